@@ -1,0 +1,103 @@
+# `make help` lists the targets and the switches.
+
+BUILD     ?= build
+CFLAGS    ?= -O3 -g
+NVCC      ?= $(firstword $(shell command -v nvcc) $(wildcard /usr/local/cuda/bin/nvcc))
+CUDA_ARCH ?= all-major
+PYTHON    ?= $(shell scripts/find-python)
+JOBS      := $(if $(findstring -j,$(MAKEFLAGS)),,-j$(shell nproc))
+SUBMAKE    = $(MAKE) --no-print-directory $(JOBS)
+
+# Identical bits on every back end depend on no contraction and no fast-math, so these come last.
+EXACT     := -fno-fast-math -ffp-contract=off -fno-math-errno -fno-trapping-math
+WARNINGS  := -Wall -Wextra -Wshadow -Wstrict-prototypes $(WERROR)
+HDF5      := $(shell pkg-config --exists hdf5-serial 2>/dev/null && echo hdf5-serial || echo hdf5)
+INCLUDES  := -D_GNU_SOURCE -Iinclude -Isrc -Itests \
+             $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(HDF5) 2>/dev/null))
+LIBRARIES := $(shell pkg-config --libs-only-L $(HDF5) 2>/dev/null) -lhdf5_hl -lhdf5 -lm -ldl
+
+# NAME.real.c is compiled for each precision, and NAME.simd.c for each instruction set as well.
+SIMDS         := baseline $(if $(findstring x86_64,$(shell $(CC) -dumpmachine)),avx2 avx512)
+SIMD_baseline := $(if $(filter avx2,$(SIMDS)),-mno-avx)
+SIMD_avx2     := -mavx2 -mfma -mno-avx512f
+SIMD_avx512   := -mavx512f -mavx512dq -mavx512vl -mfma
+objects = $(addprefix $(BUILD)/,$(foreach source,$1, \
+    $(if $(findstring .simd.,$(source)),$(foreach simd,$(SIMDS),$(source).$(simd).32.o $(source).$(simd).64.o), \
+    $(if $(findstring .real.,$(source)),$(source).32.o $(source).64.o,$(source).o))))
+
+SOURCES := $(filter-out src/cli/% src/backend/cuda/% src/backend/no_cuda.c,$(wildcard src/*/*.c src/*/*/*.c))
+ifeq ($(NVCC),)
+SOURCES += src/backend/no_cuda.c
+else
+CUDA_ROOT := $(abspath $(dir $(realpath $(shell command -v $(NVCC))))..)
+CUDA_LIB  := $(firstword $(wildcard $(CUDA_ROOT)/lib64 $(CUDA_ROOT)/lib))
+SOURCES   += $(wildcard src/backend/cuda/*.cu src/backend/cuda/*.c)
+INCLUDES  += $(addprefix -isystem ,$(filter-out /usr/include,$(CUDA_ROOT)/include)) \
+             -DWITH_CUDA -DCUDA_LIBRARY_FOLDER='"$(CUDA_LIB)"'
+LIBRARIES += -L$(CUDA_LIB) -lcudart_static -lrt -lstdc++
+endif
+
+COMPILE      = $(CC) -std=c11 -fopenmp -pthread $(INCLUDES) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(EXACT) -MMD -MP
+COMPILE_CUDA = $(NVCC) -std=c++17 -O3 --fmad=false -arch=$(CUDA_ARCH) --threads 0 -Iinclude -Isrc -Itests \
+               $(if $(WERROR),-Werror all-warnings -Xcompiler=-Wall$(,)-Wextra$(,)-Werror) -MMD -MP -MF $(@:.o=.d)
+LINK         = $(CC) -fopenmp -pthread $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o %.a,$^) $(LIBRARIES)
+,           := ,
+
+# Prints one short line in place of the command, unless V=1.
+quietly = @mkdir -p $(@D) && $(if $(V),set -x,echo '  $1 $(@:$(BUILD)/%=%)') &&
+
+.PHONY: all run help clean
+.DELETE_ON_ERROR:
+.SECONDARY:
+
+all: $(BUILD)/diff1d ## Build build/diff1d
+
+run: ## Install what is missing, build, and solve the classic problem
+	@scripts/install-packages build
+	@$(SUBMAKE) all
+	@scripts/first-run $(BUILD)/diff1d
+
+include tests/tests.mk
+
+clean: ## Remove the build
+	rm -rf $(BUILD)
+
+help: ## List the targets
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile tests/tests.mk | expand -t 16
+	@echo
+	@echo 'NO_INSTALL=1    never install packages, only list them'
+	@echo 'NVCC=           build without CUDA; or name the nvcc to use'
+	@echo 'CUDA_ARCH=ARCH  build for one GPU generation, such as native or sm_90'
+	@echo 'V=1             show the commands'
+
+$(BUILD)/diff1d: $(call objects,$(wildcard src/cli/*.c)) $(BUILD)/libdiff1d.a
+	$(call quietly,link) $(LINK)
+
+$(BUILD)/libdiff1d.a: $(call objects,$(SOURCES)) $(BUILD)/c.flags
+	$(call quietly,ar  ) rm -f $@ && $(AR) rcs $@ $(filter %.o,$^)
+
+# $1 is the source's extension, $2 the object's, $3 the command, and $4 the record of its flags.
+define rule
+$$(BUILD)/%.$1$2: %.$1 $$(BUILD)/$4.flags
+	$$(call quietly,cc  ) $3 -c $$< -o $$@
+endef
+$(eval $(call rule,c,.o,$$(COMPILE),c))
+$(eval $(call rule,cu,.o,$$(COMPILE_CUDA),cuda))
+$(foreach bits,32 64, \
+    $(eval $(call rule,c,.$(bits).o,$$(COMPILE) -DREAL_BITS=$(bits),c)) \
+    $(eval $(call rule,cu,.$(bits).o,$$(COMPILE_CUDA) -DREAL_BITS=$(bits),cuda)) \
+    $(foreach simd,$(SIMDS), \
+        $(eval $(call rule,c,.$(simd).$(bits).o,$$(COMPILE) -DREAL_BITS=$(bits) $(SIMD_$(simd)),c))))
+
+# This one embeds the kernel's headers, for compilation at run time.
+$(BUILD)/src/backend/cuda/compile.c.o: $(wildcard src/numerics/*.h src/backend/cuda/*.cuh src/backend/cuda/launch.h)
+
+# Changing a switch rebuilds what it affects.
+FLAGS_c    = $(CC) $(CPPFLAGS) $(CFLAGS) $(WERROR) $(NVCC)
+FLAGS_cuda = $(NVCC) $(CUDA_ARCH) $(WERROR)
+$(BUILD)/%.flags: FORCE
+	@mkdir -p $(@D) && echo '$(FLAGS_$*)' | cmp -s - $@ || echo '$(FLAGS_$*)' > $@
+FORCE:
+.PHONY: FORCE
+
+-include $(shell find $(BUILD)/src $(BUILD)/tests -name '*.d' 2>/dev/null)

@@ -1,0 +1,61 @@
+// `packed` as the widest vector that the compiler's target has.
+#pragma once
+
+#include "numerics/real.h"
+
+#if defined(__AVX512F__)
+#define VECTOR_BYTES 64
+#define TILE_ENGINE PRECISE(TILE_ENGINE_avx512)
+#define INTRINSIC_FMA(type) _mm512_fmadd_##type
+#elif defined(__AVX2__) && defined(__FMA__)
+#define VECTOR_BYTES 32
+#define TILE_ENGINE PRECISE(TILE_ENGINE_avx2)
+#define INTRINSIC_FMA(type) _mm256_fmadd_##type
+#else
+#define VECTOR_BYTES 16
+#define TILE_ENGINE PRECISE(TILE_ENGINE_baseline)
+#endif
+
+#ifdef INTRINSIC_FMA
+#include <immintrin.h>
+#endif
+
+enum { LANES = VECTOR_BYTES / sizeof(real) };
+
+#define PACKED_VECTORS
+typedef real packed __attribute__((vector_size(VECTOR_BYTES), may_alias));
+
+// A lane number, or all ones or zeros, for each lane.
+typedef __typeof__((packed){0} < (packed){0}) lane_set;
+
+PORTABLE packed packed_fma(packed a, packed b, packed c) {
+#if defined(INTRINSIC_FMA) && REAL_BITS == 32
+    return INTRINSIC_FMA(ps)(a, b, c);
+#elif defined(INTRINSIC_FMA)
+    return INTRINSIC_FMA(pd)(a, b, c);
+#else
+    for (int lane = 0; lane < LANES; lane++)
+        c[lane] = real_fma(a[lane], b[lane], c[lane]);
+    return c;
+#endif
+}
+
+PORTABLE packed broadcast(real value) {
+    return value - (packed){0};
+}
+
+PORTABLE packed blend(lane_set mask, packed where_set, packed elsewhere) {
+    return (packed)((mask & (lane_set)where_set) | (~mask & (lane_set)elsewhere));
+}
+
+// Lanes of `a` and then `b`, by number.
+PORTABLE packed pick(packed a, packed b, lane_set numbers) {
+#ifdef __clang__
+    packed picked;
+    for (int lane = 0; lane < LANES; lane++)
+        picked[lane] = numbers[lane] < LANES ? a[numbers[lane]] : b[numbers[lane] - LANES];
+    return picked;
+#else
+    return __builtin_shuffle(a, b, numbers);
+#endif
+}

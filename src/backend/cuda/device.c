@@ -1,0 +1,67 @@
+// Finds the GPU, and gets the memory for a back end on it.
+#include <stdio.h>
+
+#include "backend/cuda/engine.h"
+#include "base/text.h"
+
+static int attribute(enum cudaDeviceAttr which, int index) {
+    int value = 0;
+    cudaDeviceGetAttribute(&value, which, index);
+    return value;
+}
+
+static void describe(int index, const struct cudaDeviceProp *properties, struct gpu *gpu) {
+    snprintf(gpu->name, sizeof gpu->name, "%s", properties->name);
+    gpu->major = properties->major;
+    gpu->minor = properties->minor;
+    gpu->multiprocessors = properties->multiProcessorCount;
+    gpu->shared_bytes = (int)properties->sharedMemPerBlockOptin;
+    gpu->copy_engines = properties->asyncEngineCount;
+    int cores = 10 * gpu->major + gpu->minor <= 80 ? 64 : 128;
+    gpu->single_rate = 1e3 * attribute(cudaDevAttrClockRate, index) * cores * gpu->multiprocessors;
+    gpu->double_rate = gpu->single_rate / fmax(1, attribute(cudaDevAttrSingleToDoublePrecisionPerfRatio, index));
+    gpu->bandwidth = 2e3 * attribute(cudaDevAttrMemoryClockRate, index) * properties->memoryBusWidth / 8;
+}
+
+bool gpu_probe(int index, struct gpu *gpu, struct error *reason) {
+    int driver = 0;
+    int count = 0;
+    if (cudaDriverGetVersion(&driver) != cudaSuccess || driver == 0)
+        return fail(reason, "no NVIDIA driver is installed");
+    struct cudaDeviceProp properties;
+    struct cudaFuncAttributes kernel;
+    size_t free_bytes = 0;
+    size_t total_bytes = 0;
+    cudaError_t status = cudaGetDeviceCount(&count);
+    if (status == cudaSuccess && index >= count)
+        return fail(reason, "there is no GPU %d", index);
+    status = status ? status : cudaSetDevice(index);
+    status = status ? status : cudaGetDeviceProperties(&properties, index);
+    status = status ? status : cudaFuncGetAttributes(&kernel, vector_add_kernel());
+    status = status ? status : cudaMemGetInfo(&free_bytes, &total_bytes);
+    if (status != cudaSuccess)
+        return fail(reason, "%s", cudaGetErrorString(status));
+    *gpu = (struct gpu){.free_bytes = (double)free_bytes, .total_bytes = (double)total_bytes};
+    describe(index, &properties, gpu);
+    return true;
+}
+
+struct backend *gpu_create(struct problem *problem, const struct gpu *gpu, struct gpu_plan *plan) {
+    struct error *error = problem->arena->error;
+    void *memory = NULL;
+    if (!CUDA(error, cudaSetDevice(0)))
+        return NULL;
+    for (;;) {
+        cudaError_t status = cudaMalloc(&memory, (size_t)plan->bytes);
+        if (status == cudaSuccess)
+            return (plan->streamed ? streamed_create : resident_create)(problem, gpu, plan, memory);
+        if (status != cudaErrorMemoryAllocation) {
+            cuda_succeeded(status, "cudaMalloc", error);
+            return NULL;
+        }
+        cudaGetLastError();
+        warn(problem->messenger, "the GPU could not give %s; planning for less", bytes_text(plan->bytes).text);
+        if (!gpu_plan(problem, gpu, 0.6 * plan->bytes, plan, error))
+            return NULL;
+    }
+}

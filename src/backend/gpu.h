@@ -1,0 +1,24 @@
+// The GPU back end as the rest of the program sees it, with no CUDA types. cuda/ implements it;
+// no_cuda.c stands in where there is no toolkit.
+#pragma once
+
+#include "backend/gpu_plan.h"
+
+// Starts CUDA, which takes about a third of a second. If GPU `index` cannot be used, returns false
+// with the reason.
+bool gpu_probe(int index, struct gpu *gpu, struct error *reason);
+
+// On GPU 0. Where an allocation fails it plans again for less memory, and updates the plan. Takes
+// over problem->field. NULL on failure, with the error in the problem's arena.
+struct backend *gpu_create(struct problem *problem, const struct gpu *gpu, struct gpu_plan *plan);
+
+// Bytes a second. Copies count each direction; the kernel counts two reads and a write.
+struct vector_add_rates {
+    double kernel;
+    double pageable, pinned;       // Copies to the device.
+    double one_stream, many_streams; // Upload, add and download, in chunks.
+    int streams;
+};
+
+// c = a + b with a[i] = i and b[i] = 2i, whole and streamed, with every element checked.
+bool gpu_vector_add(int64_t length, struct vector_add_rates *rates, struct error *error);

@@ -1,0 +1,25 @@
+// Memory that is freed all at once: everything that describes one problem lives in an arena.
+#pragma once
+
+#include <stddef.h>
+
+#include "base/error.h"
+
+struct arena {
+    struct arena_block *blocks;
+    struct error *error; // Told when memory runs out; the allocation then returns NULL.
+};
+
+// Zeroed room for `count` items. Large arrays are page aligned, and cost nothing until touched.
+void *arena_array(struct arena *arena, size_t count, size_t size);
+
+// Makes room for one item after the `count` that `items` holds, and returns where they now are.
+// The array must have been built by this function alone, starting from NULL.
+void *arena_grow(struct arena *arena, void *items, size_t count, size_t size);
+
+char *arena_copy(struct arena *arena, const char *text, size_t length);
+char *arena_print(struct arena *arena, const char *format, ...) PRINTF_LIKE(2);
+
+// Gives one allocation back early.
+void arena_release(struct arena *arena, void *items);
+void arena_free(struct arena *arena);

@@ -1,0 +1,14 @@
+#include "base/error.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+void error_set(struct error *error, diff1d_status status, const char *format, ...) {
+    if (failed(error))
+        return;
+    error->status = status;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(error->message, sizeof error->message, format, arguments);
+    va_end(arguments);
+}

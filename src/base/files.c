@@ -1,0 +1,42 @@
+#include "base/files.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+
+struct path path_folder(const char *path) {
+    struct path folder = {"."};
+    const char *slash = strrchr(path, '/');
+    if (slash)
+        snprintf(folder.text, sizeof folder.text, "%.*s", slash == path ? 1 : (int)(slash - path),
+                 path);
+    return folder;
+}
+
+const char *path_name(const char *path) {
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+bool path_exists(const char *path) {
+    struct stat status;
+    return lstat(path, &status) == 0;
+}
+
+bool path_ends_with(const char *path, const char *suffix) {
+    size_t length = strlen(path);
+    return length >= strlen(suffix) && strcmp(path + length - strlen(suffix), suffix) == 0;
+}
+
+bool make_folders(const char *folder) {
+    struct path partial;
+    snprintf(partial.text, sizeof partial.text, "%s/", folder);
+    for (char *slash = strchr(partial.text + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+        *slash = '\0';
+        if (!path_exists(partial.text) && mkdir(partial.text, 0777) != 0 && errno != EEXIST)
+            return false;
+        *slash = '/';
+    }
+    return true;
+}

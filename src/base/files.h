@@ -1,0 +1,19 @@
+// Small things about paths and folders.
+#pragma once
+
+#include <limits.h>
+
+#include "base/error.h"
+
+struct path {
+    char text[PATH_MAX];
+};
+
+// The folder that a path lies in; "." for a bare name.
+struct path path_folder(const char *path);
+const char *path_name(const char *path);
+bool path_exists(const char *path);
+bool path_ends_with(const char *path, const char *suffix);
+
+// Makes a folder and its parents. On failure errno says why.
+bool make_folders(const char *folder);

@@ -1,0 +1,119 @@
+#include "base/machine.h"
+
+#include <limits.h>
+#include <math.h>
+#include <omp.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <sys/resource.h>
+#include <time.h>
+
+double clock_seconds(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+// The number after `label` at the start of a line, over the next one if there are two. `absent`
+// where the file, the line or the number is missing ("max" is no number).
+static double read_figure(const char *folder, const char *name, const char *label, double absent) {
+    char line[PATH_MAX + 64];
+    snprintf(line, sizeof line, "%s/%s", folder, name);
+    FILE *file = fopen(line, "re");
+    if (!file)
+        return absent;
+    double figure = absent;
+    while (fgets(line, sizeof line, file)) {
+        if (strncmp(line, label, strlen(label)) != 0)
+            continue;
+        char *end = NULL;
+        double first = strtod(line + strlen(label), &end);
+        double second = strtod(end, NULL);
+        if (end != line + strlen(label))
+            figure = second > 0 ? first / second : first;
+        break;
+    }
+    fclose(file);
+    return figure;
+}
+
+// Cached file pages count as used, but the kernel drops them on demand.
+static double memory_room(const char *folder) {
+    double version_2 = read_figure(folder, "memory.max", "", INFINITY) -
+                       read_figure(folder, "memory.current", "", 0) +
+                       read_figure(folder, "memory.stat", "inactive_file ", 0) +
+                       read_figure(folder, "memory.stat", "active_file ", 0);
+    double version_1 = read_figure(folder, "memory.limit_in_bytes", "", INFINITY) -
+                       read_figure(folder, "memory.usage_in_bytes", "", 0) +
+                       read_figure(folder, "memory.stat", "total_cache ", 0);
+    return fmin(version_1, version_2);
+}
+
+static double core_quota(const char *folder) {
+    return read_figure(folder, "cpu.max", "", INFINITY);
+}
+
+// The least of a figure over the process's cgroups and all their parents.
+static double cgroup_least(const char *membership, const char *root,
+                           double (*figure)(const char *folder)) {
+    FILE *file = fopen(membership, "re");
+    if (!file)
+        return INFINITY;
+    double result = INFINITY;
+    char line[PATH_MAX / 2];
+    while (fgets(line, sizeof line, file)) {
+        line[strcspn(line, "\n")] = '\0';
+        const char *path = strchr(line, '/');
+        bool is_memory = strstr(line, ":memory:") != NULL;
+        if (!path || !(is_memory || strncmp(line, "0::", 3) == 0))
+            continue;
+        char folder[PATH_MAX];
+        snprintf(folder, sizeof folder, "%s%s%s", root, is_memory ? "/memory" : "", path);
+        for (char *cut = folder + strlen(folder); cut && cut >= folder + strlen(root);
+             cut = strrchr(folder, '/')) {
+            *cut = '\0';
+            result = fmin(result, figure(folder));
+        }
+    }
+    fclose(file);
+    return result;
+}
+
+double cgroup_free_memory(const char *membership, const char *root) {
+    return cgroup_least(membership, root, memory_room);
+}
+
+int machine_cores(void) {
+    double quota = cgroup_least("/proc/self/cgroup", "/sys/fs/cgroup", core_quota);
+    return (int)fmin(omp_get_max_threads(), ceil(quota));
+}
+
+double machine_free_memory(void) {
+    double bytes = 1024 * read_figure("/proc", "meminfo", "MemAvailable:", INFINITY);
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY)
+        bytes = fmin(bytes, (double)limit.rlim_cur -
+                                1024 * read_figure("/proc/self", "status", "VmSize:", 0));
+    return fmin(bytes, cgroup_free_memory("/proc/self/cgroup", "/sys/fs/cgroup"));
+}
+
+const char *simd_name(enum simd simd) {
+    static const char *const NAMES[] = {"baseline", "avx2", "avx512"};
+    return NAMES[simd];
+}
+
+enum simd machine_simd(void) {
+    enum simd widest = SIMD_BASELINE;
+#ifdef __x86_64__
+    if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma"))
+        widest = __builtin_cpu_supports("avx512f") ? SIMD_AVX512 : SIMD_AVX2;
+#endif
+    const char *cap = getenv("DIFF1D_SIMD");
+    for (enum simd simd = SIMD_BASELINE; cap && simd < widest; simd++)
+        if (strcasecmp(cap, simd_name(simd)) == 0)
+            return simd;
+    return widest;
+}

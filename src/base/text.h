@@ -1,0 +1,39 @@
+// Text for people: numbers, sizes, durations, and the nearest word to a typo.
+#pragma once
+
+#include <stdio.h>
+
+#include "base/arena.h"
+
+// Short text returned by value, for use within one expression: printf("%s", bytes_text(n).text).
+struct phrase {
+    char text[48];
+};
+
+struct phrase number_text(double number); // The fewest digits that read back exactly.
+struct phrase bytes_text(double bytes);   // In powers of 1024.
+struct phrase seconds_text(double seconds);
+struct phrase rate_text(double updates_per_second);
+
+// Collects what is printed to `stream`. text_close() returns it as a string in the arena.
+struct text {
+    FILE *stream;
+    char *buffer;
+    size_t length;
+};
+
+bool text_open(struct text *text, struct error *error);
+char *text_close(struct text *text, struct arena *arena);
+
+// Finds the likeliest meaning of a word among the candidates offered; `best` may stay NULL.
+struct guess {
+    const char *word;
+    const char *best;
+    int distance;
+};
+
+void guess_offer(struct guess *guess, const char *candidate);
+
+// Letters, digits and underscores, not starting with a digit. Bytes beyond ASCII are letters.
+bool is_name_character(char character);
+bool is_name(const char *text);

@@ -1,0 +1,29 @@
+// The commands. Only this folder prints, handles signals or decides an exit status.
+#pragma once
+
+#include <stdbool.h>
+
+#include "diff1d.h"
+
+struct arguments {
+    const char *subject; // The config or the file.
+    char **overrides;
+    int override_count;
+    const char *output;
+    bool force, quiet;
+};
+
+// Each returns the exit status.
+int command_run(const struct arguments *arguments);
+int command_check(const struct arguments *arguments);
+int command_resume(const struct arguments *arguments);
+int command_finish(const struct arguments *arguments);
+int command_converge(const struct arguments *arguments);
+int command_selftest(const struct arguments *arguments);
+
+// A job with the subject loaded and the overrides applied, whose warnings are printed. Any error
+// waits in the job. Exits if there is no memory.
+diff1d_job *open_job(const struct arguments *arguments, diff1d_status (*load)(diff1d_job *, const char *));
+
+// Prints the job's error if it has one, destroys the job, and returns the exit status.
+int close_job(diff1d_job *job, diff1d_status status);

@@ -1,0 +1,132 @@
+// Tells whether a grid and a step are fine enough: reruns with each halved twice, and compares u at
+// the end on the config's own points.
+#include <stdlib.h>
+
+#include "base/text.h"
+#include "cli/commands.h"
+#include "solver/trial.h"
+
+enum { LEVELS = 3 };
+
+struct refinement {
+    int grid;    // Times as many intervals.
+    double step; // Times as many steps; or, for chosen steps, what the tolerance would need for that.
+};
+
+struct level {
+    diff1d_job *job;
+    struct trial trial;
+};
+
+// The method stays the first run's. A graded layer keeps its points: the same mapping, finer.
+static bool refine(diff1d_job *job, const struct problem *base, struct refinement by) {
+    struct problem *problem = &job->problem;
+    problem->method = base->method;
+    problem->tolerance = fmax(1e-14, problem->tolerance / pow(by.step, 3));
+    if (base->schedule.dt > 0) {
+        problem->schedule.dt = base->schedule.dt / by.step;
+        problem->schedule.fixed = true;
+        problem->schedule.count *= problem->schedule.cadence == CADENCE_EVERY ? (int64_t)by.step : 1;
+        problem->step_origin = "the finer run";
+    }
+    for (int i = 0; i < problem->body.layer_count; i++) {
+        struct layer *layer = &problem->body.layers[i];
+        double intervals = (double)layer->intervals;
+        if (layer->grading != 1)
+            layer->grading = pow(layer->grading, (intervals - 1.0 / by.grid) / (intervals - 1));
+        layer->intervals *= by.grid;
+        layer->spacing /= by.grid;
+    }
+    return body_number(&problem->body, &job->error);
+}
+
+static bool run_level(const struct arguments *arguments, const struct problem *base, struct refinement by, struct level *level) {
+    diff1d_job *job = level->job = open_job(arguments, diff1d_load_file);
+    if (base)
+        diff1d_on_message(job, NULL, NULL); // The first run has given the warnings.
+    if (failed(&job->error) || !config_read(&job->document, NULL, &job->problem))
+        return false;
+    job->problem.output = (struct output_settings){.stride = 1, .stores_field = true, .value_bytes = sizeof(double)};
+    return (!base || refine(job, base, by)) && job_settle(job) && trial_run(job, &level->trial);
+}
+
+static double value_at(const struct level *level, int layer_index, int64_t node, int64_t of_intervals) {
+    const struct layer *layer = &level->job->problem.body.layers[layer_index];
+    return level->trial.u[layer->first_stored + node * (layer->intervals / of_intervals)];
+}
+
+static double difference(const struct body *coarsest, const struct level *a, const struct level *b) {
+    double largest = 0;
+    for (int i = 0; i < coarsest->layer_count; i++) {
+        const struct layer *layer = &coarsest->layers[i];
+        for (int64_t node = 0; node < layer->stored; node++)
+            largest = fmax(largest, fabs(value_at(a, i, node, layer->intervals) - value_at(b, i, node, layer->intervals)));
+    }
+    return largest;
+}
+
+// Richardson's estimate for the first level: the differences still to come fall like the last two.
+static double report(const char *what, const struct level levels[LEVELS], double noise) {
+    const struct body *body = &levels->job->problem.body;
+    double first = difference(body, &levels[0], &levels[1]);
+    double second = difference(body, &levels[1], &levels[2]);
+    if (first <= noise && second <= noise) {
+        printf("%-5s estimated error %.2g, at the level of rounding or of the tolerance\n", what, first + second);
+        return first + second;
+    }
+    double error = first > 1.2 * second ? first / (1 - second / first) : first + second;
+    printf("%-5s estimated error %.2g, observed order %.2f%s\n", what, error, log2(first / second),
+           first > 1.2 * second ? "" : " (not converging yet, so the error may be larger)");
+    return error;
+}
+
+// Runs the finer levels, and frees them again. Returns the exit status.
+static int study(const struct arguments *arguments, const char *what, const struct level *first,
+                 const struct refinement by[LEVELS], double noise, double *error) {
+    struct level levels[LEVELS] = {*first};
+    int status = 0;
+    for (int i = by->step == 1 ? 1 : 0; i < LEVELS && status == 0; i++) {
+        if (!run_level(arguments, &first->job->problem, by[i], &levels[i])) {
+            status = close_job(levels[i].job, levels[i].job->error.status);
+            levels[i].job = NULL;
+        }
+    }
+    if (status == 0)
+        *error = report(what, levels, noise);
+    for (int i = 0; i < LEVELS; i++)
+        if (levels[i].job != first->job)
+            diff1d_destroy(levels[i].job);
+    return status;
+}
+
+int command_converge(const struct arguments *arguments) {
+    struct level first;
+    if (!run_level(arguments, NULL, (struct refinement){1, 1}, &first))
+        return close_job(first.job, first.job->error.status);
+    const struct problem *problem = &first.job->problem;
+    double low = first.trial.readings[READING_MIN];
+    double high = first.trial.readings[READING_MAX];
+    double noise = fmax(fabs(low), fabs(high)) * (problem->real_bytes == sizeof(float) ? 1e-6 : 1e-12);
+    printf("%lld points, %s method. At t = %g, u runs from %g to %g. Its largest error there:\n",
+           (long long)problem->body.points, METHOD_NAMES[problem->method], problem->schedule.end, low, high);
+    // All three grids take the same step, so that the step's error cancels between them. An explicit
+    // one must be stable on the finest, whose shortest interval is a little under a quarter.
+    double step = problem->method == METHOD_EXPLICIT ? 20 : 1;
+    step = problem->method == METHOD_IMPLICIT && !problem->schedule.fixed ? 8 : step;
+    double errors[2] = {0, 0};
+    int status = 0;
+    if (problem->initial_file)
+        puts("grid  not studied: initial.file has values for this grid alone");
+    else
+        status = study(arguments, "grid", &first, (struct refinement[]){{1, step}, {2, step}, {4, step}}, noise, &errors[0]);
+    if (status == 0 && problem->method == METHOD_EXPONENTIAL)
+        puts("step  no error: the exponential method is exact in time");
+    else if (status == 0)
+        status = study(arguments, "step", &first, (struct refinement[]){{1, 1}, {1, 2}, {1, 4}}, noise, &errors[1]);
+    if (status == 0 && errors[0] + errors[1] > 2 * noise)
+        printf("total estimated error %.2g, or %.2g%% of the largest |u|. To lower it, refine the %s first.\n",
+               errors[0] + errors[1], 100 * (errors[0] + errors[1]) / fmax(fabs(low), fabs(high)),
+               errors[0] >= errors[1] ? "grid" : "step (time.dt or time.tolerance)");
+    diff1d_destroy(first.job);
+    return status;
+}

@@ -1,0 +1,103 @@
+// run, check, resume and finish: thin shells around the public interface.
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "cli/commands.h"
+#include "cli/progress.h"
+
+static struct {
+    diff1d_job *volatile job;
+    volatile sig_atomic_t signal;
+    volatile sig_atomic_t started; // The job has a file that a stop must leave in order.
+    struct progress progress;
+    bool quiet;
+} console;
+
+static void on_signal(int number) {
+    if (!console.started || !console.job) { // Nothing is computed yet, so nothing can be lost.
+        _Exit(128 + number);
+    }
+    console.signal = number;
+    diff1d_stop(console.job); // NOLINT(bugprone-signal-handler,cert-sig30-c): it is one atomic add.
+}
+
+static void catch_signals(void) {
+    static const int SIGNALS[] = {SIGINT, SIGTERM, SIGHUP};
+    struct sigaction action = {.sa_handler = on_signal, .sa_flags = SA_RESTART};
+    for (size_t i = 0; i < sizeof SIGNALS / sizeof *SIGNALS; i++) {
+        struct sigaction before;
+        sigaction(SIGNALS[i], NULL, &before);
+        if (SIGNALS[i] != SIGHUP || before.sa_handler != SIG_IGN) // Respects nohup.
+            sigaction(SIGNALS[i], &action, NULL);
+    }
+    signal(SIGPIPE, SIG_IGN); // A closed log is no reason to lose a run.
+}
+
+static void on_message(void *context, diff1d_topic topic, const char *text) {
+    (void)context;
+    progress_clear(&console.progress);
+    console.started |= topic == DIFF1D_NEWS;
+    if (topic == DIFF1D_REPORT)
+        puts(text);
+    else if (topic == DIFF1D_WARNING)
+        fprintf(stderr, "diff1d: warning: %s\n", text);
+    else if (!console.quiet)
+        fprintf(stderr, "%s\n", text);
+}
+
+diff1d_job *open_job(const struct arguments *arguments, diff1d_status (*load)(diff1d_job *, const char *)) {
+    diff1d_job *job = diff1d_create();
+    char *output = NULL;
+    if (!job || (arguments->output && asprintf(&output, "output.file=%s", arguments->output) < 0)) {
+        fputs("diff1d: out of memory\n", stderr);
+        exit(DIFF1D_FAILED);
+    }
+    console.quiet = arguments->quiet;
+    diff1d_on_message(job, on_message, NULL);
+    load(job, arguments->subject);
+    for (int i = 0; i < arguments->override_count; i++)
+        diff1d_override(job, arguments->overrides[i]);
+    if (output)
+        diff1d_override(job, output);
+    if (arguments->force)
+        diff1d_override(job, "output.overwrite=true");
+    free(output);
+    return job;
+}
+
+int close_job(diff1d_job *job, diff1d_status status) {
+    progress_clear(&console.progress);
+    if (status != DIFF1D_OK)
+        fprintf(stderr, "diff1d: %s\n", diff1d_error(job));
+    console.job = NULL;
+    diff1d_destroy(job);
+    return status == DIFF1D_STOPPED ? 128 + console.signal : (int)status;
+}
+
+static int run_job(diff1d_job *job) {
+    console.job = job;
+    catch_signals();
+    progress_begin(&console.progress);
+    if (!console.quiet)
+        diff1d_on_progress(job, progress_show, &console.progress);
+    return close_job(job, diff1d_run(job));
+}
+
+int command_run(const struct arguments *arguments) {
+    return run_job(open_job(arguments, diff1d_load_file));
+}
+
+int command_resume(const struct arguments *arguments) {
+    return run_job(open_job(arguments, diff1d_load_result));
+}
+
+int command_check(const struct arguments *arguments) {
+    diff1d_job *job = open_job(arguments, diff1d_load_file);
+    return close_job(job, diff1d_check(job));
+}
+
+int command_finish(const struct arguments *arguments) {
+    diff1d_job *job = open_job(arguments, diff1d_load_result);
+    return close_job(job, diff1d_finish(job));
+}

@@ -1,0 +1,238 @@
+#include "config/document.h"
+
+#include <string.h>
+#include <strings.h>
+
+#include "base/text.h"
+#include "config/decode.h"
+
+enum { LONGEST_LABEL = 100 };
+
+static bool make_room(struct document *document, const char *place) {
+    return ++document->size <= MOST_ENTRIES ||
+           refuse(document->arena->error, "%s: a config may have at most %d keys. Use tables", place,
+                  MOST_ENTRIES);
+}
+
+static struct section *add_section(struct document *document, enum section_kind kind,
+                                   const char *label) {
+    struct section *section = arena_array(document->arena, 1, sizeof *section);
+    const char *title =
+        label ? arena_print(document->arena, "%s.%s", SECTION_NAMES[kind], label) : SECTION_NAMES[kind];
+    if (!section || !title)
+        return NULL;
+    *section = (struct section){.kind = kind, .label = label, .title = title};
+    struct section **link = &document->sections;
+    while (*link && (*link)->kind <= kind)
+        link = &(*link)->next;
+    section->next = *link;
+    *link = section;
+    return section;
+}
+
+static bool check_name(struct document *document, const char *place, const char *name) {
+    return (is_name(name) && strlen(name) <= LONGEST_LABEL) ||
+           refuse(document->arena->error,
+                  "%s: '%.40s' cannot be a name. Use up to %d letters, digits and underscores, not "
+                  "starting with a digit",
+                  place, name, LONGEST_LABEL);
+}
+
+static bool refuse_section(struct document *document, const char *place, const char *name) {
+    struct guess guess = {.word = name};
+    for (enum section_kind kind = 0; kind < SECTION_COUNT; kind++)
+        guess_offer(&guess, SECTION_NAMES[kind]);
+    if (guess.best)
+        return refuse(document->arena->error, "%s: unknown section [%.40s]. Did you mean [%s]?", place,
+                      name, guess.best);
+    return refuse(document->arena->error,
+                  "%s: unknown section [%.40s]. 'diff1d run --help' lists the sections", place, name);
+}
+
+static struct section *labelled_section(struct document *document, const char *place,
+                                        enum section_kind kind, const char *label, bool declares) {
+    for (struct section *section = document->sections; section; section = section->next) {
+        if (section->kind != kind || strcmp(section->label, label) != 0)
+            continue;
+        if (!declares)
+            return section;
+        (void)refuse(document->arena->error, "%s: [%s] is repeated. Give each its own name", place,
+                     section->title);
+        return NULL;
+    }
+    return check_name(document, place, label) && make_room(document, place)
+               ? add_section(document, kind, label)
+               : NULL;
+}
+
+static struct section *open_section(struct document *document, const char *place, char *title,
+                                    bool declares) {
+    char *label = title;
+    const char *name = trim(strsep(&label, "."));
+    enum section_kind kind = 0;
+    while (kind < SECTION_COUNT && strcasecmp(name, SECTION_NAMES[kind]) != 0)
+        kind++;
+    if (kind == SECTION_COUNT)
+        refuse_section(document, place, name);
+    else if (section_is_labelled(kind) != (label != NULL))
+        (void)refuse(document->arena->error, "%s: write this section as [%s%s]", place,
+                     SECTION_NAMES[kind], label ? "" : ".NAME");
+    else
+        return label ? labelled_section(document, place, kind, trim(label), declares)
+                     : document->plain[kind];
+    return NULL;
+}
+
+static struct entry **find_link(const struct section *section, const char *name) {
+    struct entry *const *link = &section->entries;
+    while (*link && ((*link)->key->name ? strcasecmp : strcmp)((*link)->name, name) != 0)
+        link = &(*link)->next;
+    return (struct entry **)link;
+}
+
+struct entry *section_find(const struct section *section, const char *name) {
+    struct entry *entry = *find_link(section, name);
+    return entry && entry->value ? entry : NULL;
+}
+
+static bool refuse_key(struct document *document, const struct section *section, const char *place,
+                       const char *name) {
+    struct error *error = document->arena->error;
+    const char *guess = key_guess(section->kind, name);
+    if (key_home(name))
+        return refuse(error, "%s: unknown key '%s' in [%s]. It belongs in [%s]", place, name,
+                      section->title, key_home(name));
+    if (guess)
+        return refuse(error, "%s: unknown key '%.40s' in [%s]. Did you mean '%s'?", place, name,
+                      section->title, guess);
+    return refuse(error, "%s: unknown key '%.40s' in [%s]. 'diff1d run --help' lists the keys", place,
+                  name, section->title);
+}
+
+static struct entry *put(struct document *document, struct section *section, const char *place,
+                         const char *name, const char *value, enum provenance provenance) {
+    const struct key *key = key_find(section->kind, name);
+    if (!(key || refuse_key(document, section, place, name)) ||
+        !(key->name || check_name(document, place, name)))
+        return NULL;
+    struct entry **link = find_link(section, name);
+    if (*link && provenance == FROM_FILE) {
+        (void)refuse(document->arena->error, "%s: '%s' is repeated, after %s. Remove one", place, name,
+                     (*link)->origin);
+        return NULL;
+    }
+    if (!*link && (provenance == FROM_DEFAULT || make_room(document, place)))
+        *link = arena_array(document->arena, 1, sizeof **link);
+    name = key->name ? key->name : name;
+    const char *origin = arena_print(document->arena, "%s: %s.%s", place, section->title, name);
+    if (!*link || !origin)
+        return NULL;
+    **link = (struct entry){key, name, value, origin, provenance, false, (*link)->next};
+    return *link;
+}
+
+struct entry *section_set(struct document *document, struct section *section, const char *name,
+                          const char *value) {
+    return put(document, section, document->path, name, value, FROM_DEFAULT);
+}
+
+// Quotes around the whole value protect # and ; within it.
+static char *clean_value(char *text, bool has_comments) {
+    text = trim(text);
+    char *closing = *text == '"' || *text == '\'' ? strchr(text + 1, *text) : NULL;
+    const char *after = closing ? closing + 1 + strspn(closing + 1, " \t") : "x";
+    if (!*after || (has_comments && (*after == '#' || *after == ';'))) {
+        *closing = '\0';
+        return text + 1;
+    }
+    if (has_comments)
+        text[strcspn(text, "#;")] = '\0';
+    return trim(text);
+}
+
+static bool parse_header(struct document *document, struct section **section, const char *place,
+                         char *line) {
+    line[strcspn(line, "#;")] = '\0';
+    char *closing = strchr(trim(line), ']');
+    if (!closing || closing[1])
+        return refuse(document->arena->error, "%s: write a section as [name], alone on its line", place);
+    *closing = '\0';
+    *section = open_section(document, place, line + 1, true);
+    return *section != NULL;
+}
+
+static bool parse_line(struct document *document, struct section **section, int number, char *line) {
+    struct error *error = document->arena->error;
+    if (!*line || *line == '#' || *line == ';')
+        return true;
+    const char *place = arena_print(document->arena, "%s:%d", document->path, number);
+    if (!place)
+        return false;
+    if (*line == '[')
+        return parse_header(document, section, place, line);
+    char *equals = line + strcspn(line, "=#;");
+    if (*equals != '=')
+        return refuse(error, "%s: cannot read '%.40s'. Write 'key = value', on one line", place, line);
+    *equals = '\0';
+    const char *name = trim(line);
+    const char *value = clean_value(equals + 1, true);
+    if (!*section)
+        return refuse(error, "%s: '%.40s' comes before any section. Put a line such as [%s] above it",
+                      place, name, key_home(name) ? key_home(name) : "grid");
+    if (!put(document, *section, place, name, value, FROM_FILE))
+        return false;
+    return *value || refuse(error, "%s: '%s' has no value. Give one, or remove the line", place, name);
+}
+
+bool document_parse(struct document *document, const char *path, char *text, struct arena *arena) {
+    *document = (struct document){.arena = arena, .path = path};
+    for (enum section_kind kind = 0; kind < SECTION_COUNT; kind++)
+        if (!section_is_labelled(kind))
+            document->plain[kind] = add_section(document, kind, NULL);
+    struct section *section = NULL;
+    int number = 1;
+    for (char *line = next_line(&text); line && !failed(arena->error); line = next_line(&text))
+        parse_line(document, &section, number++, trim(line));
+    return !failed(arena->error);
+}
+
+bool document_override(struct document *document, const char *assignment) {
+    char *value = arena_copy(document->arena, assignment, strlen(assignment));
+    if (!value)
+        return false;
+    char *title = strsep(&value, "=");
+    char *dot = strrchr(title, '.');
+    if (!value || !dot || strpbrk(value, "\r\n"))
+        return refuse(document->arena->error,
+                      "cannot read the override '%.60s'. Write section.key=value, as in time.dt=0.1",
+                      assignment);
+    *dot = '\0';
+    struct section *section = open_section(document, "override", title, false);
+    value = clean_value(value, false);
+    return section && put(document, section, "override", trim(dot + 1), *value ? value : NULL, FROM_OVERRIDE);
+}
+
+static void print_entry(const struct entry *entry, FILE *stream) {
+    const char *quote = "";
+    if (strpbrk(entry->value, "#;"))
+        quote = strchr(entry->value, '"') ? "'" : "\"";
+    fprintf(stream, "%s = %s%s%s\n", entry->name, quote, entry->value, quote);
+}
+
+char *document_text(const struct document *document) {
+    struct text text;
+    if (!text_open(&text, document->arena->error))
+        return NULL;
+    for (const struct section *section = document->sections; section; section = section->next) {
+        bool titled = false;
+        for (const struct entry *entry = section->entries; entry; entry = entry->next) {
+            if (!entry->value || !entry->used)
+                continue;
+            if (!titled)
+                fprintf(text.stream, "%s[%s]\n", ftell(text.stream) ? "\n" : "", section->title);
+            titled = true;
+            print_entry(entry, text.stream);
+        }
+    }
+    return text_close(&text, document->arena);
+}

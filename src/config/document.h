@@ -1,0 +1,49 @@
+// A config as text: sections of keys and values, each knowing where it came from.
+#pragma once
+
+#include "config/keys.h"
+
+enum { LARGEST_CONFIG = 16 << 20, MOST_ENTRIES = 20000 };
+
+enum provenance { FROM_FILE, FROM_OVERRIDE, FROM_DEFAULT };
+
+struct entry {
+    const struct key *key;
+    const char *name;
+    const char *value;  // NULL once removed.
+    const char *origin; // As in "wall.ini:12: time.dt".
+    enum provenance provenance;
+    bool used;
+    struct entry *next;
+};
+
+struct section {
+    enum section_kind kind;
+    const char *label; // The NAME of [layer.NAME]; else NULL.
+    const char *title; // As between the brackets.
+    struct entry *entries;
+    struct section *next;
+};
+
+struct document {
+    struct arena *arena;
+    const char *path; // Input files are found beside it.
+    struct section *sections;
+    struct section *plain[SECTION_COUNT]; // Those without labels always exist.
+    int size;
+};
+
+// Takes decoded text, and cuts it up in place.
+bool document_parse(struct document *document, const char *path, char *text, struct arena *arena);
+
+bool document_override(struct document *document, const char *assignment);
+
+// NULL if the key is absent.
+struct entry *section_find(const struct section *section, const char *name);
+
+// Adds or replaces a key on diff1d's own behalf.
+struct entry *section_set(struct document *document, struct section *section, const char *name,
+                          const char *value);
+
+// Every entry that has been used, as a config file.
+char *document_text(const struct document *document);

@@ -1,0 +1,110 @@
+#include "config/keys.h"
+
+#include <strings.h>
+
+#include "base/text.h"
+
+const char *const SECTION_NAMES[SECTION_COUNT] = {
+    "parameters", "table", "grid",   "material", "layer", "initial", "left",
+    "right",      "time",  "output", "probes",   "units", "run"};
+
+#define IN(section) (1 << SECTION_##section)
+#define MATERIALS (IN(MATERIAL) | IN(LAYER))
+#define ENDS (IN(LEFT) | IN(RIGHT))
+
+enum { OF_ALL = OF_X | OF_U | OF_T };
+
+static const struct key KEYS[] = {
+    {IN(PARAMETERS), 0, NULL, NULL, "a named number, for use in later formulas"},
+    {IN(TABLE), 0, "file", NULL, "a CSV or similar text table; call it as NAME(t), NAME(x), ..."},
+    {IN(TABLE), 0, "columns", "1, 2", "argument and value, by header or number"},
+    {IN(TABLE), 0, "interpolation", "linear", "linear or step"},
+    {IN(TABLE), 0, "beyond", "hold", "hold the end values, or repeat the table"},
+    {IN(LAYER), 0, "thickness", NULL, "layers stack from left to right"},
+    {IN(GRID) | IN(LAYER), 0, "points", NULL, "number of points, both faces included"},
+    {IN(GRID) | IN(LAYER), 0, "dx", NULL, "spacing, made finer where it does not divide the length"},
+    {IN(GRID), 0, "length", NULL, "give two of points, dx and length"},
+    {IN(GRID), 0, "geometry", "slab", "slab, cylinder or sphere"},
+    {IN(GRID), 0, "origin", "0", "x of the left end, the inner radius"},
+    {IN(GRID) | IN(LAYER), 0, "grading", "1", "last interval over first"},
+    {IN(GRID), 0, "periodic", "false", "join the ends of a slab"},
+    {MATERIALS, OF_ALL, "diffusivity", NULL, "a conductivity with capacity 1"},
+    {MATERIALS, OF_ALL, "conductivity", NULL, "in place of diffusivity"},
+    {MATERIALS, OF_X, "capacity", "1", "goes with conductivity"},
+    {MATERIALS, OF_ALL, "source", "0", "per volume and time"},
+    {IN(LAYER), OF_X, "initial", NULL, "replaces initial.u in this layer"},
+    {IN(LAYER), 0, "partition", "1", "at equilibrium u / partition is equal in all layers"},
+    {IN(LAYER), 0, "resistance", "0", "of the contact with the layer to the left"},
+    {IN(INITIAL), OF_X, "u", "0", "the field at the start"},
+    {IN(INITIAL), 0, "file", NULL, "an HDF5 file with a value per point, in place of u"},
+    {IN(INITIAL), 0, "dataset", "u", "within that file; of a table, the last row"},
+    {ENDS, OF_T, "value", NULL, "holds the end; with no keys an end is closed"},
+    {ENDS, OF_U | OF_T, "flux", NULL, "per area, positive into the body"},
+    {ENDS, OF_T, "h", NULL, "adds h * (ambient - u) to the flux"},
+    {ENDS, OF_T, "ambient", NULL, "goes with h"},
+    {IN(TIME), 0, "dt", NULL, "the step"},
+    {IN(TIME), 0, "steps", NULL, "how many steps"},
+    {IN(TIME), 0, "end", NULL, "give two of dt, steps and end, or end alone"},
+    {IN(TIME), 0, "start", "0", "the first time"},
+    {IN(TIME), 0, "method", "auto", "explicit, implicit, exponential or auto"},
+    {IN(TIME), 0, "tolerance", "1e-6", "of each implicit step that diff1d chooses"},
+    {IN(OUTPUT), 0, "file", NULL, "the result; by default output/CONFIG.h5"},
+    {IN(OUTPUT), 0, "every", NULL, "steps between snapshots"},
+    {IN(OUTPUT), 0, "interval", NULL, "or the time between them"},
+    {IN(OUTPUT), 0, "snapshots", "100", "or their number"},
+    {IN(OUTPUT), 0, "times", NULL, "or a list of them"},
+    {IN(OUTPUT), 0, "spacing", "linear", "of snapshots: linear or log"},
+    {IN(OUTPUT), 0, "stride", "1", "store every n-th point, and the last"},
+    {IN(OUTPUT), 0, "field", "true", "false stores only the time series"},
+    {IN(OUTPUT), 0, "precision", NULL, "of /u: single or double; by default the run's"},
+    {IN(OUTPUT), 0, "overwrite", "false", "replace an existing result"},
+    {IN(PROBES), 0, NULL, NULL, "a position at which to record u and the flux"},
+    {IN(UNITS), 0, "x", NULL, "a label for the output"},
+    {IN(UNITS), 0, "time", NULL, "a label for the output"},
+    {IN(UNITS), 0, "u", NULL, "a label for the output"},
+    {IN(RUN), 0, "device", "auto", "auto, gpu, cpu or reference"},
+    {IN(RUN), 0, "precision", "double", "double or single"},
+    {IN(RUN), 0, "threads", NULL, "by default the cores that the process may use"},
+    {IN(RUN), 0, "gpu_memory", NULL, "a cap such as 512MB; larger problems are streamed"},
+    {0, 0, NULL, NULL, NULL},
+};
+
+const struct key *key_find(enum section_kind kind, const char *name) {
+    for (const struct key *key = KEYS; key->sections; key++)
+        if ((key->sections >> kind & 1) && (!key->name || strcasecmp(key->name, name) == 0))
+            return key;
+    return NULL;
+}
+
+const char *key_guess(enum section_kind kind, const char *name) {
+    struct guess guess = {.word = name};
+    for (const struct key *key = KEYS; key->sections; key++)
+        if ((key->sections >> kind & 1) && key->name)
+            guess_offer(&guess, key->name);
+    return guess.best;
+}
+
+const char *key_home(const char *name) {
+    for (enum section_kind kind = 0; kind < SECTION_COUNT; kind++) {
+        const struct key *key = key_find(kind, name);
+        if (key && key->name)
+            return SECTION_NAMES[kind];
+    }
+    return NULL;
+}
+
+void keys_print_help(FILE *stream) {
+    static const char *const OF[] = {"", "(x)", "(u)", "(x, u)", "(t)", "(x, t)", "(u, t)", "(x, u, t)"};
+    for (enum section_kind kind = 0; kind < SECTION_COUNT; kind++) {
+        fprintf(stream, "  [%s%s]\n", SECTION_NAMES[kind], section_is_labelled(kind) ? ".NAME" : "");
+        for (const struct key *key = KEYS; key->sections; key++) {
+            if (!(key->sections >> kind & 1))
+                continue;
+            int width = fprintf(stream, "    %s%s", key->name ? key->name : "NAME", OF[key->variables]);
+            fprintf(stream, "%*s%s", 27 - width, "", key->meaning);
+            if (key->fallback)
+                fprintf(stream, " (%s)", key->fallback);
+            fputc('\n', stream);
+        }
+    }
+}

@@ -1,0 +1,47 @@
+// The one table of config keys. It drives parsing, defaults, help and the resolved config.
+#pragma once
+
+#include <stdio.h>
+
+#include "formula/tree.h"
+
+enum section_kind {
+    SECTION_PARAMETERS,
+    SECTION_TABLE,
+    SECTION_GRID,
+    SECTION_MATERIAL,
+    SECTION_LAYER,
+    SECTION_INITIAL,
+    SECTION_LEFT,
+    SECTION_RIGHT,
+    SECTION_TIME,
+    SECTION_OUTPUT,
+    SECTION_PROBES,
+    SECTION_UNITS,
+    SECTION_RUN,
+    SECTION_COUNT
+};
+
+extern const char *const SECTION_NAMES[SECTION_COUNT];
+
+struct key {
+    int sections; // A bit for each section that has it.
+    int variables;
+    const char *name;     // NULL where the user names the keys.
+    const char *fallback; // The default as it would be written; NULL if there is no plain one.
+    const char *meaning;
+};
+
+// Sections such as [layer.NAME].
+static inline bool section_is_labelled(enum section_kind kind) {
+    return kind == SECTION_TABLE || kind == SECTION_LAYER;
+}
+
+// NULL if the section has no such key. Letter case is ignored.
+const struct key *key_find(enum section_kind kind, const char *name);
+
+// The likeliest meaning of a key that was not found, or NULL; and a section that does have it.
+const char *key_guess(enum section_kind kind, const char *name);
+const char *key_home(const char *name);
+
+void keys_print_help(FILE *stream);

@@ -1,0 +1,227 @@
+#include "config/table_file.h"
+
+#include <ctype.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "config/decode.h"
+
+struct parser {
+    const char *path;
+    struct error *error;
+    char separator; // A space stands for any run of white space.
+    const char *names[2];
+    int wanted[2]; // From 0; -1 until the header names it.
+    int line;
+    int width;         // Cells in the header, or else in the first row.
+    int grouping_line; // A number such as 1,234, whose comma might group thousands.
+    bool surely_decimal_comma, has_decimal_point;
+    char *cells[MOST_TABLE_COLUMNS];
+    int count; // Of cells, less empty ones at the end.
+};
+
+static bool is_blank(const char *line) {
+    line += strspn(line, " \t,;\"");
+    return !*line || *line == '#';
+}
+
+static bool starts_number(const char *text) {
+    text += strspn(text, " \t\"+-");
+    return isdigit((unsigned char)text[*text == '.' || *text == ',']);
+}
+
+static char separator_of(const char *line) {
+    bool quoted = false;
+    char found = ' ';
+    bool parted_by_space = false;
+    for (const char *at = line; *at && *at != '\n' && (quoted || *at != '#'); at++) {
+        quoted ^= *at == '"';
+        if (!quoted && (*at == ';' || (*at == '\t' && at > line && at[-1] != ',' && at[1] > ' ')))
+            return *at;
+        found = !quoted && *at == ',' ? ',' : found;
+        parted_by_space |= !quoted && *at == ' ' && at > line && isdigit((unsigned char)at[-1]) && starts_number(at) && at[strspn(at, " ")] != ',';
+    }
+    // In "0,5 1,5" the commas are decimal marks; in "2024-01-01 10:00,5" they are not.
+    return parted_by_space && strspn(line, "0123456789+-eE,. ") >= strcspn(line, "\n") ? ' ' : found;
+}
+
+// The data decide, since a title may hold anything: the last line that starts with a number.
+static char find_separator(const char *text) {
+    const char *sample = NULL;
+    const char *last = text;
+    for (const char *line = text; line; line = strchr(line, '\n'), line += line != NULL) {
+        sample = starts_number(line) ? line : sample;
+        last = *line != '\n' && *line && *line != '#' ? line : last;
+    }
+    return separator_of(sample ? sample : last);
+}
+
+static void split(struct parser *parser, char *line) {
+    const char *separators = parser->separator == ' ' ? " \t" : (char[]){parser->separator, '\0'};
+    parser->count = 0;
+    for (int cell = 0; line && cell < MOST_TABLE_COLUMNS; cell++) {
+        line += strspn(line, parser->separator == '\t' ? " " : " \t");
+        if (*line == '#')
+            break;
+        char *closing = *line == '"' ? strchr(line + 1, '"') : NULL;
+        char *text = line + (closing != NULL);
+        line = closing ? closing + 1 : line;
+        strsep(&line, separators);
+        if (closing)
+            *closing = '\0';
+        char *comment = closing ? NULL : strstr(text, " #");
+        if (comment && starts_number(text)) {
+            *comment = '\0';
+            line = NULL;
+        }
+        parser->cells[cell] = trim(text);
+        parser->count = *parser->cells[cell] ? cell + 1 : parser->count;
+    }
+}
+
+static const char *cell_text(const struct parser *parser, int column) {
+    return parser->wanted[column] < parser->count ? parser->cells[parser->wanted[column]] : "";
+}
+
+static bool read_number(struct parser *parser, const char *cell, double *number) {
+    char text[64];
+    size_t length = strlen(cell);
+    if (length >= sizeof text || !starts_number(cell) || strpbrk(cell, "xX"))
+        return false;
+    memcpy(text, cell, length + 1);
+    char *comma = strchr(text, ',');
+    if (comma)
+        *comma = '.';
+    char *end = NULL;
+    *number = strtod(text, &end);
+    if (*end || !isfinite(*number))
+        return false;
+    const char *digits = text + strspn(text, "+-");
+    bool may_group = comma && strlen(comma) == 4 && !strpbrk(comma, "eE") && comma - digits <= 3 && *digits != '0';
+    parser->grouping_line = may_group && !parser->grouping_line ? parser->line : parser->grouping_line;
+    parser->surely_decimal_comma |= comma && !may_group;
+    parser->has_decimal_point |= strchr(cell, '.') != NULL;
+    return true;
+}
+
+static void look_for_names(struct parser *parser) {
+    int found[2] = {parser->wanted[0], parser->wanted[1]};
+    for (int column = 0; column < 2; column++) {
+        // A header in the same letter case wins over one in another.
+        for (int pass = 0; pass < 2 && found[column] < 0; pass++)
+            for (int i = parser->count - 1; i >= 0; i--)
+                if ((pass ? strcasecmp : strcmp)(parser->cells[i], parser->names[column]) == 0)
+                    found[column] = i;
+    }
+    if (found[0] >= 0 && found[1] >= 0)
+        memcpy(parser->wanted, found, sizeof found);
+}
+
+static bool refuse_cell(const struct parser *parser, int column) {
+    if (!*cell_text(parser, column))
+        return refuse(parser->error, "%s:%d: column %s is empty. Fill the gap, or remove the row",
+                      parser->path, parser->line, parser->names[column]);
+    return refuse(parser->error,
+                  "%s:%d: '%.40s' in column %s is not a number. Correct it, or remove the row",
+                  parser->path, parser->line, cell_text(parser, column), parser->names[column]);
+}
+
+static bool read_row(struct parser *parser, struct table_columns *table) {
+    double numbers[2] = {0, 0};
+    bool named = parser->wanted[0] >= 0 && parser->wanted[1] >= 0;
+    bool has_argument = named && read_number(parser, cell_text(parser, 0), &numbers[0]);
+    bool has_value = named && read_number(parser, cell_text(parser, 1), &numbers[1]);
+    if (!named)
+        look_for_names(parser);
+    if (table->rows == 0 && !has_argument && !has_value) {
+        parser->width = parser->count;
+        return true;
+    }
+    if (!has_argument || !has_value)
+        return refuse_cell(parser, has_argument);
+    if (table->rows == 0 && parser->width < 2)
+        parser->width = parser->count;
+    if (parser->separator == ',' && parser->count > parser->width)
+        return refuse(parser->error,
+                      "%s:%d: this row has %d cells where %d were expected. If its numbers have "
+                      "decimal commas, part the cells with semicolons",
+                      parser->path, parser->line, parser->count, parser->width);
+    if (table->rows > 0 && numbers[0] <= table->arguments[table->rows - 1])
+        return refuse(parser->error,
+                      "%s:%d: %g follows %g in column %s, which must increase. Sort the rows, and "
+                      "remove repeats",
+                      parser->path, parser->line, numbers[0], table->arguments[table->rows - 1],
+                      parser->names[0]);
+    table->arguments[table->rows] = numbers[0];
+    table->values[table->rows++] = numbers[1];
+    return true;
+}
+
+static bool read_selection(struct parser *parser, const char *columns, struct arena *arena) {
+    char *copy = arena_copy(arena, columns, strlen(columns));
+    if (!copy)
+        return false;
+    parser->separator = ',';
+    split(parser, copy);
+    if (parser->count != 2)
+        return refuse(parser->error, "%s: columns = %.60s must name two columns, as in '1, 2' or 'hour, rain'",
+                      parser->path, columns);
+    for (int column = 0; column < 2; column++) {
+        char *end = NULL;
+        long number = strtol(parser->cells[column], &end, 10);
+        parser->names[column] = parser->cells[column];
+        parser->wanted[column] = *end || number < 1 || number > MOST_TABLE_COLUMNS ? -1 : (int)number - 1;
+    }
+    return true;
+}
+
+static bool check_whole(const struct parser *parser, const struct table_columns *table) {
+    if (parser->wanted[0] < 0 || parser->wanted[1] < 0)
+        return refuse(parser->error,
+                      "%s: no line has both the headers '%s' and '%s'. Check them, or number the "
+                      "columns from 1",
+                      parser->path, parser->names[0], parser->names[1]);
+    if (parser->grouping_line && (parser->has_decimal_point || !parser->surely_decimal_comma))
+        return refuse(parser->error,
+                      "%s:%d: a comma before three digits may mark decimals or thousands. Save the "
+                      "numbers with a decimal point and no grouping",
+                      parser->path, parser->grouping_line);
+    if (parser->surely_decimal_comma && parser->has_decimal_point)
+        return refuse(parser->error, "%s: the numbers mix decimal commas and points. Use one of them",
+                      parser->path);
+    return table->rows >= 2 ||
+           refuse(parser->error, "%s: columns %s and %s have fewer than two rows of numbers. Check the file",
+                  parser->path, parser->names[0], parser->names[1]);
+}
+
+bool table_text_read(char *text, const char *path, const char *columns, struct arena *arena,
+                     struct table_columns *table) {
+    size_t lines = 1;
+    for (const char *at = text; *at; at++)
+        lines += *at == '\n';
+    *table = (struct table_columns){0, arena_array(arena, lines, sizeof(double)),
+                                    arena_array(arena, lines, sizeof(double))};
+    struct parser parser = {.path = path, .error = arena->error};
+    if (!table->arguments || !table->values || !read_selection(&parser, columns, arena))
+        return false;
+    parser.separator = find_separator(text);
+    for (char *line = next_line(&text); line; line = next_line(&text)) {
+        parser.line++;
+        if (is_blank(line))
+            continue;
+        split(&parser, line);
+        if (!read_row(&parser, table))
+            return false;
+    }
+    return check_whole(&parser, table);
+}
+
+bool table_file_read(const char *path, const char *columns, struct arena *arena,
+                     struct table_columns *table) {
+    char *text = decode_file(path, "the table", LARGEST_TABLE, arena);
+    bool read = text && table_text_read(text, path, columns, arena, table);
+    arena_release(arena, text);
+    return read;
+}

@@ -1,0 +1,159 @@
+#include "config/values.h"
+
+#include <stdarg.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "base/files.h"
+#include "base/text.h"
+
+struct entry *take_entry(struct reader *reader, struct section *section, const char *name) {
+    struct entry *entry = section_find(section, name);
+    const char *fallback = key_find(section->kind, name)->fallback;
+    if (!entry && fallback)
+        entry = section_set(reader->document, section, name, fallback);
+    if (entry)
+        entry->used = true;
+    return entry;
+}
+
+bool refuse_entry(struct reader *reader, const struct entry *entry, const char *format, ...) {
+    char reason[sizeof reader->error->message];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(reason, sizeof reason, format, arguments);
+    va_end(arguments);
+    return refuse(reader->error, "%s = %.60s%s: %s", entry->origin, entry->value,
+                  strlen(entry->value) > 60 ? "..." : "", reason);
+}
+
+bool exclude(struct reader *reader, const struct entry *entry, const struct entry *other) {
+    return !entry || !other ||
+           refuse_entry(reader, entry, "this contradicts %s. Remove one of them", other->origin);
+}
+
+struct quantity entry_quantity(struct reader *reader, struct entry *entry) {
+    if (!entry || reader_failed(reader))
+        return (struct quantity){NO_FORMULA, NULL};
+    entry->used = true;
+    struct forest *forest = &reader->problem->forest;
+    struct error syntax = {0};
+    reader->scope.variables = entry->key->variables;
+    formula root = formula_parse(forest, reader->scope, entry->value, &syntax);
+    if (failed(&syntax))
+        refuse_entry(reader, entry, "%s", syntax.message);
+    else if (!formula_variables(forest, root) && !isfinite(formula_value(forest, root)))
+        refuse_entry(reader, entry, "this is not finite. Give a finite number");
+    return (struct quantity){root, entry->origin};
+}
+
+double entry_number(struct reader *reader, struct entry *entry) {
+    return formula_value(&reader->problem->forest, entry_quantity(reader, entry).formula);
+}
+
+double entry_positive(struct reader *reader, struct entry *entry) {
+    double value = entry_number(reader, entry);
+    if (entry && !(value > 0))
+        refuse_entry(reader, entry, "give a number above 0");
+    return value;
+}
+
+int64_t entry_count(struct reader *reader, struct entry *entry, int64_t smallest) {
+    double value = entry_number(reader, entry);
+    if (!entry)
+        return 0;
+    double whole = round(value);
+    if (whole > LARGEST_COUNT)
+        refuse_entry(reader, entry, "this is too large. A count may be at most 2^53");
+    else if (!(whole >= (double)smallest) || fabs(value - whole) > fmin(1e-3, 1e-13 * whole))
+        refuse_entry(reader, entry, "give a whole number, %lld or more", (long long)smallest);
+    return reader_failed(reader) ? smallest : (int64_t)whole;
+}
+
+int entry_choice(struct reader *reader, struct entry *entry, const char *const *choices) {
+    if (!entry)
+        return 0;
+    entry->used = true;
+    char list[128] = "";
+    for (int i = 0; choices[i]; i++) {
+        if (strcasecmp(entry->value, choices[i]) == 0)
+            return i;
+        const char *joint = choices[i + 1] ? ", " : " or ";
+        snprintf(list + strlen(list), sizeof list - strlen(list), "%s%s", i ? joint : "", choices[i]);
+    }
+    refuse_entry(reader, entry, "choose %s", list);
+    return 0;
+}
+
+bool entry_flag(struct reader *reader, struct entry *entry) {
+    static const char *const WORDS[] = {"false", "true", "no", "yes", "off", "on", "0", "1", NULL};
+    return entry_choice(reader, entry, WORDS) % 2;
+}
+
+int entry_precision(struct reader *reader, struct entry *entry) {
+    static const char *const WORDS[] = {"double", "single", NULL};
+    return entry_choice(reader, entry, WORDS) ? sizeof(float) : sizeof(double);
+}
+
+double entry_bytes(struct reader *reader, struct entry *entry) {
+    static const char PREFIXES[] = "KMGT";
+    entry->used = true;
+    size_t length = strlen(entry->value);
+    double unit = 1;
+    for (int power = 0; PREFIXES[power] && unit == 1; power++) {
+        const char spellings[][4] = {{PREFIXES[power], 'i', 'B'}, {PREFIXES[power], 'B'}, {PREFIXES[power]}};
+        for (int i = 0; i < 3 && unit == 1; i++) {
+            size_t size = strlen(spellings[i]);
+            if (length > size && strcasecmp(entry->value + length - size, spellings[i]) == 0) {
+                unit = pow(1024, power + 1);
+                length -= size;
+            }
+        }
+    }
+    struct entry amount = *entry;
+    amount.value = arena_copy(reader->document->arena, entry->value, length);
+    return amount.value ? unit * entry_positive(reader, &amount) : 0;
+}
+
+double *entry_list(struct reader *reader, struct entry *entry, int64_t *count) {
+    struct forest *forest = &reader->problem->forest;
+    struct error syntax = {0};
+    double *values = NULL;
+    entry->used = true;
+    reader->scope.variables = 0;
+    *count = 0;
+    for (const char *text = entry->value; *text && !reader_failed(reader);) {
+        double value = formula_value(forest, formula_parse_item(forest, reader->scope, &text, &syntax));
+        values = arena_grow(reader->document->arena, values, (size_t)*count, sizeof *values);
+        if (!isfinite(value))
+            refuse_entry(reader, entry, "%s", failed(&syntax) ? syntax.message : "give finite numbers");
+        else if (values)
+            values[(*count)++] = value;
+    }
+    return values;
+}
+
+const char *entry_path(struct reader *reader, struct entry *entry) {
+    entry->used = true;
+    if (entry->value[0] == '/')
+        return entry->value;
+    struct path folder = path_folder(reader->document->path);
+    struct path absolute;
+    const char *path = arena_print(reader->document->arena, "%s/%s",
+                                   realpath(folder.text, absolute.text) ? absolute.text : folder.text,
+                                   entry->value);
+    entry->value = path ? path : entry->value;
+    return entry->value;
+}
+
+bool displace(struct entry *first, struct entry *second, const struct entry *third) {
+    if (first->provenance != FROM_OVERRIDE && second->provenance != FROM_OVERRIDE &&
+        third->provenance != FROM_OVERRIDE)
+        return false;
+    struct entry *loser = first->provenance == FROM_OVERRIDE ? second : first;
+    if (loser->provenance == FROM_OVERRIDE)
+        return false;
+    loser->value = NULL;
+    return true;
+}

@@ -1,0 +1,183 @@
+#include "formula/calculus.h"
+
+#include <stdlib.h>
+
+// Gives a node that depends on the variable its image, from the images of its operands. An
+// operand that does not depend on the variable has the image NO_FORMULA.
+typedef formula rule(struct forest *forest, formula at, const formula images[3], formula context);
+
+static formula rewrite(struct forest *forest, formula root, enum variable variable, rule *image_of,
+                       formula context) {
+    bool *reached = formula_reach(forest, root);
+    formula *images = calloc((size_t)root + 1, sizeof *images);
+    formula result = NO_FORMULA;
+    if ((reached && images) || out_of_memory(forest->arena->error)) {
+        for (formula at = 1; at <= root; at++) {
+            if (!reached[at] || !(formula_variables(forest, at) & (1 << variable)))
+                continue;
+            const formula *operands = forest->nodes[at].operands;
+            formula known[3] = {images[operands[0]], images[operands[1]], images[operands[2]]};
+            images[at] = image_of(forest, at, known, context);
+        }
+        result = images[root];
+    }
+    free(images);
+    free(reached);
+    return result;
+}
+
+static formula substitute_node(struct forest *forest, formula at, const formula images[3],
+                               formula replacement) {
+    struct node node = forest->nodes[at];
+    if (node.operation == OP_VARIABLE)
+        return replacement;
+    formula operands[3];
+    for (int i = 0; i < 3; i++)
+        operands[i] = images[i] ? images[i] : node.operands[i];
+    if (node.operation == OP_TABLE || node.operation == OP_TABLE_SLOPE)
+        return formula_table(forest, node.operation, node.index, operands[0]);
+    return formula_apply(forest, node.operation, operands[0], operands[1], operands[2]);
+}
+
+formula formula_substitute(struct forest *forest, formula root, enum variable variable,
+                           formula replacement) {
+    formula result = rewrite(forest, root, variable, substitute_node, replacement);
+    return result ? result : root;
+}
+
+// In a derivative NO_FORMULA is zero, which keeps terms that vanish out of the tree.
+static formula times(struct forest *forest, formula a, formula b) {
+    return a && b ? formula_binary(forest, OP_MULTIPLY, a, b) : NO_FORMULA;
+}
+
+static formula plus(struct forest *forest, formula a, formula b) {
+    return a && b ? formula_binary(forest, OP_ADD, a, b) : a + b;
+}
+
+static formula minus(struct forest *forest, formula a, formula b) {
+    return plus(forest, a, b ? formula_unary(forest, OP_NEGATE, b) : NO_FORMULA);
+}
+
+static formula choose(struct forest *forest, formula condition, formula a, formula b) {
+    formula zero = formula_constant(forest, 0);
+    return a || b ? formula_apply(forest, OP_IF, condition, a ? a : zero, b ? b : zero) : NO_FORMULA;
+}
+
+// The derivative of a function of one operand, by that operand.
+static formula outer_slope(struct forest *forest, formula at) {
+    struct node node = forest->nodes[at];
+    formula a = node.operands[0];
+    formula one = formula_constant(forest, 1);
+    switch (node.operation) {
+    case OP_NEGATE:
+        return formula_constant(forest, -1);
+    case OP_SIN:
+        return formula_unary(forest, OP_COS, a);
+    case OP_COS:
+        return formula_unary(forest, OP_NEGATE, formula_unary(forest, OP_SIN, a));
+    case OP_TAN:
+        return plus(forest, one, times(forest, at, at));
+    case OP_SINH:
+        return formula_unary(forest, OP_COSH, a);
+    case OP_COSH:
+        return formula_unary(forest, OP_SINH, a);
+    case OP_TANH:
+        return minus(forest, one, times(forest, at, at));
+    case OP_EXP:
+        return at;
+    case OP_LOG:
+        return formula_binary(forest, OP_DIVIDE, one, a);
+    case OP_LOG10:
+        return formula_binary(forest, OP_DIVIDE, formula_constant(forest, M_LOG10E), a);
+    case OP_SQRT:
+        return formula_binary(forest, OP_DIVIDE, formula_constant(forest, 0.5), at);
+    case OP_ABS:
+        return choose(forest, formula_binary(forest, OP_LESS, a, formula_constant(forest, 0)),
+                      formula_constant(forest, -1), one);
+    case OP_ERF:
+    case OP_ERFC:
+        return formula_scale(
+            forest, node.operation == OP_ERF ? M_2_SQRTPI : -M_2_SQRTPI,
+            formula_unary(forest, OP_EXP, formula_unary(forest, OP_NEGATE, times(forest, a, a))));
+    case OP_TABLE:
+        return formula_table(forest, OP_TABLE_SLOPE, node.index, a);
+    default:
+        return NO_FORMULA;
+    }
+}
+
+static formula power_slope(struct forest *forest, formula at, const formula slopes[3]) {
+    formula a = forest->nodes[at].operands[0];
+    formula b = forest->nodes[at].operands[1];
+    formula lower = formula_binary(forest, OP_POWER, a, minus(forest, b, formula_constant(forest, 1)));
+    formula by_exponent = times(forest, at, formula_unary(forest, OP_LOG, a));
+    return plus(forest, times(forest, times(forest, b, lower), slopes[0]),
+                times(forest, by_exponent, slopes[1]));
+}
+
+static formula differentiate_node(struct forest *forest, formula at, const formula slopes[3],
+                                  formula one) {
+    formula a = forest->nodes[at].operands[0];
+    formula b = forest->nodes[at].operands[1];
+    switch (forest->nodes[at].operation) {
+    case OP_VARIABLE:
+        return one;
+    case OP_ADD:
+        return plus(forest, slopes[0], slopes[1]);
+    case OP_SUBTRACT:
+        return minus(forest, slopes[0], slopes[1]);
+    case OP_MULTIPLY:
+        return plus(forest, times(forest, slopes[0], b), times(forest, a, slopes[1]));
+    case OP_DIVIDE:
+        return times(forest, minus(forest, slopes[0], times(forest, at, slopes[1])),
+                     formula_binary(forest, OP_DIVIDE, one, b));
+    case OP_POWER:
+        return power_slope(forest, at, slopes);
+    case OP_IF:
+        return choose(forest, a, slopes[1], slopes[2]);
+    case OP_MIN:
+        return choose(forest, formula_binary(forest, OP_LESS, a, b), slopes[0], slopes[1]);
+    case OP_MAX:
+        return choose(forest, formula_binary(forest, OP_LESS, b, a), slopes[0], slopes[1]);
+    case OP_MOD:
+        return minus(forest, slopes[0],
+                     times(forest, slopes[1],
+                           formula_unary(forest, OP_FLOOR, formula_binary(forest, OP_DIVIDE, a, b))));
+    default:
+        return times(forest, outer_slope(forest, at), slopes[0]);
+    }
+}
+
+formula formula_derivative(struct forest *forest, formula root, enum variable variable) {
+    formula slope = rewrite(forest, root, variable, differentiate_node, formula_constant(forest, 1));
+    return slope ? slope : formula_constant(forest, 0);
+}
+
+static bool keeps_linear(const struct forest *forest, const struct node *node, int set) {
+    bool a_varies = formula_variables(forest, node->operands[0]) & set;
+    bool b_varies = formula_variables(forest, node->operands[1]) & set;
+    switch (node->operation) {
+    case OP_VARIABLE:
+    case OP_ADD:
+    case OP_SUBTRACT:
+    case OP_NEGATE:
+        return true;
+    case OP_MULTIPLY:
+        return !(a_varies && b_varies);
+    case OP_DIVIDE:
+        return !b_varies;
+    case OP_IF:
+        return !a_varies;
+    default:
+        return !(node->variables & set);
+    }
+}
+
+bool formula_is_linear(const struct forest *forest, formula root, enum variable variable) {
+    bool *reached = formula_reach(forest, root);
+    bool linear = reached != NULL;
+    for (formula at = 1; linear && at <= root; at++)
+        linear = !reached[at] || keeps_linear(forest, &forest->nodes[at], 1 << variable);
+    free(reached);
+    return linear;
+}

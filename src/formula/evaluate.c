@@ -1,0 +1,124 @@
+// Runs programs on the CPU: one point at a time, or a block at a time in SIMD loops.
+#include <string.h>
+
+#include "base/machine.h"
+#include "formula/program.h"
+
+#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__)
+// glibc has vector forms of these, but declares them only under -ffast-math.
+#define VECTORISED __attribute__((simd("notinbranch")))
+VECTORISED double exp(double);
+VECTORISED double log(double);
+VECTORISED double sin(double);
+VECTORISED double cos(double);
+VECTORISED double pow(double, double);
+#endif
+
+// A vector function may round unlike its scalar form. Blocks are padded to whole groups, so that
+// no point is ever left to a scalar remainder loop.
+enum { GROUP = 8 };
+
+static double evaluate(const struct program *program, const struct instruction *instruction,
+                       const double variables[VARIABLE_COUNT], const double *registers,
+                       size_t pitch) {
+    const struct node *node = &instruction->node;
+    if (node->operation == OP_CONSTANT)
+        return node->value;
+    if (node->operation == OP_VARIABLE)
+        return variables[node->index];
+    double a = registers[(size_t)node->operands[0] * pitch];
+    if (node->operation == OP_TABLE || node->operation == OP_TABLE_SLOPE)
+        return look_up(node->operation, program->tables, instruction->lookup, a);
+    return operate(node->operation, a, registers[(size_t)node->operands[1] * pitch],
+                   registers[(size_t)node->operands[2] * pitch]);
+}
+
+double program_value(const struct program *program, double x, double u, double t) {
+    const double variables[VARIABLE_COUNT] = {x, u, t};
+    double registers[MOST_REGISTERS];
+    double value = 0;
+    for (int i = 0; i < program->count; i++) {
+        value = evaluate(program, &program->instructions[i], variables, registers, 1);
+        registers[program->instructions[i].result] = value;
+    }
+    return value;
+}
+
+struct block {
+    const struct program *program;
+    double *scratch;
+    int count;
+    const double *arrays[2]; // x and u
+    double t;
+};
+
+#define OPERATION_LOOP(name, value)                                                                \
+    case name:                                                                                     \
+        for (int group = 0; group < padded; group += GROUP) {                                      \
+            _Pragma("omp simd") for (int i = 0; i < GROUP; i++) {                                  \
+                result[group + i] =                                                                \
+                    operate(name, first[group + i], second[group + i], third[group + i]);          \
+            }                                                                                      \
+        }                                                                                          \
+        break;
+
+PORTABLE void run_instruction(const struct block *block, const struct instruction *instruction) {
+    const struct node *node = &instruction->node;
+    int padded = (block->count + GROUP - 1) / GROUP * GROUP;
+    double *result = block->scratch + (size_t)instruction->result * BLOCK;
+    const double *first = block->scratch + (size_t)node->operands[0] * BLOCK;
+    const double *second = block->scratch + (size_t)node->operands[1] * BLOCK;
+    const double *third = block->scratch + (size_t)node->operands[2] * BLOCK;
+    if (!(node->variables & (OF_X | OF_U))) {
+        const double variables[VARIABLE_COUNT] = {0, 0, block->t};
+        double value = evaluate(block->program, instruction, variables, block->scratch, BLOCK);
+        for (int i = 0; i < padded; i++)
+            result[i] = value;
+        return;
+    }
+    switch (node->operation) {
+        OPERATIONS(OPERATION_LOOP)
+    case OP_VARIABLE:
+        memcpy(result, block->arrays[node->index], (size_t)block->count * sizeof *result);
+        for (int i = block->count; i < padded; i++)
+            result[i] = result[0];
+        break;
+    default:
+        for (int i = 0; i < padded; i++)
+            result[i] =
+                look_up(node->operation, block->program->tables, instruction->lookup, first[i]);
+    }
+}
+
+PORTABLE void run_block(const struct block *block) {
+    for (int i = 0; i < block->program->count; i++)
+        run_instruction(block, &block->program->instructions[i]);
+}
+
+#ifdef __x86_64__
+__attribute__((target("avx2,fma"))) static void run_block_avx2(const struct block *block) {
+    run_block(block);
+}
+
+__attribute__((target("avx512f"))) static void run_block_avx512(const struct block *block) {
+    run_block(block);
+}
+#endif
+
+const double *program_block(const struct program *program, double *scratch, int count,
+                            const double *x, const double *u, double t) {
+    struct block block = {program, scratch, count, {x, u}, t};
+    switch (program->simd) {
+#ifdef __x86_64__
+    case SIMD_AVX512:
+        run_block_avx512(&block);
+        break;
+    case SIMD_AVX2:
+        run_block_avx2(&block);
+        break;
+#endif
+    default:
+        run_block(&block);
+    }
+    return scratch + (size_t)program->instructions[program->count - 1].result * BLOCK;
+}

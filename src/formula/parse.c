@@ -1,0 +1,314 @@
+#include "formula/parse.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "base/text.h"
+
+enum { LONGEST_NAME = 127, ANY_COUNT = -1 };
+
+static const struct function {
+    const char *name;
+    enum operation operation;
+    int operands;
+} FUNCTIONS[] = {
+    {"if", OP_IF, 3},     {"sin", OP_SIN, 1},         {"cos", OP_COS, 1},
+    {"tan", OP_TAN, 1},   {"sinh", OP_SINH, 1},       {"cosh", OP_COSH, 1},
+    {"tanh", OP_TANH, 1}, {"exp", OP_EXP, 1},         {"log", OP_LOG, 1},
+    {"log10", OP_LOG10, 1}, {"sqrt", OP_SQRT, 1},     {"abs", OP_ABS, 1},
+    {"erf", OP_ERF, 1},   {"erfc", OP_ERFC, 1},       {"floor", OP_FLOOR, 1},
+    {"mod", OP_MOD, 2},   {"min", OP_MIN, ANY_COUNT}, {"max", OP_MAX, ANY_COUNT},
+    {NULL, OP_CONSTANT, 0},
+};
+
+static const char *const VARIABLES[] = {"x", "u", "t"};
+
+struct parser {
+    struct forest *forest;
+    struct scope scope;
+    const char *start, *at;
+    int depth;
+    struct error *error;
+};
+
+#define reject(parser, ...) (error_set((parser)->error, DIFF1D_BAD_INPUT, __VA_ARGS__), NO_FORMULA)
+
+static formula parse_or(struct parser *parser);
+static formula parse_signed(struct parser *parser);
+
+static char peek(struct parser *parser) {
+    while (isspace((unsigned char)*parser->at))
+        parser->at++;
+    return *parser->at;
+}
+
+static bool take(struct parser *parser, const char *token) {
+    peek(parser);
+    if (failed(parser->error) || strncmp(parser->at, token, strlen(token)) != 0)
+        return false;
+    parser->at += strlen(token);
+    return true;
+}
+
+// Explains what stands where an operator, or else `wanted`, should.
+static formula reject_leftover(struct parser *parser, const char *wanted) {
+    char next = peek(parser);
+    const char *at = parser->at;
+    bool between_digits =
+        at > parser->start && isdigit((unsigned char)at[-1]) && next && isdigit((unsigned char)at[1]);
+    if (next == ',' && between_digits)
+        return reject(parser, "a comma inside a number is ambiguous. Write decimals with a point "
+                              "(0.2), and thousands with no separator");
+    if (next == '=')
+        return reject(parser, "'=' cannot stand in a formula. Compare with '=='");
+    if (isdigit((unsigned char)next) || next == '(' || next == '.')
+        return reject(parser, "an operator is missing before '%.12s'. Write products with '*'", at);
+    if (is_name_character(next) || next == '%')
+        return reject(parser,
+                      "'%.12s' follows a value. Numbers take no units: convert to one consistent "
+                      "set, which [units] can name. For a product, write '*'",
+                      at);
+    if (!next)
+        return reject(parser, "%s is missing at the end", wanted);
+    return reject(parser, "expected %s at '%.12s'", wanted, at);
+}
+
+static formula close_bracket(struct parser *parser, formula inside) {
+    return take(parser, ")") ? inside : reject_leftover(parser, "')'");
+}
+
+static formula parse_number(struct parser *parser) {
+    char *end = NULL;
+    double value = strtod(parser->at, &end);
+    if (end == parser->at || strncasecmp(parser->at, "0x", 2) == 0)
+        return reject(parser, "'%.12s' is not a decimal number", parser->at);
+    parser->at = end;
+    return formula_constant(parser->forest, value);
+}
+
+static formula reject_name(struct parser *parser, const char *name, bool called) {
+    struct guess guess = {.word = name};
+    for (int i = 0; i < parser->scope.parameter_count; i++)
+        guess_offer(&guess, parser->scope.parameters[i].name);
+    for (int i = 0; i < parser->forest->table_count; i++)
+        guess_offer(&guess, parser->forest->tables[i].name);
+    for (int i = 0; !called && i < VARIABLE_COUNT; i++)
+        guess_offer(&guess, VARIABLES[i]);
+    for (const struct function *function = FUNCTIONS; function->name; function++)
+        guess_offer(&guess, function->name);
+    if (guess.best && strcmp(guess.best, name) == 0)
+        return reject(parser, called ? "'%s' is a number, not a function. For a product, write '*'"
+                                     : "'%s' is a function. Give its argument in brackets",
+                      name);
+    if (guess.best)
+        return reject(parser, "unknown name '%s'. Did you mean '%s'?", name, guess.best);
+    return reject(parser, called ? "unknown function '%s'. A [table.NAME] section defines one"
+                                 : "unknown name '%s'. Define it in [parameters], before any "
+                                   "parameter that uses it",
+                  name);
+}
+
+static formula parse_arguments(struct parser *parser, const struct function *function) {
+    formula operands[3] = {parse_or(parser)};
+    int count = 1;
+    for (; take(parser, ","); count++) {
+        formula next = parse_or(parser);
+        if (function->operands == ANY_COUNT)
+            operands[0] = formula_binary(parser->forest, function->operation, operands[0], next);
+        else if (count < 3)
+            operands[count] = next;
+    }
+    close_bracket(parser, NO_FORMULA);
+    if (function->operands == ANY_COUNT)
+        return count > 1 ? operands[0]
+                         : reject(parser, "%s() takes two or more arguments", function->name);
+    if (count != function->operands)
+        return reject(parser, "%s() takes %d argument%s, not %d", function->name,
+                      function->operands, function->operands > 1 ? "s" : "", count);
+    return formula_apply(parser->forest, function->operation, operands[0], operands[1], operands[2]);
+}
+
+// The user's names come first, so a function added later cannot change an old config's meaning.
+static formula parse_call(struct parser *parser, const char *name) {
+    for (int i = 0; i < parser->forest->table_count; i++)
+        if (strcmp(name, parser->forest->tables[i].name) == 0)
+            return formula_table(parser->forest, OP_TABLE, i, close_bracket(parser, parse_or(parser)));
+    for (const struct function *function = FUNCTIONS; function->name; function++)
+        if (strcasecmp(name, function->name) == 0)
+            return parse_arguments(parser, function);
+    return reject_name(parser, name, true);
+}
+
+static formula parse_variable(struct parser *parser, enum variable variable) {
+    static const char *const SETS[] = {"none of x, u and t", "only x",       "only u",
+                                       "only x and u",       "only t",       "only x and t",
+                                       "only u and t"};
+    if (parser->scope.variables & (1 << variable))
+        return formula_variable(parser->forest, variable);
+    return reject(parser, "it cannot depend on %s: this key may use %s", VARIABLES[variable],
+                  SETS[parser->scope.variables]);
+}
+
+static formula parse_name(struct parser *parser) {
+    char name[LONGEST_NAME + 1] = "";
+    for (int length = 0; is_name_character(*parser->at); length++) {
+        if (length == LONGEST_NAME)
+            return reject(parser, "a name may have at most %d characters", LONGEST_NAME);
+        name[length] = *parser->at++;
+    }
+    if (take(parser, "("))
+        return parse_call(parser, name);
+    for (int i = 0; i < parser->scope.parameter_count; i++) {
+        if (strcmp(name, parser->scope.parameters[i].name) == 0) {
+            parser->scope.parameters[i].used = true;
+            return formula_constant(parser->forest, parser->scope.parameters[i].value);
+        }
+    }
+    for (enum variable variable = VARIABLE_X; variable < VARIABLE_COUNT; variable++)
+        if (strcmp(name, VARIABLES[variable]) == 0)
+            return parse_variable(parser, variable);
+    if (strcasecmp(name, "pi") == 0)
+        return formula_constant(parser->forest, M_PI);
+    return reject_name(parser, name, false);
+}
+
+static formula parse_operand(struct parser *parser) {
+    char next = peek(parser);
+    if (take(parser, "("))
+        return close_bracket(parser, parse_or(parser));
+    if (isdigit((unsigned char)next) || next == '.')
+        return parse_number(parser);
+    if (is_name_character(next))
+        return parse_name(parser);
+    if (!next)
+        return reject(parser, "a value is missing at the end");
+    return reject(parser, "expected a value at '%.12s'", parser->at);
+}
+
+static formula parse_power(struct parser *parser) {
+    formula base = parse_operand(parser);
+    if (take(parser, "^") || take(parser, "**"))
+        return formula_binary(parser->forest, OP_POWER, base, parse_signed(parser));
+    return base;
+}
+
+static formula logical_not(struct forest *forest, formula a) {
+    return formula_binary(forest, OP_EQUAL, a, formula_constant(forest, 0));
+}
+
+// Every way of nesting passes through here, so here its depth is bounded.
+static formula parse_signed(struct parser *parser) {
+    if (parser->depth == DEEPEST_NESTING)
+        return reject(parser,
+                      "the formula is nested more than %d deep. Flatten it, or use a table",
+                      DEEPEST_NESTING);
+    parser->depth++;
+    formula result = NO_FORMULA;
+    if (take(parser, "-"))
+        result = formula_unary(parser->forest, OP_NEGATE, parse_signed(parser));
+    else if (take(parser, "+"))
+        result = parse_signed(parser);
+    else if (take(parser, "!"))
+        result = logical_not(parser->forest, parse_signed(parser));
+    else
+        result = parse_power(parser);
+    parser->depth--;
+    return result;
+}
+
+static formula parse_product(struct parser *parser) {
+    formula result = parse_signed(parser);
+    for (;;) {
+        if (take(parser, "*"))
+            result = formula_binary(parser->forest, OP_MULTIPLY, result, parse_signed(parser));
+        else if (take(parser, "/"))
+            result = formula_binary(parser->forest, OP_DIVIDE, result, parse_signed(parser));
+        else
+            return result;
+    }
+}
+
+static formula parse_sum(struct parser *parser) {
+    formula result = parse_product(parser);
+    for (;;) {
+        if (take(parser, "+"))
+            result = formula_binary(parser->forest, OP_ADD, result, parse_product(parser));
+        else if (take(parser, "-"))
+            result = formula_binary(parser->forest, OP_SUBTRACT, result, parse_product(parser));
+        else
+            return result;
+    }
+}
+
+static const struct comparison {
+    const char *token;
+    enum operation operation;
+    bool swapped, negated;
+} *take_comparison(struct parser *parser) {
+    static const struct comparison COMPARISONS[] = {
+        {"<=", OP_AT_MOST, false, false}, {">=", OP_AT_MOST, true, false},
+        {"<", OP_LESS, false, false},     {">", OP_LESS, true, false},
+        {"==", OP_EQUAL, false, false},   {"!=", OP_EQUAL, false, true}};
+    for (size_t i = 0; i < sizeof COMPARISONS / sizeof *COMPARISONS; i++)
+        if (take(parser, COMPARISONS[i].token))
+            return &COMPARISONS[i];
+    return NULL;
+}
+
+static formula parse_comparison(struct parser *parser) {
+    formula a = parse_sum(parser);
+    const struct comparison *comparison = take_comparison(parser);
+    if (!comparison)
+        return a;
+    formula b = parse_sum(parser);
+    if (take_comparison(parser))
+        return reject(parser, "comparisons cannot be chained. Write 'a < x && x < b'");
+    formula result = formula_binary(parser->forest, comparison->operation,
+                                    comparison->swapped ? b : a, comparison->swapped ? a : b);
+    return comparison->negated ? logical_not(parser->forest, result) : result;
+}
+
+// && and || are choices, so the left side can guard the right: x > 0 && log(x) < 1.
+static formula parse_and(struct parser *parser) {
+    struct forest *forest = parser->forest;
+    formula result = parse_comparison(parser);
+    while (take(parser, "&&")) {
+        formula right = logical_not(forest, logical_not(forest, parse_comparison(parser)));
+        result = formula_apply(forest, OP_IF, result, right, formula_constant(forest, 0));
+    }
+    return result;
+}
+
+static formula parse_or(struct parser *parser) {
+    struct forest *forest = parser->forest;
+    formula result = parse_and(parser);
+    while (take(parser, "||")) {
+        formula right = logical_not(forest, logical_not(forest, parse_and(parser)));
+        result = formula_apply(forest, OP_IF, result, formula_constant(forest, 1), right);
+    }
+    return result;
+}
+
+formula formula_parse_item(struct forest *forest, struct scope scope, const char **text,
+                           struct error *error) {
+    struct parser parser = {forest, scope, *text, *text, 0, error};
+    formula result = parse_or(&parser);
+    if (!take(&parser, ",") && peek(&parser))
+        reject_leftover(&parser, "a comma");
+    *text = parser.at;
+    return failed(error) ? NO_FORMULA : result;
+}
+
+formula formula_parse(struct forest *forest, struct scope scope, const char *text,
+                      struct error *error) {
+    struct parser parser = {forest, scope, text, text, 0, error};
+    if (strlen(text) > LONGEST_FORMULA)
+        return reject(&parser, "the formula is longer than %d characters. Put the data in a table",
+                      LONGEST_FORMULA);
+    formula result = parse_or(&parser);
+    if (peek(&parser))
+        reject_leftover(&parser, "an operator");
+    return failed(error) ? NO_FORMULA : result;
+}

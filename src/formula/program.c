@@ -1,0 +1,112 @@
+#include "formula/program.h"
+
+#include <stdlib.h>
+
+struct allocation {
+    formula *last_reader; // Of each node.
+    int *register_of;
+    int spare[MOST_REGISTERS];
+    int spare_count;
+    int registers;
+};
+
+// The result's register is taken before the operands' are freed, so the two never overlap.
+static bool allocate(struct allocation *allocation, formula at, struct instruction *instruction) {
+    if (allocation->spare_count == 0 && allocation->registers == MOST_REGISTERS)
+        return false;
+    instruction->result = allocation->spare_count > 0 ? allocation->spare[--allocation->spare_count]
+                                                      : allocation->registers++;
+    allocation->register_of[at] = instruction->result;
+    for (int i = 0; i < 3; i++) {
+        formula operand = instruction->node.operands[i];
+        // An absent operand repeats the first, so evaluators can read all three.
+        instruction->node.operands[i] =
+            operand || i == 0 ? allocation->register_of[operand] : instruction->node.operands[0];
+        if (operand && allocation->last_reader[operand] == at) {
+            allocation->last_reader[operand] = NO_FORMULA;
+            allocation->spare[allocation->spare_count++] = allocation->register_of[operand];
+        }
+    }
+    return true;
+}
+
+static bool lay_out(const struct forest *forest, formula root, const bool *reached,
+                    struct allocation *allocation, struct program *program) {
+    size_t count = 0;
+    for (formula at = 1; at <= root; at++) {
+        count += reached[at];
+        for (int i = 0; reached[at] && i < 3; i++)
+            allocation->last_reader[forest->nodes[at].operands[i]] = at;
+    }
+    struct instruction *instructions = arena_array(forest->arena, count, sizeof *instructions);
+    if (!instructions)
+        return false;
+    *program = (struct program){instructions, 0, 0, formula_variables(forest, root),
+                                forest->table_data, machine_simd()};
+    for (formula at = 1; at <= root; at++) {
+        if (!reached[at])
+            continue;
+        struct instruction *instruction = &instructions[program->count++];
+        instruction->node = forest->nodes[at];
+        if (instruction->node.operation == OP_TABLE || instruction->node.operation == OP_TABLE_SLOPE)
+            instruction->lookup = forest->tables[instruction->node.index].lookup;
+        if (!allocate(allocation, at, instruction))
+            return refuse(forest->arena->error,
+                          "a formula needs more than %d intermediate values at once. Simplify it, "
+                          "or use a table",
+                          MOST_REGISTERS);
+    }
+    program->registers = allocation->registers;
+    return true;
+}
+
+bool program_compile(const struct forest *forest, formula root, struct program *program) {
+    if (root == NO_FORMULA)
+        return out_of_memory(forest->arena->error);
+    struct allocation allocation = {.last_reader = calloc((size_t)root + 1, sizeof(formula)),
+                                    .register_of = calloc((size_t)root + 1, sizeof(int))};
+    bool *reached = formula_reach(forest, root);
+    bool compiled = reached && allocation.last_reader && allocation.register_of
+                        ? lay_out(forest, root, reached, &allocation, program)
+                        : out_of_memory(forest->arena->error);
+    free(reached);
+    free(allocation.register_of);
+    free(allocation.last_reader);
+    return compiled;
+}
+
+#define OPERATION_TEXT(name, value) [name] = #name,
+
+static void print_value(const struct instruction *instruction, FILE *stream) {
+    static const char *const NAMES[] = {[OP_TABLE] = "OP_TABLE",
+                                        [OP_TABLE_SLOPE] = "OP_TABLE_SLOPE",
+                                        OPERATIONS(OPERATION_TEXT)};
+    const struct node *node = &instruction->node;
+    const struct lookup *lookup = &instruction->lookup;
+    union {
+        double value;
+        unsigned long long bits;
+    } constant = {node->value};
+    if (node->operation == OP_CONSTANT)
+        fprintf(stream, "__longlong_as_double(0x%llxULL); // %g", constant.bits, node->value);
+    else if (node->operation == OP_VARIABLE)
+        fprintf(stream, "%c;", "xwt"[node->index]);
+    else if (node->operation == OP_TABLE || node->operation == OP_TABLE_SLOPE)
+        fprintf(stream, "look_up(%s, tables, lookup{%lld, %lld, %d, %d}, r%d);",
+                NAMES[node->operation], (long long)lookup->offset, (long long)lookup->rows,
+                lookup->steps, lookup->repeats, node->operands[0]);
+    else
+        fprintf(stream, "operate(%s, r%d, r%d, r%d);", NAMES[node->operation], node->operands[0],
+                node->operands[1], node->operands[2]);
+}
+
+void program_print(const struct program *program, FILE *stream) {
+    for (int i = 0; i < program->registers; i++)
+        fprintf(stream, "    double r%d;\n", i);
+    for (int i = 0; i < program->count; i++) {
+        fprintf(stream, "    r%d = ", program->instructions[i].result);
+        print_value(&program->instructions[i], stream);
+        fputc('\n', stream);
+    }
+    fprintf(stream, "    return r%d;\n", program->instructions[program->count - 1].result);
+}

@@ -1,0 +1,142 @@
+#include "formula/tree.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static formula add_node(struct forest *forest, struct node node) {
+    struct node *nodes =
+        arena_grow(forest->arena, forest->nodes, (size_t)forest->node_count, sizeof node);
+    if (!nodes)
+        return NO_FORMULA;
+    forest->nodes = nodes;
+    nodes[forest->node_count] = node;
+    return forest->node_count++;
+}
+
+bool forest_open(struct forest *forest, struct arena *arena) {
+    *forest = (struct forest){.arena = arena};
+    formula_constant(forest, NAN); // Becomes NO_FORMULA.
+    return forest->node_count == 1;
+}
+
+bool forest_add_table(struct forest *forest, struct table table, const double *arguments,
+                      const double *values) {
+    size_t rows = (size_t)table.lookup.rows;
+    size_t before = (size_t)forest->table_data_count;
+    double *data = arena_array(forest->arena, before + 2 * rows, sizeof *data);
+    struct table *tables =
+        arena_grow(forest->arena, forest->tables, (size_t)forest->table_count, sizeof table);
+    if (!data || !tables)
+        return false;
+    if (before)
+        memcpy(data, forest->table_data, before * sizeof *data);
+    memcpy(data + before, arguments, rows * sizeof *data);
+    memcpy(data + before + rows, values, rows * sizeof *data);
+    arena_release(forest->arena, forest->table_data);
+    table.lookup.offset = forest->table_data_count;
+    forest->table_data = data;
+    forest->table_data_count += 2 * table.lookup.rows;
+    forest->tables = tables;
+    tables[forest->table_count++] = table;
+    return true;
+}
+
+formula formula_constant(struct forest *forest, double value) {
+    return add_node(forest, (struct node){.operation = OP_CONSTANT, .value = value});
+}
+
+formula formula_variable(struct forest *forest, enum variable variable) {
+    struct node node = {.operation = OP_VARIABLE, .variables = 1 << variable, .index = (int)variable};
+    return add_node(forest, node);
+}
+
+formula formula_table(struct forest *forest, enum operation operation, int table, formula at) {
+    struct node node = {operation, {at}, formula_variables(forest, at), table, 0};
+    forest->tables[table].used = true;
+    if (node.variables)
+        return add_node(forest, node);
+    return formula_constant(forest, look_up(operation, forest->table_data,
+                                            forest->tables[table].lookup, formula_value(forest, at)));
+}
+
+static formula add_operation(struct forest *forest, enum operation operation, formula a, formula b,
+                             formula c) {
+    int variables =
+        formula_variables(forest, a) | formula_variables(forest, b) | formula_variables(forest, c);
+    if (variables)
+        return add_node(forest, (struct node){operation, {a, b, c}, variables, 0, 0});
+    return formula_constant(forest, operate(operation, formula_value(forest, a),
+                                            formula_value(forest, b), formula_value(forest, c)));
+}
+
+static formula whole_power(struct forest *forest, formula base, int exponent) {
+    formula product = NO_FORMULA;
+    for (int rest = abs(exponent); rest > 0; rest /= 2) {
+        if (rest % 2)
+            product = product ? add_operation(forest, OP_MULTIPLY, product, base, NO_FORMULA) : base;
+        if (rest > 1)
+            base = add_operation(forest, OP_MULTIPLY, base, base, NO_FORMULA);
+    }
+    if (exponent > 0)
+        return product;
+    formula one = formula_constant(forest, 1);
+    return exponent == 0 ? one : add_operation(forest, OP_DIVIDE, one, product, NO_FORMULA);
+}
+
+formula formula_apply(struct forest *forest, enum operation operation, formula a, formula b,
+                      formula c) {
+    bool a_known = !formula_variables(forest, a);
+    bool b_known = !formula_variables(forest, b);
+    double exponent = formula_value(forest, b);
+    if (operation == OP_POWER && !a_known && b_known && exponent == floor(exponent) &&
+        fabs(exponent) <= 1e6)
+        return whole_power(forest, a, (int)exponent);
+    if (operation == OP_IF && a_known && !isnan(formula_value(forest, a)))
+        return formula_value(forest, a) != 0 ? b : c;
+    if (operation == OP_MULTIPLY && formula_is(forest, a, 1))
+        return b;
+    if ((operation == OP_MULTIPLY || operation == OP_DIVIDE) && formula_is(forest, b, 1))
+        return a;
+    int power = 0;
+    if (operation == OP_DIVIDE && b_known && frexp(exponent, &power) == 0.5 && abs(power) < 1000)
+        return add_operation(forest, OP_MULTIPLY, a, formula_constant(forest, 1 / exponent),
+                             NO_FORMULA); // Exact, and far cheaper.
+    return add_operation(forest, operation, a, b, c);
+}
+
+formula formula_unary(struct forest *forest, enum operation operation, formula a) {
+    return formula_apply(forest, operation, a, NO_FORMULA, NO_FORMULA);
+}
+
+formula formula_binary(struct forest *forest, enum operation operation, formula a, formula b) {
+    return formula_apply(forest, operation, a, b, NO_FORMULA);
+}
+
+formula formula_scale(struct forest *forest, double factor, formula a) {
+    return formula_binary(forest, OP_MULTIPLY, formula_constant(forest, factor), a);
+}
+
+int formula_variables(const struct forest *forest, formula root) {
+    return forest->nodes[root].variables;
+}
+
+bool formula_is(const struct forest *forest, formula root, double value) {
+    return !formula_variables(forest, root) && formula_value(forest, root) == value;
+}
+
+double formula_value(const struct forest *forest, formula root) {
+    return forest->nodes[root].value;
+}
+
+bool *formula_reach(const struct forest *forest, formula root) {
+    bool *reached = calloc((size_t)root + 1, sizeof *reached);
+    if (!reached) {
+        (void)out_of_memory(forest->arena->error);
+        return NULL;
+    }
+    reached[root] = true;
+    for (formula at = root; at > NO_FORMULA; at--)
+        for (int i = 0; reached[at] && i < 3; i++)
+            reached[forest->nodes[at].operands[i]] = true;
+    return reached;
+}

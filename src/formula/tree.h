@@ -1,0 +1,66 @@
+// Formulas as trees. All of a problem's nodes lie in one array, each after its operands, so every
+// pass over a formula is a loop and no formula is too deep for the stack.
+#pragma once
+
+#include "base/arena.h"
+#include "numerics/operations.h"
+
+enum variable { VARIABLE_X, VARIABLE_U, VARIABLE_T, VARIABLE_COUNT };
+
+// Sets of variables.
+enum { OF_X = 1 << VARIABLE_X, OF_U = 1 << VARIABLE_U, OF_T = 1 << VARIABLE_T };
+
+// The index of a tree's root. NO_FORMULA stands for an absent operand, and is what any failed
+// construction returns, so only the arena's error needs checking, once at the end.
+typedef int formula;
+enum { NO_FORMULA = 0 };
+
+struct node {
+    enum operation operation;
+    formula operands[3];
+    int variables; // All that the value depends on.
+    int index;     // Of the variable or table.
+    double value;  // Of a constant.
+};
+
+struct table {
+    const char *name;
+    struct lookup lookup;
+    bool used;
+};
+
+struct forest {
+    struct arena *arena;
+    struct node *nodes;
+    int node_count;
+    struct table *tables;
+    int table_count;
+    double *table_data;
+    int64_t table_data_count;
+};
+
+bool forest_open(struct forest *forest, struct arena *arena);
+
+// Copies the table's `lookup.rows` arguments and values, and sets its offset.
+bool forest_add_table(struct forest *forest, struct table table, const double *arguments,
+                      const double *values);
+
+formula formula_constant(struct forest *forest, double value);
+formula formula_variable(struct forest *forest, enum variable variable);
+formula formula_table(struct forest *forest, enum operation operation, int table, formula at);
+
+// These fold constants, and turn whole powers into products, which round alike on every device.
+formula formula_apply(struct forest *forest, enum operation operation, formula a, formula b,
+                      formula c);
+formula formula_unary(struct forest *forest, enum operation operation, formula a);
+formula formula_binary(struct forest *forest, enum operation operation, formula a, formula b);
+formula formula_scale(struct forest *forest, double factor, formula a);
+
+int formula_variables(const struct forest *forest, formula root);
+bool formula_is(const struct forest *forest, formula root, double value);
+
+// The value of a formula of no variables.
+double formula_value(const struct forest *forest, formula root);
+
+// A flag for each node up to the root: whether the root needs it. The caller frees it.
+bool *formula_reach(const struct forest *forest, formula root);

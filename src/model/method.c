@@ -1,0 +1,75 @@
+#include "model/method.h"
+
+#include "model/cost.h"
+#include "model/laws.h"
+#include "model/stability.h"
+
+// The exponential method has no error in time, so it is worth this much more than the implicit.
+static const double EXACTNESS_FACTOR = 2, EXACTNESS_SECONDS = 0.02;
+
+static enum method choose(const struct problem *problem) {
+    if (problem->schedule.fixed)
+        return METHOD_EXPLICIT;
+    bool on_gpu = problem->device == DEVICE_GPU;
+    if (laws_obstacle(problem) || problem->grows)
+        return on_gpu ? METHOD_EXPLICIT : METHOD_IMPLICIT;
+    double exponential = cost_cpu_run(problem, METHOD_EXPONENTIAL);
+    if (!on_gpu && exponential > EXACTNESS_FACTOR * cost_cpu_run(problem, METHOD_IMPLICIT) + EXACTNESS_SECONDS)
+        return METHOD_IMPLICIT;
+    // Explicit steps are first order: they compete only where there are enough to be as accurate.
+    bool accurate = cost_sweeps(problem, METHOD_EXPLICIT) * problem->tolerance >= 1;
+    return accurate && cost_cpu_run(problem, METHOD_EXPLICIT) < exponential ? METHOD_EXPLICIT : METHOD_EXPONENTIAL;
+}
+
+static const char *growing_origin(const struct problem *problem) {
+    for (int side = LEFT; side <= RIGHT; side++)
+        if (program_value(&problem->laws[LAW_LEFT_SLOPE + side], 0, 0, 0) > 0)
+            return problem->boundaries[side].flux.origin;
+    const struct layer *layer = problem->body.layers;
+    while (layer < end_layer(&problem->body, RIGHT) && !is_law(problem, layer->source))
+        layer++;
+    return layer->source.origin;
+}
+
+static bool check_exponential(const struct problem *problem) {
+    const struct quantity *obstacle = laws_obstacle(problem);
+    if (!obstacle && !problem->grows)
+        return true;
+    const char *reason = "grows with u";
+    if (obstacle)
+        reason = formula_variables(&problem->forest, obstacle->formula) & OF_T ? "depends on t" : "makes the problem nonlinear in u";
+    return refuse(problem->arena->error, "%s %s, so the exponential method does not apply. Use time.method = implicit, or auto",
+                  obstacle ? obstacle->origin : growing_origin(problem), reason);
+}
+
+// At most half the limit, and a whole number of steps between even snapshots if that is possible.
+static double choose_explicit_step(const struct problem *problem) {
+    const struct schedule *schedule = &problem->schedule;
+    double span = schedule->end - schedule->start;
+    double stretch = schedule->cadence == CADENCE_INTERVAL ? fmin(schedule->interval, span) : span;
+    return stretch / fmax(1, ceil(2 * stretch / problem->stable_step));
+}
+
+double method_settle(struct problem *problem, double earlier_step) {
+    struct schedule *schedule = &problem->schedule;
+    struct error *error = problem->arena->error;
+    double span = schedule->end - schedule->start;
+    if (problem->method == METHOD_AUTO)
+        problem->method = choose(problem);
+    if (problem->method == METHOD_IMPLICIT && problem->device == DEVICE_GPU)
+        (void)refuse(error, "the implicit method runs on the CPU. Use run.device = auto, or another time.method");
+    if (problem->method == METHOD_EXPONENTIAL && check_exponential(problem))
+        problem->chain.form |= FORM_SERIES;
+    if (problem->method == METHOD_EXPLICIT && !schedule->fixed)
+        schedule->dt = earlier_step > 0 ? earlier_step : choose_explicit_step(problem);
+    if (problem->method == METHOD_EXPLICIT && (earlier_step == 0 || !(problem->chain.form & FORM_LAWS)))
+        stability_check(problem);
+    if (!(cost_sweeps(problem, problem->method) < 1e14) && !schedule->fixed)
+        (void)refuse(error, "the %s method would take %.3g sweeps here. Use time.method = implicit",
+                     METHOD_NAMES[problem->method], cost_sweeps(problem, problem->method));
+    if (failed(error))
+        return 0;
+    if (schedule->dt > 0 || earlier_step > 0)
+        return schedule->dt > 0 ? schedule->dt : earlier_step;
+    return isnormal(problem->stable_step) ? problem->stable_step : span;
+}

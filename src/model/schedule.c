@@ -1,0 +1,177 @@
+#include "model/schedule.h"
+
+#include <float.h>
+
+// Without a fixed step, log spacing begins after this part of the run.
+static const double LOG_BEGINNING = 1e-4;
+
+// How far a time may be from where it was meant to be, after parsing and a few operations.
+static double rounding(const struct schedule *schedule, double time) {
+    return 4 * DBL_EPSILON * (fabs(schedule->start) + fabs(time));
+}
+
+static double step_end(const struct schedule *schedule, int64_t step) {
+    return schedule->start + (double)step * schedule->dt;
+}
+
+struct moment schedule_locate(const struct schedule *schedule, double time) {
+    if (schedule->dt == 0)
+        return (struct moment){time, 0, true};
+    double steps = (time - schedule->start) / schedule->dt;
+    double nearest = round(steps);
+    double slack = rounding(schedule, time) / schedule->dt + (nearest > 0 ? 1e-9 : 0);
+    bool inside = fabs(steps - nearest) > slack;
+    return (struct moment){time, (int64_t)(inside ? floor(steps) : nearest), inside};
+}
+
+bool schedule_separates(const struct schedule *schedule, double earlier, double time) {
+    double slack = rounding(schedule, time) + 1e-13 * (time - schedule->start);
+    return time - earlier > slack;
+}
+
+static double run_steps(const struct schedule *schedule) {
+    struct moment end = schedule_locate(schedule, schedule->end);
+    return end.inside ? (schedule->end - schedule->start) / schedule->dt : (double)end.step;
+}
+
+static double log_time(const struct schedule *schedule, int64_t row) {
+    double progress = schedule->count > 1 ? (double)(row - 1) / (double)(schedule->count - 1) : (double)row;
+    if (schedule->fixed)
+        return schedule->start + round(pow(run_steps(schedule), progress)) * schedule->dt;
+    return schedule->start + (schedule->end - schedule->start) * pow(LOG_BEGINNING, 1 - progress);
+}
+
+double schedule_continue(const struct schedule *schedule, int64_t row) {
+    switch (schedule->cadence) {
+    case CADENCE_EVERY:
+        return schedule->start + (double)row * (double)schedule->count * schedule->dt;
+    case CADENCE_INTERVAL:
+        return schedule->start + (double)row * schedule->interval;
+    case CADENCE_COUNT:
+        return schedule->start +
+               round((double)row * run_steps(schedule) / (double)schedule->count) * schedule->dt;
+    case CADENCE_LOG:
+        return log_time(schedule, row);
+    default:
+        return INFINITY;
+    }
+}
+
+static bool list_log_times(struct schedule *schedule, struct arena *arena) {
+    if (schedule->count > MOST_LISTED_TIMES)
+        return refuse(arena->error, "log spacing takes at most %d snapshots. Ask for fewer",
+                      MOST_LISTED_TIMES);
+    schedule->time_count = schedule->count - 1;
+    schedule->times = arena_array(arena, (size_t)schedule->time_count, sizeof(double));
+    for (int64_t row = 1; schedule->times && row < schedule->count; row++)
+        schedule->times[row - 1] = log_time(schedule, row);
+    return schedule->times != NULL;
+}
+
+// Drops the listed times that repeat the start, the end or each other.
+static void prune_times(struct schedule *schedule) {
+    int64_t kept = 0;
+    for (int64_t i = 0; i < schedule->time_count; i++) {
+        double time = schedule->times[i];
+        if (schedule_separates(schedule, kept ? schedule->times[kept - 1] : schedule->start, time) &&
+            schedule_separates(schedule, time, schedule->end))
+            schedule->times[kept++] = time;
+    }
+    schedule->time_count = kept;
+}
+
+// Rows of an even cadence: those before the end, and the end.
+static bool count_even_rows(struct schedule *schedule, struct error *error) {
+    double apart = schedule->cadence == CADENCE_COUNT
+                       ? (schedule->end - schedule->start) / (double)schedule->count
+                       : schedule_continue(schedule, 1) - schedule->start;
+    double estimate = ceil((schedule->end - schedule->start) / apart);
+    if (!(estimate < 1e12) || apart < 8 * rounding(schedule, schedule->end))
+        return refuse(error,
+                      "snapshots %g apart are too many, or too close to tell apart at t = %g. "
+                      "Ask for fewer in [output]",
+                      apart, schedule->end);
+    int64_t last = (int64_t)estimate + 1;
+    struct moment end = schedule_locate(schedule, schedule->end);
+    for (; last > 0; last--) {
+        double time = schedule_continue(schedule, last);
+        bool same_step = schedule->fixed && !end.inside && time <= schedule->end &&
+                         schedule_locate(schedule, time).step == end.step;
+        if (!same_step && schedule_separates(schedule, time, schedule->end))
+            break;
+    }
+    if (schedule->cadence == CADENCE_COUNT)
+        last = least(last, schedule->count - 1);
+    schedule->rows = last + 2;
+    return true;
+}
+
+// Puts a count of snapshots as a plainer cadence where there is one.
+static void simplify_count(struct schedule *schedule) {
+    if (!schedule->fixed) {
+        schedule->cadence = CADENCE_INTERVAL;
+        schedule->interval = (schedule->end - schedule->start) / (double)schedule->count;
+        return;
+    }
+    double steps = run_steps(schedule);
+    if (steps <= (double)schedule->count || fmod(steps, (double)schedule->count) == 0) {
+        schedule->cadence = CADENCE_EVERY;
+        schedule->count = (int64_t)ceil(steps / (double)schedule->count);
+    }
+}
+
+bool schedule_complete(struct schedule *schedule, struct arena *arena) {
+    if (schedule->cadence == CADENCE_COUNT)
+        simplify_count(schedule);
+    if (schedule->cadence == CADENCE_LOG && !list_log_times(schedule, arena))
+        return false;
+    if (schedule->cadence != CADENCE_LOG && schedule->cadence != CADENCE_TIMES)
+        return count_even_rows(schedule, arena->error);
+    prune_times(schedule);
+    schedule->rows = schedule->time_count + 2;
+    return true;
+}
+
+struct moment schedule_moment(const struct schedule *schedule, int64_t row) {
+    if (row == 0)
+        return (struct moment){schedule->start, 0, schedule->dt == 0};
+    if (row == schedule->rows - 1)
+        return schedule_locate(schedule, schedule->end);
+    if (schedule->cadence == CADENCE_LOG || schedule->cadence == CADENCE_TIMES)
+        return schedule_locate(schedule, schedule->times[row - 1]);
+    return schedule_locate(schedule, schedule_continue(schedule, row));
+}
+
+double schedule_longest_gap(const struct schedule *schedule) {
+    bool listed = schedule->cadence == CADENCE_LOG || schedule->cadence == CADENCE_TIMES;
+    double longest = 0;
+    for (int64_t row = 1; row < (listed ? schedule->rows : 2); row++)
+        longest = fmax(longest, schedule_moment(schedule, row).time - schedule_moment(schedule, row - 1).time);
+    return longest + (schedule->cadence == CADENCE_COUNT ? schedule->dt : 0) + 4 * rounding(schedule, schedule->end);
+}
+
+static struct leg single_stride(double from, double to, double whole_step) {
+    return (struct leg){
+        .sweeps = 1, .scale = (to - from) / whole_step, .origin = from, .dt = to - from};
+}
+
+int schedule_legs(const struct schedule *schedule, struct moment from, struct moment to,
+                  double whole_step, struct leg legs[MOST_LEGS]) {
+    if (from.inside && to.inside && from.step == to.step) {
+        legs[0] = single_stride(from.time, to.time, whole_step);
+        return 1;
+    }
+    int count = 0;
+    int64_t first = from.step + from.inside;
+    if (from.inside)
+        legs[count++] = single_stride(from.time, step_end(schedule, first), whole_step);
+    if (to.step > first || !(from.inside || to.inside))
+        legs[count++] = (struct leg){.sweeps = to.step - first,
+                                     .scale = 1,
+                                     .origin = schedule->start,
+                                     .dt = schedule->dt,
+                                     .first = first};
+    if (to.inside)
+        legs[count++] = single_stride(step_end(schedule, to.step), to.time, whole_step);
+    return count;
+}

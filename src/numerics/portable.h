@@ -1,0 +1,37 @@
+// What lets gcc, nvcc and NVRTC compile the headers of this folder from the same text.
+#pragma once
+
+#ifdef __CUDACC_RTC__
+typedef long long int64_t; // NVRTC has no system headers.
+#else
+#include <math.h>
+#include <stdbool.h>
+#include <stdint.h>
+#endif
+
+#if defined(__CUDACC_RTC__)
+#define PORTABLE static __device__ __forceinline__
+#elif defined(__CUDACC__)
+#define PORTABLE static __host__ __device__ __forceinline__
+#else
+#define PORTABLE static inline __attribute__((always_inline, unused))
+#endif
+
+// For functions that the GPU's templates call at compile time.
+#ifdef __cplusplus
+#define CONSTANT constexpr
+#else
+#define CONSTANT
+#endif
+
+PORTABLE int64_t least(int64_t a, int64_t b) {
+    return a < b ? a : b;
+}
+
+PORTABLE int64_t greatest(int64_t a, int64_t b) {
+    return a > b ? a : b;
+}
+
+PORTABLE int64_t divide_up(int64_t a, int64_t b) {
+    return (a + b - 1) / b;
+}

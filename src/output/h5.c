@@ -1,0 +1,176 @@
+#include "output/h5.h"
+
+#include <math.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+static struct {
+    pthread_mutex_t mutex;
+    int depth;
+    H5E_auto2_t printer;
+    void *printer_context;
+    int system_error; // Of the last call that failed.
+} lock = {.mutex = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP};
+
+// HDF5 calls this in place of printing. Its deepest message quotes errno, which has since changed.
+static herr_t find_system_error(unsigned depth, const H5E_error2_t *entry, void *context) {
+    (void)depth;
+    (void)context;
+    const char *quoted = entry->desc ? strstr(entry->desc, "errno = ") : NULL;
+    if (quoted && !lock.system_error)
+        lock.system_error = (int)strtol(quoted + strlen("errno = "), NULL, 10);
+    return 0;
+}
+
+static herr_t note_failure(hid_t stack, void *context) {
+    return H5Ewalk2(stack, H5E_WALK_UPWARD, find_system_error, context);
+}
+
+void h5_enter(void) {
+    pthread_mutex_lock(&lock.mutex);
+    if (lock.depth++ > 0)
+        return;
+    lock.system_error = 0;
+    H5Eget_auto2(H5E_DEFAULT, &lock.printer, &lock.printer_context);
+    H5Eset_auto2(H5E_DEFAULT, note_failure, NULL);
+}
+
+void h5_leave(void) {
+    if (--lock.depth == 0)
+        H5Eset_auto2(H5E_DEFAULT, lock.printer, lock.printer_context);
+    pthread_mutex_unlock(&lock.mutex);
+}
+
+const char *h5_reason(void) {
+    return lock.system_error ? strerror(lock.system_error) : "it is not HDF5, or is damaged";
+}
+
+void h5_close(hid_t object) {
+    if (object > 0)
+        H5Idec_ref(object);
+}
+
+hid_t h5_access(void) {
+    hid_t access = H5Pcreate(H5P_FILE_ACCESS);
+    H5Pset_fapl_sec2(access);
+    H5Pset_libver_bounds(access, H5F_LIBVER_V18, H5F_LIBVER_V18);
+    H5Pset_sieve_buf_size(access, 0);
+    H5Pset_alignment(access, 8, 8); // No time straddles two disk sectors.
+#if H5_VERSION_GE(1, 12, 1) || (H5_VERSION_GE(1, 10, 7) && !H5_VERSION_GE(1, 12, 0))
+    H5Pset_file_locking(access, false, true);
+#endif
+    return access;
+}
+
+hid_t h5_open_to_read(const char *path) {
+    hid_t access = h5_access();
+    H5Pset_libver_bounds(access, H5F_LIBVER_EARLIEST, H5F_LIBVER_LATEST);
+    hid_t file = H5Fopen(path, H5F_ACC_RDONLY, access);
+    h5_close(access);
+    return file;
+}
+
+hid_t h5_number_type(int bytes) {
+    return bytes == sizeof(float) ? H5T_NATIVE_FLOAT : H5T_NATIVE_DOUBLE;
+}
+
+static bool put(hid_t object, const char *name, hid_t stored_type, hid_t given_type, const void *value) {
+    hid_t space = H5Screate(H5S_SCALAR);
+    hid_t attribute = H5Aexists(object, name) > 0 ? H5Aopen(object, name, H5P_DEFAULT)
+                                                  : H5Acreate2(object, name, stored_type, space, H5P_DEFAULT, H5P_DEFAULT);
+    bool written = attribute >= 0 && H5Awrite(attribute, given_type, value) >= 0;
+    h5_close(attribute);
+    h5_close(space);
+    return written;
+}
+
+static hid_t string_type(size_t size) {
+    hid_t type = H5Tcopy(H5T_C_S1);
+    H5Tset_size(type, size);
+    H5Tset_cset(type, H5T_CSET_UTF8);
+    return type;
+}
+
+bool h5_put_string(hid_t object, const char *name, const char *text, size_t room) {
+    hid_t given = string_type(strlen(text) + 1);
+    hid_t stored = string_type(room ? room : strlen(text) + 1);
+    bool written = put(object, name, stored, given, text);
+    h5_close(stored);
+    h5_close(given);
+    return written;
+}
+
+bool h5_put_number(hid_t object, const char *name, hid_t stored_type, double value) {
+    return put(object, name, stored_type, H5T_NATIVE_DOUBLE, &value);
+}
+
+static hid_t open_scalar(hid_t object, const char *name) {
+    hid_t attribute = H5Aopen(object, name, H5P_DEFAULT);
+    hid_t space = H5Aget_space(attribute);
+    bool scalar = H5Sget_simple_extent_npoints(space) == 1;
+    h5_close(space);
+    if (!scalar)
+        h5_close(attribute);
+    return scalar ? attribute : H5I_INVALID_HID;
+}
+
+char *h5_get_string(hid_t object, const char *name, struct arena *arena) {
+    hid_t attribute = open_scalar(object, name);
+    hid_t type = H5Aget_type(attribute);
+    bool is_string = type >= 0 && H5Tget_class(type) == H5T_STRING;
+    char *text = NULL;
+    char *variable = NULL; // As a tool that rewrote the attribute may have left it.
+    if (is_string && H5Tis_variable_str(type) > 0) {
+        if (H5Aread(attribute, type, &variable) >= 0 && variable)
+            text = arena_copy(arena, variable, strlen(variable));
+        H5free_memory(variable);
+    } else if (is_string) {
+        text = arena_array(arena, H5Tget_size(type) + 1, 1);
+        text = text && H5Aread(attribute, type, text) >= 0 ? text : NULL;
+    }
+    h5_close(type);
+    h5_close(attribute);
+    return text;
+}
+
+double h5_get_number(hid_t object, const char *name) {
+    hid_t attribute = open_scalar(object, name);
+    double value = NAN;
+    bool read = H5Aread(attribute, H5T_NATIVE_DOUBLE, &value) >= 0;
+    h5_close(attribute);
+    return read ? value : NAN;
+}
+
+static bool transfer(hid_t dataset, struct slab slab, int value_bytes, const void *from, void *to) {
+    hsize_t start[2] = {(hsize_t)slab.row, (hsize_t)slab.first};
+    hsize_t count[2] = {(hsize_t)slab.rows, (hsize_t)slab.count};
+    hid_t in_file = H5Dget_space(dataset);
+    int rank = H5Sget_simple_extent_ndims(in_file);
+    hid_t in_memory = rank == 1 || rank == 2 ? H5Screate_simple(rank, count, NULL) : H5I_INVALID_HID;
+    hid_t type = h5_number_type(value_bytes);
+    bool done = in_memory >= 0 && H5Sselect_hyperslab(in_file, H5S_SELECT_SET, start, NULL, count, NULL) >= 0 &&
+                (from ? H5Dwrite(dataset, type, in_memory, in_file, H5P_DEFAULT, from)
+                      : H5Dread(dataset, type, in_memory, in_file, H5P_DEFAULT, to)) >= 0;
+    h5_close(in_memory);
+    h5_close(in_file);
+    return done;
+}
+
+bool h5_write(hid_t dataset, struct slab slab, int value_bytes, const void *values) {
+    return transfer(dataset, slab, value_bytes, values, NULL);
+}
+
+bool h5_read(hid_t dataset, struct slab slab, int value_bytes, void *values) {
+    return transfer(dataset, slab, value_bytes, NULL, values);
+}
+
+int h5_shape(hid_t dataset, int64_t shape[2]) {
+    hsize_t sizes[H5S_MAX_RANK] = {1, 1};
+    hid_t space = H5Dget_space(dataset);
+    int rank = space >= 0 ? H5Sget_simple_extent_dims(space, sizes, NULL) : -1;
+    h5_close(space);
+    shape[0] = (int64_t)sizes[0];
+    shape[1] = (int64_t)sizes[1];
+    return rank;
+}

@@ -1,0 +1,86 @@
+# Tests, benchmarks and linters. The Makefile includes this.
+
+UNIT_TESTS    := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/test_*.c))
+TEST_PROGRAMS := $(BUILD)/diff1d $(BUILD)/agreement $(BUILD)/faults.so $(if $(NVCC),$(BUILD)/crowded_gpu)
+PYTEST         = DIFF1D_BUILD=$(BUILD) $(PYTHON) -m pytest tests/end_to_end $(PYTEST_FLAGS)
+SANITIZE      := -O1 -g -fno-omit-frame-pointer -fno-sanitize-recover=all
+
+.PHONY: test test-programs unit-tests test-gpu test-kills sanitize sanitize-gpu bench lint format
+
+test: ## Install what is missing, and run all tests; those for the GPU are skipped without one
+	@scripts/install-packages build test
+	@$(SUBMAKE) test-programs $(UNIT_TESTS)
+	@$(SUBMAKE) unit-tests
+	$(PYTEST)
+
+test-programs: $(TEST_PROGRAMS)
+
+unit-tests: $(UNIT_TESTS)
+	@for program in $^; do $$program || exit; done
+
+test-gpu: ## Run only the GPU tests, and fail without a GPU; needs just pytest and h5py
+	@$(SUBMAKE) test-programs
+	$(PYTEST) -m gpu --require-gpu
+
+test-kills: ## Kill a run 1,000 times at random, and check its file each time
+	@$(SUBMAKE) test-programs
+	$(PYTEST) -k random_kills --kills 1000
+
+sanitize: ## Run the tests under ASan and UBSan, and the writer's under TSan, built without CUDA
+	@$(SUBMAKE) BUILD=$(BUILD)/asan NVCC= CFLAGS='$(SANITIZE) -fsanitize=address,undefined' test-programs unit-tests
+	$(subst $(BUILD) ,$(BUILD)/asan ,$(PYTEST)) -m 'not gpu and not unsanitized'
+	@$(SUBMAKE) BUILD=$(BUILD)/tsan NVCC= CFLAGS='$(SANITIZE) -fsanitize=thread' test-programs
+	OMP_NUM_THREADS=1 $(subst $(BUILD) ,$(BUILD)/tsan ,$(PYTEST)) -m 'writer and not gpu and not unsanitized'
+
+sanitize-gpu: $(BUILD)/agreement ## Run each kernel under compute-sanitizer's memcheck and racecheck
+	compute-sanitizer --error-exitcode 1 --tool memcheck --leak-check full $< gpu few
+	compute-sanitizer --error-exitcode 1 --tool racecheck $< gpu few
+
+bench: ## Validate and time diff1d beside its baselines; BENCH='gpu cpu' picks some
+	@$(SUBMAKE) all $(BUILD)/bench $(BUILD)/classic_loop
+	$(BUILD)/bench $(BUILD) $(or $(SCRATCH),$(BUILD)/scratch) $(BENCH)
+
+C_FILES := $(shell find src include tests -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh')
+TIDIED  := $(filter-out $(if $(NVCC),,src/backend/cuda/% %/crowded_gpu.c),$(filter %.c,$(C_FILES)))
+LINTERS := $(BUILD)/linters/bin
+
+lint: $(LINTERS)/ruff ## Run clang-format, clang-tidy, ruff, mypy and shellcheck
+	$(LINTERS)/clang-format --dry-run --Werror $(C_FILES)
+	printf '%s\n' $(TIDIED) | xargs -P $$(nproc) -I{} $(LINTERS)/clang-tidy --quiet {} -- -std=c11 $(INCLUDES) -DREAL_BITS=64
+	$(LINTERS)/ruff check tests
+	$(LINTERS)/ruff format --check tests
+	$(LINTERS)/mypy tests/bench
+	$(LINTERS)/shellcheck scripts/* .ci/run
+
+format: $(LINTERS)/ruff ## Format all code
+	$(LINTERS)/clang-format -i $(C_FILES)
+	$(LINTERS)/ruff format tests
+
+# Formatters disagree between versions, so the linters are pinned, in an environment of their own.
+$(LINTERS)/ruff: .ci/linters.txt
+	@scripts/install-packages lint
+	$(PYTHON) -m venv $(BUILD)/linters
+	$(LINTERS)/pip install --quiet --requirement $< && touch $@
+
+$(BUILD)/unit/%: $(BUILD)/tests/unit/%.c.o $(BUILD)/libdiff1d.a
+	$(call quietly,link) $(LINK) -lcmocka
+
+$(BUILD)/agreement: $(call objects,tests/backends/agreement.c tests/backends/compare.c) $(BUILD)/libdiff1d.a
+	$(call quietly,link) $(LINK)
+
+$(BUILD)/crowded_gpu: $(call objects,tests/backends/crowded_gpu.c) $(BUILD)/libdiff1d.a
+	$(call quietly,link) $(LINK)
+
+$(BUILD)/faults.so: tests/support/faults.c
+	$(call quietly,cc  ) $(CC) -std=c11 -D_GNU_SOURCE $(WARNINGS) -O2 -shared -fPIC $< -o $@ -ldl
+
+$(BUILD)/bench: $(call objects,tests/bench/bench.c tests/bench/timing.c $(if $(NVCC),tests/bench/gpu_baselines.cu)) \
+                $(BUILD)/baselines.o $(BUILD)/libdiff1d.a
+	$(call quietly,link) $(LINK)
+
+# The baselines get every advantage that a user's own build would have.
+$(BUILD)/baselines.o: tests/bench/baselines.c
+	$(call quietly,cc  ) $(CC) $(INCLUDES) $(WARNINGS) -O3 -march=native -fopenmp -c $< -o $@
+
+$(BUILD)/classic_loop: tests/bench/classic_loop.c
+	$(call quietly,cc  ) $(CC) $(WARNINGS) -O3 -march=native $< -o $@
