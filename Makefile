@@ -48,7 +48,7 @@ quietly = @mkdir -p $(@D) && $(if $(V),set -x,echo '  $1 $(@:$(BUILD)/%=%)') &&
 
 .PHONY: all run help clean
 .DELETE_ON_ERROR:
-.SECONDARY:
+.PRECIOUS: $(BUILD)/%.c.o
 
 all: $(BUILD)/diff1d ## Build build/diff1d
 
@@ -95,7 +95,7 @@ $(BUILD)/src/backend/cuda/compile.c.o: $(wildcard src/numerics/*.h src/backend/c
 # Changing a switch rebuilds what it affects.
 FLAGS_c    = $(CC) $(CPPFLAGS) $(CFLAGS) $(WERROR) $(NVCC)
 FLAGS_cuda = $(NVCC) $(CUDA_ARCH) $(WERROR)
-$(BUILD)/%.flags: FORCE
+$(BUILD)/c.flags $(BUILD)/cuda.flags: $(BUILD)/%.flags: FORCE
 	@mkdir -p $(@D) && echo '$(FLAGS_$*)' | cmp -s - $@ || echo '$(FLAGS_$*)' > $@
 FORCE:
 .PHONY: FORCE

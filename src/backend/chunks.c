@@ -2,15 +2,18 @@
 
 struct chunk chunk_at(const struct chain *chain, int64_t kept, int64_t halo, int64_t index) {
     int64_t points = chain->points;
-    struct chunk chunk = {.index = index, .keep = span_piece((struct span){0, points}, kept, index)};
+    struct chunk chunk = {.index = index,
+                          .keep = span_piece((struct span){0, points}, kept, index)};
     chunk.last = chunk.keep.end == points;
     chunk.window = span_widen(chain, chunk.keep, halo);
     chunk.seam = chain->periodic && index == 0 ? halo : 0;
     for (int64_t turn = -1; turn <= 1; turn++) {
-        struct span part = span_overlap(chunk.window, (struct span){turn * points, (turn + 1) * points});
+        struct span part =
+            span_overlap(chunk.window, (struct span){turn * points, (turn + 1) * points});
         if (span_size(part) > 0)
-            chunk.copies[chunk.copy_count++] = (struct chunk_copy){
-                turn == 1, part.first - turn * points, part.first - chunk.window.first, span_size(part)};
+            chunk.copies[chunk.copy_count++] =
+                (struct chunk_copy){turn == 1, part.first - turn * points,
+                                    part.first - chunk.window.first, span_size(part)};
     }
     return chunk;
 }
@@ -20,8 +23,8 @@ bool chunks_pass(const struct chain *chain, int64_t kept, int64_t halo,
     struct chunk previous = {.last = false};
     for (int64_t index = 0; !previous.last; index++) {
         struct chunk chunk = chunk_at(chain, kept, halo, index);
-        if (!steps->upload(context, &chunk) || (index > 0 && !steps->download(context, &previous)) ||
-            !steps->compute(context, &chunk))
+        if (!steps->upload(context, &chunk) ||
+            (index > 0 && !steps->download(context, &previous)) || !steps->compute(context, &chunk))
             return false;
         previous = chunk;
     }

@@ -6,7 +6,8 @@
 enum { PIECE_VALUES = 1 << 20 };
 
 bool loan_create(struct field_loan *loan, const struct problem *problem) {
-    *loan = (struct field_loan){.problem = problem, .mutex = PTHREAD_MUTEX_INITIALIZER, .first_lent = NO_POINT};
+    *loan = (struct field_loan){
+        .problem = problem, .mutex = PTHREAD_MUTEX_INITIALIZER, .first_lent = NO_POINT};
     condition_create(&loan->returned);
     loan->piece = arena_array(problem->arena, PIECE_VALUES, sizeof(double));
     return loan->piece != NULL;
@@ -39,15 +40,17 @@ bool loan_wait(struct field_loan *loan, int64_t end) {
 }
 
 // `needed_later` is the first point that a later segment reads.
-static bool deliver_segment(struct field_loan *loan, const struct segment *segment, int64_t needed_later,
-                            const struct sink *sink) {
+static bool deliver_segment(struct field_loan *loan, const struct segment *segment,
+                            int64_t needed_later, const struct sink *sink) {
     const struct problem *problem = loan->problem;
-    bool as_it_is = segment->stride == 1 && segment->scale == 1 && problem->sampling.value_bytes == problem->real_bytes;
+    bool as_it_is = segment->stride == 1 && segment->scale == 1 &&
+                    problem->sampling.value_bytes == problem->real_bytes;
     for (int64_t index = 0; index * PIECE_VALUES < segment->count; index++) {
         struct span part = span_piece((struct span){0, segment->count}, PIECE_VALUES, index);
         struct piece piece = {0, 1, segment->offset + part.first, span_size(part), loan->piece};
         if (as_it_is)
-            piece.values = (const char *)problem->field + (segment->first + part.first) * problem->real_bytes;
+            piece.values =
+                (const char *)problem->field + (segment->first + part.first) * problem->real_bytes;
         else
             host_gather(problem, problem->field, segment, part, loan->piece);
         if (!sink->take(sink->context, &piece))

@@ -15,7 +15,7 @@ struct backend *gpu_create(struct problem *problem, const struct gpu *gpu, struc
 // Bytes a second. Copies count each direction; the kernel counts two reads and a write.
 struct vector_add_rates {
     double kernel;
-    double pageable, pinned;       // Copies to the device.
+    double pageable, pinned;         // Copies to the device.
     double one_stream, many_streams; // Upload, add and download, in chunks.
     int streams;
 };

@@ -8,8 +8,8 @@
 enum {
     MOST_SLOTS = 256,
     SMALLEST_CAPACITY = 1024,
-    HIDING_DEPTH = 2048,     // Sweeps that take about as long as a chunk's copies.
-    SMALL_CHUNK = 1 << 21,   // Copies reach the link's rate, and the pipeline fills quickly.
+    HIDING_DEPTH = 2048,   // Sweeps that take about as long as a chunk's copies.
+    SMALL_CHUNK = 1 << 21, // Copies reach the link's rate, and the pipeline fills quickly.
     POINTS_PER_HALO_POINT = 512,
 };
 
@@ -21,7 +21,8 @@ static const double CHUNK_SECONDS = 0.2;
 double gpu_update_seconds(const struct problem *problem, const struct gpu *gpu) {
     int form = problem->chain.form;
     bool single = problem->real_bytes == sizeof(float) && !(form & FORM_INNER_LAWS);
-    return cost_instructions(problem, form & ~FORM_END_LAW) / (single ? gpu->single_rate : gpu->double_rate);
+    return cost_instructions(problem, form & ~FORM_END_LAW) /
+           (single ? gpu->single_rate : gpu->double_rate);
 }
 
 double gpu_sweep_seconds(const struct problem *problem, const struct gpu *gpu, int64_t points) {
@@ -33,9 +34,10 @@ double gpu_sweep_seconds(const struct problem *problem, const struct gpu *gpu, i
 
 double gpu_run_seconds(const struct problem *problem, const struct gpu *gpu) {
     double moved = field_bytes(problem) + tabulate_bytes(problem);
-    return START_UP_SECONDS * ((problem->chain.form & FORM_LAWS) ? 3 : 1) + moved / LINK_BYTES_PER_SECOND +
-           (double)problem->schedule.rows * 3e-5 +
-           cost_sweeps(problem, problem->method) * gpu_sweep_seconds(problem, gpu, problem->chain.points);
+    return START_UP_SECONDS * ((problem->chain.form & FORM_LAWS) ? 3 : 1) +
+           moved / LINK_BYTES_PER_SECOND + (double)problem->schedule.rows * 3e-5 +
+           cost_sweeps(problem, problem->method) *
+               gpu_sweep_seconds(problem, gpu, problem->chain.points);
 }
 
 double gpu_budget(const struct problem *problem, const struct gpu *gpu) {
@@ -45,7 +47,8 @@ double gpu_budget(const struct problem *problem, const struct gpu *gpu) {
 static double point_bytes(const struct problem *problem) {
     int bytes = 2 * field_count(problem->chain.form) * problem->real_bytes;
     for (enum column column = 0; column < COLUMN_COUNT; column++)
-        bytes += column_needed(problem->chain.form, column) ? column_value_bytes(problem, column) : 0;
+        bytes +=
+            column_needed(problem->chain.form, column) ? column_value_bytes(problem, column) : 0;
     return bytes;
 }
 
@@ -56,7 +59,8 @@ void gpu_plan_count_bytes(const struct problem *problem, struct gpu_plan *plan) 
     double lane = (double)plan->capacity * point_bytes(problem) + padding + measurement +
                   (double)summary_blocks(plan->capacity) * sizeof(struct summary);
     double shared = (double)(problem->forest.table_data_count + sampling->watched_count +
-                             ((problem->chain.form & FORM_SERIES) ? MOST_TERMS : 0)) * sizeof(double);
+                             ((problem->chain.form & FORM_SERIES) ? MOST_TERMS : 0)) *
+                    sizeof(double);
     plan->bytes = plan->lanes * lane + shared +
                   (plan->streamed ? (double)plan->depth * problem->real_bytes
                                   : plan->slots * (row_bytes(sampling) + measurement));
@@ -88,7 +92,8 @@ static void cut_chunks(const struct problem *problem, const struct gpu *gpu, int
     double updates = CHUNK_SECONDS / gpu_update_seconds(problem, gpu);
     if (!(problem->chain.form & FORM_SERIES)) { // A series cannot be cut into passes.
         int64_t affordable = greatest(room / 128, least(room / 4, HIDING_DEPTH));
-        plan->depth = least(least(plan->depth, points), least(affordable, (int64_t)sqrt(updates / 256) + 1));
+        plan->depth =
+            least(least(plan->depth, points), least(affordable, (int64_t)sqrt(updates / 256) + 1));
     }
     int64_t best = greatest(SMALL_CHUNK, POINTS_PER_HALO_POINT * plan->depth);
     best = least(best, greatest(4 * plan->depth, (int64_t)(updates / (double)plan->depth)));
@@ -108,15 +113,17 @@ bool gpu_plan(const struct problem *problem, const struct gpu *gpu, double budge
     *plan = (struct gpu_plan){.streamed = true,
                               .slots = problem->sampling.row_size ? 1 : MOST_SLOTS,
                               .lanes = GPU_LANES,
-                              .capacity = series ? greatest(4 * depth, SMALLEST_CAPACITY) : SMALLEST_CAPACITY,
+                              .capacity = series ? greatest(4 * depth, SMALLEST_CAPACITY)
+                                                 : SMALLEST_CAPACITY,
                               .depth = series ? depth : least(depth, SMALLEST_CAPACITY / 4)};
     gpu_plan_count_bytes(problem, plan);
     if (plan->bytes > budget || (series && depth > problem->chain.points))
-        return refuse(error,
-                      "%s of GPU memory is too little: this problem needs %s to stay on the GPU, or at "
-                      "least %s to be streamed. Raise run.gpu_memory, free the GPU, or use run.device = cpu",
-                      bytes_text(budget).text, bytes_text(resident).text,
-                      bytes_text(fmin(resident, 1.01 * plan->bytes)).text);
+        return refuse(
+            error,
+            "%s of GPU memory is too little: this problem needs %s to stay on the GPU, or at "
+            "least %s to be streamed. Raise run.gpu_memory, free the GPU, or use run.device = cpu",
+            bytes_text(budget).text, bytes_text(resident).text,
+            bytes_text(fmin(resident, 1.01 * plan->bytes)).text);
     // A further point may also bring a byte or so of seam and partial sums.
     double spare = (budget - plan->bytes) / (GPU_LANES * (point_bytes(problem) + 1));
     int64_t room = plan->capacity + (int64_t)fmin(spare, 1e12);

@@ -15,7 +15,7 @@ struct gpu {
 };
 
 enum {
-    GPU_LANES = 4,         // Chunks in flight, on a stream each.
+    GPU_LANES = 4, // Chunks in flight, on a stream each.
     GPU_ALIGNMENT = 256,
     PIECE_BYTES = 16 << 20, // Of a snapshot on its way to the host.
     PIECES = 4,

@@ -7,7 +7,8 @@ enum { RING_BYTES = 8 << 20, MOST_SLOTS = 16384, SUMMED_POINTS = 4096, STRIPES =
 
 static int slot_count(const struct problem *problem) {
     double bytes = row_bytes(&problem->sampling) + (double)measurement_bytes(&problem->sampling);
-    return (int)least(problem->schedule.rows, (int64_t)fmin(fmax(RING_BYTES / bytes, 2), MOST_SLOTS));
+    return (int)least(problem->schedule.rows,
+                      (int64_t)fmin(fmax(RING_BYTES / bytes, 2), MOST_SLOTS));
 }
 
 double host_snapshot_bytes(const struct problem *problem) {
@@ -15,7 +16,8 @@ double host_snapshot_bytes(const struct problem *problem) {
 }
 
 double host_backend_bytes(const struct problem *problem) {
-    return (2 * field_count(problem->chain.form) - 1) * field_bytes(problem) + host_snapshot_bytes(problem);
+    return (2 * field_count(problem->chain.form) - 1) * field_bytes(problem) +
+           host_snapshot_bytes(problem);
 }
 
 struct host_backend *host_create(struct problem *problem, size_t size,
@@ -24,11 +26,14 @@ struct host_backend *host_create(struct problem *problem, size_t size,
     if (!host)
         return NULL;
     int slots = slot_count(problem);
-    host->backend = (struct backend){
-        .operations = operations, .problem = problem, .error = problem->arena->error, .slots = slots};
+    host->backend = (struct backend){.operations = operations,
+                                     .problem = problem,
+                                     .error = problem->arena->error,
+                                     .slots = slots};
     host->field = problem->field;
     host->rows = arena_array(problem->arena, (size_t)host_snapshot_bytes(problem), 1);
-    host->measurements = arena_array(problem->arena, (size_t)slots, measurement_bytes(&problem->sampling));
+    host->measurements =
+        arena_array(problem->arena, (size_t)slots, measurement_bytes(&problem->sampling));
     return host->rows && host->measurements ? host : NULL;
 }
 
@@ -47,8 +52,10 @@ void host_gather(const struct problem *problem, const void *field, const struct 
                  struct span part, void *values) {
     int64_t first = segment->first + part.first * segment->stride;
     size_t bytes = (size_t)problem->real_bytes;
-    if (segment->stride == 1 && segment->scale == 1 && problem->sampling.value_bytes == problem->real_bytes) {
-        memcpy(values, (const char *)field + (size_t)first * bytes, (size_t)span_size(part) * bytes);
+    if (segment->stride == 1 && segment->scale == 1 &&
+        problem->sampling.value_bytes == problem->real_bytes) {
+        memcpy(values, (const char *)field + (size_t)first * bytes,
+               (size_t)span_size(part) * bytes);
         return;
     }
     for (int64_t i = 0; i < span_size(part); i++) {
@@ -111,7 +118,8 @@ static struct summary summarise_block(const struct problem *problem, const void 
 }
 
 // Blocks, then stripes of blocks: rounding grows slowly, and alike for any number of threads.
-static struct summary summarise(const struct problem *problem, const void *field, const struct zone *zone) {
+static struct summary summarise(const struct problem *problem, const void *field,
+                                const struct zone *zone) {
     int64_t size = span_size(zone->points);
     if (size <= SUMMED_POINTS)
         return summarise_block(problem, field, zone, zone->points);
@@ -121,8 +129,9 @@ static struct summary summarise(const struct problem *problem, const void *field
         struct span stripe = span_piece(zone->points, divide_up(size, STRIPES), i);
         struct summary summary = summary_empty();
         for (int64_t block = 0; block * SUMMED_POINTS < span_size(stripe); block++)
-            summary = summary_merge(
-                summary, summarise_block(problem, field, zone, span_piece(stripe, SUMMED_POINTS, block)));
+            summary =
+                summary_merge(summary, summarise_block(problem, field, zone,
+                                                       span_piece(stripe, SUMMED_POINTS, block)));
         stripes[i] = summary;
     }
     for (int i = 1; i < STRIPES; i++)
@@ -146,9 +155,11 @@ bool host_capture(struct backend *backend, int slot) {
     const struct problem *problem = backend->problem;
     const struct sampling *sampling = &problem->sampling;
     struct measurement *measurement = measurement_at(sampling, host->measurements, slot);
-    *measurement = (struct measurement){.summary = host_summarise(problem, host->field), .controller = backend->controller};
+    *measurement = (struct measurement){.summary = host_summarise(problem, host->field),
+                                        .controller = backend->controller};
     for (int i = 0; i < sampling->watched_count; i++)
-        measurement_watched(measurement)[i] = field_value(problem, host->field, sampling->watched[i]);
+        measurement_watched(measurement)[i] =
+            field_value(problem, host->field, sampling->watched[i]);
     for (int side = LEFT; side <= RIGHT; side++) {
         measurement->inflow[side] = host->tallies[side].inflow.value;
         host->tallies[side] = (struct tally){0};
@@ -165,7 +176,8 @@ bool host_deliver(struct backend *backend, int slot, int rows, const struct sink
     memcpy(sink->measurements, measurement_at(sampling, host->measurements, slot),
            (size_t)rows * measurement_bytes(sampling));
     if (sampling->row_size > 0)
-        sink->take(sink->context, &(struct piece){0, rows, 0, sampling->row_size, slot_row(host, slot)});
+        sink->take(sink->context,
+                   &(struct piece){0, rows, 0, sampling->row_size, slot_row(host, slot)});
     return true;
 }
 

@@ -26,7 +26,8 @@ static bool entry_path(const char *key, const char *suffix, struct path *path) {
     base = *below ? getenv("HOME") : base;
     return base && *base &&
            snprintf(path->text, sizeof path->text, "%s%s/diff1d/%016llx%s", base, below,
-                    (unsigned long long)cache_hash(0, key, strlen(key)), suffix) < (int)sizeof path->text;
+                    (unsigned long long)cache_hash(0, key, strlen(key)),
+                    suffix) < (int)sizeof path->text;
 }
 
 struct blob cache_load(const char *key, struct arena *arena) {
@@ -36,7 +37,8 @@ struct blob cache_load(const char *key, struct arena *arena) {
         return (struct blob){0};
     struct header header;
     char *bytes = NULL;
-    if (fread(&header, sizeof header, 1, file) == 1 && header.key_size == strlen(key) && header.size < LARGEST_ENTRY)
+    if (fread(&header, sizeof header, 1, file) == 1 && header.key_size == strlen(key) &&
+        header.size < LARGEST_ENTRY)
         bytes = arena_array(arena, header.size + header.key_size, 1);
     bool hit = bytes && fread(bytes, header.size + header.key_size, 1, file) == 1 &&
                memcmp(bytes + header.size, key, header.key_size) == 0 &&
@@ -48,7 +50,8 @@ struct blob cache_load(const char *key, struct arena *arena) {
 void cache_store(const char *key, struct blob blob) {
     struct path path;
     struct path temporary;
-    if (!entry_path(key, "", &path) || !entry_path(key, ".XXXXXX", &temporary) || !make_folders(path_folder(path.text).text))
+    if (!entry_path(key, "", &path) || !entry_path(key, ".XXXXXX", &temporary) ||
+        !make_folders(path_folder(path.text).text))
         return;
     int file = mkstemp(temporary.text);
     if (file < 0)

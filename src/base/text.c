@@ -29,8 +29,8 @@ struct phrase bytes_text(double bytes) {
 }
 
 struct phrase rate_text(double updates_per_second) {
-    static const char *const UNITS[] = {"updates/s",         "thousand updates/s",
-                                        "million updates/s", "billion updates/s",
+    static const char *const UNITS[] = {"updates/s",          "thousand updates/s",
+                                        "million updates/s",  "billion updates/s",
                                         "trillion updates/s", NULL};
     return scaled_text(updates_per_second, 1000, UNITS);
 }
@@ -80,7 +80,8 @@ static int edit_distance(const char *a, int a_length, const char *b, int b_lengt
             if (i > 0 && j > 0)
                 best = smaller(edits[i - 1][j - 1] + !same_letter(a[i - 1], b[j - 1]),
                                smaller(edits[i - 1][j], edits[i][j - 1]) + 1);
-            if (i > 1 && j > 1 && same_letter(a[i - 1], b[j - 2]) && same_letter(a[i - 2], b[j - 1]))
+            if (i > 1 && j > 1 && same_letter(a[i - 1], b[j - 2]) &&
+                same_letter(a[i - 2], b[j - 1]))
                 best = smaller(best, edits[i - 2][j - 2] + 1);
             edits[i][j] = best;
         }
@@ -94,7 +95,8 @@ void guess_offer(struct guess *guess, const char *candidate) {
     if (word_length > LONGEST_GUESS || length > LONGEST_GUESS)
         return;
     int distance = edit_distance(guess->word, word_length, candidate, length);
-    bool close = distance <= 1 + length / 5 && distance < (length > word_length ? length : word_length);
+    bool close =
+        distance <= 1 + length / 5 && distance < (length > word_length ? length : word_length);
     if (close && (!guess->best || distance < guess->distance)) {
         guess->best = candidate;
         guess->distance = distance;

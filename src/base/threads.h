@@ -17,7 +17,8 @@ static inline void condition_create(pthread_cond_t *condition) {
 }
 
 // False once the deadline, which may be infinite, has passed.
-static inline bool condition_wait_until(pthread_cond_t *condition, pthread_mutex_t *mutex, double deadline) {
+static inline bool condition_wait_until(pthread_cond_t *condition, pthread_mutex_t *mutex,
+                                        double deadline) {
     if (isinf(deadline))
         return pthread_cond_wait(condition, mutex) == 0;
     struct timespec time = {(time_t)deadline, (long)(1e9 * (deadline - floor(deadline)))};

@@ -23,7 +23,8 @@ int command_selftest(const struct arguments *arguments);
 
 // A job with the subject loaded and the overrides applied, whose warnings are printed. Any error
 // waits in the job. Exits if there is no memory.
-diff1d_job *open_job(const struct arguments *arguments, diff1d_status (*load)(diff1d_job *, const char *));
+diff1d_job *open_job(const struct arguments *arguments,
+                     diff1d_status (*load)(diff1d_job *, const char *));
 
 // Prints the job's error if it has one, destroys the job, and returns the exit status.
 int close_job(diff1d_job *job, diff1d_status status);

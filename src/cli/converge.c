@@ -9,8 +9,9 @@
 enum { LEVELS = 3 };
 
 struct refinement {
-    int grid;    // Times as many intervals.
-    double step; // Times as many steps; or, for chosen steps, what the tolerance would need for that.
+    int grid; // Times as many intervals.
+    double
+        step; // Times as many steps; or, for chosen steps, what the tolerance would need for that.
 };
 
 struct level {
@@ -26,7 +27,8 @@ static bool refine(diff1d_job *job, const struct problem *base, struct refinemen
     if (base->schedule.dt > 0) {
         problem->schedule.dt = base->schedule.dt / by.step;
         problem->schedule.fixed = true;
-        problem->schedule.count *= problem->schedule.cadence == CADENCE_EVERY ? (int64_t)by.step : 1;
+        problem->schedule.count *=
+            problem->schedule.cadence == CADENCE_EVERY ? (int64_t)by.step : 1;
         problem->step_origin = "the finer run";
     }
     for (int i = 0; i < problem->body.layer_count; i++) {
@@ -40,27 +42,32 @@ static bool refine(diff1d_job *job, const struct problem *base, struct refinemen
     return body_number(&problem->body, &job->error);
 }
 
-static bool run_level(const struct arguments *arguments, const struct problem *base, struct refinement by, struct level *level) {
+static bool run_level(const struct arguments *arguments, const struct problem *base,
+                      struct refinement by, struct level *level) {
     diff1d_job *job = level->job = open_job(arguments, diff1d_load_file);
     if (base)
         diff1d_on_message(job, NULL, NULL); // The first run has given the warnings.
     if (failed(&job->error) || !config_read(&job->document, NULL, &job->problem))
         return false;
-    job->problem.output = (struct output_settings){.stride = 1, .stores_field = true, .value_bytes = sizeof(double)};
+    job->problem.output =
+        (struct output_settings){.stride = 1, .stores_field = true, .value_bytes = sizeof(double)};
     return (!base || refine(job, base, by)) && job_settle(job) && trial_run(job, &level->trial);
 }
 
-static double value_at(const struct level *level, int layer_index, int64_t node, int64_t of_intervals) {
+static double value_at(const struct level *level, int layer_index, int64_t node,
+                       int64_t of_intervals) {
     const struct layer *layer = &level->job->problem.body.layers[layer_index];
     return level->trial.u[layer->first_stored + node * (layer->intervals / of_intervals)];
 }
 
-static double difference(const struct body *coarsest, const struct level *a, const struct level *b) {
+static double difference(const struct body *coarsest, const struct level *a,
+                         const struct level *b) {
     double largest = 0;
     for (int i = 0; i < coarsest->layer_count; i++) {
         const struct layer *layer = &coarsest->layers[i];
         for (int64_t node = 0; node < layer->stored; node++)
-            largest = fmax(largest, fabs(value_at(a, i, node, layer->intervals) - value_at(b, i, node, layer->intervals)));
+            largest = fmax(largest, fabs(value_at(a, i, node, layer->intervals) -
+                                         value_at(b, i, node, layer->intervals)));
     }
     return largest;
 }
@@ -71,7 +78,8 @@ static double report(const char *what, const struct level levels[LEVELS], double
     double first = difference(body, &levels[0], &levels[1]);
     double second = difference(body, &levels[1], &levels[2]);
     if (first <= noise && second <= noise) {
-        printf("%-5s estimated error %.2g, at the level of rounding or of the tolerance\n", what, first + second);
+        printf("%-5s estimated error %.2g, at the level of rounding or of the tolerance\n", what,
+               first + second);
         return first + second;
     }
     double error = first > 1.2 * second ? first / (1 - second / first) : first + second;
@@ -106,11 +114,14 @@ int command_converge(const struct arguments *arguments) {
     const struct problem *problem = &first.job->problem;
     double low = first.trial.readings[READING_MIN];
     double high = first.trial.readings[READING_MAX];
-    double noise = fmax(fabs(low), fabs(high)) * (problem->real_bytes == sizeof(float) ? 1e-6 : 1e-12);
+    double noise =
+        fmax(fabs(low), fabs(high)) * (problem->real_bytes == sizeof(float) ? 1e-6 : 1e-12);
     printf("%lld points, %s method. At t = %g, u runs from %g to %g. Its largest error there:\n",
-           (long long)problem->body.points, METHOD_NAMES[problem->method], problem->schedule.end, low, high);
-    // All three grids take the same step, so that the step's error cancels between them. An explicit
-    // one must be stable on the finest, whose shortest interval is a little under a quarter.
+           (long long)problem->body.points, METHOD_NAMES[problem->method], problem->schedule.end,
+           low, high);
+    // All three grids take the same step, so that the step's error cancels between them. An
+    // explicit one must be stable on the finest, whose shortest interval is a little under a
+    // quarter.
     double step = problem->method == METHOD_EXPLICIT ? 20 : 1;
     step = problem->method == METHOD_IMPLICIT && !problem->schedule.fixed ? 8 : step;
     double errors[2] = {0, 0};
@@ -118,13 +129,16 @@ int command_converge(const struct arguments *arguments) {
     if (problem->initial_file)
         puts("grid  not studied: initial.file has values for this grid alone");
     else
-        status = study(arguments, "grid", &first, (struct refinement[]){{1, step}, {2, step}, {4, step}}, noise, &errors[0]);
+        status = study(arguments, "grid", &first,
+                       (struct refinement[]){{1, step}, {2, step}, {4, step}}, noise, &errors[0]);
     if (status == 0 && problem->method == METHOD_EXPONENTIAL)
         puts("step  no error: the exponential method is exact in time");
     else if (status == 0)
-        status = study(arguments, "step", &first, (struct refinement[]){{1, 1}, {1, 2}, {1, 4}}, noise, &errors[1]);
+        status = study(arguments, "step", &first, (struct refinement[]){{1, 1}, {1, 2}, {1, 4}},
+                       noise, &errors[1]);
     if (status == 0 && errors[0] + errors[1] > 2 * noise)
-        printf("total estimated error %.2g, or %.2g%% of the largest |u|. To lower it, refine the %s first.\n",
+        printf("total estimated error %.2g, or %.2g%% of the largest |u|. To lower it, refine the "
+               "%s first.\n",
                errors[0] + errors[1], 100 * (errors[0] + errors[1]) / fmax(fabs(low), fabs(high)),
                errors[0] >= errors[1] ? "grid" : "step (time.dt or time.tolerance)");
     diff1d_destroy(first.job);

@@ -16,13 +16,17 @@ static const struct command {
     int takes;
     int (*perform)(const struct arguments *arguments);
 } COMMANDS[] = {
-    {"run", "CONFIG [section.key=value ...]", "Solve a config, and write the result.", TAKES_CONFIG, command_run},
-    {"check", "CONFIG [section.key=value ...]", "Show what a run would do, and run nothing.", TAKES_CONFIG, command_check},
+    {"run", "CONFIG [section.key=value ...]", "Solve a config, and write the result.", TAKES_CONFIG,
+     command_run},
+    {"check", "CONFIG [section.key=value ...]", "Show what a run would do, and run nothing.",
+     TAKES_CONFIG, command_check},
     {"converge", "CONFIG [section.key=value ...]", "Estimate the error of the grid and the step.",
      TAKES_SUBJECT | TAKES_OVERRIDES, command_converge},
-    {"resume", "FILE [time.end=T | time.steps=N]", "Continue a stopped run, or extend a finished one.",
+    {"resume", "FILE [time.end=T | time.steps=N]",
+     "Continue a stopped run, or extend a finished one.",
      TAKES_SUBJECT | TAKES_OVERRIDES | TAKES_FORCE, command_resume},
-    {"finish", "FILE.part", "Keep a stopped run's snapshots as a finished file.", TAKES_SUBJECT | TAKES_FORCE, command_finish},
+    {"finish", "FILE.part", "Keep a stopped run's snapshots as a finished file.",
+     TAKES_SUBJECT | TAKES_FORCE, command_finish},
     {"selftest", "", "List the GPUs, and verify every back end.", 0, command_selftest},
     {NULL, NULL, NULL, 0, NULL},
 };
@@ -30,9 +34,13 @@ static const struct command {
 static void print_overview(FILE *stream) {
     fputs("diff1d solves diffusion problems in one dimension, on the GPU or the CPU.\n\n", stream);
     for (const struct command *command = COMMANDS; command->name; command++)
-        fprintf(stream, "  diff1d %-8s %-33s %s\n", command->name, command->usage, command->purpose);
-    fputs("\n'diff1d CONFIG' is short for 'diff1d run CONFIG'. Each command has --help; there is also --version.\n"
-          "Exit status: 0 done, 1 the run failed, 2 bad input or usage, 128 + the signal when stopped.\n", stream);
+        fprintf(stream, "  diff1d %-8s %-33s %s\n", command->name, command->usage,
+                command->purpose);
+    fputs("\n'diff1d CONFIG' is short for 'diff1d run CONFIG'. Each command has --help; there is "
+          "also --version.\n"
+          "Exit status: 0 done, 1 the run failed, 2 bad input or usage, 128 + the signal when "
+          "stopped.\n",
+          stream);
 }
 
 static int print_help(const struct command *command) {
@@ -41,7 +49,8 @@ static int print_help(const struct command *command) {
         puts("  -o, --output FILE   write the result to FILE");
     if (command->takes & TAKES_FORCE)
         puts("  -f, --force         replace an existing result");
-    puts("  -q, --quiet         print no progress and no summary\n  -h, --help          print this");
+    puts(
+        "  -q, --quiet         print no progress and no summary\n  -h, --help          print this");
     if (command->takes & LISTS_KEYS) {
         puts("\nThe config's keys, with what each may depend on, and its default:");
         keys_print_help(stdout);

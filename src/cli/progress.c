@@ -13,12 +13,15 @@ enum { WIDEST_BAR = 30, SECONDS_BETWEEN_LINES = 10 };
 
 void progress_begin(struct progress *progress) {
     const char *terminal = getenv("TERM");
-    *progress = (struct progress){isatty(STDERR_FILENO) && !(terminal && strcmp(terminal, "dumb") == 0), false, clock_seconds()};
+    *progress =
+        (struct progress){isatty(STDERR_FILENO) && !(terminal && strcmp(terminal, "dumb") == 0),
+                          false, clock_seconds()};
 }
 
 static void draw_bar(double fraction, const char *figures) {
     struct winsize size = {0};
-    int columns = ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
+    int columns =
+        ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
     int width = (int)fmin(WIDEST_BAR, fmax(0, columns - 4 - (int)strlen(figures)));
     char bar[WIDEST_BAR + 1] = "";
     for (int i = 0; i < width; i++)
@@ -29,7 +32,8 @@ static void draw_bar(double fraction, const char *figures) {
 void progress_show(void *context, double fraction, double updates_per_second, double seconds_left) {
     struct progress *progress = context;
     char figures[160];
-    snprintf(figures, sizeof figures, "%3.0f%%  %s  %s left", floor(100 * fraction), rate_text(updates_per_second).text,
+    snprintf(figures, sizeof figures, "%3.0f%%  %s  %s left", floor(100 * fraction),
+             rate_text(updates_per_second).text,
              isfinite(seconds_left) ? seconds_text(seconds_left).text : "?");
     if (progress->on_terminal) {
         draw_bar(fraction, figures);

@@ -46,7 +46,8 @@ static void on_message(void *context, diff1d_topic topic, const char *text) {
         fprintf(stderr, "%s\n", text);
 }
 
-diff1d_job *open_job(const struct arguments *arguments, diff1d_status (*load)(diff1d_job *, const char *)) {
+diff1d_job *open_job(const struct arguments *arguments,
+                     diff1d_status (*load)(diff1d_job *, const char *)) {
     diff1d_job *job = diff1d_create();
     char *output = NULL;
     if (!job || (arguments->output && asprintf(&output, "output.file=%s", arguments->output) < 0)) {

@@ -7,9 +7,10 @@
 
 enum { SIDE = 8192, ODD_LENGTH = 1000003, POINTS = 20001, STEPS = 300, MODE = 500 };
 
-static const char PROBLEM[] = "[grid]\npoints = 20001\ndx = 1\n[material]\ndiffusivity = 1\n"
-                              "[initial]\nu = cos(500 * pi * x / 20000)\n[time]\ndt = 0.25\nsteps = 300\n"
-                              "[output]\nsnapshots = 2\n";
+static const char PROBLEM[] =
+    "[grid]\npoints = 20001\ndx = 1\n[material]\ndiffusivity = 1\n"
+    "[initial]\nu = cos(500 * pi * x / 20000)\n[time]\ndt = 0.25\nsteps = 300\n"
+    "[output]\nsnapshots = 2\n";
 
 static const struct path_to_test {
     const char *name;
@@ -28,7 +29,8 @@ struct score {
 };
 
 static void record(struct score *score, const char *what, const char *failure) {
-    printf("%-5s %s%s%s\n", failure ? "FAIL" : "ok", what, failure ? ": " : "", failure ? failure : "");
+    printf("%-5s %s%s%s\n", failure ? "FAIL" : "ok", what, failure ? ": " : "",
+           failure ? failure : "");
     ++*(failure ? &score->failed : &score->passed);
 }
 
@@ -50,8 +52,8 @@ static void test_vector_add(struct score *score, const struct gpu *gpu) {
     printf("      kernel: %.0f GB/s, %.0f%% of the memory's nominal bandwidth\n"
            "      copies to the GPU: %.1f GB/s pageable, %.1f GB/s pinned\n"
            "      streamed add: %.1f GB/s on 1 stream, %.1f GB/s on %d, so copies and kernels %s\n",
-           rates.kernel / 1e9, 100 * rates.kernel / gpu->bandwidth, rates.pageable / 1e9, rates.pinned / 1e9,
-           rates.one_stream / 1e9, rates.many_streams / 1e9, rates.streams,
+           rates.kernel / 1e9, 100 * rates.kernel / gpu->bandwidth, rates.pageable / 1e9,
+           rates.pinned / 1e9, rates.one_stream / 1e9, rates.many_streams / 1e9, rates.streams,
            rates.many_streams > 1.1 * rates.one_stream ? "overlap" : "do not overlap");
 }
 
@@ -60,9 +62,10 @@ static int test_gpus(struct score *score) {
     struct gpu gpu;
     int count = 0;
     for (; gpu_probe(count, &gpu, &reason); count++) {
-        printf("GPU %d: %s, compute capability %d.%d, %d multiprocessors, %d copy engines, %s free of %s\n", count,
-               gpu.name, gpu.major, gpu.minor, gpu.multiprocessors, gpu.copy_engines, bytes_text(gpu.free_bytes).text,
-               bytes_text(gpu.total_bytes).text);
+        printf("GPU %d: %s, compute capability %d.%d, %d multiprocessors, %d copy engines, %s free "
+               "of %s\n",
+               count, gpu.name, gpu.major, gpu.minor, gpu.multiprocessors, gpu.copy_engines,
+               bytes_text(gpu.free_bytes).text, bytes_text(gpu.total_bytes).text);
         test_vector_add(score, &gpu);
     }
     if (count == 0) {
@@ -87,20 +90,26 @@ static const char *judge(const double *u, const double *reference, double tolera
 
 static void test_paths(struct score *score, const char *precision, double tolerance, bool has_gpu) {
     static double reference[POINTS];
-    for (const struct path_to_test *path = PATHS; path < PATHS + sizeof PATHS / sizeof *PATHS; path++) {
+    for (const struct path_to_test *path = PATHS; path < PATHS + sizeof PATHS / sizeof *PATHS;
+         path++) {
         char what[96];
-        snprintf(what, sizeof what, "diffusion in %s precision: %s", strchr(precision, '=') + 1, path->name);
+        snprintf(what, sizeof what, "diffusion in %s precision: %s", strchr(precision, '=') + 1,
+                 path->name);
         if (path->needs_gpu && !has_gpu) {
             skip(score, what);
             continue;
         }
-        struct arguments arguments = {PROBLEM, (char **)path->overrides, path->overrides[1] ? 2 : 1, .quiet = true};
+        struct arguments arguments = {PROBLEM, (char **)path->overrides, path->overrides[1] ? 2 : 1,
+                                      .quiet = true};
         diff1d_job *job = open_job(&arguments, diff1d_load_text);
         struct trial trial;
-        bool ran = diff1d_override(job, precision) == DIFF1D_OK && trial_prepare(job) && trial_run(job, &trial);
+        bool ran = diff1d_override(job, precision) == DIFF1D_OK && trial_prepare(job) &&
+                   trial_run(job, &trial);
         if (ran && path == PATHS)
             memcpy(reference, trial.u, sizeof reference);
-        record(score, what, ran ? judge(trial.u, path == PATHS ? NULL : reference, tolerance) : diff1d_error(job));
+        record(score, what,
+               ran ? judge(trial.u, path == PATHS ? NULL : reference, tolerance)
+                   : diff1d_error(job));
         diff1d_destroy(job);
     }
 }
@@ -111,6 +120,7 @@ int command_selftest(const struct arguments *arguments) {
     bool has_gpu = test_gpus(&score) > 0;
     test_paths(&score, "run.precision=double", 1e-12, has_gpu);
     test_paths(&score, "run.precision=single", 1e-5, has_gpu);
-    printf("selftest: %d passed, %d failed, %d skipped\n", score.passed, score.failed, score.skipped);
+    printf("selftest: %d passed, %d failed, %d skipped\n", score.passed, score.failed,
+           score.skipped);
     return score.failed ? DIFF1D_FAILED : DIFF1D_OK;
 }

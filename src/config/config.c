@@ -29,7 +29,8 @@ static bool read_table(struct reader *reader, struct section *section, const str
         return refuse(reader->error, "%s: [%s] %s", reader->document->path, section->title,
                       file ? "has the name of a variable. Rename it" : "needs a file. Add one");
     struct table table = {.name = section->label};
-    table.lookup.steps = entry_choice(reader, take_entry(reader, section, "interpolation"), INTERPOLATIONS);
+    table.lookup.steps =
+        entry_choice(reader, take_entry(reader, section, "interpolation"), INTERPOLATIONS);
     table.lookup.repeats = entry_choice(reader, take_entry(reader, section, "beyond"), BEYONDS);
     const char *path = entry_path(reader, file);
     struct table_columns data = {0};
@@ -37,7 +38,8 @@ static bool read_table(struct reader *reader, struct section *section, const str
     if (kept) {
         double *arguments = saved->table_data + kept->lookup.offset;
         data = (struct table_columns){kept->lookup.rows, arguments, arguments + kept->lookup.rows};
-    } else if (reader_failed(reader) || !table_file_read(path, columns->value, reader->document->arena, &data)) {
+    } else if (reader_failed(reader) ||
+               !table_file_read(path, columns->value, reader->document->arena, &data)) {
         return false;
     }
     table.lookup.rows = data.rows;
@@ -46,7 +48,8 @@ static bool read_table(struct reader *reader, struct section *section, const str
 
 static bool read_parameters(struct reader *reader) {
     struct scope *scope = &reader->scope;
-    for (struct entry *entry = plain(reader, SECTION_PARAMETERS)->entries; entry; entry = entry->next) {
+    for (struct entry *entry = plain(reader, SECTION_PARAMETERS)->entries; entry;
+         entry = entry->next) {
         if (!entry->value)
             continue;
         if (is_reserved(entry->name) || find_table(&reader->problem->forest, entry->name))
@@ -74,7 +77,8 @@ static bool read_boundary(struct reader *reader, enum side side) {
     if (!h != !ambient)
         return refuse_entry(reader, h ? h : ambient, "h and ambient go together. Add the other");
     if (any && body->periodic)
-        return refuse_entry(reader, any, "a periodic grid has no ends. Remove this, or grid.periodic");
+        return refuse_entry(reader, any,
+                            "a periodic grid has no ends. Remove this, or grid.periodic");
     if (any && body_area(body, body_end(body, side)) == 0)
         return refuse_entry(reader, any,
                             "the centre has no surface, and is always closed. Remove this, or give "
@@ -83,7 +87,8 @@ static bool read_boundary(struct reader *reader, enum side side) {
     *boundary = (struct boundary){entry_quantity(reader, value), entry_quantity(reader, flux),
                                   entry_quantity(reader, h), entry_quantity(reader, ambient)};
     const struct forest *forest = &reader->problem->forest;
-    if (h && !formula_variables(forest, boundary->h.formula) && formula_value(forest, boundary->h.formula) < 0)
+    if (h && !formula_variables(forest, boundary->h.formula) &&
+        formula_value(forest, boundary->h.formula) < 0)
         return refuse_entry(reader, h, "this cannot be negative, at either end. Give 0 or more");
     return exclude(reader, open, value) && !reader_failed(reader);
 }
@@ -98,8 +103,9 @@ static bool read_probes(struct reader *reader) {
             continue;
         double x = entry_number(reader, entry);
         if (!(x >= left - slack && x <= right + slack))
-            return refuse_entry(reader, entry, "this lies outside the body. Give an x from %.12g to %.12g",
-                                left, right);
+            return refuse_entry(reader, entry,
+                                "this lies outside the body. Give an x from %.12g to %.12g", left,
+                                right);
         problem->probes = arena_grow(problem->arena, problem->probes, (size_t)problem->probe_count,
                                      sizeof *problem->probes);
         if (!problem->probes)
@@ -118,7 +124,8 @@ static bool read_run(struct reader *reader) {
     problem->device = entry_choice(reader, take_entry(reader, run, "device"), DEVICE_NAMES);
     problem->real_bytes = entry_precision(reader, take_entry(reader, run, "precision"));
     problem->gpu_memory = cap ? entry_bytes(reader, cap) : INFINITY;
-    int64_t count = threads ? entry_count(reader, threads, 1) : least(machine_cores(), MOST_THREADS);
+    int64_t count =
+        threads ? entry_count(reader, threads, 1) : least(machine_cores(), MOST_THREADS);
     if (threads && count > MOST_THREADS)
         return refuse_entry(reader, threads, "give at most %d", MOST_THREADS);
     problem->threads = (int)count;
@@ -152,7 +159,8 @@ static bool read_output(struct reader *reader) {
     settings->stores_field = entry_flag(reader, take_entry(reader, output, "field"));
     struct entry *precision = section_find(output, "precision");
     settings->stride = entry_count(reader, take_entry(reader, output, "stride"), 1);
-    settings->value_bytes = precision ? entry_precision(reader, precision) : reader->problem->real_bytes;
+    settings->value_bytes =
+        precision ? entry_precision(reader, precision) : reader->problem->real_bytes;
     settings->x_unit = read_unit(reader, "x");
     settings->time_unit = read_unit(reader, "time");
     settings->u_unit = read_unit(reader, "u");
@@ -173,7 +181,8 @@ static const char *why_unused(const struct section *section) {
 }
 
 static bool check_all_used(struct reader *reader) {
-    for (const struct section *section = reader->document->sections; section; section = section->next)
+    for (const struct section *section = reader->document->sections; section;
+         section = section->next)
         for (const struct entry *entry = section->entries; entry; entry = entry->next)
             if (entry->value && !entry->used)
                 return refuse_entry(reader, entry, "this would have no effect: %s. Remove it",
@@ -181,14 +190,16 @@ static bool check_all_used(struct reader *reader) {
     const struct problem *problem = reader->problem;
     for (int i = 0; i < reader->scope.parameter_count; i++)
         if (!reader->scope.parameters[i].used)
-            warn(problem->messenger, "no formula uses the parameter '%s'", reader->scope.parameters[i].name);
+            warn(problem->messenger, "no formula uses the parameter '%s'",
+                 reader->scope.parameters[i].name);
     return true;
 }
 
 // A user who writes `beyond` has thought about it, and needs no warning.
 static bool check_tables(struct reader *reader) {
     int index = 0;
-    for (const struct section *section = reader->document->sections; section; section = section->next) {
+    for (const struct section *section = reader->document->sections; section;
+         section = section->next) {
         if (section->kind != SECTION_TABLE)
             continue;
         if (!reader->problem->forest.tables[index].used)
@@ -201,7 +212,8 @@ static bool check_tables(struct reader *reader) {
 }
 
 bool config_read(struct document *document, const struct forest *saved, struct problem *problem) {
-    struct reader reader = {.document = document, .problem = problem, .error = document->arena->error};
+    struct reader reader = {
+        .document = document, .problem = problem, .error = document->arena->error};
     if (!forest_open(&problem->forest, document->arena))
         return false;
     for (struct section *section = document->sections; section; section = section->next)
@@ -209,5 +221,6 @@ bool config_read(struct document *document, const struct forest *saved, struct p
             return false;
     return read_parameters(&reader) && read_body(&reader) && read_boundary(&reader, LEFT) &&
            read_boundary(&reader, RIGHT) && read_time(&reader) && read_probes(&reader) &&
-           read_run(&reader) && read_output(&reader) && check_all_used(&reader) && check_tables(&reader);
+           read_run(&reader) && read_output(&reader) && check_all_used(&reader) &&
+           check_tables(&reader);
 }

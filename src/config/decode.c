@@ -29,15 +29,16 @@ static long convert(const char *encoding, const char *bytes, size_t size, char *
 }
 
 static void simplify(char *text) {
-    static const char *const SWAPS[][2] = {
-        {"\r\n", "\n"},  {"\r", "\n"},    {"\uFEFF", ""},  {"\u200B", ""},  {"\u00A0", " "},
-        {"\u202F", " "}, {"\u2212", "-"}, {"\u201C", "\""}, {"\u201D", "\""}, {"\x1A", ""},
-        {NULL, NULL}};
+    static const char *const SWAPS[][2] = {{"\r\n", "\n"},  {"\r", "\n"},     {"\uFEFF", ""},
+                                           {"\u200B", ""},  {"\u00A0", " "},  {"\u202F", " "},
+                                           {"\u2212", "-"}, {"\u201C", "\""}, {"\u201D", "\""},
+                                           {"\x1A", ""},    {NULL, NULL}};
     char *out = text;
     while (*text) {
         size_t swap = 0;
         bool plain = *text >= ' ' && *text <= '~';
-        while (!plain && SWAPS[swap][0] && strncmp(text, SWAPS[swap][0], strlen(SWAPS[swap][0])) != 0)
+        while (!plain && SWAPS[swap][0] &&
+               strncmp(text, SWAPS[swap][0], strlen(SWAPS[swap][0])) != 0)
             swap++;
         if (plain || !SWAPS[swap][0]) {
             *out++ = *text++;
@@ -76,10 +77,11 @@ char *decode_file(const char *path, const char *role, size_t most_bytes, struct 
     size_t size = file ? fread(bytes, 1, most_bytes + 1, file) : 0;
     char *text = NULL;
     if (!file || ferror(file))
-        (void)refuse(arena->error, "cannot read %s %s: %s. Check the path", role, path, strerror(errno));
+        (void)refuse(arena->error, "cannot read %s %s: %s. Check the path", role, path,
+                     strerror(errno));
     else if (size > most_bytes)
-        (void)refuse(arena->error, "%s %s is larger than the limit of %s. Check the path", role, path,
-                     bytes_text((double)most_bytes).text);
+        (void)refuse(arena->error, "%s %s is larger than the limit of %s. Check the path", role,
+                     path, bytes_text((double)most_bytes).text);
     else
         text = decode_bytes(bytes, size, path, arena);
     if (file)

@@ -10,15 +10,15 @@ enum { LONGEST_LABEL = 100 };
 
 static bool make_room(struct document *document, const char *place) {
     return ++document->size <= MOST_ENTRIES ||
-           refuse(document->arena->error, "%s: a config may have at most %d keys. Use tables", place,
-                  MOST_ENTRIES);
+           refuse(document->arena->error, "%s: a config may have at most %d keys. Use tables",
+                  place, MOST_ENTRIES);
 }
 
 static struct section *add_section(struct document *document, enum section_kind kind,
                                    const char *label) {
     struct section *section = arena_array(document->arena, 1, sizeof *section);
-    const char *title =
-        label ? arena_print(document->arena, "%s.%s", SECTION_NAMES[kind], label) : SECTION_NAMES[kind];
+    const char *title = label ? arena_print(document->arena, "%s.%s", SECTION_NAMES[kind], label)
+                              : SECTION_NAMES[kind];
     if (!section || !title)
         return NULL;
     *section = (struct section){.kind = kind, .label = label, .title = title};
@@ -43,10 +43,11 @@ static bool refuse_section(struct document *document, const char *place, const c
     for (enum section_kind kind = 0; kind < SECTION_COUNT; kind++)
         guess_offer(&guess, SECTION_NAMES[kind]);
     if (guess.best)
-        return refuse(document->arena->error, "%s: unknown section [%.40s]. Did you mean [%s]?", place,
-                      name, guess.best);
+        return refuse(document->arena->error, "%s: unknown section [%.40s]. Did you mean [%s]?",
+                      place, name, guess.best);
     return refuse(document->arena->error,
-                  "%s: unknown section [%.40s]. 'diff1d run --help' lists the sections", place, name);
+                  "%s: unknown section [%.40s]. 'diff1d run --help' lists the sections", place,
+                  name);
 }
 
 static struct section *labelled_section(struct document *document, const char *place,
@@ -105,8 +106,8 @@ static bool refuse_key(struct document *document, const struct section *section,
     if (guess)
         return refuse(error, "%s: unknown key '%.40s' in [%s]. Did you mean '%s'?", place, name,
                       section->title, guess);
-    return refuse(error, "%s: unknown key '%.40s' in [%s]. 'diff1d run --help' lists the keys", place,
-                  name, section->title);
+    return refuse(error, "%s: unknown key '%.40s' in [%s]. 'diff1d run --help' lists the keys",
+                  place, name, section->title);
 }
 
 static struct entry *put(struct document *document, struct section *section, const char *place,
@@ -117,8 +118,8 @@ static struct entry *put(struct document *document, struct section *section, con
         return NULL;
     struct entry **link = find_link(section, name);
     if (*link && provenance == FROM_FILE) {
-        (void)refuse(document->arena->error, "%s: '%s' is repeated, after %s. Remove one", place, name,
-                     (*link)->origin);
+        (void)refuse(document->arena->error, "%s: '%s' is repeated, after %s. Remove one", place,
+                     name, (*link)->origin);
         return NULL;
     }
     if (!*link && (provenance == FROM_DEFAULT || make_room(document, place)))
@@ -155,13 +156,15 @@ static bool parse_header(struct document *document, struct section **section, co
     line[strcspn(line, "#;")] = '\0';
     char *closing = strchr(trim(line), ']');
     if (!closing || closing[1])
-        return refuse(document->arena->error, "%s: write a section as [name], alone on its line", place);
+        return refuse(document->arena->error, "%s: write a section as [name], alone on its line",
+                      place);
     *closing = '\0';
     *section = open_section(document, place, line + 1, true);
     return *section != NULL;
 }
 
-static bool parse_line(struct document *document, struct section **section, int number, char *line) {
+static bool parse_line(struct document *document, struct section **section, int number,
+                       char *line) {
     struct error *error = document->arena->error;
     if (!*line || *line == '#' || *line == ';')
         return true;
@@ -172,16 +175,19 @@ static bool parse_line(struct document *document, struct section **section, int 
         return parse_header(document, section, place, line);
     char *equals = line + strcspn(line, "=#;");
     if (*equals != '=')
-        return refuse(error, "%s: cannot read '%.40s'. Write 'key = value', on one line", place, line);
+        return refuse(error, "%s: cannot read '%.40s'. Write 'key = value', on one line", place,
+                      line);
     *equals = '\0';
     const char *name = trim(line);
     const char *value = clean_value(equals + 1, true);
     if (!*section)
-        return refuse(error, "%s: '%.40s' comes before any section. Put a line such as [%s] above it",
+        return refuse(error,
+                      "%s: '%.40s' comes before any section. Put a line such as [%s] above it",
                       place, name, key_home(name) ? key_home(name) : "grid");
     if (!put(document, *section, place, name, value, FROM_FILE))
         return false;
-    return *value || refuse(error, "%s: '%s' has no value. Give one, or remove the line", place, name);
+    return *value ||
+           refuse(error, "%s: '%s' has no value. Give one, or remove the line", place, name);
 }
 
 bool document_parse(struct document *document, const char *path, char *text, struct arena *arena) {
@@ -203,13 +209,15 @@ bool document_override(struct document *document, const char *assignment) {
     char *title = strsep(&value, "=");
     char *dot = strrchr(title, '.');
     if (!value || !dot || strpbrk(value, "\r\n"))
-        return refuse(document->arena->error,
-                      "cannot read the override '%.60s'. Write section.key=value, as in time.dt=0.1",
-                      assignment);
+        return refuse(
+            document->arena->error,
+            "cannot read the override '%.60s'. Write section.key=value, as in time.dt=0.1",
+            assignment);
     *dot = '\0';
     struct section *section = open_section(document, "override", title, false);
     value = clean_value(value, false);
-    return section && put(document, section, "override", trim(dot + 1), *value ? value : NULL, FROM_OVERRIDE);
+    return section &&
+           put(document, section, "override", trim(dot + 1), *value ? value : NULL, FROM_OVERRIDE);
 }
 
 static void print_entry(const struct entry *entry, FILE *stream) {

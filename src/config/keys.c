@@ -22,7 +22,8 @@ static const struct key KEYS[] = {
     {IN(TABLE), 0, "beyond", "hold", "hold the end values, or repeat the table"},
     {IN(LAYER), 0, "thickness", NULL, "layers stack from left to right"},
     {IN(GRID) | IN(LAYER), 0, "points", NULL, "number of points, both faces included"},
-    {IN(GRID) | IN(LAYER), 0, "dx", NULL, "spacing, made finer where it does not divide the length"},
+    {IN(GRID) | IN(LAYER), 0, "dx", NULL,
+     "spacing, made finer where it does not divide the length"},
     {IN(GRID), 0, "length", NULL, "give two of points, dx and length"},
     {IN(GRID), 0, "geometry", "slab", "slab, cylinder or sphere"},
     {IN(GRID), 0, "origin", "0", "x of the left end, the inner radius"},
@@ -94,13 +95,16 @@ const char *key_home(const char *name) {
 }
 
 void keys_print_help(FILE *stream) {
-    static const char *const OF[] = {"", "(x)", "(u)", "(x, u)", "(t)", "(x, t)", "(u, t)", "(x, u, t)"};
+    static const char *const OF[] = {"",    "(x)",    "(u)",    "(x, u)",
+                                     "(t)", "(x, t)", "(u, t)", "(x, u, t)"};
     for (enum section_kind kind = 0; kind < SECTION_COUNT; kind++) {
-        fprintf(stream, "  [%s%s]\n", SECTION_NAMES[kind], section_is_labelled(kind) ? ".NAME" : "");
+        fprintf(stream, "  [%s%s]\n", SECTION_NAMES[kind],
+                section_is_labelled(kind) ? ".NAME" : "");
         for (const struct key *key = KEYS; key->sections; key++) {
             if (!(key->sections >> kind & 1))
                 continue;
-            int width = fprintf(stream, "    %s%s", key->name ? key->name : "NAME", OF[key->variables]);
+            int width =
+                fprintf(stream, "    %s%s", key->name ? key->name : "NAME", OF[key->variables]);
             fprintf(stream, "%*s%s", 27 - width, "", key->meaning);
             if (key->fallback)
                 fprintf(stream, " (%s)", key->fallback);

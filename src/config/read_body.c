@@ -12,7 +12,8 @@ static bool divide_by_dx(struct reader *reader, struct layer *layer, struct entr
     if (reader_failed(reader))
         return false;
     if (intervals > LARGEST_COUNT)
-        return refuse_entry(reader, dx, "this makes %g points, too many. Use a larger dx", intervals);
+        return refuse_entry(reader, dx, "this makes %g points, too many. Use a larger dx",
+                            intervals);
     bool divides = fabs(intervals - round(intervals)) <= fmin(1e-3, 1e-9 * intervals);
     layer->intervals = (int64_t)fmax(1, divides ? round(intervals) : ceil(intervals));
     double exact = layer->thickness / (double)layer->intervals;
@@ -62,8 +63,9 @@ static bool check_sign(struct reader *reader, const struct entry *entry, struct 
         return !reader_failed(reader);
     double value = formula_value(forest, quantity.formula);
     return value > 0 || (may_be_zero && value == 0) ||
-           refuse_entry(reader, entry, may_be_zero ? "this cannot be negative. Give 0 or more"
-                                                   : "give a number above 0");
+           refuse_entry(reader, entry,
+                        may_be_zero ? "this cannot be negative. Give 0 or more"
+                                    : "give a number above 0");
 }
 
 // `own` is the layer's section, or [material] itself.
@@ -82,10 +84,12 @@ static bool read_material(struct reader *reader, struct layer *layer, struct sec
                             "a diffusivity implies capacity 1. Give a conductivity in its place");
     struct entry *capacity = diffusivity ? NULL : inherit(reader, own, "capacity");
     layer->conductivity = entry_quantity(reader, diffusivity ? diffusivity : conductivity);
-    layer->capacity = capacity ? entry_quantity(reader, capacity)
-                               : (struct quantity){formula_constant(&reader->problem->forest, 1), "capacity"};
+    layer->capacity =
+        capacity ? entry_quantity(reader, capacity)
+                 : (struct quantity){formula_constant(&reader->problem->forest, 1), "capacity"};
     layer->source = entry_quantity(reader, inherit(reader, own, "source"));
-    return check_sign(reader, diffusivity ? diffusivity : conductivity, layer->conductivity, true) &&
+    return check_sign(reader, diffusivity ? diffusivity : conductivity, layer->conductivity,
+                      true) &&
            (!capacity || check_sign(reader, capacity, layer->capacity, false));
 }
 
@@ -137,8 +141,9 @@ static bool read_layer(struct reader *reader, struct body *body, struct section 
     if (layer->resistance < 0)
         return refuse_entry(reader, resistance, "this cannot be negative. Give 0 or more");
     if (layer->resistance > 0 && layer == body->layers && !body->periodic)
-        return refuse_entry(reader, resistance,
-                            "the first layer has no layer to its left. Use h and ambient in [left]");
+        return refuse_entry(
+            reader, resistance,
+            "the first layer has no layer to its left. Use h and ambient in [left]");
     return read_extent(reader, layer, points, dx, thickness, false) &&
            read_grading(reader, layer, section) && read_material(reader, layer, section) &&
            read_initial(reader, layer, section_find(section, "initial"));
@@ -154,20 +159,22 @@ static bool read_geometry(struct reader *reader, struct body *body) {
     if (body->periodic)
         return refuse_entry(reader, section_find(grid, "periodic"),
                             "only a slab's ends can be joined. Remove this, or grid.geometry");
-    return body->origin >= 0 ||
-           refuse_entry(reader, section_find(grid, "origin"), "a radius cannot be negative. Give 0 or more");
+    return body->origin >= 0 || refuse_entry(reader, section_find(grid, "origin"),
+                                             "a radius cannot be negative. Give 0 or more");
 }
 
 bool read_body(struct reader *reader) {
     struct body *body = &reader->problem->body;
     size_t layers = 0;
-    for (const struct section *section = reader->document->sections; section; section = section->next)
+    for (const struct section *section = reader->document->sections; section;
+         section = section->next)
         layers += section->kind == SECTION_LAYER;
     if (layers > MOST_LAYERS)
         return refuse(reader->error, "%s: there may be at most %d layers. Use a table of x",
                       reader->document->path, MOST_LAYERS);
     body->layers = arena_array(reader->document->arena, layers + 1, sizeof *body->layers);
-    if (!body->layers || !read_geometry(reader, body) || (!layers && !read_plain_body(reader, body)))
+    if (!body->layers || !read_geometry(reader, body) ||
+        (!layers && !read_plain_body(reader, body)))
         return false;
     for (struct section *section = reader->document->sections; section; section = section->next)
         if (section->kind == SECTION_LAYER && !read_layer(reader, body, section))
@@ -176,7 +183,9 @@ bool read_body(struct reader *reader) {
     for (int i = 0; i < body->layer_count; i++)
         intervals += (double)body->layers[i].intervals;
     if (intervals > 1e14)
-        return refuse(reader->error, "a grid of %g points is too large for any machine's memory. "
-                                     "Use fewer points", intervals);
+        return refuse(reader->error,
+                      "a grid of %g points is too large for any machine's memory. "
+                      "Use fewer points",
+                      intervals);
     return body_number(body, reader->error);
 }

@@ -4,7 +4,8 @@
 #include "base/text.h"
 #include "config/config.h"
 
-static bool fix_step(struct reader *reader, struct entry *dt, struct entry *steps, struct entry *end) {
+static bool fix_step(struct reader *reader, struct entry *dt, struct entry *steps,
+                     struct entry *end) {
     struct schedule *schedule = &reader->problem->schedule;
     double count = (double)entry_count(reader, steps, 1);
     schedule->dt = dt ? entry_positive(reader, dt) : (schedule->end - schedule->start) / count;
@@ -12,7 +13,8 @@ static bool fix_step(struct reader *reader, struct entry *dt, struct entry *step
     if (reader_failed(reader))
         return false;
     if (dt && steps && end &&
-        fabs(reached - schedule->end) > 1e-9 * schedule->dt + 4 * DBL_EPSILON * (fabs(reached) + fabs(schedule->start))) {
+        fabs(reached - schedule->end) >
+            1e-9 * schedule->dt + 4 * DBL_EPSILON * (fabs(reached) + fabs(schedule->start))) {
         if (!displace(steps, end, dt))
             return refuse_entry(reader, end, "dt and steps make it %s. Remove one of the three",
                                 number_text(reached).text);
@@ -41,8 +43,10 @@ static bool read_span(struct reader *reader) {
                       reader->document->path);
     schedule->start = entry_number(reader, take_entry(reader, time, "start"));
     schedule->end = entry_number(reader, end);
-    if (end && !(schedule_separates(schedule, schedule->start, schedule->end) && isnormal(schedule->end - schedule->start)))
-        return refuse_entry(reader, end, "give a time after the start, which is %g", schedule->start);
+    if (end && !(schedule_separates(schedule, schedule->start, schedule->end) &&
+                 isnormal(schedule->end - schedule->start)))
+        return refuse_entry(reader, end, "give a time after the start, which is %g",
+                            schedule->start);
     return dt || steps ? fix_step(reader, dt, steps, end) : !reader_failed(reader);
 }
 
@@ -72,7 +76,8 @@ static struct entry *choose_cadence(struct reader *reader, enum cadence *cadence
     *cadence = CADENCE_COUNT;
     for (enum cadence each = CADENCE_EVERY; each <= CADENCE_TIMES; each++) {
         struct entry *entry = NAMES[each] ? section_find(output, NAMES[each]) : NULL;
-        if (entry && chosen && (entry->provenance == FROM_OVERRIDE) != (chosen->provenance == FROM_OVERRIDE))
+        if (entry && chosen &&
+            (entry->provenance == FROM_OVERRIDE) != (chosen->provenance == FROM_OVERRIDE))
             (entry->provenance == FROM_OVERRIDE ? chosen : entry)->value = NULL;
         else
             exclude(reader, entry, chosen);
@@ -97,13 +102,15 @@ static bool read_cadence(struct reader *reader) {
     if (schedule->cadence == CADENCE_TIMES)
         return read_times(reader, entry);
     if (schedule->cadence == CADENCE_EVERY && !schedule->fixed)
-        return refuse_entry(reader, entry, "this needs a fixed step. Give time.dt, or use output.interval");
+        return refuse_entry(reader, entry,
+                            "this needs a fixed step. Give time.dt, or use output.interval");
     if (schedule->cadence == CADENCE_INTERVAL)
         schedule->interval = entry_positive(reader, entry);
     else
         schedule->count = entry_count(reader, entry, 1);
     if (schedule->cadence == CADENCE_COUNT &&
-        entry_choice(reader, take_entry(reader, plain(reader, SECTION_OUTPUT), "spacing"), SPACINGS))
+        entry_choice(reader, take_entry(reader, plain(reader, SECTION_OUTPUT), "spacing"),
+                     SPACINGS))
         schedule->cadence = CADENCE_LOG;
     return !reader_failed(reader);
 }

@@ -41,10 +41,12 @@ static char separator_of(const char *line) {
         if (!quoted && (*at == ';' || (*at == '\t' && at > line && at[-1] != ',' && at[1] > ' ')))
             return *at;
         found = !quoted && *at == ',' ? ',' : found;
-        parted_by_space |= !quoted && *at == ' ' && at > line && isdigit((unsigned char)at[-1]) && starts_number(at) && at[strspn(at, " ")] != ',';
+        parted_by_space |= !quoted && *at == ' ' && at > line && isdigit((unsigned char)at[-1]) &&
+                           starts_number(at) && at[strspn(at, " ")] != ',';
     }
     // In "0,5 1,5" the commas are decimal marks; in "2024-01-01 10:00,5" they are not.
-    return parted_by_space && strspn(line, "0123456789+-eE,. ") >= strcspn(line, "\n") ? ' ' : found;
+    return parted_by_space && strspn(line, "0123456789+-eE,. ") >= strcspn(line, "\n") ? ' '
+                                                                                       : found;
 }
 
 // The data decide, since a title may hold anything: the last line that starts with a number.
@@ -99,8 +101,10 @@ static bool read_number(struct parser *parser, const char *cell, double *number)
     if (*end || !isfinite(*number))
         return false;
     const char *digits = text + strspn(text, "+-");
-    bool may_group = comma && strlen(comma) == 4 && !strpbrk(comma, "eE") && comma - digits <= 3 && *digits != '0';
-    parser->grouping_line = may_group && !parser->grouping_line ? parser->line : parser->grouping_line;
+    bool may_group = comma && strlen(comma) == 4 && !strpbrk(comma, "eE") && comma - digits <= 3 &&
+                     *digits != '0';
+    parser->grouping_line =
+        may_group && !parser->grouping_line ? parser->line : parser->grouping_line;
     parser->surely_decimal_comma |= comma && !may_group;
     parser->has_decimal_point |= strchr(cell, '.') != NULL;
     return true;
@@ -166,13 +170,15 @@ static bool read_selection(struct parser *parser, const char *columns, struct ar
     parser->separator = ',';
     split(parser, copy);
     if (parser->count != 2)
-        return refuse(parser->error, "%s: columns = %.60s must name two columns, as in '1, 2' or 'hour, rain'",
+        return refuse(parser->error,
+                      "%s: columns = %.60s must name two columns, as in '1, 2' or 'hour, rain'",
                       parser->path, columns);
     for (int column = 0; column < 2; column++) {
         char *end = NULL;
         long number = strtol(parser->cells[column], &end, 10);
         parser->names[column] = parser->cells[column];
-        parser->wanted[column] = *end || number < 1 || number > MOST_TABLE_COLUMNS ? -1 : (int)number - 1;
+        parser->wanted[column] =
+            *end || number < 1 || number > MOST_TABLE_COLUMNS ? -1 : (int)number - 1;
     }
     return true;
 }
@@ -189,10 +195,12 @@ static bool check_whole(const struct parser *parser, const struct table_columns 
                       "numbers with a decimal point and no grouping",
                       parser->path, parser->grouping_line);
     if (parser->surely_decimal_comma && parser->has_decimal_point)
-        return refuse(parser->error, "%s: the numbers mix decimal commas and points. Use one of them",
+        return refuse(parser->error,
+                      "%s: the numbers mix decimal commas and points. Use one of them",
                       parser->path);
     return table->rows >= 2 ||
-           refuse(parser->error, "%s: columns %s and %s have fewer than two rows of numbers. Check the file",
+           refuse(parser->error,
+                  "%s: columns %s and %s have fewer than two rows of numbers. Check the file",
                   parser->path, parser->names[0], parser->names[1]);
 }
 

@@ -80,7 +80,8 @@ int entry_choice(struct reader *reader, struct entry *entry, const char *const *
         if (strcasecmp(entry->value, choices[i]) == 0)
             return i;
         const char *joint = choices[i + 1] ? ", " : " or ";
-        snprintf(list + strlen(list), sizeof list - strlen(list), "%s%s", i ? joint : "", choices[i]);
+        snprintf(list + strlen(list), sizeof list - strlen(list), "%s%s", i ? joint : "",
+                 choices[i]);
     }
     refuse_entry(reader, entry, "choose %s", list);
     return 0;
@@ -102,7 +103,8 @@ double entry_bytes(struct reader *reader, struct entry *entry) {
     size_t length = strlen(entry->value);
     double unit = 1;
     for (int power = 0; PREFIXES[power] && unit == 1; power++) {
-        const char spellings[][4] = {{PREFIXES[power], 'i', 'B'}, {PREFIXES[power], 'B'}, {PREFIXES[power]}};
+        const char spellings[][4] = {
+            {PREFIXES[power], 'i', 'B'}, {PREFIXES[power], 'B'}, {PREFIXES[power]}};
         for (int i = 0; i < 3 && unit == 1; i++) {
             size_t size = strlen(spellings[i]);
             if (length > size && strcasecmp(entry->value + length - size, spellings[i]) == 0) {
@@ -124,10 +126,12 @@ double *entry_list(struct reader *reader, struct entry *entry, int64_t *count) {
     reader->scope.variables = 0;
     *count = 0;
     for (const char *text = entry->value; *text && !reader_failed(reader);) {
-        double value = formula_value(forest, formula_parse_item(forest, reader->scope, &text, &syntax));
+        double value =
+            formula_value(forest, formula_parse_item(forest, reader->scope, &text, &syntax));
         values = arena_grow(reader->document->arena, values, (size_t)*count, sizeof *values);
         if (!isfinite(value))
-            refuse_entry(reader, entry, "%s", failed(&syntax) ? syntax.message : "give finite numbers");
+            refuse_entry(reader, entry, "%s",
+                         failed(&syntax) ? syntax.message : "give finite numbers");
         else if (values)
             values[(*count)++] = value;
     }
@@ -140,9 +144,9 @@ const char *entry_path(struct reader *reader, struct entry *entry) {
         return entry->value;
     struct path folder = path_folder(reader->document->path);
     struct path absolute;
-    const char *path = arena_print(reader->document->arena, "%s/%s",
-                                   realpath(folder.text, absolute.text) ? absolute.text : folder.text,
-                                   entry->value);
+    const char *path = arena_print(
+        reader->document->arena, "%s/%s",
+        realpath(folder.text, absolute.text) ? absolute.text : folder.text, entry->value);
     entry->value = path ? path : entry->value;
     return entry->value;
 }

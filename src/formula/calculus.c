@@ -60,7 +60,8 @@ static formula minus(struct forest *forest, formula a, formula b) {
 
 static formula choose(struct forest *forest, formula condition, formula a, formula b) {
     formula zero = formula_constant(forest, 0);
-    return a || b ? formula_apply(forest, OP_IF, condition, a ? a : zero, b ? b : zero) : NO_FORMULA;
+    return a || b ? formula_apply(forest, OP_IF, condition, a ? a : zero, b ? b : zero)
+                  : NO_FORMULA;
 }
 
 // The derivative of a function of one operand, by that operand.
@@ -109,7 +110,8 @@ static formula outer_slope(struct forest *forest, formula at) {
 static formula power_slope(struct forest *forest, formula at, const formula slopes[3]) {
     formula a = forest->nodes[at].operands[0];
     formula b = forest->nodes[at].operands[1];
-    formula lower = formula_binary(forest, OP_POWER, a, minus(forest, b, formula_constant(forest, 1)));
+    formula lower =
+        formula_binary(forest, OP_POWER, a, minus(forest, b, formula_constant(forest, 1)));
     formula by_exponent = times(forest, at, formula_unary(forest, OP_LOG, a));
     return plus(forest, times(forest, times(forest, b, lower), slopes[0]),
                 times(forest, by_exponent, slopes[1]));
@@ -140,16 +142,18 @@ static formula differentiate_node(struct forest *forest, formula at, const formu
     case OP_MAX:
         return choose(forest, formula_binary(forest, OP_LESS, b, a), slopes[0], slopes[1]);
     case OP_MOD:
-        return minus(forest, slopes[0],
-                     times(forest, slopes[1],
-                           formula_unary(forest, OP_FLOOR, formula_binary(forest, OP_DIVIDE, a, b))));
+        return minus(
+            forest, slopes[0],
+            times(forest, slopes[1],
+                  formula_unary(forest, OP_FLOOR, formula_binary(forest, OP_DIVIDE, a, b))));
     default:
         return times(forest, outer_slope(forest, at), slopes[0]);
     }
 }
 
 formula formula_derivative(struct forest *forest, formula root, enum variable variable) {
-    formula slope = rewrite(forest, root, variable, differentiate_node, formula_constant(forest, 1));
+    formula slope =
+        rewrite(forest, root, variable, differentiate_node, formula_constant(forest, 1));
     return slope ? slope : formula_constant(forest, 0);
 }
 

@@ -14,12 +14,12 @@ static const struct function {
     enum operation operation;
     int operands;
 } FUNCTIONS[] = {
-    {"if", OP_IF, 3},     {"sin", OP_SIN, 1},         {"cos", OP_COS, 1},
-    {"tan", OP_TAN, 1},   {"sinh", OP_SINH, 1},       {"cosh", OP_COSH, 1},
-    {"tanh", OP_TANH, 1}, {"exp", OP_EXP, 1},         {"log", OP_LOG, 1},
-    {"log10", OP_LOG10, 1}, {"sqrt", OP_SQRT, 1},     {"abs", OP_ABS, 1},
-    {"erf", OP_ERF, 1},   {"erfc", OP_ERFC, 1},       {"floor", OP_FLOOR, 1},
-    {"mod", OP_MOD, 2},   {"min", OP_MIN, ANY_COUNT}, {"max", OP_MAX, ANY_COUNT},
+    {"if", OP_IF, 3},       {"sin", OP_SIN, 1},         {"cos", OP_COS, 1},
+    {"tan", OP_TAN, 1},     {"sinh", OP_SINH, 1},       {"cosh", OP_COSH, 1},
+    {"tanh", OP_TANH, 1},   {"exp", OP_EXP, 1},         {"log", OP_LOG, 1},
+    {"log10", OP_LOG10, 1}, {"sqrt", OP_SQRT, 1},       {"abs", OP_ABS, 1},
+    {"erf", OP_ERF, 1},     {"erfc", OP_ERFC, 1},       {"floor", OP_FLOOR, 1},
+    {"mod", OP_MOD, 2},     {"min", OP_MIN, ANY_COUNT}, {"max", OP_MAX, ANY_COUNT},
     {NULL, OP_CONSTANT, 0},
 };
 
@@ -56,8 +56,8 @@ static bool take(struct parser *parser, const char *token) {
 static formula reject_leftover(struct parser *parser, const char *wanted) {
     char next = peek(parser);
     const char *at = parser->at;
-    bool between_digits =
-        at > parser->start && isdigit((unsigned char)at[-1]) && next && isdigit((unsigned char)at[1]);
+    bool between_digits = at > parser->start && isdigit((unsigned char)at[-1]) && next &&
+                          isdigit((unsigned char)at[1]);
     if (next == ',' && between_digits)
         return reject(parser, "a comma inside a number is ambiguous. Write decimals with a point "
                               "(0.2), and thousands with no separator");
@@ -99,14 +99,16 @@ static formula reject_name(struct parser *parser, const char *name, bool called)
     for (const struct function *function = FUNCTIONS; function->name; function++)
         guess_offer(&guess, function->name);
     if (guess.best && strcmp(guess.best, name) == 0)
-        return reject(parser, called ? "'%s' is a number, not a function. For a product, write '*'"
-                                     : "'%s' is a function. Give its argument in brackets",
+        return reject(parser,
+                      called ? "'%s' is a number, not a function. For a product, write '*'"
+                             : "'%s' is a function. Give its argument in brackets",
                       name);
     if (guess.best)
         return reject(parser, "unknown name '%s'. Did you mean '%s'?", name, guess.best);
-    return reject(parser, called ? "unknown function '%s'. A [table.NAME] section defines one"
-                                 : "unknown name '%s'. Define it in [parameters], before any "
-                                   "parameter that uses it",
+    return reject(parser,
+                  called ? "unknown function '%s'. A [table.NAME] section defines one"
+                         : "unknown name '%s'. Define it in [parameters], before any "
+                           "parameter that uses it",
                   name);
 }
 
@@ -127,14 +129,16 @@ static formula parse_arguments(struct parser *parser, const struct function *fun
     if (count != function->operands)
         return reject(parser, "%s() takes %d argument%s, not %d", function->name,
                       function->operands, function->operands > 1 ? "s" : "", count);
-    return formula_apply(parser->forest, function->operation, operands[0], operands[1], operands[2]);
+    return formula_apply(parser->forest, function->operation, operands[0], operands[1],
+                         operands[2]);
 }
 
 // The user's names come first, so a function added later cannot change an old config's meaning.
 static formula parse_call(struct parser *parser, const char *name) {
     for (int i = 0; i < parser->forest->table_count; i++)
         if (strcmp(name, parser->forest->tables[i].name) == 0)
-            return formula_table(parser->forest, OP_TABLE, i, close_bracket(parser, parse_or(parser)));
+            return formula_table(parser->forest, OP_TABLE, i,
+                                 close_bracket(parser, parse_or(parser)));
     for (const struct function *function = FUNCTIONS; function->name; function++)
         if (strcasecmp(name, function->name) == 0)
             return parse_arguments(parser, function);
@@ -142,8 +146,8 @@ static formula parse_call(struct parser *parser, const char *name) {
 }
 
 static formula parse_variable(struct parser *parser, enum variable variable) {
-    static const char *const SETS[] = {"none of x, u and t", "only x",       "only u",
-                                       "only x and u",       "only t",       "only x and t",
+    static const char *const SETS[] = {"none of x, u and t", "only x", "only u",
+                                       "only x and u",       "only t", "only x and t",
                                        "only u and t"};
     if (parser->scope.variables & (1 << variable))
         return formula_variable(parser->forest, variable);
@@ -201,8 +205,7 @@ static formula logical_not(struct forest *forest, formula a) {
 // Every way of nesting passes through here, so here its depth is bounded.
 static formula parse_signed(struct parser *parser) {
     if (parser->depth == DEEPEST_NESTING)
-        return reject(parser,
-                      "the formula is nested more than %d deep. Flatten it, or use a table",
+        return reject(parser, "the formula is nested more than %d deep. Flatten it, or use a table",
                       DEEPEST_NESTING);
     parser->depth++;
     formula result = NO_FORMULA;

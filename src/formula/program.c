@@ -41,14 +41,15 @@ static bool lay_out(const struct forest *forest, formula root, const bool *reach
     struct instruction *instructions = arena_array(forest->arena, count, sizeof *instructions);
     if (!instructions)
         return false;
-    *program = (struct program){instructions, 0, 0, formula_variables(forest, root),
-                                forest->table_data, machine_simd()};
+    *program = (struct program){
+        instructions, 0, 0, formula_variables(forest, root), forest->table_data, machine_simd()};
     for (formula at = 1; at <= root; at++) {
         if (!reached[at])
             continue;
         struct instruction *instruction = &instructions[program->count++];
         instruction->node = forest->nodes[at];
-        if (instruction->node.operation == OP_TABLE || instruction->node.operation == OP_TABLE_SLOPE)
+        if (instruction->node.operation == OP_TABLE ||
+            instruction->node.operation == OP_TABLE_SLOPE)
             instruction->lookup = forest->tables[instruction->node.index].lookup;
         if (!allocate(allocation, at, instruction))
             return refuse(forest->arena->error,
@@ -78,9 +79,8 @@ bool program_compile(const struct forest *forest, formula root, struct program *
 #define OPERATION_TEXT(name, value) [name] = #name,
 
 static void print_value(const struct instruction *instruction, FILE *stream) {
-    static const char *const NAMES[] = {[OP_TABLE] = "OP_TABLE",
-                                        [OP_TABLE_SLOPE] = "OP_TABLE_SLOPE",
-                                        OPERATIONS(OPERATION_TEXT)};
+    static const char *const NAMES[] = {
+        [OP_TABLE] = "OP_TABLE", [OP_TABLE_SLOPE] = "OP_TABLE_SLOPE", OPERATIONS(OPERATION_TEXT)};
     const struct node *node = &instruction->node;
     const struct lookup *lookup = &instruction->lookup;
     union {

@@ -14,7 +14,8 @@ static struct bounds include(struct bounds bounds, double value) {
 static struct bounds corners(enum operation operation, struct bounds a, struct bounds b) {
     struct bounds bounds = {NAN, NAN};
     for (int corner = 0; corner < 4; corner++)
-        bounds = include(bounds, operate(operation, corner & 1 ? a.high : a.low, corner & 2 ? b.high : b.low, 0));
+        bounds = include(bounds, operate(operation, corner & 1 ? a.high : a.low,
+                                         corner & 2 ? b.high : b.low, 0));
     return bounds;
 }
 
@@ -54,17 +55,20 @@ static double table_place(const struct program *program, struct lookup table, do
     double turn = table.repeats ? floor((at - arguments[0]) / period) : 0;
     if (table.repeats)
         at = arguments[0] + floored_remainder(at - arguments[0], period);
-    return at < arguments[0] ? -1 : turn * (double)table.rows + (double)lookup_row(arguments, table.rows, at);
+    return at < arguments[0]
+               ? -1
+               : turn * (double)table.rows + (double)lookup_row(arguments, table.rows, at);
 }
 
-static bool may_switch(const struct program *program, const struct instruction *instruction, struct bounds a,
-                       struct bounds b) {
+static bool may_switch(const struct program *program, const struct instruction *instruction,
+                       struct bounds a, struct bounds b) {
     enum operation operation = instruction->node.operation;
     struct bounds range = {0, 0};
     switch (operation) {
     case OP_TABLE:
     case OP_TABLE_SLOPE:
-        return table_place(program, instruction->lookup, a.low) < table_place(program, instruction->lookup, a.high);
+        return table_place(program, instruction->lookup, a.low) <
+               table_place(program, instruction->lookup, a.high);
     case OP_ABS:
         return straddles_zero(a);
     case OP_MIN:
@@ -96,7 +100,8 @@ static struct bounds bounds_of(const struct program *program, const struct instr
     if (node->operation != OP_TABLE && node->operation != OP_TABLE_SLOPE)
         return smooth_bounds(node, a, registers[node->operands[1]]);
     double first = look_up(node->operation, program->tables, instruction->lookup, a.low);
-    return include((struct bounds){first, first}, look_up(node->operation, program->tables, instruction->lookup, a.high));
+    return include((struct bounds){first, first},
+                   look_up(node->operation, program->tables, instruction->lookup, a.high));
 }
 
 static bool program_may_switch(const struct program *program, struct bounds time) {
@@ -115,7 +120,8 @@ static bool program_may_switch(const struct program *program, struct bounds time
     return false;
 }
 
-double first_switch(const struct program *programs, int count, double from, double to, double resolution) {
+double first_switch(const struct program *programs, int count, double from, double to,
+                    double resolution) {
     // Bounds are loose where t cancels itself, as in max(t, t). The search must end even so.
     enum { MOST_TRIALS = 1000 };
     double width = to - from;

@@ -7,4 +7,5 @@
 
 // The first such time of any of the programs within [from, to], at most `resolution` late; else
 // infinity. Only switches that depend on t alone are seen.
-double first_switch(const struct program *programs, int count, double from, double to, double resolution);
+double first_switch(const struct program *programs, int count, double from, double to,
+                    double resolution);

@@ -46,7 +46,8 @@ formula formula_constant(struct forest *forest, double value) {
 }
 
 formula formula_variable(struct forest *forest, enum variable variable) {
-    struct node node = {.operation = OP_VARIABLE, .variables = 1 << variable, .index = (int)variable};
+    struct node node = {
+        .operation = OP_VARIABLE, .variables = 1 << variable, .index = (int)variable};
     return add_node(forest, node);
 }
 
@@ -55,8 +56,9 @@ formula formula_table(struct forest *forest, enum operation operation, int table
     forest->tables[table].used = true;
     if (node.variables)
         return add_node(forest, node);
-    return formula_constant(forest, look_up(operation, forest->table_data,
-                                            forest->tables[table].lookup, formula_value(forest, at)));
+    return formula_constant(forest,
+                            look_up(operation, forest->table_data, forest->tables[table].lookup,
+                                    formula_value(forest, at)));
 }
 
 static formula add_operation(struct forest *forest, enum operation operation, formula a, formula b,
@@ -73,7 +75,8 @@ static formula whole_power(struct forest *forest, formula base, int exponent) {
     formula product = NO_FORMULA;
     for (int rest = abs(exponent); rest > 0; rest /= 2) {
         if (rest % 2)
-            product = product ? add_operation(forest, OP_MULTIPLY, product, base, NO_FORMULA) : base;
+            product =
+                product ? add_operation(forest, OP_MULTIPLY, product, base, NO_FORMULA) : base;
         if (rest > 1)
             base = add_operation(forest, OP_MULTIPLY, base, base, NO_FORMULA);
     }

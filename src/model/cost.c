@@ -14,16 +14,19 @@ static double program_instructions(const struct program *program) {
 }
 
 double cost_instructions(const struct problem *problem, int form) {
-    double instructions = 3 + !!(form & FORM_TABLES) + !!(form & FORM_SOURCE) + 2 * !!(form & FORM_SERIES);
+    double instructions =
+        3 + !!(form & FORM_TABLES) + !!(form & FORM_SOURCE) + 2 * !!(form & FORM_SERIES);
     for (int law = LAW_CONDUCTIVITY; law <= LAW_SOURCE_SLOPE; law++)
         instructions += program_instructions(&problem->laws[law]);
     for (int law = LAW_LEFT; (form & FORM_END_LAW) && law < LAW_COUNT; law++)
-        instructions += 32 * program_instructions(&problem->laws[law]) / (double)least(problem->chain.points, 4096);
+        instructions += 32 * program_instructions(&problem->laws[law]) /
+                        (double)least(problem->chain.points, 4096);
     return instructions;
 }
 
 double cost_cpu_update(const struct problem *problem, int form) {
-    static const double SECONDS[] = {[SIMD_BASELINE] = 1e-9, [SIMD_AVX2] = 4e-11, [SIMD_AVX512] = 3e-11};
+    static const double SECONDS[] = {
+        [SIMD_BASELINE] = 1e-9, [SIMD_AVX2] = 4e-11, [SIMD_AVX512] = 3e-11};
     double interpreted = (form & FORM_LAWS) ? 3 : problem->real_bytes / 8.0;
     return cost_instructions(problem, form) * SECONDS[machine_simd()] * interpreted;
 }
@@ -38,14 +41,17 @@ double cost_sweeps(const struct problem *problem, enum method method) {
     }
     if (schedule->dt > 0)
         return span / schedule->dt;
-    return legs + (method == METHOD_EXPLICIT ? 2 * span / problem->stable_step : 5 / cbrt(problem->tolerance));
+    return legs + (method == METHOD_EXPLICIT ? 2 * span / problem->stable_step
+                                             : 5 / cbrt(problem->tolerance));
 }
 
 double cost_cpu_run(const struct problem *problem, enum method method) {
     double points = (double)problem->chain.points;
     if (method == METHOD_IMPLICIT)
         return cost_sweeps(problem, method) * points * 4e-8;
-    int form = method == METHOD_EXPONENTIAL ? problem->chain.form | FORM_SERIES : problem->chain.form;
+    int form =
+        method == METHOD_EXPONENTIAL ? problem->chain.form | FORM_SERIES : problem->chain.form;
     double threads = fmin(problem->threads, ceil(points / 4096));
-    return cost_sweeps(problem, method) * (5e-9 + points * cost_cpu_update(problem, form) / threads);
+    return cost_sweeps(problem, method) *
+           (5e-9 + points * cost_cpu_update(problem, form) / threads);
 }

@@ -11,15 +11,18 @@ static bool check_call(struct problem *problem, const struct layer *layer, struc
     double first = arguments[0];
     double last = arguments[table->lookup.rows - 1];
     struct program argument;
-    if ((call.variables != OF_X && call.variables != OF_T) || !program_compile(&problem->forest, call.operands[0], &argument))
+    if ((call.variables != OF_X && call.variables != OF_T) ||
+        !program_compile(&problem->forest, call.operands[0], &argument))
         return false;
     for (int i = 0; i <= SAMPLES; i++) {
         double part = (double)(SAMPLES - i) / SAMPLES;
         double at = program_value(&argument, layer->left + part * layer->thickness, 0,
-                                  problem->schedule.start + part * (problem->schedule.end - problem->schedule.start));
+                                  problem->schedule.start +
+                                      part * (problem->schedule.end - problem->schedule.start));
         if (fmax(first - at, at - last) > 1e-9 * (last - first)) {
             warn(problem->messenger,
-                 "the table '%s' runs from %g to %g but is read at %g, where its nearest value holds. Extend it, "
+                 "the table '%s' runs from %g to %g but is read at %g, where its nearest value "
+                 "holds. Extend it, "
                  "or set table.%s.beyond",
                  table->name, first, last, at, table->name);
             return true;
@@ -28,13 +31,15 @@ static bool check_call(struct problem *problem, const struct layer *layer, struc
     return false;
 }
 
-static bool check_quantities(struct problem *problem, int table, const struct layer *layer, const struct quantity quantities[4]) {
+static bool check_quantities(struct problem *problem, int table, const struct layer *layer,
+                             const struct quantity quantities[4]) {
     bool warned = false;
     for (int i = 0; i < 4 && !warned; i++) {
         bool *reached = formula_reach(&problem->forest, quantities[i].formula);
         for (formula at = 1; reached && !warned && at <= quantities[i].formula; at++) {
             struct node node = problem->forest.nodes[at];
-            warned = reached[at] && node.operation == OP_TABLE && node.index == table && check_call(problem, layer, node);
+            warned = reached[at] && node.operation == OP_TABLE && node.index == table &&
+                     check_call(problem, layer, node);
         }
         free(reached);
     }
@@ -44,12 +49,15 @@ static bool check_quantities(struct problem *problem, int table, const struct la
 void coverage_check(struct problem *problem, int table) {
     for (int i = 0; i < problem->body.layer_count; i++) {
         const struct layer *layer = &problem->body.layers[i];
-        if (check_quantities(problem, table, layer, (struct quantity[]){layer->conductivity, layer->capacity, layer->source, layer->initial}))
+        if (check_quantities(problem, table, layer,
+                             (struct quantity[]){layer->conductivity, layer->capacity,
+                                                 layer->source, layer->initial}))
             return;
     }
     for (int side = LEFT; side <= RIGHT; side++) {
         const struct boundary *end = &problem->boundaries[side];
-        if (check_quantities(problem, table, problem->body.layers, (struct quantity[]){end->value, end->flux, end->h, end->ambient}))
+        if (check_quantities(problem, table, problem->body.layers,
+                             (struct quantity[]){end->value, end->flux, end->h, end->ambient}))
             return;
     }
 }

@@ -132,7 +132,8 @@ static bool fill_layers(struct problem *problem, struct range *ranges, initial_r
     double last_face = 0;
     for (int i = 0; i < problem->body.layer_count; i++) {
         struct filling filling = {problem, &problem->body.layers[i], {0, 0}, ranges};
-        if (!(read ? read_layer(&filling, read, context) : survey_initial(&filling, 0, store_nodes)))
+        if (!(read ? read_layer(&filling, read, context)
+                   : survey_initial(&filling, 0, store_nodes)))
             return false;
         if (i == 0)
             first_face = filling.faces[LEFT];
@@ -159,7 +160,8 @@ static bool hold_end(struct problem *problem, enum side side) {
     field_store(problem, problem->field, point, w + 0.0); // Adding 0 turns -0 into 0.
     widen_range(problem, u, u);
     return fabs(w) <= largest_value(problem) ||
-           refuse(problem->arena->error, "%s is %g at the start. It must be finite in the run's precision",
+           refuse(problem->arena->error,
+                  "%s is %g at the start. It must be finite in the run's precision",
                   problem->boundaries[side].value.origin, u);
 }
 
@@ -184,12 +186,14 @@ void initial_check_precision(const struct problem *problem, double lowest, doubl
     // until the slowest mode has had time to spread them.
     double points = (double)problem->body.points;
     double steps = (problem->schedule.end - problem->schedule.start) / problem->whole_step;
-    double relaxation = 2 * points * points / (M_PI * M_PI) * problem->stable_step / problem->whole_step;
+    double relaxation =
+        2 * points * points / (M_PI * M_PI) * problem->stable_step / problem->whole_step;
     double lost = 0.5 * FLT_EPSILON * fmax(fabs(lowest), fabs(highest)) * fmin(steps, relaxation);
     double range = highest - lowest;
     if (problem->real_bytes == sizeof(float) && (lost > 0.01 * range || range < 1e3 * FLT_MIN))
         warn(problem->messenger,
              "single precision cannot resolve this field: u spans %g near %g, and rounding may "
-             "hide up to %.2g of that. Use run.precision = double, or measure u from nearer its mean",
+             "hide up to %.2g of that. Use run.precision = double, or measure u from nearer its "
+             "mean",
              range, highest, fmin(range, fmax(lost, FLT_MIN)));
 }

@@ -58,9 +58,10 @@ static formula joint_source(struct problem *problem, const struct layer *layer) 
     const struct layer *before = layer_before(&problem->body, layer);
     double behind = node_volume(&problem->body, before, before->intervals);
     double ahead = node_volume(&problem->body, layer, 0);
-    return formula_binary(&problem->forest, OP_ADD,
-                          face_source(problem, before, before->intervals, behind / (behind + ahead)),
-                          face_source(problem, layer, 0, ahead / (behind + ahead)));
+    return formula_binary(
+        &problem->forest, OP_ADD,
+        face_source(problem, before, before->intervals, behind / (behind + ahead)),
+        face_source(problem, layer, 0, ahead / (behind + ahead)));
 }
 
 // Of a point's position.
@@ -71,7 +72,8 @@ static formula source_law(struct problem *problem) {
     for (int i = body->layer_count - 1; i >= 0; i--) {
         const struct layer *layer = &body->layers[i];
         formula own = layer_law(problem, layer, layer->source);
-        enum operation within = layer_shares_point(body, layer_after(body, layer)) ? OP_LESS : OP_AT_MOST;
+        enum operation within =
+            layer_shares_point(body, layer_after(body, layer)) ? OP_LESS : OP_AT_MOST;
         law = law ? split_at(forest, within, layer[1].left, own, law) : own;
         bool seamless = body->layer_count == 1 && !(formula_variables(forest, own) & OF_X);
         if (layer_shares_point(body, layer) && !seamless)
@@ -124,8 +126,9 @@ static bool build_end(struct problem *problem, enum side side) {
     double partition = end_layer(&problem->body, side)->partition;
     struct end *end = &problem->chain.ends[side];
     *end = (struct end){.kind = boundary->value.formula ? END_HELD : END_FLUX,
-                        .varies = is_law(problem, boundary->value) || is_law(problem, boundary->flux) ||
-                                  is_law(problem, boundary->h) || is_law(problem, boundary->ambient),
+                        .varies = is_law(problem, boundary->value) ||
+                                  is_law(problem, boundary->flux) || is_law(problem, boundary->h) ||
+                                  is_law(problem, boundary->ambient),
                         .flux = value_or_zero(problem, boundary->flux),
                         .h = value_or_zero(problem, boundary->h) * partition,
                         .ambient = value_or_zero(problem, boundary->ambient) / partition};

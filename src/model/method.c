@@ -14,11 +14,13 @@ static enum method choose(const struct problem *problem) {
     if (laws_obstacle(problem) || problem->grows)
         return on_gpu ? METHOD_EXPLICIT : METHOD_IMPLICIT;
     double exponential = cost_cpu_run(problem, METHOD_EXPONENTIAL);
-    if (!on_gpu && exponential > EXACTNESS_FACTOR * cost_cpu_run(problem, METHOD_IMPLICIT) + EXACTNESS_SECONDS)
+    if (!on_gpu &&
+        exponential > EXACTNESS_FACTOR * cost_cpu_run(problem, METHOD_IMPLICIT) + EXACTNESS_SECONDS)
         return METHOD_IMPLICIT;
     // Explicit steps are first order: they compete only where there are enough to be as accurate.
     bool accurate = cost_sweeps(problem, METHOD_EXPLICIT) * problem->tolerance >= 1;
-    return accurate && cost_cpu_run(problem, METHOD_EXPLICIT) < exponential ? METHOD_EXPLICIT : METHOD_EXPONENTIAL;
+    return accurate && cost_cpu_run(problem, METHOD_EXPLICIT) < exponential ? METHOD_EXPLICIT
+                                                                            : METHOD_EXPONENTIAL;
 }
 
 static const char *growing_origin(const struct problem *problem) {
@@ -37,9 +39,13 @@ static bool check_exponential(const struct problem *problem) {
         return true;
     const char *reason = "grows with u";
     if (obstacle)
-        reason = formula_variables(&problem->forest, obstacle->formula) & OF_T ? "depends on t" : "makes the problem nonlinear in u";
-    return refuse(problem->arena->error, "%s %s, so the exponential method does not apply. Use time.method = implicit, or auto",
-                  obstacle ? obstacle->origin : growing_origin(problem), reason);
+        reason = formula_variables(&problem->forest, obstacle->formula) & OF_T
+                     ? "depends on t"
+                     : "makes the problem nonlinear in u";
+    return refuse(
+        problem->arena->error,
+        "%s %s, so the exponential method does not apply. Use time.method = implicit, or auto",
+        obstacle ? obstacle->origin : growing_origin(problem), reason);
 }
 
 // At most half the limit, and a whole number of steps between even snapshots if that is possible.
@@ -57,12 +63,15 @@ double method_settle(struct problem *problem, double earlier_step) {
     if (problem->method == METHOD_AUTO)
         problem->method = choose(problem);
     if (problem->method == METHOD_IMPLICIT && problem->device == DEVICE_GPU)
-        (void)refuse(error, "the implicit method runs on the CPU. Use run.device = auto, or another time.method");
+        (void)refuse(
+            error,
+            "the implicit method runs on the CPU. Use run.device = auto, or another time.method");
     if (problem->method == METHOD_EXPONENTIAL && check_exponential(problem))
         problem->chain.form |= FORM_SERIES;
     if (problem->method == METHOD_EXPLICIT && !schedule->fixed)
         schedule->dt = earlier_step > 0 ? earlier_step : choose_explicit_step(problem);
-    if (problem->method == METHOD_EXPLICIT && (earlier_step == 0 || !(problem->chain.form & FORM_LAWS)))
+    if (problem->method == METHOD_EXPLICIT &&
+        (earlier_step == 0 || !(problem->chain.form & FORM_LAWS)))
         stability_check(problem);
     if (!(cost_sweeps(problem, problem->method) < 1e14) && !schedule->fixed)
         (void)refuse(error, "the %s method would take %.3g sweeps here. Use time.method = implicit",

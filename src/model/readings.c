@@ -30,11 +30,12 @@ static void place_probe(const struct body *body, struct probe *probe) {
 bool readings_plan(struct problem *problem) {
     struct sampling *sampling = &problem->sampling;
     const struct output_settings *output = &problem->output;
-    if (!sampling_plan(sampling, &problem->body, output->stride, output->stores_field, output->value_bytes,
-                       problem->real_bytes, problem->arena))
+    if (!sampling_plan(sampling, &problem->body, output->stride, output->stores_field,
+                       output->value_bytes, problem->real_bytes, problem->arena))
         return false;
     sampling->watched_count = 2 * END_WATCHES + PROBE_WATCHES * problem->probe_count;
-    int64_t *watched = arena_array(problem->arena, (size_t)sampling->watched_count, sizeof *watched);
+    int64_t *watched =
+        arena_array(problem->arena, (size_t)sampling->watched_count, sizeof *watched);
     if (!watched)
         return false;
     sampling->watched = watched;
@@ -57,13 +58,16 @@ int readings_count(const struct problem *problem) {
 }
 
 bool reading_is_u(int reading) {
-    return reading <= READING_MEAN || (reading >= READING_PROBES && (reading - READING_PROBES) % 2 == 0);
+    return reading <= READING_MEAN ||
+           (reading >= READING_PROBES && (reading - READING_PROBES) % 2 == 0);
 }
 
 const char *reading_name(const struct problem *problem, int reading, char *name) {
     static const char *const NAMES[READING_PROBES] = {
-        "min",         "max",          "mean",              "total",       "inflow_left",  "inflow_right",
-        "uptake_left", "uptake_right", "restart/next_step", "restart/low", "restart/high", "restart/steps"};
+        "min",         "max",          "mean",
+        "total",       "inflow_left",  "inflow_right",
+        "uptake_left", "uptake_right", "restart/next_step",
+        "restart/low", "restart/high", "restart/steps"};
     if (reading < READING_NEXT_STEP)
         return NAMES[reading];
     if (reading < READING_PROBES)
@@ -79,8 +83,10 @@ static double inflow(const struct problem *problem, enum side side, const double
         return balance_end(problem, LAW_LEFT + (int)side, w[0], t);
     int64_t point = end_point(problem, side);
     double conductance = balance_conductance(problem, side == LEFT ? 0 : point - 1, w[0], w[1], t);
-    double storing = balance_capacity(problem, point) * program_value(&problem->held_drift[side], 0, 0, t);
-    double flow = conductance * (w[0] - w[1]) + storing - balance_source(problem, LAW_SOURCE, point, w[0], t);
+    double storing =
+        balance_capacity(problem, point) * program_value(&problem->held_drift[side], 0, 0, t);
+    double flow =
+        conductance * (w[0] - w[1]) + storing - balance_source(problem, LAW_SOURCE, point, w[0], t);
     return flow / body_area(&problem->body, body_end(&problem->body, side));
 }
 
@@ -89,7 +95,8 @@ static void read_end(const struct problem *problem, const struct measurement *me
     const double *w = measurement_watched(measurement) + (size_t)side * END_WATCHES;
     double gained = measurement->inflow[side] * problem->flow_unit * problem->whole_step;
     if (problem->chain.ends[side].kind == END_HELD)
-        gained += balance_capacity(problem, end_point(problem, side)) * (w[0] - history->end_w[side]);
+        gained +=
+            balance_capacity(problem, end_point(problem, side)) * (w[0] - history->end_w[side]);
     history->uptake[side] += gained;
     history->end_w[side] = w[0];
     values[READING_INFLOW + side] = inflow(problem, side, w, t);
@@ -113,9 +120,10 @@ static struct sample interval_flux(const struct problem *problem, const struct p
                                    const double *w, int which, double t) {
     int64_t interval = probe->first_node + which;
     double x = interval_middle(probe->layer, interval);
-    double conductance = balance_conductance(problem, probe->layer->first_point + interval, w[which],
-                                             w[which + 1], t);
-    return (struct sample){x, conductance * (w[which] - w[which + 1]) / body_area(&problem->body, x)};
+    double conductance = balance_conductance(problem, probe->layer->first_point + interval,
+                                             w[which], w[which + 1], t);
+    return (struct sample){x,
+                           conductance * (w[which] - w[which + 1]) / body_area(&problem->body, x)};
 }
 
 // Fluxes are known at the intervals' middles and at the ends. Beside a joint the line through the
@@ -126,10 +134,12 @@ static double probe_flux(const struct problem *problem, const struct probe *prob
     struct sample near = interval_flux(problem, probe, w, 0, t);
     struct sample far = interval_flux(problem, probe, w, probe->intervals - 1, t);
     if (!layer_before(body, probe->layer) && probe->x < interval_middle(probe->layer, 0))
-        return on_line((struct sample){body_end(body, LEFT), values[READING_INFLOW + LEFT]}, near, probe->x);
+        return on_line((struct sample){body_end(body, LEFT), values[READING_INFLOW + LEFT]}, near,
+                       probe->x);
     if (!layer_after(body, probe->layer) &&
         probe->x > interval_middle(probe->layer, probe->layer->intervals - 1))
-        return on_line(far, (struct sample){body_end(body, RIGHT), -values[READING_INFLOW + RIGHT]}, probe->x);
+        return on_line(far, (struct sample){body_end(body, RIGHT), -values[READING_INFLOW + RIGHT]},
+                       probe->x);
     return on_line(near, far, probe->x);
 }
 
@@ -141,12 +151,13 @@ static double probe_value(const struct probe *probe, const double *w) {
     return on_line(behind, ahead, fmin(fmax(probe->x, behind.x), ahead.x));
 }
 
-void readings_of_summary(const struct problem *problem, struct summary summary, double left_w, double right_w,
-                         double *values) {
+void readings_of_summary(const struct problem *problem, struct summary summary, double left_w,
+                         double right_w, double *values) {
     const struct layer *layer = problem->body.layers;
     if (!(problem->chain.form & FORM_TABLES)) {
         double sum = summary.total - (problem->body.periodic ? 0 : 0.5 * (left_w + right_w));
-        summary.total = sum * layer->spacing * formula_value(&problem->forest, layer->capacity.formula);
+        summary.total =
+            sum * layer->spacing * formula_value(&problem->forest, layer->capacity.formula);
         values[READING_MEAN] = sum / (double)layer->intervals;
     } else {
         values[READING_MEAN] = summary.mean / body_volume(&problem->body);
@@ -167,7 +178,8 @@ bool readings_take(const struct problem *problem, const struct measurement *meas
                     "such point is x = %g. Check the sources, the ends and the size of the values",
                     earlier, t, point_position(&problem->body, measurement->summary.broken));
     double largest = fmax(-measurement->summary.min, measurement->summary.max);
-    if (problem->sampling.columns && problem->sampling.value_bytes == sizeof(float) && isinf((float)largest))
+    if (problem->sampling.columns && problem->sampling.value_bytes == sizeof(float) &&
+        isinf((float)largest))
         return fail(error,
                     "u reached %g at t = %.9g, too large to store in single precision. Set "
                     "output.precision = double",

@@ -9,8 +9,8 @@ enum reading {
     READING_MAX,
     READING_MEAN,
     READING_TOTAL,
-    READING_INFLOW,                      // Left, then right.
-    READING_UPTAKE = READING_INFLOW + 2, // Likewise.
+    READING_INFLOW,                         // Left, then right.
+    READING_UPTAKE = READING_INFLOW + 2,    // Likewise.
     READING_NEXT_STEP = READING_UPTAKE + 2, // These four are struct controller.
     READING_LOW,
     READING_HIGH,
@@ -35,8 +35,8 @@ const char *reading_name(const struct problem *problem, int reading, char *name)
 bool reading_is_u(int reading);
 
 // Fills in the first four readings.
-void readings_of_summary(const struct problem *problem, struct summary summary, double left_w, double right_w,
-                         double *values);
+void readings_of_summary(const struct problem *problem, struct summary summary, double left_w,
+                         double right_w, double *values);
 
 // Fills `values` for the row at time t, and moves the history on. Fails on a fault, or a field
 // that is not finite; `earlier` is the time of the row before.

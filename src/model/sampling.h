@@ -33,9 +33,9 @@ struct sampling {
 };
 
 struct summary {
-    double min, max;   // Of u.
+    double min, max;    // Of u.
     double total, mean; // Sums of w by COLUMN_CAPACITY and COLUMN_SHARE; without those, plain sums.
-    int64_t broken;    // The first point that is not finite, or NO_POINT.
+    int64_t broken;     // The first point that is not finite, or NO_POINT.
 };
 
 #define NO_POINT 0x7fffffffffffffffLL

@@ -35,7 +35,8 @@ static double run_steps(const struct schedule *schedule) {
 }
 
 static double log_time(const struct schedule *schedule, int64_t row) {
-    double progress = schedule->count > 1 ? (double)(row - 1) / (double)(schedule->count - 1) : (double)row;
+    double progress =
+        schedule->count > 1 ? (double)(row - 1) / (double)(schedule->count - 1) : (double)row;
     if (schedule->fixed)
         return schedule->start + round(pow(run_steps(schedule), progress)) * schedule->dt;
     return schedule->start + (schedule->end - schedule->start) * pow(LOG_BEGINNING, 1 - progress);
@@ -73,7 +74,8 @@ static void prune_times(struct schedule *schedule) {
     int64_t kept = 0;
     for (int64_t i = 0; i < schedule->time_count; i++) {
         double time = schedule->times[i];
-        if (schedule_separates(schedule, kept ? schedule->times[kept - 1] : schedule->start, time) &&
+        if (schedule_separates(schedule, kept ? schedule->times[kept - 1] : schedule->start,
+                               time) &&
             schedule_separates(schedule, time, schedule->end))
             schedule->times[kept++] = time;
     }
@@ -146,8 +148,10 @@ double schedule_longest_gap(const struct schedule *schedule) {
     bool listed = schedule->cadence == CADENCE_LOG || schedule->cadence == CADENCE_TIMES;
     double longest = 0;
     for (int64_t row = 1; row < (listed ? schedule->rows : 2); row++)
-        longest = fmax(longest, schedule_moment(schedule, row).time - schedule_moment(schedule, row - 1).time);
-    return longest + (schedule->cadence == CADENCE_COUNT ? schedule->dt : 0) + 4 * rounding(schedule, schedule->end);
+        longest = fmax(longest, schedule_moment(schedule, row).time -
+                                    schedule_moment(schedule, row - 1).time);
+    return longest + (schedule->cadence == CADENCE_COUNT ? schedule->dt : 0) +
+           4 * rounding(schedule, schedule->end);
 }
 
 static struct leg single_stride(double from, double to, double whole_step) {

@@ -34,7 +34,8 @@ static const struct quantity *end_quantity(const struct boundary *boundary) {
 static struct verdict judge_point(const struct problem *problem, int64_t point, double t) {
     double w = w_at(problem, point);
     double ahead = conductance_after(problem, point, t);
-    double drain = ahead + conductance_after(problem, wrap_point(point - 1, problem->body.points), t);
+    double drain =
+        ahead + conductance_after(problem, wrap_point(point - 1, problem->body.points), t);
     double slope = balance_source(problem, LAW_SOURCE_SLOPE, point, w, t);
     struct verdict verdict = {INFINITY, slope > 0, NULL};
     if (!(ahead >= 0 && isfinite(ahead)))
@@ -64,7 +65,8 @@ bool stability_survey(struct problem *problem, double t, bool strict) {
     double step = INFINITY;
     bool grows = false;
     int64_t bad = NO_POINT;
-#pragma omp parallel for num_threads(loop_threads(problem, judged)) reduction(min : step, bad) reduction(|| : grows)
+#pragma omp parallel for num_threads(loop_threads(problem, judged)) reduction(min : step, bad)     \
+    reduction(|| : grows)
     for (int64_t i = 0; i < judged; i++) {
         int64_t point = i == judged - 1 ? points - 1 : i;
         struct verdict verdict = judge_point(problem, point, t);
@@ -95,10 +97,11 @@ static double rounded_down(double step) {
 bool stability_check(const struct problem *problem) {
     if (problem->schedule.dt <= problem->stable_step * (1 + 1e-12))
         return true;
-    return refuse(problem->arena->error,
-                  "%s: a step of %g is unstable: the largest stable dt is %g. Use a smaller dt or a "
-                  "coarser grid, or give time.end alone and let diff1d choose",
-                  problem->step_origin, problem->schedule.dt, rounded_down(problem->stable_step));
+    return refuse(
+        problem->arena->error,
+        "%s: a step of %g is unstable: the largest stable dt is %g. Use a smaller dt or a "
+        "coarser grid, or give time.end alone and let diff1d choose",
+        problem->step_origin, problem->schedule.dt, rounded_down(problem->stable_step));
 }
 
 bool stability_explain(const struct problem *problem, const struct fault *fault,

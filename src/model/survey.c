@@ -8,8 +8,8 @@ static double site_position(const struct survey *survey, int64_t site) {
 }
 
 static bool in_bounds(const struct survey *survey, double value) {
-    bool positive_enough = survey->bound == ANY_FINITE || value > 0 ||
-                           (survey->bound == NOT_NEGATIVE && value == 0);
+    bool positive_enough =
+        survey->bound == ANY_FINITE || value > 0 || (survey->bound == NOT_NEGATIVE && value == 0);
     return fabs(value) <= survey->largest && positive_enough;
 }
 
@@ -35,9 +35,10 @@ static bool refuse_site(const struct problem *problem, const struct survey *surv
     double x = site_position(survey, site);
     double value = program_value(program, x, 0, 0);
     if (isfinite(value) && fabs(value) > survey->largest)
-        return refuse(problem->arena->error,
-                      "%s is %g at x = %g, too large for single precision. Set run.precision = double",
-                      survey->quantity.origin, value, x);
+        return refuse(
+            problem->arena->error,
+            "%s is %g at x = %g, too large for single precision. Set run.precision = double",
+            survey->quantity.origin, value, x);
     return refuse(problem->arena->error,
                   "%s is %g at x = %g. Change it so that it is %s everywhere",
                   survey->quantity.origin, isnan(value) ? NAN : value, x, NEEDS[survey->bound]);
@@ -53,7 +54,8 @@ bool survey_layer(const struct problem *problem, const struct survey *survey) {
     int64_t visits = divide_up(blocks - 1, stride) + 1;
     int64_t bad = NO_POINT;
     bool starved = false;
-#pragma omp parallel num_threads(loop_threads(problem, visits * BLOCK)) reduction(min : bad) reduction(|| : starved)
+#pragma omp parallel num_threads(loop_threads(problem, visits *BLOCK)) reduction(min : bad)        \
+    reduction(|| : starved)
     {
         double *scratch = aligned_alloc(64, program_scratch_bytes(program.registers));
         starved = !scratch;

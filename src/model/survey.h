@@ -14,8 +14,8 @@ struct survey {
     struct quantity quantity;
     enum site site;
     enum bound bound;
-    double largest;      // In magnitude.
-    int64_t block_limit; // If there are more blocks than this, only a spread of them. 0: all.
+    double largest;        // In magnitude.
+    int64_t block_limit;   // If there are more blocks than this, only a spread of them. 0: all.
     survey_visitor *visit; // May be NULL.
     void *context;
 };

@@ -41,7 +41,8 @@ struct filling {
 };
 
 static double *conductance_column(const struct problem *problem) {
-    return problem->columns[problem->columns[COLUMN_GEOMETRY] ? COLUMN_GEOMETRY : COLUMN_CONDUCTANCE];
+    return problem
+        ->columns[problem->columns[COLUMN_GEOMETRY] ? COLUMN_GEOMETRY : COLUMN_CONDUCTANCE];
 }
 
 static void set_interval(struct problem *problem, int64_t point, double middle, double per_area) {
@@ -76,8 +77,8 @@ static void add_to_node(const struct filling *filling, enum column column, int64
 static void fill_capacities(void *context, int64_t first, int count, const double *capacity) {
     const struct filling *filling = context;
     for (int i = 0; i < count; i++) {
-        double share =
-            filling->layer->partition * node_volume(&filling->problem->body, filling->layer, first + i);
+        double share = filling->layer->partition *
+                       node_volume(&filling->problem->body, filling->layer, first + i);
         add_to_node(filling, COLUMN_CAPACITY, first + i, capacity[i] * share);
         add_to_node(filling, COLUMN_SHARE, first + i, share);
     }
@@ -90,8 +91,9 @@ static void fill_sources(void *context, int64_t first, int count, const double *
     double *positions = filling->problem->columns[COLUMN_POSITION];
     for (int i = 0; i < count; i++) {
         int64_t node = first + i;
-        bool shared = (node == 0 && layer_shares_point(body, layer)) ||
-                      (node == layer->intervals && layer_shares_point(body, layer_after(body, layer)));
+        bool shared =
+            (node == 0 && layer_shares_point(body, layer)) ||
+            (node == layer->intervals && layer_shares_point(body, layer_after(body, layer)));
         // At a shared point the law carries both layers' sources, fixed ones too.
         add_to_node(filling, positions ? COLUMN_VOLUME : COLUMN_SOURCE, node,
                     node_volume(body, layer, node) * (positions && shared ? 1 : source[i]));

@@ -36,13 +36,7 @@
 
 #define OPERATION_NAME(name, value) name,
 
-enum operation {
-    OP_CONSTANT,
-    OP_VARIABLE,
-    OP_TABLE,
-    OP_TABLE_SLOPE,
-    OPERATIONS(OPERATION_NAME)
-};
+enum operation { OP_CONSTANT, OP_VARIABLE, OP_TABLE, OP_TABLE_SLOPE, OPERATIONS(OPERATION_NAME) };
 
 // NaN passes through comparisons, `if`, min and max, so that no formula can hide one.
 PORTABLE double truth(bool holds, double a, double b) {

@@ -71,7 +71,8 @@ PORTABLE struct edges sweep_inside(int form, const struct strand *strand, int ro
         packed next = strand->w[row + 1];
         packed ahead = flow(form, strand, row + 1, here, next);
         packed rate = (form & FORM_TABLES) ? strand->rate[row] : strand->inner_rate;
-        integrate(form, strand, row, here, rate, net_flow(form, strand, row, behind, ahead), weight);
+        integrate(form, strand, row, here, rate, net_flow(form, strand, row, behind, ahead),
+                  weight);
         behind = ahead;
         here = next;
     }

@@ -19,9 +19,11 @@ bool claim_name(struct claim *claim, const char *path, struct arena *arena) {
     if (lstat(path, &status) == 0 && S_ISLNK(status.st_mode) && realpath(path, target.text))
         path = target.text; // A rename would replace the link, not what it points to.
     const char *name = path_name(path);
-    if (!*name || strlen(name) > NAME_MAX - 8 || strlen(path) > PATH_MAX - 16 || path_ends_with(name, ".part") ||
-        (stat(path, &status) == 0 && !S_ISREG(status.st_mode)))
-        return refuse(arena->error, "'%.200s' cannot be the result. Name an ordinary file, such as output/run.h5", path);
+    if (!*name || strlen(name) > NAME_MAX - 8 || strlen(path) > PATH_MAX - 16 ||
+        path_ends_with(name, ".part") || (stat(path, &status) == 0 && !S_ISREG(status.st_mode)))
+        return refuse(arena->error,
+                      "'%.200s' cannot be the result. Name an ordinary file, such as output/run.h5",
+                      path);
     int folder = (int)(name - path);
     *claim = (struct claim){.final = arena_print(arena, "%s", path),
                             .part = arena_print(arena, "%s.part", path),
@@ -31,7 +33,9 @@ bool claim_name(struct claim *claim, const char *path, struct arena *arena) {
 }
 
 static bool refuse_busy(const struct claim *claim, struct error *error) {
-    return refuse(error, "another diff1d is still writing %s. Wait for it or stop it, or choose another file with -o",
+    return refuse(error,
+                  "another diff1d is still writing %s. Wait for it or stop it, or choose another "
+                  "file with -o",
                   claim->final);
 }
 
@@ -43,22 +47,31 @@ static bool is_held_elsewhere(const struct claim *claim) {
     return held;
 }
 
-bool claim_check_free(const struct claim *claim, bool may_replace_final, bool may_replace_part, struct error *error) {
+bool claim_check_free(const struct claim *claim, bool may_replace_final, bool may_replace_part,
+                      struct error *error) {
     if (is_held_elsewhere(claim))
         return refuse_busy(claim, error);
     if (!may_replace_part && path_exists(claim->part))
-        return refuse(error, "%s holds an unfinished run. Continue it with 'diff1d resume', replace it with "
-                             "--force, or choose another file with -o", claim->part);
+        return refuse(
+            error,
+            "%s holds an unfinished run. Continue it with 'diff1d resume', replace it with "
+            "--force, or choose another file with -o",
+            claim->part);
     return may_replace_final || !path_exists(claim->final) ||
-           refuse(error, "%s already exists. Replace it with --force, or choose another file with -o", claim->final);
+           refuse(error,
+                  "%s already exists. Replace it with --force, or choose another file with -o",
+                  claim->final);
 }
 
 bool claim_check_room(const struct claim *claim, double bytes, struct error *error) {
     struct rlimit limit;
-    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY && bytes > (double)limit.rlim_cur)
-        return refuse(error, "%s would take %s, above this process's file size limit of %s. Raise 'ulimit -f', or "
-                             "store less with output.snapshots, stride or field",
-                      claim->final, bytes_text(bytes).text, bytes_text((double)limit.rlim_cur).text);
+    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY &&
+        bytes > (double)limit.rlim_cur)
+        return refuse(
+            error,
+            "%s would take %s, above this process's file size limit of %s. Raise 'ulimit -f', or "
+            "store less with output.snapshots, stride or field",
+            claim->final, bytes_text(bytes).text, bytes_text((double)limit.rlim_cur).text);
     struct path folder = path_folder(claim->final);
     while (!path_exists(folder.text) && strlen(folder.text) > 1)
         folder = path_folder(folder.text);
@@ -66,10 +79,11 @@ bool claim_check_room(const struct claim *claim, double bytes, struct error *err
     if (statvfs(folder.text, &disk) != 0 || disk.f_blocks == 0)
         return true;
     double room = (double)disk.f_bavail * (double)disk.f_frsize;
-    return bytes <= room ||
-           refuse(error, "%s would take %s, and its disk has %s free. Store less with output.snapshots, stride or "
-                         "field, or choose another disk with -o",
-                  claim->final, bytes_text(bytes).text, bytes_text(room).text);
+    return bytes <= room || refuse(error,
+                                   "%s would take %s, and its disk has %s free. Store less with "
+                                   "output.snapshots, stride or "
+                                   "field, or choose another disk with -o",
+                                   claim->final, bytes_text(bytes).text, bytes_text(room).text);
 }
 
 static bool is_same_file(int descriptor, const char *path) {
@@ -80,7 +94,9 @@ static bool is_same_file(int descriptor, const char *path) {
 
 bool claim_take(struct claim *claim, struct error *error) {
     while (claim->lock <= 0) {
-        int lock = make_folders(path_folder(claim->final).text) ? open(claim->lock_path, O_RDWR | O_CREAT | O_CLOEXEC, 0666) : -1;
+        int lock = make_folders(path_folder(claim->final).text)
+                       ? open(claim->lock_path, O_RDWR | O_CREAT | O_CLOEXEC, 0666)
+                       : -1;
         if (lock < 0)
             return refuse(error, "cannot write in the folder %s: %s. Choose another with -o",
                           path_folder(claim->final).text, strerror(errno));
@@ -116,7 +132,8 @@ bool claim_show(struct claim *claim, struct error *error) {
 
 bool claim_finish(struct claim *claim, struct error *error) {
     if (!claim->overwrite && path_exists(claim->final))
-        return fail(error, "%s appeared during the run, so it was left alone. Move it away", claim->final);
+        return fail(error, "%s appeared during the run, so it was left alone. Move it away",
+                    claim->final);
     return move(claim->shown ? claim->part : claim->temporary, claim->final, error);
 }
 

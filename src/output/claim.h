@@ -17,7 +17,8 @@ struct claim {
 bool claim_name(struct claim *claim, const char *path, struct arena *arena);
 
 // Refuses to replace a result, finished or not, unless it may.
-bool claim_check_free(const struct claim *claim, bool may_replace_final, bool may_replace_part, struct error *error);
+bool claim_check_free(const struct claim *claim, bool may_replace_final, bool may_replace_part,
+                      struct error *error);
 
 // Refuses a file that the disk or the size limit has no room for.
 bool claim_check_room(const struct claim *claim, double bytes, struct error *error);

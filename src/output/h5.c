@@ -56,6 +56,10 @@ hid_t h5_access(void) {
     H5Pset_fapl_sec2(access);
     H5Pset_libver_bounds(access, H5F_LIBVER_V18, H5F_LIBVER_V18);
     H5Pset_sieve_buf_size(access, 0);
+    // Space that is taken in blocks is given back on closing, by cutting the file short and then
+    // rewriting its header. A kill or a full disk between the two would leave it unreadable.
+    H5Pset_meta_block_size(access, 0);
+    H5Pset_small_data_block_size(access, 0);
     H5Pset_alignment(access, 8, 8); // No time straddles two disk sectors.
 #if H5_VERSION_GE(1, 12, 1) || (H5_VERSION_GE(1, 10, 7) && !H5_VERSION_GE(1, 12, 0))
     H5Pset_file_locking(access, false, true);
@@ -75,10 +79,12 @@ hid_t h5_number_type(int bytes) {
     return bytes == sizeof(float) ? H5T_NATIVE_FLOAT : H5T_NATIVE_DOUBLE;
 }
 
-static bool put(hid_t object, const char *name, hid_t stored_type, hid_t given_type, const void *value) {
+static bool put(hid_t object, const char *name, hid_t stored_type, hid_t given_type,
+                const void *value) {
     hid_t space = H5Screate(H5S_SCALAR);
-    hid_t attribute = H5Aexists(object, name) > 0 ? H5Aopen(object, name, H5P_DEFAULT)
-                                                  : H5Acreate2(object, name, stored_type, space, H5P_DEFAULT, H5P_DEFAULT);
+    hid_t attribute = H5Aexists(object, name) > 0
+                          ? H5Aopen(object, name, H5P_DEFAULT)
+                          : H5Acreate2(object, name, stored_type, space, H5P_DEFAULT, H5P_DEFAULT);
     bool written = attribute >= 0 && H5Awrite(attribute, given_type, value) >= 0;
     h5_close(attribute);
     h5_close(space);
@@ -147,9 +153,11 @@ static bool transfer(hid_t dataset, struct slab slab, int value_bytes, const voi
     hsize_t count[2] = {(hsize_t)slab.rows, (hsize_t)slab.count};
     hid_t in_file = H5Dget_space(dataset);
     int rank = H5Sget_simple_extent_ndims(in_file);
-    hid_t in_memory = rank == 1 || rank == 2 ? H5Screate_simple(rank, count, NULL) : H5I_INVALID_HID;
+    hid_t in_memory =
+        rank == 1 || rank == 2 ? H5Screate_simple(rank, count, NULL) : H5I_INVALID_HID;
     hid_t type = h5_number_type(value_bytes);
-    bool done = in_memory >= 0 && H5Sselect_hyperslab(in_file, H5S_SELECT_SET, start, NULL, count, NULL) >= 0 &&
+    bool done = in_memory >= 0 &&
+                H5Sselect_hyperslab(in_file, H5S_SELECT_SET, start, NULL, count, NULL) >= 0 &&
                 (from ? H5Dwrite(dataset, type, in_memory, in_file, H5P_DEFAULT, from)
                       : H5Dread(dataset, type, in_memory, in_file, H5P_DEFAULT, to)) >= 0;
     h5_close(in_memory);

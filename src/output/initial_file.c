@@ -12,27 +12,35 @@ struct source {
 
 static bool read_values(void *context, int64_t first, int64_t count, double *values) {
     const struct source *source = context;
-    struct slab slab = source->rank == 1 ? (struct slab){first, count, 0, 1} : (struct slab){source->row, 1, first, count};
+    struct slab slab = source->rank == 1 ? (struct slab){first, count, 0, 1}
+                                         : (struct slab){source->row, 1, first, count};
     return h5_read(source->dataset, slab, sizeof(double), values) ||
-           refuse(source->problem->arena->error, "cannot read '%s' in %s as numbers. Check initial.dataset",
+           refuse(source->problem->arena->error,
+                  "cannot read '%s' in %s as numbers. Check initial.dataset",
                   source->problem->initial_dataset, source->problem->initial_file);
 }
 
 static bool load(struct problem *problem, hid_t file, hid_t dataset) {
     struct error *error = problem->arena->error;
     if (file < 0)
-        return refuse(error, "cannot read initial.file %s: %s. Check the path", problem->initial_file, h5_reason());
+        return refuse(error, "cannot read initial.file %s: %s. Check the path",
+                      problem->initial_file, h5_reason());
     int64_t shape[2];
     struct source source = {problem, dataset, h5_shape(dataset, shape), 0};
     if (source.rank != 1 && source.rank != 2)
-        return refuse(error, "%s has no dataset '%s' of one or two dimensions. Check initial.dataset",
+        return refuse(error,
+                      "%s has no dataset '%s' of one or two dimensions. Check initial.dataset",
                       problem->initial_file, problem->initial_dataset);
-    bool is_ours = !isnan(h5_get_number(file, "format_version")) && H5Lexists(file, "restart", H5P_DEFAULT) > 0;
+    bool is_ours = !isnan(h5_get_number(file, "format_version")) &&
+                   H5Lexists(file, "restart", H5P_DEFAULT) > 0;
     source.row = (is_ours && source.rank == 2 ? saved_whole_rows(file) : shape[0]) - 1;
     if (source.row < 0 || shape[source.rank - 1] != problem->body.stored_points)
-        return refuse(error, "'%s' in %s has %lld values a row, and the grid has %lld points. Make them agree",
-                      problem->initial_dataset, problem->initial_file,
-                      (long long)(source.row < 0 ? 0 : shape[source.rank - 1]), (long long)problem->body.stored_points);
+        return refuse(
+            error,
+            "'%s' in %s has %lld values a row, and the grid has %lld points. Make them agree",
+            problem->initial_dataset, problem->initial_file,
+            (long long)(source.row < 0 ? 0 : shape[source.rank - 1]),
+            (long long)problem->body.stored_points);
     return initial_fill(problem, read_values, &source);
 }
 

@@ -17,8 +17,10 @@ double result_bytes(const struct problem *problem, int64_t rows) {
     double series = 1;
     for (int i = 0; i < readings_count(problem); i++)
         series += reading_name(problem, i, name) != NULL;
-    double fixed = (double)(sampling->positions + problem->forest.table_data_count + sampling->row_size - sampling->columns);
-    return (double)rows * (row_bytes(sampling) + series * sizeof(double)) + fixed * sizeof(double) + METADATA_BYTES;
+    double fixed = (double)(sampling->positions + problem->forest.table_data_count +
+                            sampling->row_size - sampling->columns);
+    return (double)rows * (row_bytes(sampling) + series * sizeof(double)) + fixed * sizeof(double) +
+           METADATA_BYTES;
 }
 
 struct axis {
@@ -33,8 +35,8 @@ struct builder {
 };
 
 // Makes a dimension scale if the first axis has none yet. netCDF readers need one on every axis.
-static hid_t make_dataset(struct builder *builder, const char *name, struct axis first, struct axis second,
-                          int value_bytes, const char *unit, bool fills) {
+static hid_t make_dataset(struct builder *builder, const char *name, struct axis first,
+                          struct axis second, int value_bytes, const char *unit, bool fills) {
     hsize_t shape[2] = {(hsize_t)first.size, (hsize_t)second.size};
     double not_a_number = NAN;
     hid_t space = H5Screate_simple(second.scale ? 2 : 1, shape, NULL);
@@ -45,21 +47,27 @@ static hid_t make_dataset(struct builder *builder, const char *name, struct axis
     H5Pset_obj_track_times(creation, false);
     if (fills)
         H5Pset_fill_value(creation, H5T_NATIVE_DOUBLE, &not_a_number);
-    hid_t dataset = builder->right ? H5Dcreate2(builder->file, name, h5_number_type(value_bytes), space, H5P_DEFAULT, creation, H5P_DEFAULT)
+    hid_t dataset = builder->right ? H5Dcreate2(builder->file, name, h5_number_type(value_bytes),
+                                                space, H5P_DEFAULT, creation, H5P_DEFAULT)
                                    : H5I_INVALID_HID;
     builder->right = dataset >= 0 && (!unit || h5_put_string(dataset, "units", unit, 0)) &&
-                     (first.scale ? H5DSattach_scale(dataset, first.scale, 0) : H5DSset_scale(dataset, strrchr(name, '/') + 1)) >= 0 &&
+                     (first.scale ? H5DSattach_scale(dataset, first.scale, 0)
+                                  : H5DSset_scale(dataset, strrchr(name, '/') + 1)) >= 0 &&
                      (!second.scale || H5DSattach_scale(dataset, second.scale, 1) >= 0);
     h5_close(creation);
     h5_close(space);
     return dataset;
 }
 
-static struct axis make_axis(struct builder *builder, const char *name, int64_t size, const char *unit, bool fills) {
-    return (struct axis){make_dataset(builder, name, (struct axis){0, size}, (struct axis){0}, sizeof(double), unit, fills), size};
+static struct axis make_axis(struct builder *builder, const char *name, int64_t size,
+                             const char *unit, bool fills) {
+    return (struct axis){make_dataset(builder, name, (struct axis){0, size}, (struct axis){0},
+                                      sizeof(double), unit, fills),
+                         size};
 }
 
-static void make_field(struct builder *builder, const char *name, struct axis time, struct axis points, const char *unit) {
+static void make_field(struct builder *builder, const char *name, struct axis time,
+                       struct axis points, const char *unit) {
     int value_bytes = builder->problem->sampling.value_bytes;
     bool fills = (double)time.size * (double)points.size * value_bytes <= LARGEST_FILLED;
     h5_close(make_dataset(builder, name, time, points, value_bytes, unit, fills));
@@ -68,7 +76,8 @@ static void make_field(struct builder *builder, const char *name, struct axis ti
 static void make_restart(struct builder *builder, const struct credits *credits, struct axis time) {
     const struct problem *problem = builder->problem;
     hid_t group = H5Gcreate2(builder->file, "restart", H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT);
-    builder->right = builder->right && h5_put_string(group, "first_config", credits->first_config, 0) &&
+    builder->right = builder->right &&
+                     h5_put_string(group, "first_config", credits->first_config, 0) &&
                      h5_put_number(group, "whole_step", H5T_NATIVE_DOUBLE, problem->whole_step) &&
                      h5_put_number(group, "replaces", H5T_NATIVE_INT, credits->replaces);
     h5_close(group);
@@ -77,12 +86,14 @@ static void make_restart(struct builder *builder, const struct credits *credits,
         char name[READING_NAME_BYTES];
         snprintf(name, sizeof name, "/restart/table_%s", table->name);
         struct axis data = make_axis(builder, name, 2 * table->lookup.rows, NULL, false);
-        builder->right = builder->right && h5_write(data.scale, (struct slab){0, data.size, 0, 1}, sizeof(double),
-                                                    problem->forest.table_data + table->lookup.offset);
+        builder->right = builder->right &&
+                         h5_write(data.scale, (struct slab){0, data.size, 0, 1}, sizeof(double),
+                                  problem->forest.table_data + table->lookup.offset);
         h5_close(data.scale);
     }
     if (problem->sampling.row_size > problem->sampling.columns) {
-        struct axis points = make_axis(builder, "/restart/point", problem->body.points, NULL, false);
+        struct axis points =
+            make_axis(builder, "/restart/point", problem->body.points, NULL, false);
         make_field(builder, "/restart/state", time, points, NULL);
         h5_close(points.scale);
     }
@@ -105,7 +116,8 @@ static bool make_all(struct builder *builder, const struct credits *credits, int
     }
     h5_close(x.scale);
     h5_close(time.scale);
-    return builder->right && h5_put_number(builder->file, "format_version", H5T_NATIVE_INT, FORMAT_VERSION) &&
+    return builder->right &&
+           h5_put_number(builder->file, "format_version", H5T_NATIVE_INT, FORMAT_VERSION) &&
            h5_put_string(builder->file, "diff1d_version", DIFF1D_VERSION, 0) &&
            h5_put_string(builder->file, "config", credits->config, 0) &&
            h5_put_string(builder->file, "method", METHOD_NAMES[problem->method], 0);
@@ -121,13 +133,15 @@ static bool write_positions(const struct result *result) {
         struct span part = span_piece(all, POSITIONS_AT_ONCE, index);
 #pragma omp parallel for num_threads(loop_threads(problem, span_size(part)))
         for (int64_t entry = part.first; entry < part.end; entry++)
-            x[entry - part.first] = stored_position(&problem->body, sampling_stored(&problem->sampling, &problem->body, entry));
+            x[entry - part.first] = stored_position(
+                &problem->body, sampling_stored(&problem->sampling, &problem->body, entry));
         written = h5_write(dataset, (struct slab){part.first, span_size(part), 0, 1}, sizeof *x, x);
         if (all.end > POSITIONS_AT_ONCE)
             sync_file_range(result->descriptor, 0, 0, SYNC_FILE_RANGE_WRITE);
     }
     if (all.end > POSITIONS_AT_ONCE) // Or the first snapshot would queue behind them.
-        sync_file_range(result->descriptor, 0, 0, SYNC_FILE_RANGE_WRITE | SYNC_FILE_RANGE_WAIT_AFTER);
+        sync_file_range(result->descriptor, 0, 0,
+                        SYNC_FILE_RANGE_WRITE | SYNC_FILE_RANGE_WAIT_AFTER);
     h5_close(dataset);
     free(x);
     return written;
@@ -138,20 +152,25 @@ static bool reserve_space(struct result *result, struct error *error) {
     hsize_t size = 0;
     if (H5Fget_filesize(result->file, &size) < 0)
         return result_fail(result, error);
-    return fallocate(result->descriptor, 0, 0, (off_t)size) == 0 || errno == EOPNOTSUPP || errno == ENOSYS ||
-           errno == EINVAL || fail(error, "cannot write %s: %s", result->name, strerror(errno));
+    return fallocate(result->descriptor, 0, 0, (off_t)size) == 0 || errno == EOPNOTSUPP ||
+           errno == ENOSYS || errno == EINVAL ||
+           fail(error, "cannot write %s: %s", result->name, strerror(errno));
 }
 
-bool result_create(struct result *result, const struct problem *problem, const struct credits *credits,
-                   int64_t rows, const char *path, const char *name) {
+bool result_create(struct result *result, const struct problem *problem,
+                   const struct credits *credits, int64_t rows, const char *path,
+                   const char *name) {
     struct error *error = problem->arena->error;
     h5_enter();
     hid_t access = h5_access();
-    *result = (struct result){.problem = problem, .name = name, .file = H5Fcreate(path, H5F_ACC_EXCL, H5P_DEFAULT, access)};
+    *result = (struct result){.problem = problem,
+                              .name = name,
+                              .file = H5Fcreate(path, H5F_ACC_EXCL, H5P_DEFAULT, access)};
     struct builder builder = {problem, result->file, result->file >= 0};
-    bool created = (make_all(&builder, credits, rows) && result_sign(result, credits, NAN, error) &&
-                    result_attach(result, path) && reserve_space(result, error) && write_positions(result)) ||
-                   result_fail(result, error);
+    bool created =
+        (make_all(&builder, credits, rows) && result_sign(result, credits, NAN, error) &&
+         result_attach(result, path) && reserve_space(result, error) && write_positions(result)) ||
+        result_fail(result, error);
     h5_close(access);
     h5_leave();
     return created;

@@ -8,7 +8,7 @@
 
 #include "model/readings.h"
 
-enum { TIMES_AT_ONCE = 4096, COPIED_VALUES = 1 << 20, EAGER_BYTES = 1 << 20 };
+enum { TIMES_AT_ONCE = 4096, COPIED_VALUES = 1 << 20, EAGER_BYTES = 8 << 20 };
 
 static bool fail_to_write(struct result *result, const char *reason, struct error *error) {
     result->troubled = true;
@@ -22,11 +22,13 @@ bool result_fail(struct result *result, struct error *error) {
 static hid_t open_rows(const struct result *result, const char *name, int64_t columns) {
     hid_t dataset = H5Dopen2(result->file, name, H5P_DEFAULT);
     int64_t shape[2];
-    if (h5_shape(dataset, shape) == (columns ? 2 : 1) && shape[0] == result->rows && shape[1] == greatest(columns, 1))
+    if (h5_shape(dataset, shape) == (columns ? 2 : 1) && shape[0] == result->rows &&
+        shape[1] == greatest(columns, 1))
         return dataset;
     h5_close(dataset);
     (void)refuse(result->problem->arena->error,
-                 "%s is damaged: /%s is missing or has the wrong shape. Run its config again", result->name, name);
+                 "%s is damaged: /%s is missing or has the wrong shape. Run its config again",
+                 result->name, name);
     return H5I_INVALID_HID;
 }
 
@@ -54,11 +56,14 @@ bool result_attach(struct result *result, const char *path) {
     return !failed(error);
 }
 
-bool result_open(struct result *result, const struct problem *problem, const char *path, bool writable) {
+bool result_open(struct result *result, const struct problem *problem, const char *path,
+                 bool writable) {
     h5_enter();
     hid_t access = h5_access();
-    *result = (struct result){.problem = problem, .name = path,
-                              .file = writable ? H5Fopen(path, H5F_ACC_RDWR, access) : h5_open_to_read(path)};
+    *result = (struct result){.problem = problem,
+                              .name = path,
+                              .file = writable ? H5Fopen(path, H5F_ACC_RDWR, access)
+                                               : h5_open_to_read(path)};
     bool opened = result_attach(result, path);
     h5_close(access);
     h5_leave();
@@ -73,7 +78,8 @@ static bool write_slab(struct result *result, hid_t dataset, struct slab slab, i
     return written;
 }
 
-bool result_write_piece(struct result *result, int64_t first_row, const struct piece *piece, struct error *error) {
+bool result_write_piece(struct result *result, int64_t first_row, const struct piece *piece,
+                        struct error *error) {
     const struct sampling *sampling = &result->problem->sampling;
     int bytes = sampling->value_bytes;
     // A row that also holds the restart state is split between two datasets.
@@ -82,51 +88,63 @@ bool result_write_piece(struct result *result, int64_t first_row, const struct p
     for (int64_t row = 0; row < piece->rows; row += rows_at_once) {
         const char *values = (const char *)piece->values + row * piece->count * bytes;
         struct slab u = {first_row + piece->row + row, rows_at_once, piece->first, in_u};
-        struct slab state = {u.row, 1, piece->first + in_u - sampling->columns, piece->count - in_u};
+        struct slab state = {u.row, 1, piece->first + in_u - sampling->columns,
+                             piece->count - in_u};
         if ((u.count > 0 && !write_slab(result, result->u, u, bytes, values, error)) ||
-            (state.count > 0 && !write_slab(result, result->state, state, bytes, values + in_u * bytes, error)))
+            (state.count > 0 &&
+             !write_slab(result, result->state, state, bytes, values + in_u * bytes, error)))
             return false;
     }
     // Sets the disk going now, so that little is left for the commit to wait for.
-    if (piece->rows * piece->count * bytes >= EAGER_BYTES)
+    result->idle_bytes += piece->rows * piece->count * bytes;
+    if (result->idle_bytes >= EAGER_BYTES) {
         sync_file_range(result->descriptor, 0, 0, SYNC_FILE_RANGE_WRITE);
+        result->idle_bytes = 0;
+    }
     return true;
 }
 
 bool result_write_reading(struct result *result, int reading, int64_t first_row, int64_t rows,
                           const double *values, struct error *error) {
     return result->readings[reading] <= 0 ||
-           write_slab(result, result->readings[reading], (struct slab){first_row, rows, 0, 1}, sizeof(double), values, error);
+           write_slab(result, result->readings[reading], (struct slab){first_row, rows, 0, 1},
+                      sizeof(double), values, error);
 }
 
 static bool sync_data(struct result *result, struct error *error) {
-    return fdatasync(result->descriptor) == 0 || errno == EINVAL || fail_to_write(result, strerror(errno), error);
+    return fdatasync(result->descriptor) == 0 || errno == EINVAL ||
+           fail_to_write(result, strerror(errno), error);
 }
 
-bool result_commit(struct result *result, int64_t first_row, int64_t end_row, const double *given, struct error *error) {
+bool result_commit(struct result *result, int64_t first_row, int64_t end_row, const double *given,
+                   struct error *error) {
     if (!sync_data(result, error))
         return false;
     for (int64_t row = first_row; row < end_row; row += TIMES_AT_ONCE) {
         double times[TIMES_AT_ONCE];
         struct slab slab = {row, least(TIMES_AT_ONCE, end_row - row), 0, 1};
         for (int64_t i = 0; i < slab.rows; i++)
-            times[i] = given ? given[row + i] : schedule_moment(&result->problem->schedule, row + i).time;
+            times[i] =
+                given ? given[row + i] : schedule_moment(&result->problem->schedule, row + i).time;
         if (!write_slab(result, result->time, slab, sizeof(double), times, error))
             return false;
     }
     return sync_data(result, error);
 }
 
-static bool copy_dataset(struct result *result, hid_t to, hid_t from, int64_t rows, double *buffer, struct error *error) {
+static bool copy_dataset(struct result *result, hid_t to, hid_t from, int64_t rows, double *buffer,
+                         struct error *error) {
     int64_t shape[2];
     if (to <= 0 || h5_shape(to, shape) < 0)
         return true;
     int64_t rows_at_once = greatest(1, COPIED_VALUES / shape[1]);
     for (int64_t row = 0; row < rows; row += rows_at_once) {
         for (int64_t first = 0; first < shape[1]; first += COPIED_VALUES) {
-            struct slab slab = {row, least(rows_at_once, rows - row), first, least(COPIED_VALUES, shape[1] - first)};
+            struct slab slab = {row, least(rows_at_once, rows - row), first,
+                                least(COPIED_VALUES, shape[1] - first)};
             if (!h5_read(from, slab, sizeof(double), buffer))
-                return fail(error, "cannot read the earlier rows of %s: %s", result->name, h5_reason());
+                return fail(error, "cannot read the earlier rows of %s: %s", result->name,
+                            h5_reason());
             if (!write_slab(result, to, slab, sizeof(double), buffer, error))
                 return false;
         }
@@ -134,10 +152,12 @@ static bool copy_dataset(struct result *result, hid_t to, hid_t from, int64_t ro
     return true;
 }
 
-bool result_copy_rows(struct result *result, const struct result *from, int64_t rows, struct error *error) {
+bool result_copy_rows(struct result *result, const struct result *from, int64_t rows,
+                      struct error *error) {
     double *buffer = malloc(COPIED_VALUES * sizeof *buffer);
     h5_enter();
-    bool copied = (buffer || out_of_memory(error)) && copy_dataset(result, result->u, from->u, rows, buffer, error) &&
+    bool copied = (buffer || out_of_memory(error)) &&
+                  copy_dataset(result, result->u, from->u, rows, buffer, error) &&
                   copy_dataset(result, result->state, from->state, rows, buffer, error);
     for (int i = 0; copied && i < readings_count(result->problem); i++)
         copied = copy_dataset(result, result->readings[i], from->readings[i], rows, buffer, error);
@@ -146,13 +166,15 @@ bool result_copy_rows(struct result *result, const struct result *from, int64_t 
     return copied;
 }
 
-bool result_sign(struct result *result, const struct credits *credits, double solve_seconds, struct error *error) {
+bool result_sign(struct result *result, const struct credits *credits, double solve_seconds,
+                 struct error *error) {
     enum { DEVICE_ROOM = 16 };
     h5_enter();
     bool done = (h5_put_string(result->file, "device", credits->device, DEVICE_ROOM) &&
                  h5_put_number(result->file, "streamed", H5T_NATIVE_INT, credits->streamed) &&
                  h5_put_number(result->file, "solve_seconds", H5T_NATIVE_DOUBLE, solve_seconds) &&
-                 H5Fflush(result->file, H5F_SCOPE_LOCAL) >= 0) || result_fail(result, error);
+                 H5Fflush(result->file, H5F_SCOPE_LOCAL) >= 0) ||
+                result_fail(result, error);
     h5_leave();
     return done;
 }

@@ -27,30 +27,36 @@ struct result {
     hid_t *readings; // One for each of readings_count(); 0 for those not stored.
     int descriptor;
     int64_t rows;
-    bool troubled; // A write or a sync has failed.
+    int64_t idle_bytes; // Written since the disk was last set going.
+    bool troubled;      // A write or a sync has failed.
 };
 
 double result_bytes(const struct problem *problem, int64_t rows);
 
 // Both need result_close() afterwards, even when they fail.
-bool result_create(struct result *result, const struct problem *problem, const struct credits *credits,
-                   int64_t rows, const char *path, const char *name);
-bool result_open(struct result *result, const struct problem *problem, const char *path, bool writable);
+bool result_create(struct result *result, const struct problem *problem,
+                   const struct credits *credits, int64_t rows, const char *path, const char *name);
+bool result_open(struct result *result, const struct problem *problem, const char *path,
+                 bool writable);
 
 // These may be called on another thread, one at a time.
-bool result_write_piece(struct result *result, int64_t first_row, const struct piece *piece, struct error *error);
+bool result_write_piece(struct result *result, int64_t first_row, const struct piece *piece,
+                        struct error *error);
 bool result_write_reading(struct result *result, int reading, int64_t first_row, int64_t rows,
                           const double *values, struct error *error);
 
 // Makes rows count: syncs them, then writes and syncs their times, which are the schedule's unless
 // `given` has them, from row 0 on.
-bool result_commit(struct result *result, int64_t first_row, int64_t end_row, const double *given, struct error *error);
+bool result_commit(struct result *result, int64_t first_row, int64_t end_row, const double *given,
+                   struct error *error);
 
 // Copies the first rows of another result of the same problem, without committing them.
-bool result_copy_rows(struct result *result, const struct result *from, int64_t rows, struct error *error);
+bool result_copy_rows(struct result *result, const struct result *from, int64_t rows,
+                      struct error *error);
 
 // Rewrites, in place, the attributes that are known only once the run has ended.
-bool result_sign(struct result *result, const struct credits *credits, double solve_seconds, struct error *error);
+bool result_sign(struct result *result, const struct credits *credits, double solve_seconds,
+                 struct error *error);
 void result_close(struct result *result);
 
 // For result_create(): fails with the reason of HDF5's last failure.

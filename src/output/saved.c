@@ -40,14 +40,17 @@ static bool read_tables(struct saved *saved, hid_t restart, struct arena *arena)
         return false;
     for (hsize_t i = 0; i < group.nlinks; i++) {
         char name[READING_NAME_BYTES];
-        if (H5Lget_name_by_idx(restart, ".", H5_INDEX_NAME, H5_ITER_INC, i, name, sizeof name, H5P_DEFAULT) < 0)
+        if (H5Lget_name_by_idx(restart, ".", H5_INDEX_NAME, H5_ITER_INC, i, name, sizeof name,
+                               H5P_DEFAULT) < 0)
             return false;
         if (strncmp(name, PREFIX, strlen(PREFIX)) != 0)
             continue;
         int64_t count = 0;
         double *data = read_vector(restart, name, &count, arena);
-        struct table table = {.name = arena_print(arena, "%s", name + strlen(PREFIX)), .lookup.rows = count / 2};
-        if (!data || !table.name || count < 4 || !forest_add_table(&saved->tables, table, data, data + count / 2))
+        struct table table = {.name = arena_print(arena, "%s", name + strlen(PREFIX)),
+                              .lookup.rows = count / 2};
+        if (!data || !table.name || count < 4 ||
+            !forest_add_table(&saved->tables, table, data, data + count / 2))
             return false;
     }
     return true;
@@ -56,23 +59,29 @@ static bool read_tables(struct saved *saved, hid_t restart, struct arena *arena)
 static bool read_contents(struct saved *saved, hid_t file, hid_t restart, struct arena *arena) {
     const char *path = saved->path;
     if (file < 0)
-        return refuse(arena->error, "cannot read %s: %s. Name a result of diff1d", path, h5_reason());
+        return refuse(arena->error, "cannot read %s: %s. Name a result of diff1d", path,
+                      h5_reason());
     double version = h5_get_number(file, "format_version");
     if (version > FORMAT_VERSION)
-        return refuse(arena->error, "%s has format_version %g, and this diff1d reads only %d. Use a newer diff1d",
+        return refuse(arena->error,
+                      "%s has format_version %g, and this diff1d reads only %d. Use a newer diff1d",
                       path, version, FORMAT_VERSION);
     if (version != FORMAT_VERSION)
-        return refuse(arena->error, "%s was not written by diff1d. To start from its data, use initial.file", path);
-    saved->credits = (struct credits){h5_get_string(file, "config", arena), h5_get_string(restart, "first_config", arena),
-                                      h5_get_string(file, "device", arena), h5_get_number(file, "streamed") == 1,
-                                      h5_get_number(restart, "replaces") == 1};
+        return refuse(arena->error,
+                      "%s was not written by diff1d. To start from its data, use initial.file",
+                      path);
+    saved->credits = (struct credits){
+        h5_get_string(file, "config", arena), h5_get_string(restart, "first_config", arena),
+        h5_get_string(file, "device", arena), h5_get_number(file, "streamed") == 1,
+        h5_get_number(restart, "replaces") == 1};
     saved->whole_step = h5_get_number(restart, "whole_step");
     saved->solve_seconds = fmax(0, h5_get_number(file, "solve_seconds"));
     saved->rows = saved_whole_rows(file);
     saved->times = saved->rows > 0 ? read_vector(file, "time", &saved->capacity, arena) : NULL;
-    return (saved->credits.config && saved->credits.first_config && saved->credits.device && saved->whole_step > 0 &&
-            saved->times && read_tables(saved, restart, arena)) ||
-           refuse(arena->error, "%s is damaged: parts of it cannot be read. Run its config again", path);
+    return (saved->credits.config && saved->credits.first_config && saved->credits.device &&
+            saved->whole_step > 0 && saved->times && read_tables(saved, restart, arena)) ||
+           refuse(arena->error, "%s is damaged: parts of it cannot be read. Run its config again",
+                  path);
 }
 
 bool saved_read(struct saved *saved, const char *path, struct arena *arena) {
@@ -92,12 +101,15 @@ bool saved_restore(const struct saved *saved, const struct result *result, struc
     struct slab row = {saved->rows - 1, 1, 0, problem->body.points};
     problem->field = arena_array(problem->arena, (size_t)row.count, (size_t)problem->real_bytes);
     h5_enter();
-    bool read = problem->field && h5_read(result->state > 0 ? result->state : result->u, row, problem->real_bytes, problem->field);
+    bool read = problem->field && h5_read(result->state > 0 ? result->state : result->u, row,
+                                          problem->real_bytes, problem->field);
     for (int i = 0; read && i < READING_PROBES; i++) {
         readings[i] = 0;
-        read = result->readings[i] <= 0 || h5_read(result->readings[i], row, sizeof(double), &readings[i]);
+        read = result->readings[i] <= 0 ||
+               h5_read(result->readings[i], row, sizeof(double), &readings[i]);
     }
-    read = read || refuse(problem->arena->error, "cannot read the last snapshot of %s: %s", saved->path, h5_reason());
+    read = read || refuse(problem->arena->error, "cannot read the last snapshot of %s: %s",
+                          saved->path, h5_reason());
     h5_leave();
     return read;
 }

@@ -10,11 +10,13 @@ static const double COMMIT_SECONDS = 0.5;
 enum { LARGEST_BATCH = 4096 };
 
 static int batch_limit(const struct writer *writer) {
-    return (int)least(LARGEST_BATCH, divide_up(writer->source.slots, 2)); // The solver fills the rest.
+    return (int)least(LARGEST_BATCH,
+                      divide_up(writer->source.slots, 2)); // The solver fills the rest.
 }
 
 static bool keeps_writing(struct writer *writer) {
-    writer->dropping = writer->dropping || failed(&writer->error) || atomic_load(writer->stops) >= 2;
+    writer->dropping =
+        writer->dropping || failed(&writer->error) || atomic_load(writer->stops) >= 2;
     return !writer->dropping;
 }
 
@@ -22,7 +24,8 @@ static bool take_piece(void *context, const struct piece *piece) {
     struct writer *writer = context;
     if (writer->delivery_began == 0)
         writer->delivery_began = clock_seconds();
-    return keeps_writing(writer) && result_write_piece(writer->result, writer->written, piece, &writer->error);
+    return keeps_writing(writer) &&
+           result_write_piece(writer->result, writer->written, piece, &writer->error);
 }
 
 // The rows before one that is at fault still count.
@@ -34,8 +37,8 @@ static void write_readings(struct writer *writer, int rows) {
     int good = 0;
     for (; good < rows; good++) {
         double time = schedule_moment(&problem->schedule, writer->written + good).time;
-        if (!readings_take(problem, measurement_at(&problem->sampling, writer->measurements, good), earlier, time,
-                           &writer->history, writer->row, &fault))
+        if (!readings_take(problem, measurement_at(&problem->sampling, writer->measurements, good),
+                           earlier, time, &writer->history, writer->row, &fault))
             break;
         for (int i = 0; i < count; i++)
             writer->columns[(size_t)i * (size_t)rows + (size_t)good] = writer->row[i];
@@ -44,7 +47,8 @@ static void write_readings(struct writer *writer, int rows) {
         earlier = time;
     }
     for (int i = 0; good > 0 && i < count; i++)
-        if (!result_write_reading(writer->result, i, writer->written, good, writer->columns + (size_t)i * (size_t)rows, &writer->error))
+        if (!result_write_reading(writer->result, i, writer->written, good,
+                                  writer->columns + (size_t)i * (size_t)rows, &writer->error))
             return;
     writer->written += good;
     writer->error = fault;
@@ -85,7 +89,8 @@ static int next_batch(struct writer *writer, int finished, int *slot) {
            condition_wait_until(&writer->published_more, &writer->mutex, commit_deadline(writer)))
         continue;
     *slot = (int)(writer->freed % writer->source.slots);
-    int rows = (int)least(writer->published - writer->freed, least(batch_limit(writer), writer->source.slots - *slot));
+    int rows = (int)least(writer->published - writer->freed,
+                          least(batch_limit(writer), writer->source.slots - *slot));
     rows = rows == 0 && writer->closing ? -1 : rows;
     pthread_mutex_unlock(&writer->mutex);
     return rows;
@@ -94,7 +99,8 @@ static int next_batch(struct writer *writer, int finished, int *slot) {
 static void *write_all(void *context) {
     struct writer *writer = context;
     int slot = 0;
-    for (int rows = next_batch(writer, 0, &slot); rows >= 0; rows = next_batch(writer, rows, &slot)) {
+    for (int rows = next_batch(writer, 0, &slot); rows >= 0;
+         rows = next_batch(writer, rows, &slot)) {
         if (rows > 0)
             write_batch(writer, slot, rows);
         if (clock_seconds() >= commit_deadline(writer))
@@ -109,7 +115,8 @@ static void *write_all(void *context) {
 bool writer_start(struct writer *writer, struct arena *arena) {
     const struct problem *problem = writer->result->problem;
     size_t readings = (size_t)readings_count(problem);
-    writer->measurements = arena_array(arena, (size_t)batch_limit(writer), measurement_bytes(&problem->sampling));
+    writer->measurements =
+        arena_array(arena, (size_t)batch_limit(writer), measurement_bytes(&problem->sampling));
     writer->row = arena_array(arena, readings, sizeof(double));
     writer->columns = arena_array(arena, readings * (size_t)batch_limit(writer), sizeof(double));
     if (failed(arena->error))
@@ -127,7 +134,8 @@ bool writer_start(struct writer *writer, struct arena *arena) {
     pthread_sigmask(SIG_SETMASK, &all, &before);
     int status = pthread_create(&writer->thread, NULL, write_all, writer);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return status == 0 || fail(arena->error, "cannot start the writer thread: %s", strerror(status));
+    return status == 0 ||
+           fail(arena->error, "cannot start the writer thread: %s", strerror(status));
 }
 
 int writer_reserve(struct writer *writer) {

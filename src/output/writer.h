@@ -13,7 +13,8 @@
 #include "output/result.h"
 
 struct snapshot_source {
-    bool (*deliver)(void *context, int slot, int rows, const struct sink *sink, struct error *error);
+    bool (*deliver)(void *context, int slot, int rows, const struct sink *sink,
+                    struct error *error);
     void *context;
     int slots;
 };

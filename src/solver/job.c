@@ -32,7 +32,8 @@ typedef bool action(diff1d_job *job, const char *argument);
 // Every call passes through here. Numbers are read and written the same in any locale.
 static diff1d_status perform(diff1d_job *job, enum stage stage, action *act, const char *argument) {
     if (job->spent || job->loaded == (stage == LOADING))
-        (void)refuse(&job->error, "a job is loaded once, then overridden, then checked, run or finished once");
+        (void)refuse(&job->error,
+                     "a job is loaded once, then overridden, then checked, run or finished once");
     if (failed(&job->error))
         return job->error.status;
     job->loaded = true;
@@ -60,7 +61,8 @@ static bool load_text(diff1d_job *job, const char *config) {
 }
 
 static bool override(diff1d_job *job, const char *assignment) {
-    return job->resumes ? resume_override(job, assignment) : document_override(&job->document, assignment);
+    return job->resumes ? resume_override(job, assignment)
+                        : document_override(&job->document, assignment);
 }
 
 static bool check(diff1d_job *job, const char *unused) {

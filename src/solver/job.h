@@ -34,7 +34,7 @@ struct diff1d_job {
     // Only when resuming:
     bool resumes;
     struct saved saved;
-    const char *new_end, *new_steps;    // As the user wrote them, or NULL.
+    const char *new_end, *new_steps; // As the user wrote them, or NULL.
     double last_readings[READING_PROBES];
 
     enum device device; // The one chosen; never DEVICE_AUTO.

@@ -26,7 +26,8 @@ static bool beat(void *context, double done) {
                             ? job->backend->controller.steps - job->last_readings[READING_STEPS]
                             : job->statistics.sweeps + done * loop->leg_sweeps;
         loop->last_report = now;
-        job->progress(job->progress_context, (time - schedule->start) / (schedule->end - schedule->start),
+        job->progress(job->progress_context,
+                      (time - schedule->start) / (schedule->end - schedule->start),
                       sweeps * (double)job->problem.chain.points / elapsed,
                       elapsed * (schedule->end - time) / (time - loop->first_time));
     }
@@ -67,7 +68,8 @@ bool job_solve(diff1d_job *job, bool (*snapshot)(void *context), void *context) 
     const struct schedule *schedule = &job->problem.schedule;
     int64_t first_row = job->resumes ? job->saved.rows : 0;
     struct moment from = schedule_moment(schedule, greatest(first_row - 1, 0));
-    struct loop loop = {.job = job, .began = clock_seconds(), .first_time = from.time, .leg_begins = from.time};
+    struct loop loop = {
+        .job = job, .began = clock_seconds(), .first_time = from.time, .leg_begins = from.time};
     loop.last_report = loop.began;
     if (job->problem.method == METHOD_EXPONENTIAL)
         loop.weights = arena_array(&job->arena, (size_t)2 * MOST_TERMS, sizeof(double));

@@ -10,12 +10,13 @@ static const char *describe_device(diff1d_job *job) {
     const struct problem *problem = &job->problem;
     const char *text = "reference";
     if (job->device == DEVICE_GPU)
-        text = arena_print(&job->arena, "gpu (%s%s)", job->gpu.name, job->plan.streamed ? ", streamed" : "");
+        text = arena_print(&job->arena, "gpu (%s%s)", job->gpu.name,
+                           job->plan.streamed ? ", streamed" : "");
     else if (problem->method == METHOD_IMPLICIT)
         text = "cpu (1 thread)";
     else if (job->device == DEVICE_CPU)
-        text = arena_print(&job->arena, "cpu (%s, up to %d thread%s)", simd_name(machine_simd()), problem->threads,
-                           problem->threads > 1 ? "s" : "");
+        text = arena_print(&job->arena, "cpu (%s, up to %d thread%s)", simd_name(machine_simd()),
+                           problem->threads, problem->threads > 1 ? "s" : "");
     return text ? text : "";
 }
 
@@ -28,10 +29,11 @@ static void print_steps(const struct problem *problem, FILE *stream) {
     struct moment end = schedule_locate(schedule, schedule->end);
     fprintf(stream, "# time               %.12g to %.12g\n", schedule->start, schedule->end);
     if (problem->method == METHOD_EXPONENTIAL)
-        fprintf(stream, "# steps              about %.0f sweeps\n", cost_sweeps(problem, problem->method));
+        fprintf(stream, "# steps              about %.0f sweeps\n",
+                cost_sweeps(problem, problem->method));
     else if (schedule->dt > 0)
-        fprintf(stream, "# steps              %lld of dt = %.12g%s\n", (long long)end.step, schedule->dt,
-                end.inside ? ", and a shorter one" : "");
+        fprintf(stream, "# steps              %lld of dt = %.12g%s\n", (long long)end.step,
+                schedule->dt, end.inside ? ", and a shorter one" : "");
     else
         fprintf(stream, "# steps              chosen to a tolerance of %g\n", problem->tolerance);
     fprintf(stream, "# largest stable dt  %.12g, for explicit steps%s\n", problem->stable_step,
@@ -44,9 +46,11 @@ static void print_memory(const diff1d_job *job, FILE *stream) {
     if (job->device == DEVICE_GPU)
         fprintf(stream, ", %s on the GPU", bytes_text(plan->bytes).text);
     if (job->device == DEVICE_GPU && plan->streamed)
-        fprintf(stream, "\n# streamed           %lld chunks of %lld points on %d streams, up to %lld sweeps a pass",
-                (long long)divide_up(job->problem.chain.points, plan->kept), (long long)plan->kept, plan->lanes,
-                (long long)plan->depth);
+        fprintf(stream,
+                "\n# streamed           %lld chunks of %lld points on %d streams, up to %lld "
+                "sweeps a pass",
+                (long long)divide_up(job->problem.chain.points, plan->kept), (long long)plan->kept,
+                plan->lanes, (long long)plan->depth);
     fputc('\n', stream);
 }
 
@@ -56,8 +60,9 @@ void report_check(diff1d_job *job) {
     struct text text;
     if (!text_open(&text, &job->error))
         return;
-    fprintf(text.stream, "%s\n# grid               %lld points, x from %.12g to %.12g", job->credits.config,
-            (long long)problem->body.points, body_end(&problem->body, LEFT), body_end(&problem->body, RIGHT));
+    fprintf(text.stream, "%s\n# grid               %lld points, x from %.12g to %.12g",
+            job->credits.config, (long long)problem->body.points, body_end(&problem->body, LEFT),
+            body_end(&problem->body, RIGHT));
     if (problem->body.layer_count == 1 && problem->body.layers->grading == 1)
         fprintf(text.stream, ", dx = %.12g", problem->body.layers->spacing);
     fputc('\n', text.stream);
@@ -66,7 +71,8 @@ void report_check(diff1d_job *job) {
             METHOD_NAMES[problem->method], precision_name(problem), describe_device(job));
     print_memory(job, text.stream);
     fprintf(text.stream, "# file               %s, %lld rows, about %s", job->claim.final,
-            (long long)problem->schedule.rows, bytes_text(result_bytes(problem, problem->schedule.rows)).text);
+            (long long)problem->schedule.rows,
+            bytes_text(result_bytes(problem, problem->schedule.rows)).text);
     const char *report = text_close(&text, &job->arena);
     if (report)
         tell(&job->messenger, DIFF1D_REPORT, "%s", report);
@@ -74,23 +80,30 @@ void report_check(diff1d_job *job) {
 
 void report_start(diff1d_job *job) {
     const struct problem *problem = &job->problem;
-    tell(&job->messenger, DIFF1D_NEWS, "%s %lld points from t = %g to %g: %s method, %s precision, on the %s",
+    tell(&job->messenger, DIFF1D_NEWS,
+         "%s %lld points from t = %g to %g: %s method, %s precision, on the %s",
          job->resumes ? "resuming" : "solving", (long long)problem->body.points,
-         job->resumes ? job->saved.times[job->saved.rows - 1] : problem->schedule.start, problem->schedule.end,
-         METHOD_NAMES[problem->method], precision_name(problem), describe_device(job));
+         job->resumes ? job->saved.times[job->saved.rows - 1] : problem->schedule.start,
+         problem->schedule.end, METHOD_NAMES[problem->method], precision_name(problem),
+         describe_device(job));
 }
 
 void report_summary(diff1d_job *job) {
     const struct problem *problem = &job->problem;
     const struct statistics *statistics = &job->statistics;
     tell(&job->messenger, DIFF1D_NEWS,
-         "done: %.0f %s %s in %s on the %s, %s\ncomputing %s, writing %s alongside, waiting %s\nwrote %s: %lld snapshots, %s",
-         statistics->sweeps, METHOD_NAMES[problem->method], problem->method == METHOD_EXPONENTIAL ? "sweeps" : "steps",
+         "done: %.0f %s %s in %s on the %s, %s\ncomputing %s, writing %s alongside, waiting "
+         "%s\nwrote %s: %lld snapshots, %s",
+         statistics->sweeps, METHOD_NAMES[problem->method],
+         problem->method == METHOD_EXPONENTIAL ? "sweeps" : "steps",
          seconds_text(statistics->solve_seconds).text, DEVICE_NAMES[job->device],
-         rate_text(statistics->sweeps * (double)problem->chain.points / statistics->solve_seconds).text,
-         seconds_text(statistics->compute_seconds).text, seconds_text(statistics->write_seconds).text,
-         seconds_text(fmax(0, statistics->solve_seconds - statistics->compute_seconds)).text, job->claim.final,
-         (long long)problem->schedule.rows, bytes_text(result_bytes(problem, problem->schedule.rows)).text);
+         rate_text(statistics->sweeps * (double)problem->chain.points / statistics->solve_seconds)
+             .text,
+         seconds_text(statistics->compute_seconds).text,
+         seconds_text(statistics->write_seconds).text,
+         seconds_text(fmax(0, statistics->solve_seconds - statistics->compute_seconds)).text,
+         job->claim.final, (long long)problem->schedule.rows,
+         bytes_text(result_bytes(problem, problem->schedule.rows)).text);
 }
 
 // Adds to the error what is safe, and what to do with it.
@@ -100,10 +113,13 @@ void report_unfinished(diff1d_job *job) {
         return;
     const char *part = job->claim.part;
     const char *quote = strpbrk(part, " \t\"$&()*;<>?[\\]`|#~!") ? "'" : "";
-    bool can_resume = job->problem.sampling.resumable && (job->error.status == DIFF1D_STOPPED || job->result_troubled);
+    bool can_resume = job->problem.sampling.resumable &&
+                      (job->error.status == DIFF1D_STOPPED || job->result_troubled);
     size_t length = strlen(job->error.message);
     snprintf(job->error.message + length, sizeof job->error.message - length,
-             "\n%lld of %lld snapshots, up to t = %g, are safe. To %s:\n  diff1d %s %s%s%s", (long long)rows,
-             (long long)job->problem.schedule.rows, schedule_moment(&job->problem.schedule, rows - 1).time,
-             can_resume ? "continue" : "keep them as a finished file", can_resume ? "resume" : "finish", quote, part, quote);
+             "\n%lld of %lld snapshots, up to t = %g, are safe. To %s:\n  diff1d %s %s%s%s",
+             (long long)rows, (long long)job->problem.schedule.rows,
+             schedule_moment(&job->problem.schedule, rows - 1).time,
+             can_resume ? "continue" : "keep them as a finished file",
+             can_resume ? "resume" : "finish", quote, part, quote);
 }

@@ -14,7 +14,8 @@ static bool parse_saved(diff1d_job *job, struct document *document, const char *
 
 bool resume_load(diff1d_job *job, const char *path) {
     bool unfinished = path_ends_with(path, ".part");
-    const char *final = arena_copy(&job->arena, path, strlen(path) - (unfinished ? strlen(".part") : 0));
+    const char *final =
+        arena_copy(&job->arena, path, strlen(path) - (unfinished ? strlen(".part") : 0));
     if (!final || !claim_name(&job->claim, final, &job->arena))
         return false;
     unfinished = unfinished || (!path_exists(final) && path_exists(job->claim.part));
@@ -30,13 +31,15 @@ bool resume_load(diff1d_job *job, const char *path) {
 }
 
 static const char *value_for(const char *assignment, const char *key) {
-    const char *rest = strncasecmp(assignment, key, strlen(key)) == 0 ? assignment + strlen(key) : "";
+    const char *rest =
+        strncasecmp(assignment, key, strlen(key)) == 0 ? assignment + strlen(key) : "";
     rest += strspn(rest, " ");
     return *rest == '=' ? rest + 1 : NULL;
 }
 
 bool resume_override(diff1d_job *job, const char *assignment) {
-    static const char *const FREE_KEYS[] = {"run.device", "run.threads", "run.gpu_memory", "output.overwrite", NULL};
+    static const char *const FREE_KEYS[] = {"run.device", "run.threads", "run.gpu_memory",
+                                            "output.overwrite", NULL};
     for (const char *const *key = FREE_KEYS; *key; key++)
         if (value_for(assignment, *key))
             return document_override(&job->document, assignment);
@@ -44,14 +47,17 @@ bool resume_override(diff1d_job *job, const char *assignment) {
     const char *steps = value_for(assignment, "time.steps");
     if ((!end && !steps) || job->new_end || job->new_steps)
         return refuse(&job->error,
-                      "'%.60s' cannot be changed on resuming. Give one of time.end and time.steps, or run.device, "
-                      "run.threads or run.gpu_memory. To go on with other physics, use initial.file in a new run",
+                      "'%.60s' cannot be changed on resuming. Give one of time.end and time.steps, "
+                      "or run.device, "
+                      "run.threads or run.gpu_memory. To go on with other physics, use "
+                      "initial.file in a new run",
                       assignment);
     *(end ? &job->new_end : &job->new_steps) = arena_print(&job->arena, "%s", assignment);
     return !failed(&job->error);
 }
 
-static bool set_key(diff1d_job *job, enum section_kind section, const char *name, const char *value) {
+static bool set_key(diff1d_job *job, enum section_kind section, const char *name,
+                    const char *value) {
     struct entry *entry = section_set(&job->document, job->document.plain[section], name,
                                       value ? arena_print(&job->arena, "%s", value) : NULL);
     if (entry)
@@ -70,18 +76,21 @@ static bool clear_cadence(diff1d_job *job) {
 static bool rewrite_span(diff1d_job *job, const struct problem *first) {
     bool has_step = first->schedule.fixed || first->method == METHOD_EXPLICIT;
     if (job->new_steps && !has_step)
-        return refuse(&job->error, "%s was not run with a fixed step. Give time.end", job->saved.path);
+        return refuse(&job->error, "%s was not run with a fixed step. Give time.end",
+                      job->saved.path);
     if (has_step && !(set_key(job, SECTION_TIME, "dt", number_text(job->saved.whole_step).text) &&
                       set_key(job, SECTION_TIME, "tolerance", NULL)))
         return false;
-    return set_key(job, SECTION_TIME, "steps", NULL) && set_key(job, SECTION_TIME, "end", NULL) && clear_cadence(job) &&
+    return set_key(job, SECTION_TIME, "steps", NULL) && set_key(job, SECTION_TIME, "end", NULL) &&
+           clear_cadence(job) &&
            document_override(&job->document, job->new_end ? job->new_end : job->new_steps);
 }
 
 static bool agrees_with_saved(const struct schedule *schedule, const struct saved *saved) {
     for (int64_t row = 0; row < saved->rows; row++) {
         double time = row < schedule->rows ? schedule_moment(schedule, row).time : INFINITY;
-        if (isinf(time) || schedule_separates(schedule, time, saved->times[row]) || schedule_separates(schedule, saved->times[row], time))
+        if (isinf(time) || schedule_separates(schedule, time, saved->times[row]) ||
+            schedule_separates(schedule, saved->times[row], time))
             return false;
     }
     return true;
@@ -90,7 +99,8 @@ static bool agrees_with_saved(const struct schedule *schedule, const struct save
 // The saved times, and after them the first run's cadence.
 static bool list_times(diff1d_job *job, const struct schedule *first, struct schedule *schedule) {
     const struct saved *saved = &job->saved;
-    *schedule = (struct schedule){schedule->start, schedule->end, schedule->dt, schedule->fixed, .cadence = CADENCE_TIMES};
+    *schedule = (struct schedule){schedule->start, schedule->end, schedule->dt, schedule->fixed,
+                                  .cadence = CADENCE_TIMES};
     for (int64_t row = 1; row < saved->rows + MOST_LISTED_TIMES; row++) {
         int64_t beyond = row - saved->rows + 1;
         double time = beyond < 1 ? saved->times[row] : schedule_continue(first, beyond);
@@ -100,12 +110,15 @@ static bool list_times(diff1d_job *job, const struct schedule *first, struct sch
             return schedule_complete(schedule, &job->arena);
         if (beyond >= 1 && time <= saved->times[saved->rows - 1])
             continue;
-        schedule->times = arena_grow(&job->arena, schedule->times, (size_t)schedule->time_count, sizeof(double));
+        schedule->times =
+            arena_grow(&job->arena, schedule->times, (size_t)schedule->time_count, sizeof(double));
         if (!schedule->times)
             return false;
         schedule->times[schedule->time_count++] = time;
     }
-    return refuse(&job->error, "keeping this file's spacing would take over %d snapshots. Give an earlier end", MOST_LISTED_TIMES);
+    return refuse(&job->error,
+                  "keeping this file's spacing would take over %d snapshots. Give an earlier end",
+                  MOST_LISTED_TIMES);
 }
 
 static bool write_cadence(diff1d_job *job, const struct schedule *schedule) {
@@ -129,12 +142,14 @@ static bool extend_schedule(diff1d_job *job, const struct schedule *first) {
     struct schedule *schedule = &job->problem.schedule;
     double reached = job->saved.times[job->saved.rows - 1];
     if (!schedule_separates(schedule, reached, schedule->end))
-        return refuse(&job->error, "%s has already reached t = %s. Give a later end", job->saved.path, number_text(reached).text);
+        return refuse(&job->error, "%s has already reached t = %s. Give a later end",
+                      job->saved.path, number_text(reached).text);
     bool even = first->cadence == CADENCE_EVERY || first->cadence == CADENCE_INTERVAL;
     schedule->cadence = first->cadence;
     schedule->count = first->count;
     schedule->interval = first->interval;
-    even = even && schedule_complete(schedule, &job->arena) && agrees_with_saved(schedule, &job->saved);
+    even = even && schedule_complete(schedule, &job->arena) &&
+           agrees_with_saved(schedule, &job->saved);
     return (even || list_times(job, first, schedule)) && write_cadence(job, schedule);
 }
 
@@ -142,8 +157,9 @@ static bool read_extended(diff1d_job *job) {
     struct messenger silence = {0};
     struct problem first = {.arena = &job->arena, .messenger = &silence};
     struct document document;
-    return parse_saved(job, &document, job->saved.credits.first_config) && config_read(&document, &job->saved.tables, &first) &&
-           rewrite_span(job, &first) && config_read(&job->document, &job->saved.tables, &job->problem) &&
+    return parse_saved(job, &document, job->saved.credits.first_config) &&
+           config_read(&document, &job->saved.tables, &first) && rewrite_span(job, &first) &&
+           config_read(&job->document, &job->saved.tables, &job->problem) &&
            extend_schedule(job, &first.schedule);
 }
 
@@ -157,13 +173,17 @@ bool resume_read_config(diff1d_job *job) {
         return false;
     if (!output->stores_field || output->stride > 1 || output->value_bytes < problem->real_bytes)
         return refuse(&job->error,
-                      "%s cannot be resumed: it does not hold the full field, because of output.stride, precision or "
+                      "%s cannot be resumed: it does not hold the full field, because of "
+                      "output.stride, precision or "
                       "field. %sRun its config again",
                       saved->path, unfinished ? "'diff1d finish' keeps what it has. " : "");
     if (problem->method == METHOD_AUTO || !agrees_with_saved(&problem->schedule, saved))
-        return refuse(&job->error, "%s is damaged: its times do not follow its config. Run the config again", saved->path);
+        return refuse(&job->error,
+                      "%s is damaged: its times do not follow its config. Run the config again",
+                      saved->path);
     if (!unfinished && saved->rows == problem->schedule.rows)
-        return refuse(&job->error, "%s is finished. To extend it, give time.end=T or time.steps=N", saved->path);
+        return refuse(&job->error, "%s is finished. To extend it, give time.end=T or time.steps=N",
+                      saved->path);
     job->claim.shown = unfinished && !extends && saved->capacity == problem->schedule.rows;
     return true;
 }
@@ -175,22 +195,27 @@ static bool check_restored(diff1d_job *job) {
     double values[READING_PROBES];
     for (int side = LEFT; side <= RIGHT; side++)
         problem->unheld_ends[side] = field_value(problem, problem->field, end_point(problem, side));
-    readings_of_summary(problem, host_summarise(problem, problem->field), problem->unheld_ends[LEFT],
-                        problem->unheld_ends[RIGHT], values);
+    readings_of_summary(problem, host_summarise(problem, problem->field),
+                        problem->unheld_ends[LEFT], problem->unheld_ends[RIGHT], values);
     double size = fmax(fabs(stored[READING_MIN]), fabs(stored[READING_MAX]));
     problem->lowest = stored[READING_MIN];
     problem->highest = stored[READING_MAX];
-    return (values[READING_MIN] == stored[READING_MIN] && values[READING_MAX] == stored[READING_MAX] &&
+    return (values[READING_MIN] == stored[READING_MIN] &&
+            values[READING_MAX] == stored[READING_MAX] &&
             fabs(values[READING_MEAN] - stored[READING_MEAN]) <= 1e-10 * size + 1e-300) ||
-           refuse(&job->error, "%s is damaged: its last snapshot does not match the figures stored with it. Run its "
-                               "config again", job->saved.path);
+           refuse(&job->error,
+                  "%s is damaged: its last snapshot does not match the figures stored with it. Run "
+                  "its "
+                  "config again",
+                  job->saved.path);
 }
 
 bool resume_restore(diff1d_job *job) {
     struct problem *problem = &job->problem;
     struct result earlier;
     bool restored = result_open(&earlier, problem, job->saved.path, false) &&
-                    saved_restore(&job->saved, &earlier, problem, job->last_readings) && check_restored(job);
+                    saved_restore(&job->saved, &earlier, problem, job->last_readings) &&
+                    check_restored(job);
     result_close(&earlier);
     return restored;
 }

@@ -16,16 +16,20 @@ struct backend *job_create_backend(diff1d_job *job) {
         return gpu_create(problem, &job->gpu, &job->plan);
     if (job->device == DEVICE_CPU)
         return cpu_create(problem);
-    return problem->real_bytes == sizeof(float) ? reference_create_single(problem) : reference_create_double(problem);
+    return problem->real_bytes == sizeof(float) ? reference_create_single(problem)
+                                                : reference_create_double(problem);
 }
 
 // A new file with the saved rows, if there are any. They keep the times that they had.
 static bool create_result(diff1d_job *job, int64_t rows) {
     struct result earlier = {0};
-    bool created = result_create(&job->result, &job->problem, &job->credits, rows, job->claim.temporary, job->claim.final) &&
-                   (!job->resumes || (result_open(&earlier, &job->problem, job->saved.path, false) &&
-                                      result_copy_rows(&job->result, &earlier, job->saved.rows, &job->error) &&
-                                      result_commit(&job->result, 0, job->saved.rows, job->saved.times, &job->error)));
+    bool created =
+        result_create(&job->result, &job->problem, &job->credits, rows, job->claim.temporary,
+                      job->claim.final) &&
+        (!job->resumes ||
+         (result_open(&earlier, &job->problem, job->saved.path, false) &&
+          result_copy_rows(&job->result, &earlier, job->saved.rows, &job->error) &&
+          result_commit(&job->result, 0, job->saved.rows, job->saved.times, &job->error)));
     result_close(&earlier);
     return created;
 }
@@ -33,10 +37,12 @@ static bool create_result(diff1d_job *job, int64_t rows) {
 static bool open_result(diff1d_job *job) {
     if (job->claim.shown)
         return result_open(&job->result, &job->problem, job->claim.part, true);
-    return create_result(job, job->problem.schedule.rows) && (!job->resumes || claim_show(&job->claim, &job->error));
+    return create_result(job, job->problem.schedule.rows) &&
+           (!job->resumes || claim_show(&job->claim, &job->error));
 }
 
-static bool deliver(void *context, int slot, int rows, const struct sink *sink, struct error *error) {
+static bool deliver(void *context, int slot, int rows, const struct sink *sink,
+                    struct error *error) {
     struct backend *backend = context;
     return backend->operations->deliver(backend, slot, rows, sink, error);
 }
@@ -47,17 +53,19 @@ static bool start_writer(diff1d_job *job) {
     writer->result = &job->result;
     writer->claim = &job->claim;
     writer->source = (struct snapshot_source){deliver, job->backend, job->backend->slots};
-    writer->history = (struct history){{last[READING_UPTAKE + LEFT], last[READING_UPTAKE + RIGHT]},
-                                       {job->problem.unheld_ends[LEFT], job->problem.unheld_ends[RIGHT]}};
+    writer->history =
+        (struct history){{last[READING_UPTAKE + LEFT], last[READING_UPTAKE + RIGHT]},
+                         {job->problem.unheld_ends[LEFT], job->problem.unheld_ends[RIGHT]}};
     writer->committed = job->resumes ? job->saved.rows : 0;
     writer->stops = &job->stops;
     if (job->resumes)
-        job->backend->controller = (struct controller){last[READING_NEXT_STEP], last[READING_LOW], last[READING_HIGH], last[READING_STEPS]};
+        job->backend->controller = (struct controller){last[READING_NEXT_STEP], last[READING_LOW],
+                                                       last[READING_HIGH], last[READING_STEPS]};
     return writer_start(writer, &job->arena);
 }
 
-// On the GPU, advancing and capturing only queue work, and the writer waits for it. So snapshot k is written
-// while the kernels for snapshot k + 1 run.
+// On the GPU, advancing and capturing only queue work, and the writer waits for it. So snapshot k
+// is written while the kernels for snapshot k + 1 run.
 static bool snapshot(void *context) {
     diff1d_job *job = context;
     int slot = writer_reserve(&job->writer);
@@ -94,10 +102,11 @@ static bool complete(diff1d_job *job, double solve_seconds) {
 }
 
 static bool claim_output(diff1d_job *job) {
-    bool may_replace_part = job->problem.output.overwrite || (job->resumes && strcmp(job->saved.path, job->claim.part) == 0);
+    bool may_replace_part = job->problem.output.overwrite ||
+                            (job->resumes && strcmp(job->saved.path, job->claim.part) == 0);
     // Once before the lock, to touch nothing if refused, and once under it.
-    return claim_check_free(&job->claim, job->claim.overwrite, may_replace_part, &job->error) && job_fill_field(job) &&
-           claim_take(&job->claim, &job->error) &&
+    return claim_check_free(&job->claim, job->claim.overwrite, may_replace_part, &job->error) &&
+           job_fill_field(job) && claim_take(&job->claim, &job->error) &&
            claim_check_free(&job->claim, job->claim.overwrite, may_replace_part, &job->error);
 }
 
@@ -120,7 +129,8 @@ bool job_run(diff1d_job *job) {
     job->backend = NULL;
     if (job->writer.committed < problem->schedule.rows)
         error_set(&job->error, DIFF1D_STOPPED, "stopped");
-    if (failed(&job->error) || !complete(job, job->saved.solve_seconds + job->statistics.solve_seconds)) {
+    if (failed(&job->error) ||
+        !complete(job, job->saved.solve_seconds + job->statistics.solve_seconds)) {
         job->result_troubled = job->result.troubled;
         result_close(&job->result);
         report_unfinished(job);
@@ -134,19 +144,24 @@ bool job_run(diff1d_job *job) {
 
 bool job_finish(diff1d_job *job) {
     struct problem *problem = &job->problem;
-    if (!job->resumes || strcmp(job->saved.path, job->claim.part) != 0 || job->new_end || job->new_steps)
-        return refuse(&job->error, "only an unfinished result can be finished. Name a .part file, and no new end");
+    if (!job->resumes || strcmp(job->saved.path, job->claim.part) != 0 || job->new_end ||
+        job->new_steps)
+        return refuse(
+            &job->error,
+            "only an unfinished result can be finished. Name a .part file, and no new end");
     if (!config_read(&job->document, &job->saved.tables, problem) || !readings_plan(problem))
         return false;
     problem->whole_step = job->saved.whole_step;
     job->credits = job->saved.credits;
     job->claim.overwrite = job->credits.replaces || problem->output.overwrite;
-    bool done = claim_check_free(&job->claim, job->claim.overwrite, true, &job->error) &&
-                claim_check_room(&job->claim, result_bytes(problem, job->saved.rows), &job->error) &&
-                create_result(job, job->saved.rows) && complete(job, NAN);
+    bool done =
+        claim_check_free(&job->claim, job->claim.overwrite, true, &job->error) &&
+        claim_check_room(&job->claim, result_bytes(problem, job->saved.rows), &job->error) &&
+        create_result(job, job->saved.rows) && complete(job, NAN);
     result_close(&job->result);
     if (done)
-        tell(&job->messenger, DIFF1D_NEWS, "wrote %s: %lld snapshots, up to t = %g", job->claim.final,
-             (long long)job->saved.rows, job->saved.times[job->saved.rows - 1]);
-    return done && (unlink(job->claim.part) == 0 || fail(&job->error, "cannot remove %s: %s", job->claim.part, strerror(errno)));
+        tell(&job->messenger, DIFF1D_NEWS, "wrote %s: %lld snapshots, up to t = %g",
+             job->claim.final, (long long)job->saved.rows, job->saved.times[job->saved.rows - 1]);
+    return done && (unlink(job->claim.part) == 0 ||
+                    fail(&job->error, "cannot remove %s: %s", job->claim.part, strerror(errno)));
 }

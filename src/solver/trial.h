@@ -5,7 +5,7 @@
 #include "solver/job.h"
 
 struct trial {
-    double *u;     // The stored points at the end, in the job's arena.
+    double *u; // The stored points at the end, in the job's arena.
     double *readings;
 };
 

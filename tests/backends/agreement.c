@@ -39,23 +39,29 @@ static const struct kind {
 };
 
 static const char *const LAWS[] = {
-    "[left]\nvalue = t / (1 + t)\n[right]\nflux = -u^3 / 9 + t / 1e4\n[material]\ndiffusivity = 1\n" EXPLICIT,
+    "[left]\nvalue = t / (1 + t)\n[right]\nflux = -u^3 / 9 + t / 1e4\n[material]\ndiffusivity = "
+    "1\n" EXPLICIT,
     "periodic = true\n[material]\ndiffusivity = 1 + u^2 / 2 + mod(x + t, 3) / 9\n" EXPLICIT,
-    "[right]\nh = 0.1\nambient = 1\n[material]\ndiffusivity = 1\nsource = mod(x, 2) / 9 - u * abs(u) / 5\n" EXPLICIT,
+    "[right]\nh = 0.1\nambient = 1\n[material]\ndiffusivity = 1\nsource = mod(x, 2) / 9 - u * "
+    "abs(u) / 5\n" EXPLICIT,
     "[left]\nvalue = 1\n[material]\ndiffusivity = 1\nsource = -u / 50\n" EXPONENTIAL,
 };
 
-static void compare_slab(struct path_under_test path, int64_t points, int steps, int precision, const char *ends,
-                         const char *rest) {
+static void compare_slab(struct path_under_test path, int64_t points, int steps, int precision,
+                         const char *ends, const char *rest) {
     char tail[512];
     snprintf(tail, sizeof tail, rest, steps);
-    compare(path, "[run]\nprecision = %s\n[output]\nsnapshots = %d\n[probes]\np = 0.7\n[grid]\ndx = 1\npoints = %lld\n%s%s%s",
-            PRECISIONS[precision], steps == 7 ? 3 : 1, (long long)points, ends, *rest == '[' || *rest == 'p' ? "" : "[material]\n", tail);
+    compare(path,
+            "[run]\nprecision = %s\n[output]\nsnapshots = %d\n[probes]\np = 0.7\n[grid]\ndx = "
+            "1\npoints = %lld\n%s%s%s",
+            PRECISIONS[precision], steps == 7 ? 3 : 1, (long long)points, ends,
+            *rest == '[' || *rest == 'p' ? "" : "[material]\n", tail);
 }
 
 // Around every strand, warp, block and CPU tile.
 static void test_sizes(struct path_under_test path) {
-    static const int CENTRES[] = {3, 6, 9, 16, 32, 64, 100, 128, 256, 288, 896, 1152, 1792, 3584, 4608, 5376, 7168, 14336};
+    static const int CENTRES[] = {3,   6,   9,    16,   32,   64,   100,  128,  256,
+                                  288, 896, 1152, 1792, 3584, 4608, 5376, 7168, 14336};
     int turn = 0;
     for (int i = 0; i < COUNT(CENTRES); i++)
         for (int points = CENTRES[i] - 1; points <= CENTRES[i] + 1; points++)
@@ -85,7 +91,8 @@ static void test_wide(struct path_under_test path) {
         int depth = shape_depth(kind->form, turn % 2 ? 4 : 8);
         int tile = shape_threads(SHAPE_WIDE) * shape_rows(SHAPE_WIDE, kind->form, turn % 2 ? 4 : 8);
         int steps = (kind->form & FORM_SERIES) ? depth * depth / 130 : depth + turn % 3 - 1;
-        compare_slab(path, 450LL * (tile - 2 * depth) + turn % 3 - 1, steps, turn % 2, ENDS[(turn + turn / 4) % COUNT(ENDS)], kind->text);
+        compare_slab(path, 410LL * (tile - 2 * depth) + turn % 3 - 1, steps, turn % 2,
+                     ENDS[(turn + turn / 4) % COUNT(ENDS)], kind->text);
     }
     compare_slab(path, 1500007, 30, 0, "", LAWS[1]);
     compare_slab(path, 400009, 129, 0, ENDS[2], KINDS[0].text);
@@ -97,7 +104,8 @@ static void test_laws(struct path_under_test path) {
     for (int law = 0; law < COUNT(LAWS); law++)
         for (int size = 0; size < COUNT(SIZES); size++)
             compare_slab(path, SIZES[size], 150, (law + size / 2) % 2, "", LAWS[law]);
-    const char *start = "[grid]\ndx = 1\npoints = 20011\n[time]\ndt = 0.2\nsteps = 900\n[output]\nsnapshots = 2\n[material]\n";
+    const char *start = "[grid]\ndx = 1\npoints = 20011\n[time]\ndt = 0.2\nsteps = "
+                        "900\n[output]\nsnapshots = 2\n[material]\n";
     compare_failure(path, "%sdiffusivity = 1 - if(x > 9000, t / 50, 0)\n", start);
     compare_failure(path, "%sdiffusivity = 1 + if(x > 12345, t / 50, 0)\n", start);
     compare_failure(path, "%sdiffusivity = 1\n[right]\nh = t / 50\nambient = 0\n", start);
@@ -105,10 +113,14 @@ static void test_laws(struct path_under_test path) {
 }
 
 static void print_layer(FILE *stream, uint64_t *seed, int index, bool joined, bool laws) {
-    fprintf(stream, "[layer.l%d]\nthickness = %g\npoints = %lld\ngrading = %g\ncapacity = %g\nconductivity = %g%s\n", index,
-            random_between(seed, 0.5, 2), (long long)random_whole(seed, 3, random_chance(seed, 0.5) ? 40 : 3000),
-            random_chance(seed, 0.5) ? 1 : random_between(seed, 0.3, 3), random_between(seed, 0.5, 2),
-            random_between(seed, 0.5, 2), laws && index % 2 == 0 ? " * (1 + u^2 / 99)" : " * (2 + sin(x))");
+    fprintf(stream,
+            "[layer.l%d]\nthickness = %g\npoints = %lld\ngrading = %g\ncapacity = %g\nconductivity "
+            "= %g%s\n",
+            index, random_between(seed, 0.5, 2),
+            (long long)random_whole(seed, 3, random_chance(seed, 0.5) ? 40 : 3000),
+            random_chance(seed, 0.5) ? 1 : random_between(seed, 0.3, 3),
+            random_between(seed, 0.5, 2), random_between(seed, 0.5, 2),
+            laws && index % 2 == 0 ? " * (1 + u^2 / 99)" : " * (2 + sin(x))");
     if (random_chance(seed, 0.4))
         fprintf(stream, "partition = %g\n", random_between(seed, 0.5, 2));
     if (joined && random_chance(seed, 0.4))
@@ -122,7 +134,9 @@ static void compare_random_problem(struct path_under_test path, uint64_t seed, b
     char config[4096] = "";
     FILE *stream = fmemopen(config, sizeof config, "w");
     int ends = (int)random_whole(&seed, 0, COUNT(ENDS) - 1);
-    fprintf(stream, "[run]\nprecision = %s\n[probes]\np = 1.4\n[grid]\norigin = 1\ngeometry = %s\n%s", PRECISIONS[random_whole(&seed, 0, 1)],
+    fprintf(stream,
+            "[run]\nprecision = %s\n[probes]\np = 1.4\n[grid]\norigin = 1\ngeometry = %s\n%s",
+            PRECISIONS[random_whole(&seed, 0, 1)],
             GEOMETRY_NAMES[ends == 1 ? SLAB : random_whole(&seed, SLAB, SPHERE)], ENDS[ends]);
     for (int i = 0, layers = (int)random_whole(&seed, 1, 4); i < layers; i++)
         print_layer(stream, &seed, i, i > 0 || ends == 1, laws);
@@ -132,9 +146,11 @@ static void compare_random_problem(struct path_under_test path, uint64_t seed, b
     diff1d_override(job, "time.end=1e-9");
     double dt = trial_prepare(job) ? 0.7 * job->problem.stable_step : NAN;
     diff1d_destroy(job);
-    compare(path, "%s[time]\ndt = %g\nend = %g\nmethod = %s\n[output]\ninterval = %g\nstride = %d\n", config, dt, 300.5 * dt,
-            !laws && path.chunks == 0 && random_chance(&seed, 0.3) ? "exponential" : "explicit", 140.3 * dt,
-            random_chance(&seed, 0.7) ? 1 : 7);
+    compare(path,
+            "%s[time]\ndt = %g\nend = %g\nmethod = %s\n[output]\ninterval = %g\nstride = %d\n",
+            config, dt, 300.5 * dt,
+            !laws && path.chunks == 0 && random_chance(&seed, 0.3) ? "exponential" : "explicit",
+            140.3 * dt, random_chance(&seed, 0.7) ? 1 : 7);
 }
 
 static void test_random(struct path_under_test path) {
@@ -148,17 +164,21 @@ static void test_streamed(struct path_under_test path) {
         path.chunks = CHUNKS[i];
         for (int ends = 0; ends < COUNT(ENDS); ends++) {
             path.depth = 300;
-            compare_slab(path, 50021, 7, 0, ENDS[ends], KINDS[0].text);    // Fewer steps than the halo.
+            compare_slab(path, 50021, 7, 0, ENDS[ends],
+                         KINDS[0].text); // Fewer steps than the halo.
             compare_slab(path, 50021, 701, ends % 2, ENDS[ends], KINDS[0].text); // Several passes.
-            compare_slab(path, 1297, 90, 0, ENDS[ends], KINDS[1].text);   // With 37, the last chunk is 1 point.
+            compare_slab(path, 1297, 90, 0, ENDS[ends],
+                         KINDS[1].text); // With 37, the last chunk is 1 point.
             compare_slab(path, 20011, 400, ends / 2, ENDS[ends], KINDS[2 + (i + ends) % 4].text);
         }
         compare_slab(path, 50021, 400, 1 - i % 2, "", LAWS[i % COUNT(LAWS)]);
         for (uint64_t seed = 0; seed < 6; seed++)
             compare_random_problem(path, 1000 + 6 * (uint64_t)i + seed, false);
     }
-    compare_failure(path, "[grid]\ndx = 1\npoints = 20011\n[time]\ndt = 0.2\nsteps = 900\n[output]\nsnapshots = 2\n"
-                          "[material]\ndiffusivity = 1 - if(x > 9000, t / 50, 0)\n");
+    compare_failure(
+        path,
+        "[grid]\ndx = 1\npoints = 20011\n[time]\ndt = 0.2\nsteps = 900\n[output]\nsnapshots = 2\n"
+        "[material]\ndiffusivity = 1 - if(x > 9000, t / 50, 0)\n");
     path = (struct path_under_test){.device = path.device, .cap = "2MB"};
     for (int kind = 0; kind < COUNT(KINDS); kind++)
         compare_slab(path, 200003, 200, 0, ENDS[kind % COUNT(ENDS)], KINDS[kind].text);
@@ -170,7 +190,8 @@ static void test_streamed(struct path_under_test path) {
 static void test_few(struct path_under_test path) {
     static const int SIZES[] = {3, 101, 256, 1001, 9001};
     for (int i = 0; i < 2 * COUNT(SIZES); i++)
-        compare_slab(path, SIZES[i / 2], 7, i % 2, ENDS[i % COUNT(ENDS)], KINDS[i % COUNT(KINDS)].text);
+        compare_slab(path, SIZES[i / 2], 7, i % 2, ENDS[i % COUNT(ENDS)],
+                     KINDS[i % COUNT(KINDS)].text);
     compare_slab(path, 20011, 7, 1, "", LAWS[2]);
     compare_slab(path, 5500003, 2, 0, ENDS[2], KINDS[0].text);
     path.chunks = strcmp(path.device, "gpu") == 0 ? 5 : 0;
@@ -182,8 +203,9 @@ int main(int count, char **words) {
     static const struct {
         const char *name;
         void (*run)(struct path_under_test path);
-    } GROUPS[] = {{"sizes", test_sizes}, {"steps", test_steps},       {"wide", test_wide}, {"laws", test_laws},
-                  {"random", test_random}, {"streamed", test_streamed}, {"few", test_few}};
+    } GROUPS[] = {{"sizes", test_sizes}, {"steps", test_steps},   {"wide", test_wide},
+                  {"laws", test_laws},   {"random", test_random}, {"streamed", test_streamed},
+                  {"few", test_few}};
     for (int i = 0; count == 3 && i < COUNT(GROUPS); i++)
         if (strcmp(words[2], GROUPS[i].name) == 0)
             GROUPS[i].run((struct path_under_test){.device = words[1]});

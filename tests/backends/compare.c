@@ -45,15 +45,19 @@ static diff1d_job *run(const char *config, struct path_under_test path, struct t
     return job;
 }
 
-static const char *find_difference(diff1d_job *job, const struct trial *expected, const struct trial *got) {
+static const char *find_difference(diff1d_job *job, const struct trial *expected,
+                                   const struct trial *got) {
     const struct problem *problem = &job->problem;
     for (int64_t i = 0; i < problem->sampling.columns; i++)
         if (!(got->u[i] == expected->u[i]) || signbit(got->u[i]) != signbit(expected->u[i]))
-            return arena_print(&job->arena, "u[%lld] is %a, not %a", (long long)i, got->u[i], expected->u[i]);
+            return arena_print(&job->arena, "u[%lld] is %a, not %a", (long long)i, got->u[i],
+                               expected->u[i]);
     for (int i = 0; i < readings_count(problem); i++) {
-        double size = 1 + fabs(expected->readings[i]) + (i == READING_TOTAL ? body_volume(&problem->body) : 0);
+        double size = 1 + fabs(expected->readings[i]) +
+                      (i == READING_TOTAL ? body_volume(&problem->body) : 0);
         if (!(fabs(got->readings[i] - expected->readings[i]) <= 1e-12 * size))
-            return arena_print(&job->arena, "reading %d is %.17g, not %.17g", i, got->readings[i], expected->readings[i]);
+            return arena_print(&job->arena, "reading %d is %.17g, not %.17g", i, got->readings[i],
+                               expected->readings[i]);
     }
     return NULL;
 }
@@ -64,18 +68,22 @@ static void compare_config(struct path_under_test path, diff1d_status status, co
     diff1d_job *reference = run(config, (struct path_under_test){.device = "reference"}, &expected);
     diff1d_job *job = run(config, path, &got);
     const char *difference = NULL;
-    if (reference->error.status != status || strcmp(diff1d_error(reference), diff1d_error(job)) != 0)
-        difference = arena_print(&job->arena, "the reference said '%s', this path '%s'", diff1d_error(reference), diff1d_error(job));
+    if (reference->error.status != status ||
+        strcmp(diff1d_error(reference), diff1d_error(job)) != 0)
+        difference = arena_print(&job->arena, "the reference said '%s', this path '%s'",
+                                 diff1d_error(reference), diff1d_error(job));
     else if (status == DIFF1D_OK)
         difference = expected.u && got.u ? find_difference(job, &expected, &got) : "no result";
     comparisons++;
     if (difference && disagreements++ < 5)
-        printf("%s, %lld chunks, depth %lld: %s\n%s\n", path.device, (long long)path.chunks, (long long)path.depth, difference, config);
+        printf("%s, %lld chunks, depth %lld: %s\n%s\n", path.device, (long long)path.chunks,
+               (long long)path.depth, difference, config);
     diff1d_destroy(job);
     diff1d_destroy(reference);
 }
 
-static void compare_formatted(struct path_under_test path, diff1d_status status, const char *format, va_list arguments) {
+static void compare_formatted(struct path_under_test path, diff1d_status status, const char *format,
+                              va_list arguments) {
     char config[8192];
     vsnprintf(config, sizeof config, format, arguments);
     compare_config(path, status, config);

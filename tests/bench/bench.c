@@ -17,7 +17,8 @@ static double billions(struct timing timing) {
 }
 
 static double time_classic(const char *overrides) {
-    double seconds = time_process(9, NULL, "%s/diff1d run configs/classic.ini -q -f -o %s %s", build_folder, scratch_path("bench.h5"), overrides);
+    double seconds = time_process(9, NULL, "%s/diff1d run configs/classic.ini -q -f -o %s %s",
+                                  build_folder, scratch_path("bench.h5"), overrides);
     unlink(scratch_path("bench.h5"));
     return seconds;
 }
@@ -26,8 +27,10 @@ static void bench_classic(void) {
     double plain = time_process(5, NULL, "%s/classic_loop", build_folder);
     double steps = time_classic("run.device=auto");
     double series = time_classic("time.method=exponential");
-    printf("classic, whole process: %.4f s, plain C loop %.4f s: %.2fx\n", steps, plain, plain / steps);
-    printf("classic, exponential, whole process: %.4f s: %.1fx the plain C loop\n", series, plain / series);
+    printf("classic, whole process: %.4f s, plain C loop %.4f s: %.2fx\n", steps, plain,
+           plain / steps);
+    printf("classic, exponential, whole process: %.4f s: %.1fx the plain C loop\n", series,
+           plain / series);
 }
 
 static void bench_cpu(void) {
@@ -35,31 +38,43 @@ static void bench_cpu(void) {
     for (int threads = (int)least(2, cores);; threads = cores) {
         double plain = plain_openmp_rate(1 << 25, 64, threads) / 1e9;
         double ours = billions(time_mode(1 << 25, 512, "run.device=cpu run.threads=%d", threads));
-        printf("cpu, 2^25 points, 512 steps, %d threads: %.1f billion updates/s, plain OpenMP %.2f: %.1fx\n", threads, ours, plain, ours / plain);
+        printf("cpu, 2^25 points, 512 steps, %d threads: %.1f billion updates/s, plain OpenMP "
+               "%.2f: %.1fx\n",
+               threads, ours, plain, ours / plain);
         if (threads == cores)
             break;
     }
     struct timing steps = time_mode(1 << 16, 400000, "run.device=cpu output.snapshots=4");
-    struct timing series = time_mode(1 << 16, 400000, "run.device=cpu output.snapshots=4 time.method=exponential");
-    printf("cpu, 2^16 points, snapshots 100,000 steps apart: explicit %.3f s, exponential %.4f s: %.1fx\n", steps.seconds,
-           series.seconds, steps.seconds / series.seconds);
+    struct timing series =
+        time_mode(1 << 16, 4000000, "run.device=cpu output.snapshots=40 time.method=exponential");
+    printf("cpu, 2^16 points, snapshots 100,000 steps apart: explicit %.3f s each, exponential "
+           "%.4f s: %.1fx\n",
+           steps.seconds / 4, series.seconds / 40, 10 * steps.seconds / series.seconds);
 }
 
 static void bench_rows(void) {
     for (int steps = 100000; steps <= 1000000; steps *= 10) {
         double peak = 0;
-        double seconds = time_process(1, &peak, "%s/diff1d run configs/classic.ini -q -f -o %s run.device=cpu output.every=1 time.steps=%d",
+        double seconds = time_process(1, &peak,
+                                      "%s/diff1d run configs/classic.ini -q -f -o %s "
+                                      "run.device=cpu output.every=1 time.steps=%d",
                                       build_folder, scratch_path("bench.h5"), steps);
         unlink(scratch_path("bench.h5"));
-        printf("100 points, a snapshot every step, %d steps, whole process: %.0f snapshots/s in %.0f MB\n", steps, steps / seconds, peak / 1048576);
+        printf("100 points, a snapshot every step, %d steps, whole process: %.0f snapshots/s in "
+               "%.0f MB\n",
+               steps, steps / seconds, peak / 1048576);
     }
 }
 
 static void bench_disk_on(const char *device) {
     enum { POINTS = 1 << 23, ROWS = 32 };
     double plain = plain_write_rate(scratch_path("plain"), 8LL * POINTS, ROWS);
-    double ours = 8.0 * POINTS * ROWS / time_mode(POINTS, ROWS - 1, "run.device=%s output.field=true output.every=1", device).seconds;
-    printf("%s, snapshots faster than the disk: %.2f GB/s, plain write() %.2f: %.0f%%\n", device, ours / 1e9, plain / 1e9, 100 * ours / plain);
+    double ours =
+        8.0 * POINTS * ROWS /
+        time_mode(POINTS, ROWS - 1, "run.device=%s output.field=true output.every=1", device)
+            .seconds;
+    printf("%s, snapshots faster than the disk: %.2f GB/s, plain write() %.2f: %.0f%%\n", device,
+           ours / 1e9, plain / 1e9, 100 * ours / plain);
 }
 
 static void bench_disk(void) {
@@ -71,7 +86,8 @@ enum { LARGE = 1 << 28, MEDIUM = 1 << 26, LONG = 32768 };
 
 static void bench_gpu(void) {
     double jax[2] = {NAN, NAN};
-    FILE *peer = popen("python3 tests/bench/jax_peer.py 268435456 2>/dev/null", "r"); // NOLINT(cert-env33-c): a fixed line.
+    FILE *peer = popen("python3 tests/bench/jax_peer.py 268435456 2>/dev/null",
+                       "r"); // NOLINT(cert-env33-c): a fixed line.
     char line[64];
     for (int i = 0; peer && i < 2 && fgets(line, sizeof line, peer); i++)
         jax[i] = strtod(line, NULL) / 1e9;
@@ -80,41 +96,57 @@ static void bench_gpu(void) {
     for (int single = 0; single < 2; single++) {
         double one_step = gpu_one_step_rate(LARGE, single ? 4 : 8) / 1e9;
         double ceiling = gpu_fma_rate(single ? 4 : 8) / 3e9;
-        double ours = billions(time_mode(LARGE, LONG, "run.device=gpu run.precision=%s", single ? "single" : "double"));
-        printf("gpu, 2^28 points, 32,768 steps, %s: %.0f billion updates/s, %.1f%% of the ceiling of %.0f; one step a launch "
+        double ours = billions(time_mode(LARGE, LONG, "run.device=gpu run.precision=%s",
+                                         single ? "single" : "double"));
+        printf("gpu, 2^28 points, 32,768 steps, %s: %.0f billion updates/s, %.1f%% of the ceiling "
+               "of %.0f; one step a launch "
                "%.0f, JAX %.0f%s: %.1fx the better\n",
-               single ? "single" : "double", ours, 100 * ours / ceiling, ceiling, one_step, jax[single],
-               isnan(jax[single]) ? " (skipped)" : "", ours / fmax(one_step, jax[single]));
+               single ? "single" : "double", ours, 100 * ours / ceiling, ceiling, one_step,
+               jax[single], isnan(jax[single]) ? " (skipped)" : "",
+               ours / fmax(one_step, jax[single]));
     }
     double textbook = gpu_textbook_seconds(100, 100000, 100);
-    double ours = time_mode(100, 10000000, "run.device=gpu output.field=true output.snapshots=100").seconds;
-    printf("gpu, 100 points, 1e7 steps, 100 snapshots: %.3f s, textbook kernel %.3f s: %.2fx\n", ours, textbook, textbook / ours);
+    double ours =
+        time_mode(100, 10000000, "run.device=gpu output.field=true output.snapshots=100").seconds;
+    printf("gpu, 100 points, 1e7 steps, 100 snapshots: %.3f s, textbook kernel %.3f s: %.2fx\n",
+           ours, textbook, textbook / ours);
 }
 
 static void bench_overlap(void) {
     enum { POINTS = 1 << 25, SNAPSHOTS = 10 };
     // Steps between snapshots such that writing takes about two thirds as long as computing.
-    double row_seconds = time_mode(POINTS, 5, "run.device=gpu output.field=true output.every=1").seconds / 6;
+    double row_seconds =
+        time_mode(POINTS, 5, "run.device=gpu output.field=true output.every=1").seconds / 6;
     double step_seconds = time_mode(POINTS, LONG, "run.device=gpu").seconds / LONG;
-    int64_t steps = isnan(row_seconds / step_seconds) ? 1 : (int64_t)(1.5 * row_seconds / step_seconds);
-    struct timing without = time_mode(POINTS, SNAPSHOTS * steps, "run.device=gpu output.snapshots=%d", SNAPSHOTS);
-    struct timing with = time_mode(POINTS, SNAPSHOTS * steps, "run.device=gpu output.snapshots=%d output.field=true", SNAPSHOTS);
+    int64_t steps =
+        isnan(row_seconds / step_seconds) ? 1 : (int64_t)(1.5 * row_seconds / step_seconds);
+    struct timing without =
+        time_mode(POINTS, SNAPSHOTS * steps, "run.device=gpu output.snapshots=%d", SNAPSHOTS);
+    struct timing with =
+        time_mode(POINTS, SNAPSHOTS * steps, "run.device=gpu output.snapshots=%d output.field=true",
+                  SNAPSHOTS);
     double write = with.write_seconds / (SNAPSHOTS + 1);
-    printf("gpu, overlap: writing takes %.0f%% of computing; %.3f s with output, %.3f s without, one write %.3f s: %+.2f%%\n",
-           100 * write * SNAPSHOTS / without.seconds, with.seconds, without.seconds, write, 100 * ((with.seconds - write) / without.seconds - 1));
+    printf("gpu, overlap: writing takes %.0f%% of computing; %.3f s with output, %.3f s without, "
+           "one write %.3f s: %+.2f%%\n",
+           100 * write * SNAPSHOTS / without.seconds, with.seconds, without.seconds, write,
+           100 * ((with.seconds - write) / without.seconds - 1));
     bench_disk_on("gpu");
 }
 
 static void bench_streamed(void) {
     struct timing resident = time_mode(LARGE, 2LL * LONG, "run.device=gpu output.snapshots=2");
-    struct timing deep = time_mode(LARGE, 2LL * LONG, "run.device=gpu output.snapshots=2 run.gpu_memory=512MB");
-    printf("streamed, 2^28 points under 512 MB, 32,768 steps apart: %.0f billion updates/s, resident %.0f: %.1f%%\n",
+    struct timing deep =
+        time_mode(LARGE, 2LL * LONG, "run.device=gpu output.snapshots=2 run.gpu_memory=512MB");
+    printf("streamed, 2^28 points under 512 MB, 32,768 steps apart: %.0f billion updates/s, "
+           "resident %.0f: %.1f%%\n",
            billions(deep), billions(resident), 100 * billions(deep) / billions(resident));
     enum { SNAPSHOTS = 24 };
     double link = gpu_two_way_link_rate();
-    struct timing shallow = time_mode(LARGE, 16LL * SNAPSHOTS, "run.device=gpu output.every=16 run.gpu_memory=512MB");
+    struct timing shallow =
+        time_mode(LARGE, 16LL * SNAPSHOTS, "run.device=gpu output.every=16 run.gpu_memory=512MB");
     double moved = 8.0 * LARGE * SNAPSHOTS / shallow.seconds;
-    printf("streamed, 16 steps apart: %.1f GB/s each way, the link %.1f: %.0f%%\n", moved / 1e9, link / 1e9, 100 * moved / link);
+    printf("streamed, 16 steps apart: %.1f GB/s each way, the link %.1f: %.0f%%\n", moved / 1e9,
+           link / 1e9, 100 * moved / link);
     any_failed |= resident.streamed || !deep.streamed || !shallow.streamed;
 }
 
@@ -124,9 +156,11 @@ static void bench_materials(void) {
     printf("gpu, 2^26 points, D = exp(u/2): %.0f billion updates/s\n",
            billions(time_mode(MEDIUM, LONG / 8, "run.device=gpu material.diffusivity=exp(u/2)")));
     struct timing steps = time_mode(MEDIUM, 100000, "run.device=gpu");
-    struct timing series = time_mode(MEDIUM, 400000, "run.device=gpu output.snapshots=4 time.method=exponential");
-    printf("gpu, 2^26 points, snapshots 100,000 steps apart: explicit %.3f s each, exponential %.4f s: %.1fx\n", steps.seconds,
-           series.seconds / 4, 4 * steps.seconds / series.seconds);
+    struct timing series =
+        time_mode(MEDIUM, 400000, "run.device=gpu output.snapshots=4 time.method=exponential");
+    printf("gpu, 2^26 points, snapshots 100,000 steps apart: explicit %.3f s each, exponential "
+           "%.4f s: %.1fx\n",
+           steps.seconds, series.seconds / 4, 4 * steps.seconds / series.seconds);
 }
 #endif
 
@@ -135,9 +169,15 @@ static const struct benchmark {
     void (*run)(void);
     bool needs_gpu;
 } BENCHMARKS[] = {
-    {"classic", bench_classic, false}, {"rows", bench_rows, false}, {"cpu", bench_cpu, false}, {"disk", bench_disk, false},
+    {"classic", bench_classic, false},
+    {"rows", bench_rows, false},
+    {"cpu", bench_cpu, false},
+    {"disk", bench_disk, false},
 #ifdef WITH_CUDA
-    {"gpu", bench_gpu, true}, {"overlap", bench_overlap, true}, {"streamed", bench_streamed, true}, {"materials", bench_materials, true},
+    {"gpu", bench_gpu, true},
+    {"overlap", bench_overlap, true},
+    {"streamed", bench_streamed, true},
+    {"materials", bench_materials, true},
 #endif
     {NULL, NULL, false},
 };

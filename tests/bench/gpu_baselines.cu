@@ -26,10 +26,13 @@ template <class T> static __global__ void fill(T *u, int64_t points) {
         u[i] = (T)cos(0.01 * (double)i);
 }
 
-template <class T> static __global__ void one_step(const T *__restrict__ u, T *__restrict__ next, int64_t points) {
+template <class T>
+static __global__ void one_step(const T *__restrict__ u, T *__restrict__ next, int64_t points) {
     int64_t i = (int64_t)blockIdx.x * blockDim.x + threadIdx.x;
     if (i < points)
-        next[i] = fma((T)0.2, (u[i + 1 < points ? i + 1 : i - 1] - u[i]) - (u[i] - u[i > 0 ? i - 1 : 1]), u[i]);
+        next[i] =
+            fma((T)0.2, (u[i + 1 < points ? i + 1 : i - 1] - u[i]) - (u[i] - u[i > 0 ? i - 1 : 1]),
+                u[i]);
 }
 
 template <class T> static double one_step_rate(int64_t points) {
@@ -45,7 +48,9 @@ template <class T> static double one_step_rate(int64_t points) {
     T first = 0;
     cudaMemcpy(&first, u, sizeof first, cudaMemcpyDeviceToHost);
     cudaFree(u);
-    return fabs(first - pow(1 - 0.8 * pow(sin(0.005), 2), 2 * STEPS)) < 1e-5 ? points * STEPS / seconds : NAN;
+    return fabs(first - pow(1 - 0.8 * pow(sin(0.005), 2), 2 * STEPS)) < 1e-5
+               ? points * STEPS / seconds
+               : NAN;
 }
 
 double gpu_one_step_rate(int64_t points, int real_bytes) {

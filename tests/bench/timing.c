@@ -24,7 +24,8 @@ static double last_reading(const char *path, const char *name, bool first_instea
     hid_t file = h5_open_to_read(path);
     hid_t dataset = H5Dopen2(file, name, H5P_DEFAULT);
     if (h5_shape(dataset, shape) == 1)
-        h5_read(dataset, (struct slab){first_instead ? 0 : shape[0] - 1, 1, 0, 1}, sizeof value, &value);
+        h5_read(dataset, (struct slab){first_instead ? 0 : shape[0] - 1, 1, 0, 1}, sizeof value,
+                &value);
     h5_close(dataset);
     h5_close(file);
     return value;
@@ -34,7 +35,8 @@ static bool is_right(const diff1d_job *job, double angle, double steps) {
     const char *path = job->claim.final;
     double peak = last_reading(path, "max", false);
     if (job->problem.chain.form & FORM_TABLES)
-        return fabs(last_reading(path, "mean", false) - last_reading(path, "mean", true)) < 1e-11 && peak > 0.1 && peak < 0.999;
+        return fabs(last_reading(path, "mean", false) - last_reading(path, "mean", true)) < 1e-11 &&
+               peak > 0.1 && peak < 0.999;
     double loss = 0.8 * pow(sin(angle / 2), 2);
     double decay = exp(steps * (job->problem.method == METHOD_EXPONENTIAL ? -loss : log1p(-loss)));
     return fabs(peak - decay) < (job->problem.real_bytes == sizeof(float) ? 1e-4 : 1e-9) &&
@@ -50,14 +52,18 @@ struct timing time_mode(int64_t points, int64_t steps, const char *format, ...) 
     double angle = M_PI * (double)(divide_up(points, HALF_WAVE) | 1) / (double)(points - 1);
     diff1d_job *job = diff1d_create();
     diff1d_load_text(job, arena_print(&job->arena,
-                                      "[grid]\npoints = %lld\ndx = 1\n[material]\ndiffusivity = 1\n[initial]\nu = cos(%.17g * x)\n"
-                                      "[time]\ndt = 0.2\nsteps = %lld\n[output]\nfile = %s\noverwrite = true\nsnapshots = 1\nfield = false\n",
-                                      (long long)points, angle, (long long)steps, scratch_path("bench.h5")));
+                                      "[grid]\npoints = %lld\ndx = 1\n[material]\ndiffusivity = "
+                                      "1\n[initial]\nu = cos(%.17g * x)\n"
+                                      "[time]\ndt = 0.2\nsteps = %lld\n[output]\nfile = "
+                                      "%s\noverwrite = true\nsnapshots = 1\nfield = false\n",
+                                      (long long)points, angle, (long long)steps,
+                                      scratch_path("bench.h5")));
     for (char *rest = overrides; rest;)
         diff1d_override(job, strsep(&rest, " "));
     bool right = diff1d_run(job) == DIFF1D_OK && is_right(job, angle, (double)steps);
-    struct timing timing = {right ? job->statistics.solve_seconds : NAN, job->statistics.write_seconds,
-                            (double)points * (double)steps, job->credits.streamed};
+    struct timing timing = {right ? job->statistics.solve_seconds : NAN,
+                            job->statistics.write_seconds, (double)points * (double)steps,
+                            job->credits.streamed};
     if (!right)
         printf("FAILED: %s\n", failed(&job->error) ? diff1d_error(job) : "the answer is wrong");
     any_failed |= !right;
@@ -82,7 +88,8 @@ double time_process(int repeats, double *peak_bytes, const char *format, ...) {
         int status = 1;
         struct rusage usage = {0};
         double began = clock_seconds();
-        if (posix_spawn(&child, line, NULL, NULL, words, environ) != 0 || wait4(child, &status, 0, &usage) < 0 || status != 0) {
+        if (posix_spawn(&child, line, NULL, NULL, words, environ) != 0 ||
+            wait4(child, &status, 0, &usage) < 0 || status != 0) {
             any_failed = true;
             return NAN;
         }

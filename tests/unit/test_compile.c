@@ -13,17 +13,23 @@
 #include "backend/cuda/launch.h"
 
 static const char EVERY_OPERATION[] =
-    "[table.f]\nfile = configs/summer_day.csv\nbeyond = repeat\n[grid]\ndx = 0.1\n[layer.a]\nthickness = 1\n"
-    "diffusivity = 2 + sin(u) * cos(t) + tanh(x)^2.5 + f(u) / 99\n[layer.b]\nthickness = 1\npartition = 2\nresistance = 1\n"
-    "diffusivity = 1\nsource = if(u < 1 && t >= 0 || x == 2, erf(u) - erfc(t), floor(u)) + mod(t, 2) + min(u, abs(x))\n"
-    "[left]\nvalue = tan(t) + sinh(t) - cosh(t)\n[right]\nflux = -exp(u) * log(2 + u) / log10(9 + t) + sqrt(max(t, u))\n"
+    "[table.f]\nfile = configs/summer_day.csv\nbeyond = repeat\n[grid]\ndx = "
+    "0.1\n[layer.a]\nthickness = 1\n"
+    "diffusivity = 2 + sin(u) * cos(t) + tanh(x)^2.5 + f(u) / 99\n[layer.b]\nthickness = "
+    "1\npartition = 2\nresistance = 1\n"
+    "diffusivity = 1\nsource = if(u < 1 && t >= 0 || x == 2, erf(u) - erfc(t), floor(u)) + mod(t, "
+    "2) + min(u, abs(x))\n"
+    "[left]\nvalue = tan(t) + sinh(t) - cosh(t)\n[right]\nflux = -exp(u) * log(2 + u) / log10(9 + "
+    "t) + sqrt(max(t, u))\n"
     "[time]\ndt = 1e-4\nsteps = 1\n";
 
-static const char *compile(diff1d_job *job, const char *config, const char *override, int major, int shape) {
+static const char *compile(diff1d_job *job, const char *config, const char *override, int major,
+                           int shape) {
     diff1d_load_text(job, config);
     diff1d_override(job, override);
     struct gpu gpu = {.major = major};
-    const char *code = trial_prepare(job) ? compile_kernel(&job->problem, &gpu, shape, &job->error) : NULL;
+    const char *code =
+        trial_prepare(job) ? compile_kernel(&job->problem, &gpu, shape, &job->error) : NULL;
     assert_string_equal(diff1d_error(job), "");
     assert_memory_equal(code, "\177ELF", 4);
     return code;
@@ -52,15 +58,17 @@ TEST(every_operation_compiles) {
     static const int SHAPES[] = {SHAPE_WARP_2, SHAPE_WIDE};
     for (int i = 0; i < 2; i++) {
         diff1d_job *job = diff1d_create();
-        compile(job, EVERY_OPERATION, i ? "run.precision=double" : "run.precision=single", 8 + i, SHAPES[i]);
+        compile(job, EVERY_OPERATION, i ? "run.precision=double" : "run.precision=single", 8 + i,
+                SHAPES[i]);
         diff1d_destroy(job);
     }
     assert_int_equal(visit_cache(unlink), 2);
 }
 
 TEST(the_cache_serves_other_grids_and_survives_damage) {
-    static const char CONFIG[] = "[grid]\npoints = 9\ndx = 1\n[material]\ndiffusivity = 1\nsource = -u\n"
-                                 "[time]\nend = 1\nmethod = exponential\n";
+    static const char CONFIG[] =
+        "[grid]\npoints = 9\ndx = 1\n[material]\ndiffusivity = 1\nsource = -u\n"
+        "[time]\nend = 1\nmethod = exponential\n";
     for (int i = 0; i < 3; i++) {
         diff1d_job *job = diff1d_create();
         compile(job, CONFIG, i ? "grid.dx=2" : "grid.dx=1", 9, SHAPE_NARROW);
@@ -72,8 +80,9 @@ TEST(the_cache_serves_other_grids_and_survives_damage) {
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(every_operation_compiles),
-                                       cmocka_unit_test(the_cache_serves_other_grids_and_survives_damage)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(every_operation_compiles),
+        cmocka_unit_test(the_cache_serves_other_grids_and_survives_damage)};
     if (!mkdtemp(cache) || setenv("XDG_CACHE_HOME", cache, 1) != 0)
         return EXIT_FAILURE;
     int failures = cmocka_run_group_tests(tests, NULL, NULL);

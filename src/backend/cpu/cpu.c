@@ -84,7 +84,8 @@ static bool advance(struct backend *backend, const struct leg *leg, bool last) {
     struct cpu *cpu = (struct cpu *)backend;
     struct span all = {0, backend->problem->chain.points};
     bool one_tile = all.end <= cpu->tile_points;
-    int64_t depth = one_tile ? divide_up(cpu->updates_per_beat, all.end + 64) : cpu->tile_points / HALO_SHARE;
+    int64_t depth =
+        one_tile ? divide_up(cpu->updates_per_beat, all.end + 64) : cpu->tile_points / HALO_SHARE;
     double began = clock_seconds();
     bool going = true;
     for (int64_t done = 0; going && done < leg->sweeps; done += depth) {
@@ -127,7 +128,8 @@ static void equip(struct cpu *cpu, struct problem *problem) {
     cpu->workers = aligned_array(problem->arena, (size_t)cpu->threads * sizeof *cpu->workers);
     for (int i = 0; cpu->workers && i < cpu->threads; i++) {
         cpu->workers[i].workspace = aligned_array(problem->arena, cpu->engine->workspace_bytes);
-        cpu->workers[i].scratch = aligned_array(problem->arena, program_scratch_bytes(problem->law_registers));
+        cpu->workers[i].scratch =
+            aligned_array(problem->arena, program_scratch_bytes(problem->law_registers));
     }
     for (int field = 0; field < field_count(problem->chain.form); field++) {
         cpu->fields[0][field] = field == FIELD_W ? problem->field : host_field_array(problem);
@@ -144,8 +146,10 @@ struct backend *cpu_create(struct problem *problem) {
     int row_bytes = cpu->engine->lanes * problem->real_bytes * form_arrays(problem->chain.form);
     int64_t rows = least(MOST_ROWS, greatest(FEWEST_ROWS, TILE_BYTES / row_bytes));
     cpu->tile_points = rows * cpu->engine->lanes;
-    cpu->threads = (int)least(problem->threads, divide_up(2 * problem->chain.points, cpu->tile_points));
-    cpu->updates_per_beat = (int64_t)(BEAT_SECONDS / cost_cpu_update(problem, problem->chain.form)) + 1;
+    cpu->threads =
+        (int)least(problem->threads, divide_up(2 * problem->chain.points, cpu->tile_points));
+    cpu->updates_per_beat =
+        (int64_t)(BEAT_SECONDS / cost_cpu_update(problem, problem->chain.form)) + 1;
     equip(cpu, problem);
     return failed(problem->arena->error) ? NULL : &cpu->host.backend;
 }

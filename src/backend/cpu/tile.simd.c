@@ -27,7 +27,8 @@ static void load_law_column(const struct tile *tile, enum column column, int shi
     for (int lane = 0; problem->columns[column] && lane < LANES; lane++) {
         int64_t first = lane_point(tile, lane) - shift;
         for (int row = 0; row < tile->strands.rows + shift; row++)
-            rows[row * LANES + lane] = problem->columns[column][wrap_point(first + row, problem->chain.points)];
+            rows[row * LANES + lane] =
+                problem->columns[column][wrap_point(first + row, problem->chain.points)];
     }
 }
 
@@ -92,7 +93,8 @@ static struct wiring wire(const struct tile *tile, packed inner_rate) {
     struct wiring wiring = {.edge_rate = {inner_rate, inner_rate}};
     for (int lane = 0; lane < LANES; lane++) {
         int strand = (int)least(lane, last);
-        wiring.from_before[lane] = strand > 0 ? LANES + strand - 1 : tile->job->ring * (LANES + last);
+        wiring.from_before[lane] =
+            strand > 0 ? LANES + strand - 1 : tile->job->ring * (LANES + last);
         wiring.from_after[lane] = strand < last ? strand + 1 : !tile->job->ring * (LANES + last);
         wiring.is_short[lane] = -(strand < tile->strands.shorts);
     }
@@ -118,8 +120,10 @@ PORTABLE void move_open_end(int form, struct tile *tile, const struct strand *st
     if (job->problem->chain.form & FORM_INNER_LAWS)
         drain = tile->space->drain[row][lane];
     struct fault uncounted = {0};
-    struct fault *fault = span_holds(job->keep, end_point(job->problem, side)) ? job->fault : &uncounted;
-    struct end_law law = host_end_law(job->problem, side, &job->leg, sweep, strand->w[row][lane], drain, fault);
+    struct fault *fault =
+        span_holds(job->keep, end_point(job->problem, side)) ? job->fault : &uncounted;
+    struct end_law law =
+        host_end_law(job->problem, side, &job->leg, sweep, strand->w[row][lane], drain, fault);
     real total = end_admit(form, end, law, net[lane], job->leg.scale, weight, &tile->tallies[side]);
     integrate(form, strand, row, strand->w[row], wiring->edge_rate[side],
               blend(wiring->is_end[side], broadcast(total), net), broadcast(weight));
@@ -132,7 +136,12 @@ PORTABLE void sweep_tile(int form, bool plain, struct tile *tile) {
     struct workspace *space = tile->space;
     const struct leg leg = tile->job->leg;
     const struct chain *chain = &tile->job->problem->chain;
-    const struct strand strand = {space->w, space->change, space->sum, space->conductance, space->rate, space->source,
+    const struct strand strand = {space->w,
+                                  space->change,
+                                  space->sum,
+                                  space->conductance,
+                                  space->rate,
+                                  space->source,
                                   broadcast((real)chain->rate * (real)leg.scale)};
     const struct wiring wiring = wire(tile, strand.inner_rate);
     const int last = tile->strands.rows - 1;
@@ -151,11 +160,13 @@ PORTABLE void sweep_tile(int form, bool plain, struct tile *tile) {
         if (!plain && tile->open[LEFT])
             move_open_end(form, tile, &strand, &wiring, LEFT, sweep, nets.first, weight);
         else
-            integrate(form, &strand, 0, first_row, wiring.edge_rate[LEFT], nets.first, broadcast(weight));
+            integrate(form, &strand, 0, first_row, wiring.edge_rate[LEFT], nets.first,
+                      broadcast(weight));
         if (!plain && tile->open[RIGHT])
             move_open_end(form, tile, &strand, &wiring, RIGHT, sweep, nets.last, weight);
         else
-            integrate(form, &strand, last, last_row, wiring.edge_rate[RIGHT], nets.last, broadcast(weight));
+            integrate(form, &strand, last, last_row, wiring.edge_rate[RIGHT], nets.last,
+                      broadcast(weight));
     }
 }
 
@@ -185,7 +196,8 @@ static void run(const struct tile_job *job) {
                                    : (struct strands){LANES, (int)divide_up(points, LANES),
                                                       (LANES - points % LANES) % LANES};
     for (int side = LEFT; side <= RIGHT; side++) {
-        tile.has_end[side] = !chain->periodic && span_holds(job->load, end_point(job->problem, side));
+        tile.has_end[side] =
+            !chain->periodic && span_holds(job->load, end_point(job->problem, side));
         tile.open[side] = tile.has_end[side] && chain->ends[side].kind != END_CLOSED;
         if (span_holds(job->keep, end_point(job->problem, side)))
             tile.tallies[side] = job->tallies[side];

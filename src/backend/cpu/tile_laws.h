@@ -18,10 +18,12 @@ static void apply_conductivity(const struct tile *tile, packed before, packed af
             if (first == 0)
                 means[lane] = interval_mean(before[lane], w[lane]);
             if (first + count > inner_end)
-                means[count - LANES + lane] = interval_mean(w[inner_end - LANES + lane], after[lane]);
+                means[count - LANES + lane] =
+                    interval_mean(w[inner_end - LANES + lane], after[lane]);
         }
-        const double *law = program_block(&tile->job->problem->laws[LAW_CONDUCTIVITY], tile->job->scratch,
-                                          count, space->middle + first, means, t);
+        const double *law =
+            program_block(&tile->job->problem->laws[LAW_CONDUCTIVITY], tile->job->scratch, count,
+                          space->middle + first, means, t);
         for (int i = 0; i < count; i++)
             conductance[first + i] = (real)(space->geometry[first + i] * law[i]);
     }

@@ -31,7 +31,8 @@ static inline int edge_lane(const struct tile *tile, int side) {
 
 // Lanes beyond the last strand shadow it.
 static inline int64_t lane_point(const struct tile *tile, int lane) {
-    return tile->job->load.first + strand_start(tile->strands, (int)least(lane, tile->strands.count - 1));
+    return tile->job->load.first +
+           strand_start(tile->strands, (int)least(lane, tile->strands.count - 1));
 }
 
 // The points of a lane that the tile keeps.

@@ -4,12 +4,14 @@
 
 bool cuda_succeeded(cudaError_t status, const char *call, struct error *error) {
     return status == cudaSuccess ||
-           fail(error, "the GPU reported: %s (in %.*s). Run 'diff1d selftest', or use run.device = cpu",
+           fail(error,
+                "the GPU reported: %s (in %.*s). Run 'diff1d selftest', or use run.device = cpu",
                 cudaGetErrorString(status), (int)strcspn(call, "("), call);
 }
 
 bool cuda_event_create(cudaEvent_t *event, bool timed, struct error *error) {
-    return CUDA(error, cudaEventCreateWithFlags(event, cudaEventBlockingSync | (timed ? 0 : cudaEventDisableTiming)));
+    return CUDA(error, cudaEventCreateWithFlags(event, cudaEventBlockingSync |
+                                                           (timed ? 0 : cudaEventDisableTiming)));
 }
 
 bool cuda_stream_create(cudaStream_t *stream, struct error *error) {

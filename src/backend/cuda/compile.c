@@ -38,18 +38,21 @@ static char *print_source(const struct problem *problem, const struct gpu *gpu, 
     fprintf(text.stream,
             "// diff1d " DIFF1D_VERSION ", CUDA %d, sm_%d%d\n#define REAL_BITS %d\n"
             "#include \"backend/cuda/tile_kernel.cuh\"\n#include \"numerics/operations.h\"\n\n"
-            "static __device__ __forceinline__ double law_value(int law, double x, double w, double t,\n"
+            "static __device__ __forceinline__ double law_value(int law, double x, double w, "
+            "double t,\n"
             "                                                   const double *tables) {\n",
             CUDART_VERSION, gpu->major, gpu->minor, 8 * problem->real_bytes);
     for (int law = 0; law < LAW_COUNT; law++) {
-        if (problem->laws[law].count == 0 || (law >= LAW_LEFT && !problem->chain.ends[(law - LAW_LEFT) % 2].varies))
+        if (problem->laws[law].count == 0 ||
+            (law >= LAW_LEFT && !problem->chain.ends[(law - LAW_LEFT) % 2].varies))
             continue;
         fprintf(text.stream, "  if (law == %d) {\n", law);
         program_print(&problem->laws[law], text.stream);
         fputs("  }\n", text.stream);
     }
     fprintf(text.stream,
-            "  return 0;\n}\n\nextern \"C\" TILE_KERNEL(%d) advance(const __grid_constant__ launch job) {\n"
+            "  return 0;\n}\n\nextern \"C\" TILE_KERNEL(%d) advance(const __grid_constant__ launch "
+            "job) {\n"
             "  advance_tile<%d, %d>(job);\n}\n",
             shape, problem->chain.form, shape);
     return text_close(&text, problem->arena);
@@ -58,7 +61,8 @@ static char *print_source(const struct problem *problem, const struct gpu *gpu, 
 static void *open_nvrtc(void) {
     char name[32];
     char path[512];
-    snprintf(name, sizeof name, "libnvrtc.so.%d%s", CUDART_VERSION / 1000, CUDART_VERSION < 12000 ? ".2" : "");
+    snprintf(name, sizeof name, "libnvrtc.so.%d%s", CUDART_VERSION / 1000,
+             CUDART_VERSION < 12000 ? ".2" : "");
     snprintf(path, sizeof path, "%s/%s", CUDA_LIBRARY_FOLDER, name);
     void *library = dlopen(name, RTLD_NOW | RTLD_NODELETE);
     if (library)
@@ -71,10 +75,11 @@ static void *open_nvrtc(void) {
     return dlopen(path, RTLD_NOW | RTLD_NODELETE);
 }
 
-static struct blob build(void *nvrtc, nvrtcProgram program, const struct gpu *gpu, struct arena *arena,
-                         struct error *error) {
+static struct blob build(void *nvrtc, nvrtcProgram program, const struct gpu *gpu,
+                         struct arena *arena, struct error *error) {
     char architecture[40];
-    snprintf(architecture, sizeof architecture, "--gpu-architecture=sm_%d%d", gpu->major, gpu->minor);
+    snprintf(architecture, sizeof architecture, "--gpu-architecture=sm_%d%d", gpu->major,
+             gpu->minor);
     const char *options[] = {architecture, "--fmad=false", "--std=c++17"};
     struct blob code = {0};
     if (CALL(nvrtc, nvrtcCompileProgram, program, 3, options) == NVRTC_SUCCESS &&
@@ -88,20 +93,28 @@ static struct blob build(void *nvrtc, nvrtcProgram program, const struct gpu *gp
     char *log = arena_array(arena, size + 1, 1);
     if (log)
         CALL(nvrtc, nvrtcGetProgramLog, program, log);
-    (void)fail(error, "NVRTC could not compile the formulas for this GPU. Use run.device = cpu. It said: %s", log ? log : "");
+    (void)fail(
+        error,
+        "NVRTC could not compile the formulas for this GPU. Use run.device = cpu. It said: %s",
+        log ? log : "");
     return (struct blob){0};
 }
 
-static struct blob compile_source(const char *source, const struct gpu *gpu, struct arena *arena, struct error *error) {
+static struct blob compile_source(const char *source, const struct gpu *gpu, struct arena *arena,
+                                  struct error *error) {
     struct blob code = {0};
     nvrtcProgram program = NULL;
     void *nvrtc = open_nvrtc();
     if (!nvrtc) {
-        (void)fail(error, "formulas of u or t need NVRTC on the GPU, and it would not load (%s). Install the "
-                          "CUDA toolkit's libnvrtc, or use run.device = cpu", dlerror());
+        (void)fail(
+            error,
+            "formulas of u or t need NVRTC on the GPU, and it would not load (%s). Install the "
+            "CUDA toolkit's libnvrtc, or use run.device = cpu",
+            dlerror());
         return code;
     }
-    if (CALL(nvrtc, nvrtcCreateProgram, &program, source, "laws.cu", HEADER_COUNT, TEXTS, PATHS) == NVRTC_SUCCESS) {
+    if (CALL(nvrtc, nvrtcCreateProgram, &program, source, "laws.cu", HEADER_COUNT, TEXTS, PATHS) ==
+        NVRTC_SUCCESS) {
         code = build(nvrtc, program, gpu, arena, error);
         CALL(nvrtc, nvrtcDestroyProgram, &program);
     } else {
@@ -111,14 +124,16 @@ static struct blob compile_source(const char *source, const struct gpu *gpu, str
     return code;
 }
 
-const char *compile_kernel(const struct problem *problem, const struct gpu *gpu, int shape, struct error *error) {
+const char *compile_kernel(const struct problem *problem, const struct gpu *gpu, int shape,
+                           struct error *error) {
     const char *source = print_source(problem, gpu, shape);
     if (!source)
         return NULL;
     uint64_t headers = 0;
     for (int i = 0; i < HEADER_COUNT; i++)
         headers = cache_hash(headers, TEXTS[i], strlen(TEXTS[i]));
-    const char *key = arena_print(problem->arena, "%s// headers %llx\n", source, (unsigned long long)headers);
+    const char *key =
+        arena_print(problem->arena, "%s// headers %llx\n", source, (unsigned long long)headers);
     struct blob code = key ? cache_load(key, problem->arena) : (struct blob){0};
     if (key && !code.bytes) {
         code = compile_source(source, gpu, problem->arena, error);

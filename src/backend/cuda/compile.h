@@ -1,12 +1,14 @@
 // The tile kernel for a problem with laws: printed from its formulas, compiled by NVRTC, cached on
-// disk and loaded through the driver. Both libraries are opened only here, so diff1d starts without.
+// disk and loaded through the driver. Both libraries are opened only here, so diff1d starts
+// without.
 #pragma once
 
 #include "backend/cuda/calls.h"
 #include "backend/gpu_plan.h"
 
 // Calls a function of an opened library, with the type that its header declares.
-#define CALL(library, function, ...) ((__typeof__(&(function)))dlsym(library, #function))(__VA_ARGS__)
+#define CALL(library, function, ...)                                                               \
+    ((__typeof__(&(function)))dlsym(library, #function))(__VA_ARGS__)
 
 struct compiled_kernel {
     bool ready;
@@ -14,10 +16,11 @@ struct compiled_kernel {
 };
 
 // The machine code for a GPU, in the problem's arena. Needs no GPU.
-const char *compile_kernel(const struct problem *problem, const struct gpu *gpu, int shape, struct error *error);
+const char *compile_kernel(const struct problem *problem, const struct gpu *gpu, int shape,
+                           struct error *error);
 
-bool compiled_load(struct compiled_kernel *kernel, const struct problem *problem, const struct gpu *gpu,
-                   int shape, int stage_bytes, struct error *error);
+bool compiled_load(struct compiled_kernel *kernel, const struct problem *problem,
+                   const struct gpu *gpu, int shape, int stage_bytes, struct error *error);
 bool compiled_launch(const struct compiled_kernel *kernel, dim3 grid, dim3 block, void **arguments,
                      size_t stage_bytes, cudaStream_t stream, struct error *error);
 void compiled_unload(struct compiled_kernel *kernel);

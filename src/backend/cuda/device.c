@@ -19,8 +19,10 @@ static void describe(int index, const struct cudaDeviceProp *properties, struct 
     gpu->copy_engines = properties->asyncEngineCount;
     int cores = 10 * gpu->major + gpu->minor <= 80 ? 64 : 128;
     gpu->single_rate = 1e3 * attribute(cudaDevAttrClockRate, index) * cores * gpu->multiprocessors;
-    gpu->double_rate = gpu->single_rate / fmax(1, attribute(cudaDevAttrSingleToDoublePrecisionPerfRatio, index));
-    gpu->bandwidth = 2e3 * attribute(cudaDevAttrMemoryClockRate, index) * properties->memoryBusWidth / 8;
+    gpu->double_rate =
+        gpu->single_rate / fmax(1, attribute(cudaDevAttrSingleToDoublePrecisionPerfRatio, index));
+    gpu->bandwidth =
+        2e3 * attribute(cudaDevAttrMemoryClockRate, index) * properties->memoryBusWidth / 8;
 }
 
 bool gpu_probe(int index, struct gpu *gpu, struct error *reason) {
@@ -60,7 +62,8 @@ struct backend *gpu_create(struct problem *problem, const struct gpu *gpu, struc
             return NULL;
         }
         cudaGetLastError();
-        warn(problem->messenger, "the GPU could not give %s; planning for less", bytes_text(plan->bytes).text);
+        warn(problem->messenger, "the GPU could not give %s; planning for less",
+             bytes_text(plan->bytes).text);
         if (!gpu_plan(problem, gpu, 0.6 * plan->bytes, plan, error))
             return NULL;
     }

@@ -40,7 +40,8 @@ static struct layout choose_layout(const struct engine *engine, int64_t points) 
     int wide = shape_threads(SHAPE_WIDE) * rows_of(engine, SHAPE_WIDE);
     bool wide_fits = wide * problem->real_bytes + EXCHANGE_BYTES <= engine->gpu.shared_bytes;
     if (wide_fits && each >= 3LL * wide && points > wide)
-        return (struct layout){SHAPE_WIDE, shape_threads(SHAPE_WIDE), wide, shape_depth(problem->chain.form, problem->real_bytes)};
+        return (struct layout){SHAPE_WIDE, shape_threads(SHAPE_WIDE), wide,
+                               shape_depth(problem->chain.form, problem->real_bytes)};
     int threads = 4 * WARP;
     while (threads < shape_threads(SHAPE_NARROW) && each >= 2LL * threads * narrow_rows)
         threads *= 2;
@@ -55,7 +56,8 @@ void *engine_take(struct engine *engine, size_t bytes) {
     void *memory = engine->memory + engine->taken;
     engine->taken += (size_t)divide_up((int64_t)bytes, GPU_ALIGNMENT) * GPU_ALIGNMENT;
     if ((double)engine->taken > engine->plan.bytes)
-        (void)fail(engine->backend.error, "the plan for the GPU's memory is too small. Please report this");
+        (void)fail(engine->backend.error,
+                   "the plan for the GPU's memory is too small. Please report this");
     return memory;
 }
 
@@ -67,16 +69,18 @@ static bool open_lane(struct engine *engine, struct lane *lane) {
             lane->fields[set][field] = engine_take(engine, points * (size_t)problem->real_bytes);
     for (enum column column = 0; column < COLUMN_COUNT; column++)
         if (problem->packed_columns[column])
-            lane->columns[column] = engine_take(engine, points * (size_t)column_value_bytes(problem, column));
-    lane->partials = engine_take(engine, (size_t)summary_blocks(engine->plan.capacity) * sizeof(struct summary));
+            lane->columns[column] =
+                engine_take(engine, points * (size_t)column_value_bytes(problem, column));
+    lane->partials =
+        engine_take(engine, (size_t)summary_blocks(engine->plan.capacity) * sizeof(struct summary));
     return cuda_stream_create(&lane->stream, engine->backend.error);
 }
 
 static bool upload_now(struct engine *engine, void *to, const void *from, size_t bytes) {
     cudaStream_t stream = engine->lanes->stream;
-    return bytes == 0 ||
-           (CUDA(engine->backend.error, cudaMemcpyAsync(to, from, bytes, cudaMemcpyHostToDevice, stream)) &&
-            CUDA(engine->backend.error, cudaStreamSynchronize(stream)));
+    return bytes == 0 || (CUDA(engine->backend.error,
+                               cudaMemcpyAsync(to, from, bytes, cudaMemcpyHostToDevice, stream)) &&
+                          CUDA(engine->backend.error, cudaStreamSynchronize(stream)));
 }
 
 // Loads or compiles a shape's kernel, the first time that it is needed.
@@ -87,17 +91,20 @@ static bool prepare_shape(struct engine *engine, enum shape shape) {
     if (compiled->ready)
         return true;
     if (problem->chain.form & FORM_LAWS)
-        return compiled_load(compiled, problem, &engine->gpu, shape, stage_bytes, engine->backend.error);
-    compiled->ready = CUDA(engine->backend.error,
-                           cudaFuncSetAttribute(engine->kernels.tile(problem->chain.form, shape),
-                                                cudaFuncAttributeMaxDynamicSharedMemorySize, stage_bytes));
+        return compiled_load(compiled, problem, &engine->gpu, shape, stage_bytes,
+                             engine->backend.error);
+    compiled->ready =
+        CUDA(engine->backend.error,
+             cudaFuncSetAttribute(engine->kernels.tile(problem->chain.form, shape),
+                                  cudaFuncAttributeMaxDynamicSharedMemorySize, stage_bytes));
     return compiled->ready;
 }
 
 bool engine_open(struct engine *engine, struct problem *problem, const struct gpu *gpu,
                  const struct gpu_plan *plan, void *memory) {
     struct error *error = problem->arena->error;
-    engine->backend = (struct backend){.problem = problem, .error = error, .slots = plan->slots, .streamed = plan->streamed};
+    engine->backend = (struct backend){
+        .problem = problem, .error = error, .slots = plan->slots, .streamed = plan->streamed};
     engine->gpu = *gpu;
     engine->plan = *plan;
     engine->memory = memory;
@@ -110,8 +117,10 @@ bool engine_open(struct engine *engine, struct problem *problem, const struct gp
     engine->ledger = engine_take(engine, sizeof(struct ledger));
     engine->tables = engine_take(engine, table_bytes);
     engine->watched = engine_take(engine, watched_bytes);
-    engine->weights = engine_take(engine, (problem->chain.form & FORM_SERIES) ? MOST_TERMS * sizeof(double) : 0);
-    return !failed(error) && CUDA(error, cudaMemsetAsync(memory, 0, (size_t)plan->bytes, engine->lanes->stream)) &&
+    engine->weights =
+        engine_take(engine, (problem->chain.form & FORM_SERIES) ? MOST_TERMS * sizeof(double) : 0);
+    return !failed(error) &&
+           CUDA(error, cudaMemsetAsync(memory, 0, (size_t)plan->bytes, engine->lanes->stream)) &&
            upload_now(engine, engine->tables, problem->forest.table_data, table_bytes) &&
            upload_now(engine, engine->watched, problem->sampling.watched, watched_bytes) &&
            prepare_shape(engine, choose_layout(engine, plan->capacity).shape);
@@ -128,7 +137,8 @@ void engine_close(struct engine *engine) {
 bool engine_upload_leg(struct engine *engine, const struct leg *leg, struct leg *on_device) {
     *on_device = *leg;
     on_device->weights = leg->weights ? engine->weights : NULL;
-    return !leg->weights || upload_now(engine, engine->weights, leg->weights, (size_t)leg->sweeps * sizeof(double));
+    return !leg->weights ||
+           upload_now(engine, engine->weights, leg->weights, (size_t)leg->sweeps * sizeof(double));
 }
 
 bool engine_sweep(struct engine *engine, struct lane *lane, const struct leg *part,
@@ -162,13 +172,16 @@ bool engine_sweep(struct engine *engine, struct lane *lane, const struct leg *pa
     if (problem->chain.form & FORM_LAWS)
         return compiled_launch(&engine->compiled[layout.shape], grid, block, arguments, stage_bytes,
                                lane->stream, engine->backend.error);
-    return CUDA(engine->backend.error, cudaLaunchKernel(engine->kernels.tile(problem->chain.form, layout.shape), grid,
-                                                        block, arguments, stage_bytes, lane->stream));
+    return CUDA(engine->backend.error,
+                cudaLaunchKernel(engine->kernels.tile(problem->chain.form, layout.shape), grid,
+                                 block, arguments, stage_bytes, lane->stream));
 }
 
-bool engine_launch(struct engine *engine, const struct lane *lane, const void *kernel, int64_t blocks, void *job) {
-    return CUDA(engine->backend.error, cudaLaunchKernel(kernel, (dim3){(unsigned)blocks, 1, 1},
-                                                        (dim3){SNAPSHOT_THREADS, 1, 1}, &job, 0, lane->stream));
+bool engine_launch(struct engine *engine, const struct lane *lane, const void *kernel,
+                   int64_t blocks, void *job) {
+    return CUDA(engine->backend.error,
+                cudaLaunchKernel(kernel, (dim3){(unsigned)blocks, 1, 1},
+                                 (dim3){SNAPSHOT_THREADS, 1, 1}, &job, 0, lane->stream));
 }
 
 bool engine_measure(struct engine *engine, const struct lane *lane, struct span own, bool begins,
@@ -177,12 +190,25 @@ bool engine_measure(struct engine *engine, const struct lane *lane, struct span 
     const struct sampling *sampling = &problem->sampling;
     const void *field = lane->fields[lane->current][FIELD_W];
     for (int i = 0; i < sampling->zone_count; i++) {
-        struct summarise_job summarise = {field, lane->columns[COLUMN_CAPACITY], lane->columns[COLUMN_SHARE],
-                                          lane->window.first, sampling->zones[i], lane->partials};
+        struct summarise_job summarise = {field,
+                                          lane->columns[COLUMN_CAPACITY],
+                                          lane->columns[COLUMN_SHARE],
+                                          lane->window.first,
+                                          sampling->zones[i],
+                                          lane->partials};
         summarise.zone.points = span_overlap(summarise.zone.points, own);
         int blocks = summary_blocks(span_size(summarise.zone.points));
-        struct collect_job collect = {field, lane->window.first, own, problem->chain.points, lane->partials, blocks,
-                                      begins && i == 0, engine->watched, sampling->watched_count, engine->ledger, measurement};
+        struct collect_job collect = {field,
+                                      lane->window.first,
+                                      own,
+                                      problem->chain.points,
+                                      lane->partials,
+                                      blocks,
+                                      begins && i == 0,
+                                      engine->watched,
+                                      sampling->watched_count,
+                                      engine->ledger,
+                                      measurement};
         if (!engine_launch(engine, lane, engine->kernels.summarise, blocks, &summarise) ||
             !engine_launch(engine, lane, engine->kernels.collect, 1, &collect))
             return false;

@@ -52,7 +52,8 @@ bool engine_measure(struct engine *engine, const struct lane *lane, struct span 
                     struct measurement *measurement);
 
 // For a kernel of one argument.
-bool engine_launch(struct engine *engine, const struct lane *lane, const void *kernel, int64_t blocks, void *job);
+bool engine_launch(struct engine *engine, const struct lane *lane, const void *kernel,
+                   int64_t blocks, void *job);
 
 struct backend *resident_create(struct problem *problem, const struct gpu *gpu,
                                 const struct gpu_plan *plan, void *memory);

@@ -6,7 +6,8 @@ static __device__ __forceinline__ double law_value(int, double, double, double, 
     return 0;
 }
 
-template <int FORM, int SHAPE> static TILE_KERNEL(SHAPE) advance(const __grid_constant__ launch job) {
+template <int FORM, int SHAPE>
+static TILE_KERNEL(SHAPE) advance(const __grid_constant__ launch job) {
     advance_tile<FORM, SHAPE>(job);
 }
 

@@ -31,7 +31,8 @@ static bool advance(struct backend *backend, const struct leg *host_leg, bool la
     int64_t launches = least(GROUP_LAUNCHES, 1 + (int64_t)(GROUP_SECONDS / sweep_seconds) / depth);
     struct leg leg;
     // New weights must wait for the kernels that read the old ones; better asleep than in the copy.
-    if ((host_leg->weights && !throttle_drain(&resident->throttle)) || !engine_upload_leg(engine, host_leg, &leg))
+    if ((host_leg->weights && !throttle_drain(&resident->throttle)) ||
+        !engine_upload_leg(engine, host_leg, &leg))
         return false;
     for (int64_t done = 0; done < leg.sweeps;) {
         if (!throttle_begin(&resident->throttle) ||
@@ -66,7 +67,8 @@ static bool capture(struct backend *backend, int slot) {
         if (!engine_launch(engine, lane, engine->kernels.gather, blocks, &job))
             return false;
     }
-    return engine_measure(engine, lane, lane->window, true, measurement_at(sampling, resident->measurements, slot)) &&
+    return engine_measure(engine, lane, lane->window, true,
+                          measurement_at(sampling, resident->measurements, slot)) &&
            CUDA(backend->error, cudaEventRecord(resident->captured[slot], lane->stream));
 }
 
@@ -82,23 +84,29 @@ static struct piece piece_at(const struct resident *resident, int rows, int64_t 
     return (struct piece){index / per_row, 1, part.first, span_size(part), values};
 }
 
-static bool fetch_piece(const struct resident *resident, int slot, int rows, int64_t index, struct error *error) {
+static bool fetch_piece(const struct resident *resident, int slot, int rows, int64_t index,
+                        struct error *error) {
     struct piece piece = piece_at(resident, rows, index);
     int64_t value_bytes = resident->engine.backend.problem->sampling.value_bytes;
     return piece.row >= rows ||
-           (CUDA(error, cudaMemcpyAsync((void *)piece.values, slot_row(resident, slot + piece.row) + piece.first * value_bytes,
-                                        (size_t)(piece.rows * piece.count * value_bytes), cudaMemcpyDeviceToHost,
-                                        resident->copy_stream)) &&
+           (CUDA(error,
+                 cudaMemcpyAsync((void *)piece.values,
+                                 slot_row(resident, slot + piece.row) + piece.first * value_bytes,
+                                 (size_t)(piece.rows * piece.count * value_bytes),
+                                 cudaMemcpyDeviceToHost, resident->copy_stream)) &&
             CUDA(error, cudaEventRecord(resident->copied[index % PIECES], resident->copy_stream)));
 }
 
-static bool deliver(struct backend *backend, int slot, int rows, const struct sink *sink, struct error *error) {
+static bool deliver(struct backend *backend, int slot, int rows, const struct sink *sink,
+                    struct error *error) {
     const struct resident *resident = (struct resident *)backend;
     const struct sampling *sampling = &backend->problem->sampling;
     char *measurements = resident->pinned + PIECES * resident->piece_bytes;
     size_t bytes = (size_t)rows * measurement_bytes(sampling);
-    bool going = CUDA(error, cudaStreamWaitEvent(resident->copy_stream, resident->captured[slot + rows - 1], 0)) &&
-                 CUDA(error, cudaMemcpyAsync(measurements, measurement_at(sampling, resident->measurements, slot),
+    bool going = CUDA(error, cudaStreamWaitEvent(resident->copy_stream,
+                                                 resident->captured[slot + rows - 1], 0)) &&
+                 CUDA(error, cudaMemcpyAsync(measurements,
+                                             measurement_at(sampling, resident->measurements, slot),
                                              bytes, cudaMemcpyDeviceToHost, resident->copy_stream));
     for (int64_t index = 0; going && index < PIECES; index++)
         going = fetch_piece(resident, slot, rows, index, error);
@@ -139,13 +147,15 @@ static bool open_slots(struct resident *resident, struct problem *problem) {
     resident->rows = engine_take(&resident->engine, rows_bytes);
     resident->measurements = engine_take(&resident->engine, measurements_bytes);
     resident->captured = arena_array(problem->arena, slots, sizeof(cudaEvent_t));
-    resident->piece_bytes = (size_t)least(PIECE_BYTES, divide_up((int64_t)rows_bytes, GPU_ALIGNMENT) * GPU_ALIGNMENT);
+    resident->piece_bytes =
+        (size_t)least(PIECE_BYTES, divide_up((int64_t)rows_bytes, GPU_ALIGNMENT) * GPU_ALIGNMENT);
     for (size_t i = 0; resident->captured && i < slots; i++)
         cuda_event_create(&resident->captured[i], false, error);
     for (int i = 0; i < PIECES; i++)
         cuda_event_create(&resident->copied[i], false, error);
     return !failed(error) && cuda_stream_create(&resident->copy_stream, error) &&
-           CUDA(error, cudaMallocHost((void **)&resident->pinned, PIECES * resident->piece_bytes + measurements_bytes));
+           CUDA(error, cudaMallocHost((void **)&resident->pinned,
+                                      PIECES * resident->piece_bytes + measurements_bytes));
 }
 
 static bool upload(struct resident *resident, struct problem *problem) {
@@ -158,8 +168,9 @@ static bool upload(struct resident *resident, struct problem *problem) {
             CUDA(error, cudaMemcpyAsync(lane->columns[column], problem->packed_columns[column],
                                         points * (size_t)column_value_bytes(problem, column),
                                         cudaMemcpyHostToDevice, lane->stream));
-    return CUDA(error, cudaMemcpyAsync(lane->fields[0][FIELD_W], problem->field, points * (size_t)problem->real_bytes,
-                                       cudaMemcpyHostToDevice, lane->stream)) &&
+    return CUDA(error, cudaMemcpyAsync(lane->fields[0][FIELD_W], problem->field,
+                                       points * (size_t)problem->real_bytes, cudaMemcpyHostToDevice,
+                                       lane->stream)) &&
            CUDA(error, cudaStreamSynchronize(lane->stream)) && !failed(error);
 }
 
@@ -173,8 +184,8 @@ struct backend *resident_create(struct problem *problem, const struct gpu *gpu,
     }
     struct backend *backend = &resident->engine.backend;
     if (!engine_open(&resident->engine, problem, gpu, plan, memory) ||
-        !throttle_create(&resident->throttle, &resident->engine) || !open_slots(resident, problem) ||
-        !upload(resident, problem)) {
+        !throttle_create(&resident->throttle, &resident->engine) ||
+        !open_slots(resident, problem) || !upload(resident, problem)) {
         destroy(backend);
         return NULL;
     }

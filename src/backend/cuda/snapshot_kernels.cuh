@@ -27,7 +27,8 @@ static __global__ void summarise(const summarise_job job) {
         double u = w * job.zone.scale;
         double summed = point >= job.zone.first_summed ? w : 0;
         struct summary one = {u, u, job.capacity ? summed * job.capacity[at] : summed,
-                              job.share ? summed * job.share[at] : summed, isfinite(w) ? NO_POINT : point};
+                              job.share ? summed * job.share[at] : summed,
+                              isfinite(w) ? NO_POINT : point};
         own = summary_merge(own, one);
     }
     own = merge_over_block(own);
@@ -66,7 +67,8 @@ static __global__ void gather(const gather_job job) {
     const struct segment &segment = job.segment;
     int64_t stride = (int64_t)gridDim.x * SNAPSHOT_THREADS;
 #pragma unroll 4
-    for (int64_t i = (int64_t)blockIdx.x * SNAPSHOT_THREADS + threadIdx.x; i < segment.count; i += stride) {
+    for (int64_t i = (int64_t)blockIdx.x * SNAPSHOT_THREADS + threadIdx.x; i < segment.count;
+         i += stride) {
         double u = segment.scale * ((const real *)job.field)[segment.first + i * segment.stride];
         if (job.value_bytes == sizeof(float))
             ((float *)job.row)[segment.offset + i] = (float)u;

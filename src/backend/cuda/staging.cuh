@@ -30,7 +30,8 @@ static __device__ __forceinline__ struct place find_place(const launch &job, int
     place.strands = strands_deal(job.loaded, rows);
     place.strand = min((int)threadIdx.x, place.strands.count - 1);
     place.start = strand_start(place.strands, place.strand);
-    place.owned = place.strand < (int)threadIdx.x ? 0 : rows - (place.strand < place.strands.shorts);
+    place.owned =
+        place.strand < (int)threadIdx.x ? 0 : rows - (place.strand < place.strands.shorts);
     return place;
 }
 

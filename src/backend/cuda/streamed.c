@@ -32,18 +32,21 @@ static bool beat(struct streamed *streamed, const struct chunk *chunk) {
     struct backend *backend = &streamed->engine.backend;
     double within = (double)chunk->keep.first / (double)backend->problem->chain.points;
     return backend->pulse.beat(backend->pulse.context,
-                               streamed->progress_before + within * (streamed->progress_after - streamed->progress_before));
+                               streamed->progress_before +
+                                   within * (streamed->progress_after - streamed->progress_before));
 }
 
 // `seam` is NULL for a column, which no pass changes.
-static bool upload_array(struct streamed *streamed, const struct chunk *chunk, void *to, const void *from,
-                         const void *seam, int64_t value_bytes) {
+static bool upload_array(struct streamed *streamed, const struct chunk *chunk, void *to,
+                         const void *from, const void *seam, int64_t value_bytes) {
     const struct lane *lane = &streamed->engine.lanes[lane_index(streamed, chunk->index)];
-    for (const struct chunk_copy *copy = chunk->copies; copy < chunk->copies + chunk->copy_count; copy++) {
+    for (const struct chunk_copy *copy = chunk->copies; copy < chunk->copies + chunk->copy_count;
+         copy++) {
         const char *source = copy->from_seam && seam ? seam : from;
         if (!CUDA(streamed->engine.backend.error,
-                  cudaMemcpyAsync((char *)to + copy->to * value_bytes, source + copy->from * value_bytes,
-                                  (size_t)(copy->count * value_bytes), cudaMemcpyDefault, lane->stream)))
+                  cudaMemcpyAsync(
+                      (char *)to + copy->to * value_bytes, source + copy->from * value_bytes,
+                      (size_t)(copy->count * value_bytes), cudaMemcpyDefault, lane->stream)))
             return false;
     }
     return true;
@@ -57,16 +60,23 @@ static bool upload(void *context, const struct chunk *chunk) {
     struct lane *lane = &streamed->engine.lanes[index];
     lane->window = chunk->window;
     lane->current = 0;
-    bool going = CUDA(error, cudaEventSynchronize(streamed->finished[index])) && beat(streamed, chunk);
+    bool going =
+        CUDA(error, cudaEventSynchronize(streamed->finished[index])) && beat(streamed, chunk);
     if (going && chunk->index > 0)
-        going = CUDA(error, cudaStreamWaitEvent(lane->stream, streamed->uploaded[lane_index(streamed, chunk->index - 1)], 0));
+        going = CUDA(error, cudaStreamWaitEvent(
+                                lane->stream,
+                                streamed->uploaded[lane_index(streamed, chunk->index - 1)], 0));
     if (going && chunk->seam > 0)
-        going = CUDA(error, cudaMemcpyAsync(streamed->seam, problem->field, (size_t)(chunk->seam * problem->real_bytes),
+        going = CUDA(error, cudaMemcpyAsync(streamed->seam, problem->field,
+                                            (size_t)(chunk->seam * problem->real_bytes),
                                             cudaMemcpyHostToDevice, lane->stream));
-    going = going && upload_array(streamed, chunk, lane->fields[0][FIELD_W], problem->field, streamed->seam, problem->real_bytes);
-    for (enum column column = 0; going && column < (streamed->measures ? COLUMN_COUNT : COLUMN_CAPACITY); column++)
-        going = !lane->columns[column] || upload_array(streamed, chunk, lane->columns[column], problem->packed_columns[column],
-                                                       NULL, column_value_bytes(problem, column));
+    going = going && upload_array(streamed, chunk, lane->fields[0][FIELD_W], problem->field,
+                                  streamed->seam, problem->real_bytes);
+    for (enum column column = 0;
+         going && column < (streamed->measures ? COLUMN_COUNT : COLUMN_CAPACITY); column++)
+        going = !lane->columns[column] || upload_array(streamed, chunk, lane->columns[column],
+                                                       problem->packed_columns[column], NULL,
+                                                       column_value_bytes(problem, column));
     return going && CUDA(error, cudaEventRecord(streamed->uploaded[index], lane->stream));
 }
 
@@ -78,14 +88,17 @@ static bool compute(void *context, const struct chunk *chunk) {
     int index = lane_index(streamed, chunk->index);
     struct lane *lane = &engine->lanes[index];
     for (int64_t done = 0; done < streamed->part.sweeps;) {
-        struct leg part = leg_part(&streamed->part, done, engine_depth(engine, span_size(chunk->window)));
+        struct leg part =
+            leg_part(&streamed->part, done, engine_depth(engine, span_size(chunk->window)));
         done += part.sweeps;
-        struct span produce = span_widen(&problem->chain, chunk->keep, streamed->part.sweeps - done);
+        struct span produce =
+            span_widen(&problem->chain, chunk->keep, streamed->part.sweeps - done);
         if (!engine_sweep(engine, lane, &part, produce, chunk->keep))
             return false;
     }
-    return !streamed->measures || engine_measure(engine, lane, chunk->keep, chunk->index < engine->plan.lanes,
-                                                 measurement_at(&problem->sampling, streamed->lane_measurements, index));
+    return !streamed->measures ||
+           engine_measure(engine, lane, chunk->keep, chunk->index < engine->plan.lanes,
+                          measurement_at(&problem->sampling, streamed->lane_measurements, index));
 }
 
 static bool wait_for_writer(struct streamed *streamed, const struct chunk *chunk) {
@@ -104,13 +117,18 @@ static bool download(void *context, const struct chunk *chunk) {
     int index = lane_index(streamed, chunk->index);
     const struct lane *lane = &streamed->engine.lanes[index];
     int64_t bytes = problem->real_bytes;
-    const char *from = (const char *)lane->fields[lane->current][FIELD_W] + (chunk->keep.first - chunk->window.first) * bytes;
+    const char *from = (const char *)lane->fields[lane->current][FIELD_W] +
+                       (chunk->keep.first - chunk->window.first) * bytes;
     bool going = true;
     if (streamed->part.sweeps > 0)
         going = wait_for_writer(streamed, chunk) &&
-                (chunk->last || CUDA(error, cudaStreamWaitEvent(lane->stream, streamed->uploaded[lane_index(streamed, chunk->index + 1)], 0))) &&
-                CUDA(error, cudaMemcpyAsync((char *)problem->field + chunk->keep.first * bytes, from,
-                                            (size_t)(span_size(chunk->keep) * bytes), cudaMemcpyDeviceToHost, lane->stream));
+                (chunk->last ||
+                 CUDA(error, cudaStreamWaitEvent(
+                                 lane->stream,
+                                 streamed->uploaded[lane_index(streamed, chunk->index + 1)], 0))) &&
+                CUDA(error, cudaMemcpyAsync((char *)problem->field + chunk->keep.first * bytes,
+                                            from, (size_t)(span_size(chunk->keep) * bytes),
+                                            cudaMemcpyDeviceToHost, lane->stream));
     return going && CUDA(error, cudaEventRecord(streamed->finished[index], lane->stream));
 }
 
@@ -129,7 +147,8 @@ static bool run_pass(struct streamed *streamed, struct leg part, bool measures) 
     double began = clock_seconds();
     streamed->part = part;
     streamed->measures = measures;
-    bool going = chunks_pass(&backend->problem->chain, engine->plan.kept, part.sweeps, &STEPS, streamed);
+    bool going =
+        chunks_pass(&backend->problem->chain, engine->plan.kept, part.sweeps, &STEPS, streamed);
     for (int i = 0; going && i < engine->plan.lanes; i++)
         going = CUDA(backend->error, cudaEventSynchronize(streamed->finished[i]));
     if (going && form_is_watched(backend->problem->chain.form))
@@ -164,7 +183,8 @@ static bool capture(struct backend *backend, int slot) {
     int lanes = streamed->engine.plan.lanes;
     struct measurement *parts = measurement_at(sampling, streamed->measurements, backend->slots);
     if ((!streamed->measured && !run_pass(streamed, (struct leg){.sweeps = 0}, true)) ||
-        !fetch(streamed, parts, streamed->lane_measurements, (size_t)lanes * measurement_bytes(sampling)))
+        !fetch(streamed, parts, streamed->lane_measurements,
+               (size_t)lanes * measurement_bytes(sampling)))
         return false;
     streamed->measured = false;
     struct measurement *whole = measurement_at(sampling, streamed->measurements, slot);
@@ -181,7 +201,8 @@ static bool capture(struct backend *backend, int slot) {
     return true;
 }
 
-static bool deliver(struct backend *backend, int slot, int rows, const struct sink *sink, struct error *error) {
+static bool deliver(struct backend *backend, int slot, int rows, const struct sink *sink,
+                    struct error *error) {
     (void)error;
     struct streamed *streamed = (struct streamed *)backend;
     const struct sampling *sampling = &backend->problem->sampling;
@@ -214,12 +235,14 @@ static void pin_arrays(struct streamed *streamed, const struct problem *problem)
     for (enum column i = 0; i <= COLUMN_COUNT; i++) {
         const void *array = i < COLUMN_COUNT ? problem->packed_columns[i] : problem->field;
         int value_bytes = i < COLUMN_COUNT ? column_value_bytes(problem, i) : problem->real_bytes;
-        if (array && cudaHostRegister((void *)array, (size_t)(problem->chain.points * value_bytes), cudaHostRegisterDefault) == cudaSuccess)
+        if (array && cudaHostRegister((void *)array, (size_t)(problem->chain.points * value_bytes),
+                                      cudaHostRegisterDefault) == cudaSuccess)
             streamed->pinned[i] = array;
         all_pinned = all_pinned && streamed->pinned[i] == array;
     }
     if (!all_pinned)
-        warn(problem->messenger, "could not pin the field in host memory (%s), so streaming will be slower",
+        warn(problem->messenger,
+             "could not pin the field in host memory (%s), so streaming will be slower",
              cudaGetErrorString(cudaGetLastError()));
 }
 
@@ -228,7 +251,8 @@ static bool equip(struct streamed *streamed, struct problem *problem) {
     size_t measurement = measurement_bytes(&problem->sampling);
     streamed->seam = engine_take(engine, (size_t)(engine->plan.depth * problem->real_bytes));
     streamed->lane_measurements = engine_take(engine, (size_t)engine->plan.lanes * measurement);
-    streamed->measurements = arena_array(problem->arena, (size_t)engine->plan.slots + GPU_LANES, measurement);
+    streamed->measurements =
+        arena_array(problem->arena, (size_t)engine->plan.slots + GPU_LANES, measurement);
     for (int i = 0; i < engine->plan.lanes; i++) {
         cuda_event_create(&streamed->uploaded[i], false, problem->arena->error);
         cuda_event_create(&streamed->finished[i], false, problem->arena->error);

@@ -6,7 +6,8 @@ bool throttle_create(struct throttle *throttle, struct engine *engine) {
     struct error *error = engine->backend.error;
     throttle->engine = engine;
     for (int i = 0; i < GROUPS; i++)
-        if (!cuda_event_create(&throttle->began[i], true, error) || !cuda_event_create(&throttle->ended[i], true, error))
+        if (!cuda_event_create(&throttle->began[i], true, error) ||
+            !cuda_event_create(&throttle->ended[i], true, error))
             return false;
     return CUDA(error, cudaMallocHost((void **)&throttle->faults, GROUPS * sizeof(struct fault)));
 }
@@ -24,7 +25,8 @@ static bool retire(struct throttle *throttle) {
     int64_t group = throttle->retired++ % GROUPS;
     float milliseconds = 0;
     if (!CUDA(backend->error, cudaEventSynchronize(throttle->ended[group])) ||
-        !CUDA(backend->error, cudaEventElapsedTime(&milliseconds, throttle->began[group], throttle->ended[group])))
+        !CUDA(backend->error,
+              cudaEventElapsedTime(&milliseconds, throttle->began[group], throttle->ended[group])))
         return false;
     throttle->busy_seconds += 1e-3 * milliseconds;
     throttle->expected[group] = 0;
@@ -46,7 +48,8 @@ bool throttle_begin(struct throttle *throttle) {
         if (!retire(throttle))
             return false;
     struct engine *engine = throttle->engine;
-    return CUDA(engine->backend.error, cudaEventRecord(throttle->began[throttle->opened % GROUPS], engine->lanes->stream));
+    return CUDA(engine->backend.error,
+                cudaEventRecord(throttle->began[throttle->opened % GROUPS], engine->lanes->stream));
 }
 
 bool throttle_end(struct throttle *throttle, double expected_seconds) {
@@ -56,8 +59,8 @@ bool throttle_end(struct throttle *throttle, double expected_seconds) {
     int64_t group = throttle->opened++ % GROUPS;
     throttle->expected[group] = expected_seconds;
     return (!form_is_watched(engine->backend.problem->chain.form) ||
-            CUDA(error, cudaMemcpyAsync(&throttle->faults[group], &engine->ledger->fault, sizeof(struct fault),
-                                        cudaMemcpyDeviceToHost, stream))) &&
+            CUDA(error, cudaMemcpyAsync(&throttle->faults[group], &engine->ledger->fault,
+                                        sizeof(struct fault), cudaMemcpyDeviceToHost, stream))) &&
            CUDA(error, cudaEventRecord(throttle->ended[group], stream));
 }
 

@@ -17,6 +17,7 @@ static __device__ __forceinline__ double law_value(int law, double x, double w, 
 // others are gone.
 template <int FORM, int ROWS, int THREADS, int FIXED_THREADS> struct worker {
     static constexpr bool WATCHES = form_is_watched(FORM);
+    static constexpr bool MAY_BE_RAGGED = FIXED_THREADS <= WARP; // Wide tiles are always full.
 
     const launch &job;
     const struct place place;
@@ -27,7 +28,8 @@ template <int FORM, int ROWS, int THREADS, int FIXED_THREADS> struct worker {
     bool at_end[2]; // The first row is an open left end; the last row an open right end.
     struct tally tallies[2];
     struct fault fault;
-    unsigned counted; // With inner laws, a bit for each row that counts().
+    unsigned safe_conductance; // Leading bits of one that is stable at all the thread's points.
+    unsigned counted;          // With inner laws, a bit for each row that counts().
 
     __device__ __forceinline__ worker(const launch &job) : job(job), place(find_place(job, ROWS)) {
         fault.kind = FAULT_NONE;
@@ -81,6 +83,7 @@ template <int FORM, int ROWS, int THREADS, int FIXED_THREADS> struct worker {
             load(job.columns[COLUMN_RATE], rate);
         if ((FORM & FORM_SOURCE) && !(FORM & FORM_SOURCE_LAW))
             load(job.columns[COLUMN_SOURCE], source);
+        real fastest = 0;
 #pragma unroll
         for (int row = 0; row <= ROWS; row++) {
             if (FORM & FORM_CONDUCTIVITY_LAW) {
@@ -95,7 +98,10 @@ template <int FORM, int ROWS, int THREADS, int FIXED_THREADS> struct worker {
                 rate[row] *= (real)job.leg.scale;
             if ((FORM & FORM_INNER_LAWS) && counts(row))
                 counted |= 1U << (row % 32);
+            if ((FORM & FORM_INNER_LAWS) && row < ROWS)
+                fastest = max(fastest, rate[row]);
         }
+        safe_conductance = leading_bits((real)0.5 / fastest);
     }
 
     __device__ __forceinline__ void find_ends() {
@@ -120,6 +126,21 @@ template <int FORM, int ROWS, int THREADS, int FIXED_THREADS> struct worker {
             fault = found;
     }
 
+    // Numbers that are not negative sort like their leading bits, and all others come after them.
+    static __device__ __forceinline__ unsigned leading_bits(real value) {
+        return sizeof(real) == sizeof(float) ? __float_as_uint((float)value)
+                                             : (unsigned)__double2hiint(value);
+    }
+
+    // Nearly always true, and it costs no floating-point instruction.
+    __device__ __forceinline__ bool surely_safe() const {
+        unsigned largest = 0;
+#pragma unroll
+        for (int i = 0; i <= ROWS; i++)
+            largest = max(largest, leading_bits(conductance[i]));
+        return largest < safe_conductance;
+    }
+
     // Turns the laws into this sweep's conductances and sources.
     __device__ __forceinline__ void apply_laws(real before, real after, int sweep) {
         double t = leg_time(&job.leg, sweep);
@@ -127,12 +148,16 @@ template <int FORM, int ROWS, int THREADS, int FIXED_THREADS> struct worker {
 #pragma unroll
             for (int i = 0; i <= ROWS; i++) {
                 double mean = interval_mean(i > 0 ? w[i - 1] : before, i < ROWS ? w[i] : after);
-                conductance[i] =
-                    (real)(geometry[i] * law_value(LAW_CONDUCTIVITY, middle[i], mean, t, job.tables));
+                conductance[i] = (real)(geometry[i] * law_value(LAW_CONDUCTIVITY, middle[i], mean,
+                                                                t, job.tables));
             }
         }
         conductance[0] = is_outer_strand(LEFT) ? 0 : conductance[0];
         conductance[ROWS] = is_outer_strand(RIGHT) ? 0 : conductance[ROWS];
+        edge_drain[LEFT] = conductance[0] + conductance[1];
+        edge_drain[RIGHT] = conductance[ROWS - 1] + conductance[ROWS];
+        if (!(FORM & FORM_SOURCE_LAW) && surely_safe())
+            return;
         unsigned invalid = 0, unstable = 0;
 #pragma unroll
         for (int row = 0; row < ROWS; row++) {
@@ -155,14 +180,14 @@ template <int FORM, int ROWS, int THREADS, int FIXED_THREADS> struct worker {
         }
     }
 
-    template <bool IRREGULAR, int SIDE>
+    template <bool OPEN, int SIDE>
     __device__ __forceinline__ void move_edge(const struct strand *strand, real net, real weight,
                                               int sweep) {
         constexpr int ROW = SIDE * (ROWS - 1);
         const struct end &end = job.chain.ends[SIDE];
         struct end_law law = {0, 0};
-        bool varies = IRREGULAR && (FORM & FORM_END_LAW) && at_end[SIDE] && end.varies;
-        if (IRREGULAR && at_end[SIDE]) {
+        bool varies = OPEN && (FORM & FORM_END_LAW) && at_end[SIDE] && end.varies;
+        if (OPEN && at_end[SIDE]) {
             law = end_constant_law(&end, w[ROW]);
             if (varies) {
                 double t = end_law_time(&end, &job.leg, sweep);
@@ -182,41 +207,41 @@ template <int FORM, int ROWS, int THREADS, int FIXED_THREADS> struct worker {
             w[ROW] = (real)law.value;
     }
 
-    template <bool IRREGULAR, class Exchange>
+    template <bool RAGGED, bool OPEN, class Exchange>
     __device__ __forceinline__ void sweep_once(const Exchange &exchange, real inner_rate, int sweep,
                                                int turn) {
         const struct strand strand = {w, change, sum, conductance, rate, source, inner_rate};
         real weight = (FORM & FORM_SERIES) ? (real)job.leg.weights[sweep] : 1;
-        bool is_short = IRREGULAR && place.strand < place.strands.shorts;
+        bool is_short = RAGGED && place.strand < place.strands.shorts;
         real before, after;
         exchange.trade(turn, w[0], is_short ? w[ROWS - 2] : w[ROWS - 1], before, after);
         w[ROWS - 1] = is_short ? after : w[ROWS - 1];
         if (FORM & FORM_INNER_LAWS)
             apply_laws(before, after, sweep);
         struct edges nets = sweep_inside(FORM, &strand, ROWS, before, after, weight);
-        move_edge<IRREGULAR, LEFT>(&strand, nets.first, weight, sweep);
-        move_edge<IRREGULAR, RIGHT>(&strand, nets.last, weight, sweep);
+        move_edge<OPEN, LEFT>(&strand, nets.first, weight, sweep);
+        move_edge<OPEN, RIGHT>(&strand, nets.last, weight, sweep);
     }
 
-    // Only a tile with an open end or short strands is IRREGULAR, and pays for them.
-    template <bool IRREGULAR> __device__ __forceinline__ void sweep_all() {
+    // Only a tile with short strands (RAGGED) or an end that is not closed (OPEN) pays for them.
+    template <bool RAGGED, bool OPEN> __device__ __forceinline__ void sweep_all() {
         const typename exchange_for<THREADS>::type exchange(place);
         real inner_rate = (real)job.chain.rate * (real)job.leg.scale;
         int sweeps = (int)job.leg.sweeps;
-        constexpr int UNROLL = (IRREGULAR || (FORM & FORM_INNER_LAWS)) ? 1 : THREADS == WARP ? 8 : 2;
+        constexpr int UNROLL = (OPEN || (FORM & FORM_INNER_LAWS)) ? 1 : THREADS == WARP ? 8 : 2;
 #pragma unroll UNROLL
         for (int sweep = 0; sweep < sweeps; sweep++)
-            sweep_once<IRREGULAR>(exchange, inner_rate, sweep, sweep & 1);
+            sweep_once<RAGGED, OPEN>(exchange, inner_rate, sweep, sweep & 1);
     }
 
-    __device__ __forceinline__ void sweep_irregular() {
+    __device__ __forceinline__ void sweep_open() {
 #pragma unroll
         for (int side = LEFT; side <= RIGHT; side++) {
             bool tallied = at_end[side] && counts(side * (ROWS - 1));
             tallies[side] = tallied ? job.ledger->tallies[side] : tally{};
             tallies[side].change = job.leg.begins ? 0 : tallies[side].change;
         }
-        sweep_all<true>();
+        sweep_all<MAY_BE_RAGGED, true>();
 #pragma unroll
         for (int side = LEFT; side <= RIGHT; side++)
             if (at_end[side] && counts(side * (ROWS - 1)))
@@ -263,10 +288,12 @@ template <int FORM, int ROWS, int THREADS, int FIXED_THREADS> struct worker {
         find_ends();
         bool open_left = tile_has_end(LEFT) && job.chain.ends[LEFT].kind != END_CLOSED;
         bool open_right = tile_has_end(RIGHT) && job.chain.ends[RIGHT].kind != END_CLOSED;
-        if (open_left || open_right || place.strands.shorts > 0)
-            sweep_irregular();
+        if (open_left || open_right)
+            sweep_open();
+        else if (MAY_BE_RAGGED && place.strands.shorts > 0)
+            sweep_all<MAY_BE_RAGGED, false>();
         else
-            sweep_all<false>();
+            sweep_all<false, false>();
         store_fields();
         if (WATCHES && fault.kind != FAULT_NONE)
             report_fault();
@@ -276,9 +303,11 @@ template <int FORM, int ROWS, int THREADS, int FIXED_THREADS> struct worker {
 template <int FORM, int SHAPE>
 static __device__ __forceinline__ void advance_tile(const launch &job) {
     constexpr int THREADS = shape_threads(SHAPE);
-    worker<FORM, shape_rows(SHAPE, FORM, sizeof(real)), THREADS, SHAPE == SHAPE_NARROW ? 0 : THREADS>
+    worker<FORM, shape_rows(SHAPE, FORM, sizeof(real)), THREADS,
+           SHAPE == SHAPE_NARROW ? 0 : THREADS>
         worker(job);
     worker.run();
 }
 
-#define TILE_KERNEL(shape) __global__ void __launch_bounds__(shape_threads(shape), shape_blocks(shape))
+#define TILE_KERNEL(shape)                                                                         \
+    __global__ void __launch_bounds__(shape_threads(shape), shape_blocks(shape))

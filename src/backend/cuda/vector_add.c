@@ -12,7 +12,7 @@ enum { THREADS = 256, BLOCKS = 8192, STREAMS = 4, CHUNKS = 32, A = 0, B, C, VECT
 
 struct bench {
     int64_t length;
-    size_t bytes; // Of one vector.
+    size_t bytes;       // Of one vector.
     int *host, *device; // a, b and c, end to end.
     cudaStream_t streams[STREAMS];
     struct error *error;
@@ -21,8 +21,9 @@ struct bench {
 static bool copy(const struct bench *bench, int vector, struct span part, cudaStream_t stream) {
     int *host = bench->host + vector * bench->length + part.first;
     int *device = bench->device + vector * bench->length + part.first;
-    return CUDA(bench->error, cudaMemcpyAsync(vector == C ? host : device, vector == C ? device : host,
-                                              (size_t)span_size(part) * sizeof(int), cudaMemcpyDefault, stream));
+    return CUDA(bench->error,
+                cudaMemcpyAsync(vector == C ? host : device, vector == C ? device : host,
+                                (size_t)span_size(part) * sizeof(int), cudaMemcpyDefault, stream));
 }
 
 static bool add(const struct bench *bench, struct span part, cudaStream_t stream) {
@@ -49,11 +50,14 @@ static bool verify(const struct bench *bench, const char *form) {
     int *c = bench->host + C * bench->length;
     for (int64_t i = 0; i < bench->length; i++)
         if (c[i] != 3 * i)
-            return fail(bench->error, "%s vector add is wrong: c[%lld] is %d, not %lld. The GPU or its "
-                                      "driver is faulty", form, (long long)i, c[i], 3 * (long long)i);
+            return fail(bench->error,
+                        "%s vector add is wrong: c[%lld] is %d, not %lld. The GPU or its "
+                        "driver is faulty",
+                        form, (long long)i, c[i], 3 * (long long)i);
     memset(c, 0xFF, bench->bytes);
     double unused = 0;
-    return CUDA(bench->error, cudaMemsetAsync(bench->device, 0xFF, VECTORS * bench->bytes, bench->streams[0])) &&
+    return CUDA(bench->error,
+                cudaMemsetAsync(bench->device, 0xFF, VECTORS * bench->bytes, bench->streams[0])) &&
            finish(bench, 0, 0, &unused);
 }
 
@@ -63,8 +67,9 @@ static bool add_whole(const struct bench *bench, double *upload_rate, double *ke
     cudaStream_t stream = bench->streams[0];
     double unused = 0;
     double began = clock_seconds();
-    if (!copy(bench, A, all, stream) || !copy(bench, B, all, stream) || !finish(bench, began, 2, upload_rate) ||
-        !add(bench, all, stream) || !finish(bench, 0, 0, &unused))
+    if (!copy(bench, A, all, stream) || !copy(bench, B, all, stream) ||
+        !finish(bench, began, 2, upload_rate) || !add(bench, all, stream) ||
+        !finish(bench, 0, 0, &unused))
         return false;
     began = clock_seconds();
     for (int i = 0; i < REPEATS; i++)
@@ -77,10 +82,11 @@ static bool add_whole(const struct bench *bench, double *upload_rate, double *ke
 static bool add_streamed(const struct bench *bench, int streams, double *rate) {
     double began = clock_seconds();
     for (int i = 0; i < CHUNKS; i++) {
-        struct span part = span_piece((struct span){0, bench->length}, divide_up(bench->length, CHUNKS), i);
+        struct span part =
+            span_piece((struct span){0, bench->length}, divide_up(bench->length, CHUNKS), i);
         cudaStream_t stream = bench->streams[i % streams];
-        if (!copy(bench, A, part, stream) || !copy(bench, B, part, stream) || !add(bench, part, stream) ||
-            !copy(bench, C, part, stream))
+        if (!copy(bench, A, part, stream) || !copy(bench, B, part, stream) ||
+            !add(bench, part, stream) || !copy(bench, C, part, stream))
             return false;
     }
     return finish(bench, began, VECTORS, rate) && verify(bench, "streamed");
@@ -97,10 +103,12 @@ static bool run_all(struct bench *bench, struct vector_add_rates *rates) {
             return false;
     if (!CUDA(bench->error, cudaMalloc((void **)&bench->device, VECTORS * bench->bytes)) ||
         !add_whole(bench, &rates->pageable, &rates->kernel) ||
-        !CUDA(bench->error, cudaHostRegister(bench->host, VECTORS * bench->bytes, cudaHostRegisterDefault)))
+        !CUDA(bench->error,
+              cudaHostRegister(bench->host, VECTORS * bench->bytes, cudaHostRegisterDefault)))
         return false;
     rates->streams = STREAMS;
-    bool right = add_whole(bench, &rates->pinned, &rates->kernel) && add_streamed(bench, 1, &rates->one_stream) &&
+    bool right = add_whole(bench, &rates->pinned, &rates->kernel) &&
+                 add_streamed(bench, 1, &rates->one_stream) &&
                  add_streamed(bench, STREAMS, &rates->many_streams);
     cudaHostUnregister(bench->host);
     return right;

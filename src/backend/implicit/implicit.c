@@ -20,7 +20,8 @@ struct implicit {
 };
 
 double implicit_bytes(const struct problem *problem) {
-    return (double)problem->chain.points * STEPPER_ARRAYS * sizeof(double) + host_snapshot_bytes(problem);
+    return (double)problem->chain.points * STEPPER_ARRAYS * sizeof(double) +
+           host_snapshot_bytes(problem);
 }
 
 // Where a step of about this size should end: on the next switch or on `to`, with no sliver left.
@@ -29,7 +30,8 @@ static double aim(const struct problem *problem, double t, double step, double t
     double margin = step_margin(t, end);
     if (problem->schedule.fixed)
         return end;
-    return fmin(end, first_switch(problem->laws, LAW_COUNT, t + 4 * margin, end - 4 * margin, 0.5 * margin));
+    return fmin(end, first_switch(problem->laws, LAW_COUNT, t + 4 * margin, end - 4 * margin,
+                                  0.5 * margin));
 }
 
 static bool give_up(struct implicit *implicit, const struct attempt *attempt) {
@@ -39,9 +41,11 @@ static bool give_up(struct implicit *implicit, const struct attempt *attempt) {
         return false;
     }
     return fail(backend->error,
-                "the implicit solve does not converge at t = %.9g, near x = %g, even with a step of %.3g. The "
+                "the implicit solve does not converge at t = %.9g, near x = %g, even with a step "
+                "of %.3g. The "
                 "solution may blow up there, or a formula may jump with u or stop being finite",
-                attempt->from, point_position(&backend->problem->body, attempt->trouble), attempt->to - attempt->from);
+                attempt->from, point_position(&backend->problem->body, attempt->trouble),
+                attempt->to - attempt->from);
 }
 
 static void accept(struct implicit *implicit, const struct attempt *attempt) {
@@ -52,7 +56,8 @@ static void accept(struct implicit *implicit, const struct attempt *attempt) {
     backend->controller.steps++;
     for (int side = LEFT; side <= RIGHT; side++)
         sum_add(&implicit->host.tallies[side].inflow,
-                attempt->inflow[side] / (backend->problem->flow_unit * backend->problem->whole_step));
+                attempt->inflow[side] /
+                    (backend->problem->flow_unit * backend->problem->whole_step));
 }
 
 // From one time to another in as many steps as it takes: one, if steps are fixed and none fails.
@@ -68,21 +73,26 @@ static bool cross(struct implicit *implicit, const struct leg *leg, int64_t swee
         double shortest = fmax(16 * step_margin(t, t), 1e-20 * (to - from));
         double step = fmax(controller->next_step, shortest);
         struct attempt attempt = {t, aim(problem, t, step, to), controller->low, controller->high,
-                                  .tolerance = problem->schedule.fixed ? FIXED_TOLERANCE : problem->tolerance};
+                                  .tolerance = problem->schedule.fixed ? FIXED_TOLERANCE
+                                                                       : problem->tolerance};
         double taken = attempt.to - t;
         bool solved = stepper_attempt(&implicit->stepper, &attempt);
         bool is_shortest = fmin(step, taken) <= shortest;
-        bool accepted = solved && (attempt.error <= 1 || (is_shortest && ++implicit->forced_steps < MOST_FORCED_STEPS));
+        bool accepted = solved && (attempt.error <= 1 ||
+                                   (is_shortest && ++implicit->forced_steps < MOST_FORCED_STEPS));
         if (!accepted && is_shortest)
             return give_up(implicit, &attempt);
-        double factor = solved ? fmin(MOST_GROWTH, fmax(MOST_SHRINKING, SAFETY / cbrt(attempt.error))) : AFTER_FAILURE;
+        double factor = solved
+                            ? fmin(MOST_GROWTH, fmax(MOST_SHRINKING, SAFETY / cbrt(attempt.error)))
+                            : AFTER_FAILURE;
         // A step that was cut short says nothing against the longer one that was wanted.
         controller->next_step = factor == MOST_GROWTH ? fmax(step, taken * factor) : taken * factor;
         if (accepted) {
             accept(implicit, &attempt);
             t = attempt.to;
         }
-        if (!backend->pulse.beat(backend->pulse.context, ((double)sweep + (t - from) / (to - from)) / (double)leg->sweeps))
+        if (!backend->pulse.beat(backend->pulse.context,
+                                 ((double)sweep + (t - from) / (to - from)) / (double)leg->sweeps))
             return false;
     }
     return true;
@@ -110,6 +120,7 @@ struct backend *implicit_create(struct problem *problem) {
     struct implicit *implicit = (struct implicit *)host_create(problem, sizeof *implicit, &VERBS);
     if (!implicit || !stepper_create(&implicit->stepper, problem))
         return NULL;
-    implicit->host.backend.controller = (struct controller){.low = problem->lowest, .high = problem->highest};
+    implicit->host.backend.controller =
+        (struct controller){.low = problem->lowest, .high = problem->highest};
     return &implicit->host.backend;
 }

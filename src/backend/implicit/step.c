@@ -16,10 +16,13 @@ enum { MOST_ITERATIONS = 25 };
 
 bool stepper_create(struct stepper *stepper, const struct problem *problem) {
     struct tridiagonal *system = &stepper->system;
-    *system = (struct tridiagonal){.points = problem->chain.points, .cyclic = problem->chain.periodic};
+    *system =
+        (struct tridiagonal){.points = problem->chain.points, .cyclic = problem->chain.periodic};
     double **arrays[STEPPER_ARRAYS - TERMS_ARRAYS] = {
-        &system->forward, &system->backward, &system->excess, &system->inverse_pivot, &system->border, &stepper->w,
-        &stepper->middle, &stepper->next, &stepper->start_flow, &stepper->start_source, &stepper->base, &stepper->correction};
+        &system->forward,       &system->backward, &system->excess,
+        &system->inverse_pivot, &system->border,   &stepper->w,
+        &stepper->middle,       &stepper->next,    &stepper->start_flow,
+        &stepper->start_source, &stepper->base,    &stepper->correction};
     for (int i = 0; i < STEPPER_ARRAYS - TERMS_ARRAYS; i++)
         *arrays[i] = arena_array(problem->arena, (size_t)system->points, sizeof(double));
     return !failed(problem->arena->error) && terms_create(&stepper->terms, problem);
@@ -42,7 +45,8 @@ static void hold_ends(const struct problem *problem, double *w, double t) {
 // The largest of the values, as u. NaN is larger than anything.
 static double largest_u(const struct problem *problem, const double *values, int64_t *where) {
     double largest = 0;
-    for (const struct zone *zone = problem->sampling.zones; zone < problem->sampling.zones + problem->sampling.zone_count; zone++) {
+    for (const struct zone *zone = problem->sampling.zones;
+         zone < problem->sampling.zones + problem->sampling.zone_count; zone++) {
         for (int64_t i = zone->points.first; i < zone->points.end; i++) {
             double size = fabs(values[i]) * zone->scale;
             if (!(size <= largest)) {
@@ -55,7 +59,8 @@ static double largest_u(const struct problem *problem, const double *values, int
 }
 
 static void widen_range(const struct problem *problem, const double *w, double *low, double *high) {
-    for (const struct zone *zone = problem->sampling.zones; zone < problem->sampling.zones + problem->sampling.zone_count; zone++) {
+    for (const struct zone *zone = problem->sampling.zones;
+         zone < problem->sampling.zones + problem->sampling.zone_count; zone++) {
         double least_w = INFINITY;
         double most_w = -INFINITY;
 #pragma omp simd reduction(min : least_w) reduction(max : most_w)
@@ -68,11 +73,13 @@ static void widen_range(const struct problem *problem, const double *w, double *
     }
 }
 
-static double allowed_error(const struct problem *problem, const struct attempt *attempt, const double *w, double share) {
+static double allowed_error(const struct problem *problem, const struct attempt *attempt,
+                            const double *w, double share) {
     double low = attempt->low;
     double high = attempt->high;
     widen_range(problem, w, &low, &high);
-    return share * attempt->tolerance * (high - low) + 64 * DBL_EPSILON * fmax(fabs(low), fabs(high)) + DBL_MIN;
+    return share * attempt->tolerance * (high - low) +
+           64 * DBL_EPSILON * fmax(fabs(low), fabs(high)) + DBL_MIN;
 }
 
 // A held point drops out of the system, and its neighbour keeps what it would have passed to it.
@@ -114,7 +121,8 @@ static void weigh_nets(struct stepper *stepper, double now, double start) {
     double behind = now * terms->flow[last] + start * stepper->start_flow[last];
     for (int64_t i = 0; i <= last; i++) {
         double ahead = now * terms->flow[i] + start * stepper->start_flow[i];
-        stepper->correction[i] = (ahead - behind) + (now * terms->source[i] + start * stepper->start_source[i]);
+        stepper->correction[i] =
+            (ahead - behind) + (now * terms->source[i] + start * stepper->start_source[i]);
         behind = ahead;
     }
     stepper->correction[0] += now * terms->inflow[LEFT] + start * stepper->start_inflow[LEFT];
@@ -123,7 +131,8 @@ static void weigh_nets(struct stepper *stepper, double now, double start) {
 
 // What the last linear solve itself let in, so that uptake and total balance to rounding however
 // far Newton's method has come. `net` is the weighted net flow into the end's point before it.
-static double stage_inflow(const struct stepper *stepper, const double *w, int side, double net, double now, double start) {
+static double stage_inflow(const struct stepper *stepper, const double *w, int side, double net,
+                           double now, double start) {
     const struct terms *terms = &stepper->terms;
     int64_t point = end_point(terms->problem, side);
     if (!is_held(terms->problem, side))
@@ -131,18 +140,21 @@ static double stage_inflow(const struct stepper *stepper, const double *w, int s
                now * terms->inflow_slope[side] * stepper->correction[point];
     int64_t neighbour = side == LEFT ? 1 : point - 1;
     int64_t interval = least(point, neighbour);
-    double slope = terms->conductance[interval] + 0.5 * terms->conductance_slope[interval] * (w[neighbour] - w[point]);
+    double slope = terms->conductance[interval] +
+                   0.5 * terms->conductance_slope[interval] * (w[neighbour] - w[point]);
     return -net - now * slope * stepper->correction[neighbour];
 }
 
 // Solves capacity * (w - base) = now * nets(w, t) + start * nets at the start, for w. A linear
 // problem takes a second round too, which clears the first one's rounding from the total.
-static bool solve_stage(struct stepper *stepper, struct attempt *attempt, double *w, double t, double now,
-                        double start, double inflow[2]) {
+static bool solve_stage(struct stepper *stepper, struct attempt *attempt, double *w, double t,
+                        double now, double start, double inflow[2]) {
     const struct problem *problem = stepper->terms.problem;
     int64_t points = stepper->system.points;
-    bool nonlinear = (problem->laws[LAW_CONDUCTIVITY].variables | problem->laws[LAW_SOURCE_SLOPE].variables |
-                      problem->laws[LAW_LEFT_SLOPE].variables | problem->laws[LAW_RIGHT_SLOPE].variables) & OF_U;
+    bool nonlinear =
+        (problem->laws[LAW_CONDUCTIVITY].variables | problem->laws[LAW_SOURCE_SLOPE].variables |
+         problem->laws[LAW_LEFT_SLOPE].variables | problem->laws[LAW_RIGHT_SLOPE].variables) &
+        OF_U;
     hold_ends(problem, w, t);
     for (int iteration = 0; iteration < MOST_ITERATIONS; iteration++) {
         terms_evaluate(&stepper->terms, w, t);
@@ -172,11 +184,14 @@ static double estimate_error(struct stepper *stepper, struct attempt *attempt, d
     const struct problem *problem = stepper->terms.problem;
     weigh_nets(stepper, 0, M_SQRT2 * weight);
     for (int64_t i = 0; i < stepper->system.points; i++) {
-        double changes = 2 * DIAGONAL * (stepper->next[i] - stepper->base[i]) - (stepper->middle[i] - stepper->w[i]);
-        stepper->correction[i] = (stepper->correction[i] + stepper->terms.capacity[i] * changes) / (3 * DIAGONAL);
+        double changes = 2 * DIAGONAL * (stepper->next[i] - stepper->base[i]) -
+                         (stepper->middle[i] - stepper->w[i]);
+        stepper->correction[i] =
+            (stepper->correction[i] + stepper->terms.capacity[i] * changes) / (3 * DIAGONAL);
     }
     solve_for_correction(stepper);
-    return largest_u(problem, stepper->correction, &attempt->trouble) / allowed_error(problem, attempt, stepper->next, 1);
+    return largest_u(problem, stepper->correction, &attempt->trouble) /
+           allowed_error(problem, attempt, stepper->next, 1);
 }
 
 bool stepper_attempt(struct stepper *stepper, struct attempt *attempt) {
@@ -194,12 +209,14 @@ bool stepper_attempt(struct stepper *stepper, struct attempt *attempt) {
     memcpy(stepper->start_inflow, stepper->terms.inflow, sizeof stepper->start_inflow);
     memcpy(stepper->base, stepper->w, bytes);
     memcpy(stepper->middle, stepper->w, bytes);
-    if (!solve_stage(stepper, attempt, stepper->middle, attempt->from + 2 * weight, weight, weight, first_inflow))
+    if (!solve_stage(stepper, attempt, stepper->middle, attempt->from + 2 * weight, weight, weight,
+                     first_inflow))
         return false;
     for (int64_t i = 0; i < stepper->system.points; i++)
         stepper->base[i] += EXTRAPOLATION * (stepper->middle[i] - stepper->w[i]);
     memcpy(stepper->next, stepper->middle, bytes);
-    if (!solve_stage(stepper, attempt, stepper->next, attempt->to - margin, weight, 0, attempt->inflow))
+    if (!solve_stage(stepper, attempt, stepper->next, attempt->to - margin, weight, 0,
+                     attempt->inflow))
         return false;
     for (int side = LEFT; side <= RIGHT; side++)
         attempt->inflow[side] += EXTRAPOLATION * first_inflow[side];

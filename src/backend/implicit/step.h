@@ -22,10 +22,10 @@ struct attempt {
     double low, high; // The range of u so far; widened to include `next`.
     double tolerance;
     // Results:
-    double error;      // Over what the tolerance allows.
-    double inflow[2];  // What came in through each end.
-    int64_t trouble;   // Where the error or Newton's last correction was largest.
-    int64_t fault;     // An interval with an invalid conductivity, or NO_POINT.
+    double error;     // Over what the tolerance allows.
+    double inflow[2]; // What came in through each end.
+    int64_t trouble;  // Where the error or Newton's last correction was largest.
+    int64_t fault;    // An interval with an invalid conductivity, or NO_POINT.
 };
 
 bool stepper_create(struct stepper *stepper, const struct problem *problem);

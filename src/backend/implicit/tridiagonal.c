@@ -30,7 +30,8 @@ void tridiagonal_factor(struct tridiagonal *system) {
     double inherited = system->cyclic ? system->backward[last + 1] : 0;
     for (int64_t i = 0; i <= last; i++) {
         double kept = system->excess[i] + inherited;
-        system->inverse_pivot[i] = 1 / (kept + (i < last || system->cyclic ? system->forward[i] : 0));
+        system->inverse_pivot[i] =
+            1 / (kept + (i < last || system->cyclic ? system->forward[i] : 0));
         inherited = system->backward[i] * kept * system->inverse_pivot[i];
     }
     if (!system->cyclic)

@@ -45,7 +45,8 @@ static void apply_laws(struct reference *reference, double t) {
     int64_t points = problem->chain.points;
     for (int64_t i = 0; columns[COLUMN_GEOMETRY] && i < points - !problem->chain.periodic; i++) {
         double mean = interval_mean(strand->w[i], strand->w[wrap_point(i + 1, points)]);
-        double law = program_value(&problem->laws[LAW_CONDUCTIVITY], columns[COLUMN_MIDDLE][i], mean, t);
+        double law =
+            program_value(&problem->laws[LAW_CONDUCTIVITY], columns[COLUMN_MIDDLE][i], mean, t);
         strand->conductance[i + 1] = (real)(columns[COLUMN_GEOMETRY][i] * law);
         if (conductance_invalid(strand->conductance[i + 1]))
             note_fault(&backend->fault, t, i, FAULT_CONDUCTIVITY);
@@ -56,8 +57,10 @@ static void apply_laws(struct reference *reference, double t) {
         if (columns[COLUMN_VOLUME]) {
             double x = columns[COLUMN_POSITION][i];
             double volume = columns[COLUMN_VOLUME][i];
-            strand->source[i] = (real)(volume * program_value(&problem->laws[LAW_SOURCE], x, strand->w[i], t));
-            drain += loss(volume, program_value(&problem->laws[LAW_SOURCE_SLOPE], x, strand->w[i], t));
+            strand->source[i] =
+                (real)(volume * program_value(&problem->laws[LAW_SOURCE], x, strand->w[i], t));
+            drain +=
+                loss(volume, program_value(&problem->laws[LAW_SOURCE_SLOPE], x, strand->w[i], t));
         }
         if (i == 0 || i == points - 1)
             reference->edge_drain[i > 0] = drain;
@@ -77,9 +80,11 @@ static void move_edge(struct reference *reference, enum side side, const struct 
     if (end->kind != END_CLOSED) {
         law = host_end_law(backend->problem, side, leg, sweep, w[row], reference->edge_drain[side],
                            &backend->fault);
-        net = end_admit(chain->form, end, law, net, leg->scale, weight, &reference->host.tallies[side]);
+        net = end_admit(chain->form, end, law, net, leg->scale, weight,
+                        &reference->host.tallies[side]);
     }
-    integrate(chain->form, &reference->strand, row, w[row], reference->edge_rate[side], net, weight);
+    integrate(chain->form, &reference->strand, row, w[row], reference->edge_rate[side], net,
+              weight);
     if (end->kind == END_HELD && end->varies)
         w[row] = (real)law.value;
 }
@@ -92,8 +97,9 @@ static void sweep_once(struct reference *reference, const struct leg *leg, int64
     real last = strand->w[chain->points - 1];
     if (chain->form & FORM_INNER_LAWS)
         apply_laws(reference, leg_time(leg, sweep));
-    struct edges nets = sweep_inside(chain->form, strand, (int)chain->points,
-                                     chain->periodic ? last : first, chain->periodic ? first : last, weight);
+    struct edges nets =
+        sweep_inside(chain->form, strand, (int)chain->points, chain->periodic ? last : first,
+                     chain->periodic ? first : last, weight);
     move_edge(reference, LEFT, leg, sweep, nets.first, weight);
     move_edge(reference, RIGHT, leg, sweep, nets.last, weight);
 }
@@ -116,7 +122,8 @@ static bool advance(struct backend *backend, const struct leg *leg, bool last) {
         sweep_once(reference, leg, sweep);
         going = backend->fault.kind == FAULT_NONE &&
                 ((sweep + 1) % per_beat != 0 ||
-                 backend->pulse.beat(backend->pulse.context, (double)(sweep + 1) / (double)leg->sweeps));
+                 backend->pulse.beat(backend->pulse.context,
+                                     (double)(sweep + 1) / (double)leg->sweeps));
     }
     if (leg->finishes)
         memcpy(strand->w, strand->sum, bytes);
@@ -133,10 +140,12 @@ static real *rows_if(const struct problem *problem, int form) {
 struct backend *PRECISE(reference_create)(struct problem *problem) {
     static const struct backend_operations VERBS = HOST_OPERATIONS(advance);
     if (problem->chain.points > MOST_POINTS) {
-        (void)refuse(problem->arena->error, "the reference takes at most 2^30 points. Use run.device = cpu");
+        (void)refuse(problem->arena->error,
+                     "the reference takes at most 2^30 points. Use run.device = cpu");
         return NULL;
     }
-    struct reference *reference = (struct reference *)host_create(problem, sizeof *reference, &VERBS);
+    struct reference *reference =
+        (struct reference *)host_create(problem, sizeof *reference, &VERBS);
     if (!reference)
         return NULL;
     reference->strand = (struct strand){.w = problem->field,

@@ -1,0 +1,43 @@
+import functools
+import subprocess
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness import PROGRAM, ROOT, Diff1d  # noqa: E402
+
+
+def pytest_addoption(parser):
+    parser.addoption("--require-gpu", action="store_true", help="fail, not skip, without a GPU")
+    parser.addoption("--kills", type=int, default=12, help="how often to kill a run at random")
+
+
+@functools.cache
+def why_no_gpu():
+    command = [PROGRAM, "check", ROOT / "configs/classic.ini", "run.device=gpu"]
+    return subprocess.run(command, capture_output=True, text=True).stderr.strip()
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and why_no_gpu():
+        (pytest.fail if item.config.getoption("--require-gpu") else pytest.skip)("no GPU")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def private_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture
+def diff1d(tmp_path):
+    program = Diff1d(tmp_path)
+    yield program
+    for process in program.started:
+        process.kill()
+        process.wait()
+    for result in tmp_path.rglob("*.h5*"):
+        if result.is_file() and result.stat().st_size > 1 << 24:
+            result.unlink()

@@ -1,0 +1,137 @@
+"""Runs the real program in a folder of its own, and reads its files with real tools."""
+
+import os
+import shutil
+import subprocess
+import time
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = ROOT / os.environ.get("DIFF1D_BUILD", "build")
+PROGRAM = BUILD / "diff1d"
+
+SLAB = {
+    "grid.points": 101,
+    "grid.dx": 1,
+    "material.diffusivity": 1,
+    "initial.u": "if(x < 50, 0, 1)",
+    "time.dt": 0.2,
+    "time.steps": 100,
+}
+
+GPU = pytest.param({"run.device": "gpu"}, marks=pytest.mark.gpu, id="gpu")
+CPU = pytest.param({"run.device": "cpu"}, id="cpu")
+STREAMED = pytest.param(
+    {"run.device": "gpu", "run.gpu_memory": "300KB"}, marks=pytest.mark.gpu, id="streamed"
+)
+
+
+def ini(settings):
+    """Config text from {"section.key": value}; None leaves a key out."""
+    sections = {}
+    for name, value in settings.items():
+        section, key = name.rsplit(".", 1)
+        if value is not None:
+            sections.setdefault(section, []).append(f"{key} = {value}\n")
+    return "".join(f"[{section}]\n" + "".join(lines) for section, lines in sections.items())
+
+
+def read(path):
+    """A file's datasets and root attributes, in one dictionary."""
+    with h5py.File(path) as file:
+        data = {name: item[...] for name, item in file.items() if isinstance(item, h5py.Dataset)}
+        for name, value in file.attrs.items():
+            data[name] = value.decode() if isinstance(value, bytes) else value
+    return data
+
+
+def whole_rows(path):
+    try:
+        with h5py.File(path) as file:
+            return int(np.isfinite(file["time"][:]).sum())
+    except FileNotFoundError:
+        return 0
+
+
+def close(got, expected, tolerance):
+    """Unlike numpy's own, NaN is never close, and an empty array proves nothing."""
+    error = np.abs(np.asarray(got) - expected)
+    assert error.size > 0
+    assert np.all(error <= tolerance), f"off by {error.max()}, more than {tolerance}"
+
+
+def same_rows(got, expected, rows=None):
+    """Every dataset with a row per time agrees to the bit."""
+    for name, values in expected.items():
+        if isinstance(values, np.ndarray) and name != "x":
+            assert got[name][:rows].tobytes() == values[:rows].tobytes(), name
+
+
+def orders(errors):
+    return np.log2(np.array(errors[:-1]) / errors[1:])
+
+
+def opens_everywhere(path):
+    xarray = pytest.importorskip("xarray")
+    for engine in ("netcdf4", "h5netcdf"):
+        with xarray.open_dataset(path, engine=engine) as dataset:
+            assert dataset["mean"].dims == ("time",)
+            assert np.isfinite(dataset["mean"].values[0])
+    for tool in (["h5dump", "-A"], ["ncdump", "-v", "time,mean"]):
+        if not shutil.which(tool[0]):
+            pytest.skip(f"{tool[0]} is not installed")
+        done = subprocess.run([*tool, path], capture_output=True, text=True)
+        assert done.returncode == 0 and "mean" in done.stdout, done.stderr
+
+
+class Diff1d:
+    def __init__(self, folder):
+        self.folder = folder
+        self.result = folder / "output/case.h5"
+        self.part = folder / "output/case.h5.part"
+        self.started = []
+
+    def write(self, settings):
+        (self.folder / "case.ini").write_text(
+            settings if isinstance(settings, str) else ini(settings)
+        )
+        return "case.ini"
+
+    def start(self, *arguments, env=None, **options):
+        env = {**os.environ, **{name: str(value) for name, value in (env or {}).items()}}
+        if any(name.startswith("FAULT_") for name in env):
+            env |= {
+                "LD_PRELOAD": str(BUILD / "faults.so"),
+                "ASAN_OPTIONS": "verify_asan_link_order=0",
+            }
+        options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, **options}
+        self.started.append(
+            subprocess.Popen([PROGRAM, *map(str, arguments)], cwd=self.folder, env=env, **options)
+        )
+        return self.started[-1]
+
+    def end(self, process, status):
+        """Waits for the process, and returns all that it printed."""
+        out, err = process.communicate(timeout=120)
+        assert process.returncode == status, err
+        assert "HDF5-DIAG" not in err and "Sanitizer" not in err, err
+        return out + err
+
+    def call(self, *arguments, status=0, **options):
+        return self.end(self.start(*arguments, **options), status)
+
+    def solve(self, settings, *arguments, **options):
+        self.messages = self.call("run", self.write(settings), "--force", *arguments, **options)
+        return read(self.result)
+
+    def wait_for_rows(self, process, rows):
+        while whole_rows(self.part) < rows:
+            assert process.poll() is None, process.communicate()
+            time.sleep(0.005)
+
+    def files(self):
+        return {path: path.read_bytes() for path in self.folder.rglob("*") if path.is_file()}

@@ -1,0 +1,220 @@
+"""Bad input is refused with its cause and a remedy; good input may be saved in any usual way."""
+
+import contextlib
+import os
+import pty
+import re
+
+import numpy as np
+import pytest
+from harness import SLAB, close, ini, same_rows
+
+END_ALONE = {"time.dt": None, "time.steps": None, "time.end": 1}
+LAYER = {"grid.points": None, "layer.a.thickness": 9}
+
+REFUSALS = [
+    ({"time.dt": 0.51}, "case.ini:9: time.dt.*largest stable dt is 0.5"),
+    ({"right.h": 1, "right.ambient": 0, "time.dt": 0.26}, "stable dt is 0.25"),
+    ({"grid.geometry": "sphere"}, "stable dt is 0.166666"),
+    ({"material.source": "-8 * u"}, "stable dt is 0.1\\."),
+    ({"material.diffusivity": "1 + 9 * u"}, "stable dt is 0.05"),
+    (LAYER | {"layer.b.thickness": 9, "layer.b.diffusivity": 5}, "stable dt is 0.1\\."),
+    ({"material.difusivity": 1}, "case.ini:6.*Did you mean 'diffusivity'"),
+    ({"tiem.dt": 1}, "Did you mean \\[time\\]"),
+    ({"grid.dt": 1}, "belongs in \\[time\\]"),
+    ({"sweep.D": "1, 2"}, "unknown section"),
+    ({"material.diffusivity": -1}, "diffusivity = -1.*negative"),
+    ({"material.diffusivity": "1 - x / 50"}, "diffusivity is -0.01 at x = 50.5"),
+    ({"material.diffusivity": "-u"}, "diffusivity is negative"),
+    ({"material.conductivity": 1}, "contradicts"),
+    ({"material.capacity": 2}, "Give a conductivity"),
+    ({"initial.u": "1 / (x - 7)"}, "initial.u is inf at x = 7"),
+    ({"initial.u": "sqrt(50 - x)"}, "nan at x = 51"),
+    ({"initial.u": "1e39 + x", "run.precision": "single"}, "too large for single"),
+    ({"initial.u": "t"}, "cannot depend on t"),
+    ({"initial.u": "(" * 50000 + "1" + ")" * 50000}, "nested"),
+    ({"grid.points": 1e12}, "host memory.*Use fewer points"),
+    ({"grid.points": 1e30}, "too large"),
+    ({"grid.points": 1e6, "time.steps": 1e9, "output.every": 1}, "its disk has"),
+    ({"grid.points": 1}, "2 or more"),
+    ({"grid.points": 10.5}, "whole number"),
+    ({"grid.length": 99}, "make it 100"),
+    ({"grid.dx": None}, "needs two of"),
+    ({"grid.origin": 1e18}, "cannot resolve"),
+    ({"time.end": 21}, "make it 20"),
+    ({"time.steps": None}, "needs end"),
+    ({"time.dt": "0,2"}, "comma"),
+    ({"grid.dx": "100 mm"}, "no units"),
+    ({"time.dt": "1 / 0"}, "not finite"),
+    ({"time.tolerance": 1e-3}, "steps that diff1d chooses"),
+    ({"time.method": "euler"}, "choose auto, explicit"),
+    ({"output.every": 2, "output.snapshots": 3}, "contradicts"),
+    ({"output.every": 2, "output.spacing": "log"}, "no effect"),
+    ({"output.times": "3, 2"}, "increasing"),
+    ({"output.times": "30"}, "outside the run"),
+    (END_ALONE | {"output.every": 2}, "fixed step"),
+    ({"left.value": 1, "left.flux": 1}, "contradicts"),
+    ({"left.h": 1}, "go together"),
+    ({"left.value": "log(t)"}, "left.value is not finite"),
+    ({"left.value": 1, "grid.periodic": "true"}, "no ends"),
+    ({"left.value": 1, "grid.geometry": "cylinder"}, "centre"),
+    ({"probes.p": 101}, "outside the body"),
+    ({"parameters.t": 1}, "names a variable"),
+    ({"layer.a.thickness": 9}, "grid.points.*no effect"),
+    (LAYER | {"layer.a.resistance": 1}, "no layer to its left"),
+    (
+        {"time.method": "exponential", "material.diffusivity": "1 + u"},
+        "material.diffusivity makes the problem nonlinear",
+    ),
+    ({"time.method": "exponential", "left.value": "t"}, "left.value depends on t"),
+    ({"time.method": "exponential", "material.source": "u"}, "material.source grows"),
+    ({"time.method": "implicit", "run.device": "gpu"}, "runs on the CPU"),
+    ({"output.file": "."}, "cannot be the result"),
+    ({"output.file": "case.ini/a.h5"}, "cannot write in the folder"),
+]
+
+
+@pytest.mark.parametrize("change, cause", REFUSALS, ids=[cause for _, cause in REFUSALS])
+def test_refusals_touch_nothing(diff1d, change, cause):
+    diff1d.result.parent.mkdir()
+    diff1d.result.write_text("an older result")
+    config = diff1d.write(SLAB | change)
+    before = diff1d.files()
+    message = diff1d.call("run", config, "--force", status=2)
+    assert re.search(cause, message), message
+    assert diff1d.files() == before
+
+
+@pytest.mark.parametrize(
+    "text, cause",
+    [
+        ("dt = 1\n", "before any section"),
+        ("[time]\ndt = 1\nDT = 2\n", "case.ini:3: 'DT' is repeated"),
+        ("[time]\ndt: 1\n", "key = value"),
+        ("[time]\ndt =\n", "no value"),
+        ("[time\n", "[name]"),
+        ("[layer]\n", "[layer.NAME]"),
+        ("[layer.a]\n[layer.a]\n", "repeated"),
+        ("ab\0\0\1", "not a text file"),
+    ],
+)
+def test_broken_text(diff1d, text, cause):
+    assert cause in diff1d.call(diff1d.write(text), status=2)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be", "latin-1"])
+def test_configs_as_people_save_them(diff1d, encoding):
+    clean = diff1d.solve(SLAB)
+    lines = [
+        "  " + line + " ; °C"
+        for line in ini(SLAB | {"time.dt": '"0.2"'}).replace("[grid]", "[ Grid ]").splitlines()
+    ]
+    (diff1d.folder / "case.ini").write_bytes(
+        "\r\n".join(lines).replace("dx", "DX").encode(encoding)
+    )
+    assert diff1d.call("check", "case.ini").startswith(clean["config"])
+
+
+TABLE = SLAB | {"table.f.file": "f.csv", "table.f.beyond": "hold", "initial.u": "f(x)"}
+
+
+@pytest.mark.parametrize(
+    "text, columns",
+    [
+        ("0,1.5\n50,2.5\n100,-1\n", None),
+        ("A title, with a comma\n\nb,a,c\n1.5,0,x\n\n2.5,50,y\n-1,100,z\n,,\n", "a, b"),
+        ("a;b\r\n0;1,5\r\n50;2,5\r\n100;-1\r\n", "A, 2"),
+        ("# note\n0\t1.5\n50\t2.5 # note\n100\t-1", None),
+        ("  0  1,5\n 50  2,5\n100 -1,0\n", None),
+        ('"a, m","b"\n"0","1,5"\n"50","2,5"\n"100","-1"\n', None),
+    ],
+)
+def test_tables_as_people_save_them(diff1d, text, columns):
+    (diff1d.folder / "f.csv").write_text(text)
+    data = diff1d.solve(TABLE | {"table.f.columns": columns})
+    close(data["u"][0], np.interp(data["x"], [0, 50, 100], [1.5, 2.5, -1]), 1e-15)
+
+
+@pytest.mark.parametrize(
+    "text, cause",
+    [
+        ("a,b\n0,1\n1,\n2,3\n", "f.csv:3: column 2 is empty"),
+        ("a,b\n0,\n1,1\n2,3\n", "f.csv:2: column 2 is empty"),
+        ("0,1\n1,n/a\n2,3\n", "f.csv:2: 'n/a'"),
+        ("0,1\n1,nan\n2,3\n", "f.csv:2: 'nan'"),
+        ("0,1\n2,2\n1,3\n", "f.csv:3: 1 follows 2"),
+        ("a,b\n0,1,5\n1,2,5\n", "f.csv:2: this row has 3 cells"),
+        ("0;1,500\n1;2,500\n", "decimals or thousands"),
+        ("0,1\n", "fewer than two rows"),
+    ],
+)
+def test_bad_tables(diff1d, text, cause):
+    (diff1d.folder / "f.csv").write_text(text)
+    assert cause in diff1d.call(diff1d.write(TABLE), status=2)
+
+
+def test_leaving_a_table_and_an_unused_parameter_are_warned_of(diff1d):
+    (diff1d.folder / "f.csv").write_text("0,1\n10,2\n")
+    data = diff1d.solve(
+        SLAB | {"table.f.file": "f.csv", "left.value": "f(t)", "parameters.spare": 1}
+    )
+    assert "read at 20" in diff1d.messages and "'spare'" in diff1d.messages
+    close(data["u"][:, 0], np.interp(data["time"], [0, 10], [1, 2]), 1e-15)
+
+
+@pytest.mark.parametrize(
+    "settings, overrides, expected",
+    [
+        ({}, ["time.end=4"], "20 of dt = 0.2"),
+        ({"time.steps": None, "time.end": 4}, ["time.steps=5"], "0 to 1\n"),
+        ({}, ["grid.length=10"], "11 points"),
+        ({"grid.points": None, "grid.length": 10}, ["grid.points=6"], "x from 0 to 10, dx = 2"),
+        (
+            {"grid.points": None, "grid.length": 10},
+            ["grid.dx=3"],
+            "5 points, x from 0 to 10, dx = 2.5",
+        ),
+        ({"grid.periodic": "true", "grid.dx": None, "grid.length": 101}, [], "dx = 1\n"),
+        ({"output.snapshots": 5, "output.spacing": "log"}, ["output.every=50"], "3 rows"),
+        ({"output.every": 50}, ["output.every="], "101 rows"),
+        ({"parameters.n": 5, "grid.points": "2^n"}, ["parameters.n=4"], "16 points"),
+    ],
+)
+def test_overrides(diff1d, settings, overrides, expected):
+    assert expected in diff1d.call("check", diff1d.write(SLAB | settings), *overrides)
+    assert not diff1d.result.parent.exists()
+
+
+def test_an_override_never_displaces_another(diff1d):
+    diff1d.call("check", diff1d.write(SLAB), "output.every=2", "output.snapshots=3", status=2)
+    diff1d.call("check", "case.ini", "time.steps=2", "time.end=3", status=2)
+
+
+def test_the_command_line(diff1d):
+    for command in ("run", "check", "converge", "resume", "finish", "selftest"):
+        assert f"Usage: diff1d {command}" in diff1d.call(command, "--help")
+    for words in (
+        [],
+        ["run"],
+        ["run", "none.ini"],
+        ["run", "a.ini", "--fast"],
+        ["run", "a.ini", "-o"],
+    ):
+        diff1d.call(*words, status=2)
+    assert "Did you mean 'check'" in diff1d.call("chekc", status=2)
+    expected = diff1d.solve(SLAB)
+    assert "--force" in diff1d.call("case.ini", status=2)
+    assert diff1d.call("case.ini", "-q", "-o", "a/b/c.h5") == ""
+    same_rows(diff1d.solve(diff1d.call("check", "case.ini")), expected)
+    assert (diff1d.folder / "a/b/c.h5").exists()
+
+
+def test_a_terminal_gets_a_progress_bar(diff1d):
+    screen, terminal = pty.openpty()
+    diff1d.start(diff1d.write(SLAB | {"time.steps": 1e11}), stderr=terminal, env={"TERM": "xterm"})
+    os.close(terminal)
+    shown = b""
+    with contextlib.suppress(OSError):
+        while b"left" not in shown:
+            shown += os.read(screen, 999)
+    assert b"\r[" in shown and b"updates/s" in shown

@@ -1,0 +1,202 @@
+#include "unit/unit.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "formula/calculus.h"
+#include "formula/parse.h"
+#include "formula/switches.h"
+
+static struct error error;
+static struct arena arena = {.error = &error};
+static struct forest forest;
+
+static int open_forest(void **state) {
+    (void)state;
+    error = (struct error){0};
+    forest_open(&forest, &arena);
+    const double arguments[] = {0, 1, 3};
+    const double values[] = {10, 20, 0};
+    forest_add_table(&forest, (struct table){"line", {.rows = 3}, false}, arguments, values);
+    forest_add_table(&forest,
+                     (struct table){"stairs", {.rows = 3, .steps = true, .repeats = true}, false},
+                     arguments, values);
+    return 0;
+}
+
+static int close_forest(void **state) {
+    (void)state;
+    arena_free(&arena);
+    return 0;
+}
+
+static formula parse(const char *text) {
+    struct parameter parameters[] = {{"T", 300, false}};
+    return formula_parse(&forest, (struct scope){parameters, 1, OF_X | OF_U | OF_T}, text, &error);
+}
+
+static struct program compile(formula root) {
+    struct program program;
+    assert_string_equal(error.message, "");
+    assert_true(program_compile(&forest, root, &program));
+    return program;
+}
+
+static double value(const char *text, double x, double u, double t) {
+    struct program program = compile(parse(text));
+    return program_value(&program, x, u, t);
+}
+
+TEST(values_follow_the_usual_rules) {
+    static const struct {
+        const char *text;
+        double value;
+    } CASES[] = {{"-2^2", -4},
+                 {"2^3^2", 512},
+                 {"2**-1", 0.5},
+                 {"1 - 2 - 3", -4},
+                 {"8 / 4 / 2", 1},
+                 {"-x^2", -4},
+                 {"x^-3", 0.125},
+                 {"x^0", 1},
+                 {"x^0.5", M_SQRT2},
+                 {"1 + 2 * u", 7},
+                 {"t / T", 0.02},
+                 {"COS(Pi)", -1},
+                 {"x < u && u <= 3", 1},
+                 {"x > u || x != 2", 0},
+                 {"!(x >= 2)", 0},
+                 {"if(x == 2, 7, 8)", 7},
+                 {"x < 0 && log(-x) < 1", 0},
+                 {"mod(-1, u)", 2},
+                 {"min(t, x, u)", 2},
+                 {"max(x, u)", 3},
+                 {"floor(-x / u)", -1},
+                 {"erf(x) + erfc(x)", 1},
+                 {"log10(1e3) + abs(-.5)", 3.5},
+                 {"line(x)", 10},
+                 {"line(-x)", 10},
+                 {"line(t)", 0},
+                 {"stairs(x)", 20},
+                 {"stairs(t + 0.5)", 10},
+                 {"stairs(-x / 4)", 20}};
+    for (size_t i = 0; i < COUNT(CASES); i++)
+        assert_close(value(CASES[i].text, 2, 3, 6), CASES[i].value, 1e-15);
+}
+
+TEST(nothing_hides_a_nan) {
+    static const char *const CASES[] = {"min(u, 1)", "min(1, u)",       "max(u, 1)",
+                                        "max(1, u)", "if(u < 1, 2, 3)", "line(u)"};
+    for (size_t i = 0; i < COUNT(CASES); i++)
+        assert_true(isnan(value(CASES[i], 0, NAN, 0)));
+}
+
+TEST(mistakes_are_named) {
+    static const char *const CASES[][2] = {
+        {"2 x", "write '*'"},       {"100 mm", "no units"},
+        {"0,2", "comma"},           {"sqr(x)", "Did you mean 'sqrt'"},
+        {"(1", "')' is missing"},   {"1 +", "value is missing"},
+        {"0 < x < 1", "chained"},   {"if(x, 1)", "takes 3"},
+        {"x = 1", "'=='"},          {"sin", "is a function"},
+        {"T(2)", "not a function"}, {"0x10", "decimal"},
+        {"nan", "unknown name"}};
+    for (size_t i = 0; i < COUNT(CASES); i++) {
+        error = (struct error){0};
+        assert_int_equal(parse(CASES[i][0]), NO_FORMULA);
+        if (!strstr(error.message, CASES[i][1]))
+            fail_test("'%s' gave: %s\n", CASES[i][0], error.message);
+    }
+}
+
+TEST(length_needs_no_stack_and_depth_is_bounded) {
+    enum { TERMS = 100000 };
+    static char text[2 * TERMS];
+    for (int i = 0; i < 2 * TERMS - 1; i++)
+        text[i] = "x+"[i % 2];
+    assert_close(value(text, 2, 0, 0), 2 * TERMS, 0);
+    static const char *const OPENINGS[] = {"((", "--", "!!", "2^"};
+    for (size_t kind = 0; kind < COUNT(OPENINGS); kind++) {
+        for (int i = 0; i < 2 * TERMS - 2; i++)
+            text[i] = OPENINGS[kind][i % 2];
+        error = (struct error){0};
+        parse(text);
+        assert_non_null(strstr(error.message, "nested"));
+    }
+}
+
+static const char *const SMOOTH[] = {"sin(u) * cos(2 * u) - tan(u)",
+                                     "sinh(u) / cosh(x * u) + tanh(u)",
+                                     "exp(-u^2) + log(u) + log10(u)",
+                                     "sqrt(u) * abs(-u)",
+                                     "erf(u) + 2 * erfc(u)",
+                                     "u^2.5 + x^u + u^u",
+                                     "min(u, x) + max(u^2, 0) + if(u < 1, u, 0)",
+                                     "mod(5 * u, 1) + mod(x, u) + line(u)"};
+
+TEST(derivatives_match_differences) {
+    for (size_t i = 0; i < COUNT(SMOOTH); i++) {
+        struct program slope = compile(formula_derivative(&forest, parse(SMOOTH[i]), VARIABLE_U));
+        double difference =
+            (value(SMOOTH[i], 2, 0.7 + 1e-6, 0) - value(SMOOTH[i], 2, 0.7 - 1e-6, 0)) / 2e-6;
+        assert_close(program_value(&slope, 2, 0.7, 0), difference, 1e-8);
+    }
+}
+
+TEST(a_point_has_one_value_wherever_its_block_begins) {
+    double u[BLOCK];
+    for (int i = 0; i < BLOCK; i++)
+        u[i] = 0.1 + i / 300.0;
+    for (size_t i = 0; i < COUNT(SMOOTH); i++) {
+        struct program program = compile(parse(SMOOTH[i]));
+        double *scratch = arena_array(&arena, program_scratch_bytes(program.registers), 1);
+        double whole[BLOCK];
+        memcpy(whole, program_block(&program, scratch, BLOCK, u, u, 0), sizeof whole);
+        for (int first = 0; first + 3 <= BLOCK; first++) {
+            assert_memory_equal(program_block(&program, scratch, 3, u + first, u + first, 0),
+                                whole + first, 3 * sizeof *u);
+            assert_close(whole[first], program_value(&program, u[first], u[first], 0), 1e-13);
+        }
+    }
+}
+
+TEST(linearity_is_read_from_the_structure) {
+    assert_true(
+        formula_is_linear(&forest, parse("if(x < 1, -u / 3, sin(x) * (1 - u))"), VARIABLE_U));
+    static const char *const NONLINEAR[] = {"u * u", "1 / u", "abs(u)", "if(u < 1, 1, 2)",
+                                            "line(u)"};
+    for (size_t i = 0; i < COUNT(NONLINEAR); i++)
+        assert_false(formula_is_linear(&forest, parse(NONLINEAR[i]), VARIABLE_U));
+}
+
+TEST(the_first_switch_is_found_however_brief) {
+    static const struct {
+        const char *text;
+        double time;
+    } CASES[] = {{"if(t < 100, 1, 0)", 100},
+                 {"(t - 50)^2 < 1e-8", 50 - 1e-4},
+                 {"x * (sin(t) > 0.5)", M_PI / 6},
+                 {"abs(t - 7)", 7},
+                 {"line(t / 60)", 60},
+                 {"mod(t, 9)", 9},
+                 {"u + min(exp(t), 2)", M_LN2}};
+    for (size_t i = 0; i < COUNT(CASES); i++) {
+        struct program program = compile(parse(CASES[i].text));
+        assert_close(first_switch(&program, 1, 0.01, 1e6, 1e-10), CASES[i].time, 1e-9);
+    }
+    struct program smooth = compile(parse("sin(t) + if(x < 1, t, 0) + (cos(t) < 2)"));
+    assert_true(isinf(first_switch(&smooth, 1, 0, 1e6, 1e-10)));
+}
+
+#define WITH_FOREST(test) cmocka_unit_test_setup_teardown(test, open_forest, close_forest)
+
+int main(void) {
+    const struct CMUnitTest tests[] = {WITH_FOREST(values_follow_the_usual_rules),
+                                       WITH_FOREST(nothing_hides_a_nan),
+                                       WITH_FOREST(mistakes_are_named),
+                                       WITH_FOREST(length_needs_no_stack_and_depth_is_bounded),
+                                       WITH_FOREST(derivatives_match_differences),
+                                       WITH_FOREST(a_point_has_one_value_wherever_its_block_begins),
+                                       WITH_FOREST(linearity_is_read_from_the_structure),
+                                       WITH_FOREST(the_first_switch_is_found_however_brief)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
