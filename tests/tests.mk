@@ -43,10 +43,12 @@ bench: ## Validate and time diff1d beside its baselines; BENCH='gpu cpu' picks s
 C_FILES := $(shell find src include tests -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh')
 TIDIED  := $(filter-out $(if $(NVCC),,src/backend/cuda/% %/crowded_gpu.c),$(filter %.c,$(C_FILES)))
 LINTERS := $(BUILD)/linters/bin
+# clang borrows gcc's omp.h, less one attribute that it does not know.
+TIDY_FLAGS = -std=c11 -fopenmp $(INCLUDES) -DREAL_BITS=64 -idirafter $(shell $(CC) -print-file-name=include) '-D__malloc__(x)='
 
 lint: $(LINTERS)/ruff ## Run clang-format, clang-tidy, ruff, mypy and shellcheck
 	$(LINTERS)/clang-format --dry-run --Werror $(C_FILES)
-	printf '%s\n' $(TIDIED) | xargs -P $$(nproc) -I{} $(LINTERS)/clang-tidy --quiet {} -- -std=c11 $(INCLUDES) -DREAL_BITS=64
+	printf '%s\n' $(TIDIED) | xargs -P $$(nproc) -I{} $(LINTERS)/clang-tidy --quiet {} -- $(TIDY_FLAGS)
 	$(LINTERS)/ruff check tests
 	$(LINTERS)/ruff format --check tests
 	$(LINTERS)/mypy tests/bench

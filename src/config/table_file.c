@@ -34,19 +34,21 @@ static bool starts_number(const char *text) {
 
 static char separator_of(const char *line) {
     bool quoted = false;
-    char found = ' ';
+    bool has_comma = false;
     bool parted_by_space = false;
     for (const char *at = line; *at && *at != '\n' && (quoted || *at != '#'); at++) {
         quoted ^= *at == '"';
         if (!quoted && (*at == ';' || (*at == '\t' && at > line && at[-1] != ',' && at[1] > ' ')))
             return *at;
-        found = !quoted && *at == ',' ? ',' : found;
+        has_comma |= !quoted && *at == ',';
         parted_by_space |= !quoted && *at == ' ' && at > line && isdigit((unsigned char)at[-1]) &&
                            starts_number(at) && at[strspn(at, " ")] != ',';
     }
     // In "0,5 1,5" the commas are decimal marks; in "2024-01-01 10:00,5" they are not.
-    return parted_by_space && strspn(line, "0123456789+-eE,. ") >= strcspn(line, "\n") ? ' '
-                                                                                       : found;
+    bool only_numbers = strspn(line, "0123456789+-eE,. ") >= strcspn(line, "\n");
+    if (!has_comma || (parted_by_space && only_numbers))
+        return ' ';
+    return ',';
 }
 
 // The data decide, since a title may hold anything: the last line that starts with a number.

@@ -76,9 +76,9 @@ bool stability_survey(struct problem *problem, double t, bool strict) {
     }
     problem->stable_step = step;
     problem->grows = grows;
-    if (bad == NO_POINT || !strict)
+    const struct quantity *invalid = bad == NO_POINT ? NULL : judge_point(problem, bad, t).invalid;
+    if (!invalid || !strict)
         return true;
-    const struct quantity *invalid = judge_point(problem, bad, t).invalid;
     return refuse(problem->arena->error,
                   "%s is %snot finite at the start (t = %g), near x = %g where u = %g. Change the "
                   "formula or the initial field",

@@ -28,11 +28,13 @@ int column_value_bytes(const struct problem *problem, enum column column) {
 }
 
 double tabulate_bytes(const struct problem *problem) {
-    double bytes = 0;
-    for (enum column column = 0; column < COLUMN_COUNT; column++)
+    size_t bytes = 0;
+    for (enum column column = 0; column < COLUMN_COUNT; column++) {
+        bool has_single_copy = column_value_bytes(problem, column) == sizeof(float);
         if (column_needed(problem->chain.form, column))
-            bytes += sizeof(double) + (size_t)column_value_bytes(problem, column) % sizeof(double);
-    return bytes * (double)problem->body.points;
+            bytes += sizeof(double) + (has_single_copy ? sizeof(float) : 0);
+    }
+    return (double)bytes * (double)problem->body.points;
 }
 
 struct filling {

@@ -31,8 +31,8 @@
     ENTRY(OP_ERFC, erfc(a))                                                                        \
     ENTRY(OP_FLOOR, floor(a))                                                                      \
     ENTRY(OP_MOD, floored_remainder(a, b))                                                         \
-    ENTRY(OP_MIN, (a < b) | (a != a) ? a : b)                                                      \
-    ENTRY(OP_MAX, (a > b) | (a != a) ? a : b)
+    ENTRY(OP_MIN, ((a < b) | (a != a)) ? a : b)                                                    \
+    ENTRY(OP_MAX, ((a > b) | (a != a)) ? a : b)
 
 #define OPERATION_NAME(name, value) name,
 

@@ -111,14 +111,14 @@ bool result_write_reading(struct result *result, int reading, int64_t first_row,
                       sizeof(double), values, error);
 }
 
-static bool sync_data(struct result *result, struct error *error) {
+bool result_sync(struct result *result, struct error *error) {
     return fdatasync(result->descriptor) == 0 || errno == EINVAL ||
            fail_to_write(result, strerror(errno), error);
 }
 
 bool result_commit(struct result *result, int64_t first_row, int64_t end_row, const double *given,
                    struct error *error) {
-    if (!sync_data(result, error))
+    if (!result_sync(result, error))
         return false;
     for (int64_t row = first_row; row < end_row; row += TIMES_AT_ONCE) {
         double times[TIMES_AT_ONCE];
@@ -129,7 +129,7 @@ bool result_commit(struct result *result, int64_t first_row, int64_t end_row, co
         if (!write_slab(result, result->time, slab, sizeof(double), times, error))
             return false;
     }
-    return sync_data(result, error);
+    return result_sync(result, error);
 }
 
 static bool copy_dataset(struct result *result, hid_t to, hid_t from, int64_t rows, double *buffer,

@@ -57,6 +57,7 @@ bool result_copy_rows(struct result *result, const struct result *from, int64_t 
 // Rewrites, in place, the attributes that are known only once the run has ended.
 bool result_sign(struct result *result, const struct credits *credits, double solve_seconds,
                  struct error *error);
+bool result_sync(struct result *result, struct error *error);
 void result_close(struct result *result);
 
 // For result_create(): fails with the reason of HDF5's last failure.

@@ -18,7 +18,7 @@ static bool beat(void *context, double done) {
     struct loop *loop = context;
     diff1d_job *job = loop->job;
     double now = job->progress ? clock_seconds() : 0;
-    if (now >= loop->last_report + PROGRESS_SECONDS) {
+    if (job->progress && now >= loop->last_report + PROGRESS_SECONDS) {
         const struct schedule *schedule = &job->problem.schedule;
         double time = loop->leg_begins + done * loop->leg_lasts;
         double elapsed = now - loop->began;

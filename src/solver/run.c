@@ -96,7 +96,8 @@ static void solve(diff1d_job *job) {
 }
 
 static bool complete(diff1d_job *job, double solve_seconds) {
-    bool signed_off = result_sign(&job->result, &job->credits, solve_seconds, &job->error);
+    bool signed_off = result_sign(&job->result, &job->credits, solve_seconds, &job->error) &&
+                      result_sync(&job->result, &job->error);
     result_close(&job->result);
     return signed_off && claim_finish(&job->claim, &job->error);
 }

@@ -16,7 +16,7 @@ static void step(const double *restrict u, double *restrict next, int64_t points
 }
 
 double plain_openmp_rate(int64_t points, int steps, int threads) {
-    double *u = malloc(2 * (size_t)points * sizeof *u);
+    double *u = calloc(2 * (size_t)points, sizeof *u);
     if (!u)
         return NAN;
 #pragma omp parallel for num_threads(threads)

@@ -86,8 +86,8 @@ enum { LARGE = 1 << 28, MEDIUM = 1 << 26, LONG = 32768 };
 
 static void bench_gpu(void) {
     double jax[2] = {NAN, NAN};
-    FILE *peer = popen("python3 tests/bench/jax_peer.py 268435456 2>/dev/null",
-                       "r"); // NOLINT(cert-env33-c): a fixed line.
+    // NOLINTNEXTLINE(cert-env33-c): a fixed line.
+    FILE *peer = popen("python3 tests/bench/jax_peer.py 268435456 2>/dev/null", "r");
     char line[64];
     for (int i = 0; peer && i < 2 && fgets(line, sizeof line, peer); i++)
         jax[i] = strtod(line, NULL) / 1e9;

@@ -10,7 +10,7 @@ METHODS = ["explicit", "implicit", "exponential"]
 POWERS = {"slab": 0, "cylinder": 1, "sphere": 2}
 
 
-# The manufactured solution is u = exp(-t) cos(x), with conductivity 1 + x^2 + u^2 and capacity 2 + x^2.
+# Made for u = exp(-t) cos(x), with conductivity 1 + x^2 + u^2 and capacity 2 + x^2.
 def manufactured(geometry, origin, end):
     u, slope = "(exp(-t) * cos(x))", "(-exp(-t) * sin(x))"
     k = f"(1 + x^2 + {u}^2)"
@@ -72,7 +72,7 @@ def test_second_order_in_space(diff1d, geometry, origin, end):
 @pytest.mark.parametrize("geometry", POWERS)
 @pytest.mark.parametrize("resistance", [0, 0.3])
 def test_second_order_at_an_interface(diff1d, geometry, resistance):
-    """u = exp(-t) exp(x) inside x = 1, and exp(-t) (a + b x^2) outside, joined by the contact law."""
+    """u = exp(-t) exp(x) inside x = 1, and exp(-t) (a + b x^2) outside, joined by the contact."""
     m, b = POWERS[geometry], np.e / 6
     a = 2 * (np.e + resistance * np.e) - b
     errors = []

@@ -45,7 +45,7 @@ PORTABLE CONSTANT int shape_threads(int shape) {
 
 // Blocks that must fit a multiprocessor: while one loads or waits at its barrier, another computes.
 PORTABLE CONSTANT int shape_blocks(int shape) {
-    return shape == SHAPE_WIDE ? 2 : 1;
+    return shape == SHAPE_WIDE ? 3 : 1;
 }
 
 // Points a thread. In a block the count is odd, which keeps the threads' runs of shared memory in
@@ -55,7 +55,7 @@ PORTABLE CONSTANT int shape_rows(int shape, int form, int real_bytes) {
         return 2 << shape;
     if (shape == SHAPE_NARROW || (form & FORM_INNER_LAWS))
         return 9;
-    return (760 / (form_arrays(form) * real_bytes) - 1) | 1;
+    return (560 / (form_arrays(form) * real_bytes) - 1) | 1;
 }
 
 // Sweeps a launch of wide tiles: more hide the loads better, and waste more on halos.
