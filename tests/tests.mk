@@ -44,9 +44,10 @@ C_FILES := $(shell find src include tests -name '*.[ch]' -o -name '*.cu' -o -nam
 TIDIED  := $(filter-out $(if $(NVCC),,src/backend/cuda/% %/crowded_gpu.c),$(filter %.c,$(C_FILES)))
 LINTERS := $(BUILD)/linters/bin
 # clang borrows gcc's omp.h, less one attribute that it does not know.
-TIDY_FLAGS = -std=c11 -fopenmp $(INCLUDES) -DREAL_BITS=64 -idirafter $(shell $(CC) -print-file-name=include) '-D__malloc__(x)='
+TIDY_FLAGS = -std=c11 -fopenmp $(INCLUDES) -DREAL_BITS=64 -isystem $(BUILD)/linters/openmp '-D__malloc__(x)='
 
 lint: $(LINTERS)/ruff ## Run clang-format, clang-tidy, ruff, mypy and shellcheck
+	@mkdir -p $(BUILD)/linters/openmp && cp $$($(CC) -print-file-name=include/omp.h) $(BUILD)/linters/openmp
 	$(LINTERS)/clang-format --dry-run --Werror $(C_FILES)
 	printf '%s\n' $(TIDIED) | xargs -P $$(nproc) -I{} $(LINTERS)/clang-tidy --quiet {} -- $(TIDY_FLAGS)
 	$(LINTERS)/ruff check tests

@@ -24,6 +24,13 @@ bool path_exists(const char *path) {
     return lstat(path, &status) == 0;
 }
 
+bool paths_same_file(const char *a, const char *b) {
+    struct stat one;
+    struct stat other;
+    return stat(a, &one) == 0 && stat(b, &other) == 0 && one.st_dev == other.st_dev &&
+           one.st_ino == other.st_ino;
+}
+
 bool path_ends_with(const char *path, const char *suffix) {
     size_t length = strlen(path);
     return length >= strlen(suffix) && strcmp(path + length - strlen(suffix), suffix) == 0;

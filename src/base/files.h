@@ -13,6 +13,7 @@ struct path {
 struct path path_folder(const char *path);
 const char *path_name(const char *path);
 bool path_exists(const char *path);
+bool paths_same_file(const char *a, const char *b);
 bool path_ends_with(const char *path, const char *suffix);
 
 // Makes a folder and its parents. On failure errno says why.

@@ -25,7 +25,9 @@ static bool refine(diff1d_job *job, const struct problem *base, struct refinemen
     problem->method = base->method;
     problem->tolerance = fmax(1e-14, problem->tolerance / pow(by.step, 3));
     if (base->schedule.dt > 0) {
-        problem->schedule.dt = base->schedule.dt / by.step;
+        // Snapshots closer than a step split it, so then they set the step that was taken.
+        problem->schedule.dt =
+            fmin(base->schedule.dt, schedule_longest_gap(&base->schedule)) / by.step;
         problem->schedule.fixed = true;
         problem->schedule.count *=
             problem->schedule.cadence == CADENCE_EVERY ? (int64_t)by.step : 1;
@@ -42,8 +44,8 @@ static bool refine(diff1d_job *job, const struct problem *base, struct refinemen
     return body_number(&problem->body, &job->error);
 }
 
-static bool run_level(const struct arguments *arguments, const struct problem *base,
-                      struct refinement by, struct level *level) {
+static bool prepare_level(const struct arguments *arguments, const struct problem *base,
+                          struct refinement by, struct level *level) {
     diff1d_job *job = level->job = open_job(arguments, diff1d_load_file);
     if (base)
         diff1d_on_message(job, NULL, NULL); // The first run has given the warnings.
@@ -51,7 +53,25 @@ static bool run_level(const struct arguments *arguments, const struct problem *b
         return false;
     job->problem.output =
         (struct output_settings){.stride = 1, .stores_field = true, .value_bytes = sizeof(double)};
-    return (!base || refine(job, base, by)) && job_settle(job) && trial_run(job, &level->trial);
+    return (!base || refine(job, base, by)) && job_settle(job);
+}
+
+static bool run_level(const struct arguments *arguments, const struct problem *base,
+                      struct refinement by, struct level *level) {
+    return prepare_level(arguments, base, by, level) && trial_run(level->job, &level->trial);
+}
+
+// All three grids take the same step, so that the step's error cancels between them. An explicit
+// one keeps, on the finest grid, the margin to the limit that it had on the first.
+static double grid_study_step(const struct arguments *arguments, const struct problem *base) {
+    if (base->method != METHOD_EXPLICIT)
+        return base->method == METHOD_IMPLICIT && !base->schedule.fixed ? 8 : 1;
+    struct level finest;
+    prepare_level(arguments, base, (struct refinement){4, 1},
+                  &finest); // Too long a step, but surveyed.
+    double limit = finest.job->problem.stable_step;
+    diff1d_destroy(finest.job);
+    return limit > 0 ? fmax(16, ceil(base->stable_step / limit - 1e-13)) : 16;
 }
 
 static double value_at(const struct level *level, int layer_index, int64_t node,
@@ -119,11 +139,7 @@ int command_converge(const struct arguments *arguments) {
     printf("%lld points, %s method. At t = %g, u runs from %g to %g. Its largest error there:\n",
            (long long)problem->body.points, METHOD_NAMES[problem->method], problem->schedule.end,
            low, high);
-    // All three grids take the same step, so that the step's error cancels between them. An
-    // explicit one must be stable on the finest, whose shortest interval is a little under a
-    // quarter.
-    double step = problem->method == METHOD_EXPLICIT ? 20 : 1;
-    step = problem->method == METHOD_IMPLICIT && !problem->schedule.fixed ? 8 : step;
+    double step = grid_study_step(arguments, problem);
     double errors[2] = {0, 0};
     int status = 0;
     if (problem->initial_file)

@@ -65,6 +65,22 @@ static bool read_parameters(struct reader *reader) {
     return true;
 }
 
+// A negative h drives u away from the ambient value. It is nearly always a slip of sign.
+static bool check_exchange(struct reader *reader, const struct entry *entry, formula h) {
+    enum { SAMPLES = 1000 };
+    const struct schedule *schedule = &reader->problem->schedule;
+    struct program program;
+    if (!program_compile(&reader->problem->forest, h, &program))
+        return false;
+    for (int i = 0; i <= (program.variables ? SAMPLES : 0); i++) {
+        double t = schedule->start + (schedule->end - schedule->start) * i / SAMPLES;
+        if (program_value(&program, 0, 0, t) < 0)
+            return refuse_entry(reader, entry,
+                                "this is negative at t = %g. Give 0 or more, at either end", t);
+    }
+    return true;
+}
+
 static bool read_boundary(struct reader *reader, enum side side) {
     const struct body *body = &reader->problem->body;
     struct section *section = plain(reader, side == LEFT ? SECTION_LEFT : SECTION_RIGHT);
@@ -86,11 +102,8 @@ static bool read_boundary(struct reader *reader, enum side side) {
     struct boundary *boundary = &reader->problem->boundaries[side];
     *boundary = (struct boundary){entry_quantity(reader, value), entry_quantity(reader, flux),
                                   entry_quantity(reader, h), entry_quantity(reader, ambient)};
-    const struct forest *forest = &reader->problem->forest;
-    if (h && !formula_variables(forest, boundary->h.formula) &&
-        formula_value(forest, boundary->h.formula) < 0)
-        return refuse_entry(reader, h, "this cannot be negative, at either end. Give 0 or more");
-    return exclude(reader, open, value) && !reader_failed(reader);
+    return exclude(reader, open, value) && !reader_failed(reader) &&
+           (!h || check_exchange(reader, h, boundary->h.formula));
 }
 
 static bool read_probes(struct reader *reader) {
@@ -167,6 +180,18 @@ static bool read_output(struct reader *reader) {
     return !reader_failed(reader);
 }
 
+static bool check_inputs_spared(struct reader *reader) {
+    const char *output = reader->problem->output.path;
+    bool clashes = paths_same_file(output, reader->document->path);
+    for (const struct section *section = reader->document->sections; section;
+         section = section->next)
+        clashes |= section->kind == SECTION_TABLE &&
+                   paths_same_file(output, section_find(section, "file")->value);
+    return !clashes ||
+           refuse(reader->error, "%s is an input of this run. Choose another file for the result",
+                  output);
+}
+
 static const char *why_unused(const struct section *section) {
     switch (section->kind) {
     case SECTION_GRID:
@@ -219,8 +244,8 @@ bool config_read(struct document *document, const struct forest *saved, struct p
     for (struct section *section = document->sections; section; section = section->next)
         if (section->kind == SECTION_TABLE && !read_table(&reader, section, saved))
             return false;
-    return read_parameters(&reader) && read_body(&reader) && read_boundary(&reader, LEFT) &&
-           read_boundary(&reader, RIGHT) && read_time(&reader) && read_probes(&reader) &&
-           read_run(&reader) && read_output(&reader) && check_all_used(&reader) &&
-           check_tables(&reader);
+    return read_parameters(&reader) && read_body(&reader) && read_time(&reader) &&
+           read_boundary(&reader, LEFT) && read_boundary(&reader, RIGHT) && read_probes(&reader) &&
+           read_run(&reader) && read_output(&reader) && (saved || check_inputs_spared(&reader)) &&
+           check_all_used(&reader) && check_tables(&reader);
 }

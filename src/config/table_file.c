@@ -147,8 +147,14 @@ static bool read_row(struct parser *parser, struct table_columns *table) {
     }
     if (!has_argument || !has_value)
         return refuse_cell(parser, has_argument);
-    if (table->rows == 0 && parser->width < 2)
+    // Spaces leave no trace of an empty cell, and may part the words of a header.
+    if (table->rows == 0 && (parser->width < 2 || parser->separator == ' '))
         parser->width = parser->count;
+    if (parser->separator == ' ' && parser->count != parser->width)
+        return refuse(
+            parser->error,
+            "%s:%d: this row has %d cells and the first has %d. Fill the gap, or remove the row",
+            parser->path, parser->line, parser->count, parser->width);
     if (parser->separator == ',' && parser->count > parser->width)
         return refuse(parser->error,
                       "%s:%d: this row has %d cells where %d were expected. If its numbers have "

@@ -191,9 +191,9 @@ void initial_check_precision(const struct problem *problem, double lowest, doubl
     double lost = 0.5 * FLT_EPSILON * fmax(fabs(lowest), fabs(highest)) * fmin(steps, relaxation);
     double range = highest - lowest;
     if (problem->real_bytes == sizeof(float) && (lost > 0.01 * range || range < 1e3 * FLT_MIN))
-        warn(problem->messenger,
-             "single precision cannot resolve this field: u spans %g near %g, and rounding may "
-             "hide up to %.2g of that. Use run.precision = double, or measure u from nearer its "
-             "mean",
-             range, highest, fmin(range, fmax(lost, FLT_MIN)));
+        warn(
+            problem->messenger,
+            "single precision cannot resolve this field: u spans %g near %g, and rounding may hide "
+            "changes of up to %.2g. Use run.precision = double, or measure u from nearer its mean",
+            range, highest, fmax(lost, FLT_MIN));
 }

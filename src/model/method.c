@@ -53,7 +53,9 @@ static double choose_explicit_step(const struct problem *problem) {
     const struct schedule *schedule = &problem->schedule;
     double span = schedule->end - schedule->start;
     double stretch = schedule->cadence == CADENCE_INTERVAL ? fmin(schedule->interval, span) : span;
-    return stretch / fmax(1, ceil(2 * stretch / problem->stable_step));
+    // Stability says nothing of how fast a law changes or grows.
+    double fewest = (problem->chain.form & FORM_LAWS) ? 100 : 1;
+    return stretch / fmax(fewest, ceil(2 * stretch / problem->stable_step));
 }
 
 double method_settle(struct problem *problem, double earlier_step) {

@@ -51,8 +51,8 @@ double schedule_continue(const struct schedule *schedule, int64_t row) {
     case CADENCE_COUNT:
         return schedule->start +
                round((double)row * run_steps(schedule) / (double)schedule->count) * schedule->dt;
-    case CADENCE_LOG:
-        return log_time(schedule, row);
+    case CADENCE_LOG: // A run of one step has no ratio to go on with.
+        return schedule->fixed && run_steps(schedule) <= 1 ? INFINITY : log_time(schedule, row);
     default:
         return INFINITY;
     }

@@ -97,6 +97,12 @@ static double rounded_down(double step) {
 bool stability_check(const struct problem *problem) {
     if (problem->schedule.dt <= problem->stable_step * (1 + 1e-12))
         return true;
+    if (problem->stable_step == 0)
+        return refuse(
+            problem->arena->error,
+            "%s: no explicit step is stable, since a loss is infinitely steep at the start, as "
+            "sqrt(u) is at 0. Soften it, as in sqrt(abs(u) + 1e-9), or use time.method = implicit",
+            problem->step_origin);
     return refuse(
         problem->arena->error,
         "%s: a step of %g is unstable: the largest stable dt is %g. Use a smaller dt or a "
@@ -114,6 +120,6 @@ bool stability_explain(const struct problem *problem, const struct fault *fault,
                     layer_at(problem, fault->point)->conductivity.origin, fault->time, x);
     return fail(error,
                 "the step of %g became unstable at t = %.9g, at x = %g: the conductivity or a loss "
-                "outgrew it. Use a smaller dt, or time.method = implicit",
+                "outgrew it. Set a smaller time.dt, or time.method = implicit",
                 problem->whole_step, fault->time, x);
 }

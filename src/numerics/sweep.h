@@ -18,7 +18,8 @@ typedef real packed;
 #elif defined(__CUDACC__)
 #define UNROLL_ROWS
 #else
-#define UNROLL_ROWS _Pragma("GCC unroll 4")
+enum { UNROLLED_ROWS = 16 };
+#define UNROLL_ROWS _Pragma("GCC unroll 16")
 #endif
 
 // Consecutive points, a row each. Only the arrays that the form needs are touched.

@@ -52,14 +52,13 @@ bool claim_check_free(const struct claim *claim, bool may_replace_final, bool ma
     if (is_held_elsewhere(claim))
         return refuse_busy(claim, error);
     if (!may_replace_part && path_exists(claim->part))
-        return refuse(
-            error,
-            "%s holds an unfinished run. Continue it with 'diff1d resume', replace it with "
-            "--force, or choose another file with -o",
-            claim->part);
+        return refuse(error,
+                      "%s holds an unfinished run. Continue it with 'diff1d resume', replace it "
+                      "with --force, or move it away",
+                      claim->part);
     return may_replace_final || !path_exists(claim->final) ||
            refuse(error,
-                  "%s already exists. Replace it with --force, or choose another file with -o",
+                  "%s already exists. Replace it with --force, move it away, or run with -o FILE",
                   claim->final);
 }
 

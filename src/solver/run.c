@@ -1,5 +1,6 @@
 // A run's life around the loop: the file, the back end and the writer are opened and closed here.
 #include <errno.h>
+#include <float.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -111,6 +112,23 @@ static bool claim_output(diff1d_job *job) {
            claim_check_free(&job->claim, job->claim.overwrite, may_replace_part, &job->error);
 }
 
+// A field that starts flat shows its range only afterwards; one that is driven and stays flat has
+// frozen.
+static void check_precision_reached(const diff1d_job *job, bool started_flat) {
+    const struct problem *problem = &job->problem;
+    const struct writer *writer = &job->writer;
+    double largest = fmax(-writer->lowest, writer->highest);
+    bool driven = (problem->chain.form & FORM_SOURCE) || writer->history.uptake[LEFT] != 0 ||
+                  writer->history.uptake[RIGHT] != 0;
+    if (started_flat && largest > 0 && (driven || writer->lowest < writer->highest))
+        initial_check_precision(problem, writer->lowest, writer->highest);
+    if (problem->sampling.value_bytes < problem->real_bytes && problem->sampling.columns > 0 &&
+        largest > 0 && largest < FLT_MIN)
+        warn(&job->messenger,
+             "u never exceeds %g, too small for /u in single precision. Remove output.precision",
+             largest);
+}
+
 bool job_run(diff1d_job *job) {
     struct problem *problem = &job->problem;
     if (!claim_output(job))
@@ -137,8 +155,7 @@ bool job_run(diff1d_job *job) {
         report_unfinished(job);
         return false;
     }
-    if (flat && job->writer.lowest < job->writer.highest)
-        initial_check_precision(problem, job->writer.lowest, job->writer.highest);
+    check_precision_reached(job, flat);
     report_summary(job);
     return true;
 }
@@ -154,7 +171,10 @@ bool job_finish(diff1d_job *job) {
         return false;
     problem->whole_step = job->saved.whole_step;
     job->credits = job->saved.credits;
-    job->claim.overwrite = job->credits.replaces || problem->output.overwrite;
+    // A part may replace only the result that it extends, whatever its run was allowed.
+    job->claim.overwrite =
+        problem->output.overwrite ||
+        (job->credits.replaces && strcmp(job->credits.config, job->credits.first_config) != 0);
     bool done =
         claim_check_free(&job->claim, job->claim.overwrite, true, &job->error) &&
         claim_check_room(&job->claim, result_bytes(problem, job->saved.rows), &job->error) &&

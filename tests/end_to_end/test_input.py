@@ -55,6 +55,8 @@ REFUSALS = [
     (END_ALONE | {"output.every": 2}, "fixed step"),
     ({"left.value": 1, "left.flux": 1}, "contradicts"),
     ({"left.h": 1}, "go together"),
+    ({"left.h": "1 - t / 10", "left.ambient": 0}, "negative at t = 10"),
+    ({"output.file": "./case.ini"}, "an input of this run"),
     ({"left.value": "log(t)"}, "left.value is not finite"),
     ({"left.value": 1, "grid.periodic": "true"}, "no ends"),
     ({"left.value": 1, "grid.geometry": "cylinder"}, "centre"),
@@ -145,6 +147,7 @@ def test_tables_as_people_save_them(diff1d, text, columns):
         ("0,1\n2,2\n1,3\n", "f.csv:3: 1 follows 2"),
         ("a,b\n0,1,5\n1,2,5\n", "f.csv:2: this row has 3 cells"),
         ("0;1,500\n1;2,500\n", "decimals or thousands"),
+        ("t a b\n0 1 5\n1   6\n2 3 7\n", "f.csv:3: this row has 2 cells"),
         ("0,1\n", "fewer than two rows"),
     ],
 )

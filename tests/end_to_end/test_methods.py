@@ -88,6 +88,20 @@ def test_a_brief_pulse_is_never_stepped_over(diff1d, pulse):
     close(data["u"][-1], 1, 1e-8)
 
 
+@pytest.mark.parametrize(
+    "source, total",
+    [
+        ("t > 372 + x && t < 373 + x", 1),
+        ("exp(-(t - 613)^2)", np.sqrt(np.pi)),
+        ("1 / cosh(t - x - 613)^2", 2),
+    ],
+)
+def test_nor_is_a_travelling_or_a_smooth_one(diff1d, source, total):
+    close(
+        diff1d.solve(ROD | {"material.source": source, "time.end": 1000})["total"][-1], total, 1e-3
+    )
+
+
 def test_a_jump_does_not_ring(diff1d):
     jump = ROD | {
         "initial.u": 50,
@@ -132,6 +146,8 @@ def test_a_fixed_step_that_fails_is_retried_smaller(diff1d):
     "settings, cause",
     [
         ({"material.source": "u^2", "initial.u": 10}, r"not converge at t = 0\.(1|0999)"),
+        ({"left.flux": "if(u < 0.3, 1, 0)"}, "jumps with u"),
+        ({"left.value": 1, "material.source": "-20 * (u > 0)"}, "jumps with u"),
         ({"material.diffusivity": "1 - 10 * t"}, r"negative or not a number at t = 0\.1"),
     ],
 )
@@ -180,3 +196,22 @@ def test_converge_estimates_the_true_error(diff1d, time, step_order):
     if step_order:
         close(found["step"][0] / abs(diff1d.solve(settings)["u"][-1, 0] - in_space), 1, 0.05)
         close(found["step"][1], step_order, 0.05)
+
+
+def test_converge_on_a_steep_grading_and_with_dense_snapshots(diff1d):
+    steep = ROD | {
+        "grid.points": 6,
+        "grid.grading": 100,
+        "left.value": 1,
+        "time.end": 0.01,
+        "time.method": "explicit",
+    }
+    assert "total estimated error" in diff1d.call("converge", diff1d.write(steep))
+    dense = ROD | {
+        "initial.u": "cos(pi * x)",
+        "time.method": "implicit",
+        "time.dt": 0.05,
+        "output.snapshots": None,
+        "output.interval": 0.002,
+    }
+    assert re.search(r"step .* order (2\.0|1\.9)", diff1d.call("converge", diff1d.write(dense)))

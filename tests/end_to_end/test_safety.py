@@ -207,6 +207,8 @@ def test_the_old_result_stays_until_the_new_one_is_whole(diff1d):
     process = diff1d.start(diff1d.write(ENDLESS), "--force")
     diff1d.wait_for_rows(process, 1)
     process.kill()
+    process.wait()
+    assert "--force" in diff1d.call("finish", diff1d.part, status=2)
     same_rows(read(diff1d.result), old)
 
 

@@ -86,3 +86,8 @@ def test_single_precision_warns_only_when_it_cannot_resolve_the_field(diff1d):
     assert "warning" not in diff1d.messages
     diff1d.solve(settings | {"initial.u": "if(x < 50, 300, 301)"})
     assert "cannot resolve" in diff1d.messages
+    for drive in ({"material.source": 1e-6}, {"left.flux": 1e-6}):
+        diff1d.solve(settings | drive | {"initial.u": 300})
+        assert "cannot resolve" in diff1d.messages
+    diff1d.solve(SLAB | {"initial.u": 1e-50, "output.precision": "single"})
+    assert "too small" in diff1d.messages

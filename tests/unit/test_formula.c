@@ -178,12 +178,14 @@ TEST(the_first_switch_is_found_however_brief) {
                  {"abs(t - 7)", 7},
                  {"line(t / 60)", 60},
                  {"mod(t, 9)", 9},
+                 {"t > 3 * x", 6},
+                 {"exp(-(t - 8)^2)", 8},
                  {"u + min(exp(t), 2)", M_LN2}};
     for (size_t i = 0; i < COUNT(CASES); i++) {
         struct program program = compile(parse(CASES[i].text));
-        assert_close(first_switch(&program, 1, 0.01, 1e6, 1e-10), CASES[i].time, 1e-9);
+        assert_close(first_switch(&program, 2, 0.01, 1e6, 1e-10), CASES[i].time, 1e-9);
     }
-    struct program smooth = compile(parse("sin(t) + if(x < 1, t, 0) + (cos(t) < 2)"));
+    struct program smooth = compile(parse("sin(x) + if(x < 1, t, 0) + (exp(-t) < 2) + (u < t)"));
     assert_true(isinf(first_switch(&smooth, 1, 0, 1e6, 1e-10)));
 }
 

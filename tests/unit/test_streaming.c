@@ -116,7 +116,7 @@ static diff1d_job *prepare(int64_t points, int64_t steps, const char *more) {
 TEST(chunks_on_the_cpu_give_the_bits_of_the_reference) {
     static const char *const ENDS[] = {"", "periodic = true",
                                        "[left]\nvalue = 2\n[right]\nh = 0.1\nambient = 1"};
-    void *workspace = aligned_alloc(64, TILE_ENGINE_baseline_double.workspace_bytes);
+    void *workspace = aligned_alloc(16, TILE_ENGINE_baseline_double.workspace_bytes);
     for (uint64_t seed = 0; seed < 300; seed++) {
         uint64_t random = seed;
         int64_t points = random_whole(&random, 2, MOST_POINTS);

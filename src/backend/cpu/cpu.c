@@ -66,8 +66,8 @@ static bool run_pass(struct cpu *cpu, const struct leg *part, double from, doubl
     tiles = divide_up(chain->points, kept);
     for (int64_t first = 0; first < tiles; first += round) {
         int64_t end = least(first + round, tiles);
-        int batch = (int)least(16, divide_up(end - first, 4LL * cpu->threads));
-#pragma omp parallel for num_threads(cpu->threads) schedule(dynamic, batch)
+
+#pragma omp parallel for num_threads(cpu->threads) schedule(guided)
         for (int64_t tile = first; tile < end; tile++) {
             struct span keep = span_piece(all, kept, tile);
             run_tile(cpu, part, keep, span_widen(chain, keep, part->sweeps),

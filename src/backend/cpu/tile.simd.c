@@ -131,12 +131,12 @@ PORTABLE void move_open_end(int form, struct tile *tile, const struct strand *st
         strand->w[row] = blend(wiring->is_end[side], broadcast((real)law.value), strand->w[row]);
 }
 
-// `form` is a constant here, as is `plain`: no laws and no open end.
-PORTABLE void sweep_tile(int form, bool plain, struct tile *tile) {
+// `form` is a constant here, as is `plain`: no laws and no open end. `w` holds the field's rows.
+PORTABLE void sweep_tile(int form, bool plain, struct tile *tile, packed *w, int rows) {
     struct workspace *space = tile->space;
     const struct leg leg = tile->job->leg;
     const struct chain *chain = &tile->job->problem->chain;
-    const struct strand strand = {space->w,
+    const struct strand strand = {w,
                                   space->change,
                                   space->sum,
                                   space->conductance,
@@ -144,8 +144,7 @@ PORTABLE void sweep_tile(int form, bool plain, struct tile *tile) {
                                   space->source,
                                   broadcast((real)chain->rate * (real)leg.scale)};
     const struct wiring wiring = wire(tile, strand.inner_rate);
-    const int last = tile->strands.rows - 1;
-    packed *w = space->w;
+    const int last = rows - 1;
     for (int64_t sweep = 0; sweep < leg.sweeps; sweep++) {
         real weight = (form & FORM_SERIES) ? (real)leg.weights[sweep] : 1;
         packed first_row = w[0];
@@ -173,14 +172,35 @@ PORTABLE void sweep_tile(int form, bool plain, struct tile *tile) {
 #define SWEEP_CASE(form)                                                                           \
     case form:                                                                                     \
         if (plain)                                                                                 \
-            sweep_tile(form, true, tile);                                                          \
+            sweep_tile(form, true, tile, tile->space->w, tile->strands.rows);                      \
         else                                                                                       \
-            sweep_tile(form, false, tile);                                                         \
+            sweep_tile(form, false, tile, tile->space->w, tile->strands.rows);                     \
         break;
+
+// With their number a constant, the rows of a short uniform slab never leave the registers.
+PORTABLE bool sweep_in_registers(struct tile *tile, int rows) {
+    if (tile->strands.rows != rows)
+        return false;
+    packed w[UNROLLED_ROWS];
+    UNROLL_ROWS
+    for (int row = 0; row < rows; row++)
+        w[row] = tile->space->w[row];
+    sweep_tile(0, true, tile, w, rows);
+    UNROLL_ROWS
+    for (int row = 0; row < rows; row++)
+        tile->space->w[row] = w[row];
+    return true;
+}
+
+#define TRY_4(tile, rows)                                                                          \
+    (sweep_in_registers(tile, rows) || sweep_in_registers(tile, (rows) + 1) ||                     \
+     sweep_in_registers(tile, (rows) + 2) || sweep_in_registers(tile, (rows) + 3))
 
 static void sweep_any(struct tile *tile) {
     int form = tile->job->problem->chain.form;
     bool plain = !(form & FORM_INNER_LAWS) && !tile->open[LEFT] && !tile->open[RIGHT];
+    if (form == 0 && plain && (TRY_4(tile, 5) || TRY_4(tile, 9) || TRY_4(tile, 13)))
+        return;
     switch (form & ~FORM_LAWS) {
         LAWLESS_FORMS(SWEEP_CASE)
     default:

@@ -13,10 +13,20 @@ static const double SAFETY = 0.9, MOST_GROWTH = 5, MOST_SHRINKING = 0.1, AFTER_F
 // even if it misses the tolerance. A run that needs very many of those is not converging.
 enum { MOST_FORCED_STEPS = 1000 };
 
+// A switch that travels is watched for at evenly spread points. Once a step has met it there, the
+// error estimate follows it.
+enum { WATCHED_GAPS = 64 };
+
+// A formula that jumps with u can pin u to the jump, where steps of any useful length have no
+// solution. Attempts are judged in rounds, to tell such a crawl from hard but steady progress.
+enum { ROUND_ATTEMPTS = 10000, MOST_ROUNDS_LEFT = 1000 };
+
 struct implicit {
     struct host_backend host;
     struct stepper stepper;
     int forced_steps;
+    int attempts, failures; // In this round.
+    double round_began;
 };
 
 double implicit_bytes(const struct problem *problem) {
@@ -28,10 +38,16 @@ double implicit_bytes(const struct problem *problem) {
 static double aim(const struct problem *problem, double t, double step, double to) {
     double end = to - t <= 1.05 * step ? to : t + fmin(step, 0.5 * (to - t));
     double margin = step_margin(t, end);
-    if (problem->schedule.fixed)
-        return end;
-    return fmin(end, first_switch(problem->laws, LAW_COUNT, t + 4 * margin, end - 4 * margin,
-                                  0.5 * margin));
+    int64_t last = problem->chain.points - 1;
+    for (const struct program *law = problem->laws;
+         !problem->schedule.fixed && law < problem->laws + LAW_COUNT; law++) {
+        int64_t gaps = switches_move(law) ? least(last, WATCHED_GAPS) : 0;
+        for (int64_t i = 0; (law->variables & OF_T) && i <= gaps; i++) {
+            double x = point_position(&problem->body, i * last / greatest(gaps, 1));
+            end = fmin(end, first_switch(law, x, t + 4 * margin, end - 4 * margin, 0.5 * margin));
+        }
+    }
+    return end;
 }
 
 static bool give_up(struct implicit *implicit, const struct attempt *attempt) {
@@ -40,12 +56,27 @@ static bool give_up(struct implicit *implicit, const struct attempt *attempt) {
         backend->fault = (struct fault){attempt->to, attempt->fault, FAULT_CONDUCTIVITY};
         return false;
     }
-    return fail(backend->error,
-                "the implicit solve does not converge at t = %.9g, near x = %g, even with a step "
-                "of %.3g. The "
-                "solution may blow up there, or a formula may jump with u or stop being finite",
-                attempt->from, point_position(&backend->problem->body, attempt->trouble),
-                attempt->to - attempt->from);
+    return fail(
+        backend->error,
+        "the implicit solve does not converge at t = %.9g, near x = %g, even with a step "
+        "of %.3g. The solution may blow up there. If a formula jumps with u, smooth it or use "
+        "time.method = explicit; if it takes a root or logarithm of u, guard that with max()",
+        attempt->from, point_position(&backend->problem->body, attempt->trouble),
+        attempt->to - attempt->from);
+}
+
+static bool is_crawling(struct implicit *implicit, double t, bool solved) {
+    const struct schedule *schedule = &implicit->host.backend.problem->schedule;
+    if (implicit->attempts++ == 0) {
+        implicit->round_began = t;
+        implicit->failures = 0;
+    }
+    implicit->failures += !solved;
+    if (implicit->attempts < ROUND_ATTEMPTS)
+        return false;
+    implicit->attempts = 0;
+    return implicit->failures > ROUND_ATTEMPTS / 10 &&
+           (t - implicit->round_began) * MOST_ROUNDS_LEFT < schedule->end - t;
 }
 
 static void accept(struct implicit *implicit, const struct attempt *attempt) {
@@ -80,7 +111,7 @@ static bool cross(struct implicit *implicit, const struct leg *leg, int64_t swee
         bool is_shortest = fmin(step, taken) <= shortest;
         bool accepted = solved && (attempt.error <= 1 ||
                                    (is_shortest && ++implicit->forced_steps < MOST_FORCED_STEPS));
-        if (!accepted && is_shortest)
+        if ((!accepted && is_shortest) || is_crawling(implicit, t, solved))
             return give_up(implicit, &attempt);
         double factor = solved
                             ? fmin(MOST_GROWTH, fmax(MOST_SHRINKING, SAFETY / cbrt(attempt.error)))
