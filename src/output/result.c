@@ -47,6 +47,7 @@ bool result_attach(struct result *result, const char *path) {
     result->rows = shape[0];
     if (sampling->columns > 0)
         result->u = open_rows(result, "u", sampling->columns);
+    result->u_offset = result->u > 0 ? (int64_t)H5Dget_offset(result->u) : 0;
     if (sampling->row_size > sampling->columns)
         result->state = open_rows(result, "restart/state", sampling->row_size - sampling->columns);
     char name[READING_NAME_BYTES];
@@ -78,6 +79,17 @@ static bool write_slab(struct result *result, hid_t dataset, struct slab slab, i
     return written;
 }
 
+// Sets the disk going now, so that little is left for the commit to wait for. Also frees the cached
+// pages of the first `values` of /u that have reached it: reusing those is far cheaper than filling
+// all free memory with pages that this run will never read.
+static void urge_disk(struct result *result, int64_t values) {
+    result->idle_bytes = 0;
+    sync_file_range(result->descriptor, 0, 0, SYNC_FILE_RANGE_WRITE);
+    if (values > 0)
+        posix_fadvise(result->descriptor, result->u_offset,
+                      values * result->problem->sampling.value_bytes, POSIX_FADV_DONTNEED);
+}
+
 bool result_write_piece(struct result *result, int64_t first_row, const struct piece *piece,
                         struct error *error) {
     const struct sampling *sampling = &result->problem->sampling;
@@ -95,12 +107,10 @@ bool result_write_piece(struct result *result, int64_t first_row, const struct p
              !write_slab(result, result->state, state, bytes, values + in_u * bytes, error)))
             return false;
     }
-    // Sets the disk going now, so that little is left for the commit to wait for.
     result->idle_bytes += piece->rows * piece->count * bytes;
-    if (result->idle_bytes >= EAGER_BYTES) {
-        sync_file_range(result->descriptor, 0, 0, SYNC_FILE_RANGE_WRITE);
-        result->idle_bytes = 0;
-    }
+    if (result->idle_bytes >= EAGER_BYTES)
+        urge_disk(result, (first_row + piece->row) * sampling->columns +
+                              least(piece->first, sampling->columns));
     return true;
 }
 

@@ -27,6 +27,7 @@ struct result {
     hid_t *readings; // One for each of readings_count(); 0 for those not stored.
     int descriptor;
     int64_t rows;
+    int64_t u_offset;   // In the file.
     int64_t idle_bytes; // Written since the disk was last set going.
     bool troubled;      // A write or a sync has failed.
 };
