@@ -68,7 +68,9 @@ static void bench_rows(void) {
 
 static void bench_disk_on(const char *device) {
     enum { POINTS = 1 << 23, ROWS = 32 };
-    double plain = plain_write_rate(scratch_path("plain"), 8LL * POINTS, ROWS);
+    double plain = 0;
+    for (int i = 0; i < 3; i++) // The first try also pays for finding free memory.
+        plain = fmax(plain, plain_write_rate(scratch_path("plain"), 8LL * POINTS, ROWS));
     double ours =
         8.0 * POINTS * ROWS /
         time_mode(POINTS, ROWS - 1, "run.device=%s output.field=true output.every=1", device)

@@ -50,11 +50,12 @@ static char *print_source(const struct problem *problem, const struct gpu *gpu, 
         program_print(&problem->laws[law], text.stream);
         fputs("  }\n", text.stream);
     }
-    fprintf(text.stream,
-            "  return 0;\n}\n\nextern \"C\" TILE_KERNEL(%d) advance(const __grid_constant__ launch "
-            "job) {\n"
-            "  advance_tile<%d, %d>(job);\n}\n",
-            shape, problem->chain.form, shape);
+    fprintf(
+        text.stream,
+        "  return 0;\n}\n\nextern \"C\" TILE_KERNEL(%d, %d) advance(const __grid_constant__ launch "
+        "job) {\n"
+        "  advance_tile<%d, %d>(job);\n}\n",
+        problem->chain.form, shape, problem->chain.form, shape);
     return text_close(&text, problem->arena);
 }
 

@@ -7,7 +7,7 @@ static __device__ __forceinline__ double law_value(int, double, double, double, 
 }
 
 template <int FORM, int SHAPE>
-static TILE_KERNEL(SHAPE) advance(const __grid_constant__ launch job) {
+static TILE_KERNEL(FORM, SHAPE) advance(const __grid_constant__ launch job) {
     advance_tile<FORM, SHAPE>(job);
 }
 

@@ -44,8 +44,12 @@ PORTABLE CONSTANT int shape_threads(int shape) {
 }
 
 // Blocks that must fit a multiprocessor: while one loads or waits at its barrier, another computes.
-PORTABLE CONSTANT int shape_blocks(int shape) {
-    return shape == SHAPE_WIDE ? 3 : 1;
+PORTABLE CONSTANT int shape_blocks(int shape, int form) {
+    if (shape != SHAPE_WIDE)
+        return 1;
+    if (form & FORM_INNER_LAWS)
+        return 4;
+    return form_arrays(form) == 1 ? 3 : 2;
 }
 
 // Points a thread. In a block the count is odd, which keeps the threads' runs of shared memory in
@@ -55,10 +59,11 @@ PORTABLE CONSTANT int shape_rows(int shape, int form, int real_bytes) {
         return 2 << shape;
     if (shape == SHAPE_NARROW || (form & FORM_INNER_LAWS))
         return 9;
-    return (560 / (form_arrays(form) * real_bytes) - 1) | 1;
+    int bytes = 1680 / shape_blocks(shape, form); // Of registers, for the arrays.
+    return (bytes / (form_arrays(form) * real_bytes) - 1) | 1;
 }
 
 // Sweeps a launch of wide tiles: more hide the loads better, and waste more on halos.
 PORTABLE int shape_depth(int form, int real_bytes) {
-    return (form & FORM_INNER_LAWS) ? 24 : (real_bytes == 4 ? 160 : 128);
+    return (form & FORM_INNER_LAWS) ? 24 : (real_bytes == 4 ? 192 : 128);
 }

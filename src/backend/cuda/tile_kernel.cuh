@@ -309,5 +309,5 @@ static __device__ __forceinline__ void advance_tile(const launch &job) {
     worker.run();
 }
 
-#define TILE_KERNEL(shape)                                                                         \
-    __global__ void __launch_bounds__(shape_threads(shape), shape_blocks(shape))
+#define TILE_KERNEL(form, shape)                                                                   \
+    __global__ void __launch_bounds__(shape_threads(shape), shape_blocks(shape, form))
