@@ -4,6 +4,7 @@ BUILD     ?= build
 CFLAGS    ?= -O3 -g
 NVCC      ?= $(firstword $(shell command -v nvcc) $(wildcard /usr/local/cuda/bin/nvcc))
 CUDA_ARCH ?= all-major
+MPICC     ?= $(shell command -v mpicc)
 PYTHON    ?= $(shell scripts/find-python)
 JOBS      := $(if $(findstring -j,$(MAKEFLAGS)),,-j$(shell nproc))
 SUBMAKE    = $(MAKE) --no-print-directory $(JOBS)
@@ -25,7 +26,7 @@ objects = $(addprefix $(BUILD)/,$(foreach source,$1, \
     $(if $(findstring .simd.,$(source)),$(foreach simd,$(SIMDS),$(source).$(simd).32.o $(source).$(simd).64.o), \
     $(if $(findstring .real.,$(source)),$(source).32.o $(source).64.o,$(source).o))))
 
-SOURCES := $(filter-out src/cli/% src/backend/cuda/% src/backend/no_cuda.c,$(wildcard src/*/*.c src/*/*/*.c))
+SOURCES := $(filter-out src/cli/% src/mpi/% src/backend/cuda/% src/backend/no_cuda.c,$(wildcard src/*/*.c src/*/*/*.c))
 ifeq ($(NVCC),)
 SOURCES += src/backend/no_cuda.c
 else
@@ -50,7 +51,9 @@ quietly = @mkdir -p $(@D) && $(if $(V),set -x,echo '  $1 $(@:$(BUILD)/%=%)') &&
 .DELETE_ON_ERROR:
 .PRECIOUS: $(BUILD)/%.c.o
 
-all: $(BUILD)/diff1d ## Build build/diff1d
+PLUGINS := $(if $(MPICC),$(BUILD)/diff1d-MPI.so)
+
+all: $(BUILD)/diff1d $(PLUGINS) ## Build build/diff1d
 
 run: ## Install what is missing, build, and solve the classic problem
 	@scripts/install-packages build
@@ -67,11 +70,15 @@ help: ## List the targets
 	@echo
 	@echo 'NO_INSTALL=1    never install packages, only list them'
 	@echo 'NVCC=           build without CUDA; or name the nvcc to use'
+	@echo 'MPICC=          build without MPI; or name the mpicc to use'
 	@echo 'CUDA_ARCH=ARCH  build for one GPU generation, such as native or sm_90'
 	@echo 'V=1             show the commands'
 
 $(BUILD)/diff1d: $(call objects,$(wildcard src/cli/*.c)) $(BUILD)/libdiff1d.a
 	$(call quietly,link) $(LINK)
+
+$(BUILD)/diff1d-MPI.so: src/mpi/transport.c src/base/transport.h $(BUILD)/c.flags
+	$(call quietly,link) $(MPICC) -std=c11 -D_GNU_SOURCE -Isrc $(WARNINGS) $(CFLAGS) $(LDFLAGS) -shared -fPIC $< -o $@
 
 $(BUILD)/libdiff1d.a: $(call objects,$(SOURCES)) $(BUILD)/c.flags
 	$(call quietly,ar  ) rm -f $@ && $(AR) rcs $@ $(filter %.o,$^)
@@ -90,13 +97,13 @@ $(foreach bits,32 64, \
         $(eval $(call rule,c,.$(simd).$(bits).o,$$(COMPILE) -DREAL_BITS=$(bits) $(SIMD_$(simd)),c))))
 
 # This one embeds the kernel's headers, for compilation at run time.
-$(BUILD)/src/backend/cuda/compile.c.o: $(wildcard src/numerics/*.h src/backend/cuda/*.cuh src/backend/cuda/launch.h)
+$(BUILD)/src/backend/cuda/compile.c.o: $(wildcard src/numerics/*.h src/numerics/*/*.h src/backend/cuda/*.cuh src/backend/cuda/launch.h)
 
 # Changing a switch rebuilds what it affects.
-FLAGS_c    = $(CC) $(CPPFLAGS) $(CFLAGS) $(WERROR) $(NVCC)
+FLAGS_c    = $(CC) $(CPPFLAGS) $(CFLAGS) $(WERROR) $(NVCC) $(MPICC)
 FLAGS_cuda = $(NVCC) $(CUDA_ARCH) $(WERROR)
 $(BUILD)/c.flags $(BUILD)/cuda.flags: $(BUILD)/%.flags: FORCE
-	@mkdir -p $(@D) && echo '$(FLAGS_$*)' | cmp -s - $@ || echo '$(FLAGS_$*)' > $@
+	@mkdir -p $(@D) && echo '$(FLAGS_$*)' | cmp -s - $@ || { echo '$(FLAGS_$*)' > $@; $(if $(filter c,$*),rm -f $(@D)/diff1d-*.so;) }
 FORCE:
 .PHONY: FORCE
 

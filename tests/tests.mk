@@ -1,7 +1,7 @@
 # Tests, benchmarks and linters. The Makefile includes this.
 
 UNIT_TESTS    := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/test_*.c))
-TEST_PROGRAMS := $(BUILD)/diff1d $(BUILD)/agreement $(BUILD)/faults.so $(if $(NVCC),$(BUILD)/crowded_gpu)
+TEST_PROGRAMS := $(BUILD)/diff1d $(PLUGINS) $(BUILD)/agreement $(BUILD)/faults.so $(if $(NVCC),$(BUILD)/crowded_gpu)
 PYTEST         = DIFF1D_BUILD=$(BUILD) $(PYTHON) -m pytest tests/end_to_end $(PYTEST_FLAGS)
 SANITIZE      := -O1 -g -fno-omit-frame-pointer -fno-sanitize-recover=all
 
@@ -27,9 +27,9 @@ test-kills: ## Kill a run 1,000 times at random, and check its file each time
 	$(PYTEST) -k random_kills --kills 1000
 
 sanitize: ## Run the tests under ASan and UBSan, and the writer's under TSan, built without CUDA
-	@$(SUBMAKE) BUILD=$(BUILD)/asan NVCC= CFLAGS='$(SANITIZE) -fsanitize=address,undefined' test-programs unit-tests
+	@$(SUBMAKE) BUILD=$(BUILD)/asan NVCC= MPICC= CFLAGS='$(SANITIZE) -fsanitize=address,undefined' test-programs unit-tests
 	$(subst $(BUILD) ,$(BUILD)/asan ,$(PYTEST)) -m 'not gpu and not unsanitized'
-	@$(SUBMAKE) BUILD=$(BUILD)/tsan NVCC= CFLAGS='$(SANITIZE) -fsanitize=thread' test-programs
+	@$(SUBMAKE) BUILD=$(BUILD)/tsan NVCC= MPICC= CFLAGS='$(SANITIZE) -fsanitize=thread' test-programs
 	OMP_NUM_THREADS=1 $(subst $(BUILD) ,$(BUILD)/tsan ,$(PYTEST)) -m 'writer and not gpu and not unsanitized'
 
 sanitize-gpu: $(BUILD)/agreement ## Run each kernel under compute-sanitizer's memcheck and racecheck
@@ -44,7 +44,7 @@ C_FILES := $(shell find src include tests -name '*.[ch]' -o -name '*.cu' -o -nam
 TIDIED  := $(filter-out $(if $(NVCC),,src/backend/cuda/% %/crowded_gpu.c),$(filter %.c,$(C_FILES)))
 LINTERS := $(BUILD)/linters/bin
 # clang borrows gcc's omp.h, less one attribute that it does not know.
-TIDY_FLAGS = -std=c11 -fopenmp $(INCLUDES) -DREAL_BITS=64 -isystem $(BUILD)/linters/openmp '-D__malloc__(x)='
+TIDY_FLAGS = -std=c11 -fopenmp $(INCLUDES) $(patsubst -I%,-isystem %,$(shell pkg-config --cflags mpi-c)) -DREAL_BITS=64 -isystem $(BUILD)/linters/openmp '-D__malloc__(x)='
 
 lint: $(LINTERS)/ruff ## Run clang-format, clang-tidy, ruff, mypy and shellcheck
 	@mkdir -p $(BUILD)/linters/openmp && cp $$($(CC) -print-file-name=include/omp.h) $(BUILD)/linters/openmp
@@ -77,9 +77,9 @@ $(BUILD)/crowded_gpu: $(call objects,tests/backends/crowded_gpu.c) $(BUILD)/libd
 $(BUILD)/faults.so: tests/support/faults.c
 	$(call quietly,cc  ) $(CC) -std=c11 -D_GNU_SOURCE $(WARNINGS) -O2 -shared -fPIC $< -o $@ -ldl
 
-$(BUILD)/bench: $(call objects,tests/bench/bench.c tests/bench/timing.c $(if $(NVCC),tests/bench/gpu_baselines.cu)) \
-                $(BUILD)/baselines.o $(BUILD)/libdiff1d.a
-	$(call quietly,link) $(LINK)
+$(BUILD)/bench: $(call objects,tests/bench/bench.c tests/bench/sweeps.c tests/bench/timing.c \
+                $(if $(NVCC),tests/bench/gpu_baselines.cu)) $(BUILD)/baselines.o $(BUILD)/libdiff1d.a
+	$(call quietly,link) $(LINK) $(if $(NVCC),-lcusparse -Wl$(,)-rpath$(,)$(CUDA_LIB))
 
 # The baselines get every advantage that a user's own build would have.
 $(BUILD)/baselines.o: tests/bench/baselines.c

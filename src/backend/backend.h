@@ -29,6 +29,9 @@ struct backend_operations {
     bool (*deliver)(struct backend *backend, int slot, int rows, const struct sink *sink,
                     struct error *error);
 
+    // Copies some points of a field out to the host, or `in` from it, between legs or their parts.
+    bool (*copy)(struct backend *backend, enum field field, struct span points, void *values, bool in);
+
     // Waits for work in flight, and returns the seconds that the device has spent computing.
     double (*settle)(struct backend *backend);
 
@@ -49,9 +52,14 @@ struct backend {
 // Each takes over problem->field. NULL on failure, with the error in the problem's arena.
 struct backend *reference_create_single(struct problem *problem);
 struct backend *reference_create_double(struct problem *problem);
-struct backend *cpu_create(struct problem *problem);
 struct backend *implicit_create(struct problem *problem);
 
-// Host memory that each needs, beside the field and the columns.
+// Its first thread uses `workspace`, which is from cpu_workspace(), unless that is NULL.
+struct backend *cpu_create(struct problem *problem, void *workspace);
+void *cpu_workspace(const struct problem *problem, struct arena *arena);
+
+// Whichever of those the problem's method and this device call for.
+struct backend *host_backend_create(struct problem *problem, enum device device, void *workspace);
+
+// Host memory that it needs, beside the field and the columns.
 double host_backend_bytes(const struct problem *problem);
-double implicit_bytes(const struct problem *problem);

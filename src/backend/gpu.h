@@ -2,15 +2,20 @@
 // no_cuda.c stands in where there is no toolkit.
 #pragma once
 
-#include "backend/gpu_plan.h"
+#include "backend/fleet_plan.h"
+
+int gpu_count(void);
 
 // Starts CUDA, which takes about a third of a second. If GPU `index` cannot be used, returns false
 // with the reason.
 bool gpu_probe(int index, struct gpu *gpu, struct error *reason);
 
-// On GPU 0. Where an allocation fails it plans again for less memory, and updates the plan. Takes
+// Where an allocation fails it plans again for less memory, and updates the plan. Takes
 // over problem->field. NULL on failure, with the error in the problem's arena.
 struct backend *gpu_create(struct problem *problem, const struct gpu *gpu, struct gpu_plan *plan);
+
+// Likewise for a sweep, given its first member.
+struct fleet *gpu_fleet_create(const struct problem *first, const struct gpu *gpu, struct fleet_plan *plan);
 
 // Bytes a second. Copies count each direction; the kernel counts two reads and a write.
 struct vector_add_rates {

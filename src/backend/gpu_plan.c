@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "model/cost.h"
+#include "model/passage.h"
 #include "model/series.h"
 #include "model/tabulate.h"
 
@@ -20,8 +21,9 @@ static const double CHUNK_SECONDS = 0.2;
 
 double gpu_update_seconds(const struct problem *problem, const struct gpu *gpu) {
     int form = problem->chain.form;
-    bool single = problem->real_bytes == sizeof(float) && !(form & FORM_INNER_LAWS);
-    return cost_instructions(problem, form & ~FORM_END_LAW) /
+    bool implicit = problem->method == METHOD_IMPLICIT;
+    bool single = problem->real_bytes == sizeof(float) && !(form & FORM_INNER_LAWS) && !implicit;
+    return (implicit ? IMPLICIT_SWEEPS : 1) * cost_instructions(problem, form & ~FORM_END_LAW) /
            (single ? gpu->single_rate : gpu->double_rate);
 }
 
@@ -29,15 +31,19 @@ double gpu_sweep_seconds(const struct problem *problem, const struct gpu *gpu, i
     double update = gpu_update_seconds(problem, gpu);
     double one_block = (double)least(greatest(points, 256), 4608) * update * gpu->multiprocessors;
     double latency = (problem->chain.form & FORM_LAWS) ? 3e-7 : 3e-8;
+    if (problem->method == METHOD_IMPLICIT)
+        latency *= IMPLICIT_SWEEPS;
     return latency + fmax(one_block, (double)points * update);
 }
 
+double gpu_solve_seconds(const struct problem *problem, const struct gpu *gpu) {
+    return (double)problem->schedule.rows * 3e-5 + cost_sweeps(problem, problem->method) *
+               gpu_sweep_seconds(problem, gpu, problem->chain.points * member_count(problem));
+}
+
 double gpu_run_seconds(const struct problem *problem, const struct gpu *gpu) {
-    double moved = field_bytes(problem) + tabulate_bytes(problem);
-    return START_UP_SECONDS * ((problem->chain.form & FORM_LAWS) ? 3 : 1) +
-           moved / LINK_BYTES_PER_SECOND + (double)problem->schedule.rows * 3e-5 +
-           cost_sweeps(problem, problem->method) *
-               gpu_sweep_seconds(problem, gpu, problem->chain.points);
+    double moved = (field_bytes(problem) + tabulate_bytes(problem)) * (double)member_count(problem);
+    return START_UP_SECONDS * ((problem->chain.form & FORM_LAWS) ? 3 : 1) + moved / LINK_BYTES_PER_SECOND + gpu_solve_seconds(problem, gpu);
 }
 
 double gpu_budget(const struct problem *problem, const struct gpu *gpu) {
@@ -55,7 +61,7 @@ static double point_bytes(const struct problem *problem) {
 void gpu_plan_count_bytes(const struct problem *problem, struct gpu_plan *plan) {
     const struct sampling *sampling = &problem->sampling;
     double measurement = (double)measurement_bytes(sampling);
-    double padding = (2 * FIELD_COUNT + COLUMN_COUNT + 8) * GPU_ALIGNMENT;
+    double padding = (2 * FIELD_COUNT + COLUMN_COUNT + 10) * GPU_ALIGNMENT;
     double lane = (double)plan->capacity * point_bytes(problem) + padding + measurement +
                   (double)summary_blocks(plan->capacity) * sizeof(struct summary);
     double shared = (double)(problem->forest.table_data_count + sampling->watched_count +
@@ -78,13 +84,7 @@ static bool plan_resident(const struct problem *problem, double budget, struct g
     return false;
 }
 
-// The sweeps from one snapshot to the next, which are best taken in one pass.
-static int64_t wanted_depth(const struct problem *problem) {
-    double gap = schedule_longest_gap(&problem->schedule);
-    if (problem->chain.form & FORM_SERIES)
-        return series_jumps(problem, gap) > 1 ? MOST_TERMS : series_terms(problem, gap) + 1;
-    return (int64_t)fmin(MOST_TERMS, fmax(1, round(gap / problem->schedule.dt)));
-}
+
 
 static void cut_chunks(const struct problem *problem, const struct gpu *gpu, int64_t room,
                        struct gpu_plan *plan) {
@@ -108,7 +108,7 @@ bool gpu_plan(const struct problem *problem, const struct gpu *gpu, double budge
         return true;
     double resident = plan->bytes;
     bool series = problem->chain.form & FORM_SERIES;
-    int64_t depth = wanted_depth(problem);
+    int64_t depth = passage_depth(problem);
     // A snapshot's field is the host's one copy, so only one can wait.
     *plan = (struct gpu_plan){.streamed = true,
                               .slots = problem->sampling.row_size ? 1 : MOST_SLOTS,

@@ -4,6 +4,7 @@
 #include "backend/backend.h"
 
 struct gpu {
+    int index; // Among this machine's.
     char name[256];
     int major, minor; // Compute capability.
     int multiprocessors;
@@ -47,7 +48,8 @@ double gpu_budget(const struct problem *problem, const struct gpu *gpu);
 void gpu_plan_count_bytes(const struct problem *problem, struct gpu_plan *plan);
 
 // Estimates, as in model/cost.h: one update at full occupancy; one sweep over so many points; and
-// the whole run, start-up included.
+// the whole run, without and with its start-up.
 double gpu_update_seconds(const struct problem *problem, const struct gpu *gpu);
 double gpu_sweep_seconds(const struct problem *problem, const struct gpu *gpu, int64_t points);
+double gpu_solve_seconds(const struct problem *problem, const struct gpu *gpu);
 double gpu_run_seconds(const struct problem *problem, const struct gpu *gpu);

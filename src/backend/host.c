@@ -6,18 +6,29 @@
 enum { RING_BYTES = 8 << 20, MOST_SLOTS = 16384, SUMMED_POINTS = 4096, STRIPES = 64 };
 
 static int slot_count(const struct problem *problem) {
+    if (problem->ensemble.members > 0) // Members are measured where they lie.
+        return 0;
     double bytes = row_bytes(&problem->sampling) + (double)measurement_bytes(&problem->sampling);
     return (int)least(problem->schedule.rows,
                       (int64_t)fmin(fmax(RING_BYTES / bytes, 2), MOST_SLOTS));
 }
 
-double host_snapshot_bytes(const struct problem *problem) {
+static double host_snapshot_bytes(const struct problem *problem) {
     return slot_count(problem) * row_bytes(&problem->sampling);
 }
 
 double host_backend_bytes(const struct problem *problem) {
-    return (2 * field_count(problem->chain.form) - 1) * field_bytes(problem) +
-           host_snapshot_bytes(problem);
+    double working = problem->method == METHOD_IMPLICIT ? (double)problem->chain.points * IMPLICIT_ARRAYS * sizeof(double)
+        : (2 * field_count(problem->chain.form) - 1) * field_bytes(problem);
+    return working + host_snapshot_bytes(problem);
+}
+
+struct backend *host_backend_create(struct problem *problem, enum device device, void *workspace) {
+    if (problem->method == METHOD_IMPLICIT)
+        return implicit_create(problem);
+    if (device == DEVICE_CPU)
+        return cpu_create(problem, workspace);
+    return problem->real_bytes == sizeof(float) ? reference_create_single(problem) : reference_create_double(problem);
 }
 
 struct host_backend *host_create(struct problem *problem, size_t size,
@@ -30,7 +41,7 @@ struct host_backend *host_create(struct problem *problem, size_t size,
                                      .problem = problem,
                                      .error = problem->arena->error,
                                      .slots = slots};
-    host->field = problem->field;
+    host->fields[FIELD_W] = problem->field;
     host->rows = arena_array(problem->arena, (size_t)host_snapshot_bytes(problem), 1);
     host->measurements =
         arena_array(problem->arena, (size_t)slots, measurement_bytes(&problem->sampling));
@@ -67,21 +78,21 @@ void host_gather(const struct problem *problem, const void *field, const struct 
     }
 }
 
-static void gather_row(const struct problem *problem, const void *field, char *row) {
+void host_gather_row(const struct problem *problem, const void *field, struct span part, void *values) {
     const struct sampling *sampling = &problem->sampling;
     for (int i = 0; i < sampling->segment_count; i++) {
         const struct segment *segment = &sampling->segments[i];
-        struct span all = {0, segment->count};
-        char *values = row + segment->offset * sampling->value_bytes;
-        int threads = loop_threads(problem, segment->count);
-        if (threads == 1) { // Even a team of one costs more than a short row does.
-            host_gather(problem, field, segment, all, values);
+        struct span wanted = {part.first - segment->offset, part.end - segment->offset};
+        struct span all = span_overlap(wanted, (struct span){0, segment->count});
+        int threads = loop_threads(problem, span_size(all));
+        if (threads == 1 && span_size(all) > 0) // Even a team of one costs more than a short row.
+            host_gather(problem, field, segment, all, (char *)values + (all.first - wanted.first) * sampling->value_bytes);
+        if (threads == 1)
             continue;
-        }
 #pragma omp parallel for num_threads(threads)
         for (int thread = 0; thread < threads; thread++) {
-            struct span part = span_piece(all, divide_up(all.end, threads), thread);
-            host_gather(problem, field, segment, part, values + part.first * sampling->value_bytes);
+            struct span own = span_piece(all, divide_up(span_size(all), threads), thread);
+            host_gather(problem, field, segment, own, (char *)values + (own.first - wanted.first) * sampling->value_bytes);
         }
     }
 }
@@ -141,9 +152,23 @@ static struct summary summarise(const struct problem *problem, const void *field
 
 struct summary host_summarise(const struct problem *problem, const void *field) {
     struct summary summary = summary_empty();
-    for (int i = 0; i < problem->sampling.zone_count; i++)
-        summary = summary_merge(summary, summarise(problem, field, &problem->sampling.zones[i]));
+    for (int i = 0; i < problem->sampling.zone_count; i++) {
+        struct zone zone = problem->sampling.zones[i];
+        zone.points = span_overlap(zone.points, problem->own);
+        summary = summary_merge(summary, summarise(problem, field, &zone));
+    }
     return summary;
+}
+
+void host_measure(const struct problem *problem, const void *field, struct tally tallies[2], struct measurement *measurement) {
+    const struct sampling *sampling = &problem->sampling;
+    *measurement = (struct measurement){.summary = host_summarise(problem, field)};
+    for (int i = 0; i < sampling->watched_count; i++)
+        measurement_watched(measurement)[i] = field_value(problem, field, sampling->watched[i]);
+    for (int side = LEFT; side <= RIGHT; side++) {
+        measurement->inflow[side] = tallies[side].inflow.value;
+        tallies[side] = (struct tally){0};
+    }
 }
 
 static char *slot_row(const struct host_backend *host, int slot) {
@@ -153,18 +178,20 @@ static char *slot_row(const struct host_backend *host, int slot) {
 bool host_capture(struct backend *backend, int slot) {
     struct host_backend *host = (struct host_backend *)backend;
     const struct problem *problem = backend->problem;
-    const struct sampling *sampling = &problem->sampling;
-    struct measurement *measurement = measurement_at(sampling, host->measurements, slot);
-    *measurement = (struct measurement){.summary = host_summarise(problem, host->field),
-                                        .controller = backend->controller};
-    for (int i = 0; i < sampling->watched_count; i++)
-        measurement_watched(measurement)[i] =
-            field_value(problem, host->field, sampling->watched[i]);
-    for (int side = LEFT; side <= RIGHT; side++) {
-        measurement->inflow[side] = host->tallies[side].inflow.value;
-        host->tallies[side] = (struct tally){0};
-    }
-    gather_row(problem, host->field, slot_row(host, slot));
+    struct measurement *measurement = measurement_at(&problem->sampling, host->measurements, slot);
+    host_measure(problem, host->fields[FIELD_W], host->tallies, measurement);
+    measurement->controller = backend->controller;
+    host_gather_row(problem, host->fields[FIELD_W], (struct span){0, problem->sampling.row_size}, slot_row(host, slot));
+    return true;
+}
+
+void field_copy(const struct problem *problem, void *field, struct span points, void *values, bool in) {
+    char *place = (char *)field + points.first * problem->real_bytes;
+    memcpy(in ? place : values, in ? values : place, (size_t)(span_size(points) * problem->real_bytes));
+}
+
+bool host_copy(struct backend *backend, enum field field, struct span points, void *values, bool in) {
+    field_copy(backend->problem, ((struct host_backend *)backend)->fields[field], points, values, in);
     return true;
 }
 

@@ -5,6 +5,10 @@ static bool absent(struct error *error) {
     return fail(error, "this diff1d was built without the CUDA toolkit");
 }
 
+int gpu_count(void) {
+    return 0;
+}
+
 bool gpu_probe(int index, struct gpu *gpu, struct error *reason) {
     (void)index;
     (void)gpu;
@@ -22,4 +26,11 @@ bool gpu_vector_add(int64_t length, struct vector_add_rates *rates, struct error
     (void)length;
     (void)rates;
     return absent(error);
+}
+
+struct fleet *gpu_fleet_create(const struct problem *first, const struct gpu *gpu, struct fleet_plan *plan) {
+    (void)gpu;
+    (void)plan;
+    absent(first->arena->error);
+    return NULL;
 }

@@ -19,7 +19,7 @@ struct arena_block {
 static void *obtain(size_t bytes) {
     if (bytes < MAPPED_BYTES)
         return calloc(1, bytes ? bytes : 1);
-    void *items = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    void *items = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (items == MAP_FAILED)
         return NULL;
     madvise(items, bytes, MADV_HUGEPAGE);
@@ -46,6 +46,11 @@ void *arena_array(struct arena *arena, size_t count, size_t size) {
     *block = (struct arena_block){arena->blocks, items, count * size};
     arena->blocks = block;
     return items;
+}
+
+void *arena_aligned(struct arena *arena, size_t bytes) {
+    char *memory = arena_array(arena, bytes + 64, 1);
+    return memory ? memory + (64 - (uintptr_t)memory % 64) : NULL;
 }
 
 void *arena_grow(struct arena *arena, void *items, size_t count, size_t size) {

@@ -13,6 +13,9 @@ struct arena {
 // Zeroed room for `count` items. Large arrays are page aligned, and cost nothing until touched.
 void *arena_array(struct arena *arena, size_t count, size_t size);
 
+// The same, on a cache line of its own. It cannot be given back early.
+void *arena_aligned(struct arena *arena, size_t bytes);
+
 // Makes room for one item after the `count` that `items` holds, and returns where they now are.
 // The array must have been built by this function alone, starting from NULL.
 void *arena_grow(struct arena *arena, void *items, size_t count, size_t size);

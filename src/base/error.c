@@ -2,6 +2,7 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
 
 void error_set(struct error *error, diff1d_status status, const char *format, ...) {
     if (failed(error))
@@ -10,5 +11,13 @@ void error_set(struct error *error, diff1d_status status, const char *format, ..
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(error->message, sizeof error->message, format, arguments);
+    va_end(arguments);
+}
+
+void error_append(struct error *error, const char *format, ...) {
+    size_t length = strlen(error->message);
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(error->message + length, sizeof error->message - length, format, arguments);
     va_end(arguments);
 }

@@ -16,6 +16,9 @@ struct error {
 // Records a failure, unless there is one already.
 void error_set(struct error *error, diff1d_status status, const char *format, ...) PRINTF_LIKE(3);
 
+// Adds to the message of a failure.
+void error_append(struct error *error, const char *format, ...) PRINTF_LIKE(2);
+
 // These evaluate to false, for `return refuse(...)`. Bad input is refused; a run fails.
 #define refuse(error, ...) (error_set(error, DIFF1D_BAD_INPUT, __VA_ARGS__), false)
 #define fail(error, ...) (error_set(error, DIFF1D_FAILED, __VA_ARGS__), false)

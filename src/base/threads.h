@@ -1,26 +1,31 @@
-// Condition variables whose deadlines are on the clock of clock_seconds().
+// Threads beside the caller's. They take no signals, which are the program's, and they read and
+// write numbers in the caller's locale.
 #pragma once
 
-#include <math.h>
+#include <locale.h>
 #include <pthread.h>
-#include <stdbool.h>
-#include <time.h>
 
+#include "base/error.h"
 #include "base/machine.h"
 
-static inline void condition_create(pthread_cond_t *condition) {
-    pthread_condattr_t attributes;
-    pthread_condattr_init(&attributes);
-    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
-    pthread_cond_init(condition, &attributes);
-    pthread_condattr_destroy(&attributes);
-}
+struct thread {
+    pthread_t handle;
+    bool running;
+    locale_t locale;
+    void (*work)(void *context);
+    void *context;
+};
+
+bool thread_start(struct thread *thread, void (*work)(void *context), void *context, struct error *error);
+
+// Does nothing for a thread that is not running.
+void thread_join(struct thread *thread);
+
+// Calls `work` for each of `count` contexts of `size` bytes at once, the first on this thread.
+void threads_run(void (*work)(void *context), void *contexts, size_t size, int count);
+
+// Condition variables whose deadlines are on the clock of clock_seconds().
+void condition_create(pthread_cond_t *condition);
 
 // False once the deadline, which may be infinite, has passed.
-static inline bool condition_wait_until(pthread_cond_t *condition, pthread_mutex_t *mutex,
-                                        double deadline) {
-    if (isinf(deadline))
-        return pthread_cond_wait(condition, mutex) == 0;
-    struct timespec time = {(time_t)deadline, (long)(1e9 * (deadline - floor(deadline)))};
-    return pthread_cond_timedwait(condition, mutex, &time) == 0;
-}
+bool condition_wait_until(pthread_cond_t *condition, pthread_mutex_t *mutex, double deadline);

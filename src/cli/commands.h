@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 
+#include "base/transport.h"
 #include "diff1d.h"
 
 struct arguments {
@@ -11,6 +12,7 @@ struct arguments {
     int override_count;
     const char *output;
     bool force, quiet;
+    const struct transport *transport; // NULL for a process that is alone.
 };
 
 // Each returns the exit status.

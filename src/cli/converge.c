@@ -49,8 +49,10 @@ static bool prepare_level(const struct arguments *arguments, const struct proble
     diff1d_job *job = level->job = open_job(arguments, diff1d_load_file);
     if (base)
         diff1d_on_message(job, NULL, NULL); // The first run has given the warnings.
-    if (failed(&job->error) || !config_read(&job->document, NULL, &job->problem))
+    if (failed(&job->error) || !config_read(&job->document, NULL, NULL, &job->problem))
         return false;
+    if (job_is_sweep(job))
+        return refuse(&job->error, "converge studies one problem. Remove the sweep's keys, as in 'sweep.NAME=', and give its hardest member's values, as in parameters.NAME=1");
     job->problem.output =
         (struct output_settings){.stride = 1, .stores_field = true, .value_bytes = sizeof(double)};
     return (!base || refine(job, base, by)) && job_settle(job);

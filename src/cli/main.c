@@ -6,10 +6,11 @@
 
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/launch.h"
 #include "config/keys.h"
 
-enum { TAKES_SUBJECT = 1, TAKES_OVERRIDES = 2, TAKES_OUTPUT = 4, TAKES_FORCE = 8, LISTS_KEYS = 16 };
-enum { TAKES_CONFIG = TAKES_SUBJECT | TAKES_OVERRIDES | TAKES_OUTPUT | TAKES_FORCE | LISTS_KEYS };
+enum { TAKES_SUBJECT = 1, TAKES_OVERRIDES = 2, TAKES_OUTPUT = 4, TAKES_FORCE = 8, LISTS_KEYS = 16, USES_RANKS = 32 };
+enum { TAKES_CONFIG = TAKES_SUBJECT | TAKES_OVERRIDES | TAKES_OUTPUT | TAKES_FORCE | LISTS_KEYS | USES_RANKS };
 
 static const struct command {
     const char *name, *usage, *purpose;
@@ -24,7 +25,7 @@ static const struct command {
      TAKES_SUBJECT | TAKES_OVERRIDES, command_converge},
     {"resume", "FILE [time.end=T | time.steps=N]",
      "Continue a stopped run, or extend a finished one.",
-     TAKES_SUBJECT | TAKES_OVERRIDES | TAKES_FORCE, command_resume},
+     TAKES_SUBJECT | TAKES_OVERRIDES | TAKES_FORCE | USES_RANKS, command_resume},
     {"finish", "FILE.part", "Keep a stopped run's snapshots as a finished file.",
      TAKES_SUBJECT | TAKES_FORCE, command_finish},
     {"selftest", "", "List the GPUs, and verify every back end.", 0, command_selftest},
@@ -67,6 +68,17 @@ static int refuse_usage(const struct command *command, const char *problem, cons
     return DIFF1D_BAD_INPUT;
 }
 
+// Under mpirun, the first rank alone performs a command that has no use for the others.
+static int perform_on_ranks(const struct command *command, struct arguments *arguments) {
+    if (launch_site().count <= 1 || !(command->takes & USES_RANKS))
+        return launch_site().rank == 0 ? command->perform(arguments) : 0;
+    arguments->transport = launch_connect();
+    int status = command->perform(arguments);
+    fflush(NULL); // Before another rank's exit can end this one.
+    arguments->transport->close();
+    return status;
+}
+
 // Gathers the overrides at the front of `words`.
 static int perform(const struct command *command, char **words) {
     struct arguments arguments = {.overrides = words};
@@ -93,7 +105,7 @@ static int perform(const struct command *command, char **words) {
         return refuse_usage(command, "a file name is missing after", "-o");
     if (!arguments.subject && (command->takes & TAKES_SUBJECT))
         return refuse_usage(command, "a file name is missing after", command->name);
-    return command->perform(&arguments);
+    return perform_on_ranks(command, &arguments);
 }
 
 static int dispatch(char **words) {

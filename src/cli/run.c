@@ -5,6 +5,7 @@
 
 #include "cli/commands.h"
 #include "cli/progress.h"
+#include "solver/job.h"
 
 static struct {
     diff1d_job *volatile job;
@@ -12,6 +13,7 @@ static struct {
     volatile sig_atomic_t started; // The job has a file that a stop must leave in order.
     struct progress progress;
     bool quiet;
+    bool silent; // Another rank speaks for this one.
 } console;
 
 static void on_signal(int number) {
@@ -38,6 +40,8 @@ static void on_message(void *context, diff1d_topic topic, const char *text) {
     (void)context;
     progress_clear(&console.progress);
     console.started |= topic == DIFF1D_NEWS;
+    if (console.silent)
+        return;
     if (topic == DIFF1D_REPORT)
         puts(text);
     else if (topic == DIFF1D_WARNING)
@@ -50,11 +54,12 @@ diff1d_job *open_job(const struct arguments *arguments,
                      diff1d_status (*load)(diff1d_job *, const char *)) {
     diff1d_job *job = diff1d_create();
     char *output = NULL;
-    if (!job || (arguments->output && asprintf(&output, "output.file=%s", arguments->output) < 0)) {
+    if (!job || (arguments->transport && !job_join(job, arguments->transport)) || (arguments->output && asprintf(&output, "output.file=%s", arguments->output) < 0)) {
         fputs("diff1d: out of memory\n", stderr);
         exit(DIFF1D_FAILED);
     }
-    console.quiet = arguments->quiet;
+    console.silent = arguments->transport && arguments->transport->rank > 0;
+    console.quiet = arguments->quiet || console.silent;
     diff1d_on_message(job, on_message, NULL);
     load(job, arguments->subject);
     for (int i = 0; i < arguments->override_count; i++)
@@ -69,11 +74,12 @@ diff1d_job *open_job(const struct arguments *arguments,
 
 int close_job(diff1d_job *job, diff1d_status status) {
     progress_clear(&console.progress);
-    if (status != DIFF1D_OK)
+    if (status != DIFF1D_OK && !console.silent)
         fprintf(stderr, "diff1d: %s\n", diff1d_error(job));
     console.job = NULL;
     diff1d_destroy(job);
-    return status == DIFF1D_STOPPED ? 128 + console.signal : (int)status;
+    // A rank may have been stopped by another's signal.
+    return status == DIFF1D_STOPPED ? 128 + (console.signal ? console.signal : SIGTERM) : (int)status;
 }
 
 static int run_job(diff1d_job *job) {

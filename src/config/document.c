@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "config/decode.h"
 
-enum { LONGEST_LABEL = 100 };
+
 
 static bool make_room(struct document *document, const char *place) {
     return ++document->size <= MOST_ENTRIES ||

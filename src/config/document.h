@@ -3,7 +3,7 @@
 
 #include "config/keys.h"
 
-enum { LARGEST_CONFIG = 16 << 20, MOST_ENTRIES = 20000 };
+enum { LARGEST_CONFIG = 16 << 20, MOST_ENTRIES = 20000, LONGEST_LABEL = 100 };
 
 enum provenance { FROM_FILE, FROM_OVERRIDE, FROM_DEFAULT };
 

@@ -6,7 +6,7 @@
 
 const char *const SECTION_NAMES[SECTION_COUNT] = {
     "parameters", "table", "grid",   "material", "layer", "initial", "left",
-    "right",      "time",  "output", "probes",   "units", "run"};
+    "right",      "time",  "output", "probes", "sweep", "units", "run"};
 
 #define IN(section) (1 << SECTION_##section)
 #define MATERIALS (IN(MATERIAL) | IN(LAYER))
@@ -60,6 +60,10 @@ static const struct key KEYS[] = {
     {IN(OUTPUT), 0, "precision", NULL, "of /u: single or double; by default the run's"},
     {IN(OUTPUT), 0, "overwrite", "false", "replace an existing result"},
     {IN(PROBES), 0, NULL, NULL, "a position at which to record u and the flux"},
+    {IN(SWEEP), 0, "samples", NULL, "how many members to draw"},
+    {IN(SWEEP), 0, "seed", "0", "of the draws"},
+    {IN(SWEEP), 0, "file", NULL, "a table with a column per parameter and a row per member"},
+    {IN(SWEEP), 0, NULL, NULL, "a list, linspace, logspace, uniform, normal or lognormal"},
     {IN(UNITS), 0, "x", NULL, "a label for the output"},
     {IN(UNITS), 0, "time", NULL, "a label for the output"},
     {IN(UNITS), 0, "u", NULL, "a label for the output"},

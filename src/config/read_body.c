@@ -29,7 +29,7 @@ static bool read_extent(struct reader *reader, struct layer *layer, struct entry
     layer->thickness = entry_positive(reader, length);
     if (points && dx && length && !reader_failed(reader) &&
         !nearly_equal((double)layer->intervals * layer->spacing, layer->thickness)) {
-        if (!displace(points, dx, length))
+        if (reader->rereads || !displace(points, dx, length))
             return refuse_entry(reader, length, "points and dx make it %s. Remove one of the three",
                                 number_text((double)layer->intervals * layer->spacing).text);
         points = points->value ? points : NULL;
@@ -136,6 +136,7 @@ static bool read_layer(struct reader *reader, struct body *body, struct section 
                                 : "a thickness. Add one, or check the layer's name");
     layer->name = section->label;
     layer->partition = entry_positive(reader, take_entry(reader, section, "partition"));
+    layer->partition_is_swept = reader->swept != NULL;
     struct entry *resistance = take_entry(reader, section, "resistance");
     layer->resistance = entry_number(reader, resistance);
     if (layer->resistance < 0)
@@ -172,7 +173,7 @@ bool read_body(struct reader *reader) {
     if (layers > MOST_LAYERS)
         return refuse(reader->error, "%s: there may be at most %d layers. Use a table of x",
                       reader->document->path, MOST_LAYERS);
-    body->layers = arena_array(reader->document->arena, layers + 1, sizeof *body->layers);
+    body->layers = arena_array(reader->problem->arena, layers + 1, sizeof *body->layers);
     if (!body->layers || !read_geometry(reader, body) ||
         (!layers && !read_plain_body(reader, body)))
         return false;

@@ -52,7 +52,7 @@ static bool read_span(struct reader *reader) {
 
 static bool read_times(struct reader *reader, struct entry *times) {
     struct schedule *schedule = &reader->problem->schedule;
-    schedule->times = entry_list(reader, times, &schedule->time_count);
+    schedule->times = entry_list(reader, times, times->value, &schedule->time_count);
     for (int64_t i = 0; i < schedule->time_count && !reader_failed(reader); i++) {
         double time = schedule->times[i];
         if (i > 0 && time <= schedule->times[i - 1])

@@ -12,8 +12,10 @@ struct parser {
     const char *path;
     struct error *error;
     char separator; // A space stands for any run of white space.
-    const char *names[2];
-    int wanted[2]; // From 0; -1 until the header names it.
+    struct arena *arena;
+    struct table_columns *table;
+    bool selects;
+    int wanted[MOST_TABLE_COLUMNS]; // From 0; -1 until the header names it.
     int line;
     int width;         // Cells in the header, or else in the first row.
     int grouping_line; // A number such as 1,234, whose comma might group thousands.
@@ -118,7 +120,7 @@ static void look_for_names(struct parser *parser) {
         // A header in the same letter case wins over one in another.
         for (int pass = 0; pass < 2 && found[column] < 0; pass++)
             for (int i = parser->count - 1; i >= 0; i--)
-                if ((pass ? strcasecmp : strcmp)(parser->cells[i], parser->names[column]) == 0)
+                if ((pass ? strcasecmp : strcmp)(parser->cells[i], parser->table->names[column]) == 0)
                     found[column] = i;
     }
     if (found[0] >= 0 && found[1] >= 0)
@@ -128,46 +130,70 @@ static void look_for_names(struct parser *parser) {
 static bool refuse_cell(const struct parser *parser, int column) {
     if (!*cell_text(parser, column))
         return refuse(parser->error, "%s:%d: column %s is empty. Fill the gap, or remove the row",
-                      parser->path, parser->line, parser->names[column]);
+                      parser->path, parser->line, parser->table->names[column]);
     return refuse(parser->error,
                   "%s:%d: '%.40s' in column %s is not a number. Correct it, or remove the row",
-                  parser->path, parser->line, cell_text(parser, column), parser->names[column]);
+                  parser->path, parser->line, cell_text(parser, column), parser->table->names[column]);
 }
 
-static bool read_row(struct parser *parser, struct table_columns *table) {
-    double numbers[2] = {0, 0};
-    bool named = parser->wanted[0] >= 0 && parser->wanted[1] >= 0;
-    bool has_argument = named && read_number(parser, cell_text(parser, 0), &numbers[0]);
-    bool has_value = named && read_number(parser, cell_text(parser, 1), &numbers[1]);
-    if (!named)
-        look_for_names(parser);
-    if (table->rows == 0 && !has_argument && !has_value) {
-        parser->width = parser->count;
-        return true;
+// The last line of text before the numbers is the header.
+static void take_header(struct parser *parser) {
+    struct table_columns *table = parser->table;
+    table->count = 0;
+    for (int i = 0; i < parser->count; i++) {
+        parser->wanted[table->count] = i;
+        table->names[table->count] = parser->cells[i];
+        table->count += *parser->cells[i] != '\0';
     }
-    if (!has_argument || !has_value)
-        return refuse_cell(parser, has_argument);
+}
+
+static bool check_width(struct parser *parser) {
     // Spaces leave no trace of an empty cell, and may part the words of a header.
-    if (table->rows == 0 && (parser->width < 2 || parser->separator == ' '))
+    if (parser->table->rows == 0 && parser->selects && (parser->width < 2 || parser->separator == ' '))
         parser->width = parser->count;
     if (parser->separator == ' ' && parser->count != parser->width)
-        return refuse(
-            parser->error,
-            "%s:%d: this row has %d cells and the first has %d. Fill the gap, or remove the row",
+        return refuse(parser->error, "%s:%d: this row has %d cells and the first has %d. Fill the gap, or remove the row",
             parser->path, parser->line, parser->count, parser->width);
-    if (parser->separator == ',' && parser->count > parser->width)
-        return refuse(parser->error,
-                      "%s:%d: this row has %d cells where %d were expected. If its numbers have "
+    return parser->separator != ',' || parser->count <= parser->width ||
+           refuse(parser->error, "%s:%d: this row has %d cells where %d were expected. If its numbers have "
                       "decimal commas, part the cells with semicolons",
                       parser->path, parser->line, parser->count, parser->width);
-    if (table->rows > 0 && numbers[0] <= table->arguments[table->rows - 1])
-        return refuse(parser->error,
-                      "%s:%d: %g follows %g in column %s, which must increase. Sort the rows, and "
-                      "remove repeats",
-                      parser->path, parser->line, numbers[0], table->arguments[table->rows - 1],
-                      parser->names[0]);
-    table->arguments[table->rows] = numbers[0];
-    table->values[table->rows++] = numbers[1];
+}
+
+static bool add_row(struct parser *parser, const double *numbers) {
+    struct table_columns *table = parser->table;
+    double before = table->rows > 0 ? table->columns[0][table->rows - 1] : -INFINITY;
+    if (parser->selects && numbers[0] <= before)
+        return refuse(parser->error, "%s:%d: %g follows %g in column %s, which must increase. Sort the rows, and remove repeats",
+                      parser->path, parser->line, numbers[0], before, table->names[0]);
+    for (int i = 0; i < table->count; i++) {
+        table->columns[i] = arena_grow(parser->arena, table->columns[i], (size_t)table->rows, sizeof(double));
+        if (!table->columns[i])
+            return false;
+        table->columns[i][table->rows] = numbers[i];
+    }
+    table->rows++;
+    return true;
+}
+
+static bool read_row(struct parser *parser) {
+    const struct table_columns *table = parser->table;
+    double numbers[MOST_TABLE_COLUMNS];
+    bool named = !parser->selects || (parser->wanted[0] >= 0 && parser->wanted[1] >= 0);
+    int found = 0;
+    int first_missing = 0;
+    for (int i = table->count - 1; named && i >= 0; i--) {
+        bool is_number = read_number(parser, cell_text(parser, i), &numbers[i]);
+        found += is_number;
+        first_missing = is_number ? first_missing : i;
+    }
+    if (table->rows > 0 || found > 0)
+        return (found == table->count || refuse_cell(parser, first_missing)) && check_width(parser) && add_row(parser, numbers);
+    parser->width = parser->count;
+    if (!named)
+        look_for_names(parser);
+    if (!parser->selects)
+        take_header(parser);
     return true;
 }
 
@@ -181,10 +207,11 @@ static bool read_selection(struct parser *parser, const char *columns, struct ar
         return refuse(parser->error,
                       "%s: columns = %.60s must name two columns, as in '1, 2' or 'hour, rain'",
                       parser->path, columns);
+    parser->table->count = 2;
     for (int column = 0; column < 2; column++) {
         char *end = NULL;
         long number = strtol(parser->cells[column], &end, 10);
-        parser->names[column] = parser->cells[column];
+        parser->table->names[column] = parser->cells[column];
         parser->wanted[column] =
             *end || number < 1 || number > MOST_TABLE_COLUMNS ? -1 : (int)number - 1;
     }
@@ -196,7 +223,7 @@ static bool check_whole(const struct parser *parser, const struct table_columns 
         return refuse(parser->error,
                       "%s: no line has both the headers '%s' and '%s'. Check them, or number the "
                       "columns from 1",
-                      parser->path, parser->names[0], parser->names[1]);
+                      parser->path, parser->table->names[0], parser->table->names[1]);
     if (parser->grouping_line && (parser->has_decimal_point || !parser->surely_decimal_comma))
         return refuse(parser->error,
                       "%s:%d: a comma before three digits may mark decimals or thousands. Save the "
@@ -206,21 +233,18 @@ static bool check_whole(const struct parser *parser, const struct table_columns 
         return refuse(parser->error,
                       "%s: the numbers mix decimal commas and points. Use one of them",
                       parser->path);
+    if (!parser->selects)
+        return table->rows > 0 || refuse(parser->error, "%s: no row of numbers follows a row of headers. Give a column per parameter, under its name", parser->path);
     return table->rows >= 2 ||
            refuse(parser->error,
                   "%s: columns %s and %s have fewer than two rows of numbers. Check the file",
-                  parser->path, parser->names[0], parser->names[1]);
+                  parser->path, parser->table->names[0], parser->table->names[1]);
 }
 
-bool table_text_read(char *text, const char *path, const char *columns, struct arena *arena,
-                     struct table_columns *table) {
-    size_t lines = 1;
-    for (const char *at = text; *at; at++)
-        lines += *at == '\n';
-    *table = (struct table_columns){0, arena_array(arena, lines, sizeof(double)),
-                                    arena_array(arena, lines, sizeof(double))};
-    struct parser parser = {.path = path, .error = arena->error};
-    if (!table->arguments || !table->values || !read_selection(&parser, columns, arena))
+bool table_text_read(char *text, const char *path, const char *selection, struct arena *arena, struct table_columns *table) {
+    *table = (struct table_columns){0};
+    struct parser parser = {.path = path, .error = arena->error, .arena = arena, .table = table, .selects = selection != NULL};
+    if (selection && !read_selection(&parser, selection, arena))
         return false;
     parser.separator = find_separator(text);
     for (char *line = next_line(&text); line; line = next_line(&text)) {
@@ -228,16 +252,17 @@ bool table_text_read(char *text, const char *path, const char *columns, struct a
         if (is_blank(line))
             continue;
         split(&parser, line);
-        if (!read_row(&parser, table))
+        if (!read_row(&parser))
             return false;
     }
     return check_whole(&parser, table);
 }
 
-bool table_file_read(const char *path, const char *columns, struct arena *arena,
-                     struct table_columns *table) {
+bool table_file_read(const char *path, const char *selection, struct arena *arena, struct table_columns *table) {
     char *text = decode_file(path, "the table", LARGEST_TABLE, arena);
-    bool read = text && table_text_read(text, path, columns, arena, table);
+    bool read = text && table_text_read(text, path, selection, arena, table);
+    for (int i = 0; read && i < table->count; i++)
+        table->names[i] = arena_print(arena, "%s", table->names[i]);
     arena_release(arena, text);
-    return read;
+    return read && !failed(arena->error);
 }

@@ -1,4 +1,4 @@
-// Two columns of numbers from a CSV or similar text table.
+// Columns of numbers from a CSV or similar text table.
 #pragma once
 
 #include <stdint.h>
@@ -9,16 +9,18 @@ enum { LARGEST_TABLE = 256 << 20, MOST_TABLE_COLUMNS = 1024 };
 
 struct table_columns {
     int64_t rows;
-    double *arguments; // Strictly increasing.
-    double *values;
+    int count;
+    const char *names[MOST_TABLE_COLUMNS];
+    double *columns[MOST_TABLE_COLUMNS];
 };
 
-// `columns` names the two, by header or by number from 1. Cells may be parted by commas,
-// semicolons, tabs or spaces; without commas as separators, a comma may be the decimal mark. Title
-// rows, comments and empty rows are passed over; anything else amiss is refused with its line.
-bool table_file_read(const char *path, const char *columns, struct arena *arena,
-                     struct table_columns *table);
+// `selection` names a function's argument, which must increase, and its value, by header or by
+// number from 1. If it is NULL, every column that has a header is read.
+//
+// Cells may be parted by commas, semicolons, tabs or spaces; without commas as separators, a comma
+// may be the decimal mark. Title rows, comments and empty rows are passed over; anything else amiss
+// is refused with its line.
+bool table_file_read(const char *path, const char *selection, struct arena *arena, struct table_columns *table);
 
 // The same for decoded text, which it cuts up in place.
-bool table_text_read(char *text, const char *path, const char *columns, struct arena *arena,
-                     struct table_columns *table);
+bool table_text_read(char *text, const char *path, const char *selection, struct arena *arena, struct table_columns *table);

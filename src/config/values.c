@@ -8,13 +8,35 @@
 #include "base/files.h"
 #include "base/text.h"
 
+// Members read the document on many threads, after the first reading has marked all that they use.
+static void mark_used(struct entry *entry) {
+    if (!entry->used)
+        entry->used = true;
+}
+
+static struct scope open_scope(struct reader *reader, int variables) {
+    reader->swept = NULL;
+    return (struct scope){reader->scope.parameters, reader->scope.parameter_count, variables, &reader->swept};
+}
+
+static bool check_parsed(struct reader *reader, const struct entry *entry, formula root, const struct error *syntax) {
+    const struct forest *forest = &reader->problem->forest;
+    if (failed(syntax))
+        return refuse_entry(reader, entry, "%s", syntax->message);
+    if (reader->swept && !reader->may_sweep)
+        return refuse_entry(reader, entry, "this depends on the swept parameter '%s', but must be the same for all members, as the output times are. Use a parameter that is not swept", reader->swept);
+    return formula_variables(forest, root) || isfinite(formula_value(forest, root)) ||
+           (reader->swept && reader->member == NO_MEMBER) ||
+           refuse_entry(reader, entry, "this is not finite. Give a finite number");
+}
+
 struct entry *take_entry(struct reader *reader, struct section *section, const char *name) {
     struct entry *entry = section_find(section, name);
     const char *fallback = key_find(section->kind, name)->fallback;
     if (!entry && fallback)
         entry = section_set(reader->document, section, name, fallback);
     if (entry)
-        entry->used = true;
+        mark_used(entry);
     return entry;
 }
 
@@ -36,15 +58,10 @@ bool exclude(struct reader *reader, const struct entry *entry, const struct entr
 struct quantity entry_quantity(struct reader *reader, struct entry *entry) {
     if (!entry || reader_failed(reader))
         return (struct quantity){NO_FORMULA, NULL};
-    entry->used = true;
-    struct forest *forest = &reader->problem->forest;
+    mark_used(entry);
     struct error syntax = {0};
-    reader->scope.variables = entry->key->variables;
-    formula root = formula_parse(forest, reader->scope, entry->value, &syntax);
-    if (failed(&syntax))
-        refuse_entry(reader, entry, "%s", syntax.message);
-    else if (!formula_variables(forest, root) && !isfinite(formula_value(forest, root)))
-        refuse_entry(reader, entry, "this is not finite. Give a finite number");
+    formula root = formula_parse(&reader->problem->forest, open_scope(reader, entry->key->variables), entry->value, &syntax);
+    check_parsed(reader, entry, root, &syntax);
     return (struct quantity){root, entry->origin};
 }
 
@@ -74,7 +91,7 @@ int64_t entry_count(struct reader *reader, struct entry *entry, int64_t smallest
 int entry_choice(struct reader *reader, struct entry *entry, const char *const *choices) {
     if (!entry)
         return 0;
-    entry->used = true;
+    mark_used(entry);
     char list[128] = "";
     for (int i = 0; choices[i]; i++) {
         if (strcasecmp(entry->value, choices[i]) == 0)
@@ -99,7 +116,7 @@ int entry_precision(struct reader *reader, struct entry *entry) {
 
 double entry_bytes(struct reader *reader, struct entry *entry) {
     static const char PREFIXES[] = "KMGT";
-    entry->used = true;
+    mark_used(entry);
     size_t length = strlen(entry->value);
     double unit = 1;
     for (int power = 0; PREFIXES[power] && unit == 1; power++) {
@@ -118,28 +135,23 @@ double entry_bytes(struct reader *reader, struct entry *entry) {
     return amount.value ? unit * entry_positive(reader, &amount) : 0;
 }
 
-double *entry_list(struct reader *reader, struct entry *entry, int64_t *count) {
+double *entry_list(struct reader *reader, struct entry *entry, const char *text, int64_t *count) {
     struct forest *forest = &reader->problem->forest;
     struct error syntax = {0};
     double *values = NULL;
-    entry->used = true;
-    reader->scope.variables = 0;
+    mark_used(entry);
     *count = 0;
-    for (const char *text = entry->value; *text && !reader_failed(reader);) {
-        double value =
-            formula_value(forest, formula_parse_item(forest, reader->scope, &text, &syntax));
+    while (*text && !reader_failed(reader)) {
+        formula item = formula_parse_item(forest, open_scope(reader, 0), &text, &syntax);
         values = arena_grow(reader->document->arena, values, (size_t)*count, sizeof *values);
-        if (!isfinite(value))
-            refuse_entry(reader, entry, "%s",
-                         failed(&syntax) ? syntax.message : "give finite numbers");
-        else if (values)
-            values[(*count)++] = value;
+        if (check_parsed(reader, entry, item, &syntax) && values)
+            values[(*count)++] = formula_value(forest, item);
     }
     return values;
 }
 
 const char *entry_path(struct reader *reader, struct entry *entry) {
-    entry->used = true;
+    mark_used(entry);
     if (entry->value[0] == '/')
         return entry->value;
     struct path folder = path_folder(reader->document->path);

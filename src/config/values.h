@@ -10,11 +10,18 @@
 #include "formula/parse.h"
 #include "model/problem.h"
 
+enum { NO_MEMBER = -1 };
+
 struct reader {
     struct document *document;
     struct problem *problem;
     struct error *error;
     struct scope scope;
+    int64_t member;    // Whose values the swept parameters have; NO_MEMBER before they have any.
+    bool may_sweep;    // The keys now being read may depend on them.
+    const char *swept; // One that the last key did depend on, or NULL.
+    bool rereads;      // Other threads read the document too, and nothing in it may change.
+    bool vets; // Even so, slow checks are made.
 };
 
 static inline bool reader_failed(const struct reader *reader) {
@@ -45,8 +52,8 @@ bool entry_flag(struct reader *reader, struct entry *entry);
 int entry_precision(struct reader *reader, struct entry *entry); // In bytes.
 double entry_bytes(struct reader *reader, struct entry *entry);
 
-// A list of numbers, in the arena.
-double *entry_list(struct reader *reader, struct entry *entry, int64_t *count);
+// A list of numbers, in the arena. `text` is the entry's value, or a part of it.
+double *entry_list(struct reader *reader, struct entry *entry, const char *text, int64_t *count);
 
 // An input file's path, which it makes absolute so that the resolved config runs from anywhere.
 const char *entry_path(struct reader *reader, struct entry *entry);

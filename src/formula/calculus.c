@@ -111,7 +111,7 @@ static formula power_slope(struct forest *forest, formula at, const formula slop
     formula a = forest->nodes[at].operands[0];
     formula b = forest->nodes[at].operands[1];
     formula lower =
-        formula_binary(forest, OP_POWER, a, minus(forest, b, formula_constant(forest, 1)));
+        formula_binary(forest, forest->nodes[at].operation, a, minus(forest, b, formula_constant(forest, 1)));
     formula by_exponent = times(forest, at, formula_unary(forest, OP_LOG, a));
     return plus(forest, times(forest, times(forest, b, lower), slopes[0]),
                 times(forest, by_exponent, slopes[1]));
@@ -134,6 +134,7 @@ static formula differentiate_node(struct forest *forest, formula at, const formu
         return times(forest, minus(forest, slopes[0], times(forest, at, slopes[1])),
                      formula_binary(forest, OP_DIVIDE, one, b));
     case OP_POWER:
+    case OP_SWEPT_POWER:
         return power_slope(forest, at, slopes);
     case OP_IF:
         return choose(forest, a, slopes[1], slopes[2]);

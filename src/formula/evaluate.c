@@ -1,7 +1,7 @@
 // Runs programs on the CPU: one point at a time, or a block at a time in SIMD loops.
 #include <string.h>
 
-#include "base/machine.h"
+#include "base/simd.h"
 #include "formula/program.h"
 
 #if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__)
@@ -90,35 +90,15 @@ PORTABLE void run_instruction(const struct block *block, const struct instructio
     }
 }
 
-PORTABLE void run_block(const struct block *block) {
-    for (int i = 0; i < block->program->count; i++)
-        run_instruction(block, &block->program->instructions[i]);
+PORTABLE const double *run_block(const struct block *block) {
+    const struct program *program = block->program;
+    for (int i = 0; i < program->count; i++)
+        run_instruction(block, &program->instructions[i]);
+    return block->scratch + (size_t)program->instructions[program->count - 1].result * BLOCK;
 }
 
-#ifdef __x86_64__
-__attribute__((target("avx2,fma"))) static void run_block_avx2(const struct block *block) {
-    run_block(block);
-}
+FOR_EACH_SIMD(const double *, run_block, (const struct block *block), (block));
 
-__attribute__((target("avx512f"))) static void run_block_avx512(const struct block *block) {
-    run_block(block);
-}
-#endif
-
-const double *program_block(const struct program *program, double *scratch, int count,
-                            const double *x, const double *u, double t) {
-    struct block block = {program, scratch, count, {x, u}, t};
-    switch (program->simd) {
-#ifdef __x86_64__
-    case SIMD_AVX512:
-        run_block_avx512(&block);
-        break;
-    case SIMD_AVX2:
-        run_block_avx2(&block);
-        break;
-#endif
-    default:
-        run_block(&block);
-    }
-    return scratch + (size_t)program->instructions[program->count - 1].result * BLOCK;
+const double *program_block(const struct program *program, double *scratch, int count, const double *x, const double *u, double t) {
+    return run_block_for[program->simd](&(struct block){program, scratch, count, {x, u}, t});
 }

@@ -165,10 +165,13 @@ static formula parse_name(struct parser *parser) {
     if (take(parser, "("))
         return parse_call(parser, name);
     for (int i = 0; i < parser->scope.parameter_count; i++) {
-        if (strcmp(name, parser->scope.parameters[i].name) == 0) {
-            parser->scope.parameters[i].used = true;
-            return formula_constant(parser->forest, parser->scope.parameters[i].value);
-        }
+        struct parameter *parameter = &parser->scope.parameters[i];
+        if (strcmp(name, parameter->name) != 0)
+            continue;
+        parameter->used = true;
+        if (parameter->swept)
+            *parser->scope.swept = parameter->swept;
+        return formula_swept(parser->forest, parameter->value, parameter->swept != NULL);
     }
     for (enum variable variable = VARIABLE_X; variable < VARIABLE_COUNT; variable++)
         if (strcmp(name, VARIABLES[variable]) == 0)

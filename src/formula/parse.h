@@ -8,6 +8,7 @@ enum { DEEPEST_NESTING = 200, LONGEST_FORMULA = 1 << 20 };
 struct parameter {
     const char *name;
     double value;
+    const char *swept; // A swept parameter that it is or depends on, or NULL.
     bool used;
 };
 
@@ -16,6 +17,7 @@ struct scope {
     struct parameter *parameters;
     int parameter_count;
     int variables;
+    const char **swept; // Set on meeting such a parameter.
 };
 
 // On bad text returns NO_FORMULA, with a message that says what is wrong but not in which key.

@@ -42,7 +42,7 @@ static bool lay_out(const struct forest *forest, formula root, const bool *reach
     if (!instructions)
         return false;
     *program = (struct program){
-        instructions, 0, 0, formula_variables(forest, root), forest->table_data, machine_simd()};
+        instructions, 0, 0, formula_variables(forest, root), forest->table_data, forest->simd};
     for (formula at = 1; at <= root; at++) {
         if (!reached[at])
             continue;
@@ -74,39 +74,4 @@ bool program_compile(const struct forest *forest, formula root, struct program *
     free(allocation.register_of);
     free(allocation.last_reader);
     return compiled;
-}
-
-#define OPERATION_TEXT(name, value) [name] = #name,
-
-static void print_value(const struct instruction *instruction, FILE *stream) {
-    static const char *const NAMES[] = {
-        [OP_TABLE] = "OP_TABLE", [OP_TABLE_SLOPE] = "OP_TABLE_SLOPE", OPERATIONS(OPERATION_TEXT)};
-    const struct node *node = &instruction->node;
-    const struct lookup *lookup = &instruction->lookup;
-    union {
-        double value;
-        unsigned long long bits;
-    } constant = {node->value};
-    if (node->operation == OP_CONSTANT)
-        fprintf(stream, "__longlong_as_double(0x%llxULL); // %g", constant.bits, node->value);
-    else if (node->operation == OP_VARIABLE)
-        fprintf(stream, "%c;", "xwt"[node->index]);
-    else if (node->operation == OP_TABLE || node->operation == OP_TABLE_SLOPE)
-        fprintf(stream, "look_up(%s, tables, lookup{%lld, %lld, %d, %d}, r%d);",
-                NAMES[node->operation], (long long)lookup->offset, (long long)lookup->rows,
-                lookup->steps, lookup->repeats, node->operands[0]);
-    else
-        fprintf(stream, "operate(%s, r%d, r%d, r%d);", NAMES[node->operation], node->operands[0],
-                node->operands[1], node->operands[2]);
-}
-
-void program_print(const struct program *program, FILE *stream) {
-    for (int i = 0; i < program->registers; i++)
-        fprintf(stream, "    double r%d;\n", i);
-    for (int i = 0; i < program->count; i++) {
-        fprintf(stream, "    r%d = ", program->instructions[i].result);
-        print_value(&program->instructions[i], stream);
-        fputc('\n', stream);
-    }
-    fprintf(stream, "    return r%d;\n", program->instructions[program->count - 1].result);
 }

@@ -2,7 +2,7 @@
 // A program never changes once compiled, so any thread may run it.
 #pragma once
 
-#include <stdio.h>
+
 
 #include "base/machine.h"
 #include "formula/tree.h"
@@ -40,5 +40,4 @@ static inline size_t program_scratch_bytes(int registers) {
 const double *program_block(const struct program *program, double *scratch, int count,
                             const double *x, const double *u, double t);
 
-// Prints the body of a CUDA function of x, w, t and tables. No text of the user's gets into it.
-void program_print(const struct program *program, FILE *stream);
+

@@ -1,15 +1,11 @@
-// Finds the times at which a formula jumps or bends: a comparison flips, a table passes a row, or
-// abs, min, max, floor or mod changes branch. The centres of smooth pulses count too. It bounds
-// each operation over a span of time (interval arithmetic), so even a pulse far shorter than the
-// span cannot hide in it.
+// Where programs switch in time; see numerics/switches.h.
 #pragma once
 
 #include "formula/program.h"
+#include "numerics/switches.h"
 
-// The first such time at x within [from, to], at most `resolution` late; else infinity. Switches
-// that depend on u are not seen.
-double first_switch(const struct program *program, double x, double from, double to,
-                    double resolution);
+// The switch_test of a struct program. Switches that depend on u are not seen.
+bool program_may_switch(const void *formulas, double x, struct bounds time);
 
-// Whether those times may differ from one x to another.
+// Whether the times of its switches may differ from one x to another.
 bool switches_move(const struct program *program);

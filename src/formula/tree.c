@@ -13,10 +13,17 @@ static formula add_node(struct forest *forest, struct node node) {
     return forest->node_count++;
 }
 
-bool forest_open(struct forest *forest, struct arena *arena) {
-    *forest = (struct forest){.arena = arena};
+bool forest_branch(struct forest *forest, const struct forest *trunk, struct arena *arena) {
+    *forest = *trunk;
+    forest->arena = arena;
+    forest->nodes = NULL;
+    forest->node_count = 0;
     formula_constant(forest, NAN); // Becomes NO_FORMULA.
     return forest->node_count == 1;
+}
+
+bool forest_open(struct forest *forest, struct arena *arena) {
+    return forest_branch(forest, &(struct forest){.simd = machine_simd()}, arena);
 }
 
 bool forest_add_table(struct forest *forest, struct table table, const double *arguments,
@@ -41,8 +48,16 @@ bool forest_add_table(struct forest *forest, struct table table, const double *a
     return true;
 }
 
+formula formula_swept(struct forest *forest, double value, bool swept) {
+    return add_node(forest, (struct node){.operation = OP_CONSTANT, .value = value, .swept = swept});
+}
+
 formula formula_constant(struct forest *forest, double value) {
-    return add_node(forest, (struct node){.operation = OP_CONSTANT, .value = value});
+    return formula_swept(forest, value, false);
+}
+
+static bool is_swept(const struct forest *forest, formula root) {
+    return forest->nodes[root].swept;
 }
 
 formula formula_variable(struct forest *forest, enum variable variable) {
@@ -52,13 +67,12 @@ formula formula_variable(struct forest *forest, enum variable variable) {
 }
 
 formula formula_table(struct forest *forest, enum operation operation, int table, formula at) {
-    struct node node = {operation, {at}, formula_variables(forest, at), table, 0};
-    forest->tables[table].used = true;
+    struct node node = {operation, {at}, formula_variables(forest, at), table, 0, false};
+    if (!forest->tables[table].used) // Members share the tables, and only read them.
+        forest->tables[table].used = true;
     if (node.variables)
         return add_node(forest, node);
-    return formula_constant(forest,
-                            look_up(operation, forest->table_data, forest->tables[table].lookup,
-                                    formula_value(forest, at)));
+    return formula_swept(forest, look_up(operation, forest->table_data, forest->tables[table].lookup, formula_value(forest, at)), is_swept(forest, at));
 }
 
 static formula add_operation(struct forest *forest, enum operation operation, formula a, formula b,
@@ -66,9 +80,8 @@ static formula add_operation(struct forest *forest, enum operation operation, fo
     int variables =
         formula_variables(forest, a) | formula_variables(forest, b) | formula_variables(forest, c);
     if (variables)
-        return add_node(forest, (struct node){operation, {a, b, c}, variables, 0, 0});
-    return formula_constant(forest, operate(operation, formula_value(forest, a),
-                                            formula_value(forest, b), formula_value(forest, c)));
+        return add_node(forest, (struct node){operation, {a, b, c}, variables, 0, 0, false});
+    return formula_swept(forest, operate(operation, formula_value(forest, a), formula_value(forest, b), formula_value(forest, c)), is_swept(forest, a) || is_swept(forest, b) || is_swept(forest, c));
 }
 
 static formula whole_power(struct forest *forest, formula base, int exponent) {
@@ -91,11 +104,14 @@ formula formula_apply(struct forest *forest, enum operation operation, formula a
     bool a_known = !formula_variables(forest, a);
     bool b_known = !formula_variables(forest, b);
     double exponent = formula_value(forest, b);
-    if (operation == OP_POWER && !a_known && b_known && exponent == floor(exponent) &&
-        fabs(exponent) <= 1e6)
+    if (operation == OP_POWER && (formula_variables(forest, a) & (OF_U | OF_T)) && is_swept(forest, b) && exponent != 0)
+        return add_operation(forest, OP_SWEPT_POWER, a, b, NO_FORMULA);
+    if (operation == OP_POWER && !a_known && b_known && is_whole_exponent(exponent))
         return whole_power(forest, a, (int)exponent);
     if (operation == OP_IF && a_known && !isnan(formula_value(forest, a)))
         return formula_value(forest, a) != 0 ? b : c;
+    if (is_swept(forest, a) || is_swept(forest, b))
+        return add_operation(forest, operation, a, b, c);
     if (operation == OP_MULTIPLY && formula_is(forest, a, 1))
         return b;
     if ((operation == OP_MULTIPLY || operation == OP_DIVIDE) && formula_is(forest, b, 1))

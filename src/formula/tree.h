@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "base/machine.h"
 #include "numerics/operations.h"
 
 enum variable { VARIABLE_X, VARIABLE_U, VARIABLE_T, VARIABLE_COUNT };
@@ -20,7 +21,8 @@ struct node {
     formula operands[3];
     int variables; // All that the value depends on.
     int index;     // Of the variable or table.
-    double value;  // Of a constant.
+    double value; // Of a constant.
+    bool swept;   // The constant differs between the members of a sweep.
 };
 
 struct table {
@@ -37,19 +39,25 @@ struct forest {
     int table_count;
     double *table_data;
     int64_t table_data_count;
+    enum simd simd; // That its programs run with.
 };
 
 bool forest_open(struct forest *forest, struct arena *arena);
+
+// A forest with no formulas yet, which reads the tables of another.
+bool forest_branch(struct forest *forest, const struct forest *trunk, struct arena *arena);
 
 // Copies the table's `lookup.rows` arguments and values, and sets its offset.
 bool forest_add_table(struct forest *forest, struct table table, const double *arguments,
                       const double *values);
 
 formula formula_constant(struct forest *forest, double value);
+formula formula_swept(struct forest *forest, double value, bool swept); // A constant too.
 formula formula_variable(struct forest *forest, enum variable variable);
 formula formula_table(struct forest *forest, enum operation operation, int table, formula at);
 
 // These fold constants, and turn whole powers into products, which round alike on every device.
+// Where a swept constant's value need not shape the tree it does not, so members share a kernel.
 formula formula_apply(struct forest *forest, enum operation operation, formula a, formula b,
                       formula c);
 formula formula_unary(struct forest *forest, enum operation operation, formula a);

@@ -24,6 +24,7 @@ struct layer {
     double spacing; // The mean.
     double grading;
     double partition;
+    bool partition_is_swept;
     double resistance; // Between this layer and the one before.
     struct quantity conductivity, capacity, source, initial;
 

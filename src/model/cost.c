@@ -7,7 +7,7 @@ static double program_instructions(const struct program *program) {
     for (int i = 0; i < program->count; i++) {
         enum operation operation = program->instructions[i].node.operation;
         bool slow = (operation >= OP_SIN && operation <= OP_MOD && operation != OP_ABS) ||
-                    operation == OP_POWER || operation == OP_TABLE || operation == OP_TABLE_SLOPE;
+                    operation == OP_POWER || operation == OP_SWEPT_POWER || operation == OP_TABLE || operation == OP_TABLE_SLOPE;
         instructions += slow ? 25 : 1;
     }
     return instructions;
@@ -28,7 +28,7 @@ double cost_cpu_update(const struct problem *problem, int form) {
     static const double SECONDS[] = {
         [SIMD_BASELINE] = 1e-9, [SIMD_AVX2] = 4e-11, [SIMD_AVX512] = 3e-11};
     double interpreted = (form & FORM_LAWS) ? 3 : problem->real_bytes / 8.0;
-    return cost_instructions(problem, form) * SECONDS[machine_simd()] * interpreted;
+    return cost_instructions(problem, form) * SECONDS[problem->forest.simd] * interpreted;
 }
 
 double cost_sweeps(const struct problem *problem, enum method method) {
@@ -45,13 +45,13 @@ double cost_sweeps(const struct problem *problem, enum method method) {
                                              : 5 / cbrt(problem->tolerance));
 }
 
-double cost_cpu_run(const struct problem *problem, enum method method) {
+double cost_cpu_run(const struct problem *problem, enum method method, int cores) {
     double points = (double)problem->chain.points;
+    double members = (double)member_count(problem);
+    double sweeps = members * cost_sweeps(problem, method) / fmin(members, cores);
     if (method == METHOD_IMPLICIT)
-        return cost_sweeps(problem, method) * points * 4e-8;
-    int form =
-        method == METHOD_EXPONENTIAL ? problem->chain.form | FORM_SERIES : problem->chain.form;
-    double threads = fmin(problem->threads, ceil(points / 4096));
-    return cost_sweeps(problem, method) *
-           (5e-9 + points * cost_cpu_update(problem, form) / threads);
+        return sweeps * (3e-7 + points * IMPLICIT_SWEEPS * cost_cpu_update(problem, problem->chain.form));
+    int form = method == METHOD_EXPONENTIAL ? problem->chain.form | FORM_SERIES : problem->chain.form;
+    double threads = fmin(ceil(cores / members), ceil(points / 4096));
+    return sweeps * (5e-9 + points * cost_cpu_update(problem, form) / threads);
 }

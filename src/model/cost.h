@@ -13,5 +13,8 @@ double cost_cpu_update(const struct problem *problem, int form);
 // Sweeps that a method takes over the whole run; for the implicit one, steps.
 double cost_sweeps(const struct problem *problem, enum method method);
 
-// Seconds for the whole run on the CPU.
-double cost_cpu_run(const struct problem *problem, enum method method);
+// An implicit step takes about as long as so many explicit ones.
+enum { IMPLICIT_SWEEPS = 50 };
+
+// Seconds for the whole run, with all its members, on so many cores.
+double cost_cpu_run(const struct problem *problem, enum method method, int cores);

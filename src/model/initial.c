@@ -3,8 +3,10 @@
 #include <float.h>
 #include <omp.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "model/balance.h"
+#include "model/stretch.h"
 #include "model/survey.h"
 
 enum { SPOT_CHECK_BLOCKS = 1 << 14, READ_VALUES = 1 << 20 };
@@ -77,6 +79,8 @@ static bool read_nodes(struct filling *filling, struct span nodes, initial_reade
                        void *context, double *u) {
     const struct problem *problem = filling->problem;
     const struct layer *layer = filling->layer;
+    if (!stretch_touches(problem, (struct span){layer->first_point + nodes.first, layer->first_point + nodes.end}))
+        return true;
     int64_t first = layer->first_stored + nodes.first;
     int64_t count = least(span_size(nodes), problem->body.stored_points - first);
     if (count > 0 && !read(context, first, count, u))
@@ -165,9 +169,18 @@ static bool hold_end(struct problem *problem, enum side side) {
                   problem->boundaries[side].value.origin, u);
 }
 
+static bool copy_values(void *context, int64_t first, int64_t count, double *values) {
+    memcpy(values, (const double *)context + first, (size_t)count * sizeof *values);
+    return true;
+}
+
 bool initial_fill(struct problem *problem, initial_reader *read, void *context) {
-    problem->field =
-        arena_array(problem->arena, (size_t)problem->body.points, (size_t)problem->real_bytes);
+    if (problem->initial_values) {
+        read = copy_values;
+        context = (void *)problem->initial_values;
+    }
+    if (!problem->field)
+        problem->field = arena_array(problem->arena, (size_t)problem->body.points, (size_t)problem->real_bytes);
     struct range *ranges = aligned_alloc(sizeof *ranges, (size_t)problem->threads * sizeof *ranges);
     bool filled = (problem->field && ranges) || out_of_memory(problem->arena->error);
     for (int i = 0; filled && i < problem->threads; i++)
@@ -178,6 +191,9 @@ bool initial_fill(struct problem *problem, initial_reader *read, void *context) 
     for (int i = 0; filled && i < problem->threads; i++)
         widen_range(problem, ranges[i].lowest, ranges[i].highest);
     free(ranges);
+    double extremes[] = {problem->lowest, -problem->highest};
+    filled = filled && ranks_combine(problem->ranks, extremes, 2, 0, problem->arena->error);
+    widen_range(problem, extremes[0], -extremes[1]);
     return filled && hold_end(problem, LEFT) && hold_end(problem, RIGHT);
 }
 

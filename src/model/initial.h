@@ -10,7 +10,8 @@ typedef bool initial_reader(void *context, int64_t first, int64_t count, double 
 // moment.
 bool initial_spot_check(struct problem *problem);
 
-// Makes the field, from `read` if that is not NULL, else from the layers' formulas.
+// Fills the field, which it makes if there is none: from `initial_values` or `read`, and without
+// those from the layers' formulas.
 bool initial_fill(struct problem *problem, initial_reader *read, void *context);
 
 // Warns if rounding to single precision could hide a hundredth of the field's range.

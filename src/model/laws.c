@@ -1,13 +1,22 @@
 #include "model/laws.h"
 
 #include "formula/calculus.h"
+#include "formula/print.h"
+#include "formula/switches.h"
+
+// With fixed steps the config has no tolerance, and Newton's method takes this one.
+static const double FIXED_TOLERANCE = 1e-7;
 
 bool is_law(const struct problem *problem, struct quantity quantity) {
     return formula_variables(&problem->forest, quantity.formula) & (OF_U | OF_T);
 }
 
+static formula partition_of(struct forest *forest, const struct layer *layer) {
+    return formula_swept(forest, layer->partition, layer->partition_is_swept);
+}
+
 static formula in_terms_of_w(struct forest *forest, formula of_u, const struct layer *layer) {
-    formula u = formula_scale(forest, layer->partition, formula_variable(forest, VARIABLE_U));
+    formula u = formula_binary(forest, OP_MULTIPLY, partition_of(forest, layer), formula_variable(forest, VARIABLE_U));
     return formula_substitute(forest, of_u, VARIABLE_U, u);
 }
 
@@ -92,6 +101,7 @@ static bool compile(struct problem *problem, formula law, struct program *progra
 
 static bool compile_with_slope(struct problem *problem, formula law, struct program *program,
                                struct program *slope) {
+    problem->nonlinear |= !formula_is_linear(&problem->forest, law, VARIABLE_U);
     return compile(problem, law, program) &&
            compile(problem, formula_derivative(&problem->forest, law, VARIABLE_U), slope);
 }
@@ -102,7 +112,7 @@ static formula end_law(struct problem *problem, enum side side) {
     const struct layer *layer = end_layer(&problem->body, side);
     if (boundary->value.formula)
         return formula_binary(forest, OP_DIVIDE, boundary->value.formula,
-                              formula_constant(forest, layer->partition));
+                              partition_of(forest, layer));
     formula inflow = boundary->flux.formula;
     if (boundary->h.formula) {
         formula gap = formula_binary(forest, OP_SUBTRACT, boundary->ambient.formula,
@@ -161,11 +171,12 @@ static int layer_form(const struct problem *problem, const struct layer *layer) 
 bool laws_build(struct problem *problem) {
     struct chain *chain = &problem->chain;
     *chain = (struct chain){.points = problem->body.points, .periodic = problem->body.periodic};
+    problem->own = (struct span){0, chain->points};
     for (int i = 0; i < problem->body.layer_count; i++)
         chain->form |= layer_form(problem, &problem->body.layers[i]);
     if ((chain->form & FORM_CONDUCTIVITY_LAW) &&
         !compile_with_slope(problem, conductivity_law(problem), &problem->laws[LAW_CONDUCTIVITY],
-                            &problem->conductivity_slope))
+                            &problem->laws[LAW_CONDUCTIVITY_SLOPE]))
         return false;
     if ((chain->form & FORM_SOURCE_LAW) &&
         !compile_with_slope(problem, source_law(problem), &problem->laws[LAW_SOURCE],
@@ -203,4 +214,36 @@ bool laws_depend_on(const struct problem *problem, int variables) {
         if (problem->laws[law].variables & variables)
             return true;
     return false;
+}
+
+struct implicit_rules laws_implicit_rules(const struct problem *problem) {
+    const struct program *laws = problem->laws;
+    
+    return (struct implicit_rules){.fixed = problem->schedule.fixed,
+        .nonlinear = problem->nonlinear || (laws[LAW_CONDUCTIVITY].variables & OF_U),
+        .switches = laws_depend_on(problem, OF_T),
+        .switches_move = switches_move(&laws[LAW_CONDUCTIVITY]) || switches_move(&laws[LAW_SOURCE]),
+        .tolerance = problem->schedule.fixed ? FIXED_TOLERANCE : problem->tolerance,
+        .whole_step = problem->whole_step,
+        .end = problem->schedule.end};
+}
+
+uint64_t laws_signature(const struct problem *problem) {
+    const struct chain *chain = &problem->chain;
+    uint64_t hash = (uint64_t)chain->form << 2 | (uint64_t)chain->ends[LEFT].varies << 1 | chain->ends[RIGHT].varies;
+    for (int law = 0; law < LAW_COUNT; law++)
+        hash = law_is_run(problem, law) ? program_hash(&problem->laws[law], hash) : hash * 3;
+    return hash;
+}
+
+bool law_is_run(const struct problem *problem, int law) {
+    return problem->laws[law].count > 0 && (law < LAW_LEFT || problem->chain.ends[(law - LAW_LEFT) % 2].varies);
+}
+
+int laws_constants(const struct problem *problem, int before_law, double *constants) {
+    int count = 0;
+    for (int law = 0; law < before_law; law++)
+        if (law_is_run(problem, law))
+            count += program_constants(&problem->laws[law], constants ? constants + count : NULL);
+    return count;
 }

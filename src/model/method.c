@@ -7,19 +7,31 @@
 // The exponential method has no error in time, so it is worth this much more than the implicit.
 static const double EXACTNESS_FACTOR = 2, EXACTNESS_SECONDS = 0.02;
 
+// The choice is made for one machine, so that the bits do not depend on threads or ranks.
+static double seconds_by(const struct problem *problem, enum method method) {
+    enum { TYPICAL_CORES = 8 };
+    struct problem typical = *problem;
+    typical.forest.simd = SIMD_AVX2;
+    return cost_cpu_run(&typical, method, TYPICAL_CORES);
+}
+
+bool method_runs_on_gpu(const struct problem *problem, enum method method) {
+    return method != METHOD_IMPLICIT || (problem->ensemble.members > 0 && problem->chain.points <= MOST_IMPLICIT_POINTS);
+}
+
 static enum method choose(const struct problem *problem) {
     if (problem->schedule.fixed)
         return METHOD_EXPLICIT;
-    bool on_gpu = problem->device == DEVICE_GPU;
+    bool no_implicit = problem->device == DEVICE_GPU && !method_runs_on_gpu(problem, METHOD_IMPLICIT);
     if (laws_obstacle(problem) || problem->grows)
-        return on_gpu ? METHOD_EXPLICIT : METHOD_IMPLICIT;
-    double exponential = cost_cpu_run(problem, METHOD_EXPONENTIAL);
-    if (!on_gpu &&
-        exponential > EXACTNESS_FACTOR * cost_cpu_run(problem, METHOD_IMPLICIT) + EXACTNESS_SECONDS)
+        return no_implicit ? METHOD_EXPLICIT : METHOD_IMPLICIT;
+    double exponential = seconds_by(problem, METHOD_EXPONENTIAL);
+    if (!no_implicit &&
+        exponential > EXACTNESS_FACTOR * seconds_by(problem, METHOD_IMPLICIT) + EXACTNESS_SECONDS)
         return METHOD_IMPLICIT;
     // Explicit steps are first order: they compete only where there are enough to be as accurate.
     bool accurate = cost_sweeps(problem, METHOD_EXPLICIT) * problem->tolerance >= 1;
-    return accurate && cost_cpu_run(problem, METHOD_EXPLICIT) < exponential ? METHOD_EXPLICIT
+    return accurate && seconds_by(problem, METHOD_EXPLICIT) < exponential ? METHOD_EXPLICIT
                                                                             : METHOD_EXPONENTIAL;
 }
 
@@ -64,10 +76,10 @@ double method_settle(struct problem *problem, double earlier_step) {
     double span = schedule->end - schedule->start;
     if (problem->method == METHOD_AUTO)
         problem->method = choose(problem);
-    if (problem->method == METHOD_IMPLICIT && problem->device == DEVICE_GPU)
-        (void)refuse(
-            error,
-            "the implicit method runs on the CPU. Use run.device = auto, or another time.method");
+    if (problem->device == DEVICE_GPU && !method_runs_on_gpu(problem, problem->method))
+        (void)refuse(error, "the implicit method runs on the CPU, except in sweeps of up to %d points. Use run.device = auto, or another time.method", MOST_IMPLICIT_POINTS);
+    if (problem->ranks && problem->method == METHOD_IMPLICIT)
+        (void)refuse(error, "the implicit method cannot split one domain between ranks. Run without mpirun, or set time.method to explicit or exponential");
     if (problem->method == METHOD_EXPONENTIAL && check_exponential(problem))
         problem->chain.form |= FORM_SERIES;
     if (problem->method == METHOD_EXPLICIT && !schedule->fixed)

@@ -3,8 +3,10 @@
 #pragma once
 
 #include "base/messenger.h"
+#include "base/ranks.h"
 #include "formula/program.h"
 #include "model/body.h"
+#include "model/ensemble.h"
 #include "model/sampling.h"
 #include "model/schedule.h"
 
@@ -41,12 +43,15 @@ struct output_settings {
 struct problem {
     struct arena *arena;
     const struct messenger *messenger;
+    struct ranks *ranks; // Those that share this one chain, or NULL.
 
     // From the config:
     struct forest forest;
     struct body body;
     struct boundary boundaries[2];
     const char *initial_file, *initial_dataset; // NULL where formulas give the initial field.
+    const double *initial_values; // That file's, where members share them.
+    struct ensemble ensemble; // With members, this problem is one of them.
     struct schedule schedule;
     const char *step_origin; // Where the config fixes dt.
     enum method method;
@@ -62,9 +67,15 @@ struct problem {
     // Set by laws_build():
     struct chain chain;
     struct program laws[LAW_COUNT];    // Empty where the form has no such law.
-    struct program conductivity_slope; // For Newton's method.
+    
     struct program held_drift[2];      // The derivative of a held end's w by time.
+    bool nonlinear; // Some law is, in u.
     int law_registers;                 // The most that any of them needs.
+
+    // Also by laws_build(), and narrowed by stretch_plan() where ranks share the chain:
+    struct span own;   // The points whose values and faults count here.
+    struct span *held; // Where the field and the columns have values; NULL for everywhere.
+    int held_count;
 
     // Set by tabulate(), in the user's units until tabulate_scale() has chosen the flow unit:
     double *columns[COLUMN_COUNT];
@@ -103,6 +114,18 @@ static inline double field_bytes(const struct problem *problem) {
 
 static inline int64_t end_point(const struct problem *problem, enum side side) {
     return side == LEFT ? 0 : problem->body.points - 1;
+}
+
+static inline int held_count(const struct problem *problem) {
+    return problem->held ? problem->held_count : 1;
+}
+
+static inline struct span held_span(const struct problem *problem, int index) {
+    return problem->held ? problem->held[index] : (struct span){0, problem->body.points};
+}
+
+static inline int64_t member_count(const struct problem *problem) {
+    return greatest(1, problem->ensemble.members);
 }
 
 // Threads worth starting for a loop over so many points.

@@ -1,5 +1,7 @@
 #include "model/readings.h"
 
+#include <stdio.h>
+
 #include "model/balance.h"
 #include "model/stability.h"
 
@@ -33,6 +35,8 @@ bool readings_plan(struct problem *problem) {
     if (!sampling_plan(sampling, &problem->body, output->stride, output->stores_field,
                        output->value_bytes, problem->real_bytes, problem->arena))
         return false;
+    if (problem->ensemble.keeps_state)
+        sampling_keep_state(sampling, &problem->body);
     sampling->watched_count = 2 * END_WATCHES + PROBE_WATCHES * problem->probe_count;
     int64_t *watched =
         arena_array(problem->arena, (size_t)sampling->watched_count, sizeof *watched);
@@ -151,7 +155,7 @@ static double probe_value(const struct probe *probe, const double *w) {
     return on_line(behind, ahead, fmin(fmax(probe->x, behind.x), ahead.x));
 }
 
-void readings_of_summary(const struct problem *problem, struct summary summary, double left_w,
+static void readings_of_summary(const struct problem *problem, struct summary summary, double left_w,
                          double right_w, double *values) {
     const struct layer *layer = problem->body.layers;
     if (!(problem->chain.form & FORM_TABLES)) {
@@ -165,6 +169,15 @@ void readings_of_summary(const struct problem *problem, struct summary summary, 
     values[READING_MIN] = summary.min;
     values[READING_MAX] = summary.max;
     values[READING_TOTAL] = summary.total;
+}
+
+bool readings_match(const struct problem *problem, struct summary summary, const double *stored) {
+    double values[READING_PROBES];
+    readings_of_summary(problem, summary, field_value(problem, problem->field, 0),
+                        field_value(problem, problem->field, end_point(problem, RIGHT)), values);
+    double size = fmax(fabs(stored[READING_MIN]), fabs(stored[READING_MAX]));
+    return values[READING_MIN] == stored[READING_MIN] && values[READING_MAX] == stored[READING_MAX] &&
+           fabs(values[READING_MEAN] - stored[READING_MEAN]) <= 1e-10 * size + 1e-300;
 }
 
 bool readings_take(const struct problem *problem, const struct measurement *measurement,

@@ -34,9 +34,9 @@ enum { READING_NAME_BYTES = 160 };
 const char *reading_name(const struct problem *problem, int reading, char *name);
 bool reading_is_u(int reading);
 
-// Fills in the first four readings.
-void readings_of_summary(const struct problem *problem, struct summary summary, double left_w,
-                         double right_w, double *values);
+// Whether the problem's field, with this summary, is the one that gave the stored min, max and mean.
+// Damage to raw data escapes HDF5's checksums, but not this.
+bool readings_match(const struct problem *problem, struct summary summary, const double *stored);
 
 // Fills `values` for the row at time t, and moves the history on. Fails on a fault, or a field
 // that is not finite; `earlier` is the time of the row before.

@@ -49,6 +49,11 @@ static void plan_zones(struct sampling *sampling, const struct body *body) {
         sampling->zones[sampling->zone_count++] = (struct zone){{0, 1}, 1, last->partition};
 }
 
+void sampling_keep_state(struct sampling *sampling, const struct body *body) {
+    if (sampling->resumable && sampling->row_size == sampling->columns)
+        add_segment(sampling, (struct segment){0, 1, body->points, 0, 1});
+}
+
 bool sampling_plan(struct sampling *sampling, const struct body *body, int64_t stride,
                    bool stores_field, int value_bytes, int real_bytes, struct arena *arena) {
     int64_t last = body->stored_points - 1;
@@ -67,7 +72,23 @@ bool sampling_plan(struct sampling *sampling, const struct body *body, int64_t s
     sampling->columns = sampling->row_size;
     sampling->resumable = sampling->stride == 1 && value_bytes >= real_bytes;
     // (w * partition) / partition is not always w.
-    if (sampling->resumable && (sampling->zone_count > 1 || sampling->zones->scale != 1))
-        add_segment(sampling, (struct segment){0, 1, body->points, 0, 1});
+    if (sampling->zone_count > 1 || sampling->zones->scale != 1)
+        sampling_keep_state(sampling, body);
     return true;
+}
+
+void sampling_scales(const struct sampling *sampling, double *scales) {
+    for (const struct zone *zone = sampling->zones; zone < sampling->zones + sampling->zone_count; zone++)
+        for (int64_t point = zone->first_summed; point < zone->points.end; point++)
+            scales[point] = zone->scale;
+}
+
+void measurement_merge(const struct sampling *sampling, struct measurement *whole, const struct measurement *part) {
+    whole->summary = summary_merge(whole->summary, part->summary);
+    whole->inflow[LEFT] += part->inflow[LEFT];
+    whole->inflow[RIGHT] += part->inflow[RIGHT];
+    if (fault_precedes(&part->fault, &whole->fault))
+        whole->fault = part->fault;
+    for (int i = 0; i < sampling->watched_count; i++)
+        measurement_watched(whole)[i] += measurement_watched(part)[i];
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/body.h"
+#include "numerics/implicit/course.h"
 
 // Row entries `offset` onward are scale * w at points first, first + stride, ...
 struct segment {
@@ -38,13 +39,9 @@ struct summary {
     int64_t broken;     // The first point that is not finite, or NO_POINT.
 };
 
-#define NO_POINT 0x7fffffffffffffffLL
 
-// What the implicit method needs to go on choosing steps as if it had never stopped.
-struct controller {
-    double next_step, low, high;
-    double steps;
-};
+
+
 
 // The w of each watched point follows it directly in memory.
 struct measurement {
@@ -82,9 +79,17 @@ static inline double row_bytes(const struct sampling *sampling) {
     return (double)sampling->row_size * sampling->value_bytes;
 }
 
+// Adds the measurement of other points. Each has zeros for what it has not seen.
+void measurement_merge(const struct sampling *sampling, struct measurement *whole, const struct measurement *part);
+
 // Sets all but the watched points.
-bool sampling_plan(struct sampling *sampling, const struct body *body, int64_t stride,
-                   bool stores_field, int value_bytes, int real_bytes, struct arena *arena);
+bool sampling_plan(struct sampling *sampling, const struct body *body, int64_t stride, bool stores_field, int value_bytes, int real_bytes, struct arena *arena);
+
+// Makes w follow the columns, in a row that can be resumed from and does not have it yet.
+void sampling_keep_state(struct sampling *sampling, const struct body *body);
+
+// Sets u over w for each point; on a jump, that of its left side.
+void sampling_scales(const struct sampling *sampling, double *scales);
 
 // The stored point at an entry of /x.
 int64_t sampling_stored(const struct sampling *sampling, const struct body *body, int64_t entry);

@@ -21,5 +21,5 @@ int64_t series_jumps(const struct problem *problem, double duration);
 // At least as many sweeps as one jump takes, and nearly exactly.
 int64_t series_terms(const struct problem *problem, double duration);
 
-// The leg of one jump. `weights` has room for 2 * MOST_TERMS.
+// The leg of one jump. `weights` has room for twice its terms.
 struct leg series_leg(const struct problem *problem, double duration, double *weights);

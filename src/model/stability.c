@@ -61,24 +61,29 @@ static struct verdict judge_point(const struct problem *problem, int64_t point, 
 bool stability_survey(struct problem *problem, double t, bool strict) {
     int64_t points = problem->body.points;
     // On a uniform slab the second point speaks for all between the ends.
-    int64_t judged = (problem->chain.form & FORM_TABLES) ? points : least(points, 3);
+    bool uniform = !(problem->chain.form & FORM_TABLES);
+    int64_t judged = uniform ? least(points, 3) : span_size(problem->own);
     double step = INFINITY;
     bool grows = false;
     int64_t bad = NO_POINT;
 #pragma omp parallel for num_threads(loop_threads(problem, judged)) reduction(min : step, bad)     \
     reduction(|| : grows)
     for (int64_t i = 0; i < judged; i++) {
-        int64_t point = i == judged - 1 ? points - 1 : i;
+        int64_t point = uniform ? (i == judged - 1 ? points - 1 : i) : problem->own.first + i;
         struct verdict verdict = judge_point(problem, point, t);
         step = fmin(step, verdict.step);
         grows = grows || verdict.grows;
         bad = verdict.invalid ? least(bad, point) : bad;
     }
-    problem->stable_step = step;
-    problem->grows = grows;
+    
     const struct quantity *invalid = bad == NO_POINT ? NULL : judge_point(problem, bad, t).invalid;
-    if (!invalid || !strict)
-        return true;
+    if (!invalid || !strict) {
+        double worst[] = {step, !grows};
+        bool agreed = ranks_combine(problem->ranks, worst, 2, 0, problem->arena->error);
+        problem->stable_step = worst[0];
+        problem->grows = worst[1] == 0;
+        return agreed;
+    }
     return refuse(problem->arena->error,
                   "%s is %snot finite at the start (t = %g), near x = %g where u = %g. Change the "
                   "formula or the initial field",
@@ -113,6 +118,11 @@ bool stability_check(const struct problem *problem) {
 bool stability_explain(const struct problem *problem, const struct fault *fault,
                        struct error *error) {
     double x = point_position(&problem->body, fault->point);
+    if (fault->kind == FAULT_DIVERGED)
+        return fail(error,
+        "the implicit solve does not converge at t = %.9g, near x = %g, however short the step. "
+        "The solution may blow up there. If a formula jumps with u, smooth it or use "
+        "time.method = explicit; if it takes a root or logarithm of u, guard that with max()", fault->time, x);
     if (fault->kind == FAULT_CONDUCTIVITY)
         return fail(error,
                     "%s turned negative or not a number at t = %.9g, near x = %g. Keep it at 0 or "

@@ -2,6 +2,11 @@
 
 #include <stdlib.h>
 
+#include "model/stretch.h"
+
+// Blocks that one thread takes in a row: several huge pages, yet a small part of a rank's stretch.
+enum { LONGEST_TURN = 4096 };
+
 static double site_position(const struct survey *survey, int64_t site) {
     return survey->site == AT_NODES ? node_position(survey->layer, site)
                                     : interval_middle(survey->layer, site);
@@ -54,15 +59,17 @@ bool survey_layer(const struct problem *problem, const struct survey *survey) {
     int64_t visits = divide_up(blocks - 1, stride) + 1;
     int64_t bad = NO_POINT;
     bool starved = false;
-#pragma omp parallel num_threads(loop_threads(problem, visits *BLOCK)) reduction(min : bad)        \
+    int threads = loop_threads(problem, visits * BLOCK);
+#pragma omp parallel num_threads(threads) reduction(min : bad)        \
     reduction(|| : starved)
     {
         double *scratch = aligned_alloc(64, program_scratch_bytes(program.registers));
         starved = !scratch;
-#pragma omp for schedule(static)
+#pragma omp for schedule(static, least(divide_up(visits, threads), LONGEST_TURN))
         for (int64_t i = 0; i < visits; i++) {
             struct span block = span_piece(sites, BLOCK, least(i * stride, blocks - 1));
-            if (scratch && bad == NO_POINT)
+            struct span points = {survey->layer->first_point + block.first, survey->layer->first_point + block.end};
+            if (scratch && bad == NO_POINT && stretch_touches(problem, points))
                 bad = survey_block(survey, &program, scratch, block);
         }
         free(scratch);

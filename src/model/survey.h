@@ -1,4 +1,5 @@
-// Evaluates a formula of x all over a layer, a block at a time, on all threads.
+// Evaluates a formula of x all over a layer, a block at a time, on all threads. Blocks that
+// this rank does not hold are left out.
 #pragma once
 
 #include "model/problem.h"

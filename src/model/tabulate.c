@@ -4,6 +4,7 @@
 
 #include "model/balance.h"
 #include "model/laws.h"
+#include "model/stretch.h"
 #include "model/survey.h"
 
 bool column_needed(int form, enum column column) {
@@ -34,7 +35,7 @@ double tabulate_bytes(const struct problem *problem) {
         if (column_needed(problem->chain.form, column))
             bytes += sizeof(double) + (has_single_copy ? sizeof(float) : 0);
     }
-    return (double)bytes * (double)problem->body.points;
+    return (double)bytes * (double)stretch_held_points(problem);
 }
 
 struct filling {
@@ -157,23 +158,33 @@ static void scale_uniform(struct problem *problem) {
         conductivity / capacity * problem->whole_step / (layer->spacing * layer->spacing);
 }
 
-static void scale_columns(struct problem *problem) {
-    int64_t points = problem->body.points;
-    double **columns = problem->columns;
+static double largest_capacity(const struct problem *problem, struct span points) {
     double largest = 0;
-#pragma omp parallel for num_threads(loop_threads(problem, points)) reduction(max : largest)
-    for (int64_t i = 0; i < points; i++)
-        largest = fmax(largest, columns[COLUMN_CAPACITY][i]);
-    problem->flow_unit = largest / problem->whole_step;
+#pragma omp parallel for num_threads(loop_threads(problem, span_size(points))) reduction(max : largest)
+    for (int64_t i = points.first; i < points.end; i++)
+        largest = problem->columns[COLUMN_CAPACITY][i] > largest ? problem->columns[COLUMN_CAPACITY][i] : largest;
+    return largest;
+}
+
+static void scale_points(struct problem *problem, struct span points, double largest) {
+    double **columns = problem->columns;
     double *conductances = conductance_column(problem);
     double *sources = columns[columns[COLUMN_VOLUME] ? COLUMN_VOLUME : COLUMN_SOURCE];
-#pragma omp parallel for num_threads(loop_threads(problem, points))
-    for (int64_t i = 0; i < points; i++) {
+#pragma omp parallel for num_threads(loop_threads(problem, span_size(points)))
+    for (int64_t i = points.first; i < points.end; i++) {
         columns[COLUMN_RATE][i] = largest / columns[COLUMN_CAPACITY][i];
         conductances[i] /= problem->flow_unit;
         if (sources)
             sources[i] /= problem->flow_unit;
     }
+}
+
+static void scale_columns(struct problem *problem) {
+    double negated = -largest_capacity(problem, problem->own);
+    ranks_combine(problem->ranks, &negated, 1, 0, problem->arena->error);
+    problem->flow_unit = -negated / problem->whole_step;
+    for (int i = 0; i < held_count(problem); i++)
+        scale_points(problem, held_span(problem, i), -negated);
 }
 
 static void scale_end(struct problem *problem, enum side side) {
@@ -197,9 +208,12 @@ static bool pack_column(struct problem *problem, enum column column) {
     float *packed = arena_array(problem->arena, (size_t)points, sizeof(float));
     if (!packed)
         return false;
-#pragma omp parallel for num_threads(loop_threads(problem, points))
-    for (int64_t i = 0; i < points; i++)
-        packed[i] = (float)values[i];
+for (int index = 0; index < held_count(problem); index++) {
+        struct span held = held_span(problem, index);
+#pragma omp parallel for num_threads(loop_threads(problem, span_size(held)))
+        for (int64_t i = held.first; i < held.end; i++)
+            packed[i] = (float)values[i];
+    }
     problem->packed_columns[column] = packed;
     return true;
 }
@@ -219,5 +233,5 @@ bool tabulate_scale(struct problem *problem, double whole_step) {
     for (enum column column = 0; column < COLUMN_COUNT; column++)
         if (!pack_column(problem, column))
             return false;
-    return true;
+    return !failed(problem->arena->error);
 }

@@ -33,6 +33,7 @@ enum form {
 
 // The formulas of x, w and t that are evaluated during a run. A slope is the derivative by w.
 enum law {
+    LAW_CONDUCTIVITY_SLOPE, // For the implicit method alone.
     LAW_CONDUCTIVITY,
     LAW_SOURCE,
     LAW_SOURCE_SLOPE,
@@ -132,9 +133,19 @@ struct tally {
     double change; // FORM_SERIES: as FIELD_CHANGE is to w.
 };
 
-enum fault_kind { FAULT_NONE, FAULT_CONDUCTIVITY, FAULT_UNSTABLE };
+// These numbers are those of a sweep's /status, and may never change.
+enum fault_kind {
+    FAULT_NONE,
+    FAULT_NOT_FINITE,
+    FAULT_CONDUCTIVITY, // Below 0, or not a number.
+    FAULT_UNSTABLE,     // The step became too long for the laws.
+    FAULT_DIVERGED,     // No implicit step converges.
+    FAULT_OTHER
+};
 
-// A law that left its range: a conductivity below 0 or not a number, or a step too long for it.
+#define NO_POINT 0x7fffffffffffffffLL
+
+// Why a chain could not be advanced.
 struct fault {
     double time;
     int64_t point;

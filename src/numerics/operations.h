@@ -10,7 +10,8 @@
     ENTRY(OP_SUBTRACT, a - b)                                                                      \
     ENTRY(OP_MULTIPLY, (a) * (b))                                                                  \
     ENTRY(OP_DIVIDE, a / b)                                                                        \
-    ENTRY(OP_POWER, pow(a, b))                                                                     \
+    ENTRY(OP_POWER, pow(a, b)) \
+    ENTRY(OP_SWEPT_POWER, swept_power(a, b))                                                                     \
     ENTRY(OP_NEGATE, -a)                                                                           \
     ENTRY(OP_LESS, truth(a < b, a, b))                                                             \
     ENTRY(OP_AT_MOST, truth(a <= b, a, b))                                                         \
@@ -49,6 +50,23 @@ PORTABLE double truth(bool holds, double a, double b) {
 PORTABLE double floored_remainder(double a, double b) {
     double remainder = fmod(a, b);
     return remainder != 0 && (remainder < 0) != (b < 0) ? remainder + b : remainder;
+}
+
+// Such powers are taken by multiplying, which rounds alike on every device.
+PORTABLE bool is_whole_exponent(double exponent) {
+    return exponent == floor(exponent) && fabs(exponent) <= 1e6;
+}
+
+// The very products that a formula with this exponent written out is turned into.
+PORTABLE double swept_power(double base, double exponent) {
+    if (!is_whole_exponent(exponent))
+        return pow(base, exponent);
+    double product = 1;
+    for (int rest = (int)fabs(exponent); rest > 0; rest /= 2) {
+        product *= rest % 2 ? base : 1;
+        base *= base;
+    }
+    return exponent < 0 ? 1 / product : product;
 }
 
 #define OPERATION_CASE(name, value)                                                                \

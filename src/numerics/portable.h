@@ -3,7 +3,14 @@
 
 #ifdef __CUDACC_RTC__
 typedef long long int64_t; // NVRTC has no system headers.
+#define INFINITY __longlong_as_double(0x7ff0000000000000LL)
+#define NAN __longlong_as_double(0x7ff8000000000000LL)
+#define M_PI 3.14159265358979323846
+#define M_SQRT2 1.41421356237309504880
+#define DBL_EPSILON 0x1p-52
+#define DBL_MIN 0x1p-1022
 #else
+#include <float.h>
 #include <math.h>
 #include <stdbool.h>
 #include <stdint.h>

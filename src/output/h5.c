@@ -149,12 +149,12 @@ double h5_get_number(hid_t object, const char *name) {
 }
 
 static bool transfer(hid_t dataset, struct slab slab, int value_bytes, const void *from, void *to) {
-    hsize_t start[2] = {(hsize_t)slab.row, (hsize_t)slab.first};
-    hsize_t count[2] = {(hsize_t)slab.rows, (hsize_t)slab.count};
+    hsize_t start[3] = {(hsize_t)slab.row, (hsize_t)(slab.members ? slab.member : slab.first), (hsize_t)slab.first};
+    hsize_t count[3] = {(hsize_t)slab.rows, (hsize_t)(slab.members ? slab.members : slab.count), (hsize_t)slab.count};
     hid_t in_file = H5Dget_space(dataset);
     int rank = H5Sget_simple_extent_ndims(in_file);
     hid_t in_memory =
-        rank == 1 || rank == 2 ? H5Screate_simple(rank, count, NULL) : H5I_INVALID_HID;
+        rank >= 1 && rank <= (slab.members ? 3 : 2) ? H5Screate_simple(rank, count, NULL) : H5I_INVALID_HID;
     hid_t type = h5_number_type(value_bytes);
     bool done = in_memory >= 0 &&
                 H5Sselect_hyperslab(in_file, H5S_SELECT_SET, start, NULL, count, NULL) >= 0 &&
@@ -173,12 +173,12 @@ bool h5_read(hid_t dataset, struct slab slab, int value_bytes, void *values) {
     return transfer(dataset, slab, value_bytes, NULL, values);
 }
 
-int h5_shape(hid_t dataset, int64_t shape[2]) {
-    hsize_t sizes[H5S_MAX_RANK] = {1, 1};
+int h5_shape(hid_t dataset, int64_t shape[3]) {
+    hsize_t sizes[H5S_MAX_RANK] = {1, 1, 1};
     hid_t space = H5Dget_space(dataset);
     int rank = space >= 0 ? H5Sget_simple_extent_dims(space, sizes, NULL) : -1;
     h5_close(space);
-    shape[0] = (int64_t)sizes[0];
-    shape[1] = (int64_t)sizes[1];
+    for (int axis = 0; axis < 3; axis++)
+        shape[axis] = (int64_t)sizes[axis];
     return rank;
 }

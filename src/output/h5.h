@@ -34,14 +34,20 @@ bool h5_put_number(hid_t object, const char *name, hid_t stored_type, double val
 char *h5_get_string(hid_t object, const char *name, struct arena *arena);
 double h5_get_number(hid_t object, const char *name);
 
-// Part of a dataset of one dimension, or of two with a row per time.
+// Part of a dataset. Its first axis is the rows; then come the members, if `members` is not 0; and
+// then the entries, if it has an axis left.
 struct slab {
     int64_t row, rows;
-    int64_t first, count; // Along the second dimension, if there is one.
+    int64_t first, count;
+    int64_t member, members;
 };
+
+static inline struct slab rows_slab(int64_t row, int64_t rows) {
+    return (struct slab){row, rows, 0, 1, 0, 0};
+}
 
 bool h5_write(hid_t dataset, struct slab slab, int value_bytes, const void *values);
 bool h5_read(hid_t dataset, struct slab slab, int value_bytes, void *values);
 
-// The rank, or -1. A missing second dimension counts as 1.
-int h5_shape(hid_t dataset, int64_t shape[2]);
+// The rank, or -1. Missing dimensions count as 1.
+int h5_shape(hid_t dataset, int64_t shape[3]);

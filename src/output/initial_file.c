@@ -12,8 +12,8 @@ struct source {
 
 static bool read_values(void *context, int64_t first, int64_t count, double *values) {
     const struct source *source = context;
-    struct slab slab = source->rank == 1 ? (struct slab){first, count, 0, 1}
-                                         : (struct slab){source->row, 1, first, count};
+    struct slab slab = source->rank == 1 ? rows_slab(first, count)
+                                         : (struct slab){source->row, 1, first, count, 0, 0};
     return h5_read(source->dataset, slab, sizeof(double), values) ||
            refuse(source->problem->arena->error,
                   "cannot read '%s' in %s as numbers. Check initial.dataset",
@@ -25,7 +25,7 @@ static bool load(struct problem *problem, hid_t file, hid_t dataset) {
     if (file < 0)
         return refuse(error, "cannot read initial.file %s: %s. Check the path",
                       problem->initial_file, h5_reason());
-    int64_t shape[2];
+    int64_t shape[3];
     struct source source = {problem, dataset, h5_shape(dataset, shape), 0};
     if (source.rank != 1 && source.rank != 2)
         return refuse(error,
@@ -41,7 +41,11 @@ static bool load(struct problem *problem, hid_t file, hid_t dataset) {
             problem->initial_dataset, problem->initial_file,
             (long long)(source.row < 0 ? 0 : shape[source.rank - 1]),
             (long long)problem->body.stored_points);
-    return initial_fill(problem, read_values, &source);
+    if (problem->ensemble.members == 0)
+        return initial_fill(problem, read_values, &source);
+    double *values = arena_array(problem->arena, (size_t)problem->body.stored_points, sizeof *values);
+    problem->initial_values = values;
+    return values && read_values(&source, 0, problem->body.stored_points, values);
 }
 
 bool initial_file_load(struct problem *problem) {

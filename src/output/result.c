@@ -2,13 +2,13 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdlib.h>
+
 #include <string.h>
 #include <unistd.h>
 
 #include "model/readings.h"
 
-enum { TIMES_AT_ONCE = 4096, COPIED_VALUES = 1 << 20, EAGER_BYTES = 8 << 20 };
+enum { TIMES_AT_ONCE = 4096,  EAGER_BYTES = 8 << 20 };
 
 static bool fail_to_write(struct result *result, const char *reason, struct error *error) {
     result->troubled = true;
@@ -19,24 +19,32 @@ bool result_fail(struct result *result, struct error *error) {
     return fail_to_write(result, h5_reason(), error);
 }
 
-static hid_t open_rows(const struct result *result, const char *name, int64_t columns) {
+// Sizes of 0 stand for axes that it does not have.
+static hid_t open_shaped(const struct result *result, const char *name, int64_t rows, int64_t members, int64_t columns) {
     hid_t dataset = H5Dopen2(result->file, name, H5P_DEFAULT);
-    int64_t shape[2];
-    if (h5_shape(dataset, shape) == (columns ? 2 : 1) && shape[0] == result->rows &&
-        shape[1] == greatest(columns, 1))
+    const int64_t wanted[3] = {rows, members, columns};
+    int64_t shape[3];
+    int rank = h5_shape(dataset, shape);
+    int axis = 0;
+    bool fits = true;
+    for (int i = 0; i < 3; i++)
+        fits = fits && (wanted[i] == 0 || shape[axis++] == wanted[i]);
+    if (fits && axis == rank)
         return dataset;
     h5_close(dataset);
-    (void)refuse(result->problem->arena->error,
-                 "%s is damaged: /%s is missing or has the wrong shape. Run its config again",
-                 result->name, name);
+    (void)refuse(result->problem->arena->error, "%s is damaged: /%s is missing or has the wrong shape. Run its config again", result->name, name);
     return H5I_INVALID_HID;
+}
+
+static hid_t open_rows(const struct result *result, const char *name, int64_t columns) {
+    return open_shaped(result, name, result->rows, result->problem->ensemble.members, columns);
 }
 
 bool result_attach(struct result *result, const char *path) {
     const struct problem *problem = result->problem;
     const struct sampling *sampling = &problem->sampling;
     struct error *error = problem->arena->error;
-    int64_t shape[2] = {0, 0};
+    int64_t shape[3] = {0, 0, 0};
     int *descriptor = NULL;
     result->readings = arena_array(problem->arena, (size_t)readings_count(problem), sizeof(hid_t));
     result->time = H5Dopen2(result->file, "time", H5P_DEFAULT);
@@ -50,6 +58,10 @@ bool result_attach(struct result *result, const char *path) {
     result->u_offset = result->u > 0 ? (int64_t)H5Dget_offset(result->u) : 0;
     if (sampling->row_size > sampling->columns)
         result->state = open_rows(result, "restart/state", sampling->row_size - sampling->columns);
+    if (problem->ensemble.members > 0)
+        result->status = open_shaped(result, "status", 0, problem->ensemble.members, 0);
+    if (problem->ensemble.moves_grid)
+        result->position = open_shaped(result, "position", 0, problem->ensemble.members, sampling->positions);
     char name[READING_NAME_BYTES];
     for (int i = 0; i < readings_count(problem); i++)
         if (reading_name(problem, i, name))
@@ -71,7 +83,7 @@ bool result_open(struct result *result, const struct problem *problem, const cha
     return opened;
 }
 
-static bool write_slab(struct result *result, hid_t dataset, struct slab slab, int value_bytes,
+bool result_write(struct result *result, hid_t dataset, struct slab slab, int value_bytes,
                        const void *values, struct error *error) {
     h5_enter();
     bool written = h5_write(dataset, slab, value_bytes, values) || result_fail(result, error);
@@ -82,7 +94,10 @@ static bool write_slab(struct result *result, hid_t dataset, struct slab slab, i
 // Sets the disk going now, so that little is left for the commit to wait for. Also frees the cached
 // pages of the first `values` of /u that have reached it: reusing those is far cheaper than filling
 // all free memory with pages that this run will never read.
-static void urge_disk(struct result *result, int64_t values) {
+void result_urge_disk(struct result *result, int64_t written_bytes, int64_t values) {
+    result->idle_bytes += written_bytes;
+    if (result->idle_bytes < EAGER_BYTES)
+        return;
     result->idle_bytes = 0;
     sync_file_range(result->descriptor, 0, 0, SYNC_FILE_RANGE_WRITE);
     if (values > 0)
@@ -99,17 +114,15 @@ bool result_write_piece(struct result *result, int64_t first_row, const struct p
     int64_t in_u = least(piece->count, greatest(0, sampling->columns - piece->first));
     for (int64_t row = 0; row < piece->rows; row += rows_at_once) {
         const char *values = (const char *)piece->values + row * piece->count * bytes;
-        struct slab u = {first_row + piece->row + row, rows_at_once, piece->first, in_u};
+        struct slab u = {first_row + piece->row + row, rows_at_once, piece->first, in_u, 0, 0};
         struct slab state = {u.row, 1, piece->first + in_u - sampling->columns,
-                             piece->count - in_u};
-        if ((u.count > 0 && !write_slab(result, result->u, u, bytes, values, error)) ||
+                             piece->count - in_u, 0, 0};
+        if ((u.count > 0 && !result_write(result, result->u, u, bytes, values, error)) ||
             (state.count > 0 &&
-             !write_slab(result, result->state, state, bytes, values + in_u * bytes, error)))
+             !result_write(result, result->state, state, bytes, values + in_u * bytes, error)))
             return false;
     }
-    result->idle_bytes += piece->rows * piece->count * bytes;
-    if (result->idle_bytes >= EAGER_BYTES)
-        urge_disk(result, (first_row + piece->row) * sampling->columns +
+    result_urge_disk(result, piece->rows * piece->count * bytes, (first_row + piece->row) * sampling->columns +
                               least(piece->first, sampling->columns));
     return true;
 }
@@ -117,7 +130,7 @@ bool result_write_piece(struct result *result, int64_t first_row, const struct p
 bool result_write_reading(struct result *result, int reading, int64_t first_row, int64_t rows,
                           const double *values, struct error *error) {
     return result->readings[reading] <= 0 ||
-           write_slab(result, result->readings[reading], (struct slab){first_row, rows, 0, 1},
+           result_write(result, result->readings[reading], rows_slab(first_row, rows),
                       sizeof(double), values, error);
 }
 
@@ -132,48 +145,14 @@ bool result_commit(struct result *result, int64_t first_row, int64_t end_row, co
         return false;
     for (int64_t row = first_row; row < end_row; row += TIMES_AT_ONCE) {
         double times[TIMES_AT_ONCE];
-        struct slab slab = {row, least(TIMES_AT_ONCE, end_row - row), 0, 1};
+        struct slab slab = rows_slab(row, least(TIMES_AT_ONCE, end_row - row));
         for (int64_t i = 0; i < slab.rows; i++)
             times[i] =
                 given ? given[row + i] : schedule_moment(&result->problem->schedule, row + i).time;
-        if (!write_slab(result, result->time, slab, sizeof(double), times, error))
+        if (!result_write(result, result->time, slab, sizeof(double), times, error))
             return false;
     }
     return result_sync(result, error);
-}
-
-static bool copy_dataset(struct result *result, hid_t to, hid_t from, int64_t rows, double *buffer,
-                         struct error *error) {
-    int64_t shape[2];
-    if (to <= 0 || h5_shape(to, shape) < 0)
-        return true;
-    int64_t rows_at_once = greatest(1, COPIED_VALUES / shape[1]);
-    for (int64_t row = 0; row < rows; row += rows_at_once) {
-        for (int64_t first = 0; first < shape[1]; first += COPIED_VALUES) {
-            struct slab slab = {row, least(rows_at_once, rows - row), first,
-                                least(COPIED_VALUES, shape[1] - first)};
-            if (!h5_read(from, slab, sizeof(double), buffer))
-                return fail(error, "cannot read the earlier rows of %s: %s", result->name,
-                            h5_reason());
-            if (!write_slab(result, to, slab, sizeof(double), buffer, error))
-                return false;
-        }
-    }
-    return true;
-}
-
-bool result_copy_rows(struct result *result, const struct result *from, int64_t rows,
-                      struct error *error) {
-    double *buffer = malloc(COPIED_VALUES * sizeof *buffer);
-    h5_enter();
-    bool copied = (buffer || out_of_memory(error)) &&
-                  copy_dataset(result, result->u, from->u, rows, buffer, error) &&
-                  copy_dataset(result, result->state, from->state, rows, buffer, error);
-    for (int i = 0; copied && i < readings_count(result->problem); i++)
-        copied = copy_dataset(result, result->readings[i], from->readings[i], rows, buffer, error);
-    h5_leave();
-    free(buffer);
-    return copied;
 }
 
 bool result_sign(struct result *result, const struct credits *credits, double solve_seconds,
@@ -193,6 +172,8 @@ void result_close(struct result *result) {
     h5_enter();
     for (int i = 0; result->readings && i < readings_count(result->problem); i++)
         h5_close(result->readings[i]);
+    h5_close(result->position);
+    h5_close(result->status);
     h5_close(result->state);
     h5_close(result->u);
     h5_close(result->time);

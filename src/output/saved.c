@@ -5,11 +5,11 @@
 int64_t saved_whole_rows(hid_t file) {
     enum { AT_ONCE = 4096 };
     hid_t time = H5Dopen2(file, "time", H5P_DEFAULT);
-    int64_t shape[2];
+    int64_t shape[3];
     int64_t whole = 0;
     for (bool going = h5_shape(time, shape) == 1; going && whole < shape[0];) {
         double times[AT_ONCE];
-        struct slab slab = {whole, least(AT_ONCE, shape[0] - whole), 0, 1};
+        struct slab slab = rows_slab(whole, least(AT_ONCE, shape[0] - whole));
         going = h5_read(time, slab, sizeof(double), times);
         for (int64_t i = 0; going && i < slab.rows; i++) {
             going = isfinite(times[i]);
@@ -22,13 +22,13 @@ int64_t saved_whole_rows(hid_t file) {
 
 static double *read_vector(hid_t place, const char *name, int64_t *count, struct arena *arena) {
     hid_t dataset = H5Dopen2(place, name, H5P_DEFAULT);
-    int64_t shape[2];
+    int64_t shape[3];
     double *values = NULL;
     if (h5_shape(dataset, shape) == 1) {
         *count = shape[0];
         values = arena_array(arena, (size_t)*count, sizeof *values);
     }
-    bool read = values && h5_read(dataset, (struct slab){0, *count, 0, 1}, sizeof *values, values);
+    bool read = values && h5_read(dataset, rows_slab(0, *count), sizeof *values, values);
     h5_close(dataset);
     return read ? values : NULL;
 }
@@ -56,6 +56,24 @@ static bool read_tables(struct saved *saved, hid_t restart, struct arena *arena)
     return true;
 }
 
+static bool read_ensemble(struct ensemble *ensemble, hid_t file, hid_t restart, struct arena *arena) {
+    char *names = h5_get_string(restart, "swept", arena);
+    if (!names)
+        return H5Lexists(file, "member", H5P_DEFAULT) == 0;
+    ensemble->moves_grid = H5Lexists(file, "position", H5P_DEFAULT) > 0;
+    ensemble->keeps_state = H5Lexists(restart, "state", H5P_DEFAULT) > 0;
+    ensemble->parameters = arena_array(arena, MOST_SWEPT, sizeof *ensemble->parameters);
+    while (ensemble->parameters && names && ensemble->count < MOST_SWEPT) {
+        struct swept *swept = &ensemble->parameters[ensemble->count++];
+        *swept = (struct swept){strsep(&names, " "), SPREAD_LIST, .repeats = 1};
+        swept->values = read_vector(file, swept->name, &swept->count, arena);
+        ensemble->members = ensemble->parameters->count;
+        if (!swept->values || swept->count != ensemble->members)
+            return false;
+    }
+    return !names && ensemble->members > 0;
+}
+
 static bool read_contents(struct saved *saved, hid_t file, hid_t restart, struct arena *arena) {
     const char *path = saved->path;
     if (file < 0)
@@ -79,7 +97,7 @@ static bool read_contents(struct saved *saved, hid_t file, hid_t restart, struct
     saved->rows = saved_whole_rows(file);
     saved->times = saved->rows > 0 ? read_vector(file, "time", &saved->capacity, arena) : NULL;
     return (saved->credits.config && saved->credits.first_config && saved->credits.device &&
-            saved->whole_step > 0 && saved->times && read_tables(saved, restart, arena)) ||
+            saved->whole_step > 0 && saved->times && read_tables(saved, restart, arena) && read_ensemble(&saved->ensemble, file, restart, arena)) ||
            refuse(arena->error, "%s is damaged: parts of it cannot be read. Run its config again",
                   path);
 }
@@ -96,20 +114,39 @@ bool saved_read(struct saved *saved, const char *path, struct arena *arena) {
     return read;
 }
 
-bool saved_restore(const struct saved *saved, const struct result *result, struct problem *problem,
-                   double readings[READING_PROBES]) {
-    struct slab row = {saved->rows - 1, 1, 0, problem->body.points};
-    problem->field = arena_array(problem->arena, (size_t)row.count, (size_t)problem->real_bytes);
+static bool refuse_unreadable(const struct saved *saved, struct error *error) {
+    return refuse(error, "cannot read the last snapshot of %s: %s", saved->path, h5_reason());
+}
+
+bool saved_field(const struct saved *saved, const struct result *result, struct span members, struct span points, void *values) {
+    const struct problem *problem = result->problem;
+    struct slab slab = {saved->rows - 1, 1, points.first, span_size(points), members.first, span_size(members)};
     h5_enter();
-    bool read = problem->field && h5_read(result->state > 0 ? result->state : result->u, row,
-                                          problem->real_bytes, problem->field);
-    for (int i = 0; read && i < READING_PROBES; i++) {
-        readings[i] = 0;
-        read = result->readings[i] <= 0 ||
-               h5_read(result->readings[i], row, sizeof(double), &readings[i]);
-    }
-    read = read || refuse(problem->arena->error, "cannot read the last snapshot of %s: %s",
-                          saved->path, h5_reason());
+    bool read = h5_read(result->state > 0 ? result->state : result->u, slab, problem->real_bytes, values) ||
+                refuse_unreadable(saved, problem->arena->error);
     h5_leave();
+    return read;
+}
+
+bool saved_reading(const struct saved *saved, const struct result *result, struct span members, int reading, double *values) {
+    struct slab slab = {saved->rows - 1, 1, 0, 1, members.first, span_size(members)};
+    memset(values, 0, (size_t)greatest(slab.members, 1) * sizeof *values);
+    h5_enter();
+    bool read = result->readings[reading] <= 0 || h5_read(result->readings[reading], slab, sizeof *values, values) ||
+                refuse_unreadable(saved, result->problem->arena->error);
+    h5_leave();
+    return read;
+}
+
+// /status is written with each row, before its commit, so it may tell of rows that were lost.
+bool saved_status(const struct saved *saved, const struct result *result, struct span members, double *statuses) {
+    double minima[MEMBERS_AT_ONCE];
+    h5_enter();
+    bool read = saved_reading(saved, result, members, READING_MIN, minima) &&
+                (h5_read(result->status, rows_slab(members.first, span_size(members)), sizeof *statuses, statuses) ||
+                 refuse_unreadable(saved, result->problem->arena->error));
+    h5_leave();
+    for (int64_t i = 0; read && i < span_size(members); i++)
+        statuses[i] = isnan(minima[i]) ? fmin(fmax(statuses[i], FAULT_NOT_FINITE), FAULT_OTHER) : FAULT_NONE;
     return read;
 }

@@ -1,10 +1,5 @@
 #include "output/writer.h"
 
-#include <signal.h>
-#include <string.h>
-
-#include "base/threads.h"
-
 // A commit costs two syncs, so rows are committed in batches, at most this long after writing.
 static const double COMMIT_SECONDS = 0.5;
 enum { LARGEST_BATCH = 4096 };
@@ -30,7 +25,7 @@ static bool take_piece(void *context, const struct piece *piece) {
 
 // The rows before one that is at fault still count.
 static void write_readings(struct writer *writer, int rows) {
-    const struct problem *problem = writer->result->problem;
+    const struct problem *problem = writer->problem;
     int count = readings_count(problem);
     struct error fault = {0};
     double earlier = schedule_moment(&problem->schedule, greatest(writer->written - 1, 0)).time;
@@ -60,7 +55,7 @@ static void write_batch(struct writer *writer, int slot, int rows) {
     writer->delivery_began = 0;
     writer->source.deliver(writer->source.context, slot, rows, &sink, &writer->error);
     double began = writer->delivery_began != 0 ? writer->delivery_began : clock_seconds();
-    if (keeps_writing(writer))
+    if (writer->result && keeps_writing(writer))
         write_readings(writer, rows);
     writer->busy_seconds += clock_seconds() - began;
 }
@@ -96,7 +91,7 @@ static int next_batch(struct writer *writer, int finished, int *slot) {
     return rows;
 }
 
-static void *write_all(void *context) {
+static void write_all(void *context) {
     struct writer *writer = context;
     int slot = 0;
     for (int rows = next_batch(writer, 0, &slot); rows >= 0;
@@ -109,11 +104,10 @@ static void *write_all(void *context) {
     }
     if (writer->written > writer->committed)
         commit(writer);
-    return NULL;
 }
 
 bool writer_start(struct writer *writer, struct arena *arena) {
-    const struct problem *problem = writer->result->problem;
+    const struct problem *problem = writer->problem;
     size_t readings = (size_t)readings_count(problem);
     writer->measurements =
         arena_array(arena, (size_t)batch_limit(writer), measurement_bytes(&problem->sampling));
@@ -127,15 +121,7 @@ bool writer_start(struct writer *writer, struct arena *arena) {
     pthread_mutex_init(&writer->mutex, NULL);
     condition_create(&writer->published_more);
     condition_create(&writer->freed_more);
-    // The thread takes no signals: they are the program's, and a file size limit is just an error.
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int status = pthread_create(&writer->thread, NULL, write_all, writer);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return status == 0 ||
-           fail(arena->error, "cannot start the writer thread: %s", strerror(status));
+    return thread_start(&writer->thread, write_all, writer, arena->error);
 }
 
 int writer_reserve(struct writer *writer) {
@@ -154,12 +140,19 @@ void writer_publish(struct writer *writer) {
     pthread_mutex_unlock(&writer->mutex);
 }
 
+void writer_catch_up(struct writer *writer) {
+    pthread_mutex_lock(&writer->mutex);
+    while (writer->freed < writer->published)
+        pthread_cond_wait(&writer->freed_more, &writer->mutex);
+    pthread_mutex_unlock(&writer->mutex);
+}
+
 void writer_stop(struct writer *writer) {
     pthread_mutex_lock(&writer->mutex);
     writer->closing = true;
     pthread_cond_signal(&writer->published_more);
     pthread_mutex_unlock(&writer->mutex);
-    pthread_join(writer->thread, NULL);
+    thread_join(&writer->thread);
     pthread_cond_destroy(&writer->freed_more);
     pthread_cond_destroy(&writer->published_more);
     pthread_mutex_destroy(&writer->mutex);

@@ -5,9 +5,10 @@
 // thousand when they are fast. With no free slot the solver waits: no snapshot is ever dropped.
 #pragma once
 
-#include <pthread.h>
+
 #include <stdatomic.h>
 
+#include "base/threads.h"
 #include "model/readings.h"
 #include "output/claim.h"
 #include "output/result.h"
@@ -21,7 +22,8 @@ struct snapshot_source {
 
 struct writer {
     // Set before writer_start():
-    struct result *result;
+    const struct problem *problem;
+    struct result *result; // NULL on a rank whose source delivers to another's writer.
     struct claim *claim;
     struct snapshot_source source;
     struct history history;
@@ -35,7 +37,7 @@ struct writer {
 
     atomic_bool failed; // Read at any time.
 
-    pthread_t thread;
+    struct thread thread;
     pthread_mutex_t mutex;
     pthread_cond_t published_more, freed_more;
     int64_t published, freed; // Rows, under the mutex.
@@ -54,6 +56,9 @@ bool writer_start(struct writer *writer, struct arena *arena);
 // Waits for the slot of the next row.
 int writer_reserve(struct writer *writer);
 void writer_publish(struct writer *writer);
+
+// Waits until all that is published has been written, or has failed.
+void writer_catch_up(struct writer *writer);
 
 // Writes and commits all that is published, and ends the thread.
 void writer_stop(struct writer *writer);

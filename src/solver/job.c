@@ -25,6 +25,11 @@ void diff1d_destroy(diff1d_job *job) {
     free(job);
 }
 
+bool job_join(diff1d_job *job, const struct transport *transport) {
+    job->problem.ranks = job->ranks = ranks_create(transport, &job->arena);
+    return job->ranks != NULL;
+}
+
 enum stage { LOADING, SETTING, ACTING };
 
 typedef bool action(diff1d_job *job, const char *argument);
@@ -34,18 +39,19 @@ static diff1d_status perform(diff1d_job *job, enum stage stage, action *act, con
     if (job->spent || job->loaded == (stage == LOADING))
         (void)refuse(&job->error,
                      "a job is loaded once, then overridden, then checked, run or finished once");
-    if (failed(&job->error))
-        return job->error.status;
-    job->loaded = true;
-    job->spent = stage == ACTING;
     locale_t plain_locale = newlocale(LC_ALL_MASK, "C", (locale_t)0);
     locale_t before = uselocale(plain_locale);
-    act(job, argument);
+    job->loaded = true;
+    job->spent = stage == ACTING;
+    if (!failed(&job->error))
+        act(job, argument);
     uselocale(before);
     if (plain_locale)
         freelocale(plain_locale);
-    if (job->spent)
+    if (job->spent) {
         claim_release(&job->claim);
+        ranks_conclude(job->ranks, &job->error);
+    }
     return job->error.status;
 }
 
@@ -67,7 +73,7 @@ static bool override(diff1d_job *job, const char *assignment) {
 
 static bool check(diff1d_job *job, const char *unused) {
     (void)unused;
-    if (!job_prepare(job) || (job->problem.initial_file && !job_fill_field(job)))
+    if (!job_prepare(job) || (job->problem.initial_file && !job_is_sweep(job) && !job_fill_field(job)) || !ranks_agree(job->ranks, &job->error))
         return false;
     report_check(job);
     return true;
@@ -118,6 +124,11 @@ void diff1d_on_message(diff1d_job *job, diff1d_message_handler *handler, void *c
 void diff1d_on_progress(diff1d_job *job, diff1d_progress_handler *handler, void *context) {
     job->progress = handler;
     job->progress_context = context;
+}
+
+void diff1d_on_snapshot(diff1d_job *job, diff1d_snapshot_handler *handler, void *context) {
+    job->on_snapshot = handler;
+    job->snapshot_context = context;
 }
 
 void diff1d_stop(diff1d_job *job) {

@@ -2,7 +2,6 @@
 #include <string.h>
 #include <strings.h>
 
-#include "backend/host.h"
 #include "base/files.h"
 #include "base/text.h"
 #include "solver/job.h"
@@ -24,7 +23,7 @@ bool resume_load(diff1d_job *job, const char *path) {
         return refuse(&job->error, "there is no file %s. Check the path", path);
     job->resumes = true;
     // The lock comes first: while another run lives, the rows are still changing.
-    if (!claim_take(&job->claim, &job->error) || !saved_read(&job->saved, path, &job->arena))
+    if ((ranks_lead(job->ranks) && !claim_take(&job->claim, &job->error)) || !ranks_agree(job->ranks, &job->error) || !saved_read(&job->saved, path, &job->arena))
         return false;
     job->credits.replaces = !unfinished || job->saved.credits.replaces;
     return parse_saved(job, &job->document, job->saved.credits.config);
@@ -158,8 +157,8 @@ static bool read_extended(diff1d_job *job) {
     struct problem first = {.arena = &job->arena, .messenger = &silence};
     struct document document;
     return parse_saved(job, &document, job->saved.credits.first_config) &&
-           config_read(&document, &job->saved.tables, &first) && rewrite_span(job, &first) &&
-           config_read(&job->document, &job->saved.tables, &job->problem) &&
+           config_read(&document, &job->saved.tables, &job->saved.ensemble, &first) && rewrite_span(job, &first) &&
+           config_read(&job->document, &job->saved.tables, &job->saved.ensemble, &job->problem) &&
            extend_schedule(job, &first.schedule);
 }
 
@@ -169,7 +168,7 @@ bool resume_read_config(diff1d_job *job) {
     const struct output_settings *output = &problem->output;
     bool extends = job->new_end || job->new_steps;
     bool unfinished = strcmp(saved->path, job->claim.part) == 0;
-    if (!(extends ? read_extended(job) : config_read(&job->document, &saved->tables, problem)))
+    if (!(extends ? read_extended(job) : config_read(&job->document, &saved->tables, &saved->ensemble, problem)))
         return false;
     if (!output->stores_field || output->stride > 1 || output->value_bytes < problem->real_bytes)
         return refuse(&job->error,
@@ -186,36 +185,4 @@ bool resume_read_config(diff1d_job *job) {
                       saved->path);
     job->claim.shown = unfinished && !extends && saved->capacity == problem->schedule.rows;
     return true;
-}
-
-// Damage to raw data escapes HDF5's checksums, but not the figures stored beside the row.
-static bool check_restored(diff1d_job *job) {
-    struct problem *problem = &job->problem;
-    const double *stored = job->last_readings;
-    double values[READING_PROBES];
-    for (int side = LEFT; side <= RIGHT; side++)
-        problem->unheld_ends[side] = field_value(problem, problem->field, end_point(problem, side));
-    readings_of_summary(problem, host_summarise(problem, problem->field),
-                        problem->unheld_ends[LEFT], problem->unheld_ends[RIGHT], values);
-    double size = fmax(fabs(stored[READING_MIN]), fabs(stored[READING_MAX]));
-    problem->lowest = stored[READING_MIN];
-    problem->highest = stored[READING_MAX];
-    return (values[READING_MIN] == stored[READING_MIN] &&
-            values[READING_MAX] == stored[READING_MAX] &&
-            fabs(values[READING_MEAN] - stored[READING_MEAN]) <= 1e-10 * size + 1e-300) ||
-           refuse(&job->error,
-                  "%s is damaged: its last snapshot does not match the figures stored with it. Run "
-                  "its "
-                  "config again",
-                  job->saved.path);
-}
-
-bool resume_restore(diff1d_job *job) {
-    struct problem *problem = &job->problem;
-    struct result earlier;
-    bool restored = result_open(&earlier, problem, job->saved.path, false) &&
-                    saved_restore(&job->saved, &earlier, problem, job->last_readings) &&
-                    check_restored(job);
-    result_close(&earlier);
-    return restored;
 }

@@ -4,42 +4,40 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "backend/split.h"
 #include "base/machine.h"
 #include "model/initial.h"
 #include "model/stability.h"
 #include "solver/job.h"
 
 struct backend *job_create_backend(diff1d_job *job) {
-    struct problem *problem = &job->problem;
-    if (problem->method == METHOD_IMPLICIT)
-        return implicit_create(problem);
-    if (job->device == DEVICE_GPU)
-        return gpu_create(problem, &job->gpu, &job->plan);
-    if (job->device == DEVICE_CPU)
-        return cpu_create(problem);
-    return problem->real_bytes == sizeof(float) ? reference_create_single(problem)
-                                                : reference_create_double(problem);
+    struct problem *part = job_part(job);
+    if (job->problem.ranks && !stretch_fill(&job->stretch, &job->problem))
+        return NULL;
+    struct backend *backend = job->device == DEVICE_GPU ? gpu_create(part, &job->gpu, &job->plan) : host_backend_create(part, job->device, NULL);
+    return backend && job->problem.ranks ? split_create(&job->problem, &job->stretch, backend) : backend;
 }
 
-// A new file with the saved rows, if there are any. They keep the times that they had.
+// A new file, with the saved rows if there are any.
 static bool create_result(diff1d_job *job, int64_t rows) {
-    struct result earlier = {0};
-    bool created =
-        result_create(&job->result, &job->problem, &job->credits, rows, job->claim.temporary,
-                      job->claim.final) &&
-        (!job->resumes ||
-         (result_open(&earlier, &job->problem, job->saved.path, false) &&
-          result_copy_rows(&job->result, &earlier, job->saved.rows, &job->error) &&
-          result_commit(&job->result, 0, job->saved.rows, job->saved.times, &job->error)));
-    result_close(&earlier);
-    return created;
+    return result_create(&job->result, &job->problem, &job->credits, rows, job->claim.temporary, job->claim.final) &&
+           (!job->resumes || saved_copy(&job->saved, &job->result, &job->error));
 }
 
 static bool open_result(diff1d_job *job) {
     if (job->claim.shown)
         return result_open(&job->result, &job->problem, job->claim.part, true);
-    return create_result(job, job->problem.schedule.rows) &&
-           (!job->resumes || claim_show(&job->claim, &job->error));
+    return create_result(job, job->problem.schedule.rows) && (!job->resumes || claim_show(&job->claim, &job->error));
+}
+
+// Once the device is ready. The file is opened only when no other rank can still be reading it.
+static bool begin(diff1d_job *job, bool streamed) {
+    job->credits.streamed = streamed;
+    if (!ranks_agree(job->ranks, &job->error) || (ranks_lead(job->ranks) && !open_result(job)) || !ranks_agree(job->ranks, &job->error))
+        return false;
+    report_start(job);
+    job->statistics.began = job->statistics.last_report = clock_seconds();
+    return true;
 }
 
 static bool deliver(void *context, int slot, int rows, const struct sink *sink,
@@ -51,13 +49,14 @@ static bool deliver(void *context, int slot, int rows, const struct sink *sink,
 static bool start_writer(diff1d_job *job) {
     const double *last = job->last_readings;
     struct writer *writer = &job->writer;
-    writer->result = &job->result;
+    writer->problem = &job->problem;
+    writer->result = ranks_lead(job->ranks) ? &job->result : NULL;
     writer->claim = &job->claim;
     writer->source = (struct snapshot_source){deliver, job->backend, job->backend->slots};
     writer->history =
         (struct history){{last[READING_UPTAKE + LEFT], last[READING_UPTAKE + RIGHT]},
                          {job->problem.unheld_ends[LEFT], job->problem.unheld_ends[RIGHT]}};
-    writer->committed = job->resumes ? job->saved.rows : 0;
+    writer->committed = job_first_row(job);
     writer->stops = &job->stops;
     if (job->resumes)
         job->backend->controller = (struct controller){last[READING_NEXT_STEP], last[READING_LOW],
@@ -73,27 +72,43 @@ static bool snapshot(void *context) {
     if (!job->backend->operations->capture(job->backend, slot))
         return false;
     writer_publish(&job->writer);
+    if (job->on_snapshot) {
+        writer_catch_up(&job->writer);
+        if (job_may_go_on(job))
+            job_show_snapshot(job, job->writer.published - 1);
+    }
     return true;
 }
 
-static void solve(diff1d_job *job) {
-    struct backend *backend = job->backend;
+static void solve_chain(diff1d_job *job) {
     struct statistics *statistics = &job->statistics;
-    double began = clock_seconds();
-    if (!start_writer(job))
+    struct backend *backend = job->backend = job_create_backend(job);
+    if (!backend)
         return;
-    job_solve(job, snapshot, job);
-    writer_stop(&job->writer);
-    statistics->solve_seconds = clock_seconds() - began;
-    statistics->compute_seconds = backend->operations->settle(backend);
-    statistics->write_seconds = job->writer.busy_seconds;
+    if (begin(job, backend->streamed) && start_writer(job)) {
+        job_solve(job, snapshot, job);
+        writer_stop(&job->writer);
+        statistics->solve_seconds = clock_seconds() - statistics->began;
+        statistics->compute_seconds = backend->operations->settle(backend);
+    }
     if (job->problem.method == METHOD_IMPLICIT)
         statistics->sweeps = backend->controller.steps - job->last_readings[READING_STEPS];
-    // The writer lags behind the solver, so what it met came first.
-    if (failed(&job->writer.error))
-        job->error = job->writer.error;
     if (backend->fault.kind != FAULT_NONE)
         stability_explain(&job->problem, &backend->fault, &job->error);
+    backend->operations->destroy(backend);
+    job->backend = NULL;
+}
+
+static void solve_sweep(diff1d_job *job) {
+    struct fleet_plan *plan = &job->roster.plan;
+    struct fleet *fleet = job->device == DEVICE_GPU ? gpu_fleet_create(&job->problem, &job->gpu, plan)
+                                                    : host_fleet_create(&job->problem, job->device, plan->carriers);
+    if (fleet && begin(job, plan->streamed)) {
+        job_solve_members(job, fleet);
+        job->statistics.solve_seconds = clock_seconds() - job->statistics.began;
+    }
+    if (fleet && fleet->destroy)
+        fleet->destroy(fleet);
 }
 
 static bool complete(diff1d_job *job, double solve_seconds) {
@@ -106,6 +121,8 @@ static bool complete(diff1d_job *job, double solve_seconds) {
 static bool claim_output(diff1d_job *job) {
     bool may_replace_part = job->problem.output.overwrite ||
                             (job->resumes && strcmp(job->saved.path, job->claim.part) == 0);
+    if (!ranks_lead(job->ranks))
+        return job_fill_field(job);
     // Once before the lock, to touch nothing if refused, and once under it.
     return claim_check_free(&job->claim, job->claim.overwrite, may_replace_part, &job->error) &&
            job_fill_field(job) && claim_take(&job->claim, &job->error) &&
@@ -129,6 +146,21 @@ static void check_precision_reached(const diff1d_job *job, bool started_flat) {
              largest);
 }
 
+// The first rank's part, once the computing has ended.
+static bool wind_up(diff1d_job *job) {
+    // The writer lags behind the solver, so what it met came first.
+    if (failed(&job->writer.error))
+        job->error = job->writer.error;
+    if (job->writer.committed < job->problem.schedule.rows)
+        error_set(&job->error, DIFF1D_STOPPED, "stopped");
+    if (!failed(&job->error) && complete(job, job->saved.solve_seconds + job->statistics.solve_seconds))
+        return true;
+    job->result_troubled = job->result.troubled;
+    result_close(&job->result);
+    report_unfinished(job);
+    return false;
+}
+
 bool job_run(diff1d_job *job) {
     struct problem *problem = &job->problem;
     if (!claim_output(job))
@@ -136,28 +168,13 @@ bool job_run(diff1d_job *job) {
     bool flat = problem->lowest == problem->highest;
     if (!flat)
         initial_check_precision(problem, problem->lowest, problem->highest);
-    job->backend = job_create_backend(job);
-    if (!job->backend)
-        return false;
-    job->credits.streamed = job->backend->streamed;
-    if (open_result(job)) {
-        report_start(job);
-        solve(job);
+    (job_is_sweep(job) ? solve_sweep : solve_chain)(job);
+    job->statistics.write_seconds = job->writer.busy_seconds;
+    if (ranks_lead(job->ranks) && wind_up(job)) {
+        check_precision_reached(job, flat);
+        report_summary(job);
     }
-    job->backend->operations->destroy(job->backend);
-    job->backend = NULL;
-    if (job->writer.committed < problem->schedule.rows)
-        error_set(&job->error, DIFF1D_STOPPED, "stopped");
-    if (failed(&job->error) ||
-        !complete(job, job->saved.solve_seconds + job->statistics.solve_seconds)) {
-        job->result_troubled = job->result.troubled;
-        result_close(&job->result);
-        report_unfinished(job);
-        return false;
-    }
-    check_precision_reached(job, flat);
-    report_summary(job);
-    return true;
+    return !failed(&job->error) && (!job_is_sweep(job) || report_failed_members(job));
 }
 
 bool job_finish(diff1d_job *job) {
@@ -167,7 +184,7 @@ bool job_finish(diff1d_job *job) {
         return refuse(
             &job->error,
             "only an unfinished result can be finished. Name a .part file, and no new end");
-    if (!config_read(&job->document, &job->saved.tables, problem) || !readings_plan(problem))
+    if (!config_read(&job->document, &job->saved.tables, &job->saved.ensemble, problem) || !readings_plan(problem))
         return false;
     problem->whole_step = job->saved.whole_step;
     job->credits = job->saved.credits;

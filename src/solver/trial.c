@@ -36,7 +36,7 @@ static bool keep_snapshot(void *context) {
 }
 
 bool trial_prepare(diff1d_job *job) {
-    return !failed(&job->error) && config_read(&job->document, NULL, &job->problem) &&
+    return !failed(&job->error) && config_read(&job->document, NULL, NULL, &job->problem) &&
            job_settle(job);
 }
 

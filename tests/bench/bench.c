@@ -10,12 +10,6 @@
 #include "bench/baselines.h"
 #include "bench/timing.h"
 
-static const char *build_folder;
-
-static double billions(struct timing timing) {
-    return timing.updates / timing.seconds / 1e9;
-}
-
 static double time_classic(const char *overrides) {
     double seconds = time_process(9, NULL, "%s/diff1d run configs/classic.ini -q -f -o %s %s",
                                   build_folder, scratch_path("bench.h5"), overrides);
@@ -175,11 +169,14 @@ static const struct benchmark {
     {"rows", bench_rows, false},
     {"cpu", bench_cpu, false},
     {"disk", bench_disk, false},
+    {"cpu-sweep", bench_cpu_sweep, false},
+    {"ranks", bench_ranks, false},
 #ifdef WITH_CUDA
     {"gpu", bench_gpu, true},
     {"overlap", bench_overlap, true},
     {"streamed", bench_streamed, true},
     {"materials", bench_materials, true},
+    {"gpu-sweeps", bench_gpu_sweeps, true},
 #endif
     {NULL, NULL, false},
 };

@@ -1,5 +1,6 @@
 // The obvious kernels, and the card's own limits.
 #include <cmath>
+#include <cusparse.h>
 
 #include "bench/baselines.h"
 
@@ -137,4 +138,56 @@ double gpu_two_way_link_rate(void) {
     cudaFree(device);
     cudaFreeHost(host);
     return REPEATS * (double)BYTES / seconds;
+}
+
+// An implicit step of a constant field between closed ends, which must stay constant.
+static __global__ void pose_systems(double *arrays, int systems, int unknowns, bool interleaved) {
+    int64_t size = (int64_t)systems * unknowns;
+    int64_t i = (int64_t)blockIdx.x * blockDim.x + threadIdx.x;
+    int64_t row = interleaved ? i / systems : i % unknowns;
+    if (i >= size)
+        return;
+    arrays[i] = row > 0 ? -2 : 0;
+    arrays[2 * size + i] = row < unknowns - 1 ? -2 : 0;
+    arrays[size + i] = 1 - arrays[i] - arrays[2 * size + i];
+    arrays[3 * size + i] = 1;
+}
+
+// The interleaved solvers are algorithms 0 to 2; -1 is the strided one. Some overwrite the matrix,
+// so it is posed again each time, and the time for that is taken off.
+static double tridiagonal_seconds(cusparseHandle_t library, int algorithm, double *arrays, int systems, int unknowns) {
+    int64_t size = (int64_t)systems * unknowns;
+    double *lower = arrays, *middle = lower + size, *upper = middle + size, *x = upper + size;
+    size_t bytes = 0;
+    void *room = nullptr;
+    if (algorithm < 0)
+        cusparseDgtsv2StridedBatch_bufferSizeExt(library, unknowns, lower, middle, upper, x, systems, unknowns, &bytes);
+    else
+        cusparseDgtsvInterleavedBatch_bufferSizeExt(library, algorithm, unknowns, lower, middle, upper, x, systems, &bytes);
+    cudaMalloc(&room, bytes);
+    auto pose = [&] { pose_systems<<<(unsigned)((size + 255) / 256), 256>>>(arrays, systems, unknowns, algorithm >= 0); };
+    bool solved = true;
+    double posing = seconds_for(pose);
+    double both = seconds_for([&] {
+        pose();
+        solved &= (algorithm < 0 ? cusparseDgtsv2StridedBatch(library, unknowns, lower, middle, upper, x, systems, unknowns, room)
+                                 : cusparseDgtsvInterleavedBatch(library, algorithm, unknowns, lower, middle, upper, x, systems, room)) == CUSPARSE_STATUS_SUCCESS;
+    });
+    double last = 0;
+    cudaMemcpy(&last, x + size - 1, sizeof last, cudaMemcpyDeviceToHost);
+    cudaFree(room);
+    return solved && fabs(last - 1) < 1e-12 ? both - posing : NAN;
+}
+
+double gpu_tridiagonal_rate(int systems, int unknowns) {
+    cusparseHandle_t library = nullptr;
+    double *arrays = nullptr;
+    double best = NAN;
+    cusparseCreate(&library);
+    cudaMalloc(&arrays, 4 * sizeof(double) * systems * unknowns);
+    for (int algorithm = -1; algorithm <= 2; algorithm++)
+        best = fmin(best, tridiagonal_seconds(library, algorithm, arrays, systems, unknowns));
+    cudaFree(arrays);
+    cusparseDestroy(library);
+    return (double)systems * unknowns / best;
 }

@@ -9,7 +9,7 @@
 
 #include "base/machine.h"
 
-const char *scratch_folder;
+const char *build_folder, *scratch_folder;
 bool any_failed;
 
 const char *scratch_path(const char *name) {
@@ -18,29 +18,63 @@ const char *scratch_path(const char *name) {
     return path;
 }
 
-static double last_reading(const char *path, const char *name, bool first_instead) {
-    int64_t shape[2];
+double bench_reading(const char *name, int64_t row, int64_t member) {
+    int64_t shape[3];
     double value = NAN;
-    hid_t file = h5_open_to_read(path);
+    hid_t file = h5_open_to_read(scratch_path("bench.h5"));
     hid_t dataset = H5Dopen2(file, name, H5P_DEFAULT);
-    if (h5_shape(dataset, shape) == 1)
-        h5_read(dataset, (struct slab){first_instead ? 0 : shape[0] - 1, 1, 0, 1}, sizeof value,
-                &value);
+    if (h5_shape(dataset, shape) > 0)
+        h5_read(dataset, (struct slab){row < 0 ? shape[0] + row : row, 1, member, 1, 0, 0}, sizeof value, &value);
     h5_close(dataset);
     h5_close(file);
     return value;
 }
 
-static bool is_right(const diff1d_job *job, double angle, double steps) {
-    const char *path = job->claim.final;
-    double peak = last_reading(path, "max", false);
-    if (job->problem.chain.form & FORM_TABLES)
-        return fabs(last_reading(path, "mean", false) - last_reading(path, "mean", true)) < 1e-11 &&
-               peak > 0.1 && peak < 0.999;
-    double loss = 0.8 * pow(sin(angle / 2), 2);
-    double decay = exp(steps * (job->problem.method == METHOD_EXPONENTIAL ? -loss : log1p(-loss)));
-    return fabs(peak - decay) < (job->problem.real_bytes == sizeof(float) ? 1e-4 : 1e-9) &&
-           fabs(last_reading(path, "min", false) + peak) < 1e-4;
+double bench_verdict(bool right, double figure) {
+    if (!right)
+        puts("FAILED: there is no answer, or it is wrong");
+    any_failed |= !right;
+    unlink(scratch_path("bench.h5"));
+    return right ? figure : NAN;
+}
+
+const char *bench_config(const char *format, ...) {
+    static char path[512];
+    snprintf(path, sizeof path, "%s", scratch_path("bench.ini"));
+    FILE *file = fopen(path, "we");
+    if (!file)
+        return path;
+    fprintf(file, "[output]\nfile = %s\noverwrite = true\nsnapshots = 1\nfield = false\n", scratch_path("bench.h5"));
+    va_list arguments;
+    va_start(arguments, format);
+    vfprintf(file, format, arguments);
+    va_end(arguments);
+    fclose(file);
+    return path;
+}
+
+static double mode_angle(int64_t points) {
+    return M_PI * (double)(divide_up(points, HALF_WAVE) | 1) / (double)(points - 1);
+}
+
+const char *mode_config(int64_t points, int64_t steps) {
+    return bench_config("[grid]\npoints = %lld\ndx = 1\n[material]\ndiffusivity = 1\n[initial]\nu = cos(%.17g * x)\n"
+                        "[time]\ndt = 0.2\nsteps = %lld\n", (long long)points, mode_angle(points), (long long)steps);
+}
+
+double mode_peak(int64_t points, int64_t steps, double rate, bool is_explicit) {
+    double loss = 4 * rate * pow(sin(mode_angle(points) / 2), 2);
+    return exp((double)steps * (is_explicit ? log1p(-loss) : -loss));
+}
+
+static bool member_is_right(const struct problem *problem, int64_t steps, int64_t member) {
+    double peak = bench_reading("max", -1, member);
+    if (problem->chain.form & FORM_TABLES)
+        return fabs(bench_reading("mean", -1, member) - bench_reading("mean", 0, member)) < 1e-11 && peak > 0.1 && peak < 0.999;
+    double diffusivity = problem->ensemble.members > 0 ? ensemble_value(&problem->ensemble, 0, member) : 1;
+    double expected = mode_peak(problem->body.points, steps, diffusivity * problem->schedule.dt, problem->method == METHOD_EXPLICIT);
+    double tolerance = problem->real_bytes == sizeof(float) ? 1e-4 : (problem->method == METHOD_IMPLICIT ? 1e-8 : 1e-9);
+    return fabs(peak - expected) < tolerance && fabs(bench_reading("min", -1, member) + peak) < 1e-4;
 }
 
 struct timing time_mode(int64_t points, int64_t steps, const char *format, ...) {
@@ -49,25 +83,18 @@ struct timing time_mode(int64_t points, int64_t steps, const char *format, ...) 
     va_start(arguments, format);
     vsnprintf(overrides, sizeof overrides, format, arguments);
     va_end(arguments);
-    double angle = M_PI * (double)(divide_up(points, HALF_WAVE) | 1) / (double)(points - 1);
     diff1d_job *job = diff1d_create();
-    diff1d_load_text(job, arena_print(&job->arena,
-                                      "[grid]\npoints = %lld\ndx = 1\n[material]\ndiffusivity = "
-                                      "1\n[initial]\nu = cos(%.17g * x)\n"
-                                      "[time]\ndt = 0.2\nsteps = %lld\n[output]\nfile = "
-                                      "%s\noverwrite = true\nsnapshots = 1\nfield = false\n",
-                                      (long long)points, angle, (long long)steps,
-                                      scratch_path("bench.h5")));
+    diff1d_load_file(job, mode_config(points, steps));
     for (char *rest = overrides; rest;)
         diff1d_override(job, strsep(&rest, " "));
-    bool right = diff1d_run(job) == DIFF1D_OK && is_right(job, angle, (double)steps);
-    struct timing timing = {right ? job->statistics.solve_seconds : NAN,
-                            job->statistics.write_seconds, (double)points * (double)steps,
-                            job->credits.streamed};
-    if (!right)
-        printf("FAILED: %s\n", failed(&job->error) ? diff1d_error(job) : "the answer is wrong");
-    any_failed |= !right;
-    unlink(scratch_path("bench.h5"));
+    bool right = diff1d_run(job) == DIFF1D_OK;
+    int64_t members = member_count(&job->problem);
+    for (int64_t member = members - 1; right && member >= 0; member -= divide_up(members, 50))
+        right = member_is_right(&job->problem, steps, member);
+    if (failed(&job->error))
+        puts(diff1d_error(job));
+    struct timing timing = {bench_verdict(right, job->statistics.solve_seconds), job->statistics.write_seconds,
+                            (double)points * (double)steps * (double)members, job->credits.streamed};
     diff1d_destroy(job);
     return timing;
 }
@@ -88,7 +115,7 @@ double time_process(int repeats, double *peak_bytes, const char *format, ...) {
         int status = 1;
         struct rusage usage = {0};
         double began = clock_seconds();
-        if (posix_spawn(&child, line, NULL, NULL, words, environ) != 0 ||
+        if (posix_spawnp(&child, line, NULL, NULL, words, environ) != 0 ||
             wait4(child, &status, 0, &usage) < 0 || status != 0) {
             any_failed = true;
             return NAN;

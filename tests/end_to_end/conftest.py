@@ -5,7 +5,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import PROGRAM, ROOT, Diff1d  # noqa: E402
+from harness import BUILD, PROGRAM, ROOT, Diff1d  # noqa: E402
 
 
 def pytest_addoption(parser):
@@ -20,6 +20,8 @@ def why_no_gpu():
 
 
 def pytest_runtest_setup(item):
+    if item.get_closest_marker("mpi") and not (BUILD / "diff1d-MPI.so").exists():
+        pytest.skip("built without MPI")
     if item.get_closest_marker("gpu") and why_no_gpu():
         (pytest.fail if item.config.getoption("--require-gpu") else pytest.skip)("no GPU")
 

@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -13,6 +14,8 @@ import pytest
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / os.environ.get("DIFF1D_BUILD", "build")
 PROGRAM = BUILD / "diff1d"
+MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none"]
+MPIRUN += ["--mca", "odls_base_sigkill_timeout", "0"]  # Or each failure takes two seconds.
 
 SLAB = {
     "grid.points": 101,
@@ -79,8 +82,8 @@ def opens_everywhere(path):
     xarray = pytest.importorskip("xarray")
     for engine in ("netcdf4", "h5netcdf"):
         with xarray.open_dataset(path, engine=engine) as dataset:
-            assert dataset["mean"].dims == ("time",)
-            assert np.isfinite(dataset["mean"].values[0])
+            assert dataset["mean"].dims in (("time",), ("time", "member"))
+            assert np.isfinite(dataset["mean"].values[0]).all()
     for tool in (["h5dump", "-A"], ["ncdump", "-v", "time,mean"]):
         if not shutil.which(tool[0]):
             pytest.skip(f"{tool[0]} is not installed")
@@ -101,7 +104,7 @@ class Diff1d:
         )
         return "case.ini"
 
-    def start(self, *arguments, env=None, **options):
+    def start(self, *arguments, env=None, ranks=None, **options):
         env = {**os.environ, **{name: str(value) for name, value in (env or {}).items()}}
         if any(name.startswith("FAULT_") for name in env):
             env |= {
@@ -109,9 +112,8 @@ class Diff1d:
                 "ASAN_OPTIONS": "verify_asan_link_order=0",
             }
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, **options}
-        self.started.append(
-            subprocess.Popen([PROGRAM, *map(str, arguments)], cwd=self.folder, env=env, **options)
-        )
+        command = [*([*MPIRUN, "-n", ranks] if ranks else []), PROGRAM, *arguments]
+        self.started.append(subprocess.Popen(map(str, command), cwd=self.folder, env=env, **options))
         return self.started[-1]
 
     def end(self, process, status):
@@ -127,6 +129,15 @@ class Diff1d:
     def solve(self, settings, *arguments, **options):
         self.messages = self.call("run", self.write(settings), "--force", *arguments, **options)
         return read(self.result)
+
+    def peak_bytes(self, settings, *arguments, ranks=None):
+        """Of each rank. A child inherits its parent's peak, so a small process stands between."""
+        spawn = "import os, sys; done = os.wait4(os.spawnv(1, sys.argv[1], sys.argv[1:]), 0)"
+        measure = [sys.executable, "-S", "-c", f"{spawn}; print(done[2][2]); sys.exit(done[1] != 0)"]
+        command = [*([*MPIRUN, "-n", str(ranks)] if ranks else []), *measure, PROGRAM]
+        done = subprocess.run([*command, self.write(settings), "-f", *arguments], cwd=self.folder, capture_output=True, text=True)
+        assert done.returncode == 0, done.stderr
+        return [1024 * int(line) for line in done.stdout.split()]
 
     def wait_for_rows(self, process, rows):
         while whole_rows(self.part) < rows:

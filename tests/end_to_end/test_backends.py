@@ -104,10 +104,8 @@ def test_streaming_keeps_host_memory_near_one_field(diff1d):
         "output.stride": 16,
         "run.gpu_memory": "256MB",
     }
-    process = diff1d.start("run", diff1d.write(settings), "run.device=gpu")
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0 and read(diff1d.result)["streamed"] == 1
-    assert 2**31 < usage.ru_maxrss * 1024 < 1.15 * 2**31 + 2**30
+    assert 2**31 < diff1d.peak_bytes(settings, "run.device=gpu")[0] < 1.15 * 2**31 + 2**30
+    assert read(diff1d.result)["streamed"] == 1
 
 
 @pytest.mark.gpu

@@ -22,7 +22,7 @@ REFUSALS = [
     ({"material.difusivity": 1}, "case.ini:6.*Did you mean 'diffusivity'"),
     ({"tiem.dt": 1}, "Did you mean \\[time\\]"),
     ({"grid.dt": 1}, "belongs in \\[time\\]"),
-    ({"sweep.D": "1, 2"}, "unknown section"),
+    ({"swoop.D": "1, 2"}, "unknown section"),
     ({"material.diffusivity": -1}, "diffusivity = -1.*negative"),
     ({"material.diffusivity": "1 - x / 50"}, "diffusivity is -0.01 at x = 50.5"),
     ({"material.diffusivity": "-u"}, "diffusivity is negative"),

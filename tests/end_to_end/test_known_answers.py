@@ -224,7 +224,7 @@ def sinusoidal_face():
 
 @case
 def closure():
-    # What was made at time s has since diffused for the integral of D; a sphere keeps this much of it.
+    # What was made at time s has since diffused for the integral of D; a sphere keeps this much.
     s = (np.arange(2000) + 0.5) / 2000
     k = N[:2000, None] * np.pi
     kept = np.sum(6 / k**2 * np.exp(-(k**2) * 100 * (np.exp(-8 * (1 - s**2)) - np.exp(-8))), axis=0)
@@ -332,8 +332,6 @@ def test_known_answer(diff1d, name, override):
     settings, answers = CASES[name]()
     data = diff1d.solve(settings, override)
     for series, (exact, tolerance) in answers.items():
-        print(
-            f"\n{name}, {data['method']}: {series} = {exact:.6g}, error {abs(data[series][-1] - exact):.1e}",
-            end="",
-        )
+        error = abs(data[series][-1] - exact)
+        print(f"\n{name}, {data['method']}: {series} = {exact:.6g}, error {error:.1e}", end="")
         close(data[series][-1], exact, tolerance)

@@ -1,6 +1,7 @@
 // A disk that misbehaves, for LD_PRELOAD. The environment says how:
 //
 //   FAULT_DELAY=N       each large write takes N milliseconds more
+//   FAULT_SYNC_DELAY=N  so does each sync
 //   FAULT_FULL_AFTER=N  after N syncs, writes fail as on a full disk
 //   FAULT_SYNC_AFTER=N  after N syncs, syncs fail
 //   FAULT_NO_SPACE=1    reserving space fails
@@ -30,6 +31,11 @@ static void log_call(const char *call, long offset, long size) {
     fclose(log);
 }
 
+static void pause_for(long milliseconds) {
+    if (milliseconds)
+        nanosleep(&(struct timespec){milliseconds / 1000, milliseconds % 1000 * 1000000}, NULL);
+}
+
 static int refuse_with(int number) {
     errno = number;
     return -1;
@@ -40,8 +46,7 @@ ssize_t pwrite(int file, const void *bytes, size_t size, off_t offset) {
     long delay = size >= 65536 ? setting("FAULT_DELAY", 0) : 0;
     if (syncs >= setting("FAULT_FULL_AFTER", LONG_MAX))
         return refuse_with(ENOSPC);
-    if (delay)
-        nanosleep(&(struct timespec){delay / 1000, delay % 1000 * 1000000}, NULL);
+    pause_for(delay);
     log_call("write", offset, (long)size);
     return real(file, bytes, size, offset);
 }
@@ -52,6 +57,7 @@ ssize_t pwrite64(int file, const void *bytes, size_t size, off_t offset) {
 
 int fdatasync(int file) {
     int (*real)(int) = dlsym(RTLD_NEXT, "fdatasync");
+    pause_for(setting("FAULT_SYNC_DELAY", 0));
     log_call("sync", 0, 0);
     return syncs++ >= setting("FAULT_SYNC_AFTER", LONG_MAX) ? refuse_with(EIO) : real(file);
 }

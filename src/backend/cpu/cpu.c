@@ -103,7 +103,8 @@ static bool advance(struct backend *backend, const struct leg *leg, bool last) {
                 backend->fault = cpu->workers[i].fault;
         going = going && backend->fault.kind == FAULT_NONE;
     }
-    cpu->host.field = cpu->fields[cpu->current][FIELD_W];
+    for (int field = 0; field < FIELD_COUNT; field++)
+        cpu->host.fields[field] = cpu->fields[cpu->current][field];
     cpu->host.busy_seconds += clock_seconds() - began;
     return going;
 }
@@ -116,20 +117,22 @@ static const struct tile_engine *choose_engine(const struct problem *problem) {
         {&TILE_ENGINE_avx512_single, &TILE_ENGINE_avx512_double},
 #endif
     };
-    return ENGINES[machine_simd()][problem->real_bytes == sizeof(double)];
+    return ENGINES[problem->forest.simd][problem->real_bytes == sizeof(double)];
 }
 
-static void *aligned_array(struct arena *arena, size_t bytes) {
-    char *memory = arena_array(arena, bytes + 64, 1);
-    return memory ? memory + (64 - (uintptr_t)memory % 64) : NULL;
+
+
+void *cpu_workspace(const struct problem *problem, struct arena *arena) {
+    return arena_aligned(arena, choose_engine(problem)->workspace_bytes);
 }
 
-static void equip(struct cpu *cpu, struct problem *problem) {
-    cpu->workers = aligned_array(problem->arena, (size_t)cpu->threads * sizeof *cpu->workers);
+static void equip(struct cpu *cpu, struct problem *problem, void *workspace) {
+    cpu->workers = arena_aligned(problem->arena, (size_t)cpu->threads * sizeof *cpu->workers);
     for (int i = 0; cpu->workers && i < cpu->threads; i++) {
-        cpu->workers[i].workspace = aligned_array(problem->arena, cpu->engine->workspace_bytes);
-        cpu->workers[i].scratch =
-            aligned_array(problem->arena, program_scratch_bytes(problem->law_registers));
+        cpu->workers[i].workspace = i == 0 && workspace ? workspace : cpu_workspace(problem, problem->arena);
+        if (problem->chain.form & FORM_INNER_LAWS)
+            cpu->workers[i].scratch =
+            arena_aligned(problem->arena, program_scratch_bytes(problem->law_registers));
     }
     for (int field = 0; field < field_count(problem->chain.form); field++) {
         cpu->fields[0][field] = field == FIELD_W ? problem->field : host_field_array(problem);
@@ -137,7 +140,7 @@ static void equip(struct cpu *cpu, struct problem *problem) {
     }
 }
 
-struct backend *cpu_create(struct problem *problem) {
+struct backend *cpu_create(struct problem *problem, void *workspace) {
     static const struct backend_operations VERBS = HOST_OPERATIONS(advance);
     struct cpu *cpu = (struct cpu *)host_create(problem, sizeof *cpu, &VERBS);
     if (!cpu)
@@ -150,6 +153,6 @@ struct backend *cpu_create(struct problem *problem) {
         (int)least(problem->threads, divide_up(2 * problem->chain.points, cpu->tile_points));
     cpu->updates_per_beat =
         (int64_t)(BEAT_SECONDS / cost_cpu_update(problem, problem->chain.form)) + 1;
-    equip(cpu, problem);
+    equip(cpu, problem, workspace);
     return failed(problem->arena->error) ? NULL : &cpu->host.backend;
 }

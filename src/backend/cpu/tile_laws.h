@@ -53,7 +53,7 @@ static void apply_source(const struct tile *tile, double t) {
 static void locate_faults(const struct tile *tile, double t) {
     const struct workspace *space = tile->space;
     for (int lane = 0; lane < LANES; lane++) {
-        struct span kept = lane_kept(tile, lane);
+        struct span kept = span_overlap(lane_kept(tile, lane), tile->job->problem->own);
         for (int64_t point = kept.first; point < kept.end; point++) {
             int64_t row = point - lane_point(tile, lane);
             if (conductance_invalid(space->conductance[row + 1][lane]))

@@ -4,9 +4,12 @@
 #include <nvrtc.h>
 #include <string.h>
 
+#include "backend/cuda/launch.h"
 #include "base/cache.h"
 #include "base/embed.h"
 #include "base/text.h"
+#include "formula/print.h"
+#include "model/laws.h"
 
 // The very headers that nvcc and the host compiler build from.
 #define HEADERS(ENTRY)                                                                             \
@@ -17,6 +20,15 @@
     ENTRY(sweep, "numerics/sweep.h")                                                               \
     ENTRY(ends, "numerics/ends.h")                                                                 \
     ENTRY(operations, "numerics/operations.h")                                                     \
+    ENTRY(switches, "numerics/switches.h") \
+    ENTRY(course, "numerics/implicit/course.h") \
+    ENTRY(stepper, "numerics/implicit/stepper.h") \
+    ENTRY(tridiagonal, "numerics/implicit/tridiagonal.h") \
+    ENTRY(terms, "numerics/implicit/terms.h") \
+    ENTRY(step, "numerics/implicit/step.h") \
+    ENTRY(march, "numerics/implicit/march.h") \
+    ENTRY(laws, "backend/cuda/laws.cuh") \
+    ENTRY(implicit_kernel, "backend/cuda/implicit_kernel.cuh") \
     ENTRY(launch, "backend/cuda/launch.h")                                                         \
     ENTRY(staging, "backend/cuda/staging.cuh")                                                     \
     ENTRY(exchange, "backend/cuda/exchange.cuh")                                                   \
@@ -31,31 +43,43 @@ static const char *const TEXTS[] = {HEADERS(HEADER_TEXT)};
 static const char *const PATHS[] = {HEADERS(HEADER_PATH)};
 enum { HEADER_COUNT = sizeof PATHS / sizeof *PATHS };
 
+static int first_constant(const struct problem *problem, int law) {
+    return problem->ensemble.members > 0 ? laws_constants(problem, law, NULL) : -1;
+}
+
+static void print_laws(const struct problem *problem, bool with_switches, FILE *stream) {
+    fputs("static __device__ __forceinline__ double\n"
+          "law_value(int law, double x, double w, double t, const law_data &data) {\n", stream);
+    for (int law = 0; law < LAW_COUNT; law++) {
+        if (!law_is_run(problem, law))
+            continue;
+        fprintf(stream, "  if (law == %d) {\n", law);
+        program_print(&problem->laws[law], first_constant(problem, law), stream);
+        fputs("  }\n", stream);
+    }
+    fputs("  return 0;\n}\n\nstatic __device__ __forceinline__ bool\n"
+          "laws_may_switch(double x, struct bounds time, const law_data &data) {\n", stream);
+    for (int law = LAW_CONDUCTIVITY; with_switches && law < LAW_COUNT; law++) {
+        if (!(problem->laws[law].variables & OF_T))
+            continue;
+        fputs("  {\n", stream);
+        program_print_switches(&problem->laws[law], first_constant(problem, law), stream);
+        fputs("  }\n", stream);
+    }
+    fputs("  return false;\n}\n\n", stream);
+}
+
 static char *print_source(const struct problem *problem, const struct gpu *gpu, int shape) {
+    bool implicit = shape >= SHAPE_IMPLICIT_WARP;
     struct text text;
     if (!text_open(&text, problem->arena->error))
         return NULL;
-    fprintf(text.stream,
-            "// diff1d " DIFF1D_VERSION ", CUDA %d, sm_%d%d\n#define REAL_BITS %d\n"
-            "#include \"backend/cuda/tile_kernel.cuh\"\n#include \"numerics/operations.h\"\n\n"
-            "static __device__ __forceinline__ double law_value(int law, double x, double w, "
-            "double t,\n"
-            "                                                   const double *tables) {\n",
-            CUDART_VERSION, gpu->major, gpu->minor, 8 * problem->real_bytes);
-    for (int law = 0; law < LAW_COUNT; law++) {
-        if (problem->laws[law].count == 0 ||
-            (law >= LAW_LEFT && !problem->chain.ends[(law - LAW_LEFT) % 2].varies))
-            continue;
-        fprintf(text.stream, "  if (law == %d) {\n", law);
-        program_print(&problem->laws[law], text.stream);
-        fputs("  }\n", text.stream);
-    }
-    fprintf(
-        text.stream,
-        "  return 0;\n}\n\nextern \"C\" TILE_KERNEL(%d, %d) advance(const __grid_constant__ launch "
-        "job) {\n"
-        "  advance_tile<%d, %d>(job);\n}\n",
-        problem->chain.form, shape, problem->chain.form, shape);
+    fprintf(text.stream, "// diff1d " DIFF1D_VERSION ", CUDA %d, sm_%d%d\n#define REAL_BITS %d\n"
+            "#include \"backend/cuda/%s_kernel.cuh\"\n\n",
+            CUDART_VERSION, gpu->major, gpu->minor, 8 * problem->real_bytes, implicit ? "implicit" : "tile");
+    print_laws(problem, implicit, text.stream);
+    fprintf(text.stream, "extern \"C\" KERNEL(%d, %d) advance(const __grid_constant__ launch job) {\n"
+            "  advance_chain<%d, %d>(job);\n}\n", problem->chain.form, shape, problem->chain.form, shape);
     return text_close(&text, problem->arena);
 }
 

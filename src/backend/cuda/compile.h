@@ -1,4 +1,4 @@
-// The tile kernel for a problem with laws: printed from its formulas, compiled by NVRTC, cached on
+// The kernel for a problem with laws: printed from its formulas, compiled by NVRTC, cached on
 // disk and loaded through the driver. Both libraries are opened only here, so diff1d starts
 // without.
 #pragma once
@@ -11,7 +11,7 @@
     ((__typeof__(&(function)))dlsym(library, #function))(__VA_ARGS__)
 
 struct compiled_kernel {
-    bool ready;
+    
     void *driver, *module, *function, *launch;
 };
 

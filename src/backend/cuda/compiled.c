@@ -24,7 +24,7 @@ bool compiled_load(struct compiled_kernel *kernel, const struct problem *problem
         return fail(error, "the NVIDIA driver would not load (%s). Use run.device = cpu",
                     dlerror());
     kernel->launch = dlsym(kernel->driver, "cuLaunchKernel");
-    kernel->ready =
+    return
         driver_succeeded(kernel,
                          CALL(kernel->driver, cuModuleLoadData, (CUmodule *)&kernel->module, code),
                          error) &&
@@ -36,14 +36,14 @@ bool compiled_load(struct compiled_kernel *kernel, const struct problem *problem
                          CALL(kernel->driver, cuFuncSetAttribute, kernel->function,
                               CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, stage_bytes),
                          error);
-    return kernel->ready;
+    
 }
 
 bool compiled_launch(const struct compiled_kernel *kernel, dim3 grid, dim3 block, void **arguments,
                      size_t stage_bytes, cudaStream_t stream, struct error *error) {
     __typeof__(&cuLaunchKernel) launch = kernel->launch;
     return driver_succeeded(kernel,
-                            launch(kernel->function, grid.x, 1, 1, block.x, 1, 1,
+                            launch(kernel->function, grid.x, grid.y, 1, block.x, 1, 1,
                                    (unsigned)stage_bytes, stream, arguments, NULL),
                             error);
 }

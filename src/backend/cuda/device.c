@@ -25,6 +25,11 @@ static void describe(int index, const struct cudaDeviceProp *properties, struct 
         2e3 * attribute(cudaDevAttrMemoryClockRate, index) * properties->memoryBusWidth / 8;
 }
 
+int gpu_count(void) {
+    int count = 0;
+    return cudaGetDeviceCount(&count) == cudaSuccess ? count : 0;
+}
+
 bool gpu_probe(int index, struct gpu *gpu, struct error *reason) {
     int driver = 0;
     int count = 0;
@@ -43,7 +48,7 @@ bool gpu_probe(int index, struct gpu *gpu, struct error *reason) {
     status = status ? status : cudaMemGetInfo(&free_bytes, &total_bytes);
     if (status != cudaSuccess)
         return fail(reason, "%s", cudaGetErrorString(status));
-    *gpu = (struct gpu){.free_bytes = (double)free_bytes, .total_bytes = (double)total_bytes};
+    *gpu = (struct gpu){.index = index,  .free_bytes = (double)free_bytes, .total_bytes = (double)total_bytes};
     describe(index, &properties, gpu);
     return true;
 }
@@ -51,7 +56,7 @@ bool gpu_probe(int index, struct gpu *gpu, struct error *reason) {
 struct backend *gpu_create(struct problem *problem, const struct gpu *gpu, struct gpu_plan *plan) {
     struct error *error = problem->arena->error;
     void *memory = NULL;
-    if (!CUDA(error, cudaSetDevice(0)))
+    if (!CUDA(error, cudaSetDevice(gpu->index)))
         return NULL;
     for (;;) {
         cudaError_t status = cudaMalloc(&memory, (size_t)plan->bytes);

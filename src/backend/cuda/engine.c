@@ -3,53 +3,12 @@
 #include "model/series.h"
 #include "model/tabulate.h"
 
-// A chain on the chip needs no relaunch, but a stop must not wait for long.
-static const double LONGEST_LAUNCH_SECONDS = 0.25;
-
-// Static shared memory of the tile kernel, at most.
-enum { EXCHANGE_BYTES = 16 << 10 };
-
-struct layout {
-    enum shape shape;
-    int threads;
-    int loaded;
-    int64_t depth;
-};
-
-static int rows_of(const struct engine *engine, enum shape shape) {
-    const struct problem *problem = engine->backend.problem;
-    return shape_rows(shape, problem->chain.form, problem->real_bytes);
-}
-
-static struct layout one_tile(const struct engine *engine, int points) {
-    enum shape shape = SHAPE_WARP_2;
-    while (shape < SHAPE_NARROW && points > WARP * rows_of(engine, shape))
-        shape++;
-    double sweep = gpu_sweep_seconds(engine->backend.problem, &engine->gpu, points);
-    int threads = (int)divide_up(divide_up(points, rows_of(engine, shape)), WARP) * WARP;
-    return (struct layout){shape, threads, points, 1 + (int64_t)(LONGEST_LAUNCH_SECONDS / sweep)};
-}
-
-// Wide tiles waste least, but only a long chain has enough of them to fill the GPU.
-static struct layout choose_layout(const struct engine *engine, int64_t points) {
-    const struct problem *problem = engine->backend.problem;
-    int narrow_rows = rows_of(engine, SHAPE_NARROW);
-    if (points <= (int64_t)shape_threads(SHAPE_NARROW) * narrow_rows)
-        return one_tile(engine, (int)points);
-    int64_t each = points * engine->plan.lanes / engine->gpu.multiprocessors;
-    int wide = shape_threads(SHAPE_WIDE) * rows_of(engine, SHAPE_WIDE);
-    bool wide_fits = wide * problem->real_bytes + EXCHANGE_BYTES <= engine->gpu.shared_bytes;
-    if (wide_fits && each >= 3LL * wide && points > wide)
-        return (struct layout){SHAPE_WIDE, shape_threads(SHAPE_WIDE), wide,
-                               shape_depth(problem->chain.form, problem->real_bytes)};
-    int threads = 4 * WARP;
-    while (threads < shape_threads(SHAPE_NARROW) && each >= 2LL * threads * narrow_rows)
-        threads *= 2;
-    return (struct layout){SHAPE_NARROW, threads, threads * narrow_rows, 128};
+static struct layout layout_for(const struct engine *engine, int64_t points) {
+    return choose_layout(engine->backend.problem, &engine->gpu, points, engine->plan.lanes);
 }
 
 int64_t engine_depth(const struct engine *engine, int64_t points) {
-    return choose_layout(engine, points).depth;
+    return layout_for(engine, points).depth;
 }
 
 void *engine_take(struct engine *engine, size_t bytes) {
@@ -83,23 +42,6 @@ static bool upload_now(struct engine *engine, void *to, const void *from, size_t
                           CUDA(engine->backend.error, cudaStreamSynchronize(stream)));
 }
 
-// Loads or compiles a shape's kernel, the first time that it is needed.
-static bool prepare_shape(struct engine *engine, enum shape shape) {
-    const struct problem *problem = engine->backend.problem;
-    struct compiled_kernel *compiled = &engine->compiled[shape];
-    int stage_bytes = shape_threads(shape) * rows_of(engine, shape) * problem->real_bytes;
-    if (compiled->ready)
-        return true;
-    if (problem->chain.form & FORM_LAWS)
-        return compiled_load(compiled, problem, &engine->gpu, shape, stage_bytes,
-                             engine->backend.error);
-    compiled->ready =
-        CUDA(engine->backend.error,
-             cudaFuncSetAttribute(engine->kernels.tile(problem->chain.form, shape),
-                                  cudaFuncAttributeMaxDynamicSharedMemorySize, stage_bytes));
-    return compiled->ready;
-}
-
 bool engine_open(struct engine *engine, struct problem *problem, const struct gpu *gpu,
                  const struct gpu_plan *plan, void *memory) {
     struct error *error = problem->arena->error;
@@ -108,7 +50,8 @@ bool engine_open(struct engine *engine, struct problem *problem, const struct gp
     engine->gpu = *gpu;
     engine->plan = *plan;
     engine->memory = memory;
-    engine->kernels = problem->real_bytes == sizeof(float) ? kernels_single() : kernels_double();
+    engine->kernels = kernels_for(problem);
+    launcher_open(&engine->launcher, gpu);
     for (int i = 0; i < plan->lanes; i++)
         if (!open_lane(engine, &engine->lanes[i]))
             return false;
@@ -123,14 +66,14 @@ bool engine_open(struct engine *engine, struct problem *problem, const struct gp
            CUDA(error, cudaMemsetAsync(memory, 0, (size_t)plan->bytes, engine->lanes->stream)) &&
            upload_now(engine, engine->tables, problem->forest.table_data, table_bytes) &&
            upload_now(engine, engine->watched, problem->sampling.watched, watched_bytes) &&
-           prepare_shape(engine, choose_layout(engine, plan->capacity).shape);
+           upload_now(engine, &engine->ledger->chain, &problem->chain, sizeof problem->chain) &&
+ launcher_prepare(&engine->launcher, problem, layout_for(engine, plan->capacity).shape, error);
 }
 
 void engine_close(struct engine *engine) {
     for (int i = 0; i < GPU_LANES; i++)
         cuda_stream_destroy(engine->lanes[i].stream);
-    for (int shape = 0; shape < SHAPE_COUNT; shape++)
-        compiled_unload(&engine->compiled[shape]);
+    launcher_close(&engine->launcher);
     cudaFree(engine->memory);
 }
 
@@ -141,40 +84,11 @@ bool engine_upload_leg(struct engine *engine, const struct leg *leg, struct leg 
            upload_now(engine, engine->weights, leg->weights, (size_t)leg->sweeps * sizeof(double));
 }
 
-bool engine_sweep(struct engine *engine, struct lane *lane, const struct leg *part,
-                  struct span produce, struct span own) {
+bool engine_sweep(struct engine *engine, struct lane *lane, const struct leg *part, struct span produce, struct span own) {
     const struct problem *problem = engine->backend.problem;
-    struct layout layout = choose_layout(engine, span_size(lane->window));
-    bool whole = layout.loaded == span_size(lane->window);
-    struct launch job = {.chain = problem->chain,
-                         .leg = *part,
-                         .window = lane->window,
-                         .wraps = problem->chain.periodic && !engine->plan.streamed,
-                         .produce = produce,
-                         .own = own,
-                         .kept = layout.loaded - (whole ? 0 : 2 * (int)part->sweeps),
-                         .loaded = layout.loaded,
-                         .tables = engine->tables,
-                         .ledger = engine->ledger};
-    for (int field = 0; field < FIELD_COUNT; field++) {
-        job.in[field] = lane->fields[lane->current][field];
-        job.out[field] = lane->fields[!lane->current][field];
-    }
-    for (int column = 0; column < COLUMN_COUNT; column++)
-        job.columns[column] = lane->columns[column];
-    lane->current = !lane->current;
-    dim3 grid = {(unsigned)divide_up(span_size(produce), job.kept), 1, 1};
-    dim3 block = {(unsigned)layout.threads, 1, 1};
-    size_t stage_bytes = (size_t)layout.loaded * (size_t)problem->real_bytes;
-    void *arguments[] = {&job};
-    if (!prepare_shape(engine, layout.shape))
-        return false;
-    if (problem->chain.form & FORM_LAWS)
-        return compiled_launch(&engine->compiled[layout.shape], grid, block, arguments, stage_bytes,
-                               lane->stream, engine->backend.error);
-    return CUDA(engine->backend.error,
-                cudaLaunchKernel(engine->kernels.tile(problem->chain.form, layout.shape), grid,
-                                 block, arguments, stage_bytes, lane->stream));
+    struct launch job = {.leg = *part, .wraps = problem->chain.periodic && !engine->plan.streamed, .produce = produce,
+                         .own = span_overlap(own, problem->own), .data = {engine->tables, NULL}, .ledger = engine->ledger};
+    return launcher_run(&engine->launcher, problem, layout_for(engine, span_size(lane->window)), lane, 1, &job, engine->backend.error);
 }
 
 bool engine_launch(struct engine *engine, const struct lane *lane, const void *kernel,
@@ -196,7 +110,7 @@ bool engine_measure(struct engine *engine, const struct lane *lane, struct span 
                                           lane->window.first,
                                           sampling->zones[i],
                                           lane->partials};
-        summarise.zone.points = span_overlap(summarise.zone.points, own);
+        summarise.zone.points = span_overlap(summarise.zone.points, span_overlap(own, problem->own));
         int blocks = summary_blocks(span_size(summarise.zone.points));
         struct collect_job collect = {field,
                                       lane->window.first,

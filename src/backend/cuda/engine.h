@@ -2,27 +2,15 @@
 // a window of the chain.
 #pragma once
 
-#include "backend/cuda/calls.h"
-#include "backend/cuda/compile.h"
-#include "backend/cuda/kernels.h"
+#include "backend/cuda/launcher.h"
 #include "backend/gpu.h"
-
-// A stream with the buffers for one window: the whole chain, or one chunk after another.
-struct lane {
-    cudaStream_t stream;
-    struct span window;
-    void *fields[2][FIELD_COUNT]; // Each launch reads one set and writes the other.
-    int current;
-    void *columns[COLUMN_COUNT];
-    struct summary *partials;
-};
 
 struct engine {
     struct backend backend;
     struct gpu gpu;
     struct gpu_plan plan;
     struct kernels kernels;
-    struct compiled_kernel compiled[SHAPE_COUNT]; // With laws.
+    struct launcher launcher;
     char *memory; // One allocation of plan.bytes, dealt out by engine_take().
     size_t taken;
     struct ledger *ledger;

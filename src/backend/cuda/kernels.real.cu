@@ -1,18 +1,13 @@
 #include "backend/cuda/snapshot_kernels.cuh"
 #include "backend/cuda/tile_kernel.cuh"
 
-// No form compiled here has a law.
-static __device__ __forceinline__ double law_value(int, double, double, double, const double *) {
-    return 0;
-}
-
 template <int FORM, int SHAPE>
-static TILE_KERNEL(FORM, SHAPE) advance(const __grid_constant__ launch job) {
-    advance_tile<FORM, SHAPE>(job);
+static KERNEL(FORM, SHAPE) advance(const __grid_constant__ launch job) {
+    advance_chain<FORM, SHAPE>(job);
 }
 
 template <int FORM> static const void *of_shape(int shape) {
-    const void *const shapes[SHAPE_COUNT] = {
+    const void *const shapes[] = {
         (const void *)advance<FORM, SHAPE_WARP_2>, (const void *)advance<FORM, SHAPE_WARP_4>,
         (const void *)advance<FORM, SHAPE_WARP_8>, (const void *)advance<FORM, SHAPE_NARROW>,
         (const void *)advance<FORM, SHAPE_WIDE>};

@@ -1,17 +1,28 @@
-// The argument of the tile kernel, and the shapes that it comes in.
+// The argument of the kernels that advance chains, and the shapes that they come in.
 #pragma once
 
+#include "numerics/implicit/course.h"
 #include "numerics/tiling.h"
 
-// Device memory that outlives a launch.
+// A chain's own part of device memory, which outlives a launch.
 struct ledger {
+    struct chain chain;
     struct tally tallies[2];
     struct fault fault;
     int lock; // Guards `fault`.
+    struct course course; // Of the implicit method.
 };
 
+// What printed laws read, beside x, w and t.
+struct law_data {
+    const double *tables;    // The user's, one after another.
+    const double *constants; // In a sweep, of one member.
+};
+
+// Row y of the grid of blocks takes chain y, whose arrays, constants and ledger follow those of the
+// chain before. A single run has one.
 struct launch {
-    struct chain chain;
+    struct chain chain; // Its numbers are the first chain's; all else holds for every one.
     struct leg leg;
     struct span window;  // The points that entry 0 onward of every array below holds.
     bool wraps;          // The window is a whole ring.
@@ -22,8 +33,16 @@ struct launch {
     const void *in[FIELD_COUNT];
     void *out[FIELD_COUNT];
     const void *columns[COLUMN_COUNT];
-    const double *tables; // The user's tables, one after another.
+    struct law_data data;
+    int constant_count;
     struct ledger *ledger;
+
+    // For the implicit method, whose fields and columns are all double:
+    struct implicit_rules rules;
+    const double *scales;
+    int64_t attempts; // At most so many steps are tried.
+    bool continues;   // An earlier launch began this leg.
+    bool rounds;      // The field is single precision between legs.
 };
 
 enum shape {
@@ -32,15 +51,17 @@ enum shape {
     SHAPE_WARP_8,
     SHAPE_NARROW, // A few points a thread: one block for a short chain, or many small tiles.
     SHAPE_WIDE,   // As many points a thread as its registers hold.
+    SHAPE_IMPLICIT_WARP, // These two are the implicit kernel's.
+    SHAPE_IMPLICIT_BLOCK,
     SHAPE_COUNT
 };
 
-enum { WARP = 32 };
+enum { WARP = 32, IMPLICIT_ROWS = 8 };
 
 PORTABLE CONSTANT int shape_threads(int shape) {
-    if (shape < SHAPE_NARROW)
+    if (shape < SHAPE_NARROW || shape == SHAPE_IMPLICIT_WARP)
         return WARP;
-    return shape == SHAPE_NARROW ? 512 : 128;
+    return shape == SHAPE_WIDE ? 128 : 512;
 }
 
 // Blocks that must fit a multiprocessor: while one loads or waits at its barrier, another computes.
@@ -55,6 +76,8 @@ PORTABLE CONSTANT int shape_blocks(int shape, int form) {
 // Points a thread. In a block the count is odd, which keeps the threads' runs of shared memory in
 // different banks.
 PORTABLE CONSTANT int shape_rows(int shape, int form, int real_bytes) {
+    if (shape >= SHAPE_IMPLICIT_WARP)
+        return IMPLICIT_ROWS;
     if (shape < SHAPE_NARROW)
         return 2 << shape;
     if (shape == SHAPE_NARROW || (form & FORM_INNER_LAWS))

@@ -35,6 +35,10 @@ static __device__ __forceinline__ struct place find_place(const launch &job, int
     return place;
 }
 
+static __device__ __forceinline__ int64_t chain_start(const launch &job) {
+    return blockIdx.y * span_size(job.window);
+}
+
 // Where the tile's point `offset` lies in the window's arrays.
 static __device__ __forceinline__ int64_t entry(const launch &job, const place &place, int offset) {
     return wrap_point(place.load.first + offset - job.window.first, span_size(job.window));
@@ -61,11 +65,12 @@ template <int ROWS, int THREADS>
 static __device__ __forceinline__ void load_rows(const launch &job, const place &place,
                                                  const void *array, real *rows) {
     real *stage = (real *)stage_bytes;
+    const real *from = (const real *)array + chain_start(job);
     int64_t first = entry(job, place, 0);
     int before_seam = (int)least(job.loaded, span_size(job.window) - first);
     __syncthreads();
-    fetch<THREADS>(stage, (const real *)array + first, before_seam, blockDim.x);
-    fetch<THREADS>(stage + before_seam, (const real *)array, job.loaded - before_seam, blockDim.x);
+    fetch<THREADS>(stage, from + first, before_seam, blockDim.x);
+    fetch<THREADS>(stage + before_seam, from, job.loaded - before_seam, blockDim.x);
 #if __CUDA_ARCH__ >= 800
     asm volatile("cp.async.wait_all;" ::: "memory");
 #endif
@@ -89,7 +94,7 @@ static __device__ __forceinline__ void store_rows(const launch &job, const place
         stage[place.start + ROWS - 1] = rows[ROWS - 1];
     __syncthreads();
     const real *from = stage + (place.keep.first - place.load.first);
-    real *to = (real *)array + (place.keep.first - job.window.first);
+    real *to = (real *)array + chain_start(job) + (place.keep.first - job.window.first);
     int count = (int)span_size(place.keep);
 #pragma unroll 8
     for (int i = threadIdx.x; i < count; i += THREADS ? THREADS : blockDim.x)

@@ -5,6 +5,7 @@
 #include "backend/chunks.h"
 #include "backend/cuda/engine.h"
 #include "backend/field_loan.h"
+#include "backend/host.h"
 #include "base/machine.h"
 #include "model/tabulate.h"
 
@@ -189,13 +190,8 @@ static bool capture(struct backend *backend, int slot) {
     streamed->measured = false;
     struct measurement *whole = measurement_at(sampling, streamed->measurements, slot);
     memcpy(whole, parts, measurement_bytes(sampling));
-    for (int lane = 1; lane < lanes; lane++) { // What a lane has not seen is zero in its part.
-        const struct measurement *part = measurement_at(sampling, parts, lane);
-        whole->summary = summary_merge(whole->summary, part->summary);
-        whole->inflow[RIGHT] += part->inflow[RIGHT];
-        for (int i = 0; i < sampling->watched_count; i++)
-            measurement_watched(whole)[i] += measurement_watched(part)[i];
-    }
+    for (int lane = 1; lane < lanes; lane++)
+        measurement_merge(sampling, whole, measurement_at(sampling, parts, lane));
     if (sampling->row_size > 0)
         loan_begin(&streamed->loan);
     return true;
@@ -209,6 +205,13 @@ static bool deliver(struct backend *backend, int slot, int rows, const struct si
     memcpy(sink->measurements, measurement_at(sampling, streamed->measurements, slot),
            (size_t)rows * measurement_bytes(sampling));
     loan_deliver(&streamed->loan, sink);
+    return true;
+}
+
+// A series is never cut into passes here, so there is only w.
+static bool copy_points(struct backend *backend, enum field field, struct span points, void *values, bool in) {
+    (void)field;
+    field_copy(backend->problem, backend->problem->field, points, values, in);
     return true;
 }
 
@@ -263,7 +266,7 @@ static bool equip(struct streamed *streamed, struct problem *problem) {
 
 struct backend *streamed_create(struct problem *problem, const struct gpu *gpu,
                                 const struct gpu_plan *plan, void *memory) {
-    static const struct backend_operations VERBS = {advance, capture, deliver, settle, destroy};
+    static const struct backend_operations VERBS = {advance, capture, deliver, copy_points, settle, destroy};
     struct streamed *streamed = arena_array(problem->arena, 1, sizeof *streamed);
     if (!streamed) {
         cudaFree(memory);

@@ -7,11 +7,9 @@
 #pragma once
 
 #include "backend/cuda/exchange.cuh"
+#include "backend/cuda/laws.cuh"
 #include "numerics/ends.h"
 #include "numerics/sweep.h"
-
-static __device__ __forceinline__ double law_value(int law, double x, double w, double t,
-                                                   const double *tables);
 
 // One thread's part of a tile. After inlining, the arrays that FORM uses are registers, and the
 // others are gone.
@@ -26,6 +24,7 @@ template <int FORM, int ROWS, int THREADS, int FIXED_THREADS> struct worker {
     double middle[ROWS + 1], geometry[ROWS + 1], position[ROWS], volume[ROWS];
     real edge_rate[2], edge_drain[2];
     bool at_end[2]; // The first row is an open left end; the last row an open right end.
+    struct end ends[2];
     struct tally tallies[2];
     struct fault fault;
     unsigned safe_conductance; // Leading bits of one that is stable at all the thread's points.
@@ -34,6 +33,15 @@ template <int FORM, int ROWS, int THREADS, int FIXED_THREADS> struct worker {
     __device__ __forceinline__ worker(const launch &job) : job(job), place(find_place(job, ROWS)) {
         fault.kind = FAULT_NONE;
         counted = 0;
+    }
+
+    __device__ __forceinline__ struct ledger &ledger() const {
+        return job.ledger[blockIdx.y];
+    }
+
+    // A warp has registers to spare, and no other work to hide a load behind.
+    __device__ __forceinline__ const struct end &end_at(int side) const {
+        return THREADS == WARP ? ends[side] : ledger().chain.ends[side];
     }
 
     __device__ __forceinline__ bool tile_has_end(int side) const {
@@ -57,7 +65,7 @@ template <int FORM, int ROWS, int THREADS, int FIXED_THREADS> struct worker {
 
     // Laws are slow enough that their columns need no staging.
     __device__ __forceinline__ double read(int column, int row) const {
-        return ((const double *)job.columns[column])[entry(job, place, place.start + row)];
+        return ((const double *)job.columns[column])[chain_start(job) + entry(job, place, place.start + row)];
     }
 
     __device__ __forceinline__ void load_fields() {
@@ -107,9 +115,9 @@ template <int FORM, int ROWS, int THREADS, int FIXED_THREADS> struct worker {
     __device__ __forceinline__ void find_ends() {
 #pragma unroll
         for (int side = LEFT; side <= RIGHT; side++) {
-            const struct end &end = job.chain.ends[side];
+            const struct end &end = ends[side] = ledger().chain.ends[side];
             bool is_end = tile_has_end(side) && is_outer_strand(side);
-            edge_rate[side] = (real)(is_end ? end.rate : job.chain.rate) * (real)job.leg.scale;
+            edge_rate[side] = (real)(is_end ? end.rate : ledger().chain.rate) * (real)job.leg.scale;
             if (FORM & FORM_TABLES)
                 edge_rate[side] = rate[side * (ROWS - 1)];
             at_end[side] = is_end && end.kind != END_CLOSED;
@@ -149,7 +157,7 @@ template <int FORM, int ROWS, int THREADS, int FIXED_THREADS> struct worker {
             for (int i = 0; i <= ROWS; i++) {
                 double mean = interval_mean(i > 0 ? w[i - 1] : before, i < ROWS ? w[i] : after);
                 conductance[i] = (real)(geometry[i] * law_value(LAW_CONDUCTIVITY, middle[i], mean,
-                                                                t, job.tables));
+                                                                t, own_law_data(job)));
             }
         }
         conductance[0] = is_outer_strand(LEFT) ? 0 : conductance[0];
@@ -164,8 +172,8 @@ template <int FORM, int ROWS, int THREADS, int FIXED_THREADS> struct worker {
             real drain = conductance[row] + conductance[row + 1];
             if (FORM & FORM_SOURCE_LAW) {
                 double x = position[row];
-                source[row] = (real)(volume[row] * law_value(LAW_SOURCE, x, w[row], t, job.tables));
-                drain += loss(volume[row], law_value(LAW_SOURCE_SLOPE, x, w[row], t, job.tables));
+                source[row] = (real)(volume[row] * law_value(LAW_SOURCE, x, w[row], t, own_law_data(job)));
+                drain += loss(volume[row], law_value(LAW_SOURCE_SLOPE, x, w[row], t, own_law_data(job)));
             }
             if (row == 0 || row == ROWS - 1)
                 edge_drain[row > 0] = drain;
@@ -184,15 +192,15 @@ template <int FORM, int ROWS, int THREADS, int FIXED_THREADS> struct worker {
     __device__ __forceinline__ void move_edge(const struct strand *strand, real net, real weight,
                                               int sweep) {
         constexpr int ROW = SIDE * (ROWS - 1);
-        const struct end &end = job.chain.ends[SIDE];
+        const struct end &end = end_at(SIDE);
         struct end_law law = {0, 0};
         bool varies = OPEN && (FORM & FORM_END_LAW) && at_end[SIDE] && end.varies;
         if (OPEN && at_end[SIDE]) {
             law = end_constant_law(&end, w[ROW]);
             if (varies) {
                 double t = end_law_time(&end, &job.leg, sweep);
-                law.value = law_value(LAW_LEFT + SIDE, 0, w[ROW], t, job.tables);
-                law.slope = law_value(LAW_LEFT_SLOPE + SIDE, 0, w[ROW], t, job.tables);
+                law.value = law_value(LAW_LEFT + SIDE, 0, w[ROW], t, own_law_data(job));
+                law.slope = law_value(LAW_LEFT_SLOPE + SIDE, 0, w[ROW], t, own_law_data(job));
             }
             net = end_admit(FORM, &end, law, net, job.leg.scale, weight, &tallies[SIDE]);
             real drain = edge_drain[SIDE] + loss(end.gain, law.slope);
@@ -226,7 +234,7 @@ template <int FORM, int ROWS, int THREADS, int FIXED_THREADS> struct worker {
     // Only a tile with short strands (RAGGED) or an end that is not closed (OPEN) pays for them.
     template <bool RAGGED, bool OPEN> __device__ __forceinline__ void sweep_all() {
         const typename exchange_for<THREADS>::type exchange(place);
-        real inner_rate = (real)job.chain.rate * (real)job.leg.scale;
+        real inner_rate = (real)ledger().chain.rate * (real)job.leg.scale;
         int sweeps = (int)job.leg.sweeps;
         constexpr int UNROLL = (OPEN || (FORM & FORM_INNER_LAWS)) ? 1 : THREADS == WARP ? 8 : 2;
 #pragma unroll UNROLL
@@ -238,14 +246,14 @@ template <int FORM, int ROWS, int THREADS, int FIXED_THREADS> struct worker {
 #pragma unroll
         for (int side = LEFT; side <= RIGHT; side++) {
             bool tallied = at_end[side] && counts(side * (ROWS - 1));
-            tallies[side] = tallied ? job.ledger->tallies[side] : tally{};
+            tallies[side] = tallied ? ledger().tallies[side] : tally{};
             tallies[side].change = job.leg.begins ? 0 : tallies[side].change;
         }
         sweep_all<MAY_BE_RAGGED, true>();
 #pragma unroll
         for (int side = LEFT; side <= RIGHT; side++)
             if (at_end[side] && counts(side * (ROWS - 1)))
-                job.ledger->tallies[side] = tallies[side];
+                ledger().tallies[side] = tallies[side];
     }
 
     __device__ __forceinline__ void store_fields() {
@@ -261,12 +269,12 @@ template <int FORM, int ROWS, int THREADS, int FIXED_THREADS> struct worker {
     }
 
     __device__ __forceinline__ void report_fault() {
-        volatile struct fault *shared = &job.ledger->fault;
+        volatile struct fault *shared = &ledger().fault;
         // A look without the lock spares most threads the queue when many fail together.
         for (bool done = false; !done;) {
             struct fault known = {shared->time, shared->point, shared->kind};
             done = !fault_precedes(&fault, &known);
-            if (done || atomicCAS(&job.ledger->lock, 0, 1) != 0)
+            if (done || atomicCAS(&ledger().lock, 0, 1) != 0)
                 continue;
             __threadfence();
             known = {shared->time, shared->point, shared->kind};
@@ -277,7 +285,7 @@ template <int FORM, int ROWS, int THREADS, int FIXED_THREADS> struct worker {
                 shared->kind = fault.kind;
             }
             __threadfence();
-            atomicExch(&job.ledger->lock, 0);
+            atomicExch(&ledger().lock, 0);
             done = true;
         }
     }
@@ -301,13 +309,10 @@ template <int FORM, int ROWS, int THREADS, int FIXED_THREADS> struct worker {
 };
 
 template <int FORM, int SHAPE>
-static __device__ __forceinline__ void advance_tile(const launch &job) {
+static __device__ __forceinline__ void advance_chain(const launch &job) {
     constexpr int THREADS = shape_threads(SHAPE);
     worker<FORM, shape_rows(SHAPE, FORM, sizeof(real)), THREADS,
            SHAPE == SHAPE_NARROW ? 0 : THREADS>
         worker(job);
     worker.run();
 }
-
-#define TILE_KERNEL(form, shape)                                                                   \
-    __global__ void __launch_bounds__(shape_threads(shape), shape_blocks(shape, form))

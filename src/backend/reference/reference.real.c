@@ -48,7 +48,7 @@ static void apply_laws(struct reference *reference, double t) {
         double law =
             program_value(&problem->laws[LAW_CONDUCTIVITY], columns[COLUMN_MIDDLE][i], mean, t);
         strand->conductance[i + 1] = (real)(columns[COLUMN_GEOMETRY][i] * law);
-        if (conductance_invalid(strand->conductance[i + 1]))
+        if (conductance_invalid(strand->conductance[i + 1]) && span_holds(problem->own, i))
             note_fault(&backend->fault, t, i, FAULT_CONDUCTIVITY);
     }
     strand->conductance[0] = strand->conductance[points];
@@ -64,7 +64,7 @@ static void apply_laws(struct reference *reference, double t) {
         }
         if (i == 0 || i == points - 1)
             reference->edge_drain[i > 0] = drain;
-        if (form_is_watched(problem->chain.form) && outgrows_step(strand->rate[i], drain))
+        if (form_is_watched(problem->chain.form) && outgrows_step(strand->rate[i], drain) && span_holds(problem->own, i))
             note_fault(&backend->fault, t, i, FAULT_UNSTABLE);
     }
 }
@@ -154,5 +154,7 @@ struct backend *PRECISE(reference_create)(struct problem *problem) {
                                         .conductance = rows_if(problem, FORM_TABLES),
                                         .rate = rows_if(problem, FORM_TABLES),
                                         .source = rows_if(problem, FORM_SOURCE)};
+    reference->host.fields[FIELD_CHANGE] = reference->strand.change;
+    reference->host.fields[FIELD_SUM] = reference->strand.sum;
     return failed(problem->arena->error) ? NULL : &reference->host.backend;
 }

@@ -1,0 +1,95 @@
+// The names that formulas may use: [table.NAME] and [parameters].
+#include <string.h>
+
+#include "config/config.h"
+
+static bool is_reserved(const char *name) {
+    return strcmp(name, "x") == 0 || strcmp(name, "u") == 0 || strcmp(name, "t") == 0 ||
+           strcmp(name, "pi") == 0;
+}
+
+static const struct table *find_table(const struct forest *forest, const char *name) {
+    for (int i = 0; i < forest->table_count; i++)
+        if (strcmp(forest->tables[i].name, name) == 0)
+            return &forest->tables[i];
+    return NULL;
+}
+
+static bool read_table(struct reader *reader, struct section *section, const struct forest *saved) {
+    static const char *const INTERPOLATIONS[] = {"linear", "step", NULL};
+    static const char *const BEYONDS[] = {"hold", "repeat", NULL};
+    struct entry *file = section_find(section, "file");
+    struct entry *columns = take_entry(reader, section, "columns");
+    if (!file || is_reserved(section->label))
+        return refuse(reader->error, "%s: [%s] %s", reader->document->path, section->title,
+                      file ? "has the name of a variable. Rename it" : "needs a file. Add one");
+    struct table table = {.name = section->label};
+    table.lookup.steps =
+        entry_choice(reader, take_entry(reader, section, "interpolation"), INTERPOLATIONS);
+    table.lookup.repeats = entry_choice(reader, take_entry(reader, section, "beyond"), BEYONDS);
+    const char *path = entry_path(reader, file);
+    struct table_columns data = {0};
+    const struct table *kept = saved ? find_table(saved, table.name) : NULL;
+    if (kept) {
+        double *arguments = saved->table_data + kept->lookup.offset;
+        data = (struct table_columns){.rows = kept->lookup.rows, .columns = {arguments, arguments + kept->lookup.rows}};
+    } else if (reader_failed(reader) ||
+               !table_file_read(path, columns->value, reader->document->arena, &data)) {
+        return false;
+    }
+    table.lookup.rows = data.rows;
+    return forest_add_table(&reader->problem->forest, table, data.columns[0], data.columns[1]);
+}
+
+bool read_tables(struct reader *reader, const struct forest *saved) {
+    for (struct section *section = reader->document->sections; section; section = section->next)
+        if (section->kind == SECTION_TABLE && !read_table(reader, section, saved))
+            return false;
+    return true;
+}
+
+const char *name_taken(const struct reader *reader, const char *name) {
+    if (is_reserved(name))
+        return "variable";
+    return find_table(&reader->problem->forest, name) ? "table" : NULL;
+}
+
+static bool add_parameter(struct reader *reader, struct parameter parameter) {
+    struct scope *scope = &reader->scope;
+    scope->parameters = arena_grow(reader->problem->arena, scope->parameters, (size_t)scope->parameter_count, sizeof parameter);
+    if (reader_failed(reader))
+        return false;
+    scope->parameters[scope->parameter_count++] = parameter;
+    return true;
+}
+
+static bool is_swept(const struct ensemble *ensemble, const char *name) {
+    for (int i = 0; i < ensemble->count; i++)
+        if (strcmp(ensemble->parameters[i].name, name) == 0)
+            return true;
+    return false;
+}
+
+// The swept ones come first. Where [parameters] has one too, the sweep's value replaces its own.
+bool read_parameters(struct reader *reader) {
+    const struct ensemble *ensemble = &reader->problem->ensemble;
+    reader->scope = (struct scope){0};
+    reader->may_sweep = true;
+    for (int i = 0; i < ensemble->count; i++) {
+        const char *name = ensemble->parameters[i].name;
+        double value = reader->member == NO_MEMBER ? NAN : ensemble_value(ensemble, i, reader->member);
+        if (!add_parameter(reader, (struct parameter){name, value, name, false}))
+            return false;
+    }
+    for (struct entry *entry = plain(reader, SECTION_PARAMETERS)->entries; entry; entry = entry->next) {
+        if (!entry->value)
+            continue;
+        if (name_taken(reader, entry->name))
+            return refuse_entry(reader, entry, "'%s' already names a %s. Rename the parameter", entry->name, name_taken(reader, entry->name));
+        struct parameter parameter = {.name = entry->name, .value = entry_number(reader, entry)};
+        parameter.swept = reader->swept;
+        if (!is_swept(ensemble, entry->name) && !add_parameter(reader, parameter))
+            return false;
+    }
+    return !reader_failed(reader);
+}

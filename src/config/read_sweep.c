@@ -1,0 +1,178 @@
+// [sweep].
+#include <string.h>
+#include <strings.h>
+
+#include "base/text.h"
+#include "config/config.h"
+#include "model/readings.h"
+
+static bool names_dataset(const struct reader *reader, const char *name) {
+    static const char *const OTHERS[] = {"time", "member", "status", "position", "restart", NULL};
+    for (const char *const *other = OTHERS; *other; other++)
+        if (strcmp(name, *other) == 0)
+            return true;
+    for (int i = 0; i < READING_NEXT_STEP; i++)
+        if (strcmp(name, reading_name(reader->problem, i, NULL)) == 0)
+            return true;
+    bool like_probe = strncmp(name, "u_", 2) == 0 || strncmp(name, "flux_", 5) == 0;
+    return like_probe && section_find(plain(reader, SECTION_PROBES), strchr(name, '_') + 1);
+}
+
+static bool add_swept(struct reader *reader, const struct entry *entry, struct swept swept) {
+    struct ensemble *ensemble = &reader->problem->ensemble;
+    const char *taken = names_dataset(reader, swept.name) ? "dataset" : name_taken(reader, swept.name);
+    const struct entry *fixed = section_find(plain(reader, SECTION_PARAMETERS), swept.name);
+    for (int i = 0; i < ensemble->count; i++)
+        taken = strcmp(ensemble->parameters[i].name, swept.name) == 0 ? "column" : taken;
+    if (taken)
+        return refuse_entry(reader, entry, "'%s' already names a %s. Rename the parameter", swept.name, taken);
+    if (fixed && fixed->provenance == FROM_OVERRIDE && entry->provenance != FROM_OVERRIDE)
+        return refuse_entry(reader, fixed, "the sweep replaces this value. Override sweep.%s, or remove it with 'sweep.%s='", entry->name, entry->name);
+    if (ensemble->count == MOST_SWEPT)
+        return refuse_entry(reader, entry, "at most %d parameters can be swept", MOST_SWEPT);
+    ensemble->parameters = arena_grow(reader->problem->arena, ensemble->parameters, (size_t)ensemble->count, sizeof swept);
+    if (ensemble->parameters)
+        ensemble->parameters[ensemble->count++] = swept;
+    return ensemble->parameters != NULL;
+}
+
+static bool read_file(struct reader *reader, struct entry *file) {
+    struct table_columns table;
+    if (!table_file_read(entry_path(reader, file), NULL, reader->document->arena, &table))
+        return false;
+    reader->problem->ensemble.members = table.rows;
+    for (int i = 0; i < table.count; i++) {
+        if (!is_name(table.names[i]) || strlen(table.names[i]) > LONGEST_LABEL)
+            return refuse_entry(reader, file, "the header '%.40s' is not a parameter's name. Rename or remove that column", table.names[i]);
+        struct swept swept = {table.names[i], SPREAD_LIST, .values = table.columns[i], .count = table.rows, .repeats = 1};
+        if (!add_swept(reader, file, swept))
+            return false;
+    }
+    return true;
+}
+
+static const struct function {
+    const char *name, *arguments, *demand;
+} FUNCTIONS[SPREAD_LIST] = {
+    {"linspace", "first, last, count", "a whole count of 1 or more"},
+    {"logspace", "first, last, count", "end values of one sign, not 0, and a whole count of 1 or more"},
+    {"uniform", "low, high", "the lower value first"},
+    {"normal", "mean, sd", "an sd of 0 or more"},
+    {"lognormal", "median, sd_of_log", "a median above 0 and an sd of 0 or more"},
+};
+
+static bool arguments_hold(enum spread spread, const double *given, int64_t count) {
+    if (count != (spread <= SPREAD_LOGSPACE ? 3 : 2) || !isfinite(given[1] - given[0]))
+        return false;
+    if (spread == SPREAD_UNIFORM)
+        return given[0] <= given[1];
+    if (spread > SPREAD_UNIFORM)
+        return given[1] >= 0 && (spread == SPREAD_NORMAL || given[0] > 0);
+    bool one_sign = (given[0] > 0 && given[1] > 0) || (given[0] < 0 && given[1] < 0);
+    return given[2] >= 1 && given[2] == floor(given[2]) && (one_sign || spread == SPREAD_LINSPACE);
+}
+
+// Returns the text after the function's opening bracket, or all of it for a list.
+static const char *find_spread(const struct reader *reader, const char *text, enum spread *spread) {
+    for (*spread = 0; *spread < SPREAD_LIST; ++*spread) {
+        const char *name = FUNCTIONS[*spread].name;
+        if (strncasecmp(text, name, strlen(name)) != 0 || name_taken(reader, name))
+            continue;
+        const char *rest = text + strlen(name) + strspn(text + strlen(name), " \t");
+        if (*rest == '(' && text[strlen(text) - 1] == ')')
+            return arena_copy(reader->document->arena, rest + 1, strlen(rest) - 2);
+    }
+    return text;
+}
+
+// "1,2,5" is three values, but "0,5, 1,5" was hardly meant as four.
+static bool has_decimal_comma(const char *list) {
+    for (const char *comma = strchr(list, ','); comma; comma = strchr(comma + 1, ','))
+        if (comma > list && strchr("0123456789", comma[-1]) && comma[1] >= '0' && comma[1] <= '9')
+            return strstr(list, ", ") != NULL && !strchr(list, '(');
+    return false;
+}
+
+static bool read_spread(struct reader *reader, struct entry *entry, struct swept *swept) {
+    const char *text = find_spread(reader, entry->value, &swept->spread);
+    swept->values = text ? entry_list(reader, entry, text, &swept->count) : NULL;
+    if (reader_failed(reader))
+        return false;
+    if (swept->spread == SPREAD_LIST)
+        return !has_decimal_comma(text) || refuse_entry(reader, entry, "a comma inside a number is ambiguous. Write decimals with a point, and a space after each comma");
+    const struct function *function = &FUNCTIONS[swept->spread];
+    if (!swept->values || !arguments_hold(swept->spread, swept->values, swept->count))
+        return refuse_entry(reader, entry, "write %s(%s), with %s", function->name, function->arguments, function->demand);
+    swept->a = swept->values[0];
+    swept->b = swept->values[1];
+    swept->count = is_drawn(swept) ? 1 : (int64_t)fmin(swept->values[2], 2.0 * MOST_MEMBERS);
+    return true;
+}
+
+static bool count_members(struct reader *reader, const struct entry *first) {
+    struct ensemble *ensemble = &reader->problem->ensemble;
+    struct section *section = plain(reader, SECTION_SWEEP);
+    double members = 1;
+    if (is_drawn(ensemble->parameters)) {
+        if (!section_find(section, "samples"))
+            return refuse_entry(reader, first, "random draws need sweep.samples. Add it");
+        members = (double)entry_count(reader, section_find(section, "samples"), 1);
+        ensemble->seed = (uint64_t)entry_count(reader, take_entry(reader, section, "seed"), 0);
+    }
+    for (int i = ensemble->count - 1; i >= 0 && members <= MOST_MEMBERS; i--) {
+        ensemble->parameters[i].repeats = (int64_t)members;
+        members *= (double)ensemble->parameters[i].count;
+    }
+    if (members > MOST_MEMBERS)
+        return refuse_entry(reader, first, "the sweep has over %d members. Ask for fewer", MOST_MEMBERS);
+    ensemble->members = (int64_t)members;
+    return !reader_failed(reader);
+}
+
+static bool read_spreads(struct reader *reader) {
+    struct ensemble *ensemble = &reader->problem->ensemble;
+    struct section *section = plain(reader, SECTION_SWEEP);
+    const struct entry *first = section_find(section, ensemble->parameters->name);
+    for (struct swept *swept = ensemble->parameters; swept < ensemble->parameters + ensemble->count; swept++) {
+        struct entry *entry = section_find(section, swept->name);
+        if (!read_spread(reader, entry, swept))
+            return false;
+        if (is_drawn(swept) != is_drawn(ensemble->parameters))
+            return refuse_entry(reader, entry, "random draws and lists cannot be mixed, as with %s. Use one kind, or a sweep.file", first->origin);
+    }
+    return count_members(reader, first);
+}
+
+// A spread may use parameters, and parameters may use swept ones, so the names are gathered first.
+bool read_sweep(struct reader *reader, const struct ensemble *saved) {
+    struct ensemble *ensemble = &reader->problem->ensemble;
+    struct section *section = plain(reader, SECTION_SWEEP);
+    struct entry *file = section_find(section, "file");
+    for (struct entry *entry = section->entries; entry; entry = entry->next) {
+        entry->used = saved != NULL;
+        if (!saved && entry->value && !entry->key->name &&
+            !(exclude(reader, entry, file) && add_swept(reader, entry, (struct swept){.name = entry->name})))
+            return false;
+    }
+    if (saved)
+        *ensemble = *saved;
+    if ((!saved && file && !read_file(reader, file)) || !read_parameters(reader))
+        return false;
+    reader->may_sweep = false;
+    return saved || file || ensemble->count == 0 || read_spreads(reader);
+}
+
+// Members that are all alike would pass for a result. A table may have columns to spare.
+bool check_sweep_used(struct reader *reader) {
+    const struct section *section = plain(reader, SECTION_SWEEP);
+    bool any_used = false;
+    for (int i = 0; i < reader->problem->ensemble.count; i++) {
+        const struct parameter *parameter = &reader->scope.parameters[i];
+        const struct entry *entry = section_find(section, parameter->name);
+        if (entry && !parameter->used)
+            return refuse_entry(reader, entry, "no formula uses '%s', so this would have no effect. Use it, or check its spelling", parameter->name);
+        any_used |= parameter->used;
+    }
+    return any_used || !section_find(section, "file") ||
+           refuse_entry(reader, section_find(section, "file"), "no formula uses any of its columns. Check the headers");
+}

@@ -1,0 +1,21 @@
+// Programs as the bodies of CUDA functions. No text of the user's gets into them.
+//
+// Constants are written out if `first_constant` is negative. Otherwise they are read from
+// data.constants, from that entry on, so that one text serves all members of a sweep.
+#pragma once
+
+#include <stdio.h>
+
+#include "formula/program.h"
+
+// Returns the value, from x, w, t and data.
+void program_print(const struct program *program, int first_constant, FILE *stream);
+
+// Returns true if it may switch, from x, time and data; otherwise it falls through.
+void program_print_switches(const struct program *program, int first_constant, FILE *stream);
+
+// Stores its constants in that order, unless `constants` is NULL. Returns how many it has.
+int program_constants(const struct program *program, double *constants);
+
+// Continues a hash of all that the text depends on, constants aside.
+uint64_t program_hash(const struct program *program, uint64_t hash);
