@@ -19,7 +19,7 @@ struct carrier_operations {
     // Up to `capacity` members of one laws_signature(), in place of any before.
     bool (*board)(struct carrier *carrier, struct passenger *const *passengers, int count);
     bool (*advance)(struct carrier *carrier, const struct leg *leg);
-    bool (*collect)(struct carrier *carrier);
+    bool (*collect)(struct carrier *carrier); // After at least one leg.
 };
 
 struct carrier {

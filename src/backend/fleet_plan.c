@@ -10,7 +10,7 @@ enum { MOST_UNDER_WAY = 16384, FEWEST_GPU_CARRIERS = 4, MOST_GPU_CARRIERS = 16 }
 static const double UNDER_WAY_BYTES = 128 << 20;
 
 // A member's problem, without its arrays.
-static const double DESCRIPTION_BYTES = 8 << 10;
+static const double DESCRIPTION_BYTES = 6 << 10, LARGEST_ROOM = 256 << 10;
 
 int fleet_value_bytes(const struct problem *first, enum column column) {
     return first->method == METHOD_IMPLICIT ? (int)sizeof(double) : column_value_bytes(first, column);
@@ -18,6 +18,11 @@ int fleet_value_bytes(const struct problem *first, enum column column) {
 
 size_t fleet_weight_bytes(const struct problem *first) {
     return (first->chain.form & FORM_SERIES) ? (size_t)passage_depth(first) * sizeof(double) : 0;
+}
+
+// Small members would spend much of their time getting and freeing memory.
+static size_t room_for(double bytes) {
+    return (size_t)fmin(bytes, LARGEST_ROOM) / 64 * 64;
 }
 
 static double host_member_bytes(const struct problem *first) {
@@ -32,6 +37,7 @@ void fleet_plan_host(const struct problem *first, struct fleet_plan *plan) {
     plan->capacity = 1;
     plan->member_threads = in_turn ? first->threads : 1;
     plan->host_bytes = plan->carriers * (host_member_bytes(first) + host_backend_bytes(first));
+    plan->room_bytes = room_for(LARGEST_ROOM);
     plan->gpu_bytes = 0;
     plan->streamed = false;
 }
@@ -60,6 +66,7 @@ bool fleet_plan_gpu(const struct problem *first, double budget, struct fleet_pla
     plan->capacity = (int)greatest(plan->capacity, 1);
     plan->member_threads = (int)greatest(1, first->threads / plan->carriers);
     plan->host_bytes = carriers * plan->capacity * (host_member_bytes(first) + member);
+    plan->room_bytes = room_for(host_member_bytes(first));
     plan->gpu_bytes = tables + carriers * (carrier + plan->capacity * member);
     plan->streamed = tables + carriers * carrier + members * member > budget;
     return true;

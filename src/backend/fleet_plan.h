@@ -15,6 +15,7 @@ struct fleet_plan {
 
     int carriers, capacity;
     int member_threads; // For each member on the CPU.
+    size_t room_bytes; // About what one member under way takes on the host.
     double host_bytes;  // For the members under way.
     double gpu_bytes;
     bool streamed; // The GPU could not hold all the members at once.

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "model/parallel.h"
+
 // Small snapshots are written thousands at a time; large ones need only two slots to overlap.
 enum { RING_BYTES = 8 << 20, MOST_SLOTS = 16384, SUMMED_POINTS = 4096, STRIPES = 64 };
 
@@ -48,14 +50,25 @@ struct host_backend *host_create(struct problem *problem, size_t size,
     return host->rows && host->measurements ? host : NULL;
 }
 
+struct gathering {
+    const struct problem *problem;
+    const void *field;
+    const struct segment *segment;
+    int64_t first; // The segment's entry that `values` begins with.
+    char *values;
+};
+
+static struct minima touch_pages(const void *context, struct span points) {
+    const struct gathering *gathering = context;
+    for (int64_t point = points.first; point < points.end; point += 512)
+        field_store(gathering->problem, gathering->values, point, 0);
+    return NO_MINIMA;
+}
+
 void *host_field_array(const struct problem *problem) {
-    int64_t points = problem->body.points;
-    void *array = arena_array(problem->arena, (size_t)points, (size_t)problem->real_bytes);
-    if (!array)
-        return NULL;
-#pragma omp parallel for num_threads(loop_threads(problem, points))
-    for (int64_t point = 0; point < points; point += 512)
-        field_store(problem, array, point, 0);
+    void *array = arena_array(problem->arena, (size_t)problem->body.points, (size_t)problem->real_bytes);
+    if (array)
+        parallel_loop(problem, (struct span){0, problem->body.points}, 1, touch_pages, &(struct gathering){problem, .values = array});
     return array;
 }
 
@@ -78,22 +91,20 @@ void host_gather(const struct problem *problem, const void *field, const struct 
     }
 }
 
+static struct minima gather_entries(const void *context, struct span entries) {
+    const struct gathering *gathering = context;
+    host_gather(gathering->problem, gathering->field, gathering->segment, entries,
+                gathering->values + (entries.first - gathering->first) * gathering->problem->sampling.value_bytes);
+    return NO_MINIMA;
+}
+
 void host_gather_row(const struct problem *problem, const void *field, struct span part, void *values) {
-    const struct sampling *sampling = &problem->sampling;
-    for (int i = 0; i < sampling->segment_count; i++) {
-        const struct segment *segment = &sampling->segments[i];
+    for (int i = 0; i < problem->sampling.segment_count; i++) {
+        const struct segment *segment = &problem->sampling.segments[i];
         struct span wanted = {part.first - segment->offset, part.end - segment->offset};
-        struct span all = span_overlap(wanted, (struct span){0, segment->count});
-        int threads = loop_threads(problem, span_size(all));
-        if (threads == 1 && span_size(all) > 0) // Even a team of one costs more than a short row.
-            host_gather(problem, field, segment, all, (char *)values + (all.first - wanted.first) * sampling->value_bytes);
-        if (threads == 1)
-            continue;
-#pragma omp parallel for num_threads(threads)
-        for (int thread = 0; thread < threads; thread++) {
-            struct span own = span_piece(all, divide_up(span_size(all), threads), thread);
-            host_gather(problem, field, segment, own, (char *)values + (own.first - wanted.first) * sampling->value_bytes);
-        }
+        struct span entries = span_overlap(wanted, (struct span){0, segment->count});
+        if (span_size(entries) > 0)
+            parallel_loop(problem, entries, 1, gather_entries, &(struct gathering){problem, field, segment, wanted.first, values});
     }
 }
 

@@ -8,6 +8,9 @@
 struct arena {
     struct arena_block *blocks;
     struct error *error; // Told when memory runs out; the allocation then returns NULL.
+    // Optional: memory of its owner's, aligned to 16, which it uses up before it asks for more.
+    char *lent;
+    size_t lent_bytes;
 };
 
 // Zeroed room for `count` items. Large arrays are page aligned, and cost nothing until touched.

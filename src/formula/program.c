@@ -5,7 +5,7 @@
 struct allocation {
     formula *last_reader; // Of each node.
     int *register_of;
-    int spare[MOST_REGISTERS];
+    int *spare;
     int spare_count;
     int registers;
 };
@@ -64,14 +64,13 @@ static bool lay_out(const struct forest *forest, formula root, const bool *reach
 bool program_compile(const struct forest *forest, formula root, struct program *program) {
     if (root == NO_FORMULA)
         return out_of_memory(forest->arena->error);
-    struct allocation allocation = {.last_reader = calloc((size_t)root + 1, sizeof(formula)),
-                                    .register_of = calloc((size_t)root + 1, sizeof(int))};
+    int *numbers = calloc(3 * ((size_t)root + 1), sizeof *numbers);
+    struct allocation allocation = {numbers, numbers + root + 1, numbers + 2 * ((size_t)root + 1), 0, 0};
     bool *reached = formula_reach(forest, root);
-    bool compiled = reached && allocation.last_reader && allocation.register_of
+    bool compiled = reached && numbers
                         ? lay_out(forest, root, reached, &allocation, program)
                         : out_of_memory(forest->arena->error);
     free(reached);
-    free(allocation.register_of);
-    free(allocation.last_reader);
+    free(numbers);
     return compiled;
 }

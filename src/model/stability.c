@@ -1,6 +1,7 @@
 #include "model/stability.h"
 
 #include "model/balance.h"
+#include "model/parallel.h"
 
 // The quantity of the layer that holds a point, or the interval after it.
 static const struct layer *layer_at(const struct problem *problem, int64_t point) {
@@ -58,30 +59,41 @@ static struct verdict judge_point(const struct problem *problem, int64_t point, 
     return verdict;
 }
 
+struct instant {
+    const struct problem *problem;
+    double t;
+};
+
+enum { STEP, FADES, BAD_POINT };
+
+static struct minima judge_points(const void *context, struct span points) {
+    const struct instant *instant = context;
+    const struct problem *problem = instant->problem;
+    struct minima found = NO_MINIMA;
+    for (int64_t i = points.first; i < points.end; i++) {
+        bool stands_for_last = !(problem->chain.form & FORM_TABLES) && i == 2;
+        int64_t point = stands_for_last ? problem->body.points - 1 : i;
+        struct verdict verdict = judge_point(problem, point, instant->t);
+        found.of[STEP] = verdict.step < found.of[STEP] ? verdict.step : found.of[STEP];
+        found.of[FADES] = verdict.grows ? 0 : found.of[FADES];
+        if (verdict.invalid)
+            found.of[BAD_POINT] = fmin(found.of[BAD_POINT], (double)point);
+    }
+    return found;
+}
+
 bool stability_survey(struct problem *problem, double t, bool strict) {
     int64_t points = problem->body.points;
     // On a uniform slab the second point speaks for all between the ends.
-    bool uniform = !(problem->chain.form & FORM_TABLES);
-    int64_t judged = uniform ? least(points, 3) : span_size(problem->own);
-    double step = INFINITY;
-    bool grows = false;
-    int64_t bad = NO_POINT;
-#pragma omp parallel for num_threads(loop_threads(problem, judged)) reduction(min : step, bad)     \
-    reduction(|| : grows)
-    for (int64_t i = 0; i < judged; i++) {
-        int64_t point = uniform ? (i == judged - 1 ? points - 1 : i) : problem->own.first + i;
-        struct verdict verdict = judge_point(problem, point, t);
-        step = fmin(step, verdict.step);
-        grows = grows || verdict.grows;
-        bad = verdict.invalid ? least(bad, point) : bad;
-    }
-    
+    struct span judged = (problem->chain.form & FORM_TABLES) ? problem->own : (struct span){0, least(points, 3)};
+    struct minima found = parallel_loop(problem, judged, 1, judge_points, &(struct instant){problem, t});
+    int64_t bad = found.of[BAD_POINT] < (double)points ? (int64_t)found.of[BAD_POINT] : NO_POINT;
     const struct quantity *invalid = bad == NO_POINT ? NULL : judge_point(problem, bad, t).invalid;
     if (!invalid || !strict) {
-        double worst[] = {step, !grows};
-        bool agreed = ranks_combine(problem->ranks, worst, 2, 0, problem->arena->error);
-        problem->stable_step = worst[0];
-        problem->grows = worst[1] == 0;
+        
+        bool agreed = ranks_combine(problem->ranks, found.of, 2, 0, problem->arena->error);
+        problem->stable_step = found.of[STEP];
+        problem->grows = found.of[FADES] == 0;
         return agreed;
     }
     return refuse(problem->arena->error,

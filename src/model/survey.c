@@ -2,10 +2,8 @@
 
 #include <stdlib.h>
 
+#include "model/parallel.h"
 #include "model/stretch.h"
-
-// Blocks that one thread takes in a row: several huge pages, yet a small part of a rank's stretch.
-enum { LONGEST_TURN = 4096 };
 
 static double site_position(const struct survey *survey, int64_t site) {
     return survey->site == AT_NODES ? node_position(survey->layer, site)
@@ -49,32 +47,39 @@ static bool refuse_site(const struct problem *problem, const struct survey *surv
                   survey->quantity.origin, isnan(value) ? NAN : value, x, NEEDS[survey->bound]);
 }
 
-bool survey_layer(const struct problem *problem, const struct survey *survey) {
+struct tour {
+    const struct problem *problem;
+    const struct survey *survey;
     struct program program;
-    if (!program_compile(&problem->forest, survey->quantity.formula, &program))
-        return false;
-    struct span sites = {0, survey->layer->intervals + (survey->site == AT_NODES)};
-    int64_t blocks = divide_up(sites.end, BLOCK);
-    int64_t stride = survey->block_limit ? divide_up(blocks, survey->block_limit) : 1;
-    int64_t visits = divide_up(blocks - 1, stride) + 1;
+    struct span sites;
+    int64_t stride; // In blocks.
+};
+
+enum { BAD_SITE, HAS_MEMORY };
+
+static struct minima visit_blocks(const void *context, struct span visits) {
+    const struct tour *tour = context;
+    int64_t first_point = tour->survey->layer->first_point;
+    double *scratch = malloc(program_scratch_bytes(tour->program.registers));
     int64_t bad = NO_POINT;
-    bool starved = false;
-    int threads = loop_threads(problem, visits * BLOCK);
-#pragma omp parallel num_threads(threads) reduction(min : bad)        \
-    reduction(|| : starved)
-    {
-        double *scratch = aligned_alloc(64, program_scratch_bytes(program.registers));
-        starved = !scratch;
-#pragma omp for schedule(static, least(divide_up(visits, threads), LONGEST_TURN))
-        for (int64_t i = 0; i < visits; i++) {
-            struct span block = span_piece(sites, BLOCK, least(i * stride, blocks - 1));
-            struct span points = {survey->layer->first_point + block.first, survey->layer->first_point + block.end};
-            if (scratch && bad == NO_POINT && stretch_touches(problem, points))
-                bad = survey_block(survey, &program, scratch, block);
-        }
-        free(scratch);
+    for (int64_t i = visits.first; scratch && bad == NO_POINT && i < visits.end; i++) {
+        struct span block = span_piece(tour->sites, BLOCK, least(i * tour->stride, (tour->sites.end - 1) / BLOCK));
+        if (stretch_touches(tour->problem, (struct span){first_point + block.first, first_point + block.end}))
+            bad = survey_block(tour->survey, &tour->program, scratch, block);
     }
-    if (starved)
+    struct minima found = {{[BAD_SITE] = bad == NO_POINT ? INFINITY : (double)bad, [HAS_MEMORY] = scratch != NULL}};
+    free(scratch);
+    return found;
+}
+
+bool survey_layer(const struct problem *problem, const struct survey *survey) {
+    struct tour tour = {problem, survey, .sites = {0, survey->layer->intervals + (survey->site == AT_NODES)}};
+    if (!program_compile(&problem->forest, survey->quantity.formula, &tour.program))
+        return false;
+    int64_t blocks = divide_up(tour.sites.end, BLOCK);
+    tour.stride = survey->block_limit ? divide_up(blocks, survey->block_limit) : 1;
+    struct minima found = parallel_loop(problem, (struct span){0, divide_up(blocks - 1, tour.stride) + 1}, BLOCK, visit_blocks, &tour);
+    if (found.of[HAS_MEMORY] == 0)
         return out_of_memory(problem->arena->error);
-    return bad == NO_POINT || refuse_site(problem, survey, &program, bad);
+    return !(found.of[BAD_SITE] < (double)tour.sites.end) || refuse_site(problem, survey, &tour.program, (int64_t)found.of[BAD_SITE]);
 }

@@ -4,6 +4,7 @@
 
 #include "model/balance.h"
 #include "model/laws.h"
+#include "model/parallel.h"
 #include "model/stretch.h"
 #include "model/survey.h"
 
@@ -158,33 +159,41 @@ static void scale_uniform(struct problem *problem) {
         conductivity / capacity * problem->whole_step / (layer->spacing * layer->spacing);
 }
 
-static double largest_capacity(const struct problem *problem, struct span points) {
+static struct minima negated_capacity(const void *context, struct span points) {
+    const double *capacities = context;
     double largest = 0;
-#pragma omp parallel for num_threads(loop_threads(problem, span_size(points))) reduction(max : largest)
     for (int64_t i = points.first; i < points.end; i++)
-        largest = problem->columns[COLUMN_CAPACITY][i] > largest ? problem->columns[COLUMN_CAPACITY][i] : largest;
-    return largest;
+        largest = capacities[i] > largest ? capacities[i] : largest;
+    return (struct minima){{-largest}};
 }
 
-static void scale_points(struct problem *problem, struct span points, double largest) {
-    double **columns = problem->columns;
+struct scaling {
+    const struct problem *problem;
+    double largest; // Capacity.
+};
+
+static struct minima scale_points(const void *context, struct span points) {
+    const struct problem *problem = ((const struct scaling *)context)->problem;
+    double largest = ((const struct scaling *)context)->largest;
+    double unit = problem->flow_unit;
+    double *const *columns = problem->columns;
     double *conductances = conductance_column(problem);
     double *sources = columns[columns[COLUMN_VOLUME] ? COLUMN_VOLUME : COLUMN_SOURCE];
-#pragma omp parallel for num_threads(loop_threads(problem, span_size(points)))
     for (int64_t i = points.first; i < points.end; i++) {
         columns[COLUMN_RATE][i] = largest / columns[COLUMN_CAPACITY][i];
-        conductances[i] /= problem->flow_unit;
+        conductances[i] /= unit;
         if (sources)
-            sources[i] /= problem->flow_unit;
+            sources[i] /= unit;
     }
+    return NO_MINIMA;
 }
 
 static void scale_columns(struct problem *problem) {
-    double negated = -largest_capacity(problem, problem->own);
+    double negated = parallel_loop(problem, problem->own, 1, negated_capacity, problem->columns[COLUMN_CAPACITY]).of[0];
     ranks_combine(problem->ranks, &negated, 1, 0, problem->arena->error);
     problem->flow_unit = -negated / problem->whole_step;
     for (int i = 0; i < held_count(problem); i++)
-        scale_points(problem, held_span(problem, i), -negated);
+        parallel_loop(problem, held_span(problem, i), 1, scale_points, &(struct scaling){problem, -negated});
 }
 
 static void scale_end(struct problem *problem, enum side side) {
@@ -199,6 +208,18 @@ static void scale_end(struct problem *problem, enum side side) {
         end->rate = end->kind == END_HELD ? 0 : 2 * problem->chain.rate; // It owns half a cell.
 }
 
+struct packing {
+    const double *values;
+    float *packed;
+};
+
+static struct minima pack_points(const void *context, struct span points) {
+    const struct packing *packing = context;
+    for (int64_t i = points.first; i < points.end; i++)
+        packing->packed[i] = (float)packing->values[i];
+    return NO_MINIMA;
+}
+
 static bool pack_column(struct problem *problem, enum column column) {
     const double *values = problem->columns[column];
     problem->packed_columns[column] = values;
@@ -208,12 +229,8 @@ static bool pack_column(struct problem *problem, enum column column) {
     float *packed = arena_array(problem->arena, (size_t)points, sizeof(float));
     if (!packed)
         return false;
-for (int index = 0; index < held_count(problem); index++) {
-        struct span held = held_span(problem, index);
-#pragma omp parallel for num_threads(loop_threads(problem, span_size(held)))
-        for (int64_t i = held.first; i < held.end; i++)
-            packed[i] = (float)values[i];
-    }
+    for (int i = 0; i < held_count(problem); i++)
+        parallel_loop(problem, held_span(problem, i), 1, pack_points, &(struct packing){values, packed});
     problem->packed_columns[column] = packed;
     return true;
 }

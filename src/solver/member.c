@@ -34,7 +34,7 @@ static bool read_member(struct member *member, const struct document *document, 
     struct problem *problem = &member->passenger.problem;
     member->index = index;
     member->error.status = DIFF1D_OK;
-    member->arena = (struct arena){.error = &member->error};
+    member->arena = (struct arena){NULL, &member->error, member->room, member->room_bytes};
     problem->arena = &member->arena;
     problem->messenger = &SILENCE;
     return config_read_member(document, first, index, vets, problem);
@@ -60,7 +60,7 @@ static const char *find_culprit(const struct document *document, const struct pr
         parameters[i] = (struct swept){ensemble->parameters[i].name, SPREAD_LIST, .values = &values[i], .count = 1, .repeats = 1};
     }
     for (int i = 0; i < ensemble->count - 1; i++) {
-        struct member trial;
+        struct member trial = {.room = NULL};
         values[i] = ensemble_value(ensemble, i, index);
         bool differs = read_member(&trial, document, &mixed, 0, false) && !counts_agree(&trial.passenger.problem.body, &first->body);
         member_release(&trial);

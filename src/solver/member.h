@@ -38,6 +38,8 @@ void *roster_field(const struct roster *roster, const struct problem *first, int
 // Belongs to one thread, and does not move while it is derived.
 struct member {
     struct passenger passenger;
+    char *room; // Lent to its arena, and used again by the next member here; may be NULL.
+    size_t room_bytes;
     int64_t index;
     struct arena arena;
     struct error error;

@@ -78,8 +78,9 @@ static bool blame(struct member *member, struct error *error) {
 
 static void inspect(void *context) {
     struct inspector *inspector = context;
+    _Alignas(16) char room[32 << 10];
+    struct member member = {.room = room, .room_bytes = sizeof room};
     for (int64_t index = inspector->members.first; index < least(inspector->members.end, *inspector->first_invalid); index++) {
-        struct member member;
         if (survey(&member, inspector->job, index)) {
             inspector->findings = merge(inspector->findings, describe(&member, &inspector->job->problem));
         } else {
@@ -124,7 +125,7 @@ static bool combine_findings(diff1d_job *job, struct findings *findings) {
 static bool settle_method(diff1d_job *job, const struct findings *findings) {
     struct problem *first = &job->problem;
     bool step_decides = first->schedule.fixed && first->method != METHOD_EXPONENTIAL;
-    struct member member;
+    struct member member = {.room = NULL};
     struct problem *lead = &member.passenger.problem;
     double whole_step = 0;
     if (survey(&member, job, (int64_t)(step_decides || isinf(findings->hardest) ? findings->stiffest : findings->hardest))) {

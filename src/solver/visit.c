@@ -57,7 +57,7 @@ static bool carry_to(struct driver *driver, int count, int64_t row) {
             return false;
         sweeps += leg->sweeps;
     }
-    if (!carrier->operations->collect(carrier))
+    if (row > 0 && !carrier->operations->collect(carrier))
         return false;
     for (int i = 0; i < count; i++)
         record(driver, (struct member *)driver->aboard[i], row);
@@ -80,7 +80,7 @@ static bool carry_all(struct driver *driver, int waiting) {
                 driver->waiting[i - count] = driver->waiting[i];
         }
         waiting -= count;
-        going = driver->carrier->operations->board(driver->carrier, driver->aboard, count);
+        going = rows.end == 1 || driver->carrier->operations->board(driver->carrier, driver->aboard, count);
         for (int64_t row = rows.first; going && row < rows.end; row++)
             going = carry_to(driver, count, row);
     }
@@ -131,6 +131,7 @@ static void drive(void *context) {
 bool visit_open(struct visit *visit, diff1d_job *job, struct fleet *fleet) {
     struct arena *arena = &job->arena;
     size_t capacity = (size_t)fleet->capacity;
+    size_t room_bytes = job->roster.plan.room_bytes;
     *visit = (struct visit){job, fleet, .drivers = arena_array(arena, (size_t)fleet->count, sizeof(struct driver))};
     for (int i = 0; visit->drivers && i < fleet->count; i++) {
         struct driver *driver = &visit->drivers[i];
@@ -138,6 +139,11 @@ bool visit_open(struct visit *visit, diff1d_job *job, struct fleet *fleet) {
             arena_aligned(arena, capacity * sizeof(struct member *)), arena_aligned(arena, capacity * sizeof(struct passenger *)),
             arena_aligned(arena, measurement_bytes(&job->problem.sampling)),
             arena_aligned(arena, (size_t)readings_count(&job->problem) * sizeof(double)), .failed_member = NO_POINT};
+        char *rooms = arena_aligned(arena, capacity * room_bytes);
+        for (size_t k = 0; rooms && driver->members && k < capacity; k++) {
+            driver->members[k].room = rooms + k * room_bytes;
+            driver->members[k].room_bytes = room_bytes;
+        }
         driver->carrier->error = &driver->error;
         driver->carrier->pulse = (struct pulse){beat, driver};
     }

@@ -73,7 +73,8 @@ def test_one_domain_on_several_ranks(diff1d, name):
 @pytest.mark.parametrize("name", ["ends", "ring", "laws", "series"])
 def test_one_domain_on_two_ranks_and_one_gpu(diff1d, device, name):
     settings = LONG | PROBLEMS[name] | {"grid.points": None if name == "series" else 100003}
-    got = diff1d.solve(settings | device, ranks=2)
+    cap = {"run.gpu_memory": "1MB"} if name == "series" and len(device) > 1 else {}
+    got = diff1d.solve(settings | device | cap, ranks=2)
     assert (got["device"], got["streamed"]) == ("gpu", "run.gpu_memory" in device)
     same_result(got, diff1d.solve(settings, "run.device=cpu"))
 

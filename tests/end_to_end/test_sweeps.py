@@ -249,8 +249,9 @@ def test_a_member_that_fails_is_marked_and_the_rest_finish(diff1d, device, setti
 @pytest.mark.parametrize("method", ["explicit", "exponential", "implicit"])
 @pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGKILL])
 def test_a_stopped_sweep_resumes_to_the_bit(diff1d, device, method, stop):
-    settings = SMALL | LAYERS | device | CHOSEN | {"time.method": method, "sweep.a": "0, 1, 2"}
-    settings |= {"output.snapshots": 20000, "run.threads": 2}  # Rows for five rounds.
+    settings = SMALL | LAYERS | device | CHOSEN | {"time.method": method}
+    # Large rows make many rounds.
+    settings |= {"output.snapshots": 600, "sweep.a": "linspace(0, 2, 200)", "run.threads": 2}
     whole = diff1d.solve(settings)
     diff1d.result.unlink()
     process = diff1d.start("run", "case.ini", env={"FAULT_SYNC_DELAY": 100})
@@ -258,7 +259,7 @@ def test_a_stopped_sweep_resumes_to_the_bit(diff1d, device, method, stop):
     process.send_signal(stop)
     diff1d.end(process, -stop if stop == signal.SIGKILL else 128 + stop)
     rows = whole_rows(diff1d.part)
-    assert rows < 20001
+    assert rows < 601
     same_rows(read(diff1d.part), whole, rows)
     diff1d.call("resume", diff1d.part)
     same_rows(read(diff1d.result), whole)

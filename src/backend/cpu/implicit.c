@@ -42,10 +42,12 @@ TEAMWORK int team_first_strand(const struct stepper *stepper) {
 TEAMWORK void team_trade(const struct stepper *stepper, int distance, const lanes first, const lanes last, lanes before,
                          lanes after) {
     (void)stepper;
-    for (int lane = 0; lane < LANES; lane++) {
-        before[lane] = last[(lane + LANES - distance) % LANES];
-        after[lane] = first[(lane + distance) % LANES];
-    }
+    #pragma GCC unroll 8
+    for (int lane = 0; lane < LANES; lane++)
+        before[lane] = last[(lane - distance) & (LANES - 1)];
+#pragma GCC unroll 8
+    for (int lane = 0; lane < LANES; lane++)
+        after[lane] = first[(lane + distance) & (LANES - 1)];
 }
 
 TEAMWORK double team_max(const struct stepper *stepper, double value) {
@@ -79,10 +81,21 @@ TEAMWORK bool team_may_switch(const void *team, double x, struct bounds time) {
     return false;
 }
 
+TEAMWORK struct fault march_as(int form, struct implicit *implicit, const struct leg *leg) {
+    struct stepper own = implicit->stepper; // Which no store to an array can then alias.
+    struct stepper *stepper = &own;
+    stepper->form = form;
+    struct fault fault = stepper_march(stepper, leg, divide_up(POINT_STEPS_PER_BEAT, ROWS * LANES), &implicit->course, implicit->host.tallies);
+    implicit->stepper = own;
+    return fault;
+}
+
+// The loops are much tighter where it is known that there are no inner laws.
 TEAMWORK struct fault march(struct implicit *implicit, const struct leg *leg) {
-    struct stepper *stepper = &implicit->stepper;
-    return stepper_march(stepper, leg, divide_up(POINT_STEPS_PER_BEAT, ROWS * LANES), &implicit->course,
-                         implicit->host.tallies);
+    int form = implicit->host.backend.problem->chain.form;
+    if (form & FORM_INNER_LAWS)
+        return march_as(form | FORM_SOURCE, implicit, leg);
+    return march_as((form & FORM_END_LAW) | FORM_SOURCE, implicit, leg);
 }
 
 FOR_EACH_SIMD(struct fault, march, (struct implicit *implicit, const struct leg *leg), (implicit, leg));

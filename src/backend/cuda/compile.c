@@ -70,7 +70,7 @@ static void print_laws(const struct problem *problem, bool with_switches, FILE *
 }
 
 static char *print_source(const struct problem *problem, const struct gpu *gpu, int shape) {
-    bool implicit = shape >= SHAPE_IMPLICIT_WARP;
+    bool implicit = shape_is_implicit(shape);
     struct text text;
     if (!text_open(&text, problem->arena->error))
         return NULL;

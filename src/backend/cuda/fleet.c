@@ -184,8 +184,6 @@ static void unstage_member(const struct gpu_carrier *own, int member) {
 static bool collect(struct carrier *carrier) {
     struct gpu_carrier *own = (struct gpu_carrier *)carrier;
     struct twin field = {own->lane.fields[own->lane.current][FIELD_W], own->field.host};
-    if (!own->moved)
-        return true;
     own->moved = false;
     if (!download(own, field, (size_t)own->count * array_bytes(own->first, COLUMN_RATE)) ||
         !download(own, own->ledgers, ledger_bytes(own)) || !wait_for_stream(own))

@@ -107,13 +107,19 @@ template <int FORM, int SHAPE> static __device__ __forceinline__ void advance_ch
     struct course course = job.continues ? ledger.course : fresh;
     if (ledger.fault.kind != FAULT_NONE || course.sweep == job.leg.sweeps)
         return;
-    struct stepper stepper = {{SHAPE == SHAPE_IMPLICIT_WARP, own_law_data(job)}, &ledger.chain, FORM, job.rules};
+    struct stepper stepper = {{shape_threads(SHAPE) == WARP, own_law_data(job)}, &ledger.chain, FORM, job.rules};
+    stepper.rules.fixed = SHAPE == SHAPE_FIXED_WARP || SHAPE == SHAPE_FIXED_BLOCK;
     stepper.rules.nonlinear &= (FORM & FORM_LAWS) != 0;
     stepper.rules.switches &= (FORM & FORM_LAWS) != 0;
     load_member(&stepper, job);
-    struct fault fault = stepper_march(&stepper, &job.leg, job.attempts, &course, ledger.tallies);
+    struct tally tallies[2] = {ledger.tallies[LEFT], ledger.tallies[RIGHT]};
+    struct fault fault = stepper_march(&stepper, &job.leg, job.attempts, &course, tallies);
     __syncthreads(); // All have read what is overwritten now.
     store_member(&stepper, job, job.rounds && course.sweep == job.leg.sweeps);
+    #pragma unroll
+    for (int side = LEFT; side <= RIGHT; side++)
+        if (stepper.ends[side].here)
+            ledger.tallies[side] = tallies[side];
     if (threadIdx.x == 0) {
         ledger.course = course;
         ledger.fault = fault;

@@ -1,15 +1,12 @@
 #include "backend/cuda/implicit_kernel.cuh"
 #include "backend/cuda/kernels.h"
 
-template <int FORM, int SHAPE> static KERNEL(FORM, SHAPE) advance(const __grid_constant__ launch job) {
-    advance_chain<FORM, SHAPE>(job);
+template <int SHAPE> static KERNEL(FORM_SOURCE, SHAPE) advance(const __grid_constant__ launch job) {
+    advance_chain<FORM_SOURCE, SHAPE>(job);
 }
 
-template <int FORM> static const void *of_shape(int shape) {
-    return shape == SHAPE_IMPLICIT_WARP ? (const void *)advance<FORM, SHAPE_IMPLICIT_WARP>
-                                        : (const void *)advance<FORM, SHAPE_IMPLICIT_BLOCK>;
-}
-
-const void *implicit_kernel(int form, int shape) {
-    return (form & FORM_SOURCE) ? of_shape<FORM_SOURCE>(shape) : of_shape<0>(shape);
+const void *implicit_kernel(int shape) {
+    const void *const shapes[] = {(const void *)advance<SHAPE_FIXED_WARP>, (const void *)advance<SHAPE_FIXED_BLOCK>,
+                                  (const void *)advance<SHAPE_CHOSEN_WARP>, (const void *)advance<SHAPE_CHOSEN_BLOCK>};
+    return shapes[shape - SHAPE_FIXED_WARP];
 }

@@ -51,15 +51,20 @@ enum shape {
     SHAPE_WARP_8,
     SHAPE_NARROW, // A few points a thread: one block for a short chain, or many small tiles.
     SHAPE_WIDE,   // As many points a thread as its registers hold.
-    SHAPE_IMPLICIT_WARP, // These two are the implicit kernel's.
-    SHAPE_IMPLICIT_BLOCK,
-    SHAPE_COUNT
+    SHAPE_FIXED_WARP, // The rest are the implicit kernel's, for fixed steps and for chosen ones.
+    SHAPE_FIXED_BLOCK,
+    SHAPE_CHOSEN_WARP,
+    SHAPE_CHOSEN_BLOCK
 };
 
 enum { WARP = 32, IMPLICIT_ROWS = 8 };
 
+PORTABLE CONSTANT bool shape_is_implicit(int shape) {
+    return shape >= SHAPE_FIXED_WARP;
+}
+
 PORTABLE CONSTANT int shape_threads(int shape) {
-    if (shape < SHAPE_NARROW || shape == SHAPE_IMPLICIT_WARP)
+    if (shape < SHAPE_NARROW || shape == SHAPE_FIXED_WARP || shape == SHAPE_CHOSEN_WARP)
         return WARP;
     return shape == SHAPE_WIDE ? 128 : 512;
 }
@@ -76,7 +81,7 @@ PORTABLE CONSTANT int shape_blocks(int shape, int form) {
 // Points a thread. In a block the count is odd, which keeps the threads' runs of shared memory in
 // different banks.
 PORTABLE CONSTANT int shape_rows(int shape, int form, int real_bytes) {
-    if (shape >= SHAPE_IMPLICIT_WARP)
+    if (shape_is_implicit(shape))
         return IMPLICIT_ROWS;
     if (shape < SHAPE_NARROW)
         return 2 << shape;

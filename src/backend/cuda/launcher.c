@@ -30,7 +30,8 @@ static struct layout implicit_layout(const struct problem *problem, const struct
     int threads = WARP;
     while (threads * IMPLICIT_ROWS < points)
         threads *= 2;
-    return (struct layout){threads == WARP ? SHAPE_IMPLICIT_WARP : SHAPE_IMPLICIT_BLOCK, threads, points,
+    enum shape in_warp = problem->schedule.fixed ? SHAPE_FIXED_WARP : SHAPE_CHOSEN_WARP;
+    return (struct layout){in_warp + (threads > WARP), threads, points,
                            on_chip_depth(problem, gpu, chains * threads * IMPLICIT_ROWS)};
 }
 
@@ -78,7 +79,7 @@ void launcher_close(struct launcher *launcher) {
 }
 
 static size_t stage_bytes(const struct problem *problem, enum shape shape, int points) {
-    return shape >= SHAPE_IMPLICIT_WARP ? 0 : (size_t)points * (size_t)problem->real_bytes;
+    return shape_is_implicit(shape) ? 0 : (size_t)points * (size_t)problem->real_bytes;
 }
 
 static bool load(struct ready_kernel *kernel, const struct problem *problem, const struct gpu *gpu, struct error *error) {
@@ -86,7 +87,7 @@ static bool load(struct ready_kernel *kernel, const struct problem *problem, con
     int bytes = (int)stage_bytes(problem, shape, shape_threads(shape) * rows_of(problem, shape));
     if (problem->chain.form & FORM_LAWS)
         return compiled_load(&kernel->compiled, problem, gpu, shape, bytes, error);
-    kernel->built_in = (shape >= SHAPE_IMPLICIT_WARP ? implicit_kernel : kernels_for(problem).tile)(problem->chain.form, shape);
+    kernel->built_in = shape_is_implicit(shape) ? implicit_kernel(shape) : kernels_for(problem).tile(problem->chain.form, shape);
     return CUDA(error, cudaFuncSetAttribute(kernel->built_in, cudaFuncAttributeMaxDynamicSharedMemorySize, bytes));
 }
 
@@ -135,7 +136,7 @@ bool launcher_run(struct launcher *launcher, const struct problem *problem, stru
     }
     for (enum column column = 0; column < COLUMN_COUNT; column++)
         job->columns[column] = problem->packed_columns[column] ? lane->columns[column] : NULL;
-    if (layout.shape < SHAPE_IMPLICIT_WARP)
+    if (!shape_is_implicit(layout.shape))
         lane->current = !lane->current;
 
     const struct ready_kernel *kernel = find_kernel(launcher, problem, layout.shape, error);

@@ -25,12 +25,13 @@ TEAMWORK double aim(const struct stepper *stepper, double t, double step, double
     double end = to - t <= 1.05 * step ? to : t + fmin(step, 0.5 * (to - t));
     if (!(stepper->form & FORM_LAWS) || stepper->rules.fixed || !stepper->rules.switches)
         return end;
+    const struct team team = stepper->team;
     double margin = step_margin(t, end);
     int64_t last = stepper->chain->points - 1 - !(stepper->form & FORM_SOURCE_LAW);
     int64_t gaps = stepper->rules.switches_move ? least(last, WATCHED_GAPS) : 0;
     for (int64_t i = team_first_strand(stepper); i <= gaps; i += team_strands(stepper) / LANES) {
         double x = stepper->places ? stepper->places[i * last / greatest(gaps, 1)] : 0;
-        end = fmin(end, first_switch(team_may_switch, &stepper->team, x, t + 4 * margin, end - 4 * margin, 0.5 * margin));
+        end = fmin(end, first_switch(team_may_switch, &team, x, t + 4 * margin, end - 4 * margin, 0.5 * margin));
     }
     return -team_max(stepper, -end);
 }
@@ -76,10 +77,7 @@ TEAMWORK void accept_step(struct stepper *stepper, const struct attempt *attempt
     course->controller.low = attempt->low;
     course->controller.high = attempt->high;
     course->controller.steps++;
-    UNROLLED
-    for (int side = LEFT; side <= RIGHT; side++)
-        if (stepper->ends[side].here && stepper->end_kinds[side] != END_CLOSED)
-            sum_add(&tallies[side].inflow, attempt->inflow[side]);
+    add_inflows(stepper, 1, attempt->inflow, tallies);
 }
 
 TEAMWORK double next_step(const struct attempt *attempt, bool solved, double wanted) {
@@ -95,6 +93,14 @@ TEAMWORK double next_step(const struct attempt *attempt, bool solved, double wan
 TEAMWORK struct fault stepper_march(struct stepper *stepper, const struct leg *leg, int64_t attempts,
                                     struct course *course, struct tally tallies[2]) {
     struct controller *controller = &course->controller;
+    struct fault none = {0, 0, FAULT_NONE};
+    if (stepper->rules.fixed && !(stepper->form & FORM_LAWS)) {
+        int64_t steps = least(attempts, leg->sweeps - course->sweep);
+        take_plain_steps(stepper, leg->dt, steps, tallies);
+        course->sweep += steps;
+        controller->steps += (double)steps;
+        return none;
+    }
     ROLLED
     for (; course->sweep < leg->sweeps && attempts > 0; attempts--) {
         double from = leg_time(leg, course->sweep);
@@ -118,6 +124,5 @@ TEAMWORK struct fault stepper_march(struct stepper *stepper, const struct leg *l
         course->within = course->t < to;
         course->sweep += !course->within;
     }
-    struct fault none = {0, 0, FAULT_NONE};
     return none;
 }

@@ -141,8 +141,7 @@ TEAMWORK bool solve_stage(struct stepper *stepper, const struct attempt *attempt
         correct(stepper, weight, start, inflow);
         if (!correction_is_finite(stepper))
             return false;
-        if (round == stepper->rounds ||
-            (round > 1 && largest_u(stepper, stepper->correction, 0) <=
+        if (round == stepper->rounds || (stepper->rules.nonlinear && round > 1 && largest_u(stepper, stepper->correction, 0) <=
                               allowed_error(stepper, range_with_next(stepper, attempt), NEWTON_SHARE)))
             return true;
     }
@@ -160,6 +159,49 @@ TEAMWORK double estimate_error(struct stepper *stepper, double weight) {
     }
     tridiagonal_solve(stepper);
     return correction_is_finite(stepper) ? largest_u(stepper, stepper->correction, 0) * (1 / (3 * DIAGONAL)) : INFINITY;
+}
+
+TEAMWORK void extrapolate_base(struct stepper *stepper) {
+    EACH_POINT(row, lane)
+        stepper->base[row][lane] = fma(EXTRAPOLATION, stepper->next[row][lane] - stepper->base[row][lane], stepper->base[row][lane]);
+}
+
+TEAMWORK void add_inflows(const struct stepper *stepper, double factor, const double inflow[2], struct tally tallies[2]) {
+    UNROLLED
+    for (int side = LEFT; side <= RIGHT; side++)
+        if (stepper->ends[side].here && stepper->end_kinds[side] != END_CLOSED)
+            sum_add(&tallies[side].inflow, factor * inflow[side]);
+}
+
+TEAMWORK void plain_stage(struct stepper *stepper, double weight, double start, struct tally tallies[2]) {
+    double inflow[2] = {0, 0};
+    ROLLED
+    for (int round = 0; round < stepper->rounds; round++) {
+        correct(stepper, weight, start, inflow);
+        evaluate_terms(stepper, 0);
+    }
+    add_inflows(stepper, start > 0 ? EXTRAPOLATION : 1, inflow, tallies);
+}
+
+// Fixed steps without laws share one matrix, and there is nothing to choose or to retry.
+TEAMWORK void take_plain_steps(struct stepper *stepper, double dt, int64_t steps, struct tally tallies[2]) {
+    double weight = DIAGONAL * dt / stepper->rules.whole_step;
+    EACH_POINT(row, lane)
+        stepper->next[row][lane] = stepper->w[row][lane];
+    evaluate_terms(stepper, 0);
+    if (weight != stepper->factored_weight)
+        factor_jacobian(stepper, weight);
+    ROLLED
+    for (int64_t step = 0; step < steps; step++) {
+        EACH_POINT(row, lane)
+            stepper->base[row][lane] = stepper->next[row][lane];
+        remember_start(stepper);
+        plain_stage(stepper, weight, 1, tallies);
+        extrapolate_base(stepper);
+        plain_stage(stepper, weight, 0, tallies);
+    }
+    EACH_POINT(row, lane)
+        stepper->w[row][lane] = stepper->next[row][lane];
 }
 
 // Computes `next`. False if Newton's method fails or a law leaves its range.
@@ -180,17 +222,15 @@ TEAMWORK bool stepper_attempt(struct stepper *stepper, struct attempt *attempt) 
         attempt->inflow[LEFT] += (stage ? 1 : EXTRAPOLATION) * inflow[LEFT];
         attempt->inflow[RIGHT] += (stage ? 1 : EXTRAPOLATION) * inflow[RIGHT];
         if (stage == 0)
-            EACH_POINT(row, lane)
-                stepper->base[row][lane] = fma(EXTRAPOLATION, stepper->next[row][lane] - stepper->base[row][lane], stepper->base[row][lane]);
+            extrapolate_base(stepper);
     }
-    if (stepper->rules.fixed && !(stepper->form & FORM_LAWS))
-        return true;
+    
     struct bounds range = range_with_next(stepper, attempt);
     attempt->low = range.low;
     attempt->high = range.high;
     if (!stepper->rules.fixed)
         attempt->error = estimate_error(stepper, weight) / allowed_error(stepper, range, 1);
-    if ((stepper->form & FORM_CONDUCTIVITY_LAW) && team_any(stepper, stepper->suspect))
+    if ((stepper->form & FORM_CONDUCTIVITY_LAW) && stepper->suspect)
         attempt->invalid = find_invalid_interval(stepper, attempt->to - margin, allowed_error(stepper, range, 10));
     return attempt->invalid == NO_POINT;
 }

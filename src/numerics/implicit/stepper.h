@@ -65,7 +65,7 @@ struct stepper {
     STEPPER_ARRAY(source);
     STEPPER_ARRAY(source_slope);
     double inflow[2], inflow_slope[2];
-    bool suspect; // A conductivity here was negative or NaN, and taken as 0.
+    bool suspect; // A conductivity was negative or NaN, and taken as 0.
 
     STEPPER_ARRAY(w);    // At the start of the step.
     STEPPER_ARRAY(base); // Where the stage starts from.
@@ -82,7 +82,7 @@ struct stepper {
     STEPPER_ARRAY(left);
     lanes from_before[MOST_LEVELS], from_after[MOST_LEVELS], inverse_excess;
     double factored_weight;
-    int rounds; // Solves that a stage needs; 0 where only its corrections can tell.
+    int rounds; // Solves that a stage of a linear problem needs; else 0.
 };
 
 TEAMWORK int team_strands(const struct stepper *stepper);
@@ -137,6 +137,13 @@ TEAMWORK double largest_of(const struct stepper *stepper, const lanes values) {
     for (int lane = 1; lane < LANES; lane++)
         largest = values[lane] > largest ? values[lane] : largest;
     return team_max(stepper, largest);
+}
+
+TEAMWORK bool any_set(const struct stepper *stepper, const lanes flags) {
+    bool any = false;
+    for (int lane = 0; lane < LANES; lane++)
+        any |= flags[lane] != 0;
+    return team_any(stepper, any);
 }
 
 // Beyond the chain for padding, and -1 before its start.
@@ -198,7 +205,7 @@ TEAMWORK void stepper_load(struct stepper *stepper, const double *const columns[
             stepper->position[row][lane] = is_real ? columns[COLUMN_POSITION][point] : 0;
             stepper->volume[row][lane] = is_real ? columns[COLUMN_VOLUME][point] : 0;
         } else if (stepper->form & FORM_SOURCE) {
-            stepper->source[row][lane] = is_real ? columns[COLUMN_SOURCE][point] : 0;
+            stepper->source[row][lane] = is_real && columns[COLUMN_SOURCE] ? columns[COLUMN_SOURCE][point] : 0;
         }
     }
 }

@@ -58,9 +58,7 @@ TEAMWORK void evaluate_conductances(struct stepper *stepper, double t) {
         stepper->conductance_slope[row][lane] = conductance >= 0 ? slope : 0;
         invalid[lane] = conductance >= 0 ? invalid[lane] : 1;
     }
-    stepper->suspect = false;
-    for (int lane = 0; lane < LANES; lane++)
-        stepper->suspect |= invalid[lane] > 0;
+    stepper->suspect = any_set(stepper, invalid);
 }
 
 TEAMWORK void evaluate_sources(struct stepper *stepper, double t) {
@@ -128,7 +126,7 @@ TEAMWORK void couple_ends(struct stepper *stepper, double weight) {
 // as the stiffness has, and a further round of the stage wins them back.
 TEAMWORK void factor_jacobian(struct stepper *stepper, double weight) {
     double link = stepper->ring_padding > 0;
-    lanes rounds = {0};
+    lanes stiff = {0}, very_stiff = {0};
     EACH_POINT(row, lane) {
         double capacity = stepper->capacity[row][lane];
         double tilt_behind = tilt_at(stepper, row - 1, lane);
@@ -138,17 +136,17 @@ TEAMWORK void factor_jacobian(struct stepper *stepper, double weight) {
         double growth = 2 * (tilt_ahead - tilt_behind);
         if (stepper->form & FORM_SOURCE_LAW)
             growth += stepper->source_slope[row][lane];
-        stepper->lower[row][lane] = capacity > 0 ? behind : link;
-        stepper->upper[row][lane] = capacity > 0 ? ahead : link;
-        stepper->left[row][lane] = capacity > 0 ? capacity - weight * growth : 1 - link;
-        double stiffness = capacity > 0 ? behind + ahead : 0;
-        double needed = stiffness > 1e8 * capacity ? 3 : (stiffness > 256 * capacity ? 2 : 1);
-        rounds[lane] = needed > rounds[lane] ? needed : rounds[lane];
+        stepper->lower[row][lane] = either(capacity > 0, behind, link);
+        stepper->upper[row][lane] = either(capacity > 0, ahead, link);
+        stepper->left[row][lane] = either(capacity > 0, capacity - weight * growth, 1 - link);
+        double drain = either(capacity > 0, behind + ahead, 0);
+        stiff[lane] = either(drain > 256 * capacity, 1, stiff[lane]);
+        very_stiff[lane] = either(drain > 1e8 * capacity, 1, very_stiff[lane]);
     }
     couple_ends(stepper, weight);
     tridiagonal_factor(stepper);
     stepper->factored_weight = weight;
-    stepper->rounds = stepper->rules.nonlinear ? 0 : (int)fmax(largest_of(stepper, rounds), 1 + link) % 3;
+    stepper->rounds = stepper->rules.nonlinear ? 0 : 1 + (link > 0 || any_set(stepper, stiff)) + any_set(stepper, very_stiff);
 }
 
 // The first interval whose conductivity is invalid even if w is moved by `slack`, or NO_POINT. A

@@ -88,11 +88,9 @@ TEAMWORK void tridiagonal_factor(struct stepper *stepper) {
 // is 0 the right-hand side counts as 0.
 TEAMWORK void tridiagonal_solve(struct stepper *stepper) {
     lanes *d = stepper->correction;
-    lanes first, before, after;
-    EACH_LANE(lane)
-        d[0][lane] = first[lane] = 0;
+    lanes carried = {0}, first = {0}, before, after;
     EACH_POINT(row, lane)
-        d[row][lane] = fma(stepper->lower[row][lane], d[row - 1][lane], stepper->gain[row][lane] * d[row][lane]);
+        d[row][lane] = carried[lane] = fma(stepper->lower[row][lane], carried[lane], stepper->gain[row][lane] * d[row][lane]);
     EACH_ROW(back, 1, ROWS - 1)
         EACH_LANE(lane)
             first[lane] = fma(stepper->upper[ROWS - back][lane], first[lane], d[ROWS - back][lane]);
@@ -109,12 +107,12 @@ TEAMWORK void tridiagonal_solve(struct stepper *stepper) {
                                 fma(stepper->from_after[level][lane], after[lane], d[ROWS][lane]));
     }
     EACH_LANE(lane)
-        d[ROWS][lane] *= stepper->inverse_excess[lane];
+        carried[lane] = d[ROWS][lane] *= stepper->inverse_excess[lane];
     team_trade(stepper, 1, d[ROWS], d[ROWS], d[0], after);
     EACH_ROW(back, 1, ROWS - 1) {
         row_number row = ROWS - back;
         EACH_LANE(lane)
-            d[row][lane] = fma(stepper->upper[row][lane], d[row + 1][lane],
+            d[row][lane] = carried[lane] = fma(stepper->upper[row][lane], carried[lane],
                                fma(stepper->left[row][lane], d[0][lane], d[row][lane]));
     }
 }
