@@ -35,8 +35,8 @@ typedef void diff1d_message_handler(void *context, diff1d_topic topic, const cha
 typedef void diff1d_progress_handler(void *context, double fraction, double updates_per_second,
                                      double seconds_left);
 
-// Called on the thread that runs the job, once a snapshot has been written; the solver waits for it.
-// A result other than 0 stops the run there. The snapshot is valid only during the call.
+// Called on the thread that runs the job, once a snapshot has been written; the solver waits for
+// it. A result other than 0 stops the run there. The snapshot is valid only during the call.
 typedef int diff1d_snapshot_handler(void *context, const diff1d_snapshot *snapshot);
 
 // NULL if there is no memory.
@@ -59,7 +59,8 @@ void diff1d_on_snapshot(diff1d_job *job, diff1d_snapshot_handler *handler, void 
 // Reads a dataset of the result, such as "time", "x", "u" or "mean": the snapshot's row if it has a
 // row per time, else all of it. Returns the number of values, and stores them if `room` is at least
 // that. Returns -1 if there is no such dataset.
-int64_t diff1d_read(const diff1d_snapshot *snapshot, const char *name, double *values, int64_t room);
+int64_t diff1d_read(const diff1d_snapshot *snapshot, const char *name, double *values,
+                    int64_t room);
 
 // Call one of these, once. diff1d_finish() makes a finished file of a loaded .part file.
 diff1d_status diff1d_check(diff1d_job *job);

@@ -30,7 +30,8 @@ struct backend_operations {
                     struct error *error);
 
     // Copies some points of a field out to the host, or `in` from it, between legs or their parts.
-    bool (*copy)(struct backend *backend, enum field field, struct span points, void *values, bool in);
+    bool (*copy)(struct backend *backend, enum field field, struct span points, void *values,
+                 bool in);
 
     // Waits for work in flight, and returns the seconds that the device has spent computing.
     double (*settle)(struct backend *backend);

@@ -13,7 +13,8 @@ static const double UNDER_WAY_BYTES = 128 << 20;
 static const double DESCRIPTION_BYTES = 6 << 10, LARGEST_ROOM = 256 << 10;
 
 int fleet_value_bytes(const struct problem *first, enum column column) {
-    return first->method == METHOD_IMPLICIT ? (int)sizeof(double) : column_value_bytes(first, column);
+    return first->method == METHOD_IMPLICIT ? (int)sizeof(double)
+                                            : column_value_bytes(first, column);
 }
 
 size_t fleet_weight_bytes(const struct problem *first) {
@@ -46,23 +47,29 @@ static double gpu_member_bytes(const struct problem *first, const struct fleet_p
     int bytes = 2 * field_count(first->chain.form) * fleet_value_bytes(first, COLUMN_RATE);
     for (enum column column = 0; column < COLUMN_CAPACITY; column++)
         bytes += (plan->columns >> column & 1) ? fleet_value_bytes(first, column) : 0;
-    return (double)first->chain.points * bytes + plan->constant_count * (double)sizeof(double) + LEDGER_BYTES;
+    return (double)first->chain.points * bytes + plan->constant_count * (double)sizeof(double) +
+           LEDGER_BYTES;
 }
 
-bool fleet_plan_gpu(const struct problem *first, double budget, struct fleet_plan *plan, struct error *error) {
+bool fleet_plan_gpu(const struct problem *first, double budget, struct fleet_plan *plan,
+                    struct error *error) {
     double member = gpu_member_bytes(first, plan);
-    double carrier = (double)fleet_weight_bytes(first) + (2 * FIELD_COUNT + COLUMN_COUNT + 4) * GPU_ALIGNMENT;
+    double carrier =
+        (double)fleet_weight_bytes(first) + (2 * FIELD_COUNT + COLUMN_COUNT + 4) * GPU_ALIGNMENT;
     double tables = (double)first->forest.table_data_count * sizeof(double) + GPU_ALIGNMENT;
     double fitting = floor((budget - tables) / (carrier + member));
     if (fitting < 1)
-        return refuse(error, "%s of GPU memory is too little: one member of this sweep needs %s. Raise run.gpu_memory, free the GPU, or use run.device = cpu",
+        return refuse(error,
+                      "%s of GPU memory is too little: one member of this sweep needs %s. Raise "
+                      "run.gpu_memory, free the GPU, or use run.device = cpu",
                       bytes_text(budget).text, bytes_text(1.01 * (tables + carrier + member)).text);
     double members = fmax(1, (double)plan->members);
     double under_way = fmax(2, fmin(MOST_UNDER_WAY, UNDER_WAY_BYTES / member));
     double carriers = fmin(fmax(first->threads, FEWEST_GPU_CARRIERS), MOST_GPU_CARRIERS);
     carriers = floor(fmin(fmin(carriers, fitting), fmin(members, under_way)));
     plan->carriers = (int)carriers;
-    plan->capacity = (int)fmin(fmin(ceil(members / carriers), under_way / carriers), ((budget - tables) / carriers - carrier) / member);
+    plan->capacity = (int)fmin(fmin(ceil(members / carriers), under_way / carriers),
+                               ((budget - tables) / carriers - carrier) / member);
     plan->capacity = (int)greatest(plan->capacity, 1);
     plan->member_threads = (int)greatest(1, first->threads / plan->carriers);
     plan->host_bytes = carriers * plan->capacity * (host_member_bytes(first) + member);

@@ -15,7 +15,7 @@ struct fleet_plan {
 
     int carriers, capacity;
     int member_threads; // For each member on the CPU.
-    size_t room_bytes; // About what one member under way takes on the host.
+    size_t room_bytes;  // About what one member under way takes on the host.
     double host_bytes;  // For the members under way.
     double gpu_bytes;
     bool streamed; // The GPU could not hold all the members at once.
@@ -24,7 +24,8 @@ struct fleet_plan {
 void fleet_plan_host(const struct problem *first, struct fleet_plan *plan);
 
 // Refuses a budget that not even one member fits in.
-bool fleet_plan_gpu(const struct problem *first, double budget, struct fleet_plan *plan, struct error *error);
+bool fleet_plan_gpu(const struct problem *first, double budget, struct fleet_plan *plan,
+                    struct error *error);
 
 // On the GPU: the size of a field's or a column's values, and of a carrier's room for weights.
 int fleet_value_bytes(const struct problem *first, enum column column);

@@ -15,7 +15,8 @@ bool gpu_probe(int index, struct gpu *gpu, struct error *reason);
 struct backend *gpu_create(struct problem *problem, const struct gpu *gpu, struct gpu_plan *plan);
 
 // Likewise for a sweep, given its first member.
-struct fleet *gpu_fleet_create(const struct problem *first, const struct gpu *gpu, struct fleet_plan *plan);
+struct fleet *gpu_fleet_create(const struct problem *first, const struct gpu *gpu,
+                               struct fleet_plan *plan);
 
 // Bytes a second. Copies count each direction; the kernel counts two reads and a write.
 struct vector_add_rates {

@@ -37,13 +37,15 @@ double gpu_sweep_seconds(const struct problem *problem, const struct gpu *gpu, i
 }
 
 double gpu_solve_seconds(const struct problem *problem, const struct gpu *gpu) {
-    return (double)problem->schedule.rows * 3e-5 + cost_sweeps(problem, problem->method) *
+    return (double)problem->schedule.rows * 3e-5 +
+           cost_sweeps(problem, problem->method) *
                gpu_sweep_seconds(problem, gpu, problem->chain.points * member_count(problem));
 }
 
 double gpu_run_seconds(const struct problem *problem, const struct gpu *gpu) {
     double moved = (field_bytes(problem) + tabulate_bytes(problem)) * (double)member_count(problem);
-    return START_UP_SECONDS * ((problem->chain.form & FORM_LAWS) ? 3 : 1) + moved / LINK_BYTES_PER_SECOND + gpu_solve_seconds(problem, gpu);
+    return START_UP_SECONDS * ((problem->chain.form & FORM_LAWS) ? 3 : 1) +
+           moved / LINK_BYTES_PER_SECOND + gpu_solve_seconds(problem, gpu);
 }
 
 double gpu_budget(const struct problem *problem, const struct gpu *gpu) {
@@ -83,8 +85,6 @@ static bool plan_resident(const struct problem *problem, double budget, struct g
     }
     return false;
 }
-
-
 
 static void cut_chunks(const struct problem *problem, const struct gpu *gpu, int64_t room,
                        struct gpu_plan *plan) {

@@ -20,8 +20,9 @@ static double host_snapshot_bytes(const struct problem *problem) {
 }
 
 double host_backend_bytes(const struct problem *problem) {
-    double working = problem->method == METHOD_IMPLICIT ? (double)problem->chain.points * IMPLICIT_ARRAYS * sizeof(double)
-        : (2 * field_count(problem->chain.form) - 1) * field_bytes(problem);
+    double working = problem->method == METHOD_IMPLICIT
+                         ? (double)problem->chain.points * IMPLICIT_ARRAYS * sizeof(double)
+                         : (2 * field_count(problem->chain.form) - 1) * field_bytes(problem);
     return working + host_snapshot_bytes(problem);
 }
 
@@ -30,7 +31,8 @@ struct backend *host_backend_create(struct problem *problem, enum device device,
         return implicit_create(problem);
     if (device == DEVICE_CPU)
         return cpu_create(problem, workspace);
-    return problem->real_bytes == sizeof(float) ? reference_create_single(problem) : reference_create_double(problem);
+    return problem->real_bytes == sizeof(float) ? reference_create_single(problem)
+                                                : reference_create_double(problem);
 }
 
 struct host_backend *host_create(struct problem *problem, size_t size,
@@ -66,9 +68,11 @@ static struct minima touch_pages(const void *context, struct span points) {
 }
 
 void *host_field_array(const struct problem *problem) {
-    void *array = arena_array(problem->arena, (size_t)problem->body.points, (size_t)problem->real_bytes);
+    void *array =
+        arena_array(problem->arena, (size_t)problem->body.points, (size_t)problem->real_bytes);
     if (array)
-        parallel_loop(problem, (struct span){0, problem->body.points}, 1, touch_pages, &(struct gathering){problem, .values = array});
+        parallel_loop(problem, (struct span){0, problem->body.points}, 1, touch_pages,
+                      &(struct gathering){problem, .values = array});
     return array;
 }
 
@@ -94,17 +98,20 @@ void host_gather(const struct problem *problem, const void *field, const struct 
 static struct minima gather_entries(const void *context, struct span entries) {
     const struct gathering *gathering = context;
     host_gather(gathering->problem, gathering->field, gathering->segment, entries,
-                gathering->values + (entries.first - gathering->first) * gathering->problem->sampling.value_bytes);
+                gathering->values +
+                    (entries.first - gathering->first) * gathering->problem->sampling.value_bytes);
     return NO_MINIMA;
 }
 
-void host_gather_row(const struct problem *problem, const void *field, struct span part, void *values) {
+void host_gather_row(const struct problem *problem, const void *field, struct span part,
+                     void *values) {
     for (int i = 0; i < problem->sampling.segment_count; i++) {
         const struct segment *segment = &problem->sampling.segments[i];
         struct span wanted = {part.first - segment->offset, part.end - segment->offset};
         struct span entries = span_overlap(wanted, (struct span){0, segment->count});
         if (span_size(entries) > 0)
-            parallel_loop(problem, entries, 1, gather_entries, &(struct gathering){problem, field, segment, wanted.first, values});
+            parallel_loop(problem, entries, 1, gather_entries,
+                          &(struct gathering){problem, field, segment, wanted.first, values});
     }
 }
 
@@ -171,7 +178,8 @@ struct summary host_summarise(const struct problem *problem, const void *field) 
     return summary;
 }
 
-void host_measure(const struct problem *problem, const void *field, struct tally tallies[2], struct measurement *measurement) {
+void host_measure(const struct problem *problem, const void *field, struct tally tallies[2],
+                  struct measurement *measurement) {
     const struct sampling *sampling = &problem->sampling;
     *measurement = (struct measurement){.summary = host_summarise(problem, field)};
     for (int i = 0; i < sampling->watched_count; i++)
@@ -192,17 +200,22 @@ bool host_capture(struct backend *backend, int slot) {
     struct measurement *measurement = measurement_at(&problem->sampling, host->measurements, slot);
     host_measure(problem, host->fields[FIELD_W], host->tallies, measurement);
     measurement->controller = backend->controller;
-    host_gather_row(problem, host->fields[FIELD_W], (struct span){0, problem->sampling.row_size}, slot_row(host, slot));
+    host_gather_row(problem, host->fields[FIELD_W], (struct span){0, problem->sampling.row_size},
+                    slot_row(host, slot));
     return true;
 }
 
-void field_copy(const struct problem *problem, void *field, struct span points, void *values, bool in) {
+void field_copy(const struct problem *problem, void *field, struct span points, void *values,
+                bool in) {
     char *place = (char *)field + points.first * problem->real_bytes;
-    memcpy(in ? place : values, in ? values : place, (size_t)(span_size(points) * problem->real_bytes));
+    memcpy(in ? place : values, in ? values : place,
+           (size_t)(span_size(points) * problem->real_bytes));
 }
 
-bool host_copy(struct backend *backend, enum field field, struct span points, void *values, bool in) {
-    field_copy(backend->problem, ((struct host_backend *)backend)->fields[field], points, values, in);
+bool host_copy(struct backend *backend, enum field field, struct span points, void *values,
+               bool in) {
+    field_copy(backend->problem, ((struct host_backend *)backend)->fields[field], points, values,
+               in);
     return true;
 }
 

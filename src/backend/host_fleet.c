@@ -15,7 +15,8 @@ static bool board(struct carrier *carrier, struct passenger *const *passengers, 
     (void)count;
     struct host_carrier *own = (struct host_carrier *)carrier;
     own->passenger = *passengers;
-    struct backend *backend = host_backend_create(&own->passenger->problem, own->device, own->workspace);
+    struct backend *backend =
+        host_backend_create(&own->passenger->problem, own->device, own->workspace);
     if (!backend) {
         *carrier->error = *own->passenger->problem.arena->error;
         return false;
@@ -38,7 +39,8 @@ static bool collect(struct carrier *carrier) {
     struct passenger *passenger = own->passenger;
     struct host_backend *host = own->host;
     if (host->fields[FIELD_W] != passenger->problem.field)
-        memcpy(passenger->problem.field, host->fields[FIELD_W], (size_t)field_bytes(&passenger->problem));
+        memcpy(passenger->problem.field, host->fields[FIELD_W],
+               (size_t)field_bytes(&passenger->problem));
     memcpy(passenger->tallies, host->tallies, sizeof host->tallies);
     memset(host->tallies, 0, sizeof host->tallies);
     passenger->controller = host->backend.controller;
@@ -55,7 +57,8 @@ struct fleet *host_fleet_create(const struct problem *first, enum device device,
     if (!fleet || !own || !carriers)
         return NULL;
     for (int i = 0; i < count; i++) {
-        own[i] = (struct host_carrier){{.operations = &VERBS}, device, .workspace = cpu_workspace(first, first->arena)};
+        own[i] = (struct host_carrier){
+            {.operations = &VERBS}, device, .workspace = cpu_workspace(first, first->arena)};
         carriers[i] = &own[i].carrier;
     }
     *fleet = (struct fleet){count, 1, carriers, NULL};

@@ -28,7 +28,8 @@ bool gpu_vector_add(int64_t length, struct vector_add_rates *rates, struct error
     return absent(error);
 }
 
-struct fleet *gpu_fleet_create(const struct problem *first, const struct gpu *gpu, struct fleet_plan *plan) {
+struct fleet *gpu_fleet_create(const struct problem *first, const struct gpu *gpu,
+                               struct fleet_plan *plan) {
     (void)gpu;
     (void)plan;
     absent(first->arena->error);

@@ -10,7 +10,7 @@ struct split {
     struct backend backend;
     struct backend *inner;
     const struct stretch *stretch;
-    char *halos[2]; // Going out, and coming in.
+    char *halos[2];    // Going out, and coming in.
     double done, part; // Of the leg: before this pass, and in it.
 
     // The writer thread's:
@@ -54,7 +54,8 @@ static void shift_halo(struct split *split, enum field field, int side, int64_t 
 
 static bool beat(void *context, double done) {
     const struct split *split = context;
-    return split->backend.pulse.beat(split->backend.pulse.context, split->done + done * split->part);
+    return split->backend.pulse.beat(split->backend.pulse.context,
+                                     split->done + done * split->part);
 }
 
 static bool agree_to_go_on(struct split *split, bool going) {
@@ -79,11 +80,13 @@ static bool advance(struct backend *backend, const struct leg *leg, bool last) {
         done += part.sweeps;
         if (!agree_to_go_on(split, going && beat(split, 0)))
             return false;
-        for (int field = 0; field < (part.begins ? 1 : field_count(backend->problem->chain.form)); field++) {
+        for (int field = 0; field < (part.begins ? 1 : field_count(backend->problem->chain.form));
+             field++) {
             shift_halo(split, field, LEFT, part.sweeps);
             shift_halo(split, field, RIGHT, part.sweeps);
         }
-        going = !failed(backend->error) && split->inner->operations->advance(split->inner, &part, last && done == leg->sweeps);
+        going = !failed(backend->error) &&
+                split->inner->operations->advance(split->inner, &part, last && done == leg->sweeps);
     }
     return going || agree_to_go_on(split, false);
 }
@@ -112,10 +115,13 @@ static bool take_piece(void *context, const struct piece *piece) {
     int64_t room = MESSAGE_BYTES / sampling->value_bytes;
     for (int i = 0; i < sampling->segment_count; i++) {
         const struct segment *segment = &sampling->segments[i];
-        struct span both = span_overlap((struct span){piece->first, piece->first + piece->count},
-                                        (struct span){segment->offset, segment->offset + segment->count});
+        struct span both =
+            span_overlap((struct span){piece->first, piece->first + piece->count},
+                         (struct span){segment->offset, segment->offset + segment->count});
         for (int64_t first = both.first; first < both.end; first += room)
-            pass_on(split, (struct heading){split->stretch->row_offsets[i] + first - segment->offset, least(room, both.end - first)},
+            pass_on(split,
+                    (struct heading){split->stretch->row_offsets[i] + first - segment->offset,
+                                     least(room, both.end - first)},
                     (const char *)piece->values + (first - piece->first) * sampling->value_bytes);
     }
     return true;
@@ -132,14 +138,16 @@ static void translate(const struct split *split, struct measurement *measurement
             measurement_watched(measurement)[i] = 0;
 }
 
-static void receive_row(struct split *split, int rank, struct measurement *whole, struct error *error) {
+static void receive_row(struct split *split, int rank, struct measurement *whole,
+                        struct error *error) {
     const struct problem *problem = split->backend.problem;
     struct heading heading;
     for (;;) {
         ranks_receive(problem->ranks, rank, &heading, sizeof heading);
         if (heading.count == 0)
             break;
-        ranks_receive(problem->ranks, rank, split->message, (size_t)(heading.count * problem->sampling.value_bytes));
+        ranks_receive(problem->ranks, rank, split->message,
+                      (size_t)(heading.count * problem->sampling.value_bytes));
         pass_on(split, heading, split->message);
     }
     struct error theirs;
@@ -150,7 +158,8 @@ static void receive_row(struct split *split, int rank, struct measurement *whole
         *error = theirs;
 }
 
-static bool deliver(struct backend *backend, int slot, int rows, const struct sink *sink, struct error *error) {
+static bool deliver(struct backend *backend, int slot, int rows, const struct sink *sink,
+                    struct error *error) {
     struct split *split = (struct split *)backend;
     const struct problem *whole = backend->problem;
     split->sink = sink;
@@ -158,7 +167,8 @@ static bool deliver(struct backend *backend, int slot, int rows, const struct si
     for (int row = 0; row < rows; row++) {
         struct measurement *measurement = measurement_at(&whole->sampling, sink->measurements, row);
         split->row = row;
-        split->inner->operations->deliver(split->inner, slot + row, 1, &(struct sink){take_piece, split, measurement}, error);
+        split->inner->operations->deliver(split->inner, slot + row, 1,
+                                          &(struct sink){take_piece, split, measurement}, error);
         translate(split, measurement);
         for (int rank = 1; ranks_lead(whole->ranks) && rank < ranks_count(whole->ranks); rank++)
             receive_row(split, rank, measurement, error);
@@ -181,15 +191,21 @@ static void destroy(struct backend *backend) {
     inner->operations->destroy(inner);
 }
 
-struct backend *split_create(struct problem *whole, const struct stretch *stretch, struct backend *inner) {
-    static const struct backend_operations VERBS = {advance, capture, deliver, NULL, settle, destroy};
+struct backend *split_create(struct problem *whole, const struct stretch *stretch,
+                             struct backend *inner) {
+    static const struct backend_operations VERBS = {advance, capture, deliver,
+                                                    NULL,    settle,  destroy};
     struct split *split = arena_array(whole->arena, 1, sizeof *split);
     if (split) {
-        *split = (struct split){{&VERBS, whole, inner->error, .slots = inner->slots, .streamed = inner->streamed}, inner, stretch,
-                                .message = arena_array(whole->arena, MESSAGE_BYTES, 1),
-                                .measurement = arena_array(whole->arena, 1, measurement_bytes(&whole->sampling))};
+        *split = (struct split){
+            {&VERBS, whole, inner->error, .slots = inner->slots, .streamed = inner->streamed},
+            inner,
+            stretch,
+            .message = arena_array(whole->arena, MESSAGE_BYTES, 1),
+            .measurement = arena_array(whole->arena, 1, measurement_bytes(&whole->sampling))};
         for (int i = 0; i < 2; i++)
-            split->halos[i] = arena_array(whole->arena, (size_t)stretch->halo, (size_t)whole->real_bytes);
+            split->halos[i] =
+                arena_array(whole->arena, (size_t)stretch->halo, (size_t)whole->real_bytes);
         inner->pulse = (struct pulse){beat, split};
     }
     if (split && !failed(inner->error))

@@ -7,4 +7,5 @@
 #include "model/stretch.h"
 
 // Takes over `inner`, the back end of the stretch's part, even on failure.
-struct backend *split_create(struct problem *whole, const struct stretch *stretch, struct backend *inner);
+struct backend *split_create(struct problem *whole, const struct stretch *stretch,
+                             struct backend *inner);

@@ -19,7 +19,8 @@ struct arena_block {
 static void *obtain(size_t bytes) {
     if (bytes < MAPPED_BYTES)
         return calloc(1, bytes ? bytes : 1);
-    void *items = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    void *items = mmap(NULL, bytes, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (items == MAP_FAILED)
         return NULL;
     madvise(items, bytes, MADV_HUGEPAGE);

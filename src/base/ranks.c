@@ -18,8 +18,9 @@ struct ranks *ranks_create(const struct transport *transport, struct arena *aren
     struct ranks *ranks = arena_array(arena, 1, sizeof *ranks);
     if (!ranks)
         return NULL;
-    *ranks = (struct ranks){transport, arena_array(arena, (size_t)transport->count, sizeof *ranks->ballots),
-                            arena_array(arena, (size_t)transport->count, sizeof *ranks->errors), false};
+    *ranks = (struct ranks){
+        transport, arena_array(arena, (size_t)transport->count, sizeof *ranks->ballots),
+        arena_array(arena, (size_t)transport->count, sizeof *ranks->errors), false};
     return ranks->ballots && ranks->errors ? ranks : NULL;
 }
 
@@ -75,9 +76,11 @@ void ranks_conclude(struct ranks *ranks, struct error *error) {
 }
 
 void ranks_send(const struct ranks *ranks, int to, const void *bytes, size_t size) {
-    ranks->transport->swap(CHANNEL_WRITER, (struct transfer){to, (void *)bytes, size}, (struct transfer){.rank = NO_RANK});
+    ranks->transport->swap(CHANNEL_WRITER, (struct transfer){to, (void *)bytes, size},
+                           (struct transfer){.rank = NO_RANK});
 }
 
 void ranks_receive(const struct ranks *ranks, int from, void *bytes, size_t size) {
-    ranks->transport->swap(CHANNEL_WRITER, (struct transfer){.rank = NO_RANK}, (struct transfer){from, bytes, size});
+    ranks->transport->swap(CHANNEL_WRITER, (struct transfer){.rank = NO_RANK},
+                           (struct transfer){from, bytes, size});
 }

@@ -12,7 +12,8 @@ static void *begin(void *context) {
     return NULL;
 }
 
-bool thread_start(struct thread *thread, void (*work)(void *context), void *context, struct error *error) {
+bool thread_start(struct thread *thread, void (*work)(void *context), void *context,
+                  struct error *error) {
     *thread = (struct thread){.locale = uselocale((locale_t)0), .work = work, .context = context};
     sigset_t all;
     sigset_t before;

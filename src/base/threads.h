@@ -16,7 +16,8 @@ struct thread {
     void *context;
 };
 
-bool thread_start(struct thread *thread, void (*work)(void *context), void *context, struct error *error);
+bool thread_start(struct thread *thread, void (*work)(void *context), void *context,
+                  struct error *error);
 
 // Does nothing for a thread that is not running.
 void thread_join(struct thread *thread);

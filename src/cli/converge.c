@@ -52,7 +52,9 @@ static bool prepare_level(const struct arguments *arguments, const struct proble
     if (failed(&job->error) || !config_read(&job->document, NULL, NULL, &job->problem))
         return false;
     if (job_is_sweep(job))
-        return refuse(&job->error, "converge studies one problem. Remove the sweep's keys, as in 'sweep.NAME=', and give its hardest member's values, as in parameters.NAME=1");
+        return refuse(&job->error,
+                      "converge studies one problem. Remove the sweep's keys, as in 'sweep.NAME=', "
+                      "and give its hardest member's values, as in parameters.NAME=1");
     job->problem.output =
         (struct output_settings){.stride = 1, .stores_field = true, .value_bytes = sizeof(double)};
     return (!base || refine(job, base, by)) && job_settle(job);

@@ -9,8 +9,18 @@
 #include "cli/launch.h"
 #include "config/keys.h"
 
-enum { TAKES_SUBJECT = 1, TAKES_OVERRIDES = 2, TAKES_OUTPUT = 4, TAKES_FORCE = 8, LISTS_KEYS = 16, USES_RANKS = 32 };
-enum { TAKES_CONFIG = TAKES_SUBJECT | TAKES_OVERRIDES | TAKES_OUTPUT | TAKES_FORCE | LISTS_KEYS | USES_RANKS };
+enum {
+    TAKES_SUBJECT = 1,
+    TAKES_OVERRIDES = 2,
+    TAKES_OUTPUT = 4,
+    TAKES_FORCE = 8,
+    LISTS_KEYS = 16,
+    USES_RANKS = 32
+};
+enum {
+    TAKES_CONFIG =
+        TAKES_SUBJECT | TAKES_OVERRIDES | TAKES_OUTPUT | TAKES_FORCE | LISTS_KEYS | USES_RANKS
+};
 
 static const struct command {
     const char *name, *usage, *purpose;

@@ -14,7 +14,8 @@ void *plugin_function(const char *name, const char *function, const char **reaso
     *reason = absence;
     for (int i = 0; i < 2 && realpath("/proc/self/exe", program.text); i++) {
         char path[PATH_MAX + 64];
-        snprintf(path, sizeof path, "%s/%s/diff1d-%s.so", path_folder(program.text).text, PLACES[i], name);
+        snprintf(path, sizeof path, "%s/%s/diff1d-%s.so", path_folder(program.text).text, PLACES[i],
+                 name);
         if (!path_exists(path))
             continue;
         void *plugin = dlopen(path, RTLD_NOW | RTLD_GLOBAL); // Open MPI's own plug-ins need that.

@@ -54,7 +54,8 @@ diff1d_job *open_job(const struct arguments *arguments,
                      diff1d_status (*load)(diff1d_job *, const char *)) {
     diff1d_job *job = diff1d_create();
     char *output = NULL;
-    if (!job || (arguments->transport && !job_join(job, arguments->transport)) || (arguments->output && asprintf(&output, "output.file=%s", arguments->output) < 0)) {
+    if (!job || (arguments->transport && !job_join(job, arguments->transport)) ||
+        (arguments->output && asprintf(&output, "output.file=%s", arguments->output) < 0)) {
         fputs("diff1d: out of memory\n", stderr);
         exit(DIFF1D_FAILED);
     }
@@ -79,7 +80,8 @@ int close_job(diff1d_job *job, diff1d_status status) {
     console.job = NULL;
     diff1d_destroy(job);
     // A rank may have been stopped by another's signal.
-    return status == DIFF1D_STOPPED ? 128 + (console.signal ? console.signal : SIGTERM) : (int)status;
+    return status == DIFF1D_STOPPED ? 128 + (console.signal ? console.signal : SIGTERM)
+                                    : (int)status;
 }
 
 static int run_job(diff1d_job *job) {

@@ -12,7 +12,8 @@ enum { MOST_THREADS = 1024 };
 // Ranks that are not bound to cores of their own share the machine's.
 static int64_t default_threads(const struct problem *problem) {
     int64_t share = sysconf(_SC_NPROCESSORS_ONLN) / ranks_transport(problem->ranks)->local_count;
-    return least(least(machine_cores(), MOST_THREADS), problem->ranks ? greatest(share, 1) : MOST_THREADS);
+    return least(least(machine_cores(), MOST_THREADS),
+                 problem->ranks ? greatest(share, 1) : MOST_THREADS);
 }
 
 static bool read_run(struct reader *reader) {
@@ -70,7 +71,8 @@ static bool check_inputs_spared(struct reader *reader) {
     bool clashes = paths_same_file(output, reader->document->path);
     for (const struct section *section = reader->document->sections; section;
          section = section->next)
-        if ((section->kind == SECTION_TABLE || section->kind == SECTION_SWEEP) && section_find(section, "file"))
+        if ((section->kind == SECTION_TABLE || section->kind == SECTION_SWEEP) &&
+            section_find(section, "file"))
             clashes |= paths_same_file(output, section_find(section, "file")->value);
     return !clashes ||
            refuse(reader->error, "%s is an input of this run. Choose another file for the result",
@@ -105,7 +107,8 @@ static bool check_all_used(struct reader *reader, const struct parameter *early)
         return false;
     for (int i = 0; i < reader->scope.parameter_count; i++)
         if (!reader->scope.parameters[i].used && !early[i].used)
-            warn(problem->messenger, "no formula uses the parameter '%s'", reader->scope.parameters[i].name);
+            warn(problem->messenger, "no formula uses the parameter '%s'",
+                 reader->scope.parameters[i].name);
     return true;
 }
 
@@ -142,22 +145,40 @@ static bool read_first_member(struct reader *reader) {
     return false;
 }
 
-bool config_read(struct document *document, const struct forest *tables, const struct ensemble *ensemble, struct problem *problem) {
-    struct reader reader = {.document = document, .problem = problem, .error = document->arena->error, .member = NO_MEMBER};
+bool config_read(struct document *document, const struct forest *tables,
+                 const struct ensemble *ensemble, struct problem *problem) {
+    struct reader reader = {.document = document,
+                            .problem = problem,
+                            .error = document->arena->error,
+                            .member = NO_MEMBER};
     if (!forest_open(&problem->forest, document->arena) || !read_tables(&reader, tables) ||
-           !read_sweep(&reader, ensemble) || !read_time(&reader))
+        !read_sweep(&reader, ensemble) || !read_time(&reader))
         return false;
     const struct parameter *early = reader.scope.parameters;
-    return read_first_member(&reader) &&
-           read_run(&reader) && read_output(&reader) && (tables || check_inputs_spared(&reader)) &&
-           check_all_used(&reader, early) && check_tables(&reader);
+    return read_first_member(&reader) && read_run(&reader) && read_output(&reader) &&
+           (tables || check_inputs_spared(&reader)) && check_all_used(&reader, early) &&
+           check_tables(&reader);
 }
 
-bool config_read_member(const struct document *document, const struct problem *first, int64_t member, bool vets, struct problem *problem) {
-    struct reader reader = {.document = (struct document *)document, .problem = problem, .error = problem->arena->error,
-                            .member = member, .rereads = true, .vets = vets};
-    *problem = (struct problem){.arena = problem->arena, .messenger = problem->messenger, .initial_values = first->initial_values,
-        .ensemble = first->ensemble, .schedule = first->schedule, .step_origin = first->step_origin, .method = first->method,
-        .tolerance = first->tolerance, .output = first->output, .device = first->device, .real_bytes = first->real_bytes, .threads = 1};
+bool config_read_member(const struct document *document, const struct problem *first,
+                        int64_t member, bool vets, struct problem *problem) {
+    struct reader reader = {.document = (struct document *)document,
+                            .problem = problem,
+                            .error = problem->arena->error,
+                            .member = member,
+                            .rereads = true,
+                            .vets = vets};
+    *problem = (struct problem){.arena = problem->arena,
+                                .messenger = problem->messenger,
+                                .initial_values = first->initial_values,
+                                .ensemble = first->ensemble,
+                                .schedule = first->schedule,
+                                .step_origin = first->step_origin,
+                                .method = first->method,
+                                .tolerance = first->tolerance,
+                                .output = first->output,
+                                .device = first->device,
+                                .real_bytes = first->real_bytes,
+                                .threads = 1};
     return forest_branch(&problem->forest, &first->forest, problem->arena) && read_member(&reader);
 }

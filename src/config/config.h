@@ -6,11 +6,13 @@
 
 // With a sweep, the problem is its first member. A run that is being resumed gives the tables and
 // the ensemble that it kept, in place of their files and formulas; otherwise both are NULL.
-bool config_read(struct document *document, const struct forest *tables, const struct ensemble *ensemble, struct problem *problem);
+bool config_read(struct document *document, const struct forest *tables,
+                 const struct ensemble *ensemble, struct problem *problem);
 
 // Another member, by the very code that would read it as a run of its own. The problem must have
 // its arena and messenger. Any thread may call this. Only if it `vets` are the slow checks made.
-bool config_read_member(const struct document *document, const struct problem *first, int64_t member, bool vets, struct problem *problem);
+bool config_read_member(const struct document *document, const struct problem *first,
+                        int64_t member, bool vets, struct problem *problem);
 
 // The parts of config_read().
 bool read_tables(struct reader *reader, const struct forest *saved);

@@ -6,8 +6,6 @@
 #include "base/text.h"
 #include "config/decode.h"
 
-
-
 static bool make_room(struct document *document, const char *place) {
     return ++document->size <= MOST_ENTRIES ||
            refuse(document->arena->error, "%s: a config may have at most %d keys. Use tables",

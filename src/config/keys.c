@@ -6,7 +6,7 @@
 
 const char *const SECTION_NAMES[SECTION_COUNT] = {
     "parameters", "table", "grid",   "material", "layer", "initial", "left",
-    "right",      "time",  "output", "probes", "sweep", "units", "run"};
+    "right",      "time",  "output", "probes",   "sweep", "units",   "run"};
 
 #define IN(section) (1 << SECTION_##section)
 #define MATERIALS (IN(MATERIAL) | IN(LAYER))

@@ -39,7 +39,8 @@ static bool read_boundary(struct reader *reader, enum side side) {
     *boundary = (struct boundary){entry_quantity(reader, value), entry_quantity(reader, flux),
                                   entry_quantity(reader, h), entry_quantity(reader, ambient)};
     return exclude(reader, open, value) && !reader_failed(reader) &&
-           (!h || (reader->rereads && !reader->vets) || check_exchange(reader, h, boundary->h.formula));
+           (!h || (reader->rereads && !reader->vets) ||
+            check_exchange(reader, h, boundary->h.formula));
 }
 
 static bool read_probes(struct reader *reader) {

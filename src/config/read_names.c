@@ -32,7 +32,8 @@ static bool read_table(struct reader *reader, struct section *section, const str
     const struct table *kept = saved ? find_table(saved, table.name) : NULL;
     if (kept) {
         double *arguments = saved->table_data + kept->lookup.offset;
-        data = (struct table_columns){.rows = kept->lookup.rows, .columns = {arguments, arguments + kept->lookup.rows}};
+        data = (struct table_columns){.rows = kept->lookup.rows,
+                                      .columns = {arguments, arguments + kept->lookup.rows}};
     } else if (reader_failed(reader) ||
                !table_file_read(path, columns->value, reader->document->arena, &data)) {
         return false;
@@ -56,7 +57,8 @@ const char *name_taken(const struct reader *reader, const char *name) {
 
 static bool add_parameter(struct reader *reader, struct parameter parameter) {
     struct scope *scope = &reader->scope;
-    scope->parameters = arena_grow(reader->problem->arena, scope->parameters, (size_t)scope->parameter_count, sizeof parameter);
+    scope->parameters = arena_grow(reader->problem->arena, scope->parameters,
+                                   (size_t)scope->parameter_count, sizeof parameter);
     if (reader_failed(reader))
         return false;
     scope->parameters[scope->parameter_count++] = parameter;
@@ -77,15 +79,18 @@ bool read_parameters(struct reader *reader) {
     reader->may_sweep = true;
     for (int i = 0; i < ensemble->count; i++) {
         const char *name = ensemble->parameters[i].name;
-        double value = reader->member == NO_MEMBER ? NAN : ensemble_value(ensemble, i, reader->member);
+        double value =
+            reader->member == NO_MEMBER ? NAN : ensemble_value(ensemble, i, reader->member);
         if (!add_parameter(reader, (struct parameter){name, value, name, false}))
             return false;
     }
-    for (struct entry *entry = plain(reader, SECTION_PARAMETERS)->entries; entry; entry = entry->next) {
+    for (struct entry *entry = plain(reader, SECTION_PARAMETERS)->entries; entry;
+         entry = entry->next) {
         if (!entry->value)
             continue;
         if (name_taken(reader, entry->name))
-            return refuse_entry(reader, entry, "'%s' already names a %s. Rename the parameter", entry->name, name_taken(reader, entry->name));
+            return refuse_entry(reader, entry, "'%s' already names a %s. Rename the parameter",
+                                entry->name, name_taken(reader, entry->name));
         struct parameter parameter = {.name = entry->name, .value = entry_number(reader, entry)};
         parameter.swept = reader->swept;
         if (!is_swept(ensemble, entry->name) && !add_parameter(reader, parameter))

@@ -20,17 +20,23 @@ static bool names_dataset(const struct reader *reader, const char *name) {
 
 static bool add_swept(struct reader *reader, const struct entry *entry, struct swept swept) {
     struct ensemble *ensemble = &reader->problem->ensemble;
-    const char *taken = names_dataset(reader, swept.name) ? "dataset" : name_taken(reader, swept.name);
+    const char *taken =
+        names_dataset(reader, swept.name) ? "dataset" : name_taken(reader, swept.name);
     const struct entry *fixed = section_find(plain(reader, SECTION_PARAMETERS), swept.name);
     for (int i = 0; i < ensemble->count; i++)
         taken = strcmp(ensemble->parameters[i].name, swept.name) == 0 ? "column" : taken;
     if (taken)
-        return refuse_entry(reader, entry, "'%s' already names a %s. Rename the parameter", swept.name, taken);
+        return refuse_entry(reader, entry, "'%s' already names a %s. Rename the parameter",
+                            swept.name, taken);
     if (fixed && fixed->provenance == FROM_OVERRIDE && entry->provenance != FROM_OVERRIDE)
-        return refuse_entry(reader, fixed, "the sweep replaces this value. Override sweep.%s, or remove it with 'sweep.%s='", entry->name, entry->name);
+        return refuse_entry(
+            reader, fixed,
+            "the sweep replaces this value. Override sweep.%s, or remove it with 'sweep.%s='",
+            entry->name, entry->name);
     if (ensemble->count == MOST_SWEPT)
         return refuse_entry(reader, entry, "at most %d parameters can be swept", MOST_SWEPT);
-    ensemble->parameters = arena_grow(reader->problem->arena, ensemble->parameters, (size_t)ensemble->count, sizeof swept);
+    ensemble->parameters = arena_grow(reader->problem->arena, ensemble->parameters,
+                                      (size_t)ensemble->count, sizeof swept);
     if (ensemble->parameters)
         ensemble->parameters[ensemble->count++] = swept;
     return ensemble->parameters != NULL;
@@ -43,8 +49,12 @@ static bool read_file(struct reader *reader, struct entry *file) {
     reader->problem->ensemble.members = table.rows;
     for (int i = 0; i < table.count; i++) {
         if (!is_name(table.names[i]) || strlen(table.names[i]) > LONGEST_LABEL)
-            return refuse_entry(reader, file, "the header '%.40s' is not a parameter's name. Rename or remove that column", table.names[i]);
-        struct swept swept = {table.names[i], SPREAD_LIST, .values = table.columns[i], .count = table.rows, .repeats = 1};
+            return refuse_entry(
+                reader, file,
+                "the header '%.40s' is not a parameter's name. Rename or remove that column",
+                table.names[i]);
+        struct swept swept = {table.names[i], SPREAD_LIST, .values = table.columns[i],
+                              .count = table.rows, .repeats = 1};
         if (!add_swept(reader, file, swept))
             return false;
     }
@@ -55,7 +65,8 @@ static const struct function {
     const char *name, *arguments, *demand;
 } FUNCTIONS[SPREAD_LIST] = {
     {"linspace", "first, last, count", "a whole count of 1 or more"},
-    {"logspace", "first, last, count", "end values of one sign, not 0, and a whole count of 1 or more"},
+    {"logspace", "first, last, count",
+     "end values of one sign, not 0, and a whole count of 1 or more"},
     {"uniform", "low, high", "the lower value first"},
     {"normal", "mean, sd", "an sd of 0 or more"},
     {"lognormal", "median, sd_of_log", "a median above 0 and an sd of 0 or more"},
@@ -99,10 +110,14 @@ static bool read_spread(struct reader *reader, struct entry *entry, struct swept
     if (reader_failed(reader))
         return false;
     if (swept->spread == SPREAD_LIST)
-        return !has_decimal_comma(text) || refuse_entry(reader, entry, "a comma inside a number is ambiguous. Write decimals with a point, and a space after each comma");
+        return !has_decimal_comma(text) ||
+               refuse_entry(reader, entry,
+                            "a comma inside a number is ambiguous. Write decimals with a point, "
+                            "and a space after each comma");
     const struct function *function = &FUNCTIONS[swept->spread];
     if (!swept->values || !arguments_hold(swept->spread, swept->values, swept->count))
-        return refuse_entry(reader, entry, "write %s(%s), with %s", function->name, function->arguments, function->demand);
+        return refuse_entry(reader, entry, "write %s(%s), with %s", function->name,
+                            function->arguments, function->demand);
     swept->a = swept->values[0];
     swept->b = swept->values[1];
     swept->count = is_drawn(swept) ? 1 : (int64_t)fmin(swept->values[2], 2.0 * MOST_MEMBERS);
@@ -124,7 +139,8 @@ static bool count_members(struct reader *reader, const struct entry *first) {
         members *= (double)ensemble->parameters[i].count;
     }
     if (members > MOST_MEMBERS)
-        return refuse_entry(reader, first, "the sweep has over %d members. Ask for fewer", MOST_MEMBERS);
+        return refuse_entry(reader, first, "the sweep has over %d members. Ask for fewer",
+                            MOST_MEMBERS);
     ensemble->members = (int64_t)members;
     return !reader_failed(reader);
 }
@@ -133,12 +149,16 @@ static bool read_spreads(struct reader *reader) {
     struct ensemble *ensemble = &reader->problem->ensemble;
     struct section *section = plain(reader, SECTION_SWEEP);
     const struct entry *first = section_find(section, ensemble->parameters->name);
-    for (struct swept *swept = ensemble->parameters; swept < ensemble->parameters + ensemble->count; swept++) {
+    for (struct swept *swept = ensemble->parameters; swept < ensemble->parameters + ensemble->count;
+         swept++) {
         struct entry *entry = section_find(section, swept->name);
         if (!read_spread(reader, entry, swept))
             return false;
         if (is_drawn(swept) != is_drawn(ensemble->parameters))
-            return refuse_entry(reader, entry, "random draws and lists cannot be mixed, as with %s. Use one kind, or a sweep.file", first->origin);
+            return refuse_entry(
+                reader, entry,
+                "random draws and lists cannot be mixed, as with %s. Use one kind, or a sweep.file",
+                first->origin);
     }
     return count_members(reader, first);
 }
@@ -151,7 +171,8 @@ bool read_sweep(struct reader *reader, const struct ensemble *saved) {
     for (struct entry *entry = section->entries; entry; entry = entry->next) {
         entry->used = saved != NULL;
         if (!saved && entry->value && !entry->key->name &&
-            !(exclude(reader, entry, file) && add_swept(reader, entry, (struct swept){.name = entry->name})))
+            !(exclude(reader, entry, file) &&
+              add_swept(reader, entry, (struct swept){.name = entry->name})))
             return false;
     }
     if (saved)
@@ -170,9 +191,13 @@ bool check_sweep_used(struct reader *reader) {
         const struct parameter *parameter = &reader->scope.parameters[i];
         const struct entry *entry = section_find(section, parameter->name);
         if (entry && !parameter->used)
-            return refuse_entry(reader, entry, "no formula uses '%s', so this would have no effect. Use it, or check its spelling", parameter->name);
+            return refuse_entry(
+                reader, entry,
+                "no formula uses '%s', so this would have no effect. Use it, or check its spelling",
+                parameter->name);
         any_used |= parameter->used;
     }
     return any_used || !section_find(section, "file") ||
-           refuse_entry(reader, section_find(section, "file"), "no formula uses any of its columns. Check the headers");
+           refuse_entry(reader, section_find(section, "file"),
+                        "no formula uses any of its columns. Check the headers");
 }

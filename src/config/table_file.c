@@ -120,7 +120,8 @@ static void look_for_names(struct parser *parser) {
         // A header in the same letter case wins over one in another.
         for (int pass = 0; pass < 2 && found[column] < 0; pass++)
             for (int i = parser->count - 1; i >= 0; i--)
-                if ((pass ? strcasecmp : strcmp)(parser->cells[i], parser->table->names[column]) == 0)
+                if ((pass ? strcasecmp : strcmp)(parser->cells[i], parser->table->names[column]) ==
+                    0)
                     found[column] = i;
     }
     if (found[0] >= 0 && found[1] >= 0)
@@ -131,9 +132,9 @@ static bool refuse_cell(const struct parser *parser, int column) {
     if (!*cell_text(parser, column))
         return refuse(parser->error, "%s:%d: column %s is empty. Fill the gap, or remove the row",
                       parser->path, parser->line, parser->table->names[column]);
-    return refuse(parser->error,
-                  "%s:%d: '%.40s' in column %s is not a number. Correct it, or remove the row",
-                  parser->path, parser->line, cell_text(parser, column), parser->table->names[column]);
+    return refuse(
+        parser->error, "%s:%d: '%.40s' in column %s is not a number. Correct it, or remove the row",
+        parser->path, parser->line, cell_text(parser, column), parser->table->names[column]);
 }
 
 // The last line of text before the numbers is the header.
@@ -149,25 +150,32 @@ static void take_header(struct parser *parser) {
 
 static bool check_width(struct parser *parser) {
     // Spaces leave no trace of an empty cell, and may part the words of a header.
-    if (parser->table->rows == 0 && parser->selects && (parser->width < 2 || parser->separator == ' '))
+    if (parser->table->rows == 0 && parser->selects &&
+        (parser->width < 2 || parser->separator == ' '))
         parser->width = parser->count;
     if (parser->separator == ' ' && parser->count != parser->width)
-        return refuse(parser->error, "%s:%d: this row has %d cells and the first has %d. Fill the gap, or remove the row",
+        return refuse(
+            parser->error,
+            "%s:%d: this row has %d cells and the first has %d. Fill the gap, or remove the row",
             parser->path, parser->line, parser->count, parser->width);
     return parser->separator != ',' || parser->count <= parser->width ||
-           refuse(parser->error, "%s:%d: this row has %d cells where %d were expected. If its numbers have "
-                      "decimal commas, part the cells with semicolons",
-                      parser->path, parser->line, parser->count, parser->width);
+           refuse(parser->error,
+                  "%s:%d: this row has %d cells where %d were expected. If its numbers have "
+                  "decimal commas, part the cells with semicolons",
+                  parser->path, parser->line, parser->count, parser->width);
 }
 
 static bool add_row(struct parser *parser, const double *numbers) {
     struct table_columns *table = parser->table;
     double before = table->rows > 0 ? table->columns[0][table->rows - 1] : -INFINITY;
     if (parser->selects && numbers[0] <= before)
-        return refuse(parser->error, "%s:%d: %g follows %g in column %s, which must increase. Sort the rows, and remove repeats",
+        return refuse(parser->error,
+                      "%s:%d: %g follows %g in column %s, which must increase. Sort the rows, and "
+                      "remove repeats",
                       parser->path, parser->line, numbers[0], before, table->names[0]);
     for (int i = 0; i < table->count; i++) {
-        table->columns[i] = arena_grow(parser->arena, table->columns[i], (size_t)table->rows, sizeof(double));
+        table->columns[i] =
+            arena_grow(parser->arena, table->columns[i], (size_t)table->rows, sizeof(double));
         if (!table->columns[i])
             return false;
         table->columns[i][table->rows] = numbers[i];
@@ -188,7 +196,8 @@ static bool read_row(struct parser *parser) {
         first_missing = is_number ? first_missing : i;
     }
     if (table->rows > 0 || found > 0)
-        return (found == table->count || refuse_cell(parser, first_missing)) && check_width(parser) && add_row(parser, numbers);
+        return (found == table->count || refuse_cell(parser, first_missing)) &&
+               check_width(parser) && add_row(parser, numbers);
     parser->width = parser->count;
     if (!named)
         look_for_names(parser);
@@ -234,16 +243,24 @@ static bool check_whole(const struct parser *parser, const struct table_columns 
                       "%s: the numbers mix decimal commas and points. Use one of them",
                       parser->path);
     if (!parser->selects)
-        return table->rows > 0 || refuse(parser->error, "%s: no row of numbers follows a row of headers. Give a column per parameter, under its name", parser->path);
+        return table->rows > 0 || refuse(parser->error,
+                                         "%s: no row of numbers follows a row of headers. Give a "
+                                         "column per parameter, under its name",
+                                         parser->path);
     return table->rows >= 2 ||
            refuse(parser->error,
                   "%s: columns %s and %s have fewer than two rows of numbers. Check the file",
                   parser->path, parser->table->names[0], parser->table->names[1]);
 }
 
-bool table_text_read(char *text, const char *path, const char *selection, struct arena *arena, struct table_columns *table) {
+bool table_text_read(char *text, const char *path, const char *selection, struct arena *arena,
+                     struct table_columns *table) {
     *table = (struct table_columns){0};
-    struct parser parser = {.path = path, .error = arena->error, .arena = arena, .table = table, .selects = selection != NULL};
+    struct parser parser = {.path = path,
+                            .error = arena->error,
+                            .arena = arena,
+                            .table = table,
+                            .selects = selection != NULL};
     if (selection && !read_selection(&parser, selection, arena))
         return false;
     parser.separator = find_separator(text);
@@ -258,7 +275,8 @@ bool table_text_read(char *text, const char *path, const char *selection, struct
     return check_whole(&parser, table);
 }
 
-bool table_file_read(const char *path, const char *selection, struct arena *arena, struct table_columns *table) {
+bool table_file_read(const char *path, const char *selection, struct arena *arena,
+                     struct table_columns *table) {
     char *text = decode_file(path, "the table", LARGEST_TABLE, arena);
     bool read = text && table_text_read(text, path, selection, arena, table);
     for (int i = 0; read && i < table->count; i++)

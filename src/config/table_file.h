@@ -20,7 +20,9 @@ struct table_columns {
 // Cells may be parted by commas, semicolons, tabs or spaces; without commas as separators, a comma
 // may be the decimal mark. Title rows, comments and empty rows are passed over; anything else amiss
 // is refused with its line.
-bool table_file_read(const char *path, const char *selection, struct arena *arena, struct table_columns *table);
+bool table_file_read(const char *path, const char *selection, struct arena *arena,
+                     struct table_columns *table);
 
 // The same for decoded text, which it cuts up in place.
-bool table_text_read(char *text, const char *path, const char *selection, struct arena *arena, struct table_columns *table);
+bool table_text_read(char *text, const char *path, const char *selection, struct arena *arena,
+                     struct table_columns *table);

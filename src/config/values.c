@@ -16,15 +16,21 @@ static void mark_used(struct entry *entry) {
 
 static struct scope open_scope(struct reader *reader, int variables) {
     reader->swept = NULL;
-    return (struct scope){reader->scope.parameters, reader->scope.parameter_count, variables, &reader->swept};
+    return (struct scope){reader->scope.parameters, reader->scope.parameter_count, variables,
+                          &reader->swept};
 }
 
-static bool check_parsed(struct reader *reader, const struct entry *entry, formula root, const struct error *syntax) {
+static bool check_parsed(struct reader *reader, const struct entry *entry, formula root,
+                         const struct error *syntax) {
     const struct forest *forest = &reader->problem->forest;
     if (failed(syntax))
         return refuse_entry(reader, entry, "%s", syntax->message);
     if (reader->swept && !reader->may_sweep)
-        return refuse_entry(reader, entry, "this depends on the swept parameter '%s', but must be the same for all members, as the output times are. Use a parameter that is not swept", reader->swept);
+        return refuse_entry(
+            reader, entry,
+            "this depends on the swept parameter '%s', but must be the same for all members, as "
+            "the output times are. Use a parameter that is not swept",
+            reader->swept);
     return formula_variables(forest, root) || isfinite(formula_value(forest, root)) ||
            (reader->swept && reader->member == NO_MEMBER) ||
            refuse_entry(reader, entry, "this is not finite. Give a finite number");
@@ -60,7 +66,8 @@ struct quantity entry_quantity(struct reader *reader, struct entry *entry) {
         return (struct quantity){NO_FORMULA, NULL};
     mark_used(entry);
     struct error syntax = {0};
-    formula root = formula_parse(&reader->problem->forest, open_scope(reader, entry->key->variables), entry->value, &syntax);
+    formula root = formula_parse(&reader->problem->forest,
+                                 open_scope(reader, entry->key->variables), entry->value, &syntax);
     check_parsed(reader, entry, root, &syntax);
     return (struct quantity){root, entry->origin};
 }

@@ -21,7 +21,7 @@ struct reader {
     bool may_sweep;    // The keys now being read may depend on them.
     const char *swept; // One that the last key did depend on, or NULL.
     bool rereads;      // Other threads read the document too, and nothing in it may change.
-    bool vets; // Even so, slow checks are made.
+    bool vets;         // Even so, slow checks are made.
 };
 
 static inline bool reader_failed(const struct reader *reader) {

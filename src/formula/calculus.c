@@ -110,8 +110,8 @@ static formula outer_slope(struct forest *forest, formula at) {
 static formula power_slope(struct forest *forest, formula at, const formula slopes[3]) {
     formula a = forest->nodes[at].operands[0];
     formula b = forest->nodes[at].operands[1];
-    formula lower =
-        formula_binary(forest, forest->nodes[at].operation, a, minus(forest, b, formula_constant(forest, 1)));
+    formula lower = formula_binary(forest, forest->nodes[at].operation, a,
+                                   minus(forest, b, formula_constant(forest, 1)));
     formula by_exponent = times(forest, at, formula_unary(forest, OP_LOG, a));
     return plus(forest, times(forest, times(forest, b, lower), slopes[0]),
                 times(forest, by_exponent, slopes[1]));

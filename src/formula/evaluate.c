@@ -99,6 +99,7 @@ PORTABLE const double *run_block(const struct block *block) {
 
 FOR_EACH_SIMD(const double *, run_block, (const struct block *block), (block));
 
-const double *program_block(const struct program *program, double *scratch, int count, const double *x, const double *u, double t) {
+const double *program_block(const struct program *program, double *scratch, int count,
+                            const double *x, const double *u, double t) {
     return run_block_for[program->simd](&(struct block){program, scratch, count, {x, u}, t});
 }

@@ -19,16 +19,17 @@ static void print_constant(double value, int *next_constant, FILE *stream) {
 }
 
 // A call of one of the two functions, less its closing bracket.
-static void print_call(const struct instruction *instruction, const char *for_table, const char *for_operation,
-                       FILE *stream) {
+static void print_call(const struct instruction *instruction, const char *for_table,
+                       const char *for_operation, FILE *stream) {
     const struct node *node = &instruction->node;
     const struct lookup *lookup = &instruction->lookup;
     if (node->operation == OP_TABLE || node->operation == OP_TABLE_SLOPE)
-        fprintf(stream, "%s(%s, data.tables, lookup{%lld, %lld, %d, %d}, r%d", for_table, NAMES[node->operation],
-                (long long)lookup->offset, (long long)lookup->rows, lookup->steps, lookup->repeats, node->operands[0]);
+        fprintf(stream, "%s(%s, data.tables, lookup{%lld, %lld, %d, %d}, r%d", for_table,
+                NAMES[node->operation], (long long)lookup->offset, (long long)lookup->rows,
+                lookup->steps, lookup->repeats, node->operands[0]);
     else
-        fprintf(stream, "%s(%s, r%d, r%d, r%d", for_operation, NAMES[node->operation], node->operands[0],
-                node->operands[1], node->operands[2]);
+        fprintf(stream, "%s(%s, r%d, r%d, r%d", for_operation, NAMES[node->operation],
+                node->operands[0], node->operands[1], node->operands[2]);
 }
 
 void program_print(const struct program *program, int first_constant, FILE *stream) {
@@ -63,7 +64,8 @@ void program_print_switches(const struct program *program, int first_constant, F
             print_constant(instruction->node.value, &first_constant, stream);
             fputs(";\n", stream);
         } else if (instruction->node.operation == OP_VARIABLE) {
-            fprintf(stream, "    r%d = %s;\n", result, instruction->node.index == VARIABLE_X ? "bounds{x, x}" : "time");
+            fprintf(stream, "    r%d = %s;\n", result,
+                    instruction->node.index == VARIABLE_X ? "bounds{x, x}" : "time");
         } else {
             fputs("    if (", stream);
             print_call(instruction, "bound_table", "bound_operation", stream);
@@ -88,7 +90,12 @@ uint64_t program_hash(const struct program *program, uint64_t hash) {
     hash = cache_hash(hash, &program->count, sizeof program->count);
     for (int i = 0; i < program->count; i++) {
         const struct node *node = &program->instructions[i].node;
-        int parts[] = {program->instructions[i].result, node->operation, node->index, node->operands[0], node->operands[1], node->operands[2]};
+        int parts[] = {program->instructions[i].result,
+                       node->operation,
+                       node->index,
+                       node->operands[0],
+                       node->operands[1],
+                       node->operands[2]};
         hash = cache_hash(hash, parts, sizeof parts);
     }
     return hash;

@@ -41,8 +41,8 @@ static bool lay_out(const struct forest *forest, formula root, const bool *reach
     struct instruction *instructions = arena_array(forest->arena, count, sizeof *instructions);
     if (!instructions)
         return false;
-    *program = (struct program){
-        instructions, 0, 0, formula_variables(forest, root), forest->table_data, forest->simd};
+    *program = (struct program){instructions,       0,           0, formula_variables(forest, root),
+                                forest->table_data, forest->simd};
     for (formula at = 1; at <= root; at++) {
         if (!reached[at])
             continue;
@@ -65,11 +65,11 @@ bool program_compile(const struct forest *forest, formula root, struct program *
     if (root == NO_FORMULA)
         return out_of_memory(forest->arena->error);
     int *numbers = calloc(3 * ((size_t)root + 1), sizeof *numbers);
-    struct allocation allocation = {numbers, numbers + root + 1, numbers + 2 * ((size_t)root + 1), 0, 0};
+    struct allocation allocation = {numbers, numbers + root + 1, numbers + 2 * ((size_t)root + 1),
+                                    0, 0};
     bool *reached = formula_reach(forest, root);
-    bool compiled = reached && numbers
-                        ? lay_out(forest, root, reached, &allocation, program)
-                        : out_of_memory(forest->arena->error);
+    bool compiled = reached && numbers ? lay_out(forest, root, reached, &allocation, program)
+                                       : out_of_memory(forest->arena->error);
     free(reached);
     free(numbers);
     return compiled;

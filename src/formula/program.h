@@ -2,8 +2,6 @@
 // A program never changes once compiled, so any thread may run it.
 #pragma once
 
-
-
 #include "base/machine.h"
 #include "formula/tree.h"
 
@@ -39,5 +37,3 @@ static inline size_t program_scratch_bytes(int registers) {
 // alone, however the points are grouped into blocks.
 const double *program_block(const struct program *program, double *scratch, int count,
                             const double *x, const double *u, double t);
-
-

@@ -13,10 +13,11 @@ static bool bound_instruction(const struct program *program, const struct instru
         return false;
     case OP_TABLE:
     case OP_TABLE_SLOPE:
-        return bound_table(node->operation, program->tables, instruction->lookup, registers[node->operands[0]], value);
+        return bound_table(node->operation, program->tables, instruction->lookup,
+                           registers[node->operands[0]], value);
     default:
-        return bound_operation(node->operation, registers[node->operands[0]], registers[node->operands[1]],
-                               registers[node->operands[2]], value);
+        return bound_operation(node->operation, registers[node->operands[0]],
+                               registers[node->operands[1]], registers[node->operands[2]], value);
     }
 }
 
@@ -35,7 +36,8 @@ bool program_may_switch(const void *formulas, double x, struct bounds time) {
 bool switches_move(const struct program *program) {
     for (int i = 0; i < program->count; i++) {
         const struct node *node = &program->instructions[i].node;
-        if (node->variables == (OF_X | OF_T) && node->operation != OP_ADD && node->operation != OP_SUBTRACT)
+        if (node->variables == (OF_X | OF_T) && node->operation != OP_ADD &&
+            node->operation != OP_SUBTRACT)
             return true;
     }
     return false;

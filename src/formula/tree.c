@@ -49,7 +49,8 @@ bool forest_add_table(struct forest *forest, struct table table, const double *a
 }
 
 formula formula_swept(struct forest *forest, double value, bool swept) {
-    return add_node(forest, (struct node){.operation = OP_CONSTANT, .value = value, .swept = swept});
+    return add_node(forest,
+                    (struct node){.operation = OP_CONSTANT, .value = value, .swept = swept});
 }
 
 formula formula_constant(struct forest *forest, double value) {
@@ -72,7 +73,10 @@ formula formula_table(struct forest *forest, enum operation operation, int table
         forest->tables[table].used = true;
     if (node.variables)
         return add_node(forest, node);
-    return formula_swept(forest, look_up(operation, forest->table_data, forest->tables[table].lookup, formula_value(forest, at)), is_swept(forest, at));
+    return formula_swept(forest,
+                         look_up(operation, forest->table_data, forest->tables[table].lookup,
+                                 formula_value(forest, at)),
+                         is_swept(forest, at));
 }
 
 static formula add_operation(struct forest *forest, enum operation operation, formula a, formula b,
@@ -81,7 +85,10 @@ static formula add_operation(struct forest *forest, enum operation operation, fo
         formula_variables(forest, a) | formula_variables(forest, b) | formula_variables(forest, c);
     if (variables)
         return add_node(forest, (struct node){operation, {a, b, c}, variables, 0, 0, false});
-    return formula_swept(forest, operate(operation, formula_value(forest, a), formula_value(forest, b), formula_value(forest, c)), is_swept(forest, a) || is_swept(forest, b) || is_swept(forest, c));
+    return formula_swept(forest,
+                         operate(operation, formula_value(forest, a), formula_value(forest, b),
+                                 formula_value(forest, c)),
+                         is_swept(forest, a) || is_swept(forest, b) || is_swept(forest, c));
 }
 
 static formula whole_power(struct forest *forest, formula base, int exponent) {
@@ -104,7 +111,8 @@ formula formula_apply(struct forest *forest, enum operation operation, formula a
     bool a_known = !formula_variables(forest, a);
     bool b_known = !formula_variables(forest, b);
     double exponent = formula_value(forest, b);
-    if (operation == OP_POWER && (formula_variables(forest, a) & (OF_U | OF_T)) && is_swept(forest, b) && exponent != 0)
+    if (operation == OP_POWER && (formula_variables(forest, a) & (OF_U | OF_T)) &&
+        is_swept(forest, b) && exponent != 0)
         return add_operation(forest, OP_SWEPT_POWER, a, b, NO_FORMULA);
     if (operation == OP_POWER && !a_known && b_known && is_whole_exponent(exponent))
         return whole_power(forest, a, (int)exponent);

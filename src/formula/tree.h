@@ -21,8 +21,8 @@ struct node {
     formula operands[3];
     int variables; // All that the value depends on.
     int index;     // Of the variable or table.
-    double value; // Of a constant.
-    bool swept;   // The constant differs between the members of a sweep.
+    double value;  // Of a constant.
+    bool swept;    // The constant differs between the members of a sweep.
 };
 
 struct table {

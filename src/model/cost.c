@@ -7,7 +7,8 @@ static double program_instructions(const struct program *program) {
     for (int i = 0; i < program->count; i++) {
         enum operation operation = program->instructions[i].node.operation;
         bool slow = (operation >= OP_SIN && operation <= OP_MOD && operation != OP_ABS) ||
-                    operation == OP_POWER || operation == OP_SWEPT_POWER || operation == OP_TABLE || operation == OP_TABLE_SLOPE;
+                    operation == OP_POWER || operation == OP_SWEPT_POWER || operation == OP_TABLE ||
+                    operation == OP_TABLE_SLOPE;
         instructions += slow ? 25 : 1;
     }
     return instructions;
@@ -50,8 +51,10 @@ double cost_cpu_run(const struct problem *problem, enum method method, int cores
     double members = (double)member_count(problem);
     double sweeps = members * cost_sweeps(problem, method) / fmin(members, cores);
     if (method == METHOD_IMPLICIT)
-        return sweeps * (3e-7 + points * IMPLICIT_SWEEPS * cost_cpu_update(problem, problem->chain.form));
-    int form = method == METHOD_EXPONENTIAL ? problem->chain.form | FORM_SERIES : problem->chain.form;
+        return sweeps *
+               (3e-7 + points * IMPLICIT_SWEEPS * cost_cpu_update(problem, problem->chain.form));
+    int form =
+        method == METHOD_EXPONENTIAL ? problem->chain.form | FORM_SERIES : problem->chain.form;
     double threads = fmin(ceil(cores / members), ceil(points / 4096));
     return sweeps * (5e-9 + points * cost_cpu_update(problem, form) / threads);
 }

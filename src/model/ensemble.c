@@ -26,7 +26,8 @@ static double draw(const struct swept *swept, uint64_t seed, int64_t member) {
     if (swept->spread == SPREAD_UNIFORM)
         return swept->a + (swept->b - swept->a) * fraction(bits);
     double normal = sqrt(-2 * log(fraction(bits))) * cos(2 * M_PI * fraction(mix(bits)));
-    return swept->spread == SPREAD_NORMAL ? swept->a + swept->b * normal : swept->a * exp(swept->b * normal);
+    return swept->spread == SPREAD_NORMAL ? swept->a + swept->b * normal
+                                          : swept->a * exp(swept->b * normal);
 }
 
 static double on_line(double first, double last, int64_t index, int64_t count) {
@@ -44,7 +45,9 @@ double ensemble_value(const struct ensemble *ensemble, int parameter, int64_t me
         return index == 0 ? swept->a : swept->b;
     if (swept->spread == SPREAD_LINSPACE)
         return on_line(swept->a, swept->b, index, swept->count);
-    return copysign(pow(10, on_line(log10(fabs(swept->a)), log10(fabs(swept->b)), index, swept->count)), swept->a);
+    return copysign(
+        pow(10, on_line(log10(fabs(swept->a)), log10(fabs(swept->b)), index, swept->count)),
+        swept->a);
 }
 
 void ensemble_blame(const struct ensemble *ensemble, int64_t member, struct error *error) {

@@ -79,7 +79,8 @@ static bool read_nodes(struct filling *filling, struct span nodes, initial_reade
                        void *context, double *u) {
     const struct problem *problem = filling->problem;
     const struct layer *layer = filling->layer;
-    if (!stretch_touches(problem, (struct span){layer->first_point + nodes.first, layer->first_point + nodes.end}))
+    if (!stretch_touches(problem, (struct span){layer->first_point + nodes.first,
+                                                layer->first_point + nodes.end}))
         return true;
     int64_t first = layer->first_stored + nodes.first;
     int64_t count = least(span_size(nodes), problem->body.stored_points - first);
@@ -180,7 +181,8 @@ bool initial_fill(struct problem *problem, initial_reader *read, void *context) 
         context = (void *)problem->initial_values;
     }
     if (!problem->field)
-        problem->field = arena_array(problem->arena, (size_t)problem->body.points, (size_t)problem->real_bytes);
+        problem->field =
+            arena_array(problem->arena, (size_t)problem->body.points, (size_t)problem->real_bytes);
     struct range *ranges = aligned_alloc(sizeof *ranges, (size_t)problem->threads * sizeof *ranges);
     bool filled = (problem->field && ranges) || out_of_memory(problem->arena->error);
     for (int i = 0; filled && i < problem->threads; i++)

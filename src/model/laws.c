@@ -16,7 +16,8 @@ static formula partition_of(struct forest *forest, const struct layer *layer) {
 }
 
 static formula in_terms_of_w(struct forest *forest, formula of_u, const struct layer *layer) {
-    formula u = formula_binary(forest, OP_MULTIPLY, partition_of(forest, layer), formula_variable(forest, VARIABLE_U));
+    formula u = formula_binary(forest, OP_MULTIPLY, partition_of(forest, layer),
+                               formula_variable(forest, VARIABLE_U));
     return formula_substitute(forest, of_u, VARIABLE_U, u);
 }
 
@@ -218,8 +219,9 @@ bool laws_depend_on(const struct problem *problem, int variables) {
 
 struct implicit_rules laws_implicit_rules(const struct problem *problem) {
     const struct program *laws = problem->laws;
-    
-    return (struct implicit_rules){.fixed = problem->schedule.fixed,
+
+    return (struct implicit_rules){
+        .fixed = problem->schedule.fixed,
         .nonlinear = problem->nonlinear || (laws[LAW_CONDUCTIVITY].variables & OF_U),
         .switches = laws_depend_on(problem, OF_T),
         .switches_move = switches_move(&laws[LAW_CONDUCTIVITY]) || switches_move(&laws[LAW_SOURCE]),
@@ -230,14 +232,16 @@ struct implicit_rules laws_implicit_rules(const struct problem *problem) {
 
 uint64_t laws_signature(const struct problem *problem) {
     const struct chain *chain = &problem->chain;
-    uint64_t hash = (uint64_t)chain->form << 2 | (uint64_t)chain->ends[LEFT].varies << 1 | chain->ends[RIGHT].varies;
+    uint64_t hash = (uint64_t)chain->form << 2 | (uint64_t)chain->ends[LEFT].varies << 1 |
+                    chain->ends[RIGHT].varies;
     for (int law = 0; law < LAW_COUNT; law++)
         hash = law_is_run(problem, law) ? program_hash(&problem->laws[law], hash) : hash * 3;
     return hash;
 }
 
 bool law_is_run(const struct problem *problem, int law) {
-    return problem->laws[law].count > 0 && (law < LAW_LEFT || problem->chain.ends[(law - LAW_LEFT) % 2].varies);
+    return problem->laws[law].count > 0 &&
+           (law < LAW_LEFT || problem->chain.ends[(law - LAW_LEFT) % 2].varies);
 }
 
 int laws_constants(const struct problem *problem, int before_law, double *constants) {

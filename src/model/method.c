@@ -16,13 +16,15 @@ static double seconds_by(const struct problem *problem, enum method method) {
 }
 
 bool method_runs_on_gpu(const struct problem *problem, enum method method) {
-    return method != METHOD_IMPLICIT || (problem->ensemble.members > 0 && problem->chain.points <= MOST_IMPLICIT_POINTS);
+    return method != METHOD_IMPLICIT ||
+           (problem->ensemble.members > 0 && problem->chain.points <= MOST_IMPLICIT_POINTS);
 }
 
 static enum method choose(const struct problem *problem) {
     if (problem->schedule.fixed)
         return METHOD_EXPLICIT;
-    bool no_implicit = problem->device == DEVICE_GPU && !method_runs_on_gpu(problem, METHOD_IMPLICIT);
+    bool no_implicit =
+        problem->device == DEVICE_GPU && !method_runs_on_gpu(problem, METHOD_IMPLICIT);
     if (laws_obstacle(problem) || problem->grows)
         return no_implicit ? METHOD_EXPLICIT : METHOD_IMPLICIT;
     double exponential = seconds_by(problem, METHOD_EXPONENTIAL);
@@ -32,7 +34,7 @@ static enum method choose(const struct problem *problem) {
     // Explicit steps are first order: they compete only where there are enough to be as accurate.
     bool accurate = cost_sweeps(problem, METHOD_EXPLICIT) * problem->tolerance >= 1;
     return accurate && seconds_by(problem, METHOD_EXPLICIT) < exponential ? METHOD_EXPLICIT
-                                                                            : METHOD_EXPONENTIAL;
+                                                                          : METHOD_EXPONENTIAL;
 }
 
 static const char *growing_origin(const struct problem *problem) {
@@ -77,9 +79,13 @@ double method_settle(struct problem *problem, double earlier_step) {
     if (problem->method == METHOD_AUTO)
         problem->method = choose(problem);
     if (problem->device == DEVICE_GPU && !method_runs_on_gpu(problem, problem->method))
-        (void)refuse(error, "the implicit method runs on the CPU, except in sweeps of up to %d points. Use run.device = auto, or another time.method", MOST_IMPLICIT_POINTS);
+        (void)refuse(error,
+                     "the implicit method runs on the CPU, except in sweeps of up to %d points. "
+                     "Use run.device = auto, or another time.method",
+                     MOST_IMPLICIT_POINTS);
     if (problem->ranks && problem->method == METHOD_IMPLICIT)
-        (void)refuse(error, "the implicit method cannot split one domain between ranks. Run without mpirun, or set time.method to explicit or exponential");
+        (void)refuse(error, "the implicit method cannot split one domain between ranks. Run "
+                            "without mpirun, or set time.method to explicit or exponential");
     if (problem->method == METHOD_EXPONENTIAL && check_exponential(problem))
         problem->chain.form |= FORM_SERIES;
     if (problem->method == METHOD_EXPLICIT && !schedule->fixed)

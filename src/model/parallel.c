@@ -3,7 +3,8 @@
 // Several huge pages, yet a small part of a rank's stretch.
 enum { LARGEST_PIECE = 1 << 20 };
 
-struct minima parallel_loop(const struct problem *problem, struct span items, int64_t points_each, loop_body *body, const void *context) {
+struct minima parallel_loop(const struct problem *problem, struct span items, int64_t points_each,
+                            loop_body *body, const void *context) {
     int threads = loop_threads(problem, span_size(items) * points_each);
     if (threads == 1)
         return body(context, items);

@@ -14,4 +14,5 @@ struct minima {
 typedef struct minima loop_body(const void *context, struct span piece);
 
 // Each item stands for so many points.
-struct minima parallel_loop(const struct problem *problem, struct span items, int64_t points_each, loop_body *body, const void *context);
+struct minima parallel_loop(const struct problem *problem, struct span items, int64_t points_each,
+                            loop_body *body, const void *context);

@@ -3,7 +3,8 @@
 #include "model/series.h"
 
 static double time_to(const struct problem *problem, int64_t row) {
-    return schedule_moment(&problem->schedule, row).time - schedule_moment(&problem->schedule, row - 1).time;
+    return schedule_moment(&problem->schedule, row).time -
+           schedule_moment(&problem->schedule, row - 1).time;
 }
 
 size_t passage_weights(const struct problem *problem, int64_t row) {
@@ -21,8 +22,9 @@ struct passage passage_to(const struct problem *problem, int64_t row, double *we
         passage.durations[0] = time_to(problem, row) / (double)passage.count;
         passage.legs[0] = series_leg(problem, passage.durations[0], weights);
     } else if (row > 0) {
-        passage.count = schedule_legs(schedule, schedule_moment(schedule, row - 1), schedule_moment(schedule, row),
-                                      problem->whole_step, passage.legs);
+        passage.count =
+            schedule_legs(schedule, schedule_moment(schedule, row - 1),
+                          schedule_moment(schedule, row), problem->whole_step, passage.legs);
         for (int i = 0; i < passage.count; i++)
             passage.durations[i] = (double)passage.legs[i].sweeps * passage.legs[i].dt;
     }

@@ -50,8 +50,8 @@ struct problem {
     struct body body;
     struct boundary boundaries[2];
     const char *initial_file, *initial_dataset; // NULL where formulas give the initial field.
-    const double *initial_values; // That file's, where members share them.
-    struct ensemble ensemble; // With members, this problem is one of them.
+    const double *initial_values;               // That file's, where members share them.
+    struct ensemble ensemble;                   // With members, this problem is one of them.
     struct schedule schedule;
     const char *step_origin; // Where the config fixes dt.
     enum method method;
@@ -66,11 +66,11 @@ struct problem {
 
     // Set by laws_build():
     struct chain chain;
-    struct program laws[LAW_COUNT];    // Empty where the form has no such law.
-    
-    struct program held_drift[2];      // The derivative of a held end's w by time.
-    bool nonlinear; // Some law is, in u.
-    int law_registers;                 // The most that any of them needs.
+    struct program laws[LAW_COUNT]; // Empty where the form has no such law.
+
+    struct program held_drift[2]; // The derivative of a held end's w by time.
+    bool nonlinear;               // Some law is, in u.
+    int law_registers;            // The most that any of them needs.
 
     // Also by laws_build(), and narrowed by stretch_plan() where ranks share the chain:
     struct span own;   // The points whose values and faults count here.

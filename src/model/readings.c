@@ -155,8 +155,8 @@ static double probe_value(const struct probe *probe, const double *w) {
     return on_line(behind, ahead, fmin(fmax(probe->x, behind.x), ahead.x));
 }
 
-static void readings_of_summary(const struct problem *problem, struct summary summary, double left_w,
-                         double right_w, double *values) {
+static void readings_of_summary(const struct problem *problem, struct summary summary,
+                                double left_w, double right_w, double *values) {
     const struct layer *layer = problem->body.layers;
     if (!(problem->chain.form & FORM_TABLES)) {
         double sum = summary.total - (problem->body.periodic ? 0 : 0.5 * (left_w + right_w));
@@ -176,7 +176,8 @@ bool readings_match(const struct problem *problem, struct summary summary, const
     readings_of_summary(problem, summary, field_value(problem, problem->field, 0),
                         field_value(problem, problem->field, end_point(problem, RIGHT)), values);
     double size = fmax(fabs(stored[READING_MIN]), fabs(stored[READING_MAX]));
-    return values[READING_MIN] == stored[READING_MIN] && values[READING_MAX] == stored[READING_MAX] &&
+    return values[READING_MIN] == stored[READING_MIN] &&
+           values[READING_MAX] == stored[READING_MAX] &&
            fabs(values[READING_MEAN] - stored[READING_MEAN]) <= 1e-10 * size + 1e-300;
 }
 

@@ -34,8 +34,8 @@ enum { READING_NAME_BYTES = 160 };
 const char *reading_name(const struct problem *problem, int reading, char *name);
 bool reading_is_u(int reading);
 
-// Whether the problem's field, with this summary, is the one that gave the stored min, max and mean.
-// Damage to raw data escapes HDF5's checksums, but not this.
+// Whether the problem's field, with this summary, is the one that gave the stored min, max and
+// mean. Damage to raw data escapes HDF5's checksums, but not this.
 bool readings_match(const struct problem *problem, struct summary summary, const double *stored);
 
 // Fills `values` for the row at time t, and moves the history on. Fails on a fault, or a field

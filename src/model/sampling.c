@@ -78,12 +78,14 @@ bool sampling_plan(struct sampling *sampling, const struct body *body, int64_t s
 }
 
 void sampling_scales(const struct sampling *sampling, double *scales) {
-    for (const struct zone *zone = sampling->zones; zone < sampling->zones + sampling->zone_count; zone++)
+    for (const struct zone *zone = sampling->zones; zone < sampling->zones + sampling->zone_count;
+         zone++)
         for (int64_t point = zone->first_summed; point < zone->points.end; point++)
             scales[point] = zone->scale;
 }
 
-void measurement_merge(const struct sampling *sampling, struct measurement *whole, const struct measurement *part) {
+void measurement_merge(const struct sampling *sampling, struct measurement *whole,
+                       const struct measurement *part) {
     whole->summary = summary_merge(whole->summary, part->summary);
     whole->inflow[LEFT] += part->inflow[LEFT];
     whole->inflow[RIGHT] += part->inflow[RIGHT];

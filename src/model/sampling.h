@@ -39,10 +39,6 @@ struct summary {
     int64_t broken;     // The first point that is not finite, or NO_POINT.
 };
 
-
-
-
-
 // The w of each watched point follows it directly in memory.
 struct measurement {
     struct summary summary;
@@ -80,10 +76,12 @@ static inline double row_bytes(const struct sampling *sampling) {
 }
 
 // Adds the measurement of other points. Each has zeros for what it has not seen.
-void measurement_merge(const struct sampling *sampling, struct measurement *whole, const struct measurement *part);
+void measurement_merge(const struct sampling *sampling, struct measurement *whole,
+                       const struct measurement *part);
 
 // Sets all but the watched points.
-bool sampling_plan(struct sampling *sampling, const struct body *body, int64_t stride, bool stores_field, int value_bytes, int real_bytes, struct arena *arena);
+bool sampling_plan(struct sampling *sampling, const struct body *body, int64_t stride,
+                   bool stores_field, int value_bytes, int real_bytes, struct arena *arena);
 
 // Makes w follow the columns, in a row that can be resumed from and does not have it yet.
 void sampling_keep_state(struct sampling *sampling, const struct body *body);

@@ -85,12 +85,14 @@ static struct minima judge_points(const void *context, struct span points) {
 bool stability_survey(struct problem *problem, double t, bool strict) {
     int64_t points = problem->body.points;
     // On a uniform slab the second point speaks for all between the ends.
-    struct span judged = (problem->chain.form & FORM_TABLES) ? problem->own : (struct span){0, least(points, 3)};
-    struct minima found = parallel_loop(problem, judged, 1, judge_points, &(struct instant){problem, t});
+    struct span judged =
+        (problem->chain.form & FORM_TABLES) ? problem->own : (struct span){0, least(points, 3)};
+    struct minima found =
+        parallel_loop(problem, judged, 1, judge_points, &(struct instant){problem, t});
     int64_t bad = found.of[BAD_POINT] < (double)points ? (int64_t)found.of[BAD_POINT] : NO_POINT;
     const struct quantity *invalid = bad == NO_POINT ? NULL : judge_point(problem, bad, t).invalid;
     if (!invalid || !strict) {
-        
+
         bool agreed = ranks_combine(problem->ranks, found.of, 2, 0, problem->arena->error);
         problem->stable_step = found.of[STEP];
         problem->grows = found.of[FADES] == 0;
@@ -131,10 +133,13 @@ bool stability_explain(const struct problem *problem, const struct fault *fault,
                        struct error *error) {
     double x = point_position(&problem->body, fault->point);
     if (fault->kind == FAULT_DIVERGED)
-        return fail(error,
-        "the implicit solve does not converge at t = %.9g, near x = %g, however short the step. "
-        "The solution may blow up there. If a formula jumps with u, smooth it or use "
-        "time.method = explicit; if it takes a root or logarithm of u, guard that with max()", fault->time, x);
+        return fail(
+            error,
+            "the implicit solve does not converge at t = %.9g, near x = %g, however short the "
+            "step. "
+            "The solution may blow up there. If a formula jumps with u, smooth it or use "
+            "time.method = explicit; if it takes a root or logarithm of u, guard that with max()",
+            fault->time, x);
     if (fault->kind == FAULT_CONDUCTIVITY)
         return fail(error,
                     "%s turned negative or not a number at t = %.9g, near x = %g. Keep it at 0 or "

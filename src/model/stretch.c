@@ -42,18 +42,23 @@ bool stretch_plan(struct problem *problem) {
     int64_t points = problem->body.points;
     int rank = ranks_transport(problem->ranks)->rank;
     if (shortest_stretch(problem) < 2)
-        return refuse(problem->arena->error, "%lld points are too few for %d ranks. Use at most %lld ranks",
+        return refuse(problem->arena->error,
+                      "%lld points are too few for %d ranks. Use at most %lld ranks",
                       (long long)points, ranks_count(problem->ranks), (long long)(points / 2));
-    problem->own = (struct span){ranks_share(problem->ranks, points, rank), ranks_share(problem->ranks, points, rank + 1)};
-    problem->held = arena_array(problem->arena, (size_t)problem->sampling.watched_count + 3, sizeof *problem->held);
+    problem->own = (struct span){ranks_share(problem->ranks, points, rank),
+                                 ranks_share(problem->ranks, points, rank + 1)};
+    problem->held = arena_array(problem->arena, (size_t)problem->sampling.watched_count + 3,
+                                sizeof *problem->held);
     if (!problem->held)
         return false;
     struct span window = span_widen(&problem->chain, problem->own, deepest_halo(problem));
     int count = 0;
     for (int64_t turn = -points; turn <= points; turn += points)
-        problem->held[count++] = span_overlap((struct span){window.first + turn, window.end + turn}, (struct span){0, points});
+        problem->held[count++] = span_overlap((struct span){window.first + turn, window.end + turn},
+                                              (struct span){0, points});
     for (int i = 0; i < problem->sampling.watched_count; i++) // The readings need their columns.
-        problem->held[count++] = (struct span){problem->sampling.watched[i], problem->sampling.watched[i] + 1};
+        problem->held[count++] =
+            (struct span){problem->sampling.watched[i], problem->sampling.watched[i] + 1};
     merge_held(problem, count);
     return true;
 }
@@ -94,20 +99,24 @@ static void cut_sampling(struct stretch *stretch, const struct problem *whole) {
     struct sampling *sampling = &stretch->part.sampling;
     int64_t shift = -stretch->window.first;
     sampling->row_size = sampling->segment_count = 0;
-    for (const struct segment *segment = all->segments; segment < all->segments + all->segment_count; segment++) {
+    for (const struct segment *segment = all->segments;
+         segment < all->segments + all->segment_count; segment++) {
         int64_t first = entries_before(segment, whole->own.first);
         int64_t count = entries_before(segment, whole->own.end) - first;
         if (count == 0)
             continue;
         stretch->row_offsets[sampling->segment_count] = segment->offset + first;
-        sampling->segments[sampling->segment_count++] = (struct segment){
-            segment->first + first * segment->stride + shift, segment->stride, count, sampling->row_size, segment->scale};
+        sampling->segments[sampling->segment_count++] =
+            (struct segment){segment->first + first * segment->stride + shift, segment->stride,
+                             count, sampling->row_size, segment->scale};
         sampling->row_size += count;
     }
     for (int i = 0; i < all->zone_count; i++)
-        sampling->zones[i] = (struct zone){shifted(all->zones[i].points, shift), all->zones[i].first_summed + shift, all->zones[i].scale};
+        sampling->zones[i] = (struct zone){shifted(all->zones[i].points, shift),
+                                           all->zones[i].first_summed + shift, all->zones[i].scale};
     for (int i = 0; i < all->watched_count; i++)
-        sampling->watched[i] = span_holds(whole->own, all->watched[i]) ? all->watched[i] + shift : 0;
+        sampling->watched[i] =
+            span_holds(whole->own, all->watched[i]) ? all->watched[i] + shift : 0;
 }
 
 bool stretch_cut(struct stretch *stretch, const struct problem *whole) {
@@ -123,10 +132,12 @@ bool stretch_cut(struct stretch *stretch, const struct problem *whole) {
     for (int side = LEFT; side <= RIGHT; side++) // What a cut spoils stays within the halo.
         if (!span_holds(whole->own, end_point(whole, side)) || whole->chain.periodic)
             part->chain.ends[side] = (struct end){.kind = END_CLOSED};
-    sampling->segments = arena_array(whole->arena, (size_t)sampling->segment_count, sizeof(struct segment));
+    sampling->segments =
+        arena_array(whole->arena, (size_t)sampling->segment_count, sizeof(struct segment));
     sampling->zones = arena_array(whole->arena, (size_t)sampling->zone_count, sizeof(struct zone));
     sampling->watched = arena_array(whole->arena, (size_t)sampling->watched_count, sizeof(int64_t));
-    stretch->row_offsets = arena_array(whole->arena, (size_t)sampling->segment_count, sizeof(int64_t));
+    stretch->row_offsets =
+        arena_array(whole->arena, (size_t)sampling->segment_count, sizeof(int64_t));
     if (failed(whole->arena->error))
         return false;
     cut_sampling(stretch, whole);
@@ -134,7 +145,8 @@ bool stretch_cut(struct stretch *stretch, const struct problem *whole) {
 }
 
 // An array's entries in the window: in place, unless that lies across a ring's seam.
-static void *in_window(const struct stretch *stretch, const struct problem *whole, const void *array, int64_t bytes) {
+static void *in_window(const struct stretch *stretch, const struct problem *whole,
+                       const void *array, int64_t bytes) {
     int64_t points = whole->body.points;
     struct span window = stretch->window;
     if (!array || (window.first >= 0 && window.end <= points))
@@ -143,7 +155,8 @@ static void *in_window(const struct stretch *stretch, const struct problem *whol
     for (int64_t turn = -points; copy && turn <= points; turn += points) {
         struct span piece = span_overlap(window, (struct span){turn, turn + points});
         if (span_size(piece) > 0)
-            memcpy(copy + (piece.first - window.first) * bytes, (const char *)array + (piece.first - turn) * bytes,
+            memcpy(copy + (piece.first - window.first) * bytes,
+                   (const char *)array + (piece.first - turn) * bytes,
                    (size_t)(span_size(piece) * bytes));
     }
     return copy;

@@ -63,23 +63,30 @@ static struct minima visit_blocks(const void *context, struct span visits) {
     double *scratch = malloc(program_scratch_bytes(tour->program.registers));
     int64_t bad = NO_POINT;
     for (int64_t i = visits.first; scratch && bad == NO_POINT && i < visits.end; i++) {
-        struct span block = span_piece(tour->sites, BLOCK, least(i * tour->stride, (tour->sites.end - 1) / BLOCK));
-        if (stretch_touches(tour->problem, (struct span){first_point + block.first, first_point + block.end}))
+        struct span block =
+            span_piece(tour->sites, BLOCK, least(i * tour->stride, (tour->sites.end - 1) / BLOCK));
+        if (stretch_touches(tour->problem,
+                            (struct span){first_point + block.first, first_point + block.end}))
             bad = survey_block(tour->survey, &tour->program, scratch, block);
     }
-    struct minima found = {{[BAD_SITE] = bad == NO_POINT ? INFINITY : (double)bad, [HAS_MEMORY] = scratch != NULL}};
+    struct minima found = {
+        {[BAD_SITE] = bad == NO_POINT ? INFINITY : (double)bad, [HAS_MEMORY] = scratch != NULL}};
     free(scratch);
     return found;
 }
 
 bool survey_layer(const struct problem *problem, const struct survey *survey) {
-    struct tour tour = {problem, survey, .sites = {0, survey->layer->intervals + (survey->site == AT_NODES)}};
+    struct tour tour = {problem, survey,
+                        .sites = {0, survey->layer->intervals + (survey->site == AT_NODES)}};
     if (!program_compile(&problem->forest, survey->quantity.formula, &tour.program))
         return false;
     int64_t blocks = divide_up(tour.sites.end, BLOCK);
     tour.stride = survey->block_limit ? divide_up(blocks, survey->block_limit) : 1;
-    struct minima found = parallel_loop(problem, (struct span){0, divide_up(blocks - 1, tour.stride) + 1}, BLOCK, visit_blocks, &tour);
+    struct minima found =
+        parallel_loop(problem, (struct span){0, divide_up(blocks - 1, tour.stride) + 1}, BLOCK,
+                      visit_blocks, &tour);
     if (found.of[HAS_MEMORY] == 0)
         return out_of_memory(problem->arena->error);
-    return !(found.of[BAD_SITE] < (double)tour.sites.end) || refuse_site(problem, survey, &tour.program, (int64_t)found.of[BAD_SITE]);
+    return !(found.of[BAD_SITE] < (double)tour.sites.end) ||
+           refuse_site(problem, survey, &tour.program, (int64_t)found.of[BAD_SITE]);
 }

@@ -189,11 +189,14 @@ static struct minima scale_points(const void *context, struct span points) {
 }
 
 static void scale_columns(struct problem *problem) {
-    double negated = parallel_loop(problem, problem->own, 1, negated_capacity, problem->columns[COLUMN_CAPACITY]).of[0];
+    double negated =
+        parallel_loop(problem, problem->own, 1, negated_capacity, problem->columns[COLUMN_CAPACITY])
+            .of[0];
     ranks_combine(problem->ranks, &negated, 1, 0, problem->arena->error);
     problem->flow_unit = -negated / problem->whole_step;
     for (int i = 0; i < held_count(problem); i++)
-        parallel_loop(problem, held_span(problem, i), 1, scale_points, &(struct scaling){problem, -negated});
+        parallel_loop(problem, held_span(problem, i), 1, scale_points,
+                      &(struct scaling){problem, -negated});
 }
 
 static void scale_end(struct problem *problem, enum side side) {
@@ -230,7 +233,8 @@ static bool pack_column(struct problem *problem, enum column column) {
     if (!packed)
         return false;
     for (int i = 0; i < held_count(problem); i++)
-        parallel_loop(problem, held_span(problem, i), 1, pack_points, &(struct packing){values, packed});
+        parallel_loop(problem, held_span(problem, i), 1, pack_points,
+                      &(struct packing){values, packed});
     problem->packed_columns[column] = packed;
     return true;
 }

@@ -37,8 +37,10 @@ static int part_rank(struct transfer transfer, size_t done) {
 static void swap(enum channel channel, struct transfer out, struct transfer in) {
     for (size_t done = 0; done < out.size || done < in.size; done += LARGEST_MESSAGE) {
         MPI_Request requests[2];
-        MPI_Irecv(part_bytes(in, done), part_size(in, done), MPI_BYTE, part_rank(in, done), (int)channel, MPI_COMM_WORLD, &requests[0]);
-        MPI_Isend(part_bytes(out, done), part_size(out, done), MPI_BYTE, part_rank(out, done), (int)channel, MPI_COMM_WORLD, &requests[1]);
+        MPI_Irecv(part_bytes(in, done), part_size(in, done), MPI_BYTE, part_rank(in, done),
+                  (int)channel, MPI_COMM_WORLD, &requests[0]);
+        MPI_Isend(part_bytes(out, done), part_size(out, done), MPI_BYTE, part_rank(out, done),
+                  (int)channel, MPI_COMM_WORLD, &requests[1]);
         doze_until_done(requests[0]);
         doze_until_done(requests[1]);
         MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
@@ -56,8 +58,10 @@ static void close_transport(void) {
     MPI_Finalize();
 }
 
-__attribute__((visibility("default"))) const struct transport *diff1d_transport_open(const char **reason) {
-    static struct transport transport = {.swap = swap, .gather_all = gather_all, .close = close_transport};
+__attribute__((visibility("default"))) const struct transport *
+diff1d_transport_open(const char **reason) {
+    static struct transport transport = {
+        .swap = swap, .gather_all = gather_all, .close = close_transport};
     int threading = 0;
     MPI_Init_thread(NULL, NULL, MPI_THREAD_MULTIPLE, &threading);
     if (threading < MPI_THREAD_MULTIPLE) {
@@ -68,7 +72,8 @@ __attribute__((visibility("default"))) const struct transport *diff1d_transport_
     MPI_Comm local;
     MPI_Comm_rank(MPI_COMM_WORLD, &transport.rank);
     MPI_Comm_size(MPI_COMM_WORLD, &transport.count);
-    MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, transport.rank, MPI_INFO_NULL, &local);
+    MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, transport.rank, MPI_INFO_NULL,
+                        &local);
     MPI_Comm_rank(local, &transport.local_rank);
     MPI_Comm_size(local, &transport.local_count);
     MPI_Comm_free(&local);

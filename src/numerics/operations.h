@@ -10,8 +10,8 @@
     ENTRY(OP_SUBTRACT, a - b)                                                                      \
     ENTRY(OP_MULTIPLY, (a) * (b))                                                                  \
     ENTRY(OP_DIVIDE, a / b)                                                                        \
-    ENTRY(OP_POWER, pow(a, b)) \
-    ENTRY(OP_SWEPT_POWER, swept_power(a, b))                                                                     \
+    ENTRY(OP_POWER, pow(a, b))                                                                     \
+    ENTRY(OP_SWEPT_POWER, swept_power(a, b))                                                       \
     ENTRY(OP_NEGATE, -a)                                                                           \
     ENTRY(OP_LESS, truth(a < b, a, b))                                                             \
     ENTRY(OP_AT_MOST, truth(a <= b, a, b))                                                         \

@@ -19,7 +19,8 @@ PORTABLE struct bounds bounds_between(double a, double b) {
 PORTABLE struct bounds corners(int operation, struct bounds a, struct bounds b) {
     struct bounds bounds = {NAN, NAN};
     for (int corner = 0; corner < 4; corner++) {
-        double value = operate(operation, corner & 1 ? a.high : a.low, corner & 2 ? b.high : b.low, 0);
+        double value =
+            operate(operation, corner & 1 ? a.high : a.low, corner & 2 ? b.high : b.low, 0);
         bounds.low = fmin(bounds.low, value);
         bounds.high = fmax(bounds.high, value);
     }
@@ -42,7 +43,9 @@ PORTABLE double table_place(const double *tables, struct lookup table, double at
     double turn = table.repeats ? floor((at - arguments[0]) / period) : 0;
     if (table.repeats)
         at = arguments[0] + floored_remainder(at - arguments[0], period);
-    return at < arguments[0] ? -1 : turn * (double)table.rows + (double)lookup_row(arguments, table.rows, at);
+    return at < arguments[0]
+               ? -1
+               : turn * (double)table.rows + (double)lookup_row(arguments, table.rows, at);
 }
 
 PORTABLE bool may_switch(int operation, struct bounds a, struct bounds b) {
@@ -83,7 +86,8 @@ PORTABLE bool bound_operation(int operation, struct bounds a, struct bounds b, s
                               struct bounds *value) {
     if (operation == OP_IF)
         *value = a.low != 0 || a.high != 0 ? b : c;
-    else if ((operation == OP_TAN && passes(a, M_PI / 2, M_PI)) || (operation == OP_DIVIDE && straddles_zero(b)))
+    else if ((operation == OP_TAN && passes(a, M_PI / 2, M_PI)) ||
+             (operation == OP_DIVIDE && straddles_zero(b)))
         *value = bounds_between(-INFINITY, INFINITY);
     else
         *value = corners(operation, a, b);
@@ -92,15 +96,16 @@ PORTABLE bool bound_operation(int operation, struct bounds a, struct bounds b, s
 
 PORTABLE bool bound_table(int operation, const double *tables, struct lookup table, struct bounds a,
                           struct bounds *value) {
-    *value = bounds_between(look_up(operation, tables, table, a.low), look_up(operation, tables, table, a.high));
+    *value = bounds_between(look_up(operation, tables, table, a.low),
+                            look_up(operation, tables, table, a.high));
     return table_place(tables, table, a.low) < table_place(tables, table, a.high);
 }
 
 typedef bool switch_test(const void *formulas, double x, struct bounds time);
 
 // The first switch at x within [from, to], at most `resolution` late; else infinity.
-PORTABLE double first_switch(switch_test *test, const void *formulas, double x, double from, double to,
-                             double resolution) {
+PORTABLE double first_switch(switch_test *test, const void *formulas, double x, double from,
+                             double to, double resolution) {
     // Bounds are loose where t cancels itself, as in max(t, t). The search must end even so.
     enum { MOST_TRIALS = 1000 };
     double width = to - from;

@@ -149,12 +149,15 @@ double h5_get_number(hid_t object, const char *name) {
 }
 
 static bool transfer(hid_t dataset, struct slab slab, int value_bytes, const void *from, void *to) {
-    hsize_t start[3] = {(hsize_t)slab.row, (hsize_t)(slab.members ? slab.member : slab.first), (hsize_t)slab.first};
-    hsize_t count[3] = {(hsize_t)slab.rows, (hsize_t)(slab.members ? slab.members : slab.count), (hsize_t)slab.count};
+    hsize_t start[3] = {(hsize_t)slab.row, (hsize_t)(slab.members ? slab.member : slab.first),
+                        (hsize_t)slab.first};
+    hsize_t count[3] = {(hsize_t)slab.rows, (hsize_t)(slab.members ? slab.members : slab.count),
+                        (hsize_t)slab.count};
     hid_t in_file = H5Dget_space(dataset);
     int rank = H5Sget_simple_extent_ndims(in_file);
-    hid_t in_memory =
-        rank >= 1 && rank <= (slab.members ? 3 : 2) ? H5Screate_simple(rank, count, NULL) : H5I_INVALID_HID;
+    hid_t in_memory = rank >= 1 && rank <= (slab.members ? 3 : 2)
+                          ? H5Screate_simple(rank, count, NULL)
+                          : H5I_INVALID_HID;
     hid_t type = h5_number_type(value_bytes);
     bool done = in_memory >= 0 &&
                 H5Sselect_hyperslab(in_file, H5S_SELECT_SET, start, NULL, count, NULL) >= 0 &&

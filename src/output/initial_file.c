@@ -43,7 +43,8 @@ static bool load(struct problem *problem, hid_t file, hid_t dataset) {
             (long long)problem->body.stored_points);
     if (problem->ensemble.members == 0)
         return initial_fill(problem, read_values, &source);
-    double *values = arena_array(problem->arena, (size_t)problem->body.stored_points, sizeof *values);
+    double *values =
+        arena_array(problem->arena, (size_t)problem->body.stored_points, sizeof *values);
     problem->initial_values = values;
     return values && read_values(&source, 0, problem->body.stored_points, values);
 }

@@ -19,14 +19,17 @@ double result_bytes(const struct problem *problem, int64_t rows) {
     double series = 0;
     for (int i = 0; i < readings_count(problem); i++)
         series += reading_name(problem, i, name) != NULL;
-    double row = (double)member_count(problem) * (row_bytes(sampling) + series * sizeof(double)) + sizeof(double);
-    double fixed = (double)(sampling->positions + problem->forest.table_data_count + sampling->row_size - sampling->columns) +
-                   (double)ensemble->members * (double)(2 + ensemble->count + ensemble->moves_grid * sampling->positions);
+    double row = (double)member_count(problem) * (row_bytes(sampling) + series * sizeof(double)) +
+                 sizeof(double);
+    double fixed = (double)(sampling->positions + problem->forest.table_data_count +
+                            sampling->row_size - sampling->columns) +
+                   (double)ensemble->members *
+                       (double)(2 + ensemble->count + ensemble->moves_grid * sampling->positions);
     return (double)rows * row + fixed * sizeof(double) + METADATA_BYTES;
 }
 
 struct axis {
-    hid_t scale; // 0 for a dataset that is to become the scale.
+    hid_t scale;  // 0 for a dataset that is to become the scale.
     int64_t size; // 0 for no such axis.
 };
 
@@ -52,7 +55,8 @@ static bool attach_scales(hid_t dataset, const struct dataset *plan) {
     for (const struct axis *axis = plan->axes; axis < plan->axes + 3; axis++) {
         if (axis->size == 0)
             continue;
-        if ((axis->scale ? H5DSattach_scale(dataset, axis->scale, rank++) : H5DSset_scale(dataset, path_name(plan->name))) < 0)
+        if ((axis->scale ? H5DSattach_scale(dataset, axis->scale, rank++)
+                         : H5DSset_scale(dataset, path_name(plan->name))) < 0)
             return false;
     }
     return true;
@@ -73,26 +77,40 @@ static hid_t make_dataset(struct builder *builder, struct dataset plan) {
     H5Pset_obj_track_times(creation, false);
     if (plan.fills)
         H5Pset_fill_value(creation, H5T_NATIVE_DOUBLE, &not_a_number);
-    hid_t dataset = builder->right ? H5Dcreate2(builder->file, plan.name, plan.type, space, H5P_DEFAULT, creation, H5P_DEFAULT) : H5I_INVALID_HID;
-    builder->right = dataset >= 0 && (!plan.unit || h5_put_string(dataset, "units", plan.unit, 0)) && attach_scales(dataset, &plan);
+    hid_t dataset = builder->right ? H5Dcreate2(builder->file, plan.name, plan.type, space,
+                                                H5P_DEFAULT, creation, H5P_DEFAULT)
+                                   : H5I_INVALID_HID;
+    builder->right = dataset >= 0 &&
+                     (!plan.unit || h5_put_string(dataset, "units", plan.unit, 0)) &&
+                     attach_scales(dataset, &plan);
     h5_close(creation);
     h5_close(space);
     return dataset;
 }
 
-static struct axis make_axis(struct builder *builder, const char *name, int64_t size, const char *unit, bool fills) {
-    return (struct axis){make_dataset(builder, (struct dataset){name, {{0, size}}, H5T_NATIVE_DOUBLE, unit, fills}), size};
+static struct axis make_axis(struct builder *builder, const char *name, int64_t size,
+                             const char *unit, bool fills) {
+    return (struct axis){
+        make_dataset(builder, (struct dataset){name, {{0, size}}, H5T_NATIVE_DOUBLE, unit, fills}),
+        size};
 }
 
 // With a row per time: a field, or without `points` a time series.
-static void make_rows(struct builder *builder, const char *name, struct axis points, const char *unit) {
+static void make_rows(struct builder *builder, const char *name, struct axis points,
+                      const char *unit) {
     const struct problem *problem = builder->problem;
     int value_bytes = points.size ? problem->sampling.value_bytes : (int)sizeof(double);
-    double bytes = (double)builder->time.size * (double)member_count(problem) * (double)greatest(points.size, 1) * value_bytes;
+    double bytes = (double)builder->time.size * (double)member_count(problem) *
+                   (double)greatest(points.size, 1) * value_bytes;
     bool fills = bytes <= LARGEST_FILLED || points.size + builder->member.size == 0;
-    hid_t dataset = make_dataset(builder, (struct dataset){name, {builder->time, builder->member, points}, h5_number_type(value_bytes), unit, fills});
+    hid_t dataset = make_dataset(builder, (struct dataset){name,
+                                                           {builder->time, builder->member, points},
+                                                           h5_number_type(value_bytes),
+                                                           unit,
+                                                           fills});
     if (builder->coordinates && !strstr(name, "restart/"))
-        builder->right = builder->right && h5_put_string(dataset, "coordinates", builder->coordinates, 0);
+        builder->right =
+            builder->right && h5_put_string(dataset, "coordinates", builder->coordinates, 0);
     h5_close(dataset);
 }
 
@@ -100,12 +118,14 @@ static void make_rows(struct builder *builder, const char *name, struct axis poi
 static hid_t make_per_member(struct builder *builder, const char *name, hid_t type, int parameter) {
     enum { AT_ONCE = 8192 };
     const struct ensemble *ensemble = &builder->problem->ensemble;
-    hid_t dataset = make_dataset(builder, (struct dataset){name, {builder->member}, type, NULL, false});
+    hid_t dataset =
+        make_dataset(builder, (struct dataset){name, {builder->member}, type, NULL, false});
     for (int64_t first = 0; builder->right && first < ensemble->members; first += AT_ONCE) {
         double values[AT_ONCE];
         int64_t count = least(AT_ONCE, ensemble->members - first);
         for (int64_t i = 0; i < count; i++)
-            values[i] = parameter < 0 ? (double)(first + i) : ensemble_value(ensemble, parameter, first + i);
+            values[i] = parameter < 0 ? (double)(first + i)
+                                      : ensemble_value(ensemble, parameter, first + i);
         builder->right = h5_write(dataset, rows_slab(first, count), sizeof *values, values);
     }
     return dataset;
@@ -124,26 +144,33 @@ static void make_members(struct builder *builder, struct axis x) {
             builder->coordinates = arena_print(problem->arena, "%s %s", builder->coordinates, name);
     }
     builder->right = builder->right && builder->coordinates;
-    h5_close(make_dataset(builder, (struct dataset){"status", {builder->member}, H5T_NATIVE_INT, NULL, false}));
+    h5_close(make_dataset(
+        builder, (struct dataset){"status", {builder->member}, H5T_NATIVE_INT, NULL, false}));
     if (ensemble->moves_grid)
-        h5_close(make_dataset(builder, (struct dataset){"position", {builder->member, x}, H5T_NATIVE_DOUBLE, problem->output.x_unit, false}));
+        h5_close(make_dataset(builder, (struct dataset){"position",
+                                                        {builder->member, x},
+                                                        H5T_NATIVE_DOUBLE,
+                                                        problem->output.x_unit,
+                                                        false}));
 }
 
 static void make_restart(struct builder *builder, const struct credits *credits) {
     const struct problem *problem = builder->problem;
     hid_t group = H5Gcreate2(builder->file, "restart", H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT);
-    builder->right = builder->right && h5_put_string(group, "first_config", credits->first_config, 0) &&
-                     h5_put_number(group, "whole_step", H5T_NATIVE_DOUBLE, problem->whole_step) &&
-                     h5_put_number(group, "replaces", H5T_NATIVE_INT, credits->replaces) &&
-                     (!builder->coordinates || h5_put_string(group, "swept", builder->coordinates, 0));
+    builder->right =
+        builder->right && h5_put_string(group, "first_config", credits->first_config, 0) &&
+        h5_put_number(group, "whole_step", H5T_NATIVE_DOUBLE, problem->whole_step) &&
+        h5_put_number(group, "replaces", H5T_NATIVE_INT, credits->replaces) &&
+        (!builder->coordinates || h5_put_string(group, "swept", builder->coordinates, 0));
     h5_close(group);
     for (int i = 0; i < problem->forest.table_count; i++) {
         const struct table *table = &problem->forest.tables[i];
         char name[READING_NAME_BYTES];
         snprintf(name, sizeof name, "restart/table_%s", table->name);
         struct axis data = make_axis(builder, name, 2 * table->lookup.rows, NULL, false);
-        builder->right = builder->right && h5_write(data.scale, rows_slab(0, data.size), sizeof(double),
-                                  problem->forest.table_data + table->lookup.offset);
+        builder->right =
+            builder->right && h5_write(data.scale, rows_slab(0, data.size), sizeof(double),
+                                       problem->forest.table_data + table->lookup.offset);
         h5_close(data.scale);
     }
     if (problem->sampling.row_size > problem->sampling.columns) {
@@ -172,7 +199,8 @@ static bool make_all(struct builder *builder, const struct credits *credits, int
     h5_close(x.scale);
     h5_close(builder->member.scale);
     h5_close(builder->time.scale);
-    return builder->right && h5_put_number(builder->file, "format_version", H5T_NATIVE_INT, FORMAT_VERSION) &&
+    return builder->right &&
+           h5_put_number(builder->file, "format_version", H5T_NATIVE_INT, FORMAT_VERSION) &&
            h5_put_string(builder->file, "diff1d_version", DIFF1D_VERSION, 0) &&
            h5_put_string(builder->file, "config", credits->config, 0) &&
            h5_put_string(builder->file, "method", METHOD_NAMES[problem->method], 0);

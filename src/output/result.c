@@ -8,7 +8,7 @@
 
 #include "model/readings.h"
 
-enum { TIMES_AT_ONCE = 4096,  EAGER_BYTES = 8 << 20 };
+enum { TIMES_AT_ONCE = 4096, EAGER_BYTES = 8 << 20 };
 
 static bool fail_to_write(struct result *result, const char *reason, struct error *error) {
     result->troubled = true;
@@ -20,7 +20,8 @@ bool result_fail(struct result *result, struct error *error) {
 }
 
 // Sizes of 0 stand for axes that it does not have.
-static hid_t open_shaped(const struct result *result, const char *name, int64_t rows, int64_t members, int64_t columns) {
+static hid_t open_shaped(const struct result *result, const char *name, int64_t rows,
+                         int64_t members, int64_t columns) {
     hid_t dataset = H5Dopen2(result->file, name, H5P_DEFAULT);
     const int64_t wanted[3] = {rows, members, columns};
     int64_t shape[3];
@@ -32,7 +33,9 @@ static hid_t open_shaped(const struct result *result, const char *name, int64_t 
     if (fits && axis == rank)
         return dataset;
     h5_close(dataset);
-    (void)refuse(result->problem->arena->error, "%s is damaged: /%s is missing or has the wrong shape. Run its config again", result->name, name);
+    (void)refuse(result->problem->arena->error,
+                 "%s is damaged: /%s is missing or has the wrong shape. Run its config again",
+                 result->name, name);
     return H5I_INVALID_HID;
 }
 
@@ -61,7 +64,8 @@ bool result_attach(struct result *result, const char *path) {
     if (problem->ensemble.members > 0)
         result->status = open_shaped(result, "status", 0, problem->ensemble.members, 0);
     if (problem->ensemble.moves_grid)
-        result->position = open_shaped(result, "position", 0, problem->ensemble.members, sampling->positions);
+        result->position =
+            open_shaped(result, "position", 0, problem->ensemble.members, sampling->positions);
     char name[READING_NAME_BYTES];
     for (int i = 0; i < readings_count(problem); i++)
         if (reading_name(problem, i, name))
@@ -84,7 +88,7 @@ bool result_open(struct result *result, const struct problem *problem, const cha
 }
 
 bool result_write(struct result *result, hid_t dataset, struct slab slab, int value_bytes,
-                       const void *values, struct error *error) {
+                  const void *values, struct error *error) {
     h5_enter();
     bool written = h5_write(dataset, slab, value_bytes, values) || result_fail(result, error);
     h5_leave();
@@ -115,15 +119,16 @@ bool result_write_piece(struct result *result, int64_t first_row, const struct p
     for (int64_t row = 0; row < piece->rows; row += rows_at_once) {
         const char *values = (const char *)piece->values + row * piece->count * bytes;
         struct slab u = {first_row + piece->row + row, rows_at_once, piece->first, in_u, 0, 0};
-        struct slab state = {u.row, 1, piece->first + in_u - sampling->columns,
-                             piece->count - in_u, 0, 0};
+        struct slab state = {u.row, 1, piece->first + in_u - sampling->columns, piece->count - in_u,
+                             0,     0};
         if ((u.count > 0 && !result_write(result, result->u, u, bytes, values, error)) ||
             (state.count > 0 &&
              !result_write(result, result->state, state, bytes, values + in_u * bytes, error)))
             return false;
     }
-    result_urge_disk(result, piece->rows * piece->count * bytes, (first_row + piece->row) * sampling->columns +
-                              least(piece->first, sampling->columns));
+    result_urge_disk(result, piece->rows * piece->count * bytes,
+                     (first_row + piece->row) * sampling->columns +
+                         least(piece->first, sampling->columns));
     return true;
 }
 
@@ -131,7 +136,7 @@ bool result_write_reading(struct result *result, int reading, int64_t first_row,
                           const double *values, struct error *error) {
     return result->readings[reading] <= 0 ||
            result_write(result, result->readings[reading], rows_slab(first_row, rows),
-                      sizeof(double), values, error);
+                        sizeof(double), values, error);
 }
 
 bool result_sync(struct result *result, struct error *error) {

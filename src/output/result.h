@@ -25,7 +25,7 @@ struct result {
     const char *name; // For messages.
     hid_t file, time, u, state;
     hid_t status, position; // Of a sweep.
-    hid_t *readings; // One for each of readings_count(); 0 for those not stored.
+    hid_t *readings;        // One for each of readings_count(); 0 for those not stored.
     int descriptor;
     int64_t rows;
     int64_t u_offset;   // In the file.
@@ -42,7 +42,8 @@ bool result_open(struct result *result, const struct problem *problem, const cha
                  bool writable);
 
 // These may be called on another thread, one at a time.
-bool result_write(struct result *result, hid_t dataset, struct slab slab, int value_bytes, const void *values, struct error *error);
+bool result_write(struct result *result, hid_t dataset, struct slab slab, int value_bytes,
+                  const void *values, struct error *error);
 bool result_write_piece(struct result *result, int64_t first_row, const struct piece *piece,
                         struct error *error);
 bool result_write_reading(struct result *result, int reading, int64_t first_row, int64_t rows,
@@ -55,8 +56,6 @@ void result_urge_disk(struct result *result, int64_t written_bytes, int64_t valu
 // `given` has them, from row 0 on.
 bool result_commit(struct result *result, int64_t first_row, int64_t end_row, const double *given,
                    struct error *error);
-
-
 
 // Rewrites, in place, the attributes that are known only once the run has ended.
 bool result_sign(struct result *result, const struct credits *credits, double solve_seconds,

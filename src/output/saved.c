@@ -56,7 +56,8 @@ static bool read_tables(struct saved *saved, hid_t restart, struct arena *arena)
     return true;
 }
 
-static bool read_ensemble(struct ensemble *ensemble, hid_t file, hid_t restart, struct arena *arena) {
+static bool read_ensemble(struct ensemble *ensemble, hid_t file, hid_t restart,
+                          struct arena *arena) {
     char *names = h5_get_string(restart, "swept", arena);
     if (!names)
         return H5Lexists(file, "member", H5P_DEFAULT) == 0;
@@ -97,7 +98,8 @@ static bool read_contents(struct saved *saved, hid_t file, hid_t restart, struct
     saved->rows = saved_whole_rows(file);
     saved->times = saved->rows > 0 ? read_vector(file, "time", &saved->capacity, arena) : NULL;
     return (saved->credits.config && saved->credits.first_config && saved->credits.device &&
-            saved->whole_step > 0 && saved->times && read_tables(saved, restart, arena) && read_ensemble(&saved->ensemble, file, restart, arena)) ||
+            saved->whole_step > 0 && saved->times && read_tables(saved, restart, arena) &&
+            read_ensemble(&saved->ensemble, file, restart, arena)) ||
            refuse(arena->error, "%s is damaged: parts of it cannot be read. Run its config again",
                   path);
 }
@@ -118,35 +120,43 @@ static bool refuse_unreadable(const struct saved *saved, struct error *error) {
     return refuse(error, "cannot read the last snapshot of %s: %s", saved->path, h5_reason());
 }
 
-bool saved_field(const struct saved *saved, const struct result *result, struct span members, struct span points, void *values) {
+bool saved_field(const struct saved *saved, const struct result *result, struct span members,
+                 struct span points, void *values) {
     const struct problem *problem = result->problem;
-    struct slab slab = {saved->rows - 1, 1, points.first, span_size(points), members.first, span_size(members)};
+    struct slab slab = {saved->rows - 1,   1, points.first, span_size(points), members.first,
+                        span_size(members)};
     h5_enter();
-    bool read = h5_read(result->state > 0 ? result->state : result->u, slab, problem->real_bytes, values) ||
-                refuse_unreadable(saved, problem->arena->error);
+    bool read =
+        h5_read(result->state > 0 ? result->state : result->u, slab, problem->real_bytes, values) ||
+        refuse_unreadable(saved, problem->arena->error);
     h5_leave();
     return read;
 }
 
-bool saved_reading(const struct saved *saved, const struct result *result, struct span members, int reading, double *values) {
+bool saved_reading(const struct saved *saved, const struct result *result, struct span members,
+                   int reading, double *values) {
     struct slab slab = {saved->rows - 1, 1, 0, 1, members.first, span_size(members)};
     memset(values, 0, (size_t)greatest(slab.members, 1) * sizeof *values);
     h5_enter();
-    bool read = result->readings[reading] <= 0 || h5_read(result->readings[reading], slab, sizeof *values, values) ||
+    bool read = result->readings[reading] <= 0 ||
+                h5_read(result->readings[reading], slab, sizeof *values, values) ||
                 refuse_unreadable(saved, result->problem->arena->error);
     h5_leave();
     return read;
 }
 
 // /status is written with each row, before its commit, so it may tell of rows that were lost.
-bool saved_status(const struct saved *saved, const struct result *result, struct span members, double *statuses) {
+bool saved_status(const struct saved *saved, const struct result *result, struct span members,
+                  double *statuses) {
     double minima[MEMBERS_AT_ONCE];
     h5_enter();
     bool read = saved_reading(saved, result, members, READING_MIN, minima) &&
-                (h5_read(result->status, rows_slab(members.first, span_size(members)), sizeof *statuses, statuses) ||
+                (h5_read(result->status, rows_slab(members.first, span_size(members)),
+                         sizeof *statuses, statuses) ||
                  refuse_unreadable(saved, result->problem->arena->error));
     h5_leave();
     for (int64_t i = 0; read && i < span_size(members); i++)
-        statuses[i] = isnan(minima[i]) ? fmin(fmax(statuses[i], FAULT_NOT_FINITE), FAULT_OTHER) : FAULT_NONE;
+        statuses[i] =
+            isnan(minima[i]) ? fmin(fmax(statuses[i], FAULT_NOT_FINITE), FAULT_OTHER) : FAULT_NONE;
     return read;
 }

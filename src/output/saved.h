@@ -22,9 +22,12 @@ enum { MEMBERS_AT_ONCE = 8192 };
 
 // These read the last whole row, from the file opened as a result. `members` is empty for a single
 // run, and for the status at most MEMBERS_AT_ONCE. A reading that is not stored is 0.
-bool saved_field(const struct saved *saved, const struct result *result, struct span members, struct span points, void *values);
-bool saved_reading(const struct saved *saved, const struct result *result, struct span members, int reading, double *values);
-bool saved_status(const struct saved *saved, const struct result *result, struct span members, double *statuses);
+bool saved_field(const struct saved *saved, const struct result *result, struct span members,
+                 struct span points, void *values);
+bool saved_reading(const struct saved *saved, const struct result *result, struct span members,
+                   int reading, double *values);
+bool saved_status(const struct saved *saved, const struct result *result, struct span members,
+                  double *statuses);
 
 // Copies the whole rows into a new result of the same problem, and commits them at their old times.
 bool saved_copy(const struct saved *saved, struct result *result, struct error *error);

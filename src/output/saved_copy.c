@@ -13,7 +13,8 @@ struct copier {
 
 static bool copy_slab(const struct copier *copier, hid_t to, hid_t from, struct slab slab) {
     return (h5_read(from, slab, sizeof(double), copier->buffer) ||
-            fail(copier->error, "cannot read the earlier rows of %s: %s", copier->result->name, h5_reason())) &&
+            fail(copier->error, "cannot read the earlier rows of %s: %s", copier->result->name,
+                 h5_reason())) &&
            result_write(copier->result, to, slab, sizeof(double), copier->buffer, copier->error);
 }
 
@@ -27,23 +28,28 @@ static bool copy_dataset(const struct copier *copier, hid_t to, hid_t from, int6
     for (int64_t row = 0; row < rows; row += planes)
         for (int64_t line = 0; line < shape[1]; line += lines)
             for (int64_t entry = 0; entry < shape[2]; entry += entries)
-                if (!copy_slab(copier, to, from, (struct slab){row, least(planes, rows - row), entry, least(entries, shape[2] - entry),
-                                                               line, least(lines, shape[1] - line)}))
+                if (!copy_slab(copier, to, from,
+                               (struct slab){row, least(planes, rows - row), entry,
+                                             least(entries, shape[2] - entry), line,
+                                             least(lines, shape[1] - line)}))
                     return false;
     return true;
 }
 
-static bool copy_all(const struct copier *copier, const struct saved *saved, const struct result *from) {
+static bool copy_all(const struct copier *copier, const struct saved *saved,
+                     const struct result *from) {
     struct result *to = copier->result;
     struct span members = {0, to->problem->ensemble.members};
-    bool copied = copy_dataset(copier, to->u, from->u, saved->rows) && copy_dataset(copier, to->state, from->state, saved->rows) &&
+    bool copied = copy_dataset(copier, to->u, from->u, saved->rows) &&
+                  copy_dataset(copier, to->state, from->state, saved->rows) &&
                   copy_dataset(copier, to->position, from->position, members.end);
     for (int i = 0; copied && i < readings_count(to->problem); i++)
         copied = copy_dataset(copier, to->readings[i], from->readings[i], saved->rows);
     for (int64_t index = 0; copied && index * MEMBERS_AT_ONCE < members.end; index++) {
         struct span some = span_piece(members, MEMBERS_AT_ONCE, index);
         copied = saved_status(saved, from, some, copier->buffer) &&
-                 result_write(to, to->status, rows_slab(some.first, span_size(some)), sizeof(double), copier->buffer, copier->error);
+                 result_write(to, to->status, rows_slab(some.first, span_size(some)),
+                              sizeof(double), copier->buffer, copier->error);
     }
     return copied;
 }
@@ -52,8 +58,8 @@ bool saved_copy(const struct saved *saved, struct result *result, struct error *
     struct copier copier = {result, malloc(COPIED_VALUES * sizeof(double)), error};
     struct result earlier;
     h5_enter();
-    bool copied = result_open(&earlier, result->problem, saved->path, false) && (copier.buffer || out_of_memory(error)) &&
-                  copy_all(&copier, saved, &earlier);
+    bool copied = result_open(&earlier, result->problem, saved->path, false) &&
+                  (copier.buffer || out_of_memory(error)) && copy_all(&copier, saved, &earlier);
     result_close(&earlier);
     h5_leave();
     free(copier.buffer);

@@ -5,7 +5,6 @@
 // thousand when they are fast. With no free slot the solver waits: no snapshot is ever dropped.
 #pragma once
 
-
 #include <stdatomic.h>
 
 #include "base/threads.h"

@@ -73,7 +73,9 @@ static bool override(diff1d_job *job, const char *assignment) {
 
 static bool check(diff1d_job *job, const char *unused) {
     (void)unused;
-    if (!job_prepare(job) || (job->problem.initial_file && !job_is_sweep(job) && !job_fill_field(job)) || !ranks_agree(job->ranks, &job->error))
+    if (!job_prepare(job) ||
+        (job->problem.initial_file && !job_is_sweep(job) && !job_fill_field(job)) ||
+        !ranks_agree(job->ranks, &job->error))
         return false;
     report_check(job);
     return true;

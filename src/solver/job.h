@@ -17,7 +17,7 @@
 
 struct statistics {
     double began, last_report; // On the clock.
-    double sweeps; // Steps, or terms of the series; in a sweep, the members' mean.
+    double sweeps;             // Steps, or terms of the series; in a sweep, the members' mean.
     double solve_seconds, compute_seconds, write_seconds;
 };
 
@@ -38,7 +38,7 @@ struct diff1d_job {
     struct claim claim;
     struct credits credits;
     struct stretch stretch; // Where ranks share one chain.
-    struct roster roster; // Of a sweep.
+    struct roster roster;   // Of a sweep.
 
     // Only when resuming:
     bool resumes;

@@ -14,8 +14,9 @@ struct loop {
 static bool beat(void *context, double done) {
     const struct loop *loop = context;
     diff1d_job *job = loop->job;
-    double sweeps = job->problem.method == METHOD_IMPLICIT ? job->backend->controller.steps - job->last_readings[READING_STEPS]
-                                                           : job->statistics.sweeps + done * loop->leg_sweeps;
+    double sweeps = job->problem.method == METHOD_IMPLICIT
+                        ? job->backend->controller.steps - job->last_readings[READING_STEPS]
+                        : job->statistics.sweeps + done * loop->leg_sweeps;
     report_progress(job, loop->leg_begins + done * loop->leg_lasts, sweeps);
     return job_may_go_on(job);
 }
@@ -27,7 +28,8 @@ static bool advance(struct loop *loop, int64_t row) {
         const struct leg *leg = &passage.legs[passage_leg(&passage, turn)];
         loop->leg_lasts = passage.durations[passage_leg(&passage, turn)];
         loop->leg_sweeps = (double)leg->sweeps;
-        if (!beat(loop, 0) || !backend->operations->advance(backend, leg, turn == passage.count - 1))
+        if (!beat(loop, 0) ||
+            !backend->operations->advance(backend, leg, turn == passage.count - 1))
             return false;
         loop->leg_begins += loop->leg_lasts;
         loop->job->statistics.sweeps += loop->leg_sweeps;

@@ -19,8 +19,10 @@ double roster_bytes(const struct roster *roster, const struct problem *first) {
 
 bool roster_open(struct roster *roster, const struct problem *first) {
     if (!roster->fields) {
-        roster->fields = arena_array(first->arena, (size_t)span_size(roster->own), (size_t)field_bytes(first));
-        roster->standings = arena_array(first->arena, (size_t)span_size(roster->own), sizeof(struct standing));
+        roster->fields =
+            arena_array(first->arena, (size_t)span_size(roster->own), (size_t)field_bytes(first));
+        roster->standings =
+            arena_array(first->arena, (size_t)span_size(roster->own), sizeof(struct standing));
     }
     return roster->fields && roster->standings;
 }
@@ -29,7 +31,8 @@ void *roster_field(const struct roster *roster, const struct problem *first, int
     return roster->fields + (size_t)(member - roster->own.first) * (size_t)field_bytes(first);
 }
 
-static bool read_member(struct member *member, const struct document *document, const struct problem *first, int64_t index, bool vets) {
+static bool read_member(struct member *member, const struct document *document,
+                        const struct problem *first, int64_t index, bool vets) {
     static const struct messenger SILENCE = {0};
     struct problem *problem = &member->passenger.problem;
     member->index = index;
@@ -42,14 +45,16 @@ static bool read_member(struct member *member, const struct document *document, 
 
 static bool counts_agree(const struct body *a, const struct body *b) {
     for (int i = 0; i < a->layer_count; i++)
-        if (a->layers[i].intervals != b->layers[i].intervals || a->layers[i].stored != b->layers[i].stored ||
+        if (a->layers[i].intervals != b->layers[i].intervals ||
+            a->layers[i].stored != b->layers[i].stored ||
             a->layers[i].first_point != b->layers[i].first_point)
             return false;
     return a->points == b->points;
 }
 
 // Tries the member's parameters one by one, with the others as in the first member.
-static const char *find_culprit(const struct document *document, const struct problem *first, int64_t index) {
+static const char *find_culprit(const struct document *document, const struct problem *first,
+                                int64_t index) {
     const struct ensemble *ensemble = &first->ensemble;
     struct problem mixed = *first;
     struct swept parameters[MOST_SWEPT];
@@ -57,12 +62,14 @@ static const char *find_culprit(const struct document *document, const struct pr
     mixed.ensemble.parameters = parameters;
     for (int i = 0; i < ensemble->count; i++) {
         values[i] = ensemble_value(ensemble, i, 0);
-        parameters[i] = (struct swept){ensemble->parameters[i].name, SPREAD_LIST, .values = &values[i], .count = 1, .repeats = 1};
+        parameters[i] = (struct swept){ensemble->parameters[i].name, SPREAD_LIST,
+                                       .values = &values[i], .count = 1, .repeats = 1};
     }
     for (int i = 0; i < ensemble->count - 1; i++) {
         struct member trial = {.room = NULL};
         values[i] = ensemble_value(ensemble, i, index);
-        bool differs = read_member(&trial, document, &mixed, 0, false) && !counts_agree(&trial.passenger.problem.body, &first->body);
+        bool differs = read_member(&trial, document, &mixed, 0, false) &&
+                       !counts_agree(&trial.passenger.problem.body, &first->body);
         member_release(&trial);
         if (differs)
             return parameters[i].name;
@@ -70,15 +77,19 @@ static const char *find_culprit(const struct document *document, const struct pr
     return ensemble->parameters[ensemble->count - 1].name;
 }
 
-bool member_derive(struct member *member, const struct document *document, const struct problem *first, int64_t index, bool vets) {
+bool member_derive(struct member *member, const struct document *document,
+                   const struct problem *first, int64_t index, bool vets) {
     struct problem *problem = &member->passenger.problem;
     if (!read_member(member, document, first, index, vets))
         return false;
     if (!counts_agree(&problem->body, &first->body))
         return refuse(&member->error,
-                      "the swept parameter '%s' changes the number of points, from %lld to %lld, but all members must have the same. "
-                      "Give points in place of dx; keep a resistance above 0, and a partition unlike its neighbour's",
-                      find_culprit(document, first, index), (long long)first->body.stored_points, (long long)problem->body.stored_points);
+                      "the swept parameter '%s' changes the number of points, from %lld to %lld, "
+                      "but all members must have the same. "
+                      "Give points in place of dx; keep a resistance above 0, and a partition "
+                      "unlike its neighbour's",
+                      find_culprit(document, first, index), (long long)first->body.stored_points,
+                      (long long)problem->body.stored_points);
     return laws_build(problem) && readings_plan(problem) && tabulate(problem);
 }
 
@@ -86,21 +97,27 @@ void member_release(struct member *member) {
     arena_free(&member->arena);
 }
 
-bool member_embark(struct member *member, const struct roster *roster, const struct problem *first, bool starts) {
+bool member_embark(struct member *member, const struct roster *roster, const struct problem *first,
+                   bool starts) {
     struct passenger *passenger = &member->passenger;
     struct problem *problem = &passenger->problem;
     const struct standing *standing = &roster->standings[member->index - roster->own.first];
     problem->threads = roster->plan.member_threads;
     problem->chain.form |= first->chain.form & FORM_SERIES;
     problem->field = roster_field(roster, first, member->index);
-    if (!tabulate_scale(problem, first->whole_step) || (starts && !initial_fill(problem, NULL, NULL)))
+    if (!tabulate_scale(problem, first->whole_step) ||
+        (starts && !initial_fill(problem, NULL, NULL)))
         return false;
     for (int side = LEFT; side <= RIGHT; side++) {
         member->history.uptake[side] = standing->uptake[side];
-        member->history.end_w[side] = starts ? problem->unheld_ends[side] : field_value(problem, problem->field, end_point(problem, side));
+        member->history.end_w[side] =
+            starts ? problem->unheld_ends[side]
+                   : field_value(problem, problem->field, end_point(problem, side));
         passenger->tallies[side] = (struct tally){0};
     }
-    passenger->controller = starts ? (struct controller){.low = problem->lowest, .high = problem->highest} : standing->controller;
+    passenger->controller =
+        starts ? (struct controller){.low = problem->lowest, .high = problem->highest}
+               : standing->controller;
     passenger->fault = (struct fault){0};
     member->signature = laws_signature(problem);
     return true;
@@ -115,38 +132,45 @@ static void fill_not_a_number(const struct sampling *sampling, void *values, int
     }
 }
 
-void member_record_failed(const struct roster *roster, const struct parcel *parcel, int64_t row, int64_t index) {
+void member_record_failed(const struct roster *roster, const struct parcel *parcel, int64_t row,
+                          int64_t index) {
     const struct sampling *sampling = &parcel->problem->sampling;
     for (int i = 0; i < readings_count(parcel->problem); i++)
         *parcel_reading(parcel, i, row, index) = NAN;
     fill_not_a_number(sampling, parcel_u(parcel, row, index), sampling->columns);
-    fill_not_a_number(sampling, parcel_state(parcel, row, index), sampling->row_size - sampling->columns);
+    fill_not_a_number(sampling, parcel_state(parcel, row, index),
+                      sampling->row_size - sampling->columns);
     *parcel_status(parcel, index) = roster->standings[index - roster->own.first].status;
 }
 
-static enum fault_kind take_readings(struct member *member, int64_t row, struct measurement *measurement, double *readings) {
+static enum fault_kind take_readings(struct member *member, int64_t row,
+                                     struct measurement *measurement, double *readings) {
     struct passenger *passenger = &member->passenger;
     const struct problem *problem = &passenger->problem;
     host_measure(problem, problem->field, passenger->tallies, measurement);
     measurement->controller = passenger->controller;
     measurement->fault = passenger->fault;
-    if (readings_take(problem, measurement, schedule_moment(&problem->schedule, greatest(row - 1, 0)).time,
-                      schedule_moment(&problem->schedule, row).time, &member->history, readings, &member->error))
+    if (readings_take(problem, measurement,
+                      schedule_moment(&problem->schedule, greatest(row - 1, 0)).time,
+                      schedule_moment(&problem->schedule, row).time, &member->history, readings,
+                      &member->error))
         return FAULT_NONE;
     if (passenger->fault.kind == FAULT_NONE)
-        passenger->fault.kind = measurement->summary.broken != NO_POINT ? FAULT_NOT_FINITE : FAULT_OTHER;
+        passenger->fault.kind =
+            measurement->summary.broken != NO_POINT ? FAULT_NOT_FINITE : FAULT_OTHER;
     return passenger->fault.kind;
 }
 
-void member_record(struct member *member, struct roster *roster, const struct parcel *parcel, int64_t row,
-                   struct measurement *measurement, double *readings) {
+void member_record(struct member *member, struct roster *roster, const struct parcel *parcel,
+                   int64_t row, struct measurement *measurement, double *readings) {
     const struct problem *problem = &member->passenger.problem;
     const struct sampling *sampling = &problem->sampling;
     int64_t index = member->index;
     struct standing *standing = &roster->standings[index - roster->own.first];
     double *positions = row == 0 ? parcel_positions(parcel, index) : NULL;
     for (int64_t i = 0; positions && i < sampling->positions; i++)
-        positions[i] = stored_position(&problem->body, sampling_stored(sampling, &problem->body, i));
+        positions[i] =
+            stored_position(&problem->body, sampling_stored(sampling, &problem->body, i));
     if (standing->status == FAULT_NONE)
         standing->status = take_readings(member, row, measurement, readings);
     if (standing->status != FAULT_NONE) {
@@ -157,7 +181,9 @@ void member_record(struct member *member, struct roster *roster, const struct pa
     standing->controller = member->passenger.controller;
     for (int i = 0; i < readings_count(problem); i++)
         *parcel_reading(parcel, i, row, index) = readings[i];
-    host_gather_row(problem, problem->field, (struct span){0, sampling->columns}, parcel_u(parcel, row, index));
-    host_gather_row(problem, problem->field, (struct span){sampling->columns, sampling->row_size}, parcel_state(parcel, row, index));
+    host_gather_row(problem, problem->field, (struct span){0, sampling->columns},
+                    parcel_u(parcel, row, index));
+    host_gather_row(problem, problem->field, (struct span){sampling->columns, sampling->row_size},
+                    parcel_state(parcel, row, index));
     *parcel_status(parcel, index) = FAULT_NONE;
 }

@@ -48,16 +48,19 @@ struct member {
 };
 
 // As far as the columns. Call member_release() afterwards, even if it fails.
-bool member_derive(struct member *member, const struct document *document, const struct problem *first, int64_t index, bool vets);
+bool member_derive(struct member *member, const struct document *document,
+                   const struct problem *first, int64_t index, bool vets);
 void member_release(struct member *member);
 
 // Readies a derived member to go on from its place in the roster, or from the start.
-bool member_embark(struct member *member, const struct roster *roster, const struct problem *first, bool starts);
+bool member_embark(struct member *member, const struct roster *roster, const struct problem *first,
+                   bool starts);
 
 // Puts its row into the parcel, and its standing into the roster. If it has just failed, its error
 // says why. `measurement` and `readings` are room to work in.
-void member_record(struct member *member, struct roster *roster, const struct parcel *parcel, int64_t row,
-                   struct measurement *measurement, double *readings);
+void member_record(struct member *member, struct roster *roster, const struct parcel *parcel,
+                   int64_t row, struct measurement *measurement, double *readings);
 
 // The row of a member that has failed.
-void member_record_failed(const struct roster *roster, const struct parcel *parcel, int64_t row, int64_t index);
+void member_record_failed(const struct roster *roster, const struct parcel *parcel, int64_t row,
+                          int64_t index);

@@ -5,7 +5,8 @@
 #include "solver/job.h"
 
 // A fast data-centre GPU: if even that would not finish first, CUDA need not be started.
-static const struct gpu FAST_GPU = {.multiprocessors = 132, .single_rate = 3e13, .double_rate = 1.5e13};
+static const struct gpu FAST_GPU = {
+    .multiprocessors = 132, .single_rate = 3e13, .double_rate = 1.5e13};
 
 // Buffers, libraries and CUDA itself.
 static const double OVERHEAD_BYTES = 64 << 20;
@@ -16,10 +17,16 @@ bool job_check_memory(diff1d_job *job, double free_bytes) {
     if (bytes <= free_bytes)
         return true;
     if (job_is_sweep(job))
-        return refuse(&job->error, "%lld members of %lld points need %s of host memory, and %s is available. Use fewer members or points, or run.precision = single",
-                      (long long)span_size(job->roster.own), (long long)problem->body.points, bytes_text(bytes).text, bytes_text(free_bytes).text);
-    return refuse(&job->error, "%lld points need %s of host memory (one field is %s), and %s is available. Use fewer points, run.precision = single, or a larger output.stride",
-                  (long long)problem->body.points, bytes_text(bytes).text, bytes_text(field_bytes(problem)).text, bytes_text(free_bytes).text);
+        return refuse(&job->error,
+                      "%lld members of %lld points need %s of host memory, and %s is available. "
+                      "Use fewer members or points, or run.precision = single",
+                      (long long)span_size(job->roster.own), (long long)problem->body.points,
+                      bytes_text(bytes).text, bytes_text(free_bytes).text);
+    return refuse(&job->error,
+                  "%lld points need %s of host memory (one field is %s), and %s is available. Use "
+                  "fewer points, run.precision = single, or a larger output.stride",
+                  (long long)problem->body.points, bytes_text(bytes).text,
+                  bytes_text(field_bytes(problem)).text, bytes_text(free_bytes).text);
 }
 
 // The ranks of a machine take its GPUs in turn, and those on one GPU share its memory.
@@ -40,7 +47,9 @@ static bool choose_gpu(diff1d_job *job, bool cpu_fits) {
     struct error reason = {0};
     if (share.device == DEVICE_GPU)
         return probe_gpu(job, &reason) ||
-               refuse(&job->error, "run.device = gpu, but no GPU can be used: %s. Use run.device = cpu or auto", reason.message);
+               refuse(&job->error,
+                      "run.device = gpu, but no GPU can be used: %s. Use run.device = cpu or auto",
+                      reason.message);
     return share.device == DEVICE_AUTO && method_runs_on_gpu(&job->problem, share.method) &&
            gpu_run_seconds(&share, &FAST_GPU) < cpu_seconds && probe_gpu(job, &reason) &&
            gpu_run_seconds(&share, &job->gpu) < cpu_seconds;
@@ -53,8 +62,10 @@ static bool plan_gpu(diff1d_job *job, struct error *error) {
         return fleet_plan_gpu(part, budget, &job->roster.plan, error);
     if (!gpu_plan(part, &job->gpu, budget, &job->plan, error))
         return false;
-    return !part->ranks || !job->plan.streamed || !(part->chain.form & FORM_SERIES) || job->stretch.halo >= job->plan.depth ||
-           refuse(error, "each rank's stretch is too short for a streamed series. Raise run.gpu_memory, or use fewer ranks or more snapshots");
+    return !part->ranks || !job->plan.streamed || !(part->chain.form & FORM_SERIES) ||
+           job->stretch.halo >= job->plan.depth ||
+           refuse(error, "each rank's stretch is too short for a streamed series. Raise "
+                         "run.gpu_memory, or use fewer ranks or more snapshots");
 }
 
 static double plan_host(diff1d_job *job) {

@@ -26,7 +26,8 @@ static bool check_output(diff1d_job *job) {
     job->credits.replaces = job->claim.overwrite;
     bool in_place = job->resumes && job->claim.shown;
     return in_place || !job->claim.final || !ranks_lead(job->ranks) ||
-           claim_check_room(&job->claim, result_bytes(problem, problem->schedule.rows), &job->error);
+           claim_check_room(&job->claim, result_bytes(problem, problem->schedule.rows),
+                            &job->error);
 }
 
 // The file pins the method, so that a resumed run goes on as it began.
@@ -52,7 +53,8 @@ static bool read_problem(diff1d_job *job) {
 
 static bool settle_method(diff1d_job *job) {
     struct problem *problem = &job->problem;
-    if ((laws_depend_on(problem, OF_U) && (problem->chain.form & FORM_LAWS) && !job_fill_field(job)) ||
+    if ((laws_depend_on(problem, OF_U) && (problem->chain.form & FORM_LAWS) &&
+         !job_fill_field(job)) ||
         !stability_survey(problem, job_first_time(job), !job->resumes))
         return false;
     double whole_step = method_settle(problem, job->resumes ? job->saved.whole_step : 0);
@@ -63,10 +65,12 @@ static bool settle_chain(diff1d_job *job, double free_bytes) {
     struct problem *problem = &job->problem;
     if (!stretch_plan(problem))
         return false;
-    job->host_bytes = (double)stretch_held_points(problem) * problem->real_bytes + tabulate_bytes(problem);
+    job->host_bytes =
+        (double)stretch_held_points(problem) * problem->real_bytes + tabulate_bytes(problem);
     return job_check_memory(job, free_bytes) && check_output(job) &&
-           (job->resumes || problem->initial_file || initial_spot_check(problem)) && tabulate(problem) &&
-           settle_method(job) && (!problem->ranks || stretch_cut(&job->stretch, problem));
+           (job->resumes || problem->initial_file || initial_spot_check(problem)) &&
+           tabulate(problem) && settle_method(job) &&
+           (!problem->ranks || stretch_cut(&job->stretch, problem));
 }
 
 // Ranks share out the members, not their points. Vetting may find more for the file to hold.
@@ -76,14 +80,16 @@ static bool settle_sweep(diff1d_job *job, double free_bytes) {
     job->roster.own = roster_share(problem, job->ranks, ranks_transport(job->ranks)->rank);
     job->host_bytes = roster_bytes(&job->roster, problem) + tabulate_bytes(problem);
     return job_check_memory(job, free_bytes) && check_output(job) &&
-           (job->resumes ? restore_members(job) : !problem->initial_file || initial_file_load(problem)) &&
+           (job->resumes ? restore_members(job)
+                         : !problem->initial_file || initial_file_load(problem)) &&
            vet_members(job) && check_output(job);
 }
 
 bool job_settle(diff1d_job *job) {
     double free_bytes = machine_free_memory() / ranks_transport(job->ranks)->local_count;
     return laws_build(&job->problem) && readings_plan(&job->problem) &&
-           (job_is_sweep(job) ? settle_sweep : settle_chain)(job, free_bytes) && job_choose_device(job, free_bytes);
+           (job_is_sweep(job) ? settle_sweep : settle_chain)(job, free_bytes) &&
+           job_choose_device(job, free_bytes);
 }
 
 bool job_prepare(diff1d_job *job) {

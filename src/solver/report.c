@@ -26,8 +26,10 @@ static const char *describe_device(diff1d_job *job) {
 
 static const char *describe_size(diff1d_job *job) {
     long long points = job->problem.body.points;
-    const char *text = job_is_sweep(job) ? arena_print(&job->arena, "%lld members of %lld points", (long long)job->problem.ensemble.members, points)
-                                         : arena_print(&job->arena, "%lld points", points);
+    const char *text = job_is_sweep(job)
+                           ? arena_print(&job->arena, "%lld members of %lld points",
+                                         (long long)job->problem.ensemble.members, points)
+                           : arena_print(&job->arena, "%lld points", points);
     return text ? text : "";
 }
 
@@ -59,9 +61,11 @@ static void print_memory(const diff1d_job *job, FILE *stream) {
     const struct gpu_plan *plan = &job->plan;
     fprintf(stream, "# memory             %s on the host", bytes_text(job->host_bytes).text);
     if (job->device == DEVICE_GPU)
-        fprintf(stream, ", %s on the GPU", bytes_text(plan->bytes + job->roster.plan.gpu_bytes).text);
+        fprintf(stream, ", %s on the GPU",
+                bytes_text(plan->bytes + job->roster.plan.gpu_bytes).text);
     if (job->device == DEVICE_GPU && job_is_sweep(job))
-        fprintf(stream, "\n# batches            of %d members, on %d streams", job->roster.plan.capacity, job->roster.plan.carriers);
+        fprintf(stream, "\n# batches            of %d members, on %d streams",
+                job->roster.plan.capacity, job->roster.plan.carriers);
     if (job->device == DEVICE_GPU && plan->streamed)
         fprintf(stream,
                 "\n# streamed           %lld chunks of %lld points on %d streams, up to %lld "
@@ -77,9 +81,8 @@ void report_check(diff1d_job *job) {
     struct text text;
     if (!text_open(&text, &job->error))
         return;
-    fprintf(text.stream, "%s\n# grid               %s, x from %.12g to %.12g",
-            job->credits.config, describe_size(job), body_end(&problem->body, LEFT),
-            body_end(&problem->body, RIGHT));
+    fprintf(text.stream, "%s\n# grid               %s, x from %.12g to %.12g", job->credits.config,
+            describe_size(job), body_end(&problem->body, LEFT), body_end(&problem->body, RIGHT));
     if (problem->body.layer_count == 1 && problem->body.layers->grading == 1)
         fprintf(text.stream, ", dx = %.12g", problem->body.layers->spacing);
     fputc('\n', text.stream);
@@ -111,8 +114,10 @@ void report_progress(diff1d_job *job, double time, double sweeps) {
         return;
     double elapsed = now - job->statistics.began;
     job->statistics.last_report = now;
-    job->progress(job->progress_context, (time - schedule->start) / (schedule->end - schedule->start),
-                  updates(job, sweeps) / elapsed, elapsed * (schedule->end - time) / (time - job_first_time(job)));
+    job->progress(job->progress_context,
+                  (time - schedule->start) / (schedule->end - schedule->start),
+                  updates(job, sweeps) / elapsed,
+                  elapsed * (schedule->end - time) / (time - job_first_time(job)));
 }
 
 void report_summary(diff1d_job *job) {
@@ -122,10 +127,10 @@ void report_summary(diff1d_job *job) {
          "done: %.0f %s %s%s in %s on the %s, %s\ncomputing %s, writing %s alongside, waiting "
          "%s\nwrote %s: %lld snapshots, %s",
          statistics->sweeps, METHOD_NAMES[problem->method],
-         problem->method == METHOD_EXPONENTIAL ? "sweeps" : "steps", job_is_sweep(job) ? " a member" : "",
-         seconds_text(statistics->solve_seconds).text, DEVICE_NAMES[job->device],
-         rate_text(updates(job, statistics->sweeps) / statistics->solve_seconds)
-             .text,
+         problem->method == METHOD_EXPONENTIAL ? "sweeps" : "steps",
+         job_is_sweep(job) ? " a member" : "", seconds_text(statistics->solve_seconds).text,
+         DEVICE_NAMES[job->device],
+         rate_text(updates(job, statistics->sweeps) / statistics->solve_seconds).text,
          seconds_text(statistics->compute_seconds).text,
          seconds_text(statistics->write_seconds).text,
          seconds_text(fmax(0, statistics->solve_seconds - statistics->compute_seconds)).text,
@@ -143,11 +148,11 @@ void report_unfinished(diff1d_job *job) {
     bool can_resume = job->problem.sampling.resumable &&
                       (job->error.status == DIFF1D_STOPPED || job->result_troubled);
     error_append(&job->error,
-             "\n%lld of %lld snapshots, up to t = %g, are safe. To %s:\n  diff1d %s %s%s%s",
-             (long long)rows, (long long)job->problem.schedule.rows,
-             schedule_moment(&job->problem.schedule, rows - 1).time,
-             can_resume ? "continue" : "keep them as a finished file",
-             can_resume ? "resume" : "finish", quote, part, quote);
+                 "\n%lld of %lld snapshots, up to t = %g, are safe. To %s:\n  diff1d %s %s%s%s",
+                 (long long)rows, (long long)job->problem.schedule.rows,
+                 schedule_moment(&job->problem.schedule, rows - 1).time,
+                 can_resume ? "continue" : "keep them as a finished file",
+                 can_resume ? "resume" : "finish", quote, part, quote);
 }
 
 // The rank that has the first such member gives its reason.
@@ -162,9 +167,12 @@ bool report_failed_members(diff1d_job *job) {
     }
     if (!ranks_combine(job->ranks, &count, 0, 1, &job->error) || first == NO_POINT)
         return !failed(&job->error);
-    (void)fail(&job->error, "%.0f of %lld members failed, and hold NaN from then on; /status in %s marks them. The first: %s",
+    (void)fail(&job->error,
+               "%.0f of %lld members failed, and hold NaN from then on; /status in %s marks them. "
+               "The first: %s",
                count, (long long)job->problem.ensemble.members, job->claim.final,
-               first == roster->failed_member ? roster->failure.message : "it failed before the run was resumed");
+               first == roster->failed_member ? roster->failure.message
+                                              : "it failed before the run was resumed");
     ensemble_blame(&job->problem.ensemble, first, &job->error);
     return false;
 }

@@ -23,7 +23,8 @@ bool resume_load(diff1d_job *job, const char *path) {
         return refuse(&job->error, "there is no file %s. Check the path", path);
     job->resumes = true;
     // The lock comes first: while another run lives, the rows are still changing.
-    if ((ranks_lead(job->ranks) && !claim_take(&job->claim, &job->error)) || !ranks_agree(job->ranks, &job->error) || !saved_read(&job->saved, path, &job->arena))
+    if ((ranks_lead(job->ranks) && !claim_take(&job->claim, &job->error)) ||
+        !ranks_agree(job->ranks, &job->error) || !saved_read(&job->saved, path, &job->arena))
         return false;
     job->credits.replaces = !unfinished || job->saved.credits.replaces;
     return parse_saved(job, &job->document, job->saved.credits.config);
@@ -157,7 +158,8 @@ static bool read_extended(diff1d_job *job) {
     struct problem first = {.arena = &job->arena, .messenger = &silence};
     struct document document;
     return parse_saved(job, &document, job->saved.credits.first_config) &&
-           config_read(&document, &job->saved.tables, &job->saved.ensemble, &first) && rewrite_span(job, &first) &&
+           config_read(&document, &job->saved.tables, &job->saved.ensemble, &first) &&
+           rewrite_span(job, &first) &&
            config_read(&job->document, &job->saved.tables, &job->saved.ensemble, &job->problem) &&
            extend_schedule(job, &first.schedule);
 }
@@ -168,7 +170,8 @@ bool resume_read_config(diff1d_job *job) {
     const struct output_settings *output = &problem->output;
     bool extends = job->new_end || job->new_steps;
     bool unfinished = strcmp(saved->path, job->claim.part) == 0;
-    if (!(extends ? read_extended(job) : config_read(&job->document, &saved->tables, &saved->ensemble, problem)))
+    if (!(extends ? read_extended(job)
+                  : config_read(&job->document, &saved->tables, &saved->ensemble, problem)))
         return false;
     if (!output->stores_field || output->stride > 1 || output->value_bytes < problem->real_bytes)
         return refuse(&job->error,

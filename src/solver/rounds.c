@@ -40,14 +40,16 @@ static void write_and_commit(struct rounds *rounds) {
     struct writer *writer = &job->writer;
     struct parcel parcel = rounds->parcel;
     for (int rank = 0; rank < ranks_count(job->ranks); rank++) {
-        parcel.members = span_piece(roster_share(&job->problem, job->ranks, rank), rounds->parcel_size, rounds->parcel_index);
+        parcel.members = span_piece(roster_share(&job->problem, job->ranks, rank),
+                                    rounds->parcel_size, rounds->parcel_index);
         if (rank > 0)
             ranks_receive(job->ranks, rank, parcel.bytes, parcel_bytes(&parcel));
         if (!failed(&writer->error))
             parcel_write(&parcel, &job->result, &writer->error);
     }
     bool is_last = (rounds->parcel_index + 1) * rounds->parcel_size >= rounds->most_members;
-    if (is_last && !failed(&writer->error) && result_commit(&job->result, parcel.rows.first, parcel.rows.end, NULL, &writer->error) &&
+    if (is_last && !failed(&writer->error) &&
+        result_commit(&job->result, parcel.rows.first, parcel.rows.end, NULL, &writer->error) &&
         claim_show(&job->claim, &writer->error))
         writer->committed = parcel.rows.end;
     atomic_store(&writer->failed, failed(&writer->error));
@@ -66,7 +68,8 @@ static void deliver(void *context) {
 // A parcel is sent by all ranks or by none.
 static bool take_parcel(struct rounds *rounds, struct span rows, int64_t size, int64_t index) {
     diff1d_job *job = rounds->job;
-    struct parcel parcel = {&job->problem, rows, span_piece(job->roster.own, size, index), rounds->buffers[rounds->sent++ % 2]};
+    struct parcel parcel = {&job->problem, rows, span_piece(job->roster.own, size, index),
+                            rounds->buffers[rounds->sent++ % 2]};
     double began = clock_seconds();
     rounds->visit.parcel = &parcel;
     visit_members(&rounds->visit);
@@ -87,19 +90,22 @@ static bool take_parcel(struct rounds *rounds, struct span rows, int64_t size, i
 
 static double time_taken_by(const struct rounds *rounds, struct span rows) {
     const struct schedule *schedule = &rounds->job->problem.schedule;
-    return schedule_moment(schedule, rows.end - 1).time - schedule_moment(schedule, greatest(rows.first - 1, 0)).time;
+    return schedule_moment(schedule, rows.end - 1).time -
+           schedule_moment(schedule, greatest(rows.first - 1, 0)).time;
 }
 
 static struct span choose_rows(struct rounds *rounds, int64_t first) {
     diff1d_job *job = rounds->job;
-    double seconds = fmax(SHORTEST_ROUND_SECONDS, ROUND_OVER_DERIVING * job->roster.vetting_seconds);
+    double seconds =
+        fmax(SHORTEST_ROUND_SECONDS, ROUND_OVER_DERIVING * job->roster.vetting_seconds);
     int64_t last = least(job->problem.schedule.rows, first + (job->on_snapshot ? 1 : MOST_ROWS));
     size_t weights = passage_weights(&job->problem, first);
     struct span rows = {first, first + 1};
     for (; rows.end < last; rows.end++) {
         struct span more = {first, rows.end + 1};
         weights += passage_weights(&job->problem, rows.end);
-        if (rounds->pace * time_taken_by(rounds, more) > seconds || (double)weights * sizeof(double) > WEIGHT_BYTES ||
+        if (rounds->pace * time_taken_by(rounds, more) > seconds ||
+            (double)weights * sizeof(double) > WEIGHT_BYTES ||
             bytes_for(rounds, more, rounds->fewest_members) > (double)rounds->room)
             break;
     }
@@ -134,17 +140,23 @@ static bool take_round(struct rounds *rounds, struct span rows) {
 
 static double expected_pace(const diff1d_job *job) {
     const struct problem *problem = &job->problem;
-    double seconds = job->device == DEVICE_GPU ? gpu_solve_seconds(problem, &job->gpu) : cost_cpu_run(problem, problem->method, problem->threads);
+    double seconds = job->device == DEVICE_GPU
+                         ? gpu_solve_seconds(problem, &job->gpu)
+                         : cost_cpu_run(problem, problem->method, problem->threads);
     return seconds / ranks_count(job->ranks) / (problem->schedule.end - problem->schedule.start);
 }
 
 static bool open_rounds(struct rounds *rounds, diff1d_job *job, struct fleet *fleet) {
-    *rounds = (struct rounds){job, .pace = expected_pace(job), .most_members = divide_up(job->problem.ensemble.members, ranks_count(job->ranks))};
-    double negated = -(double)least(rounds->most_members, fleet->count * divide_up(fleet->capacity, 4));
+    *rounds = (struct rounds){
+        job, .pace = expected_pace(job),
+        .most_members = divide_up(job->problem.ensemble.members, ranks_count(job->ranks))};
+    double negated =
+        -(double)least(rounds->most_members, fleet->count * divide_up(fleet->capacity, 4));
     if (!ranks_combine(job->ranks, &negated, 1, 0, &job->error))
         return false;
     rounds->fewest_members = (int64_t)-negated;
-    rounds->room = (size_t)fmax(PARCEL_BYTES, bytes_for(rounds, (struct span){0, 1}, rounds->fewest_members));
+    rounds->room =
+        (size_t)fmax(PARCEL_BYTES, bytes_for(rounds, (struct span){0, 1}, rounds->fewest_members));
     for (int i = 0; i < 2; i++)
         rounds->buffers[i] = arena_array(&job->arena, rounds->room, 1);
     rounds->passages = arena_array(&job->arena, MOST_ROWS, sizeof *rounds->passages);
@@ -158,7 +170,8 @@ void job_solve_members(diff1d_job *job, struct fleet *fleet) {
     struct rounds rounds;
     struct span rows = {0, job_first_row(job)};
     job->writer.committed = rows.end;
-    for (bool going = open_rounds(&rounds, job, fleet); going && rows.end < job->problem.schedule.rows;) {
+    for (bool going = open_rounds(&rounds, job, fleet);
+         going && rows.end < job->problem.schedule.rows;) {
         rows = choose_rows(&rounds, rows.end);
         going = span_size(rows) > 0 && take_round(&rounds, rows);
     }

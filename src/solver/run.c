@@ -14,26 +14,32 @@ struct backend *job_create_backend(diff1d_job *job) {
     struct problem *part = job_part(job);
     if (job->problem.ranks && !stretch_fill(&job->stretch, &job->problem))
         return NULL;
-    struct backend *backend = job->device == DEVICE_GPU ? gpu_create(part, &job->gpu, &job->plan) : host_backend_create(part, job->device, NULL);
-    return backend && job->problem.ranks ? split_create(&job->problem, &job->stretch, backend) : backend;
+    struct backend *backend = job->device == DEVICE_GPU
+                                  ? gpu_create(part, &job->gpu, &job->plan)
+                                  : host_backend_create(part, job->device, NULL);
+    return backend && job->problem.ranks ? split_create(&job->problem, &job->stretch, backend)
+                                         : backend;
 }
 
 // A new file, with the saved rows if there are any.
 static bool create_result(diff1d_job *job, int64_t rows) {
-    return result_create(&job->result, &job->problem, &job->credits, rows, job->claim.temporary, job->claim.final) &&
+    return result_create(&job->result, &job->problem, &job->credits, rows, job->claim.temporary,
+                         job->claim.final) &&
            (!job->resumes || saved_copy(&job->saved, &job->result, &job->error));
 }
 
 static bool open_result(diff1d_job *job) {
     if (job->claim.shown)
         return result_open(&job->result, &job->problem, job->claim.part, true);
-    return create_result(job, job->problem.schedule.rows) && (!job->resumes || claim_show(&job->claim, &job->error));
+    return create_result(job, job->problem.schedule.rows) &&
+           (!job->resumes || claim_show(&job->claim, &job->error));
 }
 
 // Once the device is ready. The file is opened only when no other rank can still be reading it.
 static bool begin(diff1d_job *job, bool streamed) {
     job->credits.streamed = streamed;
-    if (!ranks_agree(job->ranks, &job->error) || (ranks_lead(job->ranks) && !open_result(job)) || !ranks_agree(job->ranks, &job->error))
+    if (!ranks_agree(job->ranks, &job->error) || (ranks_lead(job->ranks) && !open_result(job)) ||
+        !ranks_agree(job->ranks, &job->error))
         return false;
     report_start(job);
     job->statistics.began = job->statistics.last_report = clock_seconds();
@@ -101,8 +107,9 @@ static void solve_chain(diff1d_job *job) {
 
 static void solve_sweep(diff1d_job *job) {
     struct fleet_plan *plan = &job->roster.plan;
-    struct fleet *fleet = job->device == DEVICE_GPU ? gpu_fleet_create(&job->problem, &job->gpu, plan)
-                                                    : host_fleet_create(&job->problem, job->device, plan->carriers);
+    struct fleet *fleet = job->device == DEVICE_GPU
+                              ? gpu_fleet_create(&job->problem, &job->gpu, plan)
+                              : host_fleet_create(&job->problem, job->device, plan->carriers);
     if (fleet && begin(job, plan->streamed)) {
         job_solve_members(job, fleet);
         job->statistics.solve_seconds = clock_seconds() - job->statistics.began;
@@ -153,7 +160,8 @@ static bool wind_up(diff1d_job *job) {
         job->error = job->writer.error;
     if (job->writer.committed < job->problem.schedule.rows)
         error_set(&job->error, DIFF1D_STOPPED, "stopped");
-    if (!failed(&job->error) && complete(job, job->saved.solve_seconds + job->statistics.solve_seconds))
+    if (!failed(&job->error) &&
+        complete(job, job->saved.solve_seconds + job->statistics.solve_seconds))
         return true;
     job->result_troubled = job->result.troubled;
     result_close(&job->result);
@@ -184,7 +192,8 @@ bool job_finish(diff1d_job *job) {
         return refuse(
             &job->error,
             "only an unfinished result can be finished. Name a .part file, and no new end");
-    if (!config_read(&job->document, &job->saved.tables, &job->saved.ensemble, problem) || !readings_plan(problem))
+    if (!config_read(&job->document, &job->saved.tables, &job->saved.ensemble, problem) ||
+        !readings_plan(problem))
         return false;
     problem->whole_step = job->saved.whole_step;
     job->credits = job->saved.credits;

@@ -28,15 +28,21 @@ struct inspector {
 };
 
 static struct findings merge(struct findings a, struct findings b) {
-    bool b_is_stiffer = b.stable_step < a.stable_step || (b.stable_step == a.stable_step && b.stiffest < a.stiffest);
-    return (struct findings){fmin(a.stable_step, b.stable_step), b_is_stiffer ? b.stiffest : a.stiffest, fmin(a.hardest, b.hardest),
-                             a.moves_grid || b.moves_grid, a.keeps_state || b.keeps_state, a.columns | b.columns,
+    bool b_is_stiffer = b.stable_step < a.stable_step ||
+                        (b.stable_step == a.stable_step && b.stiffest < a.stiffest);
+    return (struct findings){fmin(a.stable_step, b.stable_step),
+                             b_is_stiffer ? b.stiffest : a.stiffest,
+                             fmin(a.hardest, b.hardest),
+                             a.moves_grid || b.moves_grid,
+                             a.keeps_state || b.keeps_state,
+                             a.columns | b.columns,
                              (int)greatest(a.constant_count, b.constant_count)};
 }
 
 static bool grids_differ(const struct body *a, const struct body *b) {
     for (int i = 0; i < a->layer_count; i++)
-        if (a->layers[i].left != b->layers[i].left || a->layers[i].thickness != b->layers[i].thickness ||
+        if (a->layers[i].left != b->layers[i].left ||
+            a->layers[i].thickness != b->layers[i].thickness ||
             a->layers[i].grading != b->layers[i].grading)
             return true;
     return false;
@@ -44,9 +50,12 @@ static bool grids_differ(const struct body *a, const struct body *b) {
 
 static struct findings describe(const struct member *member, const struct problem *first) {
     const struct problem *problem = &member->passenger.problem;
-    struct findings findings = {problem->stable_step, (double)member->index,
-                                laws_obstacle(problem) || problem->grows ? (double)member->index : INFINITY,
-                                grids_differ(&problem->body, &first->body), problem->sampling.row_size > problem->sampling.columns,
+    struct findings findings = {problem->stable_step,
+                                (double)member->index,
+                                laws_obstacle(problem) || problem->grows ? (double)member->index
+                                                                         : INFINITY,
+                                grids_differ(&problem->body, &first->body),
+                                problem->sampling.row_size > problem->sampling.columns,
                                 .constant_count = laws_constants(problem, LAW_COUNT, NULL)};
     for (enum column column = 0; column < COLUMN_COUNT; column++)
         findings.columns |= (unsigned)column_needed(problem->chain.form, column) << column;
@@ -56,10 +65,12 @@ static struct findings describe(const struct member *member, const struct proble
 static bool check_restored(struct member *member, const diff1d_job *job) {
     struct problem *problem = &member->passenger.problem;
     int64_t place = member->index - job->roster.own.first;
-    if (!span_holds(job->roster.own, member->index) || job->roster.standings[place].status != FAULT_NONE)
+    if (!span_holds(job->roster.own, member->index) ||
+        job->roster.standings[place].status != FAULT_NONE)
         return true;
     problem->field = roster_field(&job->roster, problem, member->index);
-    return readings_match(problem, host_summarise(problem, problem->field), job->roster.stored[place]) ||
+    return readings_match(problem, host_summarise(problem, problem->field),
+                          job->roster.stored[place]) ||
            refuse_damaged(job, &member->error);
 }
 
@@ -80,9 +91,11 @@ static void inspect(void *context) {
     struct inspector *inspector = context;
     _Alignas(16) char room[32 << 10];
     struct member member = {.room = room, .room_bytes = sizeof room};
-    for (int64_t index = inspector->members.first; index < least(inspector->members.end, *inspector->first_invalid); index++) {
+    for (int64_t index = inspector->members.first;
+         index < least(inspector->members.end, *inspector->first_invalid); index++) {
         if (survey(&member, inspector->job, index)) {
-            inspector->findings = merge(inspector->findings, describe(&member, &inspector->job->problem));
+            inspector->findings =
+                merge(inspector->findings, describe(&member, &inspector->job->problem));
         } else {
             blame(&member, &inspector->error);
             *inspector->first_invalid = index;
@@ -100,7 +113,9 @@ static bool inspect_all(diff1d_job *job, struct findings *findings) {
     if (!inspectors)
         return false;
     for (int i = 0; i < count; i++)
-        inspectors[i] = (struct inspector){job, span_piece(own, divide_up(span_size(own), count), i), &first_invalid, .findings = NO_FINDINGS};
+        inspectors[i] =
+            (struct inspector){job, span_piece(own, divide_up(span_size(own), count), i),
+                               &first_invalid, .findings = NO_FINDINGS};
     threads_run(inspect, inspectors, sizeof *inspectors, count);
     for (int i = 0; i < count && !failed(&job->error); i++) {
         *findings = merge(*findings, inspectors[i].findings);
@@ -110,7 +125,8 @@ static bool inspect_all(diff1d_job *job, struct findings *findings) {
 }
 
 static bool combine_findings(diff1d_job *job, struct findings *findings) {
-    double minima[] = {findings->stable_step, findings->hardest, !findings->moves_grid, !findings->keeps_state};
+    double minima[] = {findings->stable_step, findings->hardest, !findings->moves_grid,
+                       !findings->keeps_state};
     if (!ranks_combine(job->ranks, minima, 4, 0, &job->error))
         return false;
     findings->stiffest = findings->stable_step == minima[0] ? findings->stiffest : INFINITY;
@@ -128,7 +144,9 @@ static bool settle_method(diff1d_job *job, const struct findings *findings) {
     struct member member = {.room = NULL};
     struct problem *lead = &member.passenger.problem;
     double whole_step = 0;
-    if (survey(&member, job, (int64_t)(step_decides || isinf(findings->hardest) ? findings->stiffest : findings->hardest))) {
+    if (survey(&member, job,
+               (int64_t)(step_decides || isinf(findings->hardest) ? findings->stiffest
+                                                                  : findings->hardest))) {
         lead->stable_step = findings->stable_step;
         whole_step = method_settle(lead, job->resumes ? job->saved.whole_step : 0);
     }
@@ -138,7 +156,8 @@ static bool settle_method(diff1d_job *job, const struct findings *findings) {
     first->stable_step = lead->stable_step;
     first->lowest = lead->lowest;
     first->highest = lead->highest;
-    bool settled = (whole_step > 0 && tabulate_scale(lead, whole_step)) || blame(&member, &job->error);
+    bool settled =
+        (whole_step > 0 && tabulate_scale(lead, whole_step)) || blame(&member, &job->error);
     member_release(&member);
     return settled && tabulate(first) && tabulate_scale(first, whole_step);
 }
@@ -150,7 +169,8 @@ bool vet_members(diff1d_job *job) {
     if (!inspect_all(job, &findings) || !combine_findings(job, &findings))
         return false;
     job->roster.vetting_seconds = clock_seconds() - began;
-    job->roster.plan = (struct fleet_plan){span_size(job->roster.own), findings.columns, .constant_count = findings.constant_count};
+    job->roster.plan = (struct fleet_plan){span_size(job->roster.own), findings.columns,
+                                           .constant_count = findings.constant_count};
     first->ensemble.moves_grid = findings.moves_grid;
     first->ensemble.keeps_state = findings.keeps_state;
     if (findings.keeps_state)

@@ -22,7 +22,8 @@ static bool beat(void *context, double done) {
     if (driver == visit->drivers && job->progress) {
         struct span rows = visit->parcel->rows;
         double members = (double)span_size(job->roster.own);
-        double part = ((double)visit->recorded + done * visit->fleet->count) / members / (double)span_size(rows);
+        double part = ((double)visit->recorded + done * visit->fleet->count) / members /
+                      (double)span_size(rows);
         double from = schedule_moment(&job->problem.schedule, greatest(rows.first - 1, 0)).time;
         double to = schedule_moment(&job->problem.schedule, rows.end - 1).time;
         report_progress(job, from + fmin(part, 1) * (to - from), (double)visit->sweeps / members);
@@ -31,7 +32,8 @@ static bool beat(void *context, double done) {
 }
 
 static void record(struct driver *driver, struct member *member, int64_t row) {
-    member_record(member, &driver->visit->job->roster, driver->visit->parcel, row, driver->measurement, driver->readings);
+    member_record(member, &driver->visit->job->roster, driver->visit->parcel, row,
+                  driver->measurement, driver->readings);
     if (failed(&member->error) && member->index < driver->failed_member) {
         driver->failed_member = member->index;
         driver->failure = member->error;
@@ -61,7 +63,9 @@ static bool carry_to(struct driver *driver, int count, int64_t row) {
         return false;
     for (int i = 0; i < count; i++)
         record(driver, (struct member *)driver->aboard[i], row);
-    visit->sweeps += visit->job->problem.method == METHOD_IMPLICIT ? steps_taken(driver, count) - steps_before : sweeps * count;
+    visit->sweeps += visit->job->problem.method == METHOD_IMPLICIT
+                         ? steps_taken(driver, count) - steps_before
+                         : sweeps * count;
     visit->recorded += count;
     return true;
 }
@@ -80,7 +84,8 @@ static bool carry_all(struct driver *driver, int waiting) {
                 driver->waiting[i - count] = driver->waiting[i];
         }
         waiting -= count;
-        going = rows.end == 1 || driver->carrier->operations->board(driver->carrier, driver->aboard, count);
+        going = rows.end == 1 ||
+                driver->carrier->operations->board(driver->carrier, driver->aboard, count);
         for (int64_t row = rows.first; going && row < rows.end; row++)
             going = carry_to(driver, count, row);
     }
@@ -116,12 +121,14 @@ static void drive(void *context) {
     struct driver *driver = context;
     struct visit *visit = driver->visit;
     struct span members = visit->parcel->members;
-    int64_t size = least(visit->fleet->capacity, divide_up(span_size(members), visit->fleet->count));
+    int64_t size =
+        least(visit->fleet->capacity, divide_up(span_size(members), visit->fleet->count));
     for (;;) {
         int64_t first = atomic_fetch_add(&visit->next_member, size);
         if (first >= members.end)
             return;
-        if (!beat(driver, 0) || !take_batch(driver, (struct span){first, least(first + size, members.end)})) {
+        if (!beat(driver, 0) ||
+            !take_batch(driver, (struct span){first, least(first + size, members.end)})) {
             visit->halted = true;
             return;
         }
@@ -132,13 +139,19 @@ bool visit_open(struct visit *visit, diff1d_job *job, struct fleet *fleet) {
     struct arena *arena = &job->arena;
     size_t capacity = (size_t)fleet->capacity;
     size_t room_bytes = job->roster.plan.room_bytes;
-    *visit = (struct visit){job, fleet, .drivers = arena_array(arena, (size_t)fleet->count, sizeof(struct driver))};
+    *visit = (struct visit){
+        job, fleet, .drivers = arena_array(arena, (size_t)fleet->count, sizeof(struct driver))};
     for (int i = 0; visit->drivers && i < fleet->count; i++) {
         struct driver *driver = &visit->drivers[i];
-        *driver = (struct driver){visit, fleet->carriers[i], arena_aligned(arena, capacity * sizeof(struct member)),
-            arena_aligned(arena, capacity * sizeof(struct member *)), arena_aligned(arena, capacity * sizeof(struct passenger *)),
+        *driver = (struct driver){
+            visit,
+            fleet->carriers[i],
+            arena_aligned(arena, capacity * sizeof(struct member)),
+            arena_aligned(arena, capacity * sizeof(struct member *)),
+            arena_aligned(arena, capacity * sizeof(struct passenger *)),
             arena_aligned(arena, measurement_bytes(&job->problem.sampling)),
-            arena_aligned(arena, (size_t)readings_count(&job->problem) * sizeof(double)), .failed_member = NO_POINT};
+            arena_aligned(arena, (size_t)readings_count(&job->problem) * sizeof(double)),
+            .failed_member = NO_POINT};
         char *rooms = arena_aligned(arena, capacity * room_bytes);
         for (size_t k = 0; rooms && driver->members && k < capacity; k++) {
             driver->members[k].room = rooms + k * room_bytes;
@@ -155,7 +168,8 @@ bool visit_members(struct visit *visit) {
     diff1d_job *job = visit->job;
     visit->next_member = visit->parcel->members.first;
     threads_run(drive, visit->drivers, sizeof(struct driver), visit->fleet->count);
-    for (const struct driver *driver = visit->drivers; driver < visit->drivers + visit->fleet->count; driver++) {
+    for (const struct driver *driver = visit->drivers;
+         driver < visit->drivers + visit->fleet->count; driver++) {
         if (!failed(&job->error))
             job->error = driver->error;
         if (driver->failed_member < job->roster.failed_member) {

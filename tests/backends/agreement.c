@@ -60,8 +60,8 @@ static void compare_slab(struct path_under_test path, int64_t points, int steps,
 
 // Around every strand, warp, block and CPU tile.
 static void test_sizes(struct path_under_test path) {
-    static const int CENTRES[] = {3,   6,   9,    16,   32,   64,   100,  128,  256,
-                                  288, 896, 1152, 1792, 3584, 4608, 5376, 7168, 14336};
+    static const int CENTRES[] = {3,   6,   9,   16,   32,   64,   100,  128,  256,
+                                  288, 576, 680, 1024, 1152, 2048, 4096, 4608, 14336};
     int turn = 0;
     for (int i = 0; i < COUNT(CENTRES); i++)
         for (int points = CENTRES[i] - 1; points <= CENTRES[i] + 1; points++)

@@ -155,23 +155,32 @@ static __global__ void pose_systems(double *arrays, int systems, int unknowns, b
 
 // The interleaved solvers are algorithms 0 to 2; -1 is the strided one. Some overwrite the matrix,
 // so it is posed again each time, and the time for that is taken off.
-static double tridiagonal_seconds(cusparseHandle_t library, int algorithm, double *arrays, int systems, int unknowns) {
+static double tridiagonal_seconds(cusparseHandle_t library, int algorithm, double *arrays,
+                                  int systems, int unknowns) {
     int64_t size = (int64_t)systems * unknowns;
     double *lower = arrays, *middle = lower + size, *upper = middle + size, *x = upper + size;
     size_t bytes = 0;
     void *room = nullptr;
     if (algorithm < 0)
-        cusparseDgtsv2StridedBatch_bufferSizeExt(library, unknowns, lower, middle, upper, x, systems, unknowns, &bytes);
+        cusparseDgtsv2StridedBatch_bufferSizeExt(library, unknowns, lower, middle, upper, x,
+                                                 systems, unknowns, &bytes);
     else
-        cusparseDgtsvInterleavedBatch_bufferSizeExt(library, algorithm, unknowns, lower, middle, upper, x, systems, &bytes);
+        cusparseDgtsvInterleavedBatch_bufferSizeExt(library, algorithm, unknowns, lower, middle,
+                                                    upper, x, systems, &bytes);
     cudaMalloc(&room, bytes);
-    auto pose = [&] { pose_systems<<<(unsigned)((size + 255) / 256), 256>>>(arrays, systems, unknowns, algorithm >= 0); };
+    auto pose = [&] {
+        pose_systems<<<(unsigned)((size + 255) / 256), 256>>>(arrays, systems, unknowns,
+                                                              algorithm >= 0);
+    };
     bool solved = true;
     double posing = seconds_for(pose);
     double both = seconds_for([&] {
         pose();
-        solved &= (algorithm < 0 ? cusparseDgtsv2StridedBatch(library, unknowns, lower, middle, upper, x, systems, unknowns, room)
-                                 : cusparseDgtsvInterleavedBatch(library, algorithm, unknowns, lower, middle, upper, x, systems, room)) == CUSPARSE_STATUS_SUCCESS;
+        solved &= (algorithm < 0 ? cusparseDgtsv2StridedBatch(library, unknowns, lower, middle,
+                                                              upper, x, systems, unknowns, room)
+                                 : cusparseDgtsvInterleavedBatch(library, algorithm, unknowns,
+                                                                 lower, middle, upper, x, systems,
+                                                                 room)) == CUSPARSE_STATUS_SUCCESS;
     });
     double last = 0;
     cudaMemcpy(&last, x + size - 1, sizeof last, cudaMemcpyDeviceToHost);

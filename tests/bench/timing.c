@@ -24,7 +24,8 @@ double bench_reading(const char *name, int64_t row, int64_t member) {
     hid_t file = h5_open_to_read(scratch_path("bench.h5"));
     hid_t dataset = H5Dopen2(file, name, H5P_DEFAULT);
     if (h5_shape(dataset, shape) > 0)
-        h5_read(dataset, (struct slab){row < 0 ? shape[0] + row : row, 1, member, 1, 0, 0}, sizeof value, &value);
+        h5_read(dataset, (struct slab){row < 0 ? shape[0] + row : row, 1, member, 1, 0, 0},
+                sizeof value, &value);
     h5_close(dataset);
     h5_close(file);
     return value;
@@ -44,7 +45,8 @@ const char *bench_config(const char *format, ...) {
     FILE *file = fopen(path, "we");
     if (!file)
         return path;
-    fprintf(file, "[output]\nfile = %s\noverwrite = true\nsnapshots = 1\nfield = false\n", scratch_path("bench.h5"));
+    fprintf(file, "[output]\nfile = %s\noverwrite = true\nsnapshots = 1\nfield = false\n",
+            scratch_path("bench.h5"));
     va_list arguments;
     va_start(arguments, format);
     vfprintf(file, format, arguments);
@@ -58,8 +60,10 @@ static double mode_angle(int64_t points) {
 }
 
 const char *mode_config(int64_t points, int64_t steps) {
-    return bench_config("[grid]\npoints = %lld\ndx = 1\n[material]\ndiffusivity = 1\n[initial]\nu = cos(%.17g * x)\n"
-                        "[time]\ndt = 0.2\nsteps = %lld\n", (long long)points, mode_angle(points), (long long)steps);
+    return bench_config("[grid]\npoints = %lld\ndx = 1\n[material]\ndiffusivity = 1\n[initial]\nu "
+                        "= cos(%.17g * x)\n"
+                        "[time]\ndt = 0.2\nsteps = %lld\n",
+                        (long long)points, mode_angle(points), (long long)steps);
 }
 
 double mode_peak(int64_t points, int64_t steps, double rate, bool is_explicit) {
@@ -70,11 +74,17 @@ double mode_peak(int64_t points, int64_t steps, double rate, bool is_explicit) {
 static bool member_is_right(const struct problem *problem, int64_t steps, int64_t member) {
     double peak = bench_reading("max", -1, member);
     if (problem->chain.form & FORM_TABLES)
-        return fabs(bench_reading("mean", -1, member) - bench_reading("mean", 0, member)) < 1e-11 && peak > 0.1 && peak < 0.999;
-    double diffusivity = problem->ensemble.members > 0 ? ensemble_value(&problem->ensemble, 0, member) : 1;
-    double expected = mode_peak(problem->body.points, steps, diffusivity * problem->schedule.dt, problem->method == METHOD_EXPLICIT);
-    double tolerance = problem->real_bytes == sizeof(float) ? 1e-4 : (problem->method == METHOD_IMPLICIT ? 1e-8 : 1e-9);
-    return fabs(peak - expected) < tolerance && fabs(bench_reading("min", -1, member) + peak) < 1e-4;
+        return fabs(bench_reading("mean", -1, member) - bench_reading("mean", 0, member)) < 1e-11 &&
+               peak > 0.1 && peak < 0.999;
+    double diffusivity =
+        problem->ensemble.members > 0 ? ensemble_value(&problem->ensemble, 0, member) : 1;
+    double expected = mode_peak(problem->body.points, steps, diffusivity * problem->schedule.dt,
+                                problem->method == METHOD_EXPLICIT);
+    double tolerance = problem->real_bytes == sizeof(float)
+                           ? 1e-4
+                           : (problem->method == METHOD_IMPLICIT ? 1e-8 : 1e-9);
+    return fabs(peak - expected) < tolerance &&
+           fabs(bench_reading("min", -1, member) + peak) < 1e-4;
 }
 
 struct timing time_mode(int64_t points, int64_t steps, const char *format, ...) {
@@ -93,8 +103,9 @@ struct timing time_mode(int64_t points, int64_t steps, const char *format, ...) 
         right = member_is_right(&job->problem, steps, member);
     if (failed(&job->error))
         puts(diff1d_error(job));
-    struct timing timing = {bench_verdict(right, job->statistics.solve_seconds), job->statistics.write_seconds,
-                            (double)points * (double)steps * (double)members, job->credits.streamed};
+    struct timing timing = {
+        bench_verdict(right, job->statistics.solve_seconds), job->statistics.write_seconds,
+        (double)points * (double)steps * (double)members, job->credits.streamed};
     diff1d_destroy(job);
     return timing;
 }

@@ -113,7 +113,9 @@ class Diff1d:
             }
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, **options}
         command = [*([*MPIRUN, "-n", ranks] if ranks else []), PROGRAM, *arguments]
-        self.started.append(subprocess.Popen(map(str, command), cwd=self.folder, env=env, **options))
+        self.started.append(
+            subprocess.Popen(map(str, command), cwd=self.folder, env=env, **options)
+        )
         return self.started[-1]
 
     def end(self, process, status):
@@ -133,9 +135,19 @@ class Diff1d:
     def peak_bytes(self, settings, *arguments, ranks=None):
         """Of each rank. A child inherits its parent's peak, so a small process stands between."""
         spawn = "import os, sys; done = os.wait4(os.spawnv(1, sys.argv[1], sys.argv[1:]), 0)"
-        measure = [sys.executable, "-S", "-c", f"{spawn}; print(done[2][2]); sys.exit(done[1] != 0)"]
+        measure = [
+            sys.executable,
+            "-S",
+            "-c",
+            f"{spawn}; print(done[2][2]); sys.exit(done[1] != 0)",
+        ]
         command = [*([*MPIRUN, "-n", str(ranks)] if ranks else []), *measure, PROGRAM]
-        done = subprocess.run([*command, self.write(settings), "-f", *arguments], cwd=self.folder, capture_output=True, text=True)
+        done = subprocess.run(
+            [*command, self.write(settings), "-f", *arguments],
+            cwd=self.folder,
+            capture_output=True,
+            text=True,
+        )
         assert done.returncode == 0, done.stderr
         return [1024 * int(line) for line in done.stdout.split()]
 

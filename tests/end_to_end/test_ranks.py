@@ -34,7 +34,11 @@ PROBLEMS = {
     "ring": {"grid.periodic": "true", "run.precision": "single"},
     "layers": LAYERS | {"grid.periodic": "true"},
     "sphere": {"grid.geometry": "sphere", "time.dt": 0.1, "output.field": "false"},
-    "laws": {"material.diffusivity": "1 + u^2", "right.value": "t / 999", "run.precision": "single"},
+    "laws": {
+        "material.diffusivity": "1 + u^2",
+        "right.value": "t / 999",
+        "run.precision": "single",
+    },
     "series": SERIES | LAYERS | {"left.flux": 0.1, "time.steps": 40},
     "series_in_passes": SERIES | {"grid.points": 101, "probes.seam": 50, "right.value": 1},
     "short": {"grid.points": 6, "probes.seam": None, "grid.periodic": "true", "time.steps": 9},
@@ -92,7 +96,9 @@ def test_more_ranks_than_members(diff1d):
     same_rows(diff1d.solve(settings, ranks=3), diff1d.solve(settings))
 
 
-@pytest.mark.parametrize("settings", [LONG | PROBLEMS["layers"] | {"output.snapshots": None}, SWEEP])
+@pytest.mark.parametrize(
+    "settings", [LONG | PROBLEMS["layers"] | {"output.snapshots": None}, SWEEP]
+)
 def test_resuming_with_another_rank_count(diff1d, settings):
     settings = settings | {"output.every": 100, "time.steps": 300}
     whole = diff1d.solve(settings)

@@ -7,7 +7,15 @@ import numpy as np
 import pytest
 from harness import ROOT, close, read
 
-GALLERY = ["classic", "wall", "carburising", "permeation", "battery_particle", "front", "uncertainty"]
+GALLERY = [
+    "classic",
+    "wall",
+    "carburising",
+    "permeation",
+    "battery_particle",
+    "front",
+    "uncertainty",
+]
 
 
 def run_shipped(diff1d, name, *overrides):

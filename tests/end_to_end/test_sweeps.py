@@ -44,7 +44,9 @@ def members_and_runs(diff1d, settings, device, values=VALUES):
     for index, value in enumerate(values):
         alone = {"parameters.a": value, "time.method": sweep["method"], "run.device": "cpu"}
         run = diff1d.solve(settings | alone)
-        assert np.array_equal(sweep["position"][index] if "position" in sweep else sweep["x"], run["x"])
+        assert np.array_equal(
+            sweep["position"][index] if "position" in sweep else sweep["x"], run["x"]
+        )
         series = [name for name in run if np.ndim(sweep[name]) > 1]
         assert len(series) >= 11
         yield {name: sweep[name][:, index] for name in series}, run
@@ -92,9 +94,15 @@ def test_members_of_every_length(diff1d, device, method):
         settings = SMALL | ends | {"grid.points": points, "probes.p": 0.5, "time.method": method}
         settings["time.steps"] = 500
         if method == "implicit":
-            settings |= {"time.dt": 1e4, "time.steps": 3, "run.precision": "single" * (turn == 5) or None}
+            settings |= {
+                "time.dt": 1e4,
+                "time.steps": 3,
+                "run.precision": "single" * (turn == 5) or None,
+            }
         for member, run in members_and_runs(diff1d, settings, device, [0.3, 1.7]):
-            close(member["u"], run["u"], 0 if method == "explicit" else 2e-7 if turn == 5 else 1e-10)
+            close(
+                member["u"], run["u"], 0 if method == "explicit" else 2e-7 if turn == 5 else 1e-10
+            )
 
 
 @pytest.mark.parametrize("device", [CPU, GPU])
@@ -107,7 +115,11 @@ def test_each_member_chooses_its_steps_and_meets_its_own_pulse(diff1d, device):
 
 
 def test_lists_and_ranges_combine_with_the_last_key_fastest(diff1d):
-    sweep = {"sweep.a": "1, 2", "sweep.b": "linspace(0, top, 3)", "sweep.c": "logspace(1e-3, 10, 5)"}
+    sweep = {
+        "sweep.a": "1, 2",
+        "sweep.b": "linspace(0, top, 3)",
+        "sweep.c": "logspace(1e-3, 10, 5)",
+    }
     settings = SMALL | sweep | {"parameters.top": 1, "parameters.s": "a + b", "initial.u": "s + c"}
     data = diff1d.solve(settings)
     expected = np.meshgrid([1, 2], [0, 0.5, 1], [1e-3, 1e-2, 0.1, 1, 10], indexing="ij")
@@ -141,7 +153,9 @@ def test_draws_depend_only_on_the_seed_and_the_member(diff1d):
     assert all(np.array_equal(few[name], many[name][:3]) for name in "abc")
     # A seed must give these draws in every later version.
     assert few["a"].tolist() == [2.519552291917506, 1.374892529540855, 2.3591675764235953]
-    assert not np.any(diff1d.solve(settings | draws, "sweep.samples=3", "sweep.seed=1")["a"] == few["a"])
+    assert not np.any(
+        diff1d.solve(settings | draws, "sweep.samples=3", "sweep.seed=1")["a"] == few["a"]
+    )
 
 
 @pytest.mark.parametrize(
@@ -197,9 +211,13 @@ USES_A = {"material.diffusivity": "a"}
         (USES_A | {"sweep.a": "normal(1, -1)", "sweep.samples": 2}, ["sd"]),
         (USES_A | {"sweep.a": "linspace(1, 2, 1e30)"}, ["members"]),
         (USES_A | {"sweep.a": "linspace(1, 2, 1e9)", "grid.points": 1e4}, ["memory"]),
-        (LAWS["choice"] | {"sweep.a": "0, 1", "time.method": "exponential"}, ["nonlinear", "a = 1"]),
         (
-            USES_A | {"sweep.a": 1, "grid.points": 4097, "time.method": "implicit", "run.device": "gpu"},
+            LAWS["choice"] | {"sweep.a": "0, 1", "time.method": "exponential"},
+            ["nonlinear", "a = 1"],
+        ),
+        (
+            USES_A
+            | {"sweep.a": 1, "grid.points": 4097, "time.method": "implicit", "run.device": "gpu"},
             ["CPU", "4096"],
         ),
     ],
@@ -251,15 +269,16 @@ def test_a_member_that_fails_is_marked_and_the_rest_finish(diff1d, device, setti
 def test_a_stopped_sweep_resumes_to_the_bit(diff1d, device, method, stop):
     settings = SMALL | LAYERS | device | CHOSEN | {"time.method": method}
     # Large rows make many rounds.
-    settings |= {"output.snapshots": 600, "sweep.a": "linspace(0, 2, 200)", "run.threads": 2}
+    settings |= {"output.snapshots": 1000, "sweep.a": "0, 1, 2", "run.threads": 2}
+    settings |= {"layer.a.points": 2000, "layer.b.points": 2000, "time.end": 0.1}
     whole = diff1d.solve(settings)
     diff1d.result.unlink()
-    process = diff1d.start("run", "case.ini", env={"FAULT_SYNC_DELAY": 100})
+    process = diff1d.start("run", "case.ini", env={"FAULT_SYNC_DELAY": 200})
     diff1d.wait_for_rows(process, 2)
     process.send_signal(stop)
     diff1d.end(process, -stop if stop == signal.SIGKILL else 128 + stop)
     rows = whole_rows(diff1d.part)
-    assert rows < 601
+    assert rows < 1001
     same_rows(read(diff1d.part), whole, rows)
     diff1d.call("resume", diff1d.part)
     same_rows(read(diff1d.result), whole)
@@ -296,9 +315,35 @@ def test_many_members_need_little_more_than_their_fields(diff1d):
 
 
 @pytest.mark.gpu
+@pytest.mark.parametrize("name", ["diffusivity", "ends", "ring", "factor"])
+def test_members_that_share_a_warp(diff1d, name):
+    for points, method in (
+        (3, "explicit"),
+        (41, "exponential"),
+        (200, "explicit"),
+        (256, "explicit"),
+        (1021, "explicit"),
+    ):
+        settings = (
+            SMALL | (PROBLEMS | LAWS)[name] | {"sweep.a": "linspace(0.1, 2, 9001)", "probes.p": 1}
+        )
+        settings |= {
+            "grid.points": points,
+            "output.snapshots": 1,
+            "time.method": None if name in LAWS else method,
+        }
+        got, expected = (diff1d.solve(settings, f"run.device={on}") for on in ("gpu", "cpu"))
+        same_rows(got, expected)
+
+
+@pytest.mark.gpu
 @pytest.mark.parametrize("method", ["explicit", "implicit"])
 def test_batches_give_the_same_bits_from_one_compilation(diff1d, method):
-    settings = SMALL | {"sweep.a": "linspace(0, 2, 20001)", "sweep.m": "1, 2", "time.method": method}
+    settings = SMALL | {
+        "sweep.a": "linspace(0, 2, 20001)",
+        "sweep.m": "1, 2",
+        "time.method": method,
+    }
     settings |= {"material.diffusivity": "0.5 + a * abs(u)^m / 2", "run.device": "gpu"}
     cache = {"XDG_CACHE_HOME": diff1d.folder / "cache"}
     whole = diff1d.solve(settings, env=cache)
@@ -306,5 +351,7 @@ def test_batches_give_the_same_bits_from_one_compilation(diff1d, method):
     assert (whole["streamed"], capped["streamed"]) == (0, 1)
     same_rows(capped, whole)
     assert len(list((diff1d.folder / "cache/diff1d").iterdir())) == 1
-    close(whole["u"][:, -1], diff1d.solve(settings, "sweep.a=2", "run.device=cpu")["u"][:, -1], 1e-10)
+    close(
+        whole["u"][:, -1], diff1d.solve(settings, "sweep.a=2", "run.device=cpu")["u"][:, -1], 1e-10
+    )
     assert "one member" in diff1d.call("run", "case.ini", "-f", "run.gpu_memory=1KB", status=2)

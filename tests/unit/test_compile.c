@@ -70,7 +70,9 @@ TEST(a_sweep_compiles_once_for_each_kernel) {
     static const int SHAPES[] = {SHAPE_WARP_8, SHAPE_CHOSEN_WARP, SHAPE_FIXED_BLOCK};
     for (int i = 0; i < 6; i++) {
         diff1d_job *job = diff1d_create();
-        const char *config = arena_print(&job->arena, "%s[layer.c]\nthickness = a\npoints = 3\ndiffusivity = a * (1 + u)^a\n", EVERY_OPERATION);
+        const char *config = arena_print(
+            &job->arena, "%s[layer.c]\nthickness = a\npoints = 3\ndiffusivity = a * (1 + u)^a\n",
+            EVERY_OPERATION);
         compile(job, config, OVERRIDES[i % 2], 9, SHAPES[i / 2]);
         diff1d_destroy(job);
     }
@@ -93,7 +95,8 @@ TEST(the_cache_serves_other_grids_and_survives_damage) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(every_operation_compiles), cmocka_unit_test(a_sweep_compiles_once_for_each_kernel),
+        cmocka_unit_test(every_operation_compiles),
+        cmocka_unit_test(a_sweep_compiles_once_for_each_kernel),
         cmocka_unit_test(the_cache_serves_other_grids_and_survives_damage)};
     if (!mkdtemp(cache) || setenv("XDG_CACHE_HOME", cache, 1) != 0)
         return EXIT_FAILURE;

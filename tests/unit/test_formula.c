@@ -32,7 +32,8 @@ static int close_forest(void **state) {
 
 static formula parse(const char *text) {
     struct parameter parameters[] = {{"T", 300, NULL, false}};
-    return formula_parse(&forest, (struct scope){parameters, 1, OF_X | OF_U | OF_T, NULL}, text, &error);
+    return formula_parse(&forest, (struct scope){parameters, 1, OF_X | OF_U | OF_T, NULL}, text,
+                         &error);
 }
 
 static struct program compile(formula root) {
@@ -183,7 +184,8 @@ TEST(the_first_switch_is_found_however_brief) {
                  {"u + min(exp(t), 2)", M_LN2}};
     for (size_t i = 0; i < COUNT(CASES); i++) {
         struct program program = compile(parse(CASES[i].text));
-        assert_close(first_switch(program_may_switch, &program, 2, 0.01, 1e6, 1e-10), CASES[i].time, 1e-9);
+        assert_close(first_switch(program_may_switch, &program, 2, 0.01, 1e6, 1e-10), CASES[i].time,
+                     1e-9);
     }
     struct program centred = compile(parse("exp(-(t - 512)^2)")); // Bisection lands right on it.
     assert_close(first_switch(program_may_switch, &centred, 0, 0, 1024, 1e-10), 512, 1e-9);

@@ -7,9 +7,9 @@
 #include "base/machine.h"
 #include "model/cost.h"
 
-// A tile fills most of a first-level cache. One with many arrays spills into the second level
-// rather than shrink to where halos dominate.
-enum { TILE_BYTES = 28 << 10, FEWEST_ROWS = 160, HALO_SHARE = 28 };
+// A tile fills half of a first-level cache, which two hardware threads may share. One with many
+// arrays takes more, rather than shrink to where halos dominate.
+enum { TILE_BYTES = 16 << 10, FEWEST_ROWS = 72, HALO_SHARE = 12 };
 
 // Work between beats of the pulse, for each thread.
 static const double BEAT_SECONDS = 0.02;
@@ -120,8 +120,6 @@ static const struct tile_engine *choose_engine(const struct problem *problem) {
     return ENGINES[problem->forest.simd][problem->real_bytes == sizeof(double)];
 }
 
-
-
 void *cpu_workspace(const struct problem *problem, struct arena *arena) {
     return arena_aligned(arena, choose_engine(problem)->workspace_bytes);
 }
@@ -129,10 +127,11 @@ void *cpu_workspace(const struct problem *problem, struct arena *arena) {
 static void equip(struct cpu *cpu, struct problem *problem, void *workspace) {
     cpu->workers = arena_aligned(problem->arena, (size_t)cpu->threads * sizeof *cpu->workers);
     for (int i = 0; cpu->workers && i < cpu->threads; i++) {
-        cpu->workers[i].workspace = i == 0 && workspace ? workspace : cpu_workspace(problem, problem->arena);
+        cpu->workers[i].workspace =
+            i == 0 && workspace ? workspace : cpu_workspace(problem, problem->arena);
         if (problem->chain.form & FORM_INNER_LAWS)
             cpu->workers[i].scratch =
-            arena_aligned(problem->arena, program_scratch_bytes(problem->law_registers));
+                arena_aligned(problem->arena, program_scratch_bytes(problem->law_registers));
     }
     for (int field = 0; field < field_count(problem->chain.form); field++) {
         cpu->fields[0][field] = field == FIELD_W ? problem->field : host_field_array(problem);

@@ -21,7 +21,7 @@ struct team {
 
 #include "numerics/implicit/march.h"
 
-enum {  POINT_STEPS_PER_BEAT = 1 << 18 };
+enum { POINT_STEPS_PER_BEAT = 1 << 18 };
 
 struct implicit {
     struct host_backend host;
@@ -39,10 +39,10 @@ TEAMWORK int team_first_strand(const struct stepper *stepper) {
     return 0;
 }
 
-TEAMWORK void team_trade(const struct stepper *stepper, int distance, const lanes first, const lanes last, lanes before,
-                         lanes after) {
+TEAMWORK void team_trade(const struct stepper *stepper, int distance, const lanes first,
+                         const lanes last, lanes before, lanes after) {
     (void)stepper;
-    #pragma GCC unroll 8
+#pragma GCC unroll 8
     for (int lane = 0; lane < LANES; lane++)
         before[lane] = last[(lane - distance) & (LANES - 1)];
 #pragma GCC unroll 8
@@ -60,12 +60,13 @@ TEAMWORK bool team_any(const struct stepper *stepper, bool holds) {
     return holds;
 }
 
-TEAMWORK void team_law(const struct stepper *stepper, int law, row_number first, lanes *x, lanes *w, double t,
-                       lanes *results) {
+TEAMWORK void team_law(const struct stepper *stepper, int law, row_number first, lanes *x, lanes *w,
+                       double t, lanes *results) {
     for (row_number row = first; row <= ROWS; row += BLOCK / LANES) {
         int count = (int)least(BLOCK, (ROWS + 1 - row) * LANES);
         memcpy(results[row],
-               program_block(&stepper->team.problem->laws[law], stepper->team.scratch, count, x[row], w[row], t),
+               program_block(&stepper->team.problem->laws[law], stepper->team.scratch, count,
+                             x[row], w[row], t),
                (size_t)count * sizeof(double));
     }
 }
@@ -85,7 +86,8 @@ TEAMWORK struct fault march_as(int form, struct implicit *implicit, const struct
     struct stepper own = implicit->stepper; // Which no store to an array can then alias.
     struct stepper *stepper = &own;
     stepper->form = form;
-    struct fault fault = stepper_march(stepper, leg, divide_up(POINT_STEPS_PER_BEAT, ROWS * LANES), &implicit->course, implicit->host.tallies);
+    struct fault fault = stepper_march(stepper, leg, divide_up(POINT_STEPS_PER_BEAT, ROWS * LANES),
+                                       &implicit->course, implicit->host.tallies);
     implicit->stepper = own;
     return fault;
 }
@@ -98,7 +100,8 @@ TEAMWORK struct fault march(struct implicit *implicit, const struct leg *leg) {
     return march_as((form & FORM_END_LAW) | FORM_SOURCE, implicit, leg);
 }
 
-FOR_EACH_SIMD(struct fault, march, (struct implicit *implicit, const struct leg *leg), (implicit, leg));
+FOR_EACH_SIMD(struct fault, march, (struct implicit * implicit, const struct leg *leg),
+              (implicit, leg));
 
 static bool advance(struct backend *backend, const struct leg *leg, bool last) {
     (void)last;
@@ -109,7 +112,9 @@ static bool advance(struct backend *backend, const struct leg *leg, bool last) {
     double began = clock_seconds();
     for (int lane = 0; lane < LANES; lane++)
         for (row_number row = 1; row <= ROWS; row++)
-            stepper->w[row][lane] = field_value(problem, problem->field, least(point_at(stepper, row, lane), problem->chain.points - 1));
+            stepper->w[row][lane] =
+                field_value(problem, problem->field,
+                            least(point_at(stepper, row, lane), problem->chain.points - 1));
     *course = (struct course){.controller = backend->controller};
     bool going = true;
     while (going && course->sweep < leg->sweeps) {
@@ -117,30 +122,34 @@ static bool advance(struct backend *backend, const struct leg *leg, bool last) {
         backend->controller = course->controller;
         double within = course->within ? (course->t - leg_time(leg, course->sweep)) / leg->dt : 0;
         going = backend->fault.kind == FAULT_NONE &&
-                backend->pulse.beat(backend->pulse.context, ((double)course->sweep + within) / (double)leg->sweeps);
+                backend->pulse.beat(backend->pulse.context,
+                                    ((double)course->sweep + within) / (double)leg->sweeps);
     }
     for (int lane = 0; lane < LANES; lane++)
-        for (row_number row = 1; row <= ROWS && point_at(stepper, row, lane) < problem->chain.points; row++)
-            field_store(problem, problem->field, point_at(stepper, row, lane), stepper->w[row][lane]);
+        for (row_number row = 1;
+             row <= ROWS && point_at(stepper, row, lane) < problem->chain.points; row++)
+            field_store(problem, problem->field, point_at(stepper, row, lane),
+                        stepper->w[row][lane]);
     implicit->host.busy_seconds += clock_seconds() - began;
     return going;
 }
 
-
-
 // The odd length keeps like rows of different arrays out of the same cache set. Those that the
 // form does not use are never touched.
 static bool equip(struct stepper *stepper, const struct problem *problem) {
-    lanes **arrays[IMPLICIT_ARRAYS] = {&stepper->capacity, &stepper->scale, &stepper->conductance, &stepper->w, &stepper->base,
-        &stepper->next, &stepper->start_flow, &stepper->correction, &stepper->gain, &stepper->lower, &stepper->upper,
-        &stepper->left, &stepper->source, &stepper->middle, &stepper->geometry, &stepper->conductance_slope,
+    lanes **arrays[IMPLICIT_ARRAYS] = {
+        &stepper->capacity, &stepper->scale,  &stepper->conductance,  &stepper->w,
+        &stepper->base,     &stepper->next,   &stepper->start_flow,   &stepper->correction,
+        &stepper->gain,     &stepper->lower,  &stepper->upper,        &stepper->left,
+        &stepper->source,   &stepper->middle, &stepper->geometry,     &stepper->conductance_slope,
         &stepper->position, &stepper->volume, &stepper->source_slope, &stepper->start_source};
     size_t length = (size_t)(ROWS + 2) | 1;
     lanes *all = arena_aligned(problem->arena, IMPLICIT_ARRAYS * length * sizeof(lanes));
     for (size_t i = 0; all && i < IMPLICIT_ARRAYS; i++)
         *arrays[i] = all + i * length;
     if (problem->chain.form & FORM_INNER_LAWS)
-        stepper->team.scratch = arena_aligned(problem->arena, program_scratch_bytes(problem->law_registers));
+        stepper->team.scratch =
+            arena_aligned(problem->arena, program_scratch_bytes(problem->law_registers));
     return !failed(problem->arena->error);
 }
 
@@ -150,15 +159,17 @@ struct backend *implicit_create(struct problem *problem) {
     if (!implicit)
         return NULL;
     struct stepper *stepper = &implicit->stepper;
-    *stepper = (struct stepper){.team = {problem, greatest(2, divide_up(problem->chain.points, LANES)), NULL},
-                                .chain = &problem->chain,
-                                .form = problem->chain.form,
-                                .rules = laws_implicit_rules(problem)};
+    *stepper = (struct stepper){
+        .team = {problem, greatest(2, divide_up(problem->chain.points, LANES)), NULL},
+        .chain = &problem->chain,
+        .form = problem->chain.form,
+        .rules = laws_implicit_rules(problem)};
     if (!equip(stepper, problem))
         return NULL;
     double *scales = (double *)stepper->correction; // Free until the first step.
     sampling_scales(&problem->sampling, scales);
     stepper_load(stepper, (const double *const *)problem->columns, scales);
-    implicit->host.backend.controller = (struct controller){.low = problem->lowest, .high = problem->highest};
+    implicit->host.backend.controller =
+        (struct controller){.low = problem->lowest, .high = problem->highest};
     return &implicit->host.backend;
 }

@@ -5,7 +5,7 @@
 #include "backend/backend.h"
 
 // Vectors in one array of a tile, at most.
-enum { MOST_ROWS = 896 };
+enum { MOST_ROWS = 512 };
 
 struct tile_job {
     const struct problem *problem;

@@ -20,15 +20,15 @@
     ENTRY(sweep, "numerics/sweep.h")                                                               \
     ENTRY(ends, "numerics/ends.h")                                                                 \
     ENTRY(operations, "numerics/operations.h")                                                     \
-    ENTRY(switches, "numerics/switches.h") \
-    ENTRY(course, "numerics/implicit/course.h") \
-    ENTRY(stepper, "numerics/implicit/stepper.h") \
-    ENTRY(tridiagonal, "numerics/implicit/tridiagonal.h") \
-    ENTRY(terms, "numerics/implicit/terms.h") \
-    ENTRY(step, "numerics/implicit/step.h") \
-    ENTRY(march, "numerics/implicit/march.h") \
-    ENTRY(laws, "backend/cuda/laws.cuh") \
-    ENTRY(implicit_kernel, "backend/cuda/implicit_kernel.cuh") \
+    ENTRY(switches, "numerics/switches.h")                                                         \
+    ENTRY(course, "numerics/implicit/course.h")                                                    \
+    ENTRY(stepper, "numerics/implicit/stepper.h")                                                  \
+    ENTRY(tridiagonal, "numerics/implicit/tridiagonal.h")                                          \
+    ENTRY(terms, "numerics/implicit/terms.h")                                                      \
+    ENTRY(step, "numerics/implicit/step.h")                                                        \
+    ENTRY(march, "numerics/implicit/march.h")                                                      \
+    ENTRY(laws, "backend/cuda/laws.cuh")                                                           \
+    ENTRY(implicit_kernel, "backend/cuda/implicit_kernel.cuh")                                     \
     ENTRY(launch, "backend/cuda/launch.h")                                                         \
     ENTRY(staging, "backend/cuda/staging.cuh")                                                     \
     ENTRY(exchange, "backend/cuda/exchange.cuh")                                                   \
@@ -49,7 +49,8 @@ static int first_constant(const struct problem *problem, int law) {
 
 static void print_laws(const struct problem *problem, bool with_switches, FILE *stream) {
     fputs("static __device__ __forceinline__ double\n"
-          "law_value(int law, double x, double w, double t, const law_data &data) {\n", stream);
+          "law_value(int law, double x, double w, double t, const law_data &data) {\n",
+          stream);
     for (int law = 0; law < LAW_COUNT; law++) {
         if (!law_is_run(problem, law))
             continue;
@@ -58,7 +59,8 @@ static void print_laws(const struct problem *problem, bool with_switches, FILE *
         fputs("  }\n", stream);
     }
     fputs("  return 0;\n}\n\nstatic __device__ __forceinline__ bool\n"
-          "laws_may_switch(double x, struct bounds time, const law_data &data) {\n", stream);
+          "laws_may_switch(double x, struct bounds time, const law_data &data) {\n",
+          stream);
     for (int law = LAW_CONDUCTIVITY; with_switches && law < LAW_COUNT; law++) {
         if (!(problem->laws[law].variables & OF_T))
             continue;
@@ -74,12 +76,16 @@ static char *print_source(const struct problem *problem, const struct gpu *gpu, 
     struct text text;
     if (!text_open(&text, problem->arena->error))
         return NULL;
-    fprintf(text.stream, "// diff1d " DIFF1D_VERSION ", CUDA %d, sm_%d%d\n#define REAL_BITS %d\n"
+    fprintf(text.stream,
+            "// diff1d " DIFF1D_VERSION ", CUDA %d, sm_%d%d\n#define REAL_BITS %d\n"
             "#include \"backend/cuda/%s_kernel.cuh\"\n\n",
-            CUDART_VERSION, gpu->major, gpu->minor, 8 * problem->real_bytes, implicit ? "implicit" : "tile");
+            CUDART_VERSION, gpu->major, gpu->minor, 8 * problem->real_bytes,
+            implicit ? "implicit" : "tile");
     print_laws(problem, implicit, text.stream);
-    fprintf(text.stream, "extern \"C\" KERNEL(%d, %d) advance(const __grid_constant__ launch job) {\n"
-            "  advance_chain<%d, %d>(job);\n}\n", problem->chain.form, shape, problem->chain.form, shape);
+    fprintf(text.stream,
+            "extern \"C\" KERNEL(%d, %d) advance(const __grid_constant__ launch job) {\n"
+            "  advance_chain<%d, %d>(job);\n}\n",
+            problem->chain.form, shape, problem->chain.form, shape);
     return text_close(&text, problem->arena);
 }
 

@@ -11,7 +11,7 @@
     ((__typeof__(&(function)))dlsym(library, #function))(__VA_ARGS__)
 
 struct compiled_kernel {
-    
+
     void *driver, *module, *function, *launch;
 };
 

@@ -24,19 +24,17 @@ bool compiled_load(struct compiled_kernel *kernel, const struct problem *problem
         return fail(error, "the NVIDIA driver would not load (%s). Use run.device = cpu",
                     dlerror());
     kernel->launch = dlsym(kernel->driver, "cuLaunchKernel");
-    return
-        driver_succeeded(kernel,
-                         CALL(kernel->driver, cuModuleLoadData, (CUmodule *)&kernel->module, code),
-                         error) &&
-        driver_succeeded(kernel,
-                         CALL(kernel->driver, cuModuleGetFunction, (CUfunction *)&kernel->function,
-                              kernel->module, "advance"),
-                         error) &&
-        driver_succeeded(kernel,
-                         CALL(kernel->driver, cuFuncSetAttribute, kernel->function,
-                              CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, stage_bytes),
-                         error);
-    
+    return driver_succeeded(
+               kernel, CALL(kernel->driver, cuModuleLoadData, (CUmodule *)&kernel->module, code),
+               error) &&
+           driver_succeeded(kernel,
+                            CALL(kernel->driver, cuModuleGetFunction,
+                                 (CUfunction *)&kernel->function, kernel->module, "advance"),
+                            error) &&
+           driver_succeeded(kernel,
+                            CALL(kernel->driver, cuFuncSetAttribute, kernel->function,
+                                 CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, stage_bytes),
+                            error);
 }
 
 bool compiled_launch(const struct compiled_kernel *kernel, dim3 grid, dim3 block, void **arguments,

@@ -48,7 +48,8 @@ bool gpu_probe(int index, struct gpu *gpu, struct error *reason) {
     status = status ? status : cudaMemGetInfo(&free_bytes, &total_bytes);
     if (status != cudaSuccess)
         return fail(reason, "%s", cudaGetErrorString(status));
-    *gpu = (struct gpu){.index = index,  .free_bytes = (double)free_bytes, .total_bytes = (double)total_bytes};
+    *gpu = (struct gpu){
+        .index = index, .free_bytes = (double)free_bytes, .total_bytes = (double)total_bytes};
     describe(index, &properties, gpu);
     return true;
 }

@@ -67,7 +67,8 @@ bool engine_open(struct engine *engine, struct problem *problem, const struct gp
            upload_now(engine, engine->tables, problem->forest.table_data, table_bytes) &&
            upload_now(engine, engine->watched, problem->sampling.watched, watched_bytes) &&
            upload_now(engine, &engine->ledger->chain, &problem->chain, sizeof problem->chain) &&
- launcher_prepare(&engine->launcher, problem, layout_for(engine, plan->capacity).shape, error);
+           launcher_prepare(&engine->launcher, problem, layout_for(engine, plan->capacity).shape,
+                            error);
 }
 
 void engine_close(struct engine *engine) {
@@ -84,11 +85,17 @@ bool engine_upload_leg(struct engine *engine, const struct leg *leg, struct leg 
            upload_now(engine, engine->weights, leg->weights, (size_t)leg->sweeps * sizeof(double));
 }
 
-bool engine_sweep(struct engine *engine, struct lane *lane, const struct leg *part, struct span produce, struct span own) {
+bool engine_sweep(struct engine *engine, struct lane *lane, const struct leg *part,
+                  struct span produce, struct span own) {
     const struct problem *problem = engine->backend.problem;
-    struct launch job = {.leg = *part, .wraps = problem->chain.periodic && !engine->plan.streamed, .produce = produce,
-                         .own = span_overlap(own, problem->own), .data = {engine->tables, NULL}, .ledger = engine->ledger};
-    return launcher_run(&engine->launcher, problem, layout_for(engine, span_size(lane->window)), lane, 1, &job, engine->backend.error);
+    struct launch job = {.leg = *part,
+                         .wraps = problem->chain.periodic && !engine->plan.streamed,
+                         .produce = produce,
+                         .own = span_overlap(own, problem->own),
+                         .data = {engine->tables, NULL},
+                         .ledger = engine->ledger};
+    return launcher_run(&engine->launcher, problem, layout_for(engine, span_size(lane->window)),
+                        lane, 1, &job, engine->backend.error);
 }
 
 bool engine_launch(struct engine *engine, const struct lane *lane, const void *kernel,
@@ -110,7 +117,8 @@ bool engine_measure(struct engine *engine, const struct lane *lane, struct span 
                                           lane->window.first,
                                           sampling->zones[i],
                                           lane->partials};
-        summarise.zone.points = span_overlap(summarise.zone.points, span_overlap(own, problem->own));
+        summarise.zone.points =
+            span_overlap(summarise.zone.points, span_overlap(own, problem->own));
         int blocks = summary_blocks(span_size(summarise.zone.points));
         struct collect_job collect = {field,
                                       lane->window.first,

@@ -37,8 +37,9 @@ struct warp_exchange {
 
     __device__ warp_exchange(const place &place) {
         int last = place.strands.count - 1;
-        from_before = place.strand == 0 ? last : place.strand - 1;
-        from_after = place.strand == last ? 0 : place.strand + 1;
+        int first_lane = place.seat * place.strands.count;
+        from_before = first_lane + (place.strand == 0 ? last : place.strand - 1);
+        from_after = first_lane + (place.strand == last ? 0 : place.strand + 1);
         none_before = place.strand == 0 && !place.ring;
         none_after = place.strand == last && !place.ring;
     }

@@ -41,17 +41,21 @@ struct gpu_carrier {
 };
 
 static bool upload(struct gpu_carrier *own, struct twin twin, size_t bytes) {
-    return bytes == 0 || CUDA(own->carrier.error, cudaMemcpyAsync(twin.device, twin.host, bytes, cudaMemcpyHostToDevice, own->lane.stream));
+    return bytes == 0 ||
+           CUDA(own->carrier.error, cudaMemcpyAsync(twin.device, twin.host, bytes,
+                                                    cudaMemcpyHostToDevice, own->lane.stream));
 }
 
 static bool download(struct gpu_carrier *own, struct twin twin, size_t bytes) {
-    return CUDA(own->carrier.error, cudaMemcpyAsync(twin.host, twin.device, bytes, cudaMemcpyDeviceToHost, own->lane.stream));
+    return CUDA(own->carrier.error, cudaMemcpyAsync(twin.host, twin.device, bytes,
+                                                    cudaMemcpyDeviceToHost, own->lane.stream));
 }
 
 static bool wait_for_stream(struct gpu_carrier *own) {
     struct carrier *carrier = &own->carrier;
     return CUDA(carrier->error, cudaEventRecord(own->done, own->lane.stream)) &&
-           CUDA(carrier->error, cudaEventSynchronize(own->done)) && carrier->pulse.beat(carrier->pulse.context, 0);
+           CUDA(carrier->error, cudaEventSynchronize(own->done)) &&
+           carrier->pulse.beat(carrier->pulse.context, 0);
 }
 
 // Of one member's part of a column; COLUMN_RATE stands for the field too.
@@ -78,10 +82,13 @@ static void stage_member(struct gpu_carrier *own, int member) {
     for (enum column column = 0; column < COLUMN_CAPACITY; column++)
         if (problem->columns[column])
             memcpy(part_of(own->columns[column], array_bytes(problem, column), member),
-                   is_widened(problem) ? problem->columns[column] : problem->packed_columns[column], array_bytes(problem, column));
+                   is_widened(problem) ? problem->columns[column] : problem->packed_columns[column],
+                   array_bytes(problem, column));
     if (own->job.scales)
         sampling_scales(&problem->sampling, part_of(own->scales, bytes, member));
-    laws_constants(problem, LAW_COUNT, part_of(own->constants, (size_t)own->job.constant_count * sizeof(double), member));
+    laws_constants(
+        problem, LAW_COUNT,
+        part_of(own->constants, (size_t)own->job.constant_count * sizeof(double), member));
 }
 
 static bool board(struct carrier *carrier, struct passenger *const *passengers, int count) {
@@ -94,20 +101,32 @@ static bool board(struct carrier *carrier, struct passenger *const *passengers, 
     own->moved = false;
     own->lane.window = all;
     own->lane.current = 0;
-    own->layout = choose_layout(first, &fleet->launcher.gpu, all.end, (int64_t)fleet->fleet.count * fleet->fleet.capacity);
-    own->job = (struct launch){.wraps = first->chain.periodic, .produce = all, .own = all, .data = {fleet->tables, own->constants.device},
-        .constant_count = laws_constants(first, LAW_COUNT, NULL), .ledger = own->ledgers.device, .rules = laws_implicit_rules(first),
-        .scales = (first->chain.form & FORM_TABLES) ? own->scales.device : NULL, .attempts = own->layout.depth, .rounds = is_widened(first)};
+    own->layout = choose_layout(first, &fleet->launcher.gpu, all.end,
+                                (int64_t)fleet->fleet.count * fleet->fleet.capacity);
+    own->job =
+        (struct launch){.wraps = first->chain.periodic,
+                        .produce = all,
+                        .own = all,
+                        .data = {fleet->tables, own->constants.device},
+                        .constant_count = laws_constants(first, LAW_COUNT, NULL),
+                        .ledger = own->ledgers.device,
+                        .rules = laws_implicit_rules(first),
+                        .scales = (first->chain.form & FORM_TABLES) ? own->scales.device : NULL,
+                        .attempts = own->layout.depth,
+                        .rounds = is_widened(first)};
     // The last batch may never have been waited for.
     if (!CUDA(carrier->error, cudaSetDevice(fleet->launcher.gpu.index)) || !wait_for_stream(own))
         return false;
     for (int member = 0; member < count; member++)
         stage_member(own, member);
     size_t bytes = (size_t)count * array_bytes(first, COLUMN_RATE);
-    bool going = upload(own, own->field, bytes) && upload(own, own->scales, own->job.scales ? bytes : 0) &&
-                 upload(own, own->constants, (size_t)count * (size_t)own->job.constant_count * sizeof(double));
+    bool going = upload(own, own->field, bytes) &&
+                 upload(own, own->scales, own->job.scales ? bytes : 0) &&
+                 upload(own, own->constants,
+                        (size_t)count * (size_t)own->job.constant_count * sizeof(double));
     for (enum column column = 0; going && column < COLUMN_CAPACITY; column++)
-        going = !first->columns[column] || upload(own, own->columns[column], (size_t)count * array_bytes(first, column));
+        going = !first->columns[column] ||
+                upload(own, own->columns[column], (size_t)count * array_bytes(first, column));
     return going;
 }
 
@@ -118,14 +137,16 @@ static size_t ledger_bytes(const struct gpu_carrier *own) {
 static bool open_ledgers(struct gpu_carrier *own) {
     struct ledger *ledgers = own->ledgers.host;
     for (int i = 0; i < own->count; i++)
-        ledgers[i] = (struct ledger){own->passengers[i]->problem.chain, .fault = own->passengers[i]->fault,
-                                     .course.controller = own->passengers[i]->controller};
+        ledgers[i] =
+            (struct ledger){own->passengers[i]->problem.chain, .fault = own->passengers[i]->fault,
+                            .course.controller = own->passengers[i]->controller};
     own->moved = true;
     return upload(own, own->ledgers, ledger_bytes(own));
 }
 
 static bool launch(struct gpu_carrier *own) {
-    return launcher_run(&own->fleet->launcher, own->first, own->layout, &own->lane, own->count, &own->job, own->carrier.error);
+    return launcher_run(&own->fleet->launcher, own->first, own->layout, &own->lane, own->count,
+                        &own->job, own->carrier.error);
 }
 
 static bool all_arrived(const struct gpu_carrier *own) {
@@ -138,8 +159,10 @@ static bool all_arrived(const struct gpu_carrier *own) {
 
 static bool march(struct gpu_carrier *own, const struct leg *leg) {
     own->job.leg = *leg;
-    for (own->job.continues = false; !own->job.continues || !all_arrived(own); own->job.continues = true)
-        if (!launch(own) || !download(own, own->ledgers, ledger_bytes(own)) || !wait_for_stream(own))
+    for (own->job.continues = false; !own->job.continues || !all_arrived(own);
+         own->job.continues = true)
+        if (!launch(own) || !download(own, own->ledgers, ledger_bytes(own)) ||
+            !wait_for_stream(own))
             return false;
     return true;
 }
@@ -147,7 +170,8 @@ static bool march(struct gpu_carrier *own, const struct leg *leg) {
 static bool sweep(struct gpu_carrier *own, struct leg leg) {
     const struct gpu_fleet *fleet = own->fleet;
     int64_t points = own->first->chain.points * fleet->fleet.count * fleet->fleet.capacity;
-    double launch_seconds = (double)least(own->layout.depth, leg.sweeps) * gpu_sweep_seconds(own->first, &fleet->launcher.gpu, points);
+    double launch_seconds = (double)least(own->layout.depth, leg.sweeps) *
+                            gpu_sweep_seconds(own->first, &fleet->launcher.gpu, points);
     int64_t ahead = 1 + (int64_t)fmin(LAUNCHES_AHEAD, SECONDS_AHEAD / launch_seconds);
     if (leg.weights) { // Every leg ends in a wait, so the last one's have gone up.
         memcpy(own->weights.host, leg.weights, (size_t)leg.sweeps * sizeof(double));
@@ -157,14 +181,16 @@ static bool sweep(struct gpu_carrier *own, struct leg leg) {
     for (int64_t done = 0, launches = 1; going && done < leg.sweeps; launches++) {
         own->job.leg = leg_part(&leg, done, own->layout.depth);
         done += own->job.leg.sweeps;
-        going = launch(own) && ((launches % ahead != 0 && done < leg.sweeps) || wait_for_stream(own));
+        going =
+            launch(own) && ((launches % ahead != 0 && done < leg.sweeps) || wait_for_stream(own));
     }
     return going;
 }
 
 static bool advance(struct carrier *carrier, const struct leg *leg) {
     struct gpu_carrier *own = (struct gpu_carrier *)carrier;
-    return (own->moved || open_ledgers(own)) && (own->first->method == METHOD_IMPLICIT ? march(own, leg) : sweep(own, *leg));
+    return (own->moved || open_ledgers(own)) &&
+           (own->first->method == METHOD_IMPLICIT ? march(own, leg) : sweep(own, *leg));
 }
 
 static void unstage_member(const struct gpu_carrier *own, int member) {
@@ -223,7 +249,8 @@ static struct twin deal(struct dealer *dealer, size_t bytes, bool has_twin) {
 }
 
 // The implicit kernel works in place, and has its scales where tiles have their second field.
-static void deal_carrier(struct dealer *dealer, struct gpu_carrier *own, const struct problem *first, const struct fleet_plan *plan) {
+static void deal_carrier(struct dealer *dealer, struct gpu_carrier *own,
+                         const struct problem *first, const struct fleet_plan *plan) {
     size_t capacity = (size_t)plan->capacity;
     size_t bytes = capacity * array_bytes(first, COLUMN_RATE);
     bool implicit = first->method == METHOD_IMPLICIT;
@@ -231,9 +258,11 @@ static void deal_carrier(struct dealer *dealer, struct gpu_carrier *own, const s
     own->scales = deal(dealer, implicit ? bytes : 0, true);
     for (int set = 0; set < (implicit ? 1 : 2); set++)
         for (int field = 0; field < field_count(first->chain.form); field++)
-            own->lane.fields[set][field] = set + field == 0 ? own->field.device : deal(dealer, bytes, false).device;
+            own->lane.fields[set][field] =
+                set + field == 0 ? own->field.device : deal(dealer, bytes, false).device;
     for (enum column column = 0; column < COLUMN_CAPACITY; column++) {
-        own->columns[column] = deal(dealer, (plan->columns >> column & 1) * capacity * array_bytes(first, column), true);
+        own->columns[column] = deal(
+            dealer, (plan->columns >> column & 1) * capacity * array_bytes(first, column), true);
         own->lane.columns[column] = own->columns[column].device;
     }
     own->constants = deal(dealer, capacity * (size_t)plan->constant_count * sizeof(double), true);
@@ -241,29 +270,35 @@ static void deal_carrier(struct dealer *dealer, struct gpu_carrier *own, const s
     own->weights = deal(dealer, fleet_weight_bytes(first), true);
 }
 
-static struct dealer deal_all(struct gpu_fleet *own, struct gpu_carrier *carriers, const struct problem *first, const struct fleet_plan *plan) {
+static struct dealer deal_all(struct gpu_fleet *own, struct gpu_carrier *carriers,
+                              const struct problem *first, const struct fleet_plan *plan) {
     struct dealer dealer = {own, 0, 0};
-    own->tables = deal(&dealer, (size_t)first->forest.table_data_count * sizeof(double), false).device;
+    own->tables =
+        deal(&dealer, (size_t)first->forest.table_data_count * sizeof(double), false).device;
     for (int i = 0; i < plan->carriers; i++)
         deal_carrier(&dealer, &carriers[i], first, plan);
     return dealer;
 }
 
-static bool allocate(struct gpu_fleet *own, struct gpu_carrier *carriers, const struct problem *first, struct fleet_plan *plan) {
+static bool allocate(struct gpu_fleet *own, struct gpu_carrier *carriers,
+                     const struct problem *first, struct fleet_plan *plan) {
     struct error *error = first->arena->error;
     for (;;) {
         struct dealer needs = deal_all(own, carriers, first, plan);
         cudaError_t status = cudaMalloc((void **)&own->device, needs.on_device);
         if (status != cudaErrorMemoryAllocation)
-            return cuda_succeeded(status, "cudaMalloc", error) && CUDA(error, cudaMallocHost((void **)&own->pinned, needs.pinned));
+            return cuda_succeeded(status, "cudaMalloc", error) &&
+                   CUDA(error, cudaMallocHost((void **)&own->pinned, needs.pinned));
         cudaGetLastError();
-        warn(first->messenger, "the GPU could not give %s; planning for less", bytes_text(plan->gpu_bytes).text);
+        warn(first->messenger, "the GPU could not give %s; planning for less",
+             bytes_text(plan->gpu_bytes).text);
         if (!fleet_plan_gpu(first, 0.6 * plan->gpu_bytes, plan, error))
             return false;
     }
 }
 
-static bool equip(struct gpu_fleet *own, struct gpu_carrier *carriers, const struct problem *first, struct fleet_plan *plan) {
+static bool equip(struct gpu_fleet *own, struct gpu_carrier *carriers, const struct problem *first,
+                  struct fleet_plan *plan) {
     static const struct carrier_operations VERBS = {board, advance, collect};
     struct error *error = first->arena->error;
     const struct gpu *gpu = &own->launcher.gpu;
@@ -279,16 +314,21 @@ static bool equip(struct gpu_fleet *own, struct gpu_carrier *carriers, const str
         cuda_stream_create(&carriers[i].lane.stream, error);
         cuda_event_create(&carriers[i].done, false, error);
     }
-    struct layout layout = choose_layout(first, gpu, first->chain.points, (int64_t)plan->carriers * plan->capacity);
+    struct layout layout =
+        choose_layout(first, gpu, first->chain.points, (int64_t)plan->carriers * plan->capacity);
     return !failed(error) && launcher_prepare(&own->launcher, first, layout.shape, error) &&
-           upload(carriers, (struct twin){own->tables, first->forest.table_data}, (size_t)first->forest.table_data_count * sizeof(double)) &&
+           upload(carriers, (struct twin){own->tables, first->forest.table_data},
+                  (size_t)first->forest.table_data_count * sizeof(double)) &&
            CUDA(error, cudaStreamSynchronize(carriers->lane.stream));
 }
 
-struct fleet *gpu_fleet_create(const struct problem *first, const struct gpu *gpu, struct fleet_plan *plan) {
+struct fleet *gpu_fleet_create(const struct problem *first, const struct gpu *gpu,
+                               struct fleet_plan *plan) {
     struct gpu_fleet *own = arena_array(first->arena, 1, sizeof *own);
-    struct gpu_carrier *carriers = arena_array(first->arena, (size_t)plan->carriers, sizeof *carriers);
-    struct carrier **list = arena_array(first->arena, (size_t)plan->carriers, sizeof(struct carrier *));
+    struct gpu_carrier *carriers =
+        arena_array(first->arena, (size_t)plan->carriers, sizeof *carriers);
+    struct carrier **list =
+        arena_array(first->arena, (size_t)plan->carriers, sizeof(struct carrier *));
     if (!own || !carriers || !list)
         return NULL;
     own->fleet = (struct fleet){.carriers = list, .destroy = destroy};

@@ -26,8 +26,8 @@ TEAMWORK int team_first_strand(const struct stepper *) {
     return (int)threadIdx.x;
 }
 
-TEAMWORK void team_trade(const struct stepper *stepper, int distance, const lanes first, const lanes last, lanes before,
-                         lanes after) {
+TEAMWORK void team_trade(const struct stepper *stepper, int distance, const lanes first,
+                         const lanes last, lanes before, lanes after) {
     int behind = ((int)threadIdx.x - distance) & (team_strands(stepper) - 1);
     int ahead = ((int)threadIdx.x + distance) & (team_strands(stepper) - 1);
     if (stepper->team.is_warp) {
@@ -67,7 +67,8 @@ TEAMWORK bool team_any(const struct stepper *stepper, bool holds) {
     return stepper->team.is_warp ? __any_sync(~0U, holds) : __syncthreads_or(holds);
 }
 
-TEAMWORK void team_law(const struct stepper *stepper, int law, row_number first, lanes *x, lanes *w, double t, lanes *results) {
+TEAMWORK void team_law(const struct stepper *stepper, int law, row_number first, lanes *x, lanes *w,
+                       double t, lanes *results) {
     EACH_ROW(row, first, ROWS)
         results[row][0] = law_value(law, x[row][0], w[row][0], t, stepper->team.data);
 }
@@ -91,7 +92,8 @@ TEAMWORK void load_member(struct stepper *stepper, const launch &job) {
         columns[column] = own_part(job, job.columns[column]);
     stepper_load(stepper, columns, own_part(job, job.scales));
     EACH_ROW(row, 1, ROWS)
-        stepper->w[row][0] = own_part(job, job.in[FIELD_W])[least(point_at(stepper, row, 0), job.chain.points - 1)];
+        stepper->w[row][0] =
+            own_part(job, job.in[FIELD_W])[least(point_at(stepper, row, 0), job.chain.points - 1)];
 }
 
 TEAMWORK void store_member(const struct stepper *stepper, const launch &job, bool rounds) {
@@ -101,13 +103,17 @@ TEAMWORK void store_member(const struct stepper *stepper, const launch &job, boo
             w[point_at(stepper, row, 0)] = rounds ? (float)stepper->w[row][0] : stepper->w[row][0];
 }
 
-template <int FORM, int SHAPE> static __device__ __forceinline__ void advance_chain(const launch &job) {
+template <int FORM, int SHAPE>
+static __device__ __forceinline__ void advance_chain(const launch &job) {
     struct ledger &ledger = job.ledger[blockIdx.y];
     const struct course fresh = {ledger.course.controller};
     struct course course = job.continues ? ledger.course : fresh;
     if (ledger.fault.kind != FAULT_NONE || course.sweep == job.leg.sweeps)
         return;
-    struct stepper stepper = {{shape_threads(SHAPE) == WARP, own_law_data(job)}, &ledger.chain, FORM, job.rules};
+    struct stepper stepper = {{shape_threads(SHAPE) == WARP, law_data_of(job, (int)blockIdx.y)},
+                              &ledger.chain,
+                              FORM,
+                              job.rules};
     stepper.rules.fixed = SHAPE == SHAPE_FIXED_WARP || SHAPE == SHAPE_FIXED_BLOCK;
     stepper.rules.nonlinear &= (FORM & FORM_LAWS) != 0;
     stepper.rules.switches &= (FORM & FORM_LAWS) != 0;
@@ -116,7 +122,7 @@ template <int FORM, int SHAPE> static __device__ __forceinline__ void advance_ch
     struct fault fault = stepper_march(&stepper, &job.leg, job.attempts, &course, tallies);
     __syncthreads(); // All have read what is overwritten now.
     store_member(&stepper, job, job.rounds && course.sweep == job.leg.sweeps);
-    #pragma unroll
+#pragma unroll
     for (int side = LEFT; side <= RIGHT; side++)
         if (stepper.ends[side].here)
             ledger.tallies[side] = tallies[side];

@@ -49,7 +49,7 @@ extern "C" {
 struct kernels kernels_single(void);
 struct kernels kernels_double(void);
 const void *implicit_kernel(int shape); // For all forms without laws, in either precision.
-const void *vector_add_kernel(void); // (const int *a, const int *b, int *c, int64_t length)
+const void *vector_add_kernel(void);    // (const int *a, const int *b, int *c, int64_t length)
 
 #ifdef __cplusplus
 }

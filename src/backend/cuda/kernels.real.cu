@@ -6,12 +6,14 @@ static KERNEL(FORM, SHAPE) advance(const __grid_constant__ launch job) {
     advance_chain<FORM, SHAPE>(job);
 }
 
-template <int FORM> static const void *of_shape(int shape) {
-    const void *const shapes[] = {
-        (const void *)advance<FORM, SHAPE_WARP_2>, (const void *)advance<FORM, SHAPE_WARP_4>,
-        (const void *)advance<FORM, SHAPE_WARP_8>, (const void *)advance<FORM, SHAPE_NARROW>,
-        (const void *)advance<FORM, SHAPE_WIDE>};
-    return shapes[shape];
+template <int FORM, int SHAPE = SHAPE_WIDE> static const void *of_shape(int shape) {
+    if constexpr (shape_suits(SHAPE, FORM, sizeof(real)))
+        if (shape == SHAPE)
+            return (const void *)advance<FORM, SHAPE>;
+    if constexpr (SHAPE > 0)
+        return of_shape<FORM, SHAPE - 1>(shape);
+    else
+        return nullptr;
 }
 
 #define FORM_CASE(form)                                                                            \

@@ -9,7 +9,7 @@ struct ledger {
     struct chain chain;
     struct tally tallies[2];
     struct fault fault;
-    int lock; // Guards `fault`.
+    int lock;             // Guards `fault`.
     struct course course; // Of the implicit method.
 };
 
@@ -19,10 +19,12 @@ struct law_data {
     const double *constants; // In a sweep, of one member.
 };
 
-// Row y of the grid of blocks takes chain y, whose arrays, constants and ledger follow those of the
-// chain before. A single run has one.
+// Each row of the grid of blocks takes `abreast` chains. A chain's arrays, constants and ledger
+// follow those of the chain before. A single run has one.
 struct launch {
     struct chain chain; // Its numbers are the first chain's; all else holds for every one.
+    int chains;
+    int abreast; // More than 1 only where several share a warp.
     struct leg leg;
     struct span window;  // The points that entry 0 onward of every array below holds.
     bool wraps;          // The window is a whole ring.
@@ -46,11 +48,13 @@ struct launch {
 };
 
 enum shape {
-    SHAPE_WARP_2, // One warp holds the whole chain, at 2, 4 or 8 points a thread.
+    SHAPE_WARP_2, // One warp holds whole chains, at 2 to 32 points a thread.
     SHAPE_WARP_4,
     SHAPE_WARP_8,
-    SHAPE_NARROW, // A few points a thread: one block for a short chain, or many small tiles.
-    SHAPE_WIDE,   // As many points a thread as its registers hold.
+    SHAPE_WARP_16,
+    SHAPE_WARP_32,
+    SHAPE_NARROW,     // A few points a thread: one block for a short chain, or many small tiles.
+    SHAPE_WIDE,       // As many points a thread as its registers hold.
     SHAPE_FIXED_WARP, // The rest are the implicit kernel's, for fixed steps and for chosen ones.
     SHAPE_FIXED_BLOCK,
     SHAPE_CHOSEN_WARP,
@@ -89,6 +93,13 @@ PORTABLE CONSTANT int shape_rows(int shape, int form, int real_bytes) {
         return 9;
     int bytes = 1680 / shape_blocks(shape, form); // Of registers, for the arrays.
     return (bytes / (form_arrays(form) * real_bytes) - 1) | 1;
+}
+
+// The longer runs of a warp are only for forms whose arrays leave registers to spare.
+PORTABLE CONSTANT bool shape_suits(int shape, int form, int real_bytes) {
+    return shape <= SHAPE_WARP_8 || shape >= SHAPE_NARROW ||
+           (!(form & FORM_INNER_LAWS) &&
+            shape_rows(shape, form, real_bytes) * form_arrays(form) * real_bytes <= 384);
 }
 
 // Sweeps a launch of wide tiles: more hide the loads better, and waste more on halos.

@@ -22,10 +22,12 @@ struct layout {
     int threads;
     int loaded;    // Points in a tile.
     int64_t depth; // The most sweeps, or implicit steps, that one launch should take.
+    int abreast;   // Chains in a block.
 };
 
 // For chains of so many points, of which the GPU works on so many at once.
-struct layout choose_layout(const struct problem *problem, const struct gpu *gpu, int64_t points, int64_t chains);
+struct layout choose_layout(const struct problem *problem, const struct gpu *gpu, int64_t points,
+                            int64_t chains);
 
 struct kernels kernels_for(const struct problem *problem);
 
@@ -40,8 +42,9 @@ void launcher_open(struct launcher *launcher, const struct gpu *gpu);
 void launcher_close(struct launcher *launcher);
 
 // Compiles or loads a kernel now, which launcher_run() would do when it first needs it.
-bool launcher_prepare(struct launcher *launcher, const struct problem *problem, enum shape shape, struct error *error);
+bool launcher_prepare(struct launcher *launcher, const struct problem *problem, enum shape shape,
+                      struct error *error);
 
 // Completes `job` from the problem, the layout and the lane, and launches it.
-bool launcher_run(struct launcher *launcher, const struct problem *problem, struct layout layout, struct lane *lane,
-                  int chains, struct launch *job, struct error *error);
+bool launcher_run(struct launcher *launcher, const struct problem *problem, struct layout layout,
+                  struct lane *lane, int chains, struct launch *job, struct error *error);

@@ -103,7 +103,8 @@ static bool deliver(struct backend *backend, int slot, int rows, const struct si
     const struct sampling *sampling = &backend->problem->sampling;
     char *measurements = resident->pinned + PIECES * resident->piece_bytes;
     size_t bytes = (size_t)rows * measurement_bytes(sampling);
-    bool going = CUDA(error, cudaSetDevice(resident->engine.gpu.index)) && CUDA(error, cudaStreamWaitEvent(resident->copy_stream,
+    bool going = CUDA(error, cudaSetDevice(resident->engine.gpu.index)) &&
+                 CUDA(error, cudaStreamWaitEvent(resident->copy_stream,
                                                  resident->captured[slot + rows - 1], 0)) &&
                  CUDA(error, cudaMemcpyAsync(measurements,
                                              measurement_at(sampling, resident->measurements, slot),
@@ -121,14 +122,17 @@ static bool deliver(struct backend *backend, int slot, int rows, const struct si
     return !failed(error);
 }
 
-static bool copy_points(struct backend *backend, enum field field, struct span points, void *values, bool in) {
+static bool copy_points(struct backend *backend, enum field field, struct span points, void *values,
+                        bool in) {
     struct resident *resident = (struct resident *)backend;
     const struct lane *lane = resident->engine.lanes;
     int64_t bytes = backend->problem->real_bytes;
     char *place = (char *)lane->fields[lane->current][field] + points.first * bytes;
     return throttle_drain(&resident->throttle) &&
-           CUDA(backend->error, cudaMemcpyAsync(in ? place : values, in ? values : place, (size_t)(span_size(points) * bytes),
-                                                in ? cudaMemcpyHostToDevice : cudaMemcpyDeviceToHost, lane->stream)) &&
+           CUDA(backend->error,
+                cudaMemcpyAsync(
+                    in ? place : values, in ? values : place, (size_t)(span_size(points) * bytes),
+                    in ? cudaMemcpyHostToDevice : cudaMemcpyDeviceToHost, lane->stream)) &&
            CUDA(backend->error, cudaStreamSynchronize(lane->stream));
 }
 
@@ -187,7 +191,8 @@ static bool upload(struct resident *resident, struct problem *problem) {
 
 struct backend *resident_create(struct problem *problem, const struct gpu *gpu,
                                 const struct gpu_plan *plan, void *memory) {
-    static const struct backend_operations VERBS = {advance, capture, deliver, copy_points, settle, destroy};
+    static const struct backend_operations VERBS = {advance,     capture, deliver,
+                                                    copy_points, settle,  destroy};
     struct resident *resident = arena_array(problem->arena, 1, sizeof *resident);
     if (!resident) {
         cudaFree(memory);

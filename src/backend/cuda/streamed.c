@@ -209,7 +209,8 @@ static bool deliver(struct backend *backend, int slot, int rows, const struct si
 }
 
 // A series is never cut into passes here, so there is only w.
-static bool copy_points(struct backend *backend, enum field field, struct span points, void *values, bool in) {
+static bool copy_points(struct backend *backend, enum field field, struct span points, void *values,
+                        bool in) {
     (void)field;
     field_copy(backend->problem, backend->problem->field, points, values, in);
     return true;
@@ -266,7 +267,8 @@ static bool equip(struct streamed *streamed, struct problem *problem) {
 
 struct backend *streamed_create(struct problem *problem, const struct gpu *gpu,
                                 const struct gpu_plan *plan, void *memory) {
-    static const struct backend_operations VERBS = {advance, capture, deliver, copy_points, settle, destroy};
+    static const struct backend_operations VERBS = {advance,     capture, deliver,
+                                                    copy_points, settle,  destroy};
     struct streamed *streamed = arena_array(problem->arena, 1, sizeof *streamed);
     if (!streamed) {
         cudaFree(memory);

@@ -30,13 +30,14 @@ template <int FORM, int ROWS, int THREADS, int FIXED_THREADS> struct worker {
     unsigned safe_conductance; // Leading bits of one that is stable at all the thread's points.
     unsigned counted;          // With inner laws, a bit for each row that counts().
 
-    __device__ __forceinline__ worker(const launch &job) : job(job), place(find_place(job, ROWS)) {
+    __device__ __forceinline__ worker(const launch &job)
+        : job(job), place(find_place(job, ROWS, THREADS == WARP)) {
         fault.kind = FAULT_NONE;
         counted = 0;
     }
 
     __device__ __forceinline__ struct ledger &ledger() const {
-        return job.ledger[blockIdx.y];
+        return job.ledger[place.chain];
     }
 
     // A warp has registers to spare, and no other work to hide a load behind.
@@ -65,7 +66,8 @@ template <int FORM, int ROWS, int THREADS, int FIXED_THREADS> struct worker {
 
     // Laws are slow enough that their columns need no staging.
     __device__ __forceinline__ double read(int column, int row) const {
-        return ((const double *)job.columns[column])[chain_start(job) + entry(job, place, place.start + row)];
+        return ((const double *)job.columns[column])[place.chain * span_size(job.window) +
+                                                     entry(job, place, place.start + row)];
     }
 
     __device__ __forceinline__ void load_fields() {
@@ -85,7 +87,7 @@ template <int FORM, int ROWS, int THREADS, int FIXED_THREADS> struct worker {
     __device__ __forceinline__ void load_columns() {
         if ((FORM & FORM_TABLES) && !(FORM & FORM_CONDUCTIVITY_LAW)) {
             load(job.columns[COLUMN_CONDUCTANCE], conductance + 1);
-            conductance[0] = ((real *)stage_bytes)[(place.start ? place.start : job.loaded) - 1];
+            conductance[0] = own_stage(job, place)[(place.start ? place.start : job.loaded) - 1];
         }
         if (FORM & FORM_TABLES)
             load(job.columns[COLUMN_RATE], rate);
@@ -157,7 +159,7 @@ template <int FORM, int ROWS, int THREADS, int FIXED_THREADS> struct worker {
             for (int i = 0; i <= ROWS; i++) {
                 double mean = interval_mean(i > 0 ? w[i - 1] : before, i < ROWS ? w[i] : after);
                 conductance[i] = (real)(geometry[i] * law_value(LAW_CONDUCTIVITY, middle[i], mean,
-                                                                t, own_law_data(job)));
+                                                                t, law_data_of(job, place.chain)));
             }
         }
         conductance[0] = is_outer_strand(LEFT) ? 0 : conductance[0];
@@ -172,8 +174,10 @@ template <int FORM, int ROWS, int THREADS, int FIXED_THREADS> struct worker {
             real drain = conductance[row] + conductance[row + 1];
             if (FORM & FORM_SOURCE_LAW) {
                 double x = position[row];
-                source[row] = (real)(volume[row] * law_value(LAW_SOURCE, x, w[row], t, own_law_data(job)));
-                drain += loss(volume[row], law_value(LAW_SOURCE_SLOPE, x, w[row], t, own_law_data(job)));
+                source[row] = (real)(volume[row] * law_value(LAW_SOURCE, x, w[row], t,
+                                                             law_data_of(job, place.chain)));
+                drain += loss(volume[row], law_value(LAW_SOURCE_SLOPE, x, w[row], t,
+                                                     law_data_of(job, place.chain)));
             }
             if (row == 0 || row == ROWS - 1)
                 edge_drain[row > 0] = drain;
@@ -199,8 +203,9 @@ template <int FORM, int ROWS, int THREADS, int FIXED_THREADS> struct worker {
             law = end_constant_law(&end, w[ROW]);
             if (varies) {
                 double t = end_law_time(&end, &job.leg, sweep);
-                law.value = law_value(LAW_LEFT + SIDE, 0, w[ROW], t, own_law_data(job));
-                law.slope = law_value(LAW_LEFT_SLOPE + SIDE, 0, w[ROW], t, own_law_data(job));
+                law.value = law_value(LAW_LEFT + SIDE, 0, w[ROW], t, law_data_of(job, place.chain));
+                law.slope =
+                    law_value(LAW_LEFT_SLOPE + SIDE, 0, w[ROW], t, law_data_of(job, place.chain));
             }
             net = end_admit(FORM, &end, law, net, job.leg.scale, weight, &tallies[SIDE]);
             real drain = edge_drain[SIDE] + loss(end.gain, law.slope);
@@ -236,7 +241,7 @@ template <int FORM, int ROWS, int THREADS, int FIXED_THREADS> struct worker {
         const typename exchange_for<THREADS>::type exchange(place);
         real inner_rate = (real)ledger().chain.rate * (real)job.leg.scale;
         int sweeps = (int)job.leg.sweeps;
-        constexpr int UNROLL = (OPEN || (FORM & FORM_INNER_LAWS)) ? 1 : THREADS == WARP ? 8 : 2;
+        constexpr int UNROLL = (OPEN || (FORM & FORM_INNER_LAWS)) ? 1 : ROWS <= 8 ? 8 : 2;
 #pragma unroll UNROLL
         for (int sweep = 0; sweep < sweeps; sweep++)
             sweep_once<RAGGED, OPEN>(exchange, inner_rate, sweep, sweep & 1);

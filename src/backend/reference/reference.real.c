@@ -64,7 +64,8 @@ static void apply_laws(struct reference *reference, double t) {
         }
         if (i == 0 || i == points - 1)
             reference->edge_drain[i > 0] = drain;
-        if (form_is_watched(problem->chain.form) && outgrows_step(strand->rate[i], drain) && span_holds(problem->own, i))
+        if (form_is_watched(problem->chain.form) && outgrows_step(strand->rate[i], drain) &&
+            span_holds(problem->own, i))
             note_fault(&backend->fault, t, i, FAULT_UNSTABLE);
     }
 }

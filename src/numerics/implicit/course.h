@@ -7,9 +7,9 @@
 enum { MOST_IMPLICIT_POINTS = 4096 };
 
 struct implicit_rules {
-    bool fixed;     // Takes the leg's steps; else it chooses its own.
-    bool nonlinear; // A stage needs Newton's method.
-    bool switches;  // A law depends on t,
+    bool fixed;         // Takes the leg's steps; else it chooses its own.
+    bool nonlinear;     // A stage needs Newton's method.
+    bool switches;      // A law depends on t,
     bool switches_move; // and may switch at different times in different places.
     double tolerance;
     double whole_step; // The time that the chain's rates are for.

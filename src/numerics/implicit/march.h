@@ -31,7 +31,8 @@ TEAMWORK double aim(const struct stepper *stepper, double t, double step, double
     int64_t gaps = stepper->rules.switches_move ? least(last, WATCHED_GAPS) : 0;
     for (int64_t i = team_first_strand(stepper); i <= gaps; i += team_strands(stepper) / LANES) {
         double x = stepper->places ? stepper->places[i * last / greatest(gaps, 1)] : 0;
-        end = fmin(end, first_switch(team_may_switch, &team, x, t + 4 * margin, end - 4 * margin, 0.5 * margin));
+        end = fmin(end, first_switch(team_may_switch, &team, x, t + 4 * margin, end - 4 * margin,
+                                     0.5 * margin));
     }
     return -team_max(stepper, -end);
 }
@@ -68,8 +69,8 @@ TEAMWORK struct fault give_up(struct stepper *stepper, const struct attempt *att
     return attempt->invalid != NO_POINT ? invalid : diverged;
 }
 
-TEAMWORK void accept_step(struct stepper *stepper, const struct attempt *attempt, struct course *course,
-                     struct tally tallies[2]) {
+TEAMWORK void accept_step(struct stepper *stepper, const struct attempt *attempt,
+                          struct course *course, struct tally tallies[2]) {
     EACH_POINT(row, lane)
         stepper->w[row][lane] = stepper->next[row][lane];
     hold_ends(stepper, stepper->w, attempt->to);
@@ -90,8 +91,9 @@ TEAMWORK double next_step(const struct attempt *attempt, bool solved, double wan
 
 // Goes on until the leg is done, a fault is returned, or so many steps have been attempted. A sweep
 // takes one step if steps are fixed and none fails. Only an end's own thread adds to its tally.
-TEAMWORK struct fault stepper_march(struct stepper *stepper, const struct leg *leg, int64_t attempts,
-                                    struct course *course, struct tally tallies[2]) {
+TEAMWORK struct fault stepper_march(struct stepper *stepper, const struct leg *leg,
+                                    int64_t attempts, struct course *course,
+                                    struct tally tallies[2]) {
     struct controller *controller = &course->controller;
     struct fault none = {0, 0, FAULT_NONE};
     if (stepper->rules.fixed && !(stepper->form & FORM_LAWS)) {
@@ -111,11 +113,18 @@ TEAMWORK struct fault stepper_march(struct stepper *stepper, const struct leg *l
         double shortest = fmax(16 * step_margin(t, t), 1e-20 * (to - from));
         double step = fmax(controller->next_step, shortest);
         double end = aim(stepper, t, step, to);
-        struct attempt attempt = {t, end, t == from && end == to ? leg->dt : end - t, controller->low, controller->high,
-                                  0, {0, 0}, NO_POINT};
+        struct attempt attempt = {t,
+                                  end,
+                                  t == from && end == to ? leg->dt : end - t,
+                                  controller->low,
+                                  controller->high,
+                                  0,
+                                  {0, 0},
+                                  NO_POINT};
         bool solved = stepper_attempt(stepper, &attempt);
         bool is_shortest = fmin(step, end - t) <= shortest;
-        bool accepted = solved && (attempt.error <= 1 || (is_shortest && ++course->forced_steps < MOST_FORCED_STEPS));
+        bool accepted = solved && (attempt.error <= 1 ||
+                                   (is_shortest && ++course->forced_steps < MOST_FORCED_STEPS));
         if ((!accepted && is_shortest) || is_crawling(stepper, course, solved))
             return give_up(stepper, &attempt);
         controller->next_step = next_step(&attempt, solved, step);

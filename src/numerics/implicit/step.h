@@ -14,7 +14,7 @@ enum { MOST_ITERATIONS = 25 };
 
 struct attempt {
     double from, to;
-    double duration; // For a fixed step it is dt itself, so that one factorisation serves all.
+    double duration;  // For a fixed step it is dt itself, so that one factorisation serves all.
     double low, high; // The range of u so far; widened to include `next`.
     // Results:
     double error;     // Over what the tolerance allows.
@@ -75,12 +75,15 @@ TEAMWORK void remember_start(struct stepper *stepper) {
 TEAMWORK void sum_nets(struct stepper *stepper, bool now, double start) {
     lanes behind;
     EACH_LANE(lane)
-        behind[lane] = fma(start, stepper->start_flow[0][lane], now ? flow_at(stepper, 0, lane) : 0);
+        behind[lane] =
+            fma(start, stepper->start_flow[0][lane], now ? flow_at(stepper, 0, lane) : 0);
     EACH_POINT(row, lane) {
-        double ahead = fma(start, stepper->start_flow[row][lane], now ? flow_at(stepper, row, lane) : 0);
+        double ahead =
+            fma(start, stepper->start_flow[row][lane], now ? flow_at(stepper, row, lane) : 0);
         double net = ahead - behind[lane];
         if (stepper->form & FORM_SOURCE_LAW)
-            net += fma(start, stepper->start_source[row][lane], now ? stepper->source[row][lane] : 0);
+            net +=
+                fma(start, stepper->start_source[row][lane], now ? stepper->source[row][lane] : 0);
         else if (stepper->form & FORM_SOURCE)
             net = fma(start + now, stepper->source[row][lane], net);
         stepper->correction[row][lane] = net;
@@ -105,7 +108,8 @@ TEAMWORK double stage_inflow(struct stepper *stepper, int side, double net, doub
     double slope = value_at(stepper, stepper->conductance, end, -side);
     if (stepper->form & FORM_CONDUCTIVITY_LAW)
         slope += 0.5 * value_at(stepper, stepper->conductance_slope, end, -side) *
-                 (value_at(stepper, stepper->next, end, inward) - value_at(stepper, stepper->next, end, 0));
+                 (value_at(stepper, stepper->next, end, inward) -
+                  value_at(stepper, stepper->next, end, 0));
     return -net - slope * value_at(stepper, stepper->correction, end, inward);
 }
 
@@ -118,8 +122,9 @@ TEAMWORK void correct(struct stepper *stepper, double weight, double start, doub
         if (has_end(stepper, side, END_HELD))
             held_nets[side] = value_at(stepper, stepper->correction, stepper->ends[side], 0);
     EACH_POINT(row, lane)
-        stepper->correction[row][lane] = fma(stepper->capacity[row][lane], stepper->base[row][lane] - stepper->next[row][lane],
-                                             weight * stepper->correction[row][lane]);
+        stepper->correction[row][lane] =
+            fma(stepper->capacity[row][lane], stepper->base[row][lane] - stepper->next[row][lane],
+                weight * stepper->correction[row][lane]);
     tridiagonal_solve(stepper);
     UNROLLED
     for (int side = LEFT; side <= RIGHT; side++)
@@ -130,19 +135,22 @@ TEAMWORK void correct(struct stepper *stepper, double weight, double start, doub
 }
 
 // Solves capacity * (next - base) = weight * (nets at next and t + start * nets at the start).
-TEAMWORK bool solve_stage(struct stepper *stepper, const struct attempt *attempt, double t, double weight, double start,
-                          double inflow[2]) {
+TEAMWORK bool solve_stage(struct stepper *stepper, const struct attempt *attempt, double t,
+                          double weight, double start, double inflow[2]) {
     hold_ends(stepper, stepper->next, t);
     ROLLED
     for (int round = 1; round <= MOST_ITERATIONS; round++) {
         evaluate_terms(stepper, t);
-        if (stepper->rules.nonlinear || weight != stepper->factored_weight || (round == 1 && stepper->rules.switches))
+        if (stepper->rules.nonlinear || weight != stepper->factored_weight ||
+            (round == 1 && stepper->rules.switches))
             factor_jacobian(stepper, weight);
         correct(stepper, weight, start, inflow);
         if (!correction_is_finite(stepper))
             return false;
-        if (round == stepper->rounds || (stepper->rules.nonlinear && round > 1 && largest_u(stepper, stepper->correction, 0) <=
-                              allowed_error(stepper, range_with_next(stepper, attempt), NEWTON_SHARE)))
+        if (round == stepper->rounds ||
+            (stepper->rules.nonlinear && round > 1 &&
+             largest_u(stepper, stepper->correction, 0) <=
+                 allowed_error(stepper, range_with_next(stepper, attempt), NEWTON_SHARE)))
             return true;
     }
     return false;
@@ -153,27 +161,35 @@ TEAMWORK bool solve_stage(struct stepper *stepper, const struct attempt *attempt
 TEAMWORK double estimate_error(struct stepper *stepper, double weight) {
     sum_nets(stepper, false, M_SQRT2 * weight);
     EACH_POINT(row, lane) {
-        double changes = fma(2 * DIAGONAL, stepper->next[row][lane] - stepper->base[row][lane],
-                             (stepper->w[row][lane] - stepper->base[row][lane]) * (1 / EXTRAPOLATION));
-        stepper->correction[row][lane] = fma(stepper->capacity[row][lane], changes, stepper->correction[row][lane]);
+        double changes =
+            fma(2 * DIAGONAL, stepper->next[row][lane] - stepper->base[row][lane],
+                (stepper->w[row][lane] - stepper->base[row][lane]) * (1 / EXTRAPOLATION));
+        stepper->correction[row][lane] =
+            fma(stepper->capacity[row][lane], changes, stepper->correction[row][lane]);
     }
     tridiagonal_solve(stepper);
-    return correction_is_finite(stepper) ? largest_u(stepper, stepper->correction, 0) * (1 / (3 * DIAGONAL)) : INFINITY;
+    return correction_is_finite(stepper)
+               ? largest_u(stepper, stepper->correction, 0) * (1 / (3 * DIAGONAL))
+               : INFINITY;
 }
 
 TEAMWORK void extrapolate_base(struct stepper *stepper) {
     EACH_POINT(row, lane)
-        stepper->base[row][lane] = fma(EXTRAPOLATION, stepper->next[row][lane] - stepper->base[row][lane], stepper->base[row][lane]);
+        stepper->base[row][lane] =
+            fma(EXTRAPOLATION, stepper->next[row][lane] - stepper->base[row][lane],
+                stepper->base[row][lane]);
 }
 
-TEAMWORK void add_inflows(const struct stepper *stepper, double factor, const double inflow[2], struct tally tallies[2]) {
+TEAMWORK void add_inflows(const struct stepper *stepper, double factor, const double inflow[2],
+                          struct tally tallies[2]) {
     UNROLLED
     for (int side = LEFT; side <= RIGHT; side++)
         if (stepper->ends[side].here && stepper->end_kinds[side] != END_CLOSED)
             sum_add(&tallies[side].inflow, factor * inflow[side]);
 }
 
-TEAMWORK void plain_stage(struct stepper *stepper, double weight, double start, struct tally tallies[2]) {
+TEAMWORK void plain_stage(struct stepper *stepper, double weight, double start,
+                          struct tally tallies[2]) {
     double inflow[2] = {0, 0};
     ROLLED
     for (int round = 0; round < stepper->rounds; round++) {
@@ -184,7 +200,8 @@ TEAMWORK void plain_stage(struct stepper *stepper, double weight, double start, 
 }
 
 // Fixed steps without laws share one matrix, and there is nothing to choose or to retry.
-TEAMWORK void take_plain_steps(struct stepper *stepper, double dt, int64_t steps, struct tally tallies[2]) {
+TEAMWORK void take_plain_steps(struct stepper *stepper, double dt, int64_t steps,
+                               struct tally tallies[2]) {
     double weight = DIAGONAL * dt / stepper->rules.whole_step;
     EACH_POINT(row, lane)
         stepper->next[row][lane] = stepper->w[row][lane];
@@ -224,13 +241,14 @@ TEAMWORK bool stepper_attempt(struct stepper *stepper, struct attempt *attempt) 
         if (stage == 0)
             extrapolate_base(stepper);
     }
-    
+
     struct bounds range = range_with_next(stepper, attempt);
     attempt->low = range.low;
     attempt->high = range.high;
     if (!stepper->rules.fixed)
         attempt->error = estimate_error(stepper, weight) / allowed_error(stepper, range, 1);
     if ((stepper->form & FORM_CONDUCTIVITY_LAW) && stepper->suspect)
-        attempt->invalid = find_invalid_interval(stepper, attempt->to - margin, allowed_error(stepper, range, 10));
+        attempt->invalid =
+            find_invalid_interval(stepper, attempt->to - margin, allowed_error(stepper, range, 10));
     return attempt->invalid == NO_POINT;
 }

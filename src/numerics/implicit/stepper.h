@@ -27,9 +27,15 @@ typedef int64_t row_number;
 #define ROLLED
 #define EACH_LANE(lane) _Pragma("omp simd") for (int lane = 0; (lane) < LANES; (lane)++)
 #endif
-#define EACH_ROW(row, first, last) UNROLLED for (row_number row = first; (row) <= (last); (row)++)
-#define EACH_POINT(row, lane) EACH_ROW(row, 1, ROWS) EACH_LANE(lane)
-#define EACH_INTERVAL(row, lane) EACH_ROW(row, 0, ROWS) EACH_LANE(lane)
+#define EACH_ROW(row, first, last)                                                                 \
+    UNROLLED                                                                                       \
+    for (row_number row = first; (row) <= (last); (row)++)
+#define EACH_POINT(row, lane)                                                                      \
+    EACH_ROW(row, 1, ROWS)                                                                         \
+        EACH_LANE(lane)
+#define EACH_INTERVAL(row, lane)                                                                   \
+    EACH_ROW(row, 0, ROWS)                                                                         \
+        EACH_LANE(lane)
 
 typedef double lanes[LANES];
 
@@ -49,7 +55,7 @@ struct stepper {
     struct implicit_rules rules;
     struct site ends[2];
     enum end_kind end_kinds[2];
-    double ring_padding; // Points of it, in a ring; else -1.
+    double ring_padding;  // Points of it, in a ring; else -1.
     const double *places; // x of each point or interval, in the chain's order, with inner laws.
 
     STEPPER_ARRAY(capacity); // 0 where a point never moves: held ends and padding.
@@ -90,16 +96,16 @@ TEAMWORK int team_first_strand(const struct stepper *stepper); // That of lane 0
 
 // Each strand gets `last` of the one `distance` before it and `first` of the one as far after,
 // counting around.
-TEAMWORK void team_trade(const struct stepper *stepper, int distance, const lanes first, const lanes last,
-                         lanes before, lanes after);
+TEAMWORK void team_trade(const struct stepper *stepper, int distance, const lanes first,
+                         const lanes last, lanes before, lanes after);
 
 // Over all threads of the team, each of which gets the answer.
 TEAMWORK double team_max(const struct stepper *stepper, double value);
 TEAMWORK bool team_any(const struct stepper *stepper, bool holds);
 
 // A law at rows `first` to ROWS. `results` may be `w`.
-TEAMWORK void team_law(const struct stepper *stepper, int law, row_number first, lanes *x, lanes *w, double t,
-                       lanes *results);
+TEAMWORK void team_law(const struct stepper *stepper, int law, row_number first, lanes *x, lanes *w,
+                       double t, lanes *results);
 TEAMWORK double team_end_law(const struct stepper *stepper, int law, double w, double t);
 
 // The switch_test of all laws, given the team.
@@ -110,7 +116,8 @@ TEAMWORK bool team_may_switch(const void *team, double x, struct bounds time);
 TEAMWORK double either(bool condition, double if_so, double if_not) {
     return condition ? if_so : if_not;
 }
-TEAMWORK double value_at(const struct stepper *stepper, lanes *array, struct site site, int offset) {
+TEAMWORK double value_at(const struct stepper *stepper, lanes *array, struct site site,
+                         int offset) {
     (void)stepper;
 #ifdef __CUDACC__
     double value = 0;
@@ -122,7 +129,8 @@ TEAMWORK double value_at(const struct stepper *stepper, lanes *array, struct sit
 #endif
 }
 
-TEAMWORK void set_at(const struct stepper *stepper, lanes *array, struct site site, int offset, double value) {
+TEAMWORK void set_at(const struct stepper *stepper, lanes *array, struct site site, int offset,
+                     double value) {
     (void)stepper;
 #ifdef __CUDACC__
     EACH_ROW(row, 0, ROWS + 1)
@@ -151,7 +159,8 @@ TEAMWORK int64_t point_at(const struct stepper *stepper, row_number row, int lan
     return (int64_t)(team_first_strand(stepper) + lane) * ROWS + row - 1;
 }
 
-TEAMWORK double interval_entry(const struct chain *chain, const double *column, double uniform, int64_t point) {
+TEAMWORK double interval_entry(const struct chain *chain, const double *column, double uniform,
+                               int64_t point) {
     if (chain->periodic)
         point = point < 0 ? chain->points - 1 : point;
     if (point < 0 || point >= chain->points - !chain->periodic)
@@ -176,12 +185,14 @@ TEAMWORK void find_ends(struct stepper *stepper) {
     stepper->ends[RIGHT] = right;
     stepper->end_kinds[LEFT] = stepper->chain->ends[LEFT].kind;
     stepper->end_kinds[RIGHT] = stepper->chain->ends[RIGHT].kind;
-    stepper->ring_padding = stepper->chain->periodic ? (double)((int64_t)team_strands(stepper) * ROWS - last - 1) : -1;
+    stepper->ring_padding =
+        stepper->chain->periodic ? (double)((int64_t)team_strands(stepper) * ROWS - last - 1) : -1;
 }
 
 // Set the team, the chain, the form and the rules first. The columns are all double, and like
 // `scales` are NULL where the problem has none.
-TEAMWORK void stepper_load(struct stepper *stepper, const double *const columns[COLUMN_COUNT], const double *scales) {
+TEAMWORK void stepper_load(struct stepper *stepper, const double *const columns[COLUMN_COUNT],
+                           const double *scales) {
     const struct chain *chain = stepper->chain;
     find_ends(stepper);
     stepper->places = columns[COLUMN_POSITION] ? columns[COLUMN_POSITION] : columns[COLUMN_MIDDLE];
@@ -189,10 +200,12 @@ TEAMWORK void stepper_load(struct stepper *stepper, const double *const columns[
     stepper->suspect = false;
     EACH_INTERVAL(row, lane) {
         int64_t point = point_at(stepper, row, lane);
-        stepper->conductance[row][lane] = interval_entry(chain, columns[COLUMN_CONDUCTANCE], 1, point);
+        stepper->conductance[row][lane] =
+            interval_entry(chain, columns[COLUMN_CONDUCTANCE], 1, point);
         if (stepper->form & FORM_CONDUCTIVITY_LAW) {
             stepper->middle[row][lane] = interval_entry(chain, columns[COLUMN_MIDDLE], 0, point);
-            stepper->geometry[row][lane] = interval_entry(chain, columns[COLUMN_GEOMETRY], 0, point);
+            stepper->geometry[row][lane] =
+                interval_entry(chain, columns[COLUMN_GEOMETRY], 0, point);
         }
     }
     EACH_POINT(row, lane) {
@@ -205,7 +218,8 @@ TEAMWORK void stepper_load(struct stepper *stepper, const double *const columns[
             stepper->position[row][lane] = is_real ? columns[COLUMN_POSITION][point] : 0;
             stepper->volume[row][lane] = is_real ? columns[COLUMN_VOLUME][point] : 0;
         } else if (stepper->form & FORM_SOURCE) {
-            stepper->source[row][lane] = is_real && columns[COLUMN_SOURCE] ? columns[COLUMN_SOURCE][point] : 0;
+            stepper->source[row][lane] =
+                is_real && columns[COLUMN_SOURCE] ? columns[COLUMN_SOURCE][point] : 0;
         }
     }
 }

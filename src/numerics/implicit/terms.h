@@ -16,7 +16,8 @@ TEAMWORK void hold_ends(struct stepper *stepper, lanes *w, double t) {
     UNROLLED
     for (int side = LEFT; side <= RIGHT; side++)
         if (has_end(stepper, side, END_HELD) && end_varies(stepper, side))
-            set_at(stepper, w, stepper->ends[side], 0, team_end_law(stepper, LAW_LEFT + side, 0, t));
+            set_at(stepper, w, stepper->ends[side], 0,
+                   team_end_law(stepper, LAW_LEFT + side, 0, t));
 }
 
 // In a ring the two ends see each other across the padding.
@@ -40,9 +41,11 @@ TEAMWORK double usable_slope(double slope) {
 }
 
 // The law at each interval's mean w plus `shift`.
-TEAMWORK void interval_law(struct stepper *stepper, int law, double shift, double t, lanes *results) {
+TEAMWORK void interval_law(struct stepper *stepper, int law, double shift, double t,
+                           lanes *results) {
     EACH_INTERVAL(row, lane)
-        results[row][lane] = fma(0.5, stepper->next[row][lane] + stepper->next[row + 1][lane], shift);
+        results[row][lane] =
+            fma(0.5, stepper->next[row][lane] + stepper->next[row + 1][lane], shift);
     team_law(stepper, law, 0, stepper->middle, results, t, results);
 }
 
@@ -63,7 +66,8 @@ TEAMWORK void evaluate_conductances(struct stepper *stepper, double t) {
 
 TEAMWORK void evaluate_sources(struct stepper *stepper, double t) {
     team_law(stepper, LAW_SOURCE, 1, stepper->position, stepper->next, t, stepper->source);
-    team_law(stepper, LAW_SOURCE_SLOPE, 1, stepper->position, stepper->next, t, stepper->source_slope);
+    team_law(stepper, LAW_SOURCE_SLOPE, 1, stepper->position, stepper->next, t,
+             stepper->source_slope);
     EACH_POINT(row, lane) {
         double volume = stepper->volume[row][lane];
         stepper->source[row][lane] = volume > 0 ? volume * stepper->source[row][lane] : 0;
@@ -98,14 +102,16 @@ TEAMWORK void evaluate_terms(struct stepper *stepper, double t) {
 
 // Into a row from the next.
 TEAMWORK double flow_at(const struct stepper *stepper, row_number row, int lane) {
-    return stepper->conductance[row][lane] * (stepper->next[row + 1][lane] - stepper->next[row][lane]);
+    return stepper->conductance[row][lane] *
+           (stepper->next[row + 1][lane] - stepper->next[row][lane]);
 }
 
 // What the change of an interval's conductance adds to the slope of its flow, by either point.
 TEAMWORK double tilt_at(const struct stepper *stepper, row_number row, int lane) {
     if (!(stepper->form & FORM_CONDUCTIVITY_LAW))
         return 0;
-    return 0.5 * stepper->conductance_slope[row][lane] * (stepper->next[row + 1][lane] - stepper->next[row][lane]);
+    return 0.5 * stepper->conductance_slope[row][lane] *
+           (stepper->next[row + 1][lane] - stepper->next[row][lane]);
 }
 
 // A ring's padding interpolates between the ends, which each see only that part of the other.
@@ -118,7 +124,8 @@ TEAMWORK void couple_ends(struct stepper *stepper, double weight) {
             set_at(stepper, stepper->left, end, 0,
                    value_at(stepper, stepper->left, end, 0) - weight * stepper->inflow_slope[side]);
         if (end.here && stepper->ring_padding > 0)
-            set_at(stepper, outward, end, 0, value_at(stepper, outward, end, 0) * (stepper->ring_padding + 1));
+            set_at(stepper, outward, end, 0,
+                   value_at(stepper, outward, end, 0) * (stepper->ring_padding + 1));
     }
 }
 
@@ -146,7 +153,9 @@ TEAMWORK void factor_jacobian(struct stepper *stepper, double weight) {
     couple_ends(stepper, weight);
     tridiagonal_factor(stepper);
     stepper->factored_weight = weight;
-    stepper->rounds = stepper->rules.nonlinear ? 0 : 1 + (link > 0 || any_set(stepper, stiff)) + any_set(stepper, very_stiff);
+    stepper->rounds = stepper->rules.nonlinear ? 0
+                                               : 1 + (link > 0 || any_set(stepper, stiff)) +
+                                                     any_set(stepper, very_stiff);
 }
 
 // The first interval whose conductivity is invalid even if w is moved by `slack`, or NO_POINT. A

@@ -64,8 +64,10 @@ TEAMWORK void reduce(struct stepper *stepper, struct reduced *own, int level) {
     team_trade(stepper, 1 << level, own->excess, own->excess, before.excess, after.excess);
     team_trade(stepper, 1 << level, own->ahead, own->behind, before.behind, after.ahead);
     EACH_LANE(lane) {
-        double from_before = stepper->from_before[level][lane] = own->behind[lane] * inverse_before[lane];
-        double from_after = stepper->from_after[level][lane] = own->ahead[lane] * inverse_after[lane];
+        double from_before = stepper->from_before[level][lane] =
+            own->behind[lane] * inverse_before[lane];
+        double from_after = stepper->from_after[level][lane] =
+            own->ahead[lane] * inverse_after[lane];
         own->excess[lane] += fma(from_before, before.excess[lane], from_after * after.excess[lane]);
         own->behind[lane] = from_before * before.behind[lane];
         own->ahead[lane] = from_after * after.ahead[lane];
@@ -90,7 +92,8 @@ TEAMWORK void tridiagonal_solve(struct stepper *stepper) {
     lanes *d = stepper->correction;
     lanes carried = {0}, first = {0}, before, after;
     EACH_POINT(row, lane)
-        d[row][lane] = carried[lane] = fma(stepper->lower[row][lane], carried[lane], stepper->gain[row][lane] * d[row][lane]);
+        d[row][lane] = carried[lane] =
+            fma(stepper->lower[row][lane], carried[lane], stepper->gain[row][lane] * d[row][lane]);
     EACH_ROW(back, 1, ROWS - 1)
         EACH_LANE(lane)
             first[lane] = fma(stepper->upper[ROWS - back][lane], first[lane], d[ROWS - back][lane]);
@@ -112,7 +115,8 @@ TEAMWORK void tridiagonal_solve(struct stepper *stepper) {
     EACH_ROW(back, 1, ROWS - 1) {
         row_number row = ROWS - back;
         EACH_LANE(lane)
-            d[row][lane] = carried[lane] = fma(stepper->upper[row][lane], carried[lane],
-                               fma(stepper->left[row][lane], d[0][lane], d[row][lane]));
+            d[row][lane] = carried[lane] =
+                fma(stepper->upper[row][lane], carried[lane],
+                    fma(stepper->left[row][lane], d[0][lane], d[row][lane]));
     }
 }
