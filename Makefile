@@ -5,12 +5,14 @@ CFLAGS    ?= -O3 -g
 NVCC      ?= $(firstword $(shell command -v nvcc) $(wildcard /usr/local/cuda/bin/nvcc))
 CUDA_ARCH ?= all-major
 MPICC     ?= $(shell command -v mpicc)
+CAIRO     ?= $(shell pkg-config --exists cairo-svg 2>/dev/null && echo cairo)
 PYTHON    ?= $(shell scripts/find-python)
 JOBS      := $(if $(findstring -j,$(MAKEFLAGS)),,-j$(shell nproc))
 SUBMAKE    = $(MAKE) --no-print-directory $(JOBS)
 
 # Identical bits on every back end depend on no contraction and no fast-math, so these come last.
 EXACT     := -fno-fast-math -ffp-contract=off -fno-math-errno -fno-trapping-math
+SHAREABLE := -fPIC -fvisibility=hidden
 WARNINGS  := -Wall -Wextra -Wshadow -Wstrict-prototypes $(WERROR)
 HDF5      := $(shell pkg-config --exists hdf5-serial 2>/dev/null && echo hdf5-serial || echo hdf5)
 INCLUDES  := -D_GNU_SOURCE -Iinclude -Isrc -Itests \
@@ -26,7 +28,7 @@ objects = $(addprefix $(BUILD)/,$(foreach source,$1, \
     $(if $(findstring .simd.,$(source)),$(foreach simd,$(SIMDS),$(source).$(simd).32.o $(source).$(simd).64.o), \
     $(if $(findstring .real.,$(source)),$(source).32.o $(source).64.o,$(source).o))))
 
-SOURCES := $(filter-out src/cli/% src/mpi/% src/backend/cuda/% src/backend/no_cuda.c,$(wildcard src/*/*.c src/*/*/*.c))
+SOURCES := $(filter-out src/cli/% src/plot/% src/mpi/% src/backend/cuda/% src/backend/no_cuda.c,$(wildcard src/*/*.c src/*/*/*.c))
 ifeq ($(NVCC),)
 SOURCES += src/backend/no_cuda.c
 else
@@ -38,10 +40,11 @@ INCLUDES  += $(addprefix -isystem ,$(filter-out /usr/include,$(CUDA_ROOT)/includ
 LIBRARIES += -L$(CUDA_LIB) -lcudart_static -lrt -lstdc++
 endif
 
-COMPILE      = $(CC) -std=c11 -fopenmp -pthread $(INCLUDES) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(EXACT) -MMD -MP
+COMPILE      = $(CC) -std=c11 -fopenmp -pthread $(INCLUDES) $(WARNINGS) $(SHAREABLE) $(CPPFLAGS) $(CFLAGS) $(EXACT) -MMD -MP
 COMPILE_CUDA = $(NVCC) -std=c++17 -O3 --fmad=false -arch=$(CUDA_ARCH) --threads 0 -Iinclude -Isrc -Itests \
-               $(if $(WERROR),-Werror all-warnings -Xcompiler=-Wall$(,)-Wextra$(,)-Werror) -MMD -MP -MF $(@:.o=.d)
+               $(addprefix -Xcompiler=,$(SHAREABLE)) $(if $(WERROR),-Werror all-warnings -Xcompiler=-Wall$(,)-Wextra$(,)-Werror) -MMD -MP -MF $(@:.o=.d)
 LINK         = $(CC) -fopenmp -pthread $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o %.a,$^) $(LIBRARIES)
+PLUGIN       = -std=c11 -D_GNU_SOURCE -Isrc $(WARNINGS) $(SHAREABLE) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) -shared $(filter %.c,$^) -o $@
 ,           := ,
 
 # Prints one short line in place of the command, unless V=1.
@@ -51,36 +54,42 @@ quietly = @mkdir -p $(@D) && $(if $(V),set -x,echo '  $1 $(@:$(BUILD)/%=%)') &&
 .DELETE_ON_ERROR:
 .PRECIOUS: $(BUILD)/%.c.o
 
-PLUGINS := $(if $(MPICC),$(BUILD)/diff1d-MPI.so)
+PLUGINS := $(if $(MPICC),$(BUILD)/diff1d-MPI.so) $(if $(CAIRO),$(BUILD)/diff1d-cairo.so)
 
-all: $(BUILD)/diff1d $(PLUGINS) ## Build build/diff1d
+all: $(BUILD)/diff1d $(PLUGINS) $(BUILD)/libdiff1d.a $(BUILD)/libdiff1d.so ## Build the program and the libraries
 
-run: ## Install what is missing, build, and solve the classic problem
+run: ## Install what is missing, build, then solve and draw two examples
 	@scripts/install-packages build
 	@$(SUBMAKE) all
 	@scripts/first-run $(BUILD)/diff1d
 
-include tests/tests.mk
+include packaging/install.mk tests/tests.mk
 
 clean: ## Remove the build
 	rm -rf $(BUILD)
 
 help: ## List the targets
-	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile tests/tests.mk | expand -t 16
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile packaging/install.mk tests/tests.mk | expand -t 16
 	@echo
 	@echo 'NO_INSTALL=1    never install packages, only list them'
 	@echo 'NVCC=           build without CUDA; or name the nvcc to use'
 	@echo 'MPICC=          build without MPI; or name the mpicc to use'
+	@echo 'CAIRO=          build without cairo, and so without pictures'
+	@echo 'PREFIX, DESTDIR where to install'
 	@echo 'CUDA_ARCH=ARCH  build for one GPU generation, such as native or sm_90'
 	@echo 'V=1             show the commands'
 
-$(BUILD)/diff1d: $(call objects,$(wildcard src/cli/*.c)) $(BUILD)/libdiff1d.a
+$(BUILD)/diff1d: $(call objects,$(wildcard src/cli/*.c src/plot/*.c)) $(BUILD)/core.a
 	$(call quietly,link) $(LINK)
 
 $(BUILD)/diff1d-MPI.so: src/mpi/transport.c src/base/transport.h $(BUILD)/c.flags
-	$(call quietly,link) $(MPICC) -std=c11 -D_GNU_SOURCE -Isrc $(WARNINGS) $(CFLAGS) $(LDFLAGS) -shared -fPIC $< -o $@
+	$(call quietly,link) $(MPICC) $(PLUGIN)
 
-$(BUILD)/libdiff1d.a: $(call objects,$(SOURCES)) $(BUILD)/c.flags
+$(BUILD)/diff1d-cairo.so: $(wildcard src/plot/cairo/*) src/plot/figure.h $(BUILD)/c.flags
+	$(call quietly,link) $(CC) $(PLUGIN) $(shell pkg-config --cflags --libs $(CAIRO)) -lm
+
+# All of the solver, with nothing hidden, for the program and the tests.
+$(BUILD)/core.a: $(call objects,$(SOURCES)) $(BUILD)/c.flags
 	$(call quietly,ar  ) rm -f $@ && $(AR) rcs $@ $(filter %.o,$^)
 
 # $1 is the source's extension, $2 the object's, $3 the command, and $4 the record of its flags.
@@ -96,11 +105,12 @@ $(foreach bits,32 64, \
     $(foreach simd,$(SIMDS), \
         $(eval $(call rule,c,.$(simd).$(bits).o,$$(COMPILE) -DREAL_BITS=$(bits) $(SIMD_$(simd)),c))))
 
-# This one embeds the kernel's headers, for compilation at run time.
+# These embed the examples, and the kernels' headers for compilation at run time.
+$(BUILD)/src/cli/example.c.o: $(wildcard configs/*)
 $(BUILD)/src/backend/cuda/compile.c.o: $(wildcard src/numerics/*.h src/numerics/*/*.h src/backend/cuda/*.cuh src/backend/cuda/launch.h)
 
 # Changing a switch rebuilds what it affects.
-FLAGS_c    = $(CC) $(CPPFLAGS) $(CFLAGS) $(WERROR) $(NVCC) $(MPICC)
+FLAGS_c    = $(CC) $(CPPFLAGS) $(CFLAGS) $(WERROR) $(NVCC) $(MPICC) $(CAIRO)
 FLAGS_cuda = $(NVCC) $(CUDA_ARCH) $(WERROR)
 $(BUILD)/c.flags $(BUILD)/cuda.flags: $(BUILD)/%.flags: FORCE
 	@mkdir -p $(@D) && echo '$(FLAGS_$*)' | cmp -s - $@ || { echo '$(FLAGS_$*)' > $@; $(if $(filter c,$*),rm -f $(@D)/diff1d-*.so;) }

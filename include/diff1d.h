@@ -11,6 +11,8 @@
 extern "C" {
 #endif
 
+#pragma GCC visibility push(default)
+
 #define DIFF1D_VERSION "1.0.0"
 
 // The first three are also the command's exit codes.
@@ -73,6 +75,8 @@ void diff1d_stop(diff1d_job *job);
 
 // Why the job failed, or "". After a failure, every call returns that same status.
 const char *diff1d_error(const diff1d_job *job);
+
+#pragma GCC visibility pop
 
 #ifdef __cplusplus
 }

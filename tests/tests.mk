@@ -5,11 +5,11 @@ TEST_PROGRAMS := $(BUILD)/diff1d $(PLUGINS) $(BUILD)/agreement $(BUILD)/faults.s
 PYTEST         = DIFF1D_BUILD=$(BUILD) $(PYTHON) -m pytest tests/end_to_end $(PYTEST_FLAGS)
 SANITIZE      := -O1 -g -fno-omit-frame-pointer -fno-sanitize-recover=all
 
-.PHONY: test test-programs unit-tests test-gpu test-kills sanitize sanitize-gpu bench lint format
+.PHONY: test test-programs unit-tests test-gpu test-kills sanitize sanitize-gpu fuzz bench lint format
 
 test: ## Install what is missing, and run all tests; those for the GPU are skipped without one
 	@scripts/install-packages build test
-	@$(SUBMAKE) test-programs $(UNIT_TESTS)
+	@$(SUBMAKE) all test-programs $(UNIT_TESTS)
 	@$(SUBMAKE) unit-tests
 	$(PYTEST)
 
@@ -29,12 +29,19 @@ test-kills: ## Kill a run 1,000 times at random, and check its file each time
 sanitize: ## Run the tests under ASan and UBSan, and the writer's under TSan, built without CUDA
 	@$(SUBMAKE) BUILD=$(BUILD)/asan NVCC= MPICC= CFLAGS='$(SANITIZE) -fsanitize=address,undefined' test-programs unit-tests
 	$(subst $(BUILD) ,$(BUILD)/asan ,$(PYTEST)) -m 'not gpu and not unsanitized'
-	@$(SUBMAKE) BUILD=$(BUILD)/tsan NVCC= MPICC= CFLAGS='$(SANITIZE) -fsanitize=thread' test-programs
+	@$(SUBMAKE) BUILD=$(BUILD)/tsan NVCC= MPICC= CAIRO= CFLAGS='$(SANITIZE) -fsanitize=thread' test-programs
 	OMP_NUM_THREADS=1 $(subst $(BUILD) ,$(BUILD)/tsan ,$(PYTEST)) -m 'writer and not gpu and not unsanitized'
 
 sanitize-gpu: $(BUILD)/agreement ## Run each kernel under compute-sanitizer's memcheck and racecheck
 	compute-sanitizer --error-exitcode 1 --tool memcheck --leak-check full $< gpu few
 	compute-sanitizer --error-exitcode 1 --tool racecheck $< gpu few
+
+FUZZ_SECONDS ?= 60
+fuzz: ## Fuzz the config, formula and table readers under ASan and UBSan, for FUZZ_SECONDS each
+	@scripts/install-packages build fuzz
+	@$(SUBMAKE) BUILD=$(BUILD)/fuzz CC=clang NVCC= WERROR= CFLAGS='$(SANITIZE) -w -fsanitize=address,undefined,fuzzer-no-link' \
+	    $(patsubst tests/%.c,$(BUILD)/fuzz/%,$(wildcard tests/fuzz/*.c))
+	tests/fuzz/run $(BUILD)/fuzz $(FUZZ_SECONDS)
 
 bench: ## Validate and time diff1d beside its baselines; BENCH='gpu cpu' picks some
 	@$(SUBMAKE) all $(BUILD)/bench $(BUILD)/classic_loop
@@ -44,7 +51,7 @@ C_FILES := $(shell find src include tests -name '*.[ch]' -o -name '*.cu' -o -nam
 TIDIED  := $(filter-out $(if $(NVCC),,src/backend/cuda/% %/crowded_gpu.c),$(filter %.c,$(C_FILES)))
 LINTERS := $(BUILD)/linters/bin
 # clang borrows gcc's omp.h, less one attribute that it does not know.
-TIDY_FLAGS = -std=c11 -fopenmp $(INCLUDES) $(patsubst -I%,-isystem %,$(shell pkg-config --cflags mpi-c)) -DREAL_BITS=64 -isystem $(BUILD)/linters/openmp '-D__malloc__(x)='
+TIDY_FLAGS = -std=c11 -fopenmp $(INCLUDES) $(patsubst -I%,-isystem %,$(shell pkg-config --cflags mpi-c cairo)) -DREAL_BITS=64 -isystem $(BUILD)/linters/openmp '-D__malloc__(x)='
 
 lint: $(LINTERS)/ruff ## Run clang-format, clang-tidy, ruff, mypy and shellcheck
 	@mkdir -p $(BUILD)/linters/openmp && cp $$($(CC) -print-file-name=include/omp.h) $(BUILD)/linters/openmp
@@ -53,7 +60,7 @@ lint: $(LINTERS)/ruff ## Run clang-format, clang-tidy, ruff, mypy and shellcheck
 	$(LINTERS)/ruff check tests
 	$(LINTERS)/ruff format --check tests
 	$(LINTERS)/mypy tests/bench
-	$(LINTERS)/shellcheck scripts/* .ci/run
+	$(LINTERS)/shellcheck scripts/* tests/fuzz/run .ci/run packaging/diff1d.bash
 
 format: $(LINTERS)/ruff ## Format all code
 	$(LINTERS)/clang-format -i $(C_FILES)
@@ -65,20 +72,23 @@ $(LINTERS)/ruff: .ci/linters.txt
 	$(PYTHON) -m venv $(BUILD)/linters
 	$(LINTERS)/pip install --quiet --requirement $< && touch $@
 
-$(BUILD)/unit/%: $(BUILD)/tests/unit/%.c.o $(BUILD)/libdiff1d.a
+$(BUILD)/unit/%: $(BUILD)/tests/unit/%.c.o $(BUILD)/core.a
 	$(call quietly,link) $(LINK) -lcmocka
 
-$(BUILD)/agreement: $(call objects,tests/backends/agreement.c tests/backends/compare.c) $(BUILD)/libdiff1d.a
+$(BUILD)/fuzz/%: $(BUILD)/tests/fuzz/%.c.o $(BUILD)/core.a
+	$(call quietly,link) $(LINK) -fsanitize=fuzzer
+
+$(BUILD)/agreement: $(call objects,tests/backends/agreement.c tests/backends/compare.c) $(BUILD)/core.a
 	$(call quietly,link) $(LINK)
 
-$(BUILD)/crowded_gpu: $(call objects,tests/backends/crowded_gpu.c) $(BUILD)/libdiff1d.a
+$(BUILD)/crowded_gpu: $(call objects,tests/backends/crowded_gpu.c) $(BUILD)/core.a
 	$(call quietly,link) $(LINK)
 
 $(BUILD)/faults.so: tests/support/faults.c
 	$(call quietly,cc  ) $(CC) -std=c11 -D_GNU_SOURCE $(WARNINGS) -O2 -shared -fPIC $< -o $@ -ldl
 
 $(BUILD)/bench: $(call objects,tests/bench/bench.c tests/bench/sweeps.c tests/bench/timing.c \
-                $(if $(NVCC),tests/bench/gpu_baselines.cu)) $(BUILD)/baselines.o $(BUILD)/libdiff1d.a
+                $(if $(NVCC),tests/bench/gpu_baselines.cu)) $(BUILD)/baselines.o $(BUILD)/core.a
 	$(call quietly,link) $(LINK) $(if $(NVCC),-lcusparse -Wl$(,)-rpath$(,)$(CUDA_LIB))
 
 # The baselines get every advantage that a user's own build would have.

@@ -3,12 +3,12 @@
 
 #include <stdbool.h>
 
+#include "base/error.h"
 #include "base/transport.h"
-#include "diff1d.h"
 
 struct arguments {
     const char *subject; // The config or the file.
-    char **overrides;
+    char **overrides; // Or the names to export.
     int override_count;
     const char *output;
     bool force, quiet;
@@ -21,6 +21,9 @@ int command_check(const struct arguments *arguments);
 int command_resume(const struct arguments *arguments);
 int command_finish(const struct arguments *arguments);
 int command_converge(const struct arguments *arguments);
+int command_plot(const struct arguments *arguments);
+int command_export(const struct arguments *arguments);
+int command_example(const struct arguments *arguments);
 int command_selftest(const struct arguments *arguments);
 
 // A job with the subject loaded and the overrides applied, whose warnings are printed. Any error
@@ -30,3 +33,6 @@ diff1d_job *open_job(const struct arguments *arguments,
 
 // Prints the job's error if it has one, destroys the job, and returns the exit status.
 int close_job(diff1d_job *job, diff1d_status status);
+
+// Prints the error, if there is one.
+int exit_status(const struct error *error);

@@ -15,7 +15,7 @@ enum {
     TAKES_OUTPUT = 4,
     TAKES_FORCE = 8,
     LISTS_KEYS = 16,
-    USES_RANKS = 32
+    USES_RANKS = 32, MAY_TAKE_SUBJECT = 64
 };
 enum {
     TAKES_CONFIG =
@@ -38,6 +38,9 @@ static const struct command {
      TAKES_SUBJECT | TAKES_OVERRIDES | TAKES_FORCE | USES_RANKS, command_resume},
     {"finish", "FILE.part", "Keep a stopped run's snapshots as a finished file.",
      TAKES_SUBJECT | TAKES_FORCE, command_finish},
+    {"plot", "FILE [-o PICTURE]", "Draw a result, as PNG or SVG.", TAKES_SUBJECT | TAKES_OUTPUT, command_plot},
+    {"export", "FILE [NAME ... | u]", "Print time series, or the profiles, as CSV.", TAKES_SUBJECT | TAKES_OVERRIDES, command_export},
+    {"example", "[NAME]", "List the example configs, or print one.", MAY_TAKE_SUBJECT, command_example},
     {"selftest", "", "List the GPUs, and verify every back end.", 0, command_selftest},
     {NULL, NULL, NULL, 0, NULL},
 };
@@ -57,7 +60,7 @@ static void print_overview(FILE *stream) {
 static int print_help(const struct command *command) {
     printf("Usage: diff1d %s %s\n%s\n\n", command->name, command->usage, command->purpose);
     if (command->takes & TAKES_OUTPUT)
-        puts("  -o, --output FILE   write the result to FILE");
+        puts("  -o, --output FILE   write to FILE");
     if (command->takes & TAKES_FORCE)
         puts("  -f, --force         replace an existing result");
     puts(
@@ -67,6 +70,12 @@ static int print_help(const struct command *command) {
         keys_print_help(stdout);
     }
     return 0;
+}
+
+int exit_status(const struct error *error) {
+    if (failed(error))
+        fprintf(stderr, "diff1d: %s\n", error->message);
+    return (int)error->status;
 }
 
 static bool is_option(const char *word, const char *brief, const char *full) {
@@ -104,7 +113,7 @@ static int perform(const struct command *command, char **words) {
             arguments.output = at[1] ? *++at : "";
         else if (word[0] == '-')
             return refuse_usage(command, "unknown option", word);
-        else if (!arguments.subject && (command->takes & TAKES_SUBJECT))
+        else if (!arguments.subject && (command->takes & (TAKES_SUBJECT | MAY_TAKE_SUBJECT)))
             arguments.subject = word;
         else if (command->takes & TAKES_OVERRIDES)
             words[arguments.override_count++] = word;
@@ -146,7 +155,7 @@ int main(int count, char **words) {
     H5dont_atexit();          // HDF5 1.10 crashes in its exit handler after a failed close.
     signal(SIGXFSZ, SIG_IGN); // A file size limit is then an error like any other.
     int status = dispatch(words + (count > 0));
-    if (fflush(stdout) != 0 && status == 0) {
+    if ((fflush(stdout) != 0 || ferror(stdout)) && status == 0) {
         perror("diff1d: cannot write to standard output");
         return DIFF1D_FAILED;
     }

@@ -34,6 +34,10 @@ enum { READING_NAME_BYTES = 160 };
 const char *reading_name(const struct problem *problem, int reading, char *name);
 bool reading_is_u(int reading);
 
+static inline bool reading_is_public(int reading) {
+    return reading < READING_NEXT_STEP || reading >= READING_PROBES;
+}
+
 // Whether the problem's field, with this summary, is the one that gave the stored min, max and
 // mean. Damage to raw data escapes HDF5's checksums, but not this.
 bool readings_match(const struct problem *problem, struct summary summary, const double *stored);

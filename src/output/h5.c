@@ -148,11 +148,12 @@ double h5_get_number(hid_t object, const char *name) {
     return read ? value : NAN;
 }
 
-static bool transfer(hid_t dataset, struct slab slab, int value_bytes, const void *from, void *to) {
+static bool transfer(hid_t dataset, struct slab slab, int64_t spacing, int value_bytes, const void *from, void *to) {
     hsize_t start[3] = {(hsize_t)slab.row, (hsize_t)(slab.members ? slab.member : slab.first),
                         (hsize_t)slab.first};
     hsize_t count[3] = {(hsize_t)slab.rows, (hsize_t)(slab.members ? slab.members : slab.count),
                         (hsize_t)slab.count};
+    hsize_t stride[3] = {1, (hsize_t)spacing, 1};
     hid_t in_file = H5Dget_space(dataset);
     int rank = H5Sget_simple_extent_ndims(in_file);
     hid_t in_memory = rank >= 1 && rank <= (slab.members ? 3 : 2)
@@ -160,7 +161,7 @@ static bool transfer(hid_t dataset, struct slab slab, int value_bytes, const voi
                           : H5I_INVALID_HID;
     hid_t type = h5_number_type(value_bytes);
     bool done = in_memory >= 0 &&
-                H5Sselect_hyperslab(in_file, H5S_SELECT_SET, start, NULL, count, NULL) >= 0 &&
+                H5Sselect_hyperslab(in_file, H5S_SELECT_SET, start, stride, count, NULL) >= 0 &&
                 (from ? H5Dwrite(dataset, type, in_memory, in_file, H5P_DEFAULT, from)
                       : H5Dread(dataset, type, in_memory, in_file, H5P_DEFAULT, to)) >= 0;
     h5_close(in_memory);
@@ -169,11 +170,15 @@ static bool transfer(hid_t dataset, struct slab slab, int value_bytes, const voi
 }
 
 bool h5_write(hid_t dataset, struct slab slab, int value_bytes, const void *values) {
-    return transfer(dataset, slab, value_bytes, values, NULL);
+    return transfer(dataset, slab, 1, value_bytes, values, NULL);
 }
 
 bool h5_read(hid_t dataset, struct slab slab, int value_bytes, void *values) {
-    return transfer(dataset, slab, value_bytes, NULL, values);
+    return transfer(dataset, slab, 1, value_bytes, NULL, values);
+}
+
+bool h5_read_spaced(hid_t dataset, struct slab slab, int64_t spacing, double *values) {
+    return transfer(dataset, slab, spacing, sizeof *values, NULL, values);
 }
 
 int h5_shape(hid_t dataset, int64_t shape[3]) {

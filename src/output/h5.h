@@ -49,5 +49,8 @@ static inline struct slab rows_slab(int64_t row, int64_t rows) {
 bool h5_write(hid_t dataset, struct slab slab, int value_bytes, const void *values);
 bool h5_read(hid_t dataset, struct slab slab, int value_bytes, void *values);
 
+// Takes members that lie so far apart.
+bool h5_read_spaced(hid_t dataset, struct slab slab, int64_t spacing, double *values);
+
 // The rank, or -1. Missing dimensions count as 1.
 int h5_shape(hid_t dataset, int64_t shape[3]);

@@ -1,0 +1,77 @@
+// A result reduced to what one picture can show. reduce.c makes it, in a size that does not depend
+// on the file's, and the cairo plug-in draws it.
+#pragma once
+
+#include <math.h>
+#include <stdbool.h>
+#include <stdio.h>
+
+enum { CURVE_BINS = 720, MAP_COLUMNS = 560, MAP_ROWS = 400, MOST_CURVES = 11, MOST_MARKED_LAYERS = 24 };
+
+// What an axis spans. A logarithmic one is so in the distance from `origin`.
+struct scale {
+    double low, high;
+    bool logarithmic;
+    double origin;
+};
+
+// From 0 to 1 within the scale. Halves do not overflow.
+static inline double scale_place(const struct scale *scale, double value) {
+    if (scale->logarithmic)
+        return log((value - scale->origin) / (scale->low - scale->origin)) /
+               log((scale->high - scale->origin) / (scale->low - scale->origin));
+    return (0.5 * value - 0.5 * scale->low) / (0.5 * scale->high - 0.5 * scale->low);
+}
+
+struct vertex {
+    double place; // Along the horizontal axis.
+    double value;
+};
+
+// A line through these four of each bin is the line through all its values, peaks included.
+struct bin {
+    bool used;
+    struct vertex first, lowest, highest, last;
+};
+
+struct trace {
+    struct bin bins[CURVE_BINS];
+};
+
+enum quantile { QUANTILE_5, MEDIAN, QUANTILE_95, QUANTILE_COUNT };
+
+struct curve {
+    char name[112];
+    double time; // Of a profile.
+    int colour; // Of a series.
+    struct trace traces[QUANTILE_COUNT]; // A single run has only the middle one.
+};
+
+struct chart {
+    char title[64];
+    struct scale values;
+    int count;
+    struct curve curves[MOST_CURVES];
+};
+
+struct layer_mark {
+    const char *name;
+    double from, to;
+};
+
+struct figure {
+    char title[512];
+    const char *x_unit, *time_unit, *u_unit; // NULL for none.
+    struct scale x, time;
+    bool has_bands;
+
+    struct chart profiles, values, fluxes; // One with no curves is left out.
+    struct layer_mark layers[MOST_MARKED_LAYERS];
+    int layer_count;
+
+    struct scale map_values;
+    double map[MAP_ROWS][MAP_COLUMNS]; // From the first time on; NaN where nothing is known.
+};
+
+// The plug-in's one export. Returns NULL, or what went wrong.
+const char *diff1d_draw(const struct figure *figure, bool as_svg, FILE *stream);

@@ -1,0 +1,49 @@
+#include "plot/map.h"
+
+void map_add(struct map *map, double time_place, const double *x_places, const double *values, int64_t count) {
+    struct cell *row = map->cells[bin_of(time_place, MAP_ROWS)];
+    for (int64_t i = 0; i < count; i++) {
+        struct cell *cell = &row[bin_of(x_places[i], MAP_COLUMNS)];
+        double value = values[i];
+        if (!isfinite(value))
+            continue;
+        if (cell->count++ == 0)
+            cell->lowest = cell->highest = value;
+        cell->lowest = value < cell->lowest ? value : cell->lowest;
+        cell->highest = value > cell->highest ? value : cell->highest;
+        cell->sum += 0x1p-64 * value; // Scaled so that it cannot overflow.
+    }
+}
+
+static void interpolate(double *values, int count, size_t pitch) {
+    int known = -1;
+    for (int i = 0; i < count; i++) {
+        if (isnan(values[(size_t)i * pitch]))
+            continue;
+        for (int gap = known + 1; known >= 0 && gap < i; gap++) {
+            double part = (double)(gap - known) / (i - known);
+            values[(size_t)gap * pitch] = (1 - part) * values[(size_t)known * pitch] + part * values[(size_t)i * pitch];
+        }
+        known = i;
+    }
+}
+
+void map_finish(const struct map *map, struct figure *figure) {
+    struct scale *range = &figure->map_values;
+    *range = (struct scale){.low = INFINITY, .high = -INFINITY};
+    for (int row = 0; row < MAP_ROWS; row++) {
+        for (int column = 0; column < MAP_COLUMNS; column++) {
+            const struct cell *cell = &map->cells[row][column];
+            figure->map[row][column] = NAN;
+            if (cell->count == 0)
+                continue;
+            double mean = 0x1p64 * (cell->sum / (double)cell->count);
+            figure->map[row][column] = cell->highest - mean >= mean - cell->lowest ? cell->highest : cell->lowest;
+            range->low = fmin(range->low, cell->lowest);
+            range->high = fmax(range->high, cell->highest);
+        }
+        interpolate(figure->map[row], MAP_COLUMNS, 1);
+    }
+    for (int column = 0; column < MAP_COLUMNS; column++)
+        interpolate((double *)figure->map + column, MAP_ROWS, MAP_COLUMNS);
+}

@@ -1,0 +1,196 @@
+#include "plot/reduce.h"
+
+#include "base/files.h"
+#include "plot/map.h"
+#include "plot/scan.h"
+
+enum { PROFILES = MOST_CURVES, PROFILES_WITH_BANDS = 5, MOST_PROBES = 5, BLACK = 6 };
+
+struct reducer {
+    struct view *view;
+    struct scanner scanner;
+    struct figure *figure;
+    struct map *map;
+    int64_t profile_rows[PROFILES];
+    double *x_places;    // Of the entries being scanned.
+    struct chart *chart; // Whose last curve is the series being scanned.
+};
+
+static void curve_add(struct chart *chart, struct curve *curve, const struct strip *strip, const double *places) {
+    for (int quantile = 0; quantile < QUANTILE_COUNT; quantile++) {
+        for (int64_t i = 0; strip->values[quantile] && i < span_size(strip->entries); i++) {
+            struct vertex vertex = {places[i], strip->values[quantile][i]};
+            struct bin *bin = &curve->traces[quantile].bins[bin_of(vertex.place, CURVE_BINS)];
+            if (!isfinite(vertex.value))
+                continue;
+            if (!bin->used)
+                *bin = (struct bin){true, vertex, vertex, vertex, vertex};
+            bin->lowest = vertex.value < bin->lowest.value ? vertex : bin->lowest;
+            bin->highest = vertex.value > bin->highest.value ? vertex : bin->highest;
+            bin->last = vertex;
+            chart->values.low = fmin(chart->values.low, vertex.value);
+            chart->values.high = fmax(chart->values.high, vertex.value);
+        }
+    }
+}
+
+// Below 0 for the start of a run on a logarithmic axis.
+static double time_place(const struct reducer *reducer, int64_t row) {
+    return scale_place(&reducer->figure->time, reducer->view->saved.times[row]);
+}
+
+static void visit_field(void *context, const struct strip *strip) {
+    struct reducer *reducer = context;
+    struct chart *profiles = &reducer->figure->profiles;
+    if (time_place(reducer, strip->row) >= 0)
+        map_add(reducer->map, time_place(reducer, strip->row), reducer->x_places, strip->values[MEDIAN], span_size(strip->entries));
+    for (int i = 0; i < profiles->count; i++)
+        if (reducer->profile_rows[i] == strip->row)
+            curve_add(profiles, &profiles->curves[i], strip, reducer->x_places);
+}
+
+static void open_chart(struct chart *chart, const char *title) {
+    snprintf(chart->title, sizeof chart->title, "%s", title);
+    chart->values = (struct scale){.low = INFINITY, .high = -INFINITY};
+}
+
+// Evenly spread over the rows, the first and the last among them.
+static void choose_profiles(struct reducer *reducer) {
+    const struct saved *saved = &reducer->view->saved;
+    struct chart *chart = &reducer->figure->profiles;
+    open_chart(chart, "Profiles");
+    chart->count = (int)least(saved->rows, reducer->figure->has_bands ? PROFILES_WITH_BANDS : PROFILES);
+    for (int i = 0; i < chart->count; i++) {
+        reducer->profile_rows[i] = i * (saved->rows - 1) / greatest(chart->count - 1, 1);
+        chart->curves[i].time = saved->times[reducer->profile_rows[i]];
+    }
+}
+
+static bool position_of(struct reducer *reducer, int64_t entry, double *x) {
+    return scan_positions(&reducer->scanner, (struct span){entry, entry + 1}, x);
+}
+
+static bool mark_layers(struct reducer *reducer) {
+    const struct problem *problem = &reducer->view->problem;
+    struct figure *figure = reducer->figure;
+    figure->layer_count = problem->body.layers->name && problem->body.layer_count <= MOST_MARKED_LAYERS ? problem->body.layer_count : 0;
+    for (int i = figure->layer_count - 1; i >= 0; i--) {
+        const struct layer *layer = &problem->body.layers[i];
+        struct layer_mark *mark = &figure->layers[i];
+        *mark = (struct layer_mark){layer->name, layer->left, i + 1 < figure->layer_count ? mark[1].from : figure->x.high};
+        if (problem->ensemble.moves_grid && !position_of(reducer, divide_up(layer->first_stored, problem->sampling.stride), &mark->from))
+            return false;
+    }
+    return true;
+}
+
+static bool reduce_field(struct reducer *reducer) {
+    struct view *view = reducer->view;
+    struct figure *figure = reducer->figure;
+    struct span all = {0, view->problem.sampling.columns};
+    int64_t width = scan_width(&reducer->scanner, all.end);
+    reducer->map = arena_array(&view->arena, 1, sizeof *reducer->map);
+    reducer->x_places = arena_array(&view->arena, (size_t)width, sizeof(double));
+    if (failed(&view->error) || !position_of(reducer, 0, &figure->x.low) || !position_of(reducer, all.end - 1, &figure->x.high) || !mark_layers(reducer))
+        return false;
+    choose_profiles(reducer);
+    for (int64_t index = 0; index * width < all.end; index++) {
+        struct span entries = span_piece(all, width, index);
+        if (!scan_positions(&reducer->scanner, entries, reducer->x_places))
+            return false;
+        for (int64_t i = 0; i < span_size(entries); i++)
+            reducer->x_places[i] = scale_place(&figure->x, reducer->x_places[i]);
+        if (!scan_rows(&reducer->scanner, view->result.u, all.end, entries, visit_field, reducer))
+            return false;
+    }
+    map_finish(reducer->map, figure);
+    return true;
+}
+
+static void visit_series(void *context, const struct strip *strip) {
+    const struct reducer *reducer = context;
+    double place = time_place(reducer, strip->row);
+    if (place >= 0)
+        curve_add(reducer->chart, &reducer->chart->curves[reducer->chart->count - 1], strip, &place);
+}
+
+static bool add_series(struct reducer *reducer, struct chart *chart, int reading, int colour, const char *name) {
+    struct curve *curve = &chart->curves[chart->count++];
+    snprintf(curve->name, sizeof curve->name, "%s", name);
+    curve->colour = colour;
+    reducer->chart = chart;
+    return scan_rows(&reducer->scanner, reducer->view->result.readings[reading], 1, (struct span){0, 1}, visit_series, reducer);
+}
+
+static bool is_open(const struct problem *problem, enum side side) {
+    const struct boundary *end = &problem->boundaries[side];
+    return end->value.formula || end->flux.formula || end->h.formula;
+}
+
+// The flux at an end is drawn as that end's.
+static bool is_at_end(const struct body *body, double x) {
+    return !body->periodic && fmin(x - body_end(body, LEFT), body_end(body, RIGHT) - x) <= 1e-9 * body->layers->spacing;
+}
+
+static bool reduce_series(struct reducer *reducer) {
+    const struct problem *problem = &reducer->view->problem;
+    struct chart *values = &reducer->figure->values;
+    struct chart *fluxes = &reducer->figure->fluxes;
+    int probes = (int)least(problem->probe_count, MOST_PROBES);
+    bool going = true;
+    open_chart(values, probes < problem->probe_count ? "The first five probes" : (probes ? "Probes" : "The whole body"));
+    open_chart(fluxes, "Fluxes");
+    for (int i = 0; going && i < probes; i++) {
+        const struct probe *probe = &problem->probes[i];
+        going = add_series(reducer, values, READING_PROBES + 2 * i, i, probe->name) &&
+                (is_at_end(&problem->body, probe->x) || add_series(reducer, fluxes, READING_PROBES + 2 * i + 1, i, probe->name));
+    }
+    for (int side = LEFT; going && side <= RIGHT; side++)
+        going = !is_open(problem, side) || add_series(reducer, fluxes, READING_INFLOW + side, probes + side, side == LEFT ? "in, left" : "in, right");
+    if (!going || (probes > 0 && reducer->figure->has_bands)) // More bands would hide those.
+        return going;
+    return (probes > 0 || add_series(reducer, values, READING_MAX, 1, "max")) &&
+           add_series(reducer, values, READING_MEAN, BLACK, "mean") &&
+           (probes > 0 || add_series(reducer, values, READING_MIN, 0, "min"));
+}
+
+static struct scale time_scale(const struct view *view) {
+    const struct saved *saved = &view->saved;
+    double last = saved->rows > 1 ? saved->times[saved->rows - 1] : view->problem.schedule.end;
+    bool logarithmic = view->problem.schedule.cadence == CADENCE_LOG && saved->rows > 2;
+    return (struct scale){saved->times[logarithmic], last, logarithmic, saved->times[0]};
+}
+
+static void write_title(const struct reducer *reducer) {
+    const struct view *view = reducer->view;
+    const struct problem *problem = &view->problem;
+    FILE *title = fmemopen(reducer->figure->title, sizeof reducer->figure->title - 1, "w");
+    if (!title)
+        return;
+    fprintf(title, "%.60s: %s, %lld points", path_name(view->saved.path), problem->body.periodic ? "ring" : GEOMETRY_NAMES[problem->body.geometry],
+            (long long)problem->body.points);
+    if (problem->ensemble.members > 0)
+        fprintf(title, "; median and 5 to 95%% of %lld members", (long long)problem->ensemble.members);
+    if (reducer->scanner.fewest_members < problem->ensemble.members)
+        fprintf(title, " (%lld sampled)", (long long)reducer->scanner.fewest_members);
+    if (view->saved.rows < view->saved.capacity)
+        fprintf(title, "; unfinished");
+    fclose(title);
+}
+
+const struct figure *figure_of(struct view *view) {
+    const struct output_settings *output = &view->problem.output;
+    struct reducer reducer = {view, .figure = arena_array(&view->arena, 1, sizeof(struct figure))};
+    struct figure *figure = reducer.figure;
+    if (!figure || !scanner_open(&reducer.scanner, view))
+        return NULL;
+    figure->x_unit = output->x_unit;
+    figure->time_unit = output->time_unit;
+    figure->u_unit = output->u_unit;
+    figure->time = time_scale(view);
+    figure->has_bands = view->problem.ensemble.members > 0;
+    if ((output->stores_field && !reduce_field(&reducer)) || !reduce_series(&reducer))
+        return NULL;
+    write_title(&reducer);
+    return figure;
+}

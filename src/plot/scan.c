@@ -1,0 +1,122 @@
+#include "plot/scan.h"
+
+#include <string.h>
+
+enum { BLOCK_VALUES = 1 << 22, WIDEST_STRIP = 1 << 18, FEWEST_SAMPLED = 4096 };
+
+bool scanner_open(struct scanner *scanner, struct view *view) {
+    *scanner = (struct scanner){view, arena_array(&view->arena, BLOCK_VALUES, sizeof(double)),
+                                arena_array(&view->arena, BLOCK_VALUES, sizeof(double)),
+                                arena_array(&view->arena, (size_t)QUANTILE_COUNT * WIDEST_STRIP, sizeof(double)),
+                                view->problem.ensemble.members};
+    return !failed(&view->error);
+}
+
+static bool share_a_factor(int64_t a, int64_t b) {
+    return b == 0 ? a > 1 : share_a_factor(b, a % b);
+}
+
+// Where a row of all members is too much, every so many are taken. A spacing that shares no factor
+// with their number meets every value of every swept list.
+static int64_t member_spacing(const struct scanner *scanner, int64_t columns) {
+    int64_t members = member_count(&scanner->view->problem);
+    int64_t spacing = divide_up(members, greatest(FEWEST_SAMPLED, BLOCK_VALUES / columns));
+    while (share_a_factor(members, spacing))
+        spacing++;
+    return spacing;
+}
+
+static int64_t members_taken(const struct scanner *scanner, int64_t columns) {
+    return divide_up(member_count(&scanner->view->problem), member_spacing(scanner, columns));
+}
+
+int64_t scan_width(const struct scanner *scanner, int64_t columns) {
+    return least(least(columns, WIDEST_STRIP), BLOCK_VALUES / members_taken(scanner, columns));
+}
+
+// Hoare's selection: afterwards nothing before `rank` is larger, and nothing after it smaller.
+static double select_rank(double *values, int64_t count, int64_t rank) {
+    for (int64_t low = 0, high = count - 1; low < high;) {
+        double pivot = values[rank];
+        int64_t i = low;
+        int64_t j = high;
+        while (i <= j) {
+            while (values[i] < pivot)
+                i++;
+            while (values[j] > pivot)
+                j--;
+            if (i <= j) {
+                double moved = values[i];
+                values[i++] = values[j];
+                values[j--] = moved;
+            }
+        }
+        low = j < rank ? i : low;
+        high = i > rank ? j : high;
+    }
+    return values[rank];
+}
+
+// Between the two nearest ranks, as numpy has it.
+static double quantile(double *values, int64_t count, double part) {
+    if (count == 0)
+        return NAN;
+    double place = part * (double)(count - 1);
+    int64_t rank = (int64_t)place;
+    double below = select_rank(values, count, rank);
+    double above = rank + 1 < count ? select_rank(values + rank + 1, count - rank - 1, 0) : below;
+    return below + (place - (double)rank) * (above - below);
+}
+
+// `values` has the strip's entries for one member after another.
+static void take_quantiles(struct scanner *scanner, const double *values, int64_t members, struct strip *strip) {
+    static const double PARTS[QUANTILE_COUNT] = {0.05, 0.5, 0.95};
+    int64_t width = span_size(strip->entries);
+    for (int64_t entry = 0; entry < width; entry++) {
+        int64_t count = 0;
+        for (int64_t member = 0; member < members; member++)
+            if (isfinite(values[member * width + entry]))
+                scanner->sample[count++] = values[member * width + entry];
+        for (int64_t i = 0; i < QUANTILE_COUNT; i++)
+            scanner->quantiles[i * width + entry] = quantile(scanner->sample, count, PARTS[i]);
+    }
+    for (int64_t i = 0; i < QUANTILE_COUNT; i++)
+        strip->values[i] = scanner->quantiles + i * width;
+    scanner->fewest_members = least(scanner->fewest_members, members);
+}
+
+bool scan_rows(struct scanner *scanner, hid_t dataset, int64_t columns, struct span entries,
+               void (*visit)(void *context, const struct strip *strip), void *context) {
+    struct view *view = scanner->view;
+    bool is_sweep = view->problem.ensemble.members > 0;
+    int64_t members = members_taken(scanner, columns);
+    int64_t row_values = members * span_size(entries);
+    for (int64_t row = 0; row < view->saved.rows; row += BLOCK_VALUES / row_values) {
+        struct slab slab = {row, least(BLOCK_VALUES / row_values, view->saved.rows - row), entries.first, span_size(entries), 0, is_sweep ? members : 0};
+        if (!view_read(view, dataset, slab, member_spacing(scanner, columns), scanner->block))
+            return false;
+        for (int64_t i = 0; i < slab.rows; i++) {
+            struct strip strip = {row + i, entries, {[MEDIAN] = scanner->block + i * row_values}};
+            if (is_sweep)
+                take_quantiles(scanner, strip.values[MEDIAN], members, &strip);
+            visit(context, &strip);
+        }
+    }
+    return true;
+}
+
+bool scan_positions(struct scanner *scanner, struct span entries, double *x) {
+    struct view *view = scanner->view;
+    int64_t columns = view->problem.sampling.positions;
+    int64_t members = members_taken(scanner, columns);
+    if (view->result.position <= 0)
+        return view_read(view, view->x, rows_slab(entries.first, span_size(entries)), 1, x);
+    for (int64_t i = 0; i < members; i++)
+        if (!view_read(view, view->result.position, (struct slab){i * member_spacing(scanner, columns), 1, entries.first, span_size(entries), 0, 0},
+                       1, scanner->block + i * span_size(entries)))
+            return false;
+    struct strip strip = {.entries = entries};
+    take_quantiles(scanner, scanner->block, members, &strip);
+    memcpy(x, strip.values[MEDIAN], (size_t)span_size(entries) * sizeof *x);
+    return true;
+}

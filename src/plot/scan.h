@@ -1,0 +1,30 @@
+// Reads a dataset of any size in blocks, and takes a sweep's quantiles on the way.
+#pragma once
+
+#include "plot/figure.h"
+#include "solver/view.h"
+
+// Values at some entries of one row. A single run has only the MEDIAN; NaN where no member lives.
+struct strip {
+    int64_t row;
+    struct span entries;
+    const double *values[QUANTILE_COUNT];
+};
+
+struct scanner {
+    struct view *view;
+    double *block, *sample, *quantiles;
+    int64_t fewest_members; // That any quantile has been taken over.
+};
+
+bool scanner_open(struct scanner *scanner, struct view *view);
+
+// The most entries of a row that one strip may have, for a dataset of so many.
+int64_t scan_width(const struct scanner *scanner, int64_t columns);
+
+// Visits these entries of every whole row, in order.
+bool scan_rows(struct scanner *scanner, hid_t dataset, int64_t columns, struct span entries,
+               void (*visit)(void *context, const struct strip *strip), void *context);
+
+// Of those entries; their medians, if the sweep moves the grid.
+bool scan_positions(struct scanner *scanner, struct span entries, double *x);
