@@ -75,7 +75,8 @@ $(LINTERS)/ruff: .ci/linters.txt
 $(BUILD)/unit/%: $(BUILD)/tests/unit/%.c.o $(BUILD)/core.a
 	$(call quietly,link) $(LINK) -lcmocka
 
-$(BUILD)/fuzz/%: $(BUILD)/tests/fuzz/%.c.o $(BUILD)/core.a
+$(BUILD)/fuzz/%: $(BUILD)/tests/fuzz/%.c.o \
+                 $(call objects,$(wildcard $(patsubst %,src/%/*.c,base formula model config)))
 	$(call quietly,link) $(LINK) -fsanitize=fuzzer
 
 $(BUILD)/agreement: $(call objects,tests/backends/agreement.c tests/backends/compare.c) $(BUILD)/core.a

@@ -105,7 +105,7 @@ static bool check_all_used(struct reader *reader, const struct parameter *early)
     const struct problem *problem = reader->problem;
     if (!check_sweep_used(reader))
         return false;
-    for (int i = 0; i < reader->scope.parameter_count; i++)
+    for (size_t i = 0; i < reader->scope.names.count; i++)
         if (!reader->scope.parameters[i].used && !early[i].used)
             warn(problem->messenger, "no formula uses the parameter '%s'",
                  reader->scope.parameters[i].name);
@@ -114,17 +114,15 @@ static bool check_all_used(struct reader *reader, const struct parameter *early)
 
 // A user who writes `beyond` has thought about it, and needs no warning.
 static bool check_tables(struct reader *reader) {
-    int index = 0;
-    for (const struct section *section = reader->document->sections; section;
-         section = section->next) {
+    struct table *table = reader->problem->forest.tables;
+    for (const struct section *section = reader->document->sections; section; section = section->next) {
         if (section->kind != SECTION_TABLE)
             continue;
-        if (!reader->problem->forest.tables[index].used)
+        if (!table->used)
             warn(reader->problem->messenger, "no formula uses the table '%s'", section->label);
-        else if (section_find(section, "beyond")->provenance == FROM_DEFAULT)
-            coverage_check(reader->problem, index);
-        index++;
+        table++->watched = section_find(section, "beyond")->provenance == FROM_DEFAULT;
     }
+    coverage_check(reader->problem, true);
     return !reader_failed(reader);
 }
 

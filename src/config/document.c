@@ -12,20 +12,23 @@ static bool make_room(struct document *document, const char *place) {
                   place, MOST_ENTRIES);
 }
 
-static struct section *add_section(struct document *document, enum section_kind kind,
-                                   const char *label) {
+static const char *title_of(struct document *document, enum section_kind kind, const char *label) {
+    return label ? arena_print(document->arena, "%s.%s", SECTION_NAMES[kind], label) : SECTION_NAMES[kind];
+}
+
+// Sections are kept in the order of their kinds.
+static struct section *add_section(struct document *document, enum section_kind kind, const char *label) {
     struct section *section = arena_array(document->arena, 1, sizeof *section);
-    const char *title = label ? arena_print(document->arena, "%s.%s", SECTION_NAMES[kind], label)
-                              : SECTION_NAMES[kind];
-    if (!section || !title)
+    const char *title = title_of(document, kind, label);
+    document->by_title = arena_grow(document->arena, document->by_title, document->titles.count, sizeof(struct section *));
+    if (!section || !title || !document->by_title)
         return NULL;
-    *section = (struct section){.kind = kind, .label = label, .title = title};
     struct section **link = &document->sections;
-    while (*link && (*link)->kind <= kind)
-        link = &(*link)->next;
-    section->next = *link;
-    *link = section;
-    return section;
+    for (enum section_kind earlier = 0; earlier <= kind; earlier++)
+        link = document->last[earlier] ? &document->last[earlier]->next : link;
+    *section = (struct section){.kind = kind, .label = label, .title = title, .next = *link};
+    *link = document->last[kind] = document->by_title[document->titles.count] = section;
+    return names_add(&document->titles, title, document->arena) ? section : NULL;
 }
 
 static bool check_name(struct document *document, const char *place, const char *name) {
@@ -48,20 +51,15 @@ static bool refuse_section(struct document *document, const char *place, const c
                   name);
 }
 
-static struct section *labelled_section(struct document *document, const char *place,
-                                        enum section_kind kind, const char *label, bool declares) {
-    for (struct section *section = document->sections; section; section = section->next) {
-        if (section->kind != kind || strcmp(section->label, label) != 0)
-            continue;
-        if (!declares)
-            return section;
-        (void)refuse(document->arena->error, "%s: [%s] is repeated. Give each its own name", place,
-                     section->title);
-        return NULL;
-    }
-    return check_name(document, place, label) && make_room(document, place)
-               ? add_section(document, kind, label)
-               : NULL;
+static struct section *labelled_section(struct document *document, const char *place, enum section_kind kind, const char *label, bool declares) {
+    const char *title = title_of(document, kind, label);
+    int number = title ? names_find(&document->titles, title) : NO_NAME;
+    if (number == NO_NAME)
+        return check_name(document, place, label) && make_room(document, place) ? add_section(document, kind, label) : NULL;
+    if (!declares)
+        return document->by_title[number];
+    (void)refuse(document->arena->error, "%s: [%s] is repeated. Give each its own name", place, title);
+    return NULL;
 }
 
 static struct section *open_section(struct document *document, const char *place, char *title,
@@ -82,15 +80,25 @@ static struct section *open_section(struct document *document, const char *place
     return NULL;
 }
 
-static struct entry **find_link(const struct section *section, const char *name) {
-    struct entry *const *link = &section->entries;
-    while (*link && ((*link)->key->name ? strcasecmp : strcmp)((*link)->name, name) != 0)
-        link = &(*link)->next;
-    return (struct entry **)link;
+// The name of one of diff1d's own keys must be spelt as in their table.
+static struct entry *find_entry(const struct section *section, const char *name) {
+    int number = names_find(&section->names, name);
+    return number == NO_NAME ? NULL : section->in_order[number];
+}
+
+static struct entry *add_entry(struct document *document, struct section *section, const char *name) {
+    size_t count = section->names.count;
+    struct entry *entry = arena_array(document->arena, 1, sizeof *entry);
+    struct entry **in_order = arena_grow(document->arena, section->in_order, count, sizeof(struct entry *));
+    if (!entry || !in_order || !names_add(&section->names, name, document->arena))
+        return NULL;
+    section->in_order = in_order;
+    *(count ? &in_order[count - 1]->next : &section->entries) = in_order[count] = entry;
+    return entry;
 }
 
 struct entry *section_find(const struct section *section, const char *name) {
-    struct entry *entry = *find_link(section, name);
+    struct entry *entry = find_entry(section, name);
     return entry && entry->value ? entry : NULL;
 }
 
@@ -114,20 +122,19 @@ static struct entry *put(struct document *document, struct section *section, con
     if (!(key || refuse_key(document, section, place, name)) ||
         !(key->name || check_name(document, place, name)))
         return NULL;
-    struct entry **link = find_link(section, name);
-    if (*link && provenance == FROM_FILE) {
-        (void)refuse(document->arena->error, "%s: '%s' is repeated, after %s. Remove one", place,
-                     name, (*link)->origin);
+    name = key->name ? key->name : name;
+    struct entry *entry = find_entry(section, name);
+    if (entry && provenance == FROM_FILE) {
+        (void)refuse(document->arena->error, "%s: '%s' is repeated, after %s. Remove one", place, name, entry->origin);
         return NULL;
     }
-    if (!*link && (provenance == FROM_DEFAULT || make_room(document, place)))
-        *link = arena_array(document->arena, 1, sizeof **link);
-    name = key->name ? key->name : name;
     const char *origin = arena_print(document->arena, "%s: %s.%s", place, section->title, name);
-    if (!*link || !origin)
+    if (!entry && origin && (provenance == FROM_DEFAULT || make_room(document, place)))
+        entry = add_entry(document, section, name);
+    if (!entry || !origin)
         return NULL;
-    **link = (struct entry){key, name, value, origin, provenance, false, (*link)->next};
-    return *link;
+    *entry = (struct entry){key, name, value, origin, provenance, false, entry->next};
+    return entry;
 }
 
 struct entry *section_set(struct document *document, struct section *section, const char *name,

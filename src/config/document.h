@@ -22,6 +22,8 @@ struct section {
     const char *label; // The NAME of [layer.NAME]; else NULL.
     const char *title; // As between the brackets.
     struct entry *entries;
+    struct entry **in_order; // The same, by their numbers in `names`.
+    struct names names;
     struct section *next;
 };
 
@@ -30,6 +32,9 @@ struct document {
     const char *path; // Input files are found beside it.
     struct section *sections;
     struct section *plain[SECTION_COUNT]; // Those without labels always exist.
+    struct section *last[SECTION_COUNT]; // Of each kind, so far.
+    struct section **by_title; // By their numbers in `titles`.
+    struct names titles;
     int size;
 };
 

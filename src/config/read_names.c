@@ -9,10 +9,8 @@ static bool is_reserved(const char *name) {
 }
 
 static const struct table *find_table(const struct forest *forest, const char *name) {
-    for (int i = 0; i < forest->table_count; i++)
-        if (strcmp(forest->tables[i].name, name) == 0)
-            return &forest->tables[i];
-    return NULL;
+    int number = names_find(&forest->table_names, name);
+    return number == NO_NAME ? NULL : &forest->tables[number];
 }
 
 static bool read_table(struct reader *reader, struct section *section, const struct forest *saved) {
@@ -57,19 +55,11 @@ const char *name_taken(const struct reader *reader, const char *name) {
 
 static bool add_parameter(struct reader *reader, struct parameter parameter) {
     struct scope *scope = &reader->scope;
-    scope->parameters = arena_grow(reader->problem->arena, scope->parameters,
-                                   (size_t)scope->parameter_count, sizeof parameter);
+    scope->parameters = arena_grow(reader->problem->arena, scope->parameters, scope->names.count, sizeof parameter);
     if (reader_failed(reader))
         return false;
-    scope->parameters[scope->parameter_count++] = parameter;
-    return true;
-}
-
-static bool is_swept(const struct ensemble *ensemble, const char *name) {
-    for (int i = 0; i < ensemble->count; i++)
-        if (strcmp(ensemble->parameters[i].name, name) == 0)
-            return true;
-    return false;
+    scope->parameters[scope->names.count] = parameter;
+    return names_add(&scope->names, parameter.name, reader->problem->arena);
 }
 
 // The swept ones come first. Where [parameters] has one too, the sweep's value replaces its own.
@@ -93,7 +83,7 @@ bool read_parameters(struct reader *reader) {
                                 entry->name, name_taken(reader, entry->name));
         struct parameter parameter = {.name = entry->name, .value = entry_number(reader, entry)};
         parameter.swept = reader->swept;
-        if (!is_swept(ensemble, entry->name) && !add_parameter(reader, parameter))
+        if (names_find(&reader->scope.names, entry->name) == NO_NAME && !add_parameter(reader, parameter))
             return false;
     }
     return !reader_failed(reader);

@@ -23,6 +23,7 @@ static bool add_swept(struct reader *reader, const struct entry *entry, struct s
     const char *taken =
         names_dataset(reader, swept.name) ? "dataset" : name_taken(reader, swept.name);
     const struct entry *fixed = section_find(plain(reader, SECTION_PARAMETERS), swept.name);
+    taken = key_find(SECTION_SWEEP, swept.name)->name ? "key of [sweep]" : taken;
     for (int i = 0; i < ensemble->count; i++)
         taken = strcmp(ensemble->parameters[i].name, swept.name) == 0 ? "column" : taken;
     if (taken)

@@ -16,7 +16,7 @@ static void mark_used(struct entry *entry) {
 
 static struct scope open_scope(struct reader *reader, int variables) {
     reader->swept = NULL;
-    return (struct scope){reader->scope.parameters, reader->scope.parameter_count, variables,
+    return (struct scope){reader->scope.parameters, reader->scope.names, variables,
                           &reader->swept};
 }
 

@@ -90,7 +90,7 @@ static formula parse_number(struct parser *parser) {
 
 static formula reject_name(struct parser *parser, const char *name, bool called) {
     struct guess guess = {.word = name};
-    for (int i = 0; i < parser->scope.parameter_count; i++)
+    for (size_t i = 0; i < parser->scope.names.count; i++)
         guess_offer(&guess, parser->scope.parameters[i].name);
     for (int i = 0; i < parser->forest->table_count; i++)
         guess_offer(&guess, parser->forest->tables[i].name);
@@ -135,9 +135,9 @@ static formula parse_arguments(struct parser *parser, const struct function *fun
 
 // The user's names come first, so a function added later cannot change an old config's meaning.
 static formula parse_call(struct parser *parser, const char *name) {
-    for (int i = 0; i < parser->forest->table_count; i++)
-        if (strcmp(name, parser->forest->tables[i].name) == 0)
-            return formula_table(parser->forest, OP_TABLE, i,
+    int table = names_find(&parser->forest->table_names, name);
+    if (table != NO_NAME)
+        return formula_table(parser->forest, OP_TABLE, table,
                                  close_bracket(parser, parse_or(parser)));
     for (const struct function *function = FUNCTIONS; function->name; function++)
         if (strcasecmp(name, function->name) == 0)
@@ -164,10 +164,9 @@ static formula parse_name(struct parser *parser) {
     }
     if (take(parser, "("))
         return parse_call(parser, name);
-    for (int i = 0; i < parser->scope.parameter_count; i++) {
-        struct parameter *parameter = &parser->scope.parameters[i];
-        if (strcmp(name, parameter->name) != 0)
-            continue;
+    int number = names_find(&parser->scope.names, name);
+    if (number != NO_NAME) {
+        struct parameter *parameter = &parser->scope.parameters[number];
         parameter->used = true;
         if (parameter->swept)
             *parser->scope.swept = parameter->swept;

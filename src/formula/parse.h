@@ -15,7 +15,7 @@ struct parameter {
 // The names that a formula may use, beside the forest's tables and the built-in ones.
 struct scope {
     struct parameter *parameters;
-    int parameter_count;
+    struct names names; // Of those.
     int variables;
     const char **swept; // Set on meeting such a parameter.
 };

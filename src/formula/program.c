@@ -2,75 +2,96 @@
 
 #include <stdlib.h>
 
-struct allocation {
-    formula *last_reader; // Of each node.
-    int *register_of;
-    int *spare;
-    int spare_count;
-    int registers;
+// What is known of a node while its program is laid out.
+struct slot {
+    int readers; // Operands that still have to read it.
+    int need;    // Registers that it would take by itself.
+    int result;  // Its register plus 1, once it has an instruction.
 };
 
-// The result's register is taken before the operands' are freed, so the two never overlap.
-static bool allocate(struct allocation *allocation, formula at, struct instruction *instruction) {
-    if (allocation->spare_count == 0 && allocation->registers == MOST_REGISTERS)
-        return false;
-    instruction->result = allocation->spare_count > 0 ? allocation->spare[--allocation->spare_count]
-                                                      : allocation->registers++;
-    allocation->register_of[at] = instruction->result;
-    for (int i = 0; i < 3; i++) {
-        formula operand = instruction->node.operands[i];
-        // An absent operand repeats the first, so evaluators can read all three.
-        instruction->node.operands[i] =
-            operand || i == 0 ? allocation->register_of[operand] : instruction->node.operands[0];
-        if (operand && allocation->last_reader[operand] == at) {
-            allocation->last_reader[operand] = NO_FORMULA;
-            allocation->spare[allocation->spare_count++] = allocation->register_of[operand];
+struct layout {
+    const struct forest *forest;
+    struct slot *slots;
+    int *spare; // Registers.
+    int spare_count;
+    struct instruction *instructions;
+    struct program *program;
+};
+
+// Returns the number of instructions.
+static size_t survey_nodes(struct layout *layout, formula root) {
+    const struct node *nodes = layout->forest->nodes;
+    struct slot *slots = layout->slots;
+    size_t count = 0;
+    slots[root].readers = 1;
+    for (formula at = root; at > NO_FORMULA; at--)
+        for (int i = 0; slots[at].readers > 0 && i < 3; i++)
+            slots[nodes[at].operands[i]].readers++;
+    for (formula at = 1; at <= root; at++) {
+        int most = 0;
+        int next = 0;
+        for (int i = 0; slots[at].readers > 0 && i < 3; i++) {
+            int need = slots[nodes[at].operands[i]].need;
+            next = (int)greatest(next, least(most, need));
+            most = (int)greatest(most, need);
         }
+        slots[at].need = (int)greatest(most, next + 1);
+        count += slots[at].readers > 0;
     }
-    return true;
+    return count;
 }
 
-static bool lay_out(const struct forest *forest, formula root, const bool *reached,
-                    struct allocation *allocation, struct program *program) {
-    size_t count = 0;
-    for (formula at = 1; at <= root; at++) {
-        count += reached[at];
-        for (int i = 0; reached[at] && i < 3; i++)
-            allocation->last_reader[forest->nodes[at].operands[i]] = at;
+// The neediest goes first (Sethi and Ullman), so that few values wait at any time.
+static formula next_operand(const struct layout *layout, formula at) {
+    formula next = NO_FORMULA;
+    for (int i = 0; i < 3; i++) {
+        formula operand = layout->forest->nodes[at].operands[i];
+        if (operand && !layout->slots[operand].result && layout->slots[operand].need > layout->slots[next].need)
+            next = operand;
     }
-    struct instruction *instructions = arena_array(forest->arena, count, sizeof *instructions);
-    if (!instructions)
-        return false;
-    *program = (struct program){instructions,       0,           0, formula_variables(forest, root),
-                                forest->table_data, forest->simd};
-    for (formula at = 1; at <= root; at++) {
-        if (!reached[at])
-            continue;
-        struct instruction *instruction = &instructions[program->count++];
-        instruction->node = forest->nodes[at];
-        if (instruction->node.operation == OP_TABLE ||
-            instruction->node.operation == OP_TABLE_SLOPE)
-            instruction->lookup = forest->tables[instruction->node.index].lookup;
-        if (!allocate(allocation, at, instruction))
-            return refuse(forest->arena->error,
-                          "a formula needs more than %d intermediate values at once. Simplify it, "
-                          "or use a table",
-                          MOST_REGISTERS);
+    return next;
+}
+
+// The result's register is taken before the operands' are freed, so the two never overlap.
+static void add_instruction(struct layout *layout, formula at) {
+    struct instruction *instruction = &layout->instructions[layout->program->count++];
+    struct node *node = &instruction->node;
+    *node = layout->forest->nodes[at];
+    if (node->operation == OP_TABLE || node->operation == OP_TABLE_SLOPE)
+        instruction->lookup = layout->forest->tables[node->index].lookup;
+    instruction->result = layout->spare_count > 0 ? layout->spare[--layout->spare_count] : layout->program->registers++;
+    layout->slots[at].result = instruction->result + 1;
+    for (int i = 0; i < 3; i++) {
+        struct slot *operand = node->operands[i] ? &layout->slots[node->operands[i]] : NULL;
+        // An absent operand repeats the first, so evaluators can read all three.
+        node->operands[i] = operand ? operand->result - 1 : node->operands[0];
+        if (operand && --operand->readers == 0)
+            layout->spare[layout->spare_count++] = operand->result - 1;
     }
-    program->registers = allocation->registers;
-    return true;
+}
+
+static bool lay_out(struct layout *layout, formula root) {
+    struct arena *arena = layout->forest->arena;
+    size_t count = survey_nodes(layout, root);
+    layout->program->instructions = layout->instructions = arena_array(arena, count, sizeof *layout->instructions);
+    formula *path = layout->spare + count;
+    *path = root;
+    for (int depth = 1; layout->instructions && depth > 0;) {
+        formula operand = next_operand(layout, path[depth - 1]);
+        if (operand)
+            path[depth++] = operand;
+        else
+            add_instruction(layout, path[--depth]);
+    }
+    return layout->instructions && (layout->program->registers <= MOST_REGISTERS ||
+           refuse(arena->error, "a formula needs more than %d intermediate values at once. Simplify it, or use a table", MOST_REGISTERS));
 }
 
 bool program_compile(const struct forest *forest, formula root, struct program *program) {
-    if (root == NO_FORMULA)
-        return out_of_memory(forest->arena->error);
-    int *numbers = calloc(3 * ((size_t)root + 1), sizeof *numbers);
-    struct allocation allocation = {numbers, numbers + root + 1, numbers + 2 * ((size_t)root + 1),
-                                    0, 0};
-    bool *reached = formula_reach(forest, root);
-    bool compiled = reached && numbers ? lay_out(forest, root, reached, &allocation, program)
-                                       : out_of_memory(forest->arena->error);
-    free(reached);
-    free(numbers);
+    *program = (struct program){NULL, 0, 0, formula_variables(forest, root), forest->table_data, forest->simd};
+    struct layout layout = {forest, calloc((size_t)root + 1, sizeof(struct slot)), malloc(2 * ((size_t)root + 1) * sizeof(int)), .program = program};
+    bool compiled = root != NO_FORMULA && layout.slots && layout.spare ? lay_out(&layout, root) : out_of_memory(forest->arena->error);
+    free(layout.spare);
+    free(layout.slots);
     return compiled;
 }

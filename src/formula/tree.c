@@ -26,22 +26,27 @@ bool forest_open(struct forest *forest, struct arena *arena) {
     return forest_branch(forest, &(struct forest){.simd = machine_simd()}, arena);
 }
 
-bool forest_add_table(struct forest *forest, struct table table, const double *arguments,
-                      const double *values) {
-    size_t rows = (size_t)table.lookup.rows;
-    size_t before = (size_t)forest->table_data_count;
-    double *data = arena_array(forest->arena, before + 2 * rows, sizeof *data);
-    struct table *tables =
-        arena_grow(forest->arena, forest->tables, (size_t)forest->table_count, sizeof table);
-    if (!data || !tables)
-        return false;
-    if (before)
-        memcpy(data, forest->table_data, before * sizeof *data);
-    memcpy(data + before, arguments, rows * sizeof *data);
-    memcpy(data + before + rows, values, rows * sizeof *data);
+static bool make_table_room(struct forest *forest, int64_t values) {
+    if (values <= forest->table_data_room)
+        return true;
+    double *data = arena_array(forest->arena, 2 * (size_t)values, sizeof *data);
+    if (data && forest->table_data)
+        memcpy(data, forest->table_data, (size_t)forest->table_data_count * sizeof *data);
     arena_release(forest->arena, forest->table_data);
-    table.lookup.offset = forest->table_data_count;
     forest->table_data = data;
+    forest->table_data_room = data ? 2 * values : 0;
+    return data != NULL;
+}
+
+bool forest_add_table(struct forest *forest, struct table table, const double *arguments, const double *values) {
+    size_t bytes = (size_t)table.lookup.rows * sizeof(double);
+    struct table *tables = arena_grow(forest->arena, forest->tables, (size_t)forest->table_count, sizeof table);
+    if (!tables || !make_table_room(forest, forest->table_data_count + 2 * table.lookup.rows) ||
+        !names_add(&forest->table_names, table.name, forest->arena))
+        return false;
+    table.lookup.offset = forest->table_data_count;
+    memcpy(forest->table_data + table.lookup.offset, arguments, bytes);
+    memcpy(forest->table_data + table.lookup.offset + table.lookup.rows, values, bytes);
     forest->table_data_count += 2 * table.lookup.rows;
     forest->tables = tables;
     tables[forest->table_count++] = table;

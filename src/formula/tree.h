@@ -4,6 +4,7 @@
 
 #include "base/arena.h"
 #include "base/machine.h"
+#include "base/names.h"
 #include "numerics/operations.h"
 
 enum variable { VARIABLE_X, VARIABLE_U, VARIABLE_T, VARIABLE_COUNT };
@@ -29,6 +30,7 @@ struct table {
     const char *name;
     struct lookup lookup;
     bool used;
+    bool watched; // Reading beyond its span deserves a warning, which has not been given.
 };
 
 struct forest {
@@ -37,8 +39,9 @@ struct forest {
     int node_count;
     struct table *tables;
     int table_count;
+    struct names table_names;
     double *table_data;
-    int64_t table_data_count;
+    int64_t table_data_count, table_data_room;
     enum simd simd; // That its programs run with.
 };
 

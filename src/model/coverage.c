@@ -31,33 +31,31 @@ static bool check_call(struct problem *problem, const struct layer *layer, struc
     return false;
 }
 
-static bool check_quantities(struct problem *problem, int table, const struct layer *layer,
-                             const struct quantity quantities[4]) {
-    bool warned = false;
-    for (int i = 0; i < 4 && !warned; i++) {
+static bool check_quantities(struct problem *problem, bool once, const struct layer *layer, const struct quantity quantities[4]) {
+    bool any = false;
+    for (int i = 0; i < 4; i++) {
         bool *reached = formula_reach(&problem->forest, quantities[i].formula);
-        for (formula at = 1; reached && !warned && at <= quantities[i].formula; at++) {
+        for (formula at = 1; reached && at <= quantities[i].formula; at++) {
             struct node node = problem->forest.nodes[at];
-            warned = reached[at] && node.operation == OP_TABLE && node.index == table &&
-                     check_call(problem, layer, node);
+            bool warned = reached[at] && node.operation == OP_TABLE && problem->forest.tables[node.index].watched && check_call(problem, layer, node);
+            if (warned && once)
+                problem->forest.tables[node.index].watched = false;
+            any |= warned;
         }
         free(reached);
     }
-    return warned;
+    return any;
 }
 
-void coverage_check(struct problem *problem, int table) {
-    for (int i = 0; i < problem->body.layer_count; i++) {
+bool coverage_check(struct problem *problem, bool once) {
+    bool any = false;
+    for (int i = 0; problem->forest.table_count > 0 && i < problem->body.layer_count; i++) {
         const struct layer *layer = &problem->body.layers[i];
-        if (check_quantities(problem, table, layer,
-                             (struct quantity[]){layer->conductivity, layer->capacity,
-                                                 layer->source, layer->initial}))
-            return;
+        any |= check_quantities(problem, once, layer, (struct quantity[]){layer->conductivity, layer->capacity, layer->source, layer->initial});
     }
-    for (int side = LEFT; side <= RIGHT; side++) {
+    for (int side = LEFT; problem->forest.table_count > 0 && side <= RIGHT; side++) {
         const struct boundary *end = &problem->boundaries[side];
-        if (check_quantities(problem, table, problem->body.layers,
-                             (struct quantity[]){end->value, end->flux, end->h, end->ambient}))
-            return;
+        any |= check_quantities(problem, once, problem->body.layers, (struct quantity[]){end->value, end->flux, end->h, end->ambient});
     }
+    return any;
 }

@@ -3,5 +3,6 @@
 
 #include "model/problem.h"
 
-// Only an argument of x alone or of t alone is known beforehand.
-void coverage_check(struct problem *problem, int table);
+// Only an argument of x alone or of t alone is known beforehand. True if it warned. With `once` a
+// table is then no longer watched, so only one thread may ask that.
+bool coverage_check(struct problem *problem, bool once);

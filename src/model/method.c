@@ -76,7 +76,8 @@ double method_settle(struct problem *problem, double earlier_step) {
     struct schedule *schedule = &problem->schedule;
     struct error *error = problem->arena->error;
     double span = schedule->end - schedule->start;
-    if (problem->method == METHOD_AUTO)
+    bool chooses = problem->method == METHOD_AUTO;
+    if (chooses)
         problem->method = choose(problem);
     if (problem->device == DEVICE_GPU && !method_runs_on_gpu(problem, problem->method))
         (void)refuse(error,
@@ -84,8 +85,8 @@ double method_settle(struct problem *problem, double earlier_step) {
                      "Use run.device = auto, or another time.method",
                      MOST_IMPLICIT_POINTS);
     if (problem->ranks && problem->method == METHOD_IMPLICIT)
-        (void)refuse(error, "the implicit method cannot split one domain between ranks. Run "
-                            "without mpirun, or set time.method to explicit or exponential");
+        (void)refuse(error, "the implicit method%s cannot split one domain between ranks. Run without mpirun, or set time.method = %s",
+                     chooses ? ", which is the fastest here," : "", laws_obstacle(problem) || problem->grows ? "explicit" : "exponential");
     if (problem->method == METHOD_EXPONENTIAL && check_exponential(problem))
         problem->chain.form |= FORM_SERIES;
     if (problem->method == METHOD_EXPLICIT && !schedule->fixed)

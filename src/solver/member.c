@@ -103,6 +103,7 @@ bool member_embark(struct member *member, const struct roster *roster, const str
     struct problem *problem = &passenger->problem;
     const struct standing *standing = &roster->standings[member->index - roster->own.first];
     problem->threads = roster->plan.member_threads;
+    problem->stable_step = first->stable_step;
     problem->chain.form |= first->chain.form & FORM_SERIES;
     problem->field = roster_field(roster, first, member->index);
     if (!tabulate_scale(problem, first->whole_step) ||

@@ -8,13 +8,14 @@
 
 static const double PARCEL_BYTES = 32 << 20, WEIGHT_BYTES = 16 << 20;
 static const double SHORTEST_ROUND_SECONDS = 0.5, ROUND_OVER_DERIVING = 6;
-enum { MOST_ROWS = 4096 };
+enum { MOST_ROWS = 4096, GROWTH = 3 };
 
 struct rounds {
     diff1d_job *job;
     struct visit visit;
     struct passage *passages;
     double *weights;
+    int64_t most_rows; // In the next round.
     double pace; // Seconds of work for each unit of the problem's time.
 
     // The same on all ranks:
@@ -98,7 +99,7 @@ static struct span choose_rows(struct rounds *rounds, int64_t first) {
     diff1d_job *job = rounds->job;
     double seconds =
         fmax(SHORTEST_ROUND_SECONDS, ROUND_OVER_DERIVING * job->roster.vetting_seconds);
-    int64_t last = least(job->problem.schedule.rows, first + (job->on_snapshot ? 1 : MOST_ROWS));
+    int64_t last = least(job->problem.schedule.rows, first + rounds->most_rows);
     size_t weights = passage_weights(&job->problem, first);
     struct span rows = {first, first + 1};
     for (; rows.end < last; rows.end++) {
@@ -130,6 +131,8 @@ static bool take_round(struct rounds *rounds, struct span rows) {
     double seconds = clock_seconds() - began - job->roster.vetting_seconds;
     if (rows.end > 1)
         rounds->pace = fmax(seconds / time_taken_by(rounds, rows), rounds->pace / 16);
+    if (!job->on_snapshot && rows.end > 1)
+        rounds->most_rows = least(MOST_ROWS, greatest(rounds->most_rows, GROWTH * span_size(rows)));
     if (job->on_snapshot) {
         thread_join(&rounds->thread);
         if (job->writer.committed == rows.end)
@@ -150,8 +153,10 @@ static bool open_rounds(struct rounds *rounds, diff1d_job *job, struct fleet *fl
     *rounds = (struct rounds){
         job, .pace = expected_pace(job),
         .most_members = divide_up(job->problem.ensemble.members, ranks_count(job->ranks))};
-    double negated =
-        -(double)least(rounds->most_members, fleet->count * divide_up(fleet->capacity, 4));
+    // Nobody knows beforehand how many steps will be chosen, so those rounds start small.
+    bool foreseeable = job->problem.method != METHOD_IMPLICIT || job->problem.schedule.fixed;
+    rounds->most_rows = foreseeable && !job->on_snapshot ? MOST_ROWS : 1;
+    double negated = -(double)least(rounds->most_members, fleet->count * divide_up(fleet->capacity, 4));
     if (!ranks_combine(job->ranks, &negated, 1, 0, &job->error))
         return false;
     rounds->fewest_members = (int64_t)-negated;

@@ -1,6 +1,9 @@
 // Sees every member of a sweep before the first step: refuses the first that is invalid, and finds
 // what all must share. They take one method, and one step or series, which the stiffest sets.
+#include <string.h>
+
 #include "backend/host.h"
+#include "model/coverage.h"
 #include "model/initial.h"
 #include "model/laws.h"
 #include "model/method.h"
@@ -8,16 +11,23 @@
 #include "model/tabulate.h"
 #include "solver/job.h"
 
+// Members that stand out, each by the lowest score of its kind.
+enum trait {
+    STIFFEST,  // By its stable step.
+    HARDEST,   // The exponential method cannot take it.
+    UNCOVERED, // It reads a table beyond its span.
+    FLATTEST,  // By the range of u over its size, which single precision must resolve.
+    TRAIT_COUNT
+};
+
 struct findings {
-    double stable_step;
-    double stiffest; // The member that has it.
-    double hardest;  // The first that the exponential method cannot take.
+    double scores[TRAIT_COUNT], members[TRAIT_COUNT];
     bool moves_grid, keeps_state;
     unsigned columns;
     int constant_count;
 };
 
-static const struct findings NO_FINDINGS = {INFINITY, INFINITY, .hardest = INFINITY};
+static const struct findings NO_FINDINGS = {{INFINITY, INFINITY, INFINITY, INFINITY}, .members = {INFINITY, INFINITY, INFINITY, INFINITY}};
 
 struct inspector {
     const diff1d_job *job;
@@ -27,16 +37,18 @@ struct inspector {
     struct error error;
 };
 
-static struct findings merge(struct findings a, struct findings b) {
-    bool b_is_stiffer = b.stable_step < a.stable_step ||
-                        (b.stable_step == a.stable_step && b.stiffest < a.stiffest);
-    return (struct findings){fmin(a.stable_step, b.stable_step),
-                             b_is_stiffer ? b.stiffest : a.stiffest,
-                             fmin(a.hardest, b.hardest),
-                             a.moves_grid || b.moves_grid,
-                             a.keeps_state || b.keeps_state,
-                             a.columns | b.columns,
-                             (int)greatest(a.constant_count, b.constant_count)};
+// Of two members with one score, the earlier stands out.
+static void merge(struct findings *all, const struct findings *later) {
+    for (int trait = 0; trait < TRAIT_COUNT; trait++) {
+        if (later->scores[trait] < all->scores[trait] || isinf(all->members[trait])) {
+            all->scores[trait] = later->scores[trait];
+            all->members[trait] = later->members[trait];
+        }
+    }
+    all->moves_grid |= later->moves_grid;
+    all->keeps_state |= later->keeps_state;
+    all->columns |= later->columns;
+    all->constant_count = (int)greatest(all->constant_count, later->constant_count);
 }
 
 static bool grids_differ(const struct body *a, const struct body *b) {
@@ -48,14 +60,16 @@ static bool grids_differ(const struct body *a, const struct body *b) {
     return false;
 }
 
-static struct findings describe(const struct member *member, const struct problem *first) {
-    const struct problem *problem = &member->passenger.problem;
-    struct findings findings = {problem->stable_step,
-                                (double)member->index,
-                                laws_obstacle(problem) || problem->grows ? (double)member->index
-                                                                         : INFINITY,
-                                grids_differ(&problem->body, &first->body),
-                                problem->sampling.row_size > problem->sampling.columns,
+static struct findings describe(struct member *member, const struct problem *first) {
+    struct problem *problem = &member->passenger.problem;
+    double index = (double)member->index;
+    double range = problem->highest - problem->lowest;
+    struct findings findings = {{[STIFFEST] = problem->stable_step,
+                                 [HARDEST] = laws_obstacle(problem) || problem->grows ? 0 : INFINITY,
+                                 [UNCOVERED] = coverage_check(problem, false) ? 0 : INFINITY,
+                                 [FLATTEST] = range > 0 ? range / fmax(-problem->lowest, problem->highest) : INFINITY},
+                                {index, index, index, index},
+                                grids_differ(&problem->body, &first->body), problem->sampling.row_size > problem->sampling.columns,
                                 .constant_count = laws_constants(problem, LAW_COUNT, NULL)};
     for (enum column column = 0; column < COLUMN_COUNT; column++)
         findings.columns |= (unsigned)column_needed(problem->chain.form, column) << column;
@@ -94,8 +108,8 @@ static void inspect(void *context) {
     for (int64_t index = inspector->members.first;
          index < least(inspector->members.end, *inspector->first_invalid); index++) {
         if (survey(&member, inspector->job, index)) {
-            inspector->findings =
-                merge(inspector->findings, describe(&member, &inspector->job->problem));
+            struct findings own = describe(&member, &inspector->job->problem);
+            merge(&inspector->findings, &own);
         } else {
             blame(&member, &inspector->error);
             *inspector->first_invalid = index;
@@ -118,23 +132,39 @@ static bool inspect_all(diff1d_job *job, struct findings *findings) {
                                &first_invalid, .findings = NO_FINDINGS};
     threads_run(inspect, inspectors, sizeof *inspectors, count);
     for (int i = 0; i < count && !failed(&job->error); i++) {
-        *findings = merge(*findings, inspectors[i].findings);
+        merge(findings, &inspectors[i].findings);
         job->error = inspectors[i].error;
     }
     return !failed(&job->error);
 }
 
 static bool combine_findings(diff1d_job *job, struct findings *findings) {
-    double minima[] = {findings->stable_step, findings->hardest, !findings->moves_grid,
-                       !findings->keeps_state};
-    if (!ranks_combine(job->ranks, minima, 4, 0, &job->error))
+    double minima[TRAIT_COUNT + 2] = {[TRAIT_COUNT] = !findings->moves_grid, !findings->keeps_state};
+    memcpy(minima, findings->scores, sizeof findings->scores);
+    if (!ranks_combine(job->ranks, minima, TRAIT_COUNT + 2, 0, &job->error))
         return false;
-    findings->stiffest = findings->stable_step == minima[0] ? findings->stiffest : INFINITY;
-    findings->stable_step = minima[0];
-    findings->hardest = minima[1];
-    findings->moves_grid = minima[2] == 0;
-    findings->keeps_state = minima[3] == 0;
-    return ranks_combine(job->ranks, &findings->stiffest, 1, 0, &job->error);
+    for (int trait = 0; trait < TRAIT_COUNT; trait++) {
+        findings->members[trait] = findings->scores[trait] == minima[trait] ? findings->members[trait] : INFINITY;
+        findings->scores[trait] = minima[trait];
+    }
+    findings->moves_grid = minima[TRAIT_COUNT] == 0;
+    findings->keeps_state = minima[TRAIT_COUNT + 1] == 0;
+    return ranks_combine(job->ranks, findings->members, TRAIT_COUNT, 0, &job->error);
+}
+
+// Members are derived in silence. The warnings of those that stand out are given here.
+static void warn_for_members(diff1d_job *job, const struct findings *findings) {
+    for (int trait = UNCOVERED; trait <= FLATTEST; trait++) {
+        struct member member = {.room = NULL};
+        struct problem *problem = &member.passenger.problem;
+        if (isfinite(findings->scores[trait]) && survey(&member, job, (int64_t)findings->members[trait])) {
+            problem->messenger = &job->messenger;
+            coverage_check(problem, true);
+            job->problem.lowest = problem->lowest;
+            job->problem.highest = problem->highest;
+        }
+        member_release(&member);
+    }
 }
 
 // The member that is likeliest to rule a method or a step out speaks for all.
@@ -145,17 +175,15 @@ static bool settle_method(diff1d_job *job, const struct findings *findings) {
     struct problem *lead = &member.passenger.problem;
     double whole_step = 0;
     if (survey(&member, job,
-               (int64_t)(step_decides || isinf(findings->hardest) ? findings->stiffest
-                                                                  : findings->hardest))) {
-        lead->stable_step = findings->stable_step;
+               (int64_t)findings->members[step_decides || isinf(findings->scores[HARDEST]) ? STIFFEST : HARDEST])) {
+        lead->stable_step = findings->scores[STIFFEST];
         whole_step = method_settle(lead, job->resumes ? job->saved.whole_step : 0);
     }
     first->method = lead->method;
     first->schedule.dt = lead->schedule.dt;
     first->chain.form |= lead->chain.form & FORM_SERIES;
     first->stable_step = lead->stable_step;
-    first->lowest = lead->lowest;
-    first->highest = lead->highest;
+    
     bool settled =
         (whole_step > 0 && tabulate_scale(lead, whole_step)) || blame(&member, &job->error);
     member_release(&member);
@@ -175,6 +203,7 @@ bool vet_members(diff1d_job *job) {
     first->ensemble.keeps_state = findings.keeps_state;
     if (findings.keeps_state)
         sampling_keep_state(&first->sampling, &first->body);
+    warn_for_members(job, &findings);
     bool settled = settle_method(job, &findings);
     arena_release(&job->arena, job->roster.stored);
     return settled;

@@ -91,7 +91,7 @@ def test_refusals_touch_nothing(diff1d, change, cause):
     "text, cause",
     [
         ("dt = 1\n", "before any section"),
-        ("[time]\ndt = 1\nDT = 2\n", "case.ini:3: 'DT' is repeated"),
+        ("[time]\ndt = 1\nDT = 2\n", "case.ini:3: 'dt' is repeated"),
         ("[time]\ndt: 1\n", "key = value"),
         ("[time]\ndt =\n", "no value"),
         ("[time\n", "[name]"),

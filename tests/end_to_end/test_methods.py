@@ -215,3 +215,22 @@ def test_converge_on_a_steep_grading_and_with_dense_snapshots(diff1d):
         "output.interval": 0.002,
     }
     assert re.search(r"step .* order (2\.0|1\.9)", diff1d.call("converge", diff1d.write(dense)))
+
+
+def test_a_fixed_sink_beside_a_source_law(diff1d):
+    layers = {f"layer.{name}.thickness": 1 for name in "ab"} | {"grid.dx": 0.1}
+    layers |= {"layer.a.source": -1, "layer.b.source": "2 * t", "material.diffusivity": 1}
+    data = diff1d.solve(layers | {"time.end": 2, "time.method": "implicit"})
+    close(data["total"], data["time"] ** 2 - data["time"], 1e-9)
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("gpu", marks=pytest.mark.gpu)])
+@pytest.mark.parametrize("points, periodic", [(20, False), (37, True), (700, False)])
+def test_enormous_implicit_steps_keep_the_total(diff1d, device, points, periodic):
+    settings = {"grid.points": points, "grid.dx": 1, "grid.periodic": periodic, "sweep.a": 1}
+    settings |= {"material.diffusivity": "a + x / 9", "initial.u": "x > 9", "run.device": device}
+    for dt in (1e7, 1e13, 1e17, 1e20):
+        data = diff1d.solve(settings | {"time.method": "implicit", "time.dt": dt, "time.steps": 5})
+        close(data["mean"], data["mean"][0], 1e-12 + 1e-29 * dt)
+        close(data["u"][-1], data["mean"][-1], 1e-9)
+        assert "done: 5 implicit steps" in diff1d.messages

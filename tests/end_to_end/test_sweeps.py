@@ -355,3 +355,18 @@ def test_batches_give_the_same_bits_from_one_compilation(diff1d, method):
         whole["u"][:, -1], diff1d.solve(settings, "sweep.a=2", "run.device=cpu")["u"][:, -1], 1e-10
     )
     assert "one member" in diff1d.call("run", "case.ini", "-f", "run.gpu_memory=1KB", status=2)
+
+
+def test_a_warning_that_any_member_deserves_is_given(diff1d):
+    (diff1d.folder / "f.csv").write_text("0,1\n20,2\n")
+    diff1d.solve(SMALL | {"table.f.file": "f.csv", "left.value": "f(a * t)", "sweep.a": "1, 5, 6"})
+    assert diff1d.messages.count("is read at 100") == diff1d.messages.count("warning") == 1
+    diff1d.solve(SMALL | {"run.precision": "single", "initial.u": "a + x / 99", "sweep.a": "0, 1e6"})
+    assert "cannot resolve" in diff1d.messages
+
+
+def test_rows_are_committed_however_many_steps_are_chosen(diff1d):
+    driven = {"left.value": "sin(a * t)", "time.end": 3e7, "output.snapshots": 3000}
+    process = diff1d.start("run", diff1d.write(SMALL | CHOSEN | driven | {"sweep.a": "0.1, 0.2"}))
+    diff1d.wait_for_rows(process, 2)
+    assert whole_rows(diff1d.part) < 3001

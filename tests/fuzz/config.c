@@ -1,22 +1,31 @@
 #include "fuzz/fuzz.h"
 
-#include "solver/job.h"
+#include "config/config.h"
+#include "model/initial.h"
+#include "model/laws.h"
+#include "model/method.h"
+#include "model/readings.h"
+#include "model/stability.h"
+#include "model/tabulate.h"
 
-static bool is_small(const struct problem *problem) {
-    return (double)problem->body.points * (double)member_count(problem) < 2000;
+static bool set_up(struct problem *problem) {
+    problem->threads = 1;
+    return laws_build(problem) && readings_plan(problem) && tabulate(problem) && initial_fill(problem, NULL, NULL) &&
+           stability_survey(problem, problem->schedule.start, true) && method_settle(problem, 0) > 0;
 }
 
-// Small problems are also prepared. Keys that name files are dropped.
+// Small problems are also set up, and of a sweep its last member. Keys that name files are dropped.
 static bool read_text(char *text, struct arena *arena) {
-    diff1d_job *job = diff1d_create();
-    bool read = document_parse(&job->document, "config", text, &job->arena);
-    for (struct section *section = job->document.sections; read && section; section = section->next)
+    static const struct messenger SILENCE = {0};
+    struct document document;
+    struct problem first = {.arena = arena, .messenger = &SILENCE};
+    struct problem last = first;
+    if (!document_parse(&document, "config", text, arena))
+        return false;
+    for (struct section *section = document.sections; section; section = section->next)
         if (section_find(section, "file"))
             section_find(section, "file")->value = NULL;
-    read = read && config_read(&job->document, NULL, NULL, &job->problem);
-    job->problem.threads = 1;
-    read = read && (!is_small(&job->problem) || job_settle(job));
-    *arena->error = job->error;
-    diff1d_destroy(job);
-    return read;
+    return config_read(&document, NULL, NULL, &first) && document_text(&document) &&
+           config_read_member(&document, &first, member_count(&first) - 1, true, &last) &&
+           (last.body.points > 2000 || set_up(&last));
 }

@@ -19,7 +19,9 @@ static bool read_text(char *text, struct arena *arena) {
     static const double COLUMN[] = {0, 1, 3};
     struct parameter parameters[] = {{.name = "a", .value = 2}, {.name = "b", .value = 0.5, .swept = "b"}};
     const char *swept = NULL;
-    struct scope scope = {.parameters = parameters, .parameter_count = 2, .variables = OF_X | OF_U | OF_T, .swept = &swept};
+    struct scope scope = {.parameters = parameters,  .variables = OF_X | OF_U | OF_T, .swept = &swept};
+    names_add(&scope.names, "a", arena);
+    names_add(&scope.names, "b", arena);
     struct forest forest;
     forest_open(&forest, arena);
     forest_add_table(&forest, (struct table){.name = "f", .lookup = {.rows = 3, .repeats = true}}, COLUMN, COLUMN);

@@ -67,7 +67,7 @@ TEST(every_operation_compiles) {
 
 TEST(a_sweep_compiles_once_for_each_kernel) {
     static const char *const OVERRIDES[] = {"sweep.a=1, 2", "sweep.a=0.25, 2"};
-    static const int SHAPES[] = {SHAPE_WARP_8, SHAPE_CHOSEN_WARP, SHAPE_FIXED_BLOCK};
+    static const int SHAPES[] = {SHAPE_WARP_8, SHAPE_GENERAL_WARP, SHAPE_GENERAL_BLOCK};
     for (int i = 0; i < 6; i++) {
         diff1d_job *job = diff1d_create();
         const char *config = arena_print(

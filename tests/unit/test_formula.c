@@ -32,7 +32,9 @@ static int close_forest(void **state) {
 
 static formula parse(const char *text) {
     struct parameter parameters[] = {{"T", 300, NULL, false}};
-    return formula_parse(&forest, (struct scope){parameters, 1, OF_X | OF_U | OF_T, NULL}, text,
+    struct scope scope = {parameters, .variables = OF_X | OF_U | OF_T};
+    names_add(&scope.names, "T", forest.arena);
+    return formula_parse(&forest, scope, text,
                          &error);
 }
 

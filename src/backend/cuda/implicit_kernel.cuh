@@ -114,7 +114,7 @@ static __device__ __forceinline__ void advance_chain(const launch &job) {
                               &ledger.chain,
                               FORM,
                               job.rules};
-    stepper.rules.fixed = SHAPE == SHAPE_FIXED_WARP || SHAPE == SHAPE_FIXED_BLOCK;
+    stepper.rules.plain = SHAPE == SHAPE_PLAIN_WARP || SHAPE == SHAPE_PLAIN_BLOCK;
     stepper.rules.nonlinear &= (FORM & FORM_LAWS) != 0;
     stepper.rules.switches &= (FORM & FORM_LAWS) != 0;
     load_member(&stepper, job);

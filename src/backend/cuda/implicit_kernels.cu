@@ -7,7 +7,7 @@ template <int SHAPE> static KERNEL(FORM_SOURCE, SHAPE) advance(const __grid_cons
 
 const void *implicit_kernel(int shape) {
     const void *const shapes[] = {
-        (const void *)advance<SHAPE_FIXED_WARP>, (const void *)advance<SHAPE_FIXED_BLOCK>,
-        (const void *)advance<SHAPE_CHOSEN_WARP>, (const void *)advance<SHAPE_CHOSEN_BLOCK>};
-    return shapes[shape - SHAPE_FIXED_WARP];
+        (const void *)advance<SHAPE_PLAIN_WARP>, (const void *)advance<SHAPE_PLAIN_BLOCK>,
+        (const void *)advance<SHAPE_GENERAL_WARP>, (const void *)advance<SHAPE_GENERAL_BLOCK>};
+    return shapes[shape - SHAPE_PLAIN_WARP];
 }

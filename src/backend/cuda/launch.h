@@ -55,20 +55,20 @@ enum shape {
     SHAPE_WARP_32,
     SHAPE_NARROW,     // A few points a thread: one block for a short chain, or many small tiles.
     SHAPE_WIDE,       // As many points a thread as its registers hold.
-    SHAPE_FIXED_WARP, // The rest are the implicit kernel's, for fixed steps and for chosen ones.
-    SHAPE_FIXED_BLOCK,
-    SHAPE_CHOSEN_WARP,
-    SHAPE_CHOSEN_BLOCK
+    SHAPE_PLAIN_WARP, // The rest are the implicit kernel's; see implicit_rules.plain.
+    SHAPE_PLAIN_BLOCK,
+    SHAPE_GENERAL_WARP,
+    SHAPE_GENERAL_BLOCK
 };
 
 enum { WARP = 32, IMPLICIT_ROWS = 8 };
 
 PORTABLE CONSTANT bool shape_is_implicit(int shape) {
-    return shape >= SHAPE_FIXED_WARP;
+    return shape >= SHAPE_PLAIN_WARP;
 }
 
 PORTABLE CONSTANT int shape_threads(int shape) {
-    if (shape < SHAPE_NARROW || shape == SHAPE_FIXED_WARP || shape == SHAPE_CHOSEN_WARP)
+    if (shape < SHAPE_NARROW || shape == SHAPE_PLAIN_WARP || shape == SHAPE_GENERAL_WARP)
         return WARP;
     return shape == SHAPE_WIDE ? 128 : 512;
 }

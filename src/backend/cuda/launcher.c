@@ -31,7 +31,7 @@ static struct layout implicit_layout(const struct problem *problem, const struct
     int threads = WARP;
     while (threads * IMPLICIT_ROWS < points)
         threads *= 2;
-    enum shape in_warp = problem->schedule.fixed ? SHAPE_FIXED_WARP : SHAPE_CHOSEN_WARP;
+    enum shape in_warp = laws_implicit_rules(problem).plain ? SHAPE_PLAIN_WARP : SHAPE_GENERAL_WARP;
     return (struct layout){in_warp + (threads > WARP), threads, points,
                            on_chip_depth(problem, gpu, chains * threads * IMPLICIT_ROWS), 1};
 }

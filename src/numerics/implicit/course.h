@@ -6,8 +6,12 @@
 // On the GPU, where a chain must fit the registers of one block.
 enum { MOST_IMPLICIT_POINTS = 4096 };
 
+// A step over the largest that is stable for the explicit method.
+#define VERY_STIFF 1e8
+
 struct implicit_rules {
     bool fixed;         // Takes the leg's steps; else it chooses its own.
+    bool plain; // It has those, no laws, and nothing VERY_STIFF.
     bool nonlinear;     // A stage needs Newton's method.
     bool switches;      // A law depends on t,
     bool switches_move; // and may switch at different times in different places.

@@ -96,7 +96,7 @@ TEAMWORK struct fault stepper_march(struct stepper *stepper, const struct leg *l
                                     struct tally tallies[2]) {
     struct controller *controller = &course->controller;
     struct fault none = {0, 0, FAULT_NONE};
-    if (stepper->rules.fixed && !(stepper->form & FORM_LAWS)) {
+    if (stepper->rules.plain) {
         int64_t steps = least(attempts, leg->sweeps - course->sweep);
         take_plain_steps(stepper, leg->dt, steps, tallies);
         course->sweep += steps;

@@ -148,7 +148,7 @@ TEAMWORK bool solve_stage(struct stepper *stepper, const struct attempt *attempt
         if (!correction_is_finite(stepper))
             return false;
         if (round == stepper->rounds ||
-            (stepper->rules.nonlinear && round > 1 &&
+            (stepper->rounds == 0 && round > 1 &&
              largest_u(stepper, stepper->correction, 0) <=
                  allowed_error(stepper, range_with_next(stepper, attempt), NEWTON_SHARE)))
             return true;
@@ -199,7 +199,7 @@ TEAMWORK void plain_stage(struct stepper *stepper, double weight, double start,
     add_inflows(stepper, start > 0 ? EXTRAPOLATION : 1, inflow, tallies);
 }
 
-// Fixed steps without laws share one matrix, and there is nothing to choose or to retry.
+// Plain steps share one matrix, and there is nothing to choose or to retry.
 TEAMWORK void take_plain_steps(struct stepper *stepper, double dt, int64_t steps,
                                struct tally tallies[2]) {
     double weight = DIAGONAL * dt / stepper->rules.whole_step;

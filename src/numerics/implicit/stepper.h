@@ -48,6 +48,11 @@ struct site {
     int lane;
 };
 
+// The equations of the strands' last points.
+struct reduced {
+    lanes excess, behind, ahead;
+};
+
 struct stepper {
     struct team team;
     const struct chain *chain;
@@ -87,8 +92,10 @@ struct stepper {
     STEPPER_ARRAY(upper);
     STEPPER_ARRAY(left);
     lanes from_before[MOST_LEVELS], from_after[MOST_LEVELS], inverse_excess;
+    struct reduced reduced; // Before the first level.
     double factored_weight;
-    int rounds; // Solves that a stage of a linear problem needs; else 0.
+    int rounds; // Solves that a stage needs; 0 where only its corrections can tell.
+    bool very_stiff;
 };
 
 TEAMWORK int team_strands(const struct stepper *stepper);
@@ -197,7 +204,7 @@ TEAMWORK void stepper_load(struct stepper *stepper, const double *const columns[
     find_ends(stepper);
     stepper->places = columns[COLUMN_POSITION] ? columns[COLUMN_POSITION] : columns[COLUMN_MIDDLE];
     stepper->factored_weight = 0;
-    stepper->suspect = false;
+    stepper->suspect = stepper->very_stiff = false;
     EACH_INTERVAL(row, lane) {
         int64_t point = point_at(stepper, row, lane);
         stepper->conductance[row][lane] =

@@ -70,7 +70,7 @@ TEAMWORK void evaluate_sources(struct stepper *stepper, double t) {
              stepper->source_slope);
     EACH_POINT(row, lane) {
         double volume = stepper->volume[row][lane];
-        stepper->source[row][lane] = volume > 0 ? volume * stepper->source[row][lane] : 0;
+        stepper->source[row][lane] = volume != 0 ? volume * stepper->source[row][lane] : 0;
         stepper->source_slope[row][lane] = usable_slope(volume * stepper->source_slope[row][lane]);
     }
 }
@@ -148,14 +148,13 @@ TEAMWORK void factor_jacobian(struct stepper *stepper, double weight) {
         stepper->left[row][lane] = either(capacity > 0, capacity - weight * growth, 1 - link);
         double drain = either(capacity > 0, behind + ahead, 0);
         stiff[lane] = either(drain > 256 * capacity, 1, stiff[lane]);
-        very_stiff[lane] = either(drain > 1e8 * capacity, 1, very_stiff[lane]);
+        very_stiff[lane] = either(drain > VERY_STIFF * capacity, 1, very_stiff[lane]);
     }
     couple_ends(stepper, weight);
     tridiagonal_factor(stepper);
     stepper->factored_weight = weight;
-    stepper->rounds = stepper->rules.nonlinear ? 0
-                                               : 1 + (link > 0 || any_set(stepper, stiff)) +
-                                                     any_set(stepper, very_stiff);
+    stepper->very_stiff = !stepper->rules.plain && any_set(stepper, very_stiff);
+    stepper->rounds = stepper->rules.nonlinear || stepper->very_stiff ? 0 : 1 + (link > 0 || any_set(stepper, stiff));
 }
 
 // The first interval whose conductivity is invalid even if w is moved by `slack`, or NO_POINT. A

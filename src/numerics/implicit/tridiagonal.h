@@ -17,9 +17,7 @@ TEAMWORK double unless_tiny(double value) {
     return fabs(value) < 1e-200 ? 0 : value;
 }
 
-struct reduced {
-    lanes excess, behind, ahead;
-};
+
 
 // Afterwards d[row] = y[row] + upper * d[row + 1] + left * (the last d of the strand before), where
 // y[row] = gain * right-hand side + lower * y[row - 1].
@@ -55,7 +53,7 @@ TEAMWORK void eliminate(struct stepper *stepper, struct reduced *reduced) {
     }
 }
 
-TEAMWORK void reduce(struct stepper *stepper, struct reduced *own, int level) {
+TEAMWORK void reduce(struct stepper *stepper, struct reduced *own, int level, lanes from_before, lanes from_after) {
     lanes inverse, inverse_before, inverse_after;
     struct reduced before, after;
     EACH_LANE(lane)
@@ -64,24 +62,49 @@ TEAMWORK void reduce(struct stepper *stepper, struct reduced *own, int level) {
     team_trade(stepper, 1 << level, own->excess, own->excess, before.excess, after.excess);
     team_trade(stepper, 1 << level, own->ahead, own->behind, before.behind, after.ahead);
     EACH_LANE(lane) {
-        double from_before = stepper->from_before[level][lane] =
-            own->behind[lane] * inverse_before[lane];
-        double from_after = stepper->from_after[level][lane] =
-            own->ahead[lane] * inverse_after[lane];
-        own->excess[lane] += fma(from_before, before.excess[lane], from_after * after.excess[lane]);
-        own->behind[lane] = from_before * before.behind[lane];
-        own->ahead[lane] = from_after * after.ahead[lane];
+        from_before[lane] = own->behind[lane] * inverse_before[lane];
+        from_after[lane] = own->ahead[lane] * inverse_after[lane];
+        own->excess[lane] += fma(from_before[lane], before.excess[lane], from_after[lane] * after.excess[lane]);
+        own->behind[lane] = from_before[lane] * before.behind[lane];
+        own->ahead[lane] = from_after[lane] * after.ahead[lane];
     }
+}
+
+TEAMWORK void reduce_right_side(const struct stepper *stepper, lanes values, int level, const lanes from_before, const lanes from_after) {
+    lanes before, after;
+    team_trade(stepper, 1 << level, values, values, before, after);
+    EACH_LANE(lane)
+        values[lane] = fma(from_before[lane], before[lane], fma(from_after[lane], after[lane], values[lane]));
+}
+
+// In a very long step between closed ends, each strand finds the level of the whole solution with a
+// rounding error of its own, and the next round would amplify their differences. So the first
+// strand's value is held, and the others are solved for again.
+TEAMWORK void align_with_first(struct stepper *stepper, lanes right_side, lanes solution) {
+    struct reduced own = stepper->reduced;
+    if (team_first_strand(stepper) == 0) {
+        own.excess[0] = 1;
+        own.behind[0] = own.ahead[0] = 0;
+        right_side[0] = solution[0];
+    }
+    ROLLED
+    for (int level = 0; 1 << level < team_strands(stepper); level++) {
+        lanes from_before, from_after;
+        reduce(stepper, &own, level, from_before, from_after);
+        reduce_right_side(stepper, right_side, level, from_before, from_after);
+    }
+    EACH_LANE(lane)
+        solution[lane] = right_side[lane] / own.excess[lane];
 }
 
 // Takes `behind` from lower, `ahead` from upper and `excess` from left, and works in place.
 TEAMWORK void tridiagonal_factor(struct stepper *stepper) {
-    struct reduced reduced;
-    eliminate(stepper, &reduced);
+    eliminate(stepper, &stepper->reduced);
+    struct reduced reduced = stepper->reduced;
     UNROLLED
     for (int level = 0; level < MOST_LEVELS; level++)
         if (1 << level < team_strands(stepper))
-            reduce(stepper, &reduced, level);
+            reduce(stepper, &reduced, level, stepper->from_before[level], stepper->from_after[level]);
     EACH_LANE(lane)
         stepper->inverse_excess[lane] = 1 / reduced.excess[lane];
 }
@@ -99,18 +122,17 @@ TEAMWORK void tridiagonal_solve(struct stepper *stepper) {
             first[lane] = fma(stepper->upper[ROWS - back][lane], first[lane], d[ROWS - back][lane]);
     team_trade(stepper, 1, first, first, before, after);
     EACH_LANE(lane)
-        d[ROWS][lane] = fma(stepper->upper[ROWS][lane], after[lane], d[ROWS][lane]);
+        carried[lane] = first[lane] = fma(stepper->upper[ROWS][lane], after[lane], d[ROWS][lane]);
     UNROLLED
-    for (int level = 0; level < MOST_LEVELS; level++) {
-        if (1 << level >= team_strands(stepper))
-            continue;
-        team_trade(stepper, 1 << level, d[ROWS], d[ROWS], before, after);
-        EACH_LANE(lane)
-            d[ROWS][lane] = fma(stepper->from_before[level][lane], before[lane],
-                                fma(stepper->from_after[level][lane], after[lane], d[ROWS][lane]));
-    }
+    for (int level = 0; level < MOST_LEVELS; level++)
+        if (1 << level < team_strands(stepper))
+            reduce_right_side(stepper, carried, level, stepper->from_before[level], stepper->from_after[level]);
     EACH_LANE(lane)
-        carried[lane] = d[ROWS][lane] *= stepper->inverse_excess[lane];
+        carried[lane] *= stepper->inverse_excess[lane];
+    if (stepper->very_stiff)
+        align_with_first(stepper, first, carried);
+    EACH_LANE(lane)
+        d[ROWS][lane] = carried[lane];
     team_trade(stepper, 1, d[ROWS], d[ROWS], d[0], after);
     EACH_ROW(back, 1, ROWS - 1) {
         row_number row = ROWS - back;
