@@ -1,6 +1,7 @@
 # The libraries, installation and the source archive. The Makefile includes this.
 
 PREFIX  ?= /usr/local
+LDCONFIG ?= ldconfig
 VERSION := $(shell sed -n 's/.*DIFF1D_VERSION "\(.*\)"/\1/p' include/diff1d.h)
 SONAME  := libdiff1d.so.$(firstword $(subst ., ,$(VERSION)))
 ROOT     = $(DESTDIR)$(PREFIX)
@@ -29,7 +30,7 @@ install: ## Build, and install under PREFIX
 	install -D -m 644 packaging/diff1d.1 '$(ROOT)/share/man/man1/diff1d.1'
 	install -D -m 644 packaging/diff1d.bash '$(ROOT)/share/bash-completion/completions/diff1d'
 	install -D -m 644 -t '$(ROOT)/share/doc/diff1d' docs/*
-	$(if $(DESTDIR),,[ "$$(id -u)" != 0 ] || ldconfig || true)
+	$(if $(DESTDIR),,[ "$$(id -u)" != 0 ] || $(LDCONFIG) || true)
 
 uninstall: ## Remove what install put under PREFIX
 	cd '$(ROOT)' && rm -f bin/diff1d include/diff1d.h lib/libdiff1d.a lib/libdiff1d.so lib/$(SONAME) \

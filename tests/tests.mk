@@ -32,9 +32,8 @@ sanitize: ## Run the tests under ASan and UBSan, and the writer's under TSan, bu
 	@$(SUBMAKE) BUILD=$(BUILD)/tsan NVCC= MPICC= CAIRO= CFLAGS='$(SANITIZE) -fsanitize=thread' test-programs
 	OMP_NUM_THREADS=1 $(subst $(BUILD) ,$(BUILD)/tsan ,$(PYTEST)) -m 'writer and not gpu and not unsanitized'
 
-sanitize-gpu: $(BUILD)/agreement ## Run each kernel under compute-sanitizer's memcheck and racecheck
-	compute-sanitizer --error-exitcode 1 --tool memcheck --leak-check full $< gpu few
-	compute-sanitizer --error-exitcode 1 --tool racecheck $< gpu few
+sanitize-gpu: $(BUILD)/agreement $(BUILD)/diff1d ## Run each kernel under compute-sanitizer's memcheck and racecheck
+	tests/backends/sanitize $(BUILD)
 
 FUZZ_SECONDS ?= 60
 fuzz: ## Fuzz the config, formula and table readers under ASan and UBSan, for FUZZ_SECONDS each
@@ -60,7 +59,7 @@ lint: $(LINTERS)/ruff ## Run clang-format, clang-tidy, ruff, mypy and shellcheck
 	$(LINTERS)/ruff check tests
 	$(LINTERS)/ruff format --check tests
 	$(LINTERS)/mypy tests/bench
-	$(LINTERS)/shellcheck scripts/* tests/fuzz/run .ci/run packaging/diff1d.bash
+	$(LINTERS)/shellcheck scripts/* tests/fuzz/run tests/backends/sanitize .ci/run packaging/diff1d.bash
 
 format: $(LINTERS)/ruff ## Format all code
 	$(LINTERS)/clang-format -i $(C_FILES)

@@ -220,6 +220,10 @@ bool document_override(struct document *document, const char *assignment) {
             assignment);
     *dot = '\0';
     struct section *section = open_section(document, "override", title, false);
+    if (strcasecmp(trim(dot + 1), "file") != 0) // A path's bytes are not text.
+        value = decode_bytes(value, strlen(value), "an override", document->arena);
+    if (!value)
+        return false;
     value = clean_value(value, false);
     return section &&
            put(document, section, "override", trim(dot + 1), *value ? value : NULL, FROM_OVERRIDE);

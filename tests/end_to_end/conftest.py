@@ -5,7 +5,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import BUILD, PROGRAM, ROOT, Diff1d  # noqa: E402
+from harness import BUILD, PROGRAM, ROOT, Diff1d, make  # noqa: E402
 
 
 def pytest_addoption(parser):
@@ -31,6 +31,14 @@ def private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@pytest.fixture(scope="session")
+def installed(tmp_path_factory):
+    """The prefix of an installation of this build."""
+    prefix = tmp_path_factory.mktemp("prefix")
+    make("install", f"PREFIX={prefix}")
+    return prefix
 
 
 @pytest.fixture

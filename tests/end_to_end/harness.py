@@ -43,6 +43,13 @@ def ini(settings):
     return "".join(f"[{section}]\n" + "".join(lines) for section, lines in sections.items())
 
 
+def make(*arguments):
+    """A target that uses this build as it is."""
+    plugins = " ".join(map(str, BUILD.glob("diff1d-*.so")))
+    settings = [f"BUILD={BUILD}", f"PLUGINS={plugins}", "SUBMAKE=:", "LDCONFIG=:"]
+    subprocess.run(["make", "-s", *settings, *arguments], cwd=ROOT, check=True)
+
+
 def read(path):
     """A file's datasets and root attributes, in one dictionary."""
     with h5py.File(path) as file:
@@ -132,7 +139,7 @@ class Diff1d:
         self.messages = self.call("run", self.write(settings), "--force", *arguments, **options)
         return read(self.result)
 
-    def peak_bytes(self, settings, *arguments, ranks=None):
+    def peak_bytes(self, *arguments, ranks=None):
         """Of each rank. A child inherits its parent's peak, so a small process stands between."""
         spawn = "import os, sys; done = os.wait4(os.spawnv(1, sys.argv[1], sys.argv[1:]), 0)"
         measure = [
@@ -143,7 +150,7 @@ class Diff1d:
         ]
         command = [*([*MPIRUN, "-n", str(ranks)] if ranks else []), *measure, PROGRAM]
         done = subprocess.run(
-            [*command, self.write(settings), "-f", *arguments],
+            [*command, *arguments],
             cwd=self.folder,
             capture_output=True,
             text=True,

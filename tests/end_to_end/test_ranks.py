@@ -151,7 +151,7 @@ def test_a_failing_disk_ends_all_ranks(diff1d, settings):
 def test_no_rank_holds_the_whole_field(diff1d):
     points = 2**25
     settings = LONG | {"grid.points": points, "time.steps": 2, "output.field": "false"}
-    peaks = diff1d.peak_bytes(settings, "run.device=cpu", ranks=4)
+    peaks = diff1d.peak_bytes(diff1d.write(settings), "run.device=cpu", ranks=4)
     assert len(peaks) == 4 and max(peaks) < 0.8 * 8 * points and diff1d.result.exists()
 
 

@@ -1,7 +1,4 @@
-"""What a newcomer meets first: the shipped configs, the README and the key reference."""
-
-import re
-import shlex
+"""The shipped configs."""
 
 import numpy as np
 import pytest
@@ -47,17 +44,10 @@ def test_the_large_example_on_a_small_machine(diff1d):
     close(data["u"], np.outer(decay, np.sin(2 * np.pi * (data["x"] % 500) / 500)), 1e-11)
 
 
-def test_the_readme(diff1d):
-    readme = (ROOT / "README.md").read_text()
-    assert diff1d.solve(re.search(r"```ini\n(.*?)```", readme, re.S)[1])["u"][-1, 0] == 1
-    (diff1d.folder / "configs").symlink_to(ROOT / "configs")
-    commands = re.findall(r"^build/diff1d (.*)", readme, re.M)
-    assert len(commands) >= 5
-    for command in commands:
-        diff1d.call(*shlex.split(command, comments=True))
-
-
-def test_every_key_is_documented(diff1d):
-    keys = set(re.findall(r"^    ([a-z_]+)", diff1d.call("run", "--help"), re.M))
-    reference = (ROOT / "docs/config.md").read_text()
-    assert len(keys) > 30 and {key for key in keys if f"`{key}`" not in reference} == set()
+def test_the_examples_are_built_in(diff1d):
+    names = [line.split()[0] for line in diff1d.call("example").splitlines()]
+    files = {path.stem: path for path in (ROOT / "configs").iterdir()}
+    assert sorted(names) == sorted(files)
+    for name, path in files.items():
+        assert diff1d.call("example", name) == diff1d.call("example", path.name) == path.read_text()
+    assert "Did you mean 'wall'" in diff1d.call("example", "wal", status=2)

@@ -308,7 +308,7 @@ def test_a_damaged_member_is_not_resumed(diff1d):
 def test_many_members_need_little_more_than_their_fields(diff1d):
     settings = SMALL | {"sweep.a": "linspace(0, 1, 3e5)", "grid.points": 32, "run.device": "cpu"}
     settings |= PROBLEMS["ring"] | {"output.field": "false", "output.snapshots": 20}
-    assert diff1d.peak_bytes(settings, "run.threads=2")[0] < 3e5 * 32 * 8 + 150e6
+    assert diff1d.peak_bytes(diff1d.write(settings), "run.threads=2")[0] < 3e5 * 32 * 8 + 150e6
     with h5py.File(diff1d.result) as file:
         close(file["total"][-1], file["total"][0, 0], 1e-12)
         assert np.all(np.diff(file["max"][-1]) != 0)
