@@ -12,7 +12,8 @@ struct name_slot {
 // Its slot, or the empty one where it belongs. At least half are always empty.
 static struct name_slot *slot_of(const struct names *names, const char *name) {
     size_t at = cache_hash(0, name, strlen(name));
-    while (names->slots[at % names->room].name && strcmp(names->slots[at % names->room].name, name) != 0)
+    while (names->slots[at % names->room].name &&
+           strcmp(names->slots[at % names->room].name, name) != 0)
         at++;
     return &names->slots[at % names->room];
 }

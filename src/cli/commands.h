@@ -8,7 +8,7 @@
 
 struct arguments {
     const char *subject; // The config or the file.
-    char **overrides; // Or the names to export.
+    char **overrides;    // Or the names to export.
     int override_count;
     const char *output;
     bool force, quiet;

@@ -5,20 +5,22 @@
 #include "base/text.h"
 #include "cli/commands.h"
 
-#define EXAMPLES(ENTRY) \
-    ENTRY(classic, "ini", "a step spreading between closed ends") \
-    ENTRY(wall, "ini", "a layered wall under the weather; it reads summer_day.csv") \
-    ENTRY(summer_day, "csv", "that weather") \
-    ENTRY(carburising, "ini", "carbon entering steel") \
-    ENTRY(permeation, "ini", "hydrogen passing through a coating") \
-    ENTRY(battery_particle, "ini", "lithium in a spherical particle") \
-    ENTRY(front, "ini", "a nonlinear wetting front") \
-    ENTRY(uncertainty, "ini", "a sweep of random draws, for a confidence band") \
-    ENTRY(gpu, "ini", "enough work to keep a GPU and the writer busy") \
+#define EXAMPLES(ENTRY)                                                                            \
+    ENTRY(classic, "ini", "a step spreading between closed ends")                                  \
+    ENTRY(wall, "ini", "a layered wall under the weather; it reads summer_day.csv")                \
+    ENTRY(summer_day, "csv", "that weather")                                                       \
+    ENTRY(carburising, "ini", "carbon entering steel")                                             \
+    ENTRY(permeation, "ini", "hydrogen passing through a coating")                                 \
+    ENTRY(battery_particle, "ini", "lithium in a spherical particle")                              \
+    ENTRY(front, "ini", "a nonlinear wetting front")                                               \
+    ENTRY(uncertainty, "ini", "a sweep of random draws, for a confidence band")                    \
+    ENTRY(gpu, "ini", "enough work to keep a GPU and the writer busy")                             \
     ENTRY(large_domain, "ini", "a field larger than the GPU's memory")
 
-#define EXAMPLE_EMBED(name, extension, purpose) EMBED(example_##name, "configs/" #name "." extension);
-#define EXAMPLE_ENTRY(name, extension, purpose) {#name, #name "." extension, purpose, example_##name},
+#define EXAMPLE_EMBED(name, extension, purpose)                                                    \
+    EMBED(example_##name, "configs/" #name "." extension);
+#define EXAMPLE_ENTRY(name, extension, purpose)                                                    \
+    {#name, #name "." extension, purpose, example_##name},
 
 EXAMPLES(EXAMPLE_EMBED)
 
@@ -29,10 +31,12 @@ static const struct example {
 int command_example(const struct arguments *arguments) {
     struct guess guess = {.word = arguments->subject};
     struct error error = {0};
-    for (const struct example *example = LIST; example < LIST + sizeof LIST / sizeof *LIST; example++) {
+    for (const struct example *example = LIST; example < LIST + sizeof LIST / sizeof *LIST;
+         example++) {
         if (!guess.word) {
             printf("%-18s %s\n", example->name, example->purpose);
-        } else if (strcmp(guess.word, example->name) == 0 || strcmp(guess.word, example->file) == 0) {
+        } else if (strcmp(guess.word, example->name) == 0 ||
+                   strcmp(guess.word, example->file) == 0) {
             fputs(example->text, stdout);
             return 0;
         } else {
@@ -40,8 +44,10 @@ int command_example(const struct arguments *arguments) {
         }
     }
     if (guess.best)
-        (void)refuse(&error, "there is no example '%.60s'. Did you mean '%s'?", guess.word, guess.best);
+        (void)refuse(&error, "there is no example '%.60s'. Did you mean '%s'?", guess.word,
+                     guess.best);
     else if (guess.word)
-        (void)refuse(&error, "there is no example '%.60s'. 'diff1d example' lists them", guess.word);
+        (void)refuse(&error, "there is no example '%.60s'. 'diff1d example' lists them",
+                     guess.word);
     return exit_status(&error);
 }

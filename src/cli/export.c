@@ -15,7 +15,8 @@ struct exporter {
     double (*values)[AT_ONCE];
 };
 
-static int find_reading(const struct problem *problem, const char *wanted, struct guess *guess, struct arena *arena) {
+static int find_reading(const struct problem *problem, const char *wanted, struct guess *guess,
+                        struct arena *arena) {
     char buffer[READING_NAME_BYTES];
     for (int i = 0; i < readings_count(problem); i++) {
         const char *name = reading_is_public(i) ? reading_name(problem, i, buffer) : NULL;
@@ -33,7 +34,9 @@ static bool is_coordinate(const struct problem *problem, const char *name) {
     for (int i = 0; i < problem->ensemble.count; i++)
         if (strcmp(name, problem->ensemble.parameters[i].name) == 0)
             return true;
-    return strcmp(name, "time") == 0 || (problem->ensemble.members > 0 && (strcmp(name, "member") == 0 || strcmp(name, "status") == 0));
+    return strcmp(name, "time") == 0 ||
+           (problem->ensemble.members > 0 &&
+            (strcmp(name, "member") == 0 || strcmp(name, "status") == 0));
 }
 
 static bool add_column(struct exporter *exporter, const char *name) {
@@ -41,7 +44,10 @@ static bool add_column(struct exporter *exporter, const char *name) {
     struct guess guess = {.word = name};
     if (strcmp(name, "u") == 0 || strcmp(name, "x") == 0) {
         exporter->profiles = true;
-        return view->result.u > 0 || refuse(&view->error, "%s holds no profiles, since output.field was false. Export its time series", view->saved.path);
+        return view->result.u > 0 ||
+               refuse(&view->error,
+                      "%s holds no profiles, since output.field was false. Export its time series",
+                      view->saved.path);
     }
     int reading = find_reading(&view->problem, name, &guess, &view->arena);
     if (reading >= 0)
@@ -49,8 +55,10 @@ static bool add_column(struct exporter *exporter, const char *name) {
     if (reading >= 0 || is_coordinate(&view->problem, name))
         return true;
     if (guess.best)
-        return refuse(&view->error, "%s has no series '%.60s'. Did you mean '%s'?", view->saved.path, name, guess.best);
-    return refuse(&view->error, "%s has no series '%.60s'. Give no names to export them all", view->saved.path, name);
+        return refuse(&view->error, "%s has no series '%.60s'. Did you mean '%s'?",
+                      view->saved.path, name, guess.best);
+    return refuse(&view->error, "%s has no series '%.60s'. Give no names to export them all",
+                  view->saved.path, name);
 }
 
 static bool choose_columns(struct exporter *exporter, char **names, int count) {
@@ -63,8 +71,10 @@ static bool choose_columns(struct exporter *exporter, char **names, int count) {
     for (int i = 0; count == 0 && !failed(&view->error) && i < readings_count(&view->problem); i++)
         if (reading_is_public(i))
             exporter->readings[exporter->count++] = i;
-    return !failed(&view->error) && (!exporter->profiles || exporter->count == 0 ||
-            refuse(&view->error, "profiles and time series make different tables. Export u by itself"));
+    return !failed(&view->error) &&
+           (!exporter->profiles || exporter->count == 0 ||
+            refuse(&view->error,
+                   "profiles and time series make different tables. Export u by itself"));
 }
 
 // Names are letters, digits and underscores, so none needs quotes or can pass for a formula.
@@ -84,7 +94,8 @@ static void print_cell(double value) {
     fputs(isnan(value) ? "nan" : number_text(value).text, stdout);
 }
 
-static void print_line(const struct exporter *exporter, int64_t row, int64_t member, int columns, int64_t index) {
+static void print_line(const struct exporter *exporter, int64_t row, int64_t member, int columns,
+                       int64_t index) {
     const struct ensemble *ensemble = &exporter->view.problem.ensemble;
     fputs(number_text(exporter->view.saved.times[row]).text, stdout);
     if (ensemble->members > 0)
@@ -102,9 +113,12 @@ static bool export_profile(struct exporter *exporter, int64_t row, int64_t membe
     for (int64_t index = 0; index * AT_ONCE < all.end; index++) {
         struct span part = span_piece(all, AT_ONCE, index);
         bool moves = view->result.position > 0;
-        struct slab x = moves ? (struct slab){member, 1, part.first, span_size(part), 0, 0} : rows_slab(part.first, span_size(part));
-        struct slab u = {row, 1, part.first, span_size(part), member, view->problem.ensemble.members > 0};
-        if (ferror(stdout) || !view_read(view, moves ? view->result.position : view->x, x, 1, exporter->values[0]) ||
+        struct slab x = moves ? (struct slab){member, 1, part.first, span_size(part), 0, 0}
+                              : rows_slab(part.first, span_size(part));
+        struct slab u = {
+            row, 1, part.first, span_size(part), member, view->problem.ensemble.members > 0};
+        if (ferror(stdout) ||
+            !view_read(view, moves ? view->result.position : view->x, x, 1, exporter->values[0]) ||
             !view_read(view, view->result.u, u, 1, exporter->values[1]))
             return false;
         for (int64_t i = 0; i < span_size(part); i++)
@@ -119,12 +133,15 @@ static bool export_series(struct exporter *exporter, struct span rows, struct sp
     bool is_sweep = span_size(members) > 0;
     struct slab slab = {rows.first, span_size(rows), 0, 1, members.first, span_size(members)};
     for (int i = 0; i < exporter->count; i++)
-        if (!view_read(view, view->result.readings[exporter->readings[i]], slab, 1, exporter->values[i]))
+        if (!view_read(view, view->result.readings[exporter->readings[i]], slab, 1,
+                       exporter->values[i]))
             return false;
-    if (is_sweep && !saved_status(&view->saved, &view->result, members, exporter->values[exporter->count]))
+    if (is_sweep &&
+        !saved_status(&view->saved, &view->result, members, exporter->values[exporter->count]))
         return false;
     for (int64_t i = 0; i < span_size(is_sweep ? members : rows); i++)
-        print_line(exporter, rows.first + (is_sweep ? 0 : i), members.first + i, exporter->count + is_sweep, i);
+        print_line(exporter, rows.first + (is_sweep ? 0 : i), members.first + i,
+                   exporter->count + is_sweep, i);
     return !ferror(stdout);
 }
 
@@ -136,15 +153,19 @@ static bool export_all(struct exporter *exporter) {
     bool going = true;
     print_header(exporter);
     for (int64_t row = 0; going && row * rows_at_once < rows.end; row++)
-        for (int64_t member = 0; going && member * members_at_once < greatest(members.end, 1); member++)
-            going = exporter->profiles ? export_profile(exporter, row, member)
-                                       : export_series(exporter, span_piece(rows, rows_at_once, row), span_piece(members, members_at_once, member));
+        for (int64_t member = 0; going && member * members_at_once < greatest(members.end, 1);
+             member++)
+            going = exporter->profiles
+                        ? export_profile(exporter, row, member)
+                        : export_series(exporter, span_piece(rows, rows_at_once, row),
+                                        span_piece(members, members_at_once, member));
     return going;
 }
 
 int command_export(const struct arguments *arguments) {
     struct exporter exporter = {.count = 0};
-    if (view_open(&exporter.view, arguments->subject) && choose_columns(&exporter, arguments->overrides, arguments->override_count))
+    if (view_open(&exporter.view, arguments->subject) &&
+        choose_columns(&exporter, arguments->overrides, arguments->override_count))
         export_all(&exporter);
     view_close(&exporter.view);
     return exit_status(&exporter.view.error);

@@ -15,7 +15,8 @@ enum {
     TAKES_OUTPUT = 4,
     TAKES_FORCE = 8,
     LISTS_KEYS = 16,
-    USES_RANKS = 32, MAY_TAKE_SUBJECT = 64
+    USES_RANKS = 32,
+    MAY_TAKE_SUBJECT = 64
 };
 enum {
     TAKES_CONFIG =
@@ -38,9 +39,12 @@ static const struct command {
      TAKES_SUBJECT | TAKES_OVERRIDES | TAKES_FORCE | USES_RANKS, command_resume},
     {"finish", "FILE.part", "Keep a stopped run's snapshots as a finished file.",
      TAKES_SUBJECT | TAKES_FORCE, command_finish},
-    {"plot", "FILE [-o PICTURE]", "Draw a result, as PNG or SVG.", TAKES_SUBJECT | TAKES_OUTPUT, command_plot},
-    {"export", "FILE [NAME ... | u]", "Print time series, or the profiles, as CSV.", TAKES_SUBJECT | TAKES_OVERRIDES, command_export},
-    {"example", "[NAME]", "List the example configs, or print one.", MAY_TAKE_SUBJECT, command_example},
+    {"plot", "FILE [-o PICTURE]", "Draw a result, as PNG or SVG.", TAKES_SUBJECT | TAKES_OUTPUT,
+     command_plot},
+    {"export", "FILE [NAME ... | u]", "Print time series, or the profiles, as CSV.",
+     TAKES_SUBJECT | TAKES_OVERRIDES, command_export},
+    {"example", "[NAME]", "List the example configs, or print one.", MAY_TAKE_SUBJECT,
+     command_example},
     {"selftest", "", "List the GPUs, and verify every back end.", 0, command_selftest},
     {NULL, NULL, NULL, 0, NULL},
 };

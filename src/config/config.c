@@ -115,7 +115,8 @@ static bool check_all_used(struct reader *reader, const struct parameter *early)
 // A user who writes `beyond` has thought about it, and needs no warning.
 static bool check_tables(struct reader *reader) {
     struct table *table = reader->problem->forest.tables;
-    for (const struct section *section = reader->document->sections; section; section = section->next) {
+    for (const struct section *section = reader->document->sections; section;
+         section = section->next) {
         if (section->kind != SECTION_TABLE)
             continue;
         if (!table->used)

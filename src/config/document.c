@@ -13,14 +13,17 @@ static bool make_room(struct document *document, const char *place) {
 }
 
 static const char *title_of(struct document *document, enum section_kind kind, const char *label) {
-    return label ? arena_print(document->arena, "%s.%s", SECTION_NAMES[kind], label) : SECTION_NAMES[kind];
+    return label ? arena_print(document->arena, "%s.%s", SECTION_NAMES[kind], label)
+                 : SECTION_NAMES[kind];
 }
 
 // Sections are kept in the order of their kinds.
-static struct section *add_section(struct document *document, enum section_kind kind, const char *label) {
+static struct section *add_section(struct document *document, enum section_kind kind,
+                                   const char *label) {
     struct section *section = arena_array(document->arena, 1, sizeof *section);
     const char *title = title_of(document, kind, label);
-    document->by_title = arena_grow(document->arena, document->by_title, document->titles.count, sizeof(struct section *));
+    document->by_title = arena_grow(document->arena, document->by_title, document->titles.count,
+                                    sizeof(struct section *));
     if (!section || !title || !document->by_title)
         return NULL;
     struct section **link = &document->sections;
@@ -51,14 +54,18 @@ static bool refuse_section(struct document *document, const char *place, const c
                   name);
 }
 
-static struct section *labelled_section(struct document *document, const char *place, enum section_kind kind, const char *label, bool declares) {
+static struct section *labelled_section(struct document *document, const char *place,
+                                        enum section_kind kind, const char *label, bool declares) {
     const char *title = title_of(document, kind, label);
     int number = title ? names_find(&document->titles, title) : NO_NAME;
     if (number == NO_NAME)
-        return check_name(document, place, label) && make_room(document, place) ? add_section(document, kind, label) : NULL;
+        return check_name(document, place, label) && make_room(document, place)
+                   ? add_section(document, kind, label)
+                   : NULL;
     if (!declares)
         return document->by_title[number];
-    (void)refuse(document->arena->error, "%s: [%s] is repeated. Give each its own name", place, title);
+    (void)refuse(document->arena->error, "%s: [%s] is repeated. Give each its own name", place,
+                 title);
     return NULL;
 }
 
@@ -86,10 +93,12 @@ static struct entry *find_entry(const struct section *section, const char *name)
     return number == NO_NAME ? NULL : section->in_order[number];
 }
 
-static struct entry *add_entry(struct document *document, struct section *section, const char *name) {
+static struct entry *add_entry(struct document *document, struct section *section,
+                               const char *name) {
     size_t count = section->names.count;
     struct entry *entry = arena_array(document->arena, 1, sizeof *entry);
-    struct entry **in_order = arena_grow(document->arena, section->in_order, count, sizeof(struct entry *));
+    struct entry **in_order =
+        arena_grow(document->arena, section->in_order, count, sizeof(struct entry *));
     if (!entry || !in_order || !names_add(&section->names, name, document->arena))
         return NULL;
     section->in_order = in_order;
@@ -125,7 +134,8 @@ static struct entry *put(struct document *document, struct section *section, con
     name = key->name ? key->name : name;
     struct entry *entry = find_entry(section, name);
     if (entry && provenance == FROM_FILE) {
-        (void)refuse(document->arena->error, "%s: '%s' is repeated, after %s. Remove one", place, name, entry->origin);
+        (void)refuse(document->arena->error, "%s: '%s' is repeated, after %s. Remove one", place,
+                     name, entry->origin);
         return NULL;
     }
     const char *origin = arena_print(document->arena, "%s: %s.%s", place, section->title, name);

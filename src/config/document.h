@@ -32,8 +32,8 @@ struct document {
     const char *path; // Input files are found beside it.
     struct section *sections;
     struct section *plain[SECTION_COUNT]; // Those without labels always exist.
-    struct section *last[SECTION_COUNT]; // Of each kind, so far.
-    struct section **by_title; // By their numbers in `titles`.
+    struct section *last[SECTION_COUNT];  // Of each kind, so far.
+    struct section **by_title;            // By their numbers in `titles`.
     struct names titles;
     int size;
 };

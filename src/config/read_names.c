@@ -55,7 +55,8 @@ const char *name_taken(const struct reader *reader, const char *name) {
 
 static bool add_parameter(struct reader *reader, struct parameter parameter) {
     struct scope *scope = &reader->scope;
-    scope->parameters = arena_grow(reader->problem->arena, scope->parameters, scope->names.count, sizeof parameter);
+    scope->parameters =
+        arena_grow(reader->problem->arena, scope->parameters, scope->names.count, sizeof parameter);
     if (reader_failed(reader))
         return false;
     scope->parameters[scope->names.count] = parameter;
@@ -83,7 +84,8 @@ bool read_parameters(struct reader *reader) {
                                 entry->name, name_taken(reader, entry->name));
         struct parameter parameter = {.name = entry->name, .value = entry_number(reader, entry)};
         parameter.swept = reader->swept;
-        if (names_find(&reader->scope.names, entry->name) == NO_NAME && !add_parameter(reader, parameter))
+        if (names_find(&reader->scope.names, entry->name) == NO_NAME &&
+            !add_parameter(reader, parameter))
             return false;
     }
     return !reader_failed(reader);

@@ -16,8 +16,7 @@ static void mark_used(struct entry *entry) {
 
 static struct scope open_scope(struct reader *reader, int variables) {
     reader->swept = NULL;
-    return (struct scope){reader->scope.parameters, reader->scope.names, variables,
-                          &reader->swept};
+    return (struct scope){reader->scope.parameters, reader->scope.names, variables, &reader->swept};
 }
 
 static bool check_parsed(struct reader *reader, const struct entry *entry, formula root,

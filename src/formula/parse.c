@@ -138,7 +138,7 @@ static formula parse_call(struct parser *parser, const char *name) {
     int table = names_find(&parser->forest->table_names, name);
     if (table != NO_NAME)
         return formula_table(parser->forest, OP_TABLE, table,
-                                 close_bracket(parser, parse_or(parser)));
+                             close_bracket(parser, parse_or(parser)));
     for (const struct function *function = FUNCTIONS; function->name; function++)
         if (strcasecmp(name, function->name) == 0)
             return parse_arguments(parser, function);

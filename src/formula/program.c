@@ -46,7 +46,8 @@ static formula next_operand(const struct layout *layout, formula at) {
     formula next = NO_FORMULA;
     for (int i = 0; i < 3; i++) {
         formula operand = layout->forest->nodes[at].operands[i];
-        if (operand && !layout->slots[operand].result && layout->slots[operand].need > layout->slots[next].need)
+        if (operand && !layout->slots[operand].result &&
+            layout->slots[operand].need > layout->slots[next].need)
             next = operand;
     }
     return next;
@@ -59,7 +60,8 @@ static void add_instruction(struct layout *layout, formula at) {
     *node = layout->forest->nodes[at];
     if (node->operation == OP_TABLE || node->operation == OP_TABLE_SLOPE)
         instruction->lookup = layout->forest->tables[node->index].lookup;
-    instruction->result = layout->spare_count > 0 ? layout->spare[--layout->spare_count] : layout->program->registers++;
+    instruction->result = layout->spare_count > 0 ? layout->spare[--layout->spare_count]
+                                                  : layout->program->registers++;
     layout->slots[at].result = instruction->result + 1;
     for (int i = 0; i < 3; i++) {
         struct slot *operand = node->operands[i] ? &layout->slots[node->operands[i]] : NULL;
@@ -73,7 +75,8 @@ static void add_instruction(struct layout *layout, formula at) {
 static bool lay_out(struct layout *layout, formula root) {
     struct arena *arena = layout->forest->arena;
     size_t count = survey_nodes(layout, root);
-    layout->program->instructions = layout->instructions = arena_array(arena, count, sizeof *layout->instructions);
+    layout->program->instructions = layout->instructions =
+        arena_array(arena, count, sizeof *layout->instructions);
     formula *path = layout->spare + count;
     *path = root;
     for (int depth = 1; layout->instructions && depth > 0;) {
@@ -84,13 +87,20 @@ static bool lay_out(struct layout *layout, formula root) {
             add_instruction(layout, path[--depth]);
     }
     return layout->instructions && (layout->program->registers <= MOST_REGISTERS ||
-           refuse(arena->error, "a formula needs more than %d intermediate values at once. Simplify it, or use a table", MOST_REGISTERS));
+                                    refuse(arena->error,
+                                           "a formula needs more than %d intermediate values at "
+                                           "once. Simplify it, or use a table",
+                                           MOST_REGISTERS));
 }
 
 bool program_compile(const struct forest *forest, formula root, struct program *program) {
-    *program = (struct program){NULL, 0, 0, formula_variables(forest, root), forest->table_data, forest->simd};
-    struct layout layout = {forest, calloc((size_t)root + 1, sizeof(struct slot)), malloc(2 * ((size_t)root + 1) * sizeof(int)), .program = program};
-    bool compiled = root != NO_FORMULA && layout.slots && layout.spare ? lay_out(&layout, root) : out_of_memory(forest->arena->error);
+    *program = (struct program){
+        NULL, 0, 0, formula_variables(forest, root), forest->table_data, forest->simd};
+    struct layout layout = {forest, calloc((size_t)root + 1, sizeof(struct slot)),
+                            malloc(2 * ((size_t)root + 1) * sizeof(int)), .program = program};
+    bool compiled = root != NO_FORMULA && layout.slots && layout.spare
+                        ? lay_out(&layout, root)
+                        : out_of_memory(forest->arena->error);
     free(layout.spare);
     free(layout.slots);
     return compiled;

@@ -38,9 +38,11 @@ static bool make_table_room(struct forest *forest, int64_t values) {
     return data != NULL;
 }
 
-bool forest_add_table(struct forest *forest, struct table table, const double *arguments, const double *values) {
+bool forest_add_table(struct forest *forest, struct table table, const double *arguments,
+                      const double *values) {
     size_t bytes = (size_t)table.lookup.rows * sizeof(double);
-    struct table *tables = arena_grow(forest->arena, forest->tables, (size_t)forest->table_count, sizeof table);
+    struct table *tables =
+        arena_grow(forest->arena, forest->tables, (size_t)forest->table_count, sizeof table);
     if (!tables || !make_table_room(forest, forest->table_data_count + 2 * table.lookup.rows) ||
         !names_add(&forest->table_names, table.name, forest->arena))
         return false;

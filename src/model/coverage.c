@@ -31,13 +31,16 @@ static bool check_call(struct problem *problem, const struct layer *layer, struc
     return false;
 }
 
-static bool check_quantities(struct problem *problem, bool once, const struct layer *layer, const struct quantity quantities[4]) {
+static bool check_quantities(struct problem *problem, bool once, const struct layer *layer,
+                             const struct quantity quantities[4]) {
     bool any = false;
     for (int i = 0; i < 4; i++) {
         bool *reached = formula_reach(&problem->forest, quantities[i].formula);
         for (formula at = 1; reached && at <= quantities[i].formula; at++) {
             struct node node = problem->forest.nodes[at];
-            bool warned = reached[at] && node.operation == OP_TABLE && problem->forest.tables[node.index].watched && check_call(problem, layer, node);
+            bool warned = reached[at] && node.operation == OP_TABLE &&
+                          problem->forest.tables[node.index].watched &&
+                          check_call(problem, layer, node);
             if (warned && once)
                 problem->forest.tables[node.index].watched = false;
             any |= warned;
@@ -51,11 +54,14 @@ bool coverage_check(struct problem *problem, bool once) {
     bool any = false;
     for (int i = 0; problem->forest.table_count > 0 && i < problem->body.layer_count; i++) {
         const struct layer *layer = &problem->body.layers[i];
-        any |= check_quantities(problem, once, layer, (struct quantity[]){layer->conductivity, layer->capacity, layer->source, layer->initial});
+        any |= check_quantities(problem, once, layer,
+                                (struct quantity[]){layer->conductivity, layer->capacity,
+                                                    layer->source, layer->initial});
     }
     for (int side = LEFT; problem->forest.table_count > 0 && side <= RIGHT; side++) {
         const struct boundary *end = &problem->boundaries[side];
-        any |= check_quantities(problem, once, problem->body.layers, (struct quantity[]){end->value, end->flux, end->h, end->ambient});
+        any |= check_quantities(problem, once, problem->body.layers,
+                                (struct quantity[]){end->value, end->flux, end->h, end->ambient});
     }
     return any;
 }

@@ -222,7 +222,8 @@ struct implicit_rules laws_implicit_rules(const struct problem *problem) {
 
     return (struct implicit_rules){
         .fixed = problem->schedule.fixed,
-.plain = problem->schedule.fixed && !(problem->chain.form & FORM_LAWS) && problem->schedule.dt < VERY_STIFF * problem->stable_step,
+        .plain = problem->schedule.fixed && !(problem->chain.form & FORM_LAWS) &&
+                 problem->schedule.dt < VERY_STIFF * problem->stable_step,
         .nonlinear = problem->nonlinear || (laws[LAW_CONDUCTIVITY].variables & OF_U),
         .switches = laws_depend_on(problem, OF_T),
         .switches_move = switches_move(&laws[LAW_CONDUCTIVITY]) || switches_move(&laws[LAW_SOURCE]),

@@ -85,8 +85,11 @@ double method_settle(struct problem *problem, double earlier_step) {
                      "Use run.device = auto, or another time.method",
                      MOST_IMPLICIT_POINTS);
     if (problem->ranks && problem->method == METHOD_IMPLICIT)
-        (void)refuse(error, "the implicit method%s cannot split one domain between ranks. Run without mpirun, or set time.method = %s",
-                     chooses ? ", which is the fastest here," : "", laws_obstacle(problem) || problem->grows ? "explicit" : "exponential");
+        (void)refuse(error,
+                     "the implicit method%s cannot split one domain between ranks. Run without "
+                     "mpirun, or set time.method = %s",
+                     chooses ? ", which is the fastest here," : "",
+                     laws_obstacle(problem) || problem->grows ? "explicit" : "exponential");
     if (problem->method == METHOD_EXPONENTIAL && check_exponential(problem))
         problem->chain.form |= FORM_SERIES;
     if (problem->method == METHOD_EXPLICIT && !schedule->fixed)

@@ -148,7 +148,8 @@ double h5_get_number(hid_t object, const char *name) {
     return read ? value : NAN;
 }
 
-static bool transfer(hid_t dataset, struct slab slab, int64_t spacing, int value_bytes, const void *from, void *to) {
+static bool transfer(hid_t dataset, struct slab slab, int64_t spacing, int value_bytes,
+                     const void *from, void *to) {
     hsize_t start[3] = {(hsize_t)slab.row, (hsize_t)(slab.members ? slab.member : slab.first),
                         (hsize_t)slab.first};
     hsize_t count[3] = {(hsize_t)slab.rows, (hsize_t)(slab.members ? slab.members : slab.count),

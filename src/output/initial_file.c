@@ -28,7 +28,10 @@ static bool load(struct problem *problem, hid_t file, hid_t dataset) {
     int64_t shape[3];
     struct source source = {problem, dataset, h5_shape(dataset, shape), 0};
     if (source.rank == 3 && H5Lexists(file, "member", H5P_DEFAULT) > 0)
-        return refuse(error, "%s holds a sweep, and initial.file takes one profile. Save one member's as a dataset of its own", problem->initial_file);
+        return refuse(error,
+                      "%s holds a sweep, and initial.file takes one profile. Save one member's as "
+                      "a dataset of its own",
+                      problem->initial_file);
     if (source.rank != 1 && source.rank != 2)
         return refuse(error,
                       "%s has no dataset '%s' of one or two dimensions. Check initial.dataset",

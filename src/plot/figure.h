@@ -6,7 +6,13 @@
 #include <stdbool.h>
 #include <stdio.h>
 
-enum { CURVE_BINS = 720, MAP_COLUMNS = 560, MAP_ROWS = 400, MOST_CURVES = 11, MOST_MARKED_LAYERS = 24 };
+enum {
+    CURVE_BINS = 720,
+    MAP_COLUMNS = 560,
+    MAP_ROWS = 400,
+    MOST_CURVES = 11,
+    MOST_MARKED_LAYERS = 24
+};
 
 // What an axis spans. A logarithmic one is so in the distance from `origin`.
 struct scale {
@@ -42,8 +48,8 @@ enum quantile { QUANTILE_5, MEDIAN, QUANTILE_95, QUANTILE_COUNT };
 
 struct curve {
     char name[112];
-    double time; // Of a profile.
-    int colour; // Of a series.
+    double time;                         // Of a profile.
+    int colour;                          // Of a series.
     struct trace traces[QUANTILE_COUNT]; // A single run has only the middle one.
 };
 

@@ -1,6 +1,7 @@
 #include "plot/map.h"
 
-void map_add(struct map *map, double time_place, const double *x_places, const double *values, int64_t count) {
+void map_add(struct map *map, double time_place, const double *x_places, const double *values,
+             int64_t count) {
     struct cell *row = map->cells[bin_of(time_place, MAP_ROWS)];
     for (int64_t i = 0; i < count; i++) {
         struct cell *cell = &row[bin_of(x_places[i], MAP_COLUMNS)];
@@ -22,7 +23,8 @@ static void interpolate(double *values, int count, size_t pitch) {
             continue;
         for (int gap = known + 1; known >= 0 && gap < i; gap++) {
             double part = (double)(gap - known) / (i - known);
-            values[(size_t)gap * pitch] = (1 - part) * values[(size_t)known * pitch] + part * values[(size_t)i * pitch];
+            values[(size_t)gap * pitch] =
+                (1 - part) * values[(size_t)known * pitch] + part * values[(size_t)i * pitch];
         }
         known = i;
     }
@@ -38,7 +40,8 @@ void map_finish(const struct map *map, struct figure *figure) {
             if (cell->count == 0)
                 continue;
             double mean = 0x1p64 * (cell->sum / (double)cell->count);
-            figure->map[row][column] = cell->highest - mean >= mean - cell->lowest ? cell->highest : cell->lowest;
+            figure->map[row][column] =
+                cell->highest - mean >= mean - cell->lowest ? cell->highest : cell->lowest;
             range->low = fmin(range->low, cell->lowest);
             range->high = fmax(range->high, cell->highest);
         }

@@ -20,7 +20,8 @@ static inline int bin_of(double place, int bins) {
 }
 
 // Places run from 0 to 1.
-void map_add(struct map *map, double time_place, const double *x_places, const double *values, int64_t count);
+void map_add(struct map *map, double time_place, const double *x_places, const double *values,
+             int64_t count);
 
 // A cell shows the extreme that is furthest from its mean, so a narrow peak survives. Cells with no
 // value of their own are interpolated.

@@ -16,7 +16,8 @@ struct reducer {
     struct chart *chart; // Whose last curve is the series being scanned.
 };
 
-static void curve_add(struct chart *chart, struct curve *curve, const struct strip *strip, const double *places) {
+static void curve_add(struct chart *chart, struct curve *curve, const struct strip *strip,
+                      const double *places) {
     for (int quantile = 0; quantile < QUANTILE_COUNT; quantile++) {
         for (int64_t i = 0; strip->values[quantile] && i < span_size(strip->entries); i++) {
             struct vertex vertex = {places[i], strip->values[quantile][i]};
@@ -43,7 +44,8 @@ static void visit_field(void *context, const struct strip *strip) {
     struct reducer *reducer = context;
     struct chart *profiles = &reducer->figure->profiles;
     if (time_place(reducer, strip->row) >= 0)
-        map_add(reducer->map, time_place(reducer, strip->row), reducer->x_places, strip->values[MEDIAN], span_size(strip->entries));
+        map_add(reducer->map, time_place(reducer, strip->row), reducer->x_places,
+                strip->values[MEDIAN], span_size(strip->entries));
     for (int i = 0; i < profiles->count; i++)
         if (reducer->profile_rows[i] == strip->row)
             curve_add(profiles, &profiles->curves[i], strip, reducer->x_places);
@@ -59,7 +61,8 @@ static void choose_profiles(struct reducer *reducer) {
     const struct saved *saved = &reducer->view->saved;
     struct chart *chart = &reducer->figure->profiles;
     open_chart(chart, "Profiles");
-    chart->count = (int)least(saved->rows, reducer->figure->has_bands ? PROFILES_WITH_BANDS : PROFILES);
+    chart->count =
+        (int)least(saved->rows, reducer->figure->has_bands ? PROFILES_WITH_BANDS : PROFILES);
     for (int i = 0; i < chart->count; i++) {
         reducer->profile_rows[i] = i * (saved->rows - 1) / greatest(chart->count - 1, 1);
         chart->curves[i].time = saved->times[reducer->profile_rows[i]];
@@ -73,12 +76,18 @@ static bool position_of(struct reducer *reducer, int64_t entry, double *x) {
 static bool mark_layers(struct reducer *reducer) {
     const struct problem *problem = &reducer->view->problem;
     struct figure *figure = reducer->figure;
-    figure->layer_count = problem->body.layers->name && problem->body.layer_count <= MOST_MARKED_LAYERS ? problem->body.layer_count : 0;
+    figure->layer_count =
+        problem->body.layers->name && problem->body.layer_count <= MOST_MARKED_LAYERS
+            ? problem->body.layer_count
+            : 0;
     for (int i = figure->layer_count - 1; i >= 0; i--) {
         const struct layer *layer = &problem->body.layers[i];
         struct layer_mark *mark = &figure->layers[i];
-        *mark = (struct layer_mark){layer->name, layer->left, i + 1 < figure->layer_count ? mark[1].from : figure->x.high};
-        if (problem->ensemble.moves_grid && !position_of(reducer, divide_up(layer->first_stored, problem->sampling.stride), &mark->from))
+        *mark = (struct layer_mark){layer->name, layer->left,
+                                    i + 1 < figure->layer_count ? mark[1].from : figure->x.high};
+        if (problem->ensemble.moves_grid &&
+            !position_of(reducer, divide_up(layer->first_stored, problem->sampling.stride),
+                         &mark->from))
             return false;
     }
     return true;
@@ -91,7 +100,8 @@ static bool reduce_field(struct reducer *reducer) {
     int64_t width = scan_width(&reducer->scanner, all.end);
     reducer->map = arena_array(&view->arena, 1, sizeof *reducer->map);
     reducer->x_places = arena_array(&view->arena, (size_t)width, sizeof(double));
-    if (failed(&view->error) || !position_of(reducer, 0, &figure->x.low) || !position_of(reducer, all.end - 1, &figure->x.high) || !mark_layers(reducer))
+    if (failed(&view->error) || !position_of(reducer, 0, &figure->x.low) ||
+        !position_of(reducer, all.end - 1, &figure->x.high) || !mark_layers(reducer))
         return false;
     choose_profiles(reducer);
     for (int64_t index = 0; index * width < all.end; index++) {
@@ -111,15 +121,18 @@ static void visit_series(void *context, const struct strip *strip) {
     const struct reducer *reducer = context;
     double place = time_place(reducer, strip->row);
     if (place >= 0)
-        curve_add(reducer->chart, &reducer->chart->curves[reducer->chart->count - 1], strip, &place);
+        curve_add(reducer->chart, &reducer->chart->curves[reducer->chart->count - 1], strip,
+                  &place);
 }
 
-static bool add_series(struct reducer *reducer, struct chart *chart, int reading, int colour, const char *name) {
+static bool add_series(struct reducer *reducer, struct chart *chart, int reading, int colour,
+                       const char *name) {
     struct curve *curve = &chart->curves[chart->count++];
     snprintf(curve->name, sizeof curve->name, "%s", name);
     curve->colour = colour;
     reducer->chart = chart;
-    return scan_rows(&reducer->scanner, reducer->view->result.readings[reading], 1, (struct span){0, 1}, visit_series, reducer);
+    return scan_rows(&reducer->scanner, reducer->view->result.readings[reading], 1,
+                     (struct span){0, 1}, visit_series, reducer);
 }
 
 static bool is_open(const struct problem *problem, enum side side) {
@@ -129,7 +142,8 @@ static bool is_open(const struct problem *problem, enum side side) {
 
 // The flux at an end is drawn as that end's.
 static bool is_at_end(const struct body *body, double x) {
-    return !body->periodic && fmin(x - body_end(body, LEFT), body_end(body, RIGHT) - x) <= 1e-9 * body->layers->spacing;
+    return !body->periodic && fmin(x - body_end(body, LEFT), body_end(body, RIGHT) - x) <=
+                                  1e-9 * body->layers->spacing;
 }
 
 static bool reduce_series(struct reducer *reducer) {
@@ -138,15 +152,19 @@ static bool reduce_series(struct reducer *reducer) {
     struct chart *fluxes = &reducer->figure->fluxes;
     int probes = (int)least(problem->probe_count, MOST_PROBES);
     bool going = true;
-    open_chart(values, probes < problem->probe_count ? "The first five probes" : (probes ? "Probes" : "The whole body"));
+    open_chart(values, probes < problem->probe_count ? "The first five probes"
+                                                     : (probes ? "Probes" : "The whole body"));
     open_chart(fluxes, "Fluxes");
     for (int i = 0; going && i < probes; i++) {
         const struct probe *probe = &problem->probes[i];
         going = add_series(reducer, values, READING_PROBES + 2 * i, i, probe->name) &&
-                (is_at_end(&problem->body, probe->x) || add_series(reducer, fluxes, READING_PROBES + 2 * i + 1, i, probe->name));
+                (is_at_end(&problem->body, probe->x) ||
+                 add_series(reducer, fluxes, READING_PROBES + 2 * i + 1, i, probe->name));
     }
     for (int side = LEFT; going && side <= RIGHT; side++)
-        going = !is_open(problem, side) || add_series(reducer, fluxes, READING_INFLOW + side, probes + side, side == LEFT ? "in, left" : "in, right");
+        going = !is_open(problem, side) ||
+                add_series(reducer, fluxes, READING_INFLOW + side, probes + side,
+                           side == LEFT ? "in, left" : "in, right");
     if (!going || (probes > 0 && reducer->figure->has_bands)) // More bands would hide those.
         return going;
     return (probes > 0 || add_series(reducer, values, READING_MAX, 1, "max")) &&
@@ -167,10 +185,12 @@ static void write_title(const struct reducer *reducer) {
     FILE *title = fmemopen(reducer->figure->title, sizeof reducer->figure->title - 1, "w");
     if (!title)
         return;
-    fprintf(title, "%.60s: %s, %lld points", path_name(view->saved.path), problem->body.periodic ? "ring" : GEOMETRY_NAMES[problem->body.geometry],
+    fprintf(title, "%.60s: %s, %lld points", path_name(view->saved.path),
+            problem->body.periodic ? "ring" : GEOMETRY_NAMES[problem->body.geometry],
             (long long)problem->body.points);
     if (problem->ensemble.members > 0)
-        fprintf(title, "; median and 5 to 95%% of %lld members", (long long)problem->ensemble.members);
+        fprintf(title, "; median and 5 to 95%% of %lld members",
+                (long long)problem->ensemble.members);
     if (reducer->scanner.fewest_members < problem->ensemble.members)
         fprintf(title, " (%lld sampled)", (long long)reducer->scanner.fewest_members);
     if (view->saved.rows < view->saved.capacity)

@@ -5,10 +5,11 @@
 enum { BLOCK_VALUES = 1 << 22, WIDEST_STRIP = 1 << 18, FEWEST_SAMPLED = 4096 };
 
 bool scanner_open(struct scanner *scanner, struct view *view) {
-    *scanner = (struct scanner){view, arena_array(&view->arena, BLOCK_VALUES, sizeof(double)),
-                                arena_array(&view->arena, BLOCK_VALUES, sizeof(double)),
-                                arena_array(&view->arena, (size_t)QUANTILE_COUNT * WIDEST_STRIP, sizeof(double)),
-                                view->problem.ensemble.members};
+    *scanner = (struct scanner){
+        view, arena_array(&view->arena, BLOCK_VALUES, sizeof(double)),
+        arena_array(&view->arena, BLOCK_VALUES, sizeof(double)),
+        arena_array(&view->arena, (size_t)QUANTILE_COUNT * WIDEST_STRIP, sizeof(double)),
+        view->problem.ensemble.members};
     return !failed(&view->error);
 }
 
@@ -69,7 +70,8 @@ static double quantile(double *values, int64_t count, double part) {
 }
 
 // `values` has the strip's entries for one member after another.
-static void take_quantiles(struct scanner *scanner, const double *values, int64_t members, struct strip *strip) {
+static void take_quantiles(struct scanner *scanner, const double *values, int64_t members,
+                           struct strip *strip) {
     static const double PARTS[QUANTILE_COUNT] = {0.05, 0.5, 0.95};
     int64_t width = span_size(strip->entries);
     for (int64_t entry = 0; entry < width; entry++) {
@@ -92,7 +94,12 @@ bool scan_rows(struct scanner *scanner, hid_t dataset, int64_t columns, struct s
     int64_t members = members_taken(scanner, columns);
     int64_t row_values = members * span_size(entries);
     for (int64_t row = 0; row < view->saved.rows; row += BLOCK_VALUES / row_values) {
-        struct slab slab = {row, least(BLOCK_VALUES / row_values, view->saved.rows - row), entries.first, span_size(entries), 0, is_sweep ? members : 0};
+        struct slab slab = {row,
+                            least(BLOCK_VALUES / row_values, view->saved.rows - row),
+                            entries.first,
+                            span_size(entries),
+                            0,
+                            is_sweep ? members : 0};
         if (!view_read(view, dataset, slab, member_spacing(scanner, columns), scanner->block))
             return false;
         for (int64_t i = 0; i < slab.rows; i++) {
@@ -112,7 +119,9 @@ bool scan_positions(struct scanner *scanner, struct span entries, double *x) {
     if (view->result.position <= 0)
         return view_read(view, view->x, rows_slab(entries.first, span_size(entries)), 1, x);
     for (int64_t i = 0; i < members; i++)
-        if (!view_read(view, view->result.position, (struct slab){i * member_spacing(scanner, columns), 1, entries.first, span_size(entries), 0, 0},
+        if (!view_read(view, view->result.position,
+                       (struct slab){i * member_spacing(scanner, columns), 1, entries.first,
+                                     span_size(entries), 0, 0},
                        1, scanner->block + i * span_size(entries)))
             return false;
     struct strip strip = {.entries = entries};

@@ -27,7 +27,9 @@ static const char *describe_device(diff1d_job *job) {
 static const char *describe_size(diff1d_job *job) {
     long long points = job->problem.body.points;
     const char *text = job_is_sweep(job)
-                           ? arena_print(&job->arena, "%lld member%s of %lld points", (long long)job->problem.ensemble.members, job->problem.ensemble.members > 1 ? "s" : "", points)
+                           ? arena_print(&job->arena, "%lld member%s of %lld points",
+                                         (long long)job->problem.ensemble.members,
+                                         job->problem.ensemble.members > 1 ? "s" : "", points)
                            : arena_print(&job->arena, "%lld points", points);
     return text ? text : "";
 }

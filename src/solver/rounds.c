@@ -16,7 +16,7 @@ struct rounds {
     struct passage *passages;
     double *weights;
     int64_t most_rows; // In the next round.
-    double pace; // Seconds of work for each unit of the problem's time.
+    double pace;       // Seconds of work for each unit of the problem's time.
 
     // The same on all ranks:
     int64_t most_members;   // That any has.
@@ -156,7 +156,8 @@ static bool open_rounds(struct rounds *rounds, diff1d_job *job, struct fleet *fl
     // Nobody knows beforehand how many steps will be chosen, so those rounds start small.
     bool foreseeable = job->problem.method != METHOD_IMPLICIT || job->problem.schedule.fixed;
     rounds->most_rows = foreseeable && !job->on_snapshot ? MOST_ROWS : 1;
-    double negated = -(double)least(rounds->most_members, fleet->count * divide_up(fleet->capacity, 4));
+    double negated =
+        -(double)least(rounds->most_members, fleet->count * divide_up(fleet->capacity, 4));
     if (!ranks_combine(job->ranks, &negated, 1, 0, &job->error))
         return false;
     rounds->fewest_members = (int64_t)-negated;

@@ -27,7 +27,8 @@ struct findings {
     int constant_count;
 };
 
-static const struct findings NO_FINDINGS = {{INFINITY, INFINITY, INFINITY, INFINITY}, .members = {INFINITY, INFINITY, INFINITY, INFINITY}};
+static const struct findings NO_FINDINGS = {{INFINITY, INFINITY, INFINITY, INFINITY},
+                                            .members = {INFINITY, INFINITY, INFINITY, INFINITY}};
 
 struct inspector {
     const diff1d_job *job;
@@ -64,13 +65,15 @@ static struct findings describe(struct member *member, const struct problem *fir
     struct problem *problem = &member->passenger.problem;
     double index = (double)member->index;
     double range = problem->highest - problem->lowest;
-    struct findings findings = {{[STIFFEST] = problem->stable_step,
-                                 [HARDEST] = laws_obstacle(problem) || problem->grows ? 0 : INFINITY,
-                                 [UNCOVERED] = coverage_check(problem, false) ? 0 : INFINITY,
-                                 [FLATTEST] = range > 0 ? range / fmax(-problem->lowest, problem->highest) : INFINITY},
-                                {index, index, index, index},
-                                grids_differ(&problem->body, &first->body), problem->sampling.row_size > problem->sampling.columns,
-                                .constant_count = laws_constants(problem, LAW_COUNT, NULL)};
+    struct findings findings = {
+        {[STIFFEST] = problem->stable_step,
+         [HARDEST] = laws_obstacle(problem) || problem->grows ? 0 : INFINITY,
+         [UNCOVERED] = coverage_check(problem, false) ? 0 : INFINITY,
+         [FLATTEST] = range > 0 ? range / fmax(-problem->lowest, problem->highest) : INFINITY},
+        {index, index, index, index},
+        grids_differ(&problem->body, &first->body),
+        problem->sampling.row_size > problem->sampling.columns,
+        .constant_count = laws_constants(problem, LAW_COUNT, NULL)};
     for (enum column column = 0; column < COLUMN_COUNT; column++)
         findings.columns |= (unsigned)column_needed(problem->chain.form, column) << column;
     return findings;
@@ -139,12 +142,14 @@ static bool inspect_all(diff1d_job *job, struct findings *findings) {
 }
 
 static bool combine_findings(diff1d_job *job, struct findings *findings) {
-    double minima[TRAIT_COUNT + 2] = {[TRAIT_COUNT] = !findings->moves_grid, !findings->keeps_state};
+    double minima[TRAIT_COUNT + 2] = {[TRAIT_COUNT] = !findings->moves_grid,
+                                      !findings->keeps_state};
     memcpy(minima, findings->scores, sizeof findings->scores);
     if (!ranks_combine(job->ranks, minima, TRAIT_COUNT + 2, 0, &job->error))
         return false;
     for (int trait = 0; trait < TRAIT_COUNT; trait++) {
-        findings->members[trait] = findings->scores[trait] == minima[trait] ? findings->members[trait] : INFINITY;
+        findings->members[trait] =
+            findings->scores[trait] == minima[trait] ? findings->members[trait] : INFINITY;
         findings->scores[trait] = minima[trait];
     }
     findings->moves_grid = minima[TRAIT_COUNT] == 0;
@@ -157,7 +162,8 @@ static void warn_for_members(diff1d_job *job, const struct findings *findings) {
     for (int trait = UNCOVERED; trait <= FLATTEST; trait++) {
         struct member member = {.room = NULL};
         struct problem *problem = &member.passenger.problem;
-        if (isfinite(findings->scores[trait]) && survey(&member, job, (int64_t)findings->members[trait])) {
+        if (isfinite(findings->scores[trait]) &&
+            survey(&member, job, (int64_t)findings->members[trait])) {
             problem->messenger = &job->messenger;
             coverage_check(problem, true);
             job->problem.lowest = problem->lowest;
@@ -174,8 +180,10 @@ static bool settle_method(diff1d_job *job, const struct findings *findings) {
     struct member member = {.room = NULL};
     struct problem *lead = &member.passenger.problem;
     double whole_step = 0;
-    if (survey(&member, job,
-               (int64_t)findings->members[step_decides || isinf(findings->scores[HARDEST]) ? STIFFEST : HARDEST])) {
+    if (survey(
+            &member, job,
+            (int64_t)findings
+                ->members[step_decides || isinf(findings->scores[HARDEST]) ? STIFFEST : HARDEST])) {
         lead->stable_step = findings->scores[STIFFEST];
         whole_step = method_settle(lead, job->resumes ? job->saved.whole_step : 0);
     }
@@ -183,7 +191,7 @@ static bool settle_method(diff1d_job *job, const struct findings *findings) {
     first->schedule.dt = lead->schedule.dt;
     first->chain.form |= lead->chain.form & FORM_SERIES;
     first->stable_step = lead->stable_step;
-    
+
     bool settled =
         (whole_step > 0 && tabulate_scale(lead, whole_step)) || blame(&member, &job->error);
     member_release(&member);

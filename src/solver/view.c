@@ -4,7 +4,8 @@
 
 bool view_open(struct view *view, const char *path) {
     static const struct messenger SILENCE = {0};
-    *view = (struct view){.arena.error = &view->error, .problem = {.arena = &view->arena, .messenger = &SILENCE}};
+    *view = (struct view){.arena.error = &view->error,
+                          .problem = {.arena = &view->arena, .messenger = &SILENCE}};
     h5_enter();
     const char *part = arena_print(&view->arena, "%s.part", path);
     if (part && !path_exists(path) && path_exists(part))
@@ -26,7 +27,8 @@ void view_close(struct view *view) {
     arena_free(&view->arena);
 }
 
-bool view_read(struct view *view, hid_t dataset, struct slab slab, int64_t spacing, double *values) {
+bool view_read(struct view *view, hid_t dataset, struct slab slab, int64_t spacing,
+               double *values) {
     return h5_read_spaced(dataset, slab, spacing, values) ||
            fail(&view->error, "cannot read all of %s: %s", view->saved.path, h5_reason());
 }

@@ -104,7 +104,11 @@ def test_streaming_keeps_host_memory_near_one_field(diff1d):
         "output.stride": 16,
         "run.gpu_memory": "256MB",
     }
-    assert 2**31 < diff1d.peak_bytes(diff1d.write(settings), "run.device=gpu")[0] < 1.15 * 2**31 + 2**30
+    assert (
+        2**31
+        < diff1d.peak_bytes(diff1d.write(settings), "run.device=gpu")[0]
+        < 1.15 * 2**31 + 2**30
+    )
     assert read(diff1d.result)["streamed"] == 1
 
 

@@ -28,11 +28,22 @@ def shell(command, folder, installed):
         "PKG_CONFIG_PATH": f"{installed}/lib/pkgconfig",
         "LD_LIBRARY_PATH": f"{installed}/lib",
     }
-    return subprocess.run(["bash", "-ec", SHELL + command], cwd=folder, env=env, text=True, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+    return subprocess.run(
+        ["bash", "-ec", SHELL + command],
+        cwd=folder,
+        env=env,
+        text=True,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+    )
 
 
 @pytest.mark.unsanitized
-@pytest.mark.parametrize("page", [page for page in PAGES if re.search("```(sh|console)", page.read_text())], ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page",
+    [page for page in PAGES if re.search("```(sh|console)", page.read_text())],
+    ids=lambda page: page.name,
+)
 def test_what_a_page_shows(page, tmp_path, installed):
     text = page.read_text()
     for word, plugin in (("mpirun -n", "MPI"), ("diff1d plot", "cairo")):
@@ -51,7 +62,9 @@ def test_what_a_page_shows(page, tmp_path, installed):
         elif language == "console":
             for command, shown in re.findall(r"^\$ (.*)\n((?:[^$].*\n)*)", block, re.M):
                 done = shell(command, tmp_path, installed)
-                assert re.fullmatch(re.escape(shown).replace(r"\.\.\.", ".*"), done.stdout, re.S), done.stdout
+                assert re.fullmatch(
+                    re.escape(shown).replace(r"\.\.\.", ".*"), done.stdout, re.S
+                ), done.stdout
                 assert done.returncode == (2 if shown.startswith("diff1d: ") else 0)
 
 
@@ -61,7 +74,9 @@ def test_links_lead_somewhere(page):
         target = page.parent / path
         assert target.exists(), path
         headings = re.findall(r"^#+ (.*)", target.read_text(), re.M) if anchor else [""]
-        assert anchor in [re.sub(r"[^\w-]", "", heading.lower().replace(" ", "-")) for heading in headings]
+        assert anchor in [
+            re.sub(r"[^\w-]", "", heading.lower().replace(" ", "-")) for heading in headings
+        ]
 
 
 def test_every_key_and_command_is_documented(diff1d):
@@ -72,5 +87,7 @@ def test_every_key_and_command_is_documented(diff1d):
     assert len(keys) > 30 and {key for key in keys if f"`{key}`" not in reference} == set()
     assert len(commands) == 9
     for command in commands:
-        assert f"`diff1d {command}" in reference and re.search(rf"^\.B\w? {command}\b", manual, re.M)
+        assert f"`diff1d {command}" in reference and re.search(
+            rf"^\.B\w? {command}\b", manual, re.M
+        )
         assert f"Usage: diff1d {command}" in diff1d.call(command, "--help")

@@ -37,7 +37,18 @@ def test_the_archive_builds_and_its_program_outlives_the_source(tmp_path):
         archive.extractall(tmp_path / "source")
     source = next((tmp_path / "source").iterdir())
     env = {name: value for name, value in os.environ.items() if not name.startswith("MAKE")}
-    output("make", "install", "NVCC=", "MPICC=", "CAIRO=", "CFLAGS=-O0", "LDCONFIG=:", f"PREFIX={tmp_path}", cwd=source, env=env)
+    output(
+        "make",
+        "install",
+        "NVCC=",
+        "MPICC=",
+        "CAIRO=",
+        "CFLAGS=-O0",
+        "LDCONFIG=:",
+        f"PREFIX={tmp_path}",
+        cwd=source,
+        env=env,
+    )
     (tmp_path / "source").rename(tmp_path / "gone")
     program = tmp_path / "bin/diff1d"
     (tmp_path / "steel.ini").write_text(output(program, "example", "carburising"))
@@ -55,7 +66,15 @@ def test_the_installed_program_compiles_formulas(tmp_path, installed):
     assert data["device"] == "gpu" and 0 < data["u"][-1, 49] < 1
 
 
-@pytest.mark.parametrize("line, offered", [("diff1d co", "converge"), ("diff1d example ba", "battery_particle"), ("diff1d run a.ini time.to", "time.tolerance="), ("diff1d run --f", "--force")])
+@pytest.mark.parametrize(
+    "line, offered",
+    [
+        ("diff1d co", "converge"),
+        ("diff1d example ba", "battery_particle"),
+        ("diff1d run a.ini time.to", "time.tolerance="),
+        ("diff1d run --f", "--force"),
+    ],
+)
 def test_completion(installed, line, offered):
     script = f"""source {installed}/share/bash-completion/completions/diff1d
         COMP_WORDS=({line}) COMP_CWORD={len(line.split()) - 1}
@@ -66,7 +85,9 @@ def test_completion(installed, line, offered):
 @pytest.mark.parametrize("library, dynamic", [("libdiff1d.a", "-g"), ("libdiff1d.so", "-D")])
 def test_the_library_exports_its_header_and_nothing_else(library, dynamic):
     header = re.sub("//.*", "", (ROOT / "include/diff1d.h").read_text())
-    declared = {name for name in re.findall(r"(diff1d_\w+)\(", header) if not name.endswith("_handler")}
+    declared = {
+        name for name in re.findall(r"(diff1d_\w+)\(", header) if not name.endswith("_handler")
+    }
     exported = output("nm", dynamic, "--defined-only", "-j", BUILD / library).split()
     assert {name for name in exported if not name.endswith(":")} == declared
 
@@ -74,12 +95,24 @@ def test_the_library_exports_its_header_and_nothing_else(library, dynamic):
 def test_the_library_neither_prints_nor_exits_nor_takes_signals():
     needed = output("nm", "--undefined-only", "-j", BUILD / "libdiff1d.a").split()
     assert "malloc" in needed
-    assert not {"exit", "_exit", "_Exit", "signal", "sigaction", "stdout", "stderr", "puts", "printf"} & set(needed)
+    assert not {
+        "exit",
+        "_exit",
+        "_Exit",
+        "signal",
+        "sigaction",
+        "stdout",
+        "stderr",
+        "puts",
+        "printf",
+    } & set(needed)
 
 
 def test_a_static_link(tmp_path, installed):
     example = re.search(r"```c\n(.*?)```", (ROOT / "docs/library.md").read_text(), re.S)[1]
     (tmp_path / "half.c").write_text(example)
-    flags = output("pkg-config", "--static", "--cflags", "--libs", installed / "lib/pkgconfig/diff1d.pc")
+    flags = output(
+        "pkg-config", "--static", "--cflags", "--libs", installed / "lib/pkgconfig/diff1d.pc"
+    )
     output("cc", "half.c", *flags.replace("-ldiff1d", "-l:libdiff1d.a").split(), cwd=tmp_path)
     assert output("./a.out", cwd=tmp_path) == "half full by t = 0.2\n"

@@ -22,12 +22,18 @@ draws = pytest.mark.skipif(not (BUILD / "diff1d-cairo.so").exists(), reason="bui
 
 def table(diff1d, *arguments):
     header, *rows = csv.reader(io.StringIO(diff1d.call("export", *arguments)))
-    return dict(zip(header, np.array([[float(cell) for cell in row] for row in rows]).T, strict=True))
+    return dict(
+        zip(header, np.array([[float(cell) for cell in row] for row in rows]).T, strict=True)
+    )
 
 
 @pytest.mark.parametrize("precision", ["double", "single"])
 def test_csv_keeps_every_digit(diff1d, precision):
-    settings = SLAB | {"initial.u": "sin(x) * 10^(x / 3 - 20)", "probes.é": 3.3, "left.value": 1 / 3}
+    settings = SLAB | {
+        "initial.u": "sin(x) * 10^(x / 3 - 20)",
+        "probes.é": 3.3,
+        "left.value": 1 / 3,
+    }
     data = diff1d.solve(settings | {"run.precision": precision, "grid.points": 101})
     series = table(diff1d, diff1d.result)
     assert list(series)[:2] == ["time", "min"] and list(series)[-2:] == ["u_é", "flux_é"]
@@ -60,7 +66,9 @@ def test_csv_of_a_sweep(diff1d):
         (["export", "case.ini"], "not HDF5"),
         (["plot", "none.h5"], "No such file"),
         pytest.param(["plot", "output/case.h5", "-o", "a.jpg"], ".png or .svg", marks=draws),
-        pytest.param(["plot", "output/case.h5", "-o", "case.ini/a.png"], "cannot write", marks=draws),
+        pytest.param(
+            ["plot", "output/case.h5", "-o", "case.ini/a.png"], "cannot write", marks=draws
+        ),
     ],
 )
 def test_refusals(diff1d, arguments, cause):
@@ -99,14 +107,22 @@ def map_pixels(svg):
     png = base64.b64decode(image.get("{http://www.w3.org/1999/xlink}href").split(",")[1])
     width, height = struct.unpack(">II", png[16:24])
     starts = [match.start() for match in re.finditer(b"IDAT", png)]
-    packed = b"".join(png[at + 4 : at + 4 + int.from_bytes(png[at - 4 : at], "big")] for at in starts)
+    packed = b"".join(
+        png[at + 4 : at + 4 + int.from_bytes(png[at - 4 : at], "big")] for at in starts
+    )
     lines = np.frombuffer(zlib.decompress(packed), np.uint8).reshape(height, -1)
     rows = np.zeros((height + 1, width + 1, 3), int)
     for y, line in enumerate(lines, 1):
         for x, value in enumerate(line[1:].reshape(width, 3), 1):
             near = np.array([rows[y, x - 1], rows[y - 1, x], rows[y - 1, x - 1]])
-            paeth = near[np.abs(near[0] + near[1] - near[2] - near).argmin(0), range(3)] if line[0] == 4 else 0
-            rows[y, x] = (value + [0, near[0], near[1], (near[0] + near[1]) // 2, paeth][line[0]]) % 256
+            paeth = (
+                near[np.abs(near[0] + near[1] - near[2] - near).argmin(0), range(3)]
+                if line[0] == 4
+                else 0
+            )
+            rows[y, x] = (
+                value + [0, near[0], near[1], (near[0] + near[1]) // 2, paeth][line[0]]
+            ) % 256
     return rows[1:, 1:]
 
 
@@ -118,7 +134,9 @@ def test_the_examples_are_drawn(diff1d, name):
     png = diff1d.result.with_suffix(".png").read_bytes()
     assert png[1:4] == b"PNG" and struct.unpack(">II", png[16:24]) == (1720, 1180)
     labels = texts(picture(diff1d))
-    assert {"Profiles", "brick", "wool", "x (m)", "u (degC)", "outside"} < set(labels) or name != "wall"
+    assert {"Profiles", "brick", "wool", "x (m)", "u (degC)", "outside"} < set(
+        labels
+    ) or name != "wall"
     assert len(labels) > 40 and not any("nan" in label or "inf" in label for label in labels)
 
 

@@ -10,8 +10,10 @@
 
 static bool set_up(struct problem *problem) {
     problem->threads = 1;
-    return laws_build(problem) && readings_plan(problem) && tabulate(problem) && initial_fill(problem, NULL, NULL) &&
-           stability_survey(problem, problem->schedule.start, true) && method_settle(problem, 0) > 0;
+    return laws_build(problem) && readings_plan(problem) && tabulate(problem) &&
+           initial_fill(problem, NULL, NULL) &&
+           stability_survey(problem, problem->schedule.start, true) &&
+           method_settle(problem, 0) > 0;
 }
 
 // Small problems are also set up, and of a sweep its last member. Keys that name files are dropped.

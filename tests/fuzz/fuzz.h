@@ -1,5 +1,5 @@
-// Each fuzzer takes any bytes as a file that a user might give. Nothing may crash, leak or hang, and
-// every refusal must have a message.
+// Each fuzzer takes any bytes as a file that a user might give. Nothing may crash, leak or hang,
+// and every refusal must have a message.
 #pragma once
 
 #include <stdint.h>

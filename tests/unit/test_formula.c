@@ -34,8 +34,7 @@ static formula parse(const char *text) {
     struct parameter parameters[] = {{"T", 300, NULL, false}};
     struct scope scope = {parameters, .variables = OF_X | OF_U | OF_T};
     names_add(&scope.names, "T", forest.arena);
-    return formula_parse(&forest, scope, text,
-                         &error);
+    return formula_parse(&forest, scope, text, &error);
 }
 
 static struct program compile(formula root) {

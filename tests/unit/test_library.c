@@ -8,8 +8,9 @@
 
 #include "diff1d.h"
 
-static const char CONFIG[] = "[parameters]\na = 1\n[grid]\npoints = 5\ndx = 1\n[material]\ndiffusivity = 1\nsource = a\n"
-                             "[time]\ndt = 0.25\nsteps = 8\n[output]\noverwrite = true\n";
+static const char CONFIG[] =
+    "[parameters]\na = 1\n[grid]\npoints = 5\ndx = 1\n[material]\ndiffusivity = 1\nsource = a\n"
+    "[time]\ndt = 0.25\nsteps = 8\n[output]\noverwrite = true\n";
 
 static char folder[] = "/tmp/diff1d-library-XXXXXX";
 
@@ -58,7 +59,8 @@ TEST(a_handler_sees_each_snapshot_and_stops_the_run_there) {
         run(&witness);
         assert_int_equal(witness.status, DIFF1D_STOPPED);
         assert_int_equal(witness.seen, 4);
-        assert_memory_equal(witness.counts, ((int64_t[]){5L * members, 5, members, -1}), sizeof witness.counts);
+        assert_memory_equal(witness.counts, ((int64_t[]){5L * members, 5, members, -1}),
+                            sizeof witness.counts);
         assert_close(witness.time, 0.75, 0);
         assert_close(witness.u[0], 0.75 * members, 1e-15);
         assert_close(witness.u[5 * members - 1], 0.75, 1e-15);
@@ -68,7 +70,8 @@ TEST(a_handler_sees_each_snapshot_and_stops_the_run_there) {
 }
 
 TEST(jobs_run_side_by_side) {
-    struct witness witnesses[] = {{.name = "a.h5"}, {.name = "b.h5", .sweep = "sweep.a=1, 2"}, {.name = "c.h5"}};
+    struct witness witnesses[] = {
+        {.name = "a.h5"}, {.name = "b.h5", .sweep = "sweep.a=1, 2"}, {.name = "c.h5"}};
     pthread_t threads[3];
     for (int i = 0; i < 3; i++)
         assert_int_equal(pthread_create(&threads[i], NULL, run, &witnesses[i]), 0);
@@ -87,13 +90,16 @@ TEST(the_first_error_stays_with_the_job) {
     assert_string_equal(diff1d_error(job), "");
     assert_int_equal(diff1d_override(job, "time.dtt=1"), DIFF1D_BAD_INPUT);
     assert_int_equal(diff1d_run(job), DIFF1D_BAD_INPUT);
-    assert_string_equal(diff1d_error(job), "override: unknown key 'dtt' in [time]. Did you mean 'dt'?");
+    assert_string_equal(diff1d_error(job),
+                        "override: unknown key 'dtt' in [time]. Did you mean 'dt'?");
     diff1d_destroy(job);
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(a_handler_sees_each_snapshot_and_stops_the_run_there),
-                                       cmocka_unit_test(jobs_run_side_by_side), cmocka_unit_test(the_first_error_stays_with_the_job)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_handler_sees_each_snapshot_and_stops_the_run_there),
+        cmocka_unit_test(jobs_run_side_by_side),
+        cmocka_unit_test(the_first_error_stays_with_the_job)};
     if (!mkdtemp(folder))
         return EXIT_FAILURE;
     int failures = cmocka_run_group_tests(tests, NULL, NULL);

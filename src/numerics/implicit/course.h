@@ -11,7 +11,7 @@ enum { MOST_IMPLICIT_POINTS = 4096 };
 
 struct implicit_rules {
     bool fixed;         // Takes the leg's steps; else it chooses its own.
-    bool plain; // It has those, no laws, and nothing VERY_STIFF.
+    bool plain;         // It has those, no laws, and nothing VERY_STIFF.
     bool nonlinear;     // A stage needs Newton's method.
     bool switches;      // A law depends on t,
     bool switches_move; // and may switch at different times in different places.

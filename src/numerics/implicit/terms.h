@@ -154,7 +154,9 @@ TEAMWORK void factor_jacobian(struct stepper *stepper, double weight) {
     tridiagonal_factor(stepper);
     stepper->factored_weight = weight;
     stepper->very_stiff = !stepper->rules.plain && any_set(stepper, very_stiff);
-    stepper->rounds = stepper->rules.nonlinear || stepper->very_stiff ? 0 : 1 + (link > 0 || any_set(stepper, stiff));
+    stepper->rounds = stepper->rules.nonlinear || stepper->very_stiff
+                          ? 0
+                          : 1 + (link > 0 || any_set(stepper, stiff));
 }
 
 // The first interval whose conductivity is invalid even if w is moved by `slack`, or NO_POINT. A

@@ -17,8 +17,6 @@ TEAMWORK double unless_tiny(double value) {
     return fabs(value) < 1e-200 ? 0 : value;
 }
 
-
-
 // Afterwards d[row] = y[row] + upper * d[row + 1] + left * (the last d of the strand before), where
 // y[row] = gain * right-hand side + lower * y[row - 1].
 TEAMWORK void eliminate(struct stepper *stepper, struct reduced *reduced) {
@@ -53,7 +51,8 @@ TEAMWORK void eliminate(struct stepper *stepper, struct reduced *reduced) {
     }
 }
 
-TEAMWORK void reduce(struct stepper *stepper, struct reduced *own, int level, lanes from_before, lanes from_after) {
+TEAMWORK void reduce(struct stepper *stepper, struct reduced *own, int level, lanes from_before,
+                     lanes from_after) {
     lanes inverse, inverse_before, inverse_after;
     struct reduced before, after;
     EACH_LANE(lane)
@@ -64,17 +63,20 @@ TEAMWORK void reduce(struct stepper *stepper, struct reduced *own, int level, la
     EACH_LANE(lane) {
         from_before[lane] = own->behind[lane] * inverse_before[lane];
         from_after[lane] = own->ahead[lane] * inverse_after[lane];
-        own->excess[lane] += fma(from_before[lane], before.excess[lane], from_after[lane] * after.excess[lane]);
+        own->excess[lane] +=
+            fma(from_before[lane], before.excess[lane], from_after[lane] * after.excess[lane]);
         own->behind[lane] = from_before[lane] * before.behind[lane];
         own->ahead[lane] = from_after[lane] * after.ahead[lane];
     }
 }
 
-TEAMWORK void reduce_right_side(const struct stepper *stepper, lanes values, int level, const lanes from_before, const lanes from_after) {
+TEAMWORK void reduce_right_side(const struct stepper *stepper, lanes values, int level,
+                                const lanes from_before, const lanes from_after) {
     lanes before, after;
     team_trade(stepper, 1 << level, values, values, before, after);
     EACH_LANE(lane)
-        values[lane] = fma(from_before[lane], before[lane], fma(from_after[lane], after[lane], values[lane]));
+        values[lane] =
+            fma(from_before[lane], before[lane], fma(from_after[lane], after[lane], values[lane]));
 }
 
 // In a very long step between closed ends, each strand finds the level of the whole solution with a
@@ -104,7 +106,8 @@ TEAMWORK void tridiagonal_factor(struct stepper *stepper) {
     UNROLLED
     for (int level = 0; level < MOST_LEVELS; level++)
         if (1 << level < team_strands(stepper))
-            reduce(stepper, &reduced, level, stepper->from_before[level], stepper->from_after[level]);
+            reduce(stepper, &reduced, level, stepper->from_before[level],
+                   stepper->from_after[level]);
     EACH_LANE(lane)
         stepper->inverse_excess[lane] = 1 / reduced.excess[lane];
 }
@@ -126,7 +129,8 @@ TEAMWORK void tridiagonal_solve(struct stepper *stepper) {
     UNROLLED
     for (int level = 0; level < MOST_LEVELS; level++)
         if (1 << level < team_strands(stepper))
-            reduce_right_side(stepper, carried, level, stepper->from_before[level], stepper->from_after[level]);
+            reduce_right_side(stepper, carried, level, stepper->from_before[level],
+                              stepper->from_after[level]);
     EACH_LANE(lane)
         carried[lane] *= stepper->inverse_excess[lane];
     if (stepper->very_stiff)

@@ -19,11 +19,14 @@ struct scale scale_padded(struct scale scale, double margin) {
         return (struct scale){.low = 0, .high = 1};
     double size = fmax(fabs(scale.low), fabs(scale.high));
     double half_span = 0.5 * scale.high - 0.5 * scale.low;
-    double pad = half_span > 1e-7 * size && half_span > 1e-300 ? 2 * margin * half_span : (size > 1e-290 ? 1e-3 * size : 1);
-    return (struct scale){.low = fmax(scale.low - pad, -DBL_MAX), .high = fmin(scale.high + pad, DBL_MAX)};
+    double pad = half_span > 1e-7 * size && half_span > 1e-300 ? 2 * margin * half_span
+                                                               : (size > 1e-290 ? 1e-3 * size : 1);
+    return (struct scale){.low = fmax(scale.low - pad, -DBL_MAX),
+                          .high = fmin(scale.high + pad, DBL_MAX)};
 }
 
-static void add_tick(struct ticks *ticks, const struct scale *scale, double value, const char *format, int digits, double shown) {
+static void add_tick(struct ticks *ticks, const struct scale *scale, double value,
+                     const char *format, int digits, double shown) {
     double place = scale_place(scale, value);
     if (ticks->count == MOST_TICKS || !(place > -1e-9 && place < 1 + 1e-9))
         return;
@@ -37,7 +40,8 @@ static struct ticks logarithmic_ticks(const struct scale *scale) {
     int last = (int)ceil(log10(scale->high - scale->origin));
     for (int decade = first; decade <= last; decade += 1 + (last - first) / 7)
         for (int digit = 1; digit <= (last - first < 3 ? 5 : 1); digit += 1 + 2 * (digit > 1))
-            add_tick(&ticks, scale, scale->origin + digit * pow(10, decade), "%.*g", 5, digit * pow(10, decade));
+            add_tick(&ticks, scale, scale->origin + digit * pow(10, decade), "%.*g", 5,
+                     digit * pow(10, decade));
     return ticks;
 }
 
@@ -49,18 +53,22 @@ static struct ticks choose_ticks(const struct scale *scale) {
     double rough = scale->high / 8 - scale->low / 8;
     rough *= rough < 1e-4 * size ? 2 : 1; // Long numbers need more room.
     double power = pow(10, floor(log10(rough)));
-    double step = power * (rough > 5 * power ? 10 : (rough > 2 * power ? 5 : (rough > power ? 2 : 1)));
-    struct ticks ticks = {.exponent = size >= 1e5 || size < 1e-2 ? 3 * (int)floor(log10(size) / 3) : 0};
+    double step =
+        power * (rough > 5 * power ? 10 : (rough > 2 * power ? 5 : (rough > power ? 2 : 1)));
+    struct ticks ticks = {.exponent =
+                              size >= 1e5 || size < 1e-2 ? 3 * (int)floor(log10(size) / 3) : 0};
     int decimals = (int)fmax(0, ticks.exponent - floor(log10(step) + 1e-9));
     for (int i = 0; i < MOST_TICKS; i++) {
-        double value = (ceil(scale->low / step - 1e-9) + i) * step + 0.0; // Adding 0 turns -0 into 0.
+        double value =
+            (ceil(scale->low / step - 1e-9) + i) * step + 0.0; // Adding 0 turns -0 into 0.
         add_tick(&ticks, scale, value, "%.*f", decimals, value / pow(10, ticks.exponent));
     }
     return ticks;
 }
 
 // As in "x (×10⁻³ m)".
-static void draw_name(struct canvas *canvas, struct label label, double room, const struct axis *axis, int exponent) {
+static void draw_name(struct canvas *canvas, struct label label, double room,
+                      const struct axis *axis, int exponent) {
     static const char *const RAISED[] = {"⁰", "¹", "²", "³", "⁴", "⁵", "⁶", "⁷", "⁸", "⁹"};
     char text[256] = "";
     char digits[16];
@@ -68,11 +76,13 @@ static void draw_name(struct canvas *canvas, struct label label, double room, co
     if (!stream)
         return;
     snprintf(digits, sizeof digits, "%d", exponent);
-    fprintf(stream, "%s%s%s%s", axis->name, axis->scale.logarithmic && axis->scale.origin != 0 ? " since the start" : "",
+    fprintf(stream, "%s%s%s%s", axis->name,
+            axis->scale.logarithmic && axis->scale.origin != 0 ? " since the start" : "",
             axis->unit || exponent ? " (" : "", exponent ? "×10" : "");
     for (const char *digit = digits; exponent && *digit; digit++)
         fputs(*digit == '-' ? "⁻" : RAISED[*digit - '0'], stream);
-    fprintf(stream, "%s%.200s%s", axis->unit && exponent ? " " : "", axis->unit ? axis->unit : "", axis->unit || exponent ? ")" : "");
+    fprintf(stream, "%s%.200s%s", axis->unit && exponent ? " " : "", axis->unit ? axis->unit : "",
+            axis->unit || exponent ? ")" : "");
     fclose(stream);
     canvas_text(canvas, label, room, text);
 }
@@ -96,17 +106,24 @@ static void draw_outline(struct canvas *canvas, struct box box) {
 }
 
 // `outward` is -1 on the box's left, and 1 on its right.
-static void draw_upright_axis(struct canvas *canvas, struct box box, const struct axis *axis, int outward) {
+static void draw_upright_axis(struct canvas *canvas, struct box box, const struct axis *axis,
+                              int outward) {
     struct ticks ticks = choose_ticks(&axis->scale);
     double x = box.left + (outward > 0) * box.width;
     double widest = 0;
     for (int i = 0; i < ticks.count; i++) {
         double y = box.top + (1 - ticks.places[i]) * box.height;
         canvas_line(canvas, x, y, x + outward * TICK_LENGTH, y);
-        canvas_text(canvas, (struct label){x + outward * 5, y, outward > 0 ? FROM_START : TO_END, .size = TICK_SIZE}, INFINITY, ticks.texts[i]);
+        canvas_text(canvas,
+                    (struct label){x + outward * 5, y, outward > 0 ? FROM_START : TO_END,
+                                   .size = TICK_SIZE},
+                    INFINITY, ticks.texts[i]);
         widest = fmax(widest, canvas_text_width(canvas, TICK_SIZE, ticks.texts[i]));
     }
-    draw_name(canvas, (struct label){x + outward * (widest + 14), box.top + box.height / 2, CENTRED, NAME_SIZE, .upright = true}, box.height, axis, ticks.exponent);
+    draw_name(canvas,
+              (struct label){x + outward * (widest + 14), box.top + box.height / 2, CENTRED,
+                             NAME_SIZE, .upright = true},
+              box.height, axis, ticks.exponent);
 }
 
 void draw_frame(struct canvas *canvas, const struct panel *panel) {
@@ -117,9 +134,12 @@ void draw_frame(struct canvas *canvas, const struct panel *panel) {
     for (int i = 0; i < ticks.count; i++) {
         double x = panel_x(panel, ticks.places[i]);
         canvas_line(canvas, x, bottom, x, bottom + TICK_LENGTH);
-        canvas_text(canvas, (struct label){x, bottom + 11, CENTRED, .size = TICK_SIZE}, INFINITY, ticks.texts[i]);
+        canvas_text(canvas, (struct label){x, bottom + 11, CENTRED, .size = TICK_SIZE}, INFINITY,
+                    ticks.texts[i]);
     }
-    draw_name(canvas, (struct label){box.left + box.width / 2, bottom + 27, CENTRED, .size = NAME_SIZE}, box.width, &panel->across, ticks.exponent);
+    draw_name(canvas,
+              (struct label){box.left + box.width / 2, bottom + 27, CENTRED, .size = NAME_SIZE},
+              box.width, &panel->across, ticks.exponent);
     draw_upright_axis(canvas, box, &panel->up, -1);
 }
 
@@ -127,14 +147,17 @@ static uint32_t pixel_of(double place) {
     if (isnan(place))
         return 0xffffff;
     struct colour colour = colour_of_value(place);
-    return (uint32_t)lround(255 * colour.red) << 16 | (uint32_t)lround(255 * colour.green) << 8 | (uint32_t)lround(255 * colour.blue);
+    return (uint32_t)lround(255 * colour.red) << 16 | (uint32_t)lround(255 * colour.green) << 8 |
+           (uint32_t)lround(255 * colour.blue);
 }
 
-void draw_pixels(struct canvas *canvas, struct box box, int columns, int rows, const double *values, const struct scale *scale) {
+void draw_pixels(struct canvas *canvas, struct box box, int columns, int rows, const double *values,
+                 const struct scale *scale) {
     cairo_surface_t *image = cairo_image_surface_create(CAIRO_FORMAT_RGB24, columns, rows);
     unsigned char *bytes = cairo_image_surface_get_data(image);
     for (int row = 0; bytes && row < rows; row++) {
-        uint32_t *pixels = (uint32_t *)(bytes + (size_t)(rows - 1 - row) * (size_t)cairo_image_surface_get_stride(image));
+        uint32_t *pixels = (uint32_t *)(bytes + (size_t)(rows - 1 - row) *
+                                                    (size_t)cairo_image_surface_get_stride(image));
         for (int column = 0; column < columns; column++)
             pixels[column] = pixel_of(scale_place(scale, *values++));
     }
@@ -149,9 +172,11 @@ void draw_pixels(struct canvas *canvas, struct box box, int columns, int rows, c
     cairo_surface_destroy(image);
 }
 
-void draw_colour_bar(struct canvas *canvas, const struct panel *panel, struct axis axis, double last_colour) {
+void draw_colour_bar(struct canvas *canvas, const struct panel *panel, struct axis axis,
+                     double last_colour) {
     enum { STEPS = 256, WIDTH = 8 };
-    struct box bar = {panel->box.left + panel->box.width + 8, panel->box.top, WIDTH, panel->box.height};
+    struct box bar = {panel->box.left + panel->box.width + 8, panel->box.top, WIDTH,
+                      panel->box.height};
     double places[STEPS][WIDTH];
     for (int i = 0; i < STEPS * WIDTH; i++)
         places[i / WIDTH][i % WIDTH] = last_colour * floor((double)i / WIDTH) / (STEPS - 1);

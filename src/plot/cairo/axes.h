@@ -29,7 +29,9 @@ void draw_grid(struct canvas *canvas, const struct panel *panel);
 void draw_frame(struct canvas *canvas, const struct panel *panel);
 
 // To the right of the panel. The axis takes the colours up to `last_colour`.
-void draw_colour_bar(struct canvas *canvas, const struct panel *panel, struct axis axis, double last_colour);
+void draw_colour_bar(struct canvas *canvas, const struct panel *panel, struct axis axis,
+                     double last_colour);
 
 // Of so many pixels, row by row from the bottom, coloured by their place in the scale.
-void draw_pixels(struct canvas *canvas, struct box box, int columns, int rows, const double *values, const struct scale *scale);
+void draw_pixels(struct canvas *canvas, struct box box, int columns, int rows, const double *values,
+                 const struct scale *scale);

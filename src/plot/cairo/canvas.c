@@ -10,7 +10,8 @@ static const char FONT[] = "DejaVu Sans";
 enum { LONGEST_TEXT = 400 };
 
 static cairo_status_t write_bytes(void *stream, const unsigned char *bytes, unsigned size) {
-    return stream && fwrite(bytes, 1, size, stream) == size ? CAIRO_STATUS_SUCCESS : CAIRO_STATUS_WRITE_ERROR;
+    return stream && fwrite(bytes, 1, size, stream) == size ? CAIRO_STATUS_SUCCESS
+                                                            : CAIRO_STATUS_WRITE_ERROR;
 }
 
 void canvas_open(struct canvas *canvas, double width, double height, bool as_svg, FILE *stream) {
@@ -19,9 +20,11 @@ void canvas_open(struct canvas *canvas, double width, double height, bool as_svg
     if (as_svg) {
         canvas->shapes = open_memstream(&canvas->shape_bytes, &canvas->shape_size);
         canvas->texts = open_memstream(&canvas->text_bytes, &canvas->text_size);
-        surface = cairo_svg_surface_create_for_stream(write_bytes, canvas->texts ? canvas->shapes : NULL, width, height);
+        surface = cairo_svg_surface_create_for_stream(
+            write_bytes, canvas->texts ? canvas->shapes : NULL, width, height);
     } else {
-        surface = cairo_image_surface_create(CAIRO_FORMAT_RGB24, (int)(PIXELS_PER_POINT * width), (int)(PIXELS_PER_POINT * height));
+        surface = cairo_image_surface_create(CAIRO_FORMAT_RGB24, (int)(PIXELS_PER_POINT * width),
+                                             (int)(PIXELS_PER_POINT * height));
         cairo_surface_set_device_scale(surface, PIXELS_PER_POINT, PIXELS_PER_POINT);
     }
     canvas->pen = cairo_create(surface);
@@ -37,7 +40,8 @@ static cairo_status_t close_svg(struct canvas *canvas, cairo_surface_t *surface)
     whole = canvas->texts && fclose(canvas->texts) == 0 && whole;
     const char *end = whole ? strstr(canvas->shape_bytes, "</svg>") : NULL;
     if (end)
-        fprintf(canvas->stream, "%.*s<g font-family=\"%s, sans-serif\" fill=\"#222\">\n%s</g>\n</svg>\n",
+        fprintf(canvas->stream,
+                "%.*s<g font-family=\"%s, sans-serif\" fill=\"#222\">\n%s</g>\n</svg>\n",
                 (int)(end - canvas->shape_bytes), canvas->shape_bytes, FONT, canvas->text_bytes);
     free(canvas->shape_bytes);
     free(canvas->text_bytes);
@@ -47,8 +51,10 @@ static cairo_status_t close_svg(struct canvas *canvas, cairo_surface_t *surface)
 const char *canvas_close(struct canvas *canvas) {
     cairo_surface_t *surface = cairo_get_target(canvas->pen);
     cairo_status_t drawn = cairo_status(canvas->pen);
-    cairo_status_t written = cairo_surface_get_type(surface) == CAIRO_SURFACE_TYPE_SVG
-                                 ? close_svg(canvas, surface) : cairo_surface_write_to_png_stream(surface, write_bytes, canvas->stream);
+    cairo_status_t written =
+        cairo_surface_get_type(surface) == CAIRO_SURFACE_TYPE_SVG
+            ? close_svg(canvas, surface)
+            : cairo_surface_write_to_png_stream(surface, write_bytes, canvas->stream);
     cairo_destroy(canvas->pen);
     return drawn || written ? cairo_status_to_string(drawn ? drawn : written) : NULL;
 }
@@ -63,7 +69,8 @@ static int character_bytes(const unsigned char *text) {
             return 0;
         code = code << 6 | (text[i] & 0x3fU);
     }
-    bool reserved = (code >= 0xd800 && code < 0xe000) || (code >= 0xfdd0 && code < 0xfdf0) || (code & 0xfffe) == 0xfffe;
+    bool reserved = (code >= 0xd800 && code < 0xe000) || (code >= 0xfdd0 && code < 0xfdf0) ||
+                    (code & 0xfffe) == 0xfffe;
     return code >= SMALLEST[bytes] && code < 0x110000 && !reserved ? bytes : 0;
 }
 
@@ -80,7 +87,8 @@ static void clean_text(const char *text, char clean[LONGEST_TEXT + 8]) {
 
 static double measure(struct canvas *canvas, double size, bool bold, const char *clean) {
     cairo_text_extents_t extents;
-    cairo_select_font_face(canvas->pen, FONT, CAIRO_FONT_SLANT_NORMAL, bold ? CAIRO_FONT_WEIGHT_BOLD : CAIRO_FONT_WEIGHT_NORMAL);
+    cairo_select_font_face(canvas->pen, FONT, CAIRO_FONT_SLANT_NORMAL,
+                           bold ? CAIRO_FONT_WEIGHT_BOLD : CAIRO_FONT_WEIGHT_NORMAL);
     cairo_set_font_size(canvas->pen, size);
     cairo_text_extents(canvas->pen, clean, &extents);
     return extents.x_advance;
@@ -94,8 +102,11 @@ double canvas_text_width(struct canvas *canvas, double size, const char *text) {
 
 static void print_text(FILE *stream, struct label label, const char *clean) {
     static const char *const ANCHORS[] = {"start", "middle", "end"};
-    fprintf(stream, "<text transform=\"translate(%.2f %.2f)%s\" y=\"%.2f\" font-size=\"%g\" text-anchor=\"%s\"%s>", label.x, label.y,
-            label.upright ? " rotate(-90)" : "", 0.35 * label.size, label.size, ANCHORS[label.anchor], label.bold ? " font-weight=\"bold\"" : "");
+    fprintf(stream,
+            "<text transform=\"translate(%.2f %.2f)%s\" y=\"%.2f\" font-size=\"%g\" "
+            "text-anchor=\"%s\"%s>",
+            label.x, label.y, label.upright ? " rotate(-90)" : "", 0.35 * label.size, label.size,
+            ANCHORS[label.anchor], label.bold ? " font-weight=\"bold\"" : "");
     for (; *clean; clean++)
         fprintf(stream, strchr("<>&\"'", *clean) ? "&#%d;" : "%c", *clean);
     fputs("</text>\n", stream);
@@ -104,7 +115,8 @@ static void print_text(FILE *stream, struct label label, const char *clean) {
 void canvas_text(struct canvas *canvas, struct label label, double room, const char *text) {
     char clean[LONGEST_TEXT + 8];
     clean_text(text, clean);
-    for (size_t kept = strlen(clean); kept > 0 && measure(canvas, label.size, label.bold, clean) > room + 0.01;) {
+    for (size_t kept = strlen(clean);
+         kept > 0 && measure(canvas, label.size, label.bold, clean) > room + 0.01;) {
         while (--kept > 0 && (clean[kept] & 0xc0) == 0x80)
             continue;
         snprintf(clean + kept, 4, "%s", kept > 0 ? "\u2026" : "");
@@ -158,7 +170,8 @@ struct colour colour_of_value(double place) {
 
 // Okabe and Ito's set.
 struct colour colour_of_series(int index) {
-    static const struct colour COLOURS[] = {{0, 0.45, 0.70}, {0.84, 0.37, 0}, {0, 0.62, 0.45}, {0.80, 0.47, 0.65},
-                                            {0.90, 0.62, 0}, {0.34, 0.71, 0.91}, {0, 0, 0}};
+    static const struct colour COLOURS[] = {{0, 0.45, 0.70},    {0.84, 0.37, 0}, {0, 0.62, 0.45},
+                                            {0.80, 0.47, 0.65}, {0.90, 0.62, 0}, {0.34, 0.71, 0.91},
+                                            {0, 0, 0}};
     return COLOURS[index % 7];
 }

@@ -7,18 +7,21 @@ static const double LEFT_MARGIN = 68, PANEL_WIDTH = 284, PANEL_HEIGHT = 200, SMA
 // The end of the colour map is too pale for a line on white.
 static const double LAST_LINE_COLOUR = 0.88;
 
-static void add_vertex(struct canvas *canvas, const struct panel *panel, struct vertex vertex, struct vertex *before) {
+static void add_vertex(struct canvas *canvas, const struct panel *panel, struct vertex vertex,
+                       struct vertex *before) {
     if (vertex.place != before->place || vertex.value != before->value)
         cairo_line_to(canvas->pen, panel_x(panel, vertex.place), panel_y(panel, vertex.value));
     *before = vertex;
 }
 
-static void follow_trace(struct canvas *canvas, const struct panel *panel, const struct trace *trace, bool backward) {
+static void follow_trace(struct canvas *canvas, const struct panel *panel,
+                         const struct trace *trace, bool backward) {
     struct vertex before = {NAN, NAN};
     for (int i = 0; i < CURVE_BINS; i++) {
         const struct bin *bin = &trace->bins[backward ? CURVE_BINS - 1 - i : i];
         bool dips_first = bin->lowest.place < bin->highest.place;
-        struct vertex vertices[] = {bin->first, dips_first ? bin->lowest : bin->highest, dips_first ? bin->highest : bin->lowest, bin->last};
+        struct vertex vertices[] = {bin->first, dips_first ? bin->lowest : bin->highest,
+                                    dips_first ? bin->highest : bin->lowest, bin->last};
         for (int k = 0; bin->used && k < 4; k++)
             add_vertex(canvas, panel, vertices[backward ? 3 - k : k], &before);
     }
@@ -26,13 +29,16 @@ static void follow_trace(struct canvas *canvas, const struct panel *panel, const
         cairo_rel_line_to(canvas->pen, 0, 0);
 }
 
-static struct colour colour_of_curve(const struct figure *figure, const struct chart *chart, int index) {
+static struct colour colour_of_curve(const struct figure *figure, const struct chart *chart,
+                                     int index) {
     if (chart != &figure->profiles)
         return colour_of_series(chart->curves[index].colour);
-    return colour_of_value(LAST_LINE_COLOUR * fmax(0, scale_place(&figure->time, chart->curves[index].time)));
+    return colour_of_value(LAST_LINE_COLOUR *
+                           fmax(0, scale_place(&figure->time, chart->curves[index].time)));
 }
 
-static void draw_curves(struct canvas *canvas, const struct panel *panel, const struct figure *figure, const struct chart *chart) {
+static void draw_curves(struct canvas *canvas, const struct panel *panel,
+                        const struct figure *figure, const struct chart *chart) {
     for (int i = 0; figure->has_bands && i < chart->count; i++) {
         follow_trace(canvas, panel, &chart->curves[i].traces[QUANTILE_5], false);
         follow_trace(canvas, panel, &chart->curves[i].traces[QUANTILE_95], true);
@@ -51,15 +57,23 @@ static void draw_curves(struct canvas *canvas, const struct panel *panel, const 
 }
 
 // Dashes at the joints, and each name above its layer, as far as it fits.
-static void draw_layers(struct canvas *canvas, const struct panel *panel, const struct figure *figure, struct colour colour) {
+static void draw_layers(struct canvas *canvas, const struct panel *panel,
+                        const struct figure *figure, struct colour colour) {
     static const double DASHES[] = {3, 2};
     struct box box = panel->box;
-    for (const struct layer_mark *layer = figure->layers; layer < figure->layers + figure->layer_count; layer++) {
+    for (const struct layer_mark *layer = figure->layers;
+         layer < figure->layers + figure->layer_count; layer++) {
         double from = panel_x(panel, scale_place(&figure->x, layer->from));
         double to = panel_x(panel, scale_place(&figure->x, layer->to));
-        double spill = (layer == figure->layers) - (layer == figure->layers + figure->layer_count - 1);
-        double lack = fmin(40, fmax(0, canvas_text_width(canvas, SMALL_SIZE, layer->name) + 4 - (to - from))) * fabs(spill);
-        canvas_text(canvas, (struct label){(from + to - spill * lack) / 2, box.top - 7, CENTRED, .size = SMALL_SIZE}, to - from + lack - 2, layer->name);
+        double spill =
+            (layer == figure->layers) - (layer == figure->layers + figure->layer_count - 1);
+        double lack = fmin(40, fmax(0, canvas_text_width(canvas, SMALL_SIZE, layer->name) + 4 -
+                                           (to - from))) *
+                      fabs(spill);
+        canvas_text(canvas,
+                    (struct label){(from + to - spill * lack) / 2, box.top - 7, CENTRED,
+                                   .size = SMALL_SIZE},
+                    to - from + lack - 2, layer->name);
         if (layer == figure->layers)
             continue;
         canvas_colour(canvas, colour, 0.8);
@@ -71,10 +85,14 @@ static void draw_layers(struct canvas *canvas, const struct panel *panel, const 
 }
 
 static void draw_title(struct canvas *canvas, const struct panel *panel, const char *title) {
-    canvas_text(canvas, (struct label){panel->box.left, panel->box.top - 22, FROM_START, 10.5, .bold = true}, panel->box.width, title);
+    canvas_text(
+        canvas,
+        (struct label){panel->box.left, panel->box.top - 22, FROM_START, 10.5, .bold = true},
+        panel->box.width, title);
 }
 
-static void draw_legend(struct canvas *canvas, const struct panel *panel, const struct chart *chart) {
+static void draw_legend(struct canvas *canvas, const struct panel *panel,
+                        const struct chart *chart) {
     enum { SWATCH = 14, GAP = 9 };
     double wanted = 0;
     for (int i = 0; i < chart->count; i++)
@@ -87,12 +105,14 @@ static void draw_legend(struct canvas *canvas, const struct panel *panel, const 
         double room = share * canvas_text_width(canvas, SMALL_SIZE, chart->curves[i].name);
         canvas_colour(canvas, colour_of_series(chart->curves[i].colour), 1);
         canvas_line(canvas, x, y, x + SWATCH - 3, y);
-        canvas_text(canvas, (struct label){x + SWATCH, y, FROM_START, .size = SMALL_SIZE}, room, chart->curves[i].name);
+        canvas_text(canvas, (struct label){x + SWATCH, y, FROM_START, .size = SMALL_SIZE}, room,
+                    chart->curves[i].name);
         x += SWATCH + room + GAP;
     }
 }
 
-static void draw_chart(struct canvas *canvas, const struct panel *panel, const struct figure *figure, const struct chart *chart) {
+static void draw_chart(struct canvas *canvas, const struct panel *panel,
+                       const struct figure *figure, const struct chart *chart) {
     draw_grid(canvas, panel);
     draw_curves(canvas, panel, figure, chart);
     draw_frame(canvas, panel);
@@ -102,13 +122,15 @@ static void draw_chart(struct canvas *canvas, const struct panel *panel, const s
 }
 
 static struct box panel_box(int row, int column) {
-    return (struct box){LEFT_MARGIN + column * WIDTH / 2, HEADING + row * ROW_HEIGHT + 36, PANEL_WIDTH, PANEL_HEIGHT};
+    return (struct box){LEFT_MARGIN + column * WIDTH / 2, HEADING + row * ROW_HEIGHT + 36,
+                        PANEL_WIDTH, PANEL_HEIGHT};
 }
 
 static void draw_field(struct canvas *canvas, const struct figure *figure) {
     struct axis x = {figure->x, "x", figure->x_unit};
     struct axis time = {figure->time, "t", figure->time_unit};
-    struct panel profiles = {panel_box(0, 0), x, {scale_padded(figure->profiles.values, 0.05), "u", figure->u_unit}};
+    struct panel profiles = {
+        panel_box(0, 0), x, {scale_padded(figure->profiles.values, 0.05), "u", figure->u_unit}};
     draw_layers(canvas, &profiles, figure, (struct colour){0.4, 0.4, 0.4});
     draw_chart(canvas, &profiles, figure, &figure->profiles);
     draw_colour_bar(canvas, &profiles, time, LAST_LINE_COLOUR);
@@ -125,19 +147,24 @@ static void draw_field(struct canvas *canvas, const struct figure *figure) {
 // The unit of capacity is not known, so neither is that of a flux.
 static void draw_series(struct canvas *canvas, const struct figure *figure, int row) {
     struct axis time = {figure->time, "t", figure->time_unit};
-    struct panel values = {panel_box(row, 0), time, {scale_padded(figure->values.values, 0.05), "u", figure->u_unit}};
-    struct panel fluxes = {panel_box(row, 1), time, {scale_padded(figure->fluxes.values, 0.05), "flux per area", NULL}};
+    struct panel values = {
+        panel_box(row, 0), time, {scale_padded(figure->values.values, 0.05), "u", figure->u_unit}};
+    struct panel fluxes = {panel_box(row, 1),
+                           time,
+                           {scale_padded(figure->fluxes.values, 0.05), "flux per area", NULL}};
     values.box.width += figure->fluxes.count ? 0 : WIDTH / 2;
     draw_chart(canvas, &values, figure, &figure->values);
     if (figure->fluxes.count)
         draw_chart(canvas, &fluxes, figure, &figure->fluxes);
 }
 
-__attribute__((visibility("default"))) const char *diff1d_draw(const struct figure *figure, bool as_svg, FILE *stream) {
+__attribute__((visibility("default"))) const char *diff1d_draw(const struct figure *figure,
+                                                               bool as_svg, FILE *stream) {
     bool has_field = figure->profiles.count > 0;
     struct canvas canvas;
     canvas_open(&canvas, WIDTH, HEADING + (1 + has_field) * ROW_HEIGHT, as_svg, stream);
-    canvas_text(&canvas, (struct label){WIDTH / 2, HEADING / 2 + 2, CENTRED, .size = 12}, WIDTH - 20, figure->title);
+    canvas_text(&canvas, (struct label){WIDTH / 2, HEADING / 2 + 2, CENTRED, .size = 12},
+                WIDTH - 20, figure->title);
     if (has_field)
         draw_field(&canvas, figure);
     draw_series(&canvas, figure, has_field);
