@@ -19,7 +19,7 @@ unit-tests: $(UNIT_TESTS)
 	@for program in $^; do $$program || exit; done
 
 test-gpu: ## Run only the GPU tests, and fail without a GPU; needs just pytest and h5py
-	@$(SUBMAKE) test-programs
+	@$(SUBMAKE) all test-programs
 	$(PYTEST) -m gpu --require-gpu
 
 test-kills: ## Kill a run 1,000 times at random, and check its file each time

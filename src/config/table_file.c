@@ -57,7 +57,7 @@ static char separator_of(const char *line) {
 static char find_separator(const char *text) {
     const char *sample = NULL;
     const char *last = text;
-    for (const char *line = text; line; line = strchr(line, '\n'), line += line != NULL) {
+    for (const char *line = text; *line; line += strcspn(line, "\n"), line += *line == '\n') {
         sample = starts_number(line) ? line : sample;
         last = *line != '\n' && *line && *line != '#' ? line : last;
     }

@@ -21,7 +21,8 @@ static bool share_a_factor(int64_t a, int64_t b) {
 // with their number meets every value of every swept list.
 static int64_t member_spacing(const struct scanner *scanner, int64_t columns) {
     int64_t members = member_count(&scanner->view->problem);
-    int64_t spacing = divide_up(members, greatest(FEWEST_SAMPLED, BLOCK_VALUES / columns));
+    int64_t spacing =
+        greatest(1, divide_up(members, greatest(FEWEST_SAMPLED, BLOCK_VALUES / columns)));
     while (share_a_factor(members, spacing))
         spacing++;
     return spacing;

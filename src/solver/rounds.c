@@ -104,8 +104,9 @@ static struct span choose_rows(struct rounds *rounds, int64_t first) {
     struct span rows = {first, first + 1};
     for (; rows.end < last; rows.end++) {
         struct span more = {first, rows.end + 1};
+        double patience = rows.end == 1 ? 2 : 1; // Row 0 alone is a round spent on deriving.
         weights += passage_weights(&job->problem, rows.end);
-        if (rounds->pace * time_taken_by(rounds, more) > seconds ||
+        if (rounds->pace * time_taken_by(rounds, more) > patience * seconds ||
             (double)weights * sizeof(double) > WEIGHT_BYTES ||
             bytes_for(rounds, more, rounds->fewest_members) > (double)rounds->room)
             break;

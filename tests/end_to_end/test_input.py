@@ -221,3 +221,14 @@ def test_a_terminal_gets_a_progress_bar(diff1d):
         while b"left" not in shown:
             shown += os.read(screen, 999)
     assert b"\r[" in shown and b"updates/s" in shown
+
+
+def test_a_config_near_its_limits(diff1d):
+    (diff1d.folder / "f.csv").write_text("0,0\n100,1\n")
+    chain = {f"parameters.p{i}": f"p{i - 1} + 1" if i else 0 for i in range(12000)}
+    tables = {f"table.f{i}.file": "f.csv" for i in range(2000)}
+    initial = "p11999" + "".join(f" + f{i}(x)" for i in range(2000))
+    source = "0" + " + 1e-30 * sin(u)" * 5000
+    settings = {"initial.u": initial, "material.source": source, "time.steps": 1}
+    data = diff1d.solve(SLAB | chain | tables | settings)
+    assert data["u"][0, [0, -1]].tolist() == [11999, 13999]

@@ -78,7 +78,8 @@ def test_the_installed_program_compiles_formulas(tmp_path, installed):
 def test_completion(installed, line, offered):
     script = f"""source {installed}/share/bash-completion/completions/diff1d
         COMP_WORDS=({line}) COMP_CWORD={len(line.split()) - 1}
-        _diff1d {installed}/bin/diff1d {line.split()[-1]} {line.split()[-2]}; echo "${{COMPREPLY[@]}}" """
+        _diff1d {installed}/bin/diff1d {line.split()[-1]} {line.split()[-2]}
+        echo "${{COMPREPLY[@]}}" """
     assert output("bash", "-c", script).strip() == offered
 
 

@@ -59,3 +59,24 @@ PORTABLE packed pick(packed a, packed b, lane_set numbers) {
     return __builtin_shuffle(a, b, numbers);
 #endif
 }
+
+// A vector at any address.
+typedef real loose __attribute__((vector_size(VECTOR_BYTES), may_alias, aligned(sizeof(real))));
+
+// Turns a square of LANES vectors about its diagonal. Each round is a perfect shuffle.
+PORTABLE void transpose(packed square[LANES]) {
+    lane_set low;
+#pragma GCC unroll 16
+    for (int lane = 0; lane < LANES; lane++)
+        low[lane] = lane / 2 + lane % 2 * LANES;
+#pragma GCC unroll 4
+    for (int round = 1; round < LANES; round *= 2) {
+        packed before[LANES];
+#pragma GCC unroll 16
+        for (int i = 0; i < LANES; i++)
+            before[i] = square[i];
+#pragma GCC unroll 16
+        for (int i = 0; i < LANES; i++)
+            square[i] = pick(before[i / 2], before[i / 2 + LANES / 2], low + i % 2 * (LANES / 2));
+    }
+}

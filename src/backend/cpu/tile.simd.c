@@ -7,19 +7,20 @@ static void load_rows(const struct tile *tile, const real *array, int shift, pac
     int64_t first[LANES];
     for (int lane = 0; lane < LANES; lane++)
         first[lane] = lane_point(tile, lane) - shift;
-    if (first[0] < 0 || tile->job->load.end > points) {
-        for (int row = 0; row < count; row++)
-            for (int lane = 0; lane < LANES; lane++)
-                rows[row][lane] = array[wrap_point(first[lane] + row, points)];
-        return;
-    }
-    for (int row = 0; row < count; row++) {
-        packed values;
+    int row = 0;
+    for (; first[0] >= 0 && tile->job->load.end <= points && row + LANES <= count; row += LANES) {
+        packed square[LANES];
 #pragma GCC unroll 16
         for (int lane = 0; lane < LANES; lane++)
-            values[lane] = array[first[lane] + row];
-        rows[row] = values;
+            square[lane] = *(const loose *)(array + first[lane] + row);
+        transpose(square);
+#pragma GCC unroll 16
+        for (int i = 0; i < LANES; i++)
+            rows[row + i] = square[i];
     }
+    for (; row < count; row++)
+        for (int lane = 0; lane < LANES; lane++)
+            rows[row][lane] = array[wrap_point(first[lane] + row, points)];
 }
 
 static void load_law_column(const struct tile *tile, enum column column, int shift, double *rows) {
@@ -32,13 +33,29 @@ static void load_law_column(const struct tile *tile, enum column column, int shi
     }
 }
 
+// The workspace has rows to spare, so the last square may reach beyond the tile.
 static void store_rows(const struct tile *tile, const packed *rows, real *array) {
+    struct span kept[LANES];
+    int64_t first[LANES];
     for (int lane = 0; lane < LANES; lane++) {
-        struct span kept = lane_kept(tile, lane);
-        int64_t first = lane_point(tile, lane);
-#pragma GCC unroll 4
-        for (int64_t point = kept.first; point < kept.end; point++)
-            array[point] = rows[point - first][lane];
+        kept[lane] = lane_kept(tile, lane);
+        first[lane] = lane_point(tile, lane);
+    }
+    for (int row = 0; row < tile->strands.rows; row += LANES) {
+        packed square[LANES];
+#pragma GCC unroll 16
+        for (int i = 0; i < LANES; i++)
+            square[i] = rows[row + i];
+        transpose(square);
+        for (int lane = 0; lane < LANES; lane++) {
+            int64_t start = first[lane] + row;
+            struct span part = span_overlap(kept[lane], (struct span){start, start + LANES});
+            if (span_size(part) == LANES)
+                *(loose *)(array + start) = square[lane];
+            else
+                for (int64_t point = part.first; point < part.end; point++)
+                    array[point] = square[lane][point - start];
+        }
     }
 }
 

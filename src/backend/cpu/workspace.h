@@ -6,7 +6,7 @@
 #include "numerics/sweep.h"
 
 // The odd length keeps like rows of different arrays out of the same cache set.
-enum { ARRAY_ROWS = MOST_ROWS + 9, ARRAY_SIZE = ARRAY_ROWS * LANES };
+enum { ARRAY_ROWS = MOST_ROWS + 17, ARRAY_SIZE = ARRAY_ROWS * LANES };
 
 struct workspace {
     packed w[ARRAY_ROWS], change[ARRAY_ROWS], sum[ARRAY_ROWS];

@@ -27,9 +27,10 @@ typedef int64_t row_number;
 #define ROLLED
 #define EACH_LANE(lane) _Pragma("omp simd") for (int lane = 0; (lane) < LANES; (lane)++)
 #endif
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it declares `row`.
 #define EACH_ROW(row, first, last)                                                                 \
     UNROLLED                                                                                       \
-    for (row_number row = first; (row) <= (last); (row)++)
+    for (row_number row = (first); (row) <= (last); (row)++)
 #define EACH_POINT(row, lane)                                                                      \
     EACH_ROW(row, 1, ROWS)                                                                         \
         EACH_LANE(lane)
@@ -175,6 +176,10 @@ TEAMWORK double interval_entry(const struct chain *chain, const double *column, 
     return column ? column[point] : uniform;
 }
 
+TEAMWORK double point_entry(const struct chain *chain, const double *column, int64_t point) {
+    return column && point < chain->points ? column[point] : 0;
+}
+
 TEAMWORK double rate_of(const struct chain *chain, const double *rates, int64_t point) {
     if (rates)
         return rates[point];
@@ -222,11 +227,10 @@ TEAMWORK void stepper_load(struct stepper *stepper, const double *const columns[
         stepper->capacity[row][lane] = rate > 0 ? 1 / rate : 0;
         stepper->scale[row][lane] = is_real ? (scales ? scales[point] : 1) : NAN;
         if (stepper->form & FORM_SOURCE_LAW) {
-            stepper->position[row][lane] = is_real ? columns[COLUMN_POSITION][point] : 0;
-            stepper->volume[row][lane] = is_real ? columns[COLUMN_VOLUME][point] : 0;
+            stepper->position[row][lane] = point_entry(chain, columns[COLUMN_POSITION], point);
+            stepper->volume[row][lane] = point_entry(chain, columns[COLUMN_VOLUME], point);
         } else if (stepper->form & FORM_SOURCE) {
-            stepper->source[row][lane] =
-                is_real && columns[COLUMN_SOURCE] ? columns[COLUMN_SOURCE][point] : 0;
+            stepper->source[row][lane] = point_entry(chain, columns[COLUMN_SOURCE], point);
         }
     }
 }

@@ -133,7 +133,8 @@ TEAMWORK void couple_ends(struct stepper *stepper, double weight) {
 // as the stiffness has, and a further round of the stage wins them back.
 TEAMWORK void factor_jacobian(struct stepper *stepper, double weight) {
     double link = stepper->ring_padding > 0;
-    lanes stiff = {0}, very_stiff = {0};
+    lanes stiff = {0};
+    lanes very_stiff = {0};
     EACH_POINT(row, lane) {
         double capacity = stepper->capacity[row][lane];
         double tilt_behind = tilt_at(stepper, row - 1, lane);

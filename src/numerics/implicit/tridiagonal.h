@@ -20,7 +20,8 @@ TEAMWORK double unless_tiny(double value) {
 // Afterwards d[row] = y[row] + upper * d[row + 1] + left * (the last d of the strand before), where
 // y[row] = gain * right-hand side + lower * y[row - 1].
 TEAMWORK void eliminate(struct stepper *stepper, struct reduced *reduced) {
-    lanes kept, left;
+    lanes kept;
+    lanes left;
     struct reduced first; // Likewise row 1, in terms of the two last points around it.
     EACH_LANE(lane) {
         kept[lane] = first.excess[lane] = first.behind[lane] = 0;
@@ -53,8 +54,11 @@ TEAMWORK void eliminate(struct stepper *stepper, struct reduced *reduced) {
 
 TEAMWORK void reduce(struct stepper *stepper, struct reduced *own, int level, lanes from_before,
                      lanes from_after) {
-    lanes inverse, inverse_before, inverse_after;
-    struct reduced before, after;
+    lanes inverse;
+    lanes inverse_before;
+    lanes inverse_after;
+    struct reduced before;
+    struct reduced after;
     EACH_LANE(lane)
         inverse[lane] = 1 / (own->excess[lane] + own->behind[lane] + own->ahead[lane]);
     team_trade(stepper, 1 << level, inverse, inverse, inverse_before, inverse_after);
@@ -72,7 +76,8 @@ TEAMWORK void reduce(struct stepper *stepper, struct reduced *own, int level, la
 
 TEAMWORK void reduce_right_side(const struct stepper *stepper, lanes values, int level,
                                 const lanes from_before, const lanes from_after) {
-    lanes before, after;
+    lanes before;
+    lanes after;
     team_trade(stepper, 1 << level, values, values, before, after);
     EACH_LANE(lane)
         values[lane] =
@@ -91,7 +96,8 @@ TEAMWORK void align_with_first(struct stepper *stepper, lanes right_side, lanes 
     }
     ROLLED
     for (int level = 0; 1 << level < team_strands(stepper); level++) {
-        lanes from_before, from_after;
+        lanes from_before;
+        lanes from_after;
         reduce(stepper, &own, level, from_before, from_after);
         reduce_right_side(stepper, right_side, level, from_before, from_after);
     }
@@ -116,7 +122,10 @@ TEAMWORK void tridiagonal_factor(struct stepper *stepper) {
 // is 0 the right-hand side counts as 0.
 TEAMWORK void tridiagonal_solve(struct stepper *stepper) {
     lanes *d = stepper->correction;
-    lanes carried = {0}, first = {0}, before, after;
+    lanes carried = {0};
+    lanes first = {0};
+    lanes before;
+    lanes after;
     EACH_POINT(row, lane)
         d[row][lane] = carried[lane] =
             fma(stepper->lower[row][lane], carried[lane], stepper->gain[row][lane] * d[row][lane]);

@@ -117,8 +117,9 @@ void canvas_text(struct canvas *canvas, struct label label, double room, const c
     clean_text(text, clean);
     for (size_t kept = strlen(clean);
          kept > 0 && measure(canvas, label.size, label.bold, clean) > room + 0.01;) {
-        while (--kept > 0 && (clean[kept] & 0xc0) == 0x80)
-            continue;
+        do
+            kept--;
+        while (kept > 0 && (clean[kept] & 0xc0) == 0x80);
         snprintf(clean + kept, 4, "%s", kept > 0 ? "\u2026" : "");
     }
     if (canvas->texts) {
