@@ -7,15 +7,19 @@ _diff1d_keys() {
 }
 
 _diff1d() {
-    local word=${COMP_WORDS[COMP_CWORD]} command=${COMP_WORDS[1]} words=""
+    local program=${1/#\~/$HOME} word=${COMP_WORDS[COMP_CWORD]} command=${COMP_WORDS[1]} words=""
     if ((COMP_CWORD == 1)); then
-        words="$("$1" --help | awk '/^  diff1d/ { print $2 }') --help --version"
+        words="$("$program" --help | awk '/^  diff1d/ { print $2 }') --help --version"
     elif [[ $word == -* ]]; then
-        words=$("$1" "$command" --help 2>/dev/null | grep -oE -- ' --[a-z]+')
+        words=$("$program" "$command" --help 2>/dev/null | grep -oE -- ' --[a-z]+')
     elif [[ $command == example ]]; then
-        words=$("$1" example | awk '{ print $1 }')
-    elif ((COMP_CWORD > 2)) && [[ $command =~ ^(run|check|converge)$ && $3 != -o && $3 != --output ]]; then
-        words=$(_diff1d_keys "$1")
+        words=$("$program" example | awk '{ print $1 }')
+    elif [[ $word == = || $3 =~ ^(=|-o|--output)$ || " ${COMP_WORDS[*]:1:COMP_CWORD-1}" != *[./]* ]]; then
+        return 0 # A value, or the file that keys come after.
+    elif [[ $command == resume ]]; then
+        words="time.end= time.steps= run.device= run.threads= run.gpu_memory="
+    elif [[ $command =~ ^(run|check|converge)$|[./] ]]; then
+        words=$(_diff1d_keys "$program")
     fi
     COMPREPLY=($(compgen -W "$words" -- "$word"))
     if [[ ${COMPREPLY[0]-} == *= ]]; then

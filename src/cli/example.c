@@ -7,8 +7,8 @@
 
 #define EXAMPLES(ENTRY)                                                                            \
     ENTRY(classic, "ini", "a step spreading between closed ends")                                  \
-    ENTRY(wall, "ini", "a layered wall under the weather; it reads summer_day.csv")                \
-    ENTRY(summer_day, "csv", "that weather")                                                       \
+    ENTRY(wall, "ini", "a layered wall under the weather")                                         \
+    ENTRY(summer_day, "csv", "that weather; save it as summer_day.csv beside the wall")            \
     ENTRY(carburising, "ini", "carbon entering steel")                                             \
     ENTRY(permeation, "ini", "hydrogen passing through a coating")                                 \
     ENTRY(battery_particle, "ini", "lithium in a spherical particle")                              \

@@ -39,6 +39,13 @@ static bool is_coordinate(const struct problem *problem, const char *name) {
             (strcmp(name, "member") == 0 || strcmp(name, "status") == 0));
 }
 
+static bool has_probe(const struct problem *problem, const char *name) {
+    for (int i = 0; i < problem->probe_count; i++)
+        if (strcmp(name, problem->probes[i].name) == 0)
+            return true;
+    return false;
+}
+
 static bool add_column(struct exporter *exporter, const char *name) {
     struct view *view = &exporter->view;
     struct guess guess = {.word = name};
@@ -54,6 +61,8 @@ static bool add_column(struct exporter *exporter, const char *name) {
         exporter->readings[exporter->count++] = reading;
     if (reading >= 0 || is_coordinate(&view->problem, name))
         return true;
+    if (has_probe(&view->problem, name))
+        guess.best = arena_print(&view->arena, "u_%s", name);
     if (guess.best)
         return refuse(&view->error, "%s has no series '%.60s'. Did you mean '%s'?",
                       view->saved.path, name, guess.best);

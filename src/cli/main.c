@@ -67,8 +67,8 @@ static int print_help(const struct command *command) {
         puts("  -o, --output FILE   write to FILE");
     if (command->takes & TAKES_FORCE)
         puts("  -f, --force         replace an existing result");
-    puts(
-        "  -q, --quiet         print no progress and no summary\n  -h, --help          print this");
+    puts("  -q, --quiet         print no progress or news, only output and errors\n  -h, --help    "
+         "      print this");
     if (command->takes & LISTS_KEYS) {
         puts("\nThe config's keys, with what each may depend on, and its default:");
         keys_print_help(stdout);

@@ -52,12 +52,14 @@ static void simplify(char *text) {
 }
 
 char *decode_bytes(const char *bytes, size_t size, const char *path, struct arena *arena) {
-    size_t room = 2 * size;
+    size_t room = 3 * size;
     char *text = arena_array(arena, room + 1, 1);
     if (!text)
         return NULL;
     const char *wide = wide_encoding((const unsigned char *)bytes, size);
     long length = convert(wide ? wide : "UTF-8", bytes, size, text, room);
+    if (length < 0 && !wide) // Latin-1, with Windows' signs in place of its control characters.
+        length = convert("WINDOWS-1252", bytes, size, text, room);
     if (length < 0 && !wide)
         length = convert("ISO-8859-1", bytes, size, text, room);
     if (length < 0 || memchr(text, '\0', (size_t)length)) {

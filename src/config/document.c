@@ -178,6 +178,16 @@ static bool parse_header(struct document *document, struct section **section, co
     return *section != NULL;
 }
 
+// In "1; 2; 5" all but the first value would be taken for a comment.
+static bool is_cut_list(const struct section *section, const char *name, const char *value) {
+    const struct key *key = section ? key_find(section->kind, name) : NULL;
+    const char *rest = value + strcspn(value, "#;");
+    bool is_list =
+        key && (key->name ? strcmp(key->name, "times") == 0 : section->kind == SECTION_SWEEP);
+    return is_list && *rest == ';' && strcspn(rest, "0123456789") < strcspn(rest, "#") &&
+           strspn(rest, "0123456789+-eE.,; \t") == strcspn(rest, "#");
+}
+
 static bool parse_line(struct document *document, struct section **section, int number,
                        char *line) {
     struct error *error = document->arena->error;
@@ -194,6 +204,11 @@ static bool parse_line(struct document *document, struct section **section, int 
                       line);
     *equals = '\0';
     const char *name = trim(line);
+    if (is_cut_list(*section, name, equals + 1))
+        return refuse(error,
+                      "%s: ';' starts a comment here. Part a list with commas and write decimals "
+                      "with a point, or start the comment with #",
+                      place);
     const char *value = clean_value(equals + 1, true);
     if (!*section)
         return refuse(error,

@@ -97,24 +97,13 @@ static const char *find_spread(const struct reader *reader, const char *text, en
     return text;
 }
 
-// "1,2,5" is three values, but "0,5, 1,5" was hardly meant as four.
-static bool has_decimal_comma(const char *list) {
-    for (const char *comma = strchr(list, ','); comma; comma = strchr(comma + 1, ','))
-        if (comma > list && strchr("0123456789", comma[-1]) && comma[1] >= '0' && comma[1] <= '9')
-            return strstr(list, ", ") != NULL && !strchr(list, '(');
-    return false;
-}
-
 static bool read_spread(struct reader *reader, struct entry *entry, struct swept *swept) {
     const char *text = find_spread(reader, entry->value, &swept->spread);
     swept->values = text ? entry_list(reader, entry, text, &swept->count) : NULL;
     if (reader_failed(reader))
         return false;
     if (swept->spread == SPREAD_LIST)
-        return !has_decimal_comma(text) ||
-               refuse_entry(reader, entry,
-                            "a comma inside a number is ambiguous. Write decimals with a point, "
-                            "and a space after each comma");
+        return true;
     const struct function *function = &FUNCTIONS[swept->spread];
     if (!swept->values || !arguments_hold(swept->spread, swept->values, swept->count))
         return refuse_entry(reader, entry, "write %s(%s), with %s", function->name,

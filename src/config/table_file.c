@@ -17,7 +17,9 @@ struct parser {
     bool selects;
     int wanted[MOST_TABLE_COLUMNS]; // From 0; -1 until the header names it.
     int line;
-    int width;         // Cells in the header, or else in the first row.
+    int width;       // Cells in the header, or else in the first row.
+    int named_width; // Cells in the line that named the columns, or 0.
+    bool has_plain_header;
     int grouping_line; // A number such as 1,234, whose comma might group thousands.
     bool surely_decimal_comma, has_decimal_point;
     char *cells[MOST_TABLE_COLUMNS];
@@ -124,8 +126,10 @@ static void look_for_names(struct parser *parser) {
                     0)
                     found[column] = i;
     }
-    if (found[0] >= 0 && found[1] >= 0)
+    if (found[0] >= 0 && found[1] >= 0) {
         memcpy(parser->wanted, found, sizeof found);
+        parser->width = parser->named_width = parser->count;
+    }
 }
 
 static bool refuse_cell(const struct parser *parser, int column) {
@@ -133,13 +137,17 @@ static bool refuse_cell(const struct parser *parser, int column) {
         return refuse(parser->error, "%s:%d: column %s is empty. Fill the gap, or remove the row",
                       parser->path, parser->line, parser->table->names[column]);
     return refuse(
-        parser->error, "%s:%d: '%.40s' in column %s is not a number. Correct it, or remove the row",
-        parser->path, parser->line, cell_text(parser, column), parser->table->names[column]);
+        parser->error, "%s:%d: '%.40s' in column %s is not a number. %s", parser->path,
+        parser->line, cell_text(parser, column), parser->table->names[column],
+        parser->table->rows > 0
+            ? "Correct it, or remove the row"
+            : "Put # before a title, or choose the columns by header; give dates as elapsed time");
 }
 
 // The last line of text before the numbers is the header.
 static void take_header(struct parser *parser) {
     struct table_columns *table = parser->table;
+    parser->width = parser->count;
     table->count = 0;
     for (int i = 0; i < parser->count; i++) {
         parser->wanted[table->count] = i;
@@ -149,6 +157,11 @@ static void take_header(struct parser *parser) {
 }
 
 static bool check_width(struct parser *parser) {
+    if (parser->separator == ' ' && parser->named_width && parser->named_width != parser->count)
+        return refuse(parser->error,
+                      "%s:%d: this row has %d cells and the header %d words, so its names cannot "
+                      "be matched to columns. Give the columns by number",
+                      parser->path, parser->line, parser->count, parser->named_width);
     // Spaces leave no trace of an empty cell, and may part the words of a header.
     if (parser->table->rows == 0 && parser->selects &&
         (parser->width < 2 || parser->separator == ' '))
@@ -184,10 +197,24 @@ static bool add_row(struct parser *parser, const double *numbers) {
     return true;
 }
 
+static bool has_columns(const struct parser *parser) {
+    return !parser->selects || (parser->wanted[0] >= 0 && parser->wanted[1] >= 0);
+}
+
+// numpy and gnuplot write the header as a comment.
+static void read_comment(struct parser *parser, char *text) {
+    split(parser, text);
+    if (!has_columns(parser))
+        look_for_names(parser);
+    if (!parser->selects && !parser->has_plain_header && parser->count > 0)
+        take_header(parser);
+}
+
 static bool read_row(struct parser *parser) {
     const struct table_columns *table = parser->table;
     double numbers[MOST_TABLE_COLUMNS];
-    bool named = !parser->selects || (parser->wanted[0] >= 0 && parser->wanted[1] >= 0);
+    numbers[0] = 0;
+    bool named = has_columns(parser);
     int found = 0;
     int first_missing = 0;
     for (int i = table->count - 1; named && i >= 0; i--) {
@@ -199,6 +226,7 @@ static bool read_row(struct parser *parser) {
         return (found == table->count || refuse_cell(parser, first_missing)) &&
                check_width(parser) && add_row(parser, numbers);
     parser->width = parser->count;
+    parser->has_plain_header = true;
     if (!named)
         look_for_names(parser);
     if (!parser->selects)
@@ -266,6 +294,10 @@ bool table_text_read(char *text, const char *path, const char *selection, struct
     parser.separator = find_separator(text);
     for (char *line = next_line(&text); line; line = next_line(&text)) {
         parser.line++;
+        if (*line == '#' && table->rows == 0) {
+            read_comment(&parser, line + 1);
+            continue;
+        }
         if (is_blank(line))
             continue;
         split(&parser, line);

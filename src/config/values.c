@@ -1,5 +1,6 @@
 #include "config/values.h"
 
+#include <ctype.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
@@ -141,11 +142,30 @@ double entry_bytes(struct reader *reader, struct entry *entry) {
     return amount.value ? unit * entry_positive(reader, &amount) : 0;
 }
 
+// "1,2,5" is three values, but "0,5, 1,5" was hardly meant as four, and "0,5" may be meant as one.
+static void check_commas(struct reader *reader, const struct entry *entry, const char *list) {
+    bool between_digits = false;
+    for (const char *comma = strchr(list, ','); comma; comma = strchr(comma + 1, ','))
+        between_digits |=
+            comma > list && isdigit((unsigned char)comma[-1]) && isdigit((unsigned char)comma[1]);
+    if (!between_digits || strpbrk(entry->value, "(."))
+        return;
+    if (strstr(list, ", "))
+        refuse_entry(reader, entry,
+                     "a comma inside a number is ambiguous. Write decimals with a point, and a "
+                     "space after each comma");
+    else if (strchr(list, ',') == strrchr(list, ','))
+        warn(reader->problem->messenger,
+             "%s = %.60s is read as two values. If it is one, write it with a decimal point",
+             entry->origin, list);
+}
+
 double *entry_list(struct reader *reader, struct entry *entry, const char *text, int64_t *count) {
     struct forest *forest = &reader->problem->forest;
     struct error syntax = {0};
     double *values = NULL;
     mark_used(entry);
+    check_commas(reader, entry, text);
     *count = 0;
     while (*text && !reader_failed(reader)) {
         formula item = formula_parse_item(forest, open_scope(reader, 0), &text, &syntax);

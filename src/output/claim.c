@@ -58,7 +58,8 @@ bool claim_check_free(const struct claim *claim, bool may_replace_final, bool ma
                       claim->part);
     return may_replace_final || !path_exists(claim->final) ||
            refuse(error,
-                  "%s already exists. Replace it with --force, move it away, or run with -o FILE",
+                  "%s already exists. Replace it with --force (output.overwrite), move it away, or "
+                  "name another with -o FILE (output.file)",
                   claim->final);
 }
 

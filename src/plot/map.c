@@ -4,7 +4,10 @@ void map_add(struct map *map, double time_place, const double *x_places, const d
              int64_t count) {
     struct cell *row = map->cells[bin_of(time_place, MAP_ROWS)];
     for (int64_t i = 0; i < count; i++) {
-        struct cell *cell = &row[bin_of(x_places[i], MAP_COLUMNS)];
+        // The two sides of a jump share a place. Each gets a cell, so that the edge is sharp.
+        bool after_jump = i > 0 && x_places[i] - x_places[i - 1] < 1e-14;
+        struct cell *cell =
+            &row[bin_of(x_places[i] + (double)after_jump / MAP_COLUMNS, MAP_COLUMNS)];
         double value = values[i];
         if (!isfinite(value))
             continue;
@@ -30,6 +33,18 @@ static void interpolate(double *values, int count, size_t pitch) {
     }
 }
 
+static double mean_around(const struct map *map, int row, int column) {
+    double sum = 0;
+    int64_t count = 0;
+    for (int i = row - (row > 0); i <= row + 1 && i < MAP_ROWS; i++) {
+        for (int j = column - (column > 0); j <= column + 1 && j < MAP_COLUMNS; j++) {
+            sum += map->cells[i][j].sum;
+            count += map->cells[i][j].count;
+        }
+    }
+    return 0x1p64 * (sum / (double)count);
+}
+
 void map_finish(const struct map *map, struct figure *figure) {
     struct scale *range = &figure->map_values;
     *range = (struct scale){.low = INFINITY, .high = -INFINITY};
@@ -39,9 +54,9 @@ void map_finish(const struct map *map, struct figure *figure) {
             figure->map[row][column] = NAN;
             if (cell->count == 0)
                 continue;
-            double mean = 0x1p64 * (cell->sum / (double)cell->count);
+            double mean = mean_around(map, row, column);
             figure->map[row][column] =
-                cell->highest - mean >= mean - cell->lowest ? cell->highest : cell->lowest;
+                cell->highest - mean >= 0.99 * (mean - cell->lowest) ? cell->highest : cell->lowest;
             range->low = fmin(range->low, cell->lowest);
             range->high = fmax(range->high, cell->highest);
         }

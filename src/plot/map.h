@@ -23,6 +23,6 @@ static inline int bin_of(double place, int bins) {
 void map_add(struct map *map, double time_place, const double *x_places, const double *values,
              int64_t count);
 
-// A cell shows the extreme that is furthest from its mean, so a narrow peak survives. Cells with no
-// value of their own are interpolated.
+// A cell shows the extreme that is furthest from the mean around it, so a narrow peak survives.
+// Cells with no value of their own are interpolated.
 void map_finish(const struct map *map, struct figure *figure);

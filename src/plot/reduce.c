@@ -13,6 +13,7 @@ struct reducer {
     struct map *map;
     int64_t profile_rows[PROFILES];
     double *x_places;    // Of the entries being scanned.
+    bool is_held;        // The series is the inflow at a held end.
     struct chart *chart; // Whose last curve is the series being scanned.
 };
 
@@ -120,7 +121,8 @@ static bool reduce_field(struct reducer *reducer) {
 static void visit_series(void *context, const struct strip *strip) {
     const struct reducer *reducer = context;
     double place = time_place(reducer, strip->row);
-    if (place >= 0)
+    // At a held end the first flux is that of a jump, and says more about dx than about the body.
+    if (place >= 0 && !(strip->row == 0 && reducer->is_held))
         curve_add(reducer->chart, &reducer->chart->curves[reducer->chart->count - 1], strip,
                   &place);
 }
@@ -130,6 +132,9 @@ static bool add_series(struct reducer *reducer, struct chart *chart, int reading
     struct curve *curve = &chart->curves[chart->count++];
     snprintf(curve->name, sizeof curve->name, "%s", name);
     curve->colour = colour;
+    int side = reading - READING_INFLOW;
+    reducer->is_held =
+        (side == LEFT || side == RIGHT) && reducer->view->problem.boundaries[side].value.formula;
     reducer->chart = chart;
     return scan_rows(&reducer->scanner, reducer->view->result.readings[reading], 1,
                      (struct span){0, 1}, visit_series, reducer);
@@ -179,6 +184,19 @@ static struct scale time_scale(const struct view *view) {
     return (struct scale){saved->times[logarithmic], last, logarithmic, saved->times[0]};
 }
 
+static int64_t count_failed(struct view *view) {
+    struct span members = {0, view->problem.ensemble.members};
+    int64_t count = 0;
+    for (int64_t index = 0; index * MEMBERS_AT_ONCE < members.end; index++) {
+        double statuses[MEMBERS_AT_ONCE];
+        struct span some = span_piece(members, MEMBERS_AT_ONCE, index);
+        bool read = saved_status(&view->saved, &view->result, some, statuses);
+        for (int64_t i = 0; read && i < span_size(some); i++)
+            count += statuses[i] != FAULT_NONE;
+    }
+    return count;
+}
+
 static void write_title(const struct reducer *reducer) {
     const struct view *view = reducer->view;
     const struct problem *problem = &view->problem;
@@ -193,6 +211,9 @@ static void write_title(const struct reducer *reducer) {
                 (long long)problem->ensemble.members);
     if (reducer->scanner.fewest_members < problem->ensemble.members)
         fprintf(title, " (%lld sampled)", (long long)reducer->scanner.fewest_members);
+    int64_t failures = count_failed(reducer->view);
+    if (failures > 0)
+        fprintf(title, "; %lld failed", (long long)failures);
     if (view->saved.rows < view->saved.capacity)
         fprintf(title, "; unfinished");
     fclose(title);

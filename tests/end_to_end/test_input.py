@@ -232,3 +232,33 @@ def test_a_config_near_its_limits(diff1d):
     settings = {"initial.u": initial, "material.source": source, "time.steps": 1}
     data = diff1d.solve(SLAB | chain | tables | settings)
     assert data["u"][0, [0, -1]].tolist() == [11999, 13999]
+
+
+@pytest.mark.parametrize("text", ["# t v\n0 1\n9 2\n", "# Made today\n#,t,v\n7,0,1\n8,9,2\n"])
+def test_a_header_may_be_a_comment(diff1d, text):
+    (diff1d.folder / "f.csv").write_text(text)
+    table = {"table.f.file": "f.csv", "table.f.columns": "t, v", "initial.u": "f(9)"}
+    assert diff1d.solve(SLAB | table)["mean"][0] == 2
+
+
+@pytest.mark.parametrize("header", ["t (s) v (K) w", '"t" "v"'])
+def test_a_header_whose_words_are_not_its_columns_is_refused(diff1d, header):
+    (diff1d.folder / "f.csv").write_text(f"{header}\n1 0 1.5\n2 1 2.5\n")
+    table = {"table.f.file": "f.csv", "table.f.columns": "t, v", "initial.u": "f(x)"}
+    assert "by number" in diff1d.call(diff1d.write(SLAB | table), status=2)
+
+
+@pytest.mark.parametrize("key", ["output.times", "sweep.a"])
+def test_lists_as_people_write_them(diff1d, key):
+    settings = SLAB | {"parameters.a": 1, "initial.u": "a"}
+    assert "commas" in diff1d.call(diff1d.write(settings | {key: "1,5; 2,5"}), status=2)
+    assert "ambiguous" in diff1d.call(diff1d.write(settings | {key: "1,5, 7,8"}), status=2)
+    assert "two values" in diff1d.call("check", diff1d.write(settings | {key: "0,5"}))
+    assert "warning" not in diff1d.call(
+        "check", diff1d.write(settings | {key: "1,2,5 ; 3 of them"})
+    )
+
+
+def test_windows_signs_survive(diff1d):
+    (diff1d.folder / "a.ini").write_bytes(ini(SLAB | {"units.u": "‰ – €"}).encode("cp1252"))
+    assert "u = ‰ – €" in diff1d.call("check", "a.ini")

@@ -191,3 +191,17 @@ def test_an_unfinished_file_shows_its_whole_rows(diff1d):
     with h5py.File(diff1d.part, "r+") as file:
         file["mean"][1] = 123  # As if the kill had come before the row's time.
     assert table(diff1d, diff1d.result)["mean"].tolist() == [read(diff1d.part)["mean"][0]]
+
+
+@draws
+def test_a_small_signal_on_a_large_offset_shows(diff1d):
+    probes = {f"probes.depth_{i}0cm": i for i in range(1, 6)}
+    diff1d.solve(SLAB | probes | {"initial.u": "101325 + x / 1e4", "time.start": 1.7e9})
+    labels = set(texts(picture(diff1d)))
+    assert {"u -101325", "t -1700000000", "0.010", "depth_50cm", "mean"} < labels
+
+
+@draws
+def test_failed_members_are_counted(diff1d):
+    diff1d.call(diff1d.write(SWEEP | {"material.source": "(a > 97) * 1e308"}), status=1)
+    assert any("101 members; 3 failed" in text for text in texts(picture(diff1d)))

@@ -150,7 +150,7 @@ static bool equip(struct stepper *stepper, const struct problem *problem) {
     if (problem->chain.form & FORM_INNER_LAWS)
         stepper->team.scratch =
             arena_aligned(problem->arena, program_scratch_bytes(problem->law_registers));
-    return !failed(problem->arena->error);
+    return all && !failed(problem->arena->error);
 }
 
 struct backend *implicit_create(struct problem *problem) {

@@ -68,7 +68,7 @@ PORTABLE void transpose(packed square[LANES]) {
     lane_set low;
 #pragma GCC unroll 16
     for (int lane = 0; lane < LANES; lane++)
-        low[lane] = lane / 2 + lane % 2 * LANES;
+        low[lane] = lane / 2 + (lane % 2 ? LANES : 0);
 #pragma GCC unroll 4
     for (int round = 1; round < LANES; round *= 2) {
         packed before[LANES];
@@ -77,6 +77,7 @@ PORTABLE void transpose(packed square[LANES]) {
             before[i] = square[i];
 #pragma GCC unroll 16
         for (int i = 0; i < LANES; i++)
-            square[i] = pick(before[i / 2], before[i / 2 + LANES / 2], low + i % 2 * (LANES / 2));
+            square[i] =
+                pick(before[i / 2], before[i / 2 + LANES / 2], i % 2 ? low + LANES / 2 : low);
     }
 }

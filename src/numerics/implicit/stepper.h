@@ -14,6 +14,7 @@
 #include "numerics/switches.h"
 #include "numerics/tiling.h"
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the loops declare their arguments.
 #ifdef __CUDACC__
 typedef int row_number;
 #define TEAMWORK static __device__ __forceinline__
@@ -27,7 +28,6 @@ typedef int64_t row_number;
 #define ROLLED
 #define EACH_LANE(lane) _Pragma("omp simd") for (int lane = 0; (lane) < LANES; (lane)++)
 #endif
-// NOLINTNEXTLINE(bugprone-macro-parentheses): it declares `row`.
 #define EACH_ROW(row, first, last)                                                                 \
     UNROLLED                                                                                       \
     for (row_number row = (first); (row) <= (last); (row)++)
@@ -37,6 +37,7 @@ typedef int64_t row_number;
 #define EACH_INTERVAL(row, lane)                                                                   \
     EACH_ROW(row, 0, ROWS)                                                                         \
         EACH_LANE(lane)
+// NOLINTEND(bugprone-macro-parentheses)
 
 typedef double lanes[LANES];
 

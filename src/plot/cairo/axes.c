@@ -11,7 +11,8 @@ struct ticks {
     int count;
     double places[MOST_TICKS];
     char texts[MOST_TICKS][32];
-    int exponent; // The texts are in units of ten to this.
+    double offset; // The texts count from this,
+    int exponent;  // in units of ten to this.
 };
 
 struct scale scale_padded(struct scale scale, double margin) {
@@ -19,8 +20,8 @@ struct scale scale_padded(struct scale scale, double margin) {
         return (struct scale){.low = 0, .high = 1};
     double size = fmax(fabs(scale.low), fabs(scale.high));
     double half_span = 0.5 * scale.high - 0.5 * scale.low;
-    double pad = half_span > 1e-7 * size && half_span > 1e-300 ? 2 * margin * half_span
-                                                               : (size > 1e-290 ? 1e-3 * size : 1);
+    double pad = half_span > 1e-12 * size && half_span > 1e-300 ? 2 * margin * half_span
+                                                                : (size > 1e-290 ? 1e-3 * size : 1);
     return (struct scale){.low = fmax(scale.low - pad, -DBL_MAX),
                           .high = fmin(scale.high + pad, DBL_MAX)};
 }
@@ -45,30 +46,33 @@ static struct ticks logarithmic_ticks(const struct scale *scale) {
     return ticks;
 }
 
-// At multiples of 1, 2 or 5 times a power of ten. Large and small numbers share one factor.
+// At multiples of 1, 2 or 5 times a power of ten. Long numbers share an offset or a factor.
 static struct ticks choose_ticks(const struct scale *scale) {
     if (scale->logarithmic)
         return logarithmic_ticks(scale);
     double size = fmax(fabs(scale->low), fabs(scale->high));
     double rough = scale->high / 8 - scale->low / 8;
-    rough *= rough < 1e-4 * size ? 2 : 1; // Long numbers need more room.
     double power = pow(10, floor(log10(rough)));
     double step =
         power * (rough > 5 * power ? 10 : (rough > 2 * power ? 5 : (rough > power ? 2 : 1)));
-    struct ticks ticks = {.exponent =
-                              size >= 1e5 || size < 1e-2 ? 3 * (int)floor(log10(size) / 3) : 0};
+    struct ticks ticks = {
+        .offset = step < 1e-4 * size ? round(scale->low / (100 * power)) * 100 * power : 0};
+    size = fmax(fabs(scale->low - ticks.offset), fabs(scale->high - ticks.offset));
+    ticks.exponent = size >= 1e5 || size < 1e-2 ? 3 * (int)floor(log10(size) / 3) : 0;
     int decimals = (int)fmax(0, ticks.exponent - floor(log10(step) + 1e-9));
     for (int i = 0; i < MOST_TICKS; i++) {
-        double value =
-            (ceil(scale->low / step - 1e-9) + i) * step + 0.0; // Adding 0 turns -0 into 0.
-        add_tick(&ticks, scale, value, "%.*f", decimals, value / pow(10, ticks.exponent));
+        double shown =
+            (ceil((scale->low - ticks.offset) / step - 1e-9) + i) * step + 0.0; // Not -0.
+        add_tick(&ticks, scale, ticks.offset + shown, "%.*f", decimals,
+                 shown / pow(10, ticks.exponent));
     }
     return ticks;
 }
 
 // As in "x (×10⁻³ m)".
 static void draw_name(struct canvas *canvas, struct label label, double room,
-                      const struct axis *axis, int exponent) {
+                      const struct axis *axis, const struct ticks *ticks) {
+    int exponent = ticks->exponent;
     static const char *const RAISED[] = {"⁰", "¹", "²", "³", "⁴", "⁵", "⁶", "⁷", "⁸", "⁹"};
     char text[256] = "";
     char digits[16];
@@ -76,9 +80,10 @@ static void draw_name(struct canvas *canvas, struct label label, double room,
     if (!stream)
         return;
     snprintf(digits, sizeof digits, "%d", exponent);
-    fprintf(stream, "%s%s%s%s", axis->name,
-            axis->scale.logarithmic && axis->scale.origin != 0 ? " since the start" : "",
-            axis->unit || exponent ? " (" : "", exponent ? "×10" : "");
+    fputs(axis->name, stream);
+    if (axis->scale.logarithmic ? axis->scale.origin != 0 : ticks->offset != 0)
+        fprintf(stream, " %+.15g", -(axis->scale.logarithmic ? axis->scale.origin : ticks->offset));
+    fprintf(stream, "%s%s", axis->unit || exponent ? " (" : "", exponent ? "×10" : "");
     for (const char *digit = digits; exponent && *digit; digit++)
         fputs(*digit == '-' ? "⁻" : RAISED[*digit - '0'], stream);
     fprintf(stream, "%s%.200s%s", axis->unit && exponent ? " " : "", axis->unit ? axis->unit : "",
@@ -123,7 +128,7 @@ static void draw_upright_axis(struct canvas *canvas, struct box box, const struc
     draw_name(canvas,
               (struct label){x + outward * (widest + 14), box.top + box.height / 2, CENTRED,
                              NAME_SIZE, .upright = true},
-              box.height, axis, ticks.exponent);
+              box.height, axis, &ticks);
 }
 
 void draw_frame(struct canvas *canvas, const struct panel *panel) {
@@ -139,7 +144,7 @@ void draw_frame(struct canvas *canvas, const struct panel *panel) {
     }
     draw_name(canvas,
               (struct label){box.left + box.width / 2, bottom + 27, CENTRED, .size = NAME_SIZE},
-              box.width, &panel->across, ticks.exponent);
+              box.width, &panel->across, &ticks);
     draw_upright_axis(canvas, box, &panel->up, -1);
 }
 

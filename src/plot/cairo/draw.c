@@ -84,31 +84,50 @@ static void draw_layers(struct canvas *canvas, const struct panel *panel,
     }
 }
 
-static void draw_title(struct canvas *canvas, const struct panel *panel, const char *title) {
-    canvas_text(
-        canvas,
-        (struct label){panel->box.left, panel->box.top - 22, FROM_START, 10.5, .bold = true},
-        panel->box.width, title);
+// Above so many lines of legend.
+static void draw_title(struct canvas *canvas, const struct panel *panel, int lines,
+                       const char *title) {
+    canvas_text(canvas,
+                (struct label){panel->box.left, panel->box.top - 11 - 11 * lines, FROM_START, 10.5,
+                               .bold = true},
+                panel->box.width, title);
 }
 
-static void draw_legend(struct canvas *canvas, const struct panel *panel,
-                        const struct chart *chart) {
-    enum { SWATCH = 14, GAP = 9 };
-    double wanted = 0;
-    for (int i = 0; i < chart->count; i++)
-        wanted += canvas_text_width(canvas, SMALL_SIZE, chart->curves[i].name);
-    double share = fmin(1, (panel->box.width + 50 - chart->count * (SWATCH + GAP)) / wanted);
-    double x = panel->box.left;
-    double y = panel->box.top - 8;
+enum { SWATCH = 14, GAP = 9 };
+
+// Of the entries `first` to `end` - 1, with no name longer than `longest`.
+static double legend_width(struct canvas *canvas, const struct chart *chart, int first, int end,
+                           double longest) {
+    double width = 0;
+    for (int i = first; i < end; i++)
+        width += SWATCH + GAP +
+                 fmin(longest, canvas_text_width(canvas, SMALL_SIZE, chart->curves[i].name));
+    return width;
+}
+
+// On one line or two, which it returns. Only the longest names are cut, if any must be.
+static int draw_legend(struct canvas *canvas, const struct panel *panel,
+                       const struct chart *chart) {
+    double room = panel->box.width + 60;
+    int lines =
+        legend_width(canvas, chart, 0, chart->count, INFINITY) > room && chart->count > 1 ? 2 : 1;
     cairo_set_line_width(canvas->pen, 2);
-    for (int i = 0; i < chart->count; i++) {
-        double room = share * canvas_text_width(canvas, SMALL_SIZE, chart->curves[i].name);
-        canvas_colour(canvas, colour_of_series(chart->curves[i].colour), 1);
-        canvas_line(canvas, x, y, x + SWATCH - 3, y);
-        canvas_text(canvas, (struct label){x + SWATCH, y, FROM_START, .size = SMALL_SIZE}, room,
-                    chart->curves[i].name);
-        x += SWATCH + room + GAP;
+    for (int line = 0; line < lines; line++) {
+        int first = (line * chart->count + lines - 1) / lines;
+        int end = ((line + 1) * chart->count + lines - 1) / lines;
+        double longest = room;
+        while (legend_width(canvas, chart, first, end, longest) > room)
+            longest *= 0.95;
+        for (int i = first; i < end; i++) {
+            double x = panel->box.left + legend_width(canvas, chart, first, i, longest);
+            double y = panel->box.top - 8 - 11 * (lines - 1 - line);
+            canvas_colour(canvas, colour_of_series(chart->curves[i].colour), 1);
+            canvas_line(canvas, x, y, x + SWATCH - 3, y);
+            canvas_text(canvas, (struct label){x + SWATCH, y, FROM_START, .size = SMALL_SIZE},
+                        longest, chart->curves[i].name);
+        }
     }
+    return lines;
 }
 
 static void draw_chart(struct canvas *canvas, const struct panel *panel,
@@ -116,9 +135,8 @@ static void draw_chart(struct canvas *canvas, const struct panel *panel,
     draw_grid(canvas, panel);
     draw_curves(canvas, panel, figure, chart);
     draw_frame(canvas, panel);
-    draw_title(canvas, panel, chart->title);
-    if (chart != &figure->profiles)
-        draw_legend(canvas, panel, chart);
+    draw_title(canvas, panel, chart == &figure->profiles ? 1 : draw_legend(canvas, panel, chart),
+               chart->title);
 }
 
 static struct box panel_box(int row, int column) {
@@ -140,7 +158,8 @@ static void draw_field(struct canvas *canvas, const struct figure *figure) {
     draw_pixels(canvas, map.box, MAP_COLUMNS, MAP_ROWS, (const double *)figure->map, &u.scale);
     draw_layers(canvas, &map, figure, (struct colour){1, 1, 1});
     draw_frame(canvas, &map);
-    draw_title(canvas, &map, figure->has_bands ? "The median in space and time" : "Space and time");
+    draw_title(canvas, &map, 1,
+               figure->has_bands ? "The median in space and time" : "Space and time");
     draw_colour_bar(canvas, &map, u, 1);
 }
 
