@@ -1,7 +1,7 @@
 # `make help` lists the targets and the switches.
 
 BUILD     ?= build
-CFLAGS    ?= -O3 -g
+CFLAGS    ?= -O3 -g1
 NVCC      ?= $(firstword $(shell command -v nvcc) $(wildcard /usr/local/cuda/bin/nvcc))
 CUDA_ARCH ?= all-major
 MPICC     ?= $(shell command -v mpicc)

@@ -3,7 +3,7 @@
 UNIT_TESTS    := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/test_*.c))
 TEST_PROGRAMS := $(BUILD)/diff1d $(PLUGINS) $(BUILD)/agreement $(BUILD)/faults.so $(if $(NVCC),$(BUILD)/crowded_gpu)
 PYTEST         = DIFF1D_BUILD=$(BUILD) $(PYTHON) -m pytest tests/end_to_end $(PYTEST_FLAGS)
-SANITIZE      := -O1 -g -fno-omit-frame-pointer -fno-sanitize-recover=all
+SANITIZE      := -O1 -g1 -fno-omit-frame-pointer -fno-sanitize-recover=all
 
 .PHONY: test test-programs unit-tests test-gpu test-kills sanitize sanitize-gpu fuzz bench lint format
 

@@ -31,7 +31,10 @@ def test_the_gallery_runs_and_balances(diff1d, name):
 
 @pytest.mark.gpu
 def test_the_gpu_example(diff1d):
-    close(run_shipped(diff1d, "gpu")["mean"], 0.5, 1e-12)
+    data = run_shipped(diff1d, "gpu")
+    x = data["x"][:-9999]
+    close(data["mean"], data["mean"][0], 1e-12)
+    close(data["u"][-1, :-9999], 1 + np.sin(2e-10 * x**2) * np.exp(-8e4 * (4e-10 * x) ** 2), 1e-4)
 
 
 @pytest.mark.gpu

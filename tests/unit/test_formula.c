@@ -17,10 +17,10 @@ static int open_forest(void **state) {
     forest_open(&forest, &arena);
     const double arguments[] = {0, 1, 3};
     const double values[] = {10, 20, 0};
-    forest_add_table(&forest, (struct table){"line", {.rows = 3}, false}, arguments, values);
-    forest_add_table(&forest,
-                     (struct table){"stairs", {.rows = 3, .steps = true, .repeats = true}, false},
-                     arguments, values);
+    forest_add_table(&forest, (struct table){"line", .lookup = {.rows = 3}}, arguments, values);
+    forest_add_table(
+        &forest, (struct table){"stairs", .lookup = {.rows = 3, .steps = true, .repeats = true}},
+        arguments, values);
     return 0;
 }
 
