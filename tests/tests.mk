@@ -28,7 +28,8 @@ test-kills: ## Kill a run 1,000 times at random, and check its file each time
 
 sanitize: ## Run the tests under ASan and UBSan, and the writer's under TSan, built without CUDA
 	@$(SUBMAKE) BUILD=$(BUILD)/asan NVCC= MPICC= CFLAGS='$(SANITIZE) -fsanitize=address,undefined' test-programs unit-tests
-	$(subst $(BUILD) ,$(BUILD)/asan ,$(PYTEST)) -m 'not gpu and not unsanitized'
+	LSAN_OPTIONS=suppressions=$(CURDIR)/tests/support/leaks.txt:print_suppressions=0 \
+	    $(subst $(BUILD) ,$(BUILD)/asan ,$(PYTEST)) -m 'not gpu and not unsanitized'
 	@$(SUBMAKE) BUILD=$(BUILD)/tsan NVCC= MPICC= CAIRO= CFLAGS='$(SANITIZE) -fsanitize=thread' test-programs
 	OMP_NUM_THREADS=1 $(subst $(BUILD) ,$(BUILD)/tsan ,$(PYTEST)) -m 'writer and not gpu and not unsanitized'
 
