@@ -26,9 +26,19 @@ struct parser {
     int count; // Of cells, less empty ones at the end.
 };
 
+// A spreadsheet's error, such as #DIV/0! or #N/A, is a cell, and must not hide its row.
+static bool starts_comment(const char *text) {
+    if (*text != '#')
+        return false;
+    size_t length = 1 + strspn(text + 1, "ABCDEFGHIJKLMNOPQRSTUVWXYZ/0");
+    bool is_error = length > 2 && (text[length] == '!' || text[length] == '?');
+    return !is_error && strncmp(text, "#N/A", 4) != 0 &&
+           !(length == 3 && strncmp(text, "#NV", 3) == 0);
+}
+
 static bool is_blank(const char *line) {
     line += strspn(line, " \t,;\"");
-    return !*line || *line == '#';
+    return !*line || starts_comment(line);
 }
 
 static bool starts_number(const char *text) {
@@ -71,7 +81,7 @@ static void split(struct parser *parser, char *line) {
     parser->count = 0;
     for (int cell = 0; line && cell < MOST_TABLE_COLUMNS; cell++) {
         line += strspn(line, parser->separator == '\t' ? " " : " \t");
-        if (*line == '#')
+        if (starts_comment(line))
             break;
         char *closing = *line == '"' ? strchr(line + 1, '"') : NULL;
         char *text = line + (closing != NULL);
@@ -136,12 +146,11 @@ static bool refuse_cell(const struct parser *parser, int column) {
     if (!*cell_text(parser, column))
         return refuse(parser->error, "%s:%d: column %s is empty. Fill the gap, or remove the row",
                       parser->path, parser->line, parser->table->names[column]);
-    return refuse(
-        parser->error, "%s:%d: '%.40s' in column %s is not a number. %s", parser->path,
-        parser->line, cell_text(parser, column), parser->table->names[column],
-        parser->table->rows > 0
-            ? "Correct it, or remove the row"
-            : "Put # before a title, or choose the columns by header; give dates as elapsed time");
+    return refuse(parser->error, "%s:%d: '%.40s' in column %s is not a number. %s", parser->path,
+                  parser->line, cell_text(parser, column), parser->table->names[column],
+                  parser->table->rows > 0
+                      ? "Correct it, or remove the row"
+                      : "Correct it. A title needs a # before it, and dates must be elapsed time");
 }
 
 // The last line of text before the numbers is the header.
@@ -294,7 +303,7 @@ bool table_text_read(char *text, const char *path, const char *selection, struct
     parser.separator = find_separator(text);
     for (char *line = next_line(&text); line; line = next_line(&text)) {
         parser.line++;
-        if (*line == '#' && table->rows == 0) {
+        if (starts_comment(line) && table->rows == 0) {
             read_comment(&parser, line + 1);
             continue;
         }

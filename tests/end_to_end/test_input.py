@@ -262,3 +262,10 @@ def test_lists_as_people_write_them(diff1d, key):
 def test_windows_signs_survive(diff1d):
     (diff1d.folder / "a.ini").write_bytes(ini(SLAB | {"units.u": "‰ – €"}).encode("cp1252"))
     assert "u = ‰ – €" in diff1d.call("check", "a.ini")
+
+
+@pytest.mark.parametrize("cell", ["#DIV/0!", "#N/A", "#NAME?"])
+def test_a_spreadsheet_error_does_not_pass_for_a_comment(diff1d, cell):
+    (diff1d.folder / "f.csv").write_text(f"#TITLE\n0,1\n{cell},2\n9,3\n")
+    table = {"table.f.file": "f.csv", "initial.u": "f(x)"}
+    assert f"f.csv:3: '{cell}'" in diff1d.call(diff1d.write(SLAB | table), status=2)
