@@ -42,6 +42,11 @@ bool schedule_complete(struct schedule *schedule, struct arena *arena);
 struct moment schedule_locate(const struct schedule *schedule, double time);
 struct moment schedule_moment(const struct schedule *schedule, int64_t row);
 
+// Where the way to a row begins: the time of the row before, or for row 0 its own.
+static inline double schedule_time_before(const struct schedule *schedule, int64_t row) {
+    return schedule_moment(schedule, greatest(row - 1, 0)).time;
+}
+
 // The time that row would have if the cadence went on past the end; infinite if it cannot.
 double schedule_continue(const struct schedule *schedule, int64_t row);
 

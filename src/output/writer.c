@@ -28,7 +28,7 @@ static void write_readings(struct writer *writer, int rows) {
     const struct problem *problem = writer->problem;
     int count = readings_count(problem);
     struct error fault = {0};
-    double earlier = schedule_moment(&problem->schedule, greatest(writer->written - 1, 0)).time;
+    double earlier = schedule_time_before(&problem->schedule, writer->written);
     int good = 0;
     for (; good < rows; good++) {
         double time = schedule_moment(&problem->schedule, writer->written + good).time;

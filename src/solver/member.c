@@ -151,8 +151,7 @@ static enum fault_kind take_readings(struct member *member, int64_t row,
     host_measure(problem, problem->field, passenger->tallies, measurement);
     measurement->controller = passenger->controller;
     measurement->fault = passenger->fault;
-    if (readings_take(problem, measurement,
-                      schedule_moment(&problem->schedule, greatest(row - 1, 0)).time,
+    if (readings_take(problem, measurement, schedule_time_before(&problem->schedule, row),
                       schedule_moment(&problem->schedule, row).time, &member->history, readings,
                       &member->error))
         return FAULT_NONE;

@@ -140,7 +140,7 @@ static bool write_cadence(diff1d_job *job, const struct schedule *schedule) {
 // Keeps an even cadence where the saved rows all lie on it, and otherwise lists the times.
 static bool extend_schedule(diff1d_job *job, const struct schedule *first) {
     struct schedule *schedule = &job->problem.schedule;
-    double reached = job->saved.times[job->saved.rows - 1];
+    double reached = job_first_time(job);
     if (!schedule_separates(schedule, reached, schedule->end))
         return refuse(&job->error, "%s has already reached t = %s. Give a later end",
                       job->saved.path, number_text(reached).text);

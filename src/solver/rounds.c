@@ -92,7 +92,7 @@ static bool take_parcel(struct rounds *rounds, struct span rows, int64_t size, i
 static double time_taken_by(const struct rounds *rounds, struct span rows) {
     const struct schedule *schedule = &rounds->job->problem.schedule;
     return schedule_moment(schedule, rows.end - 1).time -
-           schedule_moment(schedule, greatest(rows.first - 1, 0)).time;
+           schedule_time_before(schedule, rows.first);
 }
 
 static struct span choose_rows(struct rounds *rounds, int64_t first) {

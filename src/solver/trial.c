@@ -29,8 +29,7 @@ static bool keep_snapshot(void *context) {
     int64_t row = keeper->row++;
     return backend->operations->capture(backend, 0) &&
            backend->operations->deliver(backend, 0, 1, &sink, &job->error) &&
-           readings_take(&job->problem, keeper->measurement,
-                         schedule_moment(schedule, greatest(row - 1, 0)).time,
+           readings_take(&job->problem, keeper->measurement, schedule_time_before(schedule, row),
                          schedule_moment(schedule, row).time, &keeper->history,
                          keeper->trial->readings, &job->error);
 }

@@ -24,7 +24,7 @@ static bool beat(void *context, double done) {
         double members = (double)span_size(job->roster.own);
         double part = ((double)visit->recorded + done * visit->fleet->count) / members /
                       (double)span_size(rows);
-        double from = schedule_moment(&job->problem.schedule, greatest(rows.first - 1, 0)).time;
+        double from = schedule_time_before(&job->problem.schedule, rows.first);
         double to = schedule_moment(&job->problem.schedule, rows.end - 1).time;
         report_progress(job, from + fmin(part, 1) * (to - from), (double)visit->sweeps / members);
     }
