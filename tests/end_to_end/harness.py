@@ -142,12 +142,8 @@ class Diff1d:
     def peak_bytes(self, *arguments, ranks=None):
         """Of each rank. A child inherits its parent's peak, so a small process stands between."""
         spawn = "import os, sys; done = os.wait4(os.spawnv(1, sys.argv[1], sys.argv[1:]), 0)"
-        measure = [
-            sys.executable,
-            "-S",
-            "-c",
-            f"{spawn}; print(done[2][2]); sys.exit(done[1] != 0)",
-        ]
+        report = "os.write(1, b'%d\\n' % done[2][2])"  # In one write, or ranks' lines can mix.
+        measure = [sys.executable, "-S", "-c", f"{spawn}; {report}; sys.exit(done[1] != 0)"]
         command = [*([*MPIRUN, "-n", str(ranks)] if ranks else []), *measure, PROGRAM]
         done = subprocess.run(
             [*command, *arguments],
