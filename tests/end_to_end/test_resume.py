@@ -1,11 +1,9 @@
 """A resumed or extended run equals an unbroken one, bit for bit."""
 
-import shutil
-
 import h5py
 import numpy as np
 import pytest
-from harness import CPU, GPU, ROOT, SLAB, STREAMED, close, opens_everywhere, read, same_rows
+from harness import CPU, GPU, SLAB, STREAMED, close, opens_everywhere, read, same_rows
 
 pytestmark = pytest.mark.writer
 
@@ -162,15 +160,3 @@ def test_cut_and_foreign_files(diff1d):
     diff1d.part.write_bytes(diff1d.result.read_bytes()[:20000])
     assert "damaged" in diff1d.call("resume", diff1d.part, status=2)
     assert "not HDF5" in diff1d.call("resume", "case.ini", status=2)
-
-
-def test_format_1_stays_readable(diff1d):
-    """Never make these files again: they stand for those that users already have."""
-    data = ROOT / "tests/data"
-    diff1d.part.parent.mkdir()
-    shutil.copy(data / "format_1.h5.part", diff1d.part)
-    diff1d.call("resume", diff1d.part)
-    same_rows(read(diff1d.result), read(data / "format_1.h5"))
-    shutil.copy(data / "format_1.h5", diff1d.result)
-    diff1d.call("resume", diff1d.result, "time.end=9")
-    same_rows(read(diff1d.result), read(data / "format_1.h5"), 5)

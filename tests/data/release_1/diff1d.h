@@ -1,0 +1,85 @@
+// diff1d as a library: load a config, change it, run it.
+//
+// No function prints, exits or installs a signal handler. A job belongs to one thread at a time,
+// except for diff1d_stop(). Jobs share nothing but one lock around HDF5.
+#ifndef DIFF1D_H
+#define DIFF1D_H
+
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#pragma GCC visibility push(default)
+
+#define DIFF1D_VERSION "1.0.0"
+
+// The first three are also the command's exit codes.
+typedef enum diff1d_status {
+    DIFF1D_OK = 0,
+    DIFF1D_FAILED = 1,    // The run failed. Snapshots taken before that are kept.
+    DIFF1D_BAD_INPUT = 2, // Nothing ran, and no file was touched.
+    DIFF1D_STOPPED = 3    // Snapshots taken so far are kept, and the run can be resumed.
+} diff1d_status;
+
+typedef enum diff1d_topic {
+    DIFF1D_WARNING,
+    DIFF1D_REPORT, // What diff1d_check() found.
+    DIFF1D_NEWS    // A run's first line, and its summary.
+} diff1d_topic;
+
+typedef struct diff1d_job diff1d_job;
+typedef struct diff1d_snapshot diff1d_snapshot;
+
+// Both are called on the thread that runs the job. Text has no final newline.
+typedef void diff1d_message_handler(void *context, diff1d_topic topic, const char *text);
+typedef void diff1d_progress_handler(void *context, double fraction, double updates_per_second,
+                                     double seconds_left);
+
+// Called on the thread that runs the job, once a snapshot has been written; the solver waits for
+// it. A result other than 0 stops the run there. The snapshot is valid only during the call.
+typedef int diff1d_snapshot_handler(void *context, const diff1d_snapshot *snapshot);
+
+// NULL if there is no memory.
+diff1d_job *diff1d_create(void);
+void diff1d_destroy(diff1d_job *job);
+
+// Load one of these, once: a config file, a config's text, or a result to continue or extend.
+diff1d_status diff1d_load_file(diff1d_job *job, const char *path);
+diff1d_status diff1d_load_text(diff1d_job *job, const char *config);
+diff1d_status diff1d_load_result(diff1d_job *job, const char *path);
+
+// Sets one key, as in "time.dt=0.1". An empty value removes the key.
+diff1d_status diff1d_override(diff1d_job *job, const char *assignment);
+
+void diff1d_on_message(diff1d_job *job, diff1d_message_handler *handler, void *context);
+void diff1d_on_progress(diff1d_job *job, diff1d_progress_handler *handler, void *context);
+
+void diff1d_on_snapshot(diff1d_job *job, diff1d_snapshot_handler *handler, void *context);
+
+// Reads a dataset of the result, such as "time", "x", "u" or "mean": the snapshot's row if it has a
+// row per time, else all of it. Returns the number of values, and stores them if `room` is at least
+// that. Returns -1 if there is no such dataset.
+int64_t diff1d_read(const diff1d_snapshot *snapshot, const char *name, double *values,
+                    int64_t room);
+
+// Call one of these, once. diff1d_finish() makes a finished file of a loaded .part file.
+diff1d_status diff1d_check(diff1d_job *job);
+diff1d_status diff1d_run(diff1d_job *job);
+diff1d_status diff1d_finish(diff1d_job *job);
+
+// Ends a run early; a second call also drops the snapshots that wait to be written. Safe in a
+// signal handler and from any thread.
+void diff1d_stop(diff1d_job *job);
+
+// Why the job failed, or "". After a failure, every call returns that same status.
+const char *diff1d_error(const diff1d_job *job);
+
+#pragma GCC visibility pop
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
