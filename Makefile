@@ -19,14 +19,14 @@ INCLUDES  := -D_GNU_SOURCE -Iinclude -Isrc -Itests \
              $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(HDF5) 2>/dev/null))
 LIBRARIES := $(shell pkg-config --libs-only-L $(HDF5) 2>/dev/null) -lhdf5_hl -lhdf5 -lm -ldl
 
-# NAME.real.c is compiled for each precision, and NAME.simd.c for each instruction set as well.
+# NAME.real.c is compiled for each precision, NAME.simd.c for each instruction set, and
+# NAME.real.simd.c for each pair of them.
 SIMDS         := baseline $(if $(findstring x86_64,$(shell $(CC) -dumpmachine)),avx2 avx512)
 SIMD_baseline := $(if $(filter avx2,$(SIMDS)),-mno-avx)
 SIMD_avx2     := -mavx2 -mfma -mno-avx512f
 SIMD_avx512   := -mavx512f -mavx512dq -mavx512vl -mfma
-objects = $(addprefix $(BUILD)/,$(foreach source,$1, \
-    $(if $(findstring .simd.,$(source)),$(foreach simd,$(SIMDS),$(source).$(simd).32.o $(source).$(simd).64.o), \
-    $(if $(findstring .real.,$(source)),$(source).32.o $(source).64.o,$(source).o))))
+for_each = $(foreach stem,$3,$(if $(findstring $1,$(stem)),$(addprefix $(stem).,$2),$(stem)))
+objects  = $(patsubst %,$(BUILD)/%.o,$(call for_each,.real.,32 64,$(call for_each,.simd.,$(SIMDS),$1)))
 
 SOURCES := $(filter-out src/cli/% src/plot/% src/mpi/% src/backend/cuda/% src/backend/no_cuda.c,$(wildcard src/*/*.c src/*/*/*.c))
 ifeq ($(NVCC),)
@@ -103,11 +103,12 @@ $(foreach bits,32 64, \
     $(eval $(call rule,c,.$(bits).o,$$(COMPILE) -DREAL_BITS=$(bits),c)) \
     $(eval $(call rule,cu,.$(bits).o,$$(COMPILE_CUDA) -DREAL_BITS=$(bits),cuda)) \
     $(foreach simd,$(SIMDS), \
-        $(eval $(call rule,c,.$(simd).$(bits).o,$$(COMPILE) -DREAL_BITS=$(bits) $(SIMD_$(simd)),c))))
+        $(eval $(call rule,c,.$(simd).$(bits).o,$$(COMPILE) -DREAL_BITS=$(bits) -DSIMD=$(simd) $(SIMD_$(simd)),c))))
+$(foreach simd,$(SIMDS),$(eval $(call rule,c,.$(simd).o,$$(COMPILE) -DSIMD=$(simd) $(SIMD_$(simd)),c)))
 
 # These embed the examples, and the kernels' headers for compilation at run time.
 $(BUILD)/src/cli/example.c.o: $(wildcard configs/*)
-$(BUILD)/src/backend/cuda/compile.c.o: $(wildcard src/numerics/*.h src/numerics/*/*.h src/backend/cuda/*.cuh src/backend/cuda/launch.h)
+$(BUILD)/src/backend/cuda/compile.c.o: $(wildcard src/base/*.h src/formula/*.h src/numerics/*.h src/numerics/*/* src/backend/cuda/*.cuh src/backend/cuda/launch.h)
 
 # Changing a switch rebuilds what it affects.
 FLAGS_c    = $(CC) $(CPPFLAGS) $(CFLAGS) $(WERROR) $(NVCC) $(MPICC) $(CAIRO)

@@ -1,4 +1,4 @@
-// diff1d as a library: load a config, change it, run it.
+// diff1d as a library: load a config, change it, and run it into a file or solve it in memory.
 //
 // No function prints, exits or installs a signal handler. A job belongs to one thread at a time,
 // except for diff1d_stop(). Jobs share nothing but one lock around HDF5.
@@ -69,11 +69,40 @@ diff1d_status diff1d_check(diff1d_job *job);
 diff1d_status diff1d_run(diff1d_job *job);
 diff1d_status diff1d_finish(diff1d_job *job);
 
+// Solving in memory. These calls write no file, and may be repeated in any order after loading a
+// config. The first three go back to the start time, which also clears a stop or the failure of an
+// earlier solve.
+diff1d_status diff1d_reset(diff1d_job *job);
+
+// Gives an entry of [parameters] a new value. Parameters that are defined by it follow.
+diff1d_status diff1d_set_parameter(diff1d_job *job, const char *name, double value);
+
+// Solves from the start to the end, and keeps every snapshot.
+diff1d_status diff1d_solve(diff1d_job *job);
+
+// Goes on from the present time to a later one, up to the config's end, and keeps one snapshot
+// there.
+diff1d_status diff1d_advance_to(diff1d_job *job, double time);
+
+// Values in C order. The axes are those of the file: time, member and x, as far as it has them.
+typedef struct diff1d_array {
+    const double *values;
+    int64_t size; // The number of values.
+    int rank;
+    int64_t shape[3];
+} diff1d_array;
+
+// A dataset of the last solve or advance, such as "time", "x", "u" or "mean". The job owns the
+// values until any call that changes it. Returns DIFF1D_BAD_INPUT if there is no such dataset, and
+// leaves the job as it is.
+diff1d_status diff1d_get(const diff1d_job *job, const char *name, diff1d_array *array);
+
 // Ends a run early; a second call also drops the snapshots that wait to be written. Safe in a
 // signal handler and from any thread.
 void diff1d_stop(diff1d_job *job);
 
-// Why the job failed, or "". After a failure, every call returns that same status.
+// Why the job failed, or "". After a failure, every call returns that same status,
+// except as said of diff1d_reset().
 const char *diff1d_error(const diff1d_job *job);
 
 #pragma GCC visibility pop

@@ -76,7 +76,7 @@ $(BUILD)/unit/%: $(BUILD)/tests/unit/%.c.o $(BUILD)/core.a
 	$(call quietly,link) $(LINK) -lcmocka
 
 $(BUILD)/fuzz/%: $(BUILD)/tests/fuzz/%.c.o \
-                 $(call objects,$(wildcard $(patsubst %,src/%/*.c,base formula model config)))
+                 $(BUILD)/core.a
 	$(call quietly,link) $(LINK) -fsanitize=fuzzer
 
 $(BUILD)/agreement: $(call objects,tests/backends/agreement.c tests/backends/compare.c) $(BUILD)/core.a

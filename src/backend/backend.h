@@ -1,66 +1,107 @@
-// What every back end does: hold the field, advance it, and hand snapshots to the writer.
+// A back end holds a batch of members on a device, advances them, and hands snapshots to the
+// writer.
 //
-// A snapshot waits in one of the back end's `slots` from capture() until deliver() has returned.
-// The writer keeps track of which slots are free; a back end never waits for a slot itself.
+// A snapshot waits in one of the back end's slots, from capture() until fields() has returned. The
+// writer keeps track of which slots are free; a back end never waits for a slot itself.
 #pragma once
 
-#include "model/problem.h"
+#include <stdatomic.h>
 
-// How the solver keeps in touch with a back end during a long advance().
-struct pulse {
-    // Called on the solver's thread, several times a second at least, with the part of the leg
-    // that is done. When it returns false, advance() gives up at once.
-    bool (*beat)(void *context, double done);
+#include "backend/workload.h"
+#include "discretize/state.h"
+
+enum outcome {
+    REACHED, // Or, on a GPU, the work is queued.
+    FAULTED, // No member can go on. A snapshot will show why.
+    STOPPED, // The monitor said so. The fields are of no further use.
+    FAILED   // The back end's error says why.
+};
+
+// How the time loop keeps in touch with a back end during a long advance.
+struct monitor {
+    // Called at least several times a second, from any thread, with about the time that has been
+    // reached. When it returns false the back end gives up.
+    bool (*report)(void *context, double time);
+    void *context;
+    atomic_llong steps; // Taken so far, summed over the members.
+};
+
+// Some stored values of consecutive snapshots. Rows count from the first of them, and members from
+// the batch's first. A receiver may change the values, unless the run has only one member.
+struct piece {
+    enum stored stored;
+    struct block block;
+    void *values;
+};
+
+// Once `take` returns false, it wants no more pieces.
+struct receiver {
+    bool (*take)(void *context, const struct piece *piece);
     void *context;
 };
 
 struct backend;
 
 struct backend_operations {
-    // May return before the work is done. `last` says that capture() comes next. Returns false
-    // with no error if the pulse stopped it; the field is then of no further use.
-    bool (*advance)(struct backend *backend, const struct leg *leg, bool last);
+    // Replaces the batch, which is not empty. If `revisits`, the last one will be loaded again, so
+    // its fields must be kept. The systems must stay as they are until the next load.
+    bool (*load)(struct backend *backend, const struct batch *batch, const struct state *state,
+                 bool revisits);
 
-    // Takes a snapshot into a free slot, and clears the ends' tallies.
+    // `last` says that capture() comes next.
+    enum outcome (*advance)(struct backend *backend, const struct steps *steps, bool last);
+
+    // Takes a snapshot into a free slot, and clears the flux integrals.
     bool (*capture)(struct backend *backend, int slot);
 
-    // On the writer's thread: waits for the snapshots in consecutive slots, and gives them to the
-    // sink. Every captured slot is delivered exactly once, even if only to be dropped.
-    bool (*deliver)(struct backend *backend, int slot, int rows, const struct sink *sink,
-                    struct error *error);
+    // The writer calls these two in turn, on its own thread, for the snapshots in `rows`
+    // consecutive slots. That is one slot unless the batch is full. The first waits for them, and
+    // returns each member's reductions, row by row. It returns NULL on failure, or if they have
+    // gone to another rank.
+    const void *(*reductions)(struct backend *backend, int slot, int rows, struct error *error);
+    void (*fields)(struct backend *backend, int slot, int rows, int members,
+                   const struct receiver *receiver, struct error *error);
 
-    // Copies some points of a field out to the host, or `in` from it, between legs or their parts.
-    bool (*copy)(struct backend *backend, enum field field, struct span points, void *values,
+    // Copies some points of the only member out to the host, or `in` from it, between two advances.
+    bool (*copy)(struct backend *backend, enum vector vector, struct span points, void *values,
                  bool in);
 
     // Waits for work in flight, and returns the seconds that the device has spent computing.
-    double (*settle)(struct backend *backend);
+    double (*synchronise)(struct backend *backend);
 
-    void (*destroy)(struct backend *backend);
+    void (*destroy)(struct backend *backend); // What the arena does not own.
 };
 
 struct backend {
     const struct backend_operations *operations;
-    struct problem *problem;
+    const struct workload *workload;
     struct error *error; // The solver thread's.
-    struct pulse pulse;
+    struct monitor *monitor;
+    int capacity; // The most members in a batch.
     int slots;
-    bool streamed;
-    struct fault fault; // Found during advance(), which then returns false.
-    struct controller controller;
+    bool keeps_fields; // Once a member is loaded, its field in the state is never read again.
 };
 
-// Each takes over problem->field. NULL on failure, with the error in the problem's arena.
-struct backend *reference_create_single(struct problem *problem);
-struct backend *reference_create_double(struct problem *problem);
-struct backend *implicit_create(struct problem *problem);
+static inline bool backend_report(const struct backend *backend, double time, int64_t steps) {
+    backend->monitor->steps += steps;
+    return backend->monitor->report(backend->monitor->context, time);
+}
 
-// Its first thread uses `workspace`, which is from cpu_workspace(), unless that is NULL.
-struct backend *cpu_create(struct problem *problem, void *workspace);
-void *cpu_workspace(const struct problem *problem, struct arena *arena);
+// The memory of a back end's slots. Each array holds slot after slot, with room for a full batch in
+// each.
+struct slots {
+    char *values[STORED_COUNT];
+    char *reductions;
+    size_t bytes[STORED_COUNT], reductions_bytes; // Of one slot.
+};
 
-// Whichever of those the problem's method and this device call for.
-struct backend *host_backend_create(struct problem *problem, enum device device, void *workspace);
-
-// Host memory that it needs, beside the field and the columns.
-double host_backend_bytes(const struct problem *problem);
+static inline struct slots slots_carve(struct carver *carver, const struct sampling *sampling,
+                                       int slots, int members, bool with_values) {
+    struct slots memory = {.reductions_bytes = (size_t)members * reductions_bytes(sampling)};
+    memory.reductions = carve(carver, (size_t)slots, memory.reductions_bytes);
+    for (int i = 0; with_values && i < STORED_COUNT; i++) {
+        memory.bytes[i] = (size_t)(members * sampling->sizes[i] * sampling->value_bytes);
+        memory.values[i] = carve(carver, (size_t)slots, memory.bytes[i]);
+    }
+    return memory;
+}

@@ -1,12 +1,12 @@
 #include "backend/chunks.h"
 
-struct chunk chunk_at(const struct chain *chain, int64_t kept, int64_t halo, int64_t index) {
-    int64_t points = chain->points;
+struct chunk chunk_at(const struct stencil *stencil, int64_t kept, int64_t halo, int64_t index) {
+    int64_t points = stencil->points;
     struct chunk chunk = {.index = index,
                           .keep = span_piece((struct span){0, points}, kept, index)};
     chunk.last = chunk.keep.end == points;
-    chunk.window = span_widen(chain, chunk.keep, halo);
-    chunk.seam = chain->periodic && index == 0 ? halo : 0;
+    chunk.window = span_widen(stencil, chunk.keep, halo);
+    chunk.seam = stencil->periodic && index == 0 ? halo : 0;
     for (int64_t turn = -1; turn <= 1; turn++) {
         struct span part =
             span_overlap(chunk.window, (struct span){turn * points, (turn + 1) * points});
@@ -18,11 +18,11 @@ struct chunk chunk_at(const struct chain *chain, int64_t kept, int64_t halo, int
     return chunk;
 }
 
-bool chunks_pass(const struct chain *chain, int64_t kept, int64_t halo,
+bool chunks_pass(const struct stencil *stencil, int64_t kept, int64_t halo,
                  const struct chunk_steps *steps, void *context) {
     struct chunk previous = {.last = false};
     for (int64_t index = 0; !previous.last; index++) {
-        struct chunk chunk = chunk_at(chain, kept, halo, index);
+        struct chunk chunk = chunk_at(stencil, kept, halo, index);
         if (!steps->upload(context, &chunk) ||
             (index > 0 && !steps->download(context, &previous)) || !steps->compute(context, &chunk))
             return false;

@@ -2,8 +2,8 @@
 //
 // A chunk goes up with a halo on each side and comes back without it. Its neighbour's halo must be
 // read before that overwrites it, so each download comes after the *next* chunk's upload. On a
-// ring the last chunks need the first points, which are long overwritten by then; those are set
-// aside at the start of the pass, as the seam.
+// periodic domain the last chunks need the first points, which are long overwritten by then. Those
+// are set aside at the start of the pass, and called the seam.
 #pragma once
 
 #include "numerics/tiling.h"
@@ -24,8 +24,8 @@ struct chunk {
     int copy_count;
 };
 
-// Needs halo <= kept, and on a ring halo <= points.
-struct chunk chunk_at(const struct chain *chain, int64_t kept, int64_t halo, int64_t index);
+// Needs halo <= kept, and on a periodic domain halo <= points.
+struct chunk chunk_at(const struct stencil *stencil, int64_t kept, int64_t halo, int64_t index);
 
 // Steps may run later than they are called, as long as uploads happen in order, each chunk's steps
 // happen in order, and a download waits for the upload called just before it.
@@ -36,5 +36,5 @@ struct chunk_steps {
 };
 
 // Stops at the first step that returns false.
-bool chunks_pass(const struct chain *chain, int64_t kept, int64_t halo,
+bool chunks_pass(const struct stencil *stencil, int64_t kept, int64_t halo,
                  const struct chunk_steps *steps, void *context);

@@ -2,7 +2,8 @@
 // no_cuda.c stands in where there is no toolkit.
 #pragma once
 
-#include "backend/fleet_plan.h"
+#include "backend/gpu_plan.h"
+#include "base/messenger.h"
 
 int gpu_count(void);
 
@@ -10,13 +11,10 @@ int gpu_count(void);
 // with the reason.
 bool gpu_probe(int index, struct gpu *gpu, struct error *reason);
 
-// Where an allocation fails it plans again for less memory, and updates the plan. Takes
-// over problem->field. NULL on failure, with the error in the problem's arena.
-struct backend *gpu_create(struct problem *problem, const struct gpu *gpu, struct gpu_plan *plan);
-
-// Likewise for a sweep, given its first member.
-struct fleet *gpu_fleet_create(const struct problem *first, const struct gpu *gpu,
-                               struct fleet_plan *plan);
+// If the allocation fails, it plans again for less memory, and updates the plan. NULL on failure.
+struct backend *gpu_create(const struct workload *workload, const struct gpu *gpu,
+                           struct gpu_plan *plan, struct arena *arena,
+                           const struct messenger *messenger);
 
 // Bytes a second. Copies count each direction; the kernel counts two reads and a write.
 struct vector_add_rates {

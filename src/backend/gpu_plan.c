@@ -1,15 +1,15 @@
 #include "backend/gpu_plan.h"
 
+#include "backend/cost.h"
 #include "base/text.h"
-#include "model/cost.h"
-#include "model/passage.h"
-#include "model/series.h"
-#include "model/tabulate.h"
+#include "discretize/coefficients.h"
 
 enum {
-    MOST_SLOTS = 256,
-    SMALLEST_CAPACITY = 1024,
-    HIDING_DEPTH = 2048,   // Sweeps that take about as long as a chunk's copies.
+    MAX_SLOTS = 256,
+    BATCH_BYTES = 128 << 20,
+    MEMBERS_PER_MULTIPROCESSOR = 128, // So many fill a GPU several times over.
+    SMALLEST_WINDOW = 1024,
+    HIDING_DEPTH = 2048,   // So many steps take about as long as a chunk's copies.
     SMALL_CHUNK = 1 << 21, // Copies reach the link's rate, and the pipeline fills quickly.
     POINTS_PER_HALO_POINT = 512,
 };
@@ -19,116 +19,190 @@ static const double LINK_BYTES_PER_SECOND = 1e10;
 // A stop waits for the chunks in flight.
 static const double CHUNK_SECONDS = 0.2;
 
-double gpu_update_seconds(const struct problem *problem, const struct gpu *gpu) {
-    int form = problem->chain.form;
-    bool implicit = problem->method == METHOD_IMPLICIT;
-    bool single = problem->real_bytes == sizeof(float) && !(form & FORM_INNER_LAWS) && !implicit;
-    return (implicit ? IMPLICIT_SWEEPS : 1) * cost_instructions(problem, form & ~FORM_END_LAW) /
+double gpu_update_seconds(const struct workload *workload, const struct gpu *gpu) {
+    const struct system *system = workload->system;
+    int variant = system->stencil.variant;
+    bool single = system->kernel_bytes == sizeof(float) && !(variant & INTERIOR_FUNCTIONS);
+    return (workload->gpu_kernel == GPU_IMPLICIT ? IMPLICIT_COST : 1) *
+           cost_instructions(system, variant & ~HAS_BOUNDARY_FUNCTION) /
            (single ? gpu->single_rate : gpu->double_rate);
 }
 
-double gpu_sweep_seconds(const struct problem *problem, const struct gpu *gpu, int64_t points) {
-    double update = gpu_update_seconds(problem, gpu);
-    double one_block = (double)least(greatest(points, 256), 4608) * update * gpu->multiprocessors;
-    double latency = (problem->chain.form & FORM_LAWS) ? 3e-7 : 3e-8;
-    if (problem->method == METHOD_IMPLICIT)
-        latency *= IMPLICIT_SWEEPS;
-    return latency + fmax(one_block, (double)points * update);
+double gpu_step_seconds(const struct workload *workload, const struct gpu *gpu, int64_t points) {
+    double update = gpu_update_seconds(workload, gpu);
+    double one_block = (double)min64(max64(points, 256), 4608) * update * gpu->multiprocessors;
+    double latency = (workload->system->stencil.variant & ANY_FUNCTION) ? 3e-7 : 3e-8;
+    return latency * (workload->gpu_kernel == GPU_IMPLICIT ? IMPLICIT_COST : 1) +
+           fmax(one_block, (double)points * update);
 }
 
-double gpu_solve_seconds(const struct problem *problem, const struct gpu *gpu) {
-    return (double)problem->schedule.rows * 3e-5 +
-           cost_sweeps(problem, problem->method) *
-               gpu_sweep_seconds(problem, gpu, problem->chain.points * member_count(problem));
+double gpu_solve_seconds(const struct workload *workload, const struct gpu *gpu) {
+    return (double)workload->rows * 3e-5 +
+           workload->steps * gpu_step_seconds(workload, gpu,
+                                              workload->system->stencil.points * workload->members);
 }
 
-double gpu_run_seconds(const struct problem *problem, const struct gpu *gpu) {
-    double moved = (field_bytes(problem) + tabulate_bytes(problem)) * (double)member_count(problem);
-    return START_UP_SECONDS * ((problem->chain.form & FORM_LAWS) ? 3 : 1) +
-           moved / LINK_BYTES_PER_SECOND + gpu_solve_seconds(problem, gpu);
+double gpu_run_seconds(const struct workload *workload, const struct gpu *gpu) {
+    const struct system *system = workload->system;
+    double moved =
+        ((double)field_bytes(system) + coefficients_memory(system)) * (double)workload->members;
+    return START_UP_SECONDS * ((system->stencil.variant & ANY_FUNCTION) ? 3 : 1) +
+           moved / LINK_BYTES_PER_SECOND + gpu_solve_seconds(workload, gpu);
 }
 
-double gpu_budget(const struct problem *problem, const struct gpu *gpu) {
-    return fmin(problem->gpu_memory, gpu->free_bytes - fmin(256 << 20, 0.25 * gpu->free_bytes));
+static size_t record_bytes(const struct workload *workload) {
+    const struct system *system = workload->system;
+    return sizeof(struct device_member) + (size_t)workload->needs.constants * sizeof(double) +
+           (size_t)max_zones(&system->mesh) * sizeof(struct zone) +
+           (size_t)max_slices(&system->mesh) * sizeof(struct slice) +
+           (size_t)system->sampling.sample_count * sizeof(int64_t);
 }
 
-static double point_bytes(const struct problem *problem) {
-    int bytes = 2 * field_count(problem->chain.form) * problem->real_bytes;
-    for (enum column column = 0; column < COLUMN_COUNT; column++)
-        bytes +=
-            column_needed(problem->chain.form, column) ? column_value_bytes(problem, column) : 0;
-    return bytes;
+// What is uploaded: the field and the coefficients.
+static void carve_inputs(struct carver *carver, const struct workload *workload, size_t points,
+                         struct gpu_arrays *arrays) {
+    arrays->vectors[0][VECTOR_W] = carve(carver, points, (size_t)workload->system->real_bytes);
+    for (int i = 0; i < ARRAY_COUNT; i++)
+        arrays->coefficients[i] = carve(carver, (workload->needs.arrays >> i & 1) * points,
+                                        (size_t)coefficient_bytes(workload->system, i));
 }
 
-void gpu_plan_count_bytes(const struct problem *problem, struct gpu_plan *plan) {
-    const struct sampling *sampling = &problem->sampling;
-    double measurement = (double)measurement_bytes(sampling);
-    double padding = (2 * FIELD_COUNT + COLUMN_COUNT + 10) * GPU_ALIGNMENT;
-    double lane = (double)plan->capacity * point_bytes(problem) + padding + measurement +
-                  (double)summary_blocks(plan->capacity) * sizeof(struct summary);
-    double shared = (double)(problem->forest.table_data_count + sampling->watched_count +
-                             ((problem->chain.form & FORM_SERIES) ? MOST_TERMS : 0)) *
-                    sizeof(double);
-    plan->bytes = plan->lanes * lane + shared +
-                  (plan->streamed ? (double)plan->depth * problem->real_bytes
-                                  : plan->slots * (row_bytes(sampling) + measurement));
-}
-
-static bool plan_resident(const struct problem *problem, double budget, struct gpu_plan *plan) {
-    double rows = PIECE_BYTES / (row_bytes(&problem->sampling) + 1);
-    *plan = (struct gpu_plan){.lanes = 1, .capacity = problem->chain.points};
-    // One slot is enough to overlap; a second rides out the disk's pauses.
-    for (plan->slots = (int)fmin(fmax(rows, 2), MOST_SLOTS); plan->slots > 0; plan->slots /= 2) {
-        gpu_plan_count_bytes(problem, plan);
-        if (plan->bytes <= budget)
-            return true;
+size_t gpu_lay_out(const struct gpu_plan *plan, const struct workload *workload, char *base,
+                   struct gpu_memory *memory) {
+    const struct system *system = workload->system;
+    size_t members = (size_t)plan->members;
+    size_t points = members * (size_t)plan->points;
+    struct carver carver = {base, 0};
+    *memory = (struct gpu_memory){.records.pitch = (int64_t)record_bytes(workload)};
+    for (struct gpu_arrays *arrays = memory->arrays; arrays < memory->arrays + plan->streams;
+         arrays++) {
+        carve_inputs(&carver, workload, points, arrays);
+        for (int set = 0; set < 2; set++)
+            for (int vector = !set; vector < vector_count(workload->variant); vector++)
+                arrays->vectors[set][vector] = carve(&carver, points, (size_t)system->kernel_bytes);
+        arrays->partials =
+            carve(&carver, members * (size_t)summary_blocks(plan->points), sizeof(struct summary));
     }
+    memory->records.first = carve(&carver, members, record_bytes(workload));
+    memory->slots =
+        slots_carve(&carver, &system->sampling, plan->streamed ? plan->streams : plan->slots,
+                    plan->members, !plan->streamed);
+    memory->tables = carve(&carver, (size_t)system->formulas.table_data_count, sizeof(double));
+    memory->weights = carve(
+        &carver, (workload->variant & IS_CHEBYSHEV) ? (size_t)workload->depth : 0, sizeof(double));
+    memory->status = carve(&carver, 1, sizeof *memory->status);
+    memory->parked =
+        carve(&carver, plan->parks ? (size_t)workload->members : 0, field_bytes(system));
+    memory->seam = carve(&carver, (size_t)plan->depth, (size_t)system->real_bytes);
+    return carver.used;
+}
+
+double gpu_plan_bytes(const struct gpu_plan *plan, const struct workload *workload) {
+    return (double)gpu_lay_out(plan, workload, NULL, &(struct gpu_memory){.parked = NULL});
+}
+
+size_t gpu_staging_bytes(const struct gpu_plan *plan, const struct workload *workload) {
+    struct carver carver = {NULL, 0};
+    carve(&carver, (size_t)plan->members, record_bytes(workload));
+    if (plan->members > 1)
+        carve_inputs(&carver, workload, (size_t)(plan->members * plan->points),
+                     &(struct gpu_arrays){.partials = NULL});
+    return carver.used;
+}
+
+// The members in a batch, if memory is no object. Whole waves of warps leave no multiprocessor
+// idle.
+static int64_t best_batch(const struct workload *workload, const struct gpu *gpu) {
+    struct gpu_plan some = {
+        .members = 64, .streams = 1, .points = workload->system->stencil.points};
+    double each = gpu_plan_bytes(&some, workload) / some.members;
+    int64_t members = min64((int64_t)MEMBERS_PER_MULTIPROCESSOR * gpu->multiprocessors,
+                            (int64_t)fmax(BATCH_BYTES / each, 1));
+    int64_t wave = (int64_t)WARP * gpu->multiprocessors;
+    return workload->members <= members ? workload->members
+                                        : (members > wave ? members / wave * wave : members);
+}
+
+// Tries ever smaller batches, down to `fewest` members.
+static bool plan_resident(const struct workload *workload, double budget, int64_t most,
+                          int64_t fewest, bool parks, struct gpu_plan *plan) {
+    const struct sampling *sampling = &workload->system->sampling;
+    for (int64_t members = most; members >= fewest; members = members * 7 / 8) {
+        *plan = (struct gpu_plan){.members = (int)members,
+                                  .parks = parks && members < workload->members,
+                                  .streams = 1,
+                                  .points = workload->system->stencil.points};
+        // One slot is enough to overlap; a second rides out the disk's pauses.
+        double fitting = PIECE_BYTES / ((double)members *
+                                        (double)(row_bytes(sampling) + reductions_bytes(sampling)));
+        for (plan->slots = (int)fmin(fmax(fitting, 2), MAX_SLOTS); plan->slots > 0;
+             plan->slots /= 2)
+            if (gpu_plan_bytes(plan, workload) <= budget)
+                return true;
+    }
+    plan->slots = 1;
     return false;
 }
 
-static void cut_chunks(const struct problem *problem, const struct gpu *gpu, int64_t room,
+static void cut_chunks(const struct workload *workload, const struct gpu *gpu, int64_t room,
                        struct gpu_plan *plan) {
-    int64_t points = problem->chain.points;
-    double updates = CHUNK_SECONDS / gpu_update_seconds(problem, gpu);
-    if (!(problem->chain.form & FORM_SERIES)) { // A series cannot be cut into passes.
-        int64_t affordable = greatest(room / 128, least(room / 4, HIDING_DEPTH));
+    int64_t points = workload->system->stencil.points;
+    double updates = CHUNK_SECONDS / gpu_update_seconds(workload, gpu);
+    plan->depth = workload->depth;
+    if (!(workload->variant & IS_CHEBYSHEV)) { // An expansion cannot be cut into passes.
+        int64_t affordable = max64(room / 128, min64(room / 4, HIDING_DEPTH));
         plan->depth =
-            least(least(plan->depth, points), least(affordable, (int64_t)sqrt(updates / 256) + 1));
+            min64(min64(plan->depth, points), min64(affordable, (int64_t)sqrt(updates / 256) + 1));
     }
-    int64_t best = greatest(SMALL_CHUNK, POINTS_PER_HALO_POINT * plan->depth);
-    best = least(best, greatest(4 * plan->depth, (int64_t)(updates / (double)plan->depth)));
-    plan->kept = least(least(best, room - 2 * plan->depth), greatest(points, plan->depth));
-    plan->capacity = plan->kept + 2 * plan->depth;
-    plan->lanes = (int)least(GPU_LANES, divide_up(points, plan->kept));
+    int64_t best = max64(SMALL_CHUNK, POINTS_PER_HALO_POINT * plan->depth);
+    best = min64(best, max64(4 * plan->depth, (int64_t)(updates / (double)plan->depth)));
+    plan->kept = min64(min64(best, room - 2 * plan->depth), max64(points, plan->depth));
+    plan->points = plan->kept + 2 * plan->depth;
+    plan->streams = (int)min64(GPU_STREAMS, divide_up(points, plan->kept));
 }
 
-bool gpu_plan(const struct problem *problem, const struct gpu *gpu, double budget,
-              struct gpu_plan *plan, struct error *error) {
-    if (plan_resident(problem, budget, plan))
-        return true;
-    double resident = plan->bytes;
-    bool series = problem->chain.form & FORM_SERIES;
-    int64_t depth = passage_depth(problem);
-    // A snapshot's field is the host's one copy, so only one can wait.
-    *plan = (struct gpu_plan){.streamed = true,
-                              .slots = problem->sampling.row_size ? 1 : MOST_SLOTS,
-                              .lanes = GPU_LANES,
-                              .capacity = series ? greatest(4 * depth, SMALLEST_CAPACITY)
-                                                 : SMALLEST_CAPACITY,
-                              .depth = series ? depth : least(depth, SMALLEST_CAPACITY / 4)};
-    gpu_plan_count_bytes(problem, plan);
-    if (plan->bytes > budget || (series && depth > problem->chain.points))
+static bool plan_streamed(const struct workload *workload, const struct gpu *gpu, double budget,
+                          struct gpu_plan *plan, struct error *error) {
+    double resident = gpu_plan_bytes(plan, workload);
+    bool chebyshev = workload->variant & IS_CHEBYSHEV;
+    int64_t depth = chebyshev ? workload->depth : min64(workload->depth, SMALLEST_WINDOW / 4);
+    // A snapshot's field is the host's only copy, so only one can wait.
+    *plan = (struct gpu_plan){.members = 1,
+                              .slots = row_bytes(&workload->system->sampling) ? 1 : MAX_SLOTS,
+                              .streams = GPU_STREAMS,
+                              .points = max64(4 * depth, SMALLEST_WINDOW),
+                              .streamed = true,
+                              .depth = depth};
+    double smallest = gpu_plan_bytes(plan, workload);
+    if (smallest > budget || (chebyshev && depth > workload->system->stencil.points))
         return refuse(
             error,
-            "%s of GPU memory is too little: this problem needs %s to stay on the GPU, or at "
-            "least %s to be streamed. Raise run.gpu_memory, free the GPU, or use run.device = cpu",
+            "%s of GPU memory is too little: this problem needs %s to stay on the GPU, or at least "
+            "%s to be streamed. Raise run.gpu_memory, free the GPU, or use run.device = cpu",
             bytes_text(budget).text, bytes_text(resident).text,
-            bytes_text(fmin(resident, 1.01 * plan->bytes)).text);
-    // A further point may also bring a byte or so of seam and partial sums.
-    double spare = (budget - plan->bytes) / (GPU_LANES * (point_bytes(problem) + 1));
-    int64_t room = plan->capacity + (int64_t)fmin(spare, 1e12);
-    plan->depth = depth;
-    cut_chunks(problem, gpu, room, plan);
-    gpu_plan_count_bytes(problem, plan);
+            bytes_text(fmin(resident, 1.01 * smallest)).text);
+
+    // Bisects for the largest window that fits, with room for its deepest halo.
+    int64_t room = plan->points;
+    for (int64_t too_large = (int64_t)fmin(budget, 1e15); too_large - room > 1;) {
+        plan->points = (room + too_large) / 2;
+        plan->depth = chebyshev ? depth : min64(workload->depth, plan->points / 4);
+        *(gpu_plan_bytes(plan, workload) <= budget ? &room : &too_large) = plan->points;
+    }
+    cut_chunks(workload, gpu, room, plan);
     return true;
+}
+
+bool gpu_plan(const struct workload *workload, const struct gpu *gpu, double budget,
+              struct gpu_plan *plan, struct error *error) {
+    int64_t best = best_batch(workload, gpu);
+    if (plan_resident(workload, budget, best, divide_up(best, 4), true, plan) ||
+        plan_resident(workload, budget, best, 1, false, plan))
+        return true;
+    if (!workload->is_sweep)
+        return plan_streamed(workload, gpu, budget, plan, error);
+    return refuse(error,
+                  "%s of GPU memory is too little: one member of this sweep needs %s. Raise "
+                  "run.gpu_memory, free the GPU, or use run.device = cpu",
+                  bytes_text(budget).text, bytes_text(1.01 * gpu_plan_bytes(plan, workload)).text);
 }

@@ -1,7 +1,9 @@
-// How a problem will use a GPU's memory: resident if it fits, else streamed. Plain C.
+// How a run will use a GPU's memory. Members stay on the GPU in batches; one that is too large for
+// that is streamed through it in chunks. This is plain C, so it can be tested without a GPU.
 #pragma once
 
 #include "backend/backend.h"
+#include "backend/cuda/launch.h"
 
 struct gpu {
     int index; // Among this machine's.
@@ -16,40 +18,66 @@ struct gpu {
 };
 
 enum {
-    GPU_LANES = 4, // Chunks in flight, on a stream each.
-    GPU_ALIGNMENT = 256,
+    GPU_STREAMS = 4,        // Chunks in flight.
     PIECE_BYTES = 16 << 20, // Of a snapshot on its way to the host.
     PIECES = 4,
 };
 
-// Blocks of the kernel that summarises so many points.
-static inline int summary_blocks(int64_t points) {
-    return (int)least(1024, points / 1024 + 1);
-}
-
 struct gpu_plan {
-    bool streamed;
-    double bytes; // All that diff1d allocates on the device.
+    int members; // In a batch.
+    bool parks;  // There are several batches, and all their fields stay on the GPU.
     int slots;
-    int lanes;
-    int64_t capacity; // Points in each lane's buffers.
-    int64_t kept;     // Streamed: points in a chunk,
-    int64_t depth;    // and the most sweeps in a pass, which is the halo.
+    int streams;
+    int64_t points; // Of a member, that each stream's arrays hold.
+
+    bool streamed;
+    int64_t kept;  // The points in a chunk, without its halos.
+    int64_t depth; // The most steps in a pass, which is the depth of a halo.
 };
 
-// Refuses a budget in which not even streaming works.
-bool gpu_plan(const struct problem *problem, const struct gpu *gpu, double budget,
+// The arrays that one stream works on.
+struct gpu_arrays {
+    char *vectors[2][VECTOR_COUNT]; // Each launch of a stencil kernel reads one set and writes the
+                                    // other.
+    char *coefficients[ARRAY_COUNT];
+    struct summary *partials;
+};
+
+struct gpu_memory {
+    struct gpu_arrays arrays[GPU_STREAMS];
+    struct records records;
+    struct slots slots; // If streamed, they hold each stream's reductions.
+    double *tables, *weights;
+    struct launch_status *status;
+    char *parked, *seam;
+};
+
+// Divides one allocation into all that a plan needs, and returns its size. `base` may be NULL.
+size_t gpu_lay_out(const struct gpu_plan *plan, const struct workload *workload, char *base,
+                   struct gpu_memory *memory);
+double gpu_plan_bytes(const struct gpu_plan *plan, const struct workload *workload);
+
+// The pinned host memory through which batches of several members are loaded.
+size_t gpu_staging_bytes(const struct gpu_plan *plan, const struct workload *workload);
+
+// Refuses a budget in which nothing works. Only a single run is streamed in chunks.
+bool gpu_plan(const struct workload *workload, const struct gpu *gpu, double budget,
               struct gpu_plan *plan, struct error *error);
 
-// The problem's cap, or what is free less a margin for CUDA's own needs.
-double gpu_budget(const struct problem *problem, const struct gpu *gpu);
+// Whether fields cross the link during the run because they do not all fit.
+static inline bool gpu_plan_overflows(const struct gpu_plan *plan,
+                                      const struct workload *workload) {
+    return plan->streamed || (plan->members < workload->members && !plan->parks);
+}
 
-// Sets `bytes` for a plan whose other members are set.
-void gpu_plan_count_bytes(const struct problem *problem, struct gpu_plan *plan);
+// The blocks that summarise a member's window; 0 if one thread does.
+static inline int summary_blocks(int64_t points) {
+    return points <= SEQUENTIAL_POINTS ? 0 : (int)min64(1024, points / 1024);
+}
 
-// Estimates, as in model/cost.h: one update at full occupancy; one sweep over so many points; and
-// the whole run, without and with its start-up.
-double gpu_update_seconds(const struct problem *problem, const struct gpu *gpu);
-double gpu_sweep_seconds(const struct problem *problem, const struct gpu *gpu, int64_t points);
-double gpu_solve_seconds(const struct problem *problem, const struct gpu *gpu);
-double gpu_run_seconds(const struct problem *problem, const struct gpu *gpu);
+// Estimates, as in cost.h: one update at full occupancy; one step over so many points; and the
+// whole run, without and with its start-up.
+double gpu_update_seconds(const struct workload *workload, const struct gpu *gpu);
+double gpu_step_seconds(const struct workload *workload, const struct gpu *gpu, int64_t points);
+double gpu_solve_seconds(const struct workload *workload, const struct gpu *gpu);
+double gpu_run_seconds(const struct workload *workload, const struct gpu *gpu);

@@ -2,240 +2,287 @@
 
 #include <string.h>
 
-#include "model/parallel.h"
+#include "backend/cost.h"
+#include "base/machine.h"
+#include "base/parallel.h"
 
 // Small snapshots are written thousands at a time; large ones need only two slots to overlap.
-enum { RING_BYTES = 8 << 20, MOST_SLOTS = 16384, SUMMED_POINTS = 4096, STRIPES = 64 };
+enum { SLOTS_BYTES = 8 << 20, MAX_SLOTS = 16384, BATCH_BYTES = 16 << 20, MAX_BATCH = 16384 };
 
-static int slot_count(const struct problem *problem) {
-    if (problem->ensemble.members > 0) // Members are measured where they lie.
-        return 0;
-    double bytes = row_bytes(&problem->sampling) + (double)measurement_bytes(&problem->sampling);
-    return (int)least(problem->schedule.rows,
-                      (int64_t)fmin(fmax(RING_BYTES / bytes, 2), MOST_SLOTS));
+// Less work than this is not worth waking other threads for.
+static const double PARALLEL_SECONDS = 2e-5;
+
+struct host {
+    struct backend backend;
+    int workers;            // The threads that each take whole members.
+    size_t workspace_bytes; // Of each worker.
+    char *workspaces;
+    struct slots slots;
+    struct kernel_state *states;
+
+    const struct batch *batch;
+    const struct state *state;
+    void *vectors[VECTOR_COUNT]; // Where a run's only member has them. Others keep w in the state.
+    double busy_seconds;
+
+    // The operation under way:
+    const struct steps *steps;
+    int slot;
+    atomic_llong finished; // Members.
+    atomic_bool stopped;
+};
+
+static int count_workers(const struct workload *workload) {
+    bool take_turns =
+        workload->host_kernel->is_threaded &&
+        threads_for(workload->threads, workload->system->stencil.points) > workload->members;
+    return take_turns ? 1 : (int)min64(workload->threads, workload->members);
 }
 
-static double host_snapshot_bytes(const struct problem *problem) {
-    return slot_count(problem) * row_bytes(&problem->sampling);
+static int threads_each(const struct host *host) {
+    return host->workers == 1 ? host->backend.workload->threads : 1;
 }
 
-double host_backend_bytes(const struct problem *problem) {
-    double working = problem->method == METHOD_IMPLICIT
-                         ? (double)problem->chain.points * IMPLICIT_ARRAYS * sizeof(double)
-                         : (2 * field_count(problem->chain.form) - 1) * field_bytes(problem);
-    return working + host_snapshot_bytes(problem);
+int host_capacity(const struct workload *workload) {
+    const struct system *system = workload->system;
+    size_t each = sizeof *system + workload->needs.bytes + row_bytes(&system->sampling);
+    int64_t fitting = min64(MAX_BATCH, (int64_t)(BATCH_BYTES / each));
+    int workers = count_workers(workload);
+    return (int)min64(workload->members, max64(1, fitting / workers) * workers);
 }
 
-struct backend *host_backend_create(struct problem *problem, enum device device, void *workspace) {
-    if (problem->method == METHOD_IMPLICIT)
-        return implicit_create(problem);
-    if (device == DEVICE_CPU)
-        return cpu_create(problem, workspace);
-    return problem->real_bytes == sizeof(float) ? reference_create_single(problem)
-                                                : reference_create_double(problem);
+static size_t lay_out(struct host *host, const struct workload *workload, char *base) {
+    const struct sampling *sampling = &workload->system->sampling;
+    struct backend *backend = &host->backend;
+    backend->workload = workload;
+    backend->capacity = host_capacity(workload);
+    size_t slot_bytes =
+        (size_t)backend->capacity * (row_bytes(sampling) + reductions_bytes(sampling));
+    backend->slots =
+        (int)max64(2, min64(min64(workload->rows, MAX_SLOTS), (int64_t)(SLOTS_BYTES / slot_bytes)));
+    host->workers = count_workers(workload);
+    host->workspace_bytes =
+        (workload->host_kernel->workspace_bytes(workload, threads_each(host)) + 63) / 64 * 64;
+
+    struct carver carver = {base, 0};
+    host->workspaces = carve(&carver, (size_t)host->workers, host->workspace_bytes);
+    host->states = carve(&carver, (size_t)backend->capacity, sizeof *host->states);
+    host->slots = slots_carve(&carver, sampling, backend->slots, backend->capacity, true);
+    return carver.used;
 }
 
-struct host_backend *host_create(struct problem *problem, size_t size,
-                                 const struct backend_operations *operations) {
-    struct host_backend *host = arena_array(problem->arena, 1, size);
-    if (!host)
-        return NULL;
-    int slots = slot_count(problem);
-    host->backend = (struct backend){.operations = operations,
-                                     .problem = problem,
-                                     .error = problem->arena->error,
-                                     .slots = slots};
-    host->fields[FIELD_W] = problem->field;
-    host->rows = arena_array(problem->arena, (size_t)host_snapshot_bytes(problem), 1);
-    host->measurements =
-        arena_array(problem->arena, (size_t)slots, measurement_bytes(&problem->sampling));
-    return host->rows && host->measurements ? host : NULL;
+double host_bytes(const struct workload *workload) {
+    return (double)lay_out(&(struct host){.workers = 0}, workload, NULL);
+}
+
+static bool load(struct backend *backend, const struct batch *batch, const struct state *state,
+                 bool revisits) {
+    (void)revisits; // The fields stay where the state has them.
+    struct host *host = (struct host *)backend;
+    host->batch = batch;
+    host->state = state;
+    host->vectors[VECTOR_W] = member_field(state, batch->members.first);
+    for (int64_t i = 0; i < span_size(batch->members); i++)
+        host->states[i] = member_kernel_state(member_state(state, batch->members.first + i));
+    return true;
+}
+
+static void *field_of(const struct host *host, int64_t index) {
+    return host->backend.workload->members == 1
+               ? host->vectors[VECTOR_W]
+               : member_field(host->state, host->batch->members.first + index);
+}
+
+bool task_report(const struct host_task *task, double time, int64_t steps) {
+    struct host *host = task->host;
+    double start = step_time(task->steps, 0);
+    double length = step_time(task->steps, task->steps->count) - start;
+    double members = (double)span_size(host->batch->members);
+    double reached = ((double)host->finished * length + (time - start) * host->workers) / members;
+    if (!backend_report(&host->backend, start + fmin(reached, length), steps))
+        host->stopped = true;
+    return !host->stopped;
+}
+
+static void advance_members(void *context, struct span indices, int thread) {
+    struct host *host = context;
+    const struct workload *workload = host->backend.workload;
+    for (int64_t i = indices.first; i < indices.end && !host->stopped; i++) {
+        struct host_task task = {
+            .workload = workload,
+            .system = &host->batch->systems[i],
+            .steps = host->steps,
+            .state = &host->states[i],
+            .field = member_field(host->state, host->batch->members.first + i),
+            .vectors = {field_of(host, i), host->vectors[VECTOR_CHANGE], host->vectors[VECTOR_SUM]},
+            .workspace = host->workspaces + (size_t)thread * host->workspace_bytes,
+            .threads = threads_each(host),
+            .host = host};
+        if (task.state->fault.kind == FAULT_NONE)
+            workload->host_kernel->advance(&task);
+        if (workload->members == 1)
+            memcpy(host->vectors, task.vectors, sizeof task.vectors);
+        else if (task.vectors[VECTOR_W] != task.field) // The next member needs the workspace.
+            memcpy(task.field, task.vectors[VECTOR_W], field_bytes(task.system));
+    }
+    host->finished += span_size(indices);
+}
+
+static enum outcome advance(struct backend *backend, const struct steps *steps, bool last) {
+    (void)last;
+    struct host *host = (struct host *)backend;
+    const struct workload *workload = backend->workload;
+    int64_t members = span_size(host->batch->members);
+    double began = clock_seconds();
+    double steps_each = fmax((double)steps->count, workload->steps / (double)workload->rows);
+    bool worth_threads = host->workers > 1 &&
+                         (double)members * steps_each *
+                                 cost_step_seconds(workload, workload->system->formulas.simd, 1) >
+                             PARALLEL_SECONDS;
+
+    host->steps = steps;
+    host->finished = 0;
+    parallel_for(worth_threads ? host->workers : 1, (struct span){0, members},
+                 1 + members / host->workers / 32, advance_members, host);
+    host->busy_seconds += clock_seconds() - began;
+    if (host->stopped)
+        return STOPPED;
+    for (int64_t i = 0; i < members; i++)
+        if (host->states[i].fault.kind == FAULT_NONE)
+            return REACHED;
+    return FAULTED;
+}
+
+void host_gather(const struct system *system, const void *field, struct slice slice,
+                 struct span entries, void *values) {
+    int bytes = system->real_bytes;
+    slice.offset = -entries.first;
+    if (slice.stride == 1 && slice.scale == 1 && system->sampling.value_bytes == bytes)
+        memcpy(values, (const char *)field + (slice.first + entries.first) * bytes,
+               (size_t)(span_size(entries) * bytes));
+    else
+        slice_gather(slice, field_view(system, field), entries, 1, values,
+                     system->sampling.value_bytes);
 }
 
 struct gathering {
-    const struct problem *problem;
+    const struct system *system;
     const void *field;
-    const struct segment *segment;
-    int64_t first; // The segment's entry that `values` begins with.
-    char *values;
+    struct slice slice;
+    char *row;
 };
 
-static struct minima touch_pages(const void *context, struct span points) {
+static void gather_entries(void *context, struct span entries, int thread) {
+    (void)thread;
     const struct gathering *gathering = context;
-    for (int64_t point = points.first; point < points.end; point += 512)
-        field_store(gathering->problem, gathering->values, point, 0);
-    return NO_MINIMA;
+    int64_t place = gathering->slice.offset + entries.first;
+    if (span_size(entries) > 0)
+        host_gather(gathering->system, gathering->field, gathering->slice, entries,
+                    gathering->row + place * gathering->system->sampling.value_bytes);
 }
 
-void *host_field_array(const struct problem *problem) {
-    void *array =
-        arena_array(problem->arena, (size_t)problem->body.points, (size_t)problem->real_bytes);
-    if (array)
-        parallel_loop(problem, (struct span){0, problem->body.points}, 1, touch_pages,
-                      &(struct gathering){problem, .values = array});
-    return array;
-}
+static void capture_members(void *context, struct span indices, int thread) {
+    (void)thread;
+    const struct host *host = context;
+    for (int64_t i = indices.first; i < indices.end; i++) {
+        const struct system *system = &host->batch->systems[i];
+        const struct sampling *sampling = &system->sampling;
+        struct field_view field = field_view(system, field_of(host, i));
+        int64_t place = (int64_t)host->slot * host->backend.capacity + i;
 
-void host_gather(const struct problem *problem, const void *field, const struct segment *segment,
-                 struct span part, void *values) {
-    int64_t first = segment->first + part.first * segment->stride;
-    size_t bytes = (size_t)problem->real_bytes;
-    if (segment->stride == 1 && segment->scale == 1 &&
-        problem->sampling.value_bytes == problem->real_bytes) {
-        memcpy(values, (const char *)field + (size_t)first * bytes,
-               (size_t)span_size(part) * bytes);
-        return;
-    }
-    for (int64_t i = 0; i < span_size(part); i++) {
-        double u = segment->scale * field_value(problem, field, first + i * segment->stride);
-        if (problem->sampling.value_bytes == sizeof(float))
-            ((float *)values)[i] = (float)u;
-        else
-            ((double *)values)[i] = u;
-    }
-}
-
-static struct minima gather_entries(const void *context, struct span entries) {
-    const struct gathering *gathering = context;
-    host_gather(gathering->problem, gathering->field, gathering->segment, entries,
-                gathering->values +
-                    (entries.first - gathering->first) * gathering->problem->sampling.value_bytes);
-    return NO_MINIMA;
-}
-
-void host_gather_row(const struct problem *problem, const void *field, struct span part,
-                     void *values) {
-    for (int i = 0; i < problem->sampling.segment_count; i++) {
-        const struct segment *segment = &problem->sampling.segments[i];
-        struct span wanted = {part.first - segment->offset, part.end - segment->offset};
-        struct span entries = span_overlap(wanted, (struct span){0, segment->count});
-        if (span_size(entries) > 0)
-            parallel_loop(problem, entries, 1, gather_entries,
-                          &(struct gathering){problem, field, segment, wanted.first, values});
+        struct reductions *reductions = reductions_at(sampling, host->slots.reductions, place);
+        reductions_clear(reductions, sampling->sample_count);
+        reductions->summary =
+            sampling_summarise(sampling, field, system->owned, threads_each(host));
+        reductions_add(reductions, field, system->owned, &system->stencil, sampling->samples,
+                       sampling->sample_count, &host->states[i]);
+        for (const struct slice *slice = sampling->slices;
+             slice < sampling->slices + sampling->slice_count; slice++) {
+            char *values = host->slots.values[slice->stored];
+            if (slice->count > 0)
+                parallel_points(
+                    threads_each(host), (struct span){0, slice->count}, gather_entries,
+                    &(struct gathering){system, field.w, *slice,
+                                        values + place * sampling->sizes[slice->stored] *
+                                                     sampling->value_bytes});
+        }
     }
 }
 
-static double weighted_sum(const struct problem *problem, const void *field, const double *weights,
-                           struct span points) {
-    double sum = 0;
-    for (int64_t point = points.first; point < points.end; point++)
-        sum += weights[point] * field_value(problem, field, point);
-    return sum;
-}
-
-static struct summary summarise_block(const struct problem *problem, const void *field,
-                                      const struct zone *zone, struct span points) {
-    double low = INFINITY;
-    double high = -INFINITY;
-    double sum = 0;
-#pragma omp simd reduction(min : low) reduction(max : high) reduction(+ : sum)
-    for (int64_t point = points.first; point < points.end; point++) {
-        double w = field_value(problem, field, point);
-        low = w < low ? w : low;
-        high = w > high ? w : high;
-        sum += w;
-    }
-    struct summary summary = {low * zone->scale, high * zone->scale, sum, sum, NO_POINT};
-    for (int64_t point = points.end - 1; !isfinite(sum) && point >= points.first; point--)
-        summary.broken = isfinite(field_value(problem, field, point)) ? summary.broken : point;
-    if (problem->chain.form & FORM_TABLES) {
-        points.first = greatest(points.first, zone->first_summed);
-        summary.total = weighted_sum(problem, field, problem->columns[COLUMN_CAPACITY], points);
-        summary.mean = weighted_sum(problem, field, problem->columns[COLUMN_SHARE], points);
-    }
-    return summary;
-}
-
-// Blocks, then stripes of blocks: rounding grows slowly, and alike for any number of threads.
-static struct summary summarise(const struct problem *problem, const void *field,
-                                const struct zone *zone) {
-    int64_t size = span_size(zone->points);
-    if (size <= SUMMED_POINTS)
-        return summarise_block(problem, field, zone, zone->points);
-    struct summary stripes[STRIPES];
-#pragma omp parallel for num_threads(loop_threads(problem, size))
-    for (int i = 0; i < STRIPES; i++) {
-        struct span stripe = span_piece(zone->points, divide_up(size, STRIPES), i);
-        struct summary summary = summary_empty();
-        for (int64_t block = 0; block * SUMMED_POINTS < span_size(stripe); block++)
-            summary =
-                summary_merge(summary, summarise_block(problem, field, zone,
-                                                       span_piece(stripe, SUMMED_POINTS, block)));
-        stripes[i] = summary;
-    }
-    for (int i = 1; i < STRIPES; i++)
-        stripes[0] = summary_merge(stripes[0], stripes[i]);
-    return stripes[0];
-}
-
-struct summary host_summarise(const struct problem *problem, const void *field) {
-    struct summary summary = summary_empty();
-    for (int i = 0; i < problem->sampling.zone_count; i++) {
-        struct zone zone = problem->sampling.zones[i];
-        zone.points = span_overlap(zone.points, problem->own);
-        summary = summary_merge(summary, summarise(problem, field, &zone));
-    }
-    return summary;
-}
-
-void host_measure(const struct problem *problem, const void *field, struct tally tallies[2],
-                  struct measurement *measurement) {
-    const struct sampling *sampling = &problem->sampling;
-    *measurement = (struct measurement){.summary = host_summarise(problem, field)};
-    for (int i = 0; i < sampling->watched_count; i++)
-        measurement_watched(measurement)[i] = field_value(problem, field, sampling->watched[i]);
-    for (int side = LEFT; side <= RIGHT; side++) {
-        measurement->inflow[side] = tallies[side].inflow.value;
-        tallies[side] = (struct tally){0};
-    }
-}
-
-static char *slot_row(const struct host_backend *host, int slot) {
-    return (char *)host->rows + (size_t)slot * (size_t)row_bytes(&host->backend.problem->sampling);
-}
-
-bool host_capture(struct backend *backend, int slot) {
-    struct host_backend *host = (struct host_backend *)backend;
-    const struct problem *problem = backend->problem;
-    struct measurement *measurement = measurement_at(&problem->sampling, host->measurements, slot);
-    host_measure(problem, host->fields[FIELD_W], host->tallies, measurement);
-    measurement->controller = backend->controller;
-    host_gather_row(problem, host->fields[FIELD_W], (struct span){0, problem->sampling.row_size},
-                    slot_row(host, slot));
+static bool capture(struct backend *backend, int slot) {
+    struct host *host = (struct host *)backend;
+    int64_t members = span_size(host->batch->members);
+    int threads = threads_for(host->workers, members * backend->workload->system->stencil.points);
+    host->slot = slot;
+    parallel_for(threads, (struct span){0, members}, divide_up(members, threads), capture_members,
+                 host);
     return true;
 }
 
-void field_copy(const struct problem *problem, void *field, struct span points, void *values,
-                bool in) {
-    char *place = (char *)field + points.first * problem->real_bytes;
-    memcpy(in ? place : values, in ? values : place,
-           (size_t)(span_size(points) * problem->real_bytes));
+static const void *reductions(struct backend *backend, int slot, int rows, struct error *error) {
+    (void)rows, (void)error;
+    const struct slots *slots = &((struct host *)backend)->slots;
+    return slots->reductions + (size_t)slot * slots->reductions_bytes;
 }
 
-bool host_copy(struct backend *backend, enum field field, struct span points, void *values,
-               bool in) {
-    field_copy(backend->problem, ((struct host_backend *)backend)->fields[field], points, values,
-               in);
-    return true;
-}
-
-bool host_deliver(struct backend *backend, int slot, int rows, const struct sink *sink,
-                  struct error *error) {
+static void fields(struct backend *backend, int slot, int rows, int members,
+                   const struct receiver *receiver, struct error *error) {
     (void)error;
-    const struct host_backend *host = (struct host_backend *)backend;
-    const struct sampling *sampling = &backend->problem->sampling;
-    memcpy(sink->measurements, measurement_at(sampling, host->measurements, slot),
-           (size_t)rows * measurement_bytes(sampling));
-    if (sampling->row_size > 0)
-        sink->take(sink->context,
-                   &(struct piece){0, rows, 0, sampling->row_size, slot_row(host, slot)});
+    const struct slots *slots = &((struct host *)backend)->slots;
+    for (enum stored stored = 0; stored < STORED_COUNT; stored++) {
+        struct block block = {
+            {0, rows}, {0, members}, {0, backend->workload->system->sampling.sizes[stored]}};
+        if (block_size(block) > 0)
+            receiver->take(
+                receiver->context,
+                &(struct piece){stored, block,
+                                slots->values[stored] + (size_t)slot * slots->bytes[stored]});
+    }
+}
+
+void host_copy(const struct system *system, void *vector, struct span points, void *values,
+               bool in) {
+    char *place = (char *)vector + points.first * system->real_bytes;
+    memcpy(in ? place : values, in ? values : place,
+           (size_t)(span_size(points) * system->real_bytes));
+}
+
+static bool copy(struct backend *backend, enum vector vector, struct span points, void *values,
+                 bool in) {
+    host_copy(backend->workload->system, ((struct host *)backend)->vectors[vector], points, values,
+              in);
     return true;
 }
 
-double host_settle(struct backend *backend) {
-    return ((struct host_backend *)backend)->busy_seconds;
+static double synchronise(struct backend *backend) {
+    return ((struct host *)backend)->busy_seconds;
 }
 
-void host_destroy(struct backend *backend) {
-    (void)backend; // The arena owns everything.
+static void destroy(struct backend *backend) {
+    (void)backend;
+}
+
+static void touch_pages(void *workspace, struct span bytes, int thread) {
+    (void)thread;
+    for (int64_t i = bytes.first; i < bytes.end; i += 4096)
+        ((char *)workspace)[i] = 0;
+}
+
+struct backend *host_create(const struct workload *workload, struct arena *arena) {
+    static const struct backend_operations OPERATIONS = {load,   advance, capture,     reductions,
+                                                         fields, copy,    synchronise, destroy};
+    struct host *host = arena_array(arena, 1, sizeof *host);
+    char *memory = host ? arena_aligned(arena, lay_out(host, workload, NULL)) : NULL;
+    if (!memory)
+        return NULL;
+    lay_out(host, workload, memory);
+    host->backend.operations = &OPERATIONS;
+    host->backend.error = arena->error;
+
+    // Page faults are quicker on all threads now than on some during the first pass.
+    int threads = threads_for(threads_each(host), workload->system->stencil.points);
+    if (workload->host_kernel->is_threaded && field_bytes(workload->system) > 1 << 18)
+        parallel_for(threads, (struct span){0, (int64_t)host->workspace_bytes}, 2 << 20,
+                     touch_pages, host->workspaces);
+    return &host->backend;
 }

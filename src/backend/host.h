@@ -1,50 +1,49 @@
-// What the back ends that keep the field in host memory share: measuring it and holding snapshots.
+// The back end for fields in host memory. It shares a batch's members among the threads, and has a
+// host kernel advance each. A few long members take turns instead, each on all the threads.
 #pragma once
 
 #include "backend/backend.h"
 
-struct host_backend {
-    struct backend backend;
-    void *fields[FIELD_COUNT]; // Where they are now.
-    struct tally tallies[2];
-    double busy_seconds;
-    void *rows, *measurements; // One of each per slot.
+// One call of a host kernel.
+struct host_task {
+    const struct workload *workload;
+    const struct system *system;
+    const struct steps *steps;
+    struct kernel_state *state;
+    void *field;                 // The member's own, in the run's precision.
+    void *vectors[VECTOR_COUNT]; // Where they are now. A kernel may move them into its workspace.
+    void *workspace; // Zeroed at first, aligned to 64, and then as the last call on this thread
+                     // left it.
+    int threads;
+    struct host *host;
 };
 
-// `size` is that of the struct that begins with the host_backend. It lives in the problem's arena.
-struct host_backend *host_create(struct problem *problem, size_t size,
-                                 const struct backend_operations *operations);
+struct host_kernel {
+    size_t (*workspace_bytes)(const struct workload *workload, int threads);
+    // Takes the steps, or stops at a fault, which it notes in the state. False if task_report()
+    // said to stop.
+    bool (*advance)(struct host_task *task);
+    bool is_threaded;      // It can use several threads for one member.
+    double cost, overhead; // A step takes `cost` explicit updates a point, plus `overhead` seconds.
+};
 
-enum { IMPLICIT_ARRAYS = 20 };
+extern const struct host_kernel TILE_KERNEL, IMPLICIT_KERNEL;
+extern const struct host_kernel REFERENCE_STENCIL_KERNEL, REFERENCE_IMPLICIT_KERNEL;
 
-bool host_capture(struct backend *backend, int slot);
-bool host_deliver(struct backend *backend, int slot, int rows, const struct sink *sink,
-                  struct error *error);
-bool host_copy(struct backend *backend, enum field field, struct span points, void *values,
+// A kernel calls this at least several times a second, and at its end, with the steps since the
+// last call.
+bool task_report(const struct host_task *task, double time, int64_t steps);
+
+// The members in a batch, and the memory that the back end allocates.
+int host_capacity(const struct workload *workload);
+double host_bytes(const struct workload *workload);
+
+struct backend *host_create(const struct workload *workload, struct arena *arena);
+
+// Stores some of a slice's entries, of which `values` is to hold the first.
+void host_gather(const struct system *system, const void *field, struct slice slice,
+                 struct span entries, void *values);
+
+// The `copy` operation, for a vector in host memory.
+void host_copy(const struct system *system, void *vector, struct span points, void *values,
                bool in);
-double host_settle(struct backend *backend);
-void host_destroy(struct backend *backend);
-
-#define HOST_OPERATIONS(advance)                                                                   \
-    {advance, host_capture, host_deliver, host_copy, host_settle, host_destroy}
-
-// An array like the field, with its pages in place.
-void *host_field_array(const struct problem *problem);
-
-void field_copy(const struct problem *problem, void *field, struct span points, void *values,
-                bool in);
-
-// Of the problem's own points.
-struct summary host_summarise(const struct problem *problem, const void *field);
-
-// Sets the summary, the watched values and the inflows, and clears the tallies.
-void host_measure(const struct problem *problem, const void *field, struct tally tallies[2],
-                  struct measurement *measurement);
-
-// A row's entries `part`, as stored values.
-void host_gather_row(const struct problem *problem, const void *field, struct span part,
-                     void *values);
-
-// A segment's entries `part`, as stored values.
-void host_gather(const struct problem *problem, const void *field, const struct segment *segment,
-                 struct span part, void *values);

@@ -15,10 +15,11 @@ bool gpu_probe(int index, struct gpu *gpu, struct error *reason) {
     return absent(reason);
 }
 
-struct backend *gpu_create(struct problem *problem, const struct gpu *gpu, struct gpu_plan *plan) {
-    (void)gpu;
-    (void)plan;
-    absent(problem->arena->error);
+struct backend *gpu_create(const struct workload *workload, const struct gpu *gpu,
+                           struct gpu_plan *plan, struct arena *arena,
+                           const struct messenger *messenger) {
+    (void)workload, (void)gpu, (void)plan, (void)messenger;
+    absent(arena->error);
     return NULL;
 }
 
@@ -26,12 +27,4 @@ bool gpu_vector_add(int64_t length, struct vector_add_rates *rates, struct error
     (void)length;
     (void)rates;
     return absent(error);
-}
-
-struct fleet *gpu_fleet_create(const struct problem *first, const struct gpu *gpu,
-                               struct fleet_plan *plan) {
-    (void)gpu;
-    (void)plan;
-    absent(first->arena->error);
-    return NULL;
 }

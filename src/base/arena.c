@@ -36,12 +36,13 @@ static void discard(struct arena_block *block) {
 }
 
 void *arena_array(struct arena *arena, size_t count, size_t size) {
-    if (count < arena->lent_bytes / size && count * size + 16 <= arena->lent_bytes) {
-        void *lent = memset(arena->lent, 0, count * size);
-        size_t taken = (count * size / 16 + 1) * 16;
-        arena->lent += taken;
-        arena->lent_bytes -= taken;
-        return lent;
+    size_t taken = (count * size / 16 + 1) * 16;
+    arena->used += taken;
+    if (count < arena->buffer_bytes / size && taken <= arena->buffer_bytes) {
+        void *items = memset(arena->buffer, 0, count * size);
+        arena->buffer += taken;
+        arena->buffer_bytes -= taken;
+        return items;
     }
     struct arena_block *block = malloc(sizeof *block);
     void *items = block && count <= SIZE_MAX / size ? obtain(count * size) : NULL;

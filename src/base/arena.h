@@ -1,4 +1,4 @@
-// Memory that is freed all at once: everything that describes one problem lives in an arena.
+// Memory that is freed all at once: objects with one lifetime share an arena.
 #pragma once
 
 #include <stddef.h>
@@ -8,9 +8,11 @@
 struct arena {
     struct arena_block *blocks;
     struct error *error; // Told when memory runs out; the allocation then returns NULL.
-    // Optional: memory of its owner's, aligned to 16, which it uses up before it asks for more.
-    char *lent;
-    size_t lent_bytes;
+    // Optional: a buffer, aligned to 16, that is used up before any memory is allocated.
+    char *buffer;
+    size_t buffer_bytes;
+
+    size_t used; // The size of a buffer that would have served every request so far.
 };
 
 // Zeroed room for `count` items. Large arrays are page aligned, and cost nothing until touched.
@@ -29,3 +31,17 @@ char *arena_print(struct arena *arena, const char *format, ...) PRINTF_LIKE(2);
 // Gives one allocation back early.
 void arena_release(struct arena *arena, void *items);
 void arena_free(struct arena *arena);
+
+// Divides one allocation into arrays. With no base it only adds up their sizes, so the function
+// that lays memory out also says how much is needed.
+struct carver {
+    char *base;
+    size_t used;
+};
+
+// Every array starts a multiple of 256 bytes after the base. NULL for an empty one.
+static inline void *carve(struct carver *carver, size_t count, size_t size) {
+    void *array = carver->base && count * size > 0 ? carver->base + carver->used : NULL;
+    carver->used += (count * size + 255) / 256 * 256;
+    return array;
+}

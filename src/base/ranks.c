@@ -1,17 +1,17 @@
 #include "base/ranks.h"
 
-#include <math.h>
+#include <string.h>
 
-struct ballot {
+struct contribution {
     diff1d_status status;
-    double values[COMBINED_VALUES];
+    double values[MAX_REDUCED_VALUES];
 };
 
 struct ranks {
     const struct transport *transport;
-    struct ballot *ballots;
+    struct contribution *contributions;
     struct error *errors;
-    bool parted; // All know of a failure, and make no more collective calls.
+    bool aborted; // All know of a failure, and make no more collective calls.
 };
 
 struct ranks *ranks_create(const struct transport *transport, struct arena *arena) {
@@ -19,9 +19,9 @@ struct ranks *ranks_create(const struct transport *transport, struct arena *aren
     if (!ranks)
         return NULL;
     *ranks = (struct ranks){
-        transport, arena_array(arena, (size_t)transport->count, sizeof *ranks->ballots),
+        transport, arena_array(arena, (size_t)transport->count, sizeof *ranks->contributions),
         arena_array(arena, (size_t)transport->count, sizeof *ranks->errors), false};
-    return ranks->ballots && ranks->errors ? ranks : NULL;
+    return ranks->contributions && ranks->errors ? ranks : NULL;
 }
 
 const struct transport *ranks_transport(const struct ranks *ranks) {
@@ -29,16 +29,18 @@ const struct transport *ranks_transport(const struct ranks *ranks) {
     return ranks ? ranks->transport : &ALONE;
 }
 
-int64_t ranks_share(const struct ranks *ranks, int64_t items, int rank) {
-    int count = ranks_count(ranks);
-    return items / count * rank + items % count * rank / count;
+struct span ranks_share(const struct ranks *ranks, int64_t items) {
+    int64_t count = ranks_count(ranks);
+    int64_t rank = ranks_transport(ranks)->rank;
+    return (struct span){items / count * rank + items % count * rank / count,
+                         items / count * (rank + 1) + items % count * (rank + 1) / count};
 }
 
-// A failure says more than a stop does. NO_RANK if all are well.
+// A rank that failed comes before one that was only stopped. NO_RANK if there is neither.
 static int first_to_fail(const struct ranks *ranks) {
     int first = NO_RANK;
     for (int rank = ranks->transport->count - 1; rank >= 0; rank--) {
-        diff1d_status status = ranks->ballots[rank].status;
+        diff1d_status status = ranks->contributions[rank].status;
         if (status != DIFF1D_OK && (status != DIFF1D_STOPPED || first == NO_RANK))
             first = rank;
     }
@@ -50,24 +52,40 @@ static void adopt_error(struct ranks *ranks, int rank, struct error *error) {
     *error = ranks->errors[rank];
 }
 
-bool ranks_combine(struct ranks *ranks, double *values, int minima, int sums, struct error *error) {
-    if (!ranks || ranks->parted)
+static void combine(enum ranks_operation operation, double *values, const double *other,
+                    int count) {
+    if (operation == RANKS_ARGMIN && other[0] < values[0])
+        memcpy(values, other, (size_t)count * sizeof *values);
+    for (int i = 0; operation != RANKS_ARGMIN && i < count; i++)
+        values[i] = operation == RANKS_SUM
+                        ? values[i] + other[i]
+                        : (operation == RANKS_MIN ? fmin : fmax)(values[i], other[i]);
+}
+
+bool ranks_reduce(struct ranks *ranks, enum ranks_operation operation, double *values, int count,
+                  struct error *error) {
+    if (!ranks || ranks->aborted)
         return !failed(error);
-    struct ballot own = {.status = error->status};
-    for (int i = 0; i < minima + sums; i++)
+    struct contribution own = {.status = error->status};
+    for (int i = 0; i < count; i++)
         own.values[i] = values[i];
-    ranks->transport->gather_all(&own, ranks->ballots, sizeof own);
-    ranks->parted = first_to_fail(ranks) != NO_RANK;
-    if (ranks->parted)
+    ranks->transport->gather_all(&own, ranks->contributions, sizeof own);
+    ranks->aborted = first_to_fail(ranks) != NO_RANK;
+    if (ranks->aborted)
         adopt_error(ranks, first_to_fail(ranks), error);
-    for (int i = 0; i < minima + sums; i++) {
-        values[i] = ranks->ballots->values[i];
-        for (int rank = 1; rank < ranks->transport->count; rank++) {
-            double other = ranks->ballots[rank].values[i];
-            values[i] = i < minima ? fmin(values[i], other) : values[i] + other;
-        }
-    }
-    return !ranks->parted;
+    for (int i = 0; i < count; i++)
+        values[i] = ranks->contributions->values[i];
+    for (int rank = 1; rank < ranks->transport->count; rank++)
+        combine(operation, values, ranks->contributions[rank].values, count);
+    return !ranks->aborted;
+}
+
+bool ranks_first_message(struct ranks *ranks, struct error *message, struct error *error) {
+    double first = failed(message) ? (double)ranks_transport(ranks)->rank : INFINITY;
+    bool agreed = ranks_reduce(ranks, RANKS_MIN, &first, 1, error);
+    if (ranks && agreed && isfinite(first))
+        adopt_error(ranks, (int)first, message);
+    return agreed;
 }
 
 void ranks_conclude(struct ranks *ranks, struct error *error) {

@@ -6,37 +6,51 @@
 #pragma once
 
 #include "base/arena.h"
+#include "base/span.h"
 #include "base/transport.h"
-
-enum { COMBINED_VALUES = 8 };
 
 struct ranks;
 
-// NULL for want of memory, too.
+// NULL if there is no memory.
 struct ranks *ranks_create(const struct transport *transport, struct arena *arena);
 
-// Its numbers alone may be used if there is no network.
+// For a process that is alone, only `rank`, `count` and their local forms are set.
 const struct transport *ranks_transport(const struct ranks *ranks);
 
 static inline int ranks_count(const struct ranks *ranks) {
     return ranks_transport(ranks)->count;
 }
 
-// The first rank writes the file, and speaks for all.
+// Whether this is rank 0, which writes the file and prints the messages.
 static inline bool ranks_lead(const struct ranks *ranks) {
     return ranks_transport(ranks)->rank == 0;
 }
 
-// Where a rank's even share of so many items begins.
-int64_t ranks_share(const struct ranks *ranks, int64_t items, int rank);
+// This rank's part of so many items, when they are divided evenly and in order.
+struct span ranks_share(const struct ranks *ranks, int64_t items);
 
-// Collective. Replaces the first `minima` values by their least over the ranks, and the next `sums`
-// by their sum. If any rank has failed, all get the error of the first such rank, and false.
-bool ranks_combine(struct ranks *ranks, double *values, int minima, int sums, struct error *error);
+enum ranks_operation {
+    RANKS_MIN,
+    RANKS_MAX,
+    RANKS_SUM,
+    RANKS_ARGMIN // All the values of the rank whose first value is smallest; in a tie, the lowest
+                 // rank.
+};
 
+enum { MAX_REDUCED_VALUES = 8 };
+
+// Collective, like MPI_Allreduce. If any rank has failed, it returns false on every rank, and gives
+// each the error of the first that failed.
+bool ranks_reduce(struct ranks *ranks, enum ranks_operation operation, double *values, int count,
+                  struct error *error);
+
+// Collective. True if no rank has failed.
 static inline bool ranks_agree(struct ranks *ranks, struct error *error) {
-    return ranks_combine(ranks, NULL, 0, 0, error);
+    return ranks_reduce(ranks, RANKS_SUM, NULL, 0, error);
 }
+
+// Collective. Gives every rank the message of the first rank that has one.
+bool ranks_first_message(struct ranks *ranks, struct error *message, struct error *error);
 
 // Every rank's last call, however the run went. All end with the first rank's status.
 void ranks_conclude(struct ranks *ranks, struct error *error);

@@ -31,20 +31,6 @@ void thread_join(struct thread *thread) {
     thread->running = false;
 }
 
-void threads_run(void (*work)(void *context), void *contexts, size_t size, int count) {
-    if (count == 0)
-        return;
-    struct thread last;
-    struct error unneeded = {0};
-    void *context = (char *)contexts + (size_t)(count - 1) * size;
-    bool started = count > 1 && thread_start(&last, work, context, &unneeded);
-    threads_run(work, contexts, size, count - 1);
-    if (started)
-        thread_join(&last);
-    else
-        work(context);
-}
-
 void condition_create(pthread_cond_t *condition) {
     pthread_condattr_t attributes;
     pthread_condattr_init(&attributes);

@@ -22,9 +22,6 @@ bool thread_start(struct thread *thread, void (*work)(void *context), void *cont
 // Does nothing for a thread that is not running.
 void thread_join(struct thread *thread);
 
-// Calls `work` for each of `count` contexts of `size` bytes at once, the first on this thread.
-void threads_run(void (*work)(void *context), void *contexts, size_t size, int count);
-
 // Condition variables whose deadlines are on the clock of clock_seconds().
 void condition_create(pthread_cond_t *condition);
 

@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 #include "cli/commands.h"
-#include "solver/trial.h"
+#include "driver/job.h"
 
 enum { LEVELS = 3 };
 
@@ -16,75 +16,78 @@ struct refinement {
 
 struct level {
     diff1d_job *job;
-    struct trial trial;
+    diff1d_array u; // At the end.
 };
 
-// The method stays the first run's. A graded layer keeps its points: the same mapping, finer.
-static bool refine(diff1d_job *job, const struct problem *base, struct refinement by) {
-    struct problem *problem = &job->problem;
-    problem->method = base->method;
-    problem->tolerance = fmax(1e-14, problem->tolerance / pow(by.step, 3));
-    if (base->schedule.dt > 0) {
-        // Snapshots closer than a step split it, so then they set the step that was taken.
-        problem->schedule.dt =
-            fmin(base->schedule.dt, schedule_longest_gap(&base->schedule)) / by.step;
-        problem->schedule.fixed = true;
-        problem->schedule.count *=
-            problem->schedule.cadence == CADENCE_EVERY ? (int64_t)by.step : 1;
-        problem->step_origin = "the finer run";
-    }
-    for (int i = 0; i < problem->body.layer_count; i++) {
-        struct layer *layer = &problem->body.layers[i];
-        double intervals = (double)layer->intervals;
-        if (layer->grading != 1)
-            layer->grading = pow(layer->grading, (intervals - 1.0 / by.grid) / (intervals - 1));
-        layer->intervals *= by.grid;
-        layer->spacing /= by.grid;
-    }
-    return body_number(&problem->body, &job->error);
+static const struct plan *plan_of(const struct level *level) {
+    return &level->job->simulation->plan;
 }
 
-static bool prepare_level(const struct arguments *arguments, const struct problem *base,
+// The method stays the first run's.
+static void refine(struct options *options, const struct stepping *base, struct refinement by) {
+    struct schedule *schedule = &options->schedule;
+    options->method.text = base->method->name;
+    options->tolerance = fmax(1e-14, options->tolerance / pow(by.step, 3));
+    options->refinement = by.grid;
+    if (base->schedule.dt > 0) {
+        // Snapshots closer than a step split it, so then they set the step that was taken.
+        schedule->dt = fmin(base->schedule.dt, schedule_longest_gap(&base->schedule)) / by.step;
+        schedule->fixed = true;
+        schedule->count *= schedule->cadence == CADENCE_EVERY ? (int64_t)by.step : 1;
+        options->step_origin = "the finer run";
+    }
+}
+
+static bool prepare_level(const struct arguments *arguments, const struct stepping *base,
                           struct refinement by, struct level *level) {
     diff1d_job *job = level->job = open_job(arguments, diff1d_load_file);
     if (base)
         diff1d_on_message(job, NULL, NULL); // The first run has given the warnings.
-    if (failed(&job->error) || !config_read(&job->document, NULL, NULL, &job->problem))
+    if (failed(&job->environment.error) || !job_read(job))
         return false;
-    if (job_is_sweep(job))
-        return refuse(&job->error,
+    if (model_is_sweep(&job->config->model))
+        return refuse(&job->environment.error,
                       "converge studies one problem. Remove the sweep's keys, as in 'sweep.NAME=', "
                       "and give its hardest member's values, as in parameters.NAME=1");
-    job->problem.output =
-        (struct output_settings){.stride = 1, .stores_field = true, .value_bytes = sizeof(double)};
-    return (!base || refine(job, base, by)) && job_settle(job);
+    job->config->options.output =
+        (struct output_options){.stride = 1, .stores_field = true, .value_bytes = sizeof(double)};
+    if (base)
+        refine(&job->config->options, base, by);
+    return job_plan(job);
 }
 
-static bool run_level(const struct arguments *arguments, const struct problem *base,
+static bool run_level(const struct arguments *arguments, const struct stepping *base,
                       struct refinement by, struct level *level) {
-    return prepare_level(arguments, base, by, level) && trial_run(level->job, &level->trial);
+    return prepare_level(arguments, base, by, level) &&
+           diff1d_advance_to(level->job, level->job->config->options.schedule.end) == DIFF1D_OK &&
+           diff1d_get(level->job, "u", &level->u) == DIFF1D_OK;
+}
+
+static double last_value(const struct level *level, const char *name) {
+    diff1d_array series;
+    return diff1d_get(level->job, name, &series) == DIFF1D_OK ? *series.values : NAN;
 }
 
 // All three grids take the same step, so that the step's error cancels between them. An explicit
 // one keeps, on the finest grid, the margin to the limit that it had on the first.
-static double grid_study_step(const struct arguments *arguments, const struct problem *base) {
-    if (base->method != METHOD_EXPLICIT)
-        return base->method == METHOD_IMPLICIT && !base->schedule.fixed ? 8 : 1;
+static double grid_study_step(const struct arguments *arguments, const struct stepping *base) {
+    if (!base->method->has_step_limit)
+        return base->method->has_controller && !base->schedule.fixed ? 8 : 1;
     struct level finest;
     prepare_level(arguments, base, (struct refinement){4, 1},
-                  &finest); // Too long a step, but surveyed.
-    double limit = finest.job->problem.stable_step;
+                  &finest); // Refused, but it finds the limit.
+    double limit = finest.job->simulation ? plan_of(&finest)->stepping.stability.step : 0;
     diff1d_destroy(finest.job);
-    return limit > 0 ? fmax(16, ceil(base->stable_step / limit - 1e-13)) : 16;
+    return limit > 0 ? fmax(16, ceil(base->stability.step / limit - 1e-13)) : 16;
 }
 
 static double value_at(const struct level *level, int layer_index, int64_t node,
                        int64_t of_intervals) {
-    const struct layer *layer = &level->job->problem.body.layers[layer_index];
-    return level->trial.u[layer->first_stored + node * (layer->intervals / of_intervals)];
+    const struct layer *layer = &plan_of(level)->first.mesh.layers[layer_index];
+    return level->u.values[layer->first_stored + node * (layer->intervals / of_intervals)];
 }
 
-static double difference(const struct body *coarsest, const struct level *a,
+static double difference(const struct mesh *coarsest, const struct level *a,
                          const struct level *b) {
     double largest = 0;
     for (int i = 0; i < coarsest->layer_count; i++) {
@@ -98,9 +101,9 @@ static double difference(const struct body *coarsest, const struct level *a,
 
 // Richardson's estimate for the first level: the differences still to come fall like the last two.
 static double report(const char *what, const struct level levels[LEVELS], double noise) {
-    const struct body *body = &levels->job->problem.body;
-    double first = difference(body, &levels[0], &levels[1]);
-    double second = difference(body, &levels[1], &levels[2]);
+    const struct mesh *mesh = &plan_of(levels)->first.mesh;
+    double first = difference(mesh, &levels[0], &levels[1]);
+    double second = difference(mesh, &levels[1], &levels[2]);
     if (first <= noise && second <= noise) {
         printf("%-5s estimated error %.2g, at the level of rounding or of the tolerance\n", what,
                first + second);
@@ -118,8 +121,8 @@ static int study(const struct arguments *arguments, const char *what, const stru
     struct level levels[LEVELS] = {*first};
     int status = 0;
     for (int i = by->step == 1 ? 1 : 0; i < LEVELS && status == 0; i++) {
-        if (!run_level(arguments, &first->job->problem, by[i], &levels[i])) {
-            status = close_job(levels[i].job, levels[i].job->error.status);
+        if (!run_level(arguments, &plan_of(first)->stepping, by[i], &levels[i])) {
+            status = close_job(levels[i].job, levels[i].job->environment.error.status);
             levels[i].job = NULL;
         }
     }
@@ -134,25 +137,26 @@ static int study(const struct arguments *arguments, const char *what, const stru
 int command_converge(const struct arguments *arguments) {
     struct level first;
     if (!run_level(arguments, NULL, (struct refinement){1, 1}, &first))
-        return close_job(first.job, first.job->error.status);
-    const struct problem *problem = &first.job->problem;
-    double low = first.trial.readings[READING_MIN];
-    double high = first.trial.readings[READING_MAX];
+        return close_job(first.job, first.job->environment.error.status);
+    const struct plan *plan = plan_of(&first);
+    const struct method *method = plan->stepping.method;
+    double low = last_value(&first, "min");
+    double high = last_value(&first, "max");
     double noise =
-        fmax(fabs(low), fabs(high)) * (problem->real_bytes == sizeof(float) ? 1e-6 : 1e-12);
+        fmax(fabs(low), fabs(high)) * (plan->first.real_bytes == sizeof(float) ? 1e-6 : 1e-12);
     printf("%lld points, %s method. At t = %g, u runs from %g to %g. Its largest error there:\n",
-           (long long)problem->body.points, METHOD_NAMES[problem->method], problem->schedule.end,
-           low, high);
-    double step = grid_study_step(arguments, problem);
+           (long long)plan->first.mesh.points, method->name, plan->stepping.schedule.end, low,
+           high);
+    double step = grid_study_step(arguments, &plan->stepping);
     double errors[2] = {0, 0};
     int status = 0;
-    if (problem->initial_file)
+    if (plan->config->model.initial_file)
         puts("grid  not studied: initial.file has values for this grid alone");
     else
         status = study(arguments, "grid", &first,
                        (struct refinement[]){{1, step}, {2, step}, {4, step}}, noise, &errors[0]);
-    if (status == 0 && problem->method == METHOD_EXPONENTIAL)
-        puts("step  no error: the exponential method is exact in time");
+    if (status == 0 && method->is_exact)
+        printf("step  no error: the %s method is exact in time\n", method->name);
     else if (status == 0)
         status = study(arguments, "step", &first, (struct refinement[]){{1, 1}, {1, 2}, {1, 4}},
                        noise, &errors[1]);

@@ -3,65 +3,52 @@
 
 #include "base/text.h"
 #include "cli/commands.h"
-#include "solver/view.h"
+#include "driver/view.h"
 
 enum { AT_ONCE = 4096 };
 
 struct exporter {
     struct view view;
     bool profiles;
-    int *readings; // The columns after those that say which line it is.
+    int *ids; // The columns after those that say which line it is.
     int count;
     double (*values)[AT_ONCE];
 };
 
-static int find_reading(const struct problem *problem, const char *wanted, struct guess *guess,
-                        struct arena *arena) {
-    char buffer[READING_NAME_BYTES];
-    for (int i = 0; i < readings_count(problem); i++) {
-        const char *name = reading_is_public(i) ? reading_name(problem, i, buffer) : NULL;
-        if (name && strcmp(name, wanted) == 0)
-            return i;
-        name = name ? arena_print(arena, "%s", name) : NULL;
-        if (name)
-            guess_offer(guess, name);
-    }
-    return -1;
+// A time series, as against a dataset that every line has anyway, or the profiles.
+static bool is_series(const struct datasets *datasets, int id) {
+    return id >= DATASET_SERIES && id < datasets->first_parameter &&
+           dataset_is_public(&datasets->list[id]);
 }
 
-// Every line has these anyway.
-static bool is_coordinate(const struct problem *problem, const char *name) {
-    for (int i = 0; i < problem->ensemble.count; i++)
-        if (strcmp(name, problem->ensemble.parameters[i].name) == 0)
-            return true;
-    return strcmp(name, "time") == 0 ||
-           (problem->ensemble.members > 0 &&
-            (strcmp(name, "member") == 0 || strcmp(name, "status") == 0));
-}
-
-static bool has_probe(const struct problem *problem, const char *name) {
-    for (int i = 0; i < problem->probe_count; i++)
-        if (strcmp(name, problem->probes[i].name) == 0)
+static bool has_probe(const struct model *model, const char *name) {
+    for (int i = 0; i < model->probe_count; i++)
+        if (strcmp(name, model->probes[i].name) == 0)
             return true;
     return false;
 }
 
 static bool add_column(struct exporter *exporter, const char *name) {
     struct view *view = &exporter->view;
-    struct guess guess = {.word = name};
+    const struct datasets *datasets = &view->result.datasets;
     if (strcmp(name, "u") == 0 || strcmp(name, "x") == 0) {
         exporter->profiles = true;
-        return view->result.u > 0 ||
+        return datasets->list[DATASET_U].name ||
                refuse(&view->error,
                       "%s holds no profiles, since output.field was false. Export its time series",
                       view->saved.path);
     }
-    int reading = find_reading(&view->problem, name, &guess, &view->arena);
-    if (reading >= 0)
-        exporter->readings[exporter->count++] = reading;
-    if (reading >= 0 || is_coordinate(&view->problem, name))
+    int id = dataset_find(datasets, name);
+    if (is_series(datasets, id))
+        exporter->ids[exporter->count++] = id;
+    if (id >= 0 && id != DATASET_POSITION)
         return true;
-    if (has_probe(&view->problem, name))
+
+    struct guess guess = {.word = name};
+    for (id = 0; id < datasets->count; id++)
+        if (is_series(datasets, id))
+            guess_offer(&guess, datasets->list[id].name);
+    if (has_probe(&view->config.model, name))
         guess.best = arena_print(&view->arena, "u_%s", name);
     if (guess.best)
         return refuse(&view->error, "%s has no series '%.60s'. Did you mean '%s'?",
@@ -72,14 +59,14 @@ static bool add_column(struct exporter *exporter, const char *name) {
 
 static bool choose_columns(struct exporter *exporter, char **names, int count) {
     struct view *view = &exporter->view;
-    size_t most = (size_t)count + (size_t)readings_count(&view->problem);
-    exporter->readings = arena_array(&view->arena, most, sizeof *exporter->readings);
+    size_t most = (size_t)count + (size_t)view->result.datasets.count;
+    exporter->ids = arena_array(&view->arena, most, sizeof *exporter->ids);
     exporter->values = arena_array(&view->arena, most + 1, sizeof *exporter->values);
     for (int i = 0; i < count && !failed(&view->error); i++)
         add_column(exporter, names[i]);
-    for (int i = 0; count == 0 && !failed(&view->error) && i < readings_count(&view->problem); i++)
-        if (reading_is_public(i))
-            exporter->readings[exporter->count++] = i;
+    for (int i = 0; count == 0 && !failed(&view->error) && i < view->result.datasets.count; i++)
+        if (is_series(&view->result.datasets, i))
+            exporter->ids[exporter->count++] = i;
     return !failed(&view->error) &&
            (!exporter->profiles || exporter->count == 0 ||
             refuse(&view->error,
@@ -88,14 +75,13 @@ static bool choose_columns(struct exporter *exporter, char **names, int count) {
 
 // Names are letters, digits and underscores, so none needs quotes or can pass for a formula.
 static void print_header(const struct exporter *exporter) {
-    const struct problem *problem = &exporter->view.problem;
-    char buffer[READING_NAME_BYTES];
-    fputs(problem->ensemble.members > 0 ? "time,member" : "time", stdout);
-    for (int i = 0; i < problem->ensemble.count; i++)
-        printf(",%s", problem->ensemble.parameters[i].name);
+    const struct model *model = &exporter->view.config.model;
+    fputs(model->sweep.members > 0 ? "time,member" : "time", stdout);
+    for (int i = 0; i < model->sweep.count; i++)
+        printf(",%s", model->sweep.parameters[i].name);
     for (int i = 0; i < exporter->count; i++)
-        printf(",%s", reading_name(problem, exporter->readings[i], buffer));
-    puts(exporter->profiles ? ",x,u" : (problem->ensemble.members > 0 ? ",status" : ""));
+        printf(",%s", exporter->view.result.datasets.list[exporter->ids[i]].name);
+    puts(exporter->profiles ? ",x,u" : (model->sweep.members > 0 ? ",status" : ""));
 }
 
 static void print_cell(double value) {
@@ -105,12 +91,12 @@ static void print_cell(double value) {
 
 static void print_line(const struct exporter *exporter, int64_t row, int64_t member, int columns,
                        int64_t index) {
-    const struct ensemble *ensemble = &exporter->view.problem.ensemble;
+    const struct sweep *sweep = &exporter->view.config.model.sweep;
     fputs(number_text(exporter->view.saved.times[row]).text, stdout);
-    if (ensemble->members > 0)
+    if (sweep->members > 0)
         printf(",%lld", (long long)member);
-    for (int i = 0; i < ensemble->count; i++)
-        print_cell(ensemble_value(ensemble, i, member));
+    for (int i = 0; i < sweep->count; i++)
+        print_cell(sweep_value(sweep, i, member));
     for (int i = 0; i < columns; i++)
         print_cell(exporter->values[i][index]);
     putchar('\n');
@@ -118,17 +104,13 @@ static void print_line(const struct exporter *exporter, int64_t row, int64_t mem
 
 static bool export_profile(struct exporter *exporter, int64_t row, int64_t member) {
     struct view *view = &exporter->view;
-    struct span all = {0, view->problem.sampling.columns};
+    struct span all = {0, view->first.sampling.positions};
     for (int64_t index = 0; index * AT_ONCE < all.end; index++) {
         struct span part = span_piece(all, AT_ONCE, index);
-        bool moves = view->result.position > 0;
-        struct slab x = moves ? (struct slab){member, 1, part.first, span_size(part), 0, 0}
-                              : rows_slab(part.first, span_size(part));
-        struct slab u = {
-            row, 1, part.first, span_size(part), member, view->problem.ensemble.members > 0};
-        if (ferror(stdout) ||
-            !view_read(view, moves ? view->result.position : view->x, x, 1, exporter->values[0]) ||
-            !view_read(view, view->result.u, u, 1, exporter->values[1]))
+        int x = view->saved.contents.moves_grid ? DATASET_POSITION : DATASET_X;
+        struct block block = {{row, row + 1}, {member, member + 1}, part};
+        if (ferror(stdout) || !view_read(view, x, block, 1, exporter->values[0]) ||
+            !view_read(view, DATASET_U, block, 1, exporter->values[1]))
             return false;
         for (int64_t i = 0; i < span_size(part); i++)
             print_line(exporter, row, member, 2, i);
@@ -140,13 +122,12 @@ static bool export_profile(struct exporter *exporter, int64_t row, int64_t membe
 static bool export_series(struct exporter *exporter, struct span rows, struct span members) {
     struct view *view = &exporter->view;
     bool is_sweep = span_size(members) > 0;
-    struct slab slab = {rows.first, span_size(rows), 0, 1, members.first, span_size(members)};
+    struct block block = {rows, members, {0, 1}};
     for (int i = 0; i < exporter->count; i++)
-        if (!view_read(view, view->result.readings[exporter->readings[i]], slab, 1,
-                       exporter->values[i]))
+        if (!view_read(view, exporter->ids[i], block, 1, exporter->values[i]))
             return false;
-    if (is_sweep &&
-        !saved_status(&view->saved, &view->result, members, exporter->values[exporter->count]))
+    if (is_sweep && !saved_status(&view->saved, &view->result, members,
+                                  exporter->values[exporter->count], &view->error))
         return false;
     for (int64_t i = 0; i < span_size(is_sweep ? members : rows); i++)
         print_line(exporter, rows.first + (is_sweep ? 0 : i), members.first + i,
@@ -156,13 +137,13 @@ static bool export_series(struct exporter *exporter, struct span rows, struct sp
 
 static bool export_all(struct exporter *exporter) {
     struct span rows = {0, exporter->view.saved.rows};
-    struct span members = {0, exporter->view.problem.ensemble.members};
+    struct span members = {0, exporter->view.config.model.sweep.members};
     int64_t rows_at_once = exporter->profiles || members.end > 0 ? 1 : AT_ONCE;
     int64_t members_at_once = exporter->profiles ? 1 : AT_ONCE;
     bool going = true;
     print_header(exporter);
     for (int64_t row = 0; going && row * rows_at_once < rows.end; row++)
-        for (int64_t member = 0; going && member * members_at_once < greatest(members.end, 1);
+        for (int64_t member = 0; going && member * members_at_once < max64(members.end, 1);
              member++)
             going = exporter->profiles
                         ? export_profile(exporter, row, member)

@@ -8,6 +8,7 @@
 #include "cli/commands.h"
 #include "cli/launch.h"
 #include "config/keys.h"
+#include "methods/methods.h"
 
 enum {
     TAKES_SUBJECT = 1,
@@ -72,6 +73,9 @@ static int print_help(const struct command *command) {
     if (command->takes & LISTS_KEYS) {
         puts("\nThe config's keys, with what each may depend on, and its default:");
         keys_print_help(stdout);
+        puts("\nThe methods:");
+        for (const struct method *const *method = METHODS; *method; method++)
+            printf("  %-25s%s\n", (*method)->name, (*method)->summary);
     }
     return 0;
 }

@@ -5,7 +5,7 @@
 
 #include "cli/commands.h"
 #include "cli/progress.h"
-#include "solver/job.h"
+#include "driver/job.h"
 
 static struct {
     diff1d_job *volatile job;
@@ -13,7 +13,7 @@ static struct {
     volatile sig_atomic_t started; // The job has a file that a stop must leave in order.
     struct progress progress;
     bool quiet;
-    bool silent; // Another rank speaks for this one.
+    bool silent; // This is not rank 0.
 } console;
 
 static void on_signal(int number) {

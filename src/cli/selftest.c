@@ -1,9 +1,9 @@
 // Verifies this machine: vector add on each GPU, then one small problem on every path.
 #include <string.h>
 
+#include "backend/gpu.h"
 #include "base/text.h"
 #include "cli/commands.h"
-#include "solver/trial.h"
 
 enum { SIDE = 8192, ODD_LENGTH = 1000003, POINTS = 20001, STEPS = 300, MODE = 500 };
 
@@ -75,7 +75,7 @@ static int test_gpus(struct score *score) {
     return count;
 }
 
-// The mode must decay by its exact discrete factor, and with the reference's very bits.
+// The mode must decay by its exact discrete factor, and with the same bits as on the reference.
 static const char *judge(const double *u, const double *reference, double tolerance) {
     double angle = MODE * M_PI / (POINTS - 1);
     double decay = pow(1 - pow(sin(angle / 2), 2), STEPS);
@@ -102,13 +102,14 @@ static void test_paths(struct score *score, const char *precision, double tolera
         struct arguments arguments = {PROBLEM, (char **)path->overrides, path->overrides[1] ? 2 : 1,
                                       .quiet = true};
         diff1d_job *job = open_job(&arguments, diff1d_load_text);
-        struct trial trial;
-        bool ran = diff1d_override(job, precision) == DIFF1D_OK && trial_prepare(job) &&
-                   trial_run(job, &trial);
+        diff1d_array u;
+        diff1d_override(job, precision);
+        bool ran = diff1d_advance_to(job, 0.25 * STEPS) == DIFF1D_OK &&
+                   diff1d_get(job, "u", &u) == DIFF1D_OK;
         if (ran && path == PATHS)
-            memcpy(reference, trial.u, sizeof reference);
+            memcpy(reference, u.values, sizeof reference);
         record(score, what,
-               ran ? judge(trial.u, path == PATHS ? NULL : reference, tolerance)
+               ran ? judge(u.values, path == PATHS ? NULL : reference, tolerance)
                    : diff1d_error(job));
         diff1d_destroy(job);
     }

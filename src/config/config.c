@@ -1,38 +1,26 @@
 #include "config/config.h"
 
 #include <string.h>
-#include <unistd.h>
 
 #include "base/files.h"
-#include "base/machine.h"
-#include "model/coverage.h"
-
-enum { MOST_THREADS = 1024 };
-
-// Ranks that are not bound to cores of their own share the machine's.
-static int64_t default_threads(const struct problem *problem) {
-    int64_t share = sysconf(_SC_NPROCESSORS_ONLN) / ranks_transport(problem->ranks)->local_count;
-    return least(least(machine_cores(), MOST_THREADS),
-                 problem->ranks ? greatest(share, 1) : MOST_THREADS);
-}
 
 static bool read_run(struct reader *reader) {
-    struct problem *problem = reader->problem;
-    struct section *run = plain(reader, SECTION_RUN);
+    struct options *options = reader->options;
+    struct section *run = unlabelled(reader, SECTION_RUN);
     struct entry *threads = section_find(run, "threads");
     struct entry *cap = section_find(run, "gpu_memory");
-    problem->device = entry_choice(reader, take_entry(reader, run, "device"), DEVICE_NAMES);
-    problem->real_bytes = entry_precision(reader, take_entry(reader, run, "precision"));
-    problem->gpu_memory = cap ? entry_bytes(reader, cap) : INFINITY;
-    int64_t count = threads ? entry_count(reader, threads, 1) : default_threads(problem);
-    if (threads && count > MOST_THREADS)
-        return refuse_entry(reader, threads, "give at most %d", MOST_THREADS);
-    problem->threads = (int)count;
+    options->device = entry_choice(reader, take_entry(reader, run, "device"), DEVICE_NAMES);
+    options->real_bytes = entry_precision(reader, take_entry(reader, run, "precision"));
+    options->gpu_memory = cap ? entry_bytes(reader, cap) : INFINITY;
+    int64_t count = entry_count(reader, threads, 1);
+    if (count > MAX_THREADS)
+        return refuse_entry(reader, threads, "give at most %d", MAX_THREADS);
+    options->threads = (int)count;
     return !reader_failed(reader);
 }
 
 static const char *read_unit(struct reader *reader, const char *name) {
-    struct entry *entry = take_entry(reader, plain(reader, SECTION_UNITS), name);
+    struct entry *entry = take_entry(reader, unlabelled(reader, SECTION_UNITS), name);
     return entry ? entry->value : NULL;
 }
 
@@ -45,8 +33,8 @@ static const char *default_output(const struct document *document) {
 
 // Where the result goes is no part of the problem, so those keys leave the resolved config.
 static bool read_output(struct reader *reader) {
-    struct output_settings *settings = &reader->problem->output;
-    struct section *output = plain(reader, SECTION_OUTPUT);
+    struct output_options *settings = &reader->options->output;
+    struct section *output = unlabelled(reader, SECTION_OUTPUT);
     struct entry *file = section_find(output, "file");
     struct entry *overwrite = section_find(output, "overwrite");
     settings->path = file ? file->value : default_output(reader->document);
@@ -59,7 +47,7 @@ static bool read_output(struct reader *reader) {
     struct entry *precision = section_find(output, "precision");
     settings->stride = entry_count(reader, take_entry(reader, output, "stride"), 1);
     settings->value_bytes =
-        precision ? entry_precision(reader, precision) : reader->problem->real_bytes;
+        precision ? entry_precision(reader, precision) : reader->options->real_bytes;
     settings->x_unit = read_unit(reader, "x");
     settings->time_unit = read_unit(reader, "time");
     settings->u_unit = read_unit(reader, "u");
@@ -67,7 +55,7 @@ static bool read_output(struct reader *reader) {
 }
 
 static bool check_inputs_spared(struct reader *reader) {
-    const char *output = reader->problem->output.path;
+    const char *output = reader->options->output.path;
     bool clashes = paths_same_file(output, reader->document->path);
     for (const struct section *section = reader->document->sections; section;
          section = section->next)
@@ -94,90 +82,55 @@ static const char *why_unused(const struct section *section) {
     }
 }
 
-// `early` holds the parameters as [sweep] and [time] used them.
-static bool check_all_used(struct reader *reader, const struct parameter *early) {
+static bool check_all_used(struct reader *reader) {
     for (const struct section *section = reader->document->sections; section;
          section = section->next)
         for (const struct entry *entry = section->entries; entry; entry = entry->next)
             if (entry->value && !entry->used)
                 return refuse_entry(reader, entry, "this would have no effect: %s. Remove it",
                                     why_unused(section));
-    const struct problem *problem = reader->problem;
     if (!check_sweep_used(reader))
         return false;
-    for (size_t i = 0; i < reader->scope.names.count; i++)
-        if (!reader->scope.parameters[i].used && !early[i].used)
-            warn(problem->messenger, "no formula uses the parameter '%s'",
-                 reader->scope.parameters[i].name);
+    const struct model *model = reader->model;
+    for (size_t i = 0; i < model->parameter_names.count; i++)
+        if (!model->parameters[i].used)
+            warn(reader->messenger, "no formula uses the parameter '%s'",
+                 model->parameters[i].name);
+    for (int i = 0; i < model->formulas.table_count; i++)
+        if (!model->formulas.tables[i].used)
+            warn(reader->messenger, "no formula uses the table '%s'",
+                 model->formulas.tables[i].name);
     return true;
 }
 
-// A user who writes `beyond` has thought about it, and needs no warning.
-static bool check_tables(struct reader *reader) {
-    struct table *table = reader->problem->forest.tables;
-    for (const struct section *section = reader->document->sections; section;
-         section = section->next) {
-        if (section->kind != SECTION_TABLE)
-            continue;
-        if (!table->used)
-            warn(reader->problem->messenger, "no formula uses the table '%s'", section->label);
-        table++->watched = section_find(section, "beyond")->provenance == FROM_DEFAULT;
+// The options also depend on every parameter that defines one which they use.
+static bool mark_options_parameters(struct reader *reader) {
+    struct model *model = reader->model;
+    bool *reached = arena_array(reader->arena, (size_t)model->formulas.node_count, sizeof *reached);
+    for (formula at = model->formulas.node_count - 1; reached && at > NO_FORMULA; at--) {
+        const struct node *node = &model->formulas.nodes[at];
+        if (node->operation == OP_PARAMETER)
+            reached[at] = model->parameters[node->index].in_options |= reached[at];
+        for (int i = 0; reached[at] && i < 3; i++)
+            reached[node->operands[i]] = true;
     }
-    coverage_check(reader->problem, true);
-    return !reader_failed(reader);
+    return reached != NULL;
 }
 
-// The keys that may differ between members.
-static bool read_member(struct reader *reader) {
-    bool read = read_parameters(reader) && read_body(reader) && read_ends(reader);
-    reader->may_sweep = false;
-    return read;
-}
-
-static bool read_first_member(struct reader *reader) {
-    const struct ensemble *ensemble = &reader->problem->ensemble;
-    reader->member = 0;
-    if (read_member(reader))
-        return true;
-    if (ensemble->members > 0)
-        ensemble_blame(ensemble, 0, reader->error);
-    return false;
-}
-
-bool config_read(struct document *document, const struct forest *tables,
-                 const struct ensemble *ensemble, struct problem *problem) {
-    struct reader reader = {.document = document,
-                            .problem = problem,
-                            .error = document->arena->error,
-                            .member = NO_MEMBER};
-    if (!forest_open(&problem->forest, document->arena) || !read_tables(&reader, tables) ||
-        !read_sweep(&reader, ensemble) || !read_time(&reader))
+bool config_read(struct document *document, const struct saved_inputs *saved,
+                 const struct messenger *messenger, struct config *config) {
+    *config = (struct config){.options.refinement = 1};
+    struct reader reader = {document,  document->arena, document->arena->error,
+                            messenger, &config->model,  .options = &config->options};
+    struct forest *formulas = &config->model.formulas;
+    if (!forest_open(formulas, reader.arena) ||
+        !read_tables(&reader, saved ? &saved->tables : NULL) ||
+        !forest_branch(&reader.scratch, formulas, reader.arena))
         return false;
-    const struct parameter *early = reader.scope.parameters;
-    return read_first_member(&reader) && read_run(&reader) && read_output(&reader) &&
-           (tables || check_inputs_spared(&reader)) && check_all_used(&reader, early) &&
-           check_tables(&reader);
-}
-
-bool config_read_member(const struct document *document, const struct problem *first,
-                        int64_t member, bool vets, struct problem *problem) {
-    struct reader reader = {.document = (struct document *)document,
-                            .problem = problem,
-                            .error = problem->arena->error,
-                            .member = member,
-                            .rereads = true,
-                            .vets = vets};
-    *problem = (struct problem){.arena = problem->arena,
-                                .messenger = problem->messenger,
-                                .initial_values = first->initial_values,
-                                .ensemble = first->ensemble,
-                                .schedule = first->schedule,
-                                .step_origin = first->step_origin,
-                                .method = first->method,
-                                .tolerance = first->tolerance,
-                                .output = first->output,
-                                .device = first->device,
-                                .real_bytes = first->real_bytes,
-                                .threads = 1};
-    return forest_branch(&problem->forest, &first->forest, problem->arena) && read_member(&reader);
+    if (!read_sweep(&reader, saved ? &saved->sweep : NULL) || !read_time(&reader) ||
+        !read_body(&reader) || !read_boundaries(&reader) || !read_run(&reader) ||
+        !read_output(&reader))
+        return false;
+    return (saved || check_inputs_spared(&reader)) && check_all_used(&reader) &&
+           mark_options_parameters(&reader);
 }

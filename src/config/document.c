@@ -7,9 +7,9 @@
 #include "config/decode.h"
 
 static bool make_room(struct document *document, const char *place) {
-    return ++document->size <= MOST_ENTRIES ||
+    return ++document->size <= MAX_ENTRIES ||
            refuse(document->arena->error, "%s: a config may have at most %d keys. Use tables",
-                  place, MOST_ENTRIES);
+                  place, MAX_ENTRIES);
 }
 
 static const char *title_of(struct document *document, enum section_kind kind, const char *label) {
@@ -83,7 +83,7 @@ static struct section *open_section(struct document *document, const char *place
                      SECTION_NAMES[kind], label ? "" : ".NAME");
     else
         return label ? labelled_section(document, place, kind, trim(label), declares)
-                     : document->plain[kind];
+                     : document->unlabelled[kind];
     return NULL;
 }
 
@@ -126,24 +126,24 @@ static bool refuse_key(struct document *document, const struct section *section,
 }
 
 static struct entry *put(struct document *document, struct section *section, const char *place,
-                         const char *name, const char *value, enum provenance provenance) {
+                         const char *name, const char *value, enum entry_source source) {
     const struct key *key = key_find(section->kind, name);
     if (!(key || refuse_key(document, section, place, name)) ||
         !(key->name || check_name(document, place, name)))
         return NULL;
     name = key->name ? key->name : name;
     struct entry *entry = find_entry(section, name);
-    if (entry && provenance == FROM_FILE) {
+    if (entry && source == FROM_FILE) {
         (void)refuse(document->arena->error, "%s: '%s' is repeated, after %s. Remove one", place,
                      name, entry->origin);
         return NULL;
     }
     const char *origin = arena_print(document->arena, "%s: %s.%s", place, section->title, name);
-    if (!entry && origin && (provenance == FROM_DEFAULT || make_room(document, place)))
+    if (!entry && origin && (source == FROM_DEFAULT || make_room(document, place)))
         entry = add_entry(document, section, name);
     if (!entry || !origin)
         return NULL;
-    *entry = (struct entry){key, name, value, origin, provenance, false, entry->next};
+    *entry = (struct entry){key, name, value, origin, source, false, entry->next};
     return entry;
 }
 
@@ -224,7 +224,7 @@ bool document_parse(struct document *document, const char *path, char *text, str
     *document = (struct document){.arena = arena, .path = path};
     for (enum section_kind kind = 0; kind < SECTION_COUNT; kind++)
         if (!section_is_labelled(kind))
-            document->plain[kind] = add_section(document, kind, NULL);
+            document->unlabelled[kind] = add_section(document, kind, NULL);
     struct section *section = NULL;
     int number = 1;
     for (char *line = next_line(&text); line && !failed(arena->error); line = next_line(&text))

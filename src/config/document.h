@@ -3,16 +3,16 @@
 
 #include "config/keys.h"
 
-enum { LARGEST_CONFIG = 16 << 20, MOST_ENTRIES = 20000, LONGEST_LABEL = 100 };
+enum { LARGEST_CONFIG = 16 << 20, MAX_ENTRIES = 20000, LONGEST_LABEL = 100 };
 
-enum provenance { FROM_FILE, FROM_OVERRIDE, FROM_DEFAULT };
+enum entry_source { FROM_FILE, FROM_OVERRIDE, FROM_DEFAULT };
 
 struct entry {
     const struct key *key;
     const char *name;
     const char *value;  // NULL once removed.
     const char *origin; // As in "wall.ini:12: time.dt".
-    enum provenance provenance;
+    enum entry_source source;
     bool used;
     struct entry *next;
 };
@@ -31,9 +31,9 @@ struct document {
     struct arena *arena;
     const char *path; // Input files are found beside it.
     struct section *sections;
-    struct section *plain[SECTION_COUNT]; // Those without labels always exist.
-    struct section *last[SECTION_COUNT];  // Of each kind, so far.
-    struct section **by_title;            // By their numbers in `titles`.
+    struct section *unlabelled[SECTION_COUNT]; // Those without labels always exist.
+    struct section *last[SECTION_COUNT];       // Of each kind, so far.
+    struct section **by_title;                 // By their numbers in `titles`.
     struct names titles;
     int size;
 };
@@ -46,7 +46,7 @@ bool document_override(struct document *document, const char *assignment);
 // NULL if the key is absent.
 struct entry *section_find(const struct section *section, const char *name);
 
-// Adds or replaces a key on diff1d's own behalf.
+// Adds or replaces a key that the user did not write.
 struct entry *section_set(struct document *document, struct section *section, const char *name,
                           const char *value);
 

@@ -47,7 +47,7 @@ static const struct key KEYS[] = {
     {IN(TIME), 0, "steps", NULL, "how many steps"},
     {IN(TIME), 0, "end", NULL, "give two of dt, steps and end, or end alone"},
     {IN(TIME), 0, "start", "0", "the first time"},
-    {IN(TIME), 0, "method", "auto", "explicit, implicit, exponential or auto"},
+    {IN(TIME), 0, "method", "auto", "auto, or one of the methods below"},
     {IN(TIME), 0, "tolerance", "1e-6", "of each implicit step that diff1d chooses"},
     {IN(OUTPUT), 0, "file", NULL, "the result; by default output/CONFIG.h5"},
     {IN(OUTPUT), 0, "every", NULL, "steps between snapshots"},

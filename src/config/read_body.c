@@ -1,77 +1,28 @@
-// [grid], [material], [layer.NAME] and [initial].
-#include "base/text.h"
+// [grid], [material], [layer.NAME] and [initial]. discretize/system.c checks their values.
 #include "config/config.h"
 
-static bool nearly_equal(double a, double b) {
-    return fabs(a - b) <= 1e-9 * fabs(b);
-}
-
-static bool divide_by_dx(struct reader *reader, struct layer *layer, struct entry *dx) {
-    double spacing = entry_positive(reader, dx);
-    double intervals = layer->thickness / spacing;
-    if (reader_failed(reader))
-        return false;
-    if (intervals > LARGEST_COUNT)
-        return refuse_entry(reader, dx, "this makes %g points, too many. Use a larger dx",
-                            intervals);
-    bool divides = fabs(intervals - round(intervals)) <= fmin(1e-3, 1e-9 * intervals);
-    layer->intervals = (int64_t)fmax(1, divides ? round(intervals) : ceil(intervals));
-    double exact = layer->thickness / (double)layer->intervals;
-    layer->spacing = fabs(exact - spacing) <= 4e-16 * spacing ? spacing : exact;
-    return true;
-}
-
-// Any two of the point count, the spacing and the length. A ring has as many intervals as points.
-static bool read_extent(struct reader *reader, struct layer *layer, struct entry *points,
-                        struct entry *dx, struct entry *length, bool ring) {
-    layer->intervals = entry_count(reader, points, 2) - !ring;
-    layer->spacing = entry_positive(reader, dx);
-    layer->thickness = entry_positive(reader, length);
+// If all three keys are given and disagree, an override removes one that comes from the file.
+static void read_extent(struct reader *reader, struct layer_definition *layer, struct entry *points,
+                        struct entry *dx, struct entry *length) {
+    layer->points = entry_quantity(reader, points);
+    layer->dx = entry_quantity(reader, dx);
+    layer->thickness = entry_quantity(reader, length);
+    bool periodic = reader->model->periodic && !layer->name;
     if (points && dx && length && !reader_failed(reader) &&
-        !nearly_equal((double)layer->intervals * layer->spacing, layer->thickness)) {
-        if (reader->rereads || !displace(points, dx, length))
-            return refuse_entry(reader, length, "points and dx make it %s. Remove one of the three",
-                                number_text((double)layer->intervals * layer->spacing).text);
-        points = points->value ? points : NULL;
-    }
-    if (!points)
-        return divide_by_dx(reader, layer, dx);
-    if (length)
-        layer->spacing = layer->thickness / (double)layer->intervals;
-    else
-        layer->thickness = (double)layer->intervals * layer->spacing;
-    return !reader_failed(reader);
-}
-
-static bool read_grading(struct reader *reader, struct layer *layer, struct section *section) {
-    struct entry *grading = take_entry(reader, section, "grading");
-    layer->grading = entry_positive(reader, grading);
-    if (!reader_failed(reader) && layer->grading != 1 && layer->intervals < 2)
-        return refuse_entry(reader, grading, "one interval cannot be graded. Use more points");
-    return !reader_failed(reader);
+        !extent_agrees(layer->points.value, layer->dx.value, layer->thickness.value, periodic) &&
+        displace(points, dx, length))
+        *(points->value ? &layer->dx : &layer->points) = entry_quantity(reader, NULL);
 }
 
 static struct entry *inherit(struct reader *reader, struct section *own, const char *name) {
     struct entry *entry = section_find(own, name);
-    return entry ? entry : take_entry(reader, plain(reader, SECTION_MATERIAL), name);
-}
-
-static bool check_sign(struct reader *reader, const struct entry *entry, struct quantity quantity,
-                       bool may_be_zero) {
-    const struct forest *forest = &reader->problem->forest;
-    if (reader_failed(reader) || formula_variables(forest, quantity.formula))
-        return !reader_failed(reader);
-    double value = formula_value(forest, quantity.formula);
-    return value > 0 || (may_be_zero && value == 0) ||
-           refuse_entry(reader, entry,
-                        may_be_zero ? "this cannot be negative. Give 0 or more"
-                                    : "give a number above 0");
+    return entry ? entry : take_entry(reader, unlabelled(reader, SECTION_MATERIAL), name);
 }
 
 // `own` is the layer's section, or [material] itself.
-static bool read_material(struct reader *reader, struct layer *layer, struct section *own) {
+static bool read_material(struct reader *reader, struct material *material, struct section *own) {
     bool has_own = section_find(own, "diffusivity") || section_find(own, "conductivity");
-    struct section *source = has_own ? own : plain(reader, SECTION_MATERIAL);
+    struct section *source = has_own ? own : unlabelled(reader, SECTION_MATERIAL);
     struct entry *diffusivity = section_find(source, "diffusivity");
     struct entry *conductivity = section_find(source, "conductivity");
     if (!diffusivity && !conductivity)
@@ -82,111 +33,89 @@ static bool read_material(struct reader *reader, struct layer *layer, struct sec
     if (diffusivity && section_find(own, "capacity"))
         return refuse_entry(reader, section_find(own, "capacity"),
                             "a diffusivity implies capacity 1. Give a conductivity in its place");
-    struct entry *capacity = diffusivity ? NULL : inherit(reader, own, "capacity");
-    layer->conductivity = entry_quantity(reader, diffusivity ? diffusivity : conductivity);
-    layer->capacity =
-        capacity ? entry_quantity(reader, capacity)
-                 : (struct quantity){formula_constant(&reader->problem->forest, 1), "capacity"};
-    layer->source = entry_quantity(reader, inherit(reader, own, "source"));
-    return check_sign(reader, diffusivity ? diffusivity : conductivity, layer->conductivity,
-                      true) &&
-           (!capacity || check_sign(reader, capacity, layer->capacity, false));
+
+    material->conductivity = entry_quantity(reader, diffusivity ? diffusivity : conductivity);
+    material->capacity =
+        diffusivity
+            ? (struct quantity){formula_constant(&reader->model->formulas, 1), .origin = "capacity"}
+            : entry_quantity(reader, inherit(reader, own, "capacity"));
+    material->source = entry_quantity(reader, inherit(reader, own, "source"));
+    return !reader_failed(reader);
 }
 
-static bool read_initial(struct reader *reader, struct layer *layer, struct entry *own) {
-    struct section *initial = plain(reader, SECTION_INITIAL);
+static bool read_initial(struct reader *reader, struct material *material, struct entry *own) {
+    struct section *initial = unlabelled(reader, SECTION_INITIAL);
     struct entry *file = section_find(initial, "file");
     if (!file) {
-        layer->initial = entry_quantity(reader, own ? own : take_entry(reader, initial, "u"));
+        material->initial = entry_quantity(reader, own ? own : take_entry(reader, initial, "u"));
         return !reader_failed(reader);
     }
     struct entry *dataset = take_entry(reader, initial, "dataset");
-    reader->problem->initial_file = entry_path(reader, file);
-    reader->problem->initial_dataset = dataset ? dataset->value : NULL;
+    reader->model->initial_file = entry_path(reader, file);
+    reader->model->initial_dataset = dataset ? dataset->value : NULL;
     return exclude(reader, own, file) && exclude(reader, section_find(initial, "u"), file);
 }
 
-static bool read_plain_body(struct reader *reader, struct body *body) {
-    struct section *grid = plain(reader, SECTION_GRID);
+static bool read_without_layers(struct reader *reader, struct layer_definition *layer) {
+    struct section *grid = unlabelled(reader, SECTION_GRID);
     struct entry *points = section_find(grid, "points");
     struct entry *dx = section_find(grid, "dx");
     struct entry *length = section_find(grid, "length");
     if (!!points + !!dx + !!length < 2)
         return refuse(reader->error, "%s: [grid] needs two of points, dx and length. Add them",
                       reader->document->path);
-    struct layer *layer = body->layers;
-    layer->partition = 1;
-    body->layer_count = 1;
-    return read_extent(reader, layer, points, dx, length, body->periodic) &&
-           read_grading(reader, layer, grid) &&
-           read_material(reader, layer, plain(reader, SECTION_MATERIAL)) &&
-           read_initial(reader, layer, NULL);
+
+    read_extent(reader, layer, points, dx, length);
+    layer->grading = entry_quantity(reader, take_entry(reader, grid, "grading"));
+    return read_material(reader, &layer->material, unlabelled(reader, SECTION_MATERIAL)) &&
+           read_initial(reader, &layer->material, NULL);
 }
 
-static bool read_layer(struct reader *reader, struct body *body, struct section *section) {
-    struct layer *layer = &body->layers[body->layer_count++];
+static bool read_layer(struct reader *reader, struct layer_definition *layer,
+                       struct section *section) {
     struct entry *thickness = section_find(section, "thickness");
     struct entry *points = section_find(section, "points");
     struct entry *dx = section_find(section, "dx");
     if (!points && !dx)
-        dx = section_find(plain(reader, SECTION_GRID), "dx");
+        dx = section_find(unlabelled(reader, SECTION_GRID), "dx");
     if (!thickness || (!points && !dx))
         return refuse(reader->error, "%s: [%s] needs %s", reader->document->path, section->title,
                       thickness ? "points or dx, or a dx in [grid]. Add one"
                                 : "a thickness. Add one, or check the layer's name");
-    layer->name = section->label;
-    layer->partition = entry_positive(reader, take_entry(reader, section, "partition"));
-    layer->partition_is_swept = reader->swept != NULL;
-    struct entry *resistance = take_entry(reader, section, "resistance");
-    layer->resistance = entry_number(reader, resistance);
-    if (layer->resistance < 0)
-        return refuse_entry(reader, resistance, "this cannot be negative. Give 0 or more");
-    if (layer->resistance > 0 && layer == body->layers && !body->periodic)
-        return refuse_entry(
-            reader, resistance,
-            "the first layer has no layer to its left. Use h and ambient in [left]");
-    return read_extent(reader, layer, points, dx, thickness, false) &&
-           read_grading(reader, layer, section) && read_material(reader, layer, section) &&
-           read_initial(reader, layer, section_find(section, "initial"));
-}
 
-static bool read_geometry(struct reader *reader, struct body *body) {
-    struct section *grid = plain(reader, SECTION_GRID);
-    body->geometry = entry_choice(reader, take_entry(reader, grid, "geometry"), GEOMETRY_NAMES);
-    body->origin = entry_number(reader, take_entry(reader, grid, "origin"));
-    body->periodic = entry_flag(reader, take_entry(reader, grid, "periodic"));
-    if (reader_failed(reader) || body->geometry == SLAB)
-        return !reader_failed(reader);
-    if (body->periodic)
-        return refuse_entry(reader, section_find(grid, "periodic"),
-                            "only a slab's ends can be joined. Remove this, or grid.geometry");
-    return body->origin >= 0 || refuse_entry(reader, section_find(grid, "origin"),
-                                             "a radius cannot be negative. Give 0 or more");
+    layer->name = section->label;
+    layer->partition = entry_quantity(reader, take_entry(reader, section, "partition"));
+    layer->resistance = entry_quantity(reader, take_entry(reader, section, "resistance"));
+    read_extent(reader, layer, points, dx, thickness);
+    layer->grading = entry_quantity(reader, take_entry(reader, section, "grading"));
+    return read_material(reader, &layer->material, section) &&
+           read_initial(reader, &layer->material, section_find(section, "initial"));
 }
 
 bool read_body(struct reader *reader) {
-    struct body *body = &reader->problem->body;
+    struct model *model = reader->model;
+    struct section *grid = unlabelled(reader, SECTION_GRID);
+    model->geometry = entry_choice(reader, take_entry(reader, grid, "geometry"), GEOMETRY_NAMES);
+    model->origin = entry_quantity(reader, take_entry(reader, grid, "origin"));
+    model->periodic = entry_flag(reader, take_entry(reader, grid, "periodic"));
+    if (model->periodic && model->geometry != SLAB)
+        return refuse_entry(reader, section_find(grid, "periodic"),
+                            "only a slab's ends can be joined. Remove this, or grid.geometry");
+
     size_t layers = 0;
     for (const struct section *section = reader->document->sections; section;
          section = section->next)
         layers += section->kind == SECTION_LAYER;
-    if (layers > MOST_LAYERS)
+    if (layers > MAX_LAYERS)
         return refuse(reader->error, "%s: there may be at most %d layers. Use a table of x",
-                      reader->document->path, MOST_LAYERS);
-    body->layers = arena_array(reader->problem->arena, layers + 1, sizeof *body->layers);
-    if (!body->layers || !read_geometry(reader, body) ||
-        (!layers && !read_plain_body(reader, body)))
+                      reader->document->path, MAX_LAYERS);
+    model->layers = arena_array(reader->arena, layers + 1, sizeof *model->layers);
+    if (reader_failed(reader))
         return false;
+
     for (struct section *section = reader->document->sections; section; section = section->next)
-        if (section->kind == SECTION_LAYER && !read_layer(reader, body, section))
+        if (section->kind == SECTION_LAYER &&
+            !read_layer(reader, &model->layers[model->layer_count++], section))
             return false;
-    double intervals = 0;
-    for (int i = 0; i < body->layer_count; i++)
-        intervals += (double)body->layers[i].intervals;
-    if (intervals > 1e14)
-        return refuse(reader->error,
-                      "a grid of %g points is too large for any machine's memory. "
-                      "Use fewer points",
-                      intervals);
-    return body_number(body, reader->error);
+    return layers > 0 || read_without_layers(reader, &model->layers[model->layer_count++]);
 }

@@ -21,7 +21,7 @@ static bool read_table(struct reader *reader, struct section *section, const str
     if (!file || is_reserved(section->label))
         return refuse(reader->error, "%s: [%s] %s", reader->document->path, section->title,
                       file ? "has the name of a variable. Rename it" : "needs a file. Add one");
-    struct table table = {.name = section->label};
+    struct table table = {section->label, .warns_beyond = !section_find(section, "beyond")};
     table.lookup.steps =
         entry_choice(reader, take_entry(reader, section, "interpolation"), INTERPOLATIONS);
     table.lookup.repeats = entry_choice(reader, take_entry(reader, section, "beyond"), BEYONDS);
@@ -37,7 +37,7 @@ static bool read_table(struct reader *reader, struct section *section, const str
         return false;
     }
     table.lookup.rows = data.rows;
-    return forest_add_table(&reader->problem->forest, table, data.columns[0], data.columns[1]);
+    return forest_add_table(&reader->model->formulas, table, data.columns[0], data.columns[1]);
 }
 
 bool read_tables(struct reader *reader, const struct forest *saved) {
@@ -50,42 +50,41 @@ bool read_tables(struct reader *reader, const struct forest *saved) {
 const char *name_taken(const struct reader *reader, const char *name) {
     if (is_reserved(name))
         return "variable";
-    return find_table(&reader->problem->forest, name) ? "table" : NULL;
+    return find_table(&reader->model->formulas, name) ? "table" : NULL;
 }
 
-static bool add_parameter(struct reader *reader, struct parameter parameter) {
-    struct scope *scope = &reader->scope;
-    scope->parameters =
-        arena_grow(reader->problem->arena, scope->parameters, scope->names.count, sizeof parameter);
+static bool add_parameter(struct reader *reader, const char *name, struct quantity definition,
+                          const char *swept) {
+    struct model *model = reader->model;
+    size_t slot = model->parameter_names.count;
+    definition.formula =
+        formula_parameter(&model->formulas, (int)slot, definition.formula, swept != NULL);
+    model->parameters =
+        arena_grow(reader->arena, model->parameters, slot, sizeof *model->parameters);
     if (reader_failed(reader))
         return false;
-    scope->parameters[scope->names.count] = parameter;
-    return names_add(&scope->names, parameter.name, reader->problem->arena);
+    model->parameters[slot] = (struct parameter){name, definition, .swept = swept};
+    return names_add(&model->parameter_names, name, reader->arena);
 }
 
 // The swept ones come first. Where [parameters] has one too, the sweep's value replaces its own.
 bool read_parameters(struct reader *reader) {
-    const struct ensemble *ensemble = &reader->problem->ensemble;
-    reader->scope = (struct scope){0};
-    reader->may_sweep = true;
-    for (int i = 0; i < ensemble->count; i++) {
-        const char *name = ensemble->parameters[i].name;
-        double value =
-            reader->member == NO_MEMBER ? NAN : ensemble_value(ensemble, i, reader->member);
-        if (!add_parameter(reader, (struct parameter){name, value, name, false}))
+    const struct sweep *sweep = &reader->model->sweep;
+    for (int i = 0; i < sweep->count; i++)
+        if (!add_parameter(reader, sweep->parameters[i].name, (struct quantity){.value = NAN},
+                           sweep->parameters[i].name))
             return false;
-    }
-    for (struct entry *entry = plain(reader, SECTION_PARAMETERS)->entries; entry;
+
+    for (struct entry *entry = unlabelled(reader, SECTION_PARAMETERS)->entries; entry;
          entry = entry->next) {
         if (!entry->value)
             continue;
         if (name_taken(reader, entry->name))
             return refuse_entry(reader, entry, "'%s' already names a %s. Rename the parameter",
                                 entry->name, name_taken(reader, entry->name));
-        struct parameter parameter = {.name = entry->name, .value = entry_number(reader, entry)};
-        parameter.swept = reader->swept;
-        if (names_find(&reader->scope.names, entry->name) == NO_NAME &&
-            !add_parameter(reader, parameter))
+        struct quantity definition = entry_quantity(reader, entry);
+        if (names_find(&reader->model->parameter_names, entry->name) == NO_NAME &&
+            !add_parameter(reader, entry->name, definition, reader->swept))
             return false;
     }
     return !reader_failed(reader);

@@ -4,50 +4,44 @@
 
 #include "base/text.h"
 #include "config/config.h"
-#include "model/readings.h"
+#include "output/datasets.h"
 
 static bool names_dataset(const struct reader *reader, const char *name) {
-    static const char *const OTHERS[] = {"time", "member", "status", "position", "restart", NULL};
-    for (const char *const *other = OTHERS; *other; other++)
-        if (strcmp(name, *other) == 0)
-            return true;
-    for (int i = 0; i < READING_NEXT_STEP; i++)
-        if (strcmp(name, reading_name(reader->problem, i, NULL)) == 0)
-            return true;
     bool like_probe = strncmp(name, "u_", 2) == 0 || strncmp(name, "flux_", 5) == 0;
-    return like_probe && section_find(plain(reader, SECTION_PROBES), strchr(name, '_') + 1);
+    return dataset_is_built_in(name) ||
+           (like_probe && section_find(unlabelled(reader, SECTION_PROBES), strchr(name, '_') + 1));
 }
 
 static bool add_swept(struct reader *reader, const struct entry *entry, struct swept swept) {
-    struct ensemble *ensemble = &reader->problem->ensemble;
+    struct sweep *sweep = &reader->model->sweep;
     const char *taken =
         names_dataset(reader, swept.name) ? "dataset" : name_taken(reader, swept.name);
-    const struct entry *fixed = section_find(plain(reader, SECTION_PARAMETERS), swept.name);
+    const struct entry *fixed = section_find(unlabelled(reader, SECTION_PARAMETERS), swept.name);
     taken = key_find(SECTION_SWEEP, swept.name)->name ? "key of [sweep]" : taken;
-    for (int i = 0; i < ensemble->count; i++)
-        taken = strcmp(ensemble->parameters[i].name, swept.name) == 0 ? "column" : taken;
+    for (int i = 0; i < sweep->count; i++)
+        taken = strcmp(sweep->parameters[i].name, swept.name) == 0 ? "column" : taken;
     if (taken)
         return refuse_entry(reader, entry, "'%s' already names a %s. Rename the parameter",
                             swept.name, taken);
-    if (fixed && fixed->provenance == FROM_OVERRIDE && entry->provenance != FROM_OVERRIDE)
+    if (fixed && fixed->source == FROM_OVERRIDE && entry->source != FROM_OVERRIDE)
         return refuse_entry(
             reader, fixed,
             "the sweep replaces this value. Override sweep.%s, or remove it with 'sweep.%s='",
             entry->name, entry->name);
-    if (ensemble->count == MOST_SWEPT)
-        return refuse_entry(reader, entry, "at most %d parameters can be swept", MOST_SWEPT);
-    ensemble->parameters = arena_grow(reader->problem->arena, ensemble->parameters,
-                                      (size_t)ensemble->count, sizeof swept);
-    if (ensemble->parameters)
-        ensemble->parameters[ensemble->count++] = swept;
-    return ensemble->parameters != NULL;
+    if (sweep->count == MAX_SWEPT)
+        return refuse_entry(reader, entry, "at most %d parameters can be swept", MAX_SWEPT);
+    sweep->parameters =
+        arena_grow(reader->arena, sweep->parameters, (size_t)sweep->count, sizeof swept);
+    if (sweep->parameters)
+        sweep->parameters[sweep->count++] = swept;
+    return sweep->parameters != NULL;
 }
 
 static bool read_file(struct reader *reader, struct entry *file) {
     struct table_columns table;
     if (!table_file_read(entry_path(reader, file), NULL, reader->document->arena, &table))
         return false;
-    reader->problem->ensemble.members = table.rows;
+    reader->model->sweep.members = table.rows;
     for (int i = 0; i < table.count; i++) {
         if (!is_name(table.names[i]) || strlen(table.names[i]) > LONGEST_LABEL)
             return refuse_entry(
@@ -62,9 +56,9 @@ static bool read_file(struct reader *reader, struct entry *file) {
     return true;
 }
 
-static const struct function {
+static const struct spread_syntax {
     const char *name, *arguments, *demand;
-} FUNCTIONS[SPREAD_LIST] = {
+} SPREADS[SPREAD_LIST] = {
     {"linspace", "first, last, count", "a whole count of 1 or more"},
     {"logspace", "first, last, count",
      "end values of one sign, not 0, and a whole count of 1 or more"},
@@ -87,7 +81,7 @@ static bool arguments_hold(enum spread spread, const double *given, int64_t coun
 // Returns the text after the function's opening bracket, or all of it for a list.
 static const char *find_spread(const struct reader *reader, const char *text, enum spread *spread) {
     for (*spread = 0; *spread < SPREAD_LIST; ++*spread) {
-        const char *name = FUNCTIONS[*spread].name;
+        const char *name = SPREADS[*spread].name;
         if (strncasecmp(text, name, strlen(name)) != 0 || name_taken(reader, name))
             continue;
         const char *rest = text + strlen(name) + strspn(text + strlen(name), " \t");
@@ -104,47 +98,47 @@ static bool read_spread(struct reader *reader, struct entry *entry, struct swept
         return false;
     if (swept->spread == SPREAD_LIST)
         return true;
-    const struct function *function = &FUNCTIONS[swept->spread];
+    const struct spread_syntax *spread_syntax = &SPREADS[swept->spread];
     if (!swept->values || !arguments_hold(swept->spread, swept->values, swept->count))
-        return refuse_entry(reader, entry, "write %s(%s), with %s", function->name,
-                            function->arguments, function->demand);
+        return refuse_entry(reader, entry, "write %s(%s), with %s", spread_syntax->name,
+                            spread_syntax->arguments, spread_syntax->demand);
     swept->a = swept->values[0];
     swept->b = swept->values[1];
-    swept->count = is_drawn(swept) ? 1 : (int64_t)fmin(swept->values[2], 2.0 * MOST_MEMBERS);
+    swept->count = is_drawn(swept) ? 1 : (int64_t)fmin(swept->values[2], 2.0 * MAX_MEMBERS);
     return true;
 }
 
 static bool count_members(struct reader *reader, const struct entry *first) {
-    struct ensemble *ensemble = &reader->problem->ensemble;
-    struct section *section = plain(reader, SECTION_SWEEP);
+    struct sweep *sweep = &reader->model->sweep;
+    struct section *section = unlabelled(reader, SECTION_SWEEP);
     double members = 1;
-    if (is_drawn(ensemble->parameters)) {
+    if (is_drawn(sweep->parameters)) {
         if (!section_find(section, "samples"))
             return refuse_entry(reader, first, "random draws need sweep.samples. Add it");
         members = (double)entry_count(reader, section_find(section, "samples"), 1);
-        ensemble->seed = (uint64_t)entry_count(reader, take_entry(reader, section, "seed"), 0);
+        sweep->seed = (uint64_t)entry_count(reader, take_entry(reader, section, "seed"), 0);
     }
-    for (int i = ensemble->count - 1; i >= 0 && members <= MOST_MEMBERS; i--) {
-        ensemble->parameters[i].repeats = (int64_t)members;
-        members *= (double)ensemble->parameters[i].count;
+    for (int i = sweep->count - 1; i >= 0 && members <= MAX_MEMBERS; i--) {
+        sweep->parameters[i].repeats = (int64_t)members;
+        members *= (double)sweep->parameters[i].count;
     }
-    if (members > MOST_MEMBERS)
+    if (members > MAX_MEMBERS)
         return refuse_entry(reader, first, "the sweep has over %d members. Ask for fewer",
-                            MOST_MEMBERS);
-    ensemble->members = (int64_t)members;
+                            MAX_MEMBERS);
+    sweep->members = (int64_t)members;
     return !reader_failed(reader);
 }
 
 static bool read_spreads(struct reader *reader) {
-    struct ensemble *ensemble = &reader->problem->ensemble;
-    struct section *section = plain(reader, SECTION_SWEEP);
-    const struct entry *first = section_find(section, ensemble->parameters->name);
-    for (struct swept *swept = ensemble->parameters; swept < ensemble->parameters + ensemble->count;
+    struct sweep *sweep = &reader->model->sweep;
+    struct section *section = unlabelled(reader, SECTION_SWEEP);
+    const struct entry *first = section_find(section, sweep->parameters->name);
+    for (struct swept *swept = sweep->parameters; swept < sweep->parameters + sweep->count;
          swept++) {
         struct entry *entry = section_find(section, swept->name);
         if (!read_spread(reader, entry, swept))
             return false;
-        if (is_drawn(swept) != is_drawn(ensemble->parameters))
+        if (is_drawn(swept) != is_drawn(sweep->parameters))
             return refuse_entry(
                 reader, entry,
                 "random draws and lists cannot be mixed, as with %s. Use one kind, or a sweep.file",
@@ -154,9 +148,9 @@ static bool read_spreads(struct reader *reader) {
 }
 
 // A spread may use parameters, and parameters may use swept ones, so the names are gathered first.
-bool read_sweep(struct reader *reader, const struct ensemble *saved) {
-    struct ensemble *ensemble = &reader->problem->ensemble;
-    struct section *section = plain(reader, SECTION_SWEEP);
+bool read_sweep(struct reader *reader, const struct sweep *saved) {
+    struct sweep *sweep = &reader->model->sweep;
+    struct section *section = unlabelled(reader, SECTION_SWEEP);
     struct entry *file = section_find(section, "file");
     for (struct entry *entry = section->entries; entry; entry = entry->next) {
         entry->used = saved != NULL;
@@ -166,19 +160,19 @@ bool read_sweep(struct reader *reader, const struct ensemble *saved) {
             return false;
     }
     if (saved)
-        *ensemble = *saved;
+        *sweep = *saved;
     if ((!saved && file && !read_file(reader, file)) || !read_parameters(reader))
         return false;
-    reader->may_sweep = false;
-    return saved || file || ensemble->count == 0 || read_spreads(reader);
+
+    return saved || file || sweep->count == 0 || read_spreads(reader);
 }
 
-// Members that are all alike would pass for a result. A table may have columns to spare.
+// A sweep of identical members would look like a result. A table, however, may have unused columns.
 bool check_sweep_used(struct reader *reader) {
-    const struct section *section = plain(reader, SECTION_SWEEP);
+    const struct section *section = unlabelled(reader, SECTION_SWEEP);
     bool any_used = false;
-    for (int i = 0; i < reader->problem->ensemble.count; i++) {
-        const struct parameter *parameter = &reader->scope.parameters[i];
+    for (int i = 0; i < reader->model->sweep.count; i++) {
+        const struct parameter *parameter = &reader->model->parameters[i];
         const struct entry *entry = section_find(section, parameter->name);
         if (entry && !parameter->used)
             return refuse_entry(

@@ -6,7 +6,7 @@
 
 static bool fix_step(struct reader *reader, struct entry *dt, struct entry *steps,
                      struct entry *end) {
-    struct schedule *schedule = &reader->problem->schedule;
+    struct schedule *schedule = &reader->options->schedule;
     double count = (double)entry_count(reader, steps, 1);
     schedule->dt = dt ? entry_positive(reader, dt) : (schedule->end - schedule->start) / count;
     double reached = schedule->start + count * schedule->dt;
@@ -22,7 +22,7 @@ static bool fix_step(struct reader *reader, struct entry *dt, struct entry *step
     }
     schedule->end = end ? schedule->end : reached;
     schedule->fixed = true;
-    reader->problem->step_origin = (dt ? dt : steps)->origin;
+    reader->options->step_origin = (dt ? dt : steps)->origin;
     double largest = fmax(fabs(schedule->start), fabs(schedule->end));
     if (!isfinite(schedule->end) || !(schedule->dt > 64 * DBL_EPSILON * largest))
         return refuse_entry(reader, dt ? dt : steps,
@@ -33,8 +33,8 @@ static bool fix_step(struct reader *reader, struct entry *dt, struct entry *step
 }
 
 static bool read_span(struct reader *reader) {
-    struct schedule *schedule = &reader->problem->schedule;
-    struct section *time = plain(reader, SECTION_TIME);
+    struct schedule *schedule = &reader->options->schedule;
+    struct section *time = unlabelled(reader, SECTION_TIME);
     struct entry *dt = section_find(time, "dt");
     struct entry *steps = section_find(time, "steps");
     struct entry *end = section_find(time, "end");
@@ -51,7 +51,7 @@ static bool read_span(struct reader *reader) {
 }
 
 static bool read_times(struct reader *reader, struct entry *times) {
-    struct schedule *schedule = &reader->problem->schedule;
+    struct schedule *schedule = &reader->options->schedule;
     schedule->times = entry_list(reader, times, times->value, &schedule->time_count);
     for (int64_t i = 0; i < schedule->time_count && !reader_failed(reader); i++) {
         double time = schedule->times[i];
@@ -65,20 +65,20 @@ static bool read_times(struct reader *reader, struct entry *times) {
     return !reader_failed(reader);
 }
 
-// The one schedule that the config gives. An override displaces the file's.
+// The one schedule that the config gives. An override replaces the file's.
 static struct entry *choose_cadence(struct reader *reader, enum cadence *cadence) {
     static const char *const NAMES[] = {[CADENCE_EVERY] = "every",
                                         [CADENCE_INTERVAL] = "interval",
                                         [CADENCE_COUNT] = "snapshots",
                                         [CADENCE_TIMES] = "times"};
-    struct section *output = plain(reader, SECTION_OUTPUT);
+    struct section *output = unlabelled(reader, SECTION_OUTPUT);
     struct entry *chosen = NULL;
     *cadence = CADENCE_COUNT;
     for (enum cadence each = CADENCE_EVERY; each <= CADENCE_TIMES; each++) {
         struct entry *entry = NAMES[each] ? section_find(output, NAMES[each]) : NULL;
         if (entry && chosen &&
-            (entry->provenance == FROM_OVERRIDE) != (chosen->provenance == FROM_OVERRIDE))
-            (entry->provenance == FROM_OVERRIDE ? chosen : entry)->value = NULL;
+            (entry->source == FROM_OVERRIDE) != (chosen->source == FROM_OVERRIDE))
+            (entry->source == FROM_OVERRIDE ? chosen : entry)->value = NULL;
         else
             exclude(reader, entry, chosen);
         if (entry && entry->value) {
@@ -87,15 +87,15 @@ static struct entry *choose_cadence(struct reader *reader, enum cadence *cadence
         }
     }
     struct entry *spacing = section_find(output, "spacing");
-    if (spacing && spacing->provenance == FROM_FILE && *cadence != CADENCE_COUNT &&
-        chosen->provenance == FROM_OVERRIDE)
+    if (spacing && spacing->source == FROM_FILE && *cadence != CADENCE_COUNT &&
+        chosen->source == FROM_OVERRIDE)
         spacing->value = NULL;
     return chosen ? chosen : take_entry(reader, output, "snapshots");
 }
 
 static bool read_cadence(struct reader *reader) {
     static const char *const SPACINGS[] = {"linear", "log", NULL};
-    struct schedule *schedule = &reader->problem->schedule;
+    struct schedule *schedule = &reader->options->schedule;
     struct entry *entry = choose_cadence(reader, &schedule->cadence);
     if (reader_failed(reader))
         return false;
@@ -109,30 +109,32 @@ static bool read_cadence(struct reader *reader) {
     else
         schedule->count = entry_count(reader, entry, 1);
     if (schedule->cadence == CADENCE_COUNT &&
-        entry_choice(reader, take_entry(reader, plain(reader, SECTION_OUTPUT), "spacing"),
+        entry_choice(reader, take_entry(reader, unlabelled(reader, SECTION_OUTPUT), "spacing"),
                      SPACINGS))
         schedule->cadence = CADENCE_LOG;
     return !reader_failed(reader);
 }
 
 static bool read_method(struct reader *reader) {
-    struct problem *problem = reader->problem;
-    struct section *time = plain(reader, SECTION_TIME);
-    problem->method = entry_choice(reader, take_entry(reader, time, "method"), METHOD_NAMES);
+    struct options *options = reader->options;
+    struct section *time = unlabelled(reader, SECTION_TIME);
+    const struct entry *method = take_entry(reader, time, "method");
+    if (method)
+        options->method = (struct quantity){.origin = method->origin, .text = method->value};
     struct entry *tolerance = section_find(time, "tolerance");
-    if (problem->schedule.fixed)
+    if (options->schedule.fixed)
         return !tolerance ||
                refuse_entry(reader, tolerance,
                             "a tolerance is for steps that diff1d chooses. Remove it, or give "
                             "time.end alone");
     tolerance = take_entry(reader, time, "tolerance");
-    problem->tolerance = entry_number(reader, tolerance);
+    options->tolerance = entry_number(reader, tolerance);
     return !reader_failed(reader) &&
-           ((problem->tolerance >= 1e-14 && problem->tolerance < 1) ||
+           ((options->tolerance >= 1e-14 && options->tolerance < 1) ||
             refuse_entry(reader, tolerance, "give a number from 1e-14 to below 1"));
 }
 
 bool read_time(struct reader *reader) {
     return read_span(reader) && read_method(reader) && read_cadence(reader) &&
-           schedule_complete(&reader->problem->schedule, reader->document->arena);
+           schedule_complete(&reader->options->schedule, reader->document->arena);
 }

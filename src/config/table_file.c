@@ -15,14 +15,14 @@ struct parser {
     struct arena *arena;
     struct table_columns *table;
     bool selects;
-    int wanted[MOST_TABLE_COLUMNS]; // From 0; -1 until the header names it.
+    int wanted[MAX_TABLE_COLUMNS]; // From 0; -1 until the header names it.
     int line;
     int width;       // Cells in the header, or else in the first row.
     int named_width; // Cells in the line that named the columns, or 0.
     bool has_plain_header;
     int grouping_line; // A number such as 1,234, whose comma might group thousands.
     bool surely_decimal_comma, has_decimal_point;
-    char *cells[MOST_TABLE_COLUMNS];
+    char *cells[MAX_TABLE_COLUMNS];
     int count; // Of cells, less empty ones at the end.
 };
 
@@ -79,7 +79,7 @@ static char find_separator(const char *text) {
 static void split(struct parser *parser, char *line) {
     const char *separators = parser->separator == ' ' ? " \t" : (char[]){parser->separator, '\0'};
     parser->count = 0;
-    for (int cell = 0; line && cell < MOST_TABLE_COLUMNS; cell++) {
+    for (int cell = 0; line && cell < MAX_TABLE_COLUMNS; cell++) {
         line += strspn(line, parser->separator == '\t' ? " " : " \t");
         if (starts_comment(line))
             break;
@@ -221,7 +221,7 @@ static void read_comment(struct parser *parser, char *text) {
 
 static bool read_row(struct parser *parser) {
     const struct table_columns *table = parser->table;
-    double numbers[MOST_TABLE_COLUMNS];
+    double numbers[MAX_TABLE_COLUMNS];
     numbers[0] = 0;
     bool named = has_columns(parser);
     int found = 0;
@@ -259,7 +259,7 @@ static bool read_selection(struct parser *parser, const char *columns, struct ar
         long number = strtol(parser->cells[column], &end, 10);
         parser->table->names[column] = parser->cells[column];
         parser->wanted[column] =
-            *end || number < 1 || number > MOST_TABLE_COLUMNS ? -1 : (int)number - 1;
+            *end || number < 1 || number > MAX_TABLE_COLUMNS ? -1 : (int)number - 1;
     }
     return true;
 }

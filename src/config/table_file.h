@@ -5,13 +5,13 @@
 
 #include "base/arena.h"
 
-enum { LARGEST_TABLE = 256 << 20, MOST_TABLE_COLUMNS = 1024 };
+enum { LARGEST_TABLE = 256 << 20, MAX_TABLE_COLUMNS = 1024 };
 
 struct table_columns {
     int64_t rows;
     int count;
-    const char *names[MOST_TABLE_COLUMNS];
-    double *columns[MOST_TABLE_COLUMNS];
+    const char *names[MAX_TABLE_COLUMNS];
+    double *columns[MAX_TABLE_COLUMNS];
 };
 
 // `selection` names a function's argument, which must increase, and its value, by header or by

@@ -1,7 +1,7 @@
 #include "config/values.h"
 
 #include <ctype.h>
-#include <stdarg.h>
+
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -9,31 +9,27 @@
 #include "base/files.h"
 #include "base/text.h"
 
-// Members read the document on many threads, after the first reading has marked all that they use.
-static void mark_used(struct entry *entry) {
-    if (!entry->used)
-        entry->used = true;
-}
-
-static struct scope open_scope(struct reader *reader, int variables) {
+static struct scope open_scope(struct reader *reader, int variables, bool for_options) {
     reader->swept = NULL;
-    return (struct scope){reader->scope.parameters, reader->scope.names, variables, &reader->swept};
+    return (struct scope){reader->model->parameters, reader->model->parameter_names, variables,
+                          for_options, &reader->swept};
 }
 
-static bool check_parsed(struct reader *reader, const struct entry *entry, formula root,
-                         const struct error *syntax) {
-    const struct forest *forest = &reader->problem->forest;
+static struct quantity checked_quantity(struct reader *reader, const struct entry *entry,
+                                        const struct forest *forest, formula root,
+                                        const struct error *syntax) {
+    struct quantity quantity = {root, reader->swept != NULL, formula_value(forest, root),
+                                entry->origin, entry->value};
     if (failed(syntax))
-        return refuse_entry(reader, entry, "%s", syntax->message);
-    if (reader->swept && !reader->may_sweep)
-        return refuse_entry(
-            reader, entry,
-            "this depends on the swept parameter '%s', but must be the same for all members, as "
-            "the output times are. Use a parameter that is not swept",
-            reader->swept);
-    return formula_variables(forest, root) || isfinite(formula_value(forest, root)) ||
-           (reader->swept && reader->member == NO_MEMBER) ||
-           refuse_entry(reader, entry, "this is not finite. Give a finite number");
+        refuse_entry(reader, entry, "%s", syntax->message);
+    else if (reader->swept && forest == &reader->scratch)
+        refuse_entry(reader, entry,
+                     "this depends on the swept parameter '%s', but must be the same for all "
+                     "members, as the output times are. Use a parameter that is not swept",
+                     reader->swept);
+    else if (!reader->swept && !formula_variables(forest, root))
+        quantity_is_finite(&quantity, reader->error);
+    return quantity;
 }
 
 struct entry *take_entry(struct reader *reader, struct section *section, const char *name) {
@@ -42,18 +38,8 @@ struct entry *take_entry(struct reader *reader, struct section *section, const c
     if (!entry && fallback)
         entry = section_set(reader->document, section, name, fallback);
     if (entry)
-        mark_used(entry);
+        entry->used = true;
     return entry;
-}
-
-bool refuse_entry(struct reader *reader, const struct entry *entry, const char *format, ...) {
-    char reason[sizeof reader->error->message];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(reason, sizeof reason, format, arguments);
-    va_end(arguments);
-    return refuse(reader->error, "%s = %.60s%s: %s", entry->origin, entry->value,
-                  strlen(entry->value) > 60 ? "..." : "", reason);
 }
 
 bool exclude(struct reader *reader, const struct entry *entry, const struct entry *other) {
@@ -61,44 +47,42 @@ bool exclude(struct reader *reader, const struct entry *entry, const struct entr
            refuse_entry(reader, entry, "this contradicts %s. Remove one of them", other->origin);
 }
 
-struct quantity entry_quantity(struct reader *reader, struct entry *entry) {
+static struct quantity parse_entry(struct reader *reader, struct entry *entry,
+                                   struct forest *forest) {
     if (!entry || reader_failed(reader))
-        return (struct quantity){NO_FORMULA, NULL};
-    mark_used(entry);
+        return (struct quantity){NO_FORMULA, .value = NAN};
+    entry->used = true;
     struct error syntax = {0};
-    formula root = formula_parse(&reader->problem->forest,
-                                 open_scope(reader, entry->key->variables), entry->value, &syntax);
-    check_parsed(reader, entry, root, &syntax);
-    return (struct quantity){root, entry->origin};
+    formula root =
+        formula_parse(forest, open_scope(reader, entry->key->variables, forest == &reader->scratch),
+                      entry->value, &syntax);
+    return checked_quantity(reader, entry, forest, root, &syntax);
+}
+
+struct quantity entry_quantity(struct reader *reader, struct entry *entry) {
+    return parse_entry(reader, entry, &reader->model->formulas);
 }
 
 double entry_number(struct reader *reader, struct entry *entry) {
-    return formula_value(&reader->problem->forest, entry_quantity(reader, entry).formula);
+    return parse_entry(reader, entry, &reader->scratch).value;
 }
 
 double entry_positive(struct reader *reader, struct entry *entry) {
-    double value = entry_number(reader, entry);
-    if (entry && !(value > 0))
-        refuse_entry(reader, entry, "give a number above 0");
-    return value;
+    struct quantity quantity = parse_entry(reader, entry, &reader->scratch);
+    quantity_is_positive(&quantity, reader->error);
+    return quantity.value;
 }
 
 int64_t entry_count(struct reader *reader, struct entry *entry, int64_t smallest) {
-    double value = entry_number(reader, entry);
-    if (!entry)
-        return 0;
-    double whole = round(value);
-    if (whole > LARGEST_COUNT)
-        refuse_entry(reader, entry, "this is too large. A count may be at most 2^53");
-    else if (!(whole >= (double)smallest) || fabs(value - whole) > fmin(1e-3, 1e-13 * whole))
-        refuse_entry(reader, entry, "give a whole number, %lld or more", (long long)smallest);
-    return reader_failed(reader) ? smallest : (int64_t)whole;
+    struct quantity quantity = parse_entry(reader, entry, &reader->scratch);
+    return entry && !quantity.formula ? smallest
+                                      : quantity_count(&quantity, smallest, reader->error);
 }
 
 int entry_choice(struct reader *reader, struct entry *entry, const char *const *choices) {
     if (!entry)
         return 0;
-    mark_used(entry);
+    entry->used = true;
     char list[128] = "";
     for (int i = 0; choices[i]; i++) {
         if (strcasecmp(entry->value, choices[i]) == 0)
@@ -123,7 +107,7 @@ int entry_precision(struct reader *reader, struct entry *entry) {
 
 double entry_bytes(struct reader *reader, struct entry *entry) {
     static const char PREFIXES[] = "KMGT";
-    mark_used(entry);
+    entry->used = true;
     size_t length = strlen(entry->value);
     double unit = 1;
     for (int power = 0; PREFIXES[power] && unit == 1; power++) {
@@ -138,7 +122,7 @@ double entry_bytes(struct reader *reader, struct entry *entry) {
         }
     }
     struct entry amount = *entry;
-    amount.value = arena_copy(reader->document->arena, entry->value, length);
+    amount.value = arena_copy(reader->arena, entry->value, length);
     return amount.value ? unit * entry_positive(reader, &amount) : 0;
 }
 
@@ -155,46 +139,47 @@ static void check_commas(struct reader *reader, const struct entry *entry, const
                      "a comma inside a number is ambiguous. Write decimals with a point, and a "
                      "space after each comma");
     else if (strchr(list, ',') == strrchr(list, ','))
-        warn(reader->problem->messenger,
+        warn(reader->messenger,
              "%s = %.60s is read as two values. If it is one, write it with a decimal point",
              entry->origin, list);
 }
 
 double *entry_list(struct reader *reader, struct entry *entry, const char *text, int64_t *count) {
-    struct forest *forest = &reader->problem->forest;
+    struct forest *forest = &reader->scratch;
     struct error syntax = {0};
     double *values = NULL;
-    mark_used(entry);
+    entry->used = true;
     check_commas(reader, entry, text);
     *count = 0;
     while (*text && !reader_failed(reader)) {
-        formula item = formula_parse_item(forest, open_scope(reader, 0), &text, &syntax);
-        values = arena_grow(reader->document->arena, values, (size_t)*count, sizeof *values);
-        if (check_parsed(reader, entry, item, &syntax) && values)
-            values[(*count)++] = formula_value(forest, item);
+        formula item = formula_parse_item(forest, open_scope(reader, 0, true), &text, &syntax);
+        values = arena_grow(reader->arena, values, (size_t)*count, sizeof *values);
+        double value = checked_quantity(reader, entry, forest, item, &syntax).value;
+        if (!reader_failed(reader) && values)
+            values[(*count)++] = value;
     }
     return values;
 }
 
 const char *entry_path(struct reader *reader, struct entry *entry) {
-    mark_used(entry);
+    entry->used = true;
     if (entry->value[0] == '/')
         return entry->value;
     struct path folder = path_folder(reader->document->path);
     struct path absolute;
     const char *path = arena_print(
-        reader->document->arena, "%s/%s",
-        realpath(folder.text, absolute.text) ? absolute.text : folder.text, entry->value);
+        reader->arena, "%s/%s", realpath(folder.text, absolute.text) ? absolute.text : folder.text,
+        entry->value);
     entry->value = path ? path : entry->value;
     return entry->value;
 }
 
 bool displace(struct entry *first, struct entry *second, const struct entry *third) {
-    if (first->provenance != FROM_OVERRIDE && second->provenance != FROM_OVERRIDE &&
-        third->provenance != FROM_OVERRIDE)
+    if (first->source != FROM_OVERRIDE && second->source != FROM_OVERRIDE &&
+        third->source != FROM_OVERRIDE)
         return false;
-    struct entry *loser = first->provenance == FROM_OVERRIDE ? second : first;
-    if (loser->provenance == FROM_OVERRIDE)
+    struct entry *loser = first->source == FROM_OVERRIDE ? second : first;
+    if (loser->source == FROM_OVERRIDE)
         return false;
     loser->value = NULL;
     return true;

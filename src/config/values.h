@@ -6,44 +6,47 @@
 // on the values.
 #pragma once
 
+#include "base/messenger.h"
 #include "config/document.h"
 #include "formula/parse.h"
-#include "model/problem.h"
-
-enum { NO_MEMBER = -1 };
+#include "model/model.h"
+#include "model/options.h"
 
 struct reader {
     struct document *document;
-    struct problem *problem;
+    struct arena *arena;
     struct error *error;
-    struct scope scope;
-    int64_t member;    // Whose values the swept parameters have; NO_MEMBER before they have any.
-    bool may_sweep;    // The keys now being read may depend on them.
-    const char *swept; // One that the last key did depend on, or NULL.
-    bool rereads;      // Other threads read the document too, and nothing in it may change.
-    bool vets;         // Even so, slow checks are made.
+    const struct messenger *messenger;
+    struct model *model;
+    struct options *options;
+    struct forest scratch; // For the formulas of options, of which only the values are kept.
+    const char *swept;     // A swept parameter that the last key depended on, or NULL.
 };
 
 static inline bool reader_failed(const struct reader *reader) {
     return failed(reader->error);
 }
 
-static inline struct section *plain(const struct reader *reader, enum section_kind kind) {
-    return reader->document->plain[kind];
+static inline struct section *unlabelled(const struct reader *reader, enum section_kind kind) {
+    return reader->document->unlabelled[kind];
 }
 
 // The entry, or its default; NULL if there is neither.
 struct entry *take_entry(struct reader *reader, struct section *section, const char *name);
 
-// Refuses an entry: "ORIGIN = VALUE: " and the rest. Returns false.
-bool refuse_entry(struct reader *reader, const struct entry *entry, const char *format, ...)
-    PRINTF_LIKE(3);
+// refuse_quantity() for an entry.
+#define refuse_entry(reader, entry, ...)                                                           \
+    refuse_quantity((reader)->error,                                                               \
+                    &(struct quantity){.origin = (entry)->origin, .text = (entry)->value},         \
+                    __VA_ARGS__)
 
 // Refuses `entry` if `other` is there too. Either may be NULL.
 bool exclude(struct reader *reader, const struct entry *entry, const struct entry *other);
 
-// These take an entry that may be NULL, which gives NO_FORMULA, NaN or 0.
+// A formula for the model, with slots for its parameters. A NULL entry gives an absent quantity.
 struct quantity entry_quantity(struct reader *reader, struct entry *entry);
+
+// These give a value now, so it cannot depend on a swept parameter. A NULL entry gives NaN or 0.
 double entry_number(struct reader *reader, struct entry *entry);
 double entry_positive(struct reader *reader, struct entry *entry);
 int64_t entry_count(struct reader *reader, struct entry *entry, int64_t smallest);
@@ -58,6 +61,6 @@ double *entry_list(struct reader *reader, struct entry *entry, const char *text,
 // An input file's path, which it makes absolute so that the resolved config runs from anywhere.
 const char *entry_path(struct reader *reader, struct entry *entry);
 
-// Three keys of which any two fix the third contradict each other. If one is an override, removes
-// `first` or else `second`, whichever is the file's, and returns true.
+// Call this when three keys, of which any two fix the third, contradict each other. If one is an
+// override, it removes `first` or else `second`, whichever comes from the file, and returns true.
 bool displace(struct entry *first, struct entry *second, const struct entry *third);

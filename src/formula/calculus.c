@@ -34,7 +34,7 @@ static formula substitute_node(struct forest *forest, formula at, const formula 
     formula operands[3];
     for (int i = 0; i < 3; i++)
         operands[i] = images[i] ? images[i] : node.operands[i];
-    if (node.operation == OP_TABLE || node.operation == OP_TABLE_SLOPE)
+    if (node.operation == OP_TABLE || node.operation == OP_TABLE_DERIVATIVE)
         return formula_table(forest, node.operation, node.index, operands[0]);
     return formula_apply(forest, node.operation, operands[0], operands[1], operands[2]);
 }
@@ -65,7 +65,7 @@ static formula choose(struct forest *forest, formula condition, formula a, formu
 }
 
 // The derivative of a function of one operand, by that operand.
-static formula outer_slope(struct forest *forest, formula at) {
+static formula outer_derivative(struct forest *forest, formula at) {
     struct node node = forest->nodes[at];
     formula a = node.operands[0];
     formula one = formula_constant(forest, 1);
@@ -101,23 +101,23 @@ static formula outer_slope(struct forest *forest, formula at) {
             forest, node.operation == OP_ERF ? M_2_SQRTPI : -M_2_SQRTPI,
             formula_unary(forest, OP_EXP, formula_unary(forest, OP_NEGATE, times(forest, a, a))));
     case OP_TABLE:
-        return formula_table(forest, OP_TABLE_SLOPE, node.index, a);
+        return formula_table(forest, OP_TABLE_DERIVATIVE, node.index, a);
     default:
         return NO_FORMULA;
     }
 }
 
-static formula power_slope(struct forest *forest, formula at, const formula slopes[3]) {
+static formula power_derivative(struct forest *forest, formula at, const formula derivatives[3]) {
     formula a = forest->nodes[at].operands[0];
     formula b = forest->nodes[at].operands[1];
     formula lower = formula_binary(forest, forest->nodes[at].operation, a,
                                    minus(forest, b, formula_constant(forest, 1)));
     formula by_exponent = times(forest, at, formula_unary(forest, OP_LOG, a));
-    return plus(forest, times(forest, times(forest, b, lower), slopes[0]),
-                times(forest, by_exponent, slopes[1]));
+    return plus(forest, times(forest, times(forest, b, lower), derivatives[0]),
+                times(forest, by_exponent, derivatives[1]));
 }
 
-static formula differentiate_node(struct forest *forest, formula at, const formula slopes[3],
+static formula differentiate_node(struct forest *forest, formula at, const formula derivatives[3],
                                   formula one) {
     formula a = forest->nodes[at].operands[0];
     formula b = forest->nodes[at].operands[1];
@@ -125,30 +125,32 @@ static formula differentiate_node(struct forest *forest, formula at, const formu
     case OP_VARIABLE:
         return one;
     case OP_ADD:
-        return plus(forest, slopes[0], slopes[1]);
+        return plus(forest, derivatives[0], derivatives[1]);
     case OP_SUBTRACT:
-        return minus(forest, slopes[0], slopes[1]);
+        return minus(forest, derivatives[0], derivatives[1]);
     case OP_MULTIPLY:
-        return plus(forest, times(forest, slopes[0], b), times(forest, a, slopes[1]));
+        return plus(forest, times(forest, derivatives[0], b), times(forest, a, derivatives[1]));
     case OP_DIVIDE:
-        return times(forest, minus(forest, slopes[0], times(forest, at, slopes[1])),
+        return times(forest, minus(forest, derivatives[0], times(forest, at, derivatives[1])),
                      formula_binary(forest, OP_DIVIDE, one, b));
     case OP_POWER:
     case OP_SWEPT_POWER:
-        return power_slope(forest, at, slopes);
+        return power_derivative(forest, at, derivatives);
     case OP_IF:
-        return choose(forest, a, slopes[1], slopes[2]);
+        return choose(forest, a, derivatives[1], derivatives[2]);
     case OP_MIN:
-        return choose(forest, formula_binary(forest, OP_LESS, a, b), slopes[0], slopes[1]);
+        return choose(forest, formula_binary(forest, OP_LESS, a, b), derivatives[0],
+                      derivatives[1]);
     case OP_MAX:
-        return choose(forest, formula_binary(forest, OP_LESS, b, a), slopes[0], slopes[1]);
+        return choose(forest, formula_binary(forest, OP_LESS, b, a), derivatives[0],
+                      derivatives[1]);
     case OP_MOD:
         return minus(
-            forest, slopes[0],
-            times(forest, slopes[1],
+            forest, derivatives[0],
+            times(forest, derivatives[1],
                   formula_unary(forest, OP_FLOOR, formula_binary(forest, OP_DIVIDE, a, b))));
     default:
-        return times(forest, outer_slope(forest, at), slopes[0]);
+        return times(forest, outer_derivative(forest, at), derivatives[0]);
     }
 }
 

@@ -7,7 +7,7 @@
 formula formula_substitute(struct forest *forest, formula root, enum variable variable,
                            formula replacement);
 
-// Switches (comparisons, floor, stepped tables) count as flat.
+// Jumps (comparisons, floor, stepped tables) count as having derivative 0.
 formula formula_derivative(struct forest *forest, formula root, enum variable variable);
 
 // Whether it is a + b * variable by its structure, with a and b free of the variable.

@@ -27,7 +27,7 @@ static double evaluate(const struct program *program, const struct instruction *
     if (node->operation == OP_VARIABLE)
         return variables[node->index];
     double a = registers[(size_t)node->operands[0] * pitch];
-    if (node->operation == OP_TABLE || node->operation == OP_TABLE_SLOPE)
+    if (node->operation == OP_TABLE || node->operation == OP_TABLE_DERIVATIVE)
         return look_up(node->operation, program->tables, instruction->lookup, a);
     return operate(node->operation, a, registers[(size_t)node->operands[1] * pitch],
                    registers[(size_t)node->operands[2] * pitch]);
@@ -35,7 +35,7 @@ static double evaluate(const struct program *program, const struct instruction *
 
 double program_value(const struct program *program, double x, double u, double t) {
     const double variables[VARIABLE_COUNT] = {x, u, t};
-    double registers[MOST_REGISTERS];
+    double registers[MAX_REGISTERS];
     double value = 0;
     for (int i = 0; i < program->count; i++) {
         value = evaluate(program, &program->instructions[i], variables, registers, 1);
@@ -44,7 +44,7 @@ double program_value(const struct program *program, double x, double u, double t
     return value;
 }
 
-struct block {
+struct points {
     const struct program *program;
     double *scratch;
     int count;
@@ -62,7 +62,7 @@ struct block {
         }                                                                                          \
         break;
 
-PORTABLE void run_instruction(const struct block *block, const struct instruction *instruction) {
+PORTABLE void run_instruction(const struct points *block, const struct instruction *instruction) {
     const struct node *node = &instruction->node;
     int padded = (block->count + GROUP - 1) / GROUP * GROUP;
     double *result = block->scratch + (size_t)instruction->result * BLOCK;
@@ -90,16 +90,16 @@ PORTABLE void run_instruction(const struct block *block, const struct instructio
     }
 }
 
-PORTABLE const double *run_block(const struct block *block) {
+PORTABLE const double *run_block(const struct points *block) {
     const struct program *program = block->program;
     for (int i = 0; i < program->count; i++)
         run_instruction(block, &program->instructions[i]);
     return block->scratch + (size_t)program->instructions[program->count - 1].result * BLOCK;
 }
 
-FOR_EACH_SIMD(const double *, run_block, (const struct block *block), (block));
+FOR_EACH_SIMD(const double *, run_block, (const struct points *block), (block));
 
 const double *program_block(const struct program *program, double *scratch, int count,
                             const double *x, const double *u, double t) {
-    return run_block_for[program->simd](&(struct block){program, scratch, count, {x, u}, t});
+    return run_block_for[program->simd](&(struct points){program, scratch, count, {x, u}, t});
 }

@@ -9,11 +9,11 @@
 
 enum { LONGEST_NAME = 127, ANY_COUNT = -1 };
 
-static const struct function {
+static const struct builtin {
     const char *name;
     enum operation operation;
     int operands;
-} FUNCTIONS[] = {
+} BUILTINS[] = {
     {"if", OP_IF, 3},       {"sin", OP_SIN, 1},         {"cos", OP_COS, 1},
     {"tan", OP_TAN, 1},     {"sinh", OP_SINH, 1},       {"cosh", OP_COSH, 1},
     {"tanh", OP_TANH, 1},   {"exp", OP_EXP, 1},         {"log", OP_LOG, 1},
@@ -96,8 +96,8 @@ static formula reject_name(struct parser *parser, const char *name, bool called)
         guess_offer(&guess, parser->forest->tables[i].name);
     for (int i = 0; !called && i < VARIABLE_COUNT; i++)
         guess_offer(&guess, VARIABLES[i]);
-    for (const struct function *function = FUNCTIONS; function->name; function++)
-        guess_offer(&guess, function->name);
+    for (const struct builtin *builtin = BUILTINS; builtin->name; builtin++)
+        guess_offer(&guess, builtin->name);
     if (guess.best && strcmp(guess.best, name) == 0)
         return reject(parser,
                       called ? "'%s' is a number, not a function. For a product, write '*'"
@@ -112,36 +112,37 @@ static formula reject_name(struct parser *parser, const char *name, bool called)
                   name);
 }
 
-static formula parse_arguments(struct parser *parser, const struct function *function) {
+static formula parse_arguments(struct parser *parser, const struct builtin *builtin) {
     formula operands[3] = {parse_or(parser)};
     int count = 1;
     for (; take(parser, ","); count++) {
         formula next = parse_or(parser);
-        if (function->operands == ANY_COUNT)
-            operands[0] = formula_binary(parser->forest, function->operation, operands[0], next);
+        if (builtin->operands == ANY_COUNT)
+            operands[0] = formula_binary(parser->forest, builtin->operation, operands[0], next);
         else if (count < 3)
             operands[count] = next;
     }
     close_bracket(parser, NO_FORMULA);
-    if (function->operands == ANY_COUNT)
+    if (builtin->operands == ANY_COUNT)
         return count > 1 ? operands[0]
-                         : reject(parser, "%s() takes two or more arguments", function->name);
-    if (count != function->operands)
-        return reject(parser, "%s() takes %d argument%s, not %d", function->name,
-                      function->operands, function->operands > 1 ? "s" : "", count);
-    return formula_apply(parser->forest, function->operation, operands[0], operands[1],
-                         operands[2]);
+                         : reject(parser, "%s() takes two or more arguments", builtin->name);
+    if (count != builtin->operands)
+        return reject(parser, "%s() takes %d argument%s, not %d", builtin->name, builtin->operands,
+                      builtin->operands > 1 ? "s" : "", count);
+    return formula_apply(parser->forest, builtin->operation, operands[0], operands[1], operands[2]);
 }
 
 // The user's names come first, so a function added later cannot change an old config's meaning.
 static formula parse_call(struct parser *parser, const char *name) {
     int table = names_find(&parser->forest->table_names, name);
-    if (table != NO_NAME)
+    if (table != NO_NAME) {
+        parser->forest->tables[table].used = true;
         return formula_table(parser->forest, OP_TABLE, table,
                              close_bracket(parser, parse_or(parser)));
-    for (const struct function *function = FUNCTIONS; function->name; function++)
-        if (strcasecmp(name, function->name) == 0)
-            return parse_arguments(parser, function);
+    }
+    for (const struct builtin *builtin = BUILTINS; builtin->name; builtin++)
+        if (strcasecmp(name, builtin->name) == 0)
+            return parse_arguments(parser, builtin);
     return reject_name(parser, name, true);
 }
 
@@ -170,7 +171,9 @@ static formula parse_name(struct parser *parser) {
         parameter->used = true;
         if (parameter->swept)
             *parser->scope.swept = parameter->swept;
-        return formula_swept(parser->forest, parameter->value, parameter->swept != NULL);
+        parameter->in_options |= parser->scope.for_options;
+        return parser->scope.for_options ? formula_constant(parser->forest, parameter->slot.value)
+                                         : parameter->slot.formula;
     }
     for (enum variable variable = VARIABLE_X; variable < VARIABLE_COUNT; variable++)
         if (strcmp(name, VARIABLES[variable]) == 0)

@@ -5,19 +5,30 @@
 
 enum { DEEPEST_NESTING = 200, LONGEST_FORMULA = 1 << 20 };
 
+// A formula of the user's, with its place in the config for messages. An absent one has NO_FORMULA.
+struct quantity {
+    formula formula;
+    bool swept;         // It depends on a swept parameter.
+    double value;       // If it depends on no variable.
+    const char *origin; // As in "wall.ini:12: time.dt".
+    const char *text;
+};
+
 struct parameter {
     const char *name;
-    double value;
-    const char *swept; // A swept parameter that it is or depends on, or NULL.
+    struct quantity slot; // Its formula is the parameter's OP_PARAMETER node.
+    const char *swept;    // A swept parameter that it is or depends on, or NULL.
     bool used;
+    bool in_options; // Its value went into the run options, such as time.end, which have no slots.
 };
 
 // The names that a formula may use, beside the forest's tables and the built-in ones.
 struct scope {
     struct parameter *parameters;
-    struct names names; // Of those.
-    int variables;
-    const char **swept; // Set on meeting such a parameter.
+    struct names names; // Of the parameters.
+    int variables;      // The set of those that are allowed.
+    bool for_options;   // A parameter stands for its present value, and not for its slot.
+    const char **swept; // Receives the name of any swept parameter that the formula depends on.
 };
 
 // On bad text returns NO_FORMULA, with a message that says what is wrong but not in which key.

@@ -5,7 +5,7 @@
 #define OPERATION_TEXT(name, value) [name] = #name,
 
 static const char *const NAMES[] = {
-    [OP_TABLE] = "OP_TABLE", [OP_TABLE_SLOPE] = "OP_TABLE_SLOPE", OPERATIONS(OPERATION_TEXT)};
+    [OP_TABLE] = "OP_TABLE", [OP_TABLE_DERIVATIVE] = "OP_TABLE_SLOPE", OPERATIONS(OPERATION_TEXT)};
 
 static void print_constant(double value, int *next_constant, FILE *stream) {
     union {
@@ -15,7 +15,7 @@ static void print_constant(double value, int *next_constant, FILE *stream) {
     if (*next_constant < 0)
         fprintf(stream, "__longlong_as_double(0x%llxULL) /* %g */", constant.bits, value);
     else
-        fprintf(stream, "__ldg(data.constants + %d)", (*next_constant)++);
+        fprintf(stream, "__ldg(functions->constants + %d)", (*next_constant)++);
 }
 
 // A call of one of the two functions, less its closing bracket.
@@ -23,8 +23,8 @@ static void print_call(const struct instruction *instruction, const char *for_ta
                        const char *for_operation, FILE *stream) {
     const struct node *node = &instruction->node;
     const struct lookup *lookup = &instruction->lookup;
-    if (node->operation == OP_TABLE || node->operation == OP_TABLE_SLOPE)
-        fprintf(stream, "%s(%s, data.tables, lookup{%lld, %lld, %d, %d}, r%d", for_table,
+    if (node->operation == OP_TABLE || node->operation == OP_TABLE_DERIVATIVE)
+        fprintf(stream, "%s(%s, functions->tables, lookup{%lld, %lld, %d, %d}, r%d", for_table,
                 NAMES[node->operation], (long long)lookup->offset, (long long)lookup->rows,
                 lookup->steps, lookup->repeats, node->operands[0]);
     else
@@ -51,7 +51,7 @@ void program_print(const struct program *program, int first_constant, FILE *stre
     fprintf(stream, "    return r%d;\n", program->instructions[program->count - 1].result);
 }
 
-void program_print_switches(const struct program *program, int first_constant, FILE *stream) {
+void program_print_breakpoints(const struct program *program, int first_constant, FILE *stream) {
     for (int i = 0; i < program->registers; i++)
         fprintf(stream, "    bounds r%d;\n", i);
     for (int i = 0; i < program->count; i++) {

@@ -1,18 +1,19 @@
 // Programs as the bodies of CUDA functions. No text of the user's gets into them.
 //
 // Constants are written out if `first_constant` is negative. Otherwise they are read from
-// data.constants, from that entry on, so that one text serves all members of a sweep.
+// functions->constants, from that entry on, so that one text serves all members of a sweep.
 #pragma once
 
 #include <stdio.h>
 
 #include "formula/program.h"
 
-// Returns the value, from x, w, t and data.
+// The code returns the value, from x, w, t and functions.
 void program_print(const struct program *program, int first_constant, FILE *stream);
 
-// Returns true if it may switch, from x, time and data; otherwise it falls through.
-void program_print_switches(const struct program *program, int first_constant, FILE *stream);
+// The code returns true if it may have a breakpoint, from x, time and functions; otherwise it falls
+// through.
+void program_print_breakpoints(const struct program *program, int first_constant, FILE *stream);
 
 // Stores its constants in that order, unless `constants` is NULL. Returns how many it has.
 int program_constants(const struct program *program, double *constants);

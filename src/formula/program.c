@@ -19,7 +19,7 @@ struct layout {
 };
 
 // Returns the number of instructions.
-static size_t survey_nodes(struct layout *layout, formula root) {
+static size_t count_nodes(struct layout *layout, formula root) {
     const struct node *nodes = layout->forest->nodes;
     struct slot *slots = layout->slots;
     size_t count = 0;
@@ -32,16 +32,17 @@ static size_t survey_nodes(struct layout *layout, formula root) {
         int next = 0;
         for (int i = 0; slots[at].readers > 0 && i < 3; i++) {
             int need = slots[nodes[at].operands[i]].need;
-            next = (int)greatest(next, least(most, need));
-            most = (int)greatest(most, need);
+            next = (int)max64(next, min64(most, need));
+            most = (int)max64(most, need);
         }
-        slots[at].need = (int)greatest(most, next + 1);
+        slots[at].need = (int)max64(most, next + 1);
         count += slots[at].readers > 0;
     }
     return count;
 }
 
-// The neediest goes first (Sethi and Ullman), so that few values wait at any time.
+// The operand that needs the most registers goes first (Sethi and Ullman), which minimises their
+// number.
 static formula next_operand(const struct layout *layout, formula at) {
     formula next = NO_FORMULA;
     for (int i = 0; i < 3; i++) {
@@ -58,7 +59,7 @@ static void add_instruction(struct layout *layout, formula at) {
     struct instruction *instruction = &layout->instructions[layout->program->count++];
     struct node *node = &instruction->node;
     *node = layout->forest->nodes[at];
-    if (node->operation == OP_TABLE || node->operation == OP_TABLE_SLOPE)
+    if (node->operation == OP_TABLE || node->operation == OP_TABLE_DERIVATIVE)
         instruction->lookup = layout->forest->tables[node->index].lookup;
     instruction->result = layout->spare_count > 0 ? layout->spare[--layout->spare_count]
                                                   : layout->program->registers++;
@@ -74,7 +75,7 @@ static void add_instruction(struct layout *layout, formula at) {
 
 static bool lay_out(struct layout *layout, formula root) {
     struct arena *arena = layout->forest->arena;
-    size_t count = survey_nodes(layout, root);
+    size_t count = count_nodes(layout, root);
     layout->program->instructions = layout->instructions =
         arena_array(arena, count, sizeof *layout->instructions);
     formula *path = layout->spare + count;
@@ -86,11 +87,11 @@ static bool lay_out(struct layout *layout, formula root) {
         else
             add_instruction(layout, path[--depth]);
     }
-    return layout->instructions && (layout->program->registers <= MOST_REGISTERS ||
+    return layout->instructions && (layout->program->registers <= MAX_REGISTERS ||
                                     refuse(arena->error,
                                            "a formula needs more than %d intermediate values at "
                                            "once. Simplify it, or use a table",
-                                           MOST_REGISTERS));
+                                           MAX_REGISTERS));
 }
 
 bool program_compile(const struct forest *forest, formula root, struct program *program) {

@@ -5,7 +5,7 @@
 #include "base/machine.h"
 #include "formula/tree.h"
 
-enum { MOST_REGISTERS = 2048, BLOCK = 256 };
+enum { MAX_REGISTERS = 2048, BLOCK = 256 };
 
 struct instruction {
     struct node node; // Its operands are registers here.

@@ -4,6 +4,8 @@
 #include <string.h>
 
 static formula add_node(struct forest *forest, struct node node) {
+    for (int i = 0; i < 3; i++)
+        node.parametric |= node.operands[i] && forest->nodes[node.operands[i]].parametric;
     struct node *nodes =
         arena_grow(forest->arena, forest->nodes, (size_t)forest->node_count, sizeof node);
     if (!nodes)
@@ -74,28 +76,46 @@ formula formula_variable(struct forest *forest, enum variable variable) {
     return add_node(forest, node);
 }
 
-formula formula_table(struct forest *forest, enum operation operation, int table, formula at) {
-    struct node node = {operation, {at}, formula_variables(forest, at), table, 0, false};
-    if (!forest->tables[table].used) // Members share the tables, and only read them.
-        forest->tables[table].used = true;
+formula formula_parameter(struct forest *forest, int slot, formula definition, bool swept) {
+    return add_node(forest, (struct node){OP_PARAMETER,
+                                          {definition},
+                                          .index = slot,
+                                          .value = formula_value(forest, definition),
+                                          .parametric = true,
+                                          .swept = swept});
+}
+
+static bool is_parametric(const struct forest *forest, const formula operands[3]) {
+    return forest->nodes[operands[0]].parametric || forest->nodes[operands[1]].parametric ||
+           forest->nodes[operands[2]].parametric;
+}
+
+// Adds an operation, or only its value if it depends on no variable and no parameter.
+static formula add_or_fold(struct forest *forest, struct node node) {
+    bool swept = false;
+    double values[3];
+    for (int i = 0; i < 3; i++) {
+        node.variables |= formula_variables(forest, node.operands[i]);
+        swept |= is_swept(forest, node.operands[i]);
+        values[i] = formula_value(forest, node.operands[i]);
+    }
     if (node.variables)
         return add_node(forest, node);
-    return formula_swept(forest,
-                         look_up(operation, forest->table_data, forest->tables[table].lookup,
-                                 formula_value(forest, at)),
-                         is_swept(forest, at));
+    node.value = node.operation == OP_TABLE || node.operation == OP_TABLE_DERIVATIVE
+                     ? look_up(node.operation, forest->table_data,
+                               forest->tables[node.index].lookup, values[0])
+                     : operate(node.operation, values[0], values[1], values[2]);
+    return is_parametric(forest, node.operands) ? add_node(forest, node)
+                                                : formula_swept(forest, node.value, swept);
+}
+
+formula formula_table(struct forest *forest, enum operation operation, int table, formula at) {
+    return add_or_fold(forest, (struct node){operation, {at}, .index = table});
 }
 
 static formula add_operation(struct forest *forest, enum operation operation, formula a, formula b,
                              formula c) {
-    int variables =
-        formula_variables(forest, a) | formula_variables(forest, b) | formula_variables(forest, c);
-    if (variables)
-        return add_node(forest, (struct node){operation, {a, b, c}, variables, 0, 0, false});
-    return formula_swept(forest,
-                         operate(operation, formula_value(forest, a), formula_value(forest, b),
-                                 formula_value(forest, c)),
-                         is_swept(forest, a) || is_swept(forest, b) || is_swept(forest, c));
+    return add_or_fold(forest, (struct node){.operation = operation, .operands = {a, b, c}});
 }
 
 static formula whole_power(struct forest *forest, formula base, int exponent) {
@@ -115,6 +135,9 @@ static formula whole_power(struct forest *forest, formula base, int exponent) {
 
 formula formula_apply(struct forest *forest, enum operation operation, formula a, formula b,
                       formula c) {
+    if (is_parametric(forest, (formula[]){a, b, c}))
+        return add_operation(forest, operation, a, b, c);
+
     bool a_known = !formula_variables(forest, a);
     bool b_known = !formula_variables(forest, b);
     double exponent = formula_value(forest, b);
@@ -148,6 +171,31 @@ formula formula_binary(struct forest *forest, enum operation operation, formula 
 
 formula formula_scale(struct forest *forest, double factor, formula a) {
     return formula_binary(forest, OP_MULTIPLY, formula_constant(forest, factor), a);
+}
+
+static formula bind_node(struct forest *forest, struct node node, const double *values) {
+    const formula *operands = node.operands;
+    if (!node.parametric)
+        return add_node(forest, node);
+    if (node.operation == OP_PARAMETER)
+        return formula_swept(forest,
+                             isnan(values[node.index]) ? formula_value(forest, operands[0])
+                                                       : values[node.index],
+                             node.swept);
+    if (node.operation == OP_TABLE)
+        return formula_table(forest, OP_TABLE, node.index, operands[0]);
+    return formula_apply(forest, node.operation, operands[0], operands[1], operands[2]);
+}
+
+formula *formula_bind(struct forest *forest, const struct forest *source, const double *values) {
+    formula *copies = arena_array(forest->arena, (size_t)source->node_count, sizeof *copies);
+    for (formula at = 1; copies && at < source->node_count; at++) {
+        struct node node = source->nodes[at];
+        for (int i = 0; i < 3; i++)
+            node.operands[i] = copies[node.operands[i]];
+        copies[at] = bind_node(forest, node, values);
+    }
+    return copies;
 }
 
 int formula_variables(const struct forest *forest, formula root) {

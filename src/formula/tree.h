@@ -1,11 +1,11 @@
-// Formulas as trees. All of a problem's nodes lie in one array, each after its operands, so every
+// Formulas as trees. All the nodes of a forest lie in one array, each after its operands, so every
 // pass over a formula is a loop and no formula is too deep for the stack.
 #pragma once
 
 #include "base/arena.h"
 #include "base/machine.h"
 #include "base/names.h"
-#include "numerics/operations.h"
+#include "formula/operations.h"
 
 enum variable { VARIABLE_X, VARIABLE_U, VARIABLE_T, VARIABLE_COUNT };
 
@@ -20,17 +20,18 @@ enum { NO_FORMULA = 0 };
 struct node {
     enum operation operation;
     formula operands[3];
-    int variables; // All that the value depends on.
-    int index;     // Of the variable or table.
-    double value;  // Of a constant.
-    bool swept;    // The constant differs between the members of a sweep.
+    int variables;   // All that the value depends on.
+    int index;       // Of the variable, parameter or table.
+    double value;    // Of a node that depends on no variable.
+    bool parametric; // It depends on a parameter.
+    bool swept;      // It is a number that differs between the members of a sweep.
 };
 
 struct table {
     const char *name;
     struct lookup lookup;
     bool used;
-    bool watched; // Reading beyond its span deserves a warning, which has not been given.
+    bool warns_beyond; // Reading it beyond its first or last row gives a warning.
 };
 
 struct forest {
@@ -42,7 +43,7 @@ struct forest {
     struct names table_names;
     double *table_data;
     int64_t table_data_count, table_data_room;
-    enum simd simd; // That its programs run with.
+    enum simd simd; // The instruction set that its programs run with.
 };
 
 bool forest_open(struct forest *forest, struct arena *arena);
@@ -55,17 +56,26 @@ bool forest_add_table(struct forest *forest, struct table table, const double *a
                       const double *values);
 
 formula formula_constant(struct forest *forest, double value);
-formula formula_swept(struct forest *forest, double value, bool swept); // A constant too.
+// A constant that may differ between the members of a sweep.
+formula formula_swept(struct forest *forest, double value, bool swept);
+// A slot for formula_bind() to fill. A swept parameter has no definition.
+formula formula_parameter(struct forest *forest, int slot, formula definition, bool swept);
 formula formula_variable(struct forest *forest, enum variable variable);
 formula formula_table(struct forest *forest, enum operation operation, int table, formula at);
 
 // These fold constants, and turn whole powers into products, which round alike on every device.
-// Where a swept constant's value need not shape the tree it does not, so members share a kernel.
+// They avoid simplifying by a swept constant's value, so that members can share a GPU kernel. A
+// parametric formula is not simplified until it is bound.
 formula formula_apply(struct forest *forest, enum operation operation, formula a, formula b,
                       formula c);
 formula formula_unary(struct forest *forest, enum operation operation, formula a);
 formula formula_binary(struct forest *forest, enum operation operation, formula a, formula b);
 formula formula_scale(struct forest *forest, double factor, formula a);
+
+// Copies every formula of `source` into `forest`, a branch of it, with a number in each parameter's
+// slot: values[slot], or where that is NaN the value of the parameter's definition. The result is
+// the tree that those numbers would give if they were written out. Returns each node's copy.
+formula *formula_bind(struct forest *forest, const struct forest *source, const double *values);
 
 int formula_variables(const struct forest *forest, formula root);
 bool formula_is(const struct forest *forest, formula root, double value);

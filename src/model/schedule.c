@@ -14,14 +14,14 @@ static double step_end(const struct schedule *schedule, int64_t step) {
     return schedule->start + (double)step * schedule->dt;
 }
 
-struct moment schedule_locate(const struct schedule *schedule, double time) {
+struct instant schedule_locate(const struct schedule *schedule, double time) {
     if (schedule->dt == 0)
-        return (struct moment){time, 0, true};
+        return (struct instant){time, 0, true};
     double steps = (time - schedule->start) / schedule->dt;
     double nearest = round(steps);
     double slack = rounding(schedule, time) / schedule->dt + (nearest > 0 ? 1e-9 : 0);
     bool inside = fabs(steps - nearest) > slack;
-    return (struct moment){time, (int64_t)(inside ? floor(steps) : nearest), inside};
+    return (struct instant){time, (int64_t)(inside ? floor(steps) : nearest), inside};
 }
 
 bool schedule_separates(const struct schedule *schedule, double earlier, double time) {
@@ -30,7 +30,7 @@ bool schedule_separates(const struct schedule *schedule, double earlier, double 
 }
 
 static double run_steps(const struct schedule *schedule) {
-    struct moment end = schedule_locate(schedule, schedule->end);
+    struct instant end = schedule_locate(schedule, schedule->end);
     return end.inside ? (schedule->end - schedule->start) / schedule->dt : (double)end.step;
 }
 
@@ -59,9 +59,9 @@ double schedule_continue(const struct schedule *schedule, int64_t row) {
 }
 
 static bool list_log_times(struct schedule *schedule, struct arena *arena) {
-    if (schedule->count > MOST_LISTED_TIMES)
+    if (schedule->count > MAX_LISTED_TIMES)
         return refuse(arena->error, "log spacing takes at most %d snapshots. Ask for fewer",
-                      MOST_LISTED_TIMES);
+                      MAX_LISTED_TIMES);
     schedule->time_count = schedule->count - 1;
     schedule->times = arena_array(arena, (size_t)schedule->time_count, sizeof(double));
     for (int64_t row = 1; schedule->times && row < schedule->count; row++)
@@ -94,7 +94,7 @@ static bool count_even_rows(struct schedule *schedule, struct error *error) {
                       "Ask for fewer in [output]",
                       apart, schedule->end);
     int64_t last = (int64_t)estimate + 1;
-    struct moment end = schedule_locate(schedule, schedule->end);
+    struct instant end = schedule_locate(schedule, schedule->end);
     for (; last > 0; last--) {
         double time = schedule_continue(schedule, last);
         bool same_step = schedule->fixed && !end.inside && time <= schedule->end &&
@@ -103,12 +103,12 @@ static bool count_even_rows(struct schedule *schedule, struct error *error) {
             break;
     }
     if (schedule->cadence == CADENCE_COUNT)
-        last = least(last, schedule->count - 1);
+        last = min64(last, schedule->count - 1);
     schedule->rows = last + 2;
     return true;
 }
 
-// Puts a count of snapshots as a plainer cadence where there is one.
+// Turns a number of snapshots into a number of steps or an interval, where that is exact.
 static void simplify_count(struct schedule *schedule) {
     if (!schedule->fixed) {
         schedule->cadence = CADENCE_INTERVAL;
@@ -134,48 +134,60 @@ bool schedule_complete(struct schedule *schedule, struct arena *arena) {
     return true;
 }
 
-struct moment schedule_moment(const struct schedule *schedule, int64_t row) {
+double schedule_time(const struct schedule *schedule, int64_t row) {
     if (row == 0)
-        return (struct moment){schedule->start, 0, schedule->dt == 0};
+        return schedule->start;
     if (row == schedule->rows - 1)
-        return schedule_locate(schedule, schedule->end);
+        return schedule->end;
     if (schedule->cadence == CADENCE_LOG || schedule->cadence == CADENCE_TIMES)
-        return schedule_locate(schedule, schedule->times[row - 1]);
-    return schedule_locate(schedule, schedule_continue(schedule, row));
+        return schedule->times[row - 1];
+    return schedule_continue(schedule, row);
+}
+
+int64_t schedule_rows_until(const struct schedule *schedule, int64_t row, double *until) {
+    *until = fmin(*until, schedule->end);
+    if (*until == schedule->end)
+        return schedule->rows;
+    while (schedule_separates(schedule, schedule_time(schedule, row), *until))
+        row++;
+    if (!schedule_separates(schedule, *until, schedule_time(schedule, row)))
+        *until = schedule_time(schedule, row);
+    return row + 1;
 }
 
 double schedule_longest_gap(const struct schedule *schedule) {
     bool listed = schedule->cadence == CADENCE_LOG || schedule->cadence == CADENCE_TIMES;
     double longest = 0;
     for (int64_t row = 1; row < (listed ? schedule->rows : 2); row++)
-        longest = fmax(longest, schedule_moment(schedule, row).time -
-                                    schedule_moment(schedule, row - 1).time);
+        longest = fmax(longest, schedule_time(schedule, row) - schedule_time(schedule, row - 1));
     return longest + (schedule->cadence == CADENCE_COUNT ? schedule->dt : 0) +
            4 * rounding(schedule, schedule->end);
 }
 
-static struct leg single_stride(double from, double to, double whole_step) {
-    return (struct leg){
-        .sweeps = 1, .scale = (to - from) / whole_step, .origin = from, .dt = to - from};
+static struct steps single_step(double from, double to, double unit_step) {
+    return (struct steps){
+        .count = 1, .scale = (to - from) / unit_step, .origin = from, .dt = to - from};
 }
 
-int schedule_legs(const struct schedule *schedule, struct moment from, struct moment to,
-                  double whole_step, struct leg legs[MOST_LEGS]) {
+int schedule_steps(const struct schedule *schedule, double from_time, double to_time,
+                   double unit_step, struct steps runs[MAX_RUNS]) {
+    struct instant from = schedule_locate(schedule, from_time);
+    struct instant to = schedule_locate(schedule, to_time);
     if (from.inside && to.inside && from.step == to.step) {
-        legs[0] = single_stride(from.time, to.time, whole_step);
+        runs[0] = single_step(from.time, to.time, unit_step);
         return 1;
     }
     int count = 0;
     int64_t first = from.step + from.inside;
     if (from.inside)
-        legs[count++] = single_stride(from.time, step_end(schedule, first), whole_step);
-    if (to.step > first || !(from.inside || to.inside))
-        legs[count++] = (struct leg){.sweeps = to.step - first,
-                                     .scale = 1,
-                                     .origin = schedule->start,
-                                     .dt = schedule->dt,
-                                     .first = first};
+        runs[count++] = single_step(from.time, step_end(schedule, first), unit_step);
+    if (to.step > first)
+        runs[count++] = (struct steps){.count = to.step - first,
+                                       .scale = 1,
+                                       .origin = schedule->start,
+                                       .dt = schedule->dt,
+                                       .first = first};
     if (to.inside)
-        legs[count++] = single_stride(step_end(schedule, to.step), to.time, whole_step);
+        runs[count++] = single_step(step_end(schedule, to.step), to.time, unit_step);
     return count;
 }

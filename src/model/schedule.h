@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/arena.h"
-#include "numerics/chain.h"
+#include "numerics/steps.h"
 
 enum cadence {
     CADENCE_EVERY,    // So many steps apart.
@@ -15,11 +15,11 @@ enum cadence {
 
 // Counts beyond this are not exact in a double.
 #define LARGEST_COUNT 9007199254740992.0
-enum { MOST_LISTED_TIMES = 10000000 };
+enum { MAX_LISTED_TIMES = 10000000 };
 
 struct schedule {
     double start, end;
-    double dt;  // Steps end at start + n * dt. 0 where the method has no such lattice.
+    double dt;  // Steps end at start + n * dt. It is 0 if the method has no fixed step.
     bool fixed; // The config fixes dt, so snapshots by count fall on whole steps.
     enum cadence cadence;
     int64_t count; // For CADENCE_EVERY, CADENCE_COUNT and CADENCE_LOG.
@@ -29,25 +29,25 @@ struct schedule {
     int64_t rows; // Set by schedule_complete(): snapshots, with the start and the end.
 };
 
-// A time, and where it lies among the steps.
-struct moment {
+bool schedule_complete(struct schedule *schedule, struct arena *arena);
+
+double schedule_time(const struct schedule *schedule, int64_t row);
+
+// The number of rows up to the first, from `row` on, whose time is at least *until. It moves *until
+// onto that row's time if it is within rounding of it, or beyond the end.
+int64_t schedule_rows_until(const struct schedule *schedule, int64_t row, double *until);
+
+// A time, and where it lies among the fixed steps.
+struct instant {
     double time;
-    int64_t step; // Whole steps up to it.
+    int64_t step; // The number of whole steps up to it.
     bool inside;  // It splits the next step.
 };
 
-bool schedule_complete(struct schedule *schedule, struct arena *arena);
-
 // A time within rounding of a step's end counts as that end: 0.3 is three steps of 0.1.
-struct moment schedule_locate(const struct schedule *schedule, double time);
-struct moment schedule_moment(const struct schedule *schedule, int64_t row);
+struct instant schedule_locate(const struct schedule *schedule, double time);
 
-// Where the way to a row begins: the time of the row before, or for row 0 its own.
-static inline double schedule_time_before(const struct schedule *schedule, int64_t row) {
-    return schedule_moment(schedule, greatest(row - 1, 0)).time;
-}
-
-// The time that row would have if the cadence went on past the end; infinite if it cannot.
+// The time that a row would have if the cadence went on past the end; infinite if it cannot.
 double schedule_continue(const struct schedule *schedule, int64_t row);
 
 // At least the longest time between two snapshots.
@@ -56,10 +56,9 @@ double schedule_longest_gap(const struct schedule *schedule);
 // Whether `time` comes after `earlier` by more than rounding.
 bool schedule_separates(const struct schedule *schedule, double earlier, double time);
 
-enum { MOST_LEGS = 3 };
-
-// The steps from one moment to a later one: the rest of a split step, whole steps, and the first
-// part of another. With no lattice it is one stride. Scales are in units of `whole_step`. There is
-// always a leg, if only an empty one. Returns how many.
-int schedule_legs(const struct schedule *schedule, struct moment from, struct moment to,
-                  double whole_step, struct leg legs[MOST_LEGS]);
+// The steps from one time to a later one, as up to three runs: the rest of a split step, whole
+// steps, and the first part of another. With no fixed step it is one step. Returns the number of
+// runs.
+enum { MAX_RUNS = 3 };
+int schedule_steps(const struct schedule *schedule, double from_time, double to_time,
+                   double unit_step, struct steps runs[MAX_RUNS]);

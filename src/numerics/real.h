@@ -1,8 +1,8 @@
-// The field's number type. A file named *.real.c or *.real.cu is compiled once per precision,
+// The field's number type. A file named *.real.* is compiled once per precision,
 // and gives what it exports a name of its own in each with PRECISE().
 #pragma once
 
-#include "numerics/portable.h"
+#include "base/portable.h"
 
 #if REAL_BITS == 32
 typedef float real;

@@ -1,69 +1,38 @@
-// How a stretch of the chain is cut into overlapping tiles, and a tile into strands.
+// Temporal blocking: how a domain is cut into overlapping tiles, and a tile into segments.
 //
-// A tile is loaded with a halo on each side. Every sweep spoils one more point at each cut edge,
-// so after as many sweeps as the halo is deep, the points that the tile keeps are still exact.
-// CPU tiles, GPU tiles and streamed chunks are all cut this way.
+// A tile is loaded with a halo on each side. Every step invalidates one more point at each cut
+// edge, so after as many steps as the halo is deep, the points that the tile keeps are still exact.
+// CPU tiles, GPU tiles, streamed chunks and the subdomains of MPI ranks are all cut this way.
 #pragma once
 
-#include "numerics/chain.h"
+#include "numerics/stencil.h"
 
-// Points first to end - 1. On a ring the numbers may run past either end of the chain.
-struct span {
-    int64_t first, end;
-};
-
-PORTABLE int64_t span_size(struct span span) {
-    return span.end - span.first;
-}
-
-PORTABLE bool span_holds(struct span span, int64_t point) {
-    return point >= span.first && point < span.end;
-}
-
-PORTABLE struct span span_overlap(struct span a, struct span b) {
-    struct span both = {greatest(a.first, b.first), least(a.end, b.end)};
-    both.end = greatest(both.first, both.end);
-    return both;
-}
-
-// The span with a halo, as far as the chain goes.
-PORTABLE struct span span_widen(const struct chain *chain, struct span span, int64_t halo) {
+// The span with a halo, up to the boundaries. On a periodic domain it may run past either end.
+PORTABLE struct span span_widen(const struct stencil *stencil, struct span span, int64_t halo) {
     struct span wide = {span.first - halo, span.end + halo};
-    struct span all = {0, chain->points};
-    return chain->periodic ? wide : span_overlap(wide, all);
+    struct span all = {0, stencil->points};
+    return stencil->periodic ? wide : span_overlap(wide, all);
 }
 
-// Piece `index` of a span cut into pieces of `size` points; the last may be short.
-PORTABLE struct span span_piece(struct span span, int64_t size, int64_t index) {
-    struct span piece = {span.first + index * size, span.first + (index + 1) * size};
-    return span_overlap(piece, span);
-}
-
-// A point's number in the chain, for one that is less than a turn outside it.
-PORTABLE int64_t wrap_point(int64_t point, int64_t points) {
-    if (point < 0)
-        return point + points;
-    return point >= points ? point - points : point;
-}
-
-// A tile's points are dealt to strands, a GPU thread or a SIMD lane each, in runs of `rows`. So
-// that any count comes out even, the first `shorts` strands own one point less, and their last
-// row is a copy of the next strand's first. The ends thus always lie in the first and last row.
-struct strands {
-    int count, rows, shorts;
+// Each GPU thread or SIMD lane takes a segment of `length` consecutive points of a tile. So that
+// any number of points comes out even, the first `shorts` segments own one point less, and their
+// last entry is a copy of the next segment's first. A boundary is thus always a segment's first or
+// last entry.
+struct segments {
+    int count, length, shorts;
 };
 
-PORTABLE struct strands strands_deal(int points, int rows) {
-    int count = (points + rows - 1) / rows;
-    struct strands strands = {count, rows, count * rows - points};
-    return strands;
+PORTABLE struct segments segments_divide(int points, int length) {
+    int count = (points + length - 1) / length;
+    struct segments segments = {count, length, count * length - points};
+    return segments;
 }
 
-// The last strand must be a full one.
-PORTABLE bool strands_valid(struct strands strands) {
-    return strands.rows >= 2 && strands.shorts < strands.count;
+// The last segment must be a full one.
+PORTABLE bool segments_valid(struct segments segments) {
+    return segments.length >= 2 && segments.shorts < segments.count;
 }
 
-PORTABLE int strand_start(struct strands strands, int strand) {
-    return strand * strands.rows - (strand < strands.shorts ? strand : strands.shorts);
+PORTABLE int segment_start(struct segments segments, int segment) {
+    return segment * segments.length - (segment < segments.shorts ? segment : segments.shorts);
 }

@@ -13,7 +13,8 @@ static struct {
     int system_error; // Of the last call that failed.
 } lock = {.mutex = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP};
 
-// HDF5 calls this in place of printing. Its deepest message quotes errno, which has since changed.
+// HDF5 calls this in place of printing. errno has changed by now, but the deepest message quotes
+// it.
 static herr_t find_system_error(unsigned depth, const H5E_error2_t *entry, void *context) {
     (void)depth;
     (void)context;
@@ -148,17 +149,19 @@ double h5_get_number(hid_t object, const char *name) {
     return read ? value : NAN;
 }
 
-static bool transfer(hid_t dataset, struct slab slab, int64_t spacing, int value_bytes,
-                     const void *from, void *to) {
-    hsize_t start[3] = {(hsize_t)slab.row, (hsize_t)(slab.members ? slab.member : slab.first),
-                        (hsize_t)slab.first};
-    hsize_t count[3] = {(hsize_t)slab.rows, (hsize_t)(slab.members ? slab.members : slab.count),
-                        (hsize_t)slab.count};
-    hsize_t stride[3] = {1, (hsize_t)spacing, 1};
+static bool transfer(hid_t dataset, struct hyperslab slab, int value_bytes, const void *from,
+                     void *to) {
+    hsize_t start[3];
+    hsize_t count[3];
+    hsize_t stride[3];
+    for (int axis = 0; axis < slab.rank; axis++) {
+        start[axis] = (hsize_t)slab.axes[axis].first;
+        count[axis] = (hsize_t)span_size(slab.axes[axis]);
+        stride[axis] = (hsize_t)slab.strides[axis];
+    }
     hid_t in_file = H5Dget_space(dataset);
-    int rank = H5Sget_simple_extent_ndims(in_file);
-    hid_t in_memory = rank >= 1 && rank <= (slab.members ? 3 : 2)
-                          ? H5Screate_simple(rank, count, NULL)
+    hid_t in_memory = H5Sget_simple_extent_ndims(in_file) == slab.rank
+                          ? H5Screate_simple(slab.rank, count, NULL)
                           : H5I_INVALID_HID;
     hid_t type = h5_number_type(value_bytes);
     bool done = in_memory >= 0 &&
@@ -170,16 +173,12 @@ static bool transfer(hid_t dataset, struct slab slab, int64_t spacing, int value
     return done;
 }
 
-bool h5_write(hid_t dataset, struct slab slab, int value_bytes, const void *values) {
-    return transfer(dataset, slab, 1, value_bytes, values, NULL);
+bool h5_write(hid_t dataset, struct hyperslab slab, int value_bytes, const void *values) {
+    return transfer(dataset, slab, value_bytes, values, NULL);
 }
 
-bool h5_read(hid_t dataset, struct slab slab, int value_bytes, void *values) {
-    return transfer(dataset, slab, 1, value_bytes, NULL, values);
-}
-
-bool h5_read_spaced(hid_t dataset, struct slab slab, int64_t spacing, double *values) {
-    return transfer(dataset, slab, spacing, sizeof *values, NULL, values);
+bool h5_read(hid_t dataset, struct hyperslab slab, int value_bytes, void *values) {
+    return transfer(dataset, slab, value_bytes, NULL, values);
 }
 
 int h5_shape(hid_t dataset, int64_t shape[3]) {

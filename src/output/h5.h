@@ -1,4 +1,4 @@
-// The little of HDF5 that diff1d uses. Not every build of HDF5 is thread-safe, so all calls are
+// The few calls to HDF5 that diff1d makes. Not every build of HDF5 is thread-safe, so all calls are
 // made between h5_enter() and h5_leave(): the one lock, and the one global state, of the library.
 #pragma once
 
@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #include "base/arena.h"
+#include "base/span.h"
 
 // These also silence HDF5's own error printing, and restore it. They nest.
 void h5_enter(void);
@@ -34,23 +35,20 @@ bool h5_put_number(hid_t object, const char *name, hid_t stored_type, double val
 char *h5_get_string(hid_t object, const char *name, struct arena *arena);
 double h5_get_number(hid_t object, const char *name);
 
-// Part of a dataset. Its first axis is the rows; then come the members, if `members` is not 0; and
-// then the entries, if it has an axis left.
-struct slab {
-    int64_t row, rows;
-    int64_t first, count;
-    int64_t member, members;
+// Part of a dataset. Along each axis it takes span_size() items, `strides` apart, from the span's
+// first.
+struct hyperslab {
+    int rank;
+    struct span axes[3];
+    int64_t strides[3];
 };
 
-static inline struct slab rows_slab(int64_t row, int64_t rows) {
-    return (struct slab){row, rows, 0, 1, 0, 0};
+static inline struct hyperslab h5_range(int64_t first, int64_t count) {
+    return (struct hyperslab){1, {{first, first + count}}, {1}};
 }
 
-bool h5_write(hid_t dataset, struct slab slab, int value_bytes, const void *values);
-bool h5_read(hid_t dataset, struct slab slab, int value_bytes, void *values);
-
-// Takes members that lie so far apart.
-bool h5_read_spaced(hid_t dataset, struct slab slab, int64_t spacing, double *values);
+bool h5_write(hid_t dataset, struct hyperslab slab, int value_bytes, const void *values);
+bool h5_read(hid_t dataset, struct hyperslab slab, int value_bytes, void *values);
 
 // The rank, or -1. Missing dimensions count as 1.
 int h5_shape(hid_t dataset, int64_t shape[3]);

@@ -1,66 +1,78 @@
 #include "output/initial_file.h"
 
-#include "model/initial.h"
+#include <string.h>
+
 #include "output/saved.h"
 
-struct source {
-    const struct problem *problem;
-    hid_t dataset;
-    int rank;
-    int64_t row;
-};
-
-static bool read_values(void *context, int64_t first, int64_t count, double *values) {
-    const struct source *source = context;
-    struct slab slab = source->rank == 1 ? rows_slab(first, count)
-                                         : (struct slab){source->row, 1, first, count, 0, 0};
-    return h5_read(source->dataset, slab, sizeof(double), values) ||
-           refuse(source->problem->arena->error,
-                  "cannot read '%s' in %s as numbers. Check initial.dataset",
-                  source->problem->initial_dataset, source->problem->initial_file);
+static bool read_values(const void *context, int64_t first, int64_t count, double *values) {
+    const struct initial_file *initial = context;
+    if (initial->values) {
+        memcpy(values, initial->values + first, (size_t)count * sizeof *values);
+        return true;
+    }
+    struct hyperslab in_row = {
+        2, {{initial->row, initial->row + 1}, {first, first + count}}, {1, 1}};
+    h5_enter();
+    bool read = h5_read(initial->dataset, initial->row < 0 ? h5_range(first, count) : in_row,
+                        sizeof *values, values);
+    h5_leave();
+    return read ||
+           refuse(initial->error, "cannot read '%s' in %s as numbers. Check initial.dataset",
+                  initial->model->initial_dataset, initial->model->initial_file);
 }
 
-static bool load(struct problem *problem, hid_t file, hid_t dataset) {
-    struct error *error = problem->arena->error;
-    if (file < 0)
-        return refuse(error, "cannot read initial.file %s: %s. Check the path",
-                      problem->initial_file, h5_reason());
+static bool find_row(struct initial_file *initial, int64_t values) {
+    const char *path = initial->model->initial_file;
+    const char *name = initial->model->initial_dataset;
+    if (initial->file < 0)
+        return refuse(initial->error, "cannot read initial.file %s: %s. Check the path", path,
+                      h5_reason());
+
     int64_t shape[3];
-    struct source source = {problem, dataset, h5_shape(dataset, shape), 0};
-    if (source.rank == 3 && H5Lexists(file, "member", H5P_DEFAULT) > 0)
-        return refuse(error,
+    int rank = h5_shape(initial->dataset, shape);
+    if (rank == 3 && H5Lexists(initial->file, "member", H5P_DEFAULT) > 0)
+        return refuse(initial->error,
                       "%s holds a sweep, and initial.file takes one profile. Save one member's as "
                       "a dataset of its own",
-                      problem->initial_file);
-    if (source.rank != 1 && source.rank != 2)
-        return refuse(error,
+                      path);
+    if (rank != 1 && rank != 2)
+        return refuse(initial->error,
                       "%s has no dataset '%s' of one or two dimensions. Check initial.dataset",
-                      problem->initial_file, problem->initial_dataset);
-    bool is_ours = !isnan(h5_get_number(file, "format_version")) &&
-                   H5Lexists(file, "restart", H5P_DEFAULT) > 0;
-    source.row = (is_ours && source.rank == 2 ? saved_whole_rows(file) : shape[0]) - 1;
-    if (source.row < 0 || shape[source.rank - 1] != problem->body.stored_points)
-        return refuse(
-            error,
-            "'%s' in %s has %lld values a row, and the grid has %lld points. Make them agree",
-            problem->initial_dataset, problem->initial_file,
-            (long long)(source.row < 0 ? 0 : shape[source.rank - 1]),
-            (long long)problem->body.stored_points);
-    if (problem->ensemble.members == 0)
-        return initial_fill(problem, read_values, &source);
-    double *values =
-        arena_array(problem->arena, (size_t)problem->body.stored_points, sizeof *values);
-    problem->initial_values = values;
-    return values && read_values(&source, 0, problem->body.stored_points, values);
+                      path, name);
+
+    bool is_ours = !isnan(h5_get_number(initial->file, "format_version")) &&
+                   H5Lexists(initial->file, "restart", H5P_DEFAULT) > 0;
+    int64_t rows = is_ours && rank == 2 ? saved_whole_rows(initial->file) : shape[0];
+    int64_t found = rows > 0 ? shape[rank - 1] : 0;
+    initial->row = rank == 2 ? rows - 1 : -1;
+    return found == values ||
+           refuse(initial->error,
+                  "'%s' in %s has %lld values a row, and the grid has %lld points. Make them agree",
+                  name, path, (long long)found, (long long)values);
 }
 
-bool initial_file_load(struct problem *problem) {
+bool initial_file_open(struct initial_file *initial, const struct model *model, int64_t values,
+                       struct arena *arena) {
     h5_enter();
-    hid_t file = h5_open_to_read(problem->initial_file);
-    hid_t dataset = H5Dopen2(file, problem->initial_dataset, H5P_DEFAULT);
-    bool loaded = load(problem, file, dataset);
-    h5_close(dataset);
-    h5_close(file);
+    *initial = (struct initial_file){{read_values, initial, model->initial_file},
+                                     model,
+                                     arena->error,
+                                     .file = h5_open_to_read(model->initial_file)};
+    initial->dataset = H5Dopen2(initial->file, model->initial_dataset, H5P_DEFAULT);
+    bool found = find_row(initial, values);
     h5_leave();
-    return loaded;
+    if (!found || !model_is_sweep(model))
+        return found;
+
+    double *all = arena_array(arena, (size_t)values, sizeof *all);
+    bool read = all && read_values(initial, 0, values, all);
+    initial->values = all;
+    return read;
+}
+
+void initial_file_close(struct initial_file *initial) {
+    h5_enter();
+    h5_close(initial->dataset);
+    h5_close(initial->file);
+    h5_leave();
 }

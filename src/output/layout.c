@@ -2,232 +2,131 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <hdf5_hl.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/files.h"
-#include "model/readings.h"
 #include "output/result.h"
 
-// Filling a larger field with NaN would mean writing it twice.
-enum { LARGEST_FILLED = 16 << 20, POSITIONS_AT_ONCE = 1 << 20, METADATA_BYTES = 16 << 10 };
+// Filling a larger dataset with NaN would mean writing it twice.
+enum { LARGEST_FILLED = 16 << 20, METADATA_BYTES = 16 << 10 };
 
-double result_bytes(const struct problem *problem, int64_t rows) {
-    const struct sampling *sampling = &problem->sampling;
-    const struct ensemble *ensemble = &problem->ensemble;
-    char name[READING_NAME_BYTES];
-    double series = 0;
-    for (int i = 0; i < readings_count(problem); i++)
-        series += reading_name(problem, i, name) != NULL;
-    double row = (double)member_count(problem) * (row_bytes(sampling) + series * sizeof(double)) +
-                 sizeof(double);
-    double fixed = (double)(sampling->positions + problem->forest.table_data_count +
-                            sampling->row_size - sampling->columns) +
-                   (double)ensemble->members *
-                       (double)(2 + ensemble->count + ensemble->moves_grid * sampling->positions);
-    return (double)rows * row + fixed * sizeof(double) + METADATA_BYTES;
+double result_bytes(const struct datasets *datasets, const struct model *model) {
+    const struct dataset *w = &datasets->list[DATASET_W];
+    double restart = (double)(model->formulas.table_data_count + (w->name ? w->entries : 0));
+    return datasets_bytes(datasets, 0) + restart * sizeof(double) + METADATA_BYTES;
 }
 
-struct axis {
-    hid_t scale;  // 0 for a dataset that is to become the scale.
-    int64_t size; // 0 for no such axis.
-};
-
 struct builder {
-    const struct problem *problem;
+    const struct datasets *datasets;
     hid_t file;
-    bool right; // No call has failed so far.
-    struct axis time, member;
+    bool right;              // No call has failed so far.
     const char *coordinates; // A sweep's parameters, which readers then attach to each member.
 };
 
-struct dataset {
-    const char *name;
-    struct axis axes[3];
-    hid_t type;
-    const char *unit;
-    bool fills; // With NaN.
-};
+static hid_t stored_type(const struct dataset *dataset) {
+    if (dataset->is_integer)
+        return dataset->value_bytes == sizeof(int) ? H5T_NATIVE_INT : H5T_NATIVE_INT64;
+    return h5_number_type(dataset->value_bytes);
+}
 
-// netCDF readers need a dimension scale on every axis.
-static bool attach_scales(hid_t dataset, const struct dataset *plan) {
-    unsigned rank = 0;
-    for (const struct axis *axis = plan->axes; axis < plan->axes + 3; axis++) {
-        if (axis->size == 0)
-            continue;
-        if ((axis->scale ? H5DSattach_scale(dataset, axis->scale, rank++)
-                         : H5DSset_scale(dataset, path_name(plan->name))) < 0)
+// netCDF readers need a dimension scale on every axis. `scales` has those for time, member and
+// entry, and is NULL for a dataset that is itself a scale.
+static bool attach_scales(hid_t handle, const struct dataset *dataset, const hid_t *scales) {
+    if (!scales)
+        return H5DSset_scale(handle, path_name(dataset->name)) >= 0;
+    const bool has_axis[3] = {dataset->per_row, dataset->per_member, dataset->entries > 0};
+    for (unsigned i = 0, axis = 0; i < 3; i++)
+        if (has_axis[i] && H5DSattach_scale(handle, scales[i], axis++) < 0)
             return false;
-    }
     return true;
 }
 
-static hid_t make_dataset(struct builder *builder, struct dataset plan) {
+static hid_t make_dataset(struct builder *builder, const struct dataset *dataset,
+                          const hid_t *scales) {
+    if (!dataset->name || !builder->right)
+        return H5I_INVALID_HID;
+    struct span axes[3];
+    struct block all = {
+        {0, builder->datasets->rows}, {0, builder->datasets->members}, {0, dataset->entries}};
+    int rank = dataset_axes(dataset, all, axes);
     hsize_t shape[3];
-    int rank = 0;
-    for (int i = 0; i < 3; i++)
-        if (plan.axes[i].size > 0)
-            shape[rank++] = (hsize_t)plan.axes[i].size;
+    double bytes = dataset->value_bytes;
+    for (int axis = 0; axis < rank; axis++)
+        bytes *= (double)(shape[axis] = (hsize_t)axes[axis].end);
+    bool fills = dataset->per_row && (bytes <= LARGEST_FILLED || rank == 1);
+
     double not_a_number = NAN;
     hid_t space = H5Screate_simple(rank, shape, NULL);
     hid_t creation = H5Pcreate(H5P_DATASET_CREATE);
     H5Pset_layout(creation, H5D_CONTIGUOUS);
     H5Pset_alloc_time(creation, H5D_ALLOC_TIME_EARLY);
-    H5Pset_fill_time(creation, plan.fills ? H5D_FILL_TIME_ALLOC : H5D_FILL_TIME_NEVER);
+    H5Pset_fill_time(creation, fills ? H5D_FILL_TIME_ALLOC : H5D_FILL_TIME_NEVER);
     H5Pset_obj_track_times(creation, false);
-    if (plan.fills)
+    if (fills)
         H5Pset_fill_value(creation, H5T_NATIVE_DOUBLE, &not_a_number);
-    hid_t dataset = builder->right ? H5Dcreate2(builder->file, plan.name, plan.type, space,
-                                                H5P_DEFAULT, creation, H5P_DEFAULT)
-                                   : H5I_INVALID_HID;
-    builder->right = dataset >= 0 &&
-                     (!plan.unit || h5_put_string(dataset, "units", plan.unit, 0)) &&
-                     attach_scales(dataset, &plan);
+    hid_t handle = H5Dcreate2(builder->file, dataset->name, stored_type(dataset), space,
+                              H5P_DEFAULT, creation, H5P_DEFAULT);
     h5_close(creation);
     h5_close(space);
-    return dataset;
+
+    builder->right = handle >= 0 && attach_scales(handle, dataset, scales);
+    if (dataset->unit)
+        builder->right &= h5_put_string(handle, "units", dataset->unit, 0);
+    if (dataset->per_row && dataset->per_member && dataset_is_public(dataset))
+        builder->right &= h5_put_string(handle, "coordinates", builder->coordinates, 0);
+    return handle;
 }
 
-static struct axis make_axis(struct builder *builder, const char *name, int64_t size,
-                             const char *unit, bool fills) {
-    return (struct axis){
-        make_dataset(builder, (struct dataset){name, {{0, size}}, H5T_NATIVE_DOUBLE, unit, fills}),
-        size};
+static hid_t make_vector(struct builder *builder, const char *name, int64_t size) {
+    return make_dataset(
+        builder, &(struct dataset){name, .entries = size, .value_bytes = sizeof(double)}, NULL);
 }
 
-// With a row per time: a field, or without `points` a time series.
-static void make_rows(struct builder *builder, const char *name, struct axis points,
-                      const char *unit) {
-    const struct problem *problem = builder->problem;
-    int value_bytes = points.size ? problem->sampling.value_bytes : (int)sizeof(double);
-    double bytes = (double)builder->time.size * (double)member_count(problem) *
-                   (double)greatest(points.size, 1) * value_bytes;
-    bool fills = bytes <= LARGEST_FILLED || points.size + builder->member.size == 0;
-    hid_t dataset = make_dataset(builder, (struct dataset){name,
-                                                           {builder->time, builder->member, points},
-                                                           h5_number_type(value_bytes),
-                                                           unit,
-                                                           fills});
-    if (builder->coordinates && !strstr(name, "restart/"))
-        builder->right =
-            builder->right && h5_put_string(dataset, "coordinates", builder->coordinates, 0);
-    h5_close(dataset);
-}
-
-// A swept parameter's values, or with `parameter` -1 the members' numbers.
-static hid_t make_per_member(struct builder *builder, const char *name, hid_t type, int parameter) {
-    enum { AT_ONCE = 8192 };
-    const struct ensemble *ensemble = &builder->problem->ensemble;
-    hid_t dataset =
-        make_dataset(builder, (struct dataset){name, {builder->member}, type, NULL, false});
-    for (int64_t first = 0; builder->right && first < ensemble->members; first += AT_ONCE) {
-        double values[AT_ONCE];
-        int64_t count = least(AT_ONCE, ensemble->members - first);
-        for (int64_t i = 0; i < count; i++)
-            values[i] = parameter < 0 ? (double)(first + i)
-                                      : ensemble_value(ensemble, parameter, first + i);
-        builder->right = h5_write(dataset, rows_slab(first, count), sizeof *values, values);
-    }
-    return dataset;
-}
-
-static void make_members(struct builder *builder, struct axis x) {
-    const struct problem *problem = builder->problem;
-    const struct ensemble *ensemble = &problem->ensemble;
-    builder->member.size = ensemble->members;
-    builder->member.scale = make_per_member(builder, "member", H5T_NATIVE_INT64, -1);
-    builder->coordinates = ensemble->parameters->name;
-    for (int i = 0; i < ensemble->count; i++) {
-        const char *name = ensemble->parameters[i].name;
-        h5_close(make_per_member(builder, name, H5T_NATIVE_DOUBLE, i));
-        if (i > 0 && builder->coordinates)
-            builder->coordinates = arena_print(problem->arena, "%s %s", builder->coordinates, name);
-    }
-    builder->right = builder->right && builder->coordinates;
-    h5_close(make_dataset(
-        builder, (struct dataset){"status", {builder->member}, H5T_NATIVE_INT, NULL, false}));
-    if (ensemble->moves_grid)
-        h5_close(make_dataset(builder, (struct dataset){"position",
-                                                        {builder->member, x},
-                                                        H5T_NATIVE_DOUBLE,
-                                                        problem->output.x_unit,
-                                                        false}));
-}
-
-static void make_restart(struct builder *builder, const struct credits *credits) {
-    const struct problem *problem = builder->problem;
+// The checkpoint's group: what `resume` needs beside the config and the last row.
+static void make_restart(struct builder *builder, const struct forest *formulas,
+                         const struct provenance *provenance) {
     hid_t group = H5Gcreate2(builder->file, "restart", H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT);
-    builder->right =
-        builder->right && h5_put_string(group, "first_config", credits->first_config, 0) &&
-        h5_put_number(group, "whole_step", H5T_NATIVE_DOUBLE, problem->whole_step) &&
-        h5_put_number(group, "replaces", H5T_NATIVE_INT, credits->replaces) &&
-        (!builder->coordinates || h5_put_string(group, "swept", builder->coordinates, 0));
+    builder->right &= h5_put_string(group, "first_config", provenance->first_config, 0);
+    builder->right &= h5_put_number(group, "whole_step", H5T_NATIVE_DOUBLE, provenance->unit_step);
+    builder->right &= h5_put_number(group, "replaces", H5T_NATIVE_INT, provenance->replaces);
+    if (builder->coordinates)
+        builder->right &= h5_put_string(group, "swept", builder->coordinates, 0);
     h5_close(group);
-    for (int i = 0; i < problem->forest.table_count; i++) {
-        const struct table *table = &problem->forest.tables[i];
-        char name[READING_NAME_BYTES];
+
+    for (int i = 0; i < formulas->table_count; i++) {
+        const struct table *table = &formulas->tables[i];
+        char name[NAME_MAX];
         snprintf(name, sizeof name, "restart/table_%s", table->name);
-        struct axis data = make_axis(builder, name, 2 * table->lookup.rows, NULL, false);
-        builder->right =
-            builder->right && h5_write(data.scale, rows_slab(0, data.size), sizeof(double),
-                                       problem->forest.table_data + table->lookup.offset);
-        h5_close(data.scale);
-    }
-    if (problem->sampling.row_size > problem->sampling.columns) {
-        struct axis points = make_axis(builder, "restart/point", problem->body.points, NULL, false);
-        make_rows(builder, "restart/state", points, NULL);
-        h5_close(points.scale);
+        hid_t data = make_vector(builder, name, 2 * table->lookup.rows);
+        builder->right &= h5_write(data, h5_range(0, 2 * table->lookup.rows), sizeof(double),
+                                   formulas->table_data + table->lookup.offset);
+        h5_close(data);
     }
 }
 
-static bool make_all(struct builder *builder, const struct credits *credits, int64_t rows) {
-    const struct problem *problem = builder->problem;
-    const struct output_settings *output = &problem->output;
-    builder->time = make_axis(builder, "time", rows, output->time_unit, true);
-    struct axis x = make_axis(builder, "x", problem->sampling.positions, output->x_unit, false);
-    if (problem->ensemble.members > 0)
-        make_members(builder, x);
-    if (problem->sampling.columns > 0)
-        make_rows(builder, "u", x, output->u_unit);
-    make_restart(builder, credits);
-    char buffer[READING_NAME_BYTES];
-    for (int i = 0; i < readings_count(problem); i++) {
-        const char *name = reading_name(problem, i, buffer);
-        if (name)
-            make_rows(builder, name, (struct axis){0}, reading_is_u(i) ? output->u_unit : NULL);
-    }
-    h5_close(x.scale);
-    h5_close(builder->member.scale);
-    h5_close(builder->time.scale);
-    return builder->right &&
-           h5_put_number(builder->file, "format_version", H5T_NATIVE_INT, FORMAT_VERSION) &&
-           h5_put_string(builder->file, "diff1d_version", DIFF1D_VERSION, 0) &&
-           h5_put_string(builder->file, "config", credits->config, 0) &&
-           h5_put_string(builder->file, "method", METHOD_NAMES[problem->method], 0);
-}
+static bool make_all(struct builder *builder, const struct model *model,
+                     const struct provenance *provenance) {
+    const struct dataset *list = builder->datasets->list;
+    hid_t time = make_dataset(builder, &list[DATASET_TIME], NULL);
+    hid_t x = make_dataset(builder, &list[DATASET_X], NULL);
+    hid_t member = make_dataset(builder, &list[DATASET_MEMBER], NULL);
+    make_restart(builder, &model->formulas, provenance);
+    hid_t point = make_vector(builder, list[DATASET_W].name ? "restart/point" : NULL,
+                              list[DATASET_W].entries);
+    for (int id = DATASET_MEMBER + 1; id < builder->datasets->count; id++)
+        h5_close(
+            make_dataset(builder, &list[id], (hid_t[]){time, member, id == DATASET_W ? point : x}));
+    h5_close(point);
+    h5_close(member);
+    h5_close(x);
+    h5_close(time);
 
-static bool write_positions(const struct result *result) {
-    const struct problem *problem = result->problem;
-    struct span all = {0, problem->sampling.positions};
-    double *x = malloc((size_t)least(all.end, POSITIONS_AT_ONCE) * sizeof *x);
-    hid_t dataset = H5Dopen2(result->file, "x", H5P_DEFAULT);
-    bool written = x || out_of_memory(problem->arena->error);
-    for (int64_t index = 0; written && index * POSITIONS_AT_ONCE < all.end; index++) {
-        struct span part = span_piece(all, POSITIONS_AT_ONCE, index);
-#pragma omp parallel for num_threads(loop_threads(problem, span_size(part)))
-        for (int64_t entry = part.first; entry < part.end; entry++)
-            x[entry - part.first] = stored_position(
-                &problem->body, sampling_stored(&problem->sampling, &problem->body, entry));
-        written = h5_write(dataset, rows_slab(part.first, span_size(part)), sizeof *x, x);
-        if (all.end > POSITIONS_AT_ONCE)
-            sync_file_range(result->descriptor, 0, 0, SYNC_FILE_RANGE_WRITE);
-    }
-    if (all.end > POSITIONS_AT_ONCE) // Or the first snapshot would queue behind them.
-        sync_file_range(result->descriptor, 0, 0,
-                        SYNC_FILE_RANGE_WRITE | SYNC_FILE_RANGE_WAIT_AFTER);
-    h5_close(dataset);
-    free(x);
-    return written;
+    builder->right &=
+        h5_put_number(builder->file, "format_version", H5T_NATIVE_INT, FORMAT_VERSION);
+    builder->right &= h5_put_string(builder->file, "diff1d_version", DIFF1D_VERSION, 0);
+    builder->right &= h5_put_string(builder->file, "config", provenance->config, 0);
+    builder->right &= h5_put_string(builder->file, "method", provenance->method, 0);
+    return builder->right;
 }
 
 // So that a full disk fails now, not a day into the run. Some file systems cannot promise this.
@@ -240,21 +139,36 @@ static bool reserve_space(struct result *result, struct error *error) {
            fail(error, "cannot write %s: %s", result->name, strerror(errno));
 }
 
-bool result_create(struct result *result, const struct problem *problem,
-                   const struct credits *credits, int64_t rows, const char *path,
-                   const char *name) {
-    struct error *error = problem->arena->error;
+static bool lay_out(struct result *result, const struct model *model,
+                    const struct provenance *provenance, struct arena *arena) {
+    struct builder builder = {&result->datasets, result->file, .right = result->file >= 0};
+    for (int i = 0; i < model->sweep.count; i++)
+        builder.coordinates = arena_print(arena, "%s%s%s", i ? builder.coordinates : "",
+                                          i ? " " : "", model->sweep.parameters[i].name);
+    if (failed(arena->error) || !make_all(&builder, model, provenance))
+        return result_fail(result, arena->error);
+    return result_finalise(result, provenance, NAN, arena->error) && result_attach(result, arena) &&
+           reserve_space(result, arena->error);
+}
+
+bool result_create(struct result *result, const struct datasets *datasets,
+                   const struct model *model, const struct system *first,
+                   const struct provenance *provenance, const struct lock *lock,
+                   struct arena *arena) {
     h5_enter();
     hid_t access = h5_access();
-    *result = (struct result){.problem = problem,
-                              .name = name,
-                              .file = H5Fcreate(path, H5F_ACC_EXCL, H5P_DEFAULT, access)};
-    struct builder builder = {problem, result->file, .right = result->file >= 0};
-    bool created =
-        (make_all(&builder, credits, rows) && result_sign(result, credits, NAN, error) &&
-         result_attach(result, path) && reserve_space(result, error) && write_positions(result)) ||
-        result_fail(result, error);
+    *result =
+        (struct result){.datasets = *datasets,
+                        .name = lock->final,
+                        .file = H5Fcreate(lock->temporary, H5F_ACC_EXCL, H5P_DEFAULT, access)};
+    bool created = lay_out(result, model, provenance, arena) &&
+                   sink_begin(&result->sink, model, first, arena->error);
     h5_close(access);
     h5_leave();
+
+    if (created &&
+        first->sampling.positions > 1 << 20) // Or the first snapshot would queue behind /x.
+        sync_file_range(result->descriptor, 0, 0,
+                        SYNC_FILE_RANGE_WRITE | SYNC_FILE_RANGE_WAIT_AFTER);
     return created;
 }

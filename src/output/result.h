@@ -1,68 +1,61 @@
-// A result file that is being written; docs/output.md describes the format.
+// The HDF5 file as a sink; docs/output.md describes the format.
 //
 // Every dataset is contiguous and has its full size, and all metadata is on disk, before the first
-// step. From then on only raw data changes. A row counts once its time is written, which happens
-// after the rest of it has been synced, so the file is valid at every moment.
+// step. From then on only raw data changes, in the order that sink.h gives, so the file is valid at
+// every moment.
 #pragma once
 
-#include "model/problem.h"
 #include "output/h5.h"
+#include "output/lock.h"
+#include "output/sink.h"
 
 enum { FORMAT_VERSION = 1 };
 
 // What a file says about the run that made it.
-struct credits {
+struct provenance {
     const char *config;
-    const char *first_config; // Before any extension; it defines the spacing of snapshots.
-    const char *device;
+    const char *first_config; // Before any extension. It defines the spacing of snapshots.
+    const char *method, *device;
+    double unit_step;
     bool streamed;
     bool replaces; // The run may replace a finished file of its name.
 };
 
-// A result's datasets that have a row per time, open for reading or writing.
 struct result {
-    const struct problem *problem;
-    const char *name; // For messages.
-    hid_t file, time, u, state;
-    hid_t status, position; // Of a sweep.
-    hid_t *readings;        // One for each of readings_count(); 0 for those not stored.
+    struct sink sink;
+    struct datasets datasets; // With the rows that this file has room for.
+    const char *name;         // For messages.
+    struct lock *lock;        // If set, the file takes its .part name with the next commit.
+    hid_t file;
+    hid_t *handles; // By id; 0 for a dataset that is absent.
     int descriptor;
-    int64_t rows;
-    int64_t u_offset;   // In the file.
-    int64_t idle_bytes; // Written since the disk was last set going.
-    bool troubled;      // A write or a sync has failed.
+    int64_t u_offset;        // In the file.
+    int64_t unflushed_bytes; // Written since the kernel was last asked to start writing back.
+    bool troubled;           // A write or a sync has failed.
 };
 
-double result_bytes(const struct problem *problem, int64_t rows);
+double result_bytes(const struct datasets *datasets, const struct model *model);
 
-// Both need result_close() afterwards, even when they fail.
-bool result_create(struct result *result, const struct problem *problem,
-                   const struct credits *credits, int64_t rows, const char *path, const char *name);
-bool result_open(struct result *result, const struct problem *problem, const char *path,
-                 bool writable);
+// Both need result_close() afterwards, even when they fail. result_create() makes the file under
+// the lock's temporary name, and calls sink_begin(). result_open() refuses a file that lacks one of
+// the datasets.
+bool result_create(struct result *result, const struct datasets *datasets,
+                   const struct model *model, const struct system *first,
+                   const struct provenance *provenance, const struct lock *lock,
+                   struct arena *arena);
+bool result_open(struct result *result, const struct datasets *datasets, const char *path,
+                 bool writable, struct arena *arena);
 
-// These may be called on another thread, one at a time.
-bool result_write(struct result *result, hid_t dataset, struct slab slab, int value_bytes,
-                  const void *values, struct error *error);
-bool result_write_piece(struct result *result, int64_t first_row, const struct piece *piece,
-                        struct error *error);
-bool result_write_reading(struct result *result, int reading, int64_t first_row, int64_t rows,
-                          const double *values, struct error *error);
-
-// Call it after writing, with the number of values at the start of /u that are final.
-void result_urge_disk(struct result *result, int64_t written_bytes, int64_t values);
-
-// Makes rows count: syncs them, then writes and syncs their times, which are the schedule's unless
-// `given` has them, from row 0 on.
-bool result_commit(struct result *result, int64_t first_row, int64_t end_row, const double *given,
-                   struct error *error);
+// Takes members that lie `spacing` apart. On failure h5_reason() says why.
+bool result_read(const struct result *result, int id, struct block block, int64_t spacing,
+                 int value_bytes, void *values);
 
 // Rewrites, in place, the attributes that are known only once the run has ended.
-bool result_sign(struct result *result, const struct credits *credits, double solve_seconds,
-                 struct error *error);
+bool result_finalise(struct result *result, const struct provenance *provenance,
+                     double solve_seconds, struct error *error);
 bool result_sync(struct result *result, struct error *error);
 void result_close(struct result *result);
 
-// For result_create(): fails with the reason of HDF5's last failure.
+// For layout.c. result_fail() fails with the reason for HDF5's last failure.
 bool result_fail(struct result *result, struct error *error);
-bool result_attach(struct result *result, const char *path);
+bool result_attach(struct result *result, struct arena *arena);

@@ -1,5 +1,6 @@
 #include "output/saved.h"
 
+#include <limits.h>
 #include <string.h>
 
 int64_t saved_whole_rows(hid_t file) {
@@ -9,9 +10,9 @@ int64_t saved_whole_rows(hid_t file) {
     int64_t whole = 0;
     for (bool going = h5_shape(time, shape) == 1; going && whole < shape[0];) {
         double times[AT_ONCE];
-        struct slab slab = rows_slab(whole, least(AT_ONCE, shape[0] - whole));
-        going = h5_read(time, slab, sizeof(double), times);
-        for (int64_t i = 0; going && i < slab.rows; i++) {
+        int64_t count = min64(AT_ONCE, shape[0] - whole);
+        going = h5_read(time, h5_range(whole, count), sizeof(double), times);
+        for (int64_t i = 0; going && i < count; i++) {
             going = isfinite(times[i]);
             whole += going;
         }
@@ -28,7 +29,7 @@ static double *read_vector(hid_t place, const char *name, int64_t *count, struct
         *count = shape[0];
         values = arena_array(arena, (size_t)*count, sizeof *values);
     }
-    bool read = values && h5_read(dataset, rows_slab(0, *count), sizeof *values, values);
+    bool read = values && h5_read(dataset, h5_range(0, *count), sizeof *values, values);
     h5_close(dataset);
     return read ? values : NULL;
 }
@@ -36,10 +37,10 @@ static double *read_vector(hid_t place, const char *name, int64_t *count, struct
 static bool read_tables(struct saved *saved, hid_t restart, struct arena *arena) {
     static const char PREFIX[] = "table_";
     H5G_info_t group;
-    if (H5Gget_info(restart, &group) < 0 || !forest_open(&saved->tables, arena))
+    if (H5Gget_info(restart, &group) < 0 || !forest_open(&saved->inputs.tables, arena))
         return false;
     for (hsize_t i = 0; i < group.nlinks; i++) {
-        char name[READING_NAME_BYTES];
+        char name[NAME_MAX];
         if (H5Lget_name_by_idx(restart, ".", H5_INDEX_NAME, H5_ITER_INC, i, name, sizeof name,
                                H5P_DEFAULT) < 0)
             return false;
@@ -50,29 +51,27 @@ static bool read_tables(struct saved *saved, hid_t restart, struct arena *arena)
         struct table table = {.name = arena_print(arena, "%s", name + strlen(PREFIX)),
                               .lookup.rows = count / 2};
         if (!data || !table.name || count < 4 ||
-            !forest_add_table(&saved->tables, table, data, data + count / 2))
+            !forest_add_table(&saved->inputs.tables, table, data, data + count / 2))
             return false;
     }
     return true;
 }
 
-static bool read_ensemble(struct ensemble *ensemble, hid_t file, hid_t restart,
-                          struct arena *arena) {
+static bool read_sweep(struct sweep *sweep, hid_t file, hid_t restart, struct arena *arena) {
     char *names = h5_get_string(restart, "swept", arena);
     if (!names)
         return H5Lexists(file, "member", H5P_DEFAULT) == 0;
-    ensemble->moves_grid = H5Lexists(file, "position", H5P_DEFAULT) > 0;
-    ensemble->keeps_state = H5Lexists(restart, "state", H5P_DEFAULT) > 0;
-    ensemble->parameters = arena_array(arena, MOST_SWEPT, sizeof *ensemble->parameters);
-    while (ensemble->parameters && names && ensemble->count < MOST_SWEPT) {
-        struct swept *swept = &ensemble->parameters[ensemble->count++];
+
+    sweep->parameters = arena_array(arena, MAX_SWEPT, sizeof *sweep->parameters);
+    while (sweep->parameters && names && sweep->count < MAX_SWEPT) {
+        struct swept *swept = &sweep->parameters[sweep->count++];
         *swept = (struct swept){strsep(&names, " "), SPREAD_LIST, .repeats = 1};
         swept->values = read_vector(file, swept->name, &swept->count, arena);
-        ensemble->members = ensemble->parameters->count;
-        if (!swept->values || swept->count != ensemble->members)
+        sweep->members = sweep->parameters->count;
+        if (!swept->values || swept->count != sweep->members)
             return false;
     }
-    return !names && ensemble->members > 0;
+    return !names && sweep->members > 0;
 }
 
 static bool read_contents(struct saved *saved, hid_t file, hid_t restart, struct arena *arena) {
@@ -89,17 +88,25 @@ static bool read_contents(struct saved *saved, hid_t file, hid_t restart, struct
         return refuse(arena->error,
                       "%s was not written by diff1d. To start from its data, use initial.file",
                       path);
-    saved->credits = (struct credits){
-        h5_get_string(file, "config", arena), h5_get_string(restart, "first_config", arena),
-        h5_get_string(file, "device", arena), h5_get_number(file, "streamed") == 1,
-        h5_get_number(restart, "replaces") == 1};
-    saved->whole_step = h5_get_number(restart, "whole_step");
+    struct provenance *provenance = &saved->provenance;
+    *provenance = (struct provenance){.config = h5_get_string(file, "config", arena),
+                                      .first_config = h5_get_string(restart, "first_config", arena),
+                                      .method = h5_get_string(file, "method", arena),
+                                      .device = h5_get_string(file, "device", arena),
+                                      .unit_step = h5_get_number(restart, "whole_step"),
+                                      .streamed = h5_get_number(file, "streamed") == 1,
+                                      .replaces = h5_get_number(restart, "replaces") == 1};
+    saved->contents =
+        (struct contents){.moves_grid = H5Lexists(file, "position", H5P_DEFAULT) > 0,
+                          .stores_w = H5Lexists(restart, "state", H5P_DEFAULT) > 0,
+                          .has_controller = H5Lexists(restart, "steps", H5P_DEFAULT) > 0};
     saved->solve_seconds = fmax(0, h5_get_number(file, "solve_seconds"));
     saved->rows = saved_whole_rows(file);
     saved->times = saved->rows > 0 ? read_vector(file, "time", &saved->capacity, arena) : NULL;
-    return (saved->credits.config && saved->credits.first_config && saved->credits.device &&
-            saved->whole_step > 0 && saved->times && read_tables(saved, restart, arena) &&
-            read_ensemble(&saved->ensemble, file, restart, arena)) ||
+    bool described = provenance->config && provenance->first_config && provenance->method &&
+                     provenance->device && provenance->unit_step > 0 && saved->times;
+    return (described && read_tables(saved, restart, arena) &&
+            read_sweep(&saved->inputs.sweep, file, restart, arena)) ||
            refuse(arena->error, "%s is damaged: parts of it cannot be read. Run its config again",
                   path);
 }
@@ -116,47 +123,29 @@ bool saved_read(struct saved *saved, const char *path, struct arena *arena) {
     return read;
 }
 
-static bool refuse_unreadable(const struct saved *saved, struct error *error) {
-    return refuse(error, "cannot read the last snapshot of %s: %s", saved->path, h5_reason());
+bool saved_last_row(const struct saved *saved, const struct result *result, int id,
+                    struct span members, struct span entries, int value_bytes, void *values,
+                    struct error *error) {
+    struct block block = {{saved->rows - 1, saved->rows}, members, entries};
+    if (!result->datasets.list[id].name) {
+        memset(values, 0, (size_t)(block_size(block) * value_bytes));
+        return true;
+    }
+    return result_read(result, id, block, 1, value_bytes, values) ||
+           refuse(error, "cannot read the last snapshot of %s: %s", saved->path, h5_reason());
 }
 
-bool saved_field(const struct saved *saved, const struct result *result, struct span members,
-                 struct span points, void *values) {
-    const struct problem *problem = result->problem;
-    struct slab slab = {saved->rows - 1,   1, points.first, span_size(points), members.first,
-                        span_size(members)};
-    h5_enter();
-    bool read =
-        h5_read(result->state > 0 ? result->state : result->u, slab, problem->real_bytes, values) ||
-        refuse_unreadable(saved, problem->arena->error);
-    h5_leave();
-    return read;
-}
-
-bool saved_reading(const struct saved *saved, const struct result *result, struct span members,
-                   int reading, double *values) {
-    struct slab slab = {saved->rows - 1, 1, 0, 1, members.first, span_size(members)};
-    memset(values, 0, (size_t)greatest(slab.members, 1) * sizeof *values);
-    h5_enter();
-    bool read = result->readings[reading] <= 0 ||
-                h5_read(result->readings[reading], slab, sizeof *values, values) ||
-                refuse_unreadable(saved, result->problem->arena->error);
-    h5_leave();
-    return read;
-}
-
-// /status is written with each row, before its commit, so it may tell of rows that were lost.
+// /status is written before a row is committed, so it may tell of a failure in a row that was lost.
 bool saved_status(const struct saved *saved, const struct result *result, struct span members,
-                  double *statuses) {
+                  double *statuses, struct error *error) {
     double minima[MEMBERS_AT_ONCE];
-    h5_enter();
-    bool read = saved_reading(saved, result, members, READING_MIN, minima) &&
-                (h5_read(result->status, rows_slab(members.first, span_size(members)),
-                         sizeof *statuses, statuses) ||
-                 refuse_unreadable(saved, result->problem->arena->error));
-    h5_leave();
+    struct span one = {0, 1};
+    bool read = saved_last_row(saved, result, DATASET_SERIES + SERIES_MIN, members, one,
+                               sizeof *minima, minima, error) &&
+                saved_last_row(saved, result, DATASET_STATUS, members, one, sizeof *statuses,
+                               statuses, error);
     for (int64_t i = 0; read && i < span_size(members); i++)
-        statuses[i] =
-            isnan(minima[i]) ? fmin(fmax(statuses[i], FAULT_NOT_FINITE), FAULT_OTHER) : FAULT_NONE;
+        statuses[i] = isnan(minima[i]) ? fmin(fmax(statuses[i], FAULT_NOT_FINITE), FAULT_TOO_LARGE)
+                                       : FAULT_NONE;
     return read;
 }

@@ -10,8 +10,8 @@ enum {
     CURVE_BINS = 720,
     MAP_COLUMNS = 560,
     MAP_ROWS = 400,
-    MOST_CURVES = 11,
-    MOST_MARKED_LAYERS = 24
+    MAX_CURVES = 11,
+    MAX_MARKED_LAYERS = 24
 };
 
 // What an axis spans. A logarithmic one is so in the distance from `origin`.
@@ -57,7 +57,7 @@ struct chart {
     char title[64];
     struct scale values;
     int count;
-    struct curve curves[MOST_CURVES];
+    struct curve curves[MAX_CURVES];
 };
 
 struct layer_mark {
@@ -72,7 +72,7 @@ struct figure {
     bool has_bands;
 
     struct chart profiles, values, fluxes; // One with no curves is left out.
-    struct layer_mark layers[MOST_MARKED_LAYERS];
+    struct layer_mark layers[MAX_MARKED_LAYERS];
     int layer_count;
 
     struct scale map_values;

@@ -4,7 +4,7 @@
 #include "plot/map.h"
 #include "plot/scan.h"
 
-enum { PROFILES = MOST_CURVES, PROFILES_WITH_BANDS = 5, MOST_PROBES = 5, BLACK = 6 };
+enum { PROFILES = MAX_CURVES, PROFILES_WITH_BANDS = 5, MAX_PROBES = 5, BLACK = 6 };
 
 struct reducer {
     struct view *view;
@@ -13,7 +13,7 @@ struct reducer {
     struct map *map;
     int64_t profile_rows[PROFILES];
     double *x_places;    // Of the entries being scanned.
-    bool is_held;        // The series is the inflow at a held end.
+    bool is_dirichlet;   // The series is the inflow at a held end.
     struct chart *chart; // Whose last curve is the series being scanned.
 };
 
@@ -63,9 +63,9 @@ static void choose_profiles(struct reducer *reducer) {
     struct chart *chart = &reducer->figure->profiles;
     open_chart(chart, "Profiles");
     chart->count =
-        (int)least(saved->rows, reducer->figure->has_bands ? PROFILES_WITH_BANDS : PROFILES);
+        (int)min64(saved->rows, reducer->figure->has_bands ? PROFILES_WITH_BANDS : PROFILES);
     for (int i = 0; i < chart->count; i++) {
-        reducer->profile_rows[i] = i * (saved->rows - 1) / greatest(chart->count - 1, 1);
+        reducer->profile_rows[i] = i * (saved->rows - 1) / max64(chart->count - 1, 1);
         chart->curves[i].time = saved->times[reducer->profile_rows[i]];
     }
 }
@@ -75,19 +75,18 @@ static bool position_of(struct reducer *reducer, int64_t entry, double *x) {
 }
 
 static bool mark_layers(struct reducer *reducer) {
-    const struct problem *problem = &reducer->view->problem;
+    const struct system *system = &reducer->view->first;
     struct figure *figure = reducer->figure;
-    figure->layer_count =
-        problem->body.layers->name && problem->body.layer_count <= MOST_MARKED_LAYERS
-            ? problem->body.layer_count
-            : 0;
+    figure->layer_count = system->mesh.layers->name && system->mesh.layer_count <= MAX_MARKED_LAYERS
+                              ? system->mesh.layer_count
+                              : 0;
     for (int i = figure->layer_count - 1; i >= 0; i--) {
-        const struct layer *layer = &problem->body.layers[i];
+        const struct layer *layer = &system->mesh.layers[i];
         struct layer_mark *mark = &figure->layers[i];
         *mark = (struct layer_mark){layer->name, layer->left,
                                     i + 1 < figure->layer_count ? mark[1].from : figure->x.high};
-        if (problem->ensemble.moves_grid &&
-            !position_of(reducer, divide_up(layer->first_stored, problem->sampling.stride),
+        if (reducer->view->saved.contents.moves_grid &&
+            !position_of(reducer, divide_up(layer->first_stored, system->sampling.stride),
                          &mark->from))
             return false;
     }
@@ -97,7 +96,7 @@ static bool mark_layers(struct reducer *reducer) {
 static bool reduce_field(struct reducer *reducer) {
     struct view *view = reducer->view;
     struct figure *figure = reducer->figure;
-    struct span all = {0, view->problem.sampling.columns};
+    struct span all = {0, view->first.sampling.positions};
     int64_t width = scan_width(&reducer->scanner, all.end);
     reducer->map = arena_array(&view->arena, 1, sizeof *reducer->map);
     reducer->x_places = arena_array(&view->arena, (size_t)width, sizeof(double));
@@ -111,7 +110,7 @@ static bool reduce_field(struct reducer *reducer) {
             return false;
         for (int64_t i = 0; i < span_size(entries); i++)
             reducer->x_places[i] = scale_place(&figure->x, reducer->x_places[i]);
-        if (!scan_rows(&reducer->scanner, view->result.u, all.end, entries, visit_field, reducer))
+        if (!scan_rows(&reducer->scanner, DATASET_U, all.end, entries, visit_field, reducer))
             return false;
     }
     map_finish(reducer->map, figure);
@@ -122,75 +121,76 @@ static void visit_series(void *context, const struct strip *strip) {
     const struct reducer *reducer = context;
     double place = time_place(reducer, strip->row);
     // At a held end the first flux is that of a jump, and says more about dx than about the body.
-    if (place >= 0 && !(strip->row == 0 && reducer->is_held))
+    if (place >= 0 && !(strip->row == 0 && reducer->is_dirichlet))
         curve_add(reducer->chart, &reducer->chart->curves[reducer->chart->count - 1], strip,
                   &place);
 }
 
-static bool add_series(struct reducer *reducer, struct chart *chart, int reading, int colour,
+static bool add_series(struct reducer *reducer, struct chart *chart, int series, int colour,
                        const char *name) {
     struct curve *curve = &chart->curves[chart->count++];
     snprintf(curve->name, sizeof curve->name, "%s", name);
     curve->colour = colour;
-    int side = reading - READING_INFLOW;
-    reducer->is_held =
-        (side == LEFT || side == RIGHT) && reducer->view->problem.boundaries[side].value.formula;
+    int side = series - SERIES_INFLOW;
+    reducer->is_dirichlet =
+        (side == LEFT || side == RIGHT) && reducer->view->first.conditions[side].value.formula;
     reducer->chart = chart;
-    return scan_rows(&reducer->scanner, reducer->view->result.readings[reading], 1,
-                     (struct span){0, 1}, visit_series, reducer);
+    return scan_rows(&reducer->scanner, DATASET_SERIES + series, 1, (struct span){0, 1},
+                     visit_series, reducer);
 }
 
-static bool is_open(const struct problem *problem, enum side side) {
-    const struct boundary *end = &problem->boundaries[side];
-    return end->value.formula || end->flux.formula || end->h.formula;
+static bool is_open(const struct system *system, enum side side) {
+    return system->stencil.boundaries[side].kind != ZERO_FLUX;
 }
 
 // The flux at an end is drawn as that end's.
-static bool is_at_end(const struct body *body, double x) {
-    return !body->periodic && fmin(x - body_end(body, LEFT), body_end(body, RIGHT) - x) <=
-                                  1e-9 * body->layers->spacing;
+static bool is_on_boundary(const struct mesh *mesh, double x) {
+    return !mesh->periodic && fmin(x - mesh_boundary(mesh, LEFT), mesh_boundary(mesh, RIGHT) - x) <=
+                                  1e-9 * mesh->layers->spacing;
 }
 
 static bool reduce_series(struct reducer *reducer) {
-    const struct problem *problem = &reducer->view->problem;
+    const struct system *system = &reducer->view->first;
     struct chart *values = &reducer->figure->values;
     struct chart *fluxes = &reducer->figure->fluxes;
-    int probes = (int)least(problem->probe_count, MOST_PROBES);
+    int probes = (int)min64(system->sampling.probe_count, MAX_PROBES);
     bool going = true;
-    open_chart(values, probes < problem->probe_count ? "The first five probes"
-                                                     : (probes ? "Probes" : "The whole body"));
+    open_chart(values, probes < system->sampling.probe_count
+                           ? "The first five probes"
+                           : (probes ? "Probes" : "The whole body"));
     open_chart(fluxes, "Fluxes");
     for (int i = 0; going && i < probes; i++) {
-        const struct probe *probe = &problem->probes[i];
-        going = add_series(reducer, values, READING_PROBES + 2 * i, i, probe->name) &&
-                (is_at_end(&problem->body, probe->x) ||
-                 add_series(reducer, fluxes, READING_PROBES + 2 * i + 1, i, probe->name));
+        const char *name = reducer->view->config.model.probes[i].name;
+        going = add_series(reducer, values, SERIES_PROBES + 2 * i, i, name) &&
+                (is_on_boundary(&system->mesh, system->sampling.probes[i].x) ||
+                 add_series(reducer, fluxes, SERIES_PROBES + 2 * i + 1, i, name));
     }
     for (int side = LEFT; going && side <= RIGHT; side++)
-        going = !is_open(problem, side) ||
-                add_series(reducer, fluxes, READING_INFLOW + side, probes + side,
+        going = !is_open(system, side) ||
+                add_series(reducer, fluxes, SERIES_INFLOW + side, probes + side,
                            side == LEFT ? "in, left" : "in, right");
     if (!going || (probes > 0 && reducer->figure->has_bands)) // More bands would hide those.
         return going;
-    return (probes > 0 || add_series(reducer, values, READING_MAX, 1, "max")) &&
-           add_series(reducer, values, READING_MEAN, BLACK, "mean") &&
-           (probes > 0 || add_series(reducer, values, READING_MIN, 0, "min"));
+    return (probes > 0 || add_series(reducer, values, SERIES_MAX, 1, "max")) &&
+           add_series(reducer, values, SERIES_MEAN, BLACK, "mean") &&
+           (probes > 0 || add_series(reducer, values, SERIES_MIN, 0, "min"));
 }
 
 static struct scale time_scale(const struct view *view) {
     const struct saved *saved = &view->saved;
-    double last = saved->rows > 1 ? saved->times[saved->rows - 1] : view->problem.schedule.end;
-    bool logarithmic = view->problem.schedule.cadence == CADENCE_LOG && saved->rows > 2;
+    double last =
+        saved->rows > 1 ? saved->times[saved->rows - 1] : view->config.options.schedule.end;
+    bool logarithmic = view->config.options.schedule.cadence == CADENCE_LOG && saved->rows > 2;
     return (struct scale){saved->times[logarithmic], last, logarithmic, saved->times[0]};
 }
 
 static int64_t count_failed(struct view *view) {
-    struct span members = {0, view->problem.ensemble.members};
+    struct span members = {0, view->config.model.sweep.members};
     int64_t count = 0;
     for (int64_t index = 0; index * MEMBERS_AT_ONCE < members.end; index++) {
         double statuses[MEMBERS_AT_ONCE];
         struct span some = span_piece(members, MEMBERS_AT_ONCE, index);
-        bool read = saved_status(&view->saved, &view->result, some, statuses);
+        bool read = saved_status(&view->saved, &view->result, some, statuses, &view->error);
         for (int64_t i = 0; read && i < span_size(some); i++)
             count += statuses[i] != FAULT_NONE;
     }
@@ -199,17 +199,17 @@ static int64_t count_failed(struct view *view) {
 
 static void write_title(const struct reducer *reducer) {
     const struct view *view = reducer->view;
-    const struct problem *problem = &view->problem;
+    const struct system *system = &view->first;
     FILE *title = fmemopen(reducer->figure->title, sizeof reducer->figure->title - 1, "w");
     if (!title)
         return;
     fprintf(title, "%.60s: %s, %lld points", path_name(view->saved.path),
-            problem->body.periodic ? "ring" : GEOMETRY_NAMES[problem->body.geometry],
-            (long long)problem->body.points);
-    if (problem->ensemble.members > 0)
+            system->mesh.periodic ? "ring" : GEOMETRY_NAMES[system->mesh.geometry],
+            (long long)system->mesh.points);
+    if (view->config.model.sweep.members > 0)
         fprintf(title, "; median and 5 to 95%% of %lld members",
-                (long long)problem->ensemble.members);
-    if (reducer->scanner.fewest_members < problem->ensemble.members)
+                (long long)view->config.model.sweep.members);
+    if (reducer->scanner.fewest_members < view->config.model.sweep.members)
         fprintf(title, " (%lld sampled)", (long long)reducer->scanner.fewest_members);
     int64_t failures = count_failed(reducer->view);
     if (failures > 0)
@@ -220,7 +220,7 @@ static void write_title(const struct reducer *reducer) {
 }
 
 const struct figure *figure_of(struct view *view) {
-    const struct output_settings *output = &view->problem.output;
+    const struct output_options *output = &view->config.options.output;
     struct reducer reducer = {view, .figure = arena_array(&view->arena, 1, sizeof(struct figure))};
     struct figure *figure = reducer.figure;
     if (!figure || !scanner_open(&reducer.scanner, view))
@@ -229,7 +229,7 @@ const struct figure *figure_of(struct view *view) {
     figure->time_unit = output->time_unit;
     figure->u_unit = output->u_unit;
     figure->time = time_scale(view);
-    figure->has_bands = view->problem.ensemble.members > 0;
+    figure->has_bands = view->config.model.sweep.members > 0;
     if ((output->stores_field && !reduce_field(&reducer)) || !reduce_series(&reducer))
         return NULL;
     write_title(&reducer);

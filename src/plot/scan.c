@@ -2,14 +2,14 @@
 
 #include <string.h>
 
-enum { BLOCK_VALUES = 1 << 22, WIDEST_STRIP = 1 << 18, FEWEST_SAMPLED = 4096 };
+enum { BLOCK_VALUES = 1 << 22, WIDEST_STRIP = 1 << 18, MIN_SAMPLED = 4096 };
 
 bool scanner_open(struct scanner *scanner, struct view *view) {
     *scanner = (struct scanner){
         view, arena_array(&view->arena, BLOCK_VALUES, sizeof(double)),
         arena_array(&view->arena, BLOCK_VALUES, sizeof(double)),
         arena_array(&view->arena, (size_t)QUANTILE_COUNT * WIDEST_STRIP, sizeof(double)),
-        view->problem.ensemble.members};
+        view->config.model.sweep.members};
     return !failed(&view->error);
 }
 
@@ -20,20 +20,19 @@ static bool share_a_factor(int64_t a, int64_t b) {
 // Where a row of all members is too much, every so many are taken. A spacing that shares no factor
 // with their number meets every value of every swept list.
 static int64_t member_spacing(const struct scanner *scanner, int64_t columns) {
-    int64_t members = member_count(&scanner->view->problem);
-    int64_t spacing =
-        greatest(1, divide_up(members, greatest(FEWEST_SAMPLED, BLOCK_VALUES / columns)));
+    int64_t members = model_members(&scanner->view->config.model);
+    int64_t spacing = max64(1, divide_up(members, max64(MIN_SAMPLED, BLOCK_VALUES / columns)));
     while (share_a_factor(members, spacing))
         spacing++;
     return spacing;
 }
 
 static int64_t members_taken(const struct scanner *scanner, int64_t columns) {
-    return divide_up(member_count(&scanner->view->problem), member_spacing(scanner, columns));
+    return divide_up(model_members(&scanner->view->config.model), member_spacing(scanner, columns));
 }
 
 int64_t scan_width(const struct scanner *scanner, int64_t columns) {
-    return least(least(columns, WIDEST_STRIP), BLOCK_VALUES / members_taken(scanner, columns));
+    return min64(min64(columns, WIDEST_STRIP), BLOCK_VALUES / members_taken(scanner, columns));
 }
 
 // Hoare's selection: afterwards nothing before `rank` is larger, and nothing after it smaller.
@@ -85,25 +84,21 @@ static void take_quantiles(struct scanner *scanner, const double *values, int64_
     }
     for (int64_t i = 0; i < QUANTILE_COUNT; i++)
         strip->values[i] = scanner->quantiles + i * width;
-    scanner->fewest_members = least(scanner->fewest_members, members);
+    scanner->fewest_members = min64(scanner->fewest_members, members);
 }
 
-bool scan_rows(struct scanner *scanner, hid_t dataset, int64_t columns, struct span entries,
+bool scan_rows(struct scanner *scanner, int id, int64_t columns, struct span entries,
                void (*visit)(void *context, const struct strip *strip), void *context) {
     struct view *view = scanner->view;
-    bool is_sweep = view->problem.ensemble.members > 0;
+    bool is_sweep = model_is_sweep(&view->config.model);
     int64_t members = members_taken(scanner, columns);
     int64_t row_values = members * span_size(entries);
     for (int64_t row = 0; row < view->saved.rows; row += BLOCK_VALUES / row_values) {
-        struct slab slab = {row,
-                            least(BLOCK_VALUES / row_values, view->saved.rows - row),
-                            entries.first,
-                            span_size(entries),
-                            0,
-                            is_sweep ? members : 0};
-        if (!view_read(view, dataset, slab, member_spacing(scanner, columns), scanner->block))
+        struct block block = {
+            {row, min64(row + BLOCK_VALUES / row_values, view->saved.rows)}, {0, members}, entries};
+        if (!view_read(view, id, block, member_spacing(scanner, columns), scanner->block))
             return false;
-        for (int64_t i = 0; i < slab.rows; i++) {
+        for (int64_t i = 0; i < span_size(block.rows); i++) {
             struct strip strip = {row + i, entries, {[MEDIAN] = scanner->block + i * row_values}};
             if (is_sweep)
                 take_quantiles(scanner, strip.values[MEDIAN], members, &strip);
@@ -115,16 +110,13 @@ bool scan_rows(struct scanner *scanner, hid_t dataset, int64_t columns, struct s
 
 bool scan_positions(struct scanner *scanner, struct span entries, double *x) {
     struct view *view = scanner->view;
-    int64_t columns = view->problem.sampling.positions;
+    int64_t columns = view->first.sampling.positions;
     int64_t members = members_taken(scanner, columns);
-    if (view->result.position <= 0)
-        return view_read(view, view->x, rows_slab(entries.first, span_size(entries)), 1, x);
-    for (int64_t i = 0; i < members; i++)
-        if (!view_read(view, view->result.position,
-                       (struct slab){i * member_spacing(scanner, columns), 1, entries.first,
-                                     span_size(entries), 0, 0},
-                       1, scanner->block + i * span_size(entries)))
-            return false;
+    struct block block = {{0, 1}, {0, members}, entries};
+    if (!view->saved.contents.moves_grid)
+        return view_read(view, DATASET_X, block, 1, x);
+    if (!view_read(view, DATASET_POSITION, block, member_spacing(scanner, columns), scanner->block))
+        return false;
     struct strip strip = {.entries = entries};
     take_quantiles(scanner, scanner->block, members, &strip);
     memcpy(x, strip.values[MEDIAN], (size_t)span_size(entries) * sizeof *x);

@@ -1,10 +1,11 @@
 // Reads a dataset of any size in blocks, and takes a sweep's quantiles on the way.
 #pragma once
 
+#include "driver/view.h"
 #include "plot/figure.h"
-#include "solver/view.h"
 
-// Values at some entries of one row. A single run has only the MEDIAN; NaN where no member lives.
+// Values at some entries of one row. A single run has only the MEDIAN; NaN where every member has
+// failed.
 struct strip {
     int64_t row;
     struct span entries;
@@ -23,7 +24,7 @@ bool scanner_open(struct scanner *scanner, struct view *view);
 int64_t scan_width(const struct scanner *scanner, int64_t columns);
 
 // Visits these entries of every whole row, in order.
-bool scan_rows(struct scanner *scanner, hid_t dataset, int64_t columns, struct span entries,
+bool scan_rows(struct scanner *scanner, int id, int64_t columns, struct span entries,
                void (*visit)(void *context, const struct strip *strip), void *context);
 
 // Of those entries; their medians, if the sweep moves the grid.

@@ -16,7 +16,7 @@
 static const char *const PRECISIONS[] = {"double", "single"};
 
 // Each continues the [grid] section.
-static const char *const ENDS[] = {
+static const char *const BOUNDARIES[] = {
     "",
     "periodic = true\n",
     "[left]\nvalue = 0.3\n[right]\nvalue = -2\n",
@@ -28,17 +28,17 @@ static const char *const ENDS[] = {
 #define EXPONENTIAL "[time]\nmethod = exponential\nend = %d\n"
 static const struct kind {
     const char *text;
-    int form;
+    int variant;
 } KINDS[] = {
     {"diffusivity = 1\n" EXPLICIT, 0},
-    {"conductivity = 1 + sin(x) / 2\ncapacity = 2 + cos(x)\n" EXPLICIT, FORM_TABLES},
-    {"diffusivity = 1\nsource = cos(x)\n" EXPLICIT, FORM_TABLES | FORM_SOURCE},
-    {"diffusivity = 1\n" EXPONENTIAL, FORM_SERIES},
-    {"diffusivity = 1 + sin(x) / 2\n" EXPONENTIAL, FORM_SERIES | FORM_TABLES},
-    {"diffusivity = 1\nsource = cos(x)\n" EXPONENTIAL, FORM_SERIES | FORM_TABLES | FORM_SOURCE},
+    {"conductivity = 1 + sin(x) / 2\ncapacity = 2 + cos(x)\n" EXPLICIT, HAS_ARRAYS},
+    {"diffusivity = 1\nsource = cos(x)\n" EXPLICIT, HAS_ARRAYS | HAS_SOURCE},
+    {"diffusivity = 1\n" EXPONENTIAL, IS_CHEBYSHEV},
+    {"diffusivity = 1 + sin(x) / 2\n" EXPONENTIAL, IS_CHEBYSHEV | HAS_ARRAYS},
+    {"diffusivity = 1\nsource = cos(x)\n" EXPONENTIAL, IS_CHEBYSHEV | HAS_ARRAYS | HAS_SOURCE},
 };
 
-static const char *const LAWS[] = {
+static const char *const FUNCTIONS[] = {
     "[left]\nvalue = t / (1 + t)\n[right]\nflux = -u^3 / 9 + t / 1e4\n[material]\ndiffusivity = "
     "1\n" EXPLICIT,
     "periodic = true\n[material]\ndiffusivity = 1 + u^2 / 2 + mod(x + t, 3) / 9\n" EXPLICIT,
@@ -48,27 +48,28 @@ static const char *const LAWS[] = {
 };
 
 static void compare_slab(struct path_under_test path, int64_t points, int steps, int precision,
-                         const char *ends, const char *rest) {
+                         const char *boundaries, const char *rest) {
     char tail[512];
     snprintf(tail, sizeof tail, rest, steps);
     compare(path,
             "[run]\nprecision = %s\n[output]\nsnapshots = %d\n[probes]\np = 0.7\n[grid]\ndx = "
             "1\npoints = %lld\n%s%s%s",
-            PRECISIONS[precision], steps == 7 ? 3 : 1, (long long)points, ends,
+            PRECISIONS[precision], steps == 7 ? 3 : 1, (long long)points, boundaries,
             *rest == '[' || *rest == 'p' ? "" : "[material]\n", tail);
 }
 
-// Around every strand, warp, block and CPU tile.
+// Around every segment, warp, block and CPU tile.
 static void test_sizes(struct path_under_test path) {
     static const int CENTRES[] = {3,   6,   9,   16,   32,   64,   100,  128,  256,
                                   288, 576, 680, 1024, 1152, 2048, 4096, 4608, 14336};
     int turn = 0;
     for (int i = 0; i < COUNT(CENTRES); i++)
         for (int points = CENTRES[i] - 1; points <= CENTRES[i] + 1; points++)
-            for (int ends = 0; ends < COUNT(ENDS); ends++, turn++) {
-                compare_slab(path, points, 7, 0, ENDS[ends], KINDS[0].text);
-                compare_slab(path, points, 131, 1, ENDS[ends], KINDS[0].text);
-                compare_slab(path, points, 140, turn / 5 % 2, ENDS[ends], KINDS[1 + turn % 5].text);
+            for (int boundaries = 0; boundaries < COUNT(BOUNDARIES); boundaries++, turn++) {
+                compare_slab(path, points, 7, 0, BOUNDARIES[boundaries], KINDS[0].text);
+                compare_slab(path, points, 131, 1, BOUNDARIES[boundaries], KINDS[0].text);
+                compare_slab(path, points, 140, turn / 5 % 2, BOUNDARIES[boundaries],
+                             KINDS[1 + turn % 5].text);
             }
 }
 
@@ -77,42 +78,50 @@ static void test_steps(struct path_under_test path) {
     static const int CENTRES[] = {2, 8, 32, 64, 128, 256};
     for (int i = 0; i < COUNT(CENTRES); i++)
         for (int steps = CENTRES[i] - 1; steps <= CENTRES[i] + 1; steps++)
-            for (int ends = 0; ends < COUNT(ENDS); ends++) {
-                compare_slab(path, 100, steps, ends % 2, ENDS[ends], KINDS[0].text);
-                compare_slab(path, 20011, steps, (steps + ends) % 2, ENDS[ends], KINDS[0].text);
+            for (int boundaries = 0; boundaries < COUNT(BOUNDARIES); boundaries++) {
+                compare_slab(path, 100, steps, boundaries % 2, BOUNDARIES[boundaries],
+                             KINDS[0].text);
+                compare_slab(path, 20011, steps, (steps + boundaries) % 2, BOUNDARIES[boundaries],
+                             KINDS[0].text);
             }
-    compare_slab(path, 100, 1000000, 0, ENDS[2], KINDS[0].text);
+    compare_slab(path, 100, 1000000, 0, BOUNDARIES[2], KINDS[0].text);
 }
 
 // Long enough for the GPU's wide tiles, with a last tile of one point, a full one, and one less.
 static void test_wide(struct path_under_test path) {
     for (int turn = 0; turn < 2 * COUNT(KINDS) + 4; turn++) {
         const struct kind *kind = &KINDS[turn < 2 * COUNT(KINDS) ? turn / 2 : 0];
-        int depth = shape_depth(kind->form, turn % 2 ? 4 : 8);
-        int tile = shape_threads(SHAPE_WIDE) * shape_rows(SHAPE_WIDE, kind->form, turn % 2 ? 4 : 8);
-        int steps = (kind->form & FORM_SERIES) ? depth * depth / 130 : depth + turn % 3 - 1;
+        int depth = shape_depth(kind->variant, turn % 2 ? 4 : 8);
+        int tile =
+            shape_threads(SHAPE_WIDE) * shape_length(SHAPE_WIDE, kind->variant, turn % 2 ? 4 : 8);
+        int steps = (kind->variant & IS_CHEBYSHEV) ? depth * depth / 130 : depth + turn % 3 - 1;
         compare_slab(path, 410LL * (tile - 2 * depth) + turn % 3 - 1, steps, turn % 2,
-                     ENDS[(turn + turn / 4) % COUNT(ENDS)], kind->text);
+                     BOUNDARIES[(turn + turn / 4) % COUNT(BOUNDARIES)], kind->text);
     }
-    compare_slab(path, 1500007, 30, 0, "", LAWS[1]);
-    compare_slab(path, 400009, 129, 0, ENDS[2], KINDS[0].text);
-    compare_slab(path, 700001, 129, 0, ENDS[1], KINDS[0].text);
+    compare_slab(path, 1500007, 30, 0, "", FUNCTIONS[1]);
+    compare_slab(path, 400009, 129, 0, BOUNDARIES[2], KINDS[0].text);
+    compare_slab(path, 700001, 129, 0, BOUNDARIES[1], KINDS[0].text);
 }
 
-static void test_laws(struct path_under_test path) {
+static void test_functions(struct path_under_test path) {
     static const int SIZES[] = {2, 101, 1001, 20011};
-    for (int law = 0; law < COUNT(LAWS); law++)
+    for (int function = 0; function < COUNT(FUNCTIONS); function++)
         for (int size = 0; size < COUNT(SIZES); size++)
-            compare_slab(path, SIZES[size], 150, (law + size / 2) % 2, "", LAWS[law]);
+            compare_slab(path, SIZES[size], 150, (function + size / 2) % 2, "",
+                         FUNCTIONS[function]);
     const char *start = "[grid]\ndx = 1\npoints = 20011\n[time]\ndt = 0.2\nsteps = "
                         "900\n[output]\nsnapshots = 2\n[material]\n";
     compare_failure(path, "%sdiffusivity = 1 - if(x > 9000, t / 50, 0)\n", start);
     compare_failure(path, "%sdiffusivity = 1 + if(x > 12345, t / 50, 0)\n", start);
     compare_failure(path, "%sdiffusivity = 1\n[right]\nh = t / 50\nambient = 0\n", start);
+    // Thousands of threads find a fault at once, and all must agree on the first.
+    for (int i = 0; i < 20; i++)
+        compare_failure(path, "%sdiffusivity = 1 + (t + mod(x, 2)) / 5\n[initial]\nu = %d\n", start,
+                        i);
     compare_failure(path, "%sdiffusivity = 1\nsource = if(x > 777, 1e307, 0)\n", start);
 }
 
-static void print_layer(FILE *stream, uint64_t *seed, int index, bool joined, bool laws) {
+static void print_layer(FILE *stream, uint64_t *seed, int index, bool joined, bool functions) {
     fprintf(stream,
             "[layer.l%d]\nthickness = %g\npoints = %lld\ngrading = %g\ncapacity = %g\nconductivity "
             "= %g%s\n",
@@ -120,37 +129,38 @@ static void print_layer(FILE *stream, uint64_t *seed, int index, bool joined, bo
             (long long)random_whole(seed, 3, random_chance(seed, 0.5) ? 40 : 3000),
             random_chance(seed, 0.5) ? 1 : random_between(seed, 0.3, 3),
             random_between(seed, 0.5, 2), random_between(seed, 0.5, 2),
-            laws && index % 2 == 0 ? " * (1 + u^2 / 99)" : " * (2 + sin(x))");
+            functions && index % 2 == 0 ? " * (1 + u^2 / 99)" : " * (2 + sin(x))");
     if (random_chance(seed, 0.4))
         fprintf(stream, "partition = %g\n", random_between(seed, 0.5, 2));
     if (joined && random_chance(seed, 0.4))
         fprintf(stream, "resistance = %g\n", random_between(seed, 0.01, 1));
-    if (random_chance(seed, 0.4) || laws)
-        fprintf(stream, "source = %s\n", laws && index == 1 ? "x - u" : "cos(x)");
+    if (random_chance(seed, 0.4) || functions)
+        fprintf(stream, "source = %s\n", functions && index == 1 ? "x - u" : "cos(x)");
 }
 
 // Steps are a part of the stable one, which a first job finds.
-static void compare_random_problem(struct path_under_test path, uint64_t seed, bool laws) {
+static void compare_random_problem(struct path_under_test path, uint64_t seed, bool functions) {
     char config[4096] = "";
     FILE *stream = fmemopen(config, sizeof config, "w");
-    int ends = (int)random_whole(&seed, 0, COUNT(ENDS) - 1);
+    int boundaries = (int)random_whole(&seed, 0, COUNT(BOUNDARIES) - 1);
     fprintf(stream,
             "[run]\nprecision = %s\n[probes]\np = 1.4\n[grid]\norigin = 1\ngeometry = %s\n%s",
             PRECISIONS[random_whole(&seed, 0, 1)],
-            GEOMETRY_NAMES[ends == 1 ? SLAB : random_whole(&seed, SLAB, SPHERE)], ENDS[ends]);
+            GEOMETRY_NAMES[boundaries == 1 ? SLAB : random_whole(&seed, SLAB, SPHERE)],
+            BOUNDARIES[boundaries]);
     for (int i = 0, layers = (int)random_whole(&seed, 1, 4); i < layers; i++)
-        print_layer(stream, &seed, i, i > 0 || ends == 1, laws);
+        print_layer(stream, &seed, i, i > 0 || boundaries == 1, functions);
     fclose(stream);
     diff1d_job *job = diff1d_create();
     diff1d_load_text(job, config);
     diff1d_override(job, "time.end=1e-9");
-    double dt = trial_prepare(job) ? 0.7 * job->problem.stable_step : NAN;
+    double dt = job_plan(job) ? 0.7 * job->simulation->plan.stepping.stability.step : NAN;
     diff1d_destroy(job);
-    compare(path,
-            "%s[time]\ndt = %g\nend = %g\nmethod = %s\n[output]\ninterval = %g\nstride = %d\n",
-            config, dt, 300.5 * dt,
-            !laws && path.chunks == 0 && random_chance(&seed, 0.3) ? "exponential" : "explicit",
-            140.3 * dt, random_chance(&seed, 0.7) ? 1 : 7);
+    compare(
+        path, "%s[time]\ndt = %g\nend = %g\nmethod = %s\n[output]\ninterval = %g\nstride = %d\n",
+        config, dt, 300.5 * dt,
+        !functions && path.chunks == 0 && random_chance(&seed, 0.3) ? "exponential" : "explicit",
+        140.3 * dt, random_chance(&seed, 0.7) ? 1 : 7);
 }
 
 static void test_random(struct path_under_test path) {
@@ -162,16 +172,18 @@ static void test_streamed(struct path_under_test path) {
     static const int CHUNKS[] = {1, 2, 3, 5, 37};
     for (int i = 0; i < COUNT(CHUNKS); i++) {
         path.chunks = CHUNKS[i];
-        for (int ends = 0; ends < COUNT(ENDS); ends++) {
+        for (int boundaries = 0; boundaries < COUNT(BOUNDARIES); boundaries++) {
             path.depth = 300;
-            compare_slab(path, 50021, 7, 0, ENDS[ends],
+            compare_slab(path, 50021, 7, 0, BOUNDARIES[boundaries],
                          KINDS[0].text); // Fewer steps than the halo.
-            compare_slab(path, 50021, 701, ends % 2, ENDS[ends], KINDS[0].text); // Several passes.
-            compare_slab(path, 1297, 90, 0, ENDS[ends],
+            compare_slab(path, 50021, 701, boundaries % 2, BOUNDARIES[boundaries],
+                         KINDS[0].text); // Several passes.
+            compare_slab(path, 1297, 90, 0, BOUNDARIES[boundaries],
                          KINDS[1].text); // With 37, the last chunk is 1 point.
-            compare_slab(path, 20011, 400, ends / 2, ENDS[ends], KINDS[2 + (i + ends) % 4].text);
+            compare_slab(path, 20011, 400, boundaries / 2, BOUNDARIES[boundaries],
+                         KINDS[2 + (i + boundaries) % 4].text);
         }
-        compare_slab(path, 50021, 400, 1 - i % 2, "", LAWS[i % COUNT(LAWS)]);
+        compare_slab(path, 50021, 400, 1 - i % 2, "", FUNCTIONS[i % COUNT(FUNCTIONS)]);
         for (uint64_t seed = 0; seed < 6; seed++)
             compare_random_problem(path, 1000 + 6 * (uint64_t)i + seed, false);
     }
@@ -181,30 +193,31 @@ static void test_streamed(struct path_under_test path) {
         "[material]\ndiffusivity = 1 - if(x > 9000, t / 50, 0)\n");
     path = (struct path_under_test){.device = path.device, .cap = "2MB"};
     for (int kind = 0; kind < COUNT(KINDS); kind++)
-        compare_slab(path, 200003, 200, 0, ENDS[kind % COUNT(ENDS)], KINDS[kind].text);
+        compare_slab(path, 200003, 200, 0, BOUNDARIES[kind % COUNT(BOUNDARIES)], KINDS[kind].text);
     path.cap = "100MB"; // Chunks large enough for wide tiles.
-    compare_slab(path, 7000003, 150, 0, ENDS[1], KINDS[0].text);
+    compare_slab(path, 7000003, 150, 0, BOUNDARIES[1], KINDS[0].text);
 }
 
 // A little of each path, for tools that slow the kernels a hundredfold.
 static void test_few(struct path_under_test path) {
     static const int SIZES[] = {3, 101, 256, 1001, 9001};
     for (int i = 0; i < 2 * COUNT(SIZES); i++)
-        compare_slab(path, SIZES[i / 2], 7, i % 2, ENDS[i % COUNT(ENDS)],
+        compare_slab(path, SIZES[i / 2], 7, i % 2, BOUNDARIES[i % COUNT(BOUNDARIES)],
                      KINDS[i % COUNT(KINDS)].text);
-    compare_slab(path, 20011, 7, 1, "", LAWS[2]);
-    compare_slab(path, 5500003, 2, 0, ENDS[2], KINDS[0].text);
+    compare_slab(path, 20011, 7, 1, "", FUNCTIONS[2]);
+    compare_slab(path, 5500003, 2, 0, BOUNDARIES[2], KINDS[0].text);
     path.chunks = strcmp(path.device, "gpu") == 0 ? 5 : 0;
     path.depth = 4;
-    compare_slab(path, 30011, 9, 0, ENDS[1], KINDS[1].text);
+    compare_slab(path, 30011, 9, 0, BOUNDARIES[1], KINDS[1].text);
 }
 
 int main(int count, char **words) {
     static const struct {
         const char *name;
         void (*run)(struct path_under_test path);
-    } GROUPS[] = {{"sizes", test_sizes}, {"steps", test_steps},   {"wide", test_wide},
-                  {"laws", test_laws},   {"random", test_random}, {"streamed", test_streamed},
+    } GROUPS[] = {{"sizes", test_sizes},   {"steps", test_steps},
+                  {"wide", test_wide},     {"functions", test_functions},
+                  {"random", test_random}, {"streamed", test_streamed},
                   {"few", test_few}};
     for (int i = 0; count == 3 && i < COUNT(GROUPS); i++)
         if (strcmp(words[2], GROUPS[i].name) == 0)

@@ -8,24 +8,28 @@
 
 int comparisons, disagreements;
 
-static void force_streaming(diff1d_job *job, struct path_under_test path) {
-    struct gpu_plan *plan = &job->plan;
-    int64_t points = job->problem.chain.points;
-    *plan = (struct gpu_plan){.streamed = true, .slots = 1, .kept = divide_up(points, path.chunks)};
-    plan->depth = least(path.depth, plan->kept);
-    plan->capacity = plan->kept + 2 * plan->depth;
-    plan->lanes = (int)least(GPU_LANES, divide_up(points, plan->kept));
-    gpu_plan_count_bytes(&job->problem, plan);
+static void force_streaming(struct plan *plan, struct path_under_test path) {
+    int64_t points = plan->first.mesh.points;
+    int64_t kept = divide_up(points, path.chunks);
+    int64_t depth = min64(path.depth, kept);
+    plan->gpu_plan = (struct gpu_plan){.members = 1,
+                                       .slots = 1,
+                                       .streams = (int)min64(GPU_STREAMS, divide_up(points, kept)),
+                                       .points = kept + 2 * depth,
+                                       .streamed = true,
+                                       .kept = kept,
+                                       .depth = depth};
 }
 
-static void randomise(struct problem *problem) {
-    uint64_t seed = (uint64_t)problem->chain.points;
-    int64_t end = problem->chain.points - (problem->chain.ends[RIGHT].kind == END_HELD);
-    for (int64_t point = problem->chain.ends[LEFT].kind == END_HELD; point < end; point++)
-        field_store(problem, problem->field, point, random_between(&seed, -1, 1));
+static void randomise(const struct system *system, void *field) {
+    const struct stencil *stencil = &system->stencil;
+    uint64_t seed = (uint64_t)stencil->points;
+    int64_t end = stencil->points - (stencil->boundaries[RIGHT].kind == DIRICHLET);
+    for (int64_t point = stencil->boundaries[LEFT].kind == DIRICHLET; point < end; point++)
+        store_value(field, system->real_bytes, point, random_between(&seed, -1, 1));
 }
 
-static diff1d_job *run(const char *config, struct path_under_test path, struct trial *trial) {
+static diff1d_job *run(const char *config, struct path_under_test path) {
     diff1d_job *job = diff1d_create();
     diff1d_load_text(job, config);
     diff1d_override(job, arena_print(&job->arena, "run.device=%s", path.device));
@@ -33,60 +37,66 @@ static diff1d_job *run(const char *config, struct path_under_test path, struct t
         diff1d_override(job, arena_print(&job->arena, "run.threads=%d", path.threads));
     if (path.cap)
         diff1d_override(job, arena_print(&job->arena, "run.gpu_memory=%s", path.cap));
-    if (!trial_prepare(job) || !job_fill_field(job))
+    if (!job_plan(job) || !simulation_start(job->simulation))
         return job;
-    randomise(&job->problem);
+
+    struct plan *plan = &job->simulation->plan;
+    randomise(&plan->first, job->simulation->state.fields);
     if (path.chunks > 0)
-        force_streaming(job, path);
-    if (path.cap && !(job->plan.streamed && job->plan.bytes <= job->problem.gpu_memory))
-        (void)refuse(&job->error, "it was not streamed under the cap");
+        force_streaming(plan, path);
+    if (path.cap && !(plan->gpu_plan.streamed && gpu_plan_bytes(&plan->gpu_plan, &plan->workload) <=
+                                                     job->config->options.gpu_memory))
+        (void)refuse(&job->environment.error, "it was not streamed under the cap");
     else
-        trial_run(job, trial);
+        diff1d_advance_to(job, job->config->options.schedule.end);
     return job;
 }
 
-static const char *find_difference(diff1d_job *job, const struct trial *expected,
-                                   const struct trial *got) {
-    const struct problem *problem = &job->problem;
-    for (int64_t i = 0; i < problem->sampling.columns; i++)
-        if (!(got->u[i] == expected->u[i]) || signbit(got->u[i]) != signbit(expected->u[i]))
-            return arena_print(&job->arena, "u[%lld] is %a, not %a", (long long)i, got->u[i],
-                               expected->u[i]);
-    for (int i = 0; i < readings_count(problem); i++) {
-        double size = 1 + fabs(expected->readings[i]) +
-                      (i == READING_TOTAL ? body_volume(&problem->body) : 0);
-        if (!(fabs(got->readings[i] - expected->readings[i]) <= 1e-12 * size))
-            return arena_print(&job->arena, "reading %d is %.17g, not %.17g", i, got->readings[i],
-                               expected->readings[i]);
+static const char *find_difference(const diff1d_job *reference, diff1d_job *job) {
+    const struct datasets *datasets = &job->results.datasets;
+    for (int id = DATASET_U; id < datasets->count; id++) {
+        const char *name = datasets->list[id].name;
+        diff1d_array expected;
+        diff1d_array got;
+        if (!dataset_is_public(&datasets->list[id]))
+            continue;
+        if (diff1d_get(reference, name, &expected) != DIFF1D_OK ||
+            diff1d_get(job, name, &got) != DIFF1D_OK || got.size != expected.size)
+            return "no result";
+        double volume = id == DATASET_SERIES + SERIES_TOTAL
+                            ? mesh_volume(&job->simulation->plan.first.mesh)
+                            : 0;
+        for (int64_t i = 0; i < got.size; i++) {
+            double a = got.values[i];
+            double b = expected.values[i];
+            if (id == DATASET_U ? !(a == b) || signbit(a) != signbit(b)
+                                : !(fabs(a - b) <= 1e-12 * (1 + fabs(b) + volume)))
+                return arena_print(&job->arena, "%s[%lld] is %a, not %a", name, (long long)i, a, b);
+        }
     }
-    return NULL;
-}
-
-static void compare_config(struct path_under_test path, diff1d_status status, const char *config) {
-    struct trial expected = {0};
-    struct trial got = {0};
-    diff1d_job *reference = run(config, (struct path_under_test){.device = "reference"}, &expected);
-    diff1d_job *job = run(config, path, &got);
-    const char *difference = NULL;
-    if (reference->error.status != status ||
-        strcmp(diff1d_error(reference), diff1d_error(job)) != 0)
-        difference = arena_print(&job->arena, "the reference said '%s', this path '%s'",
-                                 diff1d_error(reference), diff1d_error(job));
-    else if (status == DIFF1D_OK)
-        difference = expected.u && got.u ? find_difference(job, &expected, &got) : "no result";
-    comparisons++;
-    if (difference && disagreements++ < 5)
-        printf("%s, %lld chunks, depth %lld: %s\n%s\n", path.device, (long long)path.chunks,
-               (long long)path.depth, difference, config);
-    diff1d_destroy(job);
-    diff1d_destroy(reference);
+    return datasets->count > DATASET_U ? NULL : "no result";
 }
 
 static void compare_formatted(struct path_under_test path, diff1d_status status, const char *format,
                               va_list arguments) {
     char config[8192];
     vsnprintf(config, sizeof config, format, arguments);
-    compare_config(path, status, config);
+    diff1d_job *reference = run(config, (struct path_under_test){.device = "reference"});
+    diff1d_job *job = run(config, path);
+    const char *difference = NULL;
+    if (reference->environment.error.status != status ||
+        strcmp(diff1d_error(reference), diff1d_error(job)) != 0)
+        difference = arena_print(&job->arena, "the reference said '%s', this path '%s'",
+                                 diff1d_error(reference), diff1d_error(job));
+    else if (status == DIFF1D_OK)
+        difference = find_difference(reference, job);
+
+    comparisons++;
+    if (difference && disagreements++ < 5)
+        printf("%s, %lld chunks, depth %lld: %s\n%s\n", path.device, (long long)path.chunks,
+               (long long)path.depth, difference, config);
+    diff1d_destroy(job);
+    diff1d_destroy(reference);
 }
 
 void compare(struct path_under_test path, const char *format, ...) {

@@ -3,7 +3,7 @@
 #include <cuda_runtime_api.h>
 #include <stdlib.h>
 
-#include "solver/trial.h"
+#include "driver/job.h"
 
 static const char CONFIG[] =
     "[grid]\npoints = 2^25\ndx = 1\n[material]\ndiffusivity = 1\n[initial]\nu = sin(x)\n"
@@ -19,17 +19,22 @@ static bool crowd(void) {
 
 int main(void) {
     diff1d_job *jobs[2];
-    struct trial trials[2];
+    diff1d_array u[2];
     bool right = true;
     for (int i = 0; i < 2; i++) {
         jobs[i] = diff1d_create();
         diff1d_load_text(jobs[i], CONFIG);
-        right = right && trial_prepare(jobs[i]) && !jobs[i]->plan.streamed && (i == 0 || crowd()) &&
-                trial_run(jobs[i], &trials[i]) && jobs[i]->plan.streamed == (i == 1);
+        right = right && job_plan(jobs[i]) && !jobs[i]->simulation->plan.gpu_plan.streamed &&
+                (i == 0 || crowd());
+        right = right && diff1d_advance_to(jobs[i], 1.8) == DIFF1D_OK &&
+                diff1d_get(jobs[i], "u", &u[i]) == DIFF1D_OK &&
+                jobs[i]->simulation->plan.gpu_plan.streamed == (i == 1);
+        if (right)
+            simulation_close(jobs[i]->simulation);
         fputs(diff1d_error(jobs[i]), stdout);
     }
-    for (int64_t i = 0; right && i < jobs[0]->problem.sampling.columns; i++)
-        right = trials[0].u[i] == trials[1].u[i];
+    for (int64_t i = 0; right && i < u[0].size; i++)
+        right = u[0].values[i] == u[1].values[i];
     diff1d_destroy(jobs[0]);
     diff1d_destroy(jobs[1]);
     return right ? EXIT_SUCCESS : EXIT_FAILURE;

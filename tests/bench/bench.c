@@ -29,7 +29,7 @@ static void bench_classic(void) {
 
 static void bench_cpu(void) {
     int cores = machine_cores();
-    for (int threads = (int)least(2, cores);; threads = cores) {
+    for (int threads = (int)min64(2, cores);; threads = cores) {
         double plain = plain_openmp_rate(1 << 25, 64, threads) / 1e9;
         double ours = billions(time_mode(1 << 25, 512, "run.device=cpu run.threads=%d", threads));
         printf("cpu, 2^25 points, 512 steps, %d threads: %.1f billion updates/s, plain OpenMP "

@@ -23,8 +23,10 @@ double bench_reading(const char *name, int64_t row, int64_t member) {
     double value = NAN;
     hid_t file = h5_open_to_read(scratch_path("bench.h5"));
     hid_t dataset = H5Dopen2(file, name, H5P_DEFAULT);
-    if (h5_shape(dataset, shape) > 0)
-        h5_read(dataset, (struct slab){row < 0 ? shape[0] + row : row, 1, member, 1, 0, 0},
+    int rank = h5_shape(dataset, shape);
+    row += row < 0 ? shape[0] : 0;
+    if (rank > 0)
+        h5_read(dataset, (struct hyperslab){rank, {{row, row + 1}, {member, member + 1}}, {1, 1}},
                 sizeof value, &value);
     h5_close(dataset);
     h5_close(file);
@@ -71,18 +73,19 @@ double mode_peak(int64_t points, int64_t steps, double rate, bool is_explicit) {
     return exp((double)steps * (is_explicit ? log1p(-loss) : -loss));
 }
 
-static bool member_is_right(const struct problem *problem, int64_t steps, int64_t member) {
+static bool member_is_right(const struct plan *plan, int64_t steps, int64_t member) {
     double peak = bench_reading("max", -1, member);
-    if (problem->chain.form & FORM_TABLES)
+    if (plan->first.stencil.variant & HAS_ARRAYS)
         return fabs(bench_reading("mean", -1, member) - bench_reading("mean", 0, member)) < 1e-11 &&
                peak > 0.1 && peak < 0.999;
     double diffusivity =
-        problem->ensemble.members > 0 ? ensemble_value(&problem->ensemble, 0, member) : 1;
-    double expected = mode_peak(problem->body.points, steps, diffusivity * problem->schedule.dt,
-                                problem->method == METHOD_EXPLICIT);
-    double tolerance = problem->real_bytes == sizeof(float)
+        plan->workload.is_sweep ? sweep_value(&plan->config->model.sweep, 0, member) : 1;
+    double expected =
+        mode_peak(plan->first.mesh.points, steps, diffusivity * plan->stepping.schedule.dt,
+                  plan->stepping.method->has_step_limit);
+    double tolerance = plan->first.real_bytes == sizeof(float)
                            ? 1e-4
-                           : (problem->method == METHOD_IMPLICIT ? 1e-8 : 1e-9);
+                           : (plan->stepping.method->has_controller ? 1e-8 : 1e-9);
     return fabs(peak - expected) < tolerance &&
            fabs(bench_reading("min", -1, member) + peak) < 1e-4;
 }
@@ -98,14 +101,18 @@ struct timing time_mode(int64_t points, int64_t steps, const char *format, ...) 
     for (char *rest = overrides; rest;)
         diff1d_override(job, strsep(&rest, " "));
     bool right = diff1d_run(job) == DIFF1D_OK;
-    int64_t members = member_count(&job->problem);
+    const struct simulation *simulation = job->simulation;
+    int64_t members = right ? model_members(&job->config->model) : 0;
     for (int64_t member = members - 1; right && member >= 0; member -= divide_up(members, 50))
-        right = member_is_right(&job->problem, steps, member);
-    if (failed(&job->error))
+        right = member_is_right(&simulation->plan, steps, member);
+    if (failed(&job->environment.error))
         puts(diff1d_error(job));
     struct timing timing = {
-        bench_verdict(right, job->statistics.solve_seconds), job->statistics.write_seconds,
-        (double)points * (double)steps * (double)members, job->credits.streamed};
+        .seconds = bench_verdict(right, right ? simulation->statistics.solve_seconds : NAN)};
+    if (right)
+        timing = (struct timing){timing.seconds, simulation->writer.busy_seconds,
+                                 (double)points * (double)steps * (double)members,
+                                 simulation->plan.gpu_plan.streamed};
     diff1d_destroy(job);
     return timing;
 }

@@ -1,10 +1,11 @@
 // Times diff1d through its real solver loop, and checks the answer before it gives a figure.
 #pragma once
 
-#include "solver/job.h"
+#include "backend/gpu.h"
+#include "driver/job.h"
 
-// A ring would spare the ends, so the standard problem is a cosine between closed ends, with this
-// many points to a half wave, dx = 1 and dt = 0.2.
+// A periodic domain would spare the boundaries, so the standard problem is a cosine between closed
+// ends, with this many points to a half wave, dx = 1 and dt = 0.2.
 enum { HALF_WAVE = 512 };
 
 struct timing {

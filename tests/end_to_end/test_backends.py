@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from harness import BUILD, SLAB, close, read
 
-GROUPS = ["sizes", "steps", "laws", "random"]
+GROUPS = ["sizes", "steps", "functions", "random"]
 
 
 def agree(*arguments, **env):

@@ -1,33 +1,48 @@
 #include "fuzz/fuzz.h"
 
 #include "config/config.h"
-#include "model/initial.h"
-#include "model/laws.h"
-#include "model/method.h"
-#include "model/readings.h"
-#include "model/stability.h"
-#include "model/tabulate.h"
+#include "discretize/checks.h"
+#include "discretize/coefficients.h"
+#include "discretize/initial.h"
+#include "methods/methods.h"
 
-static bool set_up(struct problem *problem) {
-    problem->threads = 1;
-    return laws_build(problem) && readings_plan(problem) && tabulate(problem) &&
-           initial_fill(problem, NULL, NULL) &&
-           stability_survey(problem, problem->schedule.start, true) &&
-           method_settle(problem, 0) > 0;
+static bool set_up(struct system *system, const struct options *options) {
+    struct error *error = system->arena.error;
+    struct stepping stepping = {
+        .schedule = options->schedule, .tolerance = options->tolerance, .step_origin = "dt"};
+    struct member_state member;
+    void *field = arena_array(&system->arena, 1, field_bytes(system));
+    if (!field || !method_find(&options->method, &stepping.method, error) ||
+        !check_exchange(system, &options->schedule) || !coefficients_fill(system))
+        return false;
+    if (!initial_fill(system, &(struct initial_source){NULL}, options->schedule.start, field,
+                      &member) ||
+        !stability_estimate(system, field, options->schedule.start, true, &stepping.stability))
+        return false;
+    return method_prepare(&stepping, system, (struct venue){options->device, 0, false}, error);
 }
 
-// Small problems are also set up, and of a sweep its last member. Keys that name files are dropped.
+// The last member is also bound, and set up if it is small. Keys that name files are dropped.
 static bool read_text(char *text, struct arena *arena) {
     static const struct messenger SILENCE = {0};
     struct document document;
-    struct problem first = {.arena = arena, .messenger = &SILENCE};
-    struct problem last = first;
+    struct config config;
     if (!document_parse(&document, "config", text, arena))
         return false;
     for (struct section *section = document.sections; section; section = section->next)
         if (section_find(section, "file"))
             section_find(section, "file")->value = NULL;
-    return config_read(&document, NULL, NULL, &first) && document_text(&document) &&
-           config_read_member(&document, &first, member_count(&first) - 1, true, &last) &&
-           (last.body.points > 2000 || set_up(&last));
+    if (!config_read(&document, NULL, &SILENCE, &config) || !document_text(&document))
+        return false;
+
+    struct system system = {.arena.error = arena->error, .threads = 1};
+    bool accepted = system_bind(&system, &config.model, &config.options, NULL,
+                                model_members(&config.model) - 1) &&
+                    (system.mesh.points > 2000 || set_up(&system, &config.options));
+    arena_free(&system.arena);
+    return accepted;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
+    return fuzz(bytes, size, read_text);
 }

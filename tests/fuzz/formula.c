@@ -1,35 +1,52 @@
 #include "fuzz/fuzz.h"
 
+#include "formula/breakpoints.h"
 #include "formula/calculus.h"
 #include "formula/parse.h"
-#include "formula/switches.h"
 
+// The fuzzers are built with clang, where the block evaluator calls the same C library as the
+// scalar one. So the two must agree exactly.
 static bool evaluate(struct forest *forest, formula root) {
-    static const double VALUES[] = {-1, 0, 0.5, 1e300};
+    static const double X[] = {-1, 0, 0.5, 1e300};
+    static const double U[] = {2, -0.5, 0, 1e-300};
     struct program program;
     if (!program_compile(forest, root, &program))
         return false;
-    program_value(&program, 1, 2, 3);
-    program_block(&program, arena_array(forest->arena, program_scratch_bytes(program.registers), 1),
-                  4, VALUES, VALUES, 3);
-    first_switch(program_may_switch, &program, 1, -5, 5, 1e-3);
+    const double *block = program_block(
+        &program, arena_array(forest->arena, program_scratch_bytes(program.registers), 1), 4, X, U,
+        3);
+    for (int i = 0; i < 4; i++) {
+        double one = program_value(&program, X[i], U[i], 3);
+        if (block[i] != one && !(isnan(block[i]) && isnan(one)))
+            abort();
+    }
+    first_breakpoint(program_may_break, &program, 1, -5, 5, 1e-3);
     return true;
 }
 
 static bool read_text(char *text, struct arena *arena) {
     static const double COLUMN[] = {0, 1, 3};
-    struct parameter parameters[] = {{.name = "a", .value = 2},
-                                     {.name = "b", .value = 0.5, .swept = "b"}};
+    struct forest model;
+    forest_open(&model, arena);
+    forest_add_table(&model, (struct table){.name = "f", .lookup = {.rows = 3, .repeats = true}},
+                     COLUMN, COLUMN);
+    struct parameter parameters[] = {
+        {"a", .slot.formula = formula_parameter(&model, 0, formula_constant(&model, 2), false)},
+        {"b", .slot.formula = formula_parameter(&model, 1, NO_FORMULA, true), .swept = "b"}};
     const char *swept = NULL;
     struct scope scope = {
         .parameters = parameters, .variables = OF_X | OF_U | OF_T, .swept = &swept};
     names_add(&scope.names, "a", arena);
     names_add(&scope.names, "b", arena);
-    struct forest forest;
-    forest_open(&forest, arena);
-    forest_add_table(&forest, (struct table){.name = "f", .lookup = {.rows = 3, .repeats = true}},
-                     COLUMN, COLUMN);
-    formula root = formula_parse(&forest, scope, text, arena->error);
-    return !failed(arena->error) && evaluate(&forest, root) &&
-           evaluate(&forest, formula_derivative(&forest, root, VARIABLE_U));
+    formula root = formula_parse(&model, scope, text, arena->error);
+
+    struct forest bound;
+    if (failed(arena->error) || !forest_branch(&bound, &model, arena))
+        return false;
+    root = formula_bind(&bound, &model, (double[]){NAN, 0.5})[root];
+    return evaluate(&bound, root) && evaluate(&bound, formula_derivative(&bound, root, VARIABLE_U));
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
+    return fuzz(bytes, size, read_text);
 }

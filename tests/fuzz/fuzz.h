@@ -7,10 +7,9 @@
 
 #include "config/decode.h"
 
-// True if the text was accepted.
-static bool read_text(char *text, struct arena *arena);
-
-int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
+// `read_text` returns true if it accepts the text.
+static inline int fuzz(const uint8_t *bytes, size_t size,
+                       bool (*read_text)(char *text, struct arena *arena)) {
     struct error error = {0};
     struct arena arena = {.error = &error};
     char *text = decode_bytes((const char *)bytes, size, "input", &arena);

@@ -19,3 +19,7 @@ static bool read_text(char *text, struct arena *arena) {
                 abort();
     return true;
 }
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
+    return fuzz(bytes, size, read_text);
+}

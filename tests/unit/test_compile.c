@@ -1,12 +1,13 @@
 // The source that is printed for formulas must compile, which needs no GPU.
 #include "unit/unit.h"
 
+#include <elf.h>
 #include <glob.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "solver/trial.h"
+#include "driver/job.h"
 
 #ifdef WITH_CUDA
 #include "backend/cuda/compile.h"
@@ -23,16 +24,27 @@ static const char EVERY_OPERATION[] =
     "t) + sqrt(max(t, u))\n"
     "[time]\ndt = 1e-4\nsteps = 1\n";
 
-static const char *compile(diff1d_job *job, const char *config, const char *override, int major,
-                           int shape) {
+// The code must be for that GPU, and hold the kernel under the name that it is loaded by.
+static void compile(diff1d_job *job, const char *config, const char *override, int major,
+                    int shape) {
     diff1d_load_text(job, config);
     diff1d_override(job, override);
-    struct gpu gpu = {.major = major};
-    const char *code =
-        trial_prepare(job) ? compile_kernel(&job->problem, &gpu, shape, &job->error) : NULL;
+    assert_true(job_plan(job));
+    const struct workload *workload = &job->simulation->plan.workload;
+    const char *code = compile_kernel(workload->system, &(struct gpu){.major = major}, shape,
+                                      workload->numbers_vary, &job->arena);
     assert_string_equal(diff1d_error(job), "");
-    assert_memory_equal(code, "\177ELF", 4);
-    return code;
+    const Elf64_Ehdr *header = (const Elf64_Ehdr *)code;
+    assert_memory_equal(header->e_ident, ELFMAG, SELFMAG);
+    assert_int_equal(header->e_machine, EM_CUDA);
+
+    const Elf64_Shdr *sections = (const Elf64_Shdr *)(code + header->e_shoff);
+    size_t kernel_bytes = 0;
+    for (int i = 0; i < header->e_shnum; i++)
+        if (strcmp(code + sections[header->e_shstrndx].sh_offset + sections[i].sh_name,
+                   ".text.advance") == 0)
+            kernel_bytes = sections[i].sh_size;
+    assert_true(kernel_bytes > 2000);
 }
 
 static char cache[] = "/tmp/diff1d-cache-XXXXXX";
@@ -98,6 +110,8 @@ int main(void) {
         cmocka_unit_test(every_operation_compiles),
         cmocka_unit_test(a_sweep_compiles_once_for_each_kernel),
         cmocka_unit_test(the_cache_serves_other_grids_and_survives_damage)};
+    if (!getenv("DIFF1D_SLOW_TESTS")) // The other two take a minute.
+        cmocka_set_test_filter("the_cache_*");
     if (!mkdtemp(cache) || setenv("XDG_CACHE_HOME", cache, 1) != 0)
         return EXIT_FAILURE;
     int failures = cmocka_run_group_tests(tests, NULL, NULL);

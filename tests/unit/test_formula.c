@@ -3,9 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "formula/breakpoints.h"
 #include "formula/calculus.h"
 #include "formula/parse.h"
-#include "formula/switches.h"
+#include "formula/print.h"
 
 static struct error error;
 static struct arena arena = {.error = &error};
@@ -31,7 +32,7 @@ static int close_forest(void **state) {
 }
 
 static formula parse(const char *text) {
-    struct parameter parameters[] = {{"T", 300, NULL, false}};
+    struct parameter parameters[] = {{"T", .slot.formula = formula_constant(&forest, 300)}};
     struct scope scope = {parameters, .variables = OF_X | OF_U | OF_T};
     names_add(&scope.names, "T", forest.arena);
     return formula_parse(&forest, scope, text, &error);
@@ -170,7 +171,7 @@ TEST(linearity_is_read_from_the_structure) {
         assert_false(formula_is_linear(&forest, parse(NONLINEAR[i]), VARIABLE_U));
 }
 
-TEST(the_first_switch_is_found_however_brief) {
+TEST(the_first_breakpoint_is_found_however_brief) {
     static const struct {
         const char *text;
         double time;
@@ -185,25 +186,59 @@ TEST(the_first_switch_is_found_however_brief) {
                  {"u + min(exp(t), 2)", M_LN2}};
     for (size_t i = 0; i < COUNT(CASES); i++) {
         struct program program = compile(parse(CASES[i].text));
-        assert_close(first_switch(program_may_switch, &program, 2, 0.01, 1e6, 1e-10), CASES[i].time,
-                     1e-9);
+        assert_close(first_breakpoint(program_may_break, &program, 2, 0.01, 1e6, 1e-10),
+                     CASES[i].time, 1e-9);
     }
     struct program centred = compile(parse("exp(-(t - 512)^2)")); // Bisection lands right on it.
-    assert_close(first_switch(program_may_switch, &centred, 0, 0, 1024, 1e-10), 512, 1e-9);
+    assert_close(first_breakpoint(program_may_break, &centred, 0, 0, 1024, 1e-10), 512, 1e-9);
     struct program smooth = compile(parse("sin(x) + if(x < 1, t, 0) + (exp(-t) < 2) + (u < t)"));
-    assert_true(isinf(first_switch(program_may_switch, &smooth, 1, 0, 1e6, 1e-10)));
+    assert_true(isinf(first_breakpoint(program_may_break, &smooth, 1, 0, 1e6, 1e-10)));
+}
+
+// The same tree gives the same bits, and the same kernel.
+TEST(a_bound_parameter_gives_the_tree_of_its_value_written_out) {
+    static const char *const CASES[] = {"u^a", "a * u / (2 * a + 2)", "if(a > 1, u^2, 3) + line(a)",
+                                        "b * x + min(a, b, u)", "(a - 1) * sin(u)"};
+    for (size_t i = 0; i < COUNT(CASES); i++) {
+        for (int a = 0; a <= 3; a++) {
+            formula slot = formula_parameter(&forest, 0, formula_constant(&forest, 7), false);
+            struct parameter slots[] = {
+                {"a", .slot.formula = slot},
+                {"b", .slot.formula =
+                          formula_parameter(&forest, 1, formula_scale(&forest, 3, slot), false)}};
+            struct parameter numbers[] = {{"a", .slot.formula = formula_constant(&forest, a)},
+                                          {"b", .slot.formula = formula_constant(&forest, 3 * a)}};
+            struct scope scope = {slots, .variables = OF_X | OF_U};
+            names_add(&scope.names, "a", &arena);
+            names_add(&scope.names, "b", &arena);
+            formula with_slots = formula_parse(&forest, scope, CASES[i], &error);
+            scope.parameters = numbers;
+            struct program expected = compile(formula_parse(&forest, scope, CASES[i], &error));
+
+            struct forest bound;
+            struct program got;
+            forest_branch(&bound, &forest, &arena);
+            assert_true(program_compile(
+                &bound, formula_bind(&bound, &forest, (double[]){a, NAN})[with_slots], &got));
+            assert_true(program_hash(&got, 0) == program_hash(&expected, 0));
+            assert_close(program_value(&got, 0.3, 0.7, 0), program_value(&expected, 0.3, 0.7, 0),
+                         0);
+        }
+    }
 }
 
 #define WITH_FOREST(test) cmocka_unit_test_setup_teardown(test, open_forest, close_forest)
 
 int main(void) {
-    const struct CMUnitTest tests[] = {WITH_FOREST(values_follow_the_usual_rules),
-                                       WITH_FOREST(nothing_hides_a_nan),
-                                       WITH_FOREST(mistakes_are_named),
-                                       WITH_FOREST(length_needs_no_stack_and_depth_is_bounded),
-                                       WITH_FOREST(derivatives_match_differences),
-                                       WITH_FOREST(a_point_has_one_value_wherever_its_block_begins),
-                                       WITH_FOREST(linearity_is_read_from_the_structure),
-                                       WITH_FOREST(the_first_switch_is_found_however_brief)};
+    const struct CMUnitTest tests[] = {
+        WITH_FOREST(values_follow_the_usual_rules),
+        WITH_FOREST(nothing_hides_a_nan),
+        WITH_FOREST(mistakes_are_named),
+        WITH_FOREST(a_bound_parameter_gives_the_tree_of_its_value_written_out),
+        WITH_FOREST(length_needs_no_stack_and_depth_is_bounded),
+        WITH_FOREST(derivatives_match_differences),
+        WITH_FOREST(a_point_has_one_value_wherever_its_block_begins),
+        WITH_FOREST(linearity_is_read_from_the_structure),
+        WITH_FOREST(the_first_breakpoint_is_found_however_brief)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -6,20 +6,20 @@
 
 #include "backend/chunks.h"
 #include "backend/cpu/tile.h"
-#include "backend/field_loan.h"
-#include "solver/trial.h"
+#include "backend/zero_copy.h"
+#include "driver/job.h"
 #include "support/random.h"
 
-enum { MOST_POINTS = 400, MOST_WINDOW = 3 * MOST_POINTS };
+enum { MAX_POINTS = 400, MAX_WINDOW = 3 * MAX_POINTS };
 
 // A device made of host memory. Every step happens as it is called, which puts each download as
 // early as the planner allows.
 struct rehearsal {
-    const struct problem *problem; // NULL to move values without computing.
+    const struct system *system; // // NULL to move values without computing.
     int64_t points;
-    struct leg leg;
-    double field[MOST_POINTS], seam[MOST_POINTS], windows[2][MOST_WINDOW];
-    int downloads[MOST_POINTS];
+    struct steps steps;
+    double field[MAX_POINTS], seam[MAX_POINTS], windows[2][MAX_WINDOW];
+    int downloads[MAX_POINTS];
     void *workspace;
 };
 
@@ -51,27 +51,29 @@ static bool check_window(void *context, const struct chunk *chunk) {
     return true;
 }
 
-// As a chain of its own, with the real ends only where the window has them.
-static bool sweep_window(void *context, const struct chunk *chunk) {
+// As a domain of its own, with the real boundaries only where the window has them.
+static bool step_window(void *context, const struct chunk *chunk) {
     struct rehearsal *rehearsal = context;
-    struct problem part = *rehearsal->problem;
+    struct system part = *rehearsal->system;
     struct span all = {0, span_size(chunk->window)};
-    part.body.points = part.chain.points = all.end;
+    part.stencil.points = all.end;
     for (int side = LEFT; side <= RIGHT; side++)
-        if (part.chain.periodic || !span_holds(chunk->window, end_point(rehearsal->problem, side)))
-            part.chain.ends[side] = (struct end){.rate = part.chain.rate};
-    part.chain.periodic = false;
+        if (part.stencil.periodic ||
+            !span_holds(chunk->window, boundary_point(&rehearsal->system->stencil, side)))
+            part.stencil.boundaries[side] =
+                (struct boundary){.dt_over_mass = part.stencil.dt_over_mass};
+    part.stencil.periodic = false;
+
     double *window = rehearsal->windows[chunk->index % 2];
-    struct tally tallies[2] = {0};
-    TILE_ENGINE_baseline_double.run(&(struct tile_job){&part,
-                                                       rehearsal->leg,
-                                                       all,
-                                                       all,
-                                                       false,
-                                                       {window},
-                                                       {window},
-                                                       tallies,
-                                                       .workspace = rehearsal->workspace});
+    struct flux_integral inflows[2] = {0};
+    tile_engine(&part)->run(&(struct tile_job){.system = &part,
+                                               .steps = rehearsal->steps,
+                                               .load = all,
+                                               .keep = all,
+                                               .in = {window},
+                                               .out = {window},
+                                               .inflows = inflows,
+                                               .workspace = rehearsal->workspace});
     return true;
 }
 
@@ -87,15 +89,15 @@ static bool download(void *context, const struct chunk *chunk) {
 TEST(every_point_is_owned_once_and_every_halo_is_read_in_time) {
     for (uint64_t seed = 0; seed < 5000; seed++) {
         uint64_t random = seed;
-        struct chain chain = {.points = random_whole(&random, 2, MOST_POINTS),
-                              .periodic = seed % 2};
-        int64_t kept = random_whole(&random, 1, chain.points);
-        struct rehearsal rehearsal = {.points = chain.points};
-        for (int i = 0; i < chain.points; i++)
+        struct stencil stencil = {.points = random_whole(&random, 2, MAX_POINTS),
+                                  .periodic = seed % 2};
+        int64_t kept = random_whole(&random, 1, stencil.points);
+        struct rehearsal rehearsal = {.points = stencil.points};
+        for (int i = 0; i < stencil.points; i++)
             rehearsal.field[i] = i;
-        assert_true(chunks_pass(&chain, kept, random_whole(&random, 0, kept),
+        assert_true(chunks_pass(&stencil, kept, random_whole(&random, 0, kept),
                                 &(struct chunk_steps){upload, check_window, download}, &rehearsal));
-        for (int i = 0; i < chain.points; i++)
+        for (int i = 0; i < stencil.points; i++)
             assert_int_equal(rehearsal.downloads[i], 1);
     }
 }
@@ -109,36 +111,40 @@ static diff1d_job *prepare(int64_t points, int64_t steps, const char *more) {
             "[material]\ndiffusivity = 1\n[initial]\nu = sin(x^2)\n[time]\ndt = 0.3\nsteps = %lld\n"
             "[output]\nsnapshots = 1\n[run]\ndevice = reference\n[grid]\ndx = 1\npoints = %lld\n%s",
             (long long)steps, (long long)points, more));
-    assert_true(trial_prepare(job));
+    assert_true(job_plan(job));
     return job;
 }
 
 TEST(chunks_on_the_cpu_give_the_bits_of_the_reference) {
     static const char *const ENDS[] = {"", "periodic = true",
                                        "[left]\nvalue = 2\n[right]\nh = 0.1\nambient = 1"};
-    void *workspace = aligned_alloc(16, TILE_ENGINE_baseline_double.workspace_bytes);
+
     for (uint64_t seed = 0; seed < 300; seed++) {
         uint64_t random = seed;
-        int64_t points = random_whole(&random, 2, MOST_POINTS);
+        int64_t points = random_whole(&random, 2, MAX_POINTS);
         int64_t kept = random_whole(&random, 1, points);
         int64_t depth = random_whole(&random, 1, kept);
-        struct leg leg = {.sweeps = random_whole(&random, 1, 3 * depth), .scale = 1};
-        diff1d_job *job = prepare(points, leg.sweeps, ENDS[seed % 3]);
-        assert_true(job_fill_field(job));
+        struct steps steps = {.count = random_whole(&random, 1, 3 * depth), .scale = 1};
+        diff1d_job *job = prepare(points, steps.count, ENDS[seed % 3]);
+        assert_true(simulation_start(job->simulation));
+        const struct system *system = &job->simulation->plan.first;
         struct rehearsal rehearsal = {
-            .problem = &job->problem, .points = points, .workspace = workspace};
-        memcpy(rehearsal.field, job->problem.field, (size_t)points * sizeof(double));
-        for (int64_t done = 0; done < leg.sweeps; done += depth) {
-            rehearsal.leg = leg_part(&leg, done, depth);
-            chunks_pass(&job->problem.chain, kept, rehearsal.leg.sweeps,
-                        &(struct chunk_steps){upload, sweep_window, download}, &rehearsal);
+            .system = system,
+            .points = points,
+            .workspace = arena_aligned(&job->arena, tile_engine(system)->workspace_bytes)};
+        memcpy(rehearsal.field, job->simulation->state.fields, (size_t)points * sizeof(double));
+        for (int64_t done = 0; done < steps.count; done += depth) {
+            rehearsal.steps = steps_part(&steps, done, depth);
+            chunks_pass(&system->stencil, kept, rehearsal.steps.count,
+                        &(struct chunk_steps){upload, step_window, download}, &rehearsal);
         }
-        struct trial trial;
-        assert_true(trial_run(job, &trial));
-        assert_memory_equal(rehearsal.field, trial.u, (size_t)points * sizeof(double));
+
+        diff1d_array u;
+        assert_int_equal(diff1d_advance_to(job, 0.3 * (double)steps.count), DIFF1D_OK);
+        assert_int_equal(diff1d_get(job, "u", &u), DIFF1D_OK);
+        assert_memory_equal(rehearsal.field, u.values, (size_t)points * sizeof(double));
         diff1d_destroy(job);
     }
-    free(workspace);
 }
 
 TEST(plans_keep_within_their_budget) {
@@ -149,18 +155,21 @@ TEST(plans_keep_within_their_budget) {
         diff1d_job *job = prepare((int64_t)exp2(random_between(&random, 8, 17)),
                                   (int64_t)exp2(random_between(&random, 0, 20)),
                                   seed % 2 ? "periodic = true" : "grading = 1.01");
-        if (seed % 3 == 0)
-            job->problem.chain.form |= FORM_SERIES;
+        if (seed % 3 == 0) {
+            diff1d_override(job, "time.method=exponential");
+            assert_true(job_plan(job));
+        }
+        const struct workload *workload = &job->simulation->plan.workload;
         struct gpu gpu = {.multiprocessors = 40,
                           .single_rate = 1e13,
                           .double_rate = exp2(random_between(&random, 35, 44))};
         double budget = exp2(random_between(&random, 15, 23));
         struct gpu_plan plan;
-        if (gpu_plan(&job->problem, &gpu, budget, &plan, &job->error)) {
-            assert_true(plan.bytes <= budget && plan.slots > 0);
+        if (gpu_plan(workload, &gpu, budget, &plan, &job->environment.error)) {
+            assert_true(gpu_plan_bytes(&plan, workload) <= budget && plan.slots > 0);
             assert_true(!plan.streamed || (plan.depth >= 1 && plan.depth <= plan.kept &&
-                                           plan.depth <= job->problem.chain.points &&
-                                           plan.kept + 2 * plan.depth <= plan.capacity));
+                                           plan.depth <= workload->system->stencil.points &&
+                                           plan.kept + 2 * plan.depth <= plan.points));
             streamed += plan.streamed;
         } else {
             assert_non_null(strstr(diff1d_error(job), "Raise run.gpu_memory"));
@@ -171,24 +180,42 @@ TEST(plans_keep_within_their_budget) {
     assert_true(streamed > 20 && refused > 20 && streamed + refused < 280);
 }
 
-// While the writer has a piece, that piece is still lent, and the one before is back.
+TEST(a_sweep_keeps_its_fields_on_the_gpu_if_they_fit) {
+    diff1d_job *job = prepare(200, 1, "grading = a\n[sweep]\na = linspace(1, 1.1, 40000)");
+    const struct workload *workload = &job->simulation->plan.workload;
+    struct gpu gpu = {.multiprocessors = 132};
+    struct gpu_plan plan;
+    for (double budget = 1e9; budget > 2e4;
+         budget /= 3) { // NOLINT(cert-flp30-c): any budgets will do.
+        assert_true(gpu_plan(workload, &gpu, budget, &plan, &job->environment.error));
+        assert_true(gpu_plan_bytes(&plan, workload) <= budget && plan.members < 40000 &&
+                    !plan.streamed);
+        assert_int_equal(plan.parks, budget > 1e8); // The fields take 6.4e7 bytes.
+    }
+    assert_false(gpu_plan(workload, &gpu, 1e4, &plan, &job->environment.error));
+    assert_non_null(strstr(diff1d_error(job), "one member"));
+    diff1d_destroy(job);
+}
+
+// While the writer has a piece, that piece is still in use, and the one before is released.
 static bool check_piece(void *context, const struct piece *piece) {
-    struct field_loan *loan = context;
-    assert_true(loan_wait(loan, piece->first));
-    assert_false(loan_wait(loan, piece->first + 1));
-    assert_ptr_equal(piece->values, (const double *)loan->problem->field + piece->first);
+    struct zero_copy *snapshot = context;
+    assert_true(zero_copy_wait(snapshot, piece->block.entries.first));
+    assert_false(zero_copy_wait(snapshot, piece->block.entries.first + 1));
+    assert_ptr_equal(piece->values, (double *)snapshot->field + piece->block.entries.first);
     return true;
 }
 
-TEST(a_lent_field_comes_back_piece_by_piece) {
+TEST(a_field_is_released_piece_by_piece) {
     diff1d_job *job = prepare(1500000, 1, "");
-    struct field_loan loan;
-    assert_true(job_fill_field(job));
-    assert_true(loan_create(&loan, &job->problem));
-    loan_begin(&loan);
-    loan_deliver(&loan, &(struct sink){check_piece, &loan, NULL});
-    assert_true(loan_wait(&loan, 1500000));
-    loan_destroy(&loan);
+    struct zero_copy snapshot;
+    assert_true(simulation_start(job->simulation));
+    assert_true(zero_copy_create(&snapshot, &job->simulation->plan.first, &job->arena));
+    snapshot.field = job->simulation->state.fields;
+    zero_copy_begin(&snapshot);
+    zero_copy_deliver(&snapshot, &(struct receiver){check_piece, &snapshot});
+    assert_true(zero_copy_wait(&snapshot, 1500000));
+    zero_copy_destroy(&snapshot);
     diff1d_destroy(job);
 }
 
@@ -197,6 +224,7 @@ int main(void) {
         cmocka_unit_test(every_point_is_owned_once_and_every_halo_is_read_in_time),
         cmocka_unit_test(chunks_on_the_cpu_give_the_bits_of_the_reference),
         cmocka_unit_test(plans_keep_within_their_budget),
-        cmocka_unit_test(a_lent_field_comes_back_piece_by_piece)};
+        cmocka_unit_test(a_sweep_keeps_its_fields_on_the_gpu_if_they_fit),
+        cmocka_unit_test(a_field_is_released_piece_by_piece)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

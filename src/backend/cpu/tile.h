@@ -1,32 +1,31 @@
-// One tile on one core. Each SIMD lane has its own stretch of the tile, so a point's neighbours
-// are whole vectors, and the tile stays in the first-level cache for all its sweeps.
+// One tile on one core. Each SIMD lane has its own segment of the tile, so a point's neighbours are
+// whole vectors, and the tile stays in the first-level cache for all its steps.
 #pragma once
 
-#include "backend/backend.h"
+#include "backend/host.h"
+#include "numerics/tiling.h"
 
-// Vectors in one array of a tile, at most.
-enum { MOST_ROWS = 512 };
+// The most points in a segment.
+enum { MAX_LENGTH = 512 };
 
 struct tile_job {
-    const struct problem *problem;
-    struct leg leg;
+    const struct system *system;
+    struct functions functions;
+    struct steps steps;
     struct span load, keep;
-    bool ring; // The tile is a whole ring.
-    const void *in[FIELD_COUNT];
-    void *out[FIELD_COUNT];
-    struct tally *tallies; // Each end's is changed by the one tile that keeps that end.
-    struct fault *fault;   // The calling thread's.
-    double *scratch;       // The calling thread's, for the laws.
-    void *workspace;       // The calling thread's: workspace_bytes, aligned to 64.
+    bool wraps; // The tile is a whole periodic domain.
+    const void *in[VECTOR_COUNT];
+    void *out[VECTOR_COUNT];
+    struct flux_integral *inflows; // Each is changed only by the tile that keeps that boundary.
+    struct fault *fault;
+    void *workspace; // workspace_bytes, aligned to 64.
 };
 
+// tile.real.simd.c defines one for each precision and instruction set.
 struct tile_engine {
     int lanes;
     size_t workspace_bytes;
     void (*run)(const struct tile_job *job);
 };
 
-// tile.simd.c is compiled once for each of these.
-extern const struct tile_engine TILE_ENGINE_baseline_single, TILE_ENGINE_baseline_double;
-extern const struct tile_engine TILE_ENGINE_avx2_single, TILE_ENGINE_avx2_double;
-extern const struct tile_engine TILE_ENGINE_avx512_single, TILE_ENGINE_avx512_double;
+const struct tile_engine *tile_engine(const struct system *system);

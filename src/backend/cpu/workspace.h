@@ -1,43 +1,43 @@
-// A tile, turned so that each lane has a stretch of its own.
+// A tile in the cache, transposed so that each SIMD lane has a segment of its own.
 #pragma once
 
-#include "backend/cpu/lanes.h"
 #include "backend/cpu/tile.h"
-#include "numerics/sweep.h"
+#include "numerics/update.h"
 
-// The odd length keeps like rows of different arrays out of the same cache set.
-enum { ARRAY_ROWS = MOST_ROWS + 17, ARRAY_SIZE = ARRAY_ROWS * LANES };
+// The odd length keeps like entries of different arrays out of the same cache set.
+enum { ARRAY_LENGTH = MAX_LENGTH + 17, ARRAY_SIZE = ARRAY_LENGTH * LANES };
 
 struct workspace {
-    packed w[ARRAY_ROWS], change[ARRAY_ROWS], sum[ARRAY_ROWS];
-    packed conductance[ARRAY_ROWS], rate[ARRAY_ROWS], source[ARRAY_ROWS];
-    // For the laws, in the same order: row by row, lane by lane.
-    double middle[ARRAY_SIZE], geometry[ARRAY_SIZE], position[ARRAY_SIZE], volume[ARRAY_SIZE];
-    packed drain[ARRAY_ROWS];
+    packed w[ARRAY_LENGTH], change[ARRAY_LENGTH], sum[ARRAY_LENGTH];
+    packed conductance[ARRAY_LENGTH], dt_over_mass[ARRAY_LENGTH], source[ARRAY_LENGTH];
+    // For the coefficient functions, in the same order as the vectors above.
+    double midpoint[ARRAY_SIZE], geometry[ARRAY_SIZE], position[ARRAY_SIZE], volume[ARRAY_SIZE];
+    packed diagonal[ARRAY_LENGTH];
 };
 
 struct tile {
     const struct tile_job *job;
     struct workspace *space;
-    struct strands strands;
-    bool has_end[2];
-    bool open[2]; // It has that end, and the end is not closed.
-    struct tally tallies[2];
+    struct segments segments;
+    bool has_boundary[2];
+    bool is_open[2]; // It has that boundary, with a Dirichlet or Robin condition.
+    struct flux_integral inflows[2];
 };
 
 static inline int edge_lane(const struct tile *tile, int side) {
-    return side == LEFT ? 0 : tile->strands.count - 1;
+    return side == LEFT ? 0 : tile->segments.count - 1;
 }
 
-// Lanes beyond the last strand shadow it.
+// The first point of a lane. Lanes beyond the last segment repeat it.
 static inline int64_t lane_point(const struct tile *tile, int lane) {
     return tile->job->load.first +
-           strand_start(tile->strands, (int)least(lane, tile->strands.count - 1));
+           segment_start(tile->segments, (int)min64(lane, tile->segments.count - 1));
 }
 
 // The points of a lane that the tile keeps.
 static inline struct span lane_kept(const struct tile *tile, int lane) {
-    int rows = lane < tile->strands.count ? tile->strands.rows - (lane < tile->strands.shorts) : 0;
-    struct span own = {lane_point(tile, lane), lane_point(tile, lane) + rows};
+    int length =
+        lane < tile->segments.count ? tile->segments.length - (lane < tile->segments.shorts) : 0;
+    struct span own = {lane_point(tile, lane), lane_point(tile, lane) + length};
     return span_overlap(own, tile->job->keep);
 }

@@ -8,85 +8,92 @@
 #include "base/cache.h"
 #include "base/embed.h"
 #include "base/text.h"
+#include "discretize/functions.h"
 #include "formula/print.h"
-#include "model/laws.h"
 
-// The very headers that nvcc and the host compiler build from.
+// The same headers that nvcc and the host compiler build from.
 #define HEADERS(ENTRY)                                                                             \
-    ENTRY(portable, "numerics/portable.h")                                                         \
+    ENTRY(portable, "base/portable.h")                                                             \
+    ENTRY(span, "base/span.h")                                                                     \
+    ENTRY(operations, "formula/operations.h")                                                      \
+    ENTRY(bounds, "formula/bounds.h")                                                              \
     ENTRY(real, "numerics/real.h")                                                                 \
-    ENTRY(chain, "numerics/chain.h")                                                               \
+    ENTRY(packed, "numerics/packed.h")                                                             \
+    ENTRY(stencil, "numerics/stencil.h")                                                           \
+    ENTRY(steps, "numerics/steps.h")                                                               \
     ENTRY(tiling, "numerics/tiling.h")                                                             \
-    ENTRY(sweep, "numerics/sweep.h")                                                               \
-    ENTRY(ends, "numerics/ends.h")                                                                 \
-    ENTRY(operations, "numerics/operations.h")                                                     \
-    ENTRY(switches, "numerics/switches.h")                                                         \
-    ENTRY(course, "numerics/implicit/course.h")                                                    \
-    ENTRY(stepper, "numerics/implicit/stepper.h")                                                  \
+    ENTRY(functions, "numerics/functions.h")                                                       \
+    ENTRY(physics, "numerics/physics.h")                                                           \
+    ENTRY(reductions, "numerics/reductions.h")                                                     \
+    ENTRY(update, "numerics/update.h")                                                             \
+    ENTRY(control, "numerics/implicit/control.h")                                                  \
+    ENTRY(group, "numerics/implicit/group.h")                                                      \
+    ENTRY(group_gpu, "numerics/implicit/group_gpu.cuh")                                            \
     ENTRY(tridiagonal, "numerics/implicit/tridiagonal.h")                                          \
-    ENTRY(terms, "numerics/implicit/terms.h")                                                      \
+    ENTRY(stepper, "numerics/implicit/stepper.h")                                                  \
+    ENTRY(jacobian, "numerics/implicit/jacobian.h")                                                \
     ENTRY(step, "numerics/implicit/step.h")                                                        \
-    ENTRY(march, "numerics/implicit/march.h")                                                      \
-    ENTRY(laws, "backend/cuda/laws.cuh")                                                           \
-    ENTRY(implicit_kernel, "backend/cuda/implicit_kernel.cuh")                                     \
+    ENTRY(update_point, "numerics/implicit/integrate.h")                                           \
     ENTRY(launch, "backend/cuda/launch.h")                                                         \
     ENTRY(staging, "backend/cuda/staging.cuh")                                                     \
     ENTRY(exchange, "backend/cuda/exchange.cuh")                                                   \
-    ENTRY(tile_kernel, "backend/cuda/tile_kernel.cuh")
+    ENTRY(tile_kernel, "backend/cuda/tile_kernel.cuh")                                             \
+    ENTRY(implicit_kernel, "backend/cuda/implicit_kernel.cuh")
 
 #define HEADER_EMBED(name, path) EMBED(embedded_##name, "src/" path);
 #define HEADER_TEXT(name, path) embedded_##name,
 #define HEADER_PATH(name, path) path,
 
 HEADERS(HEADER_EMBED)
-static const char *const TEXTS[] = {HEADERS(HEADER_TEXT)};
-static const char *const PATHS[] = {HEADERS(HEADER_PATH)};
+
+// The first header is the one that print_functions() makes; see numerics/functions.h.
+static const char *const PATHS[] = {"generated_functions.cuh", HEADERS(HEADER_PATH)};
 enum { HEADER_COUNT = sizeof PATHS / sizeof *PATHS };
 
-static int first_constant(const struct problem *problem, int law) {
-    return problem->ensemble.members > 0 ? laws_constants(problem, law, NULL) : -1;
-}
-
-static void print_laws(const struct problem *problem, bool with_switches, FILE *stream) {
-    fputs("static __device__ __forceinline__ double\n"
-          "law_value(int law, double x, double w, double t, const law_data &data) {\n",
-          stream);
-    for (int law = 0; law < LAW_COUNT; law++) {
-        if (!law_is_run(problem, law))
-            continue;
-        fprintf(stream, "  if (law == %d) {\n", law);
-        program_print(&problem->laws[law], first_constant(problem, law), stream);
-        fputs("  }\n", stream);
-    }
-    fputs("  return 0;\n}\n\nstatic __device__ __forceinline__ bool\n"
-          "laws_may_switch(double x, struct bounds time, const law_data &data) {\n",
-          stream);
-    for (int law = LAW_CONDUCTIVITY; with_switches && law < LAW_COUNT; law++) {
-        if (!(problem->laws[law].variables & OF_T))
-            continue;
-        fputs("  {\n", stream);
-        program_print_switches(&problem->laws[law], first_constant(problem, law), stream);
-        fputs("  }\n", stream);
-    }
-    fputs("  return false;\n}\n\n", stream);
-}
-
-static char *print_source(const struct problem *problem, const struct gpu *gpu, int shape) {
-    bool implicit = shape_is_implicit(shape);
+static char *print_functions(const struct system *system, bool with_breakpoints, bool numbers_vary,
+                             struct arena *arena) {
     struct text text;
-    if (!text_open(&text, problem->arena->error))
+    if (!text_open(&text, arena->error))
         return NULL;
-    fprintf(text.stream,
-            "// diff1d " DIFF1D_VERSION ", CUDA %d, sm_%d%d\n#define REAL_BITS %d\n"
-            "#include \"backend/cuda/%s_kernel.cuh\"\n\n",
-            CUDART_VERSION, gpu->major, gpu->minor, 8 * problem->real_bytes,
-            implicit ? "implicit" : "tile");
-    print_laws(problem, implicit, text.stream);
-    fprintf(text.stream,
-            "extern \"C\" KERNEL(%d, %d) advance(const __grid_constant__ launch job) {\n"
-            "  advance_chain<%d, %d>(job);\n}\n",
-            problem->chain.form, shape, problem->chain.form, shape);
-    return text_close(&text, problem->arena);
+    fputs("PORTABLE double function_value(const struct functions *functions, int which, double x, "
+          "double w, double t) {\n",
+          text.stream);
+    for (int which = 0; which < FUNCTION_COUNT; which++) {
+        if (!function_is_run(system, which))
+            continue;
+        fprintf(text.stream, "  if (which == %d) {\n", which);
+        program_print(&system->programs[which],
+                      numbers_vary ? functions_constants(system, which, NULL) : -1, text.stream);
+        fputs("  }\n", text.stream);
+    }
+    fputs("  return 0;\n}\n\nPORTABLE bool functions_may_break(const void *context, double x, "
+          "struct bounds time) {\n"
+          "  const struct functions *functions = (const struct functions *)context;\n",
+          text.stream);
+    for (int which = FUNCTION_CONDUCTIVITY; with_breakpoints && which < FUNCTION_COUNT; which++) {
+        if (!(system->programs[which].variables & OF_T))
+            continue;
+        fputs("  {\n", text.stream);
+        program_print_breakpoints(&system->programs[which],
+                                  numbers_vary ? functions_constants(system, which, NULL) : -1,
+                                  text.stream);
+        fputs("  }\n", text.stream);
+    }
+    fputs("  return false;\n}\n", text.stream);
+    return text_close(&text, arena);
+}
+
+static char *print_kernel(const struct system *system, const struct gpu *gpu, int shape,
+                          struct arena *arena) {
+    int variant = system->stencil.variant;
+    return arena_print(arena,
+                       "// diff1d " DIFF1D_VERSION ", CUDA %d, sm_%d%d\n#define REAL_BITS %d\n"
+                       "#include \"backend/cuda/%s_kernel.cuh\"\n\n"
+                       "extern \"C\" KERNEL(%d, %d) advance(const __grid_constant__ launch job) {\n"
+                       "  advance_members<%d, %d>(job);\n}\n",
+                       CUDART_VERSION, gpu->major, gpu->minor, 8 * system->real_bytes,
+                       shape_is_implicit(shape) ? "implicit" : "tile", variant, shape, variant,
+                       shape);
 }
 
 static void *open_nvrtc(void) {
@@ -131,8 +138,8 @@ static struct blob build(void *nvrtc, nvrtcProgram program, const struct gpu *gp
     return (struct blob){0};
 }
 
-static struct blob compile_source(const char *source, const struct gpu *gpu, struct arena *arena,
-                                  struct error *error) {
+static struct blob compile_source(const char *source, const char *const *headers,
+                                  const struct gpu *gpu, struct arena *arena, struct error *error) {
     struct blob code = {0};
     nvrtcProgram program = NULL;
     void *nvrtc = open_nvrtc();
@@ -144,8 +151,8 @@ static struct blob compile_source(const char *source, const struct gpu *gpu, str
             dlerror());
         return code;
     }
-    if (CALL(nvrtc, nvrtcCreateProgram, &program, source, "laws.cu", HEADER_COUNT, TEXTS, PATHS) ==
-        NVRTC_SUCCESS) {
+    if (CALL(nvrtc, nvrtcCreateProgram, &program, source, "kernel.cu", HEADER_COUNT, headers,
+             PATHS) == NVRTC_SUCCESS) {
         code = build(nvrtc, program, gpu, arena, error);
         CALL(nvrtc, nvrtcDestroyProgram, &program);
     } else {
@@ -155,19 +162,22 @@ static struct blob compile_source(const char *source, const struct gpu *gpu, str
     return code;
 }
 
-const char *compile_kernel(const struct problem *problem, const struct gpu *gpu, int shape,
-                           struct error *error) {
-    const char *source = print_source(problem, gpu, shape);
-    if (!source)
+const char *compile_kernel(const struct system *system, const struct gpu *gpu, int shape,
+                           bool numbers_vary, struct arena *arena) {
+    const char *source = print_kernel(system, gpu, shape, arena);
+    const char *headers[] = {print_functions(system, shape_is_implicit(shape), numbers_vary, arena),
+                             HEADERS(HEADER_TEXT)};
+    if (failed(arena->error))
         return NULL;
-    uint64_t headers = 0;
-    for (int i = 0; i < HEADER_COUNT; i++)
-        headers = cache_hash(headers, TEXTS[i], strlen(TEXTS[i]));
+    uint64_t hash = 0;
+    for (int i = 1; i < HEADER_COUNT; i++)
+        hash = cache_hash(hash, headers[i], strlen(headers[i]));
     const char *key =
-        arena_print(problem->arena, "%s// headers %llx\n", source, (unsigned long long)headers);
-    struct blob code = key ? cache_load(key, problem->arena) : (struct blob){0};
+        arena_print(arena, "%s%s// headers %llx\n", source, headers[0], (unsigned long long)hash);
+
+    struct blob code = key ? cache_load(key, arena) : (struct blob){0};
     if (key && !code.bytes) {
-        code = compile_source(source, gpu, problem->arena, error);
+        code = compile_source(source, headers, gpu, arena, arena->error);
         if (code.bytes)
             cache_store(key, code);
     }

@@ -1,6 +1,6 @@
-// The kernel for a problem with laws: printed from its formulas, compiled by NVRTC, cached on
-// disk and loaded through the driver. Both libraries are opened only here, so diff1d starts
-// without.
+// The kernel for a system with coefficient functions: printed from its formulas, compiled by NVRTC,
+// cached on disk and loaded through the driver. Both libraries are opened only here, so diff1d
+// starts without them.
 #pragma once
 
 #include "backend/cuda/calls.h"
@@ -15,12 +15,13 @@ struct compiled_kernel {
     void *driver, *module, *function, *launch;
 };
 
-// The machine code for a GPU, in the problem's arena. Needs no GPU.
-const char *compile_kernel(const struct problem *problem, const struct gpu *gpu, int shape,
-                           struct error *error);
+// The machine code for a GPU, in the arena. Needs no GPU. If `numbers_vary`, the formulas' numbers
+// are read from each member's record, so the code serves every system with this one's signature.
+const char *compile_kernel(const struct system *system, const struct gpu *gpu, int shape,
+                           bool numbers_vary, struct arena *arena);
 
-bool compiled_load(struct compiled_kernel *kernel, const struct problem *problem,
-                   const struct gpu *gpu, int shape, int stage_bytes, struct error *error);
+bool compiled_load(struct compiled_kernel *kernel, const char *code, int stage_bytes,
+                   struct error *error);
 bool compiled_launch(const struct compiled_kernel *kernel, dim3 grid, dim3 block, void **arguments,
                      size_t stage_bytes, cudaStream_t stream, struct error *error);
 void compiled_unload(struct compiled_kernel *kernel);

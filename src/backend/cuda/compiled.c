@@ -1,4 +1,5 @@
-// Loads and launches what compile.c makes. Only the driver's interface can, in every toolkit.
+// Loads and launches what compile.c makes. Only the driver's interface can do that in every
+// toolkit.
 #include <cuda.h>
 #include <dlfcn.h>
 
@@ -14,11 +15,8 @@ static bool driver_succeeded(const struct compiled_kernel *kernel, CUresult stat
                 reason);
 }
 
-bool compiled_load(struct compiled_kernel *kernel, const struct problem *problem,
-                   const struct gpu *gpu, int shape, int stage_bytes, struct error *error) {
-    const char *code = compile_kernel(problem, gpu, shape, error);
-    if (!code)
-        return false;
+bool compiled_load(struct compiled_kernel *kernel, const char *code, int stage_bytes,
+                   struct error *error) {
     kernel->driver = dlopen("libcuda.so.1", RTLD_NOW);
     if (!kernel->driver)
         return fail(error, "the NVIDIA driver would not load (%s). Use run.device = cpu",

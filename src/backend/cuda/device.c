@@ -54,23 +54,27 @@ bool gpu_probe(int index, struct gpu *gpu, struct error *reason) {
     return true;
 }
 
-struct backend *gpu_create(struct problem *problem, const struct gpu *gpu, struct gpu_plan *plan) {
-    struct error *error = problem->arena->error;
-    void *memory = NULL;
+struct backend *gpu_create(const struct workload *workload, const struct gpu *gpu,
+                           struct gpu_plan *plan, struct arena *arena,
+                           const struct messenger *messenger) {
+    struct error *error = arena->error;
     if (!CUDA(error, cudaSetDevice(gpu->index)))
         return NULL;
     for (;;) {
-        cudaError_t status = cudaMalloc(&memory, (size_t)plan->bytes);
+        void *allocation = NULL;
+        double bytes = gpu_plan_bytes(plan, workload);
+        cudaError_t status = cudaMalloc(&allocation, (size_t)bytes);
         if (status == cudaSuccess)
-            return (plan->streamed ? streamed_create : resident_create)(problem, gpu, plan, memory);
+            return plan->streamed
+                       ? streamed_create(workload, gpu, plan, allocation, arena, messenger)
+                       : resident_create(workload, gpu, plan, allocation, arena);
         if (status != cudaErrorMemoryAllocation) {
             cuda_succeeded(status, "cudaMalloc", error);
             return NULL;
         }
         cudaGetLastError();
-        warn(problem->messenger, "the GPU could not give %s; planning for less",
-             bytes_text(plan->bytes).text);
-        if (!gpu_plan(problem, gpu, 0.6 * plan->bytes, plan, error))
+        warn(messenger, "the GPU could not give %s; planning for less", bytes_text(bytes).text);
+        if (!gpu_plan(workload, gpu, 0.6 * bytes, plan, error))
             return NULL;
     }
 }

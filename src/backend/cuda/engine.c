@@ -1,139 +1,177 @@
 #include "backend/cuda/engine.h"
 
-#include "model/series.h"
-#include "model/tabulate.h"
+#include <string.h>
 
-static struct layout layout_for(const struct engine *engine, int64_t points) {
-    return choose_layout(engine->backend.problem, &engine->gpu, points, engine->plan.lanes);
+#include "discretize/coefficients.h"
+#include "discretize/functions.h"
+
+enum { GATHER_BLOCKS = 4096 };
+
+bool engine_copy(const struct engine *engine, void *to, const void *from, size_t bytes) {
+    struct error *error = engine->backend.error;
+    return bytes == 0 ||
+           (CUDA(error, cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, *engine->streams)) &&
+            CUDA(error, cudaStreamSynchronize(*engine->streams)));
 }
 
-int64_t engine_depth(const struct engine *engine, int64_t points) {
-    return layout_for(engine, points).depth;
+struct layout engine_layout(const struct engine *engine, const struct window *window) {
+    const struct gpu_plan *plan = &engine->plan;
+    return choose_layout(&engine->launcher, window->system, span_size(window->points),
+                         (int64_t)plan->members * plan->streams);
 }
 
-void *engine_take(struct engine *engine, size_t bytes) {
-    void *memory = engine->memory + engine->taken;
-    engine->taken += (size_t)divide_up((int64_t)bytes, GPU_ALIGNMENT) * GPU_ALIGNMENT;
-    if ((double)engine->taken > engine->plan.bytes)
-        (void)fail(engine->backend.error,
-                   "the plan for the GPU's memory is too small. Please report this");
-    return memory;
-}
-
-static bool open_lane(struct engine *engine, struct lane *lane) {
-    const struct problem *problem = engine->backend.problem;
-    size_t points = (size_t)engine->plan.capacity;
-    for (int set = 0; set < 2; set++)
-        for (int field = 0; field < field_count(problem->chain.form); field++)
-            lane->fields[set][field] = engine_take(engine, points * (size_t)problem->real_bytes);
-    for (enum column column = 0; column < COLUMN_COUNT; column++)
-        if (problem->packed_columns[column])
-            lane->columns[column] =
-                engine_take(engine, points * (size_t)column_value_bytes(problem, column));
-    lane->partials =
-        engine_take(engine, (size_t)summary_blocks(engine->plan.capacity) * sizeof(struct summary));
-    return cuda_stream_create(&lane->stream, engine->backend.error);
-}
-
-static bool upload_now(struct engine *engine, void *to, const void *from, size_t bytes) {
-    cudaStream_t stream = engine->lanes->stream;
-    return bytes == 0 || (CUDA(engine->backend.error,
-                               cudaMemcpyAsync(to, from, bytes, cudaMemcpyHostToDevice, stream)) &&
-                          CUDA(engine->backend.error, cudaStreamSynchronize(stream)));
-}
-
-bool engine_open(struct engine *engine, struct problem *problem, const struct gpu *gpu,
-                 const struct gpu_plan *plan, void *memory) {
-    struct error *error = problem->arena->error;
+bool engine_open(struct engine *engine, const struct workload *workload, struct error *error) {
+    const struct gpu_plan *plan = &engine->plan;
+    const struct system *system = workload->system;
     engine->backend = (struct backend){
-        .problem = problem, .error = error, .slots = plan->slots, .streamed = plan->streamed};
-    engine->gpu = *gpu;
-    engine->plan = *plan;
-    engine->memory = memory;
-    engine->kernels = kernels_for(problem);
-    launcher_open(&engine->launcher, gpu);
-    for (int i = 0; i < plan->lanes; i++)
-        if (!open_lane(engine, &engine->lanes[i]))
+        .workload = workload, .error = error, .capacity = plan->members, .slots = plan->slots};
+    engine->launcher = (struct launcher){workload, &engine->gpu, NULL};
+    size_t bytes = gpu_lay_out(plan, workload, engine->allocation, &engine->memory);
+    for (int i = 0; i < plan->streams; i++)
+        if (!cuda_stream_create(&engine->streams[i], error))
             return false;
-    size_t table_bytes = (size_t)problem->forest.table_data_count * sizeof(double);
-    size_t watched_bytes = (size_t)problem->sampling.watched_count * sizeof(int64_t);
-    engine->ledger = engine_take(engine, sizeof(struct ledger));
-    engine->tables = engine_take(engine, table_bytes);
-    engine->watched = engine_take(engine, watched_bytes);
-    engine->weights =
-        engine_take(engine, (problem->chain.form & FORM_SERIES) ? MOST_TERMS * sizeof(double) : 0);
-    return !failed(error) &&
-           CUDA(error, cudaMemsetAsync(memory, 0, (size_t)plan->bytes, engine->lanes->stream)) &&
-           upload_now(engine, engine->tables, problem->forest.table_data, table_bytes) &&
-           upload_now(engine, engine->watched, problem->sampling.watched, watched_bytes) &&
-           upload_now(engine, &engine->ledger->chain, &problem->chain, sizeof problem->chain) &&
-           launcher_prepare(&engine->launcher, problem, layout_for(engine, plan->capacity).shape,
-                            error);
+
+    if (!CUDA(error, cudaMemsetAsync(engine->allocation, 0, bytes, *engine->streams)) ||
+        !engine_copy(engine, engine->memory.tables, system->formulas.table_data,
+                     (size_t)system->formulas.table_data_count * sizeof(double)))
+        return false;
+    struct layout layout =
+        engine_layout(engine, &(struct window){.points = {0, plan->points}, .system = system});
+    return launcher_prepare(&engine->launcher, system, layout.shape, error);
 }
 
 void engine_close(struct engine *engine) {
-    for (int i = 0; i < GPU_LANES; i++)
-        cuda_stream_destroy(engine->lanes[i].stream);
+    for (int i = 0; i < GPU_STREAMS; i++)
+        cuda_stream_destroy(engine->streams[i]);
     launcher_close(&engine->launcher);
-    cudaFree(engine->memory);
+    cudaFree(engine->allocation);
 }
 
-bool engine_upload_leg(struct engine *engine, const struct leg *leg, struct leg *on_device) {
-    *on_device = *leg;
-    on_device->weights = leg->weights ? engine->weights : NULL;
-    return !leg->weights ||
-           upload_now(engine, engine->weights, leg->weights, (size_t)leg->sweeps * sizeof(double));
+// Appends an array to a record on the host, and returns the address that it will have on the
+// device.
+static const void *append(char *record, const char *on_device, size_t *used, const void *array,
+                          size_t bytes) {
+    memcpy(record + *used, array, bytes);
+    *used += bytes;
+    return on_device + *used - bytes;
 }
 
-bool engine_sweep(struct engine *engine, struct lane *lane, const struct leg *part,
-                  struct span produce, struct span own) {
-    const struct problem *problem = engine->backend.problem;
-    struct launch job = {.leg = *part,
-                         .wraps = problem->chain.periodic && !engine->plan.streamed,
+void engine_describe(const struct engine *engine, int place, int index, const struct system *system,
+                     const struct member_state *member, void *record) {
+    const struct sampling *sampling = &system->sampling;
+    const char *on_device = (const char *)record_at(engine->memory.records, place);
+    struct device_member *own = record;
+    *own = (struct device_member){.stencil = system->stencil,
+                                  .dependence = system->dependence,
+                                  .state = member_kernel_state(member),
+                                  .index = index,
+                                  .zone_count = sampling->zone_count,
+                                  .slice_count = sampling->slice_count};
+    size_t used =
+        sizeof *own +
+        (size_t)functions_constants(system, FUNCTION_COUNT, (double *)(own + 1)) * sizeof(double);
+    own->zones = append(record, on_device, &used, sampling->zones,
+                        (size_t)sampling->zone_count * sizeof(struct zone));
+    own->slices = append(record, on_device, &used, sampling->slices,
+                         (size_t)sampling->slice_count * sizeof(struct slice));
+    own->samples = append(record, on_device, &used, sampling->samples,
+                          (size_t)sampling->sample_count * sizeof(int64_t));
+}
+
+bool engine_upload_weights(const struct engine *engine, struct steps *steps) {
+    const double *weights = steps->weights;
+    steps->weights = weights ? engine->memory.weights : NULL;
+    return !weights || engine_copy(engine, engine->memory.weights, weights,
+                                   (size_t)steps->count * sizeof *weights);
+}
+
+static struct records window_records(const struct engine *engine, const struct window *window) {
+    struct records all = engine->memory.records;
+    return (struct records){(char *)record_at(all, (int)window->members.first), all.pitch};
+}
+
+static const void *window_coefficients(const struct window *window, int which) {
+    return window->system->kernel_arrays[which]
+               ? window_part(window, window->arrays->coefficients[which],
+                             coefficient_bytes(window->system, which))
+               : NULL;
+}
+
+bool engine_step(struct engine *engine, struct window *window, const struct steps *steps,
+                 struct span produce, struct span owned, bool continues) {
+    const struct system *system = window->system;
+    struct layout layout = engine_layout(engine, window);
+    bool has_halos = layout.loaded < span_size(window->points);
+    struct launch job = {.stencil = system->stencil,
+                         .records = window_records(engine, window),
+                         .members = (int)span_size(window->members),
+                         .per_warp = layout.per_warp,
+                         .steps = *steps,
+                         .window = window->points,
+                         .wraps = system->stencil.periodic && !engine->plan.streamed,
                          .produce = produce,
-                         .own = span_overlap(own, problem->own),
-                         .data = {engine->tables, NULL},
-                         .ledger = engine->ledger};
-    return launcher_run(&engine->launcher, problem, layout_for(engine, span_size(lane->window)),
-                        lane, 1, &job, engine->backend.error);
-}
-
-bool engine_launch(struct engine *engine, const struct lane *lane, const void *kernel,
-                   int64_t blocks, void *job) {
-    return CUDA(engine->backend.error,
-                cudaLaunchKernel(kernel, (dim3){(unsigned)blocks, 1, 1},
-                                 (dim3){SNAPSHOT_THREADS, 1, 1}, &job, 0, lane->stream));
-}
-
-bool engine_measure(struct engine *engine, const struct lane *lane, struct span own, bool begins,
-                    struct measurement *measurement) {
-    const struct problem *problem = engine->backend.problem;
-    const struct sampling *sampling = &problem->sampling;
-    const void *field = lane->fields[lane->current][FIELD_W];
-    for (int i = 0; i < sampling->zone_count; i++) {
-        struct summarise_job summarise = {field,
-                                          lane->columns[COLUMN_CAPACITY],
-                                          lane->columns[COLUMN_SHARE],
-                                          lane->window.first,
-                                          sampling->zones[i],
-                                          lane->partials};
-        summarise.zone.points =
-            span_overlap(summarise.zone.points, span_overlap(own, problem->own));
-        int blocks = summary_blocks(span_size(summarise.zone.points));
-        struct collect_job collect = {field,
-                                      lane->window.first,
-                                      own,
-                                      problem->chain.points,
-                                      lane->partials,
-                                      blocks,
-                                      begins && i == 0,
-                                      engine->watched,
-                                      sampling->watched_count,
-                                      engine->ledger,
-                                      measurement};
-        if (!engine_launch(engine, lane, engine->kernels.summarise, blocks, &summarise) ||
-            !engine_launch(engine, lane, engine->kernels.collect, 1, &collect))
-            return false;
+                         .owned = span_overlap(owned, system->owned),
+                         .kept = layout.loaded - (has_halos ? 2 * (int)steps->count : 0),
+                         .loaded = layout.loaded,
+                         .tables = engine->memory.tables,
+                         .control = engine->backend.workload->control,
+                         .real_bytes = system->real_bytes,
+                         .trials = layout.depth,
+                         .continues = continues,
+                         .status = engine->memory.status};
+    for (int i = 0; i < VECTOR_COUNT; i++) {
+        job.in[i] =
+            window_part(window, window->arrays->vectors[window->current][i], system->real_bytes);
+        job.out[i] =
+            window_part(window, window->arrays->vectors[!window->current][i], system->kernel_bytes);
     }
-    return true;
+    for (int i = 0; i < ARRAY_COUNT; i++)
+        job.arrays[i] = window_coefficients(window, i);
+    if (!shape_is_implicit(layout.shape))
+        window->current = !window->current;
+    return launcher_run(&engine->launcher, system, layout, &job, window->stream,
+                        engine->backend.error);
+}
+
+static bool launch_snapshot(const struct engine *engine, const struct window *window,
+                            enum snapshot_kernel which, int64_t across, int down,
+                            struct snapshot_job *job) {
+    return across == 0 ||
+           CUDA(engine->backend.error, cudaLaunchKernel(snapshot_kernel(which),
+                                                        (dim3){(unsigned)across, (unsigned)down, 1},
+                                                        (dim3){SNAPSHOT_THREADS, 1, 1},
+                                                        (void *[]){job}, 0, window->stream));
+}
+
+bool engine_snapshot(const struct engine *engine, const struct window *window, struct span owned,
+                     bool begins, int slot) {
+    const struct system *system = window->system;
+    const struct sampling *sampling = &system->sampling;
+    const struct slots *slots = &engine->memory.slots;
+    struct snapshot_job job = {
+        .records = window_records(engine, window),
+        .members = (int)span_size(window->members),
+        .field = {window_field(window), system->real_bytes, window_coefficients(window, ARRAY_MASS),
+                  window_coefficients(window, ARRAY_MEAN_WEIGHT), window->points.first},
+        .pitch = span_size(window->points),
+        .owned = span_overlap(owned, system->owned),
+        .partials = window->arrays->partials,
+        .blocks = summary_blocks(span_size(window->points)),
+        .begins = begins,
+        .sample_count = sampling->sample_count,
+        .reductions = slots->reductions + (size_t)slot * slots->reductions_bytes,
+        .reductions_bytes = (int64_t)reductions_bytes(sampling),
+        .value_bytes = sampling->value_bytes};
+    int64_t entries = 0;
+    for (int i = 0; i < STORED_COUNT; i++) {
+        job.values[i] = slots->values[i] ? slots->values[i] + (size_t)slot * slots->bytes[i] : NULL;
+        job.sizes[i] = sampling->sizes[i];
+        entries = max64(entries, slots->values[i] ? sampling->sizes[i] : 0);
+    }
+    return launch_snapshot(engine, window, KERNEL_GATHER,
+                           min64(GATHER_BLOCKS, divide_up(entries, SNAPSHOT_THREADS)), job.members,
+                           &job) &&
+           launch_snapshot(engine, window, KERNEL_SUMMARISE, job.blocks, job.members, &job) &&
+           launch_snapshot(engine, window, KERNEL_REDUCE, divide_up(job.members, SNAPSHOT_THREADS),
+                           1, &job);
 }

@@ -1,49 +1,69 @@
-// What the resident and the streamed back end share: device memory, and launching the kernels on
-// a window of the chain.
+// What the resident and the streamed back end share: the device's memory, and launching kernels on
+// it.
 #pragma once
 
 #include "backend/cuda/launcher.h"
 #include "backend/gpu.h"
 
+// What one launch works on: some members of a batch that share a kernel, or a chunk of one member.
+struct window {
+    cudaStream_t stream;
+    const struct gpu_arrays *arrays;
+    int current; // The set of vectors that is up to date.
+    struct span points;
+    struct span members;         // Their places in the arrays and among the records.
+    const struct system *system; // Of the first of them.
+};
+
 struct engine {
     struct backend backend;
     struct gpu gpu;
     struct gpu_plan plan;
-    struct kernels kernels;
+    char *allocation;
+    struct gpu_memory memory;
     struct launcher launcher;
-    char *memory; // One allocation of plan.bytes, dealt out by engine_take().
-    size_t taken;
-    struct ledger *ledger;
-    double *tables, *weights;
-    int64_t *watched;
-    struct lane lanes[GPU_LANES];
+    cudaStream_t streams[GPU_STREAMS];
 };
 
-// Takes over `memory`, even on failure.
-bool engine_open(struct engine *engine, struct problem *problem, const struct gpu *gpu,
-                 const struct gpu_plan *plan, void *memory);
+// The engine must be zeroed, and have its gpu, plan and allocation. Call engine_close() even on
+// failure.
+bool engine_open(struct engine *engine, const struct workload *workload, struct error *error);
 void engine_close(struct engine *engine);
-void *engine_take(struct engine *engine, size_t bytes);
 
-// The leg with its weights on the device. They are there for any stream once this returns.
-bool engine_upload_leg(struct engine *engine, const struct leg *leg, struct leg *on_device);
+// Copies on the first stream, and waits for that.
+bool engine_copy(const struct engine *engine, void *to, const void *from, size_t bytes);
 
-// The sweeps that one launch should take on a window of this size.
-int64_t engine_depth(const struct engine *engine, int64_t points);
+// Fills in, at `record` on the host, the record that will be number `place` on the device.
+void engine_describe(const struct engine *engine, int place, int index, const struct system *system,
+                     const struct member_state *member, void *record);
 
-// One launch, of at most engine_depth() sweeps.
-bool engine_sweep(struct engine *engine, struct lane *lane, const struct leg *part,
-                  struct span produce, struct span own);
+// Uploads the weights, and points the steps at them. Every stream can read them once this returns.
+bool engine_upload_weights(const struct engine *engine, struct steps *steps);
 
-// Adds the lane's points `own` to a measurement on the device.
-bool engine_measure(struct engine *engine, const struct lane *lane, struct span own, bool begins,
-                    struct measurement *measurement);
+struct layout engine_layout(const struct engine *engine, const struct window *window);
 
-// For a kernel of one argument.
-bool engine_launch(struct engine *engine, const struct lane *lane, const void *kernel,
-                   int64_t blocks, void *job);
+// Where a window's members begin in one of its arrays.
+static inline char *window_part(const struct window *window, char *array, int bytes) {
+    return array ? array + window->members.first * span_size(window->points) * bytes : NULL;
+}
 
-struct backend *resident_create(struct problem *problem, const struct gpu *gpu,
-                                const struct gpu_plan *plan, void *memory);
-struct backend *streamed_create(struct problem *problem, const struct gpu *gpu,
-                                const struct gpu_plan *plan, void *memory);
+static inline char *window_field(const struct window *window) {
+    return window_part(window, window->arrays->vectors[window->current][VECTOR_W],
+                       window->system->real_bytes);
+}
+
+// One launch. For a stencil kernel, `steps` are at most the layout's depth.
+bool engine_step(struct engine *engine, struct window *window, const struct steps *steps,
+                 struct span produce, struct span owned, bool continues);
+
+// Adds the window's `owned` points to the reductions in a slot on the device, and gathers its
+// values there if the slots have room for them.
+bool engine_snapshot(const struct engine *engine, const struct window *window, struct span owned,
+                     bool begins, int slot);
+
+// These take over `allocation`, even on failure.
+struct backend *resident_create(const struct workload *workload, const struct gpu *gpu,
+                                const struct gpu_plan *plan, char *allocation, struct arena *arena);
+struct backend *streamed_create(const struct workload *workload, const struct gpu *gpu,
+                                const struct gpu_plan *plan, char *allocation, struct arena *arena,
+                                const struct messenger *messenger);

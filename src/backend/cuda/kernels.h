@@ -2,54 +2,42 @@
 #pragma once
 
 #include "backend/cuda/launch.h"
-#include "model/sampling.h"
 
 enum { SNAPSHOT_THREADS = 256 };
 
-// Each block reduces its share of a zone to one partial summary.
-struct summarise_job {
-    const void *field;
-    const double *capacity, *share; // NULL on a uniform slab.
-    int64_t window_first;
-    struct zone zone;
-    struct summary *partials;
-};
+// The argument of the three snapshot kernels.
+struct snapshot_job {
+    struct records records;
+    int members;
+    struct field_view field; // Of the first member.
+    int64_t pitch;           // The points from one member to the next.
+    struct span owned;
 
-// One block adds the partial summaries to a measurement, and takes whatever else lies in `own`.
-struct collect_job {
-    const void *field;
-    int64_t window_first;
-    struct span own;
-    int64_t points;
-    const struct summary *partials;
-    int partial_count;
-    bool begins; // Clears the measurement first.
-    const int64_t *watched;
-    int watched_count;
-    struct ledger *ledger;
-    struct measurement *measurement;
-};
+    struct summary *partials; // `blocks` for each member; none if it is summed in sequence.
+    int blocks;
+    bool begins; // The reductions are cleared first. Otherwise these points are added to them.
+    int sample_count;
+    char *reductions; // By the members' indices in their batch, as are the values.
+    int64_t reductions_bytes;
 
-struct gather_job {
-    const void *field;
-    struct segment segment;
+    char *values[STORED_COUNT];
+    int64_t sizes[STORED_COUNT];
     int value_bytes;
-    void *row;
 };
 
-struct kernels {
-    const void *(*tile)(int form, int shape); // For the forms without laws.
-    const void *summarise, *collect, *gather;
-};
+enum snapshot_kernel { KERNEL_SUMMARISE, KERNEL_REDUCE, KERNEL_GATHER };
 
 #ifdef __cplusplus
 extern "C" {
 #endif
 
-struct kernels kernels_single(void);
-struct kernels kernels_double(void);
-const void *implicit_kernel(int shape); // For all forms without laws, in either precision.
-const void *vector_add_kernel(void);    // (const int *a, const int *b, int *c, int64_t length)
+// These three are for the variants with no function.
+const void *stencil_kernel_single(int variant, int shape);
+const void *stencil_kernel_double(int variant, int shape);
+const void *implicit_kernel(int shape);
+
+const void *snapshot_kernel(enum snapshot_kernel which);
+const void *vector_add_kernel(void); // (const int *a, const int *b, int *c, int64_t length)
 
 #ifdef __cplusplus
 }

@@ -1,33 +1,29 @@
-#include "backend/cuda/snapshot_kernels.cuh"
+#include "backend/cuda/kernels.h"
 #include "backend/cuda/tile_kernel.cuh"
 
-template <int FORM, int SHAPE>
-static KERNEL(FORM, SHAPE) advance(const __grid_constant__ launch job) {
-    advance_chain<FORM, SHAPE>(job);
+template <int VARIANT, int SHAPE>
+static KERNEL(VARIANT, SHAPE) advance(const __grid_constant__ launch job) {
+    advance_members<VARIANT, SHAPE>(job);
 }
 
-template <int FORM, int SHAPE = SHAPE_WIDE> static const void *of_shape(int shape) {
-    if constexpr (shape_suits(SHAPE, FORM, sizeof(real)))
+template <int VARIANT, int SHAPE = SHAPE_WIDE> static const void *of_shape(int shape) {
+    if constexpr (shape_suits(SHAPE, VARIANT, sizeof(real)))
         if (shape == SHAPE)
-            return (const void *)advance<FORM, SHAPE>;
+            return (const void *)advance<VARIANT, SHAPE>;
     if constexpr (SHAPE > 0)
-        return of_shape<FORM, SHAPE - 1>(shape);
+        return of_shape<VARIANT, SHAPE - 1>(shape);
     else
         return nullptr;
 }
 
-#define FORM_CASE(form)                                                                            \
-    case form:                                                                                     \
-        return of_shape<form>(shape);
+#define VARIANT_CASE(variant)                                                                      \
+    case variant:                                                                                  \
+        return of_shape<variant>(shape);
 
-static const void *tile(int form, int shape) {
-    switch (form) {
-        LAWLESS_FORMS(FORM_CASE)
+const void *PRECISE(stencil_kernel)(int variant, int shape) {
+    switch (variant) {
+        BUILT_IN_VARIANTS(VARIANT_CASE)
     default:
         return nullptr;
     }
-}
-
-struct kernels PRECISE(kernels)(void) {
-    return {tile, (const void *)summarise, (const void *)collect, (const void *)gather};
 }

@@ -1,108 +1,138 @@
-// The argument of the kernels that advance chains, and the shapes that they come in.
+// The argument of the kernels that take steps, and the shapes that those kernels come in.
 #pragma once
 
-#include "numerics/implicit/course.h"
-#include "numerics/tiling.h"
+#include "numerics/implicit/control.h"
+#include "numerics/reductions.h"
 
-// A chain's own part of device memory, which outlives a launch.
-struct ledger {
-    struct chain chain;
-    struct tally tallies[2];
-    struct fault fault;
-    int lock;             // Guards `fault`.
-    struct course course; // Of the implicit method.
+// A member's record in device memory. The constants of its functions follow it directly.
+struct device_member {
+    struct stencil stencil;
+    struct dependence dependence;
+    struct kernel_state state;
+    int lock;             // Guards state.fault.
+    struct cursor cursor; // Of implicit steps that take more than one launch.
+    int index; // In its batch. The records are in another order if the members need different
+               // kernels.
+    int zone_count, slice_count;
+    const struct zone *zones;
+    const struct slice *slices;
+    const int64_t *samples;
 };
 
-// What printed laws read, beside x, w and t.
-struct law_data {
-    const double *tables;    // The user's, one after another.
-    const double *constants; // In a sweep, of one member.
+struct records {
+    char *first;
+    int64_t pitch; // In bytes.
 };
 
-// Each row of the grid of blocks takes `abreast` chains. A chain's arrays, constants and ledger
-// follow those of the chain before. A single run has one.
+PORTABLE struct device_member *record_at(struct records records, int member) {
+    return (struct device_member *)(records.first + member * records.pitch);
+}
+
+// What the implicit kernel tells the host about a launch.
+struct launch_status {
+    unsigned long long steps;
+    int unfinished; // Members that have steps left.
+};
+
+// blockIdx.y selects the member, or with `per_warp` above 1 a group of them. Each array holds one
+// member after another.
 struct launch {
-    struct chain chain; // Its numbers are the first chain's; all else holds for every one.
-    int chains;
-    int abreast; // More than 1 only where several share a warp.
-    struct leg leg;
-    struct span window;  // The points that entry 0 onward of every array below holds.
-    bool wraps;          // The window is a whole ring.
+    struct stencil stencil; // Member 0's. Its size, variant and boundary kinds hold for all.
+    struct records records;
+    int members, per_warp;
+    struct steps steps;
+    struct span window;  // The points of each member that the arrays hold.
+    bool wraps;          // The window is a whole periodic domain.
     struct span produce; // The points to write, `kept` of them a block.
-    struct span own;     // The points whose tallies and faults count.
+    struct span owned;   // The points whose flux integrals and faults count.
     int kept;
-    int loaded; // Points a block works on; all of the window if that is no larger.
-    const void *in[FIELD_COUNT];
-    void *out[FIELD_COUNT];
-    const void *columns[COLUMN_COUNT];
-    struct law_data data;
-    int constant_count;
-    struct ledger *ledger;
+    int loaded; // The points that a block works on; all of the window if that is no larger.
+    const void *in[VECTOR_COUNT];
+    void *out[VECTOR_COUNT];
+    const void *arrays[ARRAY_COUNT];
+    const double *tables;
 
-    // For the implicit method, whose fields and columns are all double:
-    struct implicit_rules rules;
-    const double *scales;
-    int64_t attempts; // At most so many steps are tried.
-    bool continues;   // An earlier launch began this leg.
-    bool rounds;      // The field is single precision between legs.
+    // The implicit kernel's coefficients are double. It updates `in` in place. If it runs out of
+    // trials, it leaves w in `out`, as doubles, for a launch that `continues`.
+    struct step_control control;
+    int real_bytes;
+    int64_t trials;
+    bool continues;
+    struct launch_status *status;
 };
 
 enum shape {
-    SHAPE_WARP_2, // One warp holds whole chains, at 2 to 32 points a thread.
+    SHAPE_WARP_2, // One warp holds whole members, at 2 to 32 points a thread.
     SHAPE_WARP_4,
     SHAPE_WARP_8,
     SHAPE_WARP_16,
     SHAPE_WARP_32,
-    SHAPE_NARROW,     // A few points a thread: one block for a short chain, or many small tiles.
-    SHAPE_WIDE,       // As many points a thread as its registers hold.
-    SHAPE_PLAIN_WARP, // The rest are the implicit kernel's; see implicit_rules.plain.
-    SHAPE_PLAIN_BLOCK,
+    SHAPE_NARROW, // A few points a thread: one block for a short member, or many small tiles.
+    SHAPE_WIDE,   // As many points a thread as its registers hold.
+    SHAPE_CONSTANT_WARP, // The rest are the implicit kernel's, with and without a constant matrix.
+    SHAPE_CONSTANT_BLOCK,
     SHAPE_GENERAL_WARP,
     SHAPE_GENERAL_BLOCK
 };
 
-enum { WARP = 32, IMPLICIT_ROWS = 8 };
+// The implicit kernel keeps a member in the registers of one block.
+enum {
+    WARP = 32,
+    IMPLICIT_LENGTH = 8,
+    MAX_IMPLICIT_THREADS = 512,
+    MAX_IMPLICIT_POINTS = IMPLICIT_LENGTH * MAX_IMPLICIT_THREADS
+};
 
 PORTABLE CONSTANT bool shape_is_implicit(int shape) {
-    return shape >= SHAPE_PLAIN_WARP;
+    return shape >= SHAPE_CONSTANT_WARP;
 }
 
 PORTABLE CONSTANT int shape_threads(int shape) {
-    if (shape < SHAPE_NARROW || shape == SHAPE_PLAIN_WARP || shape == SHAPE_GENERAL_WARP)
+    if (shape < SHAPE_NARROW || shape == SHAPE_CONSTANT_WARP || shape == SHAPE_GENERAL_WARP)
         return WARP;
     return shape == SHAPE_WIDE ? 128 : 512;
 }
 
-// Blocks that must fit a multiprocessor: while one loads or waits at its barrier, another computes.
-PORTABLE CONSTANT int shape_blocks(int shape, int form) {
+// The blocks that must fit a multiprocessor: while one loads or waits at its barrier, another
+// computes.
+PORTABLE CONSTANT int shape_blocks(int shape, int variant) {
     if (shape != SHAPE_WIDE)
         return 1;
-    if (form & FORM_INNER_LAWS)
+    if (variant & INTERIOR_FUNCTIONS)
         return 4;
-    return form_arrays(form) == 1 ? 3 : 2;
+    return variant_arrays(variant) == 1 ? 3 : 2;
 }
 
-// Points a thread. In a block the count is odd, which keeps the threads' runs of shared memory in
-// different banks.
-PORTABLE CONSTANT int shape_rows(int shape, int form, int real_bytes) {
+// The points in a thread's segment. In a block the number is odd, which keeps the threads' segments
+// in different banks of shared memory.
+PORTABLE CONSTANT int shape_length(int shape, int variant, int real_bytes) {
     if (shape_is_implicit(shape))
-        return IMPLICIT_ROWS;
+        return IMPLICIT_LENGTH;
     if (shape < SHAPE_NARROW)
         return 2 << shape;
-    if (shape == SHAPE_NARROW || (form & FORM_INNER_LAWS))
+    if (shape == SHAPE_NARROW || (variant & INTERIOR_FUNCTIONS))
         return 9;
-    int bytes = 1680 / shape_blocks(shape, form); // Of registers, for the arrays.
-    return (bytes / (form_arrays(form) * real_bytes) - 1) | 1;
+    int bytes = 1680 / shape_blocks(shape, variant); // Of registers, for the arrays.
+    return (bytes / (variant_arrays(variant) * real_bytes) - 1) | 1;
 }
 
-// The longer runs of a warp are only for forms whose arrays leave registers to spare.
-PORTABLE CONSTANT bool shape_suits(int shape, int form, int real_bytes) {
+// A warp's longer segments are only for variants whose arrays leave registers to spare.
+PORTABLE CONSTANT bool shape_suits(int shape, int variant, int real_bytes) {
     return shape <= SHAPE_WARP_8 || shape >= SHAPE_NARROW ||
-           (!(form & FORM_INNER_LAWS) &&
-            shape_rows(shape, form, real_bytes) * form_arrays(form) * real_bytes <= 384);
+           (!(variant & INTERIOR_FUNCTIONS) &&
+            shape_length(shape, variant, real_bytes) * variant_arrays(variant) * real_bytes <= 384);
 }
 
-// Sweeps a launch of wide tiles: more hide the loads better, and waste more on halos.
-PORTABLE int shape_depth(int form, int real_bytes) {
-    return (form & FORM_INNER_LAWS) ? 24 : (real_bytes == 4 ? 192 : 128);
+// The steps in a launch of wide tiles. More steps hide the loads better, and waste more on halos.
+PORTABLE int shape_depth(int variant, int real_bytes) {
+    return (variant & INTERIOR_FUNCTIONS) ? 24 : (real_bytes == 4 ? 192 : 128);
 }
+
+#ifdef __CUDACC__
+#define KERNEL(variant, shape)                                                                     \
+    __global__ void __launch_bounds__(shape_threads(shape), shape_blocks(shape, variant))
+
+PORTABLE struct functions functions_of(const launch &job, int member) {
+    return {job.tables, (const double *)(record_at(job.records, member) + 1)};
+}
+#endif

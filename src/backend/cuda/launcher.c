@@ -2,96 +2,91 @@
 
 #include <stdlib.h>
 
-#include "model/laws.h"
+#include "numerics/tiling.h"
 
-// A chain on the chip needs no relaunch, but a stop must not wait for long.
+// A member that fits one tile needs no relaunch, but a stop must not wait for long.
 static const double LONGEST_LAUNCH_SECONDS = 0.25;
 
-// Static shared memory of the tile kernel, at most.
+// The static shared memory of the stencil kernel, at most.
 enum { EXCHANGE_BYTES = 16 << 10 };
 
 struct ready_kernel {
     uint64_t signature;
     enum shape shape;
-    const void *built_in; // Else it is compiled.
+    const void *built_in; // Otherwise it is compiled.
     struct compiled_kernel compiled;
     struct ready_kernel *next;
 };
 
-static int rows_of(const struct problem *problem, enum shape shape) {
-    return shape_rows(shape, problem->chain.form, problem->real_bytes);
+static int length_of(const struct system *system, enum shape shape) {
+    return shape_length(shape, system->stencil.variant, system->real_bytes);
 }
 
-static int64_t on_chip_depth(const struct problem *problem, const struct gpu *gpu, int64_t points) {
-    return 1 + (int64_t)(LONGEST_LAUNCH_SECONDS / gpu_sweep_seconds(problem, gpu, points));
+static int64_t on_chip_depth(const struct launcher *launcher, int64_t points) {
+    return 1 + (int64_t)(LONGEST_LAUNCH_SECONDS /
+                         gpu_step_seconds(launcher->workload, launcher->gpu, points));
 }
 
-static struct layout implicit_layout(const struct problem *problem, const struct gpu *gpu,
-                                     int points, int64_t chains) {
+static struct layout implicit_layout(const struct launcher *launcher, const struct system *system,
+                                     int points, int64_t members) {
     int threads = WARP;
-    while (threads * IMPLICIT_ROWS < points)
+    while (threads * IMPLICIT_LENGTH < points)
         threads *= 2;
-    enum shape in_warp = laws_implicit_rules(problem).plain ? SHAPE_PLAIN_WARP : SHAPE_GENERAL_WARP;
+    bool constant_matrix =
+        launcher->workload->control.mild && !(system->stencil.variant & ANY_FUNCTION);
+    enum shape in_warp = constant_matrix ? SHAPE_CONSTANT_WARP : SHAPE_GENERAL_WARP;
     return (struct layout){in_warp + (threads > WARP), threads, points,
-                           on_chip_depth(problem, gpu, chains * threads * IMPLICIT_ROWS), 1};
+                           on_chip_depth(launcher, members * threads * IMPLICIT_LENGTH), 1};
 }
 
-// A lone chain is fastest on many threads. Many chains are fastest on few threads each, several to
-// a warp, since every thread's exchange costs as much as four of its points.
-static struct layout one_tile(const struct problem *problem, const struct gpu *gpu, int points,
-                              int64_t chains) {
-    enum { EXCHANGE_ROWS = 4, WARPS_AT_ONCE = 4 };
-    int64_t warps_at_once = (int64_t)WARPS_AT_ONCE * gpu->multiprocessors;
-    int threads = (int)divide_up(divide_up(points, rows_of(problem, SHAPE_NARROW)), WARP) * WARP;
+// A lone member is fastest on many threads. Many members are fastest on few threads each, several
+// to a warp, since every thread's exchange costs as much as four of its points.
+static struct layout one_tile(const struct launcher *launcher, const struct system *system,
+                              int points, int64_t members) {
+    enum { EXCHANGE_POINTS = 4, WARPS_AT_ONCE = 4 };
+    int64_t warps_at_once = (int64_t)WARPS_AT_ONCE * launcher->gpu->multiprocessors;
+    int threads = (int)divide_up(divide_up(points, length_of(system, SHAPE_NARROW)), WARP) * WARP;
     struct layout best = {SHAPE_NARROW, threads, points, 0, 1};
-    int64_t least_cost = INT64_MAX;
+    int64_t best_cost = INT64_MAX;
     for (enum shape shape = SHAPE_WARP_2;
-         shape <= (chains < warps_at_once ? SHAPE_WARP_8 : SHAPE_WARP_32); shape++) {
-        struct strands strands = strands_deal(points, rows_of(problem, shape));
-        if (strands.count > WARP || !strands_valid(strands) ||
-            !shape_suits(shape, problem->chain.form, problem->real_bytes))
+         shape <= (members < warps_at_once ? SHAPE_WARP_8 : SHAPE_WARP_32); shape++) {
+        struct segments segments = segments_divide(points, length_of(system, shape));
+        if (segments.count > WARP || !segments_valid(segments) ||
+            !shape_suits(shape, system->stencil.variant, system->real_bytes))
             continue;
-        int abreast = (int)least(WARP / strands.count, divide_up(chains, warps_at_once));
-        int64_t cost =
-            divide_up(divide_up(chains, abreast), warps_at_once) * (strands.rows + EXCHANGE_ROWS);
-        if (cost < least_cost) {
-            best = (struct layout){shape, WARP, points, 0, abreast};
-            least_cost = cost;
+        int per_warp = (int)min64(WARP / segments.count, divide_up(members, warps_at_once));
+        int64_t cost = divide_up(divide_up(members, per_warp), warps_at_once) *
+                       (segments.length + EXCHANGE_POINTS);
+        if (cost < best_cost) {
+            best = (struct layout){shape, WARP, points, 0, per_warp};
+            best_cost = cost;
         }
     }
-    best.depth = on_chip_depth(problem, gpu,
-                               divide_up(chains, best.abreast) * best.threads *
-                                   rows_of(problem, best.shape));
+    best.depth = on_chip_depth(launcher, divide_up(members, best.per_warp) * best.threads *
+                                             length_of(system, best.shape));
     return best;
 }
 
-// Wide tiles waste least, but only long chains have enough of them to fill the GPU.
-struct layout choose_layout(const struct problem *problem, const struct gpu *gpu, int64_t points,
-                            int64_t chains) {
-    int narrow_rows = rows_of(problem, SHAPE_NARROW);
-    if (problem->method == METHOD_IMPLICIT)
-        return implicit_layout(problem, gpu, (int)points, chains);
-    if (points <= (int64_t)shape_threads(SHAPE_NARROW) * narrow_rows)
-        return one_tile(problem, gpu, (int)points, chains);
-    int64_t each = points * chains / gpu->multiprocessors;
-    int wide = shape_threads(SHAPE_WIDE) * rows_of(problem, SHAPE_WIDE);
-    bool wide_fits = wide * problem->real_bytes + EXCHANGE_BYTES <= gpu->shared_bytes;
+// Wide tiles waste least, but only long domains have enough of them to fill the GPU.
+struct layout choose_layout(const struct launcher *launcher, const struct system *system,
+                            int64_t points, int64_t members) {
+    int narrow = length_of(system, SHAPE_NARROW);
+    if (launcher->workload->gpu_kernel == GPU_IMPLICIT)
+        return implicit_layout(launcher, system, (int)points, members);
+    if (points <= (int64_t)shape_threads(SHAPE_NARROW) * narrow)
+        return one_tile(launcher, system, (int)points, members);
+
+    int64_t each = points * members / launcher->gpu->multiprocessors;
+    int wide = shape_threads(SHAPE_WIDE) * length_of(system, SHAPE_WIDE);
+    bool wide_fits = wide * system->real_bytes + EXCHANGE_BYTES <= launcher->gpu->shared_bytes;
     if (wide_fits && each >= 3LL * wide && points > 2LL * wide)
         return (struct layout){SHAPE_WIDE, shape_threads(SHAPE_WIDE), wide,
-                               shape_depth(problem->chain.form, problem->real_bytes), 1};
+                               shape_depth(system->stencil.variant, system->real_bytes), 1};
+
     int threads = 4 * WARP;
-    while (threads < shape_threads(SHAPE_NARROW) &&
-           least(each, points) >= 2LL * threads * narrow_rows)
+    while (threads < shape_threads(SHAPE_NARROW) && min64(each, points) >= 2LL * threads * narrow)
         threads *= 2;
-    return (struct layout){SHAPE_NARROW, threads, threads * narrow_rows, 128, 1};
-}
-
-struct kernels kernels_for(const struct problem *problem) {
-    return problem->real_bytes == sizeof(float) ? kernels_single() : kernels_double();
-}
-
-void launcher_open(struct launcher *launcher, const struct gpu *gpu) {
-    *launcher = (struct launcher){.gpu = *gpu, .mutex = PTHREAD_MUTEX_INITIALIZER};
+    return (struct layout){SHAPE_NARROW, threads, threads * narrow, 128, 1};
 }
 
 void launcher_close(struct launcher *launcher) {
@@ -103,86 +98,68 @@ void launcher_close(struct launcher *launcher) {
     }
 }
 
-static size_t stage_bytes(const struct problem *problem, enum shape shape, int points) {
-    return shape_is_implicit(shape) ? 0 : (size_t)points * (size_t)problem->real_bytes;
+static size_t stage_bytes(const struct system *system, enum shape shape, int points) {
+    return shape_is_implicit(shape) ? 0 : (size_t)points * (size_t)system->real_bytes;
 }
 
-static bool load(struct ready_kernel *kernel, const struct problem *problem, const struct gpu *gpu,
-                 struct error *error) {
+static bool load(const struct launcher *launcher, struct ready_kernel *kernel,
+                 const struct system *system, struct error *error) {
     enum shape shape = kernel->shape;
-    int bytes = (int)stage_bytes(problem, shape, shape_threads(shape) * rows_of(problem, shape));
-    if (problem->chain.form & FORM_LAWS)
-        return compiled_load(&kernel->compiled, problem, gpu, shape, bytes, error);
-    kernel->built_in = shape_is_implicit(shape)
-                           ? implicit_kernel(shape)
-                           : kernels_for(problem).tile(problem->chain.form, shape);
+    int variant = system->stencil.variant;
+    int bytes = (int)stage_bytes(system, shape, shape_threads(shape) * length_of(system, shape));
+    if (variant & ANY_FUNCTION) {
+        struct arena arena = {.error = error};
+        const char *code =
+            compile_kernel(system, launcher->gpu, shape, launcher->workload->numbers_vary, &arena);
+        bool loaded = code && compiled_load(&kernel->compiled, code, bytes, error);
+        arena_free(&arena);
+        return loaded;
+    }
+    if (shape_is_implicit(shape))
+        kernel->built_in = implicit_kernel(shape);
+    else
+        kernel->built_in =
+            (system->real_bytes == sizeof(float) ? stencil_kernel_single
+                                                 : stencil_kernel_double)(variant, shape);
     return CUDA(error, cudaFuncSetAttribute(kernel->built_in,
                                             cudaFuncAttributeMaxDynamicSharedMemorySize, bytes));
 }
 
-static struct ready_kernel *add_kernel(struct launcher *launcher, const struct problem *problem,
-                                       enum shape shape, struct error *error) {
-    struct ready_kernel *kernel = malloc(sizeof *kernel);
+static const struct ready_kernel *find_kernel(struct launcher *launcher,
+                                              const struct system *system, enum shape shape,
+                                              struct error *error) {
+    struct ready_kernel *kernel = launcher->ready;
+    while (kernel && (kernel->signature != system->signature || kernel->shape != shape))
+        kernel = kernel->next;
+    if (kernel)
+        return kernel;
+
+    kernel = malloc(sizeof *kernel);
     if (!kernel) {
         (void)out_of_memory(error);
         return NULL;
     }
-    *kernel = (struct ready_kernel){laws_signature(problem), shape, .next = launcher->ready};
-    if (load(kernel, problem, &launcher->gpu, error))
-        return launcher->ready = kernel;
-    compiled_unload(&kernel->compiled);
-    free(kernel);
-    return NULL;
+    *kernel = (struct ready_kernel){system->signature, shape, .next = launcher->ready};
+    launcher->ready = kernel; // Even if it fails to load, so that launcher_close() frees it.
+    return load(launcher, kernel, system, error) ? kernel : NULL;
 }
 
-static const struct ready_kernel *find_kernel(struct launcher *launcher,
-                                              const struct problem *problem, enum shape shape,
-                                              struct error *error) {
-    uint64_t signature = laws_signature(problem);
-    pthread_mutex_lock(&launcher->mutex);
-    const struct ready_kernel *kernel = launcher->ready;
-    while (kernel && (kernel->signature != signature || kernel->shape != shape))
-        kernel = kernel->next;
-    if (!kernel)
-        kernel = add_kernel(launcher, problem, shape, error);
-    pthread_mutex_unlock(&launcher->mutex);
-    if (!kernel)
-        (void)out_of_memory(error); // Unless the reason is known.
-    return kernel;
-}
-
-bool launcher_prepare(struct launcher *launcher, const struct problem *problem, enum shape shape,
+bool launcher_prepare(struct launcher *launcher, const struct system *system, enum shape shape,
                       struct error *error) {
-    return find_kernel(launcher, problem, shape, error) != NULL;
+    return find_kernel(launcher, system, shape, error) != NULL;
 }
 
-bool launcher_run(struct launcher *launcher, const struct problem *problem, struct layout layout,
-                  struct lane *lane, int chains, struct launch *job, struct error *error) {
-    bool whole = layout.loaded == span_size(lane->window);
-    job->chain = problem->chain;
-    job->chains = chains;
-    job->abreast = layout.abreast;
-    job->window = lane->window;
-    job->loaded = layout.loaded;
-    job->kept = layout.loaded - (whole ? 0 : 2 * (int)job->leg.sweeps);
-    for (int field = 0; field < FIELD_COUNT; field++) {
-        job->in[field] = lane->fields[lane->current][field];
-        job->out[field] = lane->fields[!lane->current][field];
-    }
-    for (enum column column = 0; column < COLUMN_COUNT; column++)
-        job->columns[column] = problem->packed_columns[column] ? lane->columns[column] : NULL;
-    if (!shape_is_implicit(layout.shape))
-        lane->current = !lane->current;
-
-    const struct ready_kernel *kernel = find_kernel(launcher, problem, layout.shape, error);
+bool launcher_run(struct launcher *launcher, const struct system *system, struct layout layout,
+                  struct launch *job, cudaStream_t stream, struct error *error) {
+    const struct ready_kernel *kernel = find_kernel(launcher, system, layout.shape, error);
     dim3 grid = {(unsigned)divide_up(span_size(job->produce), job->kept),
-                 (unsigned)divide_up(chains, layout.abreast), 1};
+                 (unsigned)divide_up(job->members, layout.per_warp), 1};
     dim3 block = {(unsigned)layout.threads, 1, 1};
-    size_t bytes = stage_bytes(problem, layout.shape, layout.loaded * layout.abreast);
+    size_t bytes = stage_bytes(system, layout.shape, layout.loaded * layout.per_warp);
     void *arguments[] = {job};
     if (kernel && kernel->built_in)
-        return CUDA(
-            error, cudaLaunchKernel(kernel->built_in, grid, block, arguments, bytes, lane->stream));
+        return CUDA(error,
+                    cudaLaunchKernel(kernel->built_in, grid, block, arguments, bytes, stream));
     return kernel &&
-           compiled_launch(&kernel->compiled, grid, block, arguments, bytes, lane->stream, error);
+           compiled_launch(&kernel->compiled, grid, block, arguments, bytes, stream, error);
 }

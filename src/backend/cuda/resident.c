@@ -1,142 +1,195 @@
-// The field lives on the GPU. Kernels run on one stream, and leave each snapshot in a slot of
-// device memory, marked by an event. The writer's thread has a copy stream wait for that event,
-// and draws the snapshot through a few pinned pieces while the next kernels run.
-#include <string.h>
-
+// The back end for fields that live on the GPU. Kernels run on one stream, and leave each snapshot
+// in a slot of device memory, marked by an event. The writer's thread has a copy stream wait for
+// that event, and draws the snapshot through a few pinned buffers while the next kernels run.
+#include "backend/cuda/loader.h"
 #include "backend/cuda/throttle.h"
-#include "model/tabulate.h"
 
-enum { GROUP_LAUNCHES = 64, GATHER_BLOCKS = 4096 };
+enum { GROUP_LAUNCHES = 64 };
 static const double GROUP_SECONDS = 0.02;
 
 struct resident {
     struct engine engine;
+    struct loader loader;
     struct throttle throttle;
-    char *rows, *measurements; // On the device, one of each per slot.
-    cudaEvent_t *captured;     // Per slot.
+    cudaEvent_t *captured; // For each slot.
+
     // The writer thread's:
     cudaStream_t copy_stream;
-    char *pinned; // The pieces, then a measurement per slot.
+    char *pinned; // PIECES buffers, and then the reductions of all slots.
     size_t piece_bytes;
     cudaEvent_t copied[PIECES];
 };
 
-static bool advance(struct backend *backend, const struct leg *host_leg, bool last) {
-    (void)last;
+static bool load(struct backend *backend, const struct batch *batch, const struct state *state,
+                 bool revisits) {
     struct resident *resident = (struct resident *)backend;
-    struct engine *engine = &resident->engine;
-    struct span all = engine->lanes->window;
-    int64_t depth = engine_depth(engine, all.end);
-    double sweep_seconds = gpu_sweep_seconds(backend->problem, &engine->gpu, all.end);
-    int64_t launches = least(GROUP_LAUNCHES, 1 + (int64_t)(GROUP_SECONDS / sweep_seconds) / depth);
-    struct leg leg;
-    // New weights must wait for the kernels that read the old ones; better asleep than in the copy.
-    if ((host_leg->weights && !throttle_drain(&resident->throttle)) ||
-        !engine_upload_leg(engine, host_leg, &leg))
-        return false;
-    for (int64_t done = 0; done < leg.sweeps;) {
-        if (!throttle_begin(&resident->throttle) ||
-            !backend->pulse.beat(backend->pulse.context, (double)done / (double)leg.sweeps))
-            return false;
-        int64_t first = done;
-        for (int i = 0; i < launches && done < leg.sweeps; i++) {
-            struct leg part = leg_part(&leg, done, depth);
-            if (!engine_sweep(engine, engine->lanes, &part, all, all))
-                return false;
-            done += part.sweeps;
-        }
-        if (!throttle_end(&resident->throttle, (double)(done - first) * sweep_seconds))
-            return false;
-    }
-    return true;
+    return CUDA(backend->error, cudaSetDevice(resident->engine.gpu.index)) &&
+           loader_load(&resident->loader, batch, state, revisits);
 }
 
-static char *slot_row(const struct resident *resident, int64_t slot) {
-    return resident->rows + slot * (int64_t)row_bytes(&resident->engine.backend.problem->sampling);
+// For kernels that take a known number of steps a launch. The launches are only queued.
+static enum outcome queue_steps(struct resident *resident, struct window *window,
+                                const struct steps *steps) {
+    struct engine *engine = &resident->engine;
+    struct layout layout = engine_layout(engine, window);
+    int64_t members = span_size(window->members);
+    double step_seconds =
+        gpu_step_seconds(engine->backend.workload, &engine->gpu, window->points.end * members);
+    int64_t group =
+        layout.depth *
+        min64(GROUP_LAUNCHES, 1 + (int64_t)(GROUP_SECONDS / step_seconds) / layout.depth);
+
+    for (int64_t first = 0; first < steps->count; first += group) {
+        int64_t end = min64(first + group, steps->count);
+        if (!throttle_begin(&resident->throttle))
+            return FAILED;
+        if (resident->throttle.latest.fault.kind != FAULT_NONE)
+            return FAULTED;
+        if (!backend_report(&engine->backend, step_time(steps, first), (end - first) * members))
+            return STOPPED;
+        for (int64_t done = first; done < end; done += layout.depth) {
+            struct steps part =
+                shape_is_implicit(layout.shape) ? *steps : steps_part(steps, done, layout.depth);
+            if (!engine_step(engine, window, &part, window->points, window->points, done > 0))
+                return FAILED;
+        }
+        if (!throttle_end(&resident->throttle, (double)(end - first) * step_seconds))
+            return FAILED;
+    }
+    return REACHED;
+}
+
+// Nobody knows how many steps the members will need, so it launches until none has any left.
+static enum outcome repeat_until_done(struct resident *resident, struct window *window,
+                                      const struct steps *steps) {
+    struct engine *engine = &resident->engine;
+    struct throttle *throttle = &resident->throttle;
+    for (bool continues = false; !continues || throttle->latest.status.unfinished > 0;
+         continues = true) {
+        if (!throttle_begin(throttle) ||
+            !CUDA(engine->backend.error,
+                  cudaMemsetAsync(engine->memory.status, 0, sizeof(struct launch_status),
+                                  window->stream)))
+            return FAILED;
+        if (!engine_step(engine, window, steps, window->points, window->points, continues) ||
+            !throttle_end(throttle, 0) || !throttle_drain(throttle))
+            return FAILED;
+        if (!backend_report(&engine->backend, step_time(steps, 0),
+                            (int64_t)throttle->latest.status.steps))
+            return STOPPED;
+    }
+    return REACHED;
+}
+
+static enum outcome advance(struct backend *backend, const struct steps *given, bool last) {
+    (void)last;
+    struct resident *resident = (struct resident *)backend;
+    struct steps steps = *given;
+    // New weights must wait for the kernels that read the old ones, and the copy would spin while
+    // it waits.
+    if ((steps.weights && !throttle_drain(&resident->throttle)) ||
+        !engine_upload_weights(&resident->engine, &steps))
+        return FAILED;
+
+    enum outcome outcome = REACHED;
+    for (int i = 0; i < resident->loader.window_count && outcome == REACHED; i++) {
+        struct window *window = &resident->loader.windows[i];
+        bool adapts = engine_layout(&resident->engine, window).shape >= SHAPE_GENERAL_WARP;
+        outcome = adapts ? repeat_until_done(resident, window, &steps)
+                         : queue_steps(resident, window, &steps);
+    }
+    return outcome;
 }
 
 static bool capture(struct backend *backend, int slot) {
     struct resident *resident = (struct resident *)backend;
-    struct engine *engine = &resident->engine;
-    const struct sampling *sampling = &backend->problem->sampling;
-    const struct lane *lane = engine->lanes;
-    for (int i = 0; i < sampling->segment_count; i++) {
-        struct gather_job job = {lane->fields[lane->current][FIELD_W], sampling->segments[i],
-                                 sampling->value_bytes, slot_row(resident, slot)};
-        int64_t blocks = least(GATHER_BLOCKS, divide_up(job.segment.count, SNAPSHOT_THREADS));
-        if (!engine_launch(engine, lane, engine->kernels.gather, blocks, &job))
+    for (int i = 0; i < resident->loader.window_count; i++) {
+        const struct window *window = &resident->loader.windows[i];
+        if (!engine_snapshot(&resident->engine, window, window->points, true, slot))
             return false;
     }
-    return engine_measure(engine, lane, lane->window, true,
-                          measurement_at(sampling, resident->measurements, slot)) &&
-           CUDA(backend->error, cudaEventRecord(resident->captured[slot], lane->stream));
+    return CUDA(backend->error,
+                cudaEventRecord(resident->captured[slot], *resident->engine.streams));
 }
 
-// Piece `index` of a delivery: all its rows if they fit in one, else a part of one row.
-static struct piece piece_at(const struct resident *resident, int rows, int64_t index) {
-    const struct sampling *sampling = &resident->engine.backend.problem->sampling;
-    const char *values = resident->pinned + (size_t)(index % PIECES) * resident->piece_bytes;
-    int64_t room = (int64_t)resident->piece_bytes / sampling->value_bytes;
-    if (rows * sampling->row_size <= room)
-        return (struct piece){index * rows, rows, 0, sampling->row_size, values};
-    int64_t per_row = divide_up(sampling->row_size, room);
-    struct span part = span_piece((struct span){0, sampling->row_size}, room, index % per_row);
-    return (struct piece){index / per_row, 1, part.first, span_size(part), values};
+// Queues a copy into pinned memory, and marks its end with the event of a piece.
+static bool fetch(const struct resident *resident, void *to, const void *from, size_t bytes,
+                  int64_t piece, struct error *error) {
+    return CUDA(error,
+                cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToHost, resident->copy_stream)) &&
+           CUDA(error, cudaEventRecord(resident->copied[piece % PIECES], resident->copy_stream));
 }
 
-static bool fetch_piece(const struct resident *resident, int slot, int rows, int64_t index,
-                        struct error *error) {
-    struct piece piece = piece_at(resident, rows, index);
-    int64_t value_bytes = resident->engine.backend.problem->sampling.value_bytes;
-    return piece.row >= rows ||
-           (CUDA(error,
-                 cudaMemcpyAsync((void *)piece.values,
-                                 slot_row(resident, slot + piece.row) + piece.first * value_bytes,
-                                 (size_t)(piece.rows * piece.count * value_bytes),
-                                 cudaMemcpyDeviceToHost, resident->copy_stream)) &&
-            CUDA(error, cudaEventRecord(resident->copied[index % PIECES], resident->copy_stream)));
-}
-
-static bool deliver(struct backend *backend, int slot, int rows, const struct sink *sink,
-                    struct error *error) {
+static const void *reductions(struct backend *backend, int slot, int rows, struct error *error) {
     const struct resident *resident = (struct resident *)backend;
-    const struct sampling *sampling = &backend->problem->sampling;
-    char *measurements = resident->pinned + PIECES * resident->piece_bytes;
-    size_t bytes = (size_t)rows * measurement_bytes(sampling);
-    bool going = CUDA(error, cudaSetDevice(resident->engine.gpu.index)) &&
-                 CUDA(error, cudaStreamWaitEvent(resident->copy_stream,
-                                                 resident->captured[slot + rows - 1], 0)) &&
-                 CUDA(error, cudaMemcpyAsync(measurements,
-                                             measurement_at(sampling, resident->measurements, slot),
-                                             bytes, cudaMemcpyDeviceToHost, resident->copy_stream));
-    for (int64_t index = 0; going && index < PIECES; index++)
-        going = fetch_piece(resident, slot, rows, index, error);
-    for (int64_t index = 0; going && piece_at(resident, rows, index).row < rows; index++) {
-        struct piece piece = piece_at(resident, rows, index);
-        going = CUDA(error, cudaEventSynchronize(resident->copied[index % PIECES])) &&
-                (piece.count == 0 || sink->take(sink->context, &piece)) &&
-                fetch_piece(resident, slot, rows, index + PIECES, error);
+    const struct slots *slots = &resident->engine.memory.slots;
+    char *pinned = resident->pinned + PIECES * resident->piece_bytes;
+    if (!CUDA(error, cudaSetDevice(resident->engine.gpu.index)) ||
+        !CUDA(error,
+              cudaStreamWaitEvent(resident->copy_stream, resident->captured[slot + rows - 1], 0)))
+        return NULL;
+    bool fetched =
+        fetch(resident, pinned, slots->reductions + (size_t)slot * slots->reductions_bytes,
+              (size_t)rows * slots->reductions_bytes, 0, error) &&
+        CUDA(error, cudaEventSynchronize(resident->copied[0]));
+    return fetched ? pinned : NULL;
+}
+
+static struct piece piece_at(const struct resident *resident, enum stored stored, struct block all,
+                             int64_t index) {
+    int64_t limit = (int64_t)resident->piece_bytes /
+                    resident->engine.backend.workload->system->sampling.value_bytes;
+    return (struct piece){stored, block_piece(all, limit, index),
+                          resident->pinned + (size_t)(index % PIECES) * resident->piece_bytes};
+}
+
+// While the receiver has one piece, the next few are on their way.
+static bool deliver(const struct resident *resident, enum stored stored, struct block all,
+                    const char *values, const struct receiver *receiver, struct error *error) {
+    int64_t bytes = resident->engine.backend.workload->system->sampling.value_bytes;
+    for (int64_t index = 1 - PIECES;; index++) {
+        struct piece ahead = piece_at(resident, stored, all, index + PIECES - 1);
+        if (block_size(ahead.block) > 0 &&
+            !fetch(resident, ahead.values, values + block_offset(all, ahead.block) * bytes,
+                   (size_t)(block_size(ahead.block) * bytes), index + PIECES - 1, error))
+            return false;
+        if (index < 0)
+            continue;
+        struct piece piece = piece_at(resident, stored, all, index);
+        if (block_size(piece.block) == 0)
+            return true;
+        if (!CUDA(error, cudaEventSynchronize(resident->copied[index % PIECES])) ||
+            !receiver->take(receiver->context, &piece))
+            return false;
     }
-    if (going)
-        memcpy(sink->measurements, measurements, bytes);
-    return !failed(error);
 }
 
-static bool copy_points(struct backend *backend, enum field field, struct span points, void *values,
-                        bool in) {
+static void fields(struct backend *backend, int slot, int rows, int members,
+                   const struct receiver *receiver, struct error *error) {
+    const struct resident *resident = (struct resident *)backend;
+    const struct slots *slots = &resident->engine.memory.slots;
+    for (enum stored stored = 0; stored < STORED_COUNT; stored++) {
+        struct block all = {
+            {0, rows}, {0, members}, {0, backend->workload->system->sampling.sizes[stored]}};
+        if (block_size(all) > 0 &&
+            !deliver(resident, stored, all,
+                     slots->values[stored] + (size_t)slot * slots->bytes[stored], receiver, error))
+            return;
+    }
+}
+
+static bool copy(struct backend *backend, enum vector vector, struct span points, void *values,
+                 bool in) {
     struct resident *resident = (struct resident *)backend;
-    const struct lane *lane = resident->engine.lanes;
-    int64_t bytes = backend->problem->real_bytes;
-    char *place = (char *)lane->fields[lane->current][field] + points.first * bytes;
+    const struct window *window = resident->loader.windows;
+    int64_t bytes = window->system->real_bytes;
+    char *place = window->arrays->vectors[window->current][vector] + points.first * bytes;
     return throttle_drain(&resident->throttle) &&
-           CUDA(backend->error,
-                cudaMemcpyAsync(
-                    in ? place : values, in ? values : place, (size_t)(span_size(points) * bytes),
-                    in ? cudaMemcpyHostToDevice : cudaMemcpyDeviceToHost, lane->stream)) &&
-           CUDA(backend->error, cudaStreamSynchronize(lane->stream));
+           engine_copy(&resident->engine, in ? place : values, in ? values : place,
+                       (size_t)(span_size(points) * bytes));
 }
 
-static double settle(struct backend *backend) {
+static double synchronise(struct backend *backend) {
     struct resident *resident = (struct resident *)backend;
     throttle_drain(&resident->throttle);
     return resident->throttle.busy_seconds;
@@ -146,6 +199,7 @@ static void destroy(struct backend *backend) {
     struct resident *resident = (struct resident *)backend;
     cuda_stream_destroy(resident->copy_stream);
     engine_close(&resident->engine);
+    loader_destroy(&resident->loader);
     throttle_destroy(&resident->throttle);
     for (int i = 0; resident->captured && i < backend->slots; i++)
         cuda_event_destroy(resident->captured[i]);
@@ -154,59 +208,42 @@ static void destroy(struct backend *backend) {
     cudaFreeHost(resident->pinned);
 }
 
-static bool open_slots(struct resident *resident, struct problem *problem) {
-    struct error *error = problem->arena->error;
-    size_t slots = (size_t)resident->engine.plan.slots;
-    size_t rows_bytes = slots * (size_t)row_bytes(&problem->sampling);
-    size_t measurements_bytes = slots * measurement_bytes(&problem->sampling);
-    resident->rows = engine_take(&resident->engine, rows_bytes);
-    resident->measurements = engine_take(&resident->engine, measurements_bytes);
-    resident->captured = arena_array(problem->arena, slots, sizeof(cudaEvent_t));
-    resident->piece_bytes =
-        (size_t)least(PIECE_BYTES, divide_up((int64_t)rows_bytes, GPU_ALIGNMENT) * GPU_ALIGNMENT);
-    for (size_t i = 0; resident->captured && i < slots; i++)
-        cuda_event_create(&resident->captured[i], false, error);
+static bool open_slots(struct resident *resident, struct arena *arena) {
+    const struct slots *slots = &resident->engine.memory.slots;
+    size_t count = (size_t)resident->engine.plan.slots;
+    int64_t largest =
+        (int64_t)count * max64((int64_t)slots->bytes[STORED_U], (int64_t)slots->bytes[STORED_W]);
+    resident->piece_bytes = (size_t)min64(PIECE_BYTES, divide_up(largest, 256) * 256);
+    resident->captured = arena_array(arena, count, sizeof(cudaEvent_t));
+    for (size_t i = 0; resident->captured && i < count; i++)
+        cuda_event_create(&resident->captured[i], false, arena->error);
     for (int i = 0; i < PIECES; i++)
-        cuda_event_create(&resident->copied[i], false, error);
-    return !failed(error) && cuda_stream_create(&resident->copy_stream, error) &&
-           CUDA(error, cudaMallocHost((void **)&resident->pinned,
-                                      PIECES * resident->piece_bytes + measurements_bytes));
+        cuda_event_create(&resident->copied[i], false, arena->error);
+    return !failed(arena->error) && cuda_stream_create(&resident->copy_stream, arena->error) &&
+           CUDA(arena->error,
+                cudaMallocHost((void **)&resident->pinned,
+                               PIECES * resident->piece_bytes + count * slots->reductions_bytes));
 }
 
-static bool upload(struct resident *resident, struct problem *problem) {
-    struct error *error = problem->arena->error;
-    struct lane *lane = resident->engine.lanes;
-    size_t points = (size_t)problem->chain.points;
-    lane->window = (struct span){0, problem->chain.points};
-    for (enum column column = 0; column < COLUMN_COUNT; column++)
-        if (lane->columns[column])
-            CUDA(error, cudaMemcpyAsync(lane->columns[column], problem->packed_columns[column],
-                                        points * (size_t)column_value_bytes(problem, column),
-                                        cudaMemcpyHostToDevice, lane->stream));
-    return CUDA(error, cudaMemcpyAsync(lane->fields[0][FIELD_W], problem->field,
-                                       points * (size_t)problem->real_bytes, cudaMemcpyHostToDevice,
-                                       lane->stream)) &&
-           CUDA(error, cudaStreamSynchronize(lane->stream)) && !failed(error);
-}
-
-struct backend *resident_create(struct problem *problem, const struct gpu *gpu,
-                                const struct gpu_plan *plan, void *memory) {
-    static const struct backend_operations VERBS = {advance,     capture, deliver,
-                                                    copy_points, settle,  destroy};
-    struct resident *resident = arena_array(problem->arena, 1, sizeof *resident);
+struct backend *resident_create(const struct workload *workload, const struct gpu *gpu,
+                                const struct gpu_plan *plan, char *allocation,
+                                struct arena *arena) {
+    static const struct backend_operations OPERATIONS = {load,   advance, capture,     reductions,
+                                                         fields, copy,    synchronise, destroy};
+    struct resident *resident = arena_array(arena, 1, sizeof *resident);
     if (!resident) {
-        cudaFree(memory);
+        cudaFree(allocation);
         return NULL;
     }
-    struct backend *backend = &resident->engine.backend;
-    if (!engine_open(&resident->engine, problem, gpu, plan, memory) ||
-        !throttle_create(&resident->throttle, &resident->engine) ||
-        !open_slots(resident, problem) || !upload(resident, problem)) {
-        destroy(backend);
+    struct engine *engine = &resident->engine;
+    *engine = (struct engine){.gpu = *gpu, .plan = *plan, .allocation = allocation};
+    if (!engine_open(engine, workload, arena->error) ||
+        !throttle_create(&resident->throttle, engine) ||
+        !loader_create(&resident->loader, engine, arena) || !open_slots(resident, arena)) {
+        destroy(&engine->backend);
         return NULL;
     }
-    arena_release(problem->arena, problem->field);
-    problem->field = NULL;
-    backend->operations = &VERBS;
-    return backend;
+    engine->backend.operations = &OPERATIONS;
+    engine->backend.keeps_fields = workload->members == 1;
+    return &engine->backend;
 }

@@ -2,14 +2,15 @@
 
 static const double QUEUED_SECONDS = 0.1;
 
-bool throttle_create(struct throttle *throttle, struct engine *engine) {
+bool throttle_create(struct throttle *throttle, const struct engine *engine) {
     struct error *error = engine->backend.error;
     throttle->engine = engine;
     for (int i = 0; i < GROUPS; i++)
         if (!cuda_event_create(&throttle->began[i], true, error) ||
             !cuda_event_create(&throttle->ended[i], true, error))
             return false;
-    return CUDA(error, cudaMallocHost((void **)&throttle->faults, GROUPS * sizeof(struct fault)));
+    return CUDA(error,
+                cudaMallocHost((void **)&throttle->reports, GROUPS * sizeof *throttle->reports));
 }
 
 void throttle_destroy(struct throttle *throttle) {
@@ -17,22 +18,21 @@ void throttle_destroy(struct throttle *throttle) {
         cuda_event_destroy(throttle->began[i]);
         cuda_event_destroy(throttle->ended[i]);
     }
-    cudaFreeHost(throttle->faults);
+    cudaFreeHost(throttle->reports);
 }
 
 static bool retire(struct throttle *throttle) {
-    struct backend *backend = &throttle->engine->backend;
+    struct error *error = throttle->engine->backend.error;
     int64_t group = throttle->retired++ % GROUPS;
     float milliseconds = 0;
-    if (!CUDA(backend->error, cudaEventSynchronize(throttle->ended[group])) ||
-        !CUDA(backend->error,
+    if (!CUDA(error, cudaEventSynchronize(throttle->ended[group])) ||
+        !CUDA(error,
               cudaEventElapsedTime(&milliseconds, throttle->began[group], throttle->ended[group])))
         return false;
     throttle->busy_seconds += 1e-3 * milliseconds;
     throttle->expected[group] = 0;
-    if (form_is_watched(backend->problem->chain.form))
-        backend->fault = throttle->faults[group];
-    return backend->fault.kind == FAULT_NONE;
+    throttle->latest = throttle->reports[group];
+    return true;
 }
 
 static bool is_full(const struct throttle *throttle) {
@@ -47,21 +47,29 @@ bool throttle_begin(struct throttle *throttle) {
     while (is_full(throttle))
         if (!retire(throttle))
             return false;
-    struct engine *engine = throttle->engine;
+    const struct engine *engine = throttle->engine;
     return CUDA(engine->backend.error,
-                cudaEventRecord(throttle->began[throttle->opened % GROUPS], engine->lanes->stream));
+                cudaEventRecord(throttle->began[throttle->opened % GROUPS], *engine->streams));
 }
 
 bool throttle_end(struct throttle *throttle, double expected_seconds) {
-    struct engine *engine = throttle->engine;
+    const struct engine *engine = throttle->engine;
+    const struct workload *workload = engine->backend.workload;
     struct error *error = engine->backend.error;
-    cudaStream_t stream = engine->lanes->stream;
+    cudaStream_t stream = *engine->streams;
     int64_t group = throttle->opened++ % GROUPS;
+    struct group_report *report = &throttle->reports[group];
     throttle->expected[group] = expected_seconds;
-    return (!form_is_watched(engine->backend.problem->chain.form) ||
-            CUDA(error, cudaMemcpyAsync(&throttle->faults[group], &engine->ledger->fault,
-                                        sizeof(struct fault), cudaMemcpyDeviceToHost, stream))) &&
-           CUDA(error, cudaEventRecord(throttle->ended[group], stream));
+    *report = (struct group_report){.fault.kind = FAULT_NONE};
+
+    if (workload->gpu_kernel == GPU_IMPLICIT)
+        CUDA(error, cudaMemcpyAsync(&report->status, engine->memory.status, sizeof report->status,
+                                    cudaMemcpyDeviceToHost, stream));
+    if (workload->members == 1 && variant_checks_stability(workload->system->stencil.variant))
+        CUDA(error,
+             cudaMemcpyAsync(&report->fault, &record_at(engine->memory.records, 0)->state.fault,
+                             sizeof report->fault, cudaMemcpyDeviceToHost, stream));
+    return !failed(error) && CUDA(error, cudaEventRecord(throttle->ended[group], stream));
 }
 
 bool throttle_drain(struct throttle *throttle) {

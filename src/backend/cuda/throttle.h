@@ -8,18 +8,22 @@
 enum { GROUPS = 8 };
 
 struct throttle {
-    struct engine *engine;
+    const struct engine *engine;
     cudaEvent_t began[GROUPS], ended[GROUPS];
     double expected[GROUPS]; // Seconds.
-    struct fault *faults;    // Pinned; the ledger's as each group left it.
+    struct group_report {
+        struct launch_status status;
+        struct fault fault;  // Of the first member.
+    } *reports;              // Pinned; as each group left them.
     int64_t opened, retired; // Counts of groups.
     double busy_seconds;
+    struct group_report latest; // Of the groups that have finished.
 };
 
-bool throttle_create(struct throttle *throttle, struct engine *engine);
+bool throttle_create(struct throttle *throttle, const struct engine *engine);
 void throttle_destroy(struct throttle *throttle);
 
-// Waits for room, then begins a group. False also if an earlier group met a fault.
+// Waits for room, then begins a group.
 bool throttle_begin(struct throttle *throttle);
 bool throttle_end(struct throttle *throttle, double expected_seconds);
 bool throttle_drain(struct throttle *throttle);

@@ -1,139 +1,140 @@
-// The kernel: a block loads a tile into its threads' registers, sweeps it many times without
-// touching global memory, and stores the points that are still exact. A chain that fits one tile
-// needs no halo and takes any number of sweeps in one launch.
+// The stencil kernel, with temporal blocking: a block loads a tile into its threads' registers,
+// takes many steps without touching global memory, and stores the points that are still exact. A
+// member that fits one tile needs no halo, and takes any number of steps in one launch.
 //
-// nvcc compiles it for the forms without laws. For the others NVRTC does, after a definition of
-// law_value() printed from the user's formulas.
+// nvcc compiles it for the variants with no coefficient function, and NVRTC for the others.
 #pragma once
 
 #include "backend/cuda/exchange.cuh"
-#include "backend/cuda/laws.cuh"
-#include "numerics/ends.h"
-#include "numerics/sweep.h"
 
-// One thread's part of a tile. After inlining, the arrays that FORM uses are registers, and the
+#include "numerics/update.h"
+
+// One thread's part of a tile. After inlining, the arrays that VARIANT uses are registers, and the
 // others are gone.
-template <int FORM, int ROWS, int THREADS, int FIXED_THREADS> struct worker {
-    static constexpr bool WATCHES = form_is_watched(FORM);
+template <int VARIANT, int LENGTH, int THREADS, int FIXED_THREADS> struct worker {
+    static constexpr bool CHECKS_STABILITY = variant_checks_stability(VARIANT);
     static constexpr bool MAY_BE_RAGGED = FIXED_THREADS <= WARP; // Wide tiles are always full.
 
     const launch &job;
     const struct place place;
-    real w[ROWS], change[ROWS], sum[ROWS];
-    real conductance[ROWS + 1], rate[ROWS], source[ROWS];
-    double middle[ROWS + 1], geometry[ROWS + 1], position[ROWS], volume[ROWS];
-    real edge_rate[2], edge_drain[2];
-    bool at_end[2]; // The first row is an open left end; the last row an open right end.
-    struct end ends[2];
-    struct tally tallies[2];
+    real w[LENGTH], change[LENGTH], sum[LENGTH];
+    real conductance[LENGTH + 1], dt_over_mass[LENGTH], source[LENGTH];
+    double midpoint[LENGTH + 1], geometry[LENGTH + 1], position[LENGTH], volume[LENGTH];
+    real edge_dt_over_mass[2], edge_diagonal[2];
+    bool at_boundary[2]; // The thread holds that boundary, and it is Dirichlet or Robin.
+    struct boundary boundaries[2];
+    struct flux_integral inflows[2];
     struct fault fault;
-    unsigned safe_conductance; // Leading bits of one that is stable at all the thread's points.
-    unsigned counted;          // With inner laws, a bit for each row that counts().
+    unsigned
+        safe_conductance; // The leading bits of a conductance that is stable at all its points.
+    unsigned counted;     // With interior functions, a bit for each entry that counts().
 
     __device__ __forceinline__ worker(const launch &job)
-        : job(job), place(find_place(job, ROWS, THREADS == WARP)) {
+        : job(job), place(find_place(job, LENGTH, THREADS == WARP)) {
         fault.kind = FAULT_NONE;
         counted = 0;
     }
 
-    __device__ __forceinline__ struct ledger &ledger() const {
-        return job.ledger[place.chain];
+    __device__ __forceinline__ struct device_member &record() const {
+        return *record_at(job.records, place.member);
     }
 
     // A warp has registers to spare, and no other work to hide a load behind.
-    __device__ __forceinline__ const struct end &end_at(int side) const {
-        return THREADS == WARP ? ends[side] : ledger().chain.ends[side];
+    __device__ __forceinline__ const struct boundary &boundary_at(int side) const {
+        return THREADS == WARP ? boundaries[side] : record().stencil.boundaries[side];
     }
 
-    __device__ __forceinline__ bool tile_has_end(int side) const {
-        return !job.chain.periodic &&
-               (side == LEFT ? place.load.first == 0 : place.load.end == job.chain.points);
+    __device__ __forceinline__ bool tile_has_boundary(int side) const {
+        return !job.stencil.periodic &&
+               (side == LEFT ? place.load.first == 0 : place.load.end == job.stencil.points);
     }
 
-    __device__ __forceinline__ bool is_outer_strand(int side) const {
-        return !place.ring && place.strand == (side == LEFT ? 0 : place.strands.count - 1);
+    __device__ __forceinline__ bool is_outer_segment(int side) const {
+        return !place.wraps && place.segment == (side == LEFT ? 0 : place.segments.count - 1);
     }
 
     // Halos are computed by two tiles, and by two chunks when streaming, but count only once.
-    __device__ __forceinline__ bool counts(int row) const {
-        int64_t point = place.load.first + place.start + row;
-        return row < place.owned && span_holds(place.keep, point) && span_holds(job.own, point);
+    __device__ __forceinline__ bool counts(int i) const {
+        int64_t point = place.load.first + place.start + i;
+        return i < place.owned && span_holds(place.keep, point) && span_holds(job.owned, point);
     }
 
-    __device__ __forceinline__ void load(const void *array, real *rows) {
-        load_rows<ROWS, FIXED_THREADS>(job, place, array, rows);
+    __device__ __forceinline__ void load(const void *array, real *entries) {
+        load_segments<LENGTH, FIXED_THREADS>(job, place, array, entries);
     }
 
-    // Laws are slow enough that their columns need no staging.
-    __device__ __forceinline__ double read(int column, int row) const {
-        return ((const double *)job.columns[column])[place.chain * span_size(job.window) +
-                                                     entry(job, place, place.start + row)];
+    // Functions are slow enough that their arrays need no staging.
+    __device__ __forceinline__ double read(int which, int i) const {
+        return ((const double *)job.arrays[which])[place.member * span_size(job.window) +
+                                                   entry(job, place, place.start + i)];
     }
 
-    __device__ __forceinline__ void load_fields() {
-        load(job.in[FIELD_W], w);
-        if ((FORM & FORM_SERIES) && !job.leg.begins) {
-            load(job.in[FIELD_CHANGE], change);
-            load(job.in[FIELD_SUM], sum);
-        } else if (FORM & FORM_SERIES) {
+    __device__ __forceinline__ void load_vectors() {
+        load(job.in[VECTOR_W], w);
+        if ((VARIANT & IS_CHEBYSHEV) && !job.steps.begins) {
+            load(job.in[VECTOR_CHANGE], change);
+            load(job.in[VECTOR_SUM], sum);
+        } else if (VARIANT & IS_CHEBYSHEV) {
 #pragma unroll
-            for (int row = 0; row < ROWS; row++) {
-                change[row] = 0;
-                sum[row] = w[row];
+            for (int i = 0; i < LENGTH; i++) {
+                change[i] = 0;
+                sum[i] = w[i];
             }
         }
     }
 
-    __device__ __forceinline__ void load_columns() {
-        if ((FORM & FORM_TABLES) && !(FORM & FORM_CONDUCTIVITY_LAW)) {
-            load(job.columns[COLUMN_CONDUCTANCE], conductance + 1);
+    __device__ __forceinline__ void load_coefficients() {
+        if ((VARIANT & HAS_ARRAYS) && !(VARIANT & HAS_CONDUCTIVITY_FUNCTION)) {
+            load(job.arrays[ARRAY_CONDUCTANCE], conductance + 1);
             conductance[0] = own_stage(job, place)[(place.start ? place.start : job.loaded) - 1];
         }
-        if (FORM & FORM_TABLES)
-            load(job.columns[COLUMN_RATE], rate);
-        if ((FORM & FORM_SOURCE) && !(FORM & FORM_SOURCE_LAW))
-            load(job.columns[COLUMN_SOURCE], source);
+        if (VARIANT & HAS_ARRAYS)
+            load(job.arrays[ARRAY_DT_OVER_MASS], dt_over_mass);
+        if ((VARIANT & HAS_SOURCE) && !(VARIANT & HAS_SOURCE_FUNCTION))
+            load(job.arrays[ARRAY_SOURCE], source);
         real fastest = 0;
 #pragma unroll
-        for (int row = 0; row <= ROWS; row++) {
-            if (FORM & FORM_CONDUCTIVITY_LAW) {
-                middle[row] = read(COLUMN_MIDDLE, row - 1);
-                geometry[row] = read(COLUMN_GEOMETRY, row - 1);
+        for (int i = 0; i <= LENGTH; i++) {
+            if (VARIANT & HAS_CONDUCTIVITY_FUNCTION) {
+                midpoint[i] = read(ARRAY_MIDPOINT, i - 1);
+                geometry[i] = read(ARRAY_GEOMETRY, i - 1);
             }
-            if ((FORM & FORM_SOURCE_LAW) && row < ROWS) {
-                position[row] = read(COLUMN_POSITION, row);
-                volume[row] = read(COLUMN_VOLUME, row);
+            if ((VARIANT & HAS_SOURCE_FUNCTION) && i < LENGTH) {
+                position[i] = read(ARRAY_POSITION, i);
+                volume[i] = read(ARRAY_VOLUME, i);
             }
-            if ((FORM & FORM_TABLES) && row < ROWS)
-                rate[row] *= (real)job.leg.scale;
-            if ((FORM & FORM_INNER_LAWS) && counts(row))
-                counted |= 1U << (row % 32);
-            if ((FORM & FORM_INNER_LAWS) && row < ROWS)
-                fastest = max(fastest, rate[row]);
+            if ((VARIANT & HAS_ARRAYS) && i < LENGTH)
+                dt_over_mass[i] *= (real)job.steps.scale;
+            if ((VARIANT & INTERIOR_FUNCTIONS) && counts(i))
+                counted |= 1U << (i % 32);
+            if ((VARIANT & INTERIOR_FUNCTIONS) && i < LENGTH)
+                fastest = max(fastest, dt_over_mass[i]);
         }
         safe_conductance = leading_bits((real)0.5 / fastest);
     }
 
-    __device__ __forceinline__ void find_ends() {
+    __device__ __forceinline__ void find_boundaries() {
 #pragma unroll
         for (int side = LEFT; side <= RIGHT; side++) {
-            const struct end &end = ends[side] = ledger().chain.ends[side];
-            bool is_end = tile_has_end(side) && is_outer_strand(side);
-            edge_rate[side] = (real)(is_end ? end.rate : ledger().chain.rate) * (real)job.leg.scale;
-            if (FORM & FORM_TABLES)
-                edge_rate[side] = rate[side * (ROWS - 1)];
-            at_end[side] = is_end && end.kind != END_CLOSED;
-            edge_drain[side] = (FORM & FORM_TABLES) ? conductance[side == LEFT ? 1 : ROWS - 1] : 1;
+            const struct boundary &boundary = boundaries[side] = record().stencil.boundaries[side];
+            bool is_boundary = tile_has_boundary(side) && is_outer_segment(side);
+            edge_dt_over_mass[side] =
+                (real)(is_boundary ? boundary.dt_over_mass : record().stencil.dt_over_mass) *
+                (real)job.steps.scale;
+            if (VARIANT & HAS_ARRAYS)
+                edge_dt_over_mass[side] = dt_over_mass[side * (LENGTH - 1)];
+            at_boundary[side] = is_boundary && boundary.kind != ZERO_FLUX;
+            edge_diagonal[side] =
+                (VARIANT & HAS_ARRAYS) ? conductance[side == LEFT ? 1 : LENGTH - 1] : 1;
         }
     }
 
-    // `rows` has a bit for each row at fault.
-    __device__ __forceinline__ void note_fault(unsigned rows, enum fault_kind kind, int sweep) {
-        rows &= counted;
-        struct fault found = {leg_time(&job.leg, sweep),
-                              place.load.first + place.start + __ffs(rows) - 1, kind};
-        if (rows && fault_precedes(&found, &fault))
-            fault = found;
+    // `entries` has a bit for each entry at fault.
+    __device__ __forceinline__ void note_faults(unsigned entries, enum fault_kind kind, int step) {
+        entries &= counted;
+        if (entries)
+            note_fault(&fault, step_time(&job.steps, step),
+                       place.load.first + place.start + __ffs(entries) - 1, kind);
     }
 
     // Numbers that are not negative sort like their leading bits, and all others come after them.
@@ -146,177 +147,179 @@ template <int FORM, int ROWS, int THREADS, int FIXED_THREADS> struct worker {
     __device__ __forceinline__ bool surely_safe() const {
         unsigned largest = 0;
 #pragma unroll
-        for (int i = 0; i <= ROWS; i++)
-            largest = max(largest, leading_bits(conductance[i]));
+        for (int k = 0; k <= LENGTH; k++)
+            largest = max(largest, leading_bits(conductance[k]));
         return largest < safe_conductance;
     }
 
-    // Turns the laws into this sweep's conductances and sources.
-    __device__ __forceinline__ void apply_laws(real before, real after, int sweep) {
-        double t = leg_time(&job.leg, sweep);
-        if (FORM & FORM_CONDUCTIVITY_LAW) {
+    // Evaluates this step's conductances and sources.
+    __device__ __forceinline__ void update_coefficients(real before, real after, int step) {
+        double t = step_time(&job.steps, step);
+        const struct functions functions = functions_of(job, place.member);
+        if (VARIANT & HAS_CONDUCTIVITY_FUNCTION) {
 #pragma unroll
-            for (int i = 0; i <= ROWS; i++) {
-                double mean = interval_mean(i > 0 ? w[i - 1] : before, i < ROWS ? w[i] : after);
-                conductance[i] = (real)(geometry[i] * law_value(LAW_CONDUCTIVITY, middle[i], mean,
-                                                                t, law_data_of(job, place.chain)));
+            for (int k = 0; k <= LENGTH; k++) {
+                double mean = interval_w(k > 0 ? w[k - 1] : before, k < LENGTH ? w[k] : after);
+                conductance[k] = (real)coefficient_at(&functions, FUNCTION_CONDUCTIVITY,
+                                                      geometry[k], midpoint[k], mean, t);
             }
         }
-        conductance[0] = is_outer_strand(LEFT) ? 0 : conductance[0];
-        conductance[ROWS] = is_outer_strand(RIGHT) ? 0 : conductance[ROWS];
-        edge_drain[LEFT] = conductance[0] + conductance[1];
-        edge_drain[RIGHT] = conductance[ROWS - 1] + conductance[ROWS];
-        if (!(FORM & FORM_SOURCE_LAW) && surely_safe())
+        conductance[0] = is_outer_segment(LEFT) ? 0 : conductance[0];
+        conductance[LENGTH] = is_outer_segment(RIGHT) ? 0 : conductance[LENGTH];
+        edge_diagonal[LEFT] = conductance[0] + conductance[1];
+        edge_diagonal[RIGHT] = conductance[LENGTH - 1] + conductance[LENGTH];
+        if (!(VARIANT & HAS_SOURCE_FUNCTION) && surely_safe())
             return;
         unsigned invalid = 0, unstable = 0;
 #pragma unroll
-        for (int row = 0; row < ROWS; row++) {
-            real drain = conductance[row] + conductance[row + 1];
-            if (FORM & FORM_SOURCE_LAW) {
-                double x = position[row];
-                source[row] = (real)(volume[row] * law_value(LAW_SOURCE, x, w[row], t,
-                                                             law_data_of(job, place.chain)));
-                drain += loss(volume[row], law_value(LAW_SOURCE_SLOPE, x, w[row], t,
-                                                     law_data_of(job, place.chain)));
+        for (int i = 0; i < LENGTH; i++) {
+            real diagonal = conductance[i] + conductance[i + 1];
+            if (VARIANT & HAS_SOURCE_FUNCTION) {
+                struct term term = source_at(&functions, volume[i], position[i], w[i], t);
+                source[i] = (real)term.value;
+                diagonal += (real)sink_diagonal(term.derivative);
             }
-            if (row == 0 || row == ROWS - 1)
-                edge_drain[row > 0] = drain;
-            if ((FORM & FORM_CONDUCTIVITY_LAW) && conductance_invalid(conductance[row + 1]))
-                invalid |= 1U << row;
-            if (outgrows_step(rate[row], drain))
-                unstable |= 1U << row;
+            if (i == 0 || i == LENGTH - 1)
+                edge_diagonal[i > 0] = diagonal;
+            if ((VARIANT & HAS_CONDUCTIVITY_FUNCTION) && conductance_invalid(conductance[i + 1]))
+                invalid |= 1U << i;
+            if (is_unstable(dt_over_mass[i], diagonal))
+                unstable |= 1U << i;
         }
-        if (WATCHES && (invalid | unstable)) {
-            note_fault(invalid, FAULT_CONDUCTIVITY, sweep);
-            note_fault(unstable, FAULT_UNSTABLE, sweep);
+        if (CHECKS_STABILITY && (invalid | unstable)) {
+            note_faults(invalid, FAULT_CONDUCTIVITY, step);
+            note_faults(unstable, FAULT_UNSTABLE, step);
         }
     }
 
     template <bool OPEN, int SIDE>
-    __device__ __forceinline__ void move_edge(const struct strand *strand, real net, real weight,
-                                              int sweep) {
-        constexpr int ROW = SIDE * (ROWS - 1);
-        const struct end &end = end_at(SIDE);
-        struct end_law law = {0, 0};
-        bool varies = OPEN && (FORM & FORM_END_LAW) && at_end[SIDE] && end.varies;
-        if (OPEN && at_end[SIDE]) {
-            law = end_constant_law(&end, w[ROW]);
-            if (varies) {
-                double t = end_law_time(&end, &job.leg, sweep);
-                law.value = law_value(LAW_LEFT + SIDE, 0, w[ROW], t, law_data_of(job, place.chain));
-                law.slope =
-                    law_value(LAW_LEFT_SLOPE + SIDE, 0, w[ROW], t, law_data_of(job, place.chain));
-            }
-            net = end_admit(FORM, &end, law, net, job.leg.scale, weight, &tallies[SIDE]);
-            real drain = edge_drain[SIDE] + loss(end.gain, law.slope);
-            struct fault found = {leg_time(&job.leg, sweep), SIDE * (job.chain.points - 1),
-                                  FAULT_UNSTABLE};
-            if (WATCHES && outgrows_step(edge_rate[SIDE], drain) && counts(ROW) &&
-                fault_precedes(&found, &fault))
-                fault = found;
+    __device__ __forceinline__ void update_edge(const struct segment *segment, real net,
+                                                real weight, int step) {
+        constexpr int ENTRY = SIDE * (LENGTH - 1);
+        struct boundary_step point = {w[ENTRY], net, edge_diagonal[SIDE], false, false};
+        if (OPEN && at_boundary[SIDE]) {
+            const struct functions functions = functions_of(job, place.member);
+            point = apply_boundary(VARIANT, &functions, &boundary_at(SIDE), SIDE, &job.steps, step,
+                                   weight, point, &inflows[SIDE]);
+            if (point.unstable && counts(ENTRY))
+                note_fault(&fault, step_time(&job.steps, step), boundary_point(&job.stencil, SIDE),
+                           FAULT_UNSTABLE);
         }
-        integrate(FORM, strand, ROW, w[ROW], edge_rate[SIDE], net, weight);
-        if (varies && end.kind == END_HELD)
-            w[ROW] = (real)law.value;
+        update_point(VARIANT, segment, ENTRY, w[ENTRY], edge_dt_over_mass[SIDE], point.net, weight);
+        if (point.sets_w)
+            w[ENTRY] = point.w;
     }
 
     template <bool RAGGED, bool OPEN, class Exchange>
-    __device__ __forceinline__ void sweep_once(const Exchange &exchange, real inner_rate, int sweep,
-                                               int turn) {
-        const struct strand strand = {w, change, sum, conductance, rate, source, inner_rate};
-        real weight = (FORM & FORM_SERIES) ? (real)job.leg.weights[sweep] : 1;
-        bool is_short = RAGGED && place.strand < place.strands.shorts;
+    __device__ __forceinline__ void take_step(const Exchange &exchange, real uniform_dt_over_mass,
+                                              int step, int turn) {
+        const struct segment segment = {
+            w, change, sum, conductance, dt_over_mass, source, uniform_dt_over_mass};
+        real weight = (VARIANT & IS_CHEBYSHEV) ? (real)job.steps.weights[step] : 1;
+        bool is_short = RAGGED && place.segment < place.segments.shorts;
         real before, after;
-        exchange.trade(turn, w[0], is_short ? w[ROWS - 2] : w[ROWS - 1], before, after);
-        w[ROWS - 1] = is_short ? after : w[ROWS - 1];
-        if (FORM & FORM_INNER_LAWS)
-            apply_laws(before, after, sweep);
-        struct edges nets = sweep_inside(FORM, &strand, ROWS, before, after, weight);
-        move_edge<OPEN, LEFT>(&strand, nets.first, weight, sweep);
-        move_edge<OPEN, RIGHT>(&strand, nets.last, weight, sweep);
+        exchange.exchange_edges(turn, w[0], is_short ? w[LENGTH - 2] : w[LENGTH - 1], before,
+                                after);
+        w[LENGTH - 1] = is_short ? after : w[LENGTH - 1];
+        if (VARIANT & INTERIOR_FUNCTIONS)
+            update_coefficients(before, after, step);
+        struct edges nets = update_interior(VARIANT, &segment, LENGTH, before, after, weight);
+        update_edge<OPEN, LEFT>(&segment, nets.first, weight, step);
+        update_edge<OPEN, RIGHT>(&segment, nets.last, weight, step);
     }
 
-    // Only a tile with short strands (RAGGED) or an end that is not closed (OPEN) pays for them.
-    template <bool RAGGED, bool OPEN> __device__ __forceinline__ void sweep_all() {
+    // Only a tile with short segments (RAGGED), or with a Dirichlet or Robin boundary (OPEN), pays
+    // for them.
+    template <bool RAGGED, bool OPEN> __device__ __forceinline__ void take_steps() {
         const typename exchange_for<THREADS>::type exchange(place);
-        real inner_rate = (real)ledger().chain.rate * (real)job.leg.scale;
-        int sweeps = (int)job.leg.sweeps;
-        constexpr int UNROLL = (OPEN || (FORM & FORM_INNER_LAWS)) ? 1 : ROWS <= 8 ? 8 : 2;
+        real uniform_dt_over_mass = (real)record().stencil.dt_over_mass * (real)job.steps.scale;
+        int count = (int)job.steps.count;
+        constexpr int UNROLL = (OPEN || (VARIANT & INTERIOR_FUNCTIONS)) ? 1 : LENGTH <= 8 ? 8 : 2;
 #pragma unroll UNROLL
-        for (int sweep = 0; sweep < sweeps; sweep++)
-            sweep_once<RAGGED, OPEN>(exchange, inner_rate, sweep, sweep & 1);
+        for (int step = 0; step < count; step++)
+            take_step<RAGGED, OPEN>(exchange, uniform_dt_over_mass, step, step & 1);
     }
 
-    __device__ __forceinline__ void sweep_open() {
+    __device__ __forceinline__ void take_open_steps() {
 #pragma unroll
         for (int side = LEFT; side <= RIGHT; side++) {
-            bool tallied = at_end[side] && counts(side * (ROWS - 1));
-            tallies[side] = tallied ? ledger().tallies[side] : tally{};
-            tallies[side].change = job.leg.begins ? 0 : tallies[side].change;
+            bool integrates = at_boundary[side] && counts(side * (LENGTH - 1));
+            inflows[side] = integrates ? record().state.inflows[side] : flux_integral{};
+            inflows[side].change = job.steps.begins ? 0 : inflows[side].change;
         }
-        sweep_all<MAY_BE_RAGGED, true>();
+        take_steps<MAY_BE_RAGGED, true>();
 #pragma unroll
         for (int side = LEFT; side <= RIGHT; side++)
-            if (at_end[side] && counts(side * (ROWS - 1)))
-                ledger().tallies[side] = tallies[side];
+            if (at_boundary[side] && counts(side * (LENGTH - 1)))
+                record().state.inflows[side] = inflows[side];
     }
 
-    __device__ __forceinline__ void store_fields() {
-        if ((FORM & FORM_SERIES) && job.leg.finishes) {
-            store_rows<ROWS, FIXED_THREADS>(job, place, sum, job.out[FIELD_W]);
+    __device__ __forceinline__ void store_vectors() {
+        if ((VARIANT & IS_CHEBYSHEV) && job.steps.finishes) {
+            store_segments<LENGTH, FIXED_THREADS>(job, place, sum, job.out[VECTOR_W]);
             return;
         }
-        store_rows<ROWS, FIXED_THREADS>(job, place, w, job.out[FIELD_W]);
-        if (FORM & FORM_SERIES) {
-            store_rows<ROWS, FIXED_THREADS>(job, place, change, job.out[FIELD_CHANGE]);
-            store_rows<ROWS, FIXED_THREADS>(job, place, sum, job.out[FIELD_SUM]);
+        store_segments<LENGTH, FIXED_THREADS>(job, place, w, job.out[VECTOR_W]);
+        if (VARIANT & IS_CHEBYSHEV) {
+            store_segments<LENGTH, FIXED_THREADS>(job, place, change, job.out[VECTOR_CHANGE]);
+            store_segments<LENGTH, FIXED_THREADS>(job, place, sum, job.out[VECTOR_SUM]);
         }
     }
 
     __device__ __forceinline__ void report_fault() {
-        volatile struct fault *shared = &ledger().fault;
-        // A look without the lock spares most threads the queue when many fail together.
+        volatile struct fault *shared = &record().state.fault;
+        // A look without the lock spares most threads the queue when many fail together. A fault is
+        // written as point, time, kind, and read in the opposite order. So what is read is never
+        // earlier than the fault that is really there, and a thread that drops its own fault is
+        // right to.
         for (bool done = false; !done;) {
-            struct fault known = {shared->time, shared->point, shared->kind};
+            struct fault known;
+            known.kind = shared->kind;
+            __threadfence();
+            known.time = shared->time;
+            __threadfence();
+            known.point = shared->point;
             done = !fault_precedes(&fault, &known);
-            if (done || atomicCAS(&ledger().lock, 0, 1) != 0)
+            if (done || atomicCAS(&record().lock, 0, 1) != 0)
                 continue;
             __threadfence();
             known = {shared->time, shared->point, shared->kind};
             if (fault_precedes(&fault, &known)) {
                 shared->point = fault.point;
+                __threadfence();
                 shared->time = fault.time;
                 __threadfence();
                 shared->kind = fault.kind;
             }
             __threadfence();
-            atomicExch(&ledger().lock, 0);
+            atomicExch(&record().lock, 0);
             done = true;
         }
     }
 
     __device__ __forceinline__ void run() {
-        load_fields();
-        load_columns();
-        find_ends();
-        bool open_left = tile_has_end(LEFT) && job.chain.ends[LEFT].kind != END_CLOSED;
-        bool open_right = tile_has_end(RIGHT) && job.chain.ends[RIGHT].kind != END_CLOSED;
+        load_vectors();
+        load_coefficients();
+        find_boundaries();
+        bool open_left = tile_has_boundary(LEFT) && job.stencil.boundaries[LEFT].kind != ZERO_FLUX;
+        bool open_right =
+            tile_has_boundary(RIGHT) && job.stencil.boundaries[RIGHT].kind != ZERO_FLUX;
         if (open_left || open_right)
-            sweep_open();
-        else if (MAY_BE_RAGGED && place.strands.shorts > 0)
-            sweep_all<MAY_BE_RAGGED, false>();
+            take_open_steps();
+        else if (MAY_BE_RAGGED && place.segments.shorts > 0)
+            take_steps<MAY_BE_RAGGED, false>();
         else
-            sweep_all<false, false>();
-        store_fields();
-        if (WATCHES && fault.kind != FAULT_NONE)
+            take_steps<false, false>();
+        store_vectors();
+        if (CHECKS_STABILITY && fault.kind != FAULT_NONE)
             report_fault();
     }
 };
 
-template <int FORM, int SHAPE>
-static __device__ __forceinline__ void advance_chain(const launch &job) {
+template <int VARIANT, int SHAPE>
+static __device__ __forceinline__ void advance_members(const launch &job) {
     constexpr int THREADS = shape_threads(SHAPE);
-    worker<FORM, shape_rows(SHAPE, FORM, sizeof(real)), THREADS,
+    worker<VARIANT, shape_length(SHAPE, VARIANT, sizeof(real)), THREADS,
            SHAPE == SHAPE_NARROW ? 0 : THREADS>
         worker(job);
     worker.run();

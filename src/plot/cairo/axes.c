@@ -5,12 +5,12 @@
 
 static const double TICK_SIZE = 9, NAME_SIZE = 10, TICK_LENGTH = 3;
 static const struct colour INK = {0.25, 0.25, 0.25};
-enum { MOST_TICKS = 16 };
+enum { MAX_TICKS = 16 };
 
 struct ticks {
     int count;
-    double places[MOST_TICKS];
-    char texts[MOST_TICKS][32];
+    double places[MAX_TICKS];
+    char texts[MAX_TICKS][32];
     double offset; // The texts count from this,
     int exponent;  // in units of ten to this.
 };
@@ -29,7 +29,7 @@ struct scale scale_padded(struct scale scale, double margin) {
 static void add_tick(struct ticks *ticks, const struct scale *scale, double value,
                      const char *format, int digits, double shown) {
     double place = scale_place(scale, value);
-    if (ticks->count == MOST_TICKS || !(place > -1e-9 && place < 1 + 1e-9))
+    if (ticks->count == MAX_TICKS || !(place > -1e-9 && place < 1 + 1e-9))
         return;
     ticks->places[ticks->count] = place;
     snprintf(ticks->texts[ticks->count++], sizeof *ticks->texts, format, digits, shown);
@@ -60,7 +60,7 @@ static struct ticks choose_ticks(const struct scale *scale) {
     size = fmax(fabs(scale->low - ticks.offset), fabs(scale->high - ticks.offset));
     ticks.exponent = size >= 1e5 || size < 1e-2 ? 3 * (int)floor(log10(size) / 3) : 0;
     int decimals = (int)fmax(0, ticks.exponent - floor(log10(step) + 1e-9));
-    for (int i = 0; i < MOST_TICKS; i++) {
+    for (int i = 0; i < MAX_TICKS; i++) {
         double shown =
             (ceil((scale->low - ticks.offset) / step - 1e-9) + i) * step + 0.0; // Not -0.
         add_tick(&ticks, scale, ticks.offset + shown, "%.*f", decimals,

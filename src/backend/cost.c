@@ -1,0 +1,46 @@
+#include "backend/cost.h"
+
+#include "backend/host.h"
+
+static double program_instructions(const struct program *program) {
+    double instructions = 0;
+    for (int i = 0; i < program->count; i++) {
+        enum operation operation = program->instructions[i].node.operation;
+        bool slow = (operation >= OP_SIN && operation <= OP_MOD && operation != OP_ABS) ||
+                    operation == OP_POWER || operation == OP_SWEPT_POWER || operation == OP_TABLE ||
+                    operation == OP_TABLE_DERIVATIVE;
+        instructions += slow ? 25 : 1;
+    }
+    return instructions;
+}
+
+double cost_instructions(const struct system *system, int variant) {
+    double instructions =
+        3 + !!(variant & HAS_ARRAYS) + !!(variant & HAS_SOURCE) + 2 * !!(variant & IS_CHEBYSHEV);
+    for (int which = FUNCTION_CONDUCTIVITY; which <= DERIVATIVE_SOURCE; which++)
+        instructions += program_instructions(&system->programs[which]);
+    for (int which = FUNCTION_LEFT; (variant & HAS_BOUNDARY_FUNCTION) && which < FUNCTION_COUNT;
+         which++)
+        instructions += 32 * program_instructions(&system->programs[which]) /
+                        (double)min64(system->stencil.points, 4096);
+    return instructions;
+}
+
+double cost_step_seconds(const struct workload *workload, enum simd simd, double threads) {
+    static const double SECONDS[] = {
+        [SIMD_BASELINE] = 1e-9, [SIMD_AVX2] = 4e-11, [SIMD_AVX512] = 3e-11};
+    const struct system *system = workload->system;
+    int variant = system->stencil.variant | workload->variant;
+    double interpreting = (variant & ANY_FUNCTION) ? 3 : system->real_bytes / 8.0;
+    double update = cost_instructions(system, variant) * SECONDS[simd] * interpreting;
+    return workload->host_kernel->overhead +
+           (double)system->stencil.points * workload->host_kernel->cost * update / threads;
+}
+
+double cost_cpu_seconds(const struct workload *workload, enum simd simd, int cores) {
+    double members = (double)workload->members;
+    double threads =
+        fmin(ceil(cores / members), ceil((double)workload->system->stencil.points / 4096));
+    return members * workload->steps / fmin(members, cores) *
+           cost_step_seconds(workload, simd, workload->host_kernel->is_threaded ? threads : 1);
+}

@@ -1,0 +1,17 @@
+// Rough running times, from which diff1d picks a method and a device, and sizes its pieces of work.
+// They are right to within a factor of two or three.
+#pragma once
+
+#include "backend/workload.h"
+
+// An implicit step takes about as long as so many explicit ones.
+enum { IMPLICIT_COST = 50 };
+
+// The floating-point instructions in one update of a point.
+double cost_instructions(const struct system *system, int variant);
+
+// Seconds for one step of one member, by the workload's host kernel on so many threads.
+double cost_step_seconds(const struct workload *workload, enum simd simd, double threads);
+
+// Seconds for all members and all steps.
+double cost_cpu_seconds(const struct workload *workload, enum simd simd, int cores);

@@ -1,0 +1,41 @@
+// The implicit method on one core, with a segment in each SIMD lane. It computes in double
+// precision, and rounds a single-precision field at the end of each advance.
+#include "backend/cpu/implicit.h"
+
+#include "base/simd.h"
+#include "numerics/implicit/integrate.h"
+
+enum { UPDATES_PER_REPORT = 1 << 18 };
+
+static void load_system(struct stepper *stepper, const struct host_task *task) {
+    const struct system *system = task->system;
+    stepper->stencil = &system->stencil;
+    stepper->variant = system->stencil.variant | HAS_SOURCE;
+    stepper->functions.programs = system->programs;
+    stepper->control = task->workload->control;
+    stepper->dependence = system->dependence;
+    stepper->constant_matrix = stepper->control.mild && !(stepper->variant & ANY_FUNCTION);
+    stepper_load(stepper, (const double *const *)system->kernel_arrays, system->sampling.zones,
+                 system->sampling.zone_count);
+}
+
+bool SIMD_NAME(implicit_advance)(struct host_task *task, struct stepper *stepper) {
+    const struct steps *steps = task->steps;
+    struct kernel_state *state = task->state;
+    if (!stepper->stencil || task->workload->members > 1)
+        load_system(stepper, task);
+    stepper_load_field(stepper, task->field, task->system->real_bytes);
+
+    struct cursor cursor = {0};
+    bool going = true;
+    while (going && cursor.step < steps->count && state->fault.kind == FAULT_NONE) {
+        double taken = state->controller.steps;
+        stepper_integrate(stepper, steps,
+                          divide_up(UPDATES_PER_REPORT, stepper->group.length * LANES), &cursor,
+                          state);
+        going = task_report(task, cursor.within ? cursor.t : step_time(steps, cursor.step),
+                            (int64_t)(state->controller.steps - taken));
+    }
+    stepper_store_field(stepper, task->field, task->system->real_bytes);
+    return going;
+}

@@ -1,0 +1,161 @@
+#include "backend/cuda/loader.h"
+
+#include <string.h>
+
+#include "base/parallel.h"
+#include "discretize/coefficients.h"
+
+// In place of an enum coefficient.
+enum { FIELD = -1, RECORD = -2 };
+
+bool loader_create(struct loader *loader, const struct engine *engine, struct arena *arena) {
+    size_t members = (size_t)engine->plan.members;
+    *loader = (struct loader){engine, .order = arena_array(arena, members, sizeof(int)),
+                              .windows = arena_array(arena, members, sizeof(struct window))};
+    return !failed(arena->error) && cuda_event_create(&loader->uploaded, false, arena->error) &&
+           CUDA(arena->error,
+                cudaMallocHost((void **)&loader->staging,
+                               gpu_staging_bytes(&engine->plan, engine->backend.workload)));
+}
+
+void loader_destroy(struct loader *loader) {
+    cuda_event_destroy(loader->uploaded);
+    cudaFreeHost(loader->staging);
+}
+
+// Puts members with one signature next to each other, so that one launch serves them.
+static void group_members(struct loader *loader, const struct batch *batch) {
+    const struct engine *engine = loader->engine;
+    int count = (int)span_size(batch->members);
+    int *order = loader->order;
+    for (int i = 0; i < count; i++)
+        order[i] = i;
+
+    loader->window_count = 0;
+    for (int first = 0, end = 0; first < count; first = end) {
+        const struct system *system = &batch->systems[order[first]];
+        for (int i = first; i < count; i++) {
+            int index = order[i];
+            if (batch->systems[index].signature != system->signature)
+                continue;
+            order[i] = order[end];
+            order[end++] = index;
+        }
+        loader->windows[loader->window_count++] = (struct window){
+            *engine->streams, engine->memory.arrays, .points = {0, system->stencil.points},
+            .members = {first, end}, .system = system};
+    }
+}
+
+// One array of a batch on its way up.
+struct upload {
+    const struct loader *loader;
+    const struct batch *batch;
+    const struct state *state;
+    int which;
+    size_t bytes; // Of each member.
+    char *staged;
+};
+
+static const void *source_of(const struct upload *upload, int index) {
+    return upload->which == FIELD
+               ? member_field(upload->state, upload->batch->members.first + index)
+               : upload->batch->systems[index].kernel_arrays[upload->which];
+}
+
+static void stage(void *context, struct span places, int thread) {
+    (void)thread;
+    const struct upload *upload = context;
+    for (int place = (int)places.first; place < places.end; place++) {
+        int index = upload->loader->order[place];
+        char *to = upload->staged + (size_t)place * upload->bytes;
+        if (upload->which == RECORD)
+            engine_describe(upload->loader->engine, place, index, &upload->batch->systems[index],
+                            member_state(upload->state, upload->batch->members.first + index), to);
+        else if (source_of(upload, index))
+            memcpy(to, source_of(upload, index), upload->bytes);
+    }
+}
+
+// The arrays of a lone member may be huge, and go up from where they are.
+static bool upload_array(struct upload upload, struct carver *staging, void *to) {
+    const struct engine *engine = upload.loader->engine;
+    int64_t count = span_size(upload.batch->members);
+    if (engine->plan.members == 1 && upload.which != RECORD)
+        return !source_of(&upload, 0) ||
+               engine_copy(engine, to, source_of(&upload, 0), upload.bytes);
+
+    int threads = threads_for(engine->backend.workload->threads, count * (int64_t)upload.bytes / 8);
+    upload.staged = carve(staging, (size_t)count, upload.bytes);
+    parallel_for(threads, (struct span){0, count}, divide_up(count, threads), stage, &upload);
+    return CUDA(engine->backend.error,
+                cudaMemcpyAsync(to, upload.staged, (size_t)count * upload.bytes,
+                                cudaMemcpyHostToDevice, *engine->streams));
+}
+
+static char *parked_field(const struct loader *loader, const struct state *state, int64_t place) {
+    return loader->engine->memory.parked +
+           (size_t)(loader->members.first - state->members.first + place) * state->field_bytes;
+}
+
+// Parks the loaded fields on the GPU if there is room, and otherwise returns them to the state.
+static bool keep_fields(const struct loader *loader, const struct state *state) {
+    const struct engine *engine = loader->engine;
+    for (const struct window *window = loader->windows;
+         window < loader->windows + loader->window_count; window++) {
+        size_t bytes = (size_t)span_size(window->members) * state->field_bytes;
+        char *to = engine->plan.members == 1 ? member_field(state, loader->members.first)
+                                             : loader->staging;
+        if (!CUDA(engine->backend.error,
+                  cudaMemcpyAsync(
+                      engine->plan.parks ? parked_field(loader, state, window->members.first) : to,
+                      window_field(window), bytes, cudaMemcpyDefault, *engine->streams)))
+            return false;
+        if (engine->plan.parks)
+            continue;
+        if (!CUDA(engine->backend.error, cudaEventRecord(loader->uploaded, *engine->streams)) ||
+            !CUDA(engine->backend.error, cudaEventSynchronize(loader->uploaded)))
+            return false;
+        for (int64_t i = 0; to == loader->staging && i < span_size(window->members); i++)
+            memcpy(member_field(state,
+                                loader->members.first + loader->order[window->members.first + i]),
+                   to + (size_t)i * state->field_bytes, state->field_bytes);
+    }
+    return true;
+}
+
+bool loader_load(struct loader *loader, const struct batch *batch, const struct state *state,
+                 bool revisits) {
+    const struct engine *engine = loader->engine;
+    const struct gpu_memory *memory = &engine->memory;
+    const struct system *system = engine->backend.workload->system;
+    struct error *error = engine->backend.error;
+    if (revisits && !keep_fields(loader, state))
+        return false;
+    if (revisits && engine->plan.parks)
+        loader->parked_end = max64(loader->parked_end, loader->members.end);
+    if (!CUDA(error, cudaEventSynchronize(loader->uploaded)))
+        return false;
+
+    loader->members = batch->members;
+    group_members(loader, batch);
+    struct carver staging = {loader->staging, 0};
+    struct upload upload = {loader, batch, state, RECORD, .bytes = (size_t)memory->records.pitch};
+    upload_array(upload, &staging, memory->records.first);
+    for (upload.which = 0; upload.which < ARRAY_COUNT && !failed(error); upload.which++) {
+        upload.bytes = (size_t)(system->stencil.points * coefficient_bytes(system, upload.which));
+        if (memory->arrays->coefficients[upload.which])
+            upload_array(upload, &staging, memory->arrays->coefficients[upload.which]);
+    }
+
+    char *field = memory->arrays->vectors[0][VECTOR_W];
+    upload.which = FIELD;
+    upload.bytes = field_bytes(system);
+    if (batch->members.first < loader->parked_end)
+        CUDA(error, cudaMemcpyAsync(field, parked_field(loader, state, 0),
+                                    (size_t)span_size(batch->members) * upload.bytes,
+                                    cudaMemcpyDeviceToDevice, *engine->streams));
+    else
+        upload_array(upload, &staging, field);
+    return !failed(error) && CUDA(error, cudaEventRecord(loader->uploaded, *engine->streams));
+}

@@ -1,0 +1,32 @@
+// What a back end must know of a run before it has seen the members, in order to plan its memory.
+#pragma once
+
+#include "discretize/system.h"
+
+enum gpu_kernel { NO_GPU_KERNEL, GPU_STENCIL, GPU_IMPLICIT };
+
+// The most that any member needs.
+struct member_needs {
+    unsigned arrays; // As from coefficients_needed().
+    int registers;   // Of a coefficient function.
+    int constants;   // In all its coefficient functions.
+    size_t bytes;    // Of its system's arena.
+};
+
+struct workload {
+    const struct system *system; // One member, which stands for all in sizes and estimates.
+    struct member_needs needs;
+    int64_t members; // The most that any rank has.
+    bool is_sweep;
+    bool numbers_vary; // A kernel that is compiled at run time should read its formulas' numbers
+                       // from memory.
+    int threads;
+
+    const struct host_kernel *host_kernel;
+    enum gpu_kernel gpu_kernel;
+    int variant; // The flags that the method adds.
+    struct step_control control;
+    int64_t rows;
+    double steps;  // Of a member in the whole run; an estimate.
+    int64_t depth; // About the most steps in one advance, up to MAX_DEPTH.
+};

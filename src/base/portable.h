@@ -1,0 +1,60 @@
+// Lets gcc, nvcc and NVRTC compile one header. Code marked PORTABLE runs on the CPU and the GPU.
+#pragma once
+
+#ifdef __CUDACC_RTC__
+typedef long long int64_t; // NVRTC has no system headers.
+#define INFINITY __longlong_as_double(0x7ff0000000000000LL)
+#define NAN __longlong_as_double(0x7ff8000000000000LL)
+#define M_PI 3.14159265358979323846
+#define M_SQRT2 1.41421356237309504880
+#define DBL_EPSILON 0x1p-52
+#define DBL_MIN 0x1p-1022
+#else
+#include <float.h>
+#include <math.h>
+#include <stdbool.h>
+#include <stdint.h>
+#endif
+
+#if defined(__CUDACC_RTC__)
+#define PORTABLE static __device__ __forceinline__
+#elif defined(__CUDACC__)
+#define PORTABLE static __host__ __device__ __forceinline__
+#else
+#define PORTABLE static inline __attribute__((always_inline, unused))
+#endif
+
+// A loop over an array in a GPU's registers must be unrolled in full, since registers have no
+// addresses. ROLLED keeps a long loop body from being copied.
+#ifdef __CUDA_ARCH__
+#define UNROLLED _Pragma("unroll")
+#define ROLLED _Pragma("unroll 1")
+#else
+#define UNROLLED
+#define ROLLED
+#endif
+
+// For functions that the GPU's templates call at compile time.
+#ifdef __cplusplus
+#define CONSTANT constexpr
+#else
+#define CONSTANT
+#endif
+
+PORTABLE int64_t min64(int64_t a, int64_t b) {
+    return a < b ? a : b;
+}
+
+PORTABLE int64_t max64(int64_t a, int64_t b) {
+    return a > b ? a : b;
+}
+
+// condition ? if_so : if_not, but with both values read. Of a plain ?: between two entries of an
+// array, nvcc makes an indexed load, which moves the array out of the registers.
+PORTABLE double either(bool condition, double if_so, double if_not) {
+    return condition ? if_so : if_not;
+}
+
+PORTABLE int64_t divide_up(int64_t a, int64_t b) {
+    return (a + b - 1) / b;
+}

@@ -1,0 +1,21 @@
+// Warnings that a member's numbers are beyond the precision that they were computed or stored in.
+// Every member of a sweep is judged as it would be in a run of its own.
+#pragma once
+
+#include "discretize/state.h"
+#include "model/options.h"
+
+enum concern {
+    CONCERN_START, // Rounding to single precision could hide a hundredth of the initial range.
+    // These are known only after the run:
+    CONCERN_REACHED,   // The same for a field that started flat, with the range that it reached.
+    CONCERN_UNDERFLOW, // u is too small to store in single precision.
+    CONCERN_FLUX,      // A flux was not finite.
+    CONCERN_COUNT
+};
+
+// If the concern applies to a member, returns true with the warning. `schedule` has the method's
+// step.
+bool precision_concern(enum concern concern, const struct member_state *member,
+                       const struct options *options, const struct schedule *schedule,
+                       int64_t points, struct error *warning);

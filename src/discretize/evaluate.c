@@ -1,0 +1,96 @@
+#include "discretize/evaluate.h"
+
+#include <stdlib.h>
+
+#include "base/parallel.h"
+#include "discretize/subdomain.h"
+
+struct pass {
+    const struct system *system;
+    const struct evaluation *evaluation;
+    struct program program;
+    struct span nodes; // Or intervals.
+    int64_t stride;    // In blocks.
+    _Atomic int64_t first_bad;
+    atomic_bool lacks_memory;
+};
+
+static double position(const struct evaluation *evaluation, int64_t node) {
+    return evaluation->place == AT_NODES ? node_position(evaluation->layer, node)
+                                         : interval_midpoint(evaluation->layer, node);
+}
+
+static bool in_bounds(const struct evaluation *evaluation, double value) {
+    bool positive_enough = evaluation->bound == ANY_FINITE || value > 0 ||
+                           (evaluation->bound == NOT_NEGATIVE && value == 0);
+    return fabs(value) <= evaluation->largest && positive_enough;
+}
+
+static void evaluate_block(struct pass *pass, double *scratch, struct span block) {
+    const struct evaluation *evaluation = pass->evaluation;
+    int count = (int)span_size(block);
+    double x[BLOCK] = {0};
+    for (int i = 0; pass->program.variables && i < count; i++)
+        x[i] = position(evaluation, block.first + i);
+
+    const double *values = program_block(&pass->program, scratch, count, x, NULL, 0);
+    for (int i = 0; i < count; i++) {
+        if (!in_bounds(evaluation, values[i])) {
+            atomic_min_index(&pass->first_bad, block.first + i);
+            return;
+        }
+    }
+    if (evaluation->consume)
+        evaluation->consume(evaluation->context, block.first, count, values);
+}
+
+static void evaluate_blocks(void *context, struct span blocks, int thread) {
+    (void)thread;
+    struct pass *pass = context;
+    double *scratch = malloc(program_scratch_bytes(pass->program.registers));
+    if (!scratch)
+        pass->lacks_memory = true;
+    for (int64_t i = blocks.first; scratch && i < blocks.end; i++) {
+        struct span block =
+            span_piece(pass->nodes, BLOCK, min64(i * pass->stride, (pass->nodes.end - 1) / BLOCK));
+        if (block.first < pass->first_bad &&
+            subdomain_touches(pass->system,
+                              span_shift(block, pass->evaluation->layer->first_point)))
+            evaluate_block(pass, scratch, block);
+    }
+    free(scratch);
+}
+
+static bool refuse_value(const struct pass *pass, struct error *error) {
+    static const char *const NEEDS[] = {"finite", "finite and not negative", "finite and above 0"};
+    const struct evaluation *evaluation = pass->evaluation;
+    double x = position(evaluation, pass->first_bad);
+    double value = program_value(&pass->program, x, 0, 0);
+    if (isfinite(value) && fabs(value) > evaluation->largest)
+        return refuse(
+            error, "%s is %g at x = %g, too large for single precision. Set run.precision = double",
+            evaluation->quantity.origin, value, x);
+    return refuse(error, "%s is %g at x = %g. Change it so that it is %s everywhere",
+                  evaluation->quantity.origin, isnan(value) ? NAN : value, x,
+                  NEEDS[evaluation->bound]);
+}
+
+bool evaluate_on_layer(struct system *system, const struct evaluation *evaluation) {
+    enum { BLOCKS_AT_ONCE = 4096 };
+    struct pass pass = {
+        system, evaluation,
+        .nodes = {0, evaluation->layer->intervals + (evaluation->place == AT_NODES)},
+        .first_bad = NO_INDEX};
+    if (!program_compile(&system->formulas, evaluation->quantity.formula, &pass.program))
+        return false;
+
+    int64_t blocks = divide_up(pass.nodes.end, BLOCK);
+    pass.stride = evaluation->block_limit ? divide_up(blocks, evaluation->block_limit) : 1;
+    blocks = divide_up(blocks - 1, pass.stride) + 1;
+    int threads = threads_for(system->threads, blocks * BLOCK);
+    parallel_for(threads, (struct span){0, blocks},
+                 min64(divide_up(blocks, threads), BLOCKS_AT_ONCE), evaluate_blocks, &pass);
+    if (pass.lacks_memory)
+        return out_of_memory(system->arena.error);
+    return pass.first_bad == NO_INDEX || refuse_value(&pass, system->arena.error);
+}

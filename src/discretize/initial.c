@@ -1,0 +1,174 @@
+#include "discretize/initial.h"
+
+#include <stdlib.h>
+
+#include "base/parallel.h"
+#include "discretize/evaluate.h"
+#include "discretize/subdomain.h"
+#include "numerics/physics.h"
+
+enum { SPOT_CHECK_BLOCKS = 1 << 14, READ_VALUES = 1 << 20 };
+
+struct filling {
+    struct system *system;
+    void *field;
+    const struct layer *layer;
+    double faces[2]; // u at the layer's first and last node.
+    _Atomic double lowest, highest;
+};
+
+static double largest_value(const struct system *system) {
+    return system->real_bytes == sizeof(float) ? FLT_MAX : DBL_MAX;
+}
+
+static bool evaluate_initial(struct filling *filling, int64_t block_limit,
+                             block_consumer *consume) {
+    // On a uniform periodic domain the last node is the first one again, and the formula need not
+    // hold there.
+    const struct mesh *mesh = &filling->system->mesh;
+    struct layer part = *filling->layer;
+    if (mesh->layer_count == 1 && layer_shares_point(mesh, filling->layer) && part.grading == 1) {
+        part.intervals--;
+        part.thickness = (double)part.intervals * part.spacing;
+    }
+    return evaluate_on_layer(filling->system,
+                             &(struct evaluation){.layer = &part,
+                                                  .quantity = part.material.initial,
+                                                  .largest = largest_value(filling->system),
+                                                  .block_limit = block_limit,
+                                                  .consume = consume,
+                                                  .context = filling});
+}
+
+bool initial_spot_check(struct system *system) {
+    int64_t blocks = divide_up(SPOT_CHECK_BLOCKS, system->mesh.layer_count);
+    for (int i = 0; i < system->mesh.layer_count; i++)
+        if (!evaluate_initial(&(struct filling){system, .layer = &system->mesh.layers[i]}, blocks,
+                              NULL))
+            return false;
+    return true;
+}
+
+static void store_nodes(void *context, int64_t first, int count, const double *u) {
+    struct filling *filling = context;
+    const struct system *system = filling->system;
+    const struct layer *layer = filling->layer;
+    if (first == 0)
+        filling->faces[LEFT] = u[0];
+    if (first + count - 1 == layer->intervals)
+        filling->faces[RIGHT] = u[count - 1];
+
+    double lowest = INFINITY;
+    double highest = -INFINITY;
+    int64_t point = layer->first_point + first;
+    for (int i = 0; i < count && point + i < system->mesh.points; i++) {
+        store_value(filling->field, system->real_bytes, point + i,
+                    layer->partition == 1 ? u[i] : u[i] / layer->partition);
+        lowest = u[i] < lowest ? u[i] : lowest;
+        highest = u[i] > highest ? u[i] : highest;
+    }
+    atomic_min(&filling->lowest, lowest);
+    atomic_max(&filling->highest, highest);
+}
+
+static bool read_nodes(struct filling *filling, struct span nodes,
+                       const struct initial_source *source, double *u) {
+    const struct system *system = filling->system;
+    const struct layer *layer = filling->layer;
+    if (!subdomain_touches(system, span_shift(nodes, layer->first_point)))
+        return true;
+
+    int64_t first = layer->first_stored + nodes.first;
+    int64_t count = min64(span_size(nodes), system->mesh.stored_points - first);
+    if (count > 0 && !source->read(source->context, first, count, u))
+        return false;
+    if (count < span_size(nodes) && !source->read(source->context, 0, 1, u + count)) // Periodic.
+        return false;
+
+    for (int64_t i = 0; i < span_size(nodes); i++)
+        if (!(fabs(u[i]) <= largest_value(system)))
+            return refuse(system->arena.error,
+                          "the initial field in %s is %g at x = %g (entry %lld). Every value must "
+                          "be finite in the run's precision",
+                          source->name, u[i], node_position(layer, nodes.first + i),
+                          (long long)(first + i));
+    store_nodes(filling, nodes.first, (int)span_size(nodes), u);
+    return true;
+}
+
+static bool read_layer(struct filling *filling, const struct initial_source *source) {
+    struct span nodes = {0, filling->layer->intervals + 1};
+    double *u = calloc((size_t)min64(nodes.end, READ_VALUES), sizeof *u);
+    bool done = u || out_of_memory(filling->system->arena.error);
+    for (int64_t i = 0; done && i * READ_VALUES < nodes.end; i++)
+        done = read_nodes(filling, span_piece(nodes, READ_VALUES, i), source, u);
+    free(u);
+    return done;
+}
+
+// What a layer's node stores per unit of w.
+static double node_mass(struct system *system, const struct layer *layer, int64_t node) {
+    struct program capacity;
+    if (!program_compile(&system->formulas, layer->material.capacity.formula, &capacity))
+        return 1;
+    return program_value(&capacity, node_position(layer, node), 0, 0) *
+           node_volume(&system->mesh, layer, node) * layer->partition;
+}
+
+// A point that a layer shares with the one before starts at the value that keeps the total.
+static void blend_interface(const struct filling *filling, const struct layer *layer,
+                            double u_before, double u_after) {
+    struct system *system = filling->system;
+    const struct layer *before = layer_before(&system->mesh, layer);
+    if (!layer_shares_point(&system->mesh, layer) || before == layer)
+        return;
+    double behind = node_mass(system, before, before->intervals);
+    double ahead = node_mass(system, layer, 0);
+    double w = u_after / layer->partition;
+    w += (u_before / before->partition - w) * (behind / (behind + ahead));
+    store_value(filling->field, system->real_bytes, layer->first_point, w);
+}
+
+static bool fill_layers(struct filling *filling, const struct initial_source *source) {
+    const struct mesh *mesh = &filling->system->mesh;
+    double first_face = 0;
+    for (int i = 0; i < mesh->layer_count; i++) {
+        double last_face = filling->faces[RIGHT];
+        filling->layer = &mesh->layers[i];
+        if (!(source->read ? read_layer(filling, source)
+                           : evaluate_initial(filling, 0, store_nodes)))
+            return false;
+        if (i == 0)
+            first_face = filling->faces[LEFT];
+        else
+            blend_interface(filling, filling->layer, last_face, filling->faces[LEFT]);
+    }
+    blend_interface(filling, mesh->layers, filling->faces[RIGHT], first_face);
+    return true;
+}
+
+bool initial_fill(struct system *system, const struct initial_source *source, double t, void *field,
+                  struct member_state *member) {
+    struct filling filling = {system, field, .lowest = INFINITY, .highest = -INFINITY};
+    if (!fill_layers(&filling, source))
+        return false;
+    *member = (struct member_state){.lowest = filling.lowest, .highest = filling.highest};
+
+    struct functions functions = system_functions(system, NULL);
+    for (int side = LEFT; side <= RIGHT; side++) {
+        int64_t point = boundary_point(&system->stencil, side);
+        member->boundary_w[side] = load_value(field, system->real_bytes, point);
+        if (system->stencil.boundaries[side].kind != DIRICHLET)
+            continue;
+        double w = dirichlet_w(&functions, side, t);
+        double u = w * boundary_layer(&system->mesh, side)->partition;
+        if (!(fabs(w) <= largest_value(system)))
+            return refuse(system->arena.error,
+                          "%s is %g at the start. It must be finite in the run's precision",
+                          system->conditions[side].value.origin, u);
+        store_value(field, system->real_bytes, point, w + 0.0); // Adding 0 turns -0 into 0.
+        member->lowest = fmin(member->lowest, u);
+        member->highest = fmax(member->highest, u);
+    }
+    return !failed(system->arena.error);
+}

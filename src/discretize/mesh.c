@@ -1,0 +1,182 @@
+#include "discretize/mesh.h"
+
+#include <float.h>
+
+const struct layer *layer_before(const struct mesh *mesh, const struct layer *layer) {
+    if (layer > mesh->layers)
+        return layer - 1;
+    return mesh->periodic ? boundary_layer(mesh, RIGHT) : NULL;
+}
+
+const struct layer *layer_after(const struct mesh *mesh, const struct layer *layer) {
+    if (layer < boundary_layer(mesh, RIGHT))
+        return layer + 1;
+    return mesh->periodic ? mesh->layers : NULL;
+}
+
+bool layer_shares_point(const struct mesh *mesh, const struct layer *layer) {
+    return layer && layer_before(mesh, layer) && layer->resistance == 0;
+}
+
+static bool shares_stored_point(const struct mesh *mesh, const struct layer *layer) {
+    return layer_shares_point(mesh, layer) &&
+           layer_before(mesh, layer)->partition == layer->partition;
+}
+
+static bool check_resolution(const struct layer *layer, struct error *error) {
+    double finest = fmin(interval_width(layer, 0), interval_width(layer, layer->intervals - 1));
+    double reach = fmax(fabs(layer->left), fabs(layer->left + layer->thickness));
+    if (finest > 16 * DBL_EPSILON * reach && finest > 1e-100 && reach < 1e100)
+        return true;
+    return refuse(error,
+                  "the grid has an interval of %g near x = %g, which double precision cannot "
+                  "resolve. Use fewer points, a milder grading, other units or an origin nearer 0",
+                  finest, reach);
+}
+
+// A graded layer keeps its nodes: the finer grid comes from the same mapping.
+static void refine(struct layer *layer, int factor) {
+    double intervals = (double)layer->intervals;
+    if (layer->grading != 1 && factor > 1)
+        layer->grading = pow(layer->grading, (intervals - 1.0 / factor) / (intervals - 1));
+    layer->intervals *= factor;
+    layer->spacing /= factor;
+}
+
+bool mesh_number(struct mesh *mesh, int refinement, struct error *error) {
+    double intervals = 0;
+    for (int i = 0; i < mesh->layer_count; i++) {
+        refine(&mesh->layers[i], refinement);
+        intervals += (double)mesh->layers[i].intervals;
+    }
+    if (intervals > 1e14)
+        return refuse(error,
+                      "a grid of %g points is too large for any machine's memory. Use fewer points",
+                      intervals);
+
+    double left = mesh->origin;
+    mesh->points = 0;
+    mesh->stored_points = 0;
+    for (int i = 0; i < mesh->layer_count; i++) {
+        struct layer *layer = &mesh->layers[i];
+        const struct layer *next = layer_after(mesh, layer);
+        layer->left = left;
+        layer->first_point = mesh->points;
+        layer->first_stored = mesh->stored_points;
+        layer->stored = layer->intervals + !shares_stored_point(mesh, next);
+        mesh->points += layer->intervals + !layer_shares_point(mesh, next);
+        mesh->stored_points += layer->stored;
+        left += layer->thickness;
+        if (!check_resolution(layer, error))
+            return false;
+    }
+    return mesh->points >= 2 || refuse(error, "a ring needs at least 2 points. Use a smaller dx");
+}
+
+bool mesh_same_numbering(const struct mesh *a, const struct mesh *b) {
+    for (int i = 0; i < a->layer_count; i++)
+        if (a->layers[i].intervals != b->layers[i].intervals ||
+            a->layers[i].stored != b->layers[i].stored ||
+            a->layers[i].first_point != b->layers[i].first_point)
+            return false;
+    return a->points == b->points;
+}
+
+bool mesh_same_positions(const struct mesh *a, const struct mesh *b) {
+    for (int i = 0; i < a->layer_count; i++)
+        if (a->layers[i].left != b->layers[i].left ||
+            a->layers[i].thickness != b->layers[i].thickness ||
+            a->layers[i].grading != b->layers[i].grading)
+            return false;
+    return true;
+}
+
+// The logarithm of each interval over the one before.
+static double growth(const struct layer *layer) {
+    return log(layer->grading) / (double)(layer->intervals - 1);
+}
+
+double node_position(const struct layer *layer, int64_t node) {
+    if (node == layer->intervals)
+        return layer->left + layer->thickness;
+    if (layer->grading == 1)
+        return layer->left + (double)node * layer->spacing;
+    double rate = growth(layer);
+    return layer->left +
+           layer->thickness * (expm1((double)node * rate) / expm1((double)layer->intervals * rate));
+}
+
+double interval_width(const struct layer *layer, int64_t interval) {
+    if (layer->grading == 1)
+        return layer->spacing;
+    double rate = growth(layer);
+    return layer->thickness * exp((double)interval * rate) *
+           (expm1(rate) / expm1((double)layer->intervals * rate));
+}
+
+double interval_midpoint(const struct layer *layer, int64_t interval) {
+    return node_position(layer, interval) + 0.5 * interval_width(layer, interval);
+}
+
+int64_t node_point(const struct mesh *mesh, const struct layer *layer, int64_t node) {
+    return wrap_point(layer->first_point + node, mesh->points);
+}
+
+double mesh_area(const struct mesh *mesh, double x) {
+    if (mesh->geometry == SLAB)
+        return 1;
+    return mesh->geometry == CYLINDER ? 2 * M_PI * x : 4 * M_PI * x * x;
+}
+
+// Simpson's rule is exact here, and unlike a difference of cubes it does not cancel.
+static double shell_volume(const struct mesh *mesh, double inner, double width) {
+    if (mesh->geometry == SLAB)
+        return width;
+    return width / 6 *
+           (mesh_area(mesh, inner) + 4 * mesh_area(mesh, inner + 0.5 * width) +
+            mesh_area(mesh, inner + width));
+}
+
+double node_volume(const struct mesh *mesh, const struct layer *layer, int64_t node) {
+    double behind = node > 0 ? 0.5 * interval_width(layer, node - 1) : 0;
+    double ahead = node < layer->intervals ? 0.5 * interval_width(layer, node) : 0;
+    return shell_volume(mesh, node_position(layer, node) - behind, behind + ahead);
+}
+
+double mesh_volume(const struct mesh *mesh) {
+    double volume = 0;
+    for (int i = 0; i < mesh->layer_count; i++)
+        volume += shell_volume(mesh, mesh->layers[i].left, mesh->layers[i].thickness);
+    return volume;
+}
+
+const struct layer *boundary_layer(const struct mesh *mesh, enum side side) {
+    return &mesh->layers[side == LEFT ? 0 : mesh->layer_count - 1];
+}
+
+double mesh_boundary(const struct mesh *mesh, enum side side) {
+    const struct layer *layer = boundary_layer(mesh, side);
+    return node_position(layer, side == LEFT ? 0 : layer->intervals);
+}
+
+const struct layer *layer_at(const struct mesh *mesh, int64_t point) {
+    const struct layer *layer = boundary_layer(mesh, RIGHT);
+    while (layer->first_point > point)
+        layer--;
+    return layer;
+}
+
+double point_position(const struct mesh *mesh, int64_t point) {
+    const struct layer *layer = layer_at(mesh, point);
+    return node_position(layer, point - layer->first_point);
+}
+
+double stored_position(const struct mesh *mesh, int64_t stored) {
+    const struct layer *layer = boundary_layer(mesh, RIGHT);
+    while (layer->first_stored > stored)
+        layer--;
+    double x = node_position(layer, stored - layer->first_stored);
+    bool after_jump =
+        stored == layer->first_stored && layer > mesh->layers && !shares_stored_point(mesh, layer);
+    return after_jump ? nextafter(x, INFINITY) : x;
+}

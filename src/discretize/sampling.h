@@ -1,0 +1,78 @@
+// Which points a snapshot stores, and which it samples for the boundary fluxes and the probes.
+#pragma once
+
+#include "discretize/mesh.h"
+#include "model/options.h"
+#include "numerics/reductions.h"
+
+struct probe {
+    double x;
+    const struct layer *layer;
+    int64_t interval;   // The one that holds x.
+    int64_t first_node; // Its flux is interpolated from `intervals` intervals that begin here.
+    int intervals;
+};
+
+// The samples are each boundary's point and its neighbour, and then three nodes for each probe.
+enum { BOUNDARY_SAMPLES = 2, PROBE_SAMPLES = 3 };
+
+struct sampling {
+    struct probe *probes;
+    int probe_count;
+    int64_t *samples;
+    int sample_count;
+    struct zone *zones;
+    int zone_count;
+
+    int64_t stride;
+    int64_t positions;           // The entries of /x.
+    int64_t sizes[STORED_COUNT]; // The entries of a stored row; 0 if it is not stored.
+    int value_bytes;
+    bool resumable; // A row holds the whole field, in full precision.
+    struct slice *slices;
+    int slice_count;
+};
+
+// The most that any member with this mesh's layers can have.
+static inline int max_zones(const struct mesh *mesh) {
+    return mesh->layer_count + 1;
+}
+
+static inline int max_slices(const struct mesh *mesh) {
+    return mesh->layer_count + 2;
+}
+
+// Set the probes' x first.
+bool sampling_plan(struct sampling *sampling, const struct mesh *mesh,
+                   const struct options *options, struct arena *arena);
+
+// Stores w as well as u, if a row can be resumed from.
+void sampling_store_w(struct sampling *sampling, const struct mesh *mesh);
+
+// An entry of /x.
+static inline double sampling_position(const struct sampling *sampling, const struct mesh *mesh,
+                                       int64_t entry) {
+    return stored_position(mesh, min64(entry * sampling->stride, mesh->stored_points - 1));
+}
+
+static inline size_t row_bytes(const struct sampling *sampling) {
+    return (size_t)(sampling->sizes[STORED_U] + sampling->sizes[STORED_W]) *
+           (size_t)sampling->value_bytes;
+}
+
+static inline size_t reductions_bytes(const struct sampling *sampling) {
+    return sizeof(struct reductions) + (size_t)sampling->sample_count * sizeof(double);
+}
+
+static inline struct reductions *reductions_at(const struct sampling *sampling, const void *array,
+                                               int64_t index) {
+    return (struct reductions *)((char *)array + (size_t)index * reductions_bytes(sampling));
+}
+
+// Adds the reductions of other points of the same field.
+void reductions_merge(const struct sampling *sampling, struct reductions *whole,
+                      const struct reductions *part);
+
+// Of a field in host memory, over the `owned` points. The bits do not depend on the threads.
+struct summary sampling_summarise(const struct sampling *sampling, struct field_view field,
+                                  struct span owned, int threads);

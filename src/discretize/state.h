@@ -1,0 +1,50 @@
+// What changes during a run: each member's field, and the few numbers that go with it.
+#pragma once
+
+#include <stddef.h>
+
+#include "numerics/stencil.h"
+#include "numerics/steps.h"
+
+// As of the member's last snapshot.
+struct member_state {
+    double uptakes[2];
+    double boundary_w[2]; // Before the first snapshot: the initial values, without a Dirichlet
+                          // condition.
+    struct controller controller;
+    enum fault_kind status;
+
+    // For the warnings about precision:
+    bool has_snapshot, started_flat, has_source, lost_flux;
+    double lowest, highest; // Of u so far.
+    double stable_step;
+};
+
+struct state {
+    struct span members; // This rank's.
+    struct member_state *each;
+    char *fields; // w in the run's precision. A back end that keeps the fields makes them out of
+                  // date.
+    size_t field_bytes; // Of one member.
+    double time;
+    int64_t next_row; // The first of the schedule that has not been reached.
+};
+
+static inline struct member_state *member_state(const struct state *state, int64_t member) {
+    return &state->each[member - state->members.first];
+}
+
+static inline void *member_field(const struct state *state, int64_t member) {
+    return state->fields + (size_t)(member - state->members.first) * state->field_bytes;
+}
+
+// What a kernel starts from, when it takes a member up at its last snapshot.
+static inline struct kernel_state member_kernel_state(const struct member_state *member) {
+    return (struct kernel_state){.controller = member->controller, .fault.kind = member->status};
+}
+
+// The members that a back end advances together. A single run is a batch of one.
+struct batch {
+    struct span members;
+    struct system *systems; // Of those members, in order.
+};

@@ -1,0 +1,195 @@
+#include "discretize/system.h"
+
+#include "base/text.h"
+#include "discretize/coefficients.h"
+#include "discretize/functions.h"
+
+struct binder {
+    struct system *system;
+    const formula *copies; // From formula_bind().
+    struct error *error;
+};
+
+static bool is_number(const struct binder *binder, const struct quantity *quantity) {
+    return !formula_variables(&binder->system->formulas, quantity->formula);
+}
+
+static struct quantity bind(const struct binder *binder, struct quantity quantity) {
+    quantity.formula = binder->copies[quantity.formula];
+    quantity.value = formula_value(&binder->system->formulas, quantity.formula);
+    if (is_number(binder, &quantity))
+        quantity_is_finite(&quantity, binder->error);
+    return quantity;
+}
+
+static double bind_positive(const struct binder *binder, struct quantity quantity) {
+    quantity = bind(binder, quantity);
+    quantity_is_positive(&quantity, binder->error);
+    return quantity.value;
+}
+
+// A dx that does not divide the thickness is made finer until it does.
+static bool divide_by_dx(struct layer *layer, const struct quantity *dx, struct error *error) {
+    double intervals = layer->thickness / layer->spacing;
+    if (intervals > LARGEST_COUNT)
+        return refuse_quantity(error, dx, "this makes %g points, too many. Use a larger dx",
+                               intervals);
+    bool divides = fabs(intervals - round(intervals)) <= fmin(1e-3, 1e-9 * intervals);
+    layer->intervals = (int64_t)fmax(1, divides ? round(intervals) : ceil(intervals));
+    double exact = layer->thickness / (double)layer->intervals;
+    layer->spacing =
+        fabs(exact - layer->spacing) <= 4e-16 * layer->spacing ? layer->spacing : exact;
+    return true;
+}
+
+// Any two of the point count, the spacing and the thickness give the third.
+static bool bind_extent(const struct binder *binder, const struct layer_definition *given,
+                        struct layer *layer) {
+    bool periodic = binder->system->mesh.periodic && !given->name;
+    struct quantity points = bind(binder, given->points);
+    layer->intervals = quantity_count(&points, 2, binder->error) - !periodic;
+    layer->spacing = bind_positive(binder, given->dx);
+    layer->thickness = bind_positive(binder, given->thickness);
+    double spanned = (double)layer->intervals * layer->spacing;
+    if (failed(binder->error))
+        return false;
+
+    if (!points.formula)
+        return divide_by_dx(layer, &given->dx, binder->error);
+    if (!given->thickness.formula)
+        layer->thickness = spanned;
+    else if (!given->dx.formula ||
+             extent_agrees(points.value, layer->spacing, layer->thickness, periodic))
+        layer->spacing = layer->thickness / (double)layer->intervals;
+    else
+        return refuse_quantity(binder->error, &given->thickness,
+                               "points and dx make it %s. Remove one of the three",
+                               number_text(spanned).text);
+    return true;
+}
+
+static bool bind_layer(const struct binder *binder, const struct layer_definition *given,
+                       struct layer *layer) {
+    const struct mesh *mesh = &binder->system->mesh;
+    struct quantity resistance = bind(binder, given->resistance);
+    layer->name = given->name;
+    layer->partition = given->name ? bind_positive(binder, given->partition) : 1;
+    layer->partition_is_swept = given->partition.swept;
+    layer->resistance = given->name ? resistance.value : 0;
+    quantity_is_not_negative(&resistance, binder->error);
+    if (layer->resistance > 0 && layer == mesh->layers && !mesh->periodic)
+        return refuse_quantity(
+            binder->error, &resistance,
+            "the first layer has no layer to its left. Use h and ambient in [left]");
+
+    if (!bind_extent(binder, given, layer))
+        return false;
+    layer->grading = bind_positive(binder, given->grading);
+    if (layer->grading != 1 && layer->intervals < 2)
+        return refuse_quantity(binder->error, &given->grading,
+                               "one interval cannot be graded. Use more points");
+
+    struct material *material = &layer->material;
+    material->conductivity = bind(binder, given->material.conductivity);
+    material->capacity = bind(binder, given->material.capacity);
+    material->source = bind(binder, given->material.source);
+    material->initial = bind(binder, given->material.initial);
+    if (is_number(binder, &material->conductivity))
+        quantity_is_not_negative(&material->conductivity, binder->error);
+    if (is_number(binder, &material->capacity))
+        quantity_is_positive(&material->capacity, binder->error);
+    return !failed(binder->error);
+}
+
+static bool bind_mesh(const struct binder *binder, const struct model *model, int refinement) {
+    struct mesh *mesh = &binder->system->mesh;
+    *mesh =
+        (struct mesh){.geometry = model->geometry,
+                      .periodic = model->periodic,
+                      .origin = bind(binder, model->origin).value,
+                      .layers = arena_array(&binder->system->arena, (size_t)model->layer_count + 1,
+                                            sizeof(struct layer)),
+                      .layer_count = model->layer_count};
+    if (mesh->geometry != SLAB && mesh->origin < 0)
+        return refuse_quantity(binder->error, &model->origin,
+                               "a radius cannot be negative. Give 0 or more");
+    for (int i = 0; i < mesh->layer_count; i++)
+        if (!mesh->layers || !bind_layer(binder, &model->layers[i], &mesh->layers[i]))
+            return false;
+    return mesh_number(mesh, refinement, binder->error);
+}
+
+static void bind_condition(const struct binder *binder, const struct boundary_condition *given,
+                           enum side side) {
+    const struct mesh *mesh = &binder->system->mesh;
+    const struct quantity *any =
+        given->value.formula ? &given->value : (given->flux.formula ? &given->flux : &given->h);
+    if (any->formula && mesh_area(mesh, mesh_boundary(mesh, side)) == 0)
+        refuse_quantity(binder->error, any,
+                        "the centre has no surface, and is always closed. Remove this, or give "
+                        "grid.origin an inner radius");
+    struct boundary_condition *condition = &binder->system->conditions[side];
+    condition->value = bind(binder, given->value);
+    condition->flux = bind(binder, given->flux);
+    condition->h = bind(binder, given->h);
+    condition->ambient = bind(binder, given->ambient);
+}
+
+static bool bind_probes(const struct binder *binder, const struct model *model) {
+    struct system *system = binder->system;
+    double left = mesh_boundary(&system->mesh, LEFT);
+    double right = mesh_boundary(&system->mesh, RIGHT);
+    double slack = 1e-12 * (fabs(left) + fabs(right));
+    struct probe *probes = arena_array(&system->arena, (size_t)model->probe_count, sizeof *probes);
+    for (int i = 0; probes && i < model->probe_count; i++) {
+        struct quantity x = bind(binder, model->probes[i].x);
+        if (!(x.value >= left - slack && x.value <= right + slack))
+            return refuse_quantity(binder->error, &x,
+                                   "this lies outside the body. Give an x from %.12g to %.12g",
+                                   left, right);
+        probes[i].x = fmin(fmax(x.value, left), right);
+    }
+    system->sampling = (struct sampling){.probes = probes, .probe_count = model->probe_count};
+    return !failed(binder->error);
+}
+
+bool system_bind(struct system *system, const struct model *model, const struct options *options,
+                 const double *values, int64_t member) {
+    *system = (struct system){.arena = system->arena,
+                              .threads = system->threads,
+                              .real_bytes = options->real_bytes,
+                              .kernel_bytes = options->real_bytes,
+                              .flow_unit = 1};
+    size_t count = model->parameter_names.count;
+    double *slots = arena_array(&system->arena, count, sizeof *slots);
+    if (!slots || !forest_branch(&system->formulas, &model->formulas, &system->arena))
+        return false;
+    for (size_t i = 0; i < count; i++)
+        slots[i] = values ? values[i] : NAN;
+    for (int i = 0; i < model->sweep.count; i++)
+        slots[i] = isnan(slots[i]) ? sweep_value(&model->sweep, i, member) : slots[i];
+
+    struct binder binder = {system, formula_bind(&system->formulas, &model->formulas, slots),
+                            system->arena.error};
+    if (failed(binder.error))
+        return false;
+    for (size_t i = (size_t)model->sweep.count; i < count; i++)
+        bind(&binder, model->parameters[i].slot);
+    if (!bind_mesh(&binder, model, options->refinement))
+        return false;
+    bind_condition(&binder, &model->conditions[LEFT], LEFT);
+    bind_condition(&binder, &model->conditions[RIGHT], RIGHT);
+    return bind_probes(&binder, model) && functions_build(system) &&
+           sampling_plan(&system->sampling, &system->mesh, options, &system->arena);
+}
+
+bool system_finish(struct system *system, const struct system_settings *settings,
+                   double largest_mass) {
+    system->stencil.variant |= settings->variant;
+    system->kernel_bytes = settings->kernel_bytes;
+    system->unit_step = settings->unit_step;
+    system->signature = functions_signature(system);
+    if (settings->stores_w)
+        sampling_store_w(&system->sampling, &system->mesh);
+    return coefficients_scale(system, largest_mass);
+}

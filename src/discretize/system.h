@@ -1,0 +1,84 @@
+// One member's discrete problem: a model with numbers in its slots, on a mesh, as a stencil with
+// its coefficients. It holds no field and no time. Building one takes three calls:
+//
+//     system_bind()          the mesh, the coefficient functions and the sampling; this is quick
+//     coefficients_fill()    the arrays, in the user's units; the method can then be chosen
+//     system_finish()        the arrays in the kernel's units and precision
+//
+// A sweep's member is built by the same code as a run of its own, and so equals that run.
+#pragma once
+
+#include "discretize/mesh.h"
+#include "discretize/sampling.h"
+#include "model/options.h"
+#include "numerics/implicit/control.h"
+
+struct system {
+    struct arena arena; // Holds all that the system points to.
+    int threads;        // For loops over its points.
+    int real_bytes;     // Of the field.
+
+    struct forest formulas;
+    struct mesh mesh;
+    struct boundary_condition conditions[2];
+    struct sampling sampling;
+    struct stencil stencil;
+
+    struct program programs[FUNCTION_COUNT]; // Empty where there is no such function.
+    struct program dirichlet_rates[2];       // dw/dt at a Dirichlet boundary.
+    struct dependence dependence;
+    int registers; // The most that any of the programs needs.
+    uint64_t
+        signature; // Systems with one signature differ only in numbers, and share a GPU kernel.
+
+    // All points, unless subdomain.h has narrowed them:
+    struct span owned;  // The points whose values and faults count here.
+    struct span *local; // The points that have values here; NULL for all.
+    int local_count;
+
+    double *coefficients[ARRAY_COUNT]; // NULL where the variant needs none.
+    const void
+        *kernel_arrays[ARRAY_COUNT]; // The same, in the precision that enum coefficient gives.
+    int kernel_bytes;
+    double flow_unit; // A conductance or a source, times this, is in the user's units.
+    double unit_step; // The time that dt_over_mass is for.
+};
+
+// What the method and the file ask of every member.
+struct system_settings {
+    double unit_step;
+    int variant; // Flags to add.
+    int kernel_bytes;
+    bool stores_w;
+};
+
+// Set the arena and the threads first, and free the arena afterwards even on failure. `values` may
+// give a number for each parameter. Where it is NULL or NaN, the parameter has its definition, or
+// if it is swept the value for `member`.
+bool system_bind(struct system *system, const struct model *model, const struct options *options,
+                 const double *values, int64_t member);
+
+// `largest_mass` is coefficients_largest_mass(), over all ranks if they share the domain.
+bool system_finish(struct system *system, const struct system_settings *settings,
+                   double largest_mass);
+
+static inline struct functions system_functions(const struct system *system, double *scratch) {
+    return (struct functions){system->programs, scratch};
+}
+
+static inline size_t field_bytes(const struct system *system) {
+    return (size_t)system->stencil.points * (size_t)system->real_bytes;
+}
+
+static inline struct field_view field_view(const struct system *system, const void *field) {
+    return (struct field_view){field, system->real_bytes, system->coefficients[ARRAY_MASS],
+                               system->coefficients[ARRAY_MEAN_WEIGHT], 0};
+}
+
+static inline int local_count(const struct system *system) {
+    return system->local ? system->local_count : 1;
+}
+
+static inline struct span local_span(const struct system *system, int index) {
+    return system->local ? system->local[index] : (struct span){0, system->stencil.points};
+}

@@ -1,0 +1,16 @@
+// How a run is connected to the program around it.
+#pragma once
+
+#include <stdatomic.h>
+
+#include "base/messenger.h"
+#include "base/ranks.h"
+
+struct environment {
+    struct error error;
+    struct messenger messenger;
+    diff1d_progress_handler *progress; // May be NULL.
+    void *progress_context;
+    atomic_int stops;    // Requests so far. From the second on, snapshots that wait are dropped.
+    struct ranks *ranks; // NULL for a process that is alone.
+};

@@ -1,0 +1,206 @@
+#include "driver/job.h"
+
+#include <locale.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "config/decode.h"
+#include "driver/run.h"
+
+diff1d_job *diff1d_create(void) {
+    diff1d_job *job = calloc(1, sizeof *job);
+    if (job)
+        job->arena.error = job->config_arena.error = &job->environment.error;
+    return job;
+}
+
+void diff1d_destroy(diff1d_job *job) {
+    if (!job)
+        return;
+    simulation_destroy(job->simulation);
+    lock_release(&job->lock);
+    arena_free(&job->config_arena);
+    arena_free(&job->arena);
+    free(job);
+}
+
+bool job_join(diff1d_job *job, const struct transport *transport) {
+    job->environment.ranks = ranks_create(transport, &job->arena);
+    return job->environment.ranks != NULL;
+}
+
+diff1d_status job_perform(diff1d_job *job, enum job_stage stage, job_action *act,
+                          const void *argument) {
+    struct error *error = &job->environment.error;
+    if (job->spent || job->loaded == (stage == LOADING))
+        (void)refuse(error,
+                     "a job is loaded once, then overridden, then checked, run or finished once");
+    locale_t c_locale = newlocale(LC_ALL_MASK, "C", (locale_t)0);
+    locale_t before = uselocale(c_locale);
+    job->loaded = true;
+    job->spent |= stage == FINAL;
+    if (!failed(error)) {
+        act(job, argument);
+        job->recoverable = stage == SOLVING;
+    }
+    uselocale(before);
+    if (c_locale)
+        freelocale(c_locale);
+
+    if (stage == FINAL) {
+        job->recoverable = false;
+        lock_release(&job->lock);
+        ranks_conclude(job->environment.ranks, error);
+    }
+    return error->status;
+}
+
+void job_forget_simulation(diff1d_job *job) {
+    simulation_destroy(job->simulation);
+    job->simulation = NULL;
+    job->results.arrays = NULL;
+}
+
+bool job_parse(diff1d_job *job) {
+    job_forget_simulation(job);
+    arena_free(&job->config_arena);
+    job->config = NULL;
+    job->parameters = NULL;
+    char *text = arena_copy(&job->config_arena, job->input.text, strlen(job->input.text));
+    bool parsed = text && document_parse(&job->document, job->input.path, text, &job->config_arena);
+    for (size_t i = 0; parsed && i < job->input.override_count; i++)
+        parsed = document_override(&job->document, job->input.overrides[i]);
+    return parsed;
+}
+
+bool job_read(diff1d_job *job) {
+    const struct messenger *messenger = &job->environment.messenger;
+    if (job->config)
+        return true;
+    job->config = arena_array(&job->config_arena, 1, sizeof *job->config);
+    if (job->config && job->resumption)
+        return resume_read_config(job->resumption, &job->document, messenger, &job->lock,
+                                  job->config);
+    return job->config && config_read(&job->document, NULL, messenger, job->config);
+}
+
+static bool load_file(diff1d_job *job, const void *path) {
+    job->input.path = arena_print(&job->arena, "%s", (const char *)path);
+    job->input.text =
+        job->input.path ? decode_file(path, "the config", LARGEST_CONFIG, &job->arena) : NULL;
+    return job->input.text && job_parse(job);
+}
+
+static bool load_text(diff1d_job *job, const void *config) {
+    job->input = (struct job_input){
+        "config", .text = decode_bytes(config, strlen(config), "config", &job->arena)};
+    return job->input.text && job_parse(job);
+}
+
+static bool load_result(diff1d_job *job, const void *path) {
+    job->resumption = arena_array(&job->arena, 1, sizeof *job->resumption);
+    return job->resumption && resume_load(job->resumption, path, &job->environment, &job->lock,
+                                          &job->document, &job->arena);
+}
+
+static bool override(diff1d_job *job, const void *assignment) {
+    struct job_input *input = &job->input;
+    if (job->resumption)
+        return resume_override(job->resumption, &job->document, assignment);
+    input->overrides =
+        arena_grow(&job->arena, input->overrides, input->override_count, sizeof(char *));
+    char *copy = arena_print(&job->arena, "%s", (const char *)assignment);
+    if (!input->overrides || !copy)
+        return false;
+    input->overrides[input->override_count++] = copy;
+    return job->config ? job_parse(job) : document_override(&job->document, copy);
+}
+
+// After solving in memory the config is read afresh, so that the file's copy has the parameters as
+// they are now.
+static bool act_on_file(diff1d_job *job, bool (*act)(const struct file_run *run)) {
+    if ((job->config && !job_parse(job)) || !job_read(job) ||
+        (!job->resumption && !lock_name(&job->lock, job->config->options.output.path, &job->arena)))
+        return false;
+    job->simulation = simulation_create(&job->environment, job->config, NULL,
+                                        job->resumption ? &job->resumption->saved : NULL);
+    return job->simulation &&
+           act(&(struct file_run){job->simulation, &job->document, &job->lock, job->resumption,
+                                  job->on_snapshot, job->snapshot_context});
+}
+
+static bool check(diff1d_job *job, const void *unused) {
+    (void)unused;
+    return act_on_file(job, run_check);
+}
+
+static bool run(diff1d_job *job, const void *unused) {
+    (void)unused;
+    bool done = act_on_file(job, run_to_file);
+    if (job->simulation)
+        simulation_close(job->simulation);
+    return done;
+}
+
+static bool finish(diff1d_job *job, const void *unused) {
+    (void)unused;
+    const struct resumption *resumption = job->resumption;
+    const struct messenger *messenger = &job->environment.messenger;
+    struct config config;
+    if (!resumption || !resumption->is_part || resumption->new_end || resumption->new_steps)
+        return refuse(
+            &job->environment.error,
+            "only an unfinished result can be finished. Name a .part file, and no new end");
+    return config_read(&job->document, &resumption->saved.inputs, messenger, &config) &&
+           run_finish(&resumption->saved, &config, &job->lock, messenger, &job->arena);
+}
+
+diff1d_status diff1d_load_file(diff1d_job *job, const char *path) {
+    return job_perform(job, LOADING, load_file, path);
+}
+
+diff1d_status diff1d_load_text(diff1d_job *job, const char *config) {
+    return job_perform(job, LOADING, load_text, config);
+}
+
+diff1d_status diff1d_load_result(diff1d_job *job, const char *path) {
+    return job_perform(job, LOADING, load_result, path);
+}
+
+diff1d_status diff1d_override(diff1d_job *job, const char *assignment) {
+    return job_perform(job, SETTING, override, assignment);
+}
+
+diff1d_status diff1d_check(diff1d_job *job) {
+    return job_perform(job, FINAL, check, NULL);
+}
+
+diff1d_status diff1d_run(diff1d_job *job) {
+    return job_perform(job, FINAL, run, NULL);
+}
+
+diff1d_status diff1d_finish(diff1d_job *job) {
+    return job_perform(job, FINAL, finish, NULL);
+}
+
+void diff1d_on_message(diff1d_job *job, diff1d_message_handler *handler, void *context) {
+    job->environment.messenger = (struct messenger){handler, context};
+}
+
+void diff1d_on_progress(diff1d_job *job, diff1d_progress_handler *handler, void *context) {
+    job->environment.progress = handler;
+    job->environment.progress_context = context;
+}
+
+void diff1d_on_snapshot(diff1d_job *job, diff1d_snapshot_handler *handler, void *context) {
+    job->on_snapshot = handler;
+    job->snapshot_context = context;
+}
+
+void diff1d_stop(diff1d_job *job) {
+    atomic_fetch_add(&job->environment.stops, 1);
+}
+
+const char *diff1d_error(const diff1d_job *job) {
+    return job->environment.error.message;
+}

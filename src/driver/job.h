@@ -1,0 +1,57 @@
+// The object behind include/diff1d.h. job.c has its calls that work with files, and job_memory.c
+// those that solve in memory. Only they, the commands and the tests look inside it.
+#pragma once
+
+#include "driver/resume.h"
+#include "driver/simulation.h"
+#include "output/memory.h"
+
+// What the user has given, from which the document can be made again.
+struct job_input {
+    const char *path, *text;
+    char **overrides;
+    size_t override_count;
+};
+
+struct diff1d_job {
+    struct environment environment;
+    struct arena arena;
+    bool loaded, spent;
+    bool recoverable; // The error, if any, is that of a solve in memory.
+    diff1d_snapshot_handler *on_snapshot;
+    void *snapshot_context;
+
+    struct job_input input;
+    struct resumption *resumption; // NULL unless a result was loaded.
+    struct lock lock;
+
+    struct arena config_arena; // Holds the next three.
+    struct document document;
+    struct config *config; // NULL until the document is read.
+    double *parameters;    // Those set since, as for system_bind(); or NULL.
+
+    struct simulation *simulation; // May be NULL.
+    struct memory_sink results;    // These two have their arrays in the simulation's arena.
+    struct callback_sink callback;
+};
+
+// Makes the job one rank's part of a run. Call it before loading.
+bool job_join(diff1d_job *job, const struct transport *transport);
+
+// Every public call goes through job_perform(), which checks that it may come now, and makes
+// numbers read and print alike in any locale.
+enum job_stage { LOADING, SETTING, SOLVING, FINAL };
+typedef bool job_action(diff1d_job *job, const void *argument);
+diff1d_status job_perform(diff1d_job *job, enum job_stage stage, job_action *act,
+                          const void *argument);
+
+// Drops the simulation and its results.
+void job_forget_simulation(diff1d_job *job);
+
+// Drops the config too, and makes the document afresh from the input.
+bool job_parse(diff1d_job *job);
+
+// Each does nothing if it has been done. job_read() sets `config`; job_plan() sets `simulation`,
+// with its plan.
+bool job_read(diff1d_job *job);
+bool job_plan(diff1d_job *job);

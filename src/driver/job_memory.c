@@ -1,0 +1,170 @@
+// The calls of include/diff1d.h that solve in memory, with no file.
+#include <string.h>
+
+#include "base/text.h"
+#include "driver/job.h"
+#include "driver/placement.h"
+
+// Goes back to the start. That also clears a stop, and the failure of an earlier solve.
+static void rewind_job(diff1d_job *job) {
+    struct environment *environment = &job->environment;
+    if (job->spent)
+        return;
+    bool was_read = job->simulation != NULL;
+    job_forget_simulation(job);
+    if (!failed(&environment->error) || !job->recoverable)
+        return;
+    environment->error = (struct error){0};
+    environment->stops = 0;
+    if (!was_read && job->config) // Reading the config may be what failed.
+        job_parse(job);
+}
+
+diff1d_status diff1d_reset(diff1d_job *job) {
+    rewind_job(job);
+    return job->environment.error.status;
+}
+
+struct assignment {
+    const char *name;
+    double value;
+};
+
+// The value is also kept as the last override, for when the config is next read. Setting it again
+// reuses that text, so that a million calls take no more memory than one.
+static char *keep_as_override(diff1d_job *job, const struct assignment *given) {
+    enum { ROOM = LONGEST_LABEL + 64 };
+    struct job_input *input = &job->input;
+    char text[ROOM];
+    int key = snprintf(text, sizeof text, "parameters.%s = ", given->name);
+    snprintf(text + key, sizeof text - (size_t)key, "%-32s", number_text(given->value).text);
+
+    size_t at = 0;
+    while (at < input->override_count && (strncmp(input->overrides[at], text, (size_t)key) != 0 ||
+                                          strlen(input->overrides[at]) != strlen(text)))
+        at++;
+    if (at == input->override_count) {
+        char **overrides = arena_grow(&job->arena, input->overrides, at, sizeof(char *));
+        char *copy = arena_copy(&job->arena, text, strlen(text));
+        if (!overrides || !copy)
+            return NULL;
+        input->overrides = overrides;
+        overrides[input->override_count++] = copy;
+    }
+    char *kept = memcpy(input->overrides[at], text, strlen(text));
+    memmove(input->overrides + at, input->overrides + at + 1,
+            (input->override_count - at - 1) * sizeof kept);
+    return input->overrides[input->override_count - 1] = kept;
+}
+
+static bool refuse_resumed(diff1d_job *job) {
+    return refuse(&job->environment.error,
+                  "a result that was loaded can only be checked, run or finished. Load its config, "
+                  "and give it as initial.file");
+}
+
+static bool set_parameter(diff1d_job *job, const void *argument) {
+    const struct assignment *given = argument;
+    struct error *error = &job->environment.error;
+    if (job->resumption)
+        return refuse_resumed(job);
+    if (section_find(job->document.unlabelled[SECTION_SWEEP], given->name))
+        return refuse(error, "the parameter '%s' is swept. Override sweep.%s instead", given->name,
+                      given->name);
+    if (!section_find(job->document.unlabelled[SECTION_PARAMETERS], given->name))
+        return refuse(error, "there is no parameter '%.100s'. Add it to [parameters]", given->name);
+    if (!isfinite(given->value))
+        return refuse(error, "the parameter '%s' cannot be %g. Give a finite number", given->name,
+                      given->value);
+    if (!keep_as_override(job, given))
+        return false;
+
+    // Options such as time.end have no slots, so a parameter that they use has the config read
+    // again.
+    const struct model *model = job->config ? &job->config->model : NULL;
+    int slot = model ? names_find(&model->parameter_names, given->name) : NO_NAME;
+    if (!model || slot < model->sweep.count || model->parameters[slot].in_options)
+        return job_parse(job);
+    if (!job->parameters) {
+        job->parameters =
+            arena_array(&job->config_arena, model->parameter_names.count, sizeof(double));
+        for (size_t i = 0; job->parameters && i < model->parameter_names.count; i++)
+            job->parameters[i] = NAN;
+    }
+    if (job->parameters)
+        job->parameters[slot] = given->value;
+    return job->parameters != NULL;
+}
+
+diff1d_status diff1d_set_parameter(diff1d_job *job, const char *name, double value) {
+    rewind_job(job);
+    return job_perform(job, SETTING, set_parameter, &(struct assignment){name, value});
+}
+
+bool job_plan(diff1d_job *job) {
+    if (job->simulation)
+        return true;
+    if (job->resumption)
+        return refuse_resumed(job);
+    if (failed(&job->environment.error) || !job_read(job))
+        return false;
+    struct simulation *simulation = job->simulation =
+        simulation_create(&job->environment, job->config, job->parameters, NULL);
+    return simulation && plan_outline(&simulation->plan, &simulation->state) &&
+           plan_complete(&simulation->plan, &simulation->state, true);
+}
+
+static bool open_results(diff1d_job *job, bool latest_only) {
+    struct plan *plan = &job->simulation->plan;
+    struct datasets kept = plan->datasets;
+    kept.rows = latest_only ? 1 : kept.rows;
+    job->callback = (struct callback_sink){
+        .next = &job->results.sink, .handler = job->on_snapshot, .context = job->snapshot_context};
+    if (!placement_check_memory(plan, datasets_bytes(&kept, sizeof(double))) ||
+        !memory_sink_open(&job->results, &kept, plan->arena))
+        return false;
+    return sink_begin(&job->results.sink, &plan->config->model, &plan->first, plan->arena->error) &&
+           (!job->on_snapshot ||
+            callback_sink_open(&job->callback, &plan->config->model, &plan->first, plan->arena));
+}
+
+// With no time it solves to the end, and keeps every row.
+static bool advance_to(diff1d_job *job, const void *argument) {
+    double time = argument ? *(const double *)argument : INFINITY;
+    if (!job_plan(job))
+        return false;
+    struct simulation *simulation = job->simulation;
+    const struct plan *plan = &simulation->plan;
+    const struct schedule *schedule = &plan->stepping.schedule;
+    double now = simulation->state.time;
+    if (argument && (!isfinite(time) || schedule_separates(schedule, time, now) ||
+                     schedule_separates(schedule, schedule->end, time)))
+        return refuse(&job->environment.error,
+                      "cannot advance from t = %g to %g: the run ends at %g. Call diff1d_reset() "
+                      "to go back, or override time.end to go further",
+                      now, time, schedule->end);
+    if (argument && job->results.arrays && !schedule_separates(schedule, now, time))
+        return true;
+
+    if ((!job->results.arrays && !open_results(job, argument != NULL)) ||
+        !simulation_start(simulation) || !simulation_open(simulation))
+        return false;
+    if (!simulation_advance(simulation,
+                            job->callback.handler ? &job->callback.sink : &job->results.sink, time))
+        return false;
+    simulation_warn(simulation);
+    return simulation_check_members(simulation, "the results");
+}
+
+diff1d_status diff1d_solve(diff1d_job *job) {
+    rewind_job(job);
+    return job_perform(job, SOLVING, advance_to, NULL);
+}
+
+diff1d_status diff1d_advance_to(diff1d_job *job, double time) {
+    return job_perform(job, SOLVING, advance_to, &time);
+}
+
+diff1d_status diff1d_get(const diff1d_job *job, const char *name, diff1d_array *array) {
+    return memory_sink_get(&job->results, name, array) ? DIFF1D_OK : DIFF1D_BAD_INPUT;
+}

@@ -1,0 +1,115 @@
+#include "driver/placement.h"
+
+#include "backend/cost.h"
+#include "backend/distributed.h"
+#include "backend/gpu.h"
+#include "base/text.h"
+#include "driver/batches.h"
+
+// A fast data-centre GPU: if even that would not finish first, CUDA need not be started.
+static const struct gpu FAST_GPU = {
+    .multiprocessors = 132, .single_rate = 3e13, .double_rate = 1.5e13};
+
+// Buffers, libraries and CUDA itself.
+static const double OVERHEAD_BYTES = 64 << 20;
+
+bool placement_check_memory(struct plan *plan, double more_bytes) {
+    const struct model *model = &plan->config->model;
+    long long points = plan->first.mesh.points;
+    plan->host_bytes += more_bytes;
+    double bytes = plan->host_bytes + OVERHEAD_BYTES;
+    if (bytes <= plan->free_bytes)
+        return true;
+    if (model_is_sweep(model))
+        return refuse(
+            plan->arena->error,
+            "%lld members of %lld points need %s of host memory, and %s is available. Use fewer "
+            "members or points, or run.precision = single",
+            (long long)span_size(ranks_share(plan->environment->ranks, model->sweep.members)),
+            points, bytes_text(bytes).text, bytes_text(plan->free_bytes).text);
+    return refuse(plan->arena->error,
+                  "%lld points need %s of host memory (one field is %s), and %s is available. Use "
+                  "fewer points, run.precision = single, or a larger output.stride",
+                  points, bytes_text(bytes).text,
+                  bytes_text((double)field_bytes(&plan->first)).text,
+                  bytes_text(plan->free_bytes).text);
+}
+
+// The ranks of a machine take its GPUs in turn, and those on one GPU share its memory.
+static bool probe_gpu(struct plan *plan, struct error *reason) {
+    const struct transport *ranks = ranks_transport(plan->environment->ranks);
+    int count = (int)max64(gpu_count(), 1);
+    int index = ranks->local_rank % count;
+    if (!gpu_probe(index, &plan->gpu, reason))
+        return false;
+    plan->gpu.free_bytes /= (double)divide_up(ranks->local_count - index, count);
+    return true;
+}
+
+static bool wants_gpu(struct plan *plan, bool cpu_fits) {
+    const struct workload *workload = &plan->workload;
+    struct venue venue = plan_venue(plan);
+    struct error reason = {0};
+    if (venue.device == DEVICE_GPU)
+        return probe_gpu(plan, &reason) ||
+               refuse(plan->arena->error,
+                      "run.device = gpu, but no GPU can be used: %s. Use run.device = cpu or auto",
+                      reason.message);
+    if (venue.device != DEVICE_AUTO ||
+        !method_runs_on_gpu(plan->stepping.method, &plan->first, venue))
+        return false;
+    double cpu_seconds =
+        cpu_fits ? cost_cpu_seconds(workload, plan->first.formulas.simd, plan->threads) : INFINITY;
+    return gpu_run_seconds(workload, &FAST_GPU) < cpu_seconds && probe_gpu(plan, &reason) &&
+           gpu_run_seconds(workload, &plan->gpu) < cpu_seconds;
+}
+
+// The budget is the user's cap, or what is free less a margin for CUDA's own needs.
+static bool plan_gpu(struct plan *plan, struct error *error) {
+    double free_bytes = plan->gpu.free_bytes;
+    double budget =
+        fmin(plan->config->options.gpu_memory, free_bytes - fmin(256 << 20, 0.25 * free_bytes));
+    if (!gpu_plan(&plan->workload, &plan->gpu, budget, &plan->gpu_plan, error))
+        return false;
+    if (domain_ranks(plan) && plan->gpu_plan.streamed && (plan->workload.variant & IS_CHEBYSHEV) &&
+        plan->subdomain.halo < plan->gpu_plan.depth)
+        return refuse(error, "each rank's subdomain is too short to stream the exponential method. "
+                             "Raise run.gpu_memory, or use fewer ranks or more snapshots");
+    return true;
+}
+
+bool placement_choose(struct plan *plan) {
+    const struct options *options = &plan->config->options;
+    struct workload *workload = &plan->workload;
+    struct error *error = plan->arena->error;
+    plan->device = options->device == DEVICE_REFERENCE ? DEVICE_REFERENCE : DEVICE_CPU;
+    if (plan->device == DEVICE_REFERENCE)
+        workload->host_kernel = plan->stepping.method->reference;
+    double bytes = host_bytes(workload) + batches_bytes(workload, host_capacity(workload));
+
+    // A GPU that others have filled is no reason to refuse a run that did not ask for it.
+    struct error ignored = {0};
+    bool asked = options->device == DEVICE_GPU || isfinite(options->gpu_memory);
+    double all_on_gpu =
+        wants_gpu(plan, plan->host_bytes + bytes + OVERHEAD_BYTES <= plan->free_bytes) &&
+        plan_gpu(plan, asked ? error : &ignored);
+    if (!ranks_reduce(plan->environment->ranks, RANKS_MIN, &all_on_gpu, 1, error))
+        return false;
+    if (all_on_gpu != 0) {
+        plan->device = DEVICE_GPU;
+        bytes = (double)gpu_staging_bytes(&plan->gpu_plan, workload) +
+                batches_bytes(workload, plan->gpu_plan.members);
+    }
+    return placement_check_memory(plan, bytes);
+}
+
+struct backend *placement_create_backend(struct plan *plan) {
+    struct backend *backend = plan->device == DEVICE_GPU
+                                  ? gpu_create(&plan->workload, &plan->gpu, &plan->gpu_plan,
+                                               plan->arena, &plan->environment->messenger)
+                                  : host_create(&plan->workload, plan->arena);
+    if (!backend || !domain_ranks(plan))
+        return backend;
+    return distributed_create(&plan->first, &plan->subdomain, backend, domain_ranks(plan),
+                              plan->arena);
+}

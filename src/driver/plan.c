@@ -1,0 +1,139 @@
+#include "driver/plan.h"
+
+#include <unistd.h>
+
+#include "discretize/coefficients.h"
+#include "driver/placement.h"
+#include "driver/validate.h"
+
+// Ranks that are not bound to cores of their own share the machine's.
+static int default_threads(const struct ranks *ranks) {
+    int64_t share = sysconf(_SC_NPROCESSORS_ONLN) / ranks_transport(ranks)->local_count;
+    return (int)min64(min64(machine_cores(), MAX_THREADS), ranks ? max64(share, 1) : MAX_THREADS);
+}
+
+static bool describe_datasets(struct plan *plan, struct contents contents) {
+    contents.has_controller = plan->stepping.method && plan->stepping.method->has_controller;
+    return datasets_describe(&plan->datasets, &plan->config->model, &plan->config->options,
+                             &plan->first, contents, plan->arena);
+}
+
+bool plan_outline(struct plan *plan, struct state *state) {
+    const struct model *model = &plan->config->model;
+    const struct options *options = &plan->config->options;
+    const struct ranks *ranks = plan->environment->ranks;
+    struct error *error = plan->arena->error;
+    struct system *first = &plan->first;
+    plan->threads = options->threads ? options->threads : default_threads(ranks);
+    plan->stepping =
+        (struct stepping){.schedule = options->schedule,
+                          .tolerance = options->tolerance,
+                          .step_origin = options->step_origin,
+                          .earlier_step = plan->saved ? plan->saved->provenance.unit_step : 0};
+    if (!method_find(&options->method, &plan->stepping.method, error))
+        return false;
+
+    *first = (struct system){.arena.error = error, .threads = plan->threads};
+    if (!system_bind(first, model, options, plan->parameters, 0)) {
+        sweep_blame(&model->sweep, 0, error);
+        return false;
+    }
+    if (domain_ranks(plan) &&
+        !subdomain_plan(first, ranks_share(ranks, first->mesh.points), ranks_count(ranks)))
+        return false;
+
+    int64_t next_row = plan->saved ? plan->saved->rows : 0;
+    *state =
+        (struct state){.members = model_is_sweep(model) ? ranks_share(ranks, model->sweep.members)
+                                                        : (struct span){0, 1},
+                       .field_bytes = field_bytes(first),
+                       .time = schedule_time(&options->schedule, max64(next_row - 1, 0)),
+                       .next_row = next_row};
+    double member_bytes =
+        (double)subdomain_local_points(first) * first->real_bytes + sizeof(struct member_state);
+    plan->host_bytes =
+        (double)span_size(state->members) * member_bytes + coefficients_memory(first);
+    plan->free_bytes = machine_free_memory() / ranks_transport(ranks)->local_count;
+    return placement_check_memory(plan, 0) &&
+           describe_datasets(
+               plan, plan->saved
+                         ? plan->saved->contents
+                         : (struct contents){.stores_w = first->sampling.sizes[STORED_W] > 0});
+}
+
+bool plan_build(const struct plan *plan, struct system *system, int64_t member) {
+    return system_bind(system, &plan->config->model, &plan->config->options, plan->parameters,
+                       member) &&
+           coefficients_fill(system) &&
+           system_finish(system, &plan->settings, coefficients_largest_mass(system));
+}
+
+// Chooses the method and its step, and finishes the system of the member that decides them.
+static bool decide_method(struct plan *plan, struct system *system,
+                          const struct findings *findings) {
+    const struct config *config = plan->config;
+    struct stepping *stepping = &plan->stepping;
+    struct error *error = plan->arena->error;
+    stepping->stability = findings->stability;
+    if (!method_prepare(stepping, system, plan_venue(plan), error))
+        return false;
+
+    plan->settings = (struct system_settings){.unit_step = stepping->unit_step,
+                                              .variant = stepping->method->variant,
+                                              .kernel_bytes = stepping->method->computes_in_double
+                                                                  ? (int)sizeof(double)
+                                                                  : config->options.real_bytes,
+                                              .stores_w = findings->contents.stores_w};
+    double largest_mass = coefficients_largest_mass(system);
+    return ranks_reduce(domain_ranks(plan), RANKS_MAX, &largest_mass, 1, error) &&
+           system_finish(system, &plan->settings, largest_mass);
+}
+
+// The stiffest member decides a fixed step. Otherwise a member that rules out a linear method comes
+// first.
+static bool decide_for_sweep(struct plan *plan, const struct findings *findings) {
+    const struct method *method = plan->stepping.method;
+    bool step_decides = plan->stepping.schedule.fixed && !(method && method->needs_linear);
+    int64_t member = step_decides || findings->first_nonlinear == NO_INDEX
+                         ? findings->stiffest
+                         : findings->first_nonlinear;
+    struct system *system = &plan->deciding;
+    *system = (struct system){.arena.error = plan->arena->error, .threads = plan->threads};
+    if (system_bind(system, &plan->config->model, &plan->config->options, plan->parameters,
+                    member) &&
+        coefficients_fill(system) && decide_method(plan, system, findings))
+        return true;
+    sweep_blame(&plan->config->model.sweep, member, plan->arena->error);
+    return false;
+}
+
+bool plan_complete(struct plan *plan, struct state *state, bool will_run) {
+    const struct model *model = &plan->config->model;
+    bool is_sweep = model_is_sweep(model);
+    struct findings findings;
+    if (!validate_members(plan, state, will_run, &findings) ||
+        !(is_sweep ? decide_for_sweep(plan, &findings)
+                   : decide_method(plan, &plan->first, &findings)))
+        return false;
+
+    struct workload *workload = &plan->workload;
+    int ranks = ranks_count(plan->environment->ranks);
+    *workload = (struct workload){.system = is_sweep ? &plan->deciding : &plan->first,
+                                  .needs = findings.needs,
+                                  .members = is_sweep ? divide_up(model->sweep.members, ranks) : 1,
+                                  .is_sweep = is_sweep,
+                                  .numbers_vary = is_sweep || plan->parameters,
+                                  .threads = plan->threads};
+    method_describe(&plan->stepping, workload);
+    if (domain_ranks(plan)) {
+        if (!subdomain_cut(&plan->subdomain, &plan->first, ranks, workload->depth))
+            return false;
+        workload->system = &plan->subdomain.part;
+    }
+    return describe_datasets(plan, findings.contents) && placement_choose(plan);
+}
+
+void plan_free(struct plan *plan) {
+    arena_free(&plan->first.arena);
+    arena_free(&plan->deciding.arena);
+}

@@ -1,0 +1,55 @@
+// Everything that is decided before the first step: the method and its step, the device, and what
+// the result holds. Cheap checks come before costly work, so that bad input is refused at once.
+// Planning writes no file.
+#pragma once
+
+#include "backend/gpu_plan.h"
+#include "config/config.h"
+#include "discretize/subdomain.h"
+#include "driver/environment.h"
+#include "methods/methods.h"
+#include "output/saved.h"
+
+struct plan {
+    // Set these first:
+    struct environment *environment;
+    const struct config *config;
+    const double *parameters;  // As for system_bind().
+    const struct saved *saved; // The run to resume, or NULL.
+    struct arena *arena;
+
+    // Set by plan_outline(), though the method and the datasets may still change:
+    struct system first; // Member 0. Of a sweep it stays only bound.
+    struct stepping stepping;
+    struct datasets datasets;
+    int threads;
+    double free_bytes, host_bytes; // What this rank may use, and will.
+
+    // Set by plan_complete():
+    struct system deciding;     // Of a sweep: the member that decided the method.
+    struct subdomain subdomain; // If ranks share one domain.
+    struct system_settings settings;
+    struct workload workload;
+    enum device device; // Never DEVICE_AUTO.
+    struct gpu gpu;
+    struct gpu_plan gpu_plan;
+};
+
+// The quick part. It sets the state's members and time, and refuses fields that are too large for
+// the host.
+bool plan_outline(struct plan *plan, struct state *state);
+
+// Sees every member, and decides the rest. It starts the members in the state, with two exceptions:
+// it leaves `fields` NULL for a single run whose plan does not depend on its field, and for a sweep
+// that will not run.
+bool plan_complete(struct plan *plan, struct state *state, bool will_run);
+
+void plan_free(struct plan *plan);
+
+// Builds a sweep's member, ready for a back end. The system needs its arena and its threads.
+bool plan_build(const struct plan *plan, struct system *system, int64_t member);
+
+// The ranks if they share one domain; NULL if they share a sweep's members, or there is only one.
+static inline struct ranks *domain_ranks(const struct plan *plan) {
+    return model_is_sweep(&plan->config->model) ? NULL : plan->environment->ranks;
+}

@@ -1,0 +1,181 @@
+#include "driver/run.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "driver/placement.h"
+#include "driver/report.h"
+#include "driver/view.h"
+#include "output/memory.h"
+#include "output/remote.h"
+
+static bool check_room(const struct file_run *run) {
+    const struct plan *plan = &run->simulation->plan;
+    return run->lock->is_part || !ranks_lead(plan->environment->ranks) ||
+           lock_check_room(run->lock, result_bytes(&plan->datasets, &plan->config->model),
+                           plan->arena->error);
+}
+
+// Plans the run, and describes it for the file. That names the method, so a resumed run goes on as
+// it began.
+static bool prepare(const struct file_run *run, bool will_run, struct provenance *provenance) {
+    struct plan *plan = &run->simulation->plan;
+    struct state *state = &run->simulation->state;
+    if (!plan_outline(plan, state) || !check_room(run) || !plan_complete(plan, state, will_run) ||
+        !check_room(run))
+        return false;
+    if (run->handler) {
+        struct datasets one_row = plan->datasets;
+        one_row.rows = 1;
+        placement_check_memory(plan, datasets_bytes(&one_row, sizeof(double)));
+    }
+
+    struct entry *method = section_set(run->document, run->document->unlabelled[SECTION_TIME],
+                                       "method", plan->stepping.method->name);
+    if (method)
+        method->used = true;
+    const char *config = document_text(run->document);
+    run->lock->overwrite |= plan->config->options.output.overwrite;
+    *provenance = (struct provenance){
+        .config = config,
+        .first_config = plan->saved ? plan->saved->provenance.first_config : config,
+        .method = plan->stepping.method->name,
+        .device = DEVICE_NAMES[plan->device],
+        .unit_step = plan->stepping.unit_step,
+        .replaces = run->lock->overwrite};
+    return !failed(plan->arena->error);
+}
+
+bool run_check(const struct file_run *run) {
+    struct environment *environment = run->simulation->plan.environment;
+    struct provenance provenance;
+    if (!prepare(run, false, &provenance) || !ranks_agree(environment->ranks, &environment->error))
+        return false;
+    report_check(run->simulation, provenance.config, run->lock->final);
+    return true;
+}
+
+// The names are checked once before the lock, so that a refusal touches nothing, and once under it.
+static bool start_and_lock(const struct file_run *run) {
+    const struct plan *plan = &run->simulation->plan;
+    struct error *error = plan->arena->error;
+    struct lock *lock = run->lock;
+    bool may_replace_part =
+        plan->config->options.output.overwrite || (run->resumption && run->resumption->is_part);
+    if (!ranks_lead(plan->environment->ranks))
+        return simulation_start(run->simulation);
+    if (!lock_check_free(lock, lock->overwrite, may_replace_part, error) ||
+        !simulation_start(run->simulation))
+        return false;
+    return lock_take(lock, error) &&
+           lock_check_free(lock, lock->overwrite, may_replace_part, error);
+}
+
+// An unfinished file of the right size is continued in place. Any other is copied into a new one.
+static bool open_file(const struct file_run *run, const struct provenance *provenance,
+                      struct result *result) {
+    const struct plan *plan = &run->simulation->plan;
+    struct lock *lock = run->lock;
+    if (lock->is_part)
+        return result_open(result, &plan->datasets, lock->part, true, plan->arena);
+    if (!result_create(result, &plan->datasets, &plan->config->model, &plan->first, provenance,
+                       lock, plan->arena))
+        return false;
+    result->lock = lock;
+    return !plan->saved || saved_copy(plan->saved, result, plan->arena);
+}
+
+static bool complete_file(struct result *result, const struct provenance *provenance,
+                          double solve_seconds, struct lock *lock, struct error *error) {
+    bool whole =
+        result_finalise(result, provenance, solve_seconds, error) && result_sync(result, error);
+    result_close(result);
+    return whole && lock_rename_to_final(lock, error);
+}
+
+// Rank 0 writes the file, and opens it only when no other rank can still be reading it.
+static bool solve(const struct file_run *run, const struct provenance *provenance,
+                  struct result *result) {
+    struct simulation *simulation = run->simulation;
+    const struct plan *plan = &simulation->plan;
+    struct ranks *ranks = plan->environment->ranks;
+    struct error *error = plan->arena->error;
+    if (!ranks_agree(ranks, error) || (ranks_lead(ranks) && !open_file(run, provenance, result)) ||
+        !ranks_agree(ranks, error))
+        return false;
+
+    struct remote_sink remote;
+    remote_sink_open(&remote, &plan->datasets, ranks);
+    struct callback_sink callback = {.next = ranks_lead(ranks) ? &result->sink : &remote.sink,
+                                     .handler = run->handler,
+                                     .context = run->handler_context};
+    if (run->handler &&
+        !callback_sink_open(&callback, &plan->config->model, &plan->first, plan->arena))
+        return false;
+    if (run->handler && plan->saved &&
+        !saved_copy_dataset(plan->saved, result, &callback.row.sink, DATASET_POSITION, plan->arena))
+        return false;
+    report_start(simulation);
+    return simulation_advance(simulation, run->handler ? &callback.sink : callback.next, INFINITY);
+}
+
+bool run_to_file(const struct file_run *run) {
+    struct simulation *simulation = run->simulation;
+    const struct plan *plan = &simulation->plan;
+    struct error *error = plan->arena->error;
+    struct provenance provenance;
+    if (!prepare(run, true, &provenance) || !start_and_lock(run) || !simulation_open(simulation))
+        return false;
+    provenance.streamed =
+        plan->device == DEVICE_GPU && gpu_plan_overflows(&plan->gpu_plan, &plan->workload);
+
+    struct result result = {.file = 0};
+    if (solve(run, &provenance, &result) && ranks_lead(plan->environment->ranks))
+        complete_file(&result, &provenance,
+                      (plan->saved ? plan->saved->solve_seconds : 0) +
+                          simulation->statistics.solve_seconds,
+                      run->lock, error);
+    result_close(&result);
+    if (failed(error)) {
+        if (run->lock->is_part && ranks_lead(plan->environment->ranks))
+            report_unfinished(simulation, run->lock->part, result.troubled);
+        return false;
+    }
+
+    simulation_warn(simulation);
+    if (!failed(error))
+        report_summary(simulation, run->lock->final);
+    return simulation_check_members(simulation, run->lock->final);
+}
+
+bool run_finish(const struct saved *saved, const struct config *config, struct lock *lock,
+                const struct messenger *messenger, struct arena *arena) {
+    const struct provenance *provenance = &saved->provenance;
+    struct error *error = arena->error;
+    struct system first = {.arena.error = error, .threads = 1};
+    struct datasets datasets;
+    struct result result = {.file = 0};
+
+    // A part may replace only the result that it extends, whatever its run was allowed.
+    lock->overwrite =
+        config->options.output.overwrite ||
+        (provenance->replaces && strcmp(provenance->config, provenance->first_config) != 0);
+    bool described = view_describe(saved, config, &first, &datasets, arena);
+    datasets.rows = saved->rows;
+    if (described && lock_check_free(lock, lock->overwrite, true, error) &&
+        lock_check_room(lock, result_bytes(&datasets, &config->model), error)) {
+        if (result_create(&result, &datasets, &config->model, &first, provenance, lock, arena) &&
+            saved_copy(saved, &result, arena))
+            complete_file(&result, provenance, NAN, lock, error);
+        result_close(&result);
+    }
+    arena_free(&first.arena);
+    if (failed(error))
+        return false;
+
+    tell(messenger, DIFF1D_NEWS, "wrote %s: %lld snapshots, up to t = %g", lock->final,
+         (long long)saved->rows, saved->times[saved->rows - 1]);
+    return unlink(lock->part) == 0 ||
+           fail(error, "cannot remove %s: %s", lock->part, strerror(errno));
+}

@@ -1,0 +1,125 @@
+#include "driver/simulation.h"
+
+#include <stdlib.h>
+
+#include "diagnostics/precision.h"
+#include "driver/placement.h"
+#include "driver/validate.h"
+
+struct simulation *simulation_create(struct environment *environment, const struct config *config,
+                                     const double *parameters, const struct saved *saved) {
+    struct simulation *simulation = calloc(1, sizeof *simulation);
+    if (!simulation) {
+        (void)out_of_memory(&environment->error);
+        return NULL;
+    }
+    simulation->arena.error = &environment->error;
+    simulation->plan =
+        (struct plan){environment, config, parameters, saved, .arena = &simulation->arena};
+    return simulation;
+}
+
+void simulation_close(struct simulation *simulation) {
+    if (!simulation->backend)
+        return;
+    batches_destroy(&simulation->batches);
+    simulation->backend->operations->destroy(simulation->backend);
+    simulation->backend = NULL;
+    writer_destroy(&simulation->writer);
+    arena_release(&simulation->arena, simulation->state.fields);
+}
+
+void simulation_destroy(struct simulation *simulation) {
+    if (!simulation)
+        return;
+    simulation_close(simulation);
+    plan_free(&simulation->plan);
+    arena_free(&simulation->arena);
+    free(simulation);
+}
+
+// Warns once, of the first member that gives cause.
+static void warn_of(struct simulation *simulation, enum concern concern) {
+    const struct plan *plan = &simulation->plan;
+    const struct state *state = &simulation->state;
+    struct error warning = {0};
+    if (simulation->warned >> concern & 1)
+        return;
+    for (int64_t i = state->members.first; i < state->members.end && !failed(&warning); i++)
+        if (precision_concern(concern, member_state(state, i), &plan->config->options,
+                              &plan->stepping.schedule, plan->first.mesh.points, &warning))
+            sweep_blame(&plan->config->model.sweep, i, &warning);
+    if (!ranks_first_message(plan->environment->ranks, &warning, &plan->environment->error) ||
+        !failed(&warning))
+        return;
+    warn(&plan->environment->messenger, "%s", warning.message);
+    simulation->warned |= 1U << concern;
+}
+
+bool simulation_start(struct simulation *simulation) {
+    if (!simulation->started && validate_deferred_field(&simulation->plan, &simulation->state))
+        warn_of(simulation, CONCERN_START);
+    simulation->started = true;
+    return !failed(simulation->arena.error);
+}
+
+bool simulation_open(struct simulation *simulation) {
+    struct plan *plan = &simulation->plan;
+    struct state *state = &simulation->state;
+    if (simulation->backend)
+        return true;
+    struct backend *backend = simulation->backend = placement_create_backend(plan);
+    if (!backend)
+        return false;
+    backend->monitor = &simulation->monitor;
+    simulation->writer = (struct writer){
+        plan->environment, backend, state, &plan->stepping.schedule,
+        .one_batch = !plan->environment->ranks && backend->capacity == plan->workload.members};
+    simulation->batches = (struct batches){plan, state, backend, .writer = &simulation->writer};
+    if (!writer_create(&simulation->writer, &simulation->arena) ||
+        !batches_create(&simulation->batches, &simulation->arena) ||
+        !batches_load(&simulation->batches, 0, false))
+        return false;
+    if (backend->keeps_fields) {
+        arena_release(&simulation->arena, state->fields);
+        state->fields = NULL;
+    }
+    return true;
+}
+
+void simulation_warn(struct simulation *simulation) {
+    for (enum concern concern = CONCERN_REACHED; concern < CONCERN_COUNT; concern++)
+        warn_of(simulation, concern);
+}
+
+// The rank that has the first such member gives its reason.
+bool simulation_check_members(const struct simulation *simulation, const char *where) {
+    const struct plan *plan = &simulation->plan;
+    const struct config *config = plan->config;
+    const struct state *state = &simulation->state;
+    struct error *error = &plan->environment->error;
+    int64_t first = NO_INDEX;
+    double count = 0;
+    for (int64_t member = state->members.first; member < state->members.end; member++) {
+        if (member_state(state, member)->status != FAULT_NONE) {
+            first = min64(first, member);
+            count++;
+        }
+    }
+    if (!ranks_reduce(plan->environment->ranks, RANKS_SUM, &count, 1, error) || first == NO_INDEX)
+        return !failed(error);
+
+    struct error reason = {0};
+    struct system system = {.arena.error = &reason};
+    if (first != simulation->writer.failure.member)
+        (void)fail(&reason, "it failed before the run was resumed");
+    else if (system_bind(&system, &config->model, &config->options, plan->parameters, first))
+        failure_explain(&system, &simulation->writer.failure, plan->stepping.schedule.dt, &reason);
+    arena_free(&system.arena);
+    (void)fail(error,
+               "%.0f of %lld members failed, and hold NaN from then on; /status in %s marks them. "
+               "The first: %s",
+               count, (long long)config->model.sweep.members, where, reason.message);
+    sweep_blame(&config->model.sweep, first, error);
+    return false;
+}

@@ -1,0 +1,53 @@
+// A run in progress: its plan, its state, and the back end and the writer that move it on. It knows
+// nothing of files. Its life is
+//
+//     plan_outline(), plan_complete()      on its plan and state
+//     simulation_start()                   the initial fields
+//     simulation_open()                    the back end, with the first batch loaded
+//     simulation_advance()                 any number of times; this is the time loop, in loop.c
+//     simulation_destroy()
+#pragma once
+
+#include "driver/batches.h"
+
+struct statistics {
+    double began, last_report; // On the clock.
+    double first_time;         // The problem's time then.
+    double steps;              // The mean of the members.
+    double solve_seconds, compute_seconds;
+};
+
+struct simulation {
+    struct arena arena;
+    struct plan plan;
+    struct state state;
+    struct backend *backend;
+    struct monitor monitor;
+    struct writer writer;
+    struct batches batches;
+    struct statistics statistics;
+    bool started;
+    unsigned warned; // A bit for each enum concern.
+};
+
+// `parameters` and `saved` are as in struct plan. NULL if there is no memory.
+struct simulation *simulation_create(struct environment *environment, const struct config *config,
+                                     const double *parameters, const struct saved *saved);
+void simulation_destroy(struct simulation *simulation); // Accepts NULL.
+
+// Frees the back end and the fields early. The plan and the statistics stay.
+void simulation_close(struct simulation *simulation);
+
+// Each does nothing if it has been done.
+bool simulation_start(struct simulation *simulation);
+bool simulation_open(struct simulation *simulation);
+
+// Takes every member through the schedule's rows, up to a last one at `until` or at the end, and
+// gives them to the sink. After a stop or a failure it cannot be called again. Members of a sweep
+// that fail are no failure here.
+bool simulation_advance(struct simulation *simulation, struct sink *sink, double until);
+
+// Gives the warnings that only the finished run can show. Fails if members of a sweep have; `where`
+// says where their status is.
+void simulation_warn(struct simulation *simulation);
+bool simulation_check_members(const struct simulation *simulation, const char *where);

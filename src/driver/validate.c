@@ -1,0 +1,280 @@
+#include "driver/validate.h"
+
+#include "base/parallel.h"
+#include "discretize/checks.h"
+#include "discretize/coefficients.h"
+#include "discretize/functions.h"
+#include "driver/restore.h"
+#include "output/initial_file.h"
+
+// The first member that reads beyond a table, and where.
+struct overrun {
+    double member, at;
+};
+
+struct validation {
+    struct plan *plan;
+    struct state *state;
+    struct initial_source source;
+    const double *saved_means; // Of the members, when resuming.
+    struct overrun *overruns;  // For each table.
+    _Atomic int64_t first_invalid;
+    struct findings findings;
+};
+
+static const struct findings NO_FINDINGS = {
+    {INFINITY, false}, NO_INDEX, .first_nonlinear = NO_INDEX};
+
+// Of two equally stiff members it keeps the earlier.
+static void merge(struct findings *all, const struct findings *some) {
+    if (some->stability.step < all->stability.step ||
+        (some->stability.step == all->stability.step && some->stiffest < all->stiffest)) {
+        all->stability.step = some->stability.step;
+        all->stiffest = some->stiffest;
+    }
+    all->first_nonlinear = min64(all->first_nonlinear, some->first_nonlinear);
+    all->contents.moves_grid |= some->contents.moves_grid;
+    all->contents.stores_w |= some->contents.stores_w;
+    all->needs.arrays |= some->needs.arrays;
+    all->needs.registers = (int)max64(all->needs.registers, some->needs.registers);
+    all->needs.constants = (int)max64(all->needs.constants, some->needs.constants);
+    all->needs.bytes = (size_t)max64((int64_t)all->needs.bytes, (int64_t)some->needs.bytes);
+}
+
+// Fills a new member's field, or checks that a restored one is undamaged.
+static bool start_member(const struct validation *validation, struct system *system, int64_t index,
+                         void *field) {
+    const struct plan *plan = validation->plan;
+    struct member_state *member = member_state(validation->state, index);
+    if (plan->saved)
+        return restore_check(plan, system, field, member,
+                             validation->saved_means[index - validation->state->members.first]);
+
+    double stable_step = member->stable_step;
+    if (!field ||
+        !initial_fill(system, &validation->source, validation->state->time, field, member))
+        return false;
+    double range[] = {-member->lowest, member->highest};
+    bool agreed = ranks_reduce(domain_ranks(plan), RANKS_MAX, range, 2, system->arena.error);
+    member->controller.low = member->lowest = -range[0];
+    member->controller.high = member->highest = range[1];
+    member->started_flat = member->lowest == member->highest;
+    member->has_source = system->stencil.variant & HAS_SOURCE;
+    member->stable_step = stable_step;
+    return agreed;
+}
+
+struct reader_of_tables {
+    struct overrun *overruns;
+    int64_t member;
+};
+
+static void note_overrun(void *context, int table, double at) {
+    const struct reader_of_tables *reader = context;
+#pragma omp critical
+    if ((double)reader->member < reader->overruns[table].member)
+        reader->overruns[table] = (struct overrun){(double)reader->member, at};
+}
+
+// The checks of one bound member. `field` is NULL if it need not be started yet.
+static bool validate(struct validation *validation, struct system *system, int64_t index,
+                     void *field, struct findings *findings) {
+    const struct plan *plan = validation->plan;
+    const struct schedule *schedule = &plan->stepping.schedule;
+    struct member_state *member = member_state(validation->state, index);
+    if ((!field && !initial_spot_check(system)) || !coefficients_fill(system))
+        return false;
+    // system_finish() adds at most a single-precision copy of the coefficients.
+    size_t bytes = system->arena.used +
+                   (system->real_bytes == sizeof(float) && (system->stencil.variant & HAS_ARRAYS)
+                        ? FIRST_DOUBLE_ARRAY * (field_bytes(system) + 16)
+                        : 0);
+    if (!check_exchange(system, schedule) ||
+        (field && !start_member(validation, system, index, field)))
+        return false;
+    check_tables(system, schedule, note_overrun,
+                 &(struct reader_of_tables){validation->overruns, index});
+
+    struct stability stability;
+    if (!stability_estimate(system, member->status ? NULL : field, validation->state->time,
+                            !plan->saved, &stability))
+        return false;
+    member->stable_step = stability.step;
+    merge(findings,
+          &(struct findings){
+              .stability = stability,
+              .stiffest = index,
+              .first_nonlinear = stability.grows || first_nonlinear(system) ? index : NO_INDEX,
+              .contents = {.moves_grid = !mesh_same_positions(&system->mesh, &plan->first.mesh),
+                           .stores_w = system->sampling.sizes[STORED_W] > 0},
+              .needs = {coefficients_needed(system->stencil.variant), system->registers,
+                        functions_constants(system, FUNCTION_COUNT, NULL), bytes}});
+    return !failed(system->arena.error);
+}
+
+// Gives member 0 the other member's parameters, one by one, until its number of points changes.
+static const char *find_culprit(const struct plan *plan, int64_t index, struct arena *arena) {
+    const struct model *model = &plan->config->model;
+    double *values = arena_array(arena, model->parameter_names.count, sizeof *values);
+    for (size_t i = 0; values && i < model->parameter_names.count; i++)
+        values[i] = plan->parameters ? plan->parameters[i] : NAN;
+    int parameter = 0;
+    for (bool same = true; values && same && parameter < model->sweep.count - 1;
+         parameter += same) {
+        struct error ignored = {0};
+        struct system mixed = {.arena.error = &ignored};
+        values[parameter] = sweep_value(&model->sweep, parameter, index);
+        same = !system_bind(&mixed, model, &plan->config->options, values, 0) ||
+               mesh_same_numbering(&mixed.mesh, &plan->first.mesh);
+        arena_free(&mixed.arena);
+    }
+    return model->sweep.parameters[parameter].name;
+}
+
+static bool validate_swept(struct validation *validation, int64_t index, struct findings *findings,
+                           struct error *error) {
+    const struct plan *plan = validation->plan;
+    const struct state *state = validation->state;
+    _Alignas(16) char buffer[32 << 10];
+    struct system system = {.arena = {NULL, error, .buffer = buffer, .buffer_bytes = sizeof buffer},
+                            .threads = 1};
+    struct arena unkept = {.error = error};
+    if (system_bind(&system, &plan->config->model, &plan->config->options, plan->parameters,
+                    index)) {
+        if (mesh_same_numbering(&system.mesh, &plan->first.mesh))
+            validate(validation, &system, index,
+                     state->fields ? member_field(state, index)
+                                   : arena_array(&unkept, 1, state->field_bytes),
+                     findings);
+        else
+            (void)refuse(error,
+                         "the swept parameter '%s' changes the number of points, from %lld to "
+                         "%lld, but all members must have the same. Give points in place of dx; "
+                         "keep a resistance above 0, and a partition unlike its neighbour's",
+                         find_culprit(plan, index, &unkept),
+                         (long long)plan->first.mesh.stored_points,
+                         (long long)system.mesh.stored_points);
+    }
+    arena_free(&unkept);
+    arena_free(&system.arena);
+    return !failed(error);
+}
+
+static void validate_some(void *context, struct span members, int thread) {
+    (void)thread;
+    struct validation *validation = context;
+    struct findings findings = NO_FINDINGS;
+    struct error error = {0};
+    for (int64_t index = members.first; index < min64(members.end, validation->first_invalid);
+         index++)
+        if (!validate_swept(validation, index, &findings, &error))
+            atomic_min_index(&validation->first_invalid, index);
+#pragma omp critical
+    merge(&validation->findings, &findings);
+}
+
+// The first invalid member is tried again on this thread, which writes its message in the right
+// locale.
+static bool validate_sweep(struct validation *validation) {
+    const struct plan *plan = validation->plan;
+    struct span members = validation->state->members;
+    parallel_for(plan->threads, members, min64(256, 1 + span_size(members) / plan->threads / 8),
+                 validate_some, validation);
+    if (validation->first_invalid == NO_INDEX)
+        return true;
+    if (validate_swept(validation, validation->first_invalid, &validation->findings,
+                       plan->arena->error))
+        (void)out_of_memory(plan->arena->error);
+    sweep_blame(&plan->config->model.sweep, validation->first_invalid, plan->arena->error);
+    return false;
+}
+
+static bool combine_over_ranks(struct validation *validation) {
+    const struct plan *plan = validation->plan;
+    struct findings *findings = &validation->findings;
+    struct ranks *ranks = plan->environment->ranks;
+    struct error *error = plan->arena->error;
+    double step = findings->stability.step;
+    double minima[] = {step, (double)findings->first_nonlinear, !findings->contents.moves_grid,
+                       !findings->contents.stores_w};
+    ranks_reduce(ranks, RANKS_MIN, minima, 4, error);
+    double stiffest = step == minima[0] ? (double)findings->stiffest : INFINITY;
+    if (!ranks_reduce(ranks, RANKS_MIN, &stiffest, 1, error))
+        return false;
+    findings->stiffest = (int64_t)stiffest;
+    findings->first_nonlinear = minima[1] <= MAX_MEMBERS ? (int64_t)minima[1] : NO_INDEX;
+    findings->stability = (struct stability){minima[0], findings->first_nonlinear != NO_INDEX};
+    findings->contents =
+        (struct contents){.moves_grid = minima[2] == 0, .stores_w = minima[3] == 0};
+    if (domain_ranks(plan))
+        validation->state->each->stable_step = minima[0];
+    return true;
+}
+
+static bool warn_of_overruns(const struct validation *validation) {
+    const struct plan *plan = validation->plan;
+    const struct forest *formulas = &plan->config->model.formulas;
+    for (int i = 0; i < formulas->table_count; i++) {
+        const struct table *table = &formulas->tables[i];
+        const double *arguments = formulas->table_data + table->lookup.offset;
+        double first[] = {validation->overruns[i].member, validation->overruns[i].at};
+        if (!ranks_reduce(plan->environment->ranks, RANKS_ARGMIN, first, 2, plan->arena->error))
+            return false;
+        if (isfinite(first[0]))
+            warn(&plan->environment->messenger,
+                 "the table '%s' runs from %g to %g but is read at %g, where its nearest value "
+                 "holds. Extend it, or set table.%s.beyond",
+                 table->name, arguments[0], arguments[table->lookup.rows - 1], first[1],
+                 table->name);
+    }
+    return true;
+}
+
+static bool make_fields(const struct plan *plan, struct state *state) {
+    state->fields = arena_array(plan->arena, (size_t)span_size(state->members), state->field_bytes);
+    return state->fields != NULL;
+}
+
+bool validate_members(struct plan *plan, struct state *state, bool will_run,
+                      struct findings *findings) {
+    const struct model *model = &plan->config->model;
+    struct validation validation = {
+        plan, state,
+        .overruns =
+            arena_array(plan->arena, (size_t)model->formulas.table_count, sizeof(struct overrun)),
+        .first_invalid = NO_INDEX, .findings = NO_FINDINGS};
+    state->each = arena_array(plan->arena, (size_t)span_size(state->members), sizeof *state->each);
+    for (int i = 0; validation.overruns && i < model->formulas.table_count; i++)
+        validation.overruns[i].member = INFINITY;
+
+    // A huge field takes a while to fill, so that waits until nothing else can refuse the run.
+    bool stability_needs_field =
+        (plan->first.stencil.variant & ANY_FUNCTION) && functions_depend_on(&plan->first, OF_U);
+    bool needs_fields =
+        plan->saved ||
+        (model_is_sweep(model) ? will_run : model->initial_file || stability_needs_field);
+    if (failed(plan->arena->error) || (needs_fields && !make_fields(plan, state)) ||
+        (plan->saved && !restore_state(plan, state, &validation.saved_means)))
+        return false;
+
+    struct initial_file file = {.file = 0};
+    bool reads_file = model->initial_file && !plan->saved;
+    bool valid =
+        !reads_file || initial_file_open(&file, model, plan->first.mesh.stored_points, plan->arena);
+    validation.source = file.source;
+    valid = valid && (model_is_sweep(model) ? validate_sweep(&validation)
+                                            : validate(&validation, &plan->first, 0, state->fields,
+                                                       &validation.findings));
+    if (reads_file)
+        initial_file_close(&file);
+
+    valid = valid && combine_over_ranks(&validation) && warn_of_overruns(&validation);
+    *findings = validation.findings;
+    return valid;
+}
+
+bool validate_deferred_field(struct plan *plan, struct state *state) {
+    return state->fields ||
+           (make_fields(plan, state) && start_member(&(struct validation){plan, .state = state},
+                                                     &plan->first, 0, state->fields));
+}

@@ -1,0 +1,40 @@
+#include "driver/view.h"
+
+#include "base/files.h"
+
+bool view_describe(const struct saved *saved, const struct config *config, struct system *first,
+                   struct datasets *datasets, struct arena *arena) {
+    return system_bind(first, &config->model, &config->options, NULL, 0) &&
+           datasets_describe(datasets, &config->model, &config->options, first, saved->contents,
+                             arena);
+}
+
+bool view_open(struct view *view, const char *path) {
+    static const struct messenger SILENCE = {0};
+    *view = (struct view){.arena.error = &view->error, .first.arena.error = &view->error};
+    h5_enter();
+    const char *part = arena_print(&view->arena, "%s.part", path);
+    if (part && !path_exists(path) && path_exists(part))
+        path = part;
+
+    struct document document;
+    struct datasets datasets;
+    if (!saved_read(&view->saved, path, &view->arena) ||
+        !document_parse(&document, path, (char *)view->saved.provenance.config, &view->arena) ||
+        !config_read(&document, &view->saved.inputs, &SILENCE, &view->config))
+        return false;
+    return view_describe(&view->saved, &view->config, &view->first, &datasets, &view->arena) &&
+           result_open(&view->result, &datasets, path, false, &view->arena);
+}
+
+void view_close(struct view *view) {
+    result_close(&view->result);
+    h5_leave();
+    arena_free(&view->first.arena);
+    arena_free(&view->arena);
+}
+
+bool view_read(struct view *view, int id, struct block block, int64_t spacing, double *values) {
+    return result_read(&view->result, id, block, spacing, sizeof *values, values) ||
+           fail(&view->error, "cannot read all of %s: %s", view->saved.path, h5_reason());
+}

@@ -1,0 +1,285 @@
+#include "driver/writer.h"
+
+#include "base/parallel.h"
+#include "output/remote.h"
+
+// A commit costs two syncs, so rows are committed in groups, at most this long after they are
+// written.
+static const double COMMIT_SECONDS = 0.5;
+enum { MAX_ROWS = 4096, MEMBERS_PER_THREAD = 512 };
+
+// Consecutive snapshots of one batch.
+struct delivery {
+    struct writer *writer;
+    const struct batch *batch;
+    struct block cells; // Rows by members.
+    const void *reductions;
+    _Atomic int64_t first_faulty_row;
+};
+
+static int max_rows(const struct writer *writer) {
+    return writer->one_batch ? (int)min64(MAX_ROWS, divide_up(writer->backend->slots, 2))
+                             : 1; // The solver fills the other slots.
+}
+
+// The other ranks send everything, and leave it to rank 0 to drop it.
+static bool keeps_writing(struct writer *writer) {
+    if (writer->environment->stops >= 2 && ranks_lead(writer->environment->ranks))
+        error_set(&writer->error, DIFF1D_STOPPED, "stopped");
+    return !failed(&writer->error);
+}
+
+static double *cell_values(const struct delivery *delivery, int64_t row, int64_t index) {
+    return delivery->writer->series +
+           (row - delivery->cells.rows.first) * span_size(delivery->cells.members) + index;
+}
+
+static void record_failure(struct delivery *delivery, int64_t row, struct failure failure) {
+    struct writer *writer = delivery->writer;
+    failure.since = fmax(writer->state->time,
+                         row > writer->first_row ? writer_time(writer, row - 1) : -INFINITY);
+    member_state(writer->state, failure.member)->status = failure.fault.kind;
+    atomic_min_index(&delivery->first_faulty_row, row);
+#pragma omp critical
+    if (failure.member < writer->failure.member)
+        writer->failure = failure;
+}
+
+// A member that has failed holds NaN from then on.
+static void diagnose(void *context, struct span indices, int thread) {
+    (void)thread;
+    struct delivery *delivery = context;
+    struct block cells = delivery->cells;
+    for (int64_t row = cells.rows.first; row < cells.rows.end; row++) {
+        double time = writer_time(delivery->writer, row);
+        for (int64_t i = indices.first; i < indices.end; i++) {
+            const struct system *system = &delivery->batch->systems[i];
+            struct member_state *member =
+                member_state(delivery->writer->state, cells.members.first + i);
+            double *values = cell_values(delivery, row, i);
+            const struct reductions *reductions = reductions_at(
+                &system->sampling, delivery->reductions, values - delivery->writer->series);
+            struct fault fault = member->status
+                                     ? (struct fault){0}
+                                     : diagnostics_compute(system, reductions, time, member, values,
+                                                           block_size(cells));
+            if (fault.kind != FAULT_NONE)
+                record_failure(delivery, row,
+                               (struct failure){cells.members.first + i, fault,
+                                                .largest = fmax(-reductions->summary.min,
+                                                                reductions->summary.max)});
+            for (int series = 0;
+                 member->status && series < series_count(system->sampling.probe_count); series++)
+                values[series * block_size(cells)] = NAN;
+        }
+    }
+}
+
+static bool write_piece(void *context, const struct piece *piece) {
+    const struct delivery *delivery = context;
+    struct writer *writer = delivery->writer;
+    int bytes = delivery->batch->systems->sampling.value_bytes;
+    struct block block = {span_shift(piece->block.rows, delivery->cells.rows.first),
+                          span_shift(piece->block.members, delivery->cells.members.first),
+                          piece->block.entries};
+    int64_t next = 0;
+    for (int64_t row = block.rows.first;
+         writer->backend->workload->is_sweep && row < block.rows.end; row++)
+        for (int64_t i = piece->block.members.first; i < piece->block.members.end;
+             i++, next += span_size(block.entries))
+            for (int64_t k = 0;
+                 isnan(cell_values(delivery, row, i)[SERIES_MIN]) && k < span_size(block.entries);
+                 k++)
+                store_value(piece->values, bytes, next + k, NAN);
+    return keeps_writing(writer) &&
+           writer->sink->write(writer->sink, DATASET_U + (int)piece->stored, block, bytes,
+                               piece->values, &writer->error);
+}
+
+static double status_of(const void *context, int64_t row, int64_t member, int64_t entry) {
+    (void)row, (void)entry;
+    return member_state(((const struct delivery *)context)->writer->state, member)->status;
+}
+
+static double position_of(const void *context, int64_t row, int64_t member, int64_t entry) {
+    (void)row;
+    const struct batch *batch = ((const struct delivery *)context)->batch;
+    const struct system *system = &batch->systems[member - batch->members.first];
+    return sampling_position(&system->sampling, &system->mesh, entry);
+}
+
+static void write_diagnostics(const struct delivery *delivery) {
+    struct writer *writer = delivery->writer;
+    struct sink *sink = writer->sink;
+    struct block cells = delivery->cells;
+    for (int id = DATASET_SERIES; id < sink->datasets->first_parameter && keeps_writing(writer);
+         id++)
+        if (sink->datasets->list[id].name)
+            sink->write(sink, id, cells, sizeof(double),
+                        writer->series + (id - DATASET_SERIES) * block_size(cells), &writer->error);
+
+    struct block members = {{0, 1}, cells.members, {0, 1}};
+    if ((cells.rows.first == writer->first_row || delivery->first_faulty_row != NO_INDEX) &&
+        keeps_writing(writer))
+        sink_generate(sink, DATASET_STATUS, members, status_of, delivery, 1, &writer->error);
+    members.entries.end = sink->datasets->list[DATASET_POSITION].entries;
+    if (cells.rows.first == 0 && keeps_writing(writer))
+        sink_generate(sink, DATASET_POSITION, members, position_of, delivery, 1, &writer->error);
+}
+
+static void deliver(struct writer *writer, int slot, int rows) {
+    const struct snapshot *snapshot = &writer->snapshots[slot];
+    const struct ranks *ranks = writer->environment->ranks;
+    struct backend *backend = writer->backend;
+    struct delivery delivery = {
+        writer,
+        snapshot->batch,
+        {{snapshot->row, snapshot->row + rows}, snapshot->batch->members, {0, 1}},
+        .first_faulty_row = NO_INDEX};
+    int members = (int)span_size(snapshot->batch->members);
+    if (members > 0)
+        delivery.reductions = backend->operations->reductions(backend, slot, rows, &writer->error);
+
+    double began = clock_seconds(); // Waiting for the device is not writing.
+    if (delivery.reductions && keeps_writing(writer)) {
+        parallel_for(backend->workload->threads, (struct span){0, members}, MEMBERS_PER_THREAD,
+                     diagnose, &delivery);
+        write_diagnostics(&delivery);
+    }
+    if (members > 0)
+        backend->operations->fields(backend, slot, rows, members,
+                                    &(struct receiver){write_piece, &delivery}, &writer->error);
+    if (ranks)
+        remote_gather(ranks, writer->sink, writer->message, &writer->error);
+
+    // A sweep goes on without a member that fails. A single run ends, and the rows before the fault
+    // count.
+    int64_t sound_end = backend->workload->is_sweep ? NO_INDEX : delivery.first_faulty_row;
+    if (snapshot->completes_row && !failed(&writer->error))
+        writer->written = min64(delivery.cells.rows.end, sound_end);
+    if (sound_end != NO_INDEX)
+        failure_explain(snapshot->batch->systems, &writer->failure, writer->schedule->dt,
+                        &writer->error);
+    writer->busy_seconds += clock_seconds() - began;
+}
+
+static double time_of(const void *writer, int64_t row, int64_t member, int64_t entry) {
+    (void)member, (void)entry;
+    return writer_time(writer, row);
+}
+
+// After a failed sync the kernel forgets the failure, so those rows are never tried again.
+static void commit(struct writer *writer) {
+    double began = clock_seconds();
+    if (!ranks_lead(writer->environment->ranks) ||
+        sink_commit(writer->sink, (struct span){writer->committed, writer->written}, time_of,
+                    writer, &writer->error))
+        writer->committed = writer->written;
+    writer->written = writer->committed;
+    writer->last_commit = clock_seconds();
+    writer->busy_seconds += writer->last_commit - began;
+}
+
+static double commit_deadline(const struct writer *writer) {
+    return writer->written > writer->committed ? writer->last_commit + COMMIT_SECONDS : INFINITY;
+}
+
+// Frees the slots that are finished, and waits for more. Returns their number: 0 if a commit is due
+// first, and -1 at the end.
+static int next_snapshots(struct writer *writer, int finished, int *slot) {
+    pthread_mutex_lock(&writer->mutex);
+    writer->freed += finished;
+    pthread_cond_broadcast(&writer->freed_more);
+    while (writer->published == writer->freed && !writer->closing &&
+           condition_wait_until(&writer->published_more, &writer->mutex, commit_deadline(writer)))
+        continue;
+    *slot = (int)(writer->freed % writer->backend->slots);
+    int rows = (int)min64(writer->published - writer->freed,
+                          min64(max_rows(writer), writer->backend->slots - *slot));
+    rows = writer->freed == 0 && rows > 1 ? 1 : rows; // The first row is committed at once.
+    rows = rows == 0 && writer->closing ? -1 : rows;
+    pthread_mutex_unlock(&writer->mutex);
+    return rows;
+}
+
+static void write_all(void *context) {
+    struct writer *writer = context;
+    int slot = 0;
+    for (int rows = next_snapshots(writer, 0, &slot); rows >= 0;
+         rows = next_snapshots(writer, rows, &slot)) {
+        if (rows > 0)
+            deliver(writer, slot, rows);
+        if (clock_seconds() >= commit_deadline(writer))
+            commit(writer);
+        writer->failed = failed(&writer->error);
+    }
+}
+
+bool writer_create(struct writer *writer, struct arena *arena) {
+    const struct backend *backend = writer->backend;
+    size_t cells = (size_t)max_rows(writer) * (size_t)backend->capacity;
+    writer->failure.member = NO_INDEX;
+    writer->snapshots = arena_array(arena, (size_t)backend->slots, sizeof *writer->snapshots);
+    writer->series = arena_array(
+        arena, cells,
+        (size_t)series_count(backend->workload->system->sampling.probe_count) * sizeof(double));
+    writer->message =
+        writer->environment->ranks ? arena_array(arena, REMOTE_MESSAGE_BYTES, 1) : NULL;
+    pthread_mutex_init(&writer->mutex, NULL);
+    condition_create(&writer->published_more);
+    condition_create(&writer->freed_more);
+    return !failed(arena->error);
+}
+
+void writer_destroy(struct writer *writer) {
+    pthread_cond_destroy(&writer->freed_more);
+    pthread_cond_destroy(&writer->published_more);
+    pthread_mutex_destroy(&writer->mutex);
+}
+
+bool writer_start(struct writer *writer, struct sink *sink, double until) {
+    writer->sink = sink;
+    writer->until = until;
+    writer->first_row = writer->written = writer->committed = writer->state->next_row;
+    writer->closing = false;
+    return sink->is_immediate ||
+           thread_start(&writer->thread, write_all, writer, &writer->environment->error);
+}
+
+void writer_wait(struct writer *writer, int64_t snapshots) {
+    pthread_mutex_lock(&writer->mutex);
+    while (writer->freed < snapshots)
+        pthread_cond_wait(&writer->freed_more, &writer->mutex);
+    pthread_mutex_unlock(&writer->mutex);
+}
+
+int writer_reserve(struct writer *writer) {
+    writer_wait(writer, writer->published + 1 - writer->backend->slots);
+    return (int)(writer->published % writer->backend->slots);
+}
+
+void writer_publish(struct writer *writer, struct snapshot snapshot) {
+    int slot = (int)(writer->published % writer->backend->slots);
+    writer->snapshots[slot] = snapshot;
+    if (writer->sink->is_immediate) {
+        deliver(writer, slot, 1);
+        if (writer->written > writer->committed)
+            commit(writer);
+        writer->failed = failed(&writer->error);
+    }
+    pthread_mutex_lock(&writer->mutex);
+    writer->published++;
+    writer->freed += writer->sink->is_immediate;
+    pthread_cond_signal(&writer->published_more);
+    pthread_mutex_unlock(&writer->mutex);
+}
+
+void writer_finish(struct writer *writer) {
+    pthread_mutex_lock(&writer->mutex);
+    writer->closing = true;
+    pthread_cond_signal(&writer->published_more);
+    pthread_mutex_unlock(&writer->mutex);
+    thread_join(&writer->thread);
+    if (writer->written > writer->committed)
+        commit(writer);
+}

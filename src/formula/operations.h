@@ -1,0 +1,127 @@
+// What each operation of a formula means, for the CPU's interpreter and the code that is generated
+// for the GPU. Formulas are always evaluated in double precision.
+#pragma once
+
+#include "base/portable.h"
+
+// Each entry: the operation, and its value from the operands a, b and c.
+#define OPERATIONS(ENTRY)                                                                          \
+    ENTRY(OP_ADD, a + b)                                                                           \
+    ENTRY(OP_SUBTRACT, a - b)                                                                      \
+    ENTRY(OP_MULTIPLY, (a) * (b))                                                                  \
+    ENTRY(OP_DIVIDE, a / b)                                                                        \
+    ENTRY(OP_POWER, pow(a, b))                                                                     \
+    ENTRY(OP_SWEPT_POWER, swept_power(a, b))                                                       \
+    ENTRY(OP_NEGATE, -a)                                                                           \
+    ENTRY(OP_LESS, truth(a < b, a, b))                                                             \
+    ENTRY(OP_AT_MOST, truth(a <= b, a, b))                                                         \
+    ENTRY(OP_EQUAL, truth(a == b, a, b))                                                           \
+    ENTRY(OP_IF, a != a ? a : (a != 0 ? b : c))                                                    \
+    ENTRY(OP_SIN, sin(a))                                                                          \
+    ENTRY(OP_COS, cos(a))                                                                          \
+    ENTRY(OP_TAN, tan(a))                                                                          \
+    ENTRY(OP_SINH, sinh(a))                                                                        \
+    ENTRY(OP_COSH, cosh(a))                                                                        \
+    ENTRY(OP_TANH, tanh(a))                                                                        \
+    ENTRY(OP_EXP, exp(a))                                                                          \
+    ENTRY(OP_LOG, log(a))                                                                          \
+    ENTRY(OP_LOG10, log10(a))                                                                      \
+    ENTRY(OP_SQRT, sqrt(a))                                                                        \
+    ENTRY(OP_ABS, fabs(a))                                                                         \
+    ENTRY(OP_ERF, erf(a))                                                                          \
+    ENTRY(OP_ERFC, erfc(a))                                                                        \
+    ENTRY(OP_FLOOR, floor(a))                                                                      \
+    ENTRY(OP_MOD, floored_remainder(a, b))                                                         \
+    ENTRY(OP_MIN, ((a < b) | (a != a)) ? a : b)                                                    \
+    ENTRY(OP_MAX, ((a > b) | (a != a)) ? a : b)
+
+#define OPERATION_NAME(name, value) name,
+
+enum operation {
+    OP_CONSTANT,
+    OP_PARAMETER,
+    OP_VARIABLE,
+    OP_TABLE,
+    OP_TABLE_DERIVATIVE,
+    OPERATIONS(OPERATION_NAME)
+};
+
+// NaN passes through comparisons, `if`, min and max, so that no formula can hide one.
+PORTABLE double truth(bool holds, double a, double b) {
+    if ((a != a) | (b != b))
+        return a + b;
+    return holds ? 1 : 0;
+}
+
+// Has the sign of b, so that mod(t, period) repeats below zero too.
+PORTABLE double floored_remainder(double a, double b) {
+    double remainder = fmod(a, b);
+    return remainder != 0 && (remainder < 0) != (b < 0) ? remainder + b : remainder;
+}
+
+// Such powers are taken by multiplying, which rounds alike on every device.
+PORTABLE bool is_whole_exponent(double exponent) {
+    return exponent == floor(exponent) && fabs(exponent) <= 1e6;
+}
+
+// A power whose exponent is swept. A whole exponent gives the same products, and so the same bits,
+// as when it is written out as a number.
+PORTABLE double swept_power(double base, double exponent) {
+    if (!is_whole_exponent(exponent))
+        return pow(base, exponent);
+    double product = 1;
+    for (int rest = (int)fabs(exponent); rest > 0; rest /= 2) {
+        product *= rest % 2 ? base : 1;
+        base *= base;
+    }
+    return exponent < 0 ? 1 / product : product;
+}
+
+#define OPERATION_CASE(name, value)                                                                \
+    case name:                                                                                     \
+        return value;
+
+PORTABLE double operate(int operation, double a, double b, double c) {
+    switch (operation) {
+        OPERATIONS(OPERATION_CASE)
+    default:
+        return a;
+    }
+}
+
+// A user's table: `rows` increasing arguments, then as many values.
+struct lookup {
+    int64_t offset; // Within the array of all tables.
+    int64_t rows;
+    bool steps;   // Holds each value until the next row; else linear.
+    bool repeats; // Beyond its span; else the first and last value hold.
+};
+
+// The last row whose argument is at most `at`, or row 0.
+PORTABLE int64_t lookup_row(const double *arguments, int64_t rows, double at) {
+    int64_t low = 0;
+    for (int64_t high = rows; high - low > 1;) {
+        int64_t middle = (low + high) / 2;
+        if (arguments[middle] <= at)
+            low = middle;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+// The value for OP_TABLE; its derivative for OP_TABLE_SLOPE.
+PORTABLE double look_up(int operation, const double *tables, struct lookup table, double at) {
+    const double *arguments = tables + table.offset;
+    const double *values = arguments + table.rows;
+    if (table.repeats)
+        at = arguments[0] +
+             floored_remainder(at - arguments[0], arguments[table.rows - 1] - arguments[0]);
+    if (at != at)
+        return at;
+    int64_t row = lookup_row(arguments, table.rows, at);
+    if (table.steps || at < arguments[0] || row == table.rows - 1)
+        return operation == OP_TABLE ? values[row] : 0;
+    double slope = (values[row + 1] - values[row]) / (arguments[row + 1] - arguments[row]);
+    return operation == OP_TABLE ? values[row] + slope * (at - arguments[row]) : slope;
+}

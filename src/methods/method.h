@@ -1,0 +1,51 @@
+// A method of time stepping. Each is one file in this folder, and one row of the table in
+// methods.c. It turns an interval of time into runs of steps, and has the back end take them with
+// the kernels that it names.
+#pragma once
+
+#include "backend/host.h"
+#include "discretize/stability.h"
+
+// How a run goes through time. All members share it.
+struct stepping {
+    const struct method *method;
+    struct schedule schedule; // The options', with the step if the method has chosen one.
+    double tolerance;
+    const char *step_origin;
+    struct stability stability; // Of the stiffest member.
+    double earlier_step;        // The unit step of a run that is being resumed; otherwise 0.
+    double unit_step;           // The time that a step with a scale of 1 stands for.
+};
+
+struct method {
+    const char *name;
+    const char *summary;    // For --help.
+    const char *steps_name; // What its steps are called in messages.
+
+    const struct host_kernel *cpu, *reference;
+    enum gpu_kernel gpu;
+    int variant;       // Flags to add to the stencil's.
+    bool is_local;     // A step couples only neighbours, so ranks can share one domain.
+    bool needs_linear; // It does not apply if a formula is nonlinear in u, grows with u or depends
+                       // on t.
+    bool has_step_limit;     // It is stable only up to a multiple of the stable step.
+    bool is_exact;           // It has no error in time.
+    bool computes_in_double; // Whatever the field's precision.
+    bool has_controller;     // The file must keep its struct controller, for resuming.
+
+    // May be NULL. Refuses a problem that the method cannot take, and may choose schedule.dt.
+    // `system` is the member that decides; see driver/validate.h.
+    bool (*prepare)(struct stepping *stepping, const struct system *system, struct error *error);
+
+    // About how many steps a member takes in `duration`, from one snapshot to the next.
+    double (*count_steps)(const struct stepping *stepping, double duration);
+
+    // Advances the back end's batch from one time to a later one.
+    enum outcome (*advance)(const struct stepping *stepping, struct backend *backend, double from,
+                            double to);
+};
+
+// The usual `advance`: the schedule's fixed steps, or if it has none, one step over the whole
+// interval.
+enum outcome advance_by_schedule(const struct stepping *stepping, struct backend *backend,
+                                 double from, double to);

@@ -1,0 +1,26 @@
+// The table of methods: which one a run takes, and where each can run.
+#pragma once
+
+#include "methods/method.h"
+
+extern const struct method *const METHODS[]; // Ends in NULL.
+
+// Sets the method that the config names, or NULL for auto. Refuses any other name.
+bool method_find(const struct quantity *name, const struct method **method, struct error *error);
+
+// Where a run is asked to be.
+struct venue {
+    enum device device;
+    int64_t sweep_members; // 0 for a single run.
+    bool splits_domain;    // Several ranks share it.
+};
+
+bool method_runs_on_gpu(const struct method *method, const struct system *system,
+                        struct venue venue);
+
+// Chooses the method if there is none yet, checks that it can run there, and sets its unit step.
+bool method_prepare(struct stepping *stepping, const struct system *system, struct venue venue,
+                    struct error *error);
+
+// Sets what a workload says of the method, with its CPU kernel.
+void method_describe(const struct stepping *stepping, struct workload *workload);

@@ -1,0 +1,34 @@
+// How a model is to be run: the config's [time], [output], [units] and [run]. All members share
+// them.
+#pragma once
+
+#include "formula/parse.h"
+#include "model/schedule.h"
+
+enum device { DEVICE_AUTO, DEVICE_GPU, DEVICE_CPU, DEVICE_REFERENCE };
+static const char *const DEVICE_NAMES[] = {"auto", "gpu", "cpu", "reference", NULL};
+
+enum { MAX_THREADS = 1024 };
+
+struct output_options {
+    const char *path;
+    bool overwrite;
+    int64_t stride;
+    bool stores_field;
+    int value_bytes;
+    const char *x_unit, *time_unit, *u_unit; // NULL for none.
+};
+
+struct options {
+    struct schedule schedule;
+    const char *step_origin; // Where the config fixes dt.
+    struct quantity method;  // Its text is the name; methods/method.h looks it up.
+    double tolerance;
+    struct output_options output;
+    enum device device;
+    int real_bytes;    // Of the field.
+    int threads;       // 0 for the default.
+    double gpu_memory; // Infinite for no cap.
+    int refinement;    // Each interval of the model's grid is cut into so many. A config always
+                       // gives 1.
+};

@@ -1,0 +1,41 @@
+// The members of a [sweep], and the values that their parameters take.
+#pragma once
+
+#include "base/arena.h"
+
+enum { MAX_MEMBERS = 1000000000, MAX_SWEPT = 100 };
+
+enum spread {
+    SPREAD_LINSPACE,
+    SPREAD_LOGSPACE,
+    SPREAD_UNIFORM,
+    SPREAD_NORMAL,
+    SPREAD_LOGNORMAL,
+    SPREAD_LIST
+};
+
+struct swept {
+    const char *name;
+    enum spread spread;
+    double a, b;          // The function's first two arguments.
+    const double *values; // Of a list.
+    int64_t count;        // The number of values of a list or a range.
+    int64_t repeats;      // The number of consecutive members that share each value.
+};
+
+struct sweep {
+    int64_t members; // 0 for a single run.
+    struct swept *parameters;
+    int count;
+    uint64_t seed;
+};
+
+static inline bool is_drawn(const struct swept *swept) {
+    return swept->spread >= SPREAD_UNIFORM && swept->spread <= SPREAD_LOGNORMAL;
+}
+
+// A draw depends only on the seed, the parameter's name and the member.
+double sweep_value(const struct sweep *sweep, int parameter, int64_t member);
+
+// Adds the member's number and parameters to a failure's message. Does nothing for a single run.
+void sweep_blame(const struct sweep *sweep, int64_t member, struct error *error);

@@ -1,0 +1,133 @@
+// What a snapshot takes from a field, on the device that holds it: the values to store, and the
+// reductions from which diagnostics/ computes the time series.
+#pragma once
+
+#include "numerics/stencil.h"
+#include "numerics/steps.h"
+
+// A file stores u. Where dividing by the partition would not give w back to the bit, it also stores
+// w.
+enum stored { STORED_U, STORED_W, STORED_COUNT };
+
+// Entry offset + i of a stored row is scale * w[first + i * stride], for i below count.
+struct slice {
+    enum stored stored;
+    int64_t first, stride, count, offset;
+    double scale;
+};
+
+// Points with one partition, so that u = scale * w. A point on a jump of u lies in two zones.
+struct zone {
+    struct span points;
+    int64_t first_summed; // Points before this one enter the sums in another zone.
+    double scale;
+};
+
+// u over w at a point; on a jump, that of its left side. Zones are in the order of `first_summed`.
+PORTABLE double zone_scale(const struct zone *zones, int count, int64_t point) {
+    int low = 0;
+    for (int high = count; high - low > 1;) {
+        int middle = (low + high) / 2;
+        if (zones[middle].first_summed <= point)
+            low = middle;
+        else
+            high = middle;
+    }
+    return zones[low].scale;
+}
+
+struct summary {
+    double min, max; // Of u.
+    double total,
+        mean; // Sums of w by ARRAY_MASS and ARRAY_MEAN_WEIGHT. Without arrays, both are its sum.
+    int64_t not_finite; // The first such point, or NO_INDEX.
+};
+
+// In memory it is followed by the w of each sample point.
+struct reductions {
+    struct summary summary;
+    double inflows[2];
+    struct fault fault;
+    struct controller controller;
+};
+
+PORTABLE double *reductions_samples(const struct reductions *reductions) {
+    return (double *)(reductions + 1);
+}
+
+// Points `first` onward of a field, with their weights, which are NULL on a uniform slab.
+struct field_view {
+    const void *w;
+    int real_bytes;
+    const double *mass, *mean_weight;
+    int64_t first;
+};
+
+// Up to so many points are summed one after another, which gives the same bits on every device.
+enum { SEQUENTIAL_POINTS = 4096 };
+
+PORTABLE struct summary summary_empty(void) {
+    struct summary empty = {INFINITY, -INFINITY, 0, 0, NO_INDEX};
+    return empty;
+}
+
+PORTABLE struct summary summary_merge(struct summary a, struct summary b) {
+    struct summary both = {b.min < a.min ? b.min : a.min, b.max > a.max ? b.max : a.max,
+                           a.total + b.total, a.mean + b.mean, min64(a.not_finite, b.not_finite)};
+    return both;
+}
+
+// Of every `stride`-th point of a span within a zone.
+PORTABLE struct summary summarise(struct field_view field, const struct zone *zone,
+                                  struct span points, int64_t stride) {
+    struct summary summary = summary_empty();
+    int64_t first_summed = zone->first_summed;
+    for (int64_t point = points.first; point < points.end; point += stride) {
+        int64_t i = point - field.first;
+        double w = load_value(field.w, field.real_bytes, i);
+        double summed = point >= first_summed ? w : 0;
+        struct summary one = {w, w, field.mass ? field.mass[i] * summed : summed,
+                              field.mass ? field.mean_weight[i] * summed : summed,
+                              fabs(w) < INFINITY ? NO_INDEX : point};
+        summary = summary_merge(summary, one);
+    }
+    summary.min *= zone->scale;
+    summary.max *= zone->scale;
+    return summary;
+}
+
+// Completes the reductions for the `owned` points of a field, and clears the flux integrals that it
+// takes. The reductions of other points are added to them, so they hold 0 for what they do not own.
+PORTABLE void reductions_add(struct reductions *reductions, struct field_view field,
+                             struct span owned, const struct stencil *stencil,
+                             const int64_t *samples, int sample_count, struct kernel_state *state) {
+    for (int i = 0; i < sample_count; i++)
+        if (span_holds(owned, samples[i]))
+            reductions_samples(reductions)[i] =
+                load_value(field.w, field.real_bytes, samples[i] - field.first);
+    for (int side = LEFT; side <= RIGHT; side++) {
+        const struct flux_integral zero = {0, 0, 0};
+        if (!span_holds(owned, boundary_point(stencil, side)))
+            continue;
+        reductions->inflows[side] = state->inflows[side].value;
+        state->inflows[side] = zero;
+    }
+    reductions->fault = state->fault;
+    reductions->controller = state->controller;
+}
+
+PORTABLE void reductions_clear(struct reductions *reductions, int sample_count) {
+    reductions->summary = summary_empty();
+    reductions->inflows[LEFT] = reductions->inflows[RIGHT] = 0;
+    for (int i = 0; i < sample_count; i++)
+        reductions_samples(reductions)[i] = 0;
+}
+
+// Stores every `stride`-th of a slice's entries, from `entries.first` on, in `row`.
+PORTABLE void slice_gather(struct slice slice, struct field_view field, struct span entries,
+                           int64_t stride, void *row, int value_bytes) {
+    for (int64_t i = entries.first; i < entries.end; i += stride)
+        store_value(row, value_bytes, slice.offset + i,
+                    slice.scale * load_value(field.w, field.real_bytes,
+                                             slice.first + i * slice.stride - field.first));
+}

@@ -1,0 +1,90 @@
+// What a kernel is asked to do, and what it reports beside the field.
+#pragma once
+
+#include "base/span.h"
+
+// The most steps in one Chebyshev expansion, and so the deepest halo.
+enum { MAX_DEPTH = 32768 };
+
+// A run of equal steps.
+struct steps {
+    int64_t count;
+    double scale;      // The length of each, in unit steps.
+    double origin, dt; // Step s starts at the time origin + (first + s) * dt.
+    int64_t first;
+    const double *weights; // IS_CHEBYSHEV: the weight of each step's change in the partial sum.
+    bool begins, finishes; // IS_CHEBYSHEV: the run includes the first term; the last term.
+};
+
+PORTABLE double step_time(const struct steps *steps, int64_t step) {
+    return steps->origin + (double)(steps->first + step) * steps->dt;
+}
+
+// At most `limit` of the steps, after the first `done`.
+PORTABLE struct steps steps_part(const struct steps *steps, int64_t done, int64_t limit) {
+    struct steps part = *steps;
+    part.count = min64(limit, steps->count - done);
+    part.first += done;
+    part.weights = steps->weights ? steps->weights + done : steps->weights;
+    part.begins = steps->begins && done == 0;
+    part.finishes = steps->finishes && done + part.count == steps->count;
+    return part;
+}
+
+// The flow in through a boundary since the last snapshot, in flow units times unit steps.
+struct flux_integral {
+    double value, rounding; // A compensated sum (Kahan's).
+    double change;          // IS_CHEBYSHEV: the integral's counterpart of VECTOR_CHANGE.
+};
+
+PORTABLE void flux_integral_add(struct flux_integral *integral, double term) {
+    double corrected = term + integral->rounding;
+    double next = integral->value + corrected;
+    integral->rounding = corrected - (next - integral->value);
+    integral->value = next;
+}
+
+// These numbers are those of a sweep's /status, and may never change.
+enum fault_kind {
+    FAULT_NONE,
+    FAULT_NOT_FINITE,
+    FAULT_CONDUCTIVITY, // Below 0, or not a number.
+    FAULT_UNSTABLE,     // The stability limit fell below the step.
+    FAULT_DIVERGED,     // No implicit step converges.
+    FAULT_TOO_LARGE     // For output.precision = single.
+};
+
+// Why a member could not be advanced.
+struct fault {
+    double time;
+    int64_t point;
+    enum fault_kind kind;
+};
+
+// Every back end reports the first fault in this order, however it divided the work.
+PORTABLE bool fault_precedes(const struct fault *a, const struct fault *b) {
+    if (a->kind == FAULT_NONE || b->kind == FAULT_NONE)
+        return a->kind != FAULT_NONE;
+    return a->time < b->time || (a->time == b->time && a->point < b->point);
+}
+
+PORTABLE void note_fault(struct fault *first, double t, int64_t point, enum fault_kind kind) {
+    struct fault found = {t, point, kind};
+    if (fault_precedes(&found, first))
+        *first = found;
+}
+
+// The memory of a step-size controller. With it a resumed run chooses the same steps as an unbroken
+// one.
+struct controller {
+    double next_step;
+    double low, high; // The range of u so far, by which errors are measured.
+    double steps;     // Accepted so far.
+};
+
+// All that a kernel keeps of a member from one call to the next, beside its field.
+struct kernel_state {
+    struct flux_integral inflows[2];
+    struct controller controller;
+    struct fault fault; // After a fault the field has no meaning.
+};

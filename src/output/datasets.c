@@ -1,0 +1,119 @@
+#include "output/datasets.h"
+
+#include <string.h>
+
+static const char *const NAMES[DATASET_SERIES] = {"time",     "x", "member",       "status",
+                                                  "position", "u", "restart/state"};
+
+static void describe_series(struct dataset *list, const struct model *model, const char *u_unit,
+                            bool has_controller, struct arena *arena) {
+    for (int i = 0; i < series_count(model->probe_count); i++) {
+        bool is_u = i < SERIES_PROBES ? SERIES[i].in_unit_of_u : (i - SERIES_PROBES) % 2 == 0;
+        list[i] = (struct dataset){.per_row = true,
+                                   .per_member = model_is_sweep(model),
+                                   .value_bytes = sizeof(double),
+                                   .unit = is_u ? u_unit : NULL};
+        if (i >= SERIES_PROBES)
+            list[i].name = arena_print(arena, "%s_%s", is_u ? "u" : "flux",
+                                       model->probes[(i - SERIES_PROBES) / 2].name);
+        else if (i < SERIES_NEXT_STEP || has_controller)
+            list[i].name = SERIES[i].name;
+    }
+}
+
+bool datasets_describe(struct datasets *datasets, const struct model *model,
+                       const struct options *options, const struct system *system,
+                       struct contents contents, struct arena *arena) {
+    const struct output_options *output = &options->output;
+    int first_parameter = DATASET_SERIES + series_count(model->probe_count);
+    int count = first_parameter + model->sweep.count;
+    struct dataset *list = arena_array(arena, (size_t)count, sizeof *list);
+    *datasets = (struct datasets){list, count, first_parameter, options->schedule.rows,
+                                  model_members(model)};
+    if (!list)
+        return false;
+
+    bool sweep = model_is_sweep(model);
+    int64_t positions = system->sampling.positions;
+    struct dataset field = {
+        .per_row = true, .per_member = sweep, .value_bytes = output->value_bytes};
+    struct dataset per_member = {.per_member = true, .value_bytes = sizeof(double)};
+    list[DATASET_TIME] =
+        (struct dataset){.per_row = true, .value_bytes = sizeof(double), .unit = output->time_unit};
+    list[DATASET_X] = (struct dataset){
+        .entries = positions, .value_bytes = sizeof(double), .unit = output->x_unit};
+    list[DATASET_MEMBER] =
+        (struct dataset){.per_member = true, .value_bytes = sizeof(int64_t), .is_integer = true};
+    list[DATASET_STATUS] =
+        (struct dataset){.per_member = true, .value_bytes = sizeof(int), .is_integer = true};
+    list[DATASET_POSITION] = list[DATASET_X];
+    list[DATASET_POSITION].per_member = true;
+    list[DATASET_U] = list[DATASET_W] = field;
+    list[DATASET_U].entries = positions;
+    list[DATASET_U].unit = output->u_unit;
+    list[DATASET_W].entries = system->mesh.points;
+
+    const bool present[DATASET_SERIES] = {[DATASET_TIME] = true,
+                                          [DATASET_X] = true,
+                                          [DATASET_MEMBER] = sweep,
+                                          [DATASET_STATUS] = sweep,
+                                          [DATASET_POSITION] = contents.moves_grid,
+                                          [DATASET_U] = output->stores_field,
+                                          [DATASET_W] = contents.stores_w};
+    for (int id = 0; id < DATASET_SERIES; id++)
+        list[id].name = present[id] ? NAMES[id] : NULL;
+    describe_series(list + DATASET_SERIES, model, output->u_unit, contents.has_controller, arena);
+    for (int i = 0; i < model->sweep.count; i++) {
+        list[first_parameter + i] = per_member;
+        list[first_parameter + i].name = model->sweep.parameters[i].name;
+    }
+    return !failed(arena->error);
+}
+
+bool dataset_is_built_in(const char *name) {
+    for (int id = 0; id < DATASET_SERIES + SERIES_PROBES; id++)
+        if (id != DATASET_X && id != DATASET_U &&
+            strcmp(name, id < DATASET_SERIES ? NAMES[id] : SERIES[id - DATASET_SERIES].name) == 0)
+            return true;
+    return strcmp(name, "restart") == 0;
+}
+
+bool dataset_is_public(const struct dataset *dataset) {
+    return dataset->name && !strchr(dataset->name, '/');
+}
+
+int dataset_find(const struct datasets *datasets, const char *name) {
+    for (int id = 0; id < datasets->count; id++)
+        if (dataset_is_public(&datasets->list[id]) && strcmp(datasets->list[id].name, name) == 0)
+            return id;
+    return -1;
+}
+
+struct block dataset_block(const struct datasets *datasets, int id) {
+    const struct dataset *dataset = &datasets->list[id];
+    return (struct block){{0, dataset->per_row ? datasets->rows : 1},
+                          {0, dataset->per_member ? datasets->members : 1},
+                          {0, max64(dataset->entries, 1)}};
+}
+
+int dataset_axes(const struct dataset *dataset, struct block block, struct span axes[3]) {
+    int rank = 0;
+    if (dataset->per_row)
+        axes[rank++] = block.rows;
+    if (dataset->per_member)
+        axes[rank++] = block.members;
+    if (dataset->entries > 0)
+        axes[rank++] = block.entries;
+    return rank;
+}
+
+double datasets_bytes(const struct datasets *datasets, int value_bytes) {
+    double bytes = 0;
+    for (int id = 0; id < datasets->count; id++) {
+        struct block all = dataset_block(datasets, id);
+        if (datasets->list[id].name)
+            bytes += (double)all.rows.end * (double)all.members.end * (double)all.entries.end *
+                     (value_bytes ? value_bytes : datasets->list[id].value_bytes);
+    }
+    return bytes;
+}

@@ -1,0 +1,62 @@
+// The table of a result's datasets. The HDF5 file, the arrays in memory, resuming and exporting all
+// read it.
+#pragma once
+
+#include "diagnostics/diagnostics.h"
+
+enum dataset_id {
+    DATASET_TIME,
+    DATASET_X,
+    DATASET_MEMBER,
+    DATASET_STATUS,
+    DATASET_POSITION,
+    DATASET_U,
+    DATASET_W,     // These two are in the order of enum stored.
+    DATASET_SERIES // The series follow, and then the swept parameters.
+};
+
+// Its axes, of those that it has, are in the order time, member, entry.
+struct dataset {
+    const char *name; // NULL if this result does not have it.
+    bool per_row, per_member;
+    int64_t entries; // 0 for no such axis.
+    int value_bytes;
+    bool is_integer;
+    const char *unit; // May be NULL.
+};
+
+struct datasets {
+    struct dataset *list;
+    int count, first_parameter;
+    int64_t rows, members; // A single run has one member, and no member axis.
+};
+
+// What a result holds depends on these too, which are known once all members and the method are.
+struct contents {
+    bool moves_grid; // The members' points lie at different positions.
+    bool stores_w;
+    bool has_controller;
+};
+
+// `system` is that of any member.
+bool datasets_describe(struct datasets *datasets, const struct model *model,
+                       const struct options *options, const struct system *system,
+                       struct contents contents, struct arena *arena);
+
+// Whether a result may have a dataset or a group of this name, apart from probes and parameters.
+bool dataset_is_built_in(const char *name);
+
+// False for those that are absent, or are stored only for resuming.
+bool dataset_is_public(const struct dataset *dataset);
+
+// The id of a public dataset, or -1.
+int dataset_find(const struct datasets *datasets, const char *name);
+
+// All of a dataset. An axis that it does not have counts as one item.
+struct block dataset_block(const struct datasets *datasets, int id);
+
+// A block's spans along the axes that the dataset has. Returns their number.
+int dataset_axes(const struct dataset *dataset, struct block block, struct span axes[3]);
+
+// The size of all values, with `value_bytes` each, or if that is 0 as they are stored.
+double datasets_bytes(const struct datasets *datasets, int value_bytes);
