@@ -3,7 +3,8 @@
 BUILD     ?= build
 CFLAGS    ?= -O3 -g1
 NVCC      ?= $(firstword $(shell command -v nvcc) $(wildcard /usr/local/cuda/bin/nvcc))
-CUDA_ARCH ?= all-major
+# The card that is present. Without one, sm_80, whose PTX the driver compiles for any later card.
+CUDA_ARCH ?= $(if $(shell nvidia-smi -L 2>/dev/null | grep '^GPU'),native,sm_80)
 MPICC     ?= $(shell command -v mpicc)
 CAIRO     ?= $(shell pkg-config --exists cairo-svg 2>/dev/null && echo cairo)
 PYTHON    ?= $(shell scripts/find-python)
@@ -34,7 +35,8 @@ SOURCES += src/backend/no_cuda.c
 else
 CUDA_ROOT := $(abspath $(dir $(realpath $(shell command -v $(NVCC))))..)
 CUDA_LIB  := $(firstword $(wildcard $(CUDA_ROOT)/lib64 $(CUDA_ROOT)/lib))
-SOURCES   += $(wildcard src/backend/cuda/*.cu src/backend/cuda/*.c)
+# The kernels take longest to compile, so they start first.
+SOURCES   := $(wildcard src/backend/cuda/*.cu src/backend/cuda/*.c) $(SOURCES)
 INCLUDES  += $(addprefix -isystem ,$(filter-out /usr/include,$(CUDA_ROOT)/include)) \
              -DWITH_CUDA -DCUDA_LIBRARY_FOLDER='"$(CUDA_LIB)"'
 LIBRARIES += -L$(CUDA_LIB) -lcudart_static -lrt -lstdc++
@@ -43,7 +45,7 @@ endif
 COMPILE      = $(CC) -std=c11 -fopenmp -pthread $(INCLUDES) $(WARNINGS) $(SHAREABLE) $(CPPFLAGS) $(CFLAGS) $(EXACT) -MMD -MP
 COMPILE_CUDA = $(NVCC) -std=c++17 -O3 --fmad=false -arch=$(CUDA_ARCH) --threads 0 -Iinclude -Isrc -Itests \
                $(addprefix -Xcompiler=,$(SHAREABLE)) $(if $(WERROR),-Werror all-warnings -Xcompiler=-Wall$(,)-Wextra$(,)-Werror) -MMD -MP -MF $(@:.o=.d)
-LINK         = $(CC) -fopenmp -pthread $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o %.a,$^) $(LIBRARIES)
+LINK         = $(CC) -fopenmp -pthread $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o,$^) $(filter %.a,$^) $(LIBRARIES)
 PLUGIN       = -std=c11 -D_GNU_SOURCE -Isrc $(WARNINGS) $(SHAREABLE) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) -shared $(filter %.c,$^) -o $@
 ,           := ,
 
@@ -76,10 +78,10 @@ help: ## List the targets
 	@echo 'MPICC=          build without MPI; or name the mpicc to use'
 	@echo 'CAIRO=          build without cairo, and so without pictures'
 	@echo 'PREFIX, DESTDIR where to install'
-	@echo 'CUDA_ARCH=ARCH  build for one GPU generation, such as native or sm_90'
+	@echo 'CUDA_ARCH=ARCH  GPU generations to build for, such as sm_90; all-major for a package'
 	@echo 'V=1             show the commands'
 
-$(BUILD)/diff1d: $(call objects,$(wildcard src/cli/*.c src/plot/*.c)) $(BUILD)/core.a
+$(BUILD)/diff1d: $(BUILD)/core.a $(call objects,$(wildcard src/cli/*.c src/plot/*.c))
 	$(call quietly,link) $(LINK)
 
 $(BUILD)/diff1d-MPI.so: src/mpi/transport.c src/base/transport.h $(BUILD)/c.flags

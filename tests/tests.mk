@@ -2,25 +2,34 @@
 
 UNIT_TESTS    := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/test_*.c))
 TEST_PROGRAMS := $(BUILD)/diff1d $(PLUGINS) $(BUILD)/agreement $(BUILD)/faults.so $(if $(NVCC),$(BUILD)/crowded_gpu)
-PYTEST         = DIFF1D_BUILD=$(BUILD) $(PYTHON) -m pytest tests/end_to_end $(PYTEST_FLAGS)
+PYTEST         = DIFF1D_BUILD=$(BUILD) $(PYTHON) -m pytest tests/end_to_end -n $(WORKERS) $(PYTEST_FLAGS)
+# Tests often wait for the disk or for a signal, so there is one more worker than there are cores.
+WORKERS       ?= $(shell cores=$$(nproc); echo $$((cores < 8 ? cores + 1 : 8)))
 SANITIZE      := -O1 -g1 -fno-omit-frame-pointer -fno-sanitize-recover=all
 
-.PHONY: test test-programs unit-tests test-gpu test-kills sanitize sanitize-gpu fuzz bench lint format
+.PHONY: test test-all test-programs unit-tests test-gpu test-kills sanitize sanitize-gpu fuzz bench lint format
 
-test: ## Install what is missing, and run all tests; those for the GPU are skipped without one
+test: TESTS := not slow and not alone
+test-all: TESTS := not alone
+test-all: export DIFF1D_SLOW_TESTS := 1
+test: ## Install what is missing, and run the quick tests; those for the GPU are skipped without one
+test-all: ## The same, with the slow tests too
+test test-all:
 	@scripts/install-packages build test
 	@$(SUBMAKE) all test-programs $(UNIT_TESTS)
 	@$(SUBMAKE) unit-tests
-	$(PYTEST)
+	$(PYTEST) -m '$(TESTS)'
+	$(PYTEST) -m alone -n 0
 
 test-programs: $(TEST_PROGRAMS)
 
 unit-tests: $(UNIT_TESTS)
 	@for program in $^; do $$program || exit; done
 
-test-gpu: ## Run only the GPU tests, and fail without a GPU; needs just pytest and h5py
+test-gpu: ## Run only the GPU tests, and fail without a GPU; needs just pytest, xdist and h5py
 	@$(SUBMAKE) all test-programs
-	$(PYTEST) -m gpu --require-gpu
+	$(PYTEST) -m 'gpu and not alone' --require-gpu
+	$(PYTEST) -m alone -n 0 --require-gpu
 
 test-kills: ## Kill a run 1,000 times at random, and check its file each time
 	@$(SUBMAKE) test-programs
@@ -31,7 +40,7 @@ sanitize: ## Run the tests under ASan and UBSan, and the writer's under TSan, bu
 	LSAN_OPTIONS=suppressions=$(CURDIR)/tests/support/leaks.txt:print_suppressions=0 \
 	    $(subst $(BUILD) ,$(BUILD)/asan ,$(PYTEST)) -m 'not gpu and not unsanitized'
 	@$(SUBMAKE) BUILD=$(BUILD)/tsan NVCC= MPICC= CAIRO= CFLAGS='$(SANITIZE) -fsanitize=thread' test-programs
-	OMP_NUM_THREADS=1 $(subst $(BUILD) ,$(BUILD)/tsan ,$(PYTEST)) -m 'writer and not gpu and not unsanitized'
+	OMP_THREAD_LIMIT=1 $(subst $(BUILD) ,$(BUILD)/tsan ,$(PYTEST)) -m 'writer and not gpu and not unsanitized'
 
 sanitize-gpu: $(BUILD)/agreement $(BUILD)/diff1d ## Run each kernel under compute-sanitizer's memcheck and racecheck
 	tests/backends/sanitize $(BUILD)
@@ -47,11 +56,11 @@ bench: ## Validate and time diff1d beside its baselines; BENCH='gpu cpu' picks s
 	@$(SUBMAKE) all $(BUILD)/bench $(BUILD)/classic_loop
 	$(BUILD)/bench $(BUILD) $(or $(SCRATCH),$(BUILD)/scratch) $(BENCH)
 
-C_FILES := $(shell find src include tests -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh')
+C_FILES := $(filter-out tests/data/%,$(shell find src include tests -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh'))
 TIDIED  := $(filter-out $(if $(NVCC),,src/backend/cuda/% %/crowded_gpu.c),$(filter %.c,$(C_FILES)))
 LINTERS := $(BUILD)/linters/bin
 # clang borrows gcc's omp.h, less one attribute that it does not know.
-TIDY_FLAGS = -std=c11 -fopenmp $(INCLUDES) $(patsubst -I%,-isystem %,$(shell pkg-config --cflags mpi-c cairo)) -DREAL_BITS=64 -isystem $(BUILD)/linters/openmp '-D__malloc__(x)='
+TIDY_FLAGS = -std=c11 -fopenmp $(INCLUDES) $(patsubst -I%,-isystem %,$(shell pkg-config --cflags mpi-c cairo)) -DREAL_BITS=64 -DSIMD=baseline -isystem $(BUILD)/linters/openmp '-D__malloc__(x)='
 
 lint: $(LINTERS)/ruff ## Run clang-format, clang-tidy, ruff, mypy and shellcheck
 	@mkdir -p $(BUILD)/linters/openmp && cp $$($(CC) -print-file-name=include/omp.h) $(BUILD)/linters/openmp
@@ -75,8 +84,7 @@ $(LINTERS)/ruff: .ci/linters.txt
 $(BUILD)/unit/%: $(BUILD)/tests/unit/%.c.o $(BUILD)/core.a
 	$(call quietly,link) $(LINK) -lcmocka
 
-$(BUILD)/fuzz/%: $(BUILD)/tests/fuzz/%.c.o \
-                 $(BUILD)/core.a
+$(BUILD)/fuzz/%: $(BUILD)/tests/fuzz/%.c.o $(BUILD)/core.a
 	$(call quietly,link) $(LINK) -fsanitize=fuzzer
 
 $(BUILD)/agreement: $(call objects,tests/backends/agreement.c tests/backends/compare.c) $(BUILD)/core.a

@@ -155,7 +155,7 @@ static void deliver(struct writer *writer, int slot, int rows) {
     // A sweep goes on without a member that fails. A single run ends, and the rows before the fault
     // count.
     int64_t sound_end = backend->workload->is_sweep ? NO_INDEX : delivery.first_faulty_row;
-    if (snapshot->completes_row && !failed(&writer->error))
+    if (snapshot->completes_row && keeps_writing(writer))
         writer->written = min64(delivery.cells.rows.end, sound_end);
     if (sound_end != NO_INDEX)
         failure_explain(snapshot->batch->systems, &writer->failure, writer->schedule->dt,
@@ -196,7 +196,6 @@ static int next_snapshots(struct writer *writer, int finished, int *slot) {
     *slot = (int)(writer->freed % writer->backend->slots);
     int rows = (int)min64(writer->published - writer->freed,
                           min64(max_rows(writer), writer->backend->slots - *slot));
-    rows = writer->freed == 0 && rows > 1 ? 1 : rows; // The first row is committed at once.
     rows = rows == 0 && writer->closing ? -1 : rows;
     pthread_mutex_unlock(&writer->mutex);
     return rows;

@@ -120,6 +120,7 @@ def test_check_shows_the_plan_and_a_tiny_cap_is_refused(diff1d):
 
 
 @pytest.mark.gpu
+@pytest.mark.alone
 def test_a_failed_allocation_falls_back_to_streaming():
     assert subprocess.run([BUILD / "crowded_gpu"]).returncode == 0
 

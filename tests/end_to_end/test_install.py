@@ -31,6 +31,7 @@ def test_a_staged_installation_is_removed_again(tmp_path):
     assert files(stage) == {"opt/d/bin/other"}
 
 
+@pytest.mark.slow
 def test_the_archive_builds_and_its_program_outlives_the_source(tmp_path):
     make("dist", f"BUILD={tmp_path}")
     with tarfile.open(next(tmp_path.glob("diff1d-*.tar.gz"))) as archive:

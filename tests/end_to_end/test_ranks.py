@@ -62,6 +62,7 @@ def same_result(got, expected):
 
 
 @pytest.mark.parametrize("name", PROBLEMS)
+@pytest.mark.slow
 def test_one_domain_on_several_ranks(diff1d, name):
     if name == "file":
         diff1d.call("run", diff1d.write(LONG), "-o", "start.h5")
@@ -109,6 +110,7 @@ def test_resuming_with_another_rank_count(diff1d, settings):
 
 
 @pytest.mark.parametrize("settings", [LONG | {"output.snapshots": None}, SWEEP])
+@pytest.mark.slow
 def test_a_signal_to_one_rank_stops_all(diff1d, settings):
     settings = settings | {"output.every": 1e6 if "sweep.a" in settings else 1e5, "time.steps": 1e9}
     process = diff1d.start("run", diff1d.write(settings), "run.device=cpu", ranks=2)
@@ -148,6 +150,7 @@ def test_a_failing_disk_ends_all_ranks(diff1d, settings):
     assert message.count("cannot write") == 1
 
 
+@pytest.mark.slow
 def test_no_rank_holds_the_whole_field(diff1d):
     points = 2**25
     settings = LONG | {"grid.points": points, "time.steps": 2, "output.field": "false"}

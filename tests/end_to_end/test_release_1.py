@@ -96,7 +96,7 @@ def test_implicit_sweeps_keep_their_bits_on_the_gpu(diff1d, name):
 @pytest.mark.gpu
 @pytest.mark.parametrize("name", names(["explicit"], ["long"]))
 def test_streaming_keeps_its_bits(diff1d, name):
-    cap = "140KB" if name.startswith("uniform") else "500KB"
+    cap = {"uniform": "140KB", "periodic": "300KB"}.get(name.split(";")[0], "500KB")
     data = diff1d.solve(case(name), "run.device=gpu", f"run.gpu_memory={cap}")
     assert data["streamed"] == 1 and digest(data) == released(name)
 

@@ -65,6 +65,7 @@ def test_queued_snapshots_are_written_unless_a_second_signal_drops_them(diff1d, 
     same_rows(read(diff1d.part), diff1d.solve(settings | {"time.steps": 150}), rows)
 
 
+@pytest.mark.slow
 def test_random_kills(diff1d, request):
     settings = SLAB | {
         "grid.points": 9000,

@@ -266,6 +266,7 @@ def test_a_member_that_fails_is_marked_and_the_rest_finish(diff1d, device, setti
 @pytest.mark.parametrize("device", [CPU, GPU])
 @pytest.mark.parametrize("method", ["explicit", "exponential", "implicit"])
 @pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.slow
 def test_a_stopped_sweep_resumes_to_the_bit(diff1d, device, method, stop):
     settings = SMALL | LAYERS | device | CHOSEN | {"time.method": method}
     # Large rows make many rounds.
@@ -305,6 +306,7 @@ def test_a_damaged_member_is_not_resumed(diff1d):
 
 
 @pytest.mark.unsanitized
+@pytest.mark.slow
 def test_many_members_need_little_more_than_their_fields(diff1d):
     settings = SMALL | {"sweep.a": "linspace(0, 1, 3e5)", "grid.points": 32, "run.device": "cpu"}
     settings |= PROBLEMS["ring"] | {"output.field": "false", "output.snapshots": 20}

@@ -142,6 +142,7 @@ def test_the_examples_are_drawn(diff1d, name):
 
 @draws
 @pytest.mark.unsanitized
+@pytest.mark.slow
 def test_a_peak_of_one_point_shows_in_bounded_memory(diff1d):
     wide = {"grid.points": 6e6, "initial.u": "(x == 4500001) - (x == 7)", "time.dt": 1e-9}
     diff1d.solve(SLAB | wide | {"output.snapshots": 8})

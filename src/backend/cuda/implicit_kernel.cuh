@@ -15,7 +15,9 @@ GROUP_CODE char *own_part(const launch &job, const void *array, int bytes) {
 template <int VARIANT, int SHAPE>
 static __device__ __forceinline__ void advance_members(const launch &job) {
     struct device_member &record = *record_at(job.records, blockIdx.y);
-    struct cursor cursor = job.continues ? record.cursor : (struct cursor){};
+    struct cursor cursor = {};
+    if (job.continues)
+        cursor = record.cursor;
     struct kernel_state state = record.state;
     if (state.fault.kind != FAULT_NONE || cursor.step == job.steps.count)
         return;
