@@ -48,7 +48,9 @@ def case(name):
     problem, method, size, precision = name.split("; ")
     settings = START | PROBLEMS[problem] | METHODS[method] | SIZES[size]
     if size == "long":
-        scaled = {key: settings[key] / 2**14 for key in ("time.dt", "time.end") if settings.get(key)}
+        scaled = {
+            key: settings[key] / 2**14 for key in ("time.dt", "time.end") if settings.get(key)
+        }
         settings |= scaled | ({"grid.length": None} if problem == "layers" else {})
     return settings | {"run.precision": precision}
 

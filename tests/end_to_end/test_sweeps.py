@@ -269,12 +269,12 @@ def test_a_member_that_fails_is_marked_and_the_rest_finish(diff1d, device, setti
 @pytest.mark.slow
 def test_a_stopped_sweep_resumes_to_the_bit(diff1d, device, method, stop):
     settings = SMALL | LAYERS | device | CHOSEN | {"time.method": method}
-    # Large rows make many rounds.
+    # Large rows soon fill the queue, so the slow disk holds the solver back.
     settings |= {"output.snapshots": 1000, "sweep.a": "0, 1, 2", "run.threads": 2}
     settings |= {"layer.a.points": 2000, "layer.b.points": 2000, "time.end": 0.1}
     whole = diff1d.solve(settings)
     diff1d.result.unlink()
-    process = diff1d.start("run", "case.ini", env={"FAULT_SYNC_DELAY": 200})
+    process = diff1d.start("run", "case.ini", env={"FAULT_DELAY": 100})
     diff1d.wait_for_rows(process, 2)
     process.send_signal(stop)
     diff1d.end(process, -stop if stop == signal.SIGKILL else 128 + stop)
