@@ -60,12 +60,13 @@ C_FILES := $(filter-out tests/data/%,$(shell find src include tests -name '*.[ch
 TIDIED  := $(filter-out $(if $(NVCC),,src/backend/cuda/% %/crowded_gpu.c),$(filter %.c,$(C_FILES)))
 LINTERS := $(BUILD)/linters/bin
 # clang borrows gcc's omp.h, less one attribute that it does not know.
-TIDY_FLAGS = -std=c11 -fopenmp $(INCLUDES) $(patsubst -I%,-isystem %,$(shell pkg-config --cflags mpi-c cairo)) -DREAL_BITS=64 -DSIMD=baseline -isystem $(BUILD)/linters/openmp '-D__malloc__(x)='
+TIDY_FLAGS = -std=c11 -fopenmp $(INCLUDES) $(patsubst -I%,-isystem %,$(shell pkg-config --cflags mpi-c cairo)) -DREAL_BITS=64 -isystem $(BUILD)/linters/openmp '-D__malloc__(x)='
 
 lint: $(LINTERS)/ruff ## Run clang-format, clang-tidy, ruff, mypy and shellcheck
 	@mkdir -p $(BUILD)/linters/openmp && cp $$($(CC) -print-file-name=include/omp.h) $(BUILD)/linters/openmp
 	$(LINTERS)/clang-format --dry-run --Werror $(C_FILES)
-	printf '%s\n' $(TIDIED) | xargs -P $$(nproc) -I{} $(LINTERS)/clang-tidy --quiet {} -- $(TIDY_FLAGS)
+	printf '%s\n' $(filter-out %.simd.c,$(TIDIED)) | xargs -P $$(nproc) -I{} $(LINTERS)/clang-tidy --quiet {} -- $(TIDY_FLAGS)
+	$(LINTERS)/clang-tidy --quiet $(filter %.simd.c,$(TIDIED)) -- $(TIDY_FLAGS) -DSIMD=baseline
 	$(LINTERS)/ruff check tests
 	$(LINTERS)/ruff format --check tests
 	$(LINTERS)/mypy tests/bench

@@ -120,13 +120,15 @@ static int study(const struct arguments *arguments, const char *what, const stru
                  const struct refinement by[LEVELS], double noise, double *error) {
     struct level levels[LEVELS] = {*first};
     int status = 0;
-    for (int i = by->step == 1 ? 1 : 0; i < LEVELS && status == 0; i++) {
+    bool solved = true;
+    for (int i = by->step == 1 ? 1 : 0; i < LEVELS && solved; i++) {
         if (!run_level(arguments, &plan_of(first)->stepping, by[i], &levels[i])) {
             status = close_job(levels[i].job, levels[i].job->environment.error.status);
             levels[i].job = NULL;
+            solved = false;
         }
     }
-    if (status == 0)
+    if (solved)
         *error = report(what, levels, noise);
     for (int i = 0; i < LEVELS; i++)
         if (levels[i].job != first->job)

@@ -183,7 +183,7 @@ static void scale_points(void *context, struct span points, int thread) {
 
     for (int which = 0; which < FIRST_DOUBLE_ARRAY; which++)
         for (int64_t i = points.first;
-             system->kernel_arrays[which] != arrays[which] && i < points.end; i++)
+             arrays[which] && system->kernel_arrays[which] != arrays[which] && i < points.end; i++)
             ((float *)system->kernel_arrays[which])[i] = (float)arrays[which][i];
 }
 

@@ -3,6 +3,7 @@
 #include "base/parallel.h"
 #include "discretize/coefficients.h"
 #include "numerics/physics.h"
+#include <assert.h>
 
 struct estimate {
     const struct system *system;
@@ -95,6 +96,7 @@ bool stability_estimate(const struct system *system, const void *field, double t
     if (!strict || point == NO_INDEX)
         return true;
     const struct quantity *invalid = limit_at(&estimate, point).invalid;
+    assert(invalid); // The same point has just been found invalid.
     return refuse(system->arena.error,
                   "%s is %snot finite at the start (t = %g), near x = %g where u = %g. Change the "
                   "formula or the initial field",

@@ -14,7 +14,7 @@ static bool is_number(const struct binder *binder, const struct quantity *quanti
     return !formula_variables(&binder->system->formulas, quantity->formula);
 }
 
-static struct quantity bind(const struct binder *binder, struct quantity quantity) {
+static struct quantity bind_quantity(const struct binder *binder, struct quantity quantity) {
     quantity.formula = binder->copies[quantity.formula];
     quantity.value = formula_value(&binder->system->formulas, quantity.formula);
     if (is_number(binder, &quantity))
@@ -23,7 +23,7 @@ static struct quantity bind(const struct binder *binder, struct quantity quantit
 }
 
 static double bind_positive(const struct binder *binder, struct quantity quantity) {
-    quantity = bind(binder, quantity);
+    quantity = bind_quantity(binder, quantity);
     quantity_is_positive(&quantity, binder->error);
     return quantity.value;
 }
@@ -46,7 +46,7 @@ static bool divide_by_dx(struct layer *layer, const struct quantity *dx, struct 
 static bool bind_extent(const struct binder *binder, const struct layer_definition *given,
                         struct layer *layer) {
     bool periodic = binder->system->mesh.periodic && !given->name;
-    struct quantity points = bind(binder, given->points);
+    struct quantity points = bind_quantity(binder, given->points);
     layer->intervals = quantity_count(&points, 2, binder->error) - !periodic;
     layer->spacing = bind_positive(binder, given->dx);
     layer->thickness = bind_positive(binder, given->thickness);
@@ -71,7 +71,7 @@ static bool bind_extent(const struct binder *binder, const struct layer_definiti
 static bool bind_layer(const struct binder *binder, const struct layer_definition *given,
                        struct layer *layer) {
     const struct mesh *mesh = &binder->system->mesh;
-    struct quantity resistance = bind(binder, given->resistance);
+    struct quantity resistance = bind_quantity(binder, given->resistance);
     layer->name = given->name;
     layer->partition = given->name ? bind_positive(binder, given->partition) : 1;
     layer->partition_is_swept = given->partition.swept;
@@ -90,10 +90,10 @@ static bool bind_layer(const struct binder *binder, const struct layer_definitio
                                "one interval cannot be graded. Use more points");
 
     struct material *material = &layer->material;
-    material->conductivity = bind(binder, given->material.conductivity);
-    material->capacity = bind(binder, given->material.capacity);
-    material->source = bind(binder, given->material.source);
-    material->initial = bind(binder, given->material.initial);
+    material->conductivity = bind_quantity(binder, given->material.conductivity);
+    material->capacity = bind_quantity(binder, given->material.capacity);
+    material->source = bind_quantity(binder, given->material.source);
+    material->initial = bind_quantity(binder, given->material.initial);
     if (is_number(binder, &material->conductivity))
         quantity_is_not_negative(&material->conductivity, binder->error);
     if (is_number(binder, &material->capacity))
@@ -106,7 +106,7 @@ static bool bind_mesh(const struct binder *binder, const struct model *model, in
     *mesh =
         (struct mesh){.geometry = model->geometry,
                       .periodic = model->periodic,
-                      .origin = bind(binder, model->origin).value,
+                      .origin = bind_quantity(binder, model->origin).value,
                       .layers = arena_array(&binder->system->arena, (size_t)model->layer_count + 1,
                                             sizeof(struct layer)),
                       .layer_count = model->layer_count};
@@ -129,10 +129,10 @@ static void bind_condition(const struct binder *binder, const struct boundary_co
                         "the centre has no surface, and is always closed. Remove this, or give "
                         "grid.origin an inner radius");
     struct boundary_condition *condition = &binder->system->conditions[side];
-    condition->value = bind(binder, given->value);
-    condition->flux = bind(binder, given->flux);
-    condition->h = bind(binder, given->h);
-    condition->ambient = bind(binder, given->ambient);
+    condition->value = bind_quantity(binder, given->value);
+    condition->flux = bind_quantity(binder, given->flux);
+    condition->h = bind_quantity(binder, given->h);
+    condition->ambient = bind_quantity(binder, given->ambient);
 }
 
 static bool bind_probes(const struct binder *binder, const struct model *model) {
@@ -142,7 +142,7 @@ static bool bind_probes(const struct binder *binder, const struct model *model) 
     double slack = 1e-12 * (fabs(left) + fabs(right));
     struct probe *probes = arena_array(&system->arena, (size_t)model->probe_count, sizeof *probes);
     for (int i = 0; probes && i < model->probe_count; i++) {
-        struct quantity x = bind(binder, model->probes[i].x);
+        struct quantity x = bind_quantity(binder, model->probes[i].x);
         if (!(x.value >= left - slack && x.value <= right + slack))
             return refuse_quantity(binder->error, &x,
                                    "this lies outside the body. Give an x from %.12g to %.12g",
@@ -174,7 +174,7 @@ bool system_bind(struct system *system, const struct model *model, const struct 
     if (failed(binder.error))
         return false;
     for (size_t i = (size_t)model->sweep.count; i < count; i++)
-        bind(&binder, model->parameters[i].slot);
+        bind_quantity(&binder, model->parameters[i].slot);
     if (!bind_mesh(&binder, model, options->refinement))
         return false;
     bind_condition(&binder, &model->conditions[LEFT], LEFT);

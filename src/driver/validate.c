@@ -46,7 +46,7 @@ static bool start_member(const struct validation *validation, struct system *sys
                          void *field) {
     const struct plan *plan = validation->plan;
     struct member_state *member = member_state(validation->state, index);
-    if (plan->saved)
+    if (validation->saved_means)
         return restore_check(plan, system, field, member,
                              validation->saved_means[index - validation->state->members.first]);
 

@@ -155,7 +155,9 @@ class Diff1d:
         return [1024 * int(line) for line in done.stdout.split()]
 
     def wait_for_rows(self, process, rows):
+        deadline = time.monotonic() + 120
         while whole_rows(self.part) < rows:
+            assert time.monotonic() < deadline, f"fewer than {rows} rows after two minutes"
             assert process.poll() is None, process.communicate()
             time.sleep(0.005)
 

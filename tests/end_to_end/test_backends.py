@@ -19,7 +19,11 @@ def agree(*arguments, **env):
 
 @pytest.mark.parametrize("group", GROUPS)
 @pytest.mark.parametrize("simd, threads", [("avx512", "2"), ("avx2", "3"), ("baseline", "1")])
-def test_cpu(group, simd, threads):
+def test_cpu(diff1d, group, simd, threads):
+    plan = diff1d.call("check", diff1d.write(SLAB), "run.device=cpu", env={"DIFF1D_SIMD": simd})
+    if f"cpu ({simd}" not in plan:
+        assert simd != "baseline", plan
+        pytest.skip(f"this processor lacks {simd}")
     agree("cpu", group, DIFF1D_SIMD=simd, OMP_NUM_THREADS=threads, OMP_WAIT_POLICY="passive")
 
 

@@ -110,6 +110,10 @@ def test_the_library_neither_prints_nor_exits_nor_takes_signals():
         "stderr",
         "puts",
         "printf",
+        "__printf_chk",
+        "putchar",
+        "perror",
+        "abort",
     } & set(needed)
 
 

@@ -206,7 +206,8 @@ def test_converge_on_a_steep_grading_and_with_dense_snapshots(diff1d):
         "time.end": 0.01,
         "time.method": "explicit",
     }
-    assert "total estimated error" in diff1d.call("converge", diff1d.write(steep))
+    report = diff1d.call("converge", diff1d.write(steep))
+    assert 0 < float(re.search(r"total estimated error\D*([\d.e+-]*\d)", report)[1]) < 1
     dense = ROD | {
         "initial.u": "cos(pi * x)",
         "time.method": "implicit",

@@ -61,7 +61,7 @@ def test_queued_snapshots_are_written_unless_a_second_signal_drops_them(diff1d, 
     process.send_signal(signal.SIGINT)
     diff1d.end(process, 130)
     rows = whole_rows(diff1d.part)
-    assert rows == 4 if signals == 1 else rows < 4
+    assert (rows == 4) if signals == 1 else (rows < 4), rows
     same_rows(read(diff1d.part), diff1d.solve(settings | {"time.steps": 150}), rows)
 
 

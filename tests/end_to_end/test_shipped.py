@@ -1,8 +1,10 @@
 """The shipped configs."""
 
+import subprocess
+
 import numpy as np
 import pytest
-from harness import ROOT, close, read
+from harness import BUILD, ROOT, close, read
 
 GALLERY = [
     "classic",
@@ -54,3 +56,16 @@ def test_the_examples_are_built_in(diff1d):
     for name, path in files.items():
         assert diff1d.call("example", name) == diff1d.call("example", path.name) == path.read_text()
     assert "Did you mean 'wall'" in diff1d.call("example", "wal", status=2)
+
+
+def test_make_run(tmp_path):
+    """The real recipe, in a folder of its own and with the program that is already built."""
+    for name in ("Makefile", "configs", "packaging", "scripts", "src", "include", "tests"):
+        (tmp_path / name).symlink_to(ROOT / name)
+    command = ["make", "-s", "run", f"BUILD={BUILD}", "SUBMAKE=:", "NO_INSTALL=1", "-o", "FORCE"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    for name in ("classic", "wall"):
+        assert np.isfinite(read(tmp_path / f"output/{name}.h5")["u"]).all()
+        if (BUILD / "diff1d-cairo.so").exists():
+            assert (tmp_path / f"output/{name}.png").read_bytes().startswith(b"\x89PNG")

@@ -95,10 +95,81 @@ TEST(the_first_error_stays_with_the_job) {
     diff1d_destroy(job);
 }
 
+static diff1d_job *loaded(const char *override) {
+    diff1d_job *job = diff1d_create();
+    assert_int_equal(diff1d_load_text(job, CONFIG), DIFF1D_OK);
+    assert_int_equal(diff1d_override(job, override), DIFF1D_OK);
+    return job;
+}
+
+static double last_value(const diff1d_job *job, const char *name) {
+    diff1d_array array;
+    assert_int_equal(diff1d_get(job, name, &array), DIFF1D_OK);
+    return array.values[array.size - 1];
+}
+
+// In CONFIG, u = a * t everywhere, up to t = 2.
+TEST(a_job_is_solved_again_with_another_parameter) {
+    diff1d_job *job = loaded("output.snapshots=2");
+    for (int a = 1; a <= 3; a++) {
+        diff1d_array u;
+        assert_int_equal(diff1d_set_parameter(job, "a", a), DIFF1D_OK);
+        assert_int_equal(diff1d_solve(job), DIFF1D_OK);
+        assert_int_equal(diff1d_get(job, "u", &u), DIFF1D_OK);
+        assert_true(u.rank == 2 && u.shape[0] == 3 && u.shape[1] == 5 && u.size == 15);
+        assert_close(u.values[5], a, 1e-14);
+        assert_close(last_value(job, "mean"), 2 * a, 1e-14);
+    }
+    assert_int_equal(diff1d_get(job, "nothing", &(diff1d_array){0}), DIFF1D_BAD_INPUT);
+    assert_close(last_value(job, "time"), 2, 0);
+    assert_int_equal(diff1d_set_parameter(job, "nothing", 1), DIFF1D_BAD_INPUT);
+    diff1d_destroy(job);
+}
+
+TEST(a_job_advances_to_any_later_time) {
+    diff1d_job *job = loaded("output.snapshots=2");
+    const double times[] = {0.5, 0.6, 1.75};
+    for (size_t i = 0; i < COUNT(times); i++) {
+        assert_int_equal(diff1d_advance_to(job, times[i]), DIFF1D_OK);
+        assert_close(last_value(job, "time"), times[i], 0);
+        assert_close(last_value(job, "u"), times[i], 1e-14);
+    }
+    assert_int_equal(diff1d_advance_to(job, 1), DIFF1D_BAD_INPUT);
+    assert_int_equal(diff1d_reset(job), DIFF1D_OK);
+    assert_int_equal(diff1d_advance_to(job, 1), DIFF1D_OK);
+    assert_close(last_value(job, "u"), 1, 1e-14);
+    diff1d_destroy(job);
+}
+
+TEST(a_sweep_in_memory_has_a_member_axis) {
+    diff1d_job *job = loaded("sweep.a=1, 2, 4");
+    diff1d_array u;
+    assert_int_equal(diff1d_solve(job), DIFF1D_OK);
+    assert_int_equal(diff1d_get(job, "u", &u), DIFF1D_OK);
+    assert_true(u.rank == 3 && u.shape[1] == 3 && u.shape[2] == 5);
+    assert_close(u.values[u.size - 6], 4, 1e-14);
+    assert_close(u.values[u.size - 1], 8, 1e-14);
+    diff1d_destroy(job);
+}
+
+TEST(a_failed_solve_is_cleared_by_the_next_parameter) {
+    diff1d_job *job = loaded("material.diffusivity=a");
+    diff1d_set_parameter(job, "a", 100); // The step is then unstable.
+    assert_int_equal(diff1d_solve(job), DIFF1D_BAD_INPUT);
+    assert_int_equal(diff1d_set_parameter(job, "a", 0.5), DIFF1D_OK);
+    assert_int_equal(diff1d_solve(job), DIFF1D_OK);
+    assert_close(last_value(job, "mean"), 1, 1e-14);
+    diff1d_destroy(job);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_handler_sees_each_snapshot_and_stops_the_run_there),
         cmocka_unit_test(jobs_run_side_by_side),
+        cmocka_unit_test(a_job_is_solved_again_with_another_parameter),
+        cmocka_unit_test(a_job_advances_to_any_later_time),
+        cmocka_unit_test(a_sweep_in_memory_has_a_member_axis),
+        cmocka_unit_test(a_failed_solve_is_cleared_by_the_next_parameter),
         cmocka_unit_test(the_first_error_stays_with_the_job)};
     if (!mkdtemp(folder))
         return EXIT_FAILURE;

@@ -185,8 +185,8 @@ TEST(a_sweep_keeps_its_fields_on_the_gpu_if_they_fit) {
     const struct workload *workload = &job->simulation->plan.workload;
     struct gpu gpu = {.multiprocessors = 132};
     struct gpu_plan plan;
-    for (double budget = 1e9; budget > 2e4;
-         budget /= 3) { // NOLINT(cert-flp30-c): any budgets will do.
+    for (int cuts = 0; cuts < 10; cuts++) {
+        double budget = 1e9 / pow(3, cuts);
         assert_true(gpu_plan(workload, &gpu, budget, &plan, &job->environment.error));
         assert_true(gpu_plan_bytes(&plan, workload) <= budget && plan.members < 40000 &&
                     !plan.streamed);

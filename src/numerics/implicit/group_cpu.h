@@ -14,6 +14,8 @@ struct group {
 };
 
 #define GROUP_CODE static inline __attribute__((unused))
+// For a loop that is called with constant flags. gcc does not vectorise one that tests them.
+#define GROUP_LOOP PORTABLE
 // NOLINTBEGIN(bugprone-macro-parentheses): these declare their arguments.
 #define GROUP_ARRAY(name) lanes *name
 #define EACH_LANE(lane) _Pragma("omp simd") for (int lane = 0; (lane) < LANES; (lane)++)

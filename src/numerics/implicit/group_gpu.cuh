@@ -13,6 +13,7 @@ struct group {
 };
 
 #define GROUP_CODE static __device__ __forceinline__
+#define GROUP_LOOP GROUP_CODE
 #define GROUP_ARRAY(name) lanes name[IMPLICIT_LENGTH + 2]
 #define EACH_LANE(lane) for (int lane = 0; (lane) < LANES; (lane)++)
 

@@ -106,8 +106,6 @@ GROUP_CODE double flow_at(const struct stepper *stepper, entry_index i, int lane
 // The dk/du term: what a change of an interval's conductance adds to the derivative of its flow, by
 // either of its points.
 GROUP_CODE double dk_term(const struct stepper *stepper, entry_index i, int lane) {
-    if (!(stepper->variant & HAS_CONDUCTIVITY_FUNCTION))
-        return 0;
     return 0.5 * stepper->conductance_derivative[i][lane] *
            (stepper->next[i + 1][lane] - stepper->next[i][lane]);
 }
@@ -131,20 +129,17 @@ GROUP_CODE void add_boundary_entries(struct stepper *stepper, double weight) {
     }
 }
 
-// Factors the Jacobian of mass * w - weight * (net flow + source). A solve loses about as many
-// digits as the stiffness has, and a second iteration of the stage wins them back.
-GROUP_CODE void factor_jacobian(struct stepper *stepper, double weight) {
-    double link = stepper->periodic_padding > 0;
-    lanes stiff = {0};
-    lanes very_stiff = {0};
+// Sets the entries that do not depend on the boundaries, and marks the segments that are stiff.
+GROUP_LOOP void fill_jacobian(struct stepper *stepper, double weight, double link, lanes stiff,
+                              lanes very_stiff, int variant) {
     EACH_POINT(stepper->group, i, lane) {
         double mass = stepper->mass[i][lane];
-        double dk_behind = dk_term(stepper, i - 1, lane);
-        double dk_ahead = dk_term(stepper, i, lane);
+        double dk_behind = variant & HAS_CONDUCTIVITY_FUNCTION ? dk_term(stepper, i - 1, lane) : 0;
+        double dk_ahead = variant & HAS_CONDUCTIVITY_FUNCTION ? dk_term(stepper, i, lane) : 0;
         double behind = weight * (stepper->conductance[i - 1][lane] - dk_behind);
         double ahead = weight * (stepper->conductance[i][lane] + dk_ahead);
         double growth = 2 * (dk_ahead - dk_behind);
-        if (stepper->variant & HAS_SOURCE_FUNCTION)
+        if (variant & HAS_SOURCE_FUNCTION)
             growth += stepper->source_derivative[i][lane];
         stepper->jacobian.lower[i][lane] = either(mass > 0, behind, link);
         stepper->jacobian.upper[i][lane] = either(mass > 0, ahead, link);
@@ -153,6 +148,23 @@ GROUP_CODE void factor_jacobian(struct stepper *stepper, double weight) {
         stiff[lane] = either(diagonal > 256 * mass, 1, stiff[lane]);
         very_stiff[lane] = either(diagonal > VERY_STIFF * mass, 1, very_stiff[lane]);
     }
+}
+
+// Factors the Jacobian of mass * w - weight * (net flow + source). A solve loses about as many
+// digits as the stiffness has, and a second iteration of the stage wins them back.
+GROUP_CODE void factor_jacobian(struct stepper *stepper, double weight) {
+    double link = stepper->periodic_padding > 0;
+    lanes stiff = {0};
+    lanes very_stiff = {0};
+    int functions = stepper->variant & INTERIOR_FUNCTIONS;
+    if (functions == INTERIOR_FUNCTIONS)
+        fill_jacobian(stepper, weight, link, stiff, very_stiff, INTERIOR_FUNCTIONS);
+    else if (functions == HAS_CONDUCTIVITY_FUNCTION)
+        fill_jacobian(stepper, weight, link, stiff, very_stiff, HAS_CONDUCTIVITY_FUNCTION);
+    else if (functions == HAS_SOURCE_FUNCTION)
+        fill_jacobian(stepper, weight, link, stiff, very_stiff, HAS_SOURCE_FUNCTION);
+    else
+        fill_jacobian(stepper, weight, link, stiff, very_stiff, 0);
     add_boundary_entries(stepper, weight);
     tridiagonal_factor(stepper->group, &stepper->jacobian, stepper->mass);
     stepper->factored_weight = weight;

@@ -18,7 +18,7 @@
 enum { MAX_ITERATIONS = 25 };
 
 // Converts values of w to u, and returns the largest of sign * u, or with a sign of 0 of |u|.
-GROUP_CODE double largest_u(const struct stepper *stepper, lanes *values, int sign) {
+GROUP_LOOP double largest_u(const struct stepper *stepper, lanes *values, int sign) {
     lanes largest;
     EACH_LANE(lane)
         largest[lane] = -INFINITY;
@@ -56,7 +56,7 @@ GROUP_CODE void remember_start(struct stepper *stepper) {
 
 // Sets `correction` to start * F(w0), plus F(next) if `now`. The two are added interval by
 // interval, before differencing, since in a long step they are huge and nearly cancel.
-GROUP_CODE void sum_right_side(struct stepper *stepper, bool now, double start) {
+GROUP_LOOP void sum_interior(struct stepper *stepper, bool now, double start, int variant) {
     lanes behind;
     EACH_LANE(lane)
         behind[lane] =
@@ -65,13 +65,23 @@ GROUP_CODE void sum_right_side(struct stepper *stepper, bool now, double start) 
         double ahead =
             fma(start, stepper->start_flow[i][lane], now ? flow_at(stepper, i, lane) : 0);
         double net = ahead - behind[lane];
-        if (stepper->variant & HAS_SOURCE_FUNCTION)
+        if (variant & HAS_SOURCE_FUNCTION)
             net += fma(start, stepper->start_source[i][lane], now ? stepper->source[i][lane] : 0);
-        else if (stepper->variant & HAS_SOURCE)
+        else if (variant & HAS_SOURCE)
             net = fma(start + now, stepper->source[i][lane], net);
         stepper->correction[i][lane] = net;
         behind[lane] = ahead;
     }
+}
+
+// The same, with the inflows at Robin boundaries.
+GROUP_LOOP void sum_right_side(struct stepper *stepper, bool now, double start) {
+    if (stepper->variant & HAS_SOURCE_FUNCTION)
+        sum_interior(stepper, now, start, HAS_SOURCE_FUNCTION);
+    else if (stepper->variant & HAS_SOURCE)
+        sum_interior(stepper, now, start, HAS_SOURCE);
+    else
+        sum_interior(stepper, now, start, 0);
     UNROLLED
     for (int side = LEFT; side <= RIGHT; side++)
         if (has_boundary(stepper, side, ROBIN))

@@ -41,7 +41,7 @@ GROUP_CODE double unless_tiny(double value) {
 
 // Afterwards d[i] = y[i] + upper * d[i + 1] + fill_in * (the last d of the segment before), where
 // y[i] = inverse_pivot * right-hand side + lower * y[i - 1].
-GROUP_CODE void eliminate(struct group group, struct tridiagonal *matrix, lanes *mass,
+GROUP_LOOP void eliminate(struct group group, struct tridiagonal *matrix, lanes *mass,
                           struct reduced *reduced) {
     lanes kept;
     lanes fill_in;
@@ -76,7 +76,7 @@ GROUP_CODE void eliminate(struct group group, struct tridiagonal *matrix, lanes 
     }
 }
 
-GROUP_CODE void reduce(struct group group, struct reduced *own, int level, lanes from_before,
+GROUP_LOOP void reduce(struct group group, struct reduced *own, int level, lanes from_before,
                        lanes from_after) {
     lanes inverse;
     lanes inverse_before;
@@ -98,7 +98,7 @@ GROUP_CODE void reduce(struct group group, struct reduced *own, int level, lanes
     }
 }
 
-GROUP_CODE void reduce_right_side(struct group group, lanes values, int level,
+GROUP_LOOP void reduce_right_side(struct group group, lanes values, int level,
                                   const lanes from_before, const lanes from_after) {
     lanes before;
     lanes after;
@@ -131,7 +131,7 @@ GROUP_CODE void align_with_first(struct group group, const struct tridiagonal *m
 }
 
 // Where the mass is 0, a solve takes the right-hand side as 0.
-GROUP_CODE void tridiagonal_factor(struct group group, struct tridiagonal *matrix, lanes *mass) {
+GROUP_LOOP void tridiagonal_factor(struct group group, struct tridiagonal *matrix, lanes *mass) {
     eliminate(group, matrix, mass, &matrix->reduced);
     struct reduced reduced = matrix->reduced;
     UNROLLED
