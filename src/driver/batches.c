@@ -2,9 +2,10 @@
 
 #include "base/parallel.h"
 
-// A larger system allocates for itself, which is cheap beside building it.
+// A multiple of 16 keeps each system aligned. A system of over 1 MB allocates for itself, which is
+// cheap beside building it.
 static size_t buffer_bytes(const struct workload *workload) {
-    return (size_t)max64(1, min64((int64_t)workload->needs.bytes, 1 << 20));
+    return (size_t)min64((int64_t)workload->needs.bytes / 16 + 1, 1 << 16) * 16;
 }
 
 double batches_bytes(const struct workload *workload, int capacity) {

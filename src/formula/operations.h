@@ -110,7 +110,7 @@ PORTABLE int64_t lookup_row(const double *arguments, int64_t rows, double at) {
     return low;
 }
 
-// The value for OP_TABLE; its derivative for OP_TABLE_SLOPE.
+// The value for OP_TABLE; its derivative for OP_TABLE_DERIVATIVE.
 PORTABLE double look_up(int operation, const double *tables, struct lookup table, double at) {
     const double *arguments = tables + table.offset;
     const double *values = arguments + table.rows;

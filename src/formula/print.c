@@ -4,8 +4,9 @@
 
 #define OPERATION_TEXT(name, value) [name] = #name,
 
-static const char *const NAMES[] = {
-    [OP_TABLE] = "OP_TABLE", [OP_TABLE_DERIVATIVE] = "OP_TABLE_SLOPE", OPERATIONS(OPERATION_TEXT)};
+static const char *const NAMES[] = {[OP_TABLE] = "OP_TABLE",
+                                    [OP_TABLE_DERIVATIVE] = "OP_TABLE_DERIVATIVE",
+                                    OPERATIONS(OPERATION_TEXT)};
 
 static void print_constant(double value, int *next_constant, FILE *stream) {
     union {

@@ -340,6 +340,7 @@ def test_members_that_share_a_warp(diff1d, name):
 
 @pytest.mark.gpu
 @pytest.mark.parametrize("method", ["explicit", "implicit"])
+@pytest.mark.alone
 def test_batches_give_the_same_bits_from_one_compilation(diff1d, method):
     settings = SMALL | {
         "sweep.a": "linspace(0, 2, 20001)",
