@@ -48,9 +48,14 @@ sanitize-gpu: $(BUILD)/agreement $(BUILD)/diff1d ## Run each kernel under comput
 FUZZ_SECONDS ?= 60
 fuzz: ## Fuzz the config, formula and table readers under ASan and UBSan, for FUZZ_SECONDS each
 	@scripts/install-packages build fuzz
-	@$(SUBMAKE) BUILD=$(BUILD)/fuzz CC=clang NVCC= WERROR= CFLAGS='$(SANITIZE) -w -fsanitize=address,undefined,fuzzer-no-link' \
+	@$(SUBMAKE) BUILD=$(BUILD)/fuzz CC=clang NVCC= WERROR= FUZZING=1 CFLAGS='$(SANITIZE) -w -fsanitize=address,undefined,fuzzer-no-link' \
 	    $(patsubst tests/%.c,$(BUILD)/fuzz/%,$(wildcard tests/fuzz/*.c))
 	tests/fuzz/run $(BUILD)/fuzz $(FUZZ_SECONDS)
+
+# The fuzz targets link the CPU's kernels but take no step, and instrumenting those takes minutes.
+ifdef FUZZING
+$(BUILD)/src/backend/cpu/%.o: COMPILE += -O0 -fno-sanitize=all
+endif
 
 bench: ## Validate and time diff1d beside its baselines; BENCH='gpu cpu' picks some
 	@$(SUBMAKE) all $(BUILD)/bench $(BUILD)/classic_loop
