@@ -82,8 +82,8 @@ const struct batch *batches_load(struct batches *batches, int64_t index, bool la
         next->index = index;
         build(batches);
     }
-    writer_wait(batches->writer,
-                next->snapshots); // Loading reads what the writer last left in the state.
+    // Loading reads these members' state, so the writer must have finished updating it.
+    writer_wait(batches->writer, next->snapshots);
     if (failed(&batches->error))
         *backend->error = batches->error;
     if (failed(backend->error) ||

@@ -22,7 +22,8 @@ static int max_rows(const struct writer *writer) {
                              : 1; // The solver fills the other slots.
 }
 
-// The other ranks send everything, and leave it to rank 0 to drop it.
+// False after a failure, or after a second request to stop, which drops the queued snapshots. Only
+// rank 0 drops them; the other ranks go on sending theirs.
 static bool keeps_writing(struct writer *writer) {
     if (writer->environment->stops >= 2 && ranks_lead(writer->environment->ranks))
         error_set(&writer->error, DIFF1D_STOPPED, "stopped");
