@@ -38,7 +38,7 @@ CUDA_LIB  := $(firstword $(wildcard $(CUDA_ROOT)/lib64 $(CUDA_ROOT)/lib))
 # The kernels take longest to compile, so they start first.
 SOURCES   := $(wildcard src/backend/cuda/*.cu src/backend/cuda/*.c) $(SOURCES)
 INCLUDES  += $(addprefix -isystem ,$(filter-out /usr/include,$(CUDA_ROOT)/include)) \
-             -DWITH_CUDA -DCUDA_LIBRARY_FOLDER='"$(CUDA_LIB)"'
+             -DWITH_CUDA -DCUDA_LIBRARY_FOLDER='"$(CUDA_LIB)"' -DKERNEL_HEADERS='"$(BUILD)/kernel_headers"'
 LIBRARIES += -L$(CUDA_LIB) -lcudart_static -lrt -lstdc++
 endif
 
@@ -110,7 +110,10 @@ $(foreach simd,$(SIMDS),$(eval $(call rule,c,.$(simd).o,$$(COMPILE) -DSIMD=$(sim
 
 # These embed the examples, and the kernels' headers for compilation at run time.
 $(BUILD)/src/cli/example.c.o: $(wildcard configs/*)
-$(BUILD)/src/backend/cuda/compile.c.o: $(wildcard src/base/*.h src/formula/*.h src/numerics/*.h src/numerics/*/* src/backend/cuda/*.cuh src/backend/cuda/launch.h)
+$(BUILD)/src/backend/cuda/compile.c.o: $(BUILD)/kernel_headers
+$(BUILD)/kernel_headers: src/base/portable.h src/base/span.h src/formula/operations.h src/formula/bounds.h \
+                         src/backend/cuda/launch.h $(wildcard src/backend/cuda/*.cuh src/numerics/*.h src/numerics/*/*)
+	$(call quietly,join) for path in $(^:src/%=%); do printf '%s\0' $$path; cat src/$$path; printf '\0'; done > $@
 
 # Changing a switch rebuilds what it affects.
 FLAGS_c    = $(CC) $(CPPFLAGS) $(CFLAGS) $(WERROR) $(NVCC) $(MPICC) $(CAIRO)

@@ -80,8 +80,7 @@ diff1d_status diff1d_set_parameter(diff1d_job *job, const char *name, double val
 // Solves from the start to the end, and keeps every snapshot.
 diff1d_status diff1d_solve(diff1d_job *job);
 
-// Goes on from the present time to a later one, up to the config's end, and keeps one snapshot
-// there.
+// Advances to a later time, up to the config's end, and keeps one snapshot there.
 diff1d_status diff1d_advance_to(diff1d_job *job, double time);
 
 // Values in C order. The axes are those of the file: time, member and x, as far as it has them.

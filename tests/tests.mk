@@ -5,6 +5,7 @@ TEST_PROGRAMS := $(BUILD)/diff1d $(PLUGINS) $(BUILD)/agreement $(BUILD)/faults.s
 PYTEST         = DIFF1D_BUILD=$(BUILD) $(PYTHON) -m pytest tests/end_to_end -n $(WORKERS) $(PYTEST_FLAGS)
 # Tests often wait for the disk or for a signal, so there is one more worker than there are cores.
 WORKERS       ?= $(shell cores=$$(nproc); echo $$((cores < 8 ? cores + 1 : 8)))
+OR_NONE_SELECTED := || test $$? = 5
 SANITIZE      := -O1 -g1 -fno-omit-frame-pointer -fno-sanitize-recover=all
 
 .PHONY: test test-all test-programs unit-tests test-gpu test-kills sanitize sanitize-gpu fuzz bench lint format
@@ -19,7 +20,7 @@ test test-all:
 	@$(SUBMAKE) all test-programs $(UNIT_TESTS)
 	@$(SUBMAKE) unit-tests
 	$(PYTEST) -m '$(TESTS)'
-	$(PYTEST) -m alone -n 0
+	$(PYTEST) -m alone -n 0 $(if $(PYTEST_FLAGS),$(OR_NONE_SELECTED))
 
 test-programs: $(TEST_PROGRAMS)
 

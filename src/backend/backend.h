@@ -1,5 +1,5 @@
 // A back end holds a batch of members on a device, advances them, and hands snapshots to the
-// writer.
+// writer. All that it takes from the device is given back when its arena is freed.
 //
 // A snapshot waits in one of the back end's slots, from capture() until fields() has returned. The
 // writer keeps track of which slots are free; a back end never waits for a slot itself.
@@ -68,8 +68,6 @@ struct backend_operations {
 
     // Waits for work in flight, and returns the seconds that the device has spent computing.
     double (*synchronise)(struct backend *backend);
-
-    void (*destroy)(struct backend *backend); // What the arena does not own.
 };
 
 struct backend {
@@ -87,8 +85,7 @@ static inline bool backend_report(const struct backend *backend, double time, in
     return backend->monitor->report(backend->monitor->context, time);
 }
 
-// The memory of a back end's slots. Each array holds slot after slot, with room for a full batch in
-// each.
+// The memory of a back end's slots. Each array has room for a full batch in every slot.
 struct slots {
     char *values[STORED_COUNT];
     char *reductions;

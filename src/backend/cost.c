@@ -26,21 +26,21 @@ double cost_instructions(const struct system *system, int variant) {
     return instructions;
 }
 
-double cost_step_seconds(const struct workload *workload, enum simd simd, double threads) {
+double cost_step_seconds(const struct workload *workload, double threads) {
     static const double SECONDS[] = {
         [SIMD_BASELINE] = 1e-9, [SIMD_AVX2] = 4e-11, [SIMD_AVX512] = 3e-11};
     const struct system *system = workload->system;
     int variant = system->stencil.variant | workload->variant;
     double interpreting = (variant & ANY_FUNCTION) ? 3 : system->real_bytes / 8.0;
-    double update = cost_instructions(system, variant) * SECONDS[simd] * interpreting;
+    double update = cost_instructions(system, variant) * SECONDS[workload->simd] * interpreting;
     return workload->host_kernel->overhead +
            (double)system->stencil.points * workload->host_kernel->cost * update / threads;
 }
 
-double cost_cpu_seconds(const struct workload *workload, enum simd simd, int cores) {
+double cost_cpu_seconds(const struct workload *workload) {
     double members = (double)workload->members;
-    double threads =
-        fmin(ceil(cores / members), ceil((double)workload->system->stencil.points / 4096));
-    return members * workload->steps / fmin(members, cores) *
-           cost_step_seconds(workload, simd, workload->host_kernel->is_threaded ? threads : 1);
+    double points = (double)workload->system->stencil.points;
+    double threads = fmin(ceil(workload->threads / members), ceil(points / 4096));
+    return members * workload->steps / fmin(members, workload->threads) *
+           cost_step_seconds(workload, workload->host_kernel->is_threaded ? threads : 1);
 }

@@ -11,7 +11,7 @@ enum { IMPLICIT_COST = 50 };
 double cost_instructions(const struct system *system, int variant);
 
 // Seconds for one step of one member, by the workload's host kernel on so many threads.
-double cost_step_seconds(const struct workload *workload, enum simd simd, double threads);
+double cost_step_seconds(const struct workload *workload, double threads);
 
 // Seconds for all members and all steps.
-double cost_cpu_seconds(const struct workload *workload, enum simd simd, int cores);
+double cost_cpu_seconds(const struct workload *workload);

@@ -147,32 +147,19 @@ static double synchronise(struct backend *backend) {
     return inner->operations->synchronise(inner);
 }
 
-static void destroy(struct backend *backend) {
-    struct backend *inner = ((struct distributed *)backend)->inner;
-    inner->operations->destroy(inner);
-}
-
 struct backend *distributed_create(struct system *whole, struct subdomain *subdomain,
                                    struct backend *inner, struct ranks *ranks,
                                    struct arena *arena) {
-    static const struct backend_operations OPERATIONS = {load,   advance, capture,     reductions,
-                                                         fields, NULL,    synchronise, destroy};
+    static const struct backend_operations OPERATIONS = {load,   advance, capture,    reductions,
+                                                         fields, NULL,    synchronise};
     struct distributed *own = arena_array(arena, 1, sizeof *own);
-    if (own) {
-        *own = (struct distributed){
-            *inner,
-            inner,
-            whole,
-            subdomain,
-            ranks,
-            .merged = arena_array(arena, 1, reductions_bytes(&whole->sampling)),
-            .received = arena_array(arena, 1, reductions_bytes(&whole->sampling))};
-        own->backend.operations = &OPERATIONS;
-        for (int i = 0; i < 2; i++)
-            own->halos[i] = arena_array(arena, (size_t)subdomain->halo, (size_t)whole->real_bytes);
-    }
-    if (own && !failed(arena->error))
-        return &own->backend;
-    inner->operations->destroy(inner);
-    return NULL;
+    if (!own)
+        return NULL;
+    *own = (struct distributed){*inner, inner, whole, subdomain, .ranks = ranks};
+    own->backend.operations = &OPERATIONS;
+    own->merged = arena_array(arena, 1, reductions_bytes(&whole->sampling));
+    own->received = arena_array(arena, 1, reductions_bytes(&whole->sampling));
+    for (int i = 0; i < 2; i++)
+        own->halos[i] = arena_array(arena, (size_t)subdomain->halo, (size_t)whole->real_bytes);
+    return failed(arena->error) ? NULL : &own->backend;
 }

@@ -7,6 +7,6 @@
 #include "base/ranks.h"
 #include "discretize/subdomain.h"
 
-// `inner` is the back end for the subdomain's part. It is taken over, even on failure.
+// `inner` is the back end for the subdomain's part.
 struct backend *distributed_create(struct system *whole, struct subdomain *subdomain,
                                    struct backend *inner, struct ranks *ranks, struct arena *arena);

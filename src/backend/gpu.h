@@ -7,8 +7,7 @@
 
 int gpu_count(void);
 
-// Starts CUDA, which takes about a third of a second. If GPU `index` cannot be used, returns false
-// with the reason.
+// Starts CUDA, in about 0.3 s. If GPU `index` cannot be used, returns false with the reason.
 bool gpu_probe(int index, struct gpu *gpu, struct error *reason);
 
 // If the allocation fails, it plans again for less memory, and updates the plan. NULL on failure.

@@ -5,7 +5,7 @@
 #include "discretize/coefficients.h"
 
 enum {
-    MAX_SLOTS = 256,
+    QUEUE_BYTES = 512 << 20,
     BATCH_BYTES = 128 << 20,
     MEMBERS_PER_MULTIPROCESSOR = 128, // So many fill a GPU several times over.
     SMALLEST_WINDOW = 1024,
@@ -110,8 +110,7 @@ size_t gpu_staging_bytes(const struct gpu_plan *plan, const struct workload *wor
     return carver.used;
 }
 
-// The members in a batch, if memory is no object. Whole waves of warps leave no multiprocessor
-// idle.
+// The best batch if memory allows: whole waves of warps, which leave no multiprocessor idle.
 static int64_t best_batch(const struct workload *workload, const struct gpu *gpu) {
     struct gpu_plan some = {
         .members = 64, .streams = 1, .points = workload->system->stencil.points};
@@ -132,11 +131,12 @@ static bool plan_resident(const struct workload *workload, double budget, int64_
                                   .parks = parks && members < workload->members,
                                   .streams = 1,
                                   .points = workload->system->stencil.points};
-        // One slot is enough to overlap; a second rides out the disk's pauses.
-        double fitting = PIECE_BYTES / ((double)members *
-                                        (double)(row_bytes(sampling) + reductions_bytes(sampling)));
-        for (plan->slots = (int)fmin(fmax(fitting, 2), MAX_SLOTS); plan->slots > 0;
-             plan->slots /= 2)
+        // One slot is enough to overlap, and a second rides out the disk's pauses. With many, the
+        // writer can work through one batch's rows while the next batch is computed.
+        int64_t slot_bytes = members * (int64_t)(row_bytes(sampling) + reductions_bytes(sampling));
+        int64_t fitting = (members < workload->members ? QUEUE_BYTES : PIECE_BYTES) / slot_bytes;
+        plan->slots = (int)max64(2, min64(min64(fitting, workload->rows), MAX_GPU_SLOTS));
+        for (; plan->slots > 0; plan->slots /= 2)
             if (gpu_plan_bytes(plan, workload) <= budget)
                 return true;
     }
@@ -168,7 +168,7 @@ static bool plan_streamed(const struct workload *workload, const struct gpu *gpu
     int64_t depth = chebyshev ? workload->depth : min64(workload->depth, SMALLEST_WINDOW / 4);
     // A snapshot's field is the host's only copy, so only one can wait.
     *plan = (struct gpu_plan){.members = 1,
-                              .slots = row_bytes(&workload->system->sampling) ? 1 : MAX_SLOTS,
+                              .slots = row_bytes(&workload->system->sampling) ? 1 : MAX_GPU_SLOTS,
                               .streams = GPU_STREAMS,
                               .points = max64(4 * depth, SMALLEST_WINDOW),
                               .streamed = true,

@@ -21,6 +21,7 @@ enum {
     GPU_STREAMS = 4,        // Chunks in flight.
     PIECE_BYTES = 16 << 20, // Of a snapshot on its way to the host.
     PIECES = 4,
+    MAX_GPU_SLOTS = 256,
 };
 
 struct gpu_plan {
@@ -37,8 +38,7 @@ struct gpu_plan {
 
 // The arrays that one stream works on.
 struct gpu_arrays {
-    char *vectors[2][VECTOR_COUNT]; // Each launch of a stencil kernel reads one set and writes the
-                                    // other.
+    char *vectors[2][VECTOR_COUNT]; // A stencil kernel reads one set and writes the other.
     char *coefficients[ARRAY_COUNT];
     struct summary *partials;
 };

@@ -28,7 +28,7 @@ struct host {
     // The operation under way:
     const struct steps *steps;
     int slot;
-    atomic_llong finished; // Members.
+    atomic_llong begun; // Members.
     atomic_bool stopped;
 };
 
@@ -97,35 +97,43 @@ bool task_report(const struct host_task *task, double time, int64_t steps) {
     struct host *host = task->host;
     double start = step_time(task->steps, 0);
     double length = step_time(task->steps, task->steps->count) - start;
-    double members = (double)span_size(host->batch->members);
-    double reached = ((double)host->finished * length + (time - start) * host->workers) / members;
+    double before = (double)(task->system - host->batch->systems); // Members that have begun.
+    double reached = before * length + (time - start) * host->workers;
+    reached /= (double)span_size(host->batch->members);
     if (!backend_report(&host->backend, start + fmin(reached, length), steps))
         host->stopped = true;
     return !host->stopped;
 }
 
-static void advance_members(void *context, struct span indices, int thread) {
-    struct host *host = context;
+static void advance_member(struct host *host, int64_t i, void *workspace) {
     const struct workload *workload = host->backend.workload;
-    for (int64_t i = indices.first; i < indices.end && !host->stopped; i++) {
-        struct host_task task = {
-            .workload = workload,
-            .system = &host->batch->systems[i],
-            .steps = host->steps,
-            .state = &host->states[i],
-            .field = member_field(host->state, host->batch->members.first + i),
-            .vectors = {field_of(host, i), host->vectors[VECTOR_CHANGE], host->vectors[VECTOR_SUM]},
-            .workspace = host->workspaces + (size_t)thread * host->workspace_bytes,
-            .threads = threads_each(host),
-            .host = host};
-        if (task.state->fault.kind == FAULT_NONE)
-            workload->host_kernel->advance(&task);
-        if (workload->members == 1)
-            memcpy(host->vectors, task.vectors, sizeof task.vectors);
-        else if (task.vectors[VECTOR_W] != task.field) // The next member needs the workspace.
-            memcpy(task.field, task.vectors[VECTOR_W], field_bytes(task.system));
-    }
-    host->finished += span_size(indices);
+    struct host_task task = {
+        .workload = workload,
+        .system = &host->batch->systems[i],
+        .steps = host->steps,
+        .state = &host->states[i],
+        .field = member_field(host->state, host->batch->members.first + i),
+        .vectors = {field_of(host, i), host->vectors[VECTOR_CHANGE], host->vectors[VECTOR_SUM]},
+        .workspace = workspace,
+        .threads = threads_each(host),
+        .host = host};
+    if (task.state->fault.kind == FAULT_NONE)
+        workload->host_kernel->advance(&task);
+    if (workload->members == 1)
+        memcpy(host->vectors, task.vectors, sizeof task.vectors);
+    else if (task.vectors[VECTOR_W] != task.field) // The next member needs the workspace.
+        memcpy(task.field, task.vectors[VECTOR_W], field_bytes(task.system));
+}
+
+// Takes a few members at a time, until none are left.
+static void work(void *context, struct span worker) {
+    struct host *host = context;
+    int64_t members = span_size(host->batch->members);
+    int64_t few = 1 + members / host->workers / 32;
+    for (int64_t first = 0; (first = atomic_fetch_add(&host->begun, few)) < members;)
+        for (int64_t i = first; i < min64(first + few, members) && !host->stopped; i++)
+            advance_member(host, i,
+                           host->workspaces + (size_t)worker.first * host->workspace_bytes);
 }
 
 static enum outcome advance(struct backend *backend, const struct steps *steps, bool last) {
@@ -135,15 +143,13 @@ static enum outcome advance(struct backend *backend, const struct steps *steps, 
     int64_t members = span_size(host->batch->members);
     double began = clock_seconds();
     double steps_each = fmax((double)steps->count, workload->steps / (double)workload->rows);
-    bool worth_threads = host->workers > 1 &&
-                         (double)members * steps_each *
-                                 cost_step_seconds(workload, workload->system->formulas.simd, 1) >
-                             PARALLEL_SECONDS;
+    bool worth_threads =
+        host->workers > 1 &&
+        (double)members * steps_each * cost_step_seconds(workload, 1) > PARALLEL_SECONDS;
 
     host->steps = steps;
-    host->finished = 0;
-    parallel_for(worth_threads ? host->workers : 1, (struct span){0, members},
-                 1 + members / host->workers / 32, advance_members, host);
+    host->begun = 0;
+    parallel_for(host->workers, (struct span){0, worth_threads ? host->workers : 1}, 1, work, host);
     host->busy_seconds += clock_seconds() - began;
     if (host->stopped)
         return STOPPED;
@@ -172,8 +178,7 @@ struct gathering {
     char *row;
 };
 
-static void gather_entries(void *context, struct span entries, int thread) {
-    (void)thread;
+static void gather_entries(void *context, struct span entries) {
     const struct gathering *gathering = context;
     int64_t place = gathering->slice.offset + entries.first;
     if (span_size(entries) > 0)
@@ -181,8 +186,7 @@ static void gather_entries(void *context, struct span entries, int thread) {
                     gathering->row + place * gathering->system->sampling.value_bytes);
 }
 
-static void capture_members(void *context, struct span indices, int thread) {
-    (void)thread;
+static void capture_members(void *context, struct span indices) {
     const struct host *host = context;
     for (int64_t i = indices.first; i < indices.end; i++) {
         const struct system *system = &host->batch->systems[i];
@@ -258,19 +262,14 @@ static double synchronise(struct backend *backend) {
     return ((struct host *)backend)->busy_seconds;
 }
 
-static void destroy(struct backend *backend) {
-    (void)backend;
-}
-
-static void touch_pages(void *workspace, struct span bytes, int thread) {
-    (void)thread;
+static void touch_pages(void *workspace, struct span bytes) {
     for (int64_t i = bytes.first; i < bytes.end; i += 4096)
         ((char *)workspace)[i] = 0;
 }
 
 struct backend *host_create(const struct workload *workload, struct arena *arena) {
-    static const struct backend_operations OPERATIONS = {load,   advance, capture,     reductions,
-                                                         fields, copy,    synchronise, destroy};
+    static const struct backend_operations OPERATIONS = {load,   advance, capture,    reductions,
+                                                         fields, copy,    synchronise};
     struct host *host = arena_array(arena, 1, sizeof *host);
     char *memory = host ? arena_aligned(arena, lay_out(host, workload, NULL)) : NULL;
     if (!memory)

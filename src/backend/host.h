@@ -12,16 +12,14 @@ struct host_task {
     struct kernel_state *state;
     void *field;                 // The member's own, in the run's precision.
     void *vectors[VECTOR_COUNT]; // Where they are now. A kernel may move them into its workspace.
-    void *workspace; // Zeroed at first, aligned to 64, and then as the last call on this thread
-                     // left it.
+    void *workspace; // Aligned to 64 and zeroed at first. It keeps its contents between calls.
     int threads;
     struct host *host;
 };
 
 struct host_kernel {
     size_t (*workspace_bytes)(const struct workload *workload, int threads);
-    // Takes the steps, or stops at a fault, which it notes in the state. False if task_report()
-    // said to stop.
+    // Takes the steps, or notes a fault in the state. False if task_report() said to stop.
     bool (*advance)(struct host_task *task);
     bool is_threaded;      // It can use several threads for one member.
     double cost, overhead; // A step takes `cost` explicit updates a point, plus `overhead` seconds.
@@ -30,8 +28,7 @@ struct host_kernel {
 extern const struct host_kernel TILE_KERNEL, IMPLICIT_KERNEL;
 extern const struct host_kernel REFERENCE_STENCIL_KERNEL, REFERENCE_IMPLICIT_KERNEL;
 
-// A kernel calls this at least several times a second, and at its end, with the steps since the
-// last call.
+// A kernel calls this several times a second and at its end, with the steps since the last call.
 bool task_report(const struct host_task *task, double time, int64_t steps);
 
 // The members in a batch, and the memory that the back end allocates.

@@ -18,9 +18,9 @@ struct workload {
     struct member_needs needs;
     int64_t members; // The most that any rank has.
     bool is_sweep;
-    bool numbers_vary; // A kernel that is compiled at run time should read its formulas' numbers
-                       // from memory.
+    bool numbers_vary; // So a compiled formula should read its numbers from memory.
     int threads;
+    enum simd simd;
 
     const struct host_kernel *host_kernel;
     enum gpu_kernel gpu_kernel;

@@ -5,19 +5,13 @@
 
 enum { PIECE_VALUES = 1 << 20 };
 
-bool zero_copy_create(struct zero_copy *snapshot, const struct system *system,
+void zero_copy_create(struct zero_copy *snapshot, const struct system *system,
                       struct arena *arena) {
     *snapshot = (struct zero_copy){.system = system,
                                    .mutex = PTHREAD_MUTEX_INITIALIZER,
                                    .first_needed = NO_INDEX,
                                    .buffer = arena_array(arena, PIECE_VALUES, sizeof(double))};
     condition_create(&snapshot->released);
-    return snapshot->buffer != NULL;
-}
-
-void zero_copy_destroy(struct zero_copy *snapshot) {
-    if (snapshot->system)
-        pthread_cond_destroy(&snapshot->released);
 }
 
 static void need_from(struct zero_copy *snapshot, int64_t point) {

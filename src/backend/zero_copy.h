@@ -17,8 +17,7 @@ struct zero_copy {
 };
 
 // Set `field` before the first snapshot.
-bool zero_copy_create(struct zero_copy *snapshot, const struct system *system, struct arena *arena);
-void zero_copy_destroy(struct zero_copy *snapshot);
+void zero_copy_create(struct zero_copy *snapshot, const struct system *system, struct arena *arena);
 
 // On the solver's thread. zero_copy_wait() returns true once the points before `end` are released,
 // and false if that takes over a tenth of a second.

@@ -14,6 +14,7 @@ struct arena_block {
     struct arena_block *next;
     void *items;
     size_t bytes;
+    void (*release)(void *object); // NULL for memory.
 };
 
 static void *obtain(size_t bytes) {
@@ -28,7 +29,9 @@ static void *obtain(size_t bytes) {
 }
 
 static void discard(struct arena_block *block) {
-    if (block->bytes < MAPPED_BYTES)
+    if (block->release)
+        block->release(block->items);
+    else if (block->bytes < MAPPED_BYTES)
         free(block->items);
     else
         munmap(block->items, block->bytes);
@@ -52,7 +55,7 @@ void *arena_array(struct arena *arena, size_t count, size_t size) {
                   (double)count * (double)size);
         return NULL;
     }
-    *block = (struct arena_block){arena->blocks, items, count * size};
+    *block = (struct arena_block){arena->blocks, items, count * size, NULL};
     arena->blocks = block;
     return items;
 }
@@ -91,6 +94,17 @@ char *arena_print(struct arena *arena, const char *format, ...) {
     vsnprintf(text, bytes, format, arguments);
     va_end(arguments);
     return text;
+}
+
+bool arena_defer(struct arena *arena, void (*release)(void *object), void *object) {
+    struct arena_block *block = malloc(sizeof *block);
+    if (!block) {
+        release(object);
+        return out_of_memory(arena->error);
+    }
+    *block = (struct arena_block){arena->blocks, object, 0, release};
+    arena->blocks = block;
+    return true;
 }
 
 void arena_release(struct arena *arena, void *items) {

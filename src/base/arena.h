@@ -11,7 +11,6 @@ struct arena {
     // Optional: a buffer, aligned to 16, that is used up before any memory is allocated.
     char *buffer;
     size_t buffer_bytes;
-
     size_t used; // The size of a buffer that would have served every request so far.
 };
 
@@ -27,6 +26,9 @@ void *arena_grow(struct arena *arena, void *items, size_t count, size_t size);
 
 char *arena_copy(struct arena *arena, const char *text, size_t length);
 char *arena_print(struct arena *arena, const char *format, ...) PRINTF_LIKE(2);
+
+// Has arena_free() call release(object). The latest allocation or object goes first.
+bool arena_defer(struct arena *arena, void (*release)(void *object), void *object);
 
 // Gives one allocation back early.
 void arena_release(struct arena *arena, void *items);

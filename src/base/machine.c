@@ -56,9 +56,9 @@ static double core_quota(const char *folder) {
     return read_figure(folder, "cpu.max", "", INFINITY);
 }
 
-// The least of a figure over the process's cgroups and all their parents.
-static double cgroup_least(const char *membership, const char *root,
-                           double (*figure)(const char *folder)) {
+// The minimum of a figure over the process's cgroups and all their parents.
+static double cgroup_minimum(const char *membership, const char *root,
+                             double (*figure)(const char *folder)) {
     FILE *file = fopen(membership, "re");
     if (!file)
         return INFINITY;
@@ -83,11 +83,11 @@ static double cgroup_least(const char *membership, const char *root,
 }
 
 double cgroup_free_memory(const char *membership, const char *root) {
-    return cgroup_least(membership, root, memory_room);
+    return cgroup_minimum(membership, root, memory_room);
 }
 
 int machine_cores(void) {
-    double quota = cgroup_least("/proc/self/cgroup", "/sys/fs/cgroup", core_quota);
+    double quota = cgroup_minimum("/proc/self/cgroup", "/sys/fs/cgroup", core_quota);
     return (int)fmin(omp_get_max_threads(), ceil(quota));
 }
 

@@ -1,19 +1,17 @@
 #include "base/parallel.h"
 
-#include <omp.h>
-
 // Several huge pages, yet a small part of a rank's subdomain.
 enum { LARGEST_PIECE = 1 << 20 };
 
 void parallel_for(int threads, struct span items, int64_t piece_size, loop_body *body,
                   void *context) {
     if (threads <= 1 || span_size(items) <= piece_size) {
-        body(context, items, 0);
+        body(context, items);
         return;
     }
 #pragma omp parallel for num_threads(threads) schedule(dynamic)
     for (int64_t index = 0; index < divide_up(span_size(items), piece_size); index++)
-        body(context, span_piece(items, piece_size, index), omp_get_thread_num());
+        body(context, span_piece(items, piece_size, index));
 }
 
 void parallel_points(int threads, struct span points, loop_body *body, void *context) {

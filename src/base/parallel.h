@@ -6,8 +6,7 @@
 
 #include "base/span.h"
 
-// `thread` counts from 0, which is the caller's.
-typedef void loop_body(void *context, struct span piece, int thread);
+typedef void loop_body(void *context, struct span piece);
 
 // Threads take pieces of the given size in increasing order.
 void parallel_for(int threads, struct span items, int64_t piece_size, loop_body *body,

@@ -33,8 +33,7 @@ enum ranks_operation {
     RANKS_MIN,
     RANKS_MAX,
     RANKS_SUM,
-    RANKS_ARGMIN // All the values of the rank whose first value is smallest; in a tie, the lowest
-                 // rank.
+    RANKS_ARGMIN // All the values of the first rank whose first value is smallest.
 };
 
 enum { MAX_REDUCED_VALUES = 8 };

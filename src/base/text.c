@@ -1,9 +1,10 @@
 #include "base/text.h"
 
 #include <ctype.h>
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
+
+#include "base/portable.h"
 
 struct phrase number_text(double number) {
     struct phrase phrase;
@@ -67,26 +68,22 @@ static bool same_letter(char a, char b) {
     return tolower((unsigned char)a) == tolower((unsigned char)b);
 }
 
-static int smaller(int a, int b) {
-    return a < b ? a : b;
-}
-
 // Insertions, deletions, replacements and swaps of neighbours, ignoring case.
 static int edit_distance(const char *a, int a_length, const char *b, int b_length) {
-    int edits[LONGEST_GUESS + 1][LONGEST_GUESS + 1] = {{0}};
+    int64_t edits[LONGEST_GUESS + 1][LONGEST_GUESS + 1] = {{0}};
     for (int i = 0; i <= a_length; i++) {
         for (int j = 0; j <= b_length; j++) {
-            int best = i + j;
+            int64_t best = i + j;
             if (i > 0 && j > 0)
-                best = smaller(edits[i - 1][j - 1] + !same_letter(a[i - 1], b[j - 1]),
-                               smaller(edits[i - 1][j], edits[i][j - 1]) + 1);
+                best = min64(edits[i - 1][j - 1] + !same_letter(a[i - 1], b[j - 1]),
+                             min64(edits[i - 1][j], edits[i][j - 1]) + 1);
             if (i > 1 && j > 1 && same_letter(a[i - 1], b[j - 2]) &&
                 same_letter(a[i - 2], b[j - 1]))
-                best = smaller(best, edits[i - 2][j - 2] + 1);
+                best = min64(best, edits[i - 2][j - 2] + 1);
             edits[i][j] = best;
         }
     }
-    return edits[a_length][b_length];
+    return (int)edits[a_length][b_length];
 }
 
 void guess_offer(struct guess *guess, const char *candidate) {

@@ -22,7 +22,7 @@ bool thread_start(struct thread *thread, void (*work)(void *context), void *cont
 // Does nothing for a thread that is not running.
 void thread_join(struct thread *thread);
 
-// Condition variables whose deadlines are on the clock of clock_seconds().
+// A condition variable with deadlines by clock_seconds(). On Linux it needs no destroying.
 void condition_create(pthread_cond_t *condition);
 
 // False once the deadline, which may be infinite, has passed.

@@ -9,9 +9,8 @@
 enum { LEVELS = 3 };
 
 struct refinement {
-    int grid; // Times as many intervals.
-    double
-        step; // Times as many steps; or, for chosen steps, what the tolerance would need for that.
+    int grid;    // Times as many intervals.
+    double step; // Times as many steps. Chosen steps get the tolerance that would give that.
 };
 
 struct level {
@@ -75,7 +74,7 @@ static double grid_study_step(const struct arguments *arguments, const struct st
         return base->method->has_controller && !base->schedule.fixed ? 8 : 1;
     struct level finest;
     prepare_level(arguments, base, (struct refinement){4, 1},
-                  &finest); // Refused, but it finds the limit.
+                  &finest); // For its limit alone.
     double limit = finest.job->simulation ? plan_of(&finest)->stepping.stability.step : 0;
     diff1d_destroy(finest.job);
     return limit > 0 ? fmax(16, ceil(base->stability.step / limit - 1e-13)) : 16;

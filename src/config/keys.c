@@ -10,7 +10,7 @@ const char *const SECTION_NAMES[SECTION_COUNT] = {
 
 #define IN(section) (1 << SECTION_##section)
 #define MATERIALS (IN(MATERIAL) | IN(LAYER))
-#define ENDS (IN(LEFT) | IN(RIGHT))
+#define BOUNDARIES (IN(LEFT) | IN(RIGHT))
 
 enum { OF_ALL = OF_X | OF_U | OF_T };
 
@@ -39,10 +39,10 @@ static const struct key KEYS[] = {
     {IN(INITIAL), OF_X, "u", "0", "the field at the start"},
     {IN(INITIAL), 0, "file", NULL, "an HDF5 file with a value per point, in place of u"},
     {IN(INITIAL), 0, "dataset", "u", "within that file; of a table, the last row"},
-    {ENDS, OF_T, "value", NULL, "holds the end; with no keys an end is closed"},
-    {ENDS, OF_U | OF_T, "flux", NULL, "per area, positive into the body"},
-    {ENDS, OF_T, "h", NULL, "adds h * (ambient - u) to the flux"},
-    {ENDS, OF_T, "ambient", NULL, "goes with h"},
+    {BOUNDARIES, OF_T, "value", NULL, "u there (Dirichlet); with no keys the flux is 0"},
+    {BOUNDARIES, OF_U | OF_T, "flux", NULL, "per area, positive into the body (Neumann)"},
+    {BOUNDARIES, OF_T, "h", NULL, "adds h * (ambient - u) to the flux (Robin)"},
+    {BOUNDARIES, OF_T, "ambient", NULL, "goes with h"},
     {IN(TIME), 0, "dt", NULL, "the step"},
     {IN(TIME), 0, "steps", NULL, "how many steps"},
     {IN(TIME), 0, "end", NULL, "give two of dt, steps and end, or end alone"},

@@ -123,10 +123,9 @@ static bool read_method(struct reader *reader) {
         options->method = (struct quantity){.origin = method->origin, .text = method->value};
     struct entry *tolerance = section_find(time, "tolerance");
     if (options->schedule.fixed)
-        return !tolerance ||
-               refuse_entry(reader, tolerance,
-                            "a tolerance is for steps that diff1d chooses. Remove it, or give "
-                            "time.end alone");
+        return !tolerance || refuse_entry(reader, tolerance,
+                                          "a tolerance is for steps that diff1d chooses. Remove "
+                                          "it, or give time.end alone");
     tolerance = take_entry(reader, time, "tolerance");
     options->tolerance = entry_number(reader, tolerance);
     return !reader_failed(reader) &&

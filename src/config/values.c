@@ -87,8 +87,8 @@ int entry_choice(struct reader *reader, struct entry *entry, const char *const *
     for (int i = 0; choices[i]; i++) {
         if (strcasecmp(entry->value, choices[i]) == 0)
             return i;
-        const char *joint = choices[i + 1] ? ", " : " or ";
-        snprintf(list + strlen(list), sizeof list - strlen(list), "%s%s", i ? joint : "",
+        const char *separator = choices[i + 1] ? ", " : " or ";
+        snprintf(list + strlen(list), sizeof list - strlen(list), "%s%s", i ? separator : "",
                  choices[i]);
     }
     refuse_entry(reader, entry, "choose %s", list);

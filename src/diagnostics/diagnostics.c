@@ -17,9 +17,8 @@ const struct series_definition SERIES[SERIES_PROBES] = {
     [SERIES_STEPS] = {"restart/steps", false},
 };
 
-// Per area. `w` holds the boundary's point, then its neighbour. At a Dirichlet boundary it is what
-// balances the boundary point: what flows on to the neighbour, plus what the point stores, less its
-// source.
+// The flux into the body, per area. `w` holds the boundary point's value and its neighbour's. At a
+// Dirichlet boundary it is the flow to the neighbour, plus the point's storage, less its source.
 static double inflow(const struct system *system, int side, const double *w, double t) {
     if (system->stencil.boundaries[side].kind != DIRICHLET)
         return boundary_flux_at(system, side, w[0], t).value;
@@ -108,8 +107,7 @@ bool diagnostics_match(const struct system *system, const void *field, struct su
                        double min, double max, double mean) {
     summary = weigh(system, summary, load_value(field, system->real_bytes, 0),
                     load_value(field, system->real_bytes, system->mesh.points - 1));
-    bool both_overflow =
-        !isfinite(summary.mean) && !isfinite(mean); // Release 1.0 wrote such files.
+    bool both_overflow = !isfinite(summary.mean) && !isfinite(mean); // As 1.0 could write.
     return summary.min == min && summary.max == max &&
            (both_overflow ||
             fabs(summary.mean - mean) <= 1e-10 * fmax(fabs(min), fabs(max)) + 1e-300);
@@ -180,7 +178,8 @@ bool failure_explain(const struct system *system, const struct failure *failure,
     if (fault->kind == FAULT_NOT_FINITE)
         return fail(error,
                     "u stopped being finite between t = %.9g and t = %.9g; at that time the first "
-                    "such point is x = %g. Check the sources, the ends and the size of the values",
+                    "such point is x = %g. Check the sources, the boundary conditions and the size "
+                    "of the values",
                     failure->since, fault->time, x);
     if (fault->kind == FAULT_DIVERGED)
         return fail(

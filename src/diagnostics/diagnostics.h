@@ -1,6 +1,5 @@
-// The time series. The device that holds a field reduces it to a few numbers
-// (numerics/reductions.h), and this file turns those into what the user sees, for every method,
-// device and number of members.
+// Computes the time series, for every method, device and number of members. Its input is the few
+// numbers to which the device has reduced each field (numerics/reductions.h).
 #pragma once
 
 #include "discretize/state.h"

@@ -14,8 +14,7 @@ enum concern {
     CONCERN_COUNT
 };
 
-// If the concern applies to a member, returns true with the warning. `schedule` has the method's
-// step.
+// True, with the warning, if the concern applies to a member. `schedule` has the method's step.
 bool precision_concern(enum concern concern, const struct member_state *member,
                        const struct options *options, const struct schedule *schedule,
                        int64_t points, struct error *warning);

@@ -3,12 +3,10 @@
 
 #include "discretize/system.h"
 
-// Refuses a negative h. It drives u away from the ambient value, and is nearly always a slip of
-// sign.
+// Refuses a negative h, which drives u away from the ambient value and is nearly always a slip.
 bool check_exchange(struct system *system, const struct schedule *schedule);
 
-// Finds where the run reads beyond the first or last row of a table that warns of that. Only an
-// argument of x alone or of t alone is known beforehand. It calls `found` with the table's number
-// and the argument.
+// Calls `found`, with the table's number and the argument, where the run will read beyond a table's
+// rows. Only an argument of x alone or of t alone is known beforehand.
 void check_tables(struct system *system, const struct schedule *schedule,
                   void (*found)(void *context, int table, double at), void *context);

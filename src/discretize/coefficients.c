@@ -145,8 +145,7 @@ struct scaling {
     _Atomic double largest_mass;
 };
 
-static void find_largest_mass(void *context, struct span points, int thread) {
-    (void)thread;
+static void find_largest_mass(void *context, struct span points) {
     struct scaling *scaling = context;
     const double *mass = scaling->system->coefficients[ARRAY_MASS];
     double largest = 0;
@@ -162,8 +161,7 @@ double coefficients_largest_mass(const struct system *system) {
     return scaling.largest_mass;
 }
 
-static void scale_points(void *context, struct span points, int thread) {
-    (void)thread;
+static void scale_points(void *context, struct span points) {
     const struct system *system = ((struct scaling *)context)->system;
     double largest = ((struct scaling *)context)->largest_mass;
     double unit = system->flow_unit;

@@ -1,10 +1,9 @@
 // Turns geometry, layers and the formulas of x into the stencil's coefficient arrays, by
-// vertex-centred finite volumes (Patankar, Numerical Heat Transfer and Fluid Flow, 1980, chapter
-// 4):
+// vertex-centred finite volumes (Patankar, Numerical Heat Transfer and Fluid Flow, 1980, ch. 4):
 //
-//     conductance[i] = area * conductivity / width, at the midpoint of interval i
-//     mass[i] = capacity * volume, and source[i] = source * volume, of the half intervals beside
-//     point i
+//     conductance[i] = area * conductivity / width       at the midpoint of interval i
+//     mass[i] = capacity * volume                        of the half intervals beside point i
+//     source[i] = source * volume
 //
 // An interval lies in one layer, so materials are never averaged.
 #pragma once

@@ -44,8 +44,7 @@ static void evaluate_block(struct pass *pass, double *scratch, struct span block
         evaluation->consume(evaluation->context, block.first, count, values);
 }
 
-static void evaluate_blocks(void *context, struct span blocks, int thread) {
-    (void)thread;
+static void evaluate_blocks(void *context, struct span blocks) {
     struct pass *pass = context;
     double *scratch = malloc(program_scratch_bytes(pass->program.registers));
     if (!scratch)

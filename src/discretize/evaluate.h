@@ -1,5 +1,4 @@
-// Evaluates a formula of x on a layer's grid, a block at a time, on all threads. Blocks with no
-// local point are left out.
+// Evaluates a formula of x on a layer's local points, a block at a time, on all threads.
 #pragma once
 
 #include "discretize/system.h"

@@ -18,8 +18,7 @@ static formula in_terms_of_w(struct forest *forest, formula of_u, const struct l
     return formula_substitute(forest, of_u, VARIABLE_U, u);
 }
 
-// A layer whose quantity is constant in u and t has it in its coefficient array, and a function
-// of 1.
+// A quantity that is constant in u and t is already in the layer's array, so its function is 1.
 static formula layer_function(struct system *system, const struct layer *layer,
                               struct quantity quantity) {
     if (!is_function(system, quantity))
@@ -35,8 +34,7 @@ static formula split_at(struct forest *forest, enum operation comparison, double
     return formula_apply(forest, OP_IF, is_before, before, after);
 }
 
-// Its x is an interval's midpoint. A contact resistance is an interval whose midpoint is the
-// interface.
+// Its x is an interval's midpoint, which for a contact resistance is the interface.
 static formula conductivity_function(struct system *system) {
     struct forest *forest = &system->formulas;
     const struct mesh *mesh = &system->mesh;
@@ -63,8 +61,7 @@ static formula face_source(struct system *system, const struct layer *layer, int
     return formula_scale(forest, share, formula_substitute(forest, source, VARIABLE_X, x));
 }
 
-// The point that a layer shares with the one before takes each side's source, weighted by its
-// volume.
+// A point that two layers share takes the mean of their sources, weighted by volume.
 static formula interface_source(struct system *system, const struct layer *layer) {
     const struct layer *before = layer_before(&system->mesh, layer);
     double behind = node_volume(&system->mesh, before, before->intervals);
@@ -130,8 +127,7 @@ static double value_or_zero(const struct system *system, struct quantity quantit
     return constant ? formula_value(&system->formulas, quantity.formula) : 0;
 }
 
-// Every Dirichlet or Robin condition gets a program, though kernels run only one that depends on u
-// or t.
+// Every condition gets a program, though kernels run only those that depend on u or t.
 static bool build_boundary(struct system *system, enum side side) {
     const struct boundary_condition *condition = &system->conditions[side];
     if (!condition->value.formula && !condition->flux.formula && !condition->h.formula)

@@ -23,8 +23,7 @@ static double largest_value(const struct system *system) {
 
 static bool evaluate_initial(struct filling *filling, int64_t block_limit,
                              block_consumer *consume) {
-    // On a uniform periodic domain the last node is the first one again, and the formula need not
-    // hold there.
+    // The last node of a uniform periodic domain is its first, and takes the first's value.
     const struct mesh *mesh = &filling->system->mesh;
     struct layer part = *filling->layer;
     if (mesh->layer_count == 1 && layer_shares_point(mesh, filling->layer) && part.grading == 1) {

@@ -70,7 +70,8 @@ bool mesh_number(struct mesh *mesh, int refinement, struct error *error) {
         if (!check_resolution(layer, error))
             return false;
     }
-    return mesh->points >= 2 || refuse(error, "a ring needs at least 2 points. Use a smaller dx");
+    return mesh->points >= 2 ||
+           refuse(error, "a periodic grid needs at least 2 points. Use a smaller dx");
 }
 
 bool mesh_same_numbering(const struct mesh *a, const struct mesh *b) {

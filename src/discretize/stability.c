@@ -3,7 +3,6 @@
 #include "base/parallel.h"
 #include "discretize/coefficients.h"
 #include "numerics/physics.h"
-#include <assert.h>
 
 struct estimate {
     const struct system *system;
@@ -63,8 +62,7 @@ static struct point_limit limit_at(const struct estimate *estimate, int64_t poin
     return limit;
 }
 
-static void estimate_points(void *context, struct span points, int thread) {
-    (void)thread;
+static void estimate_points(void *context, struct span points) {
     struct estimate *estimate = context;
     double step = INFINITY;
     bool grows = false;
@@ -87,16 +85,16 @@ bool stability_estimate(const struct system *system, const void *field, double t
     if (system->stencil.variant & HAS_ARRAYS) {
         parallel_points(system->threads, system->owned, estimate_points, &estimate);
     } else { // On a uniform slab all interior points have the limit of point 1.
-        estimate_points(&estimate, (struct span){0, 2}, 0);
-        estimate_points(&estimate, (struct span){mesh->points - 1, mesh->points}, 0);
+        estimate_points(&estimate, (struct span){0, 2});
+        estimate_points(&estimate, (struct span){mesh->points - 1, mesh->points});
     }
     *stability = (struct stability){estimate.step, estimate.grows};
 
     int64_t point = estimate.first_invalid;
-    if (!strict || point == NO_INDEX)
+    const struct quantity *invalid =
+        strict && point != NO_INDEX ? limit_at(&estimate, point).invalid : NULL;
+    if (!invalid)
         return true;
-    const struct quantity *invalid = limit_at(&estimate, point).invalid;
-    assert(invalid); // The same point has just been found invalid.
     return refuse(system->arena.error,
                   "%s is %snot finite at the start (t = %g), near x = %g where u = %g. Change the "
                   "formula or the initial field",

@@ -1,7 +1,6 @@
 // The largest step with which the explicit method makes no new extreme: the CFL limit,
 //
-//     dt = the smallest, over all points, of mass / (conductances + sink_diagonal() of source and
-//     inflow)
+//     dt = the minimum over points of mass / (conductances + sink_diagonal() of source and inflow)
 #pragma once
 
 #include "discretize/system.h"

@@ -9,8 +9,7 @@
 // As of the member's last snapshot.
 struct member_state {
     double uptakes[2];
-    double boundary_w[2]; // Before the first snapshot: the initial values, without a Dirichlet
-                          // condition.
+    double boundary_w[2]; // At first the initial values, before any Dirichlet value applies.
     struct controller controller;
     enum fault_kind status;
 
@@ -23,8 +22,7 @@ struct member_state {
 struct state {
     struct span members; // This rank's.
     struct member_state *each;
-    char *fields; // w in the run's precision. A back end that keeps the fields makes them out of
-                  // date.
+    char *fields;       // w in the run's precision; out of date if the back end keeps the fields.
     size_t field_bytes; // Of one member.
     double time;
     int64_t next_row; // The first of the schedule that has not been reached.

@@ -123,8 +123,7 @@ void *subdomain_view(const struct subdomain *subdomain, struct system *whole, co
 }
 
 bool subdomain_cut(struct subdomain *subdomain, struct system *whole, int ranks, int64_t depth) {
-    // A Chebyshev expansion goes in one pass if it can, since between passes it has three vectors
-    // to exchange.
+    // A Chebyshev expansion takes one pass if it can: between passes it exchanges three vectors.
     bool in_one_pass =
         (whole->stencil.variant & IS_CHEBYSHEV) && depth <= deepest_halo(whole, ranks);
     subdomain->halo = in_one_pass ? depth

@@ -24,7 +24,6 @@ int64_t subdomain_local_points(const struct system *system);
 // Makes the part from a finished system, for runs of about `depth` steps.
 bool subdomain_cut(struct subdomain *subdomain, struct system *whole, int ranks, int64_t depth);
 
-// The part's entries of an array over the whole domain. They are a copy only if the window wraps
-// around.
+// The part's entries of an array over the whole domain; a copy only if the window wraps around.
 void *subdomain_view(const struct subdomain *subdomain, struct system *whole, const void *array,
                      int64_t bytes);

@@ -27,18 +27,16 @@ struct system {
     struct program programs[FUNCTION_COUNT]; // Empty where there is no such function.
     struct program dirichlet_rates[2];       // dw/dt at a Dirichlet boundary.
     struct dependence dependence;
-    int registers; // The most that any of the programs needs.
-    uint64_t
-        signature; // Systems with one signature differ only in numbers, and share a GPU kernel.
+    int registers;      // The most that any of the programs needs.
+    uint64_t signature; // Systems that differ only in numbers share it, and a GPU kernel.
 
     // All points, unless subdomain.h has narrowed them:
     struct span owned;  // The points whose values and faults count here.
     struct span *local; // The points that have values here; NULL for all.
     int local_count;
 
-    double *coefficients[ARRAY_COUNT]; // NULL where the variant needs none.
-    const void
-        *kernel_arrays[ARRAY_COUNT]; // The same, in the precision that enum coefficient gives.
+    double *coefficients[ARRAY_COUNT];      // NULL where the variant needs none.
+    const void *kernel_arrays[ARRAY_COUNT]; // The same, in the kernel's precision.
     int kernel_bytes;
     double flow_unit; // A conductance or a source, times this, is in the user's units.
     double unit_step; // The time that dt_over_mass is for.

@@ -2,17 +2,22 @@
 
 #include "base/parallel.h"
 
-// A multiple of 16 keeps each system aligned. A system of over 1 MB allocates for itself, which is
-// cheap beside building it.
-static size_t buffer_bytes(const struct workload *workload) {
-    return (size_t)min64((int64_t)workload->needs.bytes / 16 + 1, 1 << 16) * 16;
+// A multiple of 16 keeps each system aligned.
+static size_t arena_bytes(const struct workload *workload) {
+    return (workload->needs.bytes / 16 + 1) * 16;
 }
 
 double batches_bytes(const struct workload *workload, int capacity) {
-    if (!workload->is_sweep)
-        return 0;
-    return (workload->members > capacity ? 2.0 : 1.0) * capacity *
-           (double)(sizeof(struct system) + workload->needs.bytes);
+    int buffers = workload->is_sweep ? 1 + (workload->members > capacity) : 0;
+    return (double)buffers * capacity * (double)(sizeof(struct system) + arena_bytes(workload));
+}
+
+static void destroy(void *object) {
+    struct batches *batches = object;
+    thread_join(&batches->builder);
+    for (struct batch_buffer *buffer = batches->buffers; buffer < batches->buffers + 2; buffer++)
+        for (int64_t i = 0; buffer->memory && i < batches->size; i++)
+            arena_free(&buffer->batch.systems[i].arena);
 }
 
 bool batches_create(struct batches *batches, struct arena *arena) {
@@ -30,13 +35,12 @@ bool batches_create(struct batches *batches, struct arena *arena) {
         if (!workload->is_sweep)
             continue;
         buffer->batch.systems = arena_array(arena, (size_t)batches->size, sizeof(struct system));
-        buffer->memory = arena_array(arena, (size_t)batches->size, buffer_bytes(workload));
+        buffer->memory = arena_array(arena, (size_t)batches->size, arena_bytes(workload));
     }
-    return !failed(arena->error);
+    return !failed(arena->error) && arena_defer(arena, destroy, batches);
 }
 
-static void build_systems(void *context, struct span indices, int thread) {
-    (void)thread;
+static void build_systems(void *context, struct span indices) {
     struct batches *batches = context;
     const struct workload *workload = batches->backend->workload;
     struct batch_buffer *buffer = batches->spare;
@@ -44,9 +48,8 @@ static void build_systems(void *context, struct span indices, int thread) {
     for (int64_t i = indices.first; i < indices.end && !failed(&error); i++) {
         struct system *system = &buffer->batch.systems[i];
         arena_free(&system->arena);
-        system->arena = (struct arena){
-            NULL, &error, .buffer = buffer->memory + (size_t)i * buffer_bytes(workload),
-            .buffer_bytes = buffer_bytes(workload)};
+        system->arena = (struct arena){.error = &error, .buffer_bytes = arena_bytes(workload)};
+        system->arena.buffer = buffer->memory + (size_t)i * arena_bytes(workload);
         system->threads = batches->size == 1 ? workload->threads : 1;
         if (!plan_build(batches->plan, system, buffer->batch.members.first + i)) {
 #pragma omp critical
@@ -101,11 +104,4 @@ const struct batch *batches_load(struct batches *batches, int64_t index, bool la
             return NULL;
     }
     return &next->batch;
-}
-
-void batches_destroy(struct batches *batches) {
-    thread_join(&batches->builder);
-    for (struct batch_buffer *buffer = batches->buffers; buffer < batches->buffers + 2; buffer++)
-        for (int64_t i = 0; buffer->memory && buffer->batch.systems && i < batches->size; i++)
-            arena_free(&buffer->batch.systems[i].arena);
 }

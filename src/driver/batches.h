@@ -27,7 +27,6 @@ struct batches {
 };
 
 bool batches_create(struct batches *batches, struct arena *arena);
-void batches_destroy(struct batches *batches);
 
 // The host memory that batches of so many members take.
 double batches_bytes(const struct workload *workload, int capacity);

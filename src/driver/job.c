@@ -116,8 +116,7 @@ static bool override(diff1d_job *job, const void *assignment) {
     return job->config ? job_parse(job) : document_override(&job->document, copy);
 }
 
-// After solving in memory the config is read afresh, so that the file's copy has the parameters as
-// they are now.
+// After a solve in memory the config is read afresh, so the file gets the present parameters.
 static bool act_on_file(diff1d_job *job, bool (*act)(const struct file_run *run)) {
     if ((job->config && !job_parse(job)) || !job_read(job) ||
         (!job->resumption && !lock_name(&job->lock, job->config->options.output.path, &job->arena)))

@@ -51,7 +51,6 @@ void job_forget_simulation(diff1d_job *job);
 // Drops the config too, and makes the document afresh from the input.
 bool job_parse(diff1d_job *job);
 
-// Each does nothing if it has been done. job_read() sets `config`; job_plan() sets `simulation`,
-// with its plan.
+// These set `config`, and `simulation` with its plan, unless that has been done.
 bool job_read(diff1d_job *job);
 bool job_plan(diff1d_job *job);

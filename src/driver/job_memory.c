@@ -79,8 +79,7 @@ static bool set_parameter(diff1d_job *job, const void *argument) {
     if (!keep_as_override(job, given))
         return false;
 
-    // Options such as time.end have no slots, so a parameter that they use has the config read
-    // again.
+    // Options such as time.end have no slots, so changing their parameters means reading again.
     const struct model *model = job->config ? &job->config->model : NULL;
     int slot = model ? names_find(&model->parameter_names, given->name) : NO_NAME;
     if (!model || slot < model->sweep.count || model->parameters[slot].in_options)

@@ -58,8 +58,7 @@ static bool wants_gpu(struct plan *plan, bool cpu_fits) {
     if (venue.device != DEVICE_AUTO ||
         !method_runs_on_gpu(plan->stepping.method, &plan->first, venue))
         return false;
-    double cpu_seconds =
-        cpu_fits ? cost_cpu_seconds(workload, plan->first.formulas.simd, plan->threads) : INFINITY;
+    double cpu_seconds = cpu_fits ? plan->seconds : INFINITY;
     return gpu_run_seconds(workload, &FAST_GPU) < cpu_seconds && probe_gpu(plan, &reason) &&
            gpu_run_seconds(workload, &plan->gpu) < cpu_seconds;
 }
@@ -85,6 +84,7 @@ bool placement_choose(struct plan *plan) {
     plan->device = options->device == DEVICE_REFERENCE ? DEVICE_REFERENCE : DEVICE_CPU;
     if (plan->device == DEVICE_REFERENCE)
         workload->host_kernel = plan->stepping.method->reference;
+    plan->seconds = cost_cpu_seconds(workload);
     double bytes = host_bytes(workload) + batches_bytes(workload, host_capacity(workload));
 
     // A GPU that others have filled is no reason to refuse a run that did not ask for it.
@@ -97,19 +97,20 @@ bool placement_choose(struct plan *plan) {
         return false;
     if (all_on_gpu != 0) {
         plan->device = DEVICE_GPU;
+        plan->seconds = gpu_solve_seconds(workload, &plan->gpu);
         bytes = (double)gpu_staging_bytes(&plan->gpu_plan, workload) +
                 batches_bytes(workload, plan->gpu_plan.members);
     }
     return placement_check_memory(plan, bytes);
 }
 
-struct backend *placement_create_backend(struct plan *plan) {
-    struct backend *backend = plan->device == DEVICE_GPU
-                                  ? gpu_create(&plan->workload, &plan->gpu, &plan->gpu_plan,
-                                               plan->arena, &plan->environment->messenger)
-                                  : host_create(&plan->workload, plan->arena);
+struct backend *placement_create_backend(struct plan *plan, struct arena *arena) {
+    const struct messenger *messenger = &plan->environment->messenger;
+    struct backend *backend =
+        plan->device == DEVICE_GPU
+            ? gpu_create(&plan->workload, &plan->gpu, &plan->gpu_plan, arena, messenger)
+            : host_create(&plan->workload, arena);
     if (!backend || !domain_ranks(plan))
         return backend;
-    return distributed_create(&plan->first, &plan->subdomain, backend, domain_ranks(plan),
-                              plan->arena);
+    return distributed_create(&plan->first, &plan->subdomain, backend, domain_ranks(plan), arena);
 }

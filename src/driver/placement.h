@@ -15,4 +15,4 @@ bool placement_check_memory(struct plan *plan, double more_bytes);
 bool placement_choose(struct plan *plan);
 
 // NULL on failure.
-struct backend *placement_create_backend(struct plan *plan);
+struct backend *placement_create_backend(struct plan *plan, struct arena *arena);

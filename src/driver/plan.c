@@ -13,7 +13,8 @@ static int default_threads(const struct ranks *ranks) {
 }
 
 static bool describe_datasets(struct plan *plan, struct contents contents) {
-    contents.has_controller = plan->stepping.method && plan->stepping.method->has_controller;
+    const struct method *method = plan->stepping.method;
+    contents.has_controller = method && method->has_controller && plan->first.sampling.resumable;
     return datasets_describe(&plan->datasets, &plan->config->model, &plan->config->options,
                              &plan->first, contents, plan->arena);
 }
@@ -89,8 +90,7 @@ static bool decide_method(struct plan *plan, struct system *system,
            system_finish(system, &plan->settings, largest_mass);
 }
 
-// The stiffest member decides a fixed step. Otherwise a member that rules out a linear method comes
-// first.
+// The stiffest member decides a fixed step. Otherwise the first nonlinear member decides, if any.
 static bool decide_for_sweep(struct plan *plan, const struct findings *findings) {
     const struct method *method = plan->stepping.method;
     bool step_decides = plan->stepping.schedule.fixed && !(method && method->needs_linear);
@@ -123,7 +123,8 @@ bool plan_complete(struct plan *plan, struct state *state, bool will_run) {
                                   .members = is_sweep ? divide_up(model->sweep.members, ranks) : 1,
                                   .is_sweep = is_sweep,
                                   .numbers_vary = is_sweep || plan->parameters,
-                                  .threads = plan->threads};
+                                  .threads = plan->threads,
+                                  .simd = model->formulas.simd};
     method_describe(&plan->stepping, workload);
     if (domain_ranks(plan)) {
         if (!subdomain_cut(&plan->subdomain, &plan->first, ranks, workload->depth))
@@ -131,9 +132,4 @@ bool plan_complete(struct plan *plan, struct state *state, bool will_run) {
         workload->system = &plan->subdomain.part;
     }
     return describe_datasets(plan, findings.contents) && placement_choose(plan);
-}
-
-void plan_free(struct plan *plan) {
-    arena_free(&plan->first.arena);
-    arena_free(&plan->deciding.arena);
 }

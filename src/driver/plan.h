@@ -31,20 +31,18 @@ struct plan {
     struct system_settings settings;
     struct workload workload;
     enum device device; // Never DEVICE_AUTO.
+    double seconds;     // An estimate of the time that solving takes there.
     struct gpu gpu;
     struct gpu_plan gpu_plan;
 };
 
-// The quick part. It sets the state's members and time, and refuses fields that are too large for
-// the host.
+// The quick part. It sets the state's members and time, and refuses fields too large for the host.
 bool plan_outline(struct plan *plan, struct state *state);
 
 // Sees every member, and decides the rest. It starts the members in the state, with two exceptions:
 // it leaves `fields` NULL for a single run whose plan does not depend on its field, and for a sweep
 // that will not run.
 bool plan_complete(struct plan *plan, struct state *state, bool will_run);
-
-void plan_free(struct plan *plan);
 
 // Builds a sweep's member, ready for a back end. The system needs its arena and its threads.
 bool plan_build(const struct plan *plan, struct system *system, int64_t member);

@@ -52,9 +52,8 @@ bool resume_override(struct resumption *resumption, struct document *document,
     if ((!end && !steps) || resumption->new_end || resumption->new_steps)
         return refuse(document->arena->error,
                       "'%.60s' cannot be changed on resuming. Give one of time.end and time.steps, "
-                      "or run.device, "
-                      "run.threads or run.gpu_memory. To go on with other physics, use "
-                      "initial.file in a new run",
+                      "or run.device, run.threads or run.gpu_memory. To go on with other physics, "
+                      "use initial.file in a new run",
                       assignment);
     *(end ? &resumption->new_end : &resumption->new_steps) =
         arena_print(document->arena, "%s", assignment);
@@ -195,8 +194,7 @@ bool resume_read_config(const struct resumption *resumption, struct document *do
     if (!output->stores_field || output->stride > 1 || output->value_bytes < options->real_bytes)
         return refuse(document->arena->error,
                       "%s cannot be resumed: it does not hold the full field, because of "
-                      "output.stride, precision or "
-                      "field. %sRun its config again",
+                      "output.stride, precision or field. %sRun its config again",
                       saved->path, unfinished ? "'diff1d finish' keeps what it has. " : "");
     if (strcasecmp(options->method.text, "auto") == 0 ||
         !agrees_with_saved(&options->schedule, saved))

@@ -17,8 +17,7 @@ static bool check_room(const struct file_run *run) {
                            plan->arena->error);
 }
 
-// Plans the run, and describes it for the file. That names the method, so a resumed run goes on as
-// it began.
+// Plans the run. The file's config names the chosen method, so that a resumed run keeps it.
 static bool prepare(const struct file_run *run, bool will_run, struct provenance *provenance) {
     struct plan *plan = &run->simulation->plan;
     struct state *state = &run->simulation->state;

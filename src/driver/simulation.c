@@ -13,27 +13,25 @@ struct simulation *simulation_create(struct environment *environment, const stru
         (void)out_of_memory(&environment->error);
         return NULL;
     }
-    simulation->arena.error = &environment->error;
+    simulation->arena.error = simulation->backend_arena.error = &environment->error;
     simulation->plan =
         (struct plan){environment, config, parameters, saved, .arena = &simulation->arena};
     return simulation;
 }
 
 void simulation_close(struct simulation *simulation) {
-    if (!simulation->backend)
-        return;
-    batches_destroy(&simulation->batches);
-    simulation->backend->operations->destroy(simulation->backend);
-    simulation->backend = NULL;
-    writer_destroy(&simulation->writer);
+    arena_free(&simulation->backend_arena);
     arena_release(&simulation->arena, simulation->state.fields);
+    simulation->backend = NULL;
+    simulation->state.fields = NULL;
 }
 
 void simulation_destroy(struct simulation *simulation) {
     if (!simulation)
         return;
     simulation_close(simulation);
-    plan_free(&simulation->plan);
+    arena_free(&simulation->plan.first.arena);
+    arena_free(&simulation->plan.deciding.arena);
     arena_free(&simulation->arena);
     free(simulation);
 }
@@ -68,7 +66,8 @@ bool simulation_open(struct simulation *simulation) {
     struct state *state = &simulation->state;
     if (simulation->backend)
         return true;
-    struct backend *backend = simulation->backend = placement_create_backend(plan);
+    struct arena *arena = &simulation->backend_arena;
+    struct backend *backend = simulation->backend = placement_create_backend(plan, arena);
     if (!backend)
         return false;
     backend->monitor = &simulation->monitor;
@@ -76,8 +75,8 @@ bool simulation_open(struct simulation *simulation) {
         plan->environment, backend, state, &plan->stepping.schedule,
         .one_batch = !plan->environment->ranks && backend->capacity == plan->workload.members};
     simulation->batches = (struct batches){plan, state, backend, .writer = &simulation->writer};
-    if (!writer_create(&simulation->writer, &simulation->arena) ||
-        !batches_create(&simulation->batches, &simulation->arena) ||
+    if (!writer_create(&simulation->writer, arena) ||
+        !batches_create(&simulation->batches, arena) ||
         !batches_load(&simulation->batches, 0, false))
         return false;
     if (backend->keeps_fields) {

@@ -11,14 +11,12 @@
 #include "driver/batches.h"
 
 struct statistics {
-    double began, last_report; // On the clock.
-    double first_time;         // The problem's time then.
-    double steps;              // The mean of the members.
+    double steps; // The mean of the members.
     double solve_seconds, compute_seconds;
 };
 
 struct simulation {
-    struct arena arena;
+    struct arena arena, backend_arena; // The second also holds the writer and the batches.
     struct plan plan;
     struct state state;
     struct backend *backend;

@@ -160,8 +160,7 @@ static bool validate_swept(struct validation *validation, int64_t index, struct 
     return !failed(error);
 }
 
-static void validate_some(void *context, struct span members, int thread) {
-    (void)thread;
+static void validate_some(void *context, struct span members) {
     struct validation *validation = context;
     struct findings findings = NO_FINDINGS;
     struct error error = {0};
@@ -173,8 +172,7 @@ static void validate_some(void *context, struct span members, int thread) {
     merge(&validation->findings, &findings);
 }
 
-// The first invalid member is tried again on this thread, which writes its message in the right
-// locale.
+// The first invalid member is checked again on this thread, for a message in the right locale.
 static bool validate_sweep(struct validation *validation) {
     const struct plan *plan = validation->plan;
     struct span members = validation->state->members;

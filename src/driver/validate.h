@@ -7,8 +7,7 @@
 
 // Over all members, on all ranks; only `needs` are this rank's.
 struct findings {
-    struct stability
-        stability; // The shortest stable step, and whether any member grows or is nonlinear.
+    struct stability stability; // `grows` also says whether any member is nonlinear.
     int64_t stiffest;
     int64_t first_nonlinear; // Or that grows, or depends on t. NO_INDEX for none.
     struct contents contents;

@@ -3,8 +3,7 @@
 #include "base/parallel.h"
 #include "output/remote.h"
 
-// A commit costs two syncs, so rows are committed in groups, at most this long after they are
-// written.
+// A commit costs two syncs, so written rows wait up to this long to be committed together.
 static const double COMMIT_SECONDS = 0.5;
 enum { MAX_ROWS = 4096, MEMBERS_PER_THREAD = 512 };
 
@@ -47,8 +46,7 @@ static void record_failure(struct delivery *delivery, int64_t row, struct failur
 }
 
 // A member that has failed holds NaN from then on.
-static void diagnose(void *context, struct span indices, int thread) {
-    (void)thread;
+static void diagnose(void *context, struct span indices) {
     struct delivery *delivery = context;
     struct block cells = delivery->cells;
     for (int64_t row = cells.rows.first; row < cells.rows.end; row++) {
@@ -153,8 +151,7 @@ static void deliver(struct writer *writer, int slot, int rows) {
     if (ranks)
         remote_gather(ranks, writer->sink, writer->message, &writer->error);
 
-    // A sweep goes on without a member that fails. A single run ends, and the rows before the fault
-    // count.
+    // A sweep goes on without a member that fails. A single run keeps its earlier rows, and ends.
     int64_t sound_end = backend->workload->is_sweep ? NO_INDEX : delivery.first_faulty_row;
     if (snapshot->completes_row && keeps_writing(writer))
         writer->written = min64(delivery.cells.rows.end, sound_end);
@@ -231,12 +228,6 @@ bool writer_create(struct writer *writer, struct arena *arena) {
     return !failed(arena->error);
 }
 
-void writer_destroy(struct writer *writer) {
-    pthread_cond_destroy(&writer->freed_more);
-    pthread_cond_destroy(&writer->published_more);
-    pthread_mutex_destroy(&writer->mutex);
-}
-
 bool writer_start(struct writer *writer, struct sink *sink, double until) {
     writer->sink = sink;
     writer->until = until;
@@ -247,6 +238,8 @@ bool writer_start(struct writer *writer, struct sink *sink, double until) {
 }
 
 void writer_wait(struct writer *writer, int64_t snapshots) {
+    if (writer->freed >= snapshots)
+        return;
     pthread_mutex_lock(&writer->mutex);
     while (writer->freed < snapshots)
         pthread_cond_wait(&writer->freed_more, &writer->mutex);
@@ -263,15 +256,15 @@ void writer_publish(struct writer *writer, struct snapshot snapshot) {
     writer->snapshots[slot] = snapshot;
     if (writer->sink->is_immediate) {
         deliver(writer, slot, 1);
+        writer->freed++;
         if (writer->written > writer->committed)
             commit(writer);
         writer->failed = failed(&writer->error);
     }
     pthread_mutex_lock(&writer->mutex);
     writer->published++;
-    writer->freed += writer->sink->is_immediate;
-    pthread_cond_signal(&writer->published_more);
     pthread_mutex_unlock(&writer->mutex);
+    pthread_cond_signal(&writer->published_more);
 }
 
 void writer_finish(struct writer *writer) {

@@ -24,8 +24,7 @@ struct writer {
     struct backend *backend;
     struct state *state;
     const struct schedule *schedule;
-    bool one_batch; // All members are in it, on one rank, so consecutive rows can be written
-                    // together.
+    bool one_batch; // One batch on one rank has all members, so rows can be written together.
 
     // Read these after writer_finish():
     struct error error;
@@ -39,7 +38,8 @@ struct writer {
     pthread_mutex_t mutex;
     pthread_cond_t published_more, freed_more;
     struct snapshot *snapshots; // For each slot.
-    int64_t published, freed;   // Counts of snapshots. These and `closing` are under the mutex.
+    int64_t published;          // Counts of snapshots. These and `closing` change under the mutex.
+    _Atomic int64_t freed;
     bool closing;
 
     // The thread's own:
@@ -52,10 +52,8 @@ struct writer {
 };
 
 bool writer_create(struct writer *writer, struct arena *arena);
-void writer_destroy(struct writer *writer);
 
-// Begins with the state's next row. A row whose time lies beyond `until` is taken at that time
-// instead.
+// Begins with the state's next row. A row later than `until` is taken at `until` instead.
 bool writer_start(struct writer *writer, struct sink *sink, double until);
 
 static inline double writer_time(const struct writer *writer, int64_t row) {

@@ -105,11 +105,11 @@ static formula reject_name(struct parser *parser, const char *name, bool called)
                       name);
     if (guess.best)
         return reject(parser, "unknown name '%s'. Did you mean '%s'?", name, guess.best);
-    return reject(parser,
-                  called ? "unknown function '%s'. A [table.NAME] section defines one"
-                         : "unknown name '%s'. Define it in [parameters], before any "
-                           "parameter that uses it",
-                  name);
+    return reject(
+        parser,
+        called ? "unknown function '%s'. A [table.NAME] section defines one"
+               : "unknown name '%s'. Define it in [parameters], before any parameter that uses it",
+        name);
 }
 
 static formula parse_arguments(struct parser *parser, const struct builtin *builtin) {

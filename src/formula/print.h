@@ -11,8 +11,7 @@
 // The code returns the value, from x, w, t and functions.
 void program_print(const struct program *program, int first_constant, FILE *stream);
 
-// The code returns true if it may have a breakpoint, from x, time and functions; otherwise it falls
-// through.
+// The code returns true if there may be a breakpoint at x within `time`, and else falls through.
 void program_print_breakpoints(const struct program *program, int first_constant, FILE *stream);
 
 // Stores its constants in that order, unless `constants` is NULL. Returns how many it has.

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "base/simd.h"
+
 // What is known of a node while its program is laid out.
 struct slot {
     int readers; // Operands that still have to read it.
@@ -41,8 +43,7 @@ static size_t count_nodes(struct layout *layout, formula root) {
     return count;
 }
 
-// The operand that needs the most registers goes first (Sethi and Ullman), which minimises their
-// number.
+// The operand that needs the most registers goes first, which saves registers (Sethi and Ullman).
 static formula next_operand(const struct layout *layout, formula at) {
     formula next = NO_FORMULA;
     for (int i = 0; i < 3; i++) {
@@ -105,4 +106,38 @@ bool program_compile(const struct forest *forest, formula root, struct program *
     free(layout.spare);
     free(layout.slots);
     return compiled;
+}
+
+double instruction_value(const struct program *program, const struct instruction *instruction,
+                         const double variables[VARIABLE_COUNT], const double *registers,
+                         size_t pitch) {
+    const struct node *node = &instruction->node;
+    if (node->operation == OP_CONSTANT)
+        return node->value;
+    if (node->operation == OP_VARIABLE)
+        return variables[node->index];
+    double a = registers[(size_t)node->operands[0] * pitch];
+    if (node->operation == OP_TABLE || node->operation == OP_TABLE_DERIVATIVE)
+        return look_up(node->operation, program->tables, instruction->lookup, a);
+    return operate(node->operation, a, registers[(size_t)node->operands[1] * pitch],
+                   registers[(size_t)node->operands[2] * pitch]);
+}
+
+double program_value(const struct program *program, double x, double u, double t) {
+    const double variables[VARIABLE_COUNT] = {x, u, t};
+    double registers[MAX_REGISTERS];
+    double value = 0;
+    for (int i = 0; i < program->count; i++) {
+        value = instruction_value(program, &program->instructions[i], variables, registers, 1);
+        registers[program->instructions[i].result] = value;
+    }
+    return value;
+}
+
+__typeof__(program_block) SIMD_NAMES(program_block); // In evaluate.simd.c.
+
+const double *program_block(const struct program *program, double *scratch, int count,
+                            const double *x, const double *u, double t) {
+    static __typeof__(&program_block) const FOR_SIMD[] = {SIMD_NAMES(program_block)};
+    return FOR_SIMD[program->simd](program, scratch, count, x, u, t);
 }

@@ -27,6 +27,11 @@ bool program_compile(const struct forest *forest, formula root, struct program *
 
 double program_value(const struct program *program, double x, double u, double t);
 
+// One step of that. The registers are `pitch` doubles apart.
+double instruction_value(const struct program *program, const struct instruction *instruction,
+                         const double variables[VARIABLE_COUNT], const double *registers,
+                         size_t pitch);
+
 // Room that program_block() needs, for one thread.
 static inline size_t program_scratch_bytes(int registers) {
     return (size_t)(registers + 1) * BLOCK * sizeof(double);

@@ -16,8 +16,7 @@
 #include "discretize/functions.h"
 #include "methods/method.h"
 
-// The terms fall like exp(-k^2 / 2z), and are below rounding once k passes this multiple of
-// sqrt(z).
+// The terms fall like exp(-k^2 / 2z), to below rounding at this multiple of sqrt(z).
 static const double TERMS_PER_ROOT = 8.4;
 enum { SPARE_TERMS = 12 };
 
@@ -32,8 +31,7 @@ static double argument(const struct stepping *stepping, double duration) {
     return 0.5 * duration * spectral_bound(stepping);
 }
 
-// A long interval is cut into equal jumps of at most MAX_DEPTH terms, which bounds rounding and
-// halos.
+// A long interval takes equal jumps of at most MAX_DEPTH terms, to bound rounding and halos.
 static int64_t count_jumps(const struct stepping *stepping, double duration) {
     double root = (MAX_DEPTH - SPARE_TERMS - 1) / TERMS_PER_ROOT;
     return (int64_t)fmin(fmax(1, ceil(argument(stepping, duration) / (root * root))),
@@ -50,8 +48,7 @@ static double count_steps(const struct stepping *stepping, double duration) {
     return jumps * (double)count_terms(stepping, duration / jumps);
 }
 
-// I(k, z) / I(0, z) for k below `count`, by Miller's algorithm: the recurrence is stable going
-// down.
+// I(k, z) / I(0, z) for k below `count`, by Miller's downward recurrence, which is stable.
 static void bessel_ratios(double z, int64_t count, double *values) {
     double ratio = 0;
     for (int64_t k = count - 1; k > 0; k--) {

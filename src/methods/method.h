@@ -24,10 +24,9 @@ struct method {
 
     const struct host_kernel *cpu, *reference;
     enum gpu_kernel gpu;
-    int variant;       // Flags to add to the stencil's.
-    bool is_local;     // A step couples only neighbours, so ranks can share one domain.
-    bool needs_linear; // It does not apply if a formula is nonlinear in u, grows with u or depends
-                       // on t.
+    int variant;             // Flags to add to the stencil's.
+    bool is_local;           // A step couples only neighbours, so ranks can share one domain.
+    bool needs_linear;       // No formula may be nonlinear in u, grow with u or depend on t.
     bool has_step_limit;     // It is stable only up to a multiple of the stable step.
     bool is_exact;           // It has no error in time.
     bool computes_in_double; // Whatever the field's precision.
@@ -45,7 +44,6 @@ struct method {
                             double to);
 };
 
-// The usual `advance`: the schedule's fixed steps, or if it has none, one step over the whole
-// interval.
+// The usual `advance`: the schedule's fixed steps, or with none, the interval as one step.
 enum outcome advance_by_schedule(const struct stepping *stepping, struct backend *backend,
                                  double from, double to);

@@ -11,8 +11,7 @@
 extern const struct method EXPLICIT, IMPLICIT, EXPONENTIAL;
 const struct method *const METHODS[] = {&EXPLICIT, &IMPLICIT, &EXPONENTIAL, NULL};
 
-// The exponential method has no error in time, so it may take this much longer than the implicit
-// one.
+// The exponential method is exact in time, so it may take this much longer than the implicit one.
 static const double EXACTNESS_FACTOR = 2, EXACTNESS_SECONDS = 0.02;
 
 // With fixed steps the config has no tolerance, and Newton's method takes this one.
@@ -43,17 +42,17 @@ static double total_steps(const struct stepping *stepping, const struct method *
     return intervals * method->count_steps(stepping, (schedule->end - schedule->start) / intervals);
 }
 
-// The estimate is for one typical machine, so that the bits do not depend on this one, or on
-// threads or ranks.
+// On a typical machine, so that the choice of method does not depend on this one or its threads.
 static double seconds_by(const struct stepping *stepping, const struct method *method,
                          const struct system *system, struct venue venue) {
-    enum { TYPICAL_CORES = 8 };
     struct workload workload = {.system = system,
                                 .members = max64(1, venue.sweep_members),
+                                .threads = 8,
+                                .simd = SIMD_AVX2,
                                 .host_kernel = method->cpu,
                                 .variant = method->variant,
                                 .steps = total_steps(stepping, method)};
-    return cost_cpu_seconds(&workload, SIMD_AVX2, TYPICAL_CORES);
+    return cost_cpu_seconds(&workload);
 }
 
 static const struct method *choose(const struct stepping *stepping, const struct system *system,
@@ -70,7 +69,7 @@ static const struct method *choose(const struct stepping *stepping, const struct
         exponential >
             EXACTNESS_FACTOR * seconds_by(stepping, &IMPLICIT, system, venue) + EXACTNESS_SECONDS)
         return &IMPLICIT;
-    // Explicit steps are first order, so they compete only where there are enough of them to be as
+    // Explicit steps are first order, so they compete only where they are many enough to be
     // accurate.
     bool accurate = total_steps(stepping, &EXPLICIT) * stepping->tolerance >= 1;
     return accurate && seconds_by(stepping, &EXPLICIT, system, venue) < exponential ? &EXPLICIT
@@ -89,8 +88,7 @@ static bool check_venue(const struct stepping *stepping, const struct system *sy
                       "the %s method runs on the CPU, except in sweeps of up to %d points. Use "
                       "run.device = auto, or another time.method",
                       method->name, MAX_IMPLICIT_POINTS);
-    if (venue.device == DEVICE_REFERENCE &&
-        system->stencil.points > 1 << 30) // It counts points in an int.
+    if (venue.device == DEVICE_REFERENCE && system->stencil.points > 1 << 30)
         return refuse(error, "the reference takes at most 2^30 points. Use run.device = cpu");
     if (venue.splits_domain && !method->is_local)
         return refuse(error,

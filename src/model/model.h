@@ -57,8 +57,7 @@ struct model {
     const char *initial_file, *initial_dataset; // NULL if formulas give the initial field.
 };
 
-// What a result file keeps of a model's inputs, and gives back in place of their files and
-// formulas.
+// The tables and swept values that a result file keeps, for use in place of the original inputs.
 struct saved_inputs {
     struct forest tables;
     struct sweep sweep;
@@ -77,16 +76,14 @@ static inline int64_t model_members(const struct model *model) {
 bool quantity_is_finite(const struct quantity *quantity, struct error *error);
 bool quantity_is_positive(const struct quantity *quantity, struct error *error);
 bool quantity_is_not_negative(const struct quantity *quantity, struct error *error);
-// A whole number, at least `smallest`. It returns that after a refusal, and 0 if the quantity is
-// absent.
+// Refuses all but a whole number from `smallest` up, and then returns `smallest`. 0 if absent.
 int64_t quantity_count(const struct quantity *quantity, int64_t smallest, struct error *error);
 
 // Refuses with "ORIGIN = TEXT: " and the rest, and returns false.
 bool refuse_quantity(struct error *error, const struct quantity *quantity, const char *format, ...)
     PRINTF_LIKE(3);
 
-// Whether `points` points, `dx` apart, span the length. A periodic domain has as many intervals as
-// points.
+// Whether `points` points, `dx` apart, span the length. A periodic domain has one interval more.
 static inline bool extent_agrees(double points, double dx, double length, bool periodic) {
     return fabs((round(points) - !periodic) * dx - length) <= 1e-9 * fabs(length);
 }

@@ -1,5 +1,4 @@
-// How a model is to be run: the config's [time], [output], [units] and [run]. All members share
-// them.
+// How all members are to be run: the config's [time], [output], [units] and [run].
 #pragma once
 
 #include "formula/parse.h"
@@ -29,6 +28,5 @@ struct options {
     int real_bytes;    // Of the field.
     int threads;       // 0 for the default.
     double gpu_memory; // Infinite for no cap.
-    int refinement;    // Each interval of the model's grid is cut into so many. A config always
-                       // gives 1.
+    int refinement;    // `converge` cuts each interval of the grid into so many; else 1.
 };

@@ -90,8 +90,8 @@ static bool count_even_rows(struct schedule *schedule, struct error *error) {
     double estimate = ceil((schedule->end - schedule->start) / apart);
     if (!(estimate < 1e12) || apart < 8 * rounding(schedule, schedule->end))
         return refuse(error,
-                      "snapshots %g apart are too many, or too close to tell apart at t = %g. "
-                      "Ask for fewer in [output]",
+                      "snapshots %g apart are too many, or too close to tell apart at t = %g. Ask "
+                      "for fewer in [output]",
                       apart, schedule->end);
     int64_t last = (int64_t)estimate + 1;
     struct instant end = schedule_locate(schedule, schedule->end);

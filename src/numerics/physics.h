@@ -16,8 +16,7 @@ PORTABLE double interval_w(double behind, double ahead) {
     return 0.5 * (behind + ahead);
 }
 
-// A function times its entry of ARRAY_GEOMETRY or ARRAY_VOLUME: a conductance, a source, or a
-// derivative of one.
+// A conductance or a source, or its derivative: a function times ARRAY_GEOMETRY or ARRAY_VOLUME.
 PORTABLE double coefficient_at(const struct functions *functions, int which, double factor,
                                double x, double w, double t) {
     return factor * function_value(functions, which, x, w, t);

@@ -5,8 +5,7 @@
 #include "numerics/stencil.h"
 #include "numerics/steps.h"
 
-// A file stores u. Where dividing by the partition would not give w back to the bit, it also stores
-// w.
+// A file stores u, and also w where dividing by the partition would not give w back to the bit.
 enum stored { STORED_U, STORED_W, STORED_COUNT };
 
 // Entry offset + i of a stored row is scale * w[first + i * stride], for i below count.
@@ -39,7 +38,7 @@ PORTABLE double zone_scale(const struct zone *zones, int count, int64_t point) {
 struct summary {
     double min, max; // Of u.
     double total,
-        mean; // Sums of w by ARRAY_MASS and ARRAY_MEAN_WEIGHT. Without arrays, both are its sum.
+        mean;           // w summed by ARRAY_MASS and ARRAY_MEAN_WEIGHT, or else unweighted.
     int64_t not_finite; // The first such point, or NO_INDEX.
 };
 
@@ -80,19 +79,24 @@ PORTABLE struct summary summary_merge(struct summary a, struct summary b) {
 // Of every `stride`-th point of a span within a zone.
 PORTABLE struct summary summarise(struct field_view field, const struct zone *zone,
                                   struct span points, int64_t stride) {
-    struct summary summary = summary_empty();
-    int64_t first_summed = zone->first_summed;
+    double min = INFINITY;
+    double max = -INFINITY;
+    double total = 0;
+    double mean = 0;
     for (int64_t point = points.first; point < points.end; point += stride) {
         int64_t i = point - field.first;
         double w = load_value(field.w, field.real_bytes, i);
-        double summed = point >= first_summed ? w : 0;
-        struct summary one = {w, w, field.mass ? field.mass[i] * summed : summed,
-                              field.mass ? field.mean_weight[i] * summed : summed,
-                              fabs(w) < INFINITY ? NO_INDEX : point};
-        summary = summary_merge(summary, one);
+        min = w < min ? w : min;
+        max = w > max ? w : max;
+        if (point >= zone->first_summed) {
+            total += field.mass ? field.mass[i] * w : w;
+            mean += field.mass ? field.mean_weight[i] * w : w;
+        }
     }
-    summary.min *= zone->scale;
-    summary.max *= zone->scale;
+    struct summary summary = {min * zone->scale, max * zone->scale, total, mean, NO_INDEX};
+    for (int64_t i = points.first; !(fabs(total) < INFINITY) && i < points.end; i += stride)
+        if (!(fabs(load_value(field.w, field.real_bytes, i - field.first)) < INFINITY))
+            summary.not_finite = min64(summary.not_finite, i);
     return summary;
 }
 

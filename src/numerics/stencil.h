@@ -4,8 +4,8 @@
 //
 // into a three-point stencil for w = u / partition:
 //
-//     mass[i] dw[i]/dt = conductance[i] (w[i+1] - w[i]) - conductance[i-1] (w[i] - w[i-1]) +
-//     source[i]
+//     mass[i] dw[i]/dt = flow[i] - flow[i-1] + source[i]
+//     flow[i] = conductance[i] (w[i+1] - w[i])
 //
 // Kernels count time in unit steps, and flows in a unit that keeps their numbers near 1 whatever
 // the user's units are. On a uniform slab the conductance is 1, and dt_over_mass is D dt / dx^2.
@@ -109,8 +109,7 @@ PORTABLE CONSTANT int variant_arrays(int variant) {
            ((variant & HAS_SOURCE) ? 1 : 0);
 }
 
-// Stability is checked before the run. Kernels check it again at every step only if a function can
-// change the limit.
+// Kernels check stability at every step only if a function can change the limit during the run.
 PORTABLE CONSTANT bool variant_checks_stability(int variant) {
     return (variant & ANY_FUNCTION) && !(variant & IS_CHEBYSHEV);
 }

@@ -74,8 +74,7 @@ PORTABLE void note_fault(struct fault *first, double t, int64_t point, enum faul
         *first = found;
 }
 
-// The memory of a step-size controller. With it a resumed run chooses the same steps as an unbroken
-// one.
+// A step-size controller's memory, with which a resumed run chooses the steps of an unbroken one.
 struct controller {
     double next_step;
     double low, high; // The range of u so far, by which errors are measured.

@@ -93,8 +93,7 @@ PORTABLE bool conductance_invalid(real conductance) {
 // A boundary point during one step. The kernel sets the first three members.
 struct boundary_step {
     real w;
-    real net; // The flow into the point from inside the domain. The boundary's inflow is added to
-              // it.
+    real net;      // The net flow into the point, to which the boundary's inflow is then added.
     real diagonal; // Without the boundary's own part.
     bool unstable;
     bool sets_w; // After its update, the point takes the new value of `w`.

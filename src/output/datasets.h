@@ -1,5 +1,4 @@
-// The table of a result's datasets. The HDF5 file, the arrays in memory, resuming and exporting all
-// read it.
+// The table of a result's datasets, for the HDF5 file, arrays in memory, resuming and exporting.
 #pragma once
 
 #include "diagnostics/diagnostics.h"

@@ -13,8 +13,7 @@ static struct {
     int system_error; // Of the last call that failed.
 } lock = {.mutex = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP};
 
-// HDF5 calls this in place of printing. errno has changed by now, but the deepest message quotes
-// it.
+// HDF5 calls this in place of printing. errno has changed by now, but a message quotes it.
 static herr_t find_system_error(unsigned depth, const H5E_error2_t *entry, void *context) {
     (void)depth;
     (void)context;

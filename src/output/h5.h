@@ -35,8 +35,7 @@ bool h5_put_number(hid_t object, const char *name, hid_t stored_type, double val
 char *h5_get_string(hid_t object, const char *name, struct arena *arena);
 double h5_get_number(hid_t object, const char *name);
 
-// Part of a dataset. Along each axis it takes span_size() items, `strides` apart, from the span's
-// first.
+// Part of a dataset: along each axis span_size() items, `strides` apart, from the span's first.
 struct hyperslab {
     int rank;
     struct span axes[3];

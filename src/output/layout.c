@@ -166,8 +166,7 @@ bool result_create(struct result *result, const struct datasets *datasets,
     h5_close(access);
     h5_leave();
 
-    if (created &&
-        first->sampling.positions > 1 << 20) // Or the first snapshot would queue behind /x.
+    if (created && first->sampling.positions > 1 << 20) // Or row 0 would queue behind /x.
         sync_file_range(result->descriptor, 0, 0,
                         SYNC_FILE_RANGE_WRITE | SYNC_FILE_RANGE_WAIT_AFTER);
     return created;

@@ -68,11 +68,10 @@ bool lock_check_room(const struct lock *lock, double bytes, struct error *error)
     struct rlimit limit;
     if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY &&
         bytes > (double)limit.rlim_cur)
-        return refuse(
-            error,
-            "%s would take %s, above this process's file size limit of %s. Raise 'ulimit -f', or "
-            "store less with output.snapshots, stride or field",
-            lock->final, bytes_text(bytes).text, bytes_text((double)limit.rlim_cur).text);
+        return refuse(error,
+                      "%s would take %s, above this process's file size limit of %s. Raise 'ulimit "
+                      "-f', or store less with output.snapshots, stride or field",
+                      lock->final, bytes_text(bytes).text, bytes_text((double)limit.rlim_cur).text);
     struct path folder = path_folder(lock->final);
     while (!path_exists(folder.text) && strlen(folder.text) > 1)
         folder = path_folder(folder.text);
@@ -80,11 +79,11 @@ bool lock_check_room(const struct lock *lock, double bytes, struct error *error)
     if (statvfs(folder.text, &disk) != 0 || disk.f_blocks == 0)
         return true;
     double room = (double)disk.f_bavail * (double)disk.f_frsize;
-    return bytes <= room || refuse(error,
-                                   "%s would take %s, and its disk has %s free. Store less with "
-                                   "output.snapshots, stride or "
-                                   "field, or choose another disk with -o",
-                                   lock->final, bytes_text(bytes).text, bytes_text(room).text);
+    return bytes <= room ||
+           refuse(error,
+                  "%s would take %s, and its disk has %s free. Store less with output.snapshots, "
+                  "stride or field, or choose another disk with -o",
+                  lock->final, bytes_text(bytes).text, bytes_text(room).text);
 }
 
 static bool is_same_file(int descriptor, const char *path) {
@@ -93,8 +92,7 @@ static bool is_same_file(int descriptor, const char *path) {
     return fstat(descriptor, &held) == 0 && stat(path, &named) == 0 && held.st_ino == named.st_ino;
 }
 
-// Returns true with no lock taken if its last holder removed the file between our opening and
-// locking it.
+// If the last holder has just removed the lock file, this returns true with no lock taken.
 static bool try_to_lock(struct lock *lock, struct error *error) {
     struct path folder = path_folder(lock->final);
     int descriptor =

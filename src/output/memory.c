@@ -77,8 +77,7 @@ static bool sync_next(struct sink *sink, bool after_times, struct error *error) 
 
 static bool call_handler(struct sink *sink, double time) {
     const struct callback_sink *callback = (struct callback_sink *)sink;
-    callback->row.arrays[DATASET_TIME][0] =
-        time; // It is written only with the commit, which may come later.
+    callback->row.arrays[DATASET_TIME][0] = time; // The commit, which writes it, may come later.
     return callback->handler(callback->context, &(diff1d_snapshot){&callback->row}) == 0;
 }
 

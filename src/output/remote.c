@@ -1,7 +1,6 @@
 #include "output/remote.h"
 
-// Comes before each write's values. An empty block is the end mark, and the rank's error follows
-// it.
+// Precedes each write's values. An empty block is the end mark, and the rank's error follows it.
 struct heading {
     int id, value_bytes;
     struct block block;

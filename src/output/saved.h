@@ -31,8 +31,7 @@ bool saved_status(const struct saved *saved, const struct result *result, struct
 bool saved_copy_dataset(const struct saved *saved, const struct result *from, struct sink *to,
                         int id, struct arena *arena);
 
-// Copies the complete rows into a new result of the same problem, and commits them at their old
-// times.
+// Copies the complete rows into a new result of the same problem, and commits them.
 bool saved_copy(const struct saved *saved, struct result *result, struct arena *arena);
 
 // The rows before the first whose time is not finite. Call it between h5_enter() and h5_leave().

@@ -11,8 +11,7 @@ struct generation {
     double *values;
 };
 
-static void generate(void *context, struct span places, int thread) {
-    (void)thread;
+static void generate(void *context, struct span places) {
     const struct generation *generation = context;
     struct block piece = generation->piece;
     int64_t entries = span_size(piece.entries);

@@ -15,17 +15,13 @@ struct sink {
     bool (*write)(struct sink *sink, int id, struct block block, int value_bytes,
                   const void *values, struct error *error);
 
-    // The rest may be NULL.
-    // Makes all that has been written durable. It is called before and after writing the rows'
-    // times.
+    // May be NULL. Makes all writes durable. It is called before and after writing the rows' times.
     bool (*sync)(struct sink *sink, bool after_times, struct error *error);
-    // Called on the solver's thread once a row is written, while the solver waits. False stops the
-    // run.
+    // May be NULL. The solver's thread calls it once a row is written. False stops the run.
     bool (*inspect)(struct sink *sink, double time);
 };
 
-// Writes a block whose values a function gives, in bounded memory. It is passed row, member and
-// entry.
+// Writes a block whose values a function gives, in bounded memory.
 typedef double value_source(const void *context, int64_t row, int64_t member, int64_t entry);
 bool sink_generate(struct sink *sink, int id, struct block block, value_source *source,
                    const void *context, int threads, struct error *error);

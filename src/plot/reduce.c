@@ -13,7 +13,7 @@ struct reducer {
     struct map *map;
     int64_t profile_rows[PROFILES];
     double *x_places;    // Of the entries being scanned.
-    bool is_dirichlet;   // The series is the inflow at a held end.
+    bool is_dirichlet;   // The series is the inflow at a Dirichlet boundary.
     struct chart *chart; // Whose last curve is the series being scanned.
 };
 
@@ -41,7 +41,7 @@ static double time_place(const struct reducer *reducer, int64_t row) {
     return scale_place(&reducer->figure->time, reducer->view->saved.times[row]);
 }
 
-static void visit_field(void *context, const struct strip *strip) {
+static void take_field(void *context, const struct strip *strip) {
     struct reducer *reducer = context;
     struct chart *profiles = &reducer->figure->profiles;
     if (time_place(reducer, strip->row) >= 0)
@@ -110,17 +110,17 @@ static bool reduce_field(struct reducer *reducer) {
             return false;
         for (int64_t i = 0; i < span_size(entries); i++)
             reducer->x_places[i] = scale_place(&figure->x, reducer->x_places[i]);
-        if (!scan_rows(&reducer->scanner, DATASET_U, all.end, entries, visit_field, reducer))
+        if (!scan_rows(&reducer->scanner, DATASET_U, all.end, entries, take_field, reducer))
             return false;
     }
     map_finish(reducer->map, figure);
     return true;
 }
 
-static void visit_series(void *context, const struct strip *strip) {
+static void take_series(void *context, const struct strip *strip) {
     const struct reducer *reducer = context;
     double place = time_place(reducer, strip->row);
-    // At a held end the first flux is that of a jump, and says more about dx than about the body.
+    // A Dirichlet boundary's first flux is that of a jump, and depends mostly on dx.
     if (place >= 0 && !(strip->row == 0 && reducer->is_dirichlet))
         curve_add(reducer->chart, &reducer->chart->curves[reducer->chart->count - 1], strip,
                   &place);
@@ -136,14 +136,14 @@ static bool add_series(struct reducer *reducer, struct chart *chart, int series,
         (side == LEFT || side == RIGHT) && reducer->view->first.conditions[side].value.formula;
     reducer->chart = chart;
     return scan_rows(&reducer->scanner, DATASET_SERIES + series, 1, (struct span){0, 1},
-                     visit_series, reducer);
+                     take_series, reducer);
 }
 
 static bool is_open(const struct system *system, enum side side) {
     return system->stencil.boundaries[side].kind != ZERO_FLUX;
 }
 
-// The flux at an end is drawn as that end's.
+// A probe on a boundary has that boundary's flux, which is drawn already.
 static bool is_on_boundary(const struct mesh *mesh, double x) {
     return !mesh->periodic && fmin(x - mesh_boundary(mesh, LEFT), mesh_boundary(mesh, RIGHT) - x) <=
                                   1e-9 * mesh->layers->spacing;
@@ -204,7 +204,7 @@ static void write_title(const struct reducer *reducer) {
     if (!title)
         return;
     fprintf(title, "%.60s: %s, %lld points", path_name(view->saved.path),
-            system->mesh.periodic ? "ring" : GEOMETRY_NAMES[system->mesh.geometry],
+            system->mesh.periodic ? "periodic slab" : GEOMETRY_NAMES[system->mesh.geometry],
             (long long)system->mesh.points);
     if (view->config.model.sweep.members > 0)
         fprintf(title, "; median and 5 to 95%% of %lld members",

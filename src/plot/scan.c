@@ -88,7 +88,7 @@ static void take_quantiles(struct scanner *scanner, const double *values, int64_
 }
 
 bool scan_rows(struct scanner *scanner, int id, int64_t columns, struct span entries,
-               void (*visit)(void *context, const struct strip *strip), void *context) {
+               void (*take)(void *context, const struct strip *strip), void *context) {
     struct view *view = scanner->view;
     bool is_sweep = model_is_sweep(&view->config.model);
     int64_t members = members_taken(scanner, columns);
@@ -102,7 +102,7 @@ bool scan_rows(struct scanner *scanner, int id, int64_t columns, struct span ent
             struct strip strip = {row + i, entries, {[MEDIAN] = scanner->block + i * row_values}};
             if (is_sweep)
                 take_quantiles(scanner, strip.values[MEDIAN], members, &strip);
-            visit(context, &strip);
+            take(context, &strip);
         }
     }
     return true;

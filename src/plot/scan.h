@@ -4,8 +4,7 @@
 #include "driver/view.h"
 #include "plot/figure.h"
 
-// Values at some entries of one row. A single run has only the MEDIAN; NaN where every member has
-// failed.
+// Values at some entries of one row. A single run has only MEDIAN. NaN if all members have failed.
 struct strip {
     int64_t row;
     struct span entries;
@@ -23,9 +22,9 @@ bool scanner_open(struct scanner *scanner, struct view *view);
 // The most entries of a row that one strip may have, for a dataset of so many.
 int64_t scan_width(const struct scanner *scanner, int64_t columns);
 
-// Visits these entries of every whole row, in order.
+// Gives these entries of every complete row to `take`, in order.
 bool scan_rows(struct scanner *scanner, int id, int64_t columns, struct span entries,
-               void (*visit)(void *context, const struct strip *strip), void *context);
+               void (*take)(void *context, const struct strip *strip), void *context);
 
 // Of those entries; their medians, if the sweep moves the grid.
 bool scan_positions(struct scanner *scanner, struct span entries, double *x);

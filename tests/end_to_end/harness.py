@@ -1,5 +1,6 @@
 """Runs the real program in a folder of its own, and reads its files with real tools."""
 
+import importlib.util
 import os
 import shutil
 import subprocess
@@ -85,17 +86,31 @@ def orders(errors):
     return np.log2(np.array(errors[:-1]) / errors[1:])
 
 
-def opens_everywhere(path):
-    xarray = pytest.importorskip("xarray")
-    for engine in ("netcdf4", "h5netcdf"):
-        with xarray.open_dataset(path, engine=engine) as dataset:
-            assert dataset["mean"].dims in (("time",), ("time", "member"))
-            assert np.isfinite(dataset["mean"].values[0]).all()
-    for tool in (["h5dump", "-A"], ["ncdump", "-v", "time,mean"]):
-        if not shutil.which(tool[0]):
-            pytest.skip(f"{tool[0]} is not installed")
-        done = subprocess.run([*tool, path], capture_output=True, text=True)
+ENGINES = {"netcdf4": "netCDF4", "h5netcdf": "h5netcdf"}  # xarray's, and the module of each.
+TOOLS = {"h5dump": ["-A"], "ncdump": ["-v", "time,mean"]}
+
+
+def has_reader(name):
+    if name in TOOLS:
+        return bool(shutil.which(name))
+    return all(map(importlib.util.find_spec, ["xarray", ENGINES[name]]))
+
+
+def opens_with(reader, path):
+    if reader in TOOLS:
+        done = subprocess.run([reader, *TOOLS[reader], path], capture_output=True, text=True)
         assert done.returncode == 0 and "mean" in done.stdout, done.stderr
+        return
+    with importlib.import_module("xarray").open_dataset(path, engine=reader) as dataset:
+        assert dataset["mean"].dims in (("time",), ("time", "member"))
+        assert np.isfinite(dataset["mean"].values[0]).all()
+
+
+def opens_everywhere(path):
+    """With every reader that is installed. test_each_reader counts the others as skipped."""
+    assert np.isfinite(read(path)["mean"][0]).all()
+    for reader in filter(has_reader, ENGINES | TOOLS):
+        opens_with(reader, path)
 
 
 class Diff1d:

@@ -33,12 +33,12 @@ def test_gpu(group):
     agree("gpu", group)
 
 
-@pytest.mark.parametrize("law", ["1", "exp(u / 2)"])
-def test_thread_counts_agree_to_the_bit(diff1d, law):
+@pytest.mark.parametrize("diffusivity", ["1", "exp(u / 2)"])
+def test_thread_counts_agree_to_the_bit(diff1d, diffusivity):
     settings = SLAB | {
         "grid.points": 100003,
         "initial.u": "sin(x)",
-        "material.diffusivity": law,
+        "material.diffusivity": diffusivity,
         "output.snapshots": 2,
     }
     one, three = (
@@ -49,7 +49,7 @@ def test_thread_counts_agree_to_the_bit(diff1d, law):
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("gpu", marks=pytest.mark.gpu)])
-def test_transcendental_laws_agree_to_rounding(diff1d, device):
+def test_transcendental_functions_agree_to_rounding(diff1d, device):
     settings = SLAB | {
         "material.diffusivity": "exp(u / 2)",
         "material.source": "sin(t) * u^1.5 / 99",

@@ -73,3 +73,14 @@ def test_the_reference_checks_the_implicit_method(diff1d, physics, steps):
     assert reference["u"].tobytes() != tuned["u"].tobytes()  # It solves in another order.
     for name in ("u", "total", "uptake_left", "uptake_right"):
         close(reference[name], tuned[name], 1e-7 if steps["time.dt"] else 1e-4)
+
+
+@pytest.mark.parametrize("members", SINGLE_AND_SWEEP)
+def test_a_flux_that_is_not_finite_is_reported(diff1d, members):
+    settings = PLAIN | members | {"time.dt": 0.25, "time.steps": 8, "output.every": 4}
+    data = diff1d.solve(settings | {"left.value": "a * sqrt(abs(t - 1))"})
+    assert (
+        "a flux in the result" in diff1d.messages and not np.isfinite(data["inflow_left"][1]).any()
+    )
+    diff1d.solve(settings | {"left.value": "a * sqrt(t)"})  # Here it truly starts infinite.
+    assert "warning" not in diff1d.messages

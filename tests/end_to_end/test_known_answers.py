@@ -111,7 +111,7 @@ def cooling_sphere():
 
 
 @case
-def ring():
+def periodic():
     def theta(x, t):
         return 1 + 2 * np.sum(np.exp(-np.pi * N**2 * t) * np.cos(2 * np.pi * N * (x - 0.2)))
 
@@ -142,10 +142,10 @@ def contact_resistance():
             "left.value": 100,
             "right.value": 300,
             "time.end": 1,
-            "probes.joint": 0.495,
+            "probes.interface": 0.495,
         }
     )
-    return settings, {"u_joint": (100 + flux * 0.495 / 40, 1e-3), "inflow_right": (flux, 0.1)}
+    return settings, {"u_interface": (100 + flux * 0.495 / 40, 1e-3), "inflow_right": (flux, 0.1)}
 
 
 @case
@@ -162,7 +162,7 @@ def partition():
 def two_layers():
     def transform(s):
         a, b = np.sqrt(s / 1.274e-7), np.sqrt(s / 2.622e-11)
-        joint = (
+        interface = (
             50.7079
             / s
             / (
@@ -170,7 +170,7 @@ def two_layers():
                 + 2.622e-11 * b / (1.274e-7 * a) * np.sinh(a * 33e-6) / np.tanh(b * 66e-6)
             )
         )
-        return joint * np.sinh(b * 50.25e-6) / np.sinh(b * 66e-6)
+        return interface * np.sinh(b * 50.25e-6) / np.sinh(b * 66e-6)
 
     settings = (
         layer("a", thickness=33e-6, points=34, diffusivity=1.274e-7)
@@ -302,7 +302,7 @@ def wall():
 ON_THE_GPU = [
     "half_space",
     "cooling_sphere",
-    "ring",
+    "periodic",
     "contact_resistance",
     "two_layers",
     "porous_front",
@@ -318,7 +318,7 @@ BY_EXPLICIT_STEPS = [name for name in CASES if name not in ("partition", "two_la
         *((name, "time.method=auto") for name in CASES),
         *(
             (name, "time.method=implicit")
-            for name in ("half_space", "ring", "partition", "two_layers")
+            for name in ("half_space", "periodic", "partition", "two_layers")
         ),
         *((name, "time.method=explicit") for name in BY_EXPLICIT_STEPS),
         *(pytest.param(name, "run.device=gpu", marks=pytest.mark.gpu) for name in ON_THE_GPU),

@@ -218,7 +218,7 @@ def test_converge_on_a_steep_grading_and_with_dense_snapshots(diff1d):
     assert re.search(r"step .* order (2\.0|1\.9)", diff1d.call("converge", diff1d.write(dense)))
 
 
-def test_a_fixed_sink_beside_a_source_law(diff1d):
+def test_a_fixed_sink_beside_a_source_of_u(diff1d):
     layers = {f"layer.{name}.thickness": 1 for name in "ab"} | {"grid.dx": 0.1}
     layers |= {"layer.a.source": -1, "layer.b.source": "2 * t", "material.diffusivity": 1}
     data = diff1d.solve(layers | {"time.end": 2, "time.method": "implicit"})

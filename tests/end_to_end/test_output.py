@@ -5,7 +5,19 @@ import os
 import h5py
 import numpy as np
 import pytest
-from harness import CPU, GPU, SLAB, close, opens_everywhere, read, same_rows
+from harness import (
+    CPU,
+    ENGINES,
+    GPU,
+    SLAB,
+    TOOLS,
+    close,
+    has_reader,
+    opens_everywhere,
+    opens_with,
+    read,
+    same_rows,
+)
 
 pytestmark = pytest.mark.writer
 
@@ -153,3 +165,11 @@ def test_an_initial_field_from_a_file(diff1d):
     }.items():
         assert cause in diff1d.call("run", "case.ini", "-f", f"initial.dataset={dataset}", status=2)
     assert read(diff1d.result)["u"][0, 9] == 9
+
+
+@pytest.mark.parametrize("reader", ENGINES | TOOLS)
+def test_each_reader(diff1d, reader):
+    if not has_reader(reader):
+        pytest.skip(f"{reader} is not installed")
+    diff1d.solve(SLAB)
+    opens_with(reader, diff1d.result)

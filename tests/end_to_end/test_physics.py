@@ -99,7 +99,7 @@ def test_second_order_at_an_interface(diff1d, geometry, resistance):
                 "time.end": 0.3,
                 "time.tolerance": 1e-10,
                 "output.snapshots": 1,
-                "probes.joint": 1,
+                "probes.interface": 1,
             }
         )
         x = data["x"]
@@ -109,23 +109,23 @@ def test_second_order_at_an_interface(diff1d, geometry, resistance):
             [
                 error.max(),
                 error[points - 1 : points + 1].max(),
-                abs(data["flux_joint"][-1] + np.exp(0.7)),
+                abs(data["flux_interface"][-1] + np.exp(0.7)),
             ]
         )
-        assert data["u_joint"][-1] == data["u"][-1, points - 1]
+        assert data["u_interface"][-1] == data["u"][-1, points - 1]
     assert np.all(orders(errors)[-1] > 1.8)
 
 
 def random_problem(seed, method):
     """Layers and two ends, with no source. The exponential method gets a linear problem."""
     chance = random.Random(seed)
-    laws = [""] if method == "exponential" else ["", " * (1 + u^2 / 9)", " * (1 + sin(t) / 2)"]
+    functions = [""] if method == "exponential" else ["", " * (1 + u^2 / 9)", " * (1 + sin(t) / 2)"]
     layers = [
         {
             "thickness": chance.uniform(0.3, 1),
             "points": chance.randint(3, 12),
             "grading": chance.uniform(0.5, 2),
-            "conductivity": f"{chance.uniform(0.2, 2)}{chance.choice(laws)}",
+            "conductivity": f"{chance.uniform(0.2, 2)}{chance.choice(functions)}",
             "capacity": chance.uniform(0.5, 5),
             "partition": chance.choice([1, chance.uniform(0.5, 2)]),
             "initial": chance.uniform(0, 1),

@@ -30,11 +30,11 @@ LAYERS = {
 }
 SERIES = {"time.method": "exponential", "time.dt": 50}
 PROBLEMS = {
-    "ends": {"left.value": 1, "right.h": 0.2, "right.ambient": 3, "output.stride": 7},
-    "ring": {"grid.periodic": "true", "run.precision": "single"},
+    "boundaries": {"left.value": 1, "right.h": 0.2, "right.ambient": 3, "output.stride": 7},
+    "periodic": {"grid.periodic": "true", "run.precision": "single"},
     "layers": LAYERS | {"grid.periodic": "true"},
     "sphere": {"grid.geometry": "sphere", "time.dt": 0.1, "output.field": "false"},
-    "laws": {
+    "functions": {
         "material.diffusivity": "1 + u^2",
         "right.value": "t / 999",
         "run.precision": "single",
@@ -68,14 +68,14 @@ def test_one_domain_on_several_ranks(diff1d, name):
         diff1d.call("run", diff1d.write(LONG), "-o", "start.h5")
     settings = LONG | PROBLEMS[name]
     alone = diff1d.solve(settings)
-    for ranks in (1, 2, 3) if name == "ends" else (2, 3):
+    for ranks in (1, 2, 3) if name == "boundaries" else (2, 3):
         same_result(diff1d.solve(settings, ranks=ranks), alone)
         assert diff1d.messages.count("done:") == 1
 
 
 @pytest.mark.gpu
 @pytest.mark.parametrize("device", [GPU, STREAMED])
-@pytest.mark.parametrize("name", ["ends", "ring", "laws", "series"])
+@pytest.mark.parametrize("name", ["boundaries", "periodic", "functions", "series"])
 def test_one_domain_on_two_ranks_and_one_gpu(diff1d, device, name):
     settings = LONG | PROBLEMS[name] | {"grid.points": None if name == "series" else 100003}
     cap = {"run.gpu_memory": "1MB"} if name == "series" and len(device) > 1 else {}

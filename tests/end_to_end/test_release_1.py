@@ -124,6 +124,13 @@ def test_its_files_resume_extend_and_export(diff1d, name):
     same_rows(read(diff1d.result), whole, len(whole["time"]))
 
 
+def test_its_file_with_an_overflowed_mean_is_not_called_damaged(diff1d):
+    shutil.copy(DATA / "overflow.h5", diff1d.folder)
+    assert diff1d.call("export", "overflow.h5", "mean").splitlines()[1:] == ["0,inf", "0.2,inf"]
+    message = diff1d.call("resume", "overflow.h5", "time.steps=2", status=1)
+    assert "too large for double precision" in message
+
+
 @pytest.mark.unsanitized
 def test_a_program_built_against_its_header(tmp_path):
     source = ROOT / "tests/end_to_end/release_1_program.c"

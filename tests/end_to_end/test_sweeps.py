@@ -5,7 +5,7 @@ import signal
 import h5py
 import numpy as np
 import pytest
-from harness import CPU, GPU, SLAB, close, opens_everywhere, read, same_rows, whole_rows
+from harness import CPU, GPU, SLAB, close, has_reader, opens_everywhere, read, same_rows, whole_rows
 
 SMALL = SLAB | {"output.snapshots": 3, "initial.u": "sin(x / 7)", "probes.p": 20.5}
 CHOSEN = {"time.dt": None, "time.steps": None, "time.end": 20}
@@ -24,13 +24,13 @@ LAYERS = {
 VALUES = [0, 0.3, 1, 2]
 PROBLEMS = {
     "diffusivity": {"material.diffusivity": "a"},
-    "ends": {"left.value": "a", "right.h": "a / 9", "right.ambient": "1 - a"},
+    "boundaries": {"left.value": "a", "right.h": "a / 9", "right.ambient": "1 - a"},
     "source": {"material.source": "a * cos(x)", "initial.u": "x^a / 1e4", "probes.p": "9 * a"},
-    "ring": {"grid.periodic": "true", "material.diffusivity": "1 + a * sin(x) / 3"},
+    "periodic": {"grid.periodic": "true", "material.diffusivity": "1 + a * sin(x) / 3"},
     "sphere": {"grid.geometry": "sphere", "grid.grading": "1 + a / 9", "time.dt": 0.1},
     "layers": LAYERS | {"right.flux": 0.01},
 }
-LAWS = {
+FUNCTIONS = {
     "factor": {"material.diffusivity": "0.5 + a * u^2 / 2", "left.value": "t / (a + 20)"},
     "exponent": {"material.source": "-u * abs(u)^floor(a) / 9", "right.flux": "-u * a / 9"},
     "choice": {"material.diffusivity": "if(a > 0.5, 1 + u^2, 1)"},
@@ -58,10 +58,10 @@ def agree(member, run, tolerance):
 
 
 @pytest.mark.parametrize("device", [CPU, GPU, pytest.param({"run.device": "reference"}, id="ref")])
-@pytest.mark.parametrize("name", [*PROBLEMS, *LAWS])
+@pytest.mark.parametrize("name", [*PROBLEMS, *FUNCTIONS])
 def test_explicit_members_equal_their_runs_to_the_bit(diff1d, device, name):
-    settings = SMALL | (PROBLEMS | LAWS)[name]
-    if name in ("ends", "factor"):
+    settings = SMALL | (PROBLEMS | FUNCTIONS)[name]
+    if name in ("boundaries", "factor"):
         settings["run.precision"] = "single"
     for member, run in members_and_runs(diff1d, settings, device):
         assert member["u"].tobytes() == run["u"].tobytes()
@@ -77,9 +77,9 @@ def test_exponential_members_equal_their_runs(diff1d, device, name):
 
 
 @pytest.mark.parametrize("device", [CPU, GPU])
-@pytest.mark.parametrize("name", [*PROBLEMS, *LAWS])
+@pytest.mark.parametrize("name", [*PROBLEMS, *FUNCTIONS])
 def test_implicit_members_equal_their_runs(diff1d, device, name):
-    settings = SMALL | (PROBLEMS | LAWS)[name] | {"time.method": "implicit"}
+    settings = SMALL | (PROBLEMS | FUNCTIONS)[name] | {"time.method": "implicit"}
     for steps, tolerance in (({"time.dt": 2, "time.steps": 9}, 1e-10), (CHOSEN, 1e-5)):
         for member, run in members_and_runs(diff1d, settings | steps, device):
             agree(member, run, tolerance)
@@ -90,8 +90,12 @@ def test_implicit_members_equal_their_runs(diff1d, device, name):
 def test_members_of_every_length(diff1d, device, method):
     lengths = [2, 9, 255, 256, 257, 1000, 4096] + [4609, 50021] * (method != "implicit")
     for turn, points in enumerate(lengths):
-        ends = [PROBLEMS["ends"], PROBLEMS["ring"], PROBLEMS["diffusivity"]][turn % 3]
-        settings = SMALL | ends | {"grid.points": points, "probes.p": 0.5, "time.method": method}
+        boundaries = [PROBLEMS["boundaries"], PROBLEMS["periodic"], PROBLEMS["diffusivity"]][
+            turn % 3
+        ]
+        settings = (
+            SMALL | boundaries | {"grid.points": points, "probes.p": 0.5, "time.method": method}
+        )
         settings["time.steps"] = 500
         if method == "implicit":
             settings |= {
@@ -131,6 +135,7 @@ def test_lists_and_ranges_combine_with_the_last_key_fastest(diff1d):
     same_rows(diff1d.solve(data["config"]), data)
 
 
+@pytest.mark.skipif(not has_reader("netcdf4"), reason="xarray or netCDF4 is not installed")
 def test_xarray_selects_by_parameter(diff1d):
     diff1d.solve(SMALL | LAYERS | {"sweep.a": "1, 2", "sweep.b": "3, 4, 5", "initial.u": "b"})
     opens_everywhere(diff1d.result)
@@ -212,7 +217,7 @@ USES_A = {"material.diffusivity": "a"}
         (USES_A | {"sweep.a": "linspace(1, 2, 1e30)"}, ["members"]),
         (USES_A | {"sweep.a": "linspace(1, 2, 1e9)", "grid.points": 1e4}, ["memory"]),
         (
-            LAWS["choice"] | {"sweep.a": "0, 1", "time.method": "exponential"},
+            FUNCTIONS["choice"] | {"sweep.a": "0, 1", "time.method": "exponential"},
             ["nonlinear", "a = 1"],
         ),
         (
@@ -309,7 +314,7 @@ def test_a_damaged_member_is_not_resumed(diff1d):
 @pytest.mark.slow
 def test_many_members_need_little_more_than_their_fields(diff1d):
     settings = SMALL | {"sweep.a": "linspace(0, 1, 3e5)", "grid.points": 32, "run.device": "cpu"}
-    settings |= PROBLEMS["ring"] | {"output.field": "false", "output.snapshots": 20}
+    settings |= PROBLEMS["periodic"] | {"output.field": "false", "output.snapshots": 20}
     assert diff1d.peak_bytes(diff1d.write(settings), "run.threads=2")[0] < 3e5 * 32 * 8 + 150e6
     with h5py.File(diff1d.result) as file:
         close(file["total"][-1], file["total"][0, 0], 1e-12)
@@ -317,7 +322,7 @@ def test_many_members_need_little_more_than_their_fields(diff1d):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("name", ["diffusivity", "ends", "ring", "factor"])
+@pytest.mark.parametrize("name", ["diffusivity", "boundaries", "periodic", "factor"])
 def test_members_that_share_a_warp(diff1d, name):
     for points, method in (
         (3, "explicit"),
@@ -327,12 +332,14 @@ def test_members_that_share_a_warp(diff1d, name):
         (1021, "explicit"),
     ):
         settings = (
-            SMALL | (PROBLEMS | LAWS)[name] | {"sweep.a": "linspace(0.1, 2, 9001)", "probes.p": 1}
+            SMALL
+            | (PROBLEMS | FUNCTIONS)[name]
+            | {"sweep.a": "linspace(0.1, 2, 9001)", "probes.p": 1}
         )
         settings |= {
             "grid.points": points,
             "output.snapshots": 1,
-            "time.method": None if name in LAWS else method,
+            "time.method": None if name in FUNCTIONS else method,
         }
         got, expected = (diff1d.solve(settings, f"run.device={on}") for on in ("gpu", "cpu"))
         same_rows(got, expected)
@@ -375,3 +382,25 @@ def test_rows_are_committed_however_many_steps_are_chosen(diff1d):
     process = diff1d.start("run", diff1d.write(SMALL | CHOSEN | driven | {"sweep.a": "0.1, 0.2"}))
     diff1d.wait_for_rows(process, 2)
     assert whole_rows(diff1d.part) < 3001
+
+
+@pytest.mark.parametrize("device", [CPU, GPU])
+def test_implicit_members_read_a_table_of_u(diff1d, device):
+    (diff1d.folder / "f.csv").write_text("-2,0.5\n0,1\n0.5,3\n2,2\n")
+    settings = SMALL | CHOSEN | {"table.f.file": "f.csv", "material.diffusivity": "1 + a * f(u)"}
+    for member, run in members_and_runs(diff1d, settings, device):
+        agree(member, run, 1e-5)
+
+
+@pytest.mark.writer
+@pytest.mark.slow
+def test_several_batches_commit_their_rows_in_rounds(diff1d):
+    settings = SLAB | {"grid.points": 9, "initial.u": "a * x", "material.diffusivity": 1e-5}
+    settings |= {"time.steps": 4e5, "output.field": "false", "run.device": "cpu", "run.threads": 2}
+    process = diff1d.start("run", diff1d.write(settings), "sweep.a=linspace(0, 1, 40001)")
+    diff1d.wait_for_rows(process, 2)
+    process.send_signal(signal.SIGTERM)
+    diff1d.end(process, 128 + signal.SIGTERM)
+    rows, stopped = whole_rows(diff1d.part), read(diff1d.part)
+    few = diff1d.solve(settings | {"sweep.a": "0, 0.5, 1"})
+    assert rows < 101 and np.array_equal(stopped["max"][:rows, ::20000], few["max"][:rows])

@@ -50,14 +50,14 @@ static void compile(diff1d_job *job, const char *config, const char *override, i
 static char cache[] = "/tmp/diff1d-cache-XXXXXX";
 
 // Returns how many entries there were.
-static size_t visit_cache(int (*visit)(const char *path)) {
+static size_t for_each_entry(int (*act)(const char *path)) {
     char pattern[64];
     glob_t found = {0};
     snprintf(pattern, sizeof pattern, "%s/diff1d/*", cache);
     glob(pattern, 0, NULL, &found);
     size_t count = found.gl_pathc;
     for (size_t i = 0; i < count; i++)
-        assert_int_equal(visit(found.gl_pathv[i]), 0);
+        assert_int_equal(act(found.gl_pathv[i]), 0);
     globfree(&found);
     return count;
 }
@@ -74,7 +74,7 @@ TEST(every_operation_compiles) {
                 SHAPES[i]);
         diff1d_destroy(job);
     }
-    assert_int_equal(visit_cache(unlink), 2);
+    assert_int_equal(for_each_entry(unlink), 2);
 }
 
 TEST(a_sweep_compiles_once_for_each_kernel) {
@@ -88,7 +88,7 @@ TEST(a_sweep_compiles_once_for_each_kernel) {
         compile(job, config, OVERRIDES[i % 2], 9, SHAPES[i / 2]);
         diff1d_destroy(job);
     }
-    assert_int_equal(visit_cache(unlink), 3);
+    assert_int_equal(for_each_entry(unlink), 3);
 }
 
 TEST(the_cache_serves_other_grids_and_survives_damage) {
@@ -100,9 +100,9 @@ TEST(the_cache_serves_other_grids_and_survives_damage) {
         compile(job, CONFIG, i ? "grid.dx=2" : "grid.dx=1", 9, SHAPE_NARROW);
         diff1d_destroy(job);
         if (i == 1)
-            assert_int_equal(visit_cache(damage), 1);
+            assert_int_equal(for_each_entry(damage), 1);
     }
-    assert_int_equal(visit_cache(unlink), 1);
+    assert_int_equal(for_each_entry(unlink), 1);
 }
 
 int main(void) {

@@ -210,12 +210,12 @@ TEST(a_field_is_released_piece_by_piece) {
     diff1d_job *job = prepare(1500000, 1, "");
     struct zero_copy snapshot;
     assert_true(simulation_start(job->simulation));
-    assert_true(zero_copy_create(&snapshot, &job->simulation->plan.first, &job->arena));
+    zero_copy_create(&snapshot, &job->simulation->plan.first, &job->arena);
+    assert_non_null(snapshot.buffer);
     snapshot.field = job->simulation->state.fields;
     zero_copy_begin(&snapshot);
     zero_copy_deliver(&snapshot, &(struct receiver){check_piece, &snapshot});
     assert_true(zero_copy_wait(&snapshot, 1500000));
-    zero_copy_destroy(&snapshot);
     diff1d_destroy(job);
 }
 

@@ -11,7 +11,7 @@ enum { MAX_LENGTH = 40 };
 struct linear_system {
     struct group group;
     lanes lower[MAX_LENGTH + 2], upper[MAX_LENGTH + 2], row_sum[MAX_LENGTH + 2];
-    lanes pivots[MAX_LENGTH + 2], mass[MAX_LENGTH + 2], d[MAX_LENGTH + 2];
+    lanes fill_in[MAX_LENGTH + 2], pivots[MAX_LENGTH + 2], mass[MAX_LENGTH + 2], d[MAX_LENGTH + 2];
     double solution[MAX_LENGTH * LANES];
 };
 
@@ -44,6 +44,7 @@ static void solve_and_check(struct linear_system *system, bool very_stiff, doubl
     struct tridiagonal matrix = {.lower = system->lower,
                                  .upper = system->upper,
                                  .row_sum = system->row_sum,
+                                 .fill_in = system->fill_in,
                                  .inverse_pivot = system->pivots,
                                  .very_stiff = very_stiff};
     tridiagonal_factor(system->group, &matrix, system->mass);

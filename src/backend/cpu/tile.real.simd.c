@@ -2,8 +2,7 @@
 #include "backend/cpu/tile_functions.h"
 #include "base/simd.h"
 
-// `shift` is 1 for an array of intervals, since a segment also needs the interval before its first
-// point.
+// `shift` is 1 for an array of intervals: a segment also needs the one before its first point.
 static void load_array(const struct tile *tile, const real *array, int shift, packed *entries) {
     int64_t points = tile->job->system->stencil.points;
     int count = tile->segments.length + shift;
@@ -103,7 +102,7 @@ static void store_tile(const struct tile *tile) {
 // What stays the same through a tile's steps.
 struct wiring {
     lane_set from_before,
-        from_after; // For pick(), from the segments' first entries and then their last.
+        from_after; // For pick(): the segments' first entries, then their last.
     lane_set is_short;
     lane_set is_boundary[2];
     packed edge_dt_over_mass[2];
@@ -158,8 +157,7 @@ PORTABLE void update_boundary(int variant, struct tile *tile, const struct segme
         segment->w[i] = blend(wiring->is_boundary[side], broadcast(point.w), segment->w[i]);
 }
 
-// `variant` and `simple` are constants here. A simple tile has no function and no Dirichlet or
-// Robin boundary.
+// `variant` and `simple` are constants. A simple tile has no function and no open boundary.
 PORTABLE void step_tile(int variant, bool simple, struct tile *tile, packed *w, int length) {
     struct workspace *space = tile->space;
     const struct steps steps = tile->job->steps;
@@ -198,8 +196,7 @@ PORTABLE void step_tile(int variant, bool simple, struct tile *tile, packed *w, 
     }
 }
 
-// The baseline's fused multiply-add is a library call, so specialising it further would gain
-// nothing.
+// The baseline's fused multiply-add is a library call, so specialising it would gain nothing.
 #define STEP_CASE(variant)                                                                         \
     case variant:                                                                                  \
         if (simple && VECTOR_BYTES > 16)                                                           \

@@ -1,5 +1,4 @@
-// The CPU's stencil kernel: cuts a field into tiles, and shares them among the threads, a pass at a
-// time.
+// The CPU's stencil kernel: cuts a field into tiles, and shares them among the threads.
 #include <omp.h>
 
 #include "backend/cost.h"
@@ -20,8 +19,7 @@ struct tiles {
     const struct tile_engine *engine;
     void *vectors[2][VECTOR_COUNT]; // Each pass reads one set and writes the other.
     int current;
-    char *workspaces; // For each thread, the engine's and then a scratch for the coefficient
-                      // functions.
+    char *workspaces; // For each thread: the engine's workspace, then the functions' scratch.
     size_t workspace_bytes;
     int64_t tile_points;
     int threads;
@@ -114,8 +112,7 @@ static bool advance(struct host_task *task) {
     struct span all = {0, system->stencil.points};
     tiles.tile_points = lanes * min64(MAX_LENGTH, max64(MIN_LENGTH, length));
     tiles.threads = (int)min64(task->threads, divide_up(2 * all.end, tiles.tile_points));
-    int64_t steps_per_report =
-        (int64_t)(REPORT_SECONDS / cost_step_seconds(task->workload, system->formulas.simd, 1));
+    int64_t steps_per_report = (int64_t)(REPORT_SECONDS / cost_step_seconds(task->workload, 1));
     tiles.updates_per_report = max64(1 << 20, steps_per_report * all.end);
 
     // A field that fits one tile needs no halo, and is updated in place.

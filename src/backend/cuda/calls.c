@@ -9,23 +9,33 @@ bool cuda_succeeded(cudaError_t status, const char *call, struct error *error) {
                 cudaGetErrorString(status), (int)strcspn(call, "("), call);
 }
 
-bool cuda_event_create(cudaEvent_t *event, bool timed, struct error *error) {
-    return CUDA(error, cudaEventCreateWithFlags(event, cudaEventBlockingSync |
-                                                           (timed ? 0 : cudaEventDisableTiming)));
+static void destroy_event(void *event) {
+    cudaEventDestroy(event);
 }
 
-bool cuda_stream_create(cudaStream_t *stream, struct error *error) {
-    return CUDA(error, cudaStreamCreateWithFlags(stream, cudaStreamNonBlocking));
+cudaEvent_t cuda_event(unsigned flags, struct arena *arena) {
+    cudaEvent_t event = NULL;
+    bool made = CUDA(arena->error, cudaEventCreateWithFlags(&event, flags | cudaEventBlockingSync));
+    return made && arena_defer(arena, destroy_event, event) ? event : NULL;
 }
 
-void cuda_event_destroy(cudaEvent_t event) {
-    if (event)
-        cudaEventDestroy(event);
-}
-
-void cuda_stream_destroy(cudaStream_t stream) {
-    if (!stream)
-        return;
+static void destroy_stream(void *stream) {
     cudaStreamSynchronize(stream);
     cudaStreamDestroy(stream);
+}
+
+cudaStream_t cuda_stream(struct arena *arena) {
+    cudaStream_t stream = NULL;
+    bool made = CUDA(arena->error, cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+    return made && arena_defer(arena, destroy_stream, stream) ? stream : NULL;
+}
+
+static void free_pinned(void *memory) {
+    cudaFreeHost(memory);
+}
+
+void *cuda_pinned(size_t bytes, struct arena *arena) {
+    void *memory = NULL;
+    bool made = CUDA(arena->error, cudaMallocHost(&memory, bytes));
+    return made && arena_defer(arena, free_pinned, memory) ? memory : NULL;
 }

@@ -3,17 +3,15 @@
 
 #include <cuda_runtime_api.h>
 
-#include "base/error.h"
+#include "base/arena.h"
 
 bool cuda_succeeded(cudaError_t status, const char *call, struct error *error);
 
 // CUDA(error, cudaMemcpy(...)) is true on success, and otherwise records what failed.
 #define CUDA(error, call) cuda_succeeded(call, #call, error)
 
-// Waiting on such an event puts the thread to sleep; by default it would spin.
-bool cuda_event_create(cudaEvent_t *event, bool timed, struct error *error);
-bool cuda_stream_create(cudaStream_t *stream, struct error *error);
-
-// These accept one that was never created.
-void cuda_event_destroy(cudaEvent_t event);
-void cuda_stream_destroy(cudaStream_t stream);
+// These last until the arena is freed, and are NULL on failure. Waiting on such an event puts the
+// thread to sleep; by default it would spin.
+cudaEvent_t cuda_event(unsigned flags, struct arena *arena);
+cudaStream_t cuda_stream(struct arena *arena);
+void *cuda_pinned(size_t bytes, struct arena *arena);

@@ -11,44 +11,16 @@
 #include "discretize/functions.h"
 #include "formula/print.h"
 
-// The same headers that nvcc and the host compiler build from.
-#define HEADERS(ENTRY)                                                                             \
-    ENTRY(portable, "base/portable.h")                                                             \
-    ENTRY(span, "base/span.h")                                                                     \
-    ENTRY(operations, "formula/operations.h")                                                      \
-    ENTRY(bounds, "formula/bounds.h")                                                              \
-    ENTRY(real, "numerics/real.h")                                                                 \
-    ENTRY(packed, "numerics/packed.h")                                                             \
-    ENTRY(stencil, "numerics/stencil.h")                                                           \
-    ENTRY(steps, "numerics/steps.h")                                                               \
-    ENTRY(tiling, "numerics/tiling.h")                                                             \
-    ENTRY(functions, "numerics/functions.h")                                                       \
-    ENTRY(physics, "numerics/physics.h")                                                           \
-    ENTRY(reductions, "numerics/reductions.h")                                                     \
-    ENTRY(update, "numerics/update.h")                                                             \
-    ENTRY(control, "numerics/implicit/control.h")                                                  \
-    ENTRY(group, "numerics/implicit/group.h")                                                      \
-    ENTRY(group_gpu, "numerics/implicit/group_gpu.cuh")                                            \
-    ENTRY(tridiagonal, "numerics/implicit/tridiagonal.h")                                          \
-    ENTRY(stepper, "numerics/implicit/stepper.h")                                                  \
-    ENTRY(jacobian, "numerics/implicit/jacobian.h")                                                \
-    ENTRY(step, "numerics/implicit/step.h")                                                        \
-    ENTRY(update_point, "numerics/implicit/integrate.h")                                           \
-    ENTRY(launch, "backend/cuda/launch.h")                                                         \
-    ENTRY(staging, "backend/cuda/staging.cuh")                                                     \
-    ENTRY(exchange, "backend/cuda/exchange.cuh")                                                   \
-    ENTRY(tile_kernel, "backend/cuda/tile_kernel.cuh")                                             \
-    ENTRY(implicit_kernel, "backend/cuda/implicit_kernel.cuh")
+// The same headers that nvcc and the host compiler build from. The Makefile joins them into one
+// file, as each one's path and then its text, with a zero byte after both.
+EMBED(kernel_headers, KERNEL_HEADERS);
 
-#define HEADER_EMBED(name, path) EMBED(embedded_##name, "src/" path);
-#define HEADER_TEXT(name, path) embedded_##name,
-#define HEADER_PATH(name, path) path,
+enum { MAX_HEADERS = 64 };
 
-HEADERS(HEADER_EMBED)
-
-// The first header is the one that print_functions() makes; see numerics/functions.h.
-static const char *const PATHS[] = {"generated_functions.cuh", HEADERS(HEADER_PATH)};
-enum { HEADER_COUNT = sizeof PATHS / sizeof *PATHS };
+struct headers {
+    const char *paths[MAX_HEADERS], *texts[MAX_HEADERS];
+    int count;
+};
 
 static char *print_functions(const struct system *system, bool with_breakpoints, bool numbers_vary,
                              struct arena *arena) {
@@ -114,7 +86,7 @@ static void *open_nvrtc(void) {
 }
 
 static struct blob build(void *nvrtc, nvrtcProgram program, const struct gpu *gpu,
-                         struct arena *arena, struct error *error) {
+                         struct arena *arena) {
     char architecture[40];
     snprintf(architecture, sizeof architecture, "--gpu-architecture=sm_%d%d", gpu->major,
              gpu->minor);
@@ -132,31 +104,30 @@ static struct blob build(void *nvrtc, nvrtcProgram program, const struct gpu *gp
     if (log)
         CALL(nvrtc, nvrtcGetProgramLog, program, log);
     (void)fail(
-        error,
+        arena->error,
         "NVRTC could not compile the formulas for this GPU. Use run.device = cpu. It said: %s",
         log ? log : "");
     return (struct blob){0};
 }
 
-static struct blob compile_source(const char *source, const char *const *headers,
-                                  const struct gpu *gpu, struct arena *arena, struct error *error) {
+static struct blob compile_source(const char *source, const struct headers *headers,
+                                  const struct gpu *gpu, struct arena *arena) {
     struct blob code = {0};
     nvrtcProgram program = NULL;
     void *nvrtc = open_nvrtc();
     if (!nvrtc) {
-        (void)fail(
-            error,
-            "formulas of u or t need NVRTC on the GPU, and it would not load (%s). Install the "
-            "CUDA toolkit's libnvrtc, or use run.device = cpu",
-            dlerror());
+        (void)fail(arena->error,
+                   "formulas of u or t need NVRTC on the GPU, and it would not load (%s). Install "
+                   "the CUDA toolkit's libnvrtc, or use run.device = cpu",
+                   dlerror());
         return code;
     }
-    if (CALL(nvrtc, nvrtcCreateProgram, &program, source, "kernel.cu", HEADER_COUNT, headers,
-             PATHS) == NVRTC_SUCCESS) {
-        code = build(nvrtc, program, gpu, arena, error);
+    if (CALL(nvrtc, nvrtcCreateProgram, &program, source, "kernel.cu", headers->count,
+             headers->texts, headers->paths) == NVRTC_SUCCESS) {
+        code = build(nvrtc, program, gpu, arena);
         CALL(nvrtc, nvrtcDestroyProgram, &program);
     } else {
-        (void)out_of_memory(error);
+        (void)out_of_memory(arena->error);
     }
     dlclose(nvrtc);
     return code;
@@ -165,19 +136,21 @@ static struct blob compile_source(const char *source, const char *const *headers
 const char *compile_kernel(const struct system *system, const struct gpu *gpu, int shape,
                            bool numbers_vary, struct arena *arena) {
     const char *source = print_kernel(system, gpu, shape, arena);
-    const char *headers[] = {print_functions(system, shape_is_implicit(shape), numbers_vary, arena),
-                             HEADERS(HEADER_TEXT)};
+    const char *functions = print_functions(system, shape_is_implicit(shape), numbers_vary, arena);
     if (failed(arena->error))
         return NULL;
-    uint64_t hash = 0;
-    for (int i = 1; i < HEADER_COUNT; i++)
-        hash = cache_hash(hash, headers[i], strlen(headers[i]));
-    const char *key =
-        arena_print(arena, "%s%s// headers %llx\n", source, headers[0], (unsigned long long)hash);
+    struct headers headers = {{"generated_functions.cuh"}, {functions}, 1};
+    const char *end = kernel_headers;
+    for (; *end && headers.count < MAX_HEADERS; end += strlen(end) + 1) {
+        headers.paths[headers.count] = end;
+        headers.texts[headers.count++] = end += strlen(end) + 1;
+    }
+    unsigned long long hash = cache_hash(0, kernel_headers, (size_t)(end - kernel_headers));
+    const char *key = arena_print(arena, "%s%s// headers %llx\n", source, functions, hash);
 
     struct blob code = key ? cache_load(key, arena) : (struct blob){0};
     if (key && !code.bytes) {
-        code = compile_source(source, headers, gpu, arena, arena->error);
+        code = compile_source(source, &headers, gpu, arena);
         if (code.bytes)
             cache_store(key, code);
     }

@@ -3,6 +3,8 @@
 // starts without them.
 #pragma once
 
+#include <cuda.h>
+
 #include "backend/cuda/calls.h"
 #include "backend/gpu_plan.h"
 
@@ -11,8 +13,10 @@
     ((__typeof__(&(function)))dlsym(library, #function))(__VA_ARGS__)
 
 struct compiled_kernel {
-
-    void *driver, *module, *function, *launch;
+    void *driver;
+    CUmodule module;
+    CUfunction function;
+    __typeof__(&cuLaunchKernel) launch;
 };
 
 // The machine code for a GPU, in the arena. Needs no GPU. If `numbers_vary`, the formulas' numbers
@@ -21,7 +25,6 @@ const char *compile_kernel(const struct system *system, const struct gpu *gpu, i
                            bool numbers_vary, struct arena *arena);
 
 bool compiled_load(struct compiled_kernel *kernel, const char *code, int stage_bytes,
-                   struct error *error);
+                   struct arena *arena);
 bool compiled_launch(const struct compiled_kernel *kernel, dim3 grid, dim3 block, void **arguments,
                      size_t stage_bytes, cudaStream_t stream, struct error *error);
-void compiled_unload(struct compiled_kernel *kernel);

@@ -54,27 +54,30 @@ bool gpu_probe(int index, struct gpu *gpu, struct error *reason) {
     return true;
 }
 
+static void free_allocation(void *allocation) {
+    cudaFree(allocation);
+}
+
 struct backend *gpu_create(const struct workload *workload, const struct gpu *gpu,
                            struct gpu_plan *plan, struct arena *arena,
                            const struct messenger *messenger) {
     struct error *error = arena->error;
-    if (!CUDA(error, cudaSetDevice(gpu->index)))
-        return NULL;
-    for (;;) {
-        void *allocation = NULL;
+    void *allocation = NULL;
+    cudaError_t status = cudaSetDevice(gpu->index);
+    while (status == cudaSuccess) {
         double bytes = gpu_plan_bytes(plan, workload);
-        cudaError_t status = cudaMalloc(&allocation, (size_t)bytes);
-        if (status == cudaSuccess)
-            return plan->streamed
-                       ? streamed_create(workload, gpu, plan, allocation, arena, messenger)
-                       : resident_create(workload, gpu, plan, allocation, arena);
-        if (status != cudaErrorMemoryAllocation) {
-            cuda_succeeded(status, "cudaMalloc", error);
-            return NULL;
-        }
+        status = cudaMalloc(&allocation, (size_t)bytes);
+        if (status != cudaErrorMemoryAllocation)
+            break;
         cudaGetLastError();
         warn(messenger, "the GPU could not give %s; planning for less", bytes_text(bytes).text);
-        if (!gpu_plan(workload, gpu, 0.6 * bytes, plan, error))
-            return NULL;
+        status = gpu_plan(workload, gpu, 0.6 * bytes, plan, error) ? cudaSuccess : status;
     }
+    if (!cuda_succeeded(status, "cudaMalloc", error) ||
+        !arena_defer(arena, free_allocation, allocation))
+        return NULL;
+    struct backend backend = {
+        .workload = workload, .error = error, .capacity = plan->members, .slots = plan->slots};
+    struct engine engine = {backend, *gpu, *plan, allocation, .arena = arena};
+    return plan->streamed ? streamed_create(&engine, messenger) : resident_create(&engine);
 }

@@ -20,35 +20,25 @@ struct layout engine_layout(const struct engine *engine, const struct window *wi
                          (int64_t)plan->members * plan->streams);
 }
 
-bool engine_open(struct engine *engine, const struct workload *workload, struct error *error) {
-    const struct gpu_plan *plan = &engine->plan;
+bool engine_open(struct engine *engine, const struct engine *given) {
+    *engine = *given;
+    const struct workload *workload = engine->backend.workload;
     const struct system *system = workload->system;
-    engine->backend = (struct backend){
-        .workload = workload, .error = error, .capacity = plan->members, .slots = plan->slots};
-    engine->launcher = (struct launcher){workload, &engine->gpu, NULL};
-    size_t bytes = gpu_lay_out(plan, workload, engine->allocation, &engine->memory);
-    for (int i = 0; i < plan->streams; i++)
-        if (!cuda_stream_create(&engine->streams[i], error))
-            return false;
-
-    if (!CUDA(error, cudaMemsetAsync(engine->allocation, 0, bytes, *engine->streams)) ||
+    struct error *error = engine->backend.error;
+    size_t bytes = gpu_lay_out(&engine->plan, workload, engine->allocation, &engine->memory);
+    engine->launcher = (struct launcher){workload, &engine->gpu, engine->arena, NULL};
+    for (int i = 0; i < engine->plan.streams; i++)
+        engine->streams[i] = cuda_stream(engine->arena);
+    if (failed(error) ||
+        !CUDA(error, cudaMemsetAsync(engine->allocation, 0, bytes, *engine->streams)) ||
         !engine_copy(engine, engine->memory.tables, system->formulas.table_data,
                      (size_t)system->formulas.table_data_count * sizeof(double)))
         return false;
-    struct layout layout =
-        engine_layout(engine, &(struct window){.points = {0, plan->points}, .system = system});
-    return launcher_prepare(&engine->launcher, system, layout.shape, error);
+    struct window whole = {.points = {0, engine->plan.points}, .system = system};
+    return launcher_kernel(&engine->launcher, system, engine_layout(engine, &whole).shape) != NULL;
 }
 
-void engine_close(struct engine *engine) {
-    for (int i = 0; i < GPU_STREAMS; i++)
-        cuda_stream_destroy(engine->streams[i]);
-    launcher_close(&engine->launcher);
-    cudaFree(engine->allocation);
-}
-
-// Appends an array to a record on the host, and returns the address that it will have on the
-// device.
+// Appends an array to a record on the host, and returns its future address on the device.
 static const void *append(char *record, const char *on_device, size_t *used, const void *array,
                           size_t bytes) {
     memcpy(record + *used, array, bytes);
@@ -129,18 +119,16 @@ bool engine_step(struct engine *engine, struct window *window, const struct step
         job.arrays[i] = window_coefficients(window, i);
     if (!shape_is_implicit(layout.shape))
         window->current = !window->current;
-    return launcher_run(&engine->launcher, system, layout, &job, window->stream,
-                        engine->backend.error);
+    return launcher_run(&engine->launcher, system, layout, &job, window->stream);
 }
 
 static bool launch_snapshot(const struct engine *engine, const struct window *window,
-                            enum snapshot_kernel which, int64_t across, int down,
-                            struct snapshot_job *job) {
+                            enum snapshot_kernel which, int64_t across, struct snapshot_job *job) {
+    dim3 grid = {(unsigned)across, which == KERNEL_REDUCE ? 1 : (unsigned)job->members, 1};
     return across == 0 ||
-           CUDA(engine->backend.error, cudaLaunchKernel(snapshot_kernel(which),
-                                                        (dim3){(unsigned)across, (unsigned)down, 1},
-                                                        (dim3){SNAPSHOT_THREADS, 1, 1},
-                                                        (void *[]){job}, 0, window->stream));
+           CUDA(engine->backend.error,
+                cudaLaunchKernel(snapshot_kernel(which), grid, (dim3){SNAPSHOT_THREADS, 1, 1},
+                                 (void *[]){job}, 0, window->stream));
 }
 
 bool engine_snapshot(const struct engine *engine, const struct window *window, struct span owned,
@@ -168,10 +156,9 @@ bool engine_snapshot(const struct engine *engine, const struct window *window, s
         job.sizes[i] = sampling->sizes[i];
         entries = max64(entries, slots->values[i] ? sampling->sizes[i] : 0);
     }
-    return launch_snapshot(engine, window, KERNEL_GATHER,
-                           min64(GATHER_BLOCKS, divide_up(entries, SNAPSHOT_THREADS)), job.members,
-                           &job) &&
-           launch_snapshot(engine, window, KERNEL_SUMMARISE, job.blocks, job.members, &job) &&
-           launch_snapshot(engine, window, KERNEL_REDUCE, divide_up(job.members, SNAPSHOT_THREADS),
-                           1, &job);
+    int64_t gathering = min64(GATHER_BLOCKS, divide_up(entries, SNAPSHOT_THREADS));
+    int64_t reducing = divide_up(job.members, SNAPSHOT_THREADS);
+    return launch_snapshot(engine, window, KERNEL_GATHER, gathering, &job) &&
+           launch_snapshot(engine, window, KERNEL_SUMMARISE, job.blocks, &job) &&
+           launch_snapshot(engine, window, KERNEL_REDUCE, reducing, &job);
 }

@@ -1,5 +1,4 @@
-// What the resident and the streamed back end share: the device's memory, and launching kernels on
-// it.
+// What the resident and the streamed back end share: the GPU's memory, and kernel launches.
 #pragma once
 
 #include "backend/cuda/launcher.h"
@@ -20,15 +19,15 @@ struct engine {
     struct gpu gpu;
     struct gpu_plan plan;
     char *allocation;
+    struct arena *arena;
+
+    // Set by engine_open():
     struct gpu_memory memory;
     struct launcher launcher;
     cudaStream_t streams[GPU_STREAMS];
 };
 
-// The engine must be zeroed, and have its gpu, plan and allocation. Call engine_close() even on
-// failure.
-bool engine_open(struct engine *engine, const struct workload *workload, struct error *error);
-void engine_close(struct engine *engine);
+bool engine_open(struct engine *engine, const struct engine *given);
 
 // Copies on the first stream, and waits for that.
 bool engine_copy(const struct engine *engine, void *to, const void *from, size_t bytes);
@@ -61,9 +60,6 @@ bool engine_step(struct engine *engine, struct window *window, const struct step
 bool engine_snapshot(const struct engine *engine, const struct window *window, struct span owned,
                      bool begins, int slot);
 
-// These take over `allocation`, even on failure.
-struct backend *resident_create(const struct workload *workload, const struct gpu *gpu,
-                                const struct gpu_plan *plan, char *allocation, struct arena *arena);
-struct backend *streamed_create(const struct workload *workload, const struct gpu *gpu,
-                                const struct gpu_plan *plan, char *allocation, struct arena *arena,
-                                const struct messenger *messenger);
+// `given` is for engine_open(). NULL on failure.
+struct backend *resident_create(const struct engine *given);
+struct backend *streamed_create(const struct engine *given, const struct messenger *messenger);

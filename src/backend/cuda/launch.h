@@ -11,8 +11,7 @@ struct device_member {
     struct kernel_state state;
     int lock;             // Guards state.fault.
     struct cursor cursor; // Of implicit steps that take more than one launch.
-    int index; // In its batch. The records are in another order if the members need different
-               // kernels.
+    int index;            // Within its batch. The records themselves are sorted by kernel.
     int zone_count, slice_count;
     const struct zone *zones;
     const struct slice *slices;
@@ -93,8 +92,7 @@ PORTABLE CONSTANT int shape_threads(int shape) {
     return shape == SHAPE_WIDE ? 128 : 512;
 }
 
-// The blocks that must fit a multiprocessor: while one loads or waits at its barrier, another
-// computes.
+// The blocks that must fit a multiprocessor, so that one computes while another loads or waits.
 PORTABLE CONSTANT int shape_blocks(int shape, int variant) {
     if (shape != SHAPE_WIDE)
         return 1;

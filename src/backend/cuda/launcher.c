@@ -1,7 +1,5 @@
 #include "backend/cuda/launcher.h"
 
-#include <stdlib.h>
-
 #include "numerics/tiling.h"
 
 // A member that fits one tile needs no relaunch, but a stop must not wait for long.
@@ -89,21 +87,13 @@ struct layout choose_layout(const struct launcher *launcher, const struct system
     return (struct layout){SHAPE_NARROW, threads, threads * narrow, 128, 1};
 }
 
-void launcher_close(struct launcher *launcher) {
-    while (launcher->ready) {
-        struct ready_kernel *kernel = launcher->ready;
-        launcher->ready = kernel->next;
-        compiled_unload(&kernel->compiled);
-        free(kernel);
-    }
-}
-
 static size_t stage_bytes(const struct system *system, enum shape shape, int points) {
     return shape_is_implicit(shape) ? 0 : (size_t)points * (size_t)system->real_bytes;
 }
 
 static bool load(const struct launcher *launcher, struct ready_kernel *kernel,
-                 const struct system *system, struct error *error) {
+                 const struct system *system) {
+    struct error *error = launcher->arena->error;
     enum shape shape = kernel->shape;
     int variant = system->stencil.variant;
     int bytes = (int)stage_bytes(system, shape, shape_threads(shape) * length_of(system, shape));
@@ -111,7 +101,7 @@ static bool load(const struct launcher *launcher, struct ready_kernel *kernel,
         struct arena arena = {.error = error};
         const char *code =
             compile_kernel(system, launcher->gpu, shape, launcher->workload->numbers_vary, &arena);
-        bool loaded = code && compiled_load(&kernel->compiled, code, bytes, error);
+        bool loaded = code && compiled_load(&kernel->compiled, code, bytes, launcher->arena);
         arena_free(&arena);
         return loaded;
     }
@@ -125,33 +115,21 @@ static bool load(const struct launcher *launcher, struct ready_kernel *kernel,
                                             cudaFuncAttributeMaxDynamicSharedMemorySize, bytes));
 }
 
-static const struct ready_kernel *find_kernel(struct launcher *launcher,
-                                              const struct system *system, enum shape shape,
-                                              struct error *error) {
-    struct ready_kernel *kernel = launcher->ready;
-    while (kernel && (kernel->signature != system->signature || kernel->shape != shape))
-        kernel = kernel->next;
+const struct ready_kernel *launcher_kernel(struct launcher *launcher, const struct system *system,
+                                           enum shape shape) {
+    for (const struct ready_kernel *kernel = launcher->ready; kernel; kernel = kernel->next)
+        if (kernel->signature == system->signature && kernel->shape == shape)
+            return kernel;
+    struct ready_kernel *kernel = arena_array(launcher->arena, 1, sizeof *kernel);
     if (kernel)
-        return kernel;
-
-    kernel = malloc(sizeof *kernel);
-    if (!kernel) {
-        (void)out_of_memory(error);
-        return NULL;
-    }
-    *kernel = (struct ready_kernel){system->signature, shape, .next = launcher->ready};
-    launcher->ready = kernel; // Even if it fails to load, so that launcher_close() frees it.
-    return load(launcher, kernel, system, error) ? kernel : NULL;
-}
-
-bool launcher_prepare(struct launcher *launcher, const struct system *system, enum shape shape,
-                      struct error *error) {
-    return find_kernel(launcher, system, shape, error) != NULL;
+        *kernel = (struct ready_kernel){system->signature, shape, .next = launcher->ready};
+    return kernel && load(launcher, kernel, system) ? launcher->ready = kernel : NULL;
 }
 
 bool launcher_run(struct launcher *launcher, const struct system *system, struct layout layout,
-                  struct launch *job, cudaStream_t stream, struct error *error) {
-    const struct ready_kernel *kernel = find_kernel(launcher, system, layout.shape, error);
+                  struct launch *job, cudaStream_t stream) {
+    const struct ready_kernel *kernel = launcher_kernel(launcher, system, layout.shape);
+    struct error *error = launcher->arena->error;
     dim3 grid = {(unsigned)divide_up(span_size(job->produce), job->kept),
                  (unsigned)divide_up(job->members, layout.per_warp), 1};
     dim3 block = {(unsigned)layout.threads, 1, 1};

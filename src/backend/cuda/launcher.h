@@ -7,6 +7,7 @@
 struct launcher {
     const struct workload *workload;
     const struct gpu *gpu;
+    struct arena *arena;
     struct ready_kernel *ready; // A list.
 };
 
@@ -22,9 +23,8 @@ struct layout {
 struct layout choose_layout(const struct launcher *launcher, const struct system *system,
                             int64_t points, int64_t members);
 
-// Compiles or loads a kernel now, which launcher_run() would do when it first needs it.
-bool launcher_prepare(struct launcher *launcher, const struct system *system, enum shape shape,
-                      struct error *error);
+// Compiles or loads a kernel, the first time that it is asked for. NULL on failure.
+const struct ready_kernel *launcher_kernel(struct launcher *launcher, const struct system *system,
+                                           enum shape shape);
 bool launcher_run(struct launcher *launcher, const struct system *system, struct layout layout,
-                  struct launch *job, cudaStream_t stream, struct error *error);
-void launcher_close(struct launcher *launcher);
+                  struct launch *job, cudaStream_t stream);

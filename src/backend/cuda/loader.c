@@ -8,19 +8,14 @@
 // In place of an enum coefficient.
 enum { FIELD = -1, RECORD = -2 };
 
-bool loader_create(struct loader *loader, const struct engine *engine, struct arena *arena) {
+void loader_create(struct loader *loader, const struct engine *engine) {
+    struct arena *arena = engine->arena;
     size_t members = (size_t)engine->plan.members;
-    *loader = (struct loader){engine, .order = arena_array(arena, members, sizeof(int)),
-                              .windows = arena_array(arena, members, sizeof(struct window))};
-    return !failed(arena->error) && cuda_event_create(&loader->uploaded, false, arena->error) &&
-           CUDA(arena->error,
-                cudaMallocHost((void **)&loader->staging,
-                               gpu_staging_bytes(&engine->plan, engine->backend.workload)));
-}
-
-void loader_destroy(struct loader *loader) {
-    cuda_event_destroy(loader->uploaded);
-    cudaFreeHost(loader->staging);
+    *loader = (struct loader){
+        engine, cuda_pinned(gpu_staging_bytes(&engine->plan, engine->backend.workload), arena),
+        cuda_event(cudaEventDisableTiming, arena),
+        .order = arena_array(arena, members, sizeof(int)),
+        .windows = arena_array(arena, members, sizeof(struct window))};
 }
 
 // Puts members with one signature next to each other, so that one launch serves them.
@@ -63,8 +58,7 @@ static const void *source_of(const struct upload *upload, int index) {
                : upload->batch->systems[index].kernel_arrays[upload->which];
 }
 
-static void stage(void *context, struct span places, int thread) {
-    (void)thread;
+static void stage(void *context, struct span places) {
     const struct upload *upload = context;
     for (int place = (int)places.first; place < places.end; place++) {
         int index = upload->loader->order[place];

@@ -15,8 +15,7 @@ struct loader {
     int64_t parked_end; // The members before this one have their fields parked on the GPU.
 };
 
-bool loader_create(struct loader *loader, const struct engine *engine, struct arena *arena);
-void loader_destroy(struct loader *loader);
+void loader_create(struct loader *loader, const struct engine *engine);
 
 // The `load` operation of backend.h.
 bool loader_load(struct loader *loader, const struct batch *batch, const struct state *state,

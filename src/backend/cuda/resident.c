@@ -11,11 +11,11 @@ struct resident {
     struct engine engine;
     struct loader loader;
     struct throttle throttle;
-    cudaEvent_t *captured; // For each slot.
+    cudaEvent_t captured[MAX_GPU_SLOTS];
 
     // The writer thread's:
     cudaStream_t copy_stream;
-    char *pinned; // PIECES buffers, and then the reductions of all slots.
+    char *pinned; // PIECES buffers, and then the reductions that the writer has in hand.
     size_t piece_bytes;
     cudaEvent_t copied[PIECES];
 };
@@ -85,8 +85,7 @@ static enum outcome advance(struct backend *backend, const struct steps *given, 
     (void)last;
     struct resident *resident = (struct resident *)backend;
     struct steps steps = *given;
-    // New weights must wait for the kernels that read the old ones, and the copy would spin while
-    // it waits.
+    // New weights must wait for the kernels that read the old ones. The copy would spin to do so.
     if ((steps.weights && !throttle_drain(&resident->throttle)) ||
         !engine_upload_weights(&resident->engine, &steps))
         return FAILED;
@@ -195,55 +194,29 @@ static double synchronise(struct backend *backend) {
     return resident->throttle.busy_seconds;
 }
 
-static void destroy(struct backend *backend) {
-    struct resident *resident = (struct resident *)backend;
-    cuda_stream_destroy(resident->copy_stream);
-    engine_close(&resident->engine);
-    loader_destroy(&resident->loader);
-    throttle_destroy(&resident->throttle);
-    for (int i = 0; resident->captured && i < backend->slots; i++)
-        cuda_event_destroy(resident->captured[i]);
-    for (int i = 0; i < PIECES; i++)
-        cuda_event_destroy(resident->copied[i]);
-    cudaFreeHost(resident->pinned);
-}
-
-static bool open_slots(struct resident *resident, struct arena *arena) {
-    const struct slots *slots = &resident->engine.memory.slots;
-    size_t count = (size_t)resident->engine.plan.slots;
-    int64_t largest =
-        (int64_t)count * max64((int64_t)slots->bytes[STORED_U], (int64_t)slots->bytes[STORED_W]);
-    resident->piece_bytes = (size_t)min64(PIECE_BYTES, divide_up(largest, 256) * 256);
-    resident->captured = arena_array(arena, count, sizeof(cudaEvent_t));
-    for (size_t i = 0; resident->captured && i < count; i++)
-        cuda_event_create(&resident->captured[i], false, arena->error);
-    for (int i = 0; i < PIECES; i++)
-        cuda_event_create(&resident->copied[i], false, arena->error);
-    return !failed(arena->error) && cuda_stream_create(&resident->copy_stream, arena->error) &&
-           CUDA(arena->error,
-                cudaMallocHost((void **)&resident->pinned,
-                               PIECES * resident->piece_bytes + count * slots->reductions_bytes));
-}
-
-struct backend *resident_create(const struct workload *workload, const struct gpu *gpu,
-                                const struct gpu_plan *plan, char *allocation,
-                                struct arena *arena) {
-    static const struct backend_operations OPERATIONS = {load,   advance, capture,     reductions,
-                                                         fields, copy,    synchronise, destroy};
+struct backend *resident_create(const struct engine *given) {
+    static const struct backend_operations OPERATIONS = {load,   advance, capture,    reductions,
+                                                         fields, copy,    synchronise};
+    struct arena *arena = given->arena;
     struct resident *resident = arena_array(arena, 1, sizeof *resident);
-    if (!resident) {
-        cudaFree(allocation);
+    if (!resident || !engine_open(&resident->engine, given))
         return NULL;
-    }
-    struct engine *engine = &resident->engine;
-    *engine = (struct engine){.gpu = *gpu, .plan = *plan, .allocation = allocation};
-    if (!engine_open(engine, workload, arena->error) ||
-        !throttle_create(&resident->throttle, engine) ||
-        !loader_create(&resident->loader, engine, arena) || !open_slots(resident, arena)) {
-        destroy(&engine->backend);
-        return NULL;
-    }
-    engine->backend.operations = &OPERATIONS;
-    engine->backend.keeps_fields = workload->members == 1;
-    return &engine->backend;
+    struct backend *backend = &resident->engine.backend;
+    backend->operations = &OPERATIONS;
+    backend->keeps_fields = backend->workload->members == 1;
+    throttle_create(&resident->throttle, &resident->engine);
+    loader_create(&resident->loader, &resident->engine);
+
+    const struct slots *slots = &resident->engine.memory.slots;
+    size_t rows = backend->capacity < backend->workload->members ? 1 : (size_t)backend->slots;
+    int64_t largest = (int64_t)(rows * (slots->bytes[STORED_U] + slots->bytes[STORED_W]));
+    resident->piece_bytes = (size_t)min64(PIECE_BYTES, divide_up(largest, 256) * 256);
+    resident->pinned =
+        cuda_pinned(PIECES * resident->piece_bytes + rows * slots->reductions_bytes, arena);
+    for (int i = 0; i < backend->slots; i++)
+        resident->captured[i] = cuda_event(cudaEventDisableTiming, arena);
+    for (int i = 0; i < PIECES; i++)
+        resident->copied[i] = cuda_event(cudaEventDisableTiming, arena);
+    resident->copy_stream = cuda_stream(arena);
+    return failed(arena->error) ? NULL : backend;
 }

@@ -20,8 +20,7 @@ struct streamed {
     cudaEvent_t uploaded[GPU_STREAMS], finished[GPU_STREAMS];
     void *reductions; // On the host: one for each slot, then one for each stream.
     void *record;     // Room to describe the member in.
-    const void *pinned[ARRAY_COUNT + 1];
-    bool reduced; // The streams' reductions describe the field as it is now.
+    bool reduced;     // The streams' reductions describe the field as it is now.
     struct fault fault;
     double busy_seconds;
 
@@ -30,17 +29,21 @@ struct streamed {
     bool reduces;
 };
 
+static void unpin(void *array) {
+    cudaHostUnregister(array);
+}
+
 // Pageable memory gives the same result, but its copies overlap with nothing.
 static void pin_arrays(struct streamed *streamed) {
     const struct system *system = streamed->system;
     bool all_pinned = true;
     for (int i = 0; i <= ARRAY_COUNT; i++) {
-        const void *array = i < ARRAY_COUNT ? system->kernel_arrays[i] : streamed->field;
+        void *array = i < ARRAY_COUNT ? (void *)system->kernel_arrays[i] : streamed->field;
         int bytes = i < ARRAY_COUNT ? coefficient_bytes(system, i) : system->real_bytes;
-        if (array && cudaHostRegister((void *)array, (size_t)(system->stencil.points * bytes),
-                                      cudaHostRegisterDefault) == cudaSuccess)
-            streamed->pinned[i] = array;
-        all_pinned = all_pinned && streamed->pinned[i] == array;
+        size_t size = (size_t)(system->stencil.points * bytes);
+        if (array)
+            all_pinned &= cudaHostRegister(array, size, cudaHostRegisterDefault) == cudaSuccess &&
+                          arena_defer(streamed->engine.arena, unpin, array);
     }
     if (!all_pinned)
         warn(streamed->messenger,
@@ -209,10 +212,8 @@ static bool capture(struct backend *backend, int slot) {
     const struct engine *engine = &streamed->engine;
     const struct sampling *sampling = &streamed->system->sampling;
     struct reductions *parts = reductions_at(sampling, streamed->reductions, backend->slots);
-    if (!streamed->reduced &&
-        run_pass(streamed,
-                 (struct steps){.origin = step_time(&streamed->part, streamed->part.count)},
-                 true) != REACHED)
+    struct steps none = {.origin = step_time(&streamed->part, streamed->part.count)};
+    if (!streamed->reduced && run_pass(streamed, none, true) != REACHED)
         return false;
     if (!engine_copy(engine, parts, engine->memory.slots.reductions,
                      (size_t)engine->plan.streams * reductions_bytes(sampling)))
@@ -251,52 +252,30 @@ static bool copy(struct backend *backend, enum vector vector, struct span points
 }
 
 static double synchronise(struct backend *backend) {
-    return ((struct streamed *)backend)->busy_seconds;
+    const struct streamed *streamed = (struct streamed *)backend;
+    for (int i = 0; i < streamed->engine.plan.streams; i++)
+        CUDA(backend->error, cudaStreamSynchronize(streamed->engine.streams[i]));
+    return streamed->busy_seconds;
 }
 
-static void destroy(struct backend *backend) {
-    struct streamed *streamed = (struct streamed *)backend;
-    engine_close(&streamed->engine);
-    for (int i = 0; i < GPU_STREAMS; i++) {
-        cuda_event_destroy(streamed->uploaded[i]);
-        cuda_event_destroy(streamed->finished[i]);
-    }
-    for (int i = 0; i <= ARRAY_COUNT; i++)
-        if (streamed->pinned[i])
-            cudaHostUnregister((void *)streamed->pinned[i]);
-    zero_copy_destroy(&streamed->snapshot);
-}
-
-static bool equip(struct streamed *streamed, struct arena *arena) {
-    const struct engine *engine = &streamed->engine;
+struct backend *streamed_create(const struct engine *given, const struct messenger *messenger) {
+    static const struct backend_operations OPERATIONS = {load,   advance, capture,    reductions,
+                                                         fields, copy,    synchronise};
+    struct arena *arena = given->arena;
+    struct streamed *streamed = arena_array(arena, 1, sizeof *streamed);
+    if (!streamed || !engine_open(&streamed->engine, given))
+        return NULL;
+    struct engine *engine = &streamed->engine;
+    engine->backend.operations = &OPERATIONS;
+    streamed->system = engine->backend.workload->system;
+    streamed->messenger = messenger;
     streamed->record = arena_array(arena, 1, (size_t)engine->memory.records.pitch);
     streamed->reductions = arena_array(arena, (size_t)engine->plan.slots + GPU_STREAMS,
                                        reductions_bytes(&streamed->system->sampling));
     for (int i = 0; i < engine->plan.streams; i++) {
-        cuda_event_create(&streamed->uploaded[i], false, arena->error);
-        cuda_event_create(&streamed->finished[i], false, arena->error);
+        streamed->uploaded[i] = cuda_event(cudaEventDisableTiming, arena);
+        streamed->finished[i] = cuda_event(cudaEventDisableTiming, arena);
     }
-    return zero_copy_create(&streamed->snapshot, streamed->system, arena) && !failed(arena->error);
-}
-
-struct backend *streamed_create(const struct workload *workload, const struct gpu *gpu,
-                                const struct gpu_plan *plan, char *allocation, struct arena *arena,
-                                const struct messenger *messenger) {
-    static const struct backend_operations OPERATIONS = {load,   advance, capture,     reductions,
-                                                         fields, copy,    synchronise, destroy};
-    struct streamed *streamed = arena_array(arena, 1, sizeof *streamed);
-    if (!streamed) {
-        cudaFree(allocation);
-        return NULL;
-    }
-    struct engine *engine = &streamed->engine;
-    *engine = (struct engine){.gpu = *gpu, .plan = *plan, .allocation = allocation};
-    streamed->system = workload->system;
-    streamed->messenger = messenger;
-    if (!engine_open(engine, workload, arena->error) || !equip(streamed, arena)) {
-        destroy(&engine->backend);
-        return NULL;
-    }
-    engine->backend.operations = &OPERATIONS;
-    return &engine->backend;
+    zero_copy_create(&streamed->snapshot, streamed->system, arena);
+    return failed(arena->error) ? NULL : &engine->backend;
 }

@@ -2,23 +2,13 @@
 
 static const double QUEUED_SECONDS = 0.1;
 
-bool throttle_create(struct throttle *throttle, const struct engine *engine) {
-    struct error *error = engine->backend.error;
+void throttle_create(struct throttle *throttle, const struct engine *engine) {
     throttle->engine = engine;
-    for (int i = 0; i < GROUPS; i++)
-        if (!cuda_event_create(&throttle->began[i], true, error) ||
-            !cuda_event_create(&throttle->ended[i], true, error))
-            return false;
-    return CUDA(error,
-                cudaMallocHost((void **)&throttle->reports, GROUPS * sizeof *throttle->reports));
-}
-
-void throttle_destroy(struct throttle *throttle) {
+    throttle->reports = cuda_pinned(GROUPS * sizeof *throttle->reports, engine->arena);
     for (int i = 0; i < GROUPS; i++) {
-        cuda_event_destroy(throttle->began[i]);
-        cuda_event_destroy(throttle->ended[i]);
+        throttle->began[i] = cuda_event(cudaEventDefault, engine->arena);
+        throttle->ended[i] = cuda_event(cudaEventDefault, engine->arena);
     }
-    cudaFreeHost(throttle->reports);
 }
 
 static bool retire(struct throttle *throttle) {

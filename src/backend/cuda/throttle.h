@@ -20,8 +20,7 @@ struct throttle {
     struct group_report latest; // Of the groups that have finished.
 };
 
-bool throttle_create(struct throttle *throttle, const struct engine *engine);
-void throttle_destroy(struct throttle *throttle);
+void throttle_create(struct throttle *throttle, const struct engine *engine);
 
 // Waits for room, then begins a group.
 bool throttle_begin(struct throttle *throttle);

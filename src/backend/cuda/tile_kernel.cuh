@@ -9,8 +9,7 @@
 
 #include "numerics/update.h"
 
-// One thread's part of a tile. After inlining, the arrays that VARIANT uses are registers, and the
-// others are gone.
+// One thread's part of a tile. The arrays that VARIANT uses become registers; the others vanish.
 template <int VARIANT, int LENGTH, int THREADS, int FIXED_THREADS> struct worker {
     static constexpr bool CHECKS_STABILITY = variant_checks_stability(VARIANT);
     static constexpr bool MAY_BE_RAGGED = FIXED_THREADS <= WARP; // Wide tiles are always full.
@@ -25,9 +24,8 @@ template <int VARIANT, int LENGTH, int THREADS, int FIXED_THREADS> struct worker
     struct boundary boundaries[2];
     struct flux_integral inflows[2];
     struct fault fault;
-    unsigned
-        safe_conductance; // The leading bits of a conductance that is stable at all its points.
-    unsigned counted;     // With interior functions, a bit for each entry that counts().
+    unsigned safe_conductance; // leading_bits() of a conductance that is stable everywhere.
+    unsigned counted;          // With interior functions, a bit for each entry that counts().
 
     __device__ __forceinline__ worker(const launch &job)
         : job(job), place(find_place(job, LENGTH, THREADS == WARP)) {
@@ -228,8 +226,7 @@ template <int VARIANT, int LENGTH, int THREADS, int FIXED_THREADS> struct worker
         update_edge<OPEN, RIGHT>(&segment, nets.last, weight, step);
     }
 
-    // Only a tile with short segments (RAGGED), or with a Dirichlet or Robin boundary (OPEN), pays
-    // for them.
+    // RAGGED: the tile has short segments. OPEN: it has a Dirichlet or Robin boundary.
     template <bool RAGGED, bool OPEN> __device__ __forceinline__ void take_steps() {
         const typename exchange_for<THREADS>::type exchange(place);
         real uniform_dt_over_mass = (real)record().stencil.dt_over_mass * (real)job.steps.scale;
@@ -268,10 +265,9 @@ template <int VARIANT, int LENGTH, int THREADS, int FIXED_THREADS> struct worker
 
     __device__ __forceinline__ void report_fault() {
         volatile struct fault *shared = &record().state.fault;
-        // A look without the lock spares most threads the queue when many fail together. A fault is
-        // written as point, time, kind, and read in the opposite order. So what is read is never
-        // earlier than the fault that is really there, and a thread that drops its own fault is
-        // right to.
+        // Looking without the lock spares most threads the queue when many fail together. A fault
+        // is written as point, time, kind, and read in the opposite order. So what is read is never
+        // earlier than the stored fault, and no thread wrongly drops its own.
         for (bool done = false; !done;) {
             struct fault known;
             known.kind = shared->kind;

@@ -50,10 +50,10 @@ static bool verify(const struct bench *bench, const char *form) {
     int *c = bench->host + C * bench->length;
     for (int64_t i = 0; i < bench->length; i++)
         if (c[i] != 3 * i)
-            return fail(bench->error,
-                        "%s vector add is wrong: c[%lld] is %d, not %lld. The GPU or its "
-                        "driver is faulty",
-                        form, (long long)i, c[i], 3 * (long long)i);
+            return fail(
+                bench->error,
+                "%s vector add is wrong: c[%lld] is %d, not %lld. The GPU or its driver is faulty",
+                form, (long long)i, c[i], 3 * (long long)i);
     memset(c, 0xFF, bench->bytes);
     double unused = 0;
     return CUDA(bench->error,
@@ -98,9 +98,6 @@ static bool run_all(struct bench *bench, struct vector_add_rates *rates) {
         bench->host[bench->length + i] = (int)(2 * i);
         bench->host[C * bench->length + i] = -1;
     }
-    for (int i = 0; i < STREAMS; i++)
-        if (!cuda_stream_create(&bench->streams[i], bench->error))
-            return false;
     if (!CUDA(bench->error, cudaMalloc((void **)&bench->device, VECTORS * bench->bytes)) ||
         !add_whole(bench, &rates->pageable, &rates->kernel) ||
         !CUDA(bench->error,
@@ -118,9 +115,9 @@ bool gpu_vector_add(int64_t length, struct vector_add_rates *rates, struct error
     struct arena arena = {.error = error};
     struct bench bench = {.length = length, .bytes = (size_t)length * sizeof(int), .error = error};
     bench.host = arena_array(&arena, VECTORS, bench.bytes);
-    bool right = bench.host && run_all(&bench, rates);
     for (int i = 0; i < STREAMS; i++)
-        cuda_stream_destroy(bench.streams[i]);
+        bench.streams[i] = cuda_stream(&arena);
+    bool right = !failed(error) && run_all(&bench, rates);
     cudaFree(bench.device);
     arena_free(&arena);
     return right;

@@ -148,8 +148,7 @@ PORTABLE bool is_stalled(const struct step_control *control, struct cursor *curs
            (cursor->t - cursor->window_start) * MAX_WINDOWS_LEFT < control->end - cursor->t;
 }
 
-// Judges a trial step, chooses the length of the next, and moves the cursor past one that is
-// accepted.
+// Judges a trial step, chooses the next one's length, and moves the cursor if it is accepted.
 PORTABLE enum verdict control_judge(const struct step_control *control, const struct steps *steps,
                                     const struct trial_step *trial, bool solved,
                                     struct cursor *cursor, struct controller *controller) {

@@ -132,6 +132,7 @@ GROUP_CODE void add_boundary_entries(struct stepper *stepper, double weight) {
 // Sets the entries that do not depend on the boundaries, and marks the segments that are stiff.
 GROUP_LOOP void fill_jacobian(struct stepper *stepper, double weight, double link, lanes stiff,
                               lanes very_stiff, int variant) {
+    lanes *row_sum = stepper->jacobian.row_sum; // Or gcc reads this pointer at every point.
     EACH_POINT(stepper->group, i, lane) {
         double mass = stepper->mass[i][lane];
         double dk_behind = variant & HAS_CONDUCTIVITY_FUNCTION ? dk_term(stepper, i - 1, lane) : 0;
@@ -143,10 +144,10 @@ GROUP_LOOP void fill_jacobian(struct stepper *stepper, double weight, double lin
             growth += stepper->source_derivative[i][lane];
         stepper->jacobian.lower[i][lane] = either(mass > 0, behind, link);
         stepper->jacobian.upper[i][lane] = either(mass > 0, ahead, link);
-        stepper->jacobian.row_sum[i][lane] = either(mass > 0, mass - weight * growth, 1 - link);
-        double diagonal = either(mass > 0, behind + ahead, 0);
-        stiff[lane] = either(diagonal > 256 * mass, 1, stiff[lane]);
-        very_stiff[lane] = either(diagonal > VERY_STIFF * mass, 1, very_stiff[lane]);
+        row_sum[i][lane] = either(mass > 0, mass - weight * growth, 1 - link);
+        stiff[lane] = either((mass > 0) & (behind + ahead > 256 * mass), 1, stiff[lane]);
+        very_stiff[lane] =
+            either((mass > 0) & (behind + ahead > VERY_STIFF * mass), 1, very_stiff[lane]);
     }
 }
 

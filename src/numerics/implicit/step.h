@@ -193,8 +193,7 @@ GROUP_CODE void constant_stage(struct stepper *stepper, double weight, double st
     add_inflows(stepper, start > 0 ? EXTRAPOLATION : 1, inflow, integrals);
 }
 
-// With a constant matrix, one factorisation serves all steps, and there is nothing to choose or
-// retry.
+// With a constant matrix, one factorisation serves all steps, and none is chosen or retried.
 GROUP_CODE void take_constant_steps(struct stepper *stepper, double dt, int64_t steps,
                                     struct flux_integral integrals[2]) {
     double weight = DIAGONAL * dt / stepper->control.unit_step;

@@ -1,5 +1,4 @@
-// One member's arrays during implicit steps. group.h describes their layout, and stencil.h their
-// units.
+// One member's arrays during implicit steps. group.h has their layout, and stencil.h their units.
 #pragma once
 
 #include "numerics/implicit/control.h"

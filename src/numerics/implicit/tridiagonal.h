@@ -20,14 +20,12 @@ struct reduced {
     lanes row_sum, behind, ahead;
 };
 
-// Set `lower`, `upper` and `row_sum`; tridiagonal_factor() overwrites them.
+// Set `lower`, `upper` and `row_sum`; tridiagonal_factor() overwrites the first two.
 struct tridiagonal {
     GROUP_ARRAY(lower);
     GROUP_ARRAY(upper);
-    union {
-        GROUP_ARRAY(row_sum);
-        GROUP_ARRAY(fill_in); // The coupling to the last point of the segment before.
-    };
+    GROUP_ARRAY(row_sum);
+    GROUP_ARRAY(fill_in); // The coupling to the last point of the segment before.
     GROUP_ARRAY(inverse_pivot);
     struct reduced reduced; // Before the first level.
     lanes from_before[MAX_LEVELS], from_after[MAX_LEVELS], inverse_row_sum;

@@ -56,7 +56,7 @@ static void draw_curves(struct canvas *canvas, const struct panel *panel,
     cairo_restore(canvas->pen);
 }
 
-// Dashes at the joints, and each name above its layer, as far as it fits.
+// Dashes at the interfaces, and each name above its layer, as far as it fits.
 static void draw_layers(struct canvas *canvas, const struct panel *panel,
                         const struct figure *figure, struct colour colour) {
     static const double DASHES[] = {3, 2};
