@@ -1,7 +1,7 @@
 // diff1d as a library: load a config, change it, and run it into a file or solve it in memory.
 //
 // No function prints, exits or installs a signal handler. A job belongs to one thread at a time,
-// except for diff1d_stop(). Jobs share nothing but one lock around HDF5.
+// except for diff1d_stop(). A handler must not change its job. Jobs share only a lock around HDF5.
 #ifndef DIFF1D_H
 #define DIFF1D_H
 
@@ -80,7 +80,9 @@ diff1d_status diff1d_set_parameter(diff1d_job *job, const char *name, double val
 // Solves from the start to the end, and keeps every snapshot.
 diff1d_status diff1d_solve(diff1d_job *job);
 
-// Advances to a later time, up to the config's end, and keeps one snapshot there.
+// Advances to a later time, up to the config's end, and keeps one snapshot there. If the job is at
+// that time already, nothing changes. If it fails or is stopped, "time" is NaN. It may be called
+// again after it has refused a time, or has reported that members of a sweep failed.
 diff1d_status diff1d_advance_to(diff1d_job *job, double time);
 
 // Values in C order. The axes are those of the file: time, member and x, as far as it has them.
@@ -101,7 +103,7 @@ diff1d_status diff1d_get(const diff1d_job *job, const char *name, diff1d_array *
 void diff1d_stop(diff1d_job *job);
 
 // Why the job failed, or "". After a failure, every call returns that same status,
-// except as said of diff1d_reset().
+// except as said of solving in memory.
 const char *diff1d_error(const diff1d_job *job);
 
 #pragma GCC visibility pop

@@ -43,8 +43,8 @@ struct receiver {
 struct backend;
 
 struct backend_operations {
-    // Replaces the batch, which is not empty. If `revisits`, the last one will be loaded again, so
-    // its fields must be kept. The systems must stay as they are until the next load.
+    // Replaces the batch, which is not empty. If `revisits`, the previous one will be loaded again,
+    // so its fields must be kept. The systems must stay as they are until the next load.
     bool (*load)(struct backend *backend, const struct batch *batch, const struct state *state,
                  bool revisits);
 

@@ -10,7 +10,7 @@ struct host_task {
     const struct system *system;
     const struct steps *steps;
     struct kernel_state *state;
-    void *field;                 // The member's own, in the run's precision.
+    void *field;                 // The member's own array for w, in the run's precision.
     void *vectors[VECTOR_COUNT]; // Where they are now. A kernel may move them into its workspace.
     void *workspace; // Aligned to 64 and zeroed at first. It keeps its contents between calls.
     int threads;
@@ -19,7 +19,9 @@ struct host_task {
 
 struct host_kernel {
     size_t (*workspace_bytes)(const struct workload *workload, int threads);
-    // Takes the steps, or notes a fault in the state. False if task_report() said to stop.
+    // Takes the steps on vectors[VECTOR_W]. It adds each boundary's inflow to state->inflows, with
+    // the weights of its stages, and leaves Dirichlet points at their values for the steps' end. A
+    // fault goes into the state. It returns false if task_report() said to stop.
     bool (*advance)(struct host_task *task);
     bool is_threaded;      // It can use several threads for one member.
     double cost, overhead; // A step takes `cost` explicit updates a point, plus `overhead` seconds.

@@ -70,7 +70,7 @@ static double last_value(const struct level *level, const char *name) {
 // All three grids take the same step, so that the step's error cancels between them. An explicit
 // one keeps, on the finest grid, the margin to the limit that it had on the first.
 static double grid_study_step(const struct arguments *arguments, const struct stepping *base) {
-    if (!base->method->has_step_limit)
+    if (base->method->step_limit == 0)
         return base->method->has_controller && !base->schedule.fixed ? 8 : 1;
     struct level finest;
     prepare_level(arguments, base, (struct refinement){4, 1},

@@ -27,6 +27,7 @@ bool batches_create(struct batches *batches, struct arena *arena) {
         return false;
     batches->size = (int64_t)size;
     batches->count = divide_up(workload->members, batches->size);
+    batches->next_rows = arena_array(arena, (size_t)batches->count, sizeof(int64_t));
     batches->loaded = &batches->buffers[0];
     batches->spare = &batches->buffers[1];
     for (struct batch_buffer *buffer = batches->buffers; buffer < batches->buffers + 2; buffer++) {
@@ -72,7 +73,12 @@ static void build(void *context) {
                      build_systems, batches);
 }
 
-const struct batch *batches_load(struct batches *batches, int64_t index, bool last_turn) {
+static bool has_rows_left(const struct batches *batches, int64_t index) {
+    const struct schedule *schedule = &batches->plan->stepping.schedule;
+    return batches->next_rows[index] < schedule->rows || batches->writer->until < schedule->end;
+}
+
+const struct batch *batches_load(struct batches *batches, int64_t index) {
     static const struct batch EMPTY = {{0, 0}, NULL};
     struct backend *backend = batches->backend;
     int64_t own_count = divide_up(span_size(batches->state->members), batches->size);
@@ -87,10 +93,11 @@ const struct batch *batches_load(struct batches *batches, int64_t index, bool la
     }
     // Loading reads these members' state, so the writer must have finished updating it.
     writer_wait(batches->writer, next->snapshots);
+    bool revisits = batches->loaded->index >= 0 && has_rows_left(batches, batches->loaded->index);
     if (failed(&batches->error))
         *backend->error = batches->error;
     if (failed(backend->error) ||
-        !backend->operations->load(backend, &next->batch, batches->state, index == 0 || !last_turn))
+        !backend->operations->load(backend, &next->batch, batches->state, revisits))
         return NULL;
 
     batches->spare = batches->loaded;
@@ -98,7 +105,7 @@ const struct batch *batches_load(struct batches *batches, int64_t index, bool la
     batches->loaded = next;
     int64_t following = (index + 1) % own_count;
     if (batches->plan->device == DEVICE_GPU && following != index &&
-        following != batches->spare->index && !(last_turn && following == 0)) {
+        following != batches->spare->index && has_rows_left(batches, following)) {
         batches->spare->index = following;
         if (!thread_start(&batches->builder, build, batches, backend->error))
             return NULL;

@@ -15,6 +15,7 @@ struct batches {
     struct writer *writer;
 
     int64_t size, count; // The same on all ranks, so a rank's last batches may be empty.
+    int64_t *next_rows;  // For each batch, the first row that it has not reached. The loop sets it.
 
     struct batch_buffer {
         struct batch batch;
@@ -31,6 +32,5 @@ bool batches_create(struct batches *batches, struct arena *arena);
 // The host memory that batches of so many members take.
 double batches_bytes(const struct workload *workload, int capacity);
 
-// Loads a batch into the back end, unless it is there. Batches take their turns in order.
-// `last_turn` says that no earlier batch will come again. NULL on failure.
-const struct batch *batches_load(struct batches *batches, int64_t index, bool last_turn);
+// Loads a batch into the back end, unless it is there. NULL on failure.
+const struct batch *batches_load(struct batches *batches, int64_t index);

@@ -32,23 +32,32 @@ bool job_join(diff1d_job *job, const struct transport *transport) {
 diff1d_status job_perform(diff1d_job *job, enum job_stage stage, job_action *act,
                           const void *argument) {
     struct error *error = &job->environment.error;
-    if (job->spent || job->loaded == (stage == LOADING))
+    if (job->busy) {
+        (void)refuse(error, "a handler cannot change its job. Use diff1d_advance_to() in a loop");
+        return DIFF1D_BAD_INPUT;
+    }
+    if (job->error_lasts == UNTIL_NEXT_CALL)
+        *error = (struct error){0};
+    if (!failed(error))
+        job->error_lasts = stage == SOLVING ? UNTIL_RESET : FOR_GOOD;
+    if (job->spent || (stage == LOADING ? job->loaded : !job->loaded)) {
         (void)refuse(error,
                      "a job is loaded once, then overridden, then checked, run or finished once");
+        job->error_lasts = FOR_GOOD;
+    }
     locale_t c_locale = newlocale(LC_ALL_MASK, "C", (locale_t)0);
     locale_t before = uselocale(c_locale);
     job->loaded = true;
     job->spent |= stage == FINAL;
-    if (!failed(error)) {
+    job->busy = true;
+    if (!failed(error))
         act(job, argument);
-        job->recoverable = stage == SOLVING;
-    }
+    job->busy = false;
     uselocale(before);
     if (c_locale)
         freelocale(c_locale);
 
     if (stage == FINAL) {
-        job->recoverable = false;
         lock_release(&job->lock);
         ranks_conclude(job->environment.ranks, error);
     }
@@ -58,7 +67,7 @@ diff1d_status job_perform(diff1d_job *job, enum job_stage stage, job_action *act
 void job_forget_simulation(diff1d_job *job) {
     simulation_destroy(job->simulation);
     job->simulation = NULL;
-    job->results.arrays = NULL;
+    job->results.arrays = job->callback.row.arrays = NULL;
 }
 
 bool job_parse(diff1d_job *job) {
@@ -125,7 +134,7 @@ static bool act_on_file(diff1d_job *job, bool (*act)(const struct file_run *run)
                                         job->resumption ? &job->resumption->saved : NULL);
     return job->simulation &&
            act(&(struct file_run){job->simulation, &job->document, &job->lock, job->resumption,
-                                  job->on_snapshot, job->snapshot_context});
+                                  job->callback.handler, job->callback.context});
 }
 
 static bool check(diff1d_job *job, const void *unused) {
@@ -192,8 +201,8 @@ void diff1d_on_progress(diff1d_job *job, diff1d_progress_handler *handler, void 
 }
 
 void diff1d_on_snapshot(diff1d_job *job, diff1d_snapshot_handler *handler, void *context) {
-    job->on_snapshot = handler;
-    job->snapshot_context = context;
+    job->callback.handler = handler;
+    job->callback.context = context;
 }
 
 void diff1d_stop(diff1d_job *job) {

@@ -16,10 +16,10 @@ struct job_input {
 struct diff1d_job {
     struct environment environment;
     struct arena arena;
-    bool loaded, spent;
-    bool recoverable; // The error, if any, is that of a solve in memory.
-    diff1d_snapshot_handler *on_snapshot;
-    void *snapshot_context;
+    bool loaded;
+    bool spent; // It has been checked, run or finished, and takes no more calls.
+    bool busy;  // A call is under way, so another one can only come from a handler.
+    enum { FOR_GOOD, UNTIL_RESET, UNTIL_NEXT_CALL } error_lasts;
 
     struct job_input input;
     struct resumption *resumption; // NULL unless a result was loaded.
@@ -28,7 +28,7 @@ struct diff1d_job {
     struct arena config_arena; // Holds the next three.
     struct document document;
     struct config *config; // NULL until the document is read.
-    double *parameters;    // Those set since, as for system_bind(); or NULL.
+    double *parameters;    // Set since the config was read, as for system_bind(); or NULL.
 
     struct simulation *simulation; // May be NULL.
     struct memory_sink results;    // These two have their arrays in the simulation's arena.

@@ -8,21 +8,21 @@
 // Goes back to the start. That also clears a stop, and the failure of an earlier solve.
 static void rewind_job(diff1d_job *job) {
     struct environment *environment = &job->environment;
-    if (job->spent)
+    if (job->spent || job->busy)
         return;
     bool was_read = job->simulation != NULL;
     job_forget_simulation(job);
-    if (!failed(&environment->error) || !job->recoverable)
+    environment->stops = 0;
+    if (!failed(&environment->error) || job->error_lasts == FOR_GOOD)
         return;
     environment->error = (struct error){0};
-    environment->stops = 0;
     if (!was_read && job->config) // Reading the config may be what failed.
         job_parse(job);
 }
 
 diff1d_status diff1d_reset(diff1d_job *job) {
     rewind_job(job);
-    return job->environment.error.status;
+    return job->busy ? job_perform(job, SETTING, NULL, NULL) : job->environment.error.status;
 }
 
 struct assignment {
@@ -37,7 +37,8 @@ static char *keep_as_override(diff1d_job *job, const struct assignment *given) {
     struct job_input *input = &job->input;
     char text[ROOM];
     int key = snprintf(text, sizeof text, "parameters.%s = ", given->name);
-    snprintf(text + key, sizeof text - (size_t)key, "%-32s", number_text(given->value).text);
+    snprintf(text + key, sizeof text - (size_t)key, "%-32s",
+             isfinite(given->value) ? number_text(given->value).text : "0 / 0");
 
     size_t at = 0;
     while (at < input->override_count && (strncmp(input->overrides[at], text, (size_t)key) != 0 ||
@@ -73,11 +74,14 @@ static bool set_parameter(diff1d_job *job, const void *argument) {
                       given->name);
     if (!section_find(job->document.unlabelled[SECTION_PARAMETERS], given->name))
         return refuse(error, "there is no parameter '%.100s'. Add it to [parameters]", given->name);
-    if (!isfinite(given->value))
-        return refuse(error, "the parameter '%s' cannot be %g. Give a finite number", given->name,
-                      given->value);
     if (!keep_as_override(job, given))
         return false;
+    if (!isfinite(given->value)) { // It is kept, so that solving fails until it is set again.
+        job->error_lasts = UNTIL_RESET;
+        return job_parse(job) &&
+               refuse(error, "the parameter '%s' cannot be %g. Give a finite number", given->name,
+                      given->value);
+    }
 
     // Options such as time.end have no slots, so changing their parameters means reading again.
     const struct model *model = job->config ? &job->config->model : NULL;
@@ -117,14 +121,10 @@ static bool open_results(diff1d_job *job, bool latest_only) {
     struct plan *plan = &job->simulation->plan;
     struct datasets kept = plan->datasets;
     kept.rows = latest_only ? 1 : kept.rows;
-    job->callback = (struct callback_sink){
-        .next = &job->results.sink, .handler = job->on_snapshot, .context = job->snapshot_context};
-    if (!placement_check_memory(plan, datasets_bytes(&kept, sizeof(double))) ||
-        !memory_sink_open(&job->results, &kept, plan->arena))
-        return false;
-    return sink_begin(&job->results.sink, &plan->config->model, &plan->first, plan->arena->error) &&
-           (!job->on_snapshot ||
-            callback_sink_open(&job->callback, &plan->config->model, &plan->first, plan->arena));
+    job->callback.next = &job->results.sink;
+    return placement_check_memory(plan, datasets_bytes(&kept, sizeof(double))) &&
+           memory_sink_open(&job->results, &kept, plan->arena) &&
+           sink_begin(&job->results.sink, &plan->config->model, &plan->first, plan->arena->error);
 }
 
 // With no time it solves to the end, and keeps every row.
@@ -137,21 +137,30 @@ static bool advance_to(diff1d_job *job, const void *argument) {
     const struct schedule *schedule = &plan->stepping.schedule;
     double now = simulation->state.time;
     if (argument && (!isfinite(time) || schedule_separates(schedule, time, now) ||
-                     schedule_separates(schedule, schedule->end, time)))
+                     schedule_separates(schedule, schedule->end, time))) {
+        job->error_lasts = UNTIL_NEXT_CALL;
         return refuse(&job->environment.error,
                       "cannot advance from t = %g to %g: the run ends at %g. Call diff1d_reset() "
-                      "to go back, or override time.end to go further",
+                      "to go back, or override time.end to start a longer run",
                       now, time, schedule->end);
+    }
     if (argument && job->results.arrays && !schedule_separates(schedule, now, time))
         return true;
 
+    struct callback_sink *callback = &job->callback;
     if ((!job->results.arrays && !open_results(job, argument != NULL)) ||
+        (callback->handler && !callback->row.arrays &&
+         !callback_sink_open(callback, &plan->config->model, &plan->first, plan->arena)) ||
         !simulation_start(simulation) || !simulation_open(simulation))
         return false;
-    if (!simulation_advance(simulation,
-                            job->callback.handler ? &job->callback.sink : &job->results.sink, time))
+    if (!simulation_advance(simulation, callback->handler ? &callback->sink : callback->next,
+                            time)) {
+        if (argument) // The one row that is kept may be partly overwritten.
+            job->results.arrays[DATASET_TIME][0] = NAN;
         return false;
+    }
     simulation_warn(simulation);
+    job->error_lasts = UNTIL_NEXT_CALL; // The other members can go on.
     return simulation_check_members(simulation, "the results");
 }
 

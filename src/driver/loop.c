@@ -1,13 +1,14 @@
 // The time loop, for every method, device and number of members.
 //
 // If all members fit one batch, as a single run's does, that batch goes through all the rows.
-// Otherwise the rows are taken in rounds: each batch in turn goes through the rows of a round,
-// which are then complete. How the rows are divided changes no bit of the result.
+// Otherwise the batches take turns, in rounds. A batch goes on until it has used its share of the
+// round's time, or has caught up with the batch before it. A row is complete once the last batch
+// has passed it. How the rows are divided changes no bit of the result.
 #include "driver/simulation.h"
 
 // A stop loses the round under way, so rounds are short. But every round builds all the systems
 // again, so it lasts many times as long as that takes.
-static const double ROUND_SECONDS = 2, ROUND_OVER_LOADING = 10;
+static const double ROUND_SECONDS = 2, LOADINGS_PER_ROUND = 10;
 static const double PROGRESS_SECONDS = 0.1;
 
 struct loop {
@@ -18,10 +19,8 @@ struct loop {
 
     double began, last_report; // On the clock.
 
-    struct span rows; // Of this round.
-    double from, to;  // The times before and after it.
-    int64_t batch;
-    double round_seconds; // About the longest that it should take.
+    double turn_seconds;  // A batch's share of a round.
+    double covered, from; // The time through which all batches have come, summed; and this one's.
 };
 
 static bool may_go_on(const struct loop *loop) {
@@ -32,8 +31,8 @@ static void show_progress(const struct loop *loop, double time, double elapsed) 
     const struct simulation *simulation = loop->simulation;
     const struct plan *plan = &simulation->plan;
     const struct schedule *schedule = &plan->stepping.schedule;
-    double covered = (double)loop->batch * (loop->to - loop->from) + time - loop->from;
-    double reached = loop->from + covered / (double)simulation->batches.count;
+    double reached = simulation->state.time +
+                     (loop->covered + time - loop->from) / (double)simulation->batches.count;
     double updates = (double)simulation->monitor.steps * (double)plan->first.mesh.points *
                      (plan->workload.is_sweep ? ranks_count(loop->environment->ranks) : 1);
     loop->environment->progress(
@@ -80,49 +79,58 @@ static bool take_snapshot(struct loop *loop, struct snapshot snapshot, enum outc
     return true;
 }
 
-// The first batch ends the round at this row if its `seconds` so far show that the round is long
-// enough. Row 0 takes no time, so there the plan's estimate for row 1 decides.
-static void limit_round(struct loop *loop, int64_t row, double seconds) {
+// Row 0 takes no time, so after it the plan's estimate for row 1 decides.
+static bool turn_is_over(const struct loop *loop, int64_t row, double seconds) {
     const struct plan *plan = &loop->simulation->plan;
-    seconds = row == 0 ? plan->seconds / (double)(plan->stepping.schedule.rows - 1)
-                       : seconds * (double)loop->simulation->batches.count;
-    double ends = loop->sink->inspect || seconds > loop->round_seconds;
-    ranks_reduce(loop->environment->ranks, RANKS_MAX, &ends, 1, &loop->environment->error);
-    loop->rows.end = ends != 0 ? row + 1 : loop->rows.end;
+    double batches = (double)loop->simulation->batches.count;
+    if (row == 0)
+        seconds = plan->seconds / batches / (double)(plan->stepping.schedule.rows - 1);
+    double is_over = loop->sink->inspect || seconds > loop->turn_seconds;
+    ranks_reduce(loop->environment->ranks, RANKS_MAX, &is_over, 1, &loop->environment->error);
+    return is_over != 0;
 }
 
-// Takes every member through the rows of one round.
-static bool take_round(struct loop *loop) {
+// Takes a batch through the rows before `end`, or as many of them as its turn has time for.
+static bool take_turn(struct loop *loop, const struct batch *batch, int64_t index, int64_t end) {
     struct simulation *simulation = loop->simulation;
-    struct batches *batches = &simulation->batches;
     const struct stepping *stepping = &simulation->plan.stepping;
-    double loading_seconds = 0;
-
-    for (loop->batch = 0; loop->batch < batches->count; loop->batch++) {
-        double began = clock_seconds();
-        const struct batch *batch =
-            batches_load(batches, loop->batch, loop->to == stepping->schedule.end);
-        if (!batch)
+    double began = clock_seconds();
+    int64_t row = simulation->batches.next_rows[index];
+    loop->from = row == simulation->state.next_row ? simulation->state.time
+                                                   : writer_time(&simulation->writer, row - 1);
+    for (; row < end; row++) {
+        double to = writer_time(&simulation->writer, row);
+        enum outcome outcome = row == 0 || may_go_on(loop) ? REACHED : STOPPED;
+        if (outcome == REACHED && to > loop->from && span_size(batch->members) > 0)
+            outcome = stepping->method->advance(stepping, simulation->backend, loop->from, to);
+        struct snapshot snapshot = {batch, row, index == simulation->batches.count - 1};
+        if (!take_snapshot(loop, snapshot, outcome))
             return false;
-        double loaded = clock_seconds();
-        loading_seconds += loaded - began;
-
-        double time = loop->from;
-        for (int64_t row = loop->rows.first; row < loop->rows.end; row++) {
-            double next = writer_time(&simulation->writer, row);
-            enum outcome outcome = row == 0 || may_go_on(loop) ? REACHED : STOPPED;
-            if (outcome == REACHED && next > time && span_size(batch->members) > 0)
-                outcome = stepping->method->advance(stepping, simulation->backend, time, next);
-            struct snapshot snapshot = {batch, row, loop->batch == batches->count - 1};
-            if (!take_snapshot(loop, snapshot, outcome))
-                return false;
-            if (loop->batch == 0 && batches->count > 1)
-                limit_round(loop, row, clock_seconds() - loaded);
-            time = next;
-        }
-        loop->to = time;
+        loop->covered += to - loop->from;
+        loop->from = to;
+        if (simulation->batches.count > 1 && turn_is_over(loop, row, clock_seconds() - began))
+            end = row + 1;
     }
-    loop->round_seconds = fmax(ROUND_SECONDS, ROUND_OVER_LOADING * loading_seconds);
+    simulation->batches.next_rows[index] = row;
+    return true;
+}
+
+// A batch that is ahead of the last one sits the round out.
+static bool take_round(struct loop *loop, int64_t end) {
+    struct batches *batches = &loop->simulation->batches;
+    int64_t complete_rows = batches->next_rows[batches->count - 1];
+    double loading_seconds = 0;
+    for (int64_t index = 0; index < batches->count; end = batches->next_rows[index++]) {
+        if (batches->next_rows[index] > complete_rows)
+            continue;
+        double began = clock_seconds();
+        const struct batch *batch = batches_load(batches, index);
+        loading_seconds += clock_seconds() - began;
+        if (!batch || !take_turn(loop, batch, index, end))
+            return false;
+    }
+    loop->turn_seconds =
+        fmax(ROUND_SECONDS, LOADINGS_PER_ROUND * loading_seconds) / (double)batches->count;
     return true;
 }
 
@@ -132,20 +140,19 @@ bool simulation_advance(struct simulation *simulation, struct sink *sink, double
     struct state *state = &simulation->state;
     struct writer *writer = &simulation->writer;
     struct statistics *statistics = &simulation->statistics;
-    struct loop loop = {simulation, environment, sink, pthread_self(), .to = state->time};
+    int64_t batches = simulation->batches.count;
+    struct loop loop = {simulation, environment, sink, pthread_self(),
+                        .turn_seconds = ROUND_SECONDS / (double)batches};
     loop.began = loop.last_report = clock_seconds();
-    loop.round_seconds = ROUND_SECONDS;
+    for (int64_t index = 0; index < batches; index++)
+        simulation->batches.next_rows[index] = state->next_row;
     simulation->monitor = (struct monitor){report, &loop, 0};
     int64_t end = schedule_rows_until(schedule, state->next_row, &until);
     if (!writer_start(writer, sink, until))
         return false;
 
-    for (int64_t row = state->next_row; row < end; row = loop.rows.end) {
-        loop.rows = (struct span){row, end};
-        loop.from = loop.to;
-        if (!take_round(&loop))
-            break;
-    }
+    while (simulation->batches.next_rows[batches - 1] < end && take_round(&loop, end))
+        continue;
 
     writer_finish(writer);
     statistics->solve_seconds = clock_seconds() - loop.began;
@@ -153,7 +160,7 @@ bool simulation_advance(struct simulation *simulation, struct sink *sink, double
     if (failed(&writer->error)) // The writer lags behind the solver, so what it met came first.
         environment->error = writer->error;
     state->time = until;
-    state->next_row = end - (until < schedule_time(schedule, end - 1));
+    state->next_row = until < schedule_time(schedule, end - 1) ? end - 1 : end;
 
     double steps = (double)simulation->monitor.steps;
     enum ranks_operation all = simulation->plan.workload.is_sweep ? RANKS_SUM : RANKS_MAX;

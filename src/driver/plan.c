@@ -13,8 +13,7 @@ static int default_threads(const struct ranks *ranks) {
 }
 
 static bool describe_datasets(struct plan *plan, struct contents contents) {
-    const struct method *method = plan->stepping.method;
-    contents.has_controller = method && method->has_controller && plan->first.sampling.resumable;
+    contents.has_controller = plan->stepping.method && plan->stepping.method->has_controller;
     return datasets_describe(&plan->datasets, &plan->config->model, &plan->config->options,
                              &plan->first, contents, plan->arena);
 }

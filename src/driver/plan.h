@@ -19,7 +19,7 @@ struct plan {
     struct arena *arena;
 
     // Set by plan_outline(), though the method and the datasets may still change:
-    struct system first; // Member 0. Of a sweep it stays only bound.
+    struct system first; // Member 0. In a sweep it has had only system_bind().
     struct stepping stepping;
     struct datasets datasets;
     int threads;
@@ -39,9 +39,8 @@ struct plan {
 // The quick part. It sets the state's members and time, and refuses fields too large for the host.
 bool plan_outline(struct plan *plan, struct state *state);
 
-// Sees every member, and decides the rest. It starts the members in the state, with two exceptions:
-// it leaves `fields` NULL for a single run whose plan does not depend on its field, and for a sweep
-// that will not run.
+// Checks every member, and decides the rest. It also sets the initial fields, except for a single
+// run whose plan does not depend on its field, and for a sweep that will not run.
 bool plan_complete(struct plan *plan, struct state *state, bool will_run);
 
 // Builds a sweep's member, ready for a back end. The system needs its arena and its threads.

@@ -40,9 +40,8 @@ static void print_steps(const struct plan *plan, FILE *stream) {
     const struct stepping *stepping = &plan->stepping;
     const struct schedule *schedule = &stepping->schedule;
     struct instant end = schedule_locate(schedule, schedule->end);
-    bool by_schedule = stepping->method->advance == advance_by_schedule;
     fprintf(stream, "# time               %.12g to %.12g\n", schedule->start, schedule->end);
-    if (by_schedule && schedule->dt > 0)
+    if (!stepping->method->is_exact && schedule->dt > 0)
         fprintf(stream, "# steps              %lld of dt = %.12g%s\n", (long long)end.step,
                 schedule->dt, end.inside ? ", and a shorter one" : "");
     else if (stepping->method->has_controller)

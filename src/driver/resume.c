@@ -82,7 +82,7 @@ static bool rewrite_span(const struct resumption *resumption, struct document *d
     const struct method *method = NULL;
     if (!method_find(&first->method, &method, document->arena->error))
         return false;
-    bool has_step = first->schedule.fixed || (method && method->has_step_limit);
+    bool has_step = first->schedule.fixed || (method && method->step_limit > 0);
     if (resumption->new_steps && !has_step)
         return refuse(document->arena->error, "%s was not run with a fixed step. Give time.end",
                       resumption->saved.path);

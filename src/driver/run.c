@@ -10,6 +10,7 @@
 #include "output/memory.h"
 #include "output/remote.h"
 
+// Called before the members are checked, to refuse at once, and again when all datasets are known.
 static bool check_room(const struct file_run *run) {
     const struct plan *plan = &run->simulation->plan;
     return run->lock->is_part || !ranks_lead(plan->environment->ranks) ||
@@ -55,7 +56,8 @@ bool run_check(const struct file_run *run) {
     return true;
 }
 
-// The names are checked once before the lock, so that a refusal touches nothing, and once under it.
+// Looks for an existing result before taking the lock, so that a refusal touches nothing, and again
+// under the lock.
 static bool start_and_lock(const struct file_run *run) {
     const struct plan *plan = &run->simulation->plan;
     struct error *error = plan->arena->error;
@@ -87,8 +89,8 @@ static bool open_file(const struct file_run *run, const struct provenance *prove
 
 static bool complete_file(struct result *result, const struct provenance *provenance,
                           double solve_seconds, struct lock *lock, struct error *error) {
-    bool whole =
-        result_finalise(result, provenance, solve_seconds, error) && result_sync(result, error);
+    bool whole = result_write_outcome(result, provenance, solve_seconds, error) &&
+                 result_sync(result, error);
     result_close(result);
     return whole && lock_rename_to_final(lock, error);
 }
@@ -156,7 +158,7 @@ bool run_finish(const struct saved *saved, const struct config *config, struct l
     struct datasets datasets;
     struct result result = {.file = 0};
 
-    // A part may replace only the result that it extends, whatever its run was allowed.
+    // Without --force, a .part file may replace only the finished result that it extends.
     lock->overwrite =
         config->options.output.overwrite ||
         (provenance->replaces && strcmp(provenance->config, provenance->first_config) != 0);

@@ -20,6 +20,8 @@ struct simulation *simulation_create(struct environment *environment, const stru
 }
 
 void simulation_close(struct simulation *simulation) {
+    if (simulation->backend)
+        simulation->backend->operations->synchronise(simulation->backend);
     arena_free(&simulation->backend_arena);
     arena_release(&simulation->arena, simulation->state.fields);
     simulation->backend = NULL;
@@ -76,8 +78,7 @@ bool simulation_open(struct simulation *simulation) {
         .one_batch = !plan->environment->ranks && backend->capacity == plan->workload.members};
     simulation->batches = (struct batches){plan, state, backend, .writer = &simulation->writer};
     if (!writer_create(&simulation->writer, arena) ||
-        !batches_create(&simulation->batches, arena) ||
-        !batches_load(&simulation->batches, 0, false))
+        !batches_create(&simulation->batches, arena) || !batches_load(&simulation->batches, 0))
         return false;
     if (backend->keeps_fields) {
         arena_release(&simulation->arena, state->fields);

@@ -1,6 +1,5 @@
-// Sees every member before the first step. It refuses the first that is invalid, starts each in the
-// state, and finds what they must share: one method and one step, which the stiffest member
-// decides, or else the first that is nonlinear.
+// Checks every member before the first step, and sets its initial field. It also finds the member
+// that decides the method and the step for all: the stiffest, or else the first nonlinear one.
 #pragma once
 
 #include "driver/plan.h"

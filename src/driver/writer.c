@@ -111,11 +111,14 @@ static void write_diagnostics(const struct delivery *delivery) {
     struct writer *writer = delivery->writer;
     struct sink *sink = writer->sink;
     struct block cells = delivery->cells;
-    for (int id = DATASET_SERIES; id < sink->datasets->first_parameter && keeps_writing(writer);
-         id++)
-        if (sink->datasets->list[id].name)
-            sink->write(sink, id, cells, sizeof(double),
-                        writer->series + (id - DATASET_SERIES) * block_size(cells), &writer->error);
+    const struct sampling *sampling = &writer->backend->workload->system->sampling;
+    for (int i = 0; i < series_count(sampling->probe_count) && keeps_writing(writer); i++) {
+        bool only_for_resuming = i >= SERIES_NEXT_STEP && i < SERIES_STEPS;
+        if (sink->datasets->list[DATASET_SERIES + i].name &&
+            (sampling->resumable || !only_for_resuming))
+            sink->write(sink, DATASET_SERIES + i, cells, sizeof(double),
+                        writer->series + i * block_size(cells), &writer->error);
+    }
 
     struct block members = {{0, 1}, cells.members, {0, 1}};
     if ((cells.rows.first == writer->first_row || delivery->first_faulty_row != NO_INDEX) &&
@@ -152,10 +155,10 @@ static void deliver(struct writer *writer, int slot, int rows) {
         remote_gather(ranks, writer->sink, writer->message, &writer->error);
 
     // A sweep goes on without a member that fails. A single run keeps its earlier rows, and ends.
-    int64_t sound_end = backend->workload->is_sweep ? NO_INDEX : delivery.first_faulty_row;
+    int64_t faulty_row = backend->workload->is_sweep ? NO_INDEX : delivery.first_faulty_row;
     if (snapshot->completes_row && keeps_writing(writer))
-        writer->written = min64(delivery.cells.rows.end, sound_end);
-    if (sound_end != NO_INDEX)
+        writer->written = min64(delivery.cells.rows.end, faulty_row);
+    if (faulty_row != NO_INDEX)
         failure_explain(snapshot->batch->systems, &writer->failure, writer->schedule->dt,
                         &writer->error);
     writer->busy_seconds += clock_seconds() - began;
@@ -166,8 +169,10 @@ static double time_of(const void *writer, int64_t row, int64_t member, int64_t e
     return writer_time(writer, row);
 }
 
-// After a failed sync the kernel forgets the failure, so those rows are never tried again.
+// After a failed sync Linux forgets the failure, so those rows are never tried again.
 static void commit(struct writer *writer) {
+    if (writer->written == writer->committed)
+        return;
     double began = clock_seconds();
     if (!ranks_lead(writer->environment->ranks) ||
         sink_commit(writer->sink, (struct span){writer->committed, writer->written}, time_of,
@@ -257,8 +262,7 @@ void writer_publish(struct writer *writer, struct snapshot snapshot) {
     if (writer->sink->is_immediate) {
         deliver(writer, slot, 1);
         writer->freed++;
-        if (writer->written > writer->committed)
-            commit(writer);
+        commit(writer);
         writer->failed = failed(&writer->error);
     }
     pthread_mutex_lock(&writer->mutex);
@@ -273,6 +277,5 @@ void writer_finish(struct writer *writer) {
     pthread_cond_signal(&writer->published_more);
     pthread_mutex_unlock(&writer->mutex);
     thread_join(&writer->thread);
-    if (writer->written > writer->committed)
-        commit(writer);
+    commit(writer);
 }

@@ -12,8 +12,6 @@
 // the others.
 #include <stdlib.h>
 
-#include "discretize/coefficients.h"
-#include "discretize/functions.h"
 #include "methods/method.h"
 
 // The terms fall like exp(-k^2 / 2z), to below rounding at this multiple of sqrt(z).
@@ -108,32 +106,6 @@ static enum outcome advance(const struct stepping *stepping, struct backend *bac
     return outcome;
 }
 
-static const char *growing_origin(const struct system *system) {
-    for (int side = LEFT; side <= RIGHT; side++)
-        if (boundary_flux_at(system, side, 0, 0).derivative > 0)
-            return system->conditions[side].flux.origin;
-    const struct layer *layer = system->mesh.layers;
-    while (layer < boundary_layer(&system->mesh, RIGHT) &&
-           !is_function(system, layer->material.source))
-        layer++;
-    return layer->material.source.origin;
-}
-
-static bool prepare(struct stepping *stepping, const struct system *system, struct error *error) {
-    const struct quantity *nonlinear = first_nonlinear(system);
-    if (!nonlinear && !stepping->stability.grows)
-        return true;
-    const char *reason = "grows with u";
-    if (nonlinear)
-        reason = formula_variables(&system->formulas, nonlinear->formula) & OF_T
-                     ? "depends on t"
-                     : "makes the problem nonlinear in u";
-    return refuse(
-        error,
-        "%s %s, so the exponential method does not apply. Use time.method = implicit, or auto",
-        nonlinear ? nonlinear->origin : growing_origin(system), reason);
-}
-
 const struct method EXPONENTIAL = {
     .name = "exponential",
     .summary = "exact in time, for problems that are linear and constant in time",
@@ -145,7 +117,6 @@ const struct method EXPONENTIAL = {
     .is_local = true,
     .needs_linear = true,
     .is_exact = true,
-    .prepare = prepare,
     .count_steps = count_steps,
     .advance = advance,
 };

@@ -11,7 +11,7 @@ struct stepping {
     const struct method *method;
     struct schedule schedule; // The options', with the step if the method has chosen one.
     double tolerance;
-    const char *step_origin;
+    const char *step_origin;    // Where the config fixes dt, for messages.
     struct stability stability; // Of the stiffest member.
     double earlier_step;        // The unit step of a run that is being resumed; otherwise 0.
     double unit_step;           // The time that a step with a scale of 1 stands for.
@@ -22,19 +22,15 @@ struct method {
     const char *summary;    // For --help.
     const char *steps_name; // What its steps are called in messages.
 
-    const struct host_kernel *cpu, *reference;
+    const struct host_kernel *cpu, *reference; // They may be the same.
     enum gpu_kernel gpu;
-    int variant;             // Flags to add to the stencil's.
-    bool is_local;           // A step couples only neighbours, so ranks can share one domain.
+    int variant;       // Flags to add to the stencil's.
+    double step_limit; // The longest stable step, over that of forward Euler. 0 for no limit.
+    bool is_local; // A kernel's step reads only nearest neighbours, so ranks can share a domain.
     bool needs_linear;       // No formula may be nonlinear in u, grow with u or depend on t.
-    bool has_step_limit;     // It is stable only up to a multiple of the stable step.
     bool is_exact;           // It has no error in time.
     bool computes_in_double; // Whatever the field's precision.
-    bool has_controller;     // The file must keep its struct controller, for resuming.
-
-    // May be NULL. Refuses a problem that the method cannot take, and may choose schedule.dt.
-    // `system` is the member that decides; see driver/validate.h.
-    bool (*prepare)(struct stepping *stepping, const struct system *system, struct error *error);
+    bool has_controller; // It can choose its own steps, and the file keeps its struct controller.
 
     // About how many steps a member takes in `duration`, from one snapshot to the next.
     double (*count_steps)(const struct stepping *stepping, double duration);

@@ -107,7 +107,8 @@ bool method_prepare(struct stepping *stepping, const struct system *system, stru
     const struct method *method = stepping->method =
         chooses ? choose(stepping, system, venue) : stepping->method;
     if (!check_venue(stepping, system, venue, chooses, error) ||
-        (method->prepare && !method->prepare(stepping, system, error)))
+        (method->needs_linear && !method_check_linear(stepping, system, error)) ||
+        (method->step_limit > 0 && !method_limit_step(stepping, system, error)))
         return false;
     if (!(total_steps(stepping, method) < 1e14) && !schedule->fixed)
         return refuse(error, "the %s method would take %.3g %s here. Use time.method = implicit",

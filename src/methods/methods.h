@@ -22,5 +22,10 @@ bool method_runs_on_gpu(const struct method *method, const struct system *system
 bool method_prepare(struct stepping *stepping, const struct system *system, struct venue venue,
                     struct error *error);
 
+// Its parts in limits.c. The first chooses the step, if the config does not fix it.
+bool method_limit_step(struct stepping *stepping, const struct system *system, struct error *error);
+bool method_check_linear(const struct stepping *stepping, const struct system *system,
+                         struct error *error);
+
 // Sets what a workload says of the method, with its CPU kernel.
 void method_describe(const struct stepping *stepping, struct workload *workload);

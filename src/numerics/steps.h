@@ -9,8 +9,8 @@ enum { MAX_DEPTH = 32768 };
 // A run of equal steps.
 struct steps {
     int64_t count;
-    double scale;      // The length of each, in unit steps.
-    double origin, dt; // Step s starts at the time origin + (first + s) * dt.
+    double scale;      // The length of each in unit steps, which multiplies the flows.
+    double origin, dt; // Functions see step s begin at the time origin + (first + s) * dt.
     int64_t first;
     const double *weights; // IS_CHEBYSHEV: the weight of each step's change in the partial sum.
     bool begins, finishes; // IS_CHEBYSHEV: the run includes the first term; the last term.

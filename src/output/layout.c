@@ -147,8 +147,8 @@ static bool lay_out(struct result *result, const struct model *model,
                                           i ? " " : "", model->sweep.parameters[i].name);
     if (failed(arena->error) || !make_all(&builder, model, provenance))
         return result_fail(result, arena->error);
-    return result_finalise(result, provenance, NAN, arena->error) && result_attach(result, arena) &&
-           reserve_space(result, arena->error);
+    return result_write_outcome(result, provenance, NAN, arena->error) &&
+           result_attach(result, arena) && reserve_space(result, arena->error);
 }
 
 bool result_create(struct result *result, const struct datasets *datasets,

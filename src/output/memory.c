@@ -78,7 +78,8 @@ static bool sync_next(struct sink *sink, bool after_times, struct error *error) 
 static bool call_handler(struct sink *sink, double time) {
     const struct callback_sink *callback = (struct callback_sink *)sink;
     callback->row.arrays[DATASET_TIME][0] = time; // The commit, which writes it, may come later.
-    return callback->handler(callback->context, &(diff1d_snapshot){&callback->row}) == 0;
+    return !callback->handler ||
+           callback->handler(callback->context, &(diff1d_snapshot){&callback->row}) == 0;
 }
 
 bool callback_sink_open(struct callback_sink *callback, const struct model *model,

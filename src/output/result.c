@@ -124,8 +124,8 @@ bool result_open(struct result *result, const struct datasets *datasets, const c
     return opened;
 }
 
-bool result_finalise(struct result *result, const struct provenance *provenance,
-                     double solve_seconds, struct error *error) {
+bool result_write_outcome(struct result *result, const struct provenance *provenance,
+                          double solve_seconds, struct error *error) {
     enum { DEVICE_ROOM = 16 };
     h5_enter();
     bool done = (h5_put_string(result->file, "device", provenance->device, DEVICE_ROOM) &&

@@ -50,9 +50,9 @@ bool result_open(struct result *result, const struct datasets *datasets, const c
 bool result_read(const struct result *result, int id, struct block block, int64_t spacing,
                  int value_bytes, void *values);
 
-// Rewrites, in place, the attributes that are known only once the run has ended.
-bool result_finalise(struct result *result, const struct provenance *provenance,
-                     double solve_seconds, struct error *error);
+// Writes the attributes that can change during a run. The second call rewrites them in place.
+bool result_write_outcome(struct result *result, const struct provenance *provenance,
+                          double solve_seconds, struct error *error);
 bool result_sync(struct result *result, struct error *error);
 void result_close(struct result *result);
 

@@ -82,7 +82,7 @@ static bool member_is_right(const struct plan *plan, int64_t steps, int64_t memb
         plan->workload.is_sweep ? sweep_value(&plan->config->model.sweep, 0, member) : 1;
     double expected =
         mode_peak(plan->first.mesh.points, steps, diffusivity * plan->stepping.schedule.dt,
-                  plan->stepping.method->has_step_limit);
+                  plan->stepping.method->step_limit > 0);
     double tolerance = plan->first.real_bytes == sizeof(float)
                            ? 1e-4
                            : (plan->stepping.method->has_controller ? 1e-8 : 1e-9);

@@ -404,3 +404,14 @@ def test_several_batches_commit_their_rows_in_rounds(diff1d):
     rows, stopped = whole_rows(diff1d.part), read(diff1d.part)
     few = diff1d.solve(settings | {"sweep.a": "0, 0.5, 1"})
     assert rows < 101 and np.array_equal(stopped["max"][:rows, ::20000], few["max"][:rows])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("device", [CPU, GPU])
+def test_rounds_stay_short_if_the_first_batches_are_quick(diff1d, device):
+    settings = SLAB | CHOSEN | device | {"grid.points": 9, "left.value": "sin(a * t)"}
+    settings |= {"sweep.a": "0, 100", "sweep.b": "linspace(0, 1, 20000)", "initial.u": "0 * b"}
+    settings |= {"output.field": "false", "time.end": 400 if device == GPU.values[0] else 20}
+    process = diff1d.start("run", diff1d.write(settings), "run.threads=2")
+    diff1d.wait_for_rows(process, 2)
+    assert whole_rows(diff1d.part) < 90

@@ -4,9 +4,11 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "diff1d.h"
+#include "methods/methods.h"
 
 static const char CONFIG[] =
     "[parameters]\na = 1\n[grid]\npoints = 5\ndx = 1\n[material]\ndiffusivity = 1\nsource = a\n"
@@ -162,6 +164,76 @@ TEST(a_failed_solve_is_cleared_by_the_next_parameter) {
     diff1d_destroy(job);
 }
 
+static int count_and_stop(void *context, const diff1d_snapshot *snapshot) {
+    double time = 0;
+    diff1d_read(snapshot, "time", &time, 1);
+    ++*(int *)context;
+    return time == 2;
+}
+
+TEST(a_handler_may_come_and_go_and_its_late_stop_is_cleared) {
+    diff1d_job *job = loaded("output.every=4");
+    int calls = 0;
+    assert_int_equal(diff1d_advance_to(job, 0.5), DIFF1D_OK);
+    diff1d_on_snapshot(job, count_and_stop, &calls);
+    assert_int_equal(diff1d_advance_to(job, 1), DIFF1D_OK);
+    diff1d_on_snapshot(job, NULL, NULL);
+    assert_int_equal(diff1d_advance_to(job, 2), DIFF1D_OK);
+    assert_int_equal(calls, 1);
+    diff1d_on_snapshot(job, count_and_stop, &calls);
+    assert_int_equal(diff1d_solve(job), DIFF1D_OK);
+    assert_int_equal(diff1d_solve(job), DIFF1D_OK);
+    assert_int_equal(calls, 7);
+    diff1d_destroy(job);
+}
+
+static int meddle(void *job, const diff1d_snapshot *snapshot) {
+    (void)snapshot;
+    assert_int_equal(diff1d_set_parameter(job, "a", 2), DIFF1D_BAD_INPUT);
+    assert_int_equal(diff1d_reset(job), DIFF1D_BAD_INPUT);
+    return 0;
+}
+
+TEST(a_handler_cannot_change_its_job) {
+    diff1d_job *job = loaded("output.every=4");
+    diff1d_on_snapshot(job, meddle, job);
+    assert_int_equal(diff1d_solve(job), DIFF1D_BAD_INPUT);
+    assert_non_null(strstr(diff1d_error(job), "handler"));
+    diff1d_destroy(job);
+}
+
+TEST(a_parameter_that_is_not_finite_blocks_solving_until_it_is_set_again) {
+    diff1d_job *job = loaded("output.every=4");
+    assert_int_equal(diff1d_set_parameter(job, "a", NAN), DIFF1D_BAD_INPUT);
+    assert_int_equal(diff1d_solve(job), DIFF1D_BAD_INPUT);
+    assert_int_equal(diff1d_set_parameter(job, "a", 3), DIFF1D_OK);
+    assert_int_equal(diff1d_solve(job), DIFF1D_OK);
+    assert_close(last_value(job, "mean"), 6, 1e-14);
+    diff1d_destroy(job);
+}
+
+TEST(a_failed_advance_has_no_time_but_a_sweep_goes_on) {
+    diff1d_job *job = loaded("material.source=if(a > 1 && t > 0.6, 1 / 0, 1)");
+    diff1d_set_parameter(job, "a", 2);
+    assert_int_equal(diff1d_advance_to(job, 0.5), DIFF1D_OK);
+    assert_int_equal(diff1d_advance_to(job, 3), DIFF1D_BAD_INPUT);
+    assert_int_equal(diff1d_advance_to(job, 1), DIFF1D_FAILED);
+    assert_true(isnan(last_value(job, "time")));
+    diff1d_reset(job);
+    diff1d_override(job, "sweep.b=2, 1");
+    diff1d_override(job, "material.source=if(b > 1 && t > 0.6, 1 / 0, 1)");
+    assert_int_equal(diff1d_advance_to(job, 1), DIFF1D_FAILED);
+    assert_int_equal(diff1d_advance_to(job, 2), DIFF1D_FAILED);
+    assert_close(last_value(job, "mean"), 2, 1e-14);
+    diff1d_destroy(job);
+}
+
+TEST(every_method_has_what_the_driver_calls) {
+    for (const struct method *const *method = METHODS; *method; method++)
+        assert_true((*method)->summary && (*method)->steps_name && (*method)->cpu &&
+                    (*method)->reference && (*method)->count_steps && (*method)->advance);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_handler_sees_each_snapshot_and_stops_the_run_there),
@@ -170,6 +242,11 @@ int main(void) {
         cmocka_unit_test(a_job_advances_to_any_later_time),
         cmocka_unit_test(a_sweep_in_memory_has_a_member_axis),
         cmocka_unit_test(a_failed_solve_is_cleared_by_the_next_parameter),
+        cmocka_unit_test(a_handler_may_come_and_go_and_its_late_stop_is_cleared),
+        cmocka_unit_test(a_handler_cannot_change_its_job),
+        cmocka_unit_test(a_parameter_that_is_not_finite_blocks_solving_until_it_is_set_again),
+        cmocka_unit_test(a_failed_advance_has_no_time_but_a_sweep_goes_on),
+        cmocka_unit_test(every_method_has_what_the_driver_calls),
         cmocka_unit_test(the_first_error_stays_with_the_job)};
     if (!mkdtemp(folder))
         return EXIT_FAILURE;

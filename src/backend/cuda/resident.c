@@ -191,6 +191,7 @@ static bool copy(struct backend *backend, enum vector vector, struct span points
 static double synchronise(struct backend *backend) {
     struct resident *resident = (struct resident *)backend;
     throttle_drain(&resident->throttle);
+    CUDA(backend->error, cudaStreamSynchronize(*resident->engine.streams));
     return resident->throttle.busy_seconds;
 }
 
