@@ -111,7 +111,7 @@ $(foreach simd,$(SIMDS),$(eval $(call rule,c,.$(simd).o,$$(COMPILE) -DSIMD=$(sim
 # These embed the examples, and the kernels' headers for compilation at run time.
 $(BUILD)/src/cli/example.c.o: $(wildcard configs/*)
 $(BUILD)/src/backend/cuda/compile.c.o: $(BUILD)/kernel_headers
-$(BUILD)/kernel_headers: src/base/portable.h src/base/span.h src/formula/operations.h src/formula/bounds.h \
+$(BUILD)/kernel_headers: src/base/portable.h src/base/span.h src/formula/operations.h $(wildcard src/formula/enclos*.h) \
                          src/backend/cuda/launch.h $(wildcard src/backend/cuda/*.cuh src/numerics/*.h src/numerics/*/*)
 	$(call quietly,join) for path in $(^:src/%=%); do printf '%s\0' $$path; cat src/$$path; printf '\0'; done > $@
 

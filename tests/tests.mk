@@ -58,12 +58,14 @@ ifdef FUZZING
 $(BUILD)/src/backend/cpu/%.o: COMPILE += -O0 -fno-sanitize=all
 endif
 
+SUNDIALS ?= $(shell echo '$(HASH)include <cvode/cvode.h>' | $(CC) -E - >/dev/null 2>&1 && echo -lsundials_cvode -lsundials_nvecserial)
+HASH     := \#
 bench: ## Validate and time diff1d beside its baselines; BENCH='gpu cpu' picks some
-	@$(SUBMAKE) all $(BUILD)/bench $(BUILD)/classic_loop
+	@$(SUBMAKE) all $(BUILD)/bench $(BUILD)/classic_loop $(if $(SUNDIALS),$(BUILD)/cvode_peer)
 	$(BUILD)/bench $(BUILD) $(or $(SCRATCH),$(BUILD)/scratch) $(BENCH)
 
 C_FILES := $(filter-out tests/data/%,$(shell find src include tests -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh'))
-TIDIED  := $(filter-out $(if $(NVCC),,src/backend/cuda/% %/crowded_gpu.c),$(filter %.c,$(C_FILES)))
+TIDIED  := $(filter-out $(if $(NVCC),,src/backend/cuda/% %/crowded_gpu.c) $(if $(SUNDIALS),,%/cvode_peer.c),$(filter %.c,$(C_FILES)))
 LINTERS := $(BUILD)/linters/bin
 # clang borrows gcc's omp.h, less one attribute that it does not know.
 TIDY_FLAGS = -std=c11 -fopenmp $(INCLUDES) $(patsubst -I%,-isystem %,$(shell pkg-config --cflags mpi-c cairo)) -DREAL_BITS=64 -isystem $(BUILD)/linters/openmp '-D__malloc__(x)='
@@ -103,7 +105,7 @@ $(BUILD)/crowded_gpu: $(call objects,tests/backends/crowded_gpu.c) $(BUILD)/core
 $(BUILD)/faults.so: tests/support/faults.c
 	$(call quietly,cc  ) $(CC) -std=c11 -D_GNU_SOURCE $(WARNINGS) -O2 -shared -fPIC $< -o $@ -ldl
 
-$(BUILD)/bench: $(call objects,tests/bench/bench.c tests/bench/sweeps.c tests/bench/timing.c \
+$(BUILD)/bench: $(call objects,$(patsubst %,tests/bench/%.c,bench stiff study sweeps timing) \
                 $(if $(NVCC),tests/bench/gpu_baselines.cu)) $(BUILD)/baselines.o $(BUILD)/core.a
 	$(call quietly,link) $(LINK) $(if $(NVCC),-lcusparse -Wl$(,)-rpath$(,)$(CUDA_LIB))
 
@@ -113,3 +115,7 @@ $(BUILD)/baselines.o: tests/bench/baselines.c
 
 $(BUILD)/classic_loop: tests/bench/classic_loop.c
 	$(call quietly,cc  ) $(CC) $(WARNINGS) -O3 -march=native $< -o $@
+
+# -ffast-math gives it glibc's vector form of exp().
+$(BUILD)/cvode_peer: tests/bench/cvode_peer.c
+	$(call quietly,cc  ) $(CC) $(WARNINGS) -O3 -march=native -ffast-math $< -o $@ $(SUNDIALS) -lm

@@ -17,7 +17,7 @@ static double program_instructions(const struct program *program) {
 double cost_instructions(const struct system *system, int variant) {
     double instructions =
         3 + !!(variant & HAS_ARRAYS) + !!(variant & HAS_SOURCE) + 2 * !!(variant & IS_CHEBYSHEV);
-    for (int which = FUNCTION_CONDUCTIVITY; which <= DERIVATIVE_SOURCE; which++)
+    for (int which = FUNCTION_CONDUCTIVITY; which <= FUNCTION_SOURCE; which++)
         instructions += program_instructions(&system->programs[which]);
     for (int which = FUNCTION_LEFT; (variant & HAS_BOUNDARY_FUNCTION) && which < FUNCTION_COUNT;
          which++)

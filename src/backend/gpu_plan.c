@@ -53,6 +53,7 @@ double gpu_run_seconds(const struct workload *workload, const struct gpu *gpu) {
 static size_t record_bytes(const struct workload *workload) {
     const struct system *system = workload->system;
     return sizeof(struct device_member) + (size_t)workload->needs.constants * sizeof(double) +
+           (size_t)workload->needs.narrow_cells * sizeof(struct narrow_cell) +
            (size_t)max_zones(&system->mesh) * sizeof(struct zone) +
            (size_t)max_slices(&system->mesh) * sizeof(struct slice) +
            (size_t)system->sampling.sample_count * sizeof(int64_t);

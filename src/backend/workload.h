@@ -10,7 +10,8 @@ struct member_needs {
     unsigned arrays; // As from coefficients_needed().
     int registers;   // Of a coefficient function.
     int constants;   // In all its coefficient functions.
-    size_t bytes;    // Of its system's arena.
+    int narrow_cells;
+    size_t bytes; // Of its system's arena.
 };
 
 struct workload {

@@ -13,15 +13,20 @@ typedef long long int64_t; // NVRTC has no system headers.
 #include <float.h>
 #include <math.h>
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 #endif
 
+// Code marked OUT_OF_LINE is portable too, but is long or seldom runs, so it is compiled only once.
 #if defined(__CUDACC_RTC__)
 #define PORTABLE static __device__ __forceinline__
+#define OUT_OF_LINE static __device__ __noinline__
 #elif defined(__CUDACC__)
 #define PORTABLE static __host__ __device__ __forceinline__
+#define OUT_OF_LINE [[maybe_unused]] static __host__ __device__ __noinline__
 #else
 #define PORTABLE static inline __attribute__((always_inline, unused))
+#define OUT_OF_LINE static __attribute__((unused))
 #endif
 
 // A loop over an array in a GPU's registers must be unrolled in full, since registers have no
@@ -47,6 +52,15 @@ PORTABLE int64_t min64(int64_t a, int64_t b) {
 
 PORTABLE int64_t max64(int64_t a, int64_t b) {
     return a > b ? a : b;
+}
+
+// One instruction each, where fmin() and fmax() are calls. If either is NaN they give `a`.
+PORTABLE double lesser(double a, double b) {
+    return b < a ? b : a;
+}
+
+PORTABLE double greater(double a, double b) {
+    return b > a ? b : a;
 }
 
 // condition ? if_so : if_not, but with both values read. Of a plain ?: between two entries of an

@@ -26,7 +26,7 @@ static const struct plan *plan_of(const struct level *level) {
 static void refine(struct options *options, const struct stepping *base, struct refinement by) {
     struct schedule *schedule = &options->schedule;
     options->method.text = base->method->name;
-    options->tolerance = fmax(1e-14, options->tolerance / pow(by.step, 3));
+    options->tolerance = fmax(1e-14, options->tolerance / pow(by.step, 4));
     options->refinement = by.grid;
     if (base->schedule.dt > 0) {
         // Snapshots closer than a step split it, so then they set the step that was taken.
@@ -71,7 +71,7 @@ static double last_value(const struct level *level, const char *name) {
 // one keeps, on the finest grid, the margin to the limit that it had on the first.
 static double grid_study_step(const struct arguments *arguments, const struct stepping *base) {
     if (base->method->step_limit == 0)
-        return base->method->has_controller && !base->schedule.fixed ? 8 : 1;
+        return base->method->control && !base->schedule.fixed ? 8 : 1;
     struct level finest;
     prepare_level(arguments, base, (struct refinement){4, 1},
                   &finest); // For its limit alone.
@@ -156,11 +156,15 @@ int command_converge(const struct arguments *arguments) {
     else
         status = study(arguments, "grid", &first,
                        (struct refinement[]){{1, step}, {2, step}, {4, step}}, noise, &errors[0]);
+    // Far below the tolerance, the snapshots limit chosen steps, and those have no order to
+    // observe.
+    double unresolved =
+        plan->stepping.schedule.dt > 0 ? 0 : 0.1 * plan->stepping.tolerance * (high - low);
     if (status == 0 && method->is_exact)
         printf("step  no error: the %s method is exact in time\n", method->name);
     else if (status == 0)
         status = study(arguments, "step", &first, (struct refinement[]){{1, 1}, {1, 2}, {1, 4}},
-                       noise, &errors[1]);
+                       noise + unresolved, &errors[1]);
     if (status == 0 && errors[0] + errors[1] > 2 * noise)
         printf("total estimated error %.2g, or %.2g%% of the largest |u|. To lower it, refine the "
                "%s first.\n",

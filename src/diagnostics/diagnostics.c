@@ -122,10 +122,10 @@ struct fault diagnostics_compute(const struct system *system, const struct reduc
     if (reductions->fault.kind != FAULT_NONE)
         return reductions->fault;
     if (summary.not_finite != NO_INDEX)
-        return (struct fault){t, summary.not_finite, FAULT_NOT_FINITE};
+        return (struct fault){t, summary.not_finite, .kind = FAULT_NOT_FINITE};
     if (sampling->sizes[STORED_U] > 0 && sampling->value_bytes == sizeof(float) &&
         isinf((float)fmax(-summary.min, summary.max)))
-        return (struct fault){t, NO_INDEX, FAULT_TOO_LARGE};
+        return (struct fault){t, NO_INDEX, .kind = FAULT_TOO_LARGE};
 
     double inflows[2];
     for (int side = LEFT; side <= RIGHT; side++, w += BOUNDARY_SAMPLES) {
@@ -157,45 +157,5 @@ struct fault diagnostics_compute(const struct system *system, const struct reduc
     member->highest = fmax(member->highest, summary.max);
     bool finite_sums = isfinite(summary.total) && isfinite(summary.mean) &&
                        isfinite(member->uptakes[LEFT]) && isfinite(member->uptakes[RIGHT]);
-    return (struct fault){t, NO_INDEX, finite_sums ? FAULT_NONE : FAULT_NOT_FINITE};
-}
-
-bool failure_explain(const struct system *system, const struct failure *failure, double dt,
-                     struct error *error) {
-    const struct fault *fault = &failure->fault;
-    if (fault->kind == FAULT_TOO_LARGE)
-        return fail(error,
-                    "u reached %g at t = %.9g, too large to store in single precision. Set "
-                    "output.precision = double",
-                    failure->largest, fault->time);
-    if (fault->point == NO_INDEX)
-        return fail(error,
-                    "the total, the mean or an uptake is not finite at t = %.9g, where u reaches "
-                    "%g: the sum is too large for double precision. Choose larger units",
-                    fault->time, failure->largest);
-
-    double x = point_position(&system->mesh, fault->point);
-    if (fault->kind == FAULT_NOT_FINITE)
-        return fail(error,
-                    "u stopped being finite between t = %.9g and t = %.9g; at that time the first "
-                    "such point is x = %g. Check the sources, the boundary conditions and the size "
-                    "of the values",
-                    failure->since, fault->time, x);
-    if (fault->kind == FAULT_DIVERGED)
-        return fail(
-            error,
-            "the implicit solve does not converge at t = %.9g, near x = %g, however short the "
-            "step. The solution may blow up there. If a formula jumps with u, smooth it or use "
-            "time.method = explicit; if it takes a root or logarithm of u, guard that with max()",
-            fault->time, x);
-    if (fault->kind == FAULT_CONDUCTIVITY)
-        return fail(error,
-                    "%s turned negative or not a number at t = %.9g, near x = %g. Keep it at 0 or "
-                    "above, for example with max(0, ...)",
-                    layer_at(&system->mesh, fault->point)->material.conductivity.origin,
-                    fault->time, x);
-    return fail(error,
-                "the step of %g became unstable at t = %.9g, at x = %g: the conductivity or a loss "
-                "outgrew it. Set a smaller time.dt, or time.method = implicit",
-                dt, fault->time, x);
+    return (struct fault){t, NO_INDEX, .kind = finite_sums ? FAULT_NONE : FAULT_NOT_FINITE};
 }

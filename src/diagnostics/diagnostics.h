@@ -30,14 +30,6 @@ static inline int series_count(int probes) {
     return SERIES_PROBES + 2 * probes;
 }
 
-// Why and when a member failed.
-struct failure {
-    int64_t member; // NO_INDEX for none.
-    struct fault fault;
-    double since;   // The time of its last sound snapshot.
-    double largest; // |u| at the snapshot that showed the fault.
-};
-
 // Sets values[series * pitch] for a snapshot at time t, and brings the member's state up to date.
 // Returns the fault that the snapshot shows, if any; the values then have no meaning.
 struct fault diagnostics_compute(const struct system *system, const struct reductions *reductions,
@@ -48,7 +40,3 @@ struct fault diagnostics_compute(const struct system *system, const struct reduc
 // raw data escapes HDF5's checksums, but not this.
 bool diagnostics_match(const struct system *system, const void *field, struct summary summary,
                        double min, double max, double mean);
-
-// Puts a failure into words. The member's system need only be bound. Returns false.
-bool failure_explain(const struct system *system, const struct failure *failure, double dt,
-                     struct error *error);

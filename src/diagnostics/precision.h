@@ -11,6 +11,7 @@ enum concern {
     CONCERN_REACHED,   // The same for a field that started flat, with the range that it reached.
     CONCERN_UNDERFLOW, // u is too small to store in single precision.
     CONCERN_FLUX,      // A flux was not finite.
+    CONCERN_MIDPOINT,  // See midpoint.h.
     CONCERN_COUNT
 };
 

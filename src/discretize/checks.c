@@ -9,7 +9,7 @@ bool check_exchange(struct system *system, const struct schedule *schedule) {
         struct program program;
         if (!h->formula)
             continue;
-        if (!program_compile(&system->formulas, h->formula, &program))
+        if (!program_compile(&system->formulas, h->formula, NO_FORMULA, &program))
             return false;
         for (int i = 0; i <= (program.variables ? SAMPLES : 0); i++) {
             double t = schedule->start + (schedule->end - schedule->start) * i / SAMPLES;
@@ -38,7 +38,7 @@ static void check_call(const struct table_check *check, const struct layer *laye
     double last = arguments[table->lookup.rows - 1];
     struct program argument;
     if (!table->warns_beyond || (call.variables != OF_X && call.variables != OF_T) ||
-        !program_compile(check->formulas, call.operands[0], &argument))
+        !program_compile(check->formulas, call.operands[0], NO_FORMULA, &argument))
         return;
 
     for (int i = 0; i <= SAMPLES; i++) {

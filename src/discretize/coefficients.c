@@ -3,6 +3,7 @@
 #include "base/parallel.h"
 #include "discretize/evaluate.h"
 #include "discretize/functions.h"
+#include "discretize/narrow.h"
 #include "discretize/subdomain.h"
 
 unsigned coefficients_needed(int variant) {
@@ -82,13 +83,10 @@ static void fill_sources(void *context, int64_t first, int count, const double *
     double *positions = filling->system->coefficients[ARRAY_POSITION];
     for (int i = 0; i < count; i++) {
         int64_t node = first + i;
-        bool shared =
-            (node == 0 && layer_shares_point(mesh, layer)) ||
-            (node == layer->intervals && layer_shares_point(mesh, layer_after(mesh, layer)));
-        // At a shared point the function includes both layers' sources, even constant ones.
+
         add_to_node(filling, positions ? ARRAY_VOLUME : ARRAY_SOURCE, node,
-                    node_volume(mesh, layer, node) * (positions && shared ? 1 : source[i]));
-        bool after_contact = node == 0 && layer > mesh->layers && !shared;
+                    node_volume(mesh, layer, node) * (positions ? 1 : source[i]));
+        bool after_contact = node == 0 && layer > mesh->layers && !layer_shares_point(mesh, layer);
         if (positions && layer->first_point + node < mesh->points)
             positions[layer->first_point + node] =
                 after_contact ? nextafter(layer->left, INFINITY) : node_position(layer, node);
@@ -128,7 +126,7 @@ bool coefficients_fill(struct system *system) {
     for (int i = 0; needed && i < system->mesh.layer_count; i++)
         if (failed(system->arena.error) || !fill_layer(system, &system->mesh.layers[i]))
             return false;
-    return true;
+    return !(system->stencil.variant & HAS_SOURCE) || narrow_sources_find(system);
 }
 
 static void scale_uniform(struct system *system) {
@@ -239,10 +237,12 @@ double conductance_at(const struct system *system, int64_t point, double w, doub
         return 0;
     if (arrays[ARRAY_CONDUCTANCE])
         return system->flow_unit * arrays[ARRAY_CONDUCTANCE][point];
-    if (arrays[ARRAY_GEOMETRY])
-        return coefficient_at(&functions, FUNCTION_CONDUCTIVITY,
-                              system->flow_unit * arrays[ARRAY_GEOMETRY][point],
-                              arrays[ARRAY_MIDPOINT][point], interval_w(w, w_ahead), t);
+    if (arrays[ARRAY_GEOMETRY]) {
+        double geometry = system->flow_unit * arrays[ARRAY_GEOMETRY][point];
+        double x = arrays[ARRAY_MIDPOINT][point];
+        return system->averages ? geometry * mean_conductivity(&functions, x, w, w_ahead, t)
+                                : midpoint_conductance(&functions, geometry, x, w, w_ahead, t);
+    }
     return system->mesh.layers->material.conductivity.value / system->mesh.layers->spacing;
 }
 
@@ -258,5 +258,5 @@ struct term source_term_at(const struct system *system, int64_t point, double w,
 
 struct term boundary_flux_at(const struct system *system, int side, double w, double t) {
     struct functions functions = system_functions(system, NULL);
-    return boundary_function_at(&functions, side, w, t);
+    return function_at(&functions, FUNCTION_LEFT + side, 0, w, t);
 }

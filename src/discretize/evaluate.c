@@ -33,7 +33,8 @@ static void evaluate_block(struct pass *pass, double *scratch, struct span block
     for (int i = 0; pass->program.variables && i < count; i++)
         x[i] = position(evaluation, block.first + i);
 
-    const double *values = program_block(&pass->program, scratch, count, x, NULL, 0);
+    double values[BLOCK];
+    program_points(&pass->program, scratch, &(struct points){count, x, .values = values});
     for (int i = 0; i < count; i++) {
         if (!in_bounds(evaluation, values[i])) {
             atomic_min_index(&pass->first_bad, block.first + i);
@@ -80,7 +81,8 @@ bool evaluate_on_layer(struct system *system, const struct evaluation *evaluatio
         system, evaluation,
         .nodes = {0, evaluation->layer->intervals + (evaluation->place == AT_NODES)},
         .first_bad = NO_INDEX};
-    if (!program_compile(&system->formulas, evaluation->quantity.formula, &pass.program))
+    if (!program_compile(&system->formulas, evaluation->quantity.formula, NO_FORMULA,
+                         &pass.program))
         return false;
 
     int64_t blocks = divide_up(pass.nodes.end, BLOCK);

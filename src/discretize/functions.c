@@ -1,7 +1,8 @@
 #include "discretize/functions.h"
 
-#include "formula/breakpoints.h"
+#include "base/cache.h"
 #include "formula/calculus.h"
+#include "formula/pieces.h"
 #include "formula/print.h"
 
 bool is_function(const struct system *system, struct quantity quantity) {
@@ -72,13 +73,13 @@ static formula interface_source(struct system *system, const struct layer *layer
 }
 
 // Its x is a point's position.
-static formula source_function(struct system *system) {
+formula source_function(struct system *system) {
     struct forest *forest = &system->formulas;
     const struct mesh *mesh = &system->mesh;
     formula function = NO_FORMULA;
     for (int i = mesh->layer_count - 1; i >= 0; i--) {
         const struct layer *layer = &mesh->layers[i];
-        formula own = layer_function(system, layer, layer->material.source);
+        formula own = in_terms_of_w(forest, layer->material.source.formula, layer);
         enum operation within =
             layer_shares_point(mesh, layer_after(mesh, layer)) ? OP_LESS : OP_AT_MOST;
         function = function ? split_at(forest, within, layer[1].left, own, function) : own;
@@ -90,19 +91,24 @@ static formula source_function(struct system *system) {
     return function;
 }
 
-static bool compile(struct system *system, formula function, struct program *program) {
-    if (!program_compile(&system->formulas, function, program))
+static bool compile(struct system *system, formula function, int which) {
+    struct forest *forest = &system->formulas;
+    struct program *program = &system->programs[which];
+    struct outline *outline = &system->outline;
+    if (!program_compile(forest, function, formula_derivative(forest, function, VARIABLE_U),
+                         program) ||
+        !program_split(forest, function, system->time, program))
         return false;
-    if (program->registers > system->registers)
-        system->registers = program->registers;
+    // A flow is the integral of the conductivity over w, so its derivative is the conductivity.
+    int of_jacobian =
+        which == FUNCTION_CONDUCTIVITY ? program->variables : program->derivative_variables;
+    outline->nonlinear |= which == FUNCTION_CONDUCTIVITY
+                              ? (program->variables & OF_U) != 0
+                              : !formula_is_linear(forest, function, VARIABLE_U);
+    outline->on_time |= (program->variables & OF_T) != 0;
+    outline->jacobian_on_time |= (of_jacobian & OF_T) != 0;
+    system->registers = (int)max64(system->registers, program->registers);
     return true;
-}
-
-static bool compile_with_derivative(struct system *system, formula function,
-                                    struct program *program, struct program *derivative) {
-    system->dependence.nonlinear |= !formula_is_linear(&system->formulas, function, VARIABLE_U);
-    return compile(system, function, program) &&
-           compile(system, formula_derivative(&system->formulas, function, VARIABLE_U), derivative);
 }
 
 static formula boundary_function(struct system *system, enum side side) {
@@ -144,11 +150,11 @@ static bool build_boundary(struct system *system, enum side side) {
                                   .ambient = value_or_zero(system, condition->ambient) / partition};
     system->stencil.variant |= boundary->has_function ? HAS_BOUNDARY_FUNCTION : 0;
     formula function = boundary_function(system, side);
-    return compile_with_derivative(system, function, &system->programs[FUNCTION_LEFT + side],
-                                   &system->programs[DERIVATIVE_LEFT + side]) &&
+    return compile(system, function, FUNCTION_LEFT + (int)side) &&
            (boundary->kind != DIRICHLET ||
-            compile(system, formula_derivative(&system->formulas, function, VARIABLE_T),
-                    &system->dirichlet_rates[side]));
+            program_compile(&system->formulas,
+                            formula_derivative(&system->formulas, function, VARIABLE_T), NO_FORMULA,
+                            &system->dirichlet_rates[side]));
 }
 
 static int layer_variant(const struct system *system, const struct layer *layer) {
@@ -174,25 +180,12 @@ bool functions_build(struct system *system) {
     system->owned = (struct span){0, stencil->points};
     for (int i = 0; i < system->mesh.layer_count; i++)
         stencil->variant |= layer_variant(system, &system->mesh.layers[i]);
-    if ((stencil->variant & HAS_CONDUCTIVITY_FUNCTION) &&
-        !compile_with_derivative(system, conductivity_function(system),
-                                 &system->programs[FUNCTION_CONDUCTIVITY],
-                                 &system->programs[DERIVATIVE_CONDUCTIVITY]))
-        return false;
-    if ((stencil->variant & HAS_SOURCE_FUNCTION) &&
-        !compile_with_derivative(system, source_function(system),
-                                 &system->programs[FUNCTION_SOURCE],
-                                 &system->programs[DERIVATIVE_SOURCE]))
-        return false;
-    if (!build_boundary(system, LEFT) || !build_boundary(system, RIGHT))
-        return false;
-
-    const struct program *programs = system->programs;
-    system->dependence.nonlinear |= (programs[FUNCTION_CONDUCTIVITY].variables & OF_U) != 0;
-    system->dependence.on_time = functions_depend_on(system, OF_T);
-    system->dependence.moving_breakpoints = breakpoints_move(&programs[FUNCTION_CONDUCTIVITY]) ||
-                                            breakpoints_move(&programs[FUNCTION_SOURCE]);
-    return !failed(system->arena.error);
+    if (stencil->variant & HAS_CONDUCTIVITY_FUNCTION)
+        compile(system, conductivity_function(system), FUNCTION_CONDUCTIVITY);
+    if (stencil->variant & HAS_SOURCE_FUNCTION)
+        compile(system, source_function(system), FUNCTION_SOURCE);
+    return !failed(system->arena.error) && build_boundary(system, LEFT) &&
+           build_boundary(system, RIGHT);
 }
 
 static bool is_affine(const struct system *system, const struct quantity *quantity) {
@@ -227,10 +220,12 @@ bool functions_depend_on(const struct system *system, int variables) {
 }
 
 uint64_t functions_signature(const struct system *system) {
-    const struct stencil *stencil = &system->stencil;
-    uint64_t hash = (uint64_t)stencil->variant << 2 |
-                    (uint64_t)stencil->boundaries[LEFT].has_function << 1 |
-                    stencil->boundaries[RIGHT].has_function;
+    const struct outline *outline = &system->outline;
+    const struct boundary *ends = system->stencil.boundaries;
+    int parts[] = {outline->variant,         outline->kinds[LEFT],    outline->kinds[RIGHT],
+                   outline->is_scaled,       outline->nonlinear,      outline->jacobian_on_time,
+                   system->narrow.count > 0, ends[LEFT].has_function, ends[RIGHT].has_function};
+    uint64_t hash = cache_hash(0, parts, sizeof parts);
     for (int which = 0; which < FUNCTION_COUNT; which++)
         hash = function_is_run(system, which) ? program_hash(&system->programs[which], hash)
                                               : hash * 3;
@@ -240,7 +235,7 @@ uint64_t functions_signature(const struct system *system) {
 bool function_is_run(const struct system *system, int which) {
     return system->programs[which].count > 0 &&
            (which < FUNCTION_LEFT ||
-            system->stencil.boundaries[(which - FUNCTION_LEFT) % 2].has_function);
+            system->stencil.boundaries[which - FUNCTION_LEFT].has_function);
 }
 
 int functions_constants(const struct system *system, int end, double *constants) {

@@ -8,6 +8,9 @@
 // Sets the stencil's variant and boundaries, and compiles the functions.
 bool functions_build(struct system *system);
 
+// All the layers' sources as one formula of x, w and t.
+formula source_function(struct system *system);
+
 // Whether a quantity must be evaluated during the run.
 bool is_function(const struct system *system, struct quantity quantity);
 

@@ -108,7 +108,8 @@ static bool read_layer(struct filling *filling, const struct initial_source *sou
 // What a layer's node stores per unit of w.
 static double node_mass(struct system *system, const struct layer *layer, int64_t node) {
     struct program capacity;
-    if (!program_compile(&system->formulas, layer->material.capacity.formula, &capacity))
+    if (!program_compile(&system->formulas, layer->material.capacity.formula, NO_FORMULA,
+                         &capacity))
         return 1;
     return program_value(&capacity, node_position(layer, node), 0, 0) *
            node_volume(&system->mesh, layer, node) * layer->partition;

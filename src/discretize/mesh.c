@@ -130,7 +130,7 @@ double mesh_area(const struct mesh *mesh, double x) {
 }
 
 // Simpson's rule is exact here, and unlike a difference of cubes it does not cancel.
-static double shell_volume(const struct mesh *mesh, double inner, double width) {
+double shell_volume(const struct mesh *mesh, double inner, double width) {
     if (mesh->geometry == SLAB)
         return width;
     return width / 6 *

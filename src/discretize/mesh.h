@@ -61,6 +61,7 @@ double node_volume(const struct mesh *mesh, const struct layer *layer, int64_t n
 
 // Areas and volumes are per unit area for a slab, and per unit length for a cylinder.
 double mesh_area(const struct mesh *mesh, double x);
+double shell_volume(const struct mesh *mesh, double inner, double width);
 double mesh_volume(const struct mesh *mesh);
 double mesh_boundary(const struct mesh *mesh, enum side side);
 const struct layer *boundary_layer(const struct mesh *mesh, enum side side);

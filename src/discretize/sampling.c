@@ -113,7 +113,7 @@ bool sampling_plan(struct sampling *sampling, const struct mesh *mesh,
     plan_zones(sampling, mesh);
     if (output->stores_field)
         plan_slices(sampling, mesh);
-    if (sampling->zone_count > 1 || sampling->zones->scale != 1) // (w * p) / p is not always w.
+    if (sampling_is_scaled(sampling)) // (w * p) / p is not always w.
         sampling_store_w(sampling, mesh);
     return true;
 }

@@ -76,3 +76,8 @@ void reductions_merge(const struct sampling *sampling, struct reductions *whole,
 // Of a field in host memory, over the `owned` points. The bits do not depend on the threads.
 struct summary sampling_summarise(const struct sampling *sampling, struct field_view field,
                                   struct span owned, int threads);
+
+// Whether u differs from w anywhere.
+static inline bool sampling_is_scaled(const struct sampling *sampling) {
+    return sampling->zone_count > 1 || sampling->zones->scale != 1;
+}

@@ -78,15 +78,26 @@ static void estimate_points(void *context, struct span points) {
         estimate->grows = true;
 }
 
-bool stability_estimate(const struct system *system, const void *field, double t, bool strict,
-                        struct stability *stability) {
-    const struct mesh *mesh = &system->mesh;
-    struct estimate estimate = {system, field, t, .step = INFINITY, .first_invalid = NO_INDEX};
+static void estimate_all(struct estimate *estimate) {
+    const struct system *system = estimate->system;
+    estimate->step = INFINITY;
+    estimate->first_invalid = NO_INDEX;
     if (system->stencil.variant & HAS_ARRAYS) {
-        parallel_points(system->threads, system->owned, estimate_points, &estimate);
+        parallel_points(system->threads, system->owned, estimate_points, estimate);
     } else { // On a uniform slab all interior points have the limit of point 1.
-        estimate_points(&estimate, (struct span){0, 2});
-        estimate_points(&estimate, (struct span){mesh->points - 1, mesh->points});
+        estimate_points(estimate, (struct span){0, 2});
+        estimate_points(estimate, (struct span){system->mesh.points - 1, system->mesh.points});
+    }
+}
+
+bool stability_estimate(const struct system *system, const void *field, double t, double later,
+                        bool strict, struct stability *stability) {
+    const struct mesh *mesh = &system->mesh;
+    struct estimate estimate = {system, field, .t = t};
+    estimate_all(&estimate);
+    if (estimate.first_invalid != NO_INDEX && later > t) {
+        estimate.t = later;
+        estimate_all(&estimate);
     }
     *stability = (struct stability){estimate.step, estimate.grows};
 

@@ -10,7 +10,8 @@ struct stability {
     bool grows; // Somewhere a source or an inflow rises with u.
 };
 
-// Over the owned points at time t. `field` may be NULL if no function depends on u. If `strict`, it
-// refuses a function that is out of range there.
-bool stability_estimate(const struct system *system, const void *field, double t, bool strict,
-                        struct stability *stability);
+// Over the owned points at time t; or at the time `later`, if a function is out of range at t. If
+// `strict`, it refuses one that is out of range at both. `field` may be NULL if no function depends
+// on u.
+bool stability_estimate(const struct system *system, const void *field, double t, double later,
+                        bool strict, struct stability *stability);

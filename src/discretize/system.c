@@ -159,6 +159,7 @@ bool system_bind(struct system *system, const struct model *model, const struct 
                               .threads = system->threads,
                               .real_bytes = options->real_bytes,
                               .kernel_bytes = options->real_bytes,
+                              .time = {options->schedule.start, options->schedule.end},
                               .flow_unit = 1};
     size_t count = model->parameter_names.count;
     double *slots = arena_array(&system->arena, count, sizeof *slots);
@@ -187,7 +188,13 @@ bool system_finish(struct system *system, const struct system_settings *settings
                    double largest_mass) {
     system->stencil.variant |= settings->variant;
     system->kernel_bytes = settings->kernel_bytes;
+    system->averages = settings->averages;
     system->unit_step = settings->unit_step;
+    system->outline.variant = system->stencil.variant;
+    system->outline.periodic = system->stencil.periodic;
+    system->outline.is_scaled = sampling_is_scaled(&system->sampling);
+    for (int side = LEFT; side <= RIGHT; side++)
+        system->outline.kinds[side] = system->stencil.boundaries[side].kind;
     system->signature = functions_signature(system);
     if (settings->stores_w)
         sampling_store_w(&system->sampling, &system->mesh);

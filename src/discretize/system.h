@@ -26,8 +26,11 @@ struct system {
 
     struct program programs[FUNCTION_COUNT]; // Empty where there is no such function.
     struct program dirichlet_rates[2];       // dw/dt at a Dirichlet boundary.
-    struct dependence dependence;
-    int registers;      // The most that any of the programs needs.
+    struct outline outline;
+    struct narrow_cells narrow;
+    struct bounds time; // Of the run.
+    bool averages; // A conductance has the mean of the conductivity, and not its midpoint value.
+    int registers; // The most that any of the programs needs.
     uint64_t signature; // Systems that differ only in numbers share it, and a GPU kernel.
 
     // All points, unless subdomain.h has narrowed them:
@@ -48,6 +51,7 @@ struct system_settings {
     int variant; // Flags to add.
     int kernel_bytes;
     bool stores_w;
+    bool averages;
 };
 
 // Set the arena and the threads first, and free the arena afterwards even on failure. `values` may
@@ -61,7 +65,7 @@ bool system_finish(struct system *system, const struct system_settings *settings
                    double largest_mass);
 
 static inline struct functions system_functions(const struct system *system, double *scratch) {
-    return (struct functions){system->programs, scratch};
+    return (struct functions){system->programs, scratch, &system->narrow};
 }
 
 static inline size_t field_bytes(const struct system *system) {
@@ -79,4 +83,9 @@ static inline int local_count(const struct system *system) {
 
 static inline struct span local_span(const struct system *system, int index) {
     return system->local ? system->local[index] : (struct span){0, system->stencil.points};
+}
+
+// The body's range of x.
+static inline struct bounds system_body(const struct system *system) {
+    return (struct bounds){mesh_boundary(&system->mesh, LEFT), mesh_boundary(&system->mesh, RIGHT)};
 }

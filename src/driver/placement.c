@@ -46,6 +46,10 @@ static bool probe_gpu(struct plan *plan, struct error *reason) {
     return true;
 }
 
+void placement_wake_gpu(void *plan) {
+    probe_gpu(plan, &(struct error){0});
+}
+
 static bool wants_gpu(struct plan *plan, bool cpu_fits) {
     const struct workload *workload = &plan->workload;
     struct venue venue = plan_venue(plan);

@@ -16,3 +16,6 @@ bool placement_choose(struct plan *plan);
 
 // NULL on failure.
 struct backend *placement_create_backend(struct plan *plan, struct arena *arena);
+
+// Starts CUDA, which takes as long as checking 100,000 members. It is for a thread of its own.
+void placement_wake_gpu(void *plan);

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "base/threads.h"
 #include "discretize/coefficients.h"
 #include "driver/placement.h"
 #include "driver/validate.h"
@@ -13,7 +14,7 @@ static int default_threads(const struct ranks *ranks) {
 }
 
 static bool describe_datasets(struct plan *plan, struct contents contents) {
-    contents.has_controller = plan->stepping.method && plan->stepping.method->has_controller;
+    contents.has_controller = plan->stepping.method && plan->stepping.method->control;
     return datasets_describe(&plan->datasets, &plan->config->model, &plan->config->options,
                              &plan->first, contents, plan->arena);
 }
@@ -83,7 +84,8 @@ static bool decide_method(struct plan *plan, struct system *system,
                                               .kernel_bytes = stepping->method->computes_in_double
                                                                   ? (int)sizeof(double)
                                                                   : config->options.real_bytes,
-                                              .stores_w = findings->contents.stores_w};
+                                              .stores_w = findings->contents.stores_w,
+                                              .averages = stepping->method->averages};
     double largest_mass = coefficients_largest_mass(system);
     return ranks_reduce(domain_ranks(plan), RANKS_MAX, &largest_mass, 1, error) &&
            system_finish(system, &plan->settings, largest_mass);
@@ -110,9 +112,14 @@ bool plan_complete(struct plan *plan, struct state *state, bool will_run) {
     const struct model *model = &plan->config->model;
     bool is_sweep = model_is_sweep(model);
     struct findings findings;
-    if (!validate_members(plan, state, will_run, &findings) ||
-        !(is_sweep ? decide_for_sweep(plan, &findings)
-                   : decide_method(plan, &plan->first, &findings)))
+    struct thread waker = {0};
+    if (is_sweep && plan->config->options.device == DEVICE_GPU &&
+        !thread_start(&waker, placement_wake_gpu, plan, plan->arena->error))
+        return false;
+    bool valid = validate_members(plan, state, will_run, &findings);
+    thread_join(&waker);
+    if (!valid || !(is_sweep ? decide_for_sweep(plan, &findings)
+                             : decide_method(plan, &plan->first, &findings)))
         return false;
 
     struct workload *workload = &plan->workload;

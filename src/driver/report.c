@@ -44,7 +44,7 @@ static void print_steps(const struct plan *plan, FILE *stream) {
     if (!stepping->method->is_exact && schedule->dt > 0)
         fprintf(stream, "# steps              %lld of dt = %.12g%s\n", (long long)end.step,
                 schedule->dt, end.inside ? ", and a shorter one" : "");
-    else if (stepping->method->has_controller)
+    else if (stepping->method->control)
         fprintf(stream, "# steps              chosen to a tolerance of %g\n", stepping->tolerance);
     else
         fprintf(stream, "# steps              about %.0f %s\n", plan->workload.steps,

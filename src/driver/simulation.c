@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "diagnostics/midpoint.h"
 #include "diagnostics/precision.h"
 #include "driver/placement.h"
 #include "driver/validate.h"
@@ -38,17 +39,52 @@ void simulation_destroy(struct simulation *simulation) {
     free(simulation);
 }
 
+// It takes a millisecond, so it looks only at some members, and again only if their ranges grow.
+static void find_midpoint_concern(struct simulation *simulation, struct error *warning) {
+    const struct plan *plan = &simulation->plan;
+    const struct state *state = &simulation->state;
+    int64_t count = span_size(state->members);
+    if (plan->stepping.method->averages ||
+        !(plan->first.programs[FUNCTION_CONDUCTIVITY].variables & OF_U))
+        return;
+    for (int i = 0; i < min64(CHECKED_MEMBERS, count) && !failed(warning); i++) {
+        int64_t index = state->members.first +
+                        (count <= CHECKED_MEMBERS ? i : i * (count - 1) / (CHECKED_MEMBERS - 1));
+        const struct member_state *member = member_state(state, index);
+        struct bounds range = {member->lowest, member->highest};
+        struct error ignored = {0};
+        struct system system = {.arena.error = &ignored};
+        if (!(range.high - range.low > 1.02 * simulation->checked_ranges[i]))
+            continue;
+        simulation->checked_ranges[i] = range.high - range.low;
+        if (system_bind(&system, &plan->config->model, &plan->config->options, plan->parameters,
+                        index) &&
+            midpoint_misleads(&system, range, state->time, warning))
+            sweep_blame(&plan->config->model.sweep, index, warning);
+        arena_free(&system.arena);
+    }
+}
+
+static void find_precision_concern(const struct simulation *simulation, enum concern concern,
+                                   struct error *warning) {
+    const struct plan *plan = &simulation->plan;
+    const struct state *state = &simulation->state;
+    for (int64_t i = state->members.first; i < state->members.end && !failed(warning); i++)
+        if (precision_concern(concern, member_state(state, i), &plan->config->options,
+                              &plan->stepping.schedule, plan->first.mesh.points, warning))
+            sweep_blame(&plan->config->model.sweep, i, warning);
+}
+
 // Warns once, of the first member that gives cause.
 static void warn_of(struct simulation *simulation, enum concern concern) {
     const struct plan *plan = &simulation->plan;
-    const struct state *state = &simulation->state;
     struct error warning = {0};
     if (simulation->warned >> concern & 1)
         return;
-    for (int64_t i = state->members.first; i < state->members.end && !failed(&warning); i++)
-        if (precision_concern(concern, member_state(state, i), &plan->config->options,
-                              &plan->stepping.schedule, plan->first.mesh.points, &warning))
-            sweep_blame(&plan->config->model.sweep, i, &warning);
+    if (concern == CONCERN_MIDPOINT)
+        find_midpoint_concern(simulation, &warning);
+    else
+        find_precision_concern(simulation, concern, &warning);
     if (!ranks_first_message(plan->environment->ranks, &warning, &plan->environment->error) ||
         !failed(&warning))
         return;
@@ -73,9 +109,8 @@ bool simulation_open(struct simulation *simulation) {
     if (!backend)
         return false;
     backend->monitor = &simulation->monitor;
-    simulation->writer = (struct writer){
-        plan->environment, backend, state, &plan->stepping.schedule,
-        .one_batch = !plan->environment->ranks && backend->capacity == plan->workload.members};
+    simulation->writer =
+        (struct writer){plan->environment, backend, state, .schedule = &plan->stepping.schedule};
     simulation->batches = (struct batches){plan, state, backend, .writer = &simulation->writer};
     if (!writer_create(&simulation->writer, arena) ||
         !batches_create(&simulation->batches, arena) || !batches_load(&simulation->batches, 0))

@@ -15,6 +15,8 @@ struct statistics {
     double solve_seconds, compute_seconds;
 };
 
+enum { CHECKED_MEMBERS = 16 };
+
 struct simulation {
     struct arena arena, backend_arena; // The second also holds the writer and the batches.
     struct plan plan;
@@ -25,7 +27,8 @@ struct simulation {
     struct batches batches;
     struct statistics statistics;
     bool started;
-    unsigned warned; // A bit for each enum concern.
+    unsigned warned;                        // A bit for each enum concern.
+    double checked_ranges[CHECKED_MEMBERS]; // Of u, when last looked at for CONCERN_MIDPOINT.
 };
 
 // `parameters` and `saved` are as in struct plan. NULL if there is no memory.

@@ -3,6 +3,7 @@
 #include "base/parallel.h"
 #include "discretize/checks.h"
 #include "discretize/coefficients.h"
+#include "discretize/forcing.h"
 #include "discretize/functions.h"
 #include "driver/restore.h"
 #include "output/initial_file.h"
@@ -38,6 +39,7 @@ static void merge(struct findings *all, const struct findings *some) {
     all->needs.arrays |= some->needs.arrays;
     all->needs.registers = (int)max64(all->needs.registers, some->needs.registers);
     all->needs.constants = (int)max64(all->needs.constants, some->needs.constants);
+    all->needs.narrow_cells = (int)max64(all->needs.narrow_cells, some->needs.narrow_cells);
     all->needs.bytes = (size_t)max64((int64_t)all->needs.bytes, (int64_t)some->needs.bytes);
 }
 
@@ -62,6 +64,21 @@ static bool start_member(const struct validation *validation, struct system *sys
     member->has_source = system->stencil.variant & HAS_SOURCE;
     member->stable_step = stable_step;
     return agreed;
+}
+
+static bool chooses_steps(const struct plan *plan) {
+    const struct method *method = plan->stepping.method;
+    return !plan->stepping.schedule.fixed && (!method || method->control);
+}
+
+// Errors are measured by the range of u, so a flat field is given the range that it will soon have.
+// If errors can grow, it gets only enough of that to rise above rounding.
+static void anticipate_range(const struct plan *plan, const struct system *system, bool grows,
+                             struct member_state *member) {
+    if (chooses_steps(plan) && system->outline.on_time && member->started_flat &&
+        !domain_ranks(plan))
+        member->controller.high +=
+            (grows ? 1e-6 : 1) * forcing_reach(system, &plan->stepping.schedule, member->lowest);
 }
 
 struct reader_of_tables {
@@ -95,11 +112,18 @@ static bool validate(struct validation *validation, struct system *system, int64
     check_tables(system, schedule, note_overrun,
                  &(struct reader_of_tables){validation->overruns, index});
 
+    // Chosen steps can start from a singularity in t, which is then judged a moment later.
+    double t = validation->state->time;
+    double later = chooses_steps(plan) && t == schedule->start
+                       ? t + 1e-6 * (schedule_time(schedule, 1) - t)
+                       : t;
     struct stability stability;
-    if (!stability_estimate(system, member->status ? NULL : field, validation->state->time,
-                            !plan->saved, &stability))
+    if (!stability_estimate(system, member->status ? NULL : field, t, later, !plan->saved,
+                            &stability))
         return false;
     member->stable_step = stability.step;
+    if (field && !plan->saved)
+        anticipate_range(plan, system, stability.grows, member);
     merge(findings,
           &(struct findings){
               .stability = stability,
@@ -108,7 +132,8 @@ static bool validate(struct validation *validation, struct system *system, int64
               .contents = {.moves_grid = !mesh_same_positions(&system->mesh, &plan->first.mesh),
                            .stores_w = system->sampling.sizes[STORED_W] > 0},
               .needs = {coefficients_needed(system->stencil.variant), system->registers,
-                        functions_constants(system, FUNCTION_COUNT, NULL), bytes}});
+                        functions_constants(system, FUNCTION_COUNT, NULL), system->narrow.count,
+                        bytes}});
     return !failed(system->arena.error);
 }
 
@@ -246,11 +271,10 @@ bool validate_members(struct plan *plan, struct state *state, bool will_run,
         validation.overruns[i].member = INFINITY;
 
     // A huge field takes a while to fill, so that waits until nothing else can refuse the run.
-    bool stability_needs_field =
-        (plan->first.stencil.variant & ANY_FUNCTION) && functions_depend_on(&plan->first, OF_U);
+    bool plan_needs_field = (plan->first.stencil.variant & ANY_FUNCTION) &&
+                            (functions_depend_on(&plan->first, OF_U) || chooses_steps(plan));
     bool needs_fields =
-        plan->saved ||
-        (model_is_sweep(model) ? will_run : model->initial_file || stability_needs_field);
+        plan->saved || (model_is_sweep(model) ? will_run : model->initial_file || plan_needs_field);
     if (failed(plan->arena->error) || (needs_fields && !make_fields(plan, state)) ||
         (plan->saved && !restore_state(plan, state, &validation.saved_means)))
         return false;

@@ -5,7 +5,7 @@
 
 // A commit costs two syncs, so written rows wait up to this long to be committed together.
 static const double COMMIT_SECONDS = 0.5;
-enum { MAX_ROWS = 4096, MEMBERS_PER_THREAD = 512 };
+enum { MAX_ROWS = 4096, MAX_CELLS = 1 << 18, MEMBERS_PER_THREAD = 512 };
 
 // Consecutive snapshots of one batch.
 struct delivery {
@@ -16,9 +16,19 @@ struct delivery {
     _Atomic int64_t first_faulty_row;
 };
 
+// The solver fills the other slots. Ranks must deliver in step, so they take one row at a time.
 static int max_rows(const struct writer *writer) {
-    return writer->one_batch ? (int)min64(MAX_ROWS, divide_up(writer->backend->slots, 2))
-                             : 1; // The solver fills the other slots.
+    int64_t fitting = writer->environment->ranks ? 1 : MAX_CELLS / writer->backend->capacity;
+    return (int)max64(1, min64(min64(MAX_ROWS, fitting), divide_up(writer->backend->slots, 2)));
+}
+
+// Whether the snapshot in a slot can be delivered with those in the slots from `first` on. Only a
+// full batch leaves no gaps between them.
+static bool joins(const struct writer *writer, int first, int slot) {
+    const struct snapshot *snapshots = writer->snapshots;
+    return slot < writer->backend->slots && snapshots[slot].batch == snapshots[first].batch &&
+           snapshots[slot].row == snapshots[first].row + (slot - first) &&
+           span_size(snapshots[first].batch->members) == writer->backend->capacity;
 }
 
 // False after a failure, or after a second request to stop, which drops the queued snapshots. Only
@@ -45,16 +55,20 @@ static void record_failure(struct delivery *delivery, int64_t row, struct failur
         writer->failure = failure;
 }
 
-// A member that has failed holds NaN from then on.
+// A member that has failed holds NaN from then on. Each takes all its rows while its system is in
+// the cache.
 static void diagnose(void *context, struct span indices) {
     struct delivery *delivery = context;
     struct block cells = delivery->cells;
-    for (int64_t row = cells.rows.first; row < cells.rows.end; row++) {
-        double time = writer_time(delivery->writer, row);
-        for (int64_t i = indices.first; i < indices.end; i++) {
-            const struct system *system = &delivery->batch->systems[i];
-            struct member_state *member =
-                member_state(delivery->writer->state, cells.members.first + i);
+    double times[MAX_ROWS];
+    for (int64_t row = cells.rows.first; row < cells.rows.end; row++)
+        times[row - cells.rows.first] = writer_time(delivery->writer, row);
+    for (int64_t i = indices.first; i < indices.end; i++) {
+        const struct system *system = &delivery->batch->systems[i];
+        struct member_state *member =
+            member_state(delivery->writer->state, cells.members.first + i);
+        for (int64_t row = cells.rows.first; row < cells.rows.end; row++) {
+            double time = times[row - cells.rows.first];
             double *values = cell_values(delivery, row, i);
             const struct reductions *reductions = reductions_at(
                 &system->sampling, delivery->reductions, values - delivery->writer->series);
@@ -197,8 +211,10 @@ static int next_snapshots(struct writer *writer, int finished, int *slot) {
            condition_wait_until(&writer->published_more, &writer->mutex, commit_deadline(writer)))
         continue;
     *slot = (int)(writer->freed % writer->backend->slots);
-    int rows = (int)min64(writer->published - writer->freed,
-                          min64(max_rows(writer), writer->backend->slots - *slot));
+    int64_t most = min64(writer->published - writer->freed, max_rows(writer));
+    int rows = most > 0;
+    while (rows < most && joins(writer, *slot, *slot + rows))
+        rows++;
     rows = rows == 0 && writer->closing ? -1 : rows;
     pthread_mutex_unlock(&writer->mutex);
     return rows;

@@ -8,6 +8,7 @@
 
 #include "backend/backend.h"
 #include "base/threads.h"
+#include "diagnostics/failure.h"
 #include "driver/environment.h"
 #include "output/sink.h"
 
@@ -24,7 +25,6 @@ struct writer {
     struct backend *backend;
     struct state *state;
     const struct schedule *schedule;
-    bool one_batch; // One batch on one rank has all members, so rows can be written together.
 
     // Read these after writer_finish():
     struct error error;

@@ -4,6 +4,16 @@
 
 #include "base/portable.h"
 
+enum variable { VARIABLE_X, VARIABLE_U, VARIABLE_T, VARIABLE_COUNT };
+
+// Sets of variables.
+enum { OF_X = 1 << VARIABLE_X, OF_U = 1 << VARIABLE_U, OF_T = 1 << VARIABLE_T };
+
+// A value with its derivative by u.
+struct term {
+    double value, derivative;
+};
+
 // Each entry: the operation, and its value from the operands a, b and c.
 #define OPERATIONS(ENTRY)                                                                          \
     ENTRY(OP_ADD, a + b)                                                                           \
@@ -89,7 +99,7 @@ PORTABLE double operate(int operation, double a, double b, double c) {
     }
 }
 
-// A user's table: `rows` increasing arguments, then as many values.
+// A user's table: `rows` increasing arguments, then as many values, then its struct table_shape.
 struct lookup {
     int64_t offset; // Within the array of all tables.
     int64_t rows;

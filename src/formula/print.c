@@ -19,65 +19,61 @@ static void print_constant(double value, int *next_constant, FILE *stream) {
         fprintf(stream, "__ldg(functions->constants + %d)", (*next_constant)++);
 }
 
-// A call of one of the two functions, less its closing bracket.
-static void print_call(const struct instruction *instruction, const char *for_table,
-                       const char *for_operation, FILE *stream) {
-    const struct node *node = &instruction->node;
-    const struct lookup *lookup = &instruction->lookup;
-    if (node->operation == OP_TABLE || node->operation == OP_TABLE_DERIVATIVE)
-        fprintf(stream, "%s(%s, functions->tables, lookup{%lld, %lld, %d, %d}, r%d", for_table,
-                NAMES[node->operation], (long long)lookup->offset, (long long)lookup->rows,
-                lookup->steps, lookup->repeats, node->operands[0]);
-    else
-        fprintf(stream, "%s(%s, r%d, r%d, r%d", for_operation, NAMES[node->operation],
-                node->operands[0], node->operands[1], node->operands[2]);
+static void print_lookup(const struct lookup *lookup, FILE *stream) {
+    fprintf(stream, "functions->tables, lookup{%lld, %lld, %d, %d}", (long long)lookup->offset,
+            (long long)lookup->rows, lookup->steps, lookup->repeats);
 }
 
 void program_print(const struct program *program, int first_constant, FILE *stream) {
-    for (int i = 0; i < program->registers; i++)
-        fprintf(stream, "    double r%d;\n", i);
-    for (int i = 0; i < program->count; i++) {
-        const struct instruction *instruction = &program->instructions[i];
-        fprintf(stream, "    r%d = (", instruction->result);
-        if (instruction->node.operation == OP_CONSTANT) {
-            print_constant(instruction->node.value, &first_constant, stream);
-        } else if (instruction->node.operation == OP_VARIABLE) {
-            fputc("xwt"[instruction->node.index], stream);
+    fprintf(stream, "    double r[%d];\n", program->registers);
+    for (int i = 0; i < program->whole_count; i++) {
+        const struct node *node = &program->instructions[i].node;
+        fprintf(stream, "    r[%d] = (", program->instructions[i].result);
+        if (node->operation == OP_CONSTANT) {
+            print_constant(node->value, &first_constant, stream);
+        } else if (node->operation == OP_VARIABLE) {
+            fputc("xwt"[node->index], stream);
+        } else if (node->operation == OP_TABLE || node->operation == OP_TABLE_DERIVATIVE) {
+            fprintf(stream, "look_up(%s, ", NAMES[node->operation]);
+            print_lookup(&program->instructions[i].lookup, stream);
+            fprintf(stream, ", r[%d])", node->operands[0]);
         } else {
-            print_call(instruction, "look_up", "operate", stream);
-            fputc(')', stream);
+            fprintf(stream, "operate(%s, r[%d], r[%d], r[%d])", NAMES[node->operation],
+                    node->operands[0], node->operands[1], node->operands[2]);
         }
         fputs(");\n", stream);
     }
-    fprintf(stream, "    return r%d;\n", program->instructions[program->count - 1].result);
+    fprintf(stream, "    return {r[%d], r[%d]};\n", program->value, program->derivative);
 }
 
-void program_print_breakpoints(const struct program *program, int first_constant, FILE *stream) {
-    for (int i = 0; i < program->registers; i++)
-        fprintf(stream, "    bounds r%d;\n", i);
+void program_print_enclosure(const struct program *program, int first_constant, FILE *stream) {
+    fprintf(stream, "    enclosure r[%d];\n", program->registers);
     for (int i = 0; i < program->count; i++) {
-        const struct instruction *instruction = &program->instructions[i];
-        int result = instruction->result;
-        if (instruction->node.variables & OF_U)
-            continue;
-        if (instruction->node.operation == OP_CONSTANT) {
-            fprintf(stream, "    r%d.low = r%d.high = ", result, result);
-            print_constant(instruction->node.value, &first_constant, stream);
-            fputs(";\n", stream);
-        } else if (instruction->node.operation == OP_VARIABLE) {
-            fprintf(stream, "    r%d = %s;\n", result,
-                    instruction->node.index == VARIABLE_X ? "bounds{x, x}" : "time");
+        const struct node *node = &program->instructions[i].node;
+        fprintf(stream, "    r[%d] = ", program->instructions[i].result);
+        if (node->operation == OP_CONSTANT) {
+            fputs("enclose_number(", stream);
+            print_constant(node->value, &first_constant, stream);
+        } else if (node->operation == OP_VARIABLE) {
+            fprintf(stream, "enclose_line(box->ranges[%d], box->changes[%d]", node->index,
+                    node->index);
+        } else if (node->operation == OP_TABLE) {
+            fputs("enclose_table(", stream);
+            print_lookup(&program->instructions[i].lookup, stream);
+            fprintf(stream, ", r + %d, found + %d", node->operands[0], node->variables == OF_T);
         } else {
-            fputs("    if (", stream);
-            print_call(instruction, "bound_table", "bound_operation", stream);
-            fprintf(stream, ", &r%d)) return true;\n", result);
+            fprintf(stream, "enclose_operation(%s, r + %d, r + %d, r + %d, found + %d",
+                    NAMES[node->operation], node->operands[0], node->operands[1], node->operands[2],
+                    node->variables == OF_T);
         }
+        fputs(");\n", stream);
     }
+    fprintf(stream, "    return r[%d];\n", program->value);
 }
 
 int program_constants(const struct program *program, double *constants) {
     int count = 0;
-    for (int i = 0; i < program->count; i++) {
+    for (int i = 0; i < program->whole_count; i++) {
         if (program->instructions[i].node.operation != OP_CONSTANT)
             continue;
         if (constants)
@@ -88,8 +84,9 @@ int program_constants(const struct program *program, double *constants) {
 }
 
 uint64_t program_hash(const struct program *program, uint64_t hash) {
-    hash = cache_hash(hash, &program->count, sizeof program->count);
-    for (int i = 0; i < program->count; i++) {
+    hash = cache_hash(hash, (int[]){program->count, program->value, program->derivative},
+                      3 * sizeof(int));
+    for (int i = 0; i < program->whole_count; i++) {
         const struct node *node = &program->instructions[i].node;
         int parts[] = {program->instructions[i].result,
                        node->operation,

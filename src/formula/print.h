@@ -8,11 +8,11 @@
 
 #include "formula/program.h"
 
-// The code returns the value, from x, w, t and functions.
+// The code returns a struct term, from x, w, t and functions.
 void program_print(const struct program *program, int first_constant, FILE *stream);
 
-// The code returns true if there may be a breakpoint at x within `time`, and else falls through.
-void program_print_breakpoints(const struct program *program, int first_constant, FILE *stream);
+// The code is that of program_enclose(), from box, found and functions.
+void program_print_enclosure(const struct program *program, int first_constant, FILE *stream);
 
 // Stores its constants in that order, unless `constants` is NULL. Returns how many it has.
 int program_constants(const struct program *program, double *constants);

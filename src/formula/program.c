@@ -1,8 +1,7 @@
 #include "formula/program.h"
 
 #include <stdlib.h>
-
-#include "base/simd.h"
+#include <string.h>
 
 // What is known of a node while its program is laid out.
 struct slot {
@@ -13,19 +12,22 @@ struct slot {
 
 struct layout {
     const struct forest *forest;
+    struct program *program;
     struct slot *slots;
+    struct instruction *instructions;
     int *spare; // Registers.
     int spare_count;
-    struct instruction *instructions;
-    struct program *program;
+    formula *path; // From a root to the node in hand.
 };
 
-// Returns the number of instructions.
-static size_t count_nodes(struct layout *layout, formula root) {
+// Each root counts as a reader that never comes, so its register is kept.
+static void count_nodes(struct layout *layout, formula one, formula other) {
     const struct node *nodes = layout->forest->nodes;
     struct slot *slots = layout->slots;
-    size_t count = 0;
-    slots[root].readers = 1;
+    formula root = (formula)max64(one, other);
+    memset(slots, 0, ((size_t)root + 1) * sizeof *slots);
+    slots[one].readers++;
+    slots[other].readers++;
     for (formula at = root; at > NO_FORMULA; at--)
         for (int i = 0; slots[at].readers > 0 && i < 3; i++)
             slots[nodes[at].operands[i]].readers++;
@@ -38,9 +40,7 @@ static size_t count_nodes(struct layout *layout, formula root) {
             most = (int)max64(most, need);
         }
         slots[at].need = (int)max64(most, next + 1);
-        count += slots[at].readers > 0;
     }
-    return count;
 }
 
 // The operand that needs the most registers goes first, which saves registers (Sethi and Ullman).
@@ -57,7 +57,7 @@ static formula next_operand(const struct layout *layout, formula at) {
 
 // The result's register is taken before the operands' are freed, so the two never overlap.
 static void add_instruction(struct layout *layout, formula at) {
-    struct instruction *instruction = &layout->instructions[layout->program->count++];
+    struct instruction *instruction = &layout->instructions[layout->program->whole_count++];
     struct node *node = &instruction->node;
     *node = layout->forest->nodes[at];
     if (node->operation == OP_TABLE || node->operation == OP_TABLE_DERIVATIVE)
@@ -74,70 +74,61 @@ static void add_instruction(struct layout *layout, formula at) {
     }
 }
 
-static bool lay_out(struct layout *layout, formula root) {
-    struct arena *arena = layout->forest->arena;
-    size_t count = count_nodes(layout, root);
-    layout->program->instructions = layout->instructions =
-        arena_array(arena, count, sizeof *layout->instructions);
-    formula *path = layout->spare + count;
-    *path = root;
-    for (int depth = 1; layout->instructions && depth > 0;) {
-        formula operand = next_operand(layout, path[depth - 1]);
+// Adds the instructions that a root still lacks, depth first. Returns its register.
+static int add_root(struct layout *layout, formula root) {
+    *layout->path = root;
+    for (int depth = !layout->slots[root].result; depth > 0;) {
+        formula operand = next_operand(layout, layout->path[depth - 1]);
         if (operand)
-            path[depth++] = operand;
+            layout->path[depth++] = operand;
         else
-            add_instruction(layout, path[--depth]);
+            add_instruction(layout, layout->path[--depth]);
     }
-    return layout->instructions && (layout->program->registers <= MAX_REGISTERS ||
-                                    refuse(arena->error,
-                                           "a formula needs more than %d intermediate values at "
-                                           "once. Simplify it, or use a table",
-                                           MAX_REGISTERS));
+    return layout->slots[root].result - 1;
 }
 
-bool program_compile(const struct forest *forest, formula root, struct program *program) {
-    *program = (struct program){
-        NULL, 0, 0, formula_variables(forest, root), forest->table_data, forest->simd};
-    struct layout layout = {forest, calloc((size_t)root + 1, sizeof(struct slot)),
-                            malloc(2 * ((size_t)root + 1) * sizeof(int)), .program = program};
-    bool compiled = root != NO_FORMULA && layout.slots && layout.spare
-                        ? lay_out(&layout, root)
-                        : out_of_memory(forest->arena->error);
+// If it `shares`, the derivative reuses the value's intermediate results, which then stay in
+// registers.
+static void lay_out(struct layout *layout, formula root, formula derivative, bool shares) {
+    struct program *program = layout->program;
+    program->whole_count = program->registers = layout->spare_count = 0;
+    count_nodes(layout, root, shares ? derivative : NO_FORMULA);
+    program->value = program->derivative = add_root(layout, root);
+    program->count = program->whole_count;
+    if (derivative && !shares)
+        count_nodes(layout, derivative, NO_FORMULA);
+    if (derivative)
+        program->derivative = add_root(layout, derivative);
+}
+
+bool program_compile(const struct forest *forest, formula root, formula derivative,
+                     struct program *program) {
+    enum { MAX_SHARED_REGISTERS = 64 };
+    struct arena *arena = forest->arena;
+    size_t nodes = (size_t)max64(root, derivative) + 1;
+    struct layout layout = {forest, program, malloc(nodes * sizeof(struct slot)),
+                            malloc(2 * nodes * sizeof(struct instruction)),
+                            .spare = malloc(3 * nodes * sizeof(int))};
+    *program = (struct program){.variables = formula_variables(forest, root),
+                                .derivative_variables = formula_variables(forest, derivative),
+                                .tables = forest->table_data,
+                                .simd = forest->simd};
+    if ((root && layout.slots && layout.instructions && layout.spare) ||
+        out_of_memory(arena->error)) {
+        layout.path = layout.spare + 2 * nodes;
+        lay_out(&layout, root, derivative, true);
+        if (program->registers > MAX_SHARED_REGISTERS)
+            lay_out(&layout, root, derivative, false);
+        size_t bytes = (size_t)program->whole_count * sizeof(struct instruction);
+        program->instructions =
+            (struct instruction *)arena_copy(arena, (char *)layout.instructions, bytes);
+    }
     free(layout.spare);
+    free(layout.instructions);
     free(layout.slots);
-    return compiled;
-}
-
-double instruction_value(const struct program *program, const struct instruction *instruction,
-                         const double variables[VARIABLE_COUNT], const double *registers,
-                         size_t pitch) {
-    const struct node *node = &instruction->node;
-    if (node->operation == OP_CONSTANT)
-        return node->value;
-    if (node->operation == OP_VARIABLE)
-        return variables[node->index];
-    double a = registers[(size_t)node->operands[0] * pitch];
-    if (node->operation == OP_TABLE || node->operation == OP_TABLE_DERIVATIVE)
-        return look_up(node->operation, program->tables, instruction->lookup, a);
-    return operate(node->operation, a, registers[(size_t)node->operands[1] * pitch],
-                   registers[(size_t)node->operands[2] * pitch]);
-}
-
-double program_value(const struct program *program, double x, double u, double t) {
-    const double variables[VARIABLE_COUNT] = {x, u, t};
-    double registers[MAX_REGISTERS];
-    double value = 0;
-    for (int i = 0; i < program->count; i++) {
-        value = instruction_value(program, &program->instructions[i], variables, registers, 1);
-        registers[program->instructions[i].result] = value;
-    }
-    return value;
-}
-
-__typeof__(program_block) SIMD_NAMES(program_block); // In evaluate.simd.c.
-
-const double *program_block(const struct program *program, double *scratch, int count,
-                            const double *x, const double *u, double t) {
-    static __typeof__(&program_block) const FOR_SIMD[] = {SIMD_NAMES(program_block)};
-    return FOR_SIMD[program->simd](program, scratch, count, x, u, t);
+    return program->instructions && (program->registers <= MAX_REGISTERS ||
+                                     refuse(arena->error,
+                                            "a formula needs more than %d intermediate values at "
+                                            "once. Simplify it, or use a table",
+                                            MAX_REGISTERS));
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/machine.h"
+#include "formula/enclosure.h"
 #include "formula/tree.h"
 
 enum { MAX_REGISTERS = 2048, BLOCK = 256 };
@@ -14,31 +15,63 @@ struct instruction {
 };
 
 struct program {
-    const struct instruction *instructions; // The last gives the formula's value.
-    int count;
+    const struct instruction *instructions;
+    int count;             // The first so many give the formula's value,
+    int whole_count;       // and all of them its derivative by u too.
+    int value, derivative; // Their registers.
     int registers;
-    int variables;
+    int variables, derivative_variables;
     const double *tables;
     enum simd simd;
+
+    // Shorter programs for the times up to `split` and from it on, or NULL; see pieces.h.
+    const struct program *halves;
+    double split;
 };
 
-// Add all tables to the forest first. Errors go to the forest's arena.
-bool program_compile(const struct forest *forest, formula root, struct program *program);
+// Add all tables to the forest first. `derivative` may be NO_FORMULA. Errors go to the forest's
+// arena.
+bool program_compile(const struct forest *forest, formula root, formula derivative,
+                     struct program *program);
 
+// The shortest program that holds from one time to another.
+static inline const struct program *program_during(const struct program *program, double from,
+                                                   double to) {
+    while (program->halves && (to <= program->split || from >= program->split))
+        program = &program->halves[to > program->split];
+    return program;
+}
+
+// An empty program gives 0.
 double program_value(const struct program *program, double x, double u, double t);
+struct term program_term(const struct program *program, double x, double u, double t);
 
-// One step of that. The registers are `pitch` doubles apart.
+// The value of one instruction. The registers are `pitch` doubles apart.
 double instruction_value(const struct program *program, const struct instruction *instruction,
                          const double variables[VARIABLE_COUNT], const double *registers,
                          size_t pitch);
 
-// Room that program_block() needs, for one thread.
+// Points at one time, and where their results go. Results must not overlap x or u.
+struct points {
+    int64_t count;
+    const double *x, *u; // One that the formula does not use may be NULL.
+    double t;
+    double *values, *derivatives; // The second may be NULL.
+};
+
+// Room that program_points() needs, for one thread.
 static inline size_t program_scratch_bytes(int registers) {
     return (size_t)(registers + 1) * BLOCK * sizeof(double);
 }
 
-// Evaluates `count` points, at most BLOCK, and returns their values, which lie in the scratch. An
-// array that the formula does not use may be NULL. Each point's value depends on its own x and u
-// alone, however the points are grouped into blocks.
-const double *program_block(const struct program *program, double *scratch, int count,
-                            const double *x, const double *u, double t);
+// A point's value depends on its own x and u alone, however the points are grouped.
+void program_points(const struct program *program, double *scratch, const struct points *points);
+
+// Operations on t alone put their singularities in found[1], and the others in found[0].
+struct enclosure program_enclose(const struct program *program, const struct box *box,
+                                 struct singularities found[2]);
+
+// The same for one node, from its operands. `lookup` is its table's, if it has one.
+struct enclosure node_enclose(const struct node *node, const double *tables, struct lookup lookup,
+                              const struct box *box, const struct enclosure *operands,
+                              struct singularities found[2]);

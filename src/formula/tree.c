@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "formula/enclose_table.h"
+
 static formula add_node(struct forest *forest, struct node node) {
     for (int i = 0; i < 3; i++)
         node.parametric |= node.operands[i] && forest->nodes[node.operands[i]].parametric;
@@ -42,16 +44,21 @@ static bool make_table_room(struct forest *forest, int64_t values) {
 
 bool forest_add_table(struct forest *forest, struct table table, const double *arguments,
                       const double *values) {
+    struct table_shape shape = {.lowest = INFINITY, .highest = -INFINITY};
+    int64_t room = 2 * table.lookup.rows + (int64_t)(sizeof shape / sizeof(double));
     size_t bytes = (size_t)table.lookup.rows * sizeof(double);
     struct table *tables =
         arena_grow(forest->arena, forest->tables, (size_t)forest->table_count, sizeof table);
-    if (!tables || !make_table_room(forest, forest->table_data_count + 2 * table.lookup.rows) ||
+    if (!tables || !make_table_room(forest, forest->table_data_count + room) ||
         !names_add(&forest->table_names, table.name, forest->arena))
         return false;
     table.lookup.offset = forest->table_data_count;
     memcpy(forest->table_data + table.lookup.offset, arguments, bytes);
     memcpy(forest->table_data + table.lookup.offset + table.lookup.rows, values, bytes);
-    forest->table_data_count += 2 * table.lookup.rows;
+    for (int64_t row = 0; row < table.lookup.rows; row++)
+        table_shape_add(&shape, forest->table_data, table.lookup, row);
+    memcpy(forest->table_data + table.lookup.offset + 2 * table.lookup.rows, &shape, sizeof shape);
+    forest->table_data_count += room;
     forest->tables = tables;
     tables[forest->table_count++] = table;
     return true;

@@ -7,11 +7,6 @@
 #include "base/names.h"
 #include "formula/operations.h"
 
-enum variable { VARIABLE_X, VARIABLE_U, VARIABLE_T, VARIABLE_COUNT };
-
-// Sets of variables.
-enum { OF_X = 1 << VARIABLE_X, OF_U = 1 << VARIABLE_U, OF_T = 1 << VARIABLE_T };
-
 // The index of a tree's root. NO_FORMULA stands for an absent operand, and is what any failed
 // construction returns, so only the arena's error needs checking, once at the end.
 typedef int formula;

@@ -1,25 +1,106 @@
-// TR-BDF2 with Newton's method, for any problem and any step. numerics/implicit/step.h has its
-// equations and sources. With no fixed dt, the kernel gets each interval as one step, and divides
-// it as the error demands.
-#include "methods/method.h"
+// Implicit steps, for any problem and any step: a method of fourth order if diff1d chooses the
+// steps, and TR-BDF2 if the config fixes them. Both are L-stable. numerics/implicit has the solver
+// that they share. With no fixed dt, the kernel gets each interval as one step, and divides it as
+// the error demands.
+#include "methods/implicit.h"
 
-// The local error is of third order, so the number of chosen steps goes as tolerance^(-1/3).
+// Bank et al., IEEE Trans. Electron Devices 32 (1985), in the form of Hosea and Shampine, Applied
+// Numerical Mathematics 20 (1996). It is second order. A fixed step may be too long to
+// extrapolate over, so the last stage starts from the one before.
+#define D (1 - M_SQRT2 / 2)
+const struct tableau TR_BDF2 = {
+    .stages = 3, .a = {{0}, {D, D}, {M_SQRT2 / 4, M_SQRT2 / 4, D}}, .guess = {[2] = {0, 1}}};
+
+// The implicit part of ARK4(3)6L[2]SA, from Kennedy and Carpenter, Applied Numerical Mathematics 44
+// (2003). Its stages are second order, and all lie within the step.
+//
+// Each guess matches as much of its stage's Taylor series as the earlier stages allow: the first
+// order, the second, the third, and for the last stage the third in the stiff limit as well.
+const struct tableau ESDIRK4 = {
+    .stages = 6,
+    .a = {{0},
+          {1.0 / 4, 1.0 / 4},
+          {8611.0 / 62500, -1743.0 / 31250, 1.0 / 4},
+          {5012029.0 / 34652500, -654441.0 / 2922500, 174375.0 / 388108, 1.0 / 4},
+          {15267082809.0 / 155376265600, -71443401.0 / 120774400, 730878875.0 / 902184768,
+           2285395.0 / 8070912, 1.0 / 4},
+          {82889.0 / 524892, 0, 15625.0 / 83664, 69875.0 / 102672, -2260.0 / 8211, 1.0 / 4}},
+    .embedded = {4586570599.0 / 29645900160, 0, 178811875.0 / 945068544, 814220225.0 / 1159782912,
+                 -3700637.0 / 11593932, 61727.0 / 225920},
+    .guess = {
+        [2] = {0, 0.664},
+        [3] = {0, 2.125714285714286, -1.333907056798624},
+        [4] = {0, 3.195857915437563, -4.050069809720691, 0.962410030820142},
+        [5] = {0, -2.725669392336058, 2.30650435637049, -0.488578187463966, 2.235286736565512}}};
+
+// With fixed steps the config has no tolerance, and Newton's method takes this one.
+static const double FIXED_TOLERANCE = 1e-7;
+
+struct scheme scheme_of(const struct tableau *tableau) {
+    int last = tableau->stages - 1;
+    struct scheme scheme = {*tableau, .diagonal = tableau->a[last][last]};
+    double k[MAX_STAGES][MAX_STAGES] = {{1}}; // K(i) in terms of K(0) and then the increments.
+    for (int i = 1; i <= last; i++) {
+        for (int j = 0; j <= i; j++)
+            scheme.times[i] += tableau->a[i][j];
+        for (int j = 0; j < i; j++) {
+            for (int earlier = j; earlier < i; earlier++)
+                scheme.base[i][j] += tableau->a[i][earlier] * k[earlier][j];
+            k[i][j] = -scheme.base[i][j] / scheme.diagonal;
+        }
+        k[i][i] = 1 / scheme.diagonal;
+        scheme.start[i] = scheme.base[i][0] / scheme.diagonal;
+    }
+    for (int i = 0; i <= last; i++)
+        for (int j = 0; j <= i; j++)
+            scheme.error[j] += (tableau->a[last][i] - tableau->embedded[i]) * k[i][j];
+    scheme.share[last] = 1;
+    for (int i = last; i > 1; i--)
+        for (int j = 1; j < i; j++)
+            scheme.share[j] += scheme.share[i] * scheme.base[i][j];
+    // L-stability makes it 0, and a long step would magnify a rounding error here.
+    scheme.start[last] = 0;
+    scheme.times[last] = 1;
+    return scheme;
+}
+
+// A loose tolerance allows so few steps that their errors are hard to estimate, most of all at a
+// front. So above 1e-6 it counts only by its 2/3 power.
+static double step_tolerance(const struct stepping *stepping) {
+    return fmin(stepping->tolerance, cbrt(1e-6 * stepping->tolerance * stepping->tolerance));
+}
+
+static struct step_control control_of(const struct stepping *stepping) {
+    const struct schedule *schedule = &stepping->schedule;
+    return (struct step_control){
+        .fixed = schedule->fixed,
+        .mild = schedule->fixed && schedule->dt < VERY_STIFF * stepping->stability.step,
+        .tolerance = schedule->fixed ? FIXED_TOLERANCE : step_tolerance(stepping),
+        .unit_step = stepping->unit_step,
+        .end = schedule->end,
+        .scheme = scheme_of(schedule->fixed ? &TR_BDF2 : &ESDIRK4)};
+}
+
+// The estimate of the error is of fourth order, so the number of chosen steps goes as
+// tolerance^(-1/4). Each counts by its five stages, where a fixed step has two.
 static double count_steps(const struct stepping *stepping, double duration) {
     const struct schedule *schedule = &stepping->schedule;
     if (schedule->dt > 0)
         return duration / schedule->dt;
-    return 1 + 5 / cbrt(stepping->tolerance) * duration / (schedule->end - schedule->start);
+    double part = duration / (schedule->end - schedule->start);
+    return 2.5 * (1 + 5 * part / pow(step_tolerance(stepping), 0.25));
 }
 
 const struct method IMPLICIT = {
     .name = "implicit",
-    .summary = "TR-BDF2, with any dt or with steps chosen to the tolerance",
+    .summary = "steps chosen to the tolerance, of fourth order, or TR-BDF2 with any dt",
     .steps_name = "steps",
     .cpu = &IMPLICIT_KERNEL,
     .reference = &REFERENCE_IMPLICIT_KERNEL,
     .gpu = GPU_IMPLICIT,
+    .averages = true,
     .computes_in_double = true,
-    .has_controller = true,
+    .control = control_of,
     .count_steps = count_steps,
     .advance = advance_by_schedule,
 };

@@ -29,8 +29,12 @@ struct method {
     bool is_local; // A kernel's step reads only nearest neighbours, so ranks can share a domain.
     bool needs_linear;       // No formula may be nonlinear in u, grow with u or depend on t.
     bool is_exact;           // It has no error in time.
+    bool averages;           // It takes the mean of a conductivity over u; see numerics/physics.h.
     bool computes_in_double; // Whatever the field's precision.
-    bool has_controller; // It can choose its own steps, and the file keeps its struct controller.
+
+    // NULL unless its kernels can choose their own steps. The file then keeps their struct
+    // controller.
+    struct step_control (*control)(const struct stepping *stepping);
 
     // About how many steps a member takes in `duration`, from one snapshot to the next.
     double (*count_steps)(const struct stepping *stepping, double duration);

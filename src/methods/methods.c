@@ -14,9 +14,6 @@ const struct method *const METHODS[] = {&EXPLICIT, &IMPLICIT, &EXPONENTIAL, NULL
 // The exponential method is exact in time, so it may take this much longer than the implicit one.
 static const double EXACTNESS_FACTOR = 2, EXACTNESS_SECONDS = 0.02;
 
-// With fixed steps the config has no tolerance, and Newton's method takes this one.
-static const double FIXED_TOLERANCE = 1e-7;
-
 bool method_find(const struct quantity *name, const struct method **method, struct error *error) {
     char list[256] = "auto";
     for (const struct method *const *each = METHODS; (*method = *each); each++) {
@@ -127,12 +124,8 @@ void method_describe(const struct stepping *stepping, struct workload *workload)
     workload->host_kernel = method->cpu;
     workload->gpu_kernel = method->gpu;
     workload->variant = method->variant;
-    workload->control = (struct step_control){
-        .fixed = schedule->fixed,
-        .mild = schedule->fixed && schedule->dt < VERY_STIFF * stepping->stability.step,
-        .tolerance = schedule->fixed ? FIXED_TOLERANCE : stepping->tolerance,
-        .unit_step = stepping->unit_step,
-        .end = schedule->end};
+    if (method->control)
+        workload->control = method->control(stepping);
     workload->rows = schedule->rows;
     workload->steps = total_steps(stepping, method);
     workload->depth = (int64_t)fmin(

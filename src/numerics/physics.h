@@ -2,50 +2,147 @@
 // the diagnostics apply them through these functions.
 #pragma once
 
-#include "numerics/functions.h"
+#include "numerics/quadrature.h"
 #include "numerics/stencil.h"
 
-// A term at some w, with its derivative by w.
-struct term {
-    double value, derivative;
-};
-
-// The w at which an interval's conductivity is evaluated. A harmonic mean of two conductivities
-// would freeze any front ahead of which the conductivity is zero.
+// The w at which explicit steps evaluate an interval's conductivity.
 PORTABLE double interval_w(double behind, double ahead) {
     return 0.5 * (behind + ahead);
 }
 
-// A conductance or a source, or its derivative: a function times ARRAY_GEOMETRY or ARRAY_VOLUME.
-PORTABLE double coefficient_at(const struct functions *functions, int which, double factor,
-                               double x, double w, double t) {
-    return factor * function_value(functions, which, x, w, t);
+// The conductance of explicit steps. `geometry` is the interval's entry of ARRAY_GEOMETRY.
+PORTABLE double midpoint_conductance(const struct functions *functions, double geometry, double x,
+                                     double behind, double ahead, double t) {
+    return geometry *
+           function_value(functions, FUNCTION_CONDUCTIVITY, x, interval_w(behind, ahead), t);
 }
 
-// The same for many points, which the CPU evaluates in SIMD blocks. `results` may be `w`.
-PORTABLE void coefficients_at(const struct functions *functions, int which, int64_t count,
-                              const double *factors, const double *x, const double *w, double t,
-                              double *results) {
-#ifdef __CUDACC__
-    UNROLLED
-    for (int i = 0; i < count; i++)
-        results[i] = coefficient_at(functions, which, factors[i], x[i], w[i], t);
-#else
-    for (int64_t first = 0; first < count; first += BLOCK) {
-        int size = (int)min64(BLOCK, count - first);
-        const double *values = program_block(&functions->programs[which], functions->scratch, size,
-                                             x + first, w + first, t);
-        for (int i = 0; i < size; i++)
-            results[first + i] = factors[first + i] * values[i];
+// Implicit steps take the mean of the conductivity k over the interval's range of w (Kirchhoff's
+// transform). The flow is then the integral of k dw, which is exact in a steady state, and lets a
+// front advance into material where k is 0. Its derivatives are k at the interval's two points.
+//
+// Hermite's rule gives that mean from k and dk/dw at the two points. It is used as long as its
+// error is below this part of the mean.
+#define HERMITE_TOLERANCE 1e-4
+
+PORTABLE double hermite_mean(double behind, double ahead, double slope_behind, double slope_ahead,
+                             double gap) {
+    return fma(gap * (1.0 / 12), slope_behind - slope_ahead, 0.5 * (behind + ahead));
+}
+
+PORTABLE double hermite_error(const struct appraisal *appraisal) {
+    return appraisal->breakpoint <= 1 ? INFINITY
+                                      : appraisal->value.rough + appraisal->value.taylor[3] / 30;
+}
+
+PORTABLE double finite_or_zero(double value) {
+    return fabs(value) < INFINITY ? value : 0;
+}
+
+// Hermite's rule with no derivative that is not finite.
+OUT_OF_LINE double careful_hermite(const struct functions *functions, double x, double behind,
+                                   double ahead, double t) {
+    struct term sum = {0, 0};
+    ROLLED
+    for (int sign = -1; sign <= 1; sign += 2) {
+        struct term end =
+            function_at(functions, FUNCTION_CONDUCTIVITY, x, sign < 0 ? behind : ahead, t);
+        sum.value += end.value;
+        sum.derivative -= sign * finite_or_zero(end.derivative);
     }
-#endif
+    return hermite_mean(sum.value, 0, sum.derivative, 0, ahead - behind);
+}
+
+// Takes Hermite's mean, and gives the one to use. Between one and two times the tolerance it goes
+// over to the integral gradually, so that the flow has no jump for Newton's method to stumble on.
+// `is_smooth` says that one panel is known to be enough.
+OUT_OF_LINE double refine_mean(const struct functions *functions, double hermite, double x,
+                               struct bounds range, double t, bool is_smooth) {
+    struct integrand integrand = {functions, FUNCTION_CONDUCTIVITY, box_at(x, 0, t), VARIABLE_U, 0};
+    double gap = range.high - range.low;
+    double allowed = HERMITE_TOLERANCE * fabs(hermite);
+    if (!(gap > 0 && gap < INFINITY))
+        return hermite;
+    if (!is_smooth) {
+        struct appraisal appraisal = appraise_panel(&integrand, range.low, range.high);
+        if (hermite_error(&appraisal) <= allowed)
+            return hermite;
+    }
+    struct term integral = is_smooth ? integrate_panel(&integrand, range.low, range.high)
+                                     : integrate(&integrand, range);
+    double error = integral.value / gap - hermite;
+    double part = fabs(error) / allowed - 1;
+    return part < 1 ? hermite + greater(0, part) * error : integral.value / gap;
+}
+
+PORTABLE double mean_conductivity(const struct functions *functions, double x, double behind,
+                                  double ahead, double t) {
+    return refine_mean(functions, finite_or_zero(careful_hermite(functions, x, behind, ahead, t)),
+                       x, bounds_between(behind, ahead), t, false);
+}
+
+// Replaces a sample of the source by its mean, if x stands for a narrow cell.
+OUT_OF_LINE struct term refine_source(const struct functions *functions, struct term sample,
+                                      double x, double w, double t) {
+    const struct narrow_cells *narrow = functions->narrow;
+    const struct narrow_cell *cell = narrow->list;
+    for (int count = narrow->count; count > 1; count -= count / 2)
+        cell += cell[count / 2].x <= x ? count / 2 : 0;
+    if (cell->x != x)
+        return sample;
+    struct integrand integrand = {functions, FUNCTION_SOURCE, box_at(x, w, t), VARIABLE_X,
+                                  narrow->geometry};
+    struct term behind = integrate(&integrand, cell->halves[0]);
+    struct term ahead = integrate(&integrand, cell->halves[1]);
+    struct term mean = {(behind.value + ahead.value) / cell->volume,
+                        (behind.derivative + ahead.derivative) / cell->volume};
+    return mean;
+}
+
+PORTABLE bool may_be_narrow(const struct functions *functions, double x) {
+    const struct narrow_cells *narrow = functions->narrow;
+    return has_narrow_cells(functions) && x >= narrow->list->x &&
+           x <= narrow->list[narrow->count - 1].x;
+}
+
+// A point's source, from a sample at its x. `volume` is its entry of ARRAY_VOLUME.
+PORTABLE struct term source_from(const struct functions *functions, struct term sample,
+                                 double volume, double x, double w, double t) {
+    if (may_be_narrow(functions, x)) {
+        const struct functions copy =
+            *functions; // So that on the GPU the caller's stay in registers.
+        sample = refine_source(&copy, sample, x, w, t);
+    }
+    struct term source = {volume * sample.value, volume * sample.derivative};
+    return source;
 }
 
 PORTABLE struct term source_at(const struct functions *functions, double volume, double x, double w,
                                double t) {
-    struct term source = {coefficient_at(functions, FUNCTION_SOURCE, volume, x, w, t),
-                          coefficient_at(functions, DERIVATIVE_SOURCE, volume, x, w, t)};
-    return source;
+    return source_from(functions, function_at(functions, FUNCTION_SOURCE, x, w, t), volume, x, w,
+                       t);
+}
+
+// The same for many points. It is 0 where the volume is, whatever the formula gives there.
+PORTABLE void sources_at(const struct functions *functions, int64_t count, const double *volumes,
+                         const double *x, const double *w, double t, double *values,
+                         double *derivatives) {
+    function_at_points(functions, FUNCTION_SOURCE, count, x, w, t, values, derivatives);
+    if (has_narrow_cells(functions)) {
+        UNROLLED
+        for (int64_t i = 0; i < count; i++) {
+            struct term sample = {values[i], derivatives[i]};
+            struct term mean =
+                volumes[i] != 0 ? source_from(functions, sample, 1, x[i], w[i], t) : sample;
+            values[i] = mean.value;
+            derivatives[i] = mean.derivative;
+        }
+    }
+    UNROLLED
+    for (int64_t i = 0; i < count; i++) {
+        values[i] = either(volumes[i] != 0, volumes[i] * values[i], 0);
+        derivatives[i] *= volumes[i];
+    }
 }
 
 // Tests the variant first, so that a specialised kernel can drop the code.
@@ -57,19 +154,12 @@ PORTABLE double dirichlet_w(const struct functions *functions, int side, double 
     return function_value(functions, FUNCTION_LEFT + side, 0, 0, t);
 }
 
-PORTABLE struct term boundary_function_at(const struct functions *functions, int side, double w,
-                                          double t) {
-    struct term term = {function_value(functions, FUNCTION_LEFT + side, 0, w, t),
-                        function_value(functions, DERIVATIVE_LEFT + side, 0, w, t)};
-    return term;
-}
-
 // The flow into the domain through a Robin boundary.
 PORTABLE struct term robin_inflow(int variant, const struct functions *functions,
                                   const struct boundary *boundary, int side, double w, double t) {
     struct term flux = {boundary->flux + boundary->h * (boundary->ambient - w), -boundary->h};
     if (boundary_has_function(variant, boundary))
-        flux = boundary_function_at(functions, side, w, t);
+        flux = function_at(functions, FUNCTION_LEFT + side, 0, w, t);
     struct term inflow = {boundary->area * flux.value, boundary->area * flux.derivative};
     return inflow;
 }

@@ -54,11 +54,22 @@ enum fault_kind {
     FAULT_TOO_LARGE     // For output.precision = single.
 };
 
+// Why implicit steps could not go on.
+enum obstacle {
+    NO_OBSTACLE,
+    OBSTACLE_DIVERGENCE, // Newton's method fails even in the shortest step.
+    OBSTACLE_POLE,       // A function has no bound, or no integral.
+    OBSTACLE_JUMP,       // u is pinned where a function jumps.
+    OBSTACLE_PACE        // The steps are too short to reach the end.
+};
+
 // Why a member could not be advanced.
 struct fault {
     double time;
     int64_t point;
     enum fault_kind kind;
+    enum obstacle obstacle;
+    int function; // With an obstacle: the enum function that is suspected, or -1.
 };
 
 // Every back end reports the first fault in this order, however it divided the work.
@@ -69,7 +80,7 @@ PORTABLE bool fault_precedes(const struct fault *a, const struct fault *b) {
 }
 
 PORTABLE void note_fault(struct fault *first, double t, int64_t point, enum fault_kind kind) {
-    struct fault found = {t, point, kind};
+    struct fault found = {t, point, kind, NO_OBSTACLE, 0};
     if (fault_precedes(&found, first))
         *first = found;
 }

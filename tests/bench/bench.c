@@ -81,15 +81,10 @@ static void bench_disk(void) {
 enum { LARGE = 1 << 28, MEDIUM = 1 << 26, LONG = 32768 };
 
 static void bench_gpu(void) {
-    double jax[2] = {NAN, NAN};
-    // NOLINTNEXTLINE(cert-env33-c): a fixed line.
-    FILE *peer = popen("python3 tests/bench/jax_peer.py 268435456 2>/dev/null", "r");
-    char line[64];
-    for (int i = 0; peer && i < 2 && fgets(line, sizeof line, peer); i++)
-        jax[i] = strtod(line, NULL) / 1e9;
-    if (peer)
-        pclose(peer);
+    double jax[2];
+    read_numbers(jax, 2, "python3 tests/bench/jax_peer.py %d 2>/dev/null", LARGE);
     for (int single = 0; single < 2; single++) {
+        jax[single] /= 1e9;
         double one_step = gpu_one_step_rate(LARGE, single ? 4 : 8) / 1e9;
         double ceiling = gpu_fma_rate(single ? 4 : 8) / 3e9;
         double ours = billions(time_mode(LARGE, LONG, "run.device=gpu run.precision=%s",
@@ -170,6 +165,8 @@ static const struct benchmark {
     {"cpu", bench_cpu, false},
     {"disk", bench_disk, false},
     {"cpu-sweep", bench_cpu_sweep, false},
+    {"stiff", bench_stiff, false},
+    {"cpu-study", bench_cpu_study, false},
     {"ranks", bench_ranks, false},
 #ifdef WITH_CUDA
     {"gpu", bench_gpu, true},
@@ -177,6 +174,7 @@ static const struct benchmark {
     {"streamed", bench_streamed, true},
     {"materials", bench_materials, true},
     {"gpu-sweeps", bench_gpu_sweeps, true},
+    {"gpu-study", bench_gpu_study, true},
 #endif
     {NULL, NULL, false},
 };

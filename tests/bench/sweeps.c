@@ -18,13 +18,6 @@ static double cooled_mean(double biot, double fourier) {
     return mean;
 }
 
-static double solve_seconds(void) {
-    hid_t file = h5_open_to_read(scratch_path("bench.h5"));
-    double seconds = h5_get_number(file, "solve_seconds");
-    h5_close(file);
-    return seconds;
-}
-
 static void time_cooling(int members, const char *settings) {
     const char *config = bench_config("[sweep]\nD = uniform(0.5, 2)\nh = uniform(1, 100)\nsamples "
                                       "= %d\n[grid]\npoints = 200\nlength = 1\n"
@@ -50,26 +43,6 @@ void bench_cpu_sweep(void) {
 }
 
 #ifdef WITH_CUDA
-// Nonlinear uptake, with no field stored. More snapshots should cost little more than their own
-// steps. Each member must have taken up what it holds, and more than the member before.
-static double time_study(int snapshots) {
-    enum { MEMBERS = 100000 };
-    const char *config = bench_config(
-        "[sweep]\na = linspace(0.5, 2, %d)\n[grid]\npoints = 200\nlength = "
-        "1\n[material]\ndiffusivity = exp(a * u)\n[left]\nvalue = 1\n[time]\nend = 0.1\n",
-        MEMBERS);
-    time_process(2, NULL, "%s/diff1d run %s -q run.device=gpu output.snapshots=%d", build_folder,
-                 config, snapshots);
-    bool right = true;
-    double before = 0.4;
-    for (int member = 0; member < MEMBERS; member += MEMBERS / 50) {
-        double total = bench_reading("total", -1, member);
-        right &= total > before && total < 1 &&
-                 fabs(total - bench_reading("uptake_left", -1, member)) < 1e-10;
-        before = total;
-    }
-    return bench_verdict(right, solve_seconds());
-}
 
 void bench_gpu_sweeps(void) {
     enum { MEMBERS = 65536, POINTS = 256 };
@@ -85,10 +58,6 @@ void bench_gpu_sweeps(void) {
            ours, peer, ours / peer, 2 * ours / peer);
     time_cooling(100000, "run.device=auto");
     time_cooling(100000, "run.device=gpu time.method=implicit");
-    double one = time_study(1);
-    double many = time_study(100);
-    printf("gpu, 100,000 nonlinear members, no field: 100 snapshots %.3f s, one %.3f s: %.2fx\n",
-           many, one, many / one);
 }
 #endif
 
@@ -100,7 +69,7 @@ static double seconds_on_ranks(int ranks, int64_t points, int64_t steps) {
 
     return bench_verdict(fabs(bench_reading("max", -1, 0) - mode_peak(points, steps, 0.2, true)) <
                              1e-9,
-                         solve_seconds());
+                         bench_solve_seconds());
 }
 
 void bench_ranks(void) {

@@ -2,6 +2,7 @@
 
 #include <spawn.h>
 #include <stdarg.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -31,6 +32,33 @@ double bench_reading(const char *name, int64_t row, int64_t member) {
     h5_close(dataset);
     h5_close(file);
     return value;
+}
+
+double bench_solve_seconds(void) {
+    hid_t file = h5_open_to_read(scratch_path("bench.h5"));
+    double seconds = h5_get_number(file, "solve_seconds");
+    h5_close(file);
+    return seconds;
+}
+
+double largest_difference(const double *one, const double *other, int count) {
+    double largest = 0;
+    for (int i = 0; i < count && !isnan(largest); i++)
+        largest = greater(fabs(one[i] - other[i]), largest);
+    return largest;
+}
+
+void read_numbers(double *numbers, int count, const char *format, ...) {
+    char line[1024];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(line, sizeof line, format, arguments);
+    va_end(arguments);
+    FILE *peer = popen(line, "r"); // NOLINT(cert-env33-c): the benchmark's own lines.
+    for (int i = 0; i < count; i++)
+        numbers[i] = peer && fgets(line, sizeof line, peer) ? strtod(line, NULL) : NAN;
+    if (peer)
+        pclose(peer);
 }
 
 double bench_verdict(bool right, double figure) {
@@ -85,7 +113,7 @@ static bool member_is_right(const struct plan *plan, int64_t steps, int64_t memb
                   plan->stepping.method->step_limit > 0);
     double tolerance = plan->first.real_bytes == sizeof(float)
                            ? 1e-4
-                           : (plan->stepping.method->has_controller ? 1e-8 : 1e-9);
+                           : (plan->stepping.method->control ? 1e-8 : 1e-9);
     return fabs(peak - expected) < tolerance &&
            fabs(bench_reading("min", -1, member) + peak) < 1e-4;
 }

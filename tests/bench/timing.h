@@ -40,6 +40,14 @@ double mode_peak(int64_t points, int64_t steps, double rate, bool is_explicit);
 // From bench.h5. A negative row counts from the end.
 double bench_reading(const char *name, int64_t row, int64_t member);
 
+double bench_solve_seconds(void);
+
+// NaN if any value is.
+double largest_difference(const double *one, const double *other, int count);
+
+// Runs a peer's program, which prints a number on each line. Those that are missing become NaN.
+void read_numbers(double *numbers, int count, const char *format, ...) PRINTF_LIKE(3);
+
 // Removes bench.h5. Returns the figure if the answer was right, and else NaN.
 double bench_verdict(bool right, double figure);
 
@@ -47,3 +55,10 @@ double bench_verdict(bool right, double figure);
 void bench_cpu_sweep(void);
 void bench_gpu_sweeps(void);
 void bench_ranks(void);
+
+// stiff.c
+void bench_stiff(void);
+
+// study.c
+void bench_cpu_study(void);
+void bench_gpu_study(void);

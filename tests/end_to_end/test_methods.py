@@ -32,13 +32,62 @@ def test_implicit_is_second_order_in_time(diff1d, ends):
     close(orders(np.abs(np.diff(fields, axis=0)).max(axis=1)), 2, 0.1)
 
 
+def test_chosen_steps_are_fourth_order(diff1d):
+    """With a loose tolerance, the snapshots set the steps."""
+    smooth = NONLINEAR | {"grid.points": 5, "material.diffusivity": 0.1, "time.end": 1}
+    linear = smooth | {"material.source": "cos(9 * t) * (1 - u)"}
+    exact = diff1d.solve(linear, "time.tolerance=1e-13")["u"][-1]
+    errors = [
+        np.abs(
+            diff1d.solve(linear, "time.tolerance=0.1", f"output.snapshots={count}")["u"][-1] - exact
+        ).max()
+        for count in (160, 320, 640)
+    ]
+    close(orders(errors), 4, 0.3)
+
+
+REFERENCE_CASES = {
+    "uptake": {"material.diffusivity": "exp(a * u)", "left.value": 1},
+    "ring": NONLINEAR | {"grid.periodic": "true", "material.diffusivity": "a + u^2"},
+    "x, u and t": NONLINEAR
+    | {
+        "material.diffusivity": "a + x * u^2 + t",
+        "left.value": "0.5 + t^2",
+        "right.flux": "t - u^3",
+    },
+    "layers": {
+        "grid.points": None,
+        "grid.length": None,
+        "grid.dx": 0.003,
+        "grid.geometry": "sphere",
+    }
+    | {"layer.a.thickness": 0.6, "layer.a.partition": 3, "layer.a.diffusivity": "a + u"}
+    | {"layer.b.thickness": 0.6, "layer.b.resistance": 0.1, "right.h": 5, "right.ambient": 2},
+    "linear": {"material.diffusivity": "a + x", "material.source": "x", "left.flux": 1},
+}
+
+
+@pytest.mark.parametrize("device", [CPU, GPU])
+@pytest.mark.parametrize(
+    "steps", [{"time.tolerance": 1e-9}, {"time.steps": 20}], ids=["chosen", "fixed"]
+)
+@pytest.mark.parametrize("name", REFERENCE_CASES)
+def test_implicit_steps_agree_with_the_reference(diff1d, name, steps, device):
+    settings = ROD | REFERENCE_CASES[name] | steps | {"time.method": "implicit", "sweep.a": "1, 2"}
+    plain = diff1d.solve(settings, "run.device=reference")
+    tuned = diff1d.solve(settings | device)
+    assert tuned["u"].tobytes() != plain["u"].tobytes()  # They do not share their code.
+    for series in ("u", "total", "uptake_left", "uptake_right"):
+        close(tuned[series], plain[series], 2e-8 * np.abs(plain["total"]).max())
+
+
 def test_the_error_falls_with_the_tolerance(diff1d):
     fields = [
         diff1d.solve(NONLINEAR | {"time.tolerance": 10.0**-digits})["u"][-1]
-        for digits in (3, 5, 7, 11)
+        for digits in (4, 6, 8, 12)
     ]
     errors = np.abs(fields[:-1] - fields[-1]).max(axis=1)
-    assert np.all(errors[1:] < errors[:-1] / 10) and errors[-1] < 1e-5
+    assert np.all(errors[1:] < errors[:-1] / 10) and errors[-1] < 1e-8
 
 
 @pytest.mark.parametrize("device", [CPU, GPU])

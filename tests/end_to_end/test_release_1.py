@@ -1,12 +1,13 @@
-"""What worked with release 1.0 keeps working: its results' bits, its files and its C interface."""
+"""What worked with release 1.0 keeps working: its results, its files and its C interface."""
 
 import hashlib
 import json
 import shutil
 import subprocess
 
+import numpy as np
 import pytest
-from harness import BUILD, ROOT, SLAB, read, same_rows
+from harness import BUILD, CPU, GPU, ROOT, SLAB, close, read, same_rows
 
 DATA = ROOT / "tests/data/release_1"
 
@@ -20,7 +21,7 @@ LAYERS = {
     "layer.b.thickness": 40,
     "layer.b.partition": 1.3,
     "layer.b.resistance": 2,
-    "layer.b.source": "mod(x, 3) / 99",
+    "layer.b.source": "x * x / 9999",
     "right.h": 0.2,
     "right.ambient": 3,
 }
@@ -70,29 +71,68 @@ def digest(data):
     return hashlib.sha256(data["u"].tobytes()).hexdigest()
 
 
-def released(name):
-    return json.loads((DATA / "bits.json").read_text())[name]
+def released(name, file="bits.json"):
+    return json.loads((DATA / file).read_text())[name]
 
 
 STENCILS = ["explicit", "exponential"]
+IMPLICIT = ["implicit", "implicit, chosen"]
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", STENCILS)
 def test_the_cpu_keeps_its_bits(diff1d, method):
     for name in names([method]):
         assert digest(diff1d.solve(case(name), "run.device=cpu")) == released(name), name
+
+
+def norm(data):
+    return float(np.sqrt(np.mean(data["u"][-1].astype(float) ** 2)))
+
+
+@pytest.mark.parametrize("device", [CPU, GPU])
+@pytest.mark.parametrize("method", IMPLICIT)
+def test_implicit_results_move_only_within_their_error(diff1d, method, device):
+    for name in names([method], ["sweep"] if device["run.device"] == "gpu" else SIZES):
+        allowed = 2e-4 if "nonlinear" in name else 1e-5 if "chosen" in name else 1e-13
+        allowed += 1e-7 * ("single" in name)
+        close(norm(diff1d.solve(case(name) | device)), released(name, "norms.json"), allowed)
+
+
+def chosen(length=1, **keys):
+    settings = {"grid.points": 101, "grid.length": length, "material.diffusivity": 1}
+    settings |= {"time.method": "implicit", "time.end": 1, "output.snapshots": 4}
+    return settings | {name.replace("_", ".", 1): value for name, value in keys.items()}
+
+
+TOLERANCES = [1e-3, 1e-4, 1e-6, 1e-8]
+CHOSEN = {
+    "linear": chosen(3, left_value=1),
+    "uptake": chosen(3, left_value=1, material_diffusivity="exp(2 * u)"),
+    "porous": chosen(5, initial_u="max(0, 1 - x^2)", material_diffusivity="2 * u"),
+    "wave": chosen(30, initial_u="1 / (1 + exp(x - 5))", material_source="u - u^2", time_end=8),
+    "driven": chosen(left_h=20, left_ambient="sin(20 * t)"),
+    "switched": chosen(left_flux="mod(t, 0.3) < 0.1", right_value="abs(t - 0.4)"),
+    "radiating": chosen(initial_u=1, right_flux="3^4 - u^4", time_end=0.1),
+    "ignition": chosen(material_source="3 * exp(u / (1 + 0.2 * u))", right_value=0),
+}
+
+
+def errors_in_time(diff1d, name):
+    """At each tolerance, the largest in any profile, against the same grid solved tightly."""
+    exact = diff1d.solve(CHOSEN[name], "time.tolerance=1e-12")["u"]
+    runs = (diff1d.solve(CHOSEN[name], f"time.tolerance={each}")["u"] for each in TOLERANCES)
+    return [float(np.abs(u - exact).max()) for u in runs]
+
+
+@pytest.mark.parametrize("name", CHOSEN)
+def test_a_tolerance_gives_no_larger_an_error(diff1d, name):
+    close(errors_in_time(diff1d, name), 0, released(name, "errors.json"))
 
 
 @pytest.mark.gpu
 @pytest.mark.parametrize("name", names(STENCILS))
 def test_the_gpu_keeps_its_bits(diff1d, name):
     assert digest(diff1d.solve(case(name), "run.device=gpu")) == released(name)
-
-
-@pytest.mark.gpu
-@pytest.mark.parametrize("name", names(["implicit", "implicit, chosen"], ["sweep"]))
-def test_implicit_sweeps_keep_their_bits_on_the_gpu(diff1d, name):
-    assert digest(diff1d.solve(case(name), "run.device=gpu")) == released(f"{name}; on a gpu")
 
 
 @pytest.mark.gpu
@@ -105,7 +145,9 @@ def test_streaming_keeps_its_bits(diff1d, name):
 
 @pytest.mark.mpi
 @pytest.mark.slow
-@pytest.mark.parametrize("name", [*names(STENCILS, ["long"])[::3], *names(sizes=["sweep"])[::5]])
+@pytest.mark.parametrize(
+    "name", [*names(STENCILS, ["long"])[::3], *names(STENCILS, ["sweep"])[::3]]
+)
 def test_ranks_keep_their_bits(diff1d, name):
     assert digest(diff1d.solve(case(name), "run.device=cpu", ranks=2)) == released(name)
 
@@ -116,7 +158,10 @@ def test_its_files_resume_extend_and_export(diff1d, name):
     diff1d.part.parent.mkdir()
     shutil.copy(DATA / f"{name}.h5.part", diff1d.part)
     diff1d.call("resume", diff1d.part)
-    same_rows(read(diff1d.result), whole)
+    if name == "implicit":
+        close(read(diff1d.result)["u"], whole["u"], 1e-4 * np.ptp(whole["u"]))
+    else:
+        same_rows(read(diff1d.result), whole)
 
     shutil.copy(DATA / f"{name}.h5", diff1d.result)
     assert len(diff1d.call("export", diff1d.result, "mean").splitlines()) == 1 + whole["mean"].size

@@ -1,8 +1,9 @@
 #include "fuzz/fuzz.h"
 
-#include "formula/breakpoints.h"
 #include "formula/calculus.h"
 #include "formula/parse.h"
+#include "formula/pieces.h"
+#include "numerics/implicit/features.h"
 
 // The fuzzers are built with clang, where the block evaluator calls the same C library as the
 // scalar one. So the two must agree exactly.
@@ -10,17 +11,21 @@ static bool evaluate(struct forest *forest, formula root) {
     static const double X[] = {-1, 0, 0.5, 1e300};
     static const double U[] = {2, -0.5, 0, 1e-300};
     struct program program;
-    if (!program_compile(forest, root, &program))
+    if (!program_compile(forest, root, NO_FORMULA, &program) ||
+        !program_split(forest, root, (struct bounds){-5, 5}, &program))
         return false;
-    const double *block = program_block(
-        &program, arena_array(forest->arena, program_scratch_bytes(program.registers), 1), 4, X, U,
-        3);
+    double block[4];
+    program_points(&program,
+                   arena_array(forest->arena, program_scratch_bytes(program.registers), 1),
+                   &(struct points){4, X, U, 3, block, NULL});
     for (int i = 0; i < 4; i++) {
         double one = program_value(&program, X[i], U[i], 3);
         if (block[i] != one && !(isnan(block[i]) && isnan(one)))
             abort();
     }
-    first_breakpoint(program_may_break, &program, 1, -5, 5, 1e-3);
+    struct functions functions = {.programs = &program};
+    first_breakpoint(&functions, 0, -5, 5);
+    appraise(&functions, 0, &(struct box){{{-1, 1}, {0, 2}, {-5, 5}}, {0, 2, 10}});
     return true;
 }
 

@@ -3,10 +3,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "formula/breakpoints.h"
 #include "formula/calculus.h"
 #include "formula/parse.h"
+#include "formula/pieces.h"
 #include "formula/print.h"
+#include "numerics/implicit/features.h"
+#include "support/random.h"
 
 static struct error error;
 static struct arena arena = {.error = &error};
@@ -41,7 +43,7 @@ static formula parse(const char *text) {
 static struct program compile(formula root) {
     struct program program;
     assert_string_equal(error.message, "");
-    assert_true(program_compile(&forest, root, &program));
+    assert_true(program_compile(&forest, root, NO_FORMULA, &program));
     return program;
 }
 
@@ -153,10 +155,12 @@ TEST(a_point_has_one_value_wherever_its_block_begins) {
         struct program program = compile(parse(SMOOTH[i]));
         double *scratch = arena_array(&arena, program_scratch_bytes(program.registers), 1);
         double whole[BLOCK];
-        memcpy(whole, program_block(&program, scratch, BLOCK, u, u, 0), sizeof whole);
+        program_points(&program, scratch, &(struct points){BLOCK, u, u, 0, whole, NULL});
         for (int first = 0; first + 3 <= BLOCK; first++) {
-            assert_memory_equal(program_block(&program, scratch, 3, u + first, u + first, 0),
-                                whole + first, 3 * sizeof *u);
+            double part[3];
+            program_points(&program, scratch,
+                           &(struct points){3, u + first, u + first, 0, part, NULL});
+            assert_memory_equal(part, whole + first, sizeof part);
             assert_close(whole[first], program_value(&program, u[first], u[first], 0), 1e-13);
         }
     }
@@ -171,28 +175,108 @@ TEST(linearity_is_read_from_the_structure) {
         assert_false(formula_is_linear(&forest, parse(NONLINEAR[i]), VARIABLE_U));
 }
 
+static double breakpoint_of(const char *text, double from, double to) {
+    struct program program = compile(parse(text));
+    return first_breakpoint(&(struct functions){.programs = &program}, 0, from, to);
+}
+
 TEST(the_first_breakpoint_is_found_however_brief) {
     static const struct {
         const char *text;
         double time;
     } CASES[] = {{"if(t < 100, 1, 0)", 100},
                  {"(t - 50)^2 < 1e-8", 50 - 1e-4},
-                 {"x * (sin(t) > 0.5)", M_PI / 6},
+                 {"x * (sin(t / 1e6) > 0.5)", 1e6 * M_PI / 6},
                  {"abs(t - 7)", 7},
                  {"line(t / 60)", 60},
                  {"mod(t, 9)", 9},
-                 {"t > 3 * x", 6},
-                 {"exp(-(t - 8)^2)", 8},
-                 {"u + min(exp(t), 2)", M_LN2}};
-    for (size_t i = 0; i < COUNT(CASES); i++) {
-        struct program program = compile(parse(CASES[i].text));
-        assert_close(first_breakpoint(program_may_break, &program, 2, 0.01, 1e6, 1e-10),
-                     CASES[i].time, 1e-9);
+                 {"u + min(exp(t / 1e6), 2)", 1e6 * M_LN2},
+                 {"sin(x) + if(x < 1, t, 0) + (exp(-t) < 2) + (u < t)", 1e6}};
+    for (size_t i = 0; i < COUNT(CASES); i++)
+        assert_close(breakpoint_of(CASES[i].text, 0.01, 1e6), CASES[i].time, 1e-12 * CASES[i].time);
+}
+
+static struct enclosure enclosure_of(const struct program *program, double from, double to) {
+    struct box box = box_at(2, 0, 0);
+    box_move(&box, VARIABLE_U, from, to);
+    return appraise(&(struct functions){.programs = program}, 0, &box).value;
+}
+
+// Where nothing is rough, the Taylor terms also bound the differences of five samples.
+static void check_enclosure(const struct program *program, double from, double to) {
+    struct enclosure bound = enclosure_of(program, from, to);
+    double samples[TAYLOR_TERMS + 1];
+    double slack = 0;
+    for (int i = 0; i <= TAYLOR_TERMS; i++) {
+        samples[i] = program_value(program, 2, from + (to - from) * (0.1 + 0.2 * i), 0);
+        slack = fmax(slack, 1e-13 * (1 + fabs(samples[i])));
+        assert_true(samples[i] >= bound.low - slack && samples[i] <= bound.high + slack);
     }
-    struct program centred = compile(parse("exp(-(t - 512)^2)")); // Bisection lands right on it.
-    assert_close(first_breakpoint(program_may_break, &centred, 0, 0, 1024, 1e-10), 512, 1e-9);
-    struct program smooth = compile(parse("sin(x) + if(x < 1, t, 0) + (exp(-t) < 2) + (u < t)"));
-    assert_true(isinf(first_breakpoint(program_may_break, &smooth, 1, 0, 1e6, 1e-10)));
+    for (int order = 1; order <= TAYLOR_TERMS && bound.rough == 0; order++) {
+        for (int i = 0; i + order <= TAYLOR_TERMS; i++)
+            samples[i] = (samples[i + 1] - samples[i]) / (0.2 * order);
+        slack *= 10;
+        assert_true(fabs(samples[0]) <= bound.taylor[order - 1] + slack);
+    }
+}
+
+TEST(an_enclosure_holds_every_value_and_derivative) {
+    static const char *const CASES[] = {"sin(7 * u) * cos(2 * u)",
+                                        "tan(u)",
+                                        "sinh(u) / cosh(x * u)",
+                                        "tanh(9 * (u - 1))",
+                                        "exp(-u^2)",
+                                        "log(u) + log10(u)",
+                                        "sqrt(u) * abs(1 - u)",
+                                        "erf(5 * u - 4) + 2 * erfc(u)",
+                                        "u^2.5 + x^u + u^u",
+                                        "u^-3 - (u - 1)^3",
+                                        "1 / (u - 1)",
+                                        "min(u, x) + max(u^2, 1)",
+                                        "if(u < 1, u, 0)",
+                                        "floor(3 * u)",
+                                        "mod(5 * u, 1) + mod(x, u)",
+                                        "stairs(3 * u)"};
+    uint64_t seed = 1;
+    for (size_t i = 0; i < COUNT(CASES); i++) {
+        struct program program = compile(parse(CASES[i]));
+        for (int trial = 0; trial < 2000; trial++) {
+            double from = 0.01 + 3 * random_between(&seed, 0, 1);
+            check_enclosure(&program, from, from + pow(10, 0.5 - 3 * random_between(&seed, 0, 1)));
+        }
+    }
+}
+
+TEST(a_narrow_feature_of_any_shape_is_rough) {
+    static const char *const NARROW[] = {"exp(-((u - 0.37) / 1e-4)^2)",
+                                         "100 * u + 1e-3 / (1 + (1e4 * (u - 0.37))^2)",
+                                         "1 / cosh(1e3 * (u - 0.37))",
+                                         "tanh(1e4 * (u - 0.37)) - tanh(1e4 * (u - 0.38))",
+                                         "sin(pi * u)^1000",
+                                         "max(0, 1e-4 - abs(u - 0.37))",
+                                         "line(1e4 * (u - 0.37))"};
+    for (size_t i = 0; i < COUNT(NARROW); i++) {
+        struct program program = compile(parse(NARROW[i]));
+        assert_true(enclosure_of(&program, 0.1, 0.9).rough > 0);
+    }
+    struct program smooth = compile(parse("exp(2 * u) * (1 - u) + sin(u) / (2 + u)"));
+    assert_true(enclosure_of(&smooth, 0.1, 0.9).rough == 0);
+}
+
+TEST(a_sum_of_pulses_is_short_at_any_time) {
+    enum { PULSES = 500 };
+    const char *text = "0";
+    for (int i = 0; i < PULSES; i++)
+        text = arena_print(&arena, "%s + exp(-((t - %d) / 0.01)^2)", text, i);
+    formula root = parse(text);
+    struct program whole = compile(root);
+    struct program split = compile(root);
+    assert_true(program_split(&forest, root, (struct bounds){0, PULSES}, &split));
+    for (int i = 0; i < 10 * PULSES; i++) {
+        double t = 0.1001 * i;
+        assert_true(t > PULSES || program_during(&split, t, t)->count < whole.count / 20);
+        assert_true(t > PULSES || program_value(&split, 0, 0, t) == program_value(&whole, 0, 0, t));
+    }
 }
 
 // The same tree gives the same bits, and the same kernel.
@@ -219,7 +303,8 @@ TEST(a_bound_parameter_gives_the_tree_of_its_value_written_out) {
             struct program got;
             forest_branch(&bound, &forest, &arena);
             assert_true(program_compile(
-                &bound, formula_bind(&bound, &forest, (double[]){a, NAN})[with_slots], &got));
+                &bound, formula_bind(&bound, &forest, (double[]){a, NAN})[with_slots], NO_FORMULA,
+                &got));
             assert_true(program_hash(&got, 0) == program_hash(&expected, 0));
             assert_close(program_value(&got, 0.3, 0.7, 0), program_value(&expected, 0.3, 0.7, 0),
                          0);
@@ -239,6 +324,9 @@ int main(void) {
         WITH_FOREST(derivatives_match_differences),
         WITH_FOREST(a_point_has_one_value_wherever_its_block_begins),
         WITH_FOREST(linearity_is_read_from_the_structure),
+        WITH_FOREST(an_enclosure_holds_every_value_and_derivative),
+        WITH_FOREST(a_narrow_feature_of_any_shape_is_rough),
+        WITH_FOREST(a_sum_of_pulses_is_short_at_any_time),
         WITH_FOREST(the_first_breakpoint_is_found_however_brief)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -5,16 +5,17 @@
 #include "base/simd.h"
 #include "numerics/implicit/integrate.h"
 
-enum { UPDATES_PER_REPORT = 1 << 18 };
+enum { UPDATES_PER_REPORT = 1 << 16 };
 
 static void load_system(struct stepper *stepper, const struct host_task *task) {
     const struct system *system = task->system;
     stepper->stencil = &system->stencil;
-    stepper->variant = system->stencil.variant | HAS_SOURCE;
-    stepper->functions.programs = system->programs;
-    stepper->control = task->workload->control;
-    stepper->dependence = system->dependence;
-    stepper->constant_matrix = stepper->control.mild && !(stepper->variant & ANY_FUNCTION);
+    stepper->outline = system->outline;
+    stepper->outline.variant |= HAS_SOURCE;
+    stepper->outline.constant_matrix = task->workload->control.mild && !has(stepper, ANY_FUNCTION);
+    stepper->functions = system_functions(system, stepper->functions.scratch);
+    stepper->control = &task->workload->control;
+    stepper->body = system_body(system);
     stepper_load(stepper, (const double *const *)system->kernel_arrays, system->sampling.zones,
                  system->sampling.zone_count);
 }

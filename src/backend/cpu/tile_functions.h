@@ -18,10 +18,12 @@ static void update_conductances(const struct tile *tile, packed before, packed a
             if (first + count > points)
                 values[count - LANES + lane] = interval_w(w[points - LANES + lane], after[lane]);
         }
-        coefficients_at(&tile->job->functions, FUNCTION_CONDUCTIVITY, count,
-                        space->geometry + first, space->midpoint + first, values, t, values);
+        double conductivities[BLOCK];
+        function_at_points(&tile->job->functions, FUNCTION_CONDUCTIVITY, count,
+                           space->midpoint + first, values, t, conductivities, NULL);
         for (int i = 0; i < count; i++)
-            ((real *)space->conductance)[first + i] = (real)values[i];
+            ((real *)space->conductance)[first + i] =
+                (real)(space->geometry[first + i] * conductivities[i]);
     }
 }
 
@@ -35,10 +37,8 @@ static void update_sources(const struct tile *tile, double t) {
         double sources[BLOCK];
         for (int i = 0; i < count; i++)
             w[i] = ((const real *)space->w)[first + i];
-        coefficients_at(&tile->job->functions, FUNCTION_SOURCE, count, volume, x, w, t, sources);
-        double *derivatives = w;
-        coefficients_at(&tile->job->functions, DERIVATIVE_SOURCE, count, volume, x, w, t,
-                        derivatives);
+        double derivatives[BLOCK];
+        sources_at(&tile->job->functions, count, volume, x, w, t, sources, derivatives);
         for (int i = 0; i < count; i++) {
             ((real *)space->source)[first + i] = (real)sources[i];
             ((real *)space->diagonal)[first + i] += (real)sink_diagonal(derivatives[i]);

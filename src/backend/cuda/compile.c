@@ -22,50 +22,79 @@ struct headers {
     int count;
 };
 
-static char *print_functions(const struct system *system, bool with_breakpoints, bool numbers_vary,
+typedef void program_printer(const struct program *program, int first_constant, FILE *stream);
+
+static void print_branches(const struct system *system, bool numbers_vary, program_printer *print,
+                           FILE *stream) {
+    for (int which = 0; print && which < FUNCTION_COUNT; which++) {
+        if (!function_is_run(system, which))
+            continue;
+        fprintf(stream, "  if (which == %d) {\n", which);
+        print(&system->programs[which],
+              numbers_vary ? functions_constants(system, which, NULL) : -1, stream);
+        fputs("  }\n", stream);
+    }
+    fputs("  return {};\n}\n\n", stream);
+}
+
+// The header that numerics/functions.h includes.
+static char *print_functions(const struct system *system, bool is_implicit, bool numbers_vary,
                              struct arena *arena) {
     struct text text;
     if (!text_open(&text, arena->error))
         return NULL;
-    fputs("PORTABLE double function_value(const struct functions *functions, int which, double x, "
-          "double w, double t) {\n",
+    bool is_narrow = system->narrow.count > 0;
+    fputs("PORTABLE term function_at(const functions *functions, int which, double x, double w, "
+          "double t) {\n",
           text.stream);
-    for (int which = 0; which < FUNCTION_COUNT; which++) {
-        if (!function_is_run(system, which))
-            continue;
-        fprintf(text.stream, "  if (which == %d) {\n", which);
-        program_print(&system->programs[which],
-                      numbers_vary ? functions_constants(system, which, NULL) : -1, text.stream);
-        fputs("  }\n", text.stream);
-    }
-    fputs("  return 0;\n}\n\nPORTABLE bool functions_may_break(const void *context, double x, "
-          "struct bounds time) {\n"
-          "  const struct functions *functions = (const struct functions *)context;\n",
+    print_branches(system, numbers_vary, program_print, text.stream);
+    fputs("PORTABLE enclosure function_enclose(const functions *functions, int which, const box "
+          "*box, singularities *found) {\n",
           text.stream);
-    for (int which = FUNCTION_CONDUCTIVITY; with_breakpoints && which < FUNCTION_COUNT; which++) {
-        if (!(system->programs[which].variables & OF_T))
-            continue;
-        fputs("  {\n", text.stream);
-        program_print_breakpoints(&system->programs[which],
-                                  numbers_vary ? functions_constants(system, which, NULL) : -1,
-                                  text.stream);
-        fputs("  }\n", text.stream);
-    }
-    fputs("  return false;\n}\n", text.stream);
+    print_branches(system, numbers_vary, is_implicit || is_narrow ? program_print_enclosure : NULL,
+                   text.stream);
+    int variables = 0;
+    for (int which = 0; which < FUNCTION_COUNT; which++)
+        variables |= (function_is_run(system, which) ? system->programs[which].variables : 0)
+                     << 4 * which;
+    fprintf(text.stream,
+            "PORTABLE int function_variables(const functions *, int which) { return 0x%x >> 4 * "
+            "which & 7; }\n"
+            "PORTABLE bool has_narrow_cells(const functions *) { return %d; }\n",
+            variables, is_narrow);
     return text_close(&text, arena);
+}
+
+// See group_gpu.cuh and stepper.h in numerics/implicit.
+static void print_outline(const struct system *system, FILE *stream) {
+    const struct outline *outline = &system->outline;
+    int segments = implicit_threads(system->stencil.points);
+    fprintf(stream, "#define KNOWN_SEGMENTS %d\n#define SEGMENT_LENGTH %d\n", segments,
+            (int)max64(2, divide_up(system->stencil.points, segments)));
+    fprintf(stream, "#define KNOWN_OUTLINE {%d, {%d, %d}, %d, %d, %d, %d, %d}\n", outline->variant,
+            outline->kinds[LEFT], outline->kinds[RIGHT], outline->periodic, outline->is_scaled,
+            outline->nonlinear, outline->on_time, outline->jacobian_on_time);
 }
 
 static char *print_kernel(const struct system *system, const struct gpu *gpu, int shape,
                           struct arena *arena) {
+    struct text text;
+    if (!text_open(&text, arena->error))
+        return NULL;
     int variant = system->stencil.variant;
-    return arena_print(arena,
-                       "// diff1d " DIFF1D_VERSION ", CUDA %d, sm_%d%d\n#define REAL_BITS %d\n"
-                       "#include \"backend/cuda/%s_kernel.cuh\"\n\n"
-                       "extern \"C\" KERNEL(%d, %d) advance(const __grid_constant__ launch job) {\n"
-                       "  advance_members<%d, %d>(job);\n}\n",
-                       CUDART_VERSION, gpu->major, gpu->minor, 8 * system->real_bytes,
-                       shape_is_implicit(shape) ? "implicit" : "tile", variant, shape, variant,
-                       shape);
+    bool is_implicit = shape_is_implicit(shape);
+    fprintf(text.stream, "// diff1d " DIFF1D_VERSION ", CUDA %d, sm_%d%d\n#define REAL_BITS %d\n",
+            CUDART_VERSION, gpu->major, gpu->minor, 8 * system->real_bytes);
+    if (is_implicit)
+        print_outline(system, text.stream);
+    fprintf(text.stream,
+            "#include \"backend/cuda/%s_kernel.cuh\"\n\n"
+            "extern \"C\" __global__ void __launch_bounds__(%d, %d)\n"
+            "advance(const __grid_constant__ launch job) { advance_members<%d, %d>(job); }\n",
+            is_implicit ? "implicit" : "tile",
+            is_implicit ? implicit_threads(system->stencil.points) : shape_threads(shape),
+            shape_blocks(shape, variant), variant, shape);
+    return text_close(&text, arena);
 }
 
 static void *open_nvrtc(void) {
@@ -90,9 +119,10 @@ static struct blob build(void *nvrtc, nvrtcProgram program, const struct gpu *gp
     char architecture[40];
     snprintf(architecture, sizeof architecture, "--gpu-architecture=sm_%d%d", gpu->major,
              gpu->minor);
-    const char *options[] = {architecture, "--fmad=false", "--std=c++17"};
+    const char *options[] = {architecture, "--fmad=false", "--std=c++17", "--split-compile=0"};
+    int count = CUDART_VERSION >= 12010 ? 4 : 3;
     struct blob code = {0};
-    if (CALL(nvrtc, nvrtcCompileProgram, program, 3, options) == NVRTC_SUCCESS &&
+    if (CALL(nvrtc, nvrtcCompileProgram, program, count, options) == NVRTC_SUCCESS &&
         CALL(nvrtc, nvrtcGetCUBINSize, program, &code.size) == NVRTC_SUCCESS) {
         code.bytes = arena_array(arena, code.size, 1);
         if (code.bytes && CALL(nvrtc, nvrtcGetCUBIN, program, code.bytes) == NVRTC_SUCCESS)

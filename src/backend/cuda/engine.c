@@ -41,7 +41,8 @@ bool engine_open(struct engine *engine, const struct engine *given) {
 // Appends an array to a record on the host, and returns its future address on the device.
 static const void *append(char *record, const char *on_device, size_t *used, const void *array,
                           size_t bytes) {
-    memcpy(record + *used, array, bytes);
+    if (bytes > 0)
+        memcpy(record + *used, array, bytes);
     *used += bytes;
     return on_device + *used - bytes;
 }
@@ -52,14 +53,18 @@ void engine_describe(const struct engine *engine, int place, int index, const st
     const char *on_device = (const char *)record_at(engine->memory.records, place);
     struct device_member *own = record;
     *own = (struct device_member){.stencil = system->stencil,
-                                  .dependence = system->dependence,
+                                  .outline = system->outline,
+                                  .body = system_body(system),
                                   .state = member_kernel_state(member),
                                   .index = index,
+                                  .narrow = system->narrow,
                                   .zone_count = sampling->zone_count,
                                   .slice_count = sampling->slice_count};
     size_t used =
         sizeof *own +
         (size_t)functions_constants(system, FUNCTION_COUNT, (double *)(own + 1)) * sizeof(double);
+    own->narrow.list = append(record, on_device, &used, system->narrow.list,
+                              (size_t)system->narrow.count * sizeof(struct narrow_cell));
     own->zones = append(record, on_device, &used, sampling->zones,
                         (size_t)sampling->zone_count * sizeof(struct zone));
     own->slices = append(record, on_device, &used, sampling->slices,

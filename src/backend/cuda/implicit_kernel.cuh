@@ -12,6 +12,12 @@ GROUP_CODE char *own_part(const launch &job, const void *array, int bytes) {
     return array ? (char *)array + blockIdx.y * job.stencil.points * bytes : nullptr;
 }
 
+// An odd number of doubles keeps the threads in different banks of shared memory.
+union padded_history {
+    struct stepper_history history;
+    double room[sizeof(stepper_history) / sizeof(double) | 1];
+};
+
 template <int VARIANT, int SHAPE>
 static __device__ __forceinline__ void advance_members(const launch &job) {
     struct device_member &record = *record_at(job.records, blockIdx.y);
@@ -22,14 +28,21 @@ static __device__ __forceinline__ void advance_members(const launch &job) {
     if (state.fault.kind != FAULT_NONE || cursor.step == job.steps.count)
         return;
 
-    struct stepper stepper = {{shape_threads(SHAPE) == WARP},
-                              &record.stencil,
-                              VARIANT,
-                              functions_of(job, blockIdx.y),
-                              job.control};
-    if (VARIANT & ANY_FUNCTION)
-        stepper.dependence = record.dependence;
-    stepper.constant_matrix = SHAPE == SHAPE_CONSTANT_WARP || SHAPE == SHAPE_CONSTANT_BLOCK;
+    struct outline outline = record.outline;
+    outline.variant = VARIANT;
+    outline.constant_matrix = SHAPE == SHAPE_CONSTANT_WARP || SHAPE == SHAPE_CONSTANT_BLOCK;
+    if (!(VARIANT & ANY_FUNCTION))
+        outline.nonlinear = outline.on_time = outline.jacobian_on_time = false;
+#if KNOWN_SEGMENTS > 0 && KNOWN_SEGMENTS <= 2 * 32
+    __shared__ padded_history histories[KNOWN_SEGMENTS];
+    struct stepper_history &history = histories[threadIdx.x].history;
+#else
+    struct stepper_history history;
+#endif
+    struct stepper_memory memory;
+    struct stepper stepper = {
+        {shape_threads(SHAPE) == WARP}, &history,     &memory,    &record.stencil, outline,
+        functions_of(job, blockIdx.y),  &job.control, record.body};
     const double *arrays[ARRAY_COUNT];
     UNROLLED
     for (int i = 0; i < ARRAY_COUNT; i++)

@@ -7,12 +7,14 @@
 // A member's record in device memory. The constants of its functions follow it directly.
 struct device_member {
     struct stencil stencil;
-    struct dependence dependence;
+    struct outline outline;
+    struct bounds body;
     struct kernel_state state;
     int lock;             // Guards state.fault.
     struct cursor cursor; // Of implicit steps that take more than one launch.
     int index;            // Within its batch. The records themselves are sorted by kernel.
     int zone_count, slice_count;
+    struct narrow_cells narrow;
     const struct zone *zones;
     const struct slice *slices;
     const int64_t *samples;
@@ -82,6 +84,14 @@ enum {
     MAX_IMPLICIT_POINTS = IMPLICIT_LENGTH * MAX_IMPLICIT_THREADS
 };
 
+// The threads that share a member in the implicit kernel.
+PORTABLE int implicit_threads(int64_t points) {
+    int threads = WARP;
+    while (threads * IMPLICIT_LENGTH < points)
+        threads *= 2;
+    return threads;
+}
+
 PORTABLE CONSTANT bool shape_is_implicit(int shape) {
     return shape >= SHAPE_CONSTANT_WARP;
 }
@@ -131,6 +141,7 @@ PORTABLE int shape_depth(int variant, int real_bytes) {
     __global__ void __launch_bounds__(shape_threads(shape), shape_blocks(shape, variant))
 
 PORTABLE struct functions functions_of(const launch &job, int member) {
-    return {job.tables, (const double *)(record_at(job.records, member) + 1)};
+    return {job.tables, (const double *)(record_at(job.records, member) + 1),
+            &record_at(job.records, member)->narrow};
 }
 #endif

@@ -27,9 +27,7 @@ static int64_t on_chip_depth(const struct launcher *launcher, int64_t points) {
 
 static struct layout implicit_layout(const struct launcher *launcher, const struct system *system,
                                      int points, int64_t members) {
-    int threads = WARP;
-    while (threads * IMPLICIT_LENGTH < points)
-        threads *= 2;
+    int threads = implicit_threads(points);
     bool constant_matrix =
         launcher->workload->control.mild && !(system->stencil.variant & ANY_FUNCTION);
     enum shape in_warp = constant_matrix ? SHAPE_CONSTANT_WARP : SHAPE_GENERAL_WARP;

@@ -156,11 +156,10 @@ template <int VARIANT, int LENGTH, int THREADS, int FIXED_THREADS> struct worker
         const struct functions functions = functions_of(job, place.member);
         if (VARIANT & HAS_CONDUCTIVITY_FUNCTION) {
 #pragma unroll
-            for (int k = 0; k <= LENGTH; k++) {
-                double mean = interval_w(k > 0 ? w[k - 1] : before, k < LENGTH ? w[k] : after);
-                conductance[k] = (real)coefficient_at(&functions, FUNCTION_CONDUCTIVITY,
-                                                      geometry[k], midpoint[k], mean, t);
-            }
+            for (int k = 0; k <= LENGTH; k++)
+                conductance[k] = (real)midpoint_conductance(&functions, geometry[k], midpoint[k],
+                                                            k > 0 ? w[k - 1] : before,
+                                                            k < LENGTH ? w[k] : after, t);
         }
         conductance[0] = is_outer_segment(LEFT) ? 0 : conductance[0];
         conductance[LENGTH] = is_outer_segment(RIGHT) ? 0 : conductance[LENGTH];

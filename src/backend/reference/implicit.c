@@ -1,49 +1,55 @@
-// TR-BDF2 written plainly, a point at a time, as a check on the tuned kernels. It shares only the
-// physics and the step-size controller with them; numerics/implicit/step.h has the equations. It
-// works in long double, and iterates every stage to convergence, so it needs none of their care
-// against rounding.
+// The implicit method written plainly, a point at a time, as a check on the tuned kernels. It works
+// from the Butcher table itself (numerics/implicit/scheme.h), in long double, with a fresh Jacobian
+// in every iteration, and looks at every point where they search. It shares only the physics and
+// the controller.
 #include "backend/cost.h"
 #include "backend/host.h"
-#include "numerics/implicit/control.h"
-#include "numerics/physics.h"
+#include "numerics/implicit/features.h"
+#include "numerics/reductions.h"
 
 typedef long double wide;
 
-enum { MAX_ITERATIONS = 50 };
-static const wide DIAGONAL = 1 - M_SQRT2l / 2, EXTRAPOLATION = (1 + M_SQRT2l) / 2;
+enum { MAX_ITERATIONS = 100 };
 
 struct point {
-    wide w, base, next, net, start_net;      // `net` is F at `next`, and `start_net` is F at `w`.
+    wide w, next, net;         // `net` is F at `next`.
+    wide known, k[MAX_STAGES]; // h F at each stage, and the earlier stages' part of this one.
     wide row_sum, behind, ahead, to_last, d; // As in numerics/implicit/tridiagonal.h.
-    double mass, scale;                      // The mass is 0 at a Dirichlet boundary.
+    wide last_d;
+    double mass, scale; // The mass is 0 at a Dirichlet boundary.
+    double derivative;  // Of its source and its inflow.
 };
 
 struct reference {
     const struct system *system;
     const struct step_control *control;
     struct functions functions;
-    struct point *points;
+    struct point *points, *end;
     int64_t count;
     wide inflows[2]; // At `next`.
 };
 
-static struct term conductance(const struct reference *reference, int64_t i, double shift,
-                               double t) {
-    double *const *arrays = reference->system->coefficients;
-    if (!arrays[ARRAY_GEOMETRY])
-        return (struct term){arrays[ARRAY_CONDUCTANCE] ? arrays[ARRAY_CONDUCTANCE][i] : 1, 0};
-    double w = interval_w((double)reference->points[i].next,
-                          (double)reference->points[(i + 1) % reference->count].next) +
-               shift;
-    return (struct term){coefficient_at(&reference->functions, FUNCTION_CONDUCTIVITY,
-                                        arrays[ARRAY_GEOMETRY][i], arrays[ARRAY_MIDPOINT][i], w, t),
-                         coefficient_at(&reference->functions, DERIVATIVE_CONDUCTIVITY,
-                                        arrays[ARRAY_GEOMETRY][i], arrays[ARRAY_MIDPOINT][i], w,
-                                        t)};
+static struct point *after(const struct reference *reference, int64_t i) {
+    return &reference->points[(i + 1) % reference->count];
 }
 
-static wide finite_or_zero(double derivative) {
-    return isfinite(derivative) ? derivative : 0;
+// The conductance of interval i, and the derivatives of its flow by its two points.
+static void find_conductance(const struct reference *reference, int64_t i, double t,
+                             double found[3]) {
+    double *const *arrays = reference->system->coefficients;
+    double w[] = {(double)reference->points[i].next, (double)after(reference, i)->next};
+    found[0] = found[1] = found[2] = arrays[ARRAY_CONDUCTANCE] ? arrays[ARRAY_CONDUCTANCE][i] : 1;
+    if (!arrays[ARRAY_GEOMETRY])
+        return;
+    double x = arrays[ARRAY_MIDPOINT][i];
+    found[0] = arrays[ARRAY_GEOMETRY][i] *
+               greater(0, mean_conductivity(&reference->functions, x, w[0], w[1], t));
+    for (int k = 0; k < 2; k++) {
+        double derivative =
+            arrays[ARRAY_GEOMETRY][i] *
+            function_value(&reference->functions, FUNCTION_CONDUCTIVITY, x, w[k], t);
+        found[k + 1] = derivative >= 0 && isfinite(derivative) ? derivative : found[0];
+    }
 }
 
 // Sets F at `next`, and the Jacobian of mass * w - weight * F.
@@ -57,21 +63,21 @@ static void evaluate(struct reference *reference, double t, wide weight) {
             source = source_at(&reference->functions, arrays[ARRAY_VOLUME][i],
                                arrays[ARRAY_POSITION][i], (double)points[i].next, t);
         points[i].net = source.value;
-        points[i].row_sum = points[i].mass - weight * finite_or_zero(source.derivative);
+        points[i].derivative = finite_or_zero(source.derivative);
+        points[i].row_sum = points[i].mass - weight * points[i].derivative;
         points[i].behind = points[i].ahead = 0;
     }
     for (int64_t i = 0; i < reference->count - !stencil->periodic; i++) {
         struct point *left = &points[i];
-        struct point *right = &points[(i + 1) % reference->count];
-        struct term k = conductance(reference, i, 0, t);
-        k = k.value >= 0 ? k : (struct term){0, 0};
-        wide dk_term = 0.5 * finite_or_zero(k.derivative) * (right->next - left->next);
-        left->net += k.value * (right->next - left->next);
-        right->net -= k.value * (right->next - left->next);
-        left->ahead = weight * (k.value + dk_term);
-        right->behind = weight * (k.value - dk_term);
-        left->row_sum -= 2 * weight * dk_term;
-        right->row_sum += 2 * weight * dk_term;
+        struct point *right = after(reference, i);
+        double k[3];
+        find_conductance(reference, i, t, k);
+        left->net += k[0] * (right->next - left->next);
+        right->net -= k[0] * (right->next - left->next);
+        left->ahead = weight * k[2];
+        right->behind = weight * k[1];
+        left->row_sum -= weight * ((wide)k[2] - k[1]);
+        right->row_sum += weight * ((wide)k[2] - k[1]);
     }
     for (int side = LEFT; side <= RIGHT; side++) {
         struct point *point = &points[boundary_point(stencil, side)];
@@ -81,6 +87,7 @@ static void evaluate(struct reference *reference, double t, wide weight) {
                                   &stencil->boundaries[side], side, (double)point->next, t);
         reference->inflows[side] = point->mass > 0 ? inflow.value : -point->net;
         point->net += reference->inflows[side];
+        point->derivative += finite_or_zero(inflow.derivative);
         point->row_sum =
             point->mass > 0 ? point->row_sum - weight * finite_or_zero(inflow.derivative) : 1;
         if (point->mass == 0)
@@ -123,106 +130,183 @@ static void set_dirichlet(const struct reference *reference, double t) {
                 dirichlet_w(&reference->functions, side, t);
 }
 
-static struct bounds range_of(const struct reference *reference, const struct trial_step *trial) {
-    struct bounds range = {trial->low, trial->high};
-    for (const struct point *point = reference->points;
-         point < reference->points + reference->count; point++)
-        range = (struct bounds){fmin(range.low, (double)point->next * point->scale),
-                                fmax(range.high, (double)point->next * point->scale)};
+static struct bounds range_of(const struct reference *reference, struct bounds range) {
+    for (const struct point *point = reference->points; point < reference->end; point++)
+        range = bounds_with(range, (struct bounds){(double)point->next * point->scale,
+                                                   (double)point->next * point->scale});
     return range;
 }
 
-// Newton's method for mass * (next - base) = weight * (F(next, t) + start * F(w)).
+// Newton's method for mass * (next - w) = known + weight * F(next, t). If a correction grows, half
+// of the one before is taken back.
 static bool solve_stage(struct reference *reference, const struct trial_step *trial, double t,
-                        wide weight, int start) {
-    struct point *end = reference->points + reference->count;
-    double correction = INFINITY;
+                        wide weight) {
+    double before = INFINITY;
     set_dirichlet(reference, t);
-    for (int i = 0; i < MAX_ITERATIONS && !isnan(correction); i++) {
+    for (struct point *point = reference->points; point < reference->end; point++)
+        point->last_d = 0;
+    for (int i = 0; i < MAX_ITERATIONS; i++) {
         evaluate(reference, t, weight);
         if (i > 1 &&
-            correction <= allowed_error(reference->control, range_of(reference, trial), 1e-4))
+            before <= allowed_error(reference->control, range_of(reference, trial->range), 1e-4))
             return true;
-        for (struct point *point = reference->points; point < end; point++)
-            point->d = point->mass * (point->base - point->next) +
-                       weight * (point->net + start * point->start_net);
-        correction = solve(reference);
-        for (struct point *point = reference->points; point < end; point++)
-            point->next += point->d;
+        for (struct point *point = reference->points; point < reference->end; point++)
+            point->d = point->mass > 0 ? point->mass * (point->w - point->next) + point->known +
+                                             weight * point->net
+                                       : 0;
+        double size = solve(reference);
+        bool retreats = !(size < 1.5 * before || (size < INFINITY && i < 2));
+        for (struct point *point = reference->points; point < reference->end; point++) {
+            point->last_d = retreats ? point->last_d / 2 : point->d;
+            point->next += retreats ? -point->last_d : point->d;
+        }
+        before = retreats ? INFINITY : size;
     }
     return false;
 }
 
+// The rough flow into each point from one function goes into `d`.
+static void find_rough_flows(const struct reference *reference, struct inspection *inspection) {
+    const struct stencil *stencil = &reference->system->stencil;
+    double *const *arrays = reference->system->coefficients;
+    int side = inspection->which - FUNCTION_LEFT;
+    for (int64_t i = 0; i < reference->count; i++) {
+        struct point *point = &reference->points[i];
+        struct point *ahead = after(reference, i);
+        double from = (double)point->w;
+        double to = (double)point->next;
+        if (inspection->which == FUNCTION_SOURCE) {
+            point->d = arrays[ARRAY_VOLUME][i] *
+                       path_roughness(inspection, arrays[ARRAY_POSITION][i], from, to);
+        } else if (side >= LEFT && i == boundary_point(stencil, side)) {
+            point->d = (point->mass > 0 ? stencil->boundaries[side].area : 1) *
+                       path_roughness(inspection, 0, from, to);
+        } else if (side < LEFT && arrays[ARRAY_GEOMETRY][i] > 0) {
+            double gap = (double)(ahead->next - point->next);
+            from = interval_w(from, (double)ahead->w);
+            to = interval_path_end(from, interval_w(to, (double)ahead->next), gap);
+            double flow =
+                bound_product(arrays[ARRAY_GEOMETRY][i] * fabs(gap),
+                              path_roughness(inspection, arrays[ARRAY_MIDPOINT][i], from, to));
+            point->d += flow;
+            ahead->d += flow;
+        }
+    }
+}
+
+// As in numerics/implicit/unseen.h.
+static void find_unseen_error(const struct reference *reference, struct trial_step *trial,
+                              double allowed) {
+    double length = trial->duration / reference->control->unit_step;
+    for (int which = 0; which < FUNCTION_COUNT && trial->unseen <= 1; which++) {
+        struct inspection inspection = {reference->functions, which, trial->from, trial->to,
+                                        TINY_PART * allowed,  false};
+        for (struct point *point = reference->points; point < reference->end; point++)
+            point->d = 0;
+        if (function_variables(&reference->functions, which))
+            find_rough_flows(reference, &inspection);
+        for (struct point *point = reference->points; point < reference->end; point++) {
+            double rough = (double)point->d;
+            double change =
+                point->mass == 0 && which >= FUNCTION_LEFT
+                    ? bound_product(rough, lesser(1, length))
+                    : unseen_change(rough, length, point->mass,
+                                    which == FUNCTION_CONDUCTIVITY ? 0 : point->derivative);
+            point->d = lesser(UNBOUNDED, change);
+            trial->unseen = greater(trial->unseen,
+                                    change < UNBOUNDED
+                                        ? lesser(0.5 * UNBOUNDED, change * point->scale / allowed)
+                                        : UNBOUNDED);
+        }
+        trial->rough_function = which;
+        trial->meets_pole = inspection.meets_pole;
+    }
+}
+
+static bool take_stages(struct reference *reference, struct trial_step *trial) {
+    const struct scheme *scheme = &reference->control->scheme;
+    const struct tableau *tableau = &scheme->tableau;
+    const double *weights = tableau->a[tableau->stages - 1];
+    wide h = (wide)trial->duration / reference->control->unit_step;
+    for (struct point *point = reference->points; point < reference->end; point++)
+        point->next = point->w;
+    set_dirichlet(reference, stage_time(scheme, trial, 0));
+    evaluate(reference, stage_time(scheme, trial, 0), h * scheme->diagonal);
+    for (int stage = 0; stage < tableau->stages; stage++) {
+        if (stage > 0 &&
+            !solve_stage(reference, trial, stage_time(scheme, trial, stage), h * scheme->diagonal))
+            return false;
+        for (int side = LEFT; side <= RIGHT; side++)
+            trial->inflows[side] += (double)(weights[stage] * h * reference->inflows[side]);
+        for (struct point *point = reference->points; point < reference->end; point++) {
+            point->w = stage == 0 ? point->next : point->w;
+            point->k[stage] = stage == 0 ? h * point->net
+                                         : (point->mass * (point->next - point->w) - point->known) /
+                                               scheme->diagonal;
+            point->known = 0;
+            for (int j = 0; j <= stage && stage + 1 < tableau->stages; j++)
+                point->known += tableau->a[stage + 1][j] * point->k[j];
+        }
+    }
+    return true;
+}
+
 static bool try_step(struct reference *reference, struct trial_step *trial) {
-    struct point *points = reference->points;
-    double margin = step_margin(trial->from, trial->to);
-    wide weight = DIAGONAL * trial->duration / reference->control->unit_step;
-    for (int64_t i = 0; i < reference->count; i++)
-        points[i].base = points[i].next = points[i].w;
-    set_dirichlet(reference, trial->from + margin);
-    evaluate(reference, trial->from + margin, weight);
-    wide inflows[2] = {reference->inflows[LEFT], reference->inflows[RIGHT]};
-    for (int64_t i = 0; i < reference->count; i++)
-        points[i].start_net = points[i].net;
-
-    if (!solve_stage(reference, trial, (double)(trial->from + 2 * DIAGONAL * trial->duration),
-                     weight, 1))
+    const struct step_control *control = reference->control;
+    const struct tableau *tableau = &control->scheme.tableau;
+    double *const *arrays = reference->system->coefficients;
+    int last = tableau->stages - 1;
+    if (!take_stages(reference, trial))
         return false;
-    for (int side = LEFT; side <= RIGHT; side++)
-        inflows[side] = EXTRAPOLATION * (inflows[side] + reference->inflows[side]);
-    for (int64_t i = 0; i < reference->count; i++)
-        points[i].base += EXTRAPOLATION * (points[i].next - points[i].base);
-    if (!solve_stage(reference, trial, trial->to - margin, weight, 0))
-        return false;
-    for (int side = LEFT; side <= RIGHT; side++)
-        trial->inflows[side] = (double)(weight * (inflows[side] + reference->inflows[side]));
-
-    for (struct point *point = points; point < points + reference->count; point++)
-        point->d = M_SQRT2l * weight * point->start_net +
-                   point->mass * (2 * DIAGONAL * (point->next - point->base) +
-                                  (point->w - point->base) / EXTRAPOLATION);
-    struct bounds range = range_of(reference, trial);
-    double error =
-        solve(reference) / (double)(3 * DIAGONAL) / allowed_error(reference->control, range, 1);
-    trial->error = reference->control->fixed ? 0 : (isnan(error) ? INFINITY : error);
-    trial->low = range.low;
-    trial->high = range.high;
-
-    // A conductivity is invalid only if moving u by ten times the tolerance does not mend it.
-    double slack = allowed_error(reference->control, range, 10);
-    for (int64_t i = reference->count - 1 - !reference->system->stencil.periodic; i >= 0; i--) {
-        bool valid = false;
-        for (int shift = -1; shift <= 1; shift++)
-            valid =
-                valid || conductance(reference, i, shift * slack, trial->to - margin).value >= 0;
-        trial->invalid = valid ? trial->invalid : i;
+    trial->range = range_of(reference, trial->range);
+    for (const struct point *point = reference->points; point < reference->end; point++)
+        trial->change = fmax(trial->change, point->scale * (double)fabsl(point->next - point->w));
+    double allowed = allowed_error(control, trial->range, 1);
+    if (!control->fixed)
+        find_unseen_error(reference, trial, allowed);
+    if (!control->fixed && trial->unseen <= 1) {
+        for (int pass = 0; pass < 2; pass++) { // As estimate_error() in numerics/implicit/step.h.
+            if (pass > 0)                      // A solve uses up the matrix.
+                evaluate(reference, stage_time(&control->scheme, trial, last),
+                         (wide)trial->duration / control->unit_step * control->scheme.diagonal);
+            for (struct point *point = reference->points; point < reference->end; point++) {
+                point->d = pass == 0 ? 0 : point->mass * point->d;
+                for (int j = 0; j <= last && point->mass > 0; j++)
+                    point->d += (pass == 0 ? 1 - STIFF_GAIN : STIFF_GAIN) *
+                                (tableau->a[last][j] - tableau->embedded[j]) * point->k[j];
+            }
+            trial->error = lesser(INFINITY, solve(reference) / allowed);
+        }
+    }
+    for (int64_t i = reference->count - 1; arrays[ARRAY_GEOMETRY] && i >= 0; i--) {
+        double w = interval_w((double)reference->points[i].next, (double)after(reference, i)->next);
+        if (arrays[ARRAY_GEOMETRY][i] > 0 &&
+            !conductivity_is_valid(&reference->functions, arrays[ARRAY_MIDPOINT][i], w,
+                                   stage_time(&control->scheme, trial, last), 10 * allowed))
+            trial->invalid = i;
     }
     return trial->invalid == NO_INDEX;
 }
 
-static void give_up(const struct reference *reference, const struct trial_step *trial,
-                    struct fault *fault) {
+static int64_t find_worst_point(const struct reference *reference) {
     const struct point *points = reference->points;
     int64_t worst = 0;
     for (int64_t i = 1; i < reference->count; i++)
         if (isfinite(points->d) ? fabsl(points[i].d) > fabsl(points[worst].d)
                                 : fabsl(points[i].w) > fabsl(points[worst].w))
             worst = i;
-    *fault = trial->invalid != NO_INDEX
-                 ? (struct fault){trial->to, trial->invalid, FAULT_CONDUCTIVITY}
-                 : (struct fault){trial->from, worst, FAULT_DIVERGED};
+    return worst;
 }
 
 static bool advance(struct host_task *task) {
     const struct system *system = task->system;
+    const struct step_control *control = &task->workload->control;
     struct kernel_state *state = task->state;
     struct point *points = task->workspace;
-    struct reference reference = {system, &task->workload->control, system_functions(system, NULL),
-                                  points, .count = system->stencil.points};
-    const double *x =
-        system
-            ->coefficients[system->coefficients[ARRAY_POSITION] ? ARRAY_POSITION : ARRAY_MIDPOINT];
-    for (int64_t i = 0; i < reference.count; i++) {
+    int64_t count = system->stencil.points;
+    struct reference reference = {system, control,        system_functions(system, NULL),
+                                  points, points + count, .count = count};
+    for (int64_t i = 0; i < count; i++) {
         double dt_over_mass =
             stencil_dt_over_mass(&system->stencil, system->coefficients[ARRAY_DT_OVER_MASS], i);
         points[i] = (struct point){
@@ -233,20 +317,18 @@ static bool advance(struct host_task *task) {
 
     for (struct cursor cursor = {0}; cursor.step < task->steps->count && !state->fault.kind;) {
         struct trial_step trial =
-            control_propose(reference.control, task->steps, &cursor, &state->controller);
-        if (!reference.control->fixed && system->dependence.on_time)
-            control_shorten(&trial, task->steps, &cursor,
-                            control_breakpoint(&reference.functions, &system->stencil,
-                                               system->dependence.moving_breakpoints, x, 0, 1,
-                                               &trial));
+            control_propose(control, task->steps, &cursor, &state->controller);
+        if (!control->fixed)
+            control_shorten(&trial, next_breakpoint(&reference.functions, trial.from, trial.to));
         bool solved = try_step(&reference, &trial);
-        enum verdict verdict = control_judge(reference.control, task->steps, &trial, solved,
-                                             &cursor, &state->controller);
-        if (verdict == GIVE_UP)
-            give_up(&reference, &trial, &state->fault);
+        bool rough_in_u = function_variables(&reference.functions, trial.rough_function) & OF_U;
+        enum verdict verdict =
+            control_judge(control, task->steps, count, &trial, solved, rough_in_u, &cursor, state);
+        if (verdict == GIVE_UP && trial.invalid == NO_INDEX)
+            state->fault.point = find_worst_point(&reference);
         if (verdict == ACCEPT) {
             set_dirichlet(&reference, trial.to);
-            for (int64_t i = 0; i < reference.count; i++)
+            for (int64_t i = 0; i < count; i++)
                 points[i].w = points[i].next;
             for (int side = LEFT; side <= RIGHT; side++)
                 flux_integral_add(&state->inflows[side], trial.inflows[side]);
@@ -254,7 +336,7 @@ static bool advance(struct host_task *task) {
         if (!task_report(task, cursor.t, verdict == ACCEPT))
             return false;
     }
-    for (int64_t i = 0; i < reference.count; i++)
+    for (int64_t i = 0; i < count; i++)
         store_value(task->field, system->real_bytes, i, (double)points[i].w);
     return true;
 }

@@ -53,10 +53,9 @@ static void update_coefficients(struct reference *reference, double t) {
     int64_t points = system->stencil.points;
 
     for (int64_t i = 0; arrays[ARRAY_GEOMETRY] && i < points - !system->stencil.periodic; i++) {
-        double w = interval_w(segment->w[i], segment->w[wrap_point(i + 1, points)]);
-        segment->conductance[i + 1] =
-            (real)coefficient_at(&reference->functions, FUNCTION_CONDUCTIVITY,
-                                 arrays[ARRAY_GEOMETRY][i], arrays[ARRAY_MIDPOINT][i], w, t);
+        segment->conductance[i + 1] = (real)midpoint_conductance(
+            &reference->functions, arrays[ARRAY_GEOMETRY][i], arrays[ARRAY_MIDPOINT][i],
+            segment->w[i], segment->w[wrap_point(i + 1, points)], t);
         if (conductance_invalid(segment->conductance[i + 1]) && span_holds(system->owned, i))
             note_fault(&reference->state->fault, t, i, FAULT_CONDUCTIVITY);
     }

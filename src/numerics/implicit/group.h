@@ -11,6 +11,7 @@
 //     group_exchange()              gives each segment `last` of the one `distance` before it, and
 //                                   `first` of the one as far after it, counting cyclically
 //     group_max(), group_any()      reduce over the group's threads, which all get the answer
+//     reciprocal()                  1 / value to within rounding, or NaN if either is not normal
 //     value_at(), set_at()          read and write one entry
 #pragma once
 

@@ -7,6 +7,7 @@
 enum { LANES = 8 };
 
 typedef double lanes[LANES];
+typedef int64_t lane_flags[LANES];
 typedef int64_t entry_index;
 
 struct group {
@@ -49,6 +50,10 @@ PORTABLE double group_max(__attribute__((unused)) struct group group, double val
 
 PORTABLE bool group_any(__attribute__((unused)) struct group group, bool holds) {
     return holds;
+}
+
+PORTABLE double reciprocal(double value) {
+    return 1 / value;
 }
 
 PORTABLE double value_at(lanes *array, entry_index i, int lane) {

@@ -3,9 +3,17 @@
 
 #include "backend/cuda/launch.h"
 
+// A kernel that is compiled for one problem knows its group, and has segments no longer than
+// needed.
+#ifndef KNOWN_SEGMENTS
+#define KNOWN_SEGMENTS 0
+#define SEGMENT_LENGTH IMPLICIT_LENGTH
+#endif
+
 enum { LANES = 1 };
 
 typedef double lanes[LANES];
+typedef bool lane_flags[LANES];
 typedef int entry_index;
 
 struct group {
@@ -14,73 +22,110 @@ struct group {
 
 #define GROUP_CODE static __device__ __forceinline__
 #define GROUP_LOOP GROUP_CODE
-#define GROUP_ARRAY(name) lanes name[IMPLICIT_LENGTH + 2]
+#define GROUP_ARRAY(name) lanes name[SEGMENT_LENGTH + 2]
 #define EACH_LANE(lane) for (int lane = 0; (lane) < LANES; (lane)++)
 
 GROUP_CODE entry_index group_length(struct group) {
-    return IMPLICIT_LENGTH;
+    return SEGMENT_LENGTH;
+}
+
+GROUP_CODE bool is_warp(struct group group) {
+    return KNOWN_SEGMENTS ? KNOWN_SEGMENTS == WARP : group.is_warp;
 }
 
 GROUP_CODE int group_size(struct group group) {
-    return group.is_warp ? WARP : (int)blockDim.x;
+    return KNOWN_SEGMENTS ? KNOWN_SEGMENTS : (group.is_warp ? WARP : (int)blockDim.x);
 }
 
 GROUP_CODE int group_first() {
     return (int)threadIdx.x;
 }
 
+GROUP_CODE void group_wait(struct group group) {
+    if (is_warp(group))
+        __syncwarp();
+    else
+        __syncthreads();
+}
+
+// In a kernel that calls functions, the compiler cannot tell that a warp is together, and gives
+// each shuffle a second, slow copy. So those compiled for a problem go through shared memory.
 GROUP_CODE void group_exchange(struct group group, int distance, const lanes first,
                                const lanes last, lanes before, lanes after) {
     int behind = ((int)threadIdx.x - distance) & (group_size(group) - 1);
     int ahead = ((int)threadIdx.x + distance) & (group_size(group) - 1);
-    if (group.is_warp) {
+    if (is_warp(group) && !KNOWN_SEGMENTS) {
         before[0] = __shfl_sync(~0U, last[0], behind);
         after[0] = __shfl_sync(~0U, first[0], ahead);
         return;
     }
-    __shared__ double firsts[MAX_IMPLICIT_THREADS], lasts[MAX_IMPLICIT_THREADS];
-    __syncthreads();
+    enum { SIZE = KNOWN_SEGMENTS ? KNOWN_SEGMENTS : MAX_IMPLICIT_THREADS };
+    __shared__ double firsts[SIZE], lasts[SIZE];
+    group_wait(group);
     firsts[threadIdx.x] = first[0];
     lasts[threadIdx.x] = last[0];
-    __syncthreads();
+    group_wait(group);
     before[0] = lasts[behind];
     after[0] = firsts[ahead];
 }
 
+#if __CUDA_ARCH__ >= 800
+// The hardware finds the largest of 32-bit integers. So this takes the upper half of the bits, then
+// the lower, with those of a negative number flipped to put them in order.
+GROUP_CODE double warp_max(double value) {
+    int flip = __double2hiint(value) >> 31;
+    int upper = __double2hiint(value) ^ (flip & 0x7fffffff);
+    int top = __reduce_max_sync(~0U, upper);
+    unsigned lower = __reduce_max_sync(~0U, upper == top ? __double2loint(value) ^ flip : 0U);
+    flip = top >> 31;
+    return __hiloint2double(top ^ (flip & 0x7fffffff), (int)lower ^ flip);
+}
+#else
 GROUP_CODE double warp_max(double value) {
     UNROLLED
     for (int distance = 1; distance < WARP; distance *= 2)
         value = fmax(value, __shfl_xor_sync(~0U, value, distance));
     return value;
 }
+#endif
 
 GROUP_CODE double group_max(struct group group, double value) {
     value = warp_max(value);
-    if (group.is_warp)
+    if (is_warp(group))
         return value;
     __shared__ double of_warp[MAX_IMPLICIT_THREADS / WARP];
     __syncthreads();
     if (threadIdx.x % WARP == 0)
         of_warp[threadIdx.x / WARP] = value;
     __syncthreads();
-    return warp_max(of_warp[threadIdx.x & (blockDim.x / WARP - 1)]);
+    return warp_max(of_warp[threadIdx.x & (group_size(group) / WARP - 1)]);
 }
 
 GROUP_CODE bool group_any(struct group group, bool holds) {
-    return group.is_warp ? __any_sync(~0U, holds) : __syncthreads_or(holds);
+    return is_warp(group) ? __any_sync(~0U, holds) : __syncthreads_or(holds);
+}
+
+// The hardware's estimate and two steps of Newton's method. A full division also tests for special
+// cases, and those branches cost more than the arithmetic.
+GROUP_CODE double reciprocal(double value) {
+    double result;
+    asm("rcp.approx.ftz.f64 %0, %1;" : "=d"(result) : "d"(value));
+    double error = fma(-value, result, 1.0);
+    result = fma(result, fma(error, error, error), result);
+    return fma(result, fma(-value, result, 1.0), result);
 }
 
 // Registers have no addresses, so these look at every entry in turn.
 GROUP_CODE double value_at(lanes *array, entry_index at, int) {
     double value = 0;
     UNROLLED
-    for (int i = 0; i < IMPLICIT_LENGTH + 2; i++)
+    for (int i = 0; i < SEGMENT_LENGTH + 2; i++)
         value = either(i == at, array[i][0], value);
     return value;
 }
 
 GROUP_CODE void set_at(lanes *array, entry_index at, int, double value) {
     UNROLLED
-    for (int i = 0; i < IMPLICIT_LENGTH + 2; i++)
+    for (int i = 0; i < SEGMENT_LENGTH + 2; i++)
         array[i][0] = either(i == at, value, array[i][0]);
 }

@@ -51,7 +51,7 @@ GROUP_LOOP void eliminate(struct group group, struct tridiagonal *matrix, lanes 
     EACH_POINT(group, i, lane) {
         double behind = matrix->lower[i][lane];
         double row_sum = fma(behind, kept[lane], matrix->row_sum[i][lane]);
-        double inverse = 1 / (fma(behind, fill_in[lane], row_sum) + matrix->upper[i][lane]);
+        double inverse = reciprocal(fma(behind, fill_in[lane], row_sum) + matrix->upper[i][lane]);
         kept[lane] = row_sum * inverse;
         matrix->inverse_pivot[i][lane] = mass[i][lane] > 0 ? inverse : 0;
         matrix->lower[i][lane] = behind * inverse;
@@ -82,7 +82,7 @@ GROUP_LOOP void reduce(struct group group, struct reduced *own, int level, lanes
     struct reduced before;
     struct reduced after;
     EACH_LANE(lane)
-        inverse[lane] = 1 / (own->row_sum[lane] + own->behind[lane] + own->ahead[lane]);
+        inverse[lane] = reciprocal(own->row_sum[lane] + own->behind[lane] + own->ahead[lane]);
     group_exchange(group, 1 << level, inverse, inverse, inverse_before, inverse_after);
     group_exchange(group, 1 << level, own->row_sum, own->row_sum, before.row_sum, after.row_sum);
     group_exchange(group, 1 << level, own->ahead, own->behind, before.behind, after.ahead);
@@ -125,7 +125,7 @@ GROUP_CODE void align_with_first(struct group group, const struct tridiagonal *m
         reduce_right_side(group, right_side, level, from_before, from_after);
     }
     EACH_LANE(lane)
-        solution[lane] = right_side[lane] / own.row_sum[lane];
+        solution[lane] = right_side[lane] * reciprocal(own.row_sum[lane]);
 }
 
 // Where the mass is 0, a solve takes the right-hand side as 0.
@@ -137,7 +137,7 @@ GROUP_LOOP void tridiagonal_factor(struct group group, struct tridiagonal *matri
         if (1 << level < group_size(group))
             reduce(group, &reduced, level, matrix->from_before[level], matrix->from_after[level]);
     EACH_LANE(lane)
-        matrix->inverse_row_sum[lane] = 1 / reduced.row_sum[lane];
+        matrix->inverse_row_sum[lane] = reciprocal(reduced.row_sum[lane]);
 }
 
 // Replaces the right-hand side in `d` by the solution, which it also puts in entry 0.

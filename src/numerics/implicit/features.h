@@ -1,0 +1,105 @@
+// Features of the coefficient functions that a step's stages could miss: breakpoints in t, on which
+// steps land, and anything rough along a point's path in u and t, such as a pulse, a narrow window
+// or a pole. Enclosures (formula/enclosure.h) find both. Nothing here depends on the layout of a
+// field.
+#pragma once
+
+#include "numerics/implicit/control.h"
+#include "numerics/implicit/group.h"
+#include "numerics/physics.h"
+
+// A function's first breakpoint in t within a step, or the step's end. It keeps a bracket with no
+// breakpoint before it, and narrows that by the place which the enclosure gives, or else by halves.
+OUT_OF_LINE double first_breakpoint(const struct functions *functions, int which, double from,
+                                    double to) {
+    enum { GUIDED_TRIALS = 8, MAX_TRIALS = 1000 };
+    double margin = rounding_margin(from, to);
+    struct box box = box_at(NAN, NAN, 0); // Only operations on t alone matter.
+    double low = from + 4 * margin;
+    double high = to - 4 * margin;
+    double suspect_end = high;
+    for (int trial = 0; low < to - 4 * margin; trial++) {
+        box.ranges[VARIABLE_T] = bounds_between(low, high);
+        box.changes[VARIABLE_T] = high - low;
+        double part = appraise(functions, which, &box).breakpoint_in_time;
+        double resolution = 0.5 * rounding_margin(high, high);
+        // Rounding can put a kink exactly between two tiny brackets, where neither shows it.
+        if (part > 1 && high == suspect_end && high - low <= 256 * resolution && trial > 0)
+            return high;
+        if (part > 1) {
+            low = high;
+            high = suspect_end = high < suspect_end ? suspect_end : to - 4 * margin;
+        } else if (high - low <= 1.5 * resolution || trial >= MAX_TRIALS) {
+            return high;
+        } else {
+            suspect_end = high;
+            part = trial < GUIDED_TRIALS || trial % 2 ? part : 0.5;
+            high = greater(low + resolution, low + part * (high - low) - 0.5 * resolution);
+        }
+    }
+    return to;
+}
+
+// The same over all functions.
+PORTABLE double next_breakpoint(const struct functions *functions, double from, double to) {
+    UNROLLED
+    for (int which = 0; which < FUNCTION_COUNT; which++)
+        if (function_variables(functions, which) & OF_T)
+            to = first_breakpoint(functions, which, from, to);
+    return to;
+}
+
+// A search for what is rough in one function during one step.
+struct inspection {
+    struct functions functions;
+    int which;
+    double from, to;
+    double tiny;     // A change of w that is far below the tolerance.
+    bool meets_pole; // Set by the search.
+};
+
+// A change of w is tiny, and a roughness negligible, at this part of the allowed error.
+#define TINY_PART 1e-3
+
+// How far the function may be from smooth while a point goes from one w to another. A point that
+// hardly moves cannot miss a feature in u, unless that is a pole.
+OUT_OF_LINE double path_roughness(struct inspection *inspection, double x, double from, double to) {
+    struct box box = box_at(x, 0, 0);
+    box_move(&box, VARIABLE_T, inspection->from, inspection->to);
+    box_move(&box, VARIABLE_U, lesser(from, to), greater(from, to));
+    struct appraisal path = appraise(&inspection->functions, inspection->which, &box);
+    if (path.value.rough == INFINITY) {
+        inspection->meets_pole |= path.pole;
+        return INFINITY;
+    }
+    if (path.value.rough > 0 && from != to && fabs(to - from) <= inspection->tiny) {
+        box.changes[VARIABLE_U] = 0;
+        path = appraise(&inspection->functions, inspection->which, &box);
+    }
+    return path.value.rough > 0 ? path.value.rough : 0;
+}
+
+// Where an interval's path in w ends, for path_roughness(). Its mean conductivity covers the `gap`
+// between its two points, so only a longer move could take it past a feature.
+PORTABLE double interval_path_end(double from, double to, double gap) {
+    return fabs(to - from) > fabs(gap) ? to : from;
+}
+
+// The change of w that a rough flow into a point may make in a step of so many unit steps. A
+// `derivative` below 0 makes the point forget it.
+GROUP_CODE double unseen_change(double rough_flow, double length, double mass, double derivative) {
+    double change = rough_flow * length * reciprocal(mass + length * sink_diagonal(derivative));
+    return either((mass > 0) & (rough_flow > 0), lesser(UNBOUNDED, change), 0);
+}
+
+// A front where the conductivity vanishes is always met with a little overshoot. So it is invalid
+// only if moving w by `slack` does not mend it.
+OUT_OF_LINE bool conductivity_is_valid(const struct functions *functions, double x, double w,
+                                       double t, double slack) {
+    bool is_valid = false;
+    ROLLED
+    for (int i = 0; i < 3 && !is_valid; i++)
+        is_valid = function_value(functions, FUNCTION_CONDUCTIVITY, x,
+                                  w + (i == 2 ? -1 : i) * slack, t) >= 0;
+    return is_valid;
+}

@@ -1,0 +1,77 @@
+// The tables of the implicit method; see Hairer and Wanner, Solving Ordinary Differential Equations
+// II, sections IV.3 and IV.6.
+#include "unit/unit.h"
+
+#include <complex.h>
+
+#include "methods/implicit.h"
+
+// The sum of the defects in the conditions for this order alone.
+static double defect(const struct tableau *tableau, const double *weights, int order) {
+    static const int ORDERS[] = {1, 2, 3, 3, 4, 4, 4, 4};
+    static const double DENSITIES[] = {1, 2, 3, 6, 4, 8, 12, 24};
+    double c[MAX_STAGES] = {0};
+    double ac[MAX_STAGES] = {0};
+    double sums[COUNT(ORDERS)] = {0};
+    for (int i = 0; i < tableau->stages; i++) {
+        const double *a = tableau->a[i];
+        double acc = 0;
+        double aac = 0;
+        for (int j = 0; j <= i; j++)
+            c[i] += a[j];
+        for (int j = 0; j <= i; j++)
+            ac[i] += a[j] * c[j];
+        for (int j = 0; j <= i; j++) {
+            acc += a[j] * c[j] * c[j];
+            aac += a[j] * ac[j];
+        }
+        double trees[] = {1, c[i], c[i] * c[i], ac[i], c[i] * c[i] * c[i], c[i] * ac[i], acc, aac};
+        for (size_t k = 0; k < COUNT(trees); k++)
+            sums[k] += weights[i] * trees[k];
+    }
+    double total = 0;
+    for (size_t k = 0; k < COUNT(ORDERS); k++)
+        total += ORDERS[k] == order ? fabs(sums[k] - 1 / DENSITIES[k]) : 0;
+    return total;
+}
+
+TEST(each_table_has_its_order) {
+    for (int order = 1; order <= 4; order++) {
+        assert_close(defect(&ESDIRK4, ESDIRK4.a[ESDIRK4.stages - 1], order), 0, 1e-14);
+        assert_true((defect(&ESDIRK4, ESDIRK4.embedded, order) < 1e-14) == (order <= 3));
+        assert_true((defect(&TR_BDF2, TR_BDF2.a[TR_BDF2.stages - 1], order) < 1e-14) ==
+                    (order <= 2));
+    }
+}
+
+// One step of du/dt = z u from u = 1, in the form that the kernels use.
+static double complex amplification(const struct scheme *scheme, double complex z) {
+    double complex increments[MAX_STAGES] = {0};
+    double complex stage = 1;
+    for (int i = 1; i < scheme->tableau.stages; i++) {
+        double complex base = 1;
+        for (int j = 1; j < i; j++)
+            base += scheme->base[i][j] * increments[j];
+        stage = (base + scheme->diagonal * scheme->start[i] * z) / (1 - scheme->diagonal * z);
+        increments[i] = stage - 1;
+    }
+    return stage;
+}
+
+TEST(each_scheme_is_l_stable) {
+    const struct scheme schemes[] = {scheme_of(&TR_BDF2), scheme_of(&ESDIRK4)};
+    for (size_t i = 0; i < COUNT(schemes); i++) {
+        for (int power = -30; power < 120; power++)
+            assert_true(cabs(amplification(&schemes[i], I * pow(10, power / 10.0))) < 1 + 1e-13);
+        assert_close(cabs(amplification(&schemes[i], -1e15)), 0, 1e-13);
+        double longer = cabs(amplification(&schemes[i], -0.04) - exp(-0.04));
+        double shorter = cabs(amplification(&schemes[i], -0.02) - exp(-0.02));
+        assert_close(log2(longer / shorter), i == 0 ? 3 : 5, 0.05);
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {cmocka_unit_test(each_table_has_its_order),
+                                       cmocka_unit_test(each_scheme_is_l_stable)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
