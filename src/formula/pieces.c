@@ -62,7 +62,7 @@ static bool split(const struct forest *forest, formula root, struct bounds time,
     struct bounds times[2] = {{time.low, middle}, {middle, time.high}};
     struct bounds valids[2] = {{valid.low, middle}, {middle, valid.high}};
     struct forest parts[2];
-    formula roots[2];
+    formula roots[2] = {NO_FORMULA, NO_FORMULA};
     for (int i = 0; i < 2 && halves && forest_branch(&parts[i], forest, &scratch); i++) {
         roots[i] = restrict_to(forest, root, valids[i], &parts[i]);
         formula derivative = formula_derivative(&parts[i], roots[i], VARIABLE_U);

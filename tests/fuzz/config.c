@@ -17,7 +17,8 @@ static bool set_up(struct system *system, const struct options *options) {
         return false;
     if (!initial_fill(system, &(struct initial_source){NULL}, options->schedule.start, field,
                       &member) ||
-        !stability_estimate(system, field, options->schedule.start, true, &stepping.stability))
+        !stability_estimate(system, field, options->schedule.start, options->schedule.start, true,
+                            &stepping.stability))
         return false;
     return method_prepare(&stepping, system, (struct venue){options->device, 0, false}, error);
 }

@@ -87,7 +87,7 @@ enum {
 // The threads that share a member in the implicit kernel.
 PORTABLE int implicit_threads(int64_t points) {
     int threads = WARP;
-    while (threads * IMPLICIT_LENGTH < points)
+    while ((int64_t)threads * IMPLICIT_LENGTH < points)
         threads *= 2;
     return threads;
 }
