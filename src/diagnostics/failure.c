@@ -54,7 +54,7 @@ static bool explain_obstacle(const struct system *system, const struct fault *fa
     if (fault->obstacle == OBSTACLE_PACE)
         return fail(error,
                     "%s changes too fast for so long a run: the implicit steps crawl at t = %.9g, "
-                    "near x = %g, and would need over 1e10 more. Replace it by its mean, give an "
+                    "near x = %g, and would need over 1e8 more. Replace it by its mean, give an "
                     "earlier time.end, or raise time.tolerance",
                     key, fault->time, x);
     return fail(

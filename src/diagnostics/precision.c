@@ -19,8 +19,10 @@ bool precision_concern(enum concern concern, const struct member_state *member,
     double range = member->highest - member->lowest;
     if (concern == CONCERN_FLUX)
         return member->lost_flux &&
-               !fail(warning, "a flux in the result is infinite or not a number. If it is too "
-                              "large for double precision, choose larger units");
+               !fail(warning,
+                     "a flux in the result is infinite or not a number. A formula may have no "
+                     "value at a snapshot's time. If the flux is too large for double precision, "
+                     "choose larger units");
     if (concern == CONCERN_UNDERFLOW)
         return options->output.stores_field && options->output.value_bytes < options->real_bytes &&
                largest > 0 && largest < FLT_MIN &&

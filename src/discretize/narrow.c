@@ -13,9 +13,13 @@ static const double NARROW = 0.0125;
 // Then all its cells that are as sharply curved take the integral, down to this part.
 static const double NEGLIGIBLE = 1e-8;
 
+// A factor of x and t is searched in so many parts of the time, since its features may move.
+enum { TIME_PARTS = 64 };
+
 struct marked {
     int64_t point;
-    double peak; // NaN if the feature moves.
+    double peak;
+    struct bounds time;
 };
 
 struct search {
@@ -23,6 +27,7 @@ struct search {
     struct arena arena;
     const struct layer *layer;
     struct program factor;
+    struct bounds time;
     double largest_change, largest_miss;
     struct marked *marked;
     size_t count;
@@ -38,15 +43,20 @@ static struct bounds extent(const struct layer *layer, int64_t first, int64_t la
 static struct integrand factor_along_x(const struct search *search, struct functions *functions) {
     *functions = (struct functions){.programs = &search->factor};
     return (struct integrand){
-        functions, 0, {{[VARIABLE_T] = search->system->time}, {0}}, .variable = VARIABLE_X};
+        functions, 0, {{[VARIABLE_T] = search->time}, {0}}, .variable = VARIABLE_X};
 }
 
 static void mark(struct search *search, int64_t node, double peak) {
     search->marked =
         arena_grow(&search->arena, search->marked, search->count, sizeof *search->marked);
+    // The feature may come to the node a moment before or after the part in which it shows there.
+    double spare =
+        (search->factor.variables & OF_T) ? search->time.high - search->time.low : INFINITY;
     if (search->marked)
         search->marked[search->count++] =
-            (struct marked){node_point(&search->system->mesh, search->layer, node), peak};
+            (struct marked){node_point(&search->system->mesh, search->layer, node),
+                            peak,
+                            {search->time.low - spare, search->time.high + spare}};
 }
 
 // Halves runs of nodes until the factor is gently curved on each. For single nodes where it is not,
@@ -81,22 +91,30 @@ static void search_nodes(struct search *search, int64_t first, int64_t last, boo
     }
 }
 
-// A narrow feature that moves may come to any node.
+static void search_times(struct search *search, int parts, bool marks) {
+    struct bounds all = search->system->time;
+    for (int part = 0; part < parts; part++) {
+        search->time = (struct bounds){all.low + (all.high - all.low) * part / parts,
+                                       all.low + (all.high - all.low) * (part + 1) / parts};
+        search_nodes(search, 0, search->layer->intervals, marks);
+    }
+}
+
+static bool is_narrow(struct search *search, int parts) {
+    search->largest_change = search->largest_miss = 0;
+    search_times(search, parts, false);
+    return search->largest_miss > NARROW * search->largest_change;
+}
+
+// Bounds over the whole time are quick to find, and clear most factors.
 static void search_factor(struct search *search, formula factor) {
     struct forest forest = search->system->formulas;
     forest.arena = &search->arena;
-    search->largest_change = search->largest_miss = 0;
-    if (!program_compile(&forest, factor, NO_FORMULA, &search->factor))
+    if (!program_compile(&forest, factor, NO_FORMULA, &search->factor) || !is_narrow(search, 1))
         return;
-    search_nodes(search, 0, search->layer->intervals, false);
-    if (!(search->largest_miss > NARROW * search->largest_change))
-        return;
-    if (!(search->factor.variables & OF_T))
-        search_nodes(search, 0, search->layer->intervals, true);
-    for (int64_t node = 0; (search->factor.variables & OF_T) && node <= search->layer->intervals &&
-                           !failed(search->arena.error);
-         node++)
-        mark(search, node, NAN);
+    int parts = (search->factor.variables & OF_T) ? TIME_PARTS : 1;
+    if (parts == 1 || is_narrow(search, parts))
+        search_times(search, parts, true);
 }
 
 // Whether a node only adds, scales or chooses between its operands of x. Each is then judged by
@@ -151,8 +169,7 @@ static int by_point(const void *a, const void *b) {
     const struct marked *other = b;
     if (one->point != other->point)
         return one->point < other->point ? -1 : 1;
-    return (greater(-INFINITY, other->peak) > greater(-INFINITY, one->peak)) -
-           (greater(-INFINITY, other->peak) < greater(-INFINITY, one->peak));
+    return (one->peak > other->peak) - (one->peak < other->peak);
 }
 
 static int by_x(const void *a, const void *b) {
@@ -167,12 +184,15 @@ static void list_cells(struct search *search, struct narrow_cell *cells) {
     int count = 0;
     for (const struct marked *marked = search->marked; marked < search->marked + search->count;
          marked++) {
-        if (!subdomain_touches(system, (struct span){marked->point, marked->point + 1}) ||
-            (marked > search->marked && marked[-1].point == marked->point))
+        if (!subdomain_touches(system, (struct span){marked->point, marked->point + 1}))
             continue;
+        if (marked > search->marked && marked[-1].point == marked->point) {
+            cells[count - 1].time = bounds_with(cells[count - 1].time, marked->time);
+            continue;
+        }
         cells[count] = cell_of(&system->mesh, marked->point);
-        cells[count++].x = positions[marked->point] =
-            isnan(marked->peak) ? positions[marked->point] : marked->peak;
+        cells[count].time = marked->time;
+        cells[count++].x = positions[marked->point] = marked->peak;
     }
     qsort(cells, (size_t)count, sizeof *cells, by_x);
     system->narrow = (struct narrow_cells){cells, count, system->mesh.geometry};

@@ -75,8 +75,7 @@ static bool chooses_steps(const struct plan *plan) {
 // If errors can grow, it gets only enough of that to rise above rounding.
 static void anticipate_range(const struct plan *plan, const struct system *system, bool grows,
                              struct member_state *member) {
-    if (chooses_steps(plan) && system->outline.on_time && member->started_flat &&
-        !domain_ranks(plan))
+    if (chooses_steps(plan) && system->outline.on_time && !domain_ranks(plan))
         member->controller.high +=
             (grows ? 1e-6 : 1) * forcing_reach(system, &plan->stepping.schedule, member->lowest);
 }
@@ -122,7 +121,7 @@ static bool validate(struct validation *validation, struct system *system, int64
                             &stability))
         return false;
     member->stable_step = stability.step;
-    if (field && !plan->saved)
+    if (field && member->controller.low == member->controller.high)
         anticipate_range(plan, system, stability.grows, member);
     merge(findings,
           &(struct findings){

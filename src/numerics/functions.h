@@ -17,6 +17,7 @@ struct narrow_cell {
     double x;                // Its entry of ARRAY_POSITION, which is where that feature peaks.
     struct bounds halves[2]; // On each side of its point; empty beyond a boundary.
     double volume;           // The integral of x^m over them.
+    struct bounds time;      // Outside it the feature is elsewhere, and a sample will do.
 };
 
 struct narrow_cells {

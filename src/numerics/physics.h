@@ -30,9 +30,18 @@ PORTABLE double hermite_mean(double behind, double ahead, double slope_behind, d
     return fma(gap * (1.0 / 12), slope_behind - slope_ahead, 0.5 * (behind + ahead));
 }
 
+// Nothing bounds the derivative of a rough part, however small that part is.
 PORTABLE double hermite_error(const struct appraisal *appraisal) {
-    return appraisal->breakpoint <= 1 ? INFINITY
-                                      : appraisal->value.rough + appraisal->value.taylor[3] / 30;
+    return appraisal->breakpoint <= 1 || appraisal->value.rough != 0
+               ? INFINITY
+               : appraisal->value.taylor[3] / 30;
+}
+
+// The rule uses the ends of a range themselves, so a jump or a kink there must count as inside it.
+PORTABLE struct bounds with_ends(struct bounds range) {
+    double margin = rounding_margin(range.low, range.high);
+    struct bounds wider = {range.low - margin, range.high + margin};
+    return wider;
 }
 
 PORTABLE double finite_or_zero(double value) {
@@ -64,7 +73,9 @@ OUT_OF_LINE double refine_mean(const struct functions *functions, double hermite
     if (!(gap > 0 && gap < INFINITY))
         return hermite;
     if (!is_smooth) {
-        struct appraisal appraisal = appraise_panel(&integrand, range.low, range.high);
+        integrand.box.ranges[VARIABLE_U] = with_ends(range);
+        integrand.box.changes[VARIABLE_U] = gap;
+        struct appraisal appraisal = appraise(functions, FUNCTION_CONDUCTIVITY, &integrand.box);
         if (hermite_error(&appraisal) <= allowed)
             return hermite;
     }
@@ -90,6 +101,8 @@ OUT_OF_LINE struct term refine_source(const struct functions *functions, struct 
         cell += cell[count / 2].x <= x ? count / 2 : 0;
     if (cell->x != x)
         return sample;
+    if (t < cell->time.low || t > cell->time.high)
+        return function_at(functions, FUNCTION_SOURCE, cell->halves[1].low, w, t); // At its point.
     struct integrand integrand = {functions, FUNCTION_SOURCE, box_at(x, w, t), VARIABLE_X,
                                   narrow->geometry};
     struct term behind = integrate(&integrand, cell->halves[0]);

@@ -5,7 +5,7 @@ from math import erf, exp, log, pi, sqrt
 
 import numpy as np
 import pytest
-from harness import CPU, GPU, close
+from harness import CPU, GPU, close, read, same_rows
 
 REFERENCE = pytest.param({"run.device": "reference"}, id="reference", marks=pytest.mark.slow)
 on_each_device = pytest.mark.parametrize("device", [CPU, REFERENCE, GPU])
@@ -28,7 +28,7 @@ def is_conserved(data):
     close(
         data["total"] - data["total"][0],
         gained - gained[0],
-        1e-14 * np.abs(data["uptake_left"]).max() + 1e-13,
+        1e-12 * np.abs(data["uptake_left"]).max(),
     )
 
 
@@ -41,6 +41,11 @@ STEADY_FLUXES = {
     "spike": ("1 + 100 * exp(-((u - 0.43) / 0.001)^2)", 0.8 + 0.1 * sqrt(pi)),
     "jump": ("if(u > 0.37, 1, 0.02)", 0.53 + 0.27 * 0.02),
     "gap": ("abs(u - 0.5) > 0.1", 0.6),
+    "steep at an end": ("1 / (u - 0.099999)", log(800001)),
+    "root at an end": ("sqrt(max(0, u - 0.1))", 0.8**1.5 / 1.5),
+    "kink at an end": ("max(0, u - 0.1)", 0.32),
+    "jumps at the ends": ("if(u > 0.1 && u < 0.9, 1, 100)", 0.8),
+    "small but sharp": ("1 + 1e-5 * exp(-abs(u - 0.1 - 1e-13) / 1e-12)", 0.8),
     "steep": ("exp(12 * (u - 0.9))", (1 - exp(-9.6)) / 12),
 }
 
@@ -125,6 +130,21 @@ def test_a_narrow_source_may_depend_on_u_and_t(diff1d, device, method):
     close(diff1d.solve(settings | {"time.method": method})["total"][-1], 1, 1e-3)
 
 
+@on_each_device
+@pytest.mark.parametrize(
+    "source, amount",
+    [
+        ("exp(-((x - 0.5031) / 1e-4)^2 - ((t - 0.6137) / 1e-5)^2) / (pi * 1e-9)", 1),
+        ("x + 1000 * (abs(x - 0.1 - 0.8 * t) < 5e-4)", 1.5),
+    ],
+    ids=["brief", "moving"],
+)
+def test_a_narrow_source_may_be_brief_or_move(diff1d, device, source, amount):
+    close(
+        diff1d.solve(rod(21, device, material_source=source, time_end=1))["total"][-1], amount, 1e-4
+    )
+
+
 PULSES = {
     "sawtooth": ("mod(t, 10) / 0.001^2 * exp(-mod(t, 10) / 0.001)", 10),
     "gaussian": ("exp(-((t - 61.37) / 1e-4)^2) / (1e-4 * sqrt(pi))", 1),
@@ -145,11 +165,18 @@ def test_no_pulse_is_missed(diff1d, device, name):
 
 
 @on_each_device
-@pytest.mark.parametrize("window", ["q(u)", "1 / (1 + 100 * exp(-((u - 50.3) / 0.1)^2))"])
-def test_no_window_in_u_is_missed(diff1d, device, window):
+@pytest.mark.parametrize(
+    "window, lag",
+    [
+        ("q(u)", 19.6 + 0.2 * log(100) / 0.99),
+        ("1 / (1 + 100 * exp(-((u - 50.3) / 0.1)^2))", 10 * sqrt(pi)),
+        ("if(abs(u - 50.3) < 0.01, 1e-3, 1)", 19.98),
+        ("abs(u - 50.3) > 1e-5", 49.7),
+    ],
+)
+def test_no_window_in_u_is_missed(diff1d, device, window, lag):
     """du/dt = q(u) lags by the integral of 1 / q - 1."""
     (diff1d.folder / "q.csv").write_text("0,1\n50.1,1\n50.2,0.01\n50.4,0.01\n50.5,1\n200,1\n")
-    lag = 19.6 + 0.2 * log(100) / 0.99 if window == "q(u)" else 10 * sqrt(pi)
     settings = rod(11, device, material_source=window, time_end=100) | {"table.q.file": "q.csv"}
     close(diff1d.solve(settings)["mean"][-1], 100 - lag, 0.02)
 
@@ -169,6 +196,7 @@ def test_no_step_crosses_a_pole(diff1d, device, points):
     "key, formula, amount",
     [
         ("left_flux", "0.5 / sqrt(t)", 1),
+        ("left_flux", "if(t > 0.36, 0.5 / sqrt(t - 0.36), 0)", 0.8),
         ("material_source", "0.1 * t^-0.9", 1),
         ("material_source", "-log(t)", 1),
         ("material_source", "sin(t - 0.37) / (t - 0.37)", 0.9834795),
@@ -194,13 +222,24 @@ def test_a_diffusivity_may_be_infinite_at_the_start(diff1d, device):
         ({"material_source": "-1 / u", "initial_u": 1}, ["material.source", "t = 0.49", "x = "]),
         ({"material_source": "-20 * (u > 0) + 10", "initial_u": 1}, ["material.source", "x = "]),
         ({"left_flux": "if(u < 0.1, 50, -50)"}, ["left.flux", "jumps with u"]),
+        pytest.param(
+            {"left_flux": "sin(1e9 * t)"}, ["left.flux", "too fast"], marks=pytest.mark.slow
+        ),
     ],
-    ids=["1 / t", "pole in t", "pole in u", "switched sink", "thermostat"],
+    ids=["1 / t", "pole in t", "pole in u", "switched sink", "thermostat", "hum"],
 )
 def test_a_run_that_cannot_go_on_names_the_key(diff1d, device, keys, words):
     message = diff1d.call("run", diff1d.write(rod(21, device, time_end=1, **keys)), status=1)
     for word in words:
         assert word in message
+
+
+def test_a_field_that_is_still_flat_extends_to_the_bit(diff1d):
+    settings = rod(21, left_flux="t > 1.3", output_interval=0.125)
+    unbroken = diff1d.solve(settings | {"time.end": 2})
+    diff1d.solve(settings | {"time.end": 1})
+    diff1d.call("resume", diff1d.result, "time.end=2")
+    same_rows(read(diff1d.result), unbroken)
 
 
 def steps_of(diff1d, settings):

@@ -144,7 +144,7 @@ PORTABLE void control_shorten(struct trial_step *trial, double end) {
 // front that passes a jump also gives trouble, but only a few dozen times at each point, and in
 // between u moves. So a run crawls if it has had more trouble than that, u hardly moves in any
 // step, and at its recent pace it would need a million more trials. With no trouble it crawls only
-// at a pace that would take days.
+// at a pace that would take hours on a usual grid.
 PORTABLE enum obstacle find_crawl(const struct step_control *control, int64_t points,
                                   const struct trial_step *trial, bool is_trouble,
                                   struct cursor *cursor) {
@@ -164,15 +164,21 @@ PORTABLE enum obstacle find_crawl(const struct step_control *control, int64_t po
     if (cursor->window_troubles > FEW && cursor->window_moves < FEW &&
         cursor->troubles > 2000 + 50 * points && trials_left > 1e6)
         return OBSTACLE_JUMP;
-    return cursor->trials >= 200000 && trials_left > 1e10 ? OBSTACLE_PACE : NO_OBSTACLE;
+    return cursor->trials >= 500000 && trials_left > 1e8 ? OBSTACLE_PACE : NO_OBSTACLE;
+}
+
+PORTABLE bool is_large(const struct step_control *control, double unseen) {
+    return unseen > 100 && unseen * control->tolerance > 0.02; // Of the range, at one point.
 }
 
 // The shortest step is accepted even if it misses the tolerance, since the time has no digits left
 // to resolve a jump, and the method damps what it leaves. It may also pass a point where a formula
 // is 0 / 0. It may not pass a pole, or a singularity that has a large integral.
-PORTABLE bool may_force(const struct trial_step *trial, struct cursor *cursor) {
+PORTABLE bool may_force(const struct step_control *control, const struct trial_step *trial,
+                        struct cursor *cursor) {
     enum { MAX_FORCED_STEPS = 1000 };
-    bool is_harmless = trial->unseen < UNBOUNDED ? trial->unseen <= 100 : !trial->meets_pole;
+    bool is_harmless =
+        trial->unseen < UNBOUNDED ? !is_large(control, trial->unseen) : !trial->meets_pole;
     return trial->is_shortest && is_harmless && ++cursor->forced_steps < MAX_FORCED_STEPS;
 }
 
@@ -183,13 +189,13 @@ PORTABLE enum verdict control_judge(const struct step_control *control, const st
                                     bool rough_in_u, struct cursor *cursor,
                                     struct kernel_state *state) {
     double error = greater(trial->error, trial->unseen);
-    bool accepted = solved && (error <= 1 || may_force(trial, cursor));
+    bool accepted = solved && (error <= 1 || may_force(control, trial, cursor));
     bool is_rough = trial->unseen > greater(0.1, trial->error); // So that limits the step.
     cursor->suspect = is_rough ? trial->rough_function + 1 : cursor->suspect;
     enum obstacle obstacle =
         find_crawl(control, points, trial, !solved || (is_rough && rough_in_u), cursor);
     if (!accepted && trial->is_shortest)
-        obstacle = trial->unseen > 100 ? OBSTACLE_POLE : OBSTACLE_DIVERGENCE;
+        obstacle = is_large(control, trial->unseen) ? OBSTACLE_POLE : OBSTACLE_DIVERGENCE;
     if (obstacle != NO_OBSTACLE) {
         bool is_invalid = trial->invalid != NO_INDEX;
         struct fault fault = {is_invalid ? trial->to : trial->from, trial->invalid,

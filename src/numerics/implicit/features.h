@@ -72,11 +72,26 @@ OUT_OF_LINE double path_roughness(struct inspection *inspection, double x, doubl
         inspection->meets_pole |= path.pole;
         return INFINITY;
     }
-    if (path.value.rough > 0 && from != to && fabs(to - from) <= inspection->tiny) {
+    if (!(path.value.rough > 0) || from == to)
+        return greater(0, path.value.rough);
+    if (fabs(to - from) <= inspection->tiny) {
         box.changes[VARIABLE_U] = 0;
-        path = appraise(&inspection->functions, inspection->which, &box);
+        return greater(0, appraise(&inspection->functions, inspection->which, &box).value.rough);
     }
-    return path.value.rough > 0 ? path.value.rough : 0;
+    if (inspection->which != FUNCTION_SOURCE)
+        return path.value.rough;
+
+    // Where the source is weak, a small error in u is a long delay, which shows once it is strong
+    // again.
+    box.changes[VARIABLE_T] = 0;
+    struct enclosure in_u = appraise(&inspection->functions, inspection->which, &box).value;
+    double delay = lesser(1 / TINY_PART, largest_size(&in_u) / smallest_size(&in_u));
+    bool dwells =
+        smallest_size(&in_u) > 0 ||
+        function_value(&inspection->functions, FUNCTION_SOURCE, x, from, inspection->to) *
+                function_value(&inspection->functions, FUNCTION_SOURCE, x, to, inspection->to) >
+            0;
+    return greater(path.value.rough, dwells ? delay * in_u.rough : 0);
 }
 
 // Where an interval's path in w ends, for path_roughness(). Its mean conductivity covers the `gap`

@@ -43,6 +43,8 @@ OUT_OF_LINE entry_index next_suspect(const struct inspection *inspection, lanes 
         if (!passes && end == first)
             break;
         if (!passes) {
+            box.ranges[VARIABLE_U] = negligible == negligible ? box.ranges[VARIABLE_U]
+                                                              : with_ends(box.ranges[VARIABLE_U]);
             struct appraisal run = appraise(&inspection->functions, inspection->which, &box);
             passes = negligible == negligible
                          ? run.value.rough <= negligible
