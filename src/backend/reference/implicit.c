@@ -16,8 +16,9 @@ struct point {
     wide known, k[MAX_STAGES]; // h F at each stage, and the earlier stages' part of this one.
     wide row_sum, behind, ahead, to_last, d; // As in numerics/implicit/tridiagonal.h.
     wide last_d;
-    double mass, scale; // The mass is 0 at a Dirichlet boundary.
-    double derivative;  // Of its source and its inflow.
+    struct bounds passed; // By w in the stages so far.
+    double mass, scale;   // The mass is 0 at a Dirichlet boundary.
+    double derivative;    // Of its source and its inflow.
 };
 
 struct reference {
@@ -176,8 +177,9 @@ static void find_rough_flows(const struct reference *reference, struct inspectio
         double from = (double)point->w;
         double to = (double)point->next;
         if (inspection->which == FUNCTION_SOURCE) {
-            point->d = arrays[ARRAY_VOLUME][i] *
-                       path_roughness(inspection, arrays[ARRAY_POSITION][i], from, to);
+            point->d =
+                arrays[ARRAY_VOLUME][i] * path_roughness(inspection, arrays[ARRAY_POSITION][i],
+                                                         point->passed.low, point->passed.high);
         } else if (side >= LEFT && i == boundary_point(stencil, side)) {
             point->d = (point->mass > 0 ? stencil->boundaries[side].area : 1) *
                        path_roughness(inspection, 0, from, to);
@@ -239,6 +241,8 @@ static bool take_stages(struct reference *reference, struct trial_step *trial) {
         for (int side = LEFT; side <= RIGHT; side++)
             trial->inflows[side] += (double)(weights[stage] * h * reference->inflows[side]);
         for (struct point *point = reference->points; point < reference->end; point++) {
+            struct bounds now = {(double)point->next, (double)point->next};
+            point->passed = stage == 0 ? now : bounds_with(point->passed, now);
             point->w = stage == 0 ? point->next : point->w;
             point->k[stage] = stage == 0 ? h * point->net
                                          : (point->mass * (point->next - point->w) - point->known) /

@@ -49,11 +49,20 @@ GROUP_CODE void inspect_source(struct stepper *stepper, struct inspection *inspe
     struct paths *paths = &stepper->memory->paths;
     EACH_LANE(lane)
         paths->from[0][lane] = NAN;
-    EACH_POINT(stepper->group, i, lane) {
-        paths->from[i][lane] =
-            either(stepper->volume[i][lane] != 0, stepper->history->w[i][lane], NAN);
-        paths->to[i][lane] = stepper->next[i][lane];
+    // The path covers all stages, since one may have passed a jump that the result has not.
+    ROLLED
+    for (entry_index i = 1; i <= group_length(stepper->group); i++) {
+        EACH_LANE(lane) {
+            struct bounds moves = {0, 0};
+            for (int stage = 1; stage < stepper->control->scheme.tableau.stages; stage++)
+                moves =
+                    bounds_with(moves, bounds_between(0, increment_of(stepper, stage)[i][lane]));
+            paths->from[i][lane] = stepper->history->w[i][lane] + moves.low;
+            paths->to[i][lane] = stepper->history->w[i][lane] + moves.high;
+        }
     }
+    EACH_POINT(stepper->group, i, lane)
+        paths->from[i][lane] = either(stepper->volume[i][lane] != 0, paths->from[i][lane], NAN);
     search_paths(stepper, inspection, stepper->memory->position, negligible);
     EACH_POINT(stepper->group, i, lane)
         stepper->correction[i][lane] = unseen_change(
@@ -117,6 +126,9 @@ GROUP_CODE void find_unseen_error(struct stepper *stepper, struct trial_step *tr
             if (which == FUNCTION_CONDUCTIVITY &&
                 group_any(stepper->group, limits_cover(stepper, &box)))
                 continue;
+            struct bounds near = {trial->range.low - 100 * allowed,
+                                  trial->range.high + 100 * allowed};
+            box.ranges[VARIABLE_U] = which == FUNCTION_SOURCE ? range_of_w(stepper, near) : w;
             double negligible = tiny / (length * stepper->gains[which] *
                                         (which == FUNCTION_SOURCE ? 1 : w.high - w.low));
             if (!group_any(stepper->group,
