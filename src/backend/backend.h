@@ -102,3 +102,13 @@ static inline struct slots slots_carve(struct carver *carver, const struct sampl
     }
     return memory;
 }
+
+enum { MAX_DELIVERED_ROWS = 4096 };
+
+// The most rows that reductions() and fields() are asked for at once. The solver fills the other
+// slots meanwhile.
+static inline int backend_max_rows(const struct backend *backend) {
+    enum { MAX_CELLS = 1 << 17 };
+    int64_t fitting = min64(MAX_DELIVERED_ROWS, MAX_CELLS / backend->capacity);
+    return (int)max64(1, min64(fitting, divide_up(backend->slots, 2)));
+}

@@ -5,7 +5,7 @@
 
 // A commit costs two syncs, so written rows wait up to this long to be committed together.
 static const double COMMIT_SECONDS = 0.5;
-enum { MAX_ROWS = 4096, MAX_CELLS = 1 << 18, MEMBERS_PER_THREAD = 512 };
+enum { MEMBERS_PER_THREAD = 512 };
 
 // Consecutive snapshots of one batch.
 struct delivery {
@@ -16,10 +16,9 @@ struct delivery {
     _Atomic int64_t first_faulty_row;
 };
 
-// The solver fills the other slots. Ranks must deliver in step, so they take one row at a time.
+// Ranks must deliver in step, so they take one row at a time.
 static int max_rows(const struct writer *writer) {
-    int64_t fitting = writer->environment->ranks ? 1 : MAX_CELLS / writer->backend->capacity;
-    return (int)max64(1, min64(min64(MAX_ROWS, fitting), divide_up(writer->backend->slots, 2)));
+    return writer->environment->ranks ? 1 : backend_max_rows(writer->backend);
 }
 
 // Whether the snapshot in a slot can be delivered with those in the slots from `first` on. Only a
@@ -60,7 +59,7 @@ static void record_failure(struct delivery *delivery, int64_t row, struct failur
 static void diagnose(void *context, struct span indices) {
     struct delivery *delivery = context;
     struct block cells = delivery->cells;
-    double times[MAX_ROWS];
+    double times[MAX_DELIVERED_ROWS];
     for (int64_t row = cells.rows.first; row < cells.rows.end; row++)
         times[row - cells.rows.first] = writer_time(delivery->writer, row);
     for (int64_t i = indices.first; i < indices.end; i++) {

@@ -74,8 +74,8 @@ static struct study_timing time_study(const struct study *study, int repeats, co
                      "output.snapshots=%d",
                      prefix, build_folder, study_config(study->members, study->tolerance), device,
                      study->snapshots);
-    return (struct study_timing){bench_verdict(study_is_right(study), bench_solve_seconds()),
-                                 process};
+    return (struct study_timing){
+        bench_verdict(!isnan(process) && study_is_right(study), bench_solve_seconds()), process};
 }
 
 void bench_cpu_study(void) {

@@ -209,7 +209,7 @@ struct backend *resident_create(const struct engine *given) {
     loader_create(&resident->loader, &resident->engine);
 
     const struct slots *slots = &resident->engine.memory.slots;
-    size_t rows = backend->capacity < backend->workload->members ? 1 : (size_t)backend->slots;
+    size_t rows = (size_t)backend_max_rows(backend);
     int64_t largest = (int64_t)(rows * (slots->bytes[STORED_U] + slots->bytes[STORED_W]));
     resident->piece_bytes = (size_t)min64(PIECE_BYTES, divide_up(largest, 256) * 256);
     resident->pinned =
