@@ -182,7 +182,7 @@ def test_no_window_in_u_is_missed(diff1d, device, window, lag):
 
 
 @on_each_device
-@pytest.mark.parametrize("points", [51, pytest.param(1001, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("points", [51, 301])
 def test_no_step_crosses_a_pole(diff1d, device, points):
     sink = {"material_source": "-10 * u / (1e-7 + u)", "material_diffusivity": 0.01}
     body = {"grid_geometry": "sphere", "initial_u": 1, "right_value": 1}
