@@ -15,7 +15,7 @@ const char *const SECTION_NAMES[SECTION_COUNT] = {
 enum { OF_ALL = OF_X | OF_U | OF_T };
 
 static const struct key KEYS[] = {
-    {IN(PARAMETERS), 0, NULL, NULL, "a named number, for use in later formulas"},
+    {IN(PARAMETERS), OF_ALL, NULL, NULL, "a named number or formula, for use in other formulas"},
     {IN(TABLE), 0, "file", NULL, "a CSV or similar text table; call it as NAME(t), NAME(x), ..."},
     {IN(TABLE), 0, "columns", "1, 2", "argument and value, by header or number"},
     {IN(TABLE), 0, "interpolation", "linear", "linear or step"},

@@ -1,6 +1,8 @@
 // The names that formulas may use: [table.NAME] and [parameters].
+#include <stdio.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "config/config.h"
 
 static bool is_reserved(const char *name) {
@@ -63,8 +65,62 @@ static bool add_parameter(struct reader *reader, const char *name, struct quanti
         arena_grow(reader->arena, model->parameters, slot, sizeof *model->parameters);
     if (reader_failed(reader))
         return false;
-    model->parameters[slot] = (struct parameter){name, definition, .swept = swept};
+    model->parameters[slot] =
+        (struct parameter){name, definition, swept,
+                           .variables = formula_variables(&model->formulas, definition.formula)};
     return names_add(&model->parameter_names, name, reader->arena);
+}
+
+// The parameters that are waiting for one that their definitions use, from the latest back.
+struct waiting {
+    const struct entry *entry;
+    const struct waiting *earlier;
+    int depth;
+};
+
+static bool refuse_circle(struct reader *reader, const struct entry *entry,
+                          const struct waiting *waiting) {
+    const char *circle = entry->name;
+    for (; circle && waiting->entry != entry; waiting = waiting->earlier)
+        circle = arena_print(reader->arena, "%s uses %s", waiting->entry->name, circle);
+    return circle &&
+           refuse_entry(
+               reader, entry,
+               "these definitions go in a circle: %s uses %s. Define one of them without the next",
+               entry->name, circle);
+}
+
+// Reads those that it uses first, so that their order in the config does not matter.
+static bool read_parameter(struct reader *reader, struct entry *entry,
+                           const struct waiting *earlier) {
+    const struct names *defined = &reader->model->parameter_names;
+    const struct waiting waiting = {entry, earlier, earlier ? earlier->depth + 1 : 0};
+    for (const struct waiting *each = earlier; each; each = each->earlier)
+        if (each->entry == entry)
+            return refuse_circle(reader, entry, earlier);
+    if (name_taken(reader, entry->name))
+        return refuse_entry(reader, entry, "'%s' already names a %s. Rename the parameter",
+                            entry->name, name_taken(reader, entry->name));
+    if (waiting.depth > DEEPEST_NESTING)
+        return refuse_entry(
+            reader, entry,
+            "over %d parameters in a row each use a later one. Define them in the order of use",
+            DEEPEST_NESTING);
+
+    size_t length = 0;
+    for (const char *at = formula_next_name(entry->value, &length); length > 0;
+         at = formula_next_name(at + length, &length)) {
+        char name[LONGEST_NAME + 1];
+        snprintf(name, sizeof name, "%.*s", (int)length, at);
+        struct entry *used = section_find(unlabelled(reader, SECTION_PARAMETERS), name);
+        if (used && !is_reserved(name) && names_find(defined, name) == NO_NAME &&
+            !read_parameter(reader, used, &waiting))
+            return false;
+    }
+    struct quantity definition = entry_quantity(reader, entry);
+    return names_find(defined, entry->name) != NO_NAME
+               ? !reader_failed(reader)
+               : add_parameter(reader, entry->name, definition, reader->swept);
 }
 
 // The swept ones come first. Where [parameters] has one too, the sweep's value replaces its own.
@@ -77,14 +133,9 @@ bool read_parameters(struct reader *reader) {
 
     for (struct entry *entry = unlabelled(reader, SECTION_PARAMETERS)->entries; entry;
          entry = entry->next) {
-        if (!entry->value)
-            continue;
-        if (name_taken(reader, entry->name))
-            return refuse_entry(reader, entry, "'%s' already names a %s. Rename the parameter",
-                                entry->name, name_taken(reader, entry->name));
-        struct quantity definition = entry_quantity(reader, entry);
-        if (names_find(&reader->model->parameter_names, entry->name) == NO_NAME &&
-            !add_parameter(reader, entry->name, definition, reader->swept))
+        int slot = names_find(&reader->model->parameter_names, entry->name);
+        bool is_read = slot != NO_NAME && slot >= sweep->count;
+        if (entry->value && !is_read && !read_parameter(reader, entry, NULL))
             return false;
     }
     return !reader_failed(reader);

@@ -69,6 +69,8 @@ static bool set_parameter(diff1d_job *job, const void *argument) {
     struct error *error = &job->environment.error;
     if (job->resumption)
         return refuse_resumed(job);
+    if (!given->name)
+        return refuse(error, "the parameter's name is NULL");
     if (section_find(job->document.unlabelled[SECTION_SWEEP], given->name))
         return refuse(error, "the parameter '%s' is swept. Override sweep.%s instead", given->name,
                       given->name);

@@ -7,7 +7,7 @@
 
 #include "base/text.h"
 
-enum { LONGEST_NAME = 127, ANY_COUNT = -1 };
+enum { ANY_COUNT = -1 };
 
 static const struct builtin {
     const char *name;
@@ -105,11 +105,10 @@ static formula reject_name(struct parser *parser, const char *name, bool called)
                       name);
     if (guess.best)
         return reject(parser, "unknown name '%s'. Did you mean '%s'?", name, guess.best);
-    return reject(
-        parser,
-        called ? "unknown function '%s'. A [table.NAME] section defines one"
-               : "unknown name '%s'. Define it in [parameters], before any parameter that uses it",
-        name);
+    return reject(parser,
+                  called ? "unknown function '%s'. A [table.NAME] section defines one"
+                         : "unknown name '%s'. Define it in [parameters]",
+                  name);
 }
 
 static formula parse_arguments(struct parser *parser, const struct builtin *builtin) {
@@ -146,14 +145,28 @@ static formula parse_call(struct parser *parser, const char *name) {
     return reject_name(parser, name, true);
 }
 
+static const char *const SETS[] = {"none of x, u and t", "only x", "only u",
+                                   "only x and u",       "only t", "only x and t",
+                                   "only u and t"};
+
 static formula parse_variable(struct parser *parser, enum variable variable) {
-    static const char *const SETS[] = {"none of x, u and t", "only x", "only u",
-                                       "only x and u",       "only t", "only x and t",
-                                       "only u and t"};
     if (parser->scope.variables & (1 << variable))
         return formula_variable(parser->forest, variable);
     return reject(parser, "it cannot depend on %s: this key may use %s", VARIABLES[variable],
                   SETS[parser->scope.variables]);
+}
+
+static formula parse_parameter(struct parser *parser, struct parameter *parameter) {
+    for (enum variable variable = VARIABLE_X; variable < VARIABLE_COUNT; variable++)
+        if (parameter->variables & ~parser->scope.variables & (1 << variable))
+            return reject(parser, "it cannot use '%s', which depends on %s: this key may use %s",
+                          parameter->name, VARIABLES[variable], SETS[parser->scope.variables]);
+    parameter->used = true;
+    if (parameter->swept)
+        *parser->scope.swept = parameter->swept;
+    parameter->in_options |= parser->scope.for_options;
+    return parser->scope.for_options ? formula_constant(parser->forest, parameter->slot.value)
+                                     : parameter->slot.formula;
 }
 
 static formula parse_name(struct parser *parser) {
@@ -166,15 +179,8 @@ static formula parse_name(struct parser *parser) {
     if (take(parser, "("))
         return parse_call(parser, name);
     int number = names_find(&parser->scope.names, name);
-    if (number != NO_NAME) {
-        struct parameter *parameter = &parser->scope.parameters[number];
-        parameter->used = true;
-        if (parameter->swept)
-            *parser->scope.swept = parameter->swept;
-        parameter->in_options |= parser->scope.for_options;
-        return parser->scope.for_options ? formula_constant(parser->forest, parameter->slot.value)
-                                         : parameter->slot.formula;
-    }
+    if (number != NO_NAME)
+        return parse_parameter(parser, &parser->scope.parameters[number]);
     for (enum variable variable = VARIABLE_X; variable < VARIABLE_COUNT; variable++)
         if (strcmp(name, VARIABLES[variable]) == 0)
             return parse_variable(parser, variable);
@@ -319,4 +325,15 @@ formula formula_parse(struct forest *forest, struct scope scope, const char *tex
     if (peek(&parser))
         reject_leftover(&parser, "an operator");
     return failed(error) ? NO_FORMULA : result;
+}
+
+const char *formula_next_name(const char *text, size_t *length) {
+    for (;; text += *length > 0 ? *length : 1) {
+        bool is_number = isdigit((unsigned char)*text) || *text == '.';
+        for (*length = 0; is_name_character(text[*length]) || (is_number && text[*length] == '.');)
+            ++*length;
+        bool is_called = text[*length + strspn(text + *length, " \t")] == '(';
+        if (!*text || (*length > 0 && !is_number && !is_called))
+            return text;
+    }
 }

@@ -3,7 +3,7 @@
 
 #include "formula/tree.h"
 
-enum { DEEPEST_NESTING = 200, LONGEST_FORMULA = 1 << 20 };
+enum { DEEPEST_NESTING = 200, LONGEST_NAME = 127, LONGEST_FORMULA = 1 << 20 };
 
 // A formula of the user's, with its place in the config for messages. An absent one has NO_FORMULA.
 struct quantity {
@@ -18,6 +18,7 @@ struct parameter {
     const char *name;
     struct quantity slot; // Its formula is the parameter's OP_PARAMETER node.
     const char *swept;    // A swept parameter that it is or depends on, or NULL.
+    int variables;        // Those that its definition depends on.
     bool used;
     bool in_options; // Its value went into the run options, such as time.end, which have no slots.
 };
@@ -38,3 +39,6 @@ formula formula_parse(struct forest *forest, struct scope scope, const char *tex
 // Parses one item of a list, and moves *text to the next item, or to the end.
 formula formula_parse_item(struct forest *forest, struct scope scope, const char **text,
                            struct error *error);
+
+// The next name in a formula's text that is not called as a function. Its length is 0 at the end.
+const char *formula_next_name(const char *text, size_t *length);

@@ -86,6 +86,7 @@ formula formula_variable(struct forest *forest, enum variable variable) {
 formula formula_parameter(struct forest *forest, int slot, formula definition, bool swept) {
     return add_node(forest, (struct node){OP_PARAMETER,
                                           {definition},
+                                          .variables = formula_variables(forest, definition),
                                           .index = slot,
                                           .value = formula_value(forest, definition),
                                           .parametric = true,
@@ -184,6 +185,8 @@ static formula bind_node(struct forest *forest, struct node node, const double *
     const formula *operands = node.operands;
     if (!node.parametric)
         return add_node(forest, node);
+    if (node.operation == OP_PARAMETER && node.variables && isnan(values[node.index]))
+        return operands[0];
     if (node.operation == OP_PARAMETER)
         return formula_swept(forest,
                              isnan(values[node.index]) ? formula_value(forest, operands[0])

@@ -68,8 +68,8 @@ formula formula_binary(struct forest *forest, enum operation operation, formula 
 formula formula_scale(struct forest *forest, double factor, formula a);
 
 // Copies every formula of `source` into `forest`, a branch of it, with a number in each parameter's
-// slot: values[slot], or where that is NaN the value of the parameter's definition. The result is
-// the tree that those numbers would give if they were written out. Returns each node's copy.
+// slot: values[slot], or where that is NaN the parameter's definition, which all its uses share.
+// The result is the tree that those would give if they were written out. Returns each node's copy.
 formula *formula_bind(struct forest *forest, const struct forest *source, const double *values);
 
 int formula_variables(const struct forest *forest, formula root);

@@ -61,7 +61,7 @@ def fewest_steps(error: float) -> int:
     def error_of(steps: int) -> float:
         return float(jnp.abs(study(steps)(sample) - exact).max())
 
-    steps = round(300 * (error_of(300) / error) ** 0.5)
+    steps: int = round(300 * (error_of(300) / error) ** 0.5)
     while error_of(steps) > error:
         steps += 1 + steps // 30
     return steps

@@ -62,6 +62,22 @@ REFUSALS = [
     ({"left.value": 1, "grid.geometry": "cylinder"}, "centre"),
     ({"probes.p": 101}, "outside the body"),
     ({"parameters.t": 1}, "names a variable"),
+    ({"parameters.a": "2 * a"}, r"ini:\d+: parameters.a.*circle: a uses a\."),
+    (
+        {
+            "parameters.z": "a",
+            "parameters.a": "b * t",
+            "parameters.b": "1 + c",
+            "parameters.c": "a",
+        },
+        "parameters.a.*circle: a uses b uses c uses a",
+    ),
+    (
+        {"parameters.a": "b", "parameters.b": "t", "initial.u": "a"},
+        "'a', which depends on t.*only x",
+    ),
+    ({"parameters.a": "x", "time.dt": "a"}, "'a', which depends on x"),
+    ({f"parameters.p{i}": f"p{i + 1}" for i in range(300)}, "in the order of use"),
     ({"layer.a.thickness": 9}, "grid.points.*no effect"),
     (LAYER | {"layer.a.resistance": 1}, "no layer to its left"),
     (
@@ -221,6 +237,46 @@ def test_a_terminal_gets_a_progress_bar(diff1d):
         while b"left" not in shown:
             shown += os.read(screen, 999)
     assert b"\r[" in shown and b"updates/s" in shown
+
+
+@pytest.mark.parametrize("method", ["explicit", "implicit"])
+@pytest.mark.parametrize("values", [{"parameters.a": 0.5}, {"sweep.a": "0.5, 0.25"}])
+def test_a_named_formula_equals_its_text_written_out(diff1d, method, values):
+    names = {
+        "k": "(1 + a * e5^2)",
+        "e5": "(u / (1.e5 + t))",
+        "place": "(x / 100)",
+        "sin": "(2 * a)",
+    }
+    keys = {
+        "material.diffusivity": "k",
+        "material.source": "sin(e5) * place - k * e5",
+        "initial.u": "1e5 * place * sin",
+        "right.flux": "k - 1",
+    }
+    common = SLAB | values | {"time.method": method}
+    named = diff1d.solve(
+        common | keys | {f"parameters.{name}": text for name, text in names.items()}
+    )
+    for name, text in names.items():
+        keys = {
+            key: re.sub(rf"(?<![\w.]){name}\b(?!\()", text, value) for key, value in keys.items()
+        }
+    same_rows(diff1d.solve(common | keys), named)
+    assert np.ptp(named["uptake_right"]) > 1
+
+
+def test_a_named_formula_is_evaluated_once(diff1d):
+    """Written out, the last would have 2^60 terms."""
+    halves = {f"parameters.p{i}": f"(p{i - 1} + p{i - 1}) / 2" if i else "u" for i in range(61)}
+    settings = SLAB | {
+        "initial.u": 1,
+        "time.method": "implicit",
+        "time.dt": None,
+        "time.steps": None,
+    }
+    data = diff1d.solve(settings | halves | {"material.source": "-p60", "time.end": 1})
+    close(data["mean"][-1], np.exp(-1), 1e-6)
 
 
 def test_a_config_near_its_limits(diff1d):

@@ -125,6 +125,7 @@ TEST(a_job_is_solved_again_with_another_parameter) {
     assert_int_equal(diff1d_get(job, "nothing", &(diff1d_array){0}), DIFF1D_BAD_INPUT);
     assert_close(last_value(job, "time"), 2, 0);
     assert_int_equal(diff1d_set_parameter(job, "nothing", 1), DIFF1D_BAD_INPUT);
+    assert_int_equal(diff1d_set_parameter(job, NULL, 1), DIFF1D_BAD_INPUT);
     diff1d_destroy(job);
 }
 
