@@ -4,6 +4,7 @@
 
 #include "base/simd.h"
 #include "numerics/implicit/integrate.h"
+#include "numerics/implicit/load.h"
 
 enum { UPDATES_PER_REPORT = 1 << 16 };
 

@@ -4,6 +4,7 @@
 
 #include "backend/cuda/launch.h"
 #include "numerics/implicit/integrate.h"
+#include "numerics/implicit/load.h"
 
 static_assert(MAX_IMPLICIT_THREADS <= 1 << MAX_LEVELS);
 
@@ -33,7 +34,7 @@ static __device__ __forceinline__ void advance_members(const launch &job) {
     outline.constant_matrix = SHAPE == SHAPE_CONSTANT_WARP || SHAPE == SHAPE_CONSTANT_BLOCK;
     if (!(VARIANT & ANY_FUNCTION))
         outline.nonlinear = outline.on_time = outline.jacobian_on_time = false;
-#if KNOWN_SEGMENTS > 0 && KNOWN_SEGMENTS <= 2 * 32
+#if KNOWN_SEGMENTS > 0 && KNOWN_SEGMENTS <= 64 // So many histories fit in 48 KB.
     __shared__ padded_history histories[KNOWN_SEGMENTS];
     struct stepper_history &history = histories[threadIdx.x].history;
 #else

@@ -63,7 +63,7 @@ struct trial_step {
     double from, to;
     double duration; // For a fixed step it is dt itself, so that one factorisation serves all.
     double wanted;   // The length before it was cut to land on a given time.
-    double ahead;    // The time from its end to the next that anyone looks at the field.
+    double ahead;    // The time from its end to the next snapshot.
     bool is_shortest;
 
     // Set by the integrator. Errors are relative to what the tolerance allows.
@@ -167,6 +167,7 @@ PORTABLE enum obstacle find_crawl(const struct step_control *control, int64_t po
     return cursor->trials >= 500000 && trials_left > 1e8 ? OBSTACLE_PACE : NO_OBSTACLE;
 }
 
+// Whether an unseen error is too large to accept even in the shortest step.
 PORTABLE bool is_large(const struct step_control *control, double unseen) {
     return unseen > 100 && unseen * control->tolerance > 0.02; // Of the range, at one point.
 }
@@ -190,7 +191,7 @@ PORTABLE enum verdict control_judge(const struct step_control *control, const st
                                     struct kernel_state *state) {
     double error = greater(trial->error, trial->unseen);
     bool accepted = solved && (error <= 1 || may_force(control, trial, cursor));
-    bool is_rough = trial->unseen > greater(0.1, trial->error); // So that limits the step.
+    bool is_rough = trial->unseen > greater(0.1, trial->error); // The roughness limits the step.
     cursor->suspect = is_rough ? trial->rough_function + 1 : cursor->suspect;
     enum obstacle obstacle =
         find_crawl(control, points, trial, !solved || (is_rough && rough_in_u), cursor);

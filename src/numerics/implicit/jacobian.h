@@ -26,7 +26,7 @@ GROUP_CODE void find_flow_derivatives(struct stepper *stepper) {
 GROUP_LOOP void fill_jacobian(struct stepper *stepper, double weight, lanes couplings,
                               lane_flags very_stiff, int variant) {
     bool is_function = variant & HAS_CONDUCTIVITY_FUNCTION;
-    double link = is_padded_ring(stepper);
+    double link = wraps_over_padding(stepper);
     lanes *by_behind = is_function ? stepper->slope[0] : stepper->conductance;
     lanes *by_ahead = is_function ? stepper->slope[1] : stepper->conductance;
     lanes *row_sum = stepper->jacobian.row_sum; // Or gcc reads this pointer at every point.
@@ -68,7 +68,7 @@ GROUP_CODE void add_boundary_entries(struct stepper *stepper, double weight) {
                         at_site(stepper->jacobian.row_sum, site, 0) -
                             weight * stepper->inflow_derivative[side]);
         }
-        if (site.here && is_padded_ring(stepper))
+        if (site.here && wraps_over_padding(stepper))
             set_at_site(outward, site, 0, at_site(outward, site, 0) * (stepper->padding + 1));
     }
 }
@@ -94,5 +94,5 @@ GROUP_CODE void factor_jacobian(struct stepper *stepper, double weight) {
     stepper->jacobian.very_stiff =
         !outline_of(stepper).constant_matrix && any_set(stepper, very_stiff);
     stepper->stiffness =
-        is_padded_ring(stepper) ? INFINITY : stepper->fastest * largest_of(stepper, couplings);
+        wraps_over_padding(stepper) ? INFINITY : stepper->fastest * largest_of(stepper, couplings);
 }

@@ -91,7 +91,7 @@ GROUP_CODE bool solve_stage(struct stepper *stepper, const struct trial_step *tr
         if (before == INFINITY)
             set_dirichlet(stepper, stepper->next, t);
         // Stage 1 begins at w, with the terms that stage 0 has left, if they still hold.
-        if (stage != 1 || iteration > 1 || outline.on_time || is_padded_ring(stepper))
+        if (stage != 1 || iteration > 1 || outline.on_time || wraps_over_padding(stepper))
             evaluate_terms(stepper, t);
         if (stage == 0)
             return true;

@@ -15,7 +15,7 @@ GROUP_CODE void set_dirichlet(struct stepper *stepper, lanes *w, double t) {
 // On a periodic domain the first and last point are neighbours, across the padding. This copies the
 // entry of the other one to just outside this side's.
 GROUP_CODE void copy_across_padding(const struct stepper *stepper, lanes *array, int side) {
-    if (!is_padded_ring(stepper))
+    if (!wraps_over_padding(stepper))
         return;
     struct site other = stepper->sites[!side];
     double value = group_max(stepper->group, other.here ? at_site(array, other, 0) : -INFINITY);
@@ -30,7 +30,8 @@ GROUP_CODE lanes *at_point_ahead(const struct stepper *stepper, lanes *behind, l
     return !(variables & OF_U) ? behind : ((variables & OF_X) ? own : behind + 1);
 }
 
-// They depend on the step only through its range of u, unless the conductivity depends on t.
+// Finds the step's struct mean_limits. Those of the last step still hold if the range of u is the
+// same, unless the conductivity depends on t.
 GROUP_CODE void limit_means(struct stepper *stepper, const struct trial_step *trial) {
     const struct functions functions = stepper->functions;
     int variables = function_variables(&functions, FUNCTION_CONDUCTIVITY);

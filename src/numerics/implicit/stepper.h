@@ -12,8 +12,9 @@ struct site {
     int lane;
 };
 
-// A GPU keeps the arrays of struct stepper in registers. These have no room there, or are read by
-// an index that is known only when running. It keeps the history in shared memory if that fits.
+// A GPU keeps the arrays of struct stepper in registers. Those of the next two structs have no room
+// there, or are read by an index that is known only when running. The history goes to shared memory
+// if it fits, and the rest to the thread's local memory.
 struct stepper_history {
     GROUP_ARRAY(w); // At the start of the step.
     // Each stage less w, from stage 1 on. The stage in hand keeps its last correction here.
@@ -36,13 +37,14 @@ struct stepper {
     struct outline outline; // Read it through outline_of().
     struct functions functions;
     const struct step_control *control;
-    struct bounds body; // Its range of x.
+    struct bounds body; // The range of x that the body covers.
 
     // Set by stepper_load():
     struct site sites[2];
-    double padding; // The number of points in it.
+    double padding; // The number of points beyond the last; see group.h.
     struct bounds w_over_u;
-    double fastest, gains[2]; // The largest 1 / mass; and geometry, and volume, over mass.
+    double fastest;    // The largest 1 / mass.
+    double gains[2];   // The largest geometry / mass and volume / mass, by enum function.
     GROUP_ARRAY(mass); // 0 where a point never moves: at a Dirichlet boundary, and in the padding.
     GROUP_ARRAY(geometry);
     GROUP_ARRAY(volume);
@@ -88,7 +90,7 @@ GROUP_CODE bool has(const struct stepper *stepper, int flags) {
 }
 
 // Whether the domain is periodic, with padding between its last point and its first.
-GROUP_CODE bool is_padded_ring(const struct stepper *stepper) {
+GROUP_CODE bool wraps_over_padding(const struct stepper *stepper) {
     return outline_of(stepper).periodic && stepper->padding > 0;
 }
 
@@ -129,7 +131,7 @@ GROUP_LOOP double largest_u(const struct stepper *stepper, lanes *values, int si
     lanes largest;
     EACH_LANE(lane)
         largest[lane] = -INFINITY;
-    if (outline_of(stepper).is_scaled || is_padded_ring(stepper)) {
+    if (outline_of(stepper).is_scaled || wraps_over_padding(stepper)) {
         EACH_POINT(stepper->group, i, lane)
             largest[lane] =
                 greater(largest[lane], with_sign(values[i][lane] * scale[i][lane], sign));
@@ -156,114 +158,4 @@ GROUP_CODE bool has_boundary(const struct stepper *stepper, int side, int kind) 
 // The point at an entry. It lies beyond the domain for padding, and is -1 before the first point.
 GROUP_CODE entry_index point_at(const struct stepper *stepper, entry_index i, int lane) {
     return (group_first() + lane) * group_length(stepper->group) + i - 1;
-}
-
-GROUP_CODE double interval_entry(const struct stepper *stepper, const double *array, double uniform,
-                                 entry_index point) {
-    entry_index points = (entry_index)stepper->stencil->points;
-    if (outline_of(stepper).periodic)
-        point = point < 0 ? points - 1 : point;
-    if (point < 0 || point >= points - !outline_of(stepper).periodic)
-        return 0;
-    return array ? array[point] : uniform;
-}
-
-GROUP_CODE double point_entry(const struct stencil *stencil, const double *array, int64_t point) {
-    return array && point < stencil->points ? array[point] : 0;
-}
-
-GROUP_CODE void find_boundaries(struct stepper *stepper) {
-    entry_index length = group_length(stepper->group);
-    entry_index last = (entry_index)stepper->stencil->points - 1;
-    int lane = (int)(last / length) - group_first();
-    struct site left = {group_first() == 0, 1, 0};
-    struct site right = {lane >= 0 && lane < LANES, last % length + 1, lane};
-    stepper->sites[LEFT] = left;
-    stepper->sites[RIGHT] = right;
-    stepper->padding = (double)(group_size(stepper->group) * length - last - 1);
-}
-
-// `correction` holds 1 / mass.
-GROUP_CODE void find_extremes(struct stepper *stepper, const struct zone *zones, int zone_count) {
-    lanes fastest = {0};
-    lanes gains[2] = {{0}, {0}};
-    EACH_POINT(stepper->group, i, lane) {
-        double inverse = stepper->correction[i][lane];
-        fastest[lane] = greater(fastest[lane], inverse);
-        if (has(stepper, HAS_CONDUCTIVITY_FUNCTION))
-            gains[0][lane] = greater(gains[0][lane], inverse * (stepper->geometry[i - 1][lane] +
-                                                                stepper->geometry[i][lane]));
-        if (has(stepper, HAS_SOURCE_FUNCTION))
-            gains[1][lane] = greater(gains[1][lane], inverse * stepper->volume[i][lane]);
-    }
-    stepper->fastest = largest_of(stepper, fastest);
-    stepper->gains[FUNCTION_CONDUCTIVITY] =
-        has(stepper, HAS_CONDUCTIVITY_FUNCTION) ? largest_of(stepper, gains[0]) : 0;
-    stepper->gains[FUNCTION_SOURCE] =
-        has(stepper, HAS_SOURCE_FUNCTION) ? largest_of(stepper, gains[1]) : 0;
-    struct bounds ratio = {INFINITY, 0};
-    ROLLED
-    for (int i = 0; i < zone_count; i++)
-        ratio = bounds_with(ratio, bounds_between(1 / zones[i].scale, 1 / zones[i].scale));
-    stepper->w_over_u = ratio;
-}
-
-// Loads the coefficients, which are all double, and NULL where the member has none.
-GROUP_CODE void stepper_load(struct stepper *stepper, const double *const arrays[ARRAY_COUNT],
-                             const struct zone *zones, int zone_count) {
-    const struct stencil *stencil = stepper->stencil;
-    find_boundaries(stepper);
-    struct stepper_memory *memory = stepper->memory;
-    stepper->factored_weight = 0;
-    stepper->limited_range.low = NAN;
-    stepper->clamped = stepper->jacobian.very_stiff = false;
-
-    bool of_x = function_variables(&stepper->functions, FUNCTION_CONDUCTIVITY) & OF_X;
-    const double *midpoints = of_x ? arrays[ARRAY_MIDPOINT] : NULL;
-    EACH_INTERVAL(stepper->group, i, lane) {
-        entry_index point = point_at(stepper, i, lane);
-        stepper->conductance[i][lane] =
-            interval_entry(stepper, arrays[ARRAY_CONDUCTANCE], 1, point);
-        if (has(stepper, HAS_CONDUCTIVITY_FUNCTION)) {
-            memory->midpoint[i][lane] = interval_entry(stepper, midpoints, 0, point);
-            stepper->geometry[i][lane] = interval_entry(stepper, arrays[ARRAY_GEOMETRY], 0, point);
-        }
-    }
-    EACH_POINT(stepper->group, i, lane) {
-        int64_t point = point_at(stepper, i, lane);
-        bool is_real = point < stencil->points;
-        double dt_over_mass =
-            is_real ? stencil_dt_over_mass(stencil, arrays[ARRAY_DT_OVER_MASS], point) : 0;
-        stepper->correction[i][lane] = dt_over_mass;
-        stepper->mass[i][lane] = either(dt_over_mass > 0, reciprocal(dt_over_mass), 0);
-        if (has(stepper, HAS_SOURCE_FUNCTION)) {
-            memory->position[i][lane] = point_entry(stencil, arrays[ARRAY_POSITION], point);
-            stepper->volume[i][lane] = point_entry(stencil, arrays[ARRAY_VOLUME], point);
-        } else if (has(stepper, HAS_SOURCE)) {
-            stepper->source[i][lane] = point_entry(stencil, arrays[ARRAY_SOURCE], point);
-        }
-    }
-    ROLLED
-    for (entry_index i = 1; i <= group_length(stepper->group); i++)
-        for (int lane = 0; lane < LANES; lane++) {
-            entry_index point = point_at(stepper, i, lane);
-            memory->scale[i][lane] =
-                point < stencil->points ? zone_scale(zones, zone_count, point) : NAN;
-        }
-    EACH_LANE(lane)
-        memory->midpoint[group_length(stepper->group) + 1][lane] = 0;
-    find_extremes(stepper, zones, zone_count);
-}
-
-GROUP_CODE void stepper_load_field(struct stepper *stepper, const void *field, int real_bytes) {
-    EACH_POINT(stepper->group, i, lane)
-        stepper->history->w[i][lane] = load_value(
-            field, real_bytes, min64(point_at(stepper, i, lane), stepper->stencil->points - 1));
-}
-
-GROUP_CODE void stepper_store_field(const struct stepper *stepper, void *field, int real_bytes) {
-    EACH_POINT(stepper->group, i, lane)
-        if (point_at(stepper, i, lane) < stepper->stencil->points)
-            store_value(field, real_bytes, point_at(stepper, i, lane),
-                        stepper->history->w[i][lane]);
 }

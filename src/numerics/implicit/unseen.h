@@ -126,6 +126,7 @@ GROUP_CODE void find_unseen_error(struct stepper *stepper, struct trial_step *tr
             if (which == FUNCTION_CONDUCTIVITY &&
                 group_any(stepper->group, limits_cover(stepper, &box)))
                 continue;
+            // A stage may lie a little outside the range that the results have covered.
             struct bounds near = {trial->range.low - 100 * allowed,
                                   trial->range.high + 100 * allowed};
             box.ranges[VARIABLE_U] = which == FUNCTION_SOURCE ? range_of_w(stepper, near) : w;
