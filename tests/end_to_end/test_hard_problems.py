@@ -7,7 +7,9 @@ import numpy as np
 import pytest
 from harness import CPU, GPU, close, read, same_rows
 
-REFERENCE = pytest.param({"run.device": "reference"}, id="reference", marks=pytest.mark.slow)
+REFERENCE = pytest.param(
+    {"run.device": "reference"}, id="reference", marks=[pytest.mark.slow, pytest.mark.unsanitized]
+)
 on_each_device = pytest.mark.parametrize("device", [CPU, REFERENCE, GPU])
 
 
