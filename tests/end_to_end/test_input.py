@@ -240,7 +240,14 @@ def test_a_terminal_gets_a_progress_bar(diff1d):
 
 
 @pytest.mark.parametrize("method", ["explicit", "implicit"])
-@pytest.mark.parametrize("values", [{"parameters.a": 0.5}, {"sweep.a": "0.5, 0.25"}])
+@pytest.mark.parametrize(
+    "values",
+    [
+        {"parameters.a": 0.5},
+        {"sweep.a": "0.5, 0.25"},
+        pytest.param({"sweep.a": "0.5, 0.25", "run.device": "gpu"}, marks=pytest.mark.gpu),
+    ],
+)
 def test_a_named_formula_equals_its_text_written_out(diff1d, method, values):
     names = {
         "k": "(1 + a * e5^2)",
