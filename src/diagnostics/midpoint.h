@@ -1,5 +1,5 @@
 // Explicit steps take the conductivity at the middle of an interval's range of u, since its mean
-// over that range would cost too much. This finds where the two differ enough to matter.
+// over that range would cost over a tenth more. This finds where the two differ enough to matter.
 #pragma once
 
 #include "discretize/system.h"
