@@ -43,7 +43,6 @@ void bench_cpu_sweep(void) {
 }
 
 #ifdef WITH_CUDA
-
 void bench_gpu_sweeps(void) {
     enum { MEMBERS = 65536, POINTS = 256 };
     static const char SWEEP[] =
