@@ -39,7 +39,8 @@ void simulation_destroy(struct simulation *simulation) {
     free(simulation);
 }
 
-// It takes a millisecond, so it looks only at some members, and again only if their ranges grow.
+// Checking a member is slow, so this checks a few that are spread over the sweep. It checks one
+// again only if its range of u has grown.
 static void find_midpoint_concern(struct simulation *simulation, struct error *warning) {
     const struct plan *plan = &simulation->plan;
     const struct state *state = &simulation->state;

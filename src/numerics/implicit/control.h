@@ -144,7 +144,7 @@ PORTABLE void control_shorten(struct trial_step *trial, double end) {
 // front that passes a jump also gives trouble, but only a few dozen times at each point, and in
 // between u moves. So a run crawls if it has had more trouble than that, u hardly moves in any
 // step, and at its recent pace it would need a million more trials. With no trouble it crawls only
-// at a pace that would take hours on a usual grid.
+// if it has had half a million trials since the last snapshot, and would need 1e8 more.
 PORTABLE enum obstacle find_crawl(const struct step_control *control, int64_t points,
                                   const struct trial_step *trial, bool is_trouble,
                                   struct cursor *cursor) {

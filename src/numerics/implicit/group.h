@@ -4,14 +4,14 @@
 //
 // The number of segments is a power of two, and the points left over at the end are padding. Arrays
 // are indexed [i][lane]: entries 1 to group_length() are a segment's points, and the entry on each
-// side of them copies its neighbour. Entry i of an array of intervals lies between points i and i
-// + 1.
+// side of them copies its neighbour. Entry i of an array of intervals lies between point i and
+// the next.
 //
 //     group_size(), group_first()   the number of segments, and the one in this thread's lane 0
 //     group_exchange()              gives each segment `last` of the one `distance` before it, and
 //                                   `first` of the one as far after it, counting cyclically
 //     group_max(), group_any()      reduce over the group's threads, which all get the answer
-//     reciprocal()                  1 / value to within rounding, or NaN if either is not normal
+//     reciprocal()                  1 / value to within rounding, if both are normal numbers
 //     value_at(), set_at()          read and write one entry
 #pragma once
 

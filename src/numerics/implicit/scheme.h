@@ -20,8 +20,8 @@ struct tableau {
     double guess[MAX_STAGES][MAX_STAGES]; // Newton's first iterate is w + sum guess[i][j] Z(j).
 };
 
-// The kernels keep the increments Z(j) instead of the K(j), which in a long step are
-// huge and nearly cancel. In those terms stage i solves
+// The kernels keep the increments Z(j) instead of the K(j), which in a long step are huge and
+// nearly cancel. In those terms stage i solves
 //
 //     mass (stage i - base) = h diagonal (F(stage i) + start[i] F(w))
 //     base = w + sum base[i][j] Z(j)
