@@ -1,6 +1,7 @@
 #include "backend/cost.h"
 
 #include "backend/host.h"
+#include "discretize/coupled/coupling.h"
 
 static double program_instructions(const struct program *program) {
     double instructions = 0;
@@ -14,7 +15,18 @@ static double program_instructions(const struct program *program) {
     return instructions;
 }
 
+// For each entry of the member's vector.
+static double coupled_instructions(const struct coupling *coupling) {
+    const struct coupled_layout *layout = &coupling->layout;
+    double formulas = program_instructions(&coupling->programs[JOINT_POINTS]) +
+                      program_instructions(&coupling->programs[JOINT_INTERVALS]);
+    return (1 + 0.5 * layout->state_count) *
+           (6 + (0.3 * formulas + pow(layout->chain.links, 3)) / layout->field_count);
+}
+
 double cost_instructions(const struct system *system, int variant) {
+    if (system->coupling)
+        return coupled_instructions(system->coupling);
     double instructions =
         3 + !!(variant & HAS_ARRAYS) + !!(variant & HAS_SOURCE) + 2 * !!(variant & IS_CHEBYSHEV);
     for (int which = FUNCTION_CONDUCTIVITY; which <= FUNCTION_SOURCE; which++)

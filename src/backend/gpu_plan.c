@@ -15,24 +15,38 @@ enum {
 };
 
 static const double START_UP_SECONDS = 0.4;
+static const double COUPLED_STAGE_SECONDS = 2e-5, COUPLED_COMPILING_SECONDS = 10;
 static const double LINK_BYTES_PER_SECOND = 1e10;
 // A stop waits for the chunks in flight.
 static const double CHUNK_SECONDS = 0.2;
+
+struct team_shape gpu_team_shape(const struct gpu *gpu, int points, int size) {
+    enum { MOST_THREADS = 512, OTHER_SHARED_BYTES = 2048 };
+    int64_t bytes = (int64_t)size * (int64_t)sizeof(double);
+    int threads = round_up((int)divide_up(points, divide_up(points, MOST_THREADS)), WARP);
+    return (struct team_shape){threads, 1,
+                               bytes + OTHER_SHARED_BYTES <= gpu->shared_bytes ? (int)bytes : 0};
+}
 
 double gpu_update_seconds(const struct workload *workload, const struct gpu *gpu) {
     const struct system *system = workload->system;
     int variant = system->stencil.variant;
     bool single = system->kernel_bytes == sizeof(float) && !(variant & INTERIOR_FUNCTIONS);
-    return (workload->gpu_kernel == GPU_IMPLICIT ? IMPLICIT_COST : 1) *
+    return (workload->gpu_kernel == GPU_STENCIL ? 1 : IMPLICIT_COST) *
            cost_instructions(system, variant & ~HAS_BOUNDARY_FUNCTION) /
            (single ? gpu->single_rate : gpu->double_rate);
 }
 
 double gpu_step_seconds(const struct workload *workload, const struct gpu *gpu, int64_t points) {
     double update = gpu_update_seconds(workload, gpu);
+    if (workload->gpu_kernel == GPU_COUPLED) { // One block does a member, and mostly waits.
+        int64_t each = workload->system->stencil.points;
+        return (double)divide_up(points, each * gpu->multiprocessors) *
+               (COUPLED_STAGE_SECONDS + (double)each * update * gpu->multiprocessors);
+    }
     double one_block = (double)min64(max64(points, 256), 4608) * update * gpu->multiprocessors;
     double latency = (workload->system->stencil.variant & ANY_FUNCTION) ? 3e-7 : 3e-8;
-    return latency * (workload->gpu_kernel == GPU_IMPLICIT ? IMPLICIT_COST : 1) +
+    return latency * (workload->gpu_kernel == GPU_STENCIL ? 1 : IMPLICIT_COST) +
            fmax(one_block, (double)points * update);
 }
 
@@ -46,13 +60,15 @@ double gpu_run_seconds(const struct workload *workload, const struct gpu *gpu) {
     const struct system *system = workload->system;
     double moved =
         ((double)field_bytes(system) + coefficients_memory(system)) * (double)workload->members;
-    return START_UP_SECONDS * ((system->stencil.variant & ANY_FUNCTION) ? 3 : 1) +
+    return (system->coupling ? COUPLED_COMPILING_SECONDS : 0) +
+           START_UP_SECONDS * ((system->stencil.variant & ANY_FUNCTION) ? 3 : 1) +
            moved / LINK_BYTES_PER_SECOND + gpu_solve_seconds(workload, gpu);
 }
 
 static size_t record_bytes(const struct workload *workload) {
     const struct system *system = workload->system;
-    return sizeof(struct device_member) + (size_t)workload->needs.constants * sizeof(double) +
+    return sizeof(struct device_member) +
+           (size_t)(workload->needs.constants + workload->needs.given_size) * sizeof(double) +
            (size_t)workload->needs.narrow_cells * sizeof(struct narrow_cell) +
            (size_t)max_zones(&system->mesh) * sizeof(struct zone) +
            (size_t)max_slices(&system->mesh) * sizeof(struct slice) +
@@ -78,7 +94,7 @@ size_t gpu_lay_out(const struct gpu_plan *plan, const struct workload *workload,
     for (struct gpu_arrays *arrays = memory->arrays; arrays < memory->arrays + plan->streams;
          arrays++) {
         carve_inputs(&carver, workload, points, arrays);
-        for (int set = 0; set < 2; set++)
+        for (int set = 0; set < 2 && !system->coupling; set++)
             for (int vector = !set; vector < vector_count(workload->variant); vector++)
                 arrays->vectors[set][vector] = carve(&carver, points, (size_t)system->kernel_bytes);
         arrays->partials =
@@ -94,6 +110,8 @@ size_t gpu_lay_out(const struct gpu_plan *plan, const struct workload *workload,
     memory->status = carve(&carver, 1, sizeof *memory->status);
     memory->parked =
         carve(&carver, plan->parks ? (size_t)workload->members : 0, field_bytes(system));
+    memory->memories = carve(&carver, plan->has_memories ? members : 0,
+                             (size_t)workload->needs.coupled_size * sizeof(double));
     memory->seam = carve(&carver, (size_t)plan->depth, (size_t)system->real_bytes);
     return carver.used;
 }
@@ -111,6 +129,12 @@ size_t gpu_staging_bytes(const struct gpu_plan *plan, const struct workload *wor
     return carver.used;
 }
 
+static bool needs_memories(const struct workload *workload, const struct gpu *gpu) {
+    return workload->system->coupling &&
+           !gpu_team_shape(gpu, (int)workload->system->mesh.points, workload->needs.coupled_size)
+                .shared_bytes;
+}
+
 // The best batch if memory allows: whole waves of warps, which leave no multiprocessor idle.
 static int64_t best_batch(const struct workload *workload, const struct gpu *gpu) {
     struct gpu_plan some = {
@@ -119,16 +143,19 @@ static int64_t best_batch(const struct workload *workload, const struct gpu *gpu
     int64_t members = min64((int64_t)MEMBERS_PER_MULTIPROCESSOR * gpu->multiprocessors,
                             (int64_t)fmax(BATCH_BYTES / each, 1));
     int64_t wave = (int64_t)WARP * gpu->multiprocessors;
+    if (workload->system->coupling) // Each member has a block.
+        members = max64(members, 4 * (wave = gpu->multiprocessors));
     return workload->members <= members ? workload->members
                                         : (members > wave ? members / wave * wave : members);
 }
 
 // Tries ever smaller batches, down to `fewest` members.
-static bool plan_resident(const struct workload *workload, double budget, int64_t most,
-                          int64_t fewest, bool parks, struct gpu_plan *plan) {
+static bool plan_resident(const struct workload *workload, const struct gpu *gpu, double budget,
+                          int64_t most, int64_t fewest, bool parks, struct gpu_plan *plan) {
     const struct sampling *sampling = &workload->system->sampling;
     for (int64_t members = most; members >= fewest; members = members * 7 / 8) {
         *plan = (struct gpu_plan){.members = (int)members,
+                                  .has_memories = needs_memories(workload, gpu),
                                   .parks = parks && members < workload->members,
                                   .streams = 1,
                                   .points = workload->system->stencil.points};
@@ -197,13 +224,15 @@ static bool plan_streamed(const struct workload *workload, const struct gpu *gpu
 bool gpu_plan(const struct workload *workload, const struct gpu *gpu, double budget,
               struct gpu_plan *plan, struct error *error) {
     int64_t best = best_batch(workload, gpu);
-    if (plan_resident(workload, budget, best, divide_up(best, 4), true, plan) ||
-        plan_resident(workload, budget, best, 1, false, plan))
+    if (plan_resident(workload, gpu, budget, best, divide_up(best, 4), true, plan) ||
+        plan_resident(workload, gpu, budget, best, 1, false, plan))
         return true;
-    if (!workload->is_sweep)
+    if (!workload->is_sweep && !workload->system->coupling)
         return plan_streamed(workload, gpu, budget, plan, error);
     return refuse(error,
-                  "%s of GPU memory is too little: one member of this sweep needs %s. Raise "
+                  "%s of GPU memory is too little: %s needs %s. Raise "
                   "run.gpu_memory, free the GPU, or use run.device = cpu",
-                  bytes_text(budget).text, bytes_text(1.01 * gpu_plan_bytes(plan, workload)).text);
+                  bytes_text(budget).text,
+                  workload->is_sweep ? "one member of this sweep" : "this coupled problem",
+                  bytes_text(1.01 * gpu_plan_bytes(plan, workload)).text);
 }

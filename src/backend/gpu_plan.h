@@ -28,6 +28,7 @@ struct gpu_plan {
     int members; // In a batch.
     bool parks;  // There are several batches, and all their fields stay on the GPU.
     int slots;
+    bool has_memories; // Coupled members work in global memory.
     int streams;
     int64_t points; // Of a member, that each stream's arrays hold.
 
@@ -50,6 +51,7 @@ struct gpu_memory {
     double *tables, *weights;
     struct launch_status *status;
     char *parked, *seam;
+    double *memories; // See struct launch.
 };
 
 // Divides one allocation into all that a plan needs, and returns its size. `base` may be NULL.
@@ -69,6 +71,16 @@ static inline bool gpu_plan_overflows(const struct gpu_plan *plan,
                                       const struct workload *workload) {
     return plan->streamed || (plan->members < workload->members && !plan->parks);
 }
+
+// The block that works on a coupled member.
+struct team_shape {
+    int threads;
+    int blocks;       // That must fit a multiprocessor.
+    int shared_bytes; // 0 if the member's memory is global.
+};
+
+// For a layout with so many points, and a memory of so many doubles.
+struct team_shape gpu_team_shape(const struct gpu *gpu, int points, int size);
 
 // The blocks that summarise a member's window; 0 if one thread does.
 static inline int summary_blocks(int64_t points) {

@@ -27,7 +27,7 @@ struct host_kernel {
     double cost, overhead; // A step takes `cost` explicit updates a point, plus `overhead` seconds.
 };
 
-extern const struct host_kernel TILE_KERNEL, IMPLICIT_KERNEL;
+extern const struct host_kernel TILE_KERNEL, IMPLICIT_KERNEL, COUPLED_KERNEL;
 extern const struct host_kernel REFERENCE_STENCIL_KERNEL, REFERENCE_IMPLICIT_KERNEL;
 
 // A kernel calls this several times a second and at its end, with the steps since the last call.

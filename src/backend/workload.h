@@ -3,7 +3,7 @@
 
 #include "discretize/system.h"
 
-enum gpu_kernel { NO_GPU_KERNEL, GPU_STENCIL, GPU_IMPLICIT };
+enum gpu_kernel { NO_GPU_KERNEL, GPU_STENCIL, GPU_IMPLICIT, GPU_COUPLED };
 
 // The most that any member needs.
 struct member_needs {
@@ -11,7 +11,8 @@ struct member_needs {
     int registers;   // Of a coefficient function.
     int constants;   // In all its coefficient functions.
     int narrow_cells;
-    size_t bytes; // Of its system's arena.
+    int coupled_size, given_size; // As in struct coupled_layout.
+    size_t bytes;                 // Of its system's arena.
 };
 
 struct workload {

@@ -1,5 +1,5 @@
-// Tells whether a grid and a step are fine enough: reruns with each halved twice, and compares u at
-// the end on the config's own points.
+// Tells whether a grid and a step are fine enough: reruns with each halved twice, and compares each
+// field and state at the end on the config's own points.
 #include <stdlib.h>
 
 #include "base/text.h"
@@ -15,7 +15,24 @@ struct refinement {
 
 struct level {
     diff1d_job *job;
-    diff1d_array u; // At the end.
+};
+
+// A field or a state, at the end of the first run.
+struct subject {
+    const char *name;
+    bool is_field;
+    double low, high;
+    double noise;     // Of rounding.
+    double errors[2]; // By enum cause.
+};
+
+enum cause { GRID, STEP };
+
+struct study {
+    const struct arguments *arguments;
+    struct level first;
+    struct subject subjects[MAX_FIELDS + MAX_STATES];
+    int count;
 };
 
 static const struct plan *plan_of(const struct level *level) {
@@ -58,20 +75,20 @@ static bool prepare_level(const struct arguments *arguments, const struct steppi
 static bool run_level(const struct arguments *arguments, const struct stepping *base,
                       struct refinement by, struct level *level) {
     return prepare_level(arguments, base, by, level) &&
-           diff1d_advance_to(level->job, level->job->config->options.schedule.end) == DIFF1D_OK &&
-           diff1d_get(level->job, "u", &level->u) == DIFF1D_OK;
+           diff1d_advance_to(level->job, level->job->config->options.schedule.end) == DIFF1D_OK;
 }
 
-static double last_value(const struct level *level, const char *name) {
-    diff1d_array series;
-    return diff1d_get(level->job, name, &series) == DIFF1D_OK ? *series.values : NAN;
+static const double *last_values(const struct level *level, const char *name) {
+    diff1d_array array;
+    diff1d_get(level->job, name, &array);
+    return array.values;
 }
 
 // All three grids take the same step, so that the step's error cancels between them. An explicit
 // one keeps, on the finest grid, the margin to the limit that it had on the first.
 static double grid_study_step(const struct arguments *arguments, const struct stepping *base) {
     if (base->method->step_limit == 0)
-        return base->method->control && !base->schedule.fixed ? 8 : 1;
+        return base->method->control && (!base->schedule.fixed || base->has_velocity) ? 8 : 1;
     struct level finest;
     prepare_level(arguments, base, (struct refinement){4, 1},
                   &finest); // For its limit alone.
@@ -80,96 +97,134 @@ static double grid_study_step(const struct arguments *arguments, const struct st
     return limit > 0 ? fmax(16, ceil(base->stability.step / limit - 1e-13)) : 16;
 }
 
-static double value_at(const struct level *level, int layer_index, int64_t node,
-                       int64_t of_intervals) {
-    const struct layer *layer = &plan_of(level)->first.mesh.layers[layer_index];
-    return level->u.values[layer->first_stored + node * (layer->intervals / of_intervals)];
-}
-
-static double difference(const struct mesh *coarsest, const struct level *a,
-                         const struct level *b) {
-    double largest = 0;
-    for (int i = 0; i < coarsest->layer_count; i++) {
-        const struct layer *layer = &coarsest->layers[i];
-        for (int64_t node = 0; node < layer->stored; node++)
-            largest = fmax(largest, fabs(value_at(a, i, node, layer->intervals) -
-                                         value_at(b, i, node, layer->intervals)));
+static double difference(const struct mesh *coarsest, const struct subject *subject,
+                         const struct level pair[2]) {
+    const double *values[] = {last_values(&pair[0], subject->name),
+                              last_values(&pair[1], subject->name)};
+    double largest = subject->is_field ? 0 : fabs(*values[0] - *values[1]);
+    for (int i = 0; subject->is_field && i < coarsest->layer_count; i++) {
+        for (int64_t node = 0; node < coarsest->layers[i].stored; node++) {
+            double at_node[2];
+            for (int n = 0; n < 2; n++) {
+                const struct layer *layer = &plan_of(&pair[n])->first.mesh.layers[i];
+                at_node[n] = values[n][layer->first_stored +
+                                       node * (layer->intervals / coarsest->layers[i].intervals)];
+            }
+            largest = fmax(largest, fabs(at_node[0] - at_node[1]));
+        }
     }
     return largest;
 }
 
+// With several subjects, each line says which it is about.
+static void begin_line(const struct study *study, const char *what, const struct subject *subject) {
+    printf("%-5s %s%s", what, study->count > 1 ? subject->name : "", study->count > 1 ? ": " : "");
+}
+
 // Richardson's estimate for the first level: the differences still to come fall like the last two.
-static double report(const char *what, const struct level levels[LEVELS], double noise) {
-    const struct mesh *mesh = &plan_of(levels)->first.mesh;
-    double first = difference(mesh, &levels[0], &levels[1]);
-    double second = difference(mesh, &levels[1], &levels[2]);
+// Far below the tolerance, the snapshots limit chosen steps, and those have no order to observe.
+static double report(const struct study *study, enum cause cause, const struct subject *subject,
+                     const struct level levels[LEVELS]) {
+    const struct plan *plan = plan_of(levels);
+    double first = difference(&plan->first.mesh, subject, levels);
+    double second = difference(&plan->first.mesh, subject, levels + 1);
+    double noise = subject->noise;
+    if (cause == STEP && (plan->stepping.schedule.dt == 0 || plan->stepping.has_velocity))
+        noise += 0.1 * plan_of(&study->first)->stepping.tolerance *
+                 (subject->is_field ? subject->high - subject->low : fabs(subject->high));
+    begin_line(study, cause == GRID ? "grid" : "step", subject);
     if (first <= noise && second <= noise) {
-        printf("%-5s estimated error %.2g, at the level of rounding or of the tolerance\n", what,
+        printf("estimated error %.2g, at the level of rounding or of the tolerance\n",
                first + second);
         return first + second;
     }
     double error = first > 1.2 * second ? first / (1 - second / first) : first + second;
-    printf("%-5s estimated error %.2g, observed order %.2f%s\n", what, error, log2(first / second),
+    printf("estimated error %.2g, observed order %.2f%s\n", error, log2(first / second),
            first > 1.2 * second ? "" : " (not converging yet, so the error may be larger)");
     return error;
 }
 
 // Runs the finer levels, and frees them again. Returns the exit status.
-static int study(const struct arguments *arguments, const char *what, const struct level *first,
-                 const struct refinement by[LEVELS], double noise, double *error) {
-    struct level levels[LEVELS] = {*first};
+static int refine_and_report(struct study *study, enum cause cause,
+                             const struct refinement by[LEVELS]) {
+    struct level levels[LEVELS] = {study->first};
     int status = 0;
     bool solved = true;
     for (int i = by->step == 1 ? 1 : 0; i < LEVELS && solved; i++) {
-        if (!run_level(arguments, &plan_of(first)->stepping, by[i], &levels[i])) {
+        if (!run_level(study->arguments, &plan_of(&study->first)->stepping, by[i], &levels[i])) {
             status = close_job(levels[i].job, levels[i].job->environment.error.status);
             levels[i].job = NULL;
             solved = false;
         }
     }
-    if (solved)
-        *error = report(what, levels, noise);
+    for (int i = 0; solved && i < study->count; i++)
+        study->subjects[i].errors[cause] = report(study, cause, &study->subjects[i], levels);
     for (int i = 0; i < LEVELS; i++)
-        if (levels[i].job != first->job)
+        if (levels[i].job != study->first.job)
             diff1d_destroy(levels[i].job);
     return status;
 }
 
+static void introduce(struct study *study) {
+    const struct plan *plan = plan_of(&study->first);
+    const struct model *model = &plan->config->model;
+    study->count = model->field_count + model->state_count;
+    printf("%lld points, %s method. At t = %g", mesh_size(&plan->first.mesh),
+           plan->stepping.method->name, plan->stepping.schedule.end);
+    for (int i = 0; i < study->count; i++) {
+        bool is_field = i < model->field_count;
+        const char *name =
+            is_field ? model->fields[i].name : model->states[i - model->field_count].name;
+        double low =
+            *last_values(&study->first,
+                         is_field ? model->series[field_series(model, i, SERIES_MIN)].name : name);
+        double high =
+            *last_values(&study->first,
+                         is_field ? model->series[field_series(model, i, SERIES_MAX)].name : name);
+        study->subjects[i] =
+            (struct subject){name, is_field, low, high,
+                             .noise = fmax(fabs(low), fabs(high)) *
+                                      (plan->first.real_bytes == sizeof(float) ? 1e-6 : 1e-12)};
+        if (is_field)
+            printf(", %s runs from %g to %g", name, low, high);
+        else
+            printf(", %s is %g", name, low);
+    }
+    puts(study->count > 1 ? ". Their largest errors there:" : ". Its largest error there:");
+}
+
+static void conclude(const struct study *study, const struct subject *subject) {
+    double total = subject->errors[GRID] + subject->errors[STEP];
+    if (!(total > 2 * subject->noise))
+        return;
+    begin_line(study, "total", subject);
+    printf(
+        "estimated error %.2g, or %.2g%% of the largest |%s|. To lower it, refine the %s first.\n",
+        total, 100 * total / fmax(fabs(subject->low), fabs(subject->high)), subject->name,
+        subject->errors[GRID] >= subject->errors[STEP] ? "grid"
+                                                       : "step (time.dt or time.tolerance)");
+}
+
 int command_converge(const struct arguments *arguments) {
-    struct level first;
-    if (!run_level(arguments, NULL, (struct refinement){1, 1}, &first))
-        return close_job(first.job, first.job->environment.error.status);
-    const struct plan *plan = plan_of(&first);
+    struct study study = {.arguments = arguments};
+    if (!run_level(arguments, NULL, (struct refinement){1, 1}, &study.first))
+        return close_job(study.first.job, study.first.job->environment.error.status);
+    const struct plan *plan = plan_of(&study.first);
     const struct method *method = plan->stepping.method;
-    double low = last_value(&first, "min");
-    double high = last_value(&first, "max");
-    double noise =
-        fmax(fabs(low), fabs(high)) * (plan->first.real_bytes == sizeof(float) ? 1e-6 : 1e-12);
-    printf("%lld points, %s method. At t = %g, u runs from %g to %g. Its largest error there:\n",
-           (long long)plan->first.mesh.points, method->name, plan->stepping.schedule.end, low,
-           high);
+    introduce(&study);
     double step = grid_study_step(arguments, &plan->stepping);
-    double errors[2] = {0, 0};
     int status = 0;
     if (plan->config->model.initial_file)
         puts("grid  not studied: initial.file has values for this grid alone");
     else
-        status = study(arguments, "grid", &first,
-                       (struct refinement[]){{1, step}, {2, step}, {4, step}}, noise, &errors[0]);
-    // Far below the tolerance, the snapshots limit chosen steps, and those have no order to
-    // observe.
-    double unresolved =
-        plan->stepping.schedule.dt > 0 ? 0 : 0.1 * plan->stepping.tolerance * (high - low);
+        status =
+            refine_and_report(&study, GRID, (struct refinement[]){{1, step}, {2, step}, {4, step}});
     if (status == 0 && method->is_exact)
         printf("step  no error: the %s method is exact in time\n", method->name);
     else if (status == 0)
-        status = study(arguments, "step", &first, (struct refinement[]){{1, 1}, {1, 2}, {1, 4}},
-                       noise + unresolved, &errors[1]);
-    if (status == 0 && errors[0] + errors[1] > 2 * noise)
-        printf("total estimated error %.2g, or %.2g%% of the largest |u|. To lower it, refine the "
-               "%s first.\n",
-               errors[0] + errors[1], 100 * (errors[0] + errors[1]) / fmax(fabs(low), fabs(high)),
-               errors[0] >= errors[1] ? "grid" : "step (time.dt or time.tolerance)");
-    diff1d_destroy(first.job);
+        status = refine_and_report(&study, STEP, (struct refinement[]){{1, 1}, {1, 2}, {1, 4}});
+    for (int i = 0; status == 0 && i < study.count; i++)
+        conclude(&study, &study.subjects[i]);
+    diff1d_destroy(study.first.job);
     return status;
 }

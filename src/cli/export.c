@@ -11,7 +11,7 @@ struct exporter {
     struct view view;
     bool profiles;
     int *ids; // The columns after those that say which line it is.
-    int count;
+    int count, series_count;
     double (*values)[AT_ONCE];
 };
 
@@ -28,28 +28,47 @@ static bool has_probe(const struct model *model, const char *name) {
     return false;
 }
 
+static int field_named(const struct model *model, const char *name) {
+    for (int f = 0; f < model->field_count; f++)
+        if (strcmp(name, model->fields[f].name) == 0)
+            return f;
+    return -1;
+}
+
+static void add_once(struct exporter *exporter, int id) {
+    for (int i = 0; i < exporter->count; i++)
+        if (exporter->ids[i] == id)
+            return;
+    exporter->ids[exporter->count++] = id;
+}
+
 static bool add_column(struct exporter *exporter, const char *name) {
     struct view *view = &exporter->view;
     const struct datasets *datasets = &view->result.datasets;
-    if (strcmp(name, "u") == 0 || strcmp(name, "x") == 0) {
+    int id = dataset_find(datasets, name);
+    int field = field_named(&view->config.model, name);
+    if (field >= 0 || id == DATASET_X) {
         exporter->profiles = true;
+        if (field >= 0)
+            add_once(exporter, DATASET_U + field);
         return datasets->list[DATASET_U].name ||
                refuse(&view->error,
                       "%s holds no profiles, since output.field was false. Export its time series",
                       view->saved.path);
     }
-    int id = dataset_find(datasets, name);
     if (is_series(datasets, id))
         exporter->ids[exporter->count++] = id;
+    exporter->series_count += is_series(datasets, id);
     if (id >= 0 && id != DATASET_POSITION)
         return true;
 
     struct guess guess = {.word = name};
     for (id = 0; id < datasets->count; id++)
-        if (is_series(datasets, id))
+        if (id >= DATASET_U && id < datasets->first_parameter &&
+            dataset_is_public(&datasets->list[id]))
             guess_offer(&guess, datasets->list[id].name);
     if (has_probe(&view->config.model, name))
-        guess.best = arena_print(&view->arena, "u_%s", name);
+        guess.best = arena_print(&view->arena, "%s_%s", view->config.model.fields->name, name);
     if (guess.best)
         return refuse(&view->error, "%s has no series '%.60s'. Did you mean '%s'?",
                       view->saved.path, name, guess.best);
@@ -67,10 +86,15 @@ static bool choose_columns(struct exporter *exporter, char **names, int count) {
     for (int i = 0; count == 0 && !failed(&view->error) && i < view->result.datasets.count; i++)
         if (is_series(&view->result.datasets, i))
             exporter->ids[exporter->count++] = i;
+    bool names_no_field = exporter->profiles && exporter->count == 0; // Only x.
+    for (int f = 0; names_no_field && f < view->config.model.field_count; f++)
+        exporter->ids[exporter->count++] = DATASET_U + f;
     return !failed(&view->error) &&
-           (!exporter->profiles || exporter->count == 0 ||
+           (!exporter->profiles || exporter->series_count == 0 ||
             refuse(&view->error,
-                   "profiles and time series make different tables. Export u by itself"));
+                   "profiles and time series make different tables. Export %s by itself",
+                   view->config.model.field_count > 1 ? "each kind"
+                                                      : view->config.model.fields->name));
 }
 
 // Names are letters, digits and underscores, so none needs quotes or can pass for a formula.
@@ -79,9 +103,10 @@ static void print_header(const struct exporter *exporter) {
     fputs(model->sweep.members > 0 ? "time,member" : "time", stdout);
     for (int i = 0; i < model->sweep.count; i++)
         printf(",%s", model->sweep.parameters[i].name);
+    fputs(exporter->profiles ? ",x" : "", stdout);
     for (int i = 0; i < exporter->count; i++)
         printf(",%s", exporter->view.result.datasets.list[exporter->ids[i]].name);
-    puts(exporter->profiles ? ",x,u" : (model->sweep.members > 0 ? ",status" : ""));
+    puts(!exporter->profiles && model->sweep.members > 0 ? ",status" : "");
 }
 
 static void print_cell(double value) {
@@ -109,11 +134,13 @@ static bool export_profile(struct exporter *exporter, int64_t row, int64_t membe
         struct span part = span_piece(all, AT_ONCE, index);
         int x = view->saved.contents.moves_grid ? DATASET_POSITION : DATASET_X;
         struct block block = {{row, row + 1}, {member, member + 1}, part};
-        if (ferror(stdout) || !view_read(view, x, block, 1, exporter->values[0]) ||
-            !view_read(view, DATASET_U, block, 1, exporter->values[1]))
+        if (ferror(stdout) || !view_read(view, x, block, 1, exporter->values[0]))
             return false;
+        for (int i = 0; i < exporter->count; i++)
+            if (!view_read(view, exporter->ids[i], block, 1, exporter->values[1 + i]))
+                return false;
         for (int64_t i = 0; i < span_size(part); i++)
-            print_line(exporter, row, member, 2, i);
+            print_line(exporter, row, member, 1 + exporter->count, i);
     }
     return true;
 }

@@ -50,7 +50,8 @@ static bool read_output(struct reader *reader) {
         precision ? entry_precision(reader, precision) : reader->options->real_bytes;
     settings->x_unit = read_unit(reader, "x");
     settings->time_unit = read_unit(reader, "time");
-    settings->u_unit = read_unit(reader, "u");
+    if (reader->model->coupling) // Single precision then applies only to what is stored.
+        reader->options->real_bytes = sizeof(double);
     return !reader_failed(reader);
 }
 
@@ -67,7 +68,18 @@ static bool check_inputs_spared(struct reader *reader) {
                   output);
 }
 
-static const char *why_unused(const struct section *section) {
+static const char *why_unused(const struct reader *reader, const struct section *section,
+                              const struct entry *entry) {
+    bool lacks_u = strcmp(reader->model->fields->name, "u") != 0;
+    if (lacks_u &&
+        (section_takes_field(section->kind) ? !section->field : strcmp(entry->name, "u") == 0))
+        return "there is no field u, and another field is named as in [left.NAME]";
+    if (section->kind == SECTION_LAYER && !(entry->key->sections >> SECTION_MATERIAL & 1))
+        return "all fields share a layer's grid, and only a mobile field has a partition or a "
+               "resistance";
+    if (section->kind == SECTION_INITIAL &&
+        document_section(reader->document, SECTION_STATE, entry->name, NULL))
+        return "a state's start is `initial` in its own section";
     switch (section->kind) {
     case SECTION_GRID:
         return "each layer sets its own";
@@ -88,7 +100,7 @@ static bool check_all_used(struct reader *reader) {
         for (const struct entry *entry = section->entries; entry; entry = entry->next)
             if (entry->value && !entry->used)
                 return refuse_entry(reader, entry, "this would have no effect: %s. Remove it",
-                                    why_unused(section));
+                                    why_unused(reader, section, entry));
     if (!check_sweep_used(reader))
         return false;
     const struct model *model = reader->model;
@@ -127,9 +139,9 @@ bool config_read(struct document *document, const struct saved_inputs *saved,
         !read_tables(&reader, saved ? &saved->tables : NULL) ||
         !forest_branch(&reader.scratch, formulas, reader.arena))
         return false;
-    if (!read_sweep(&reader, saved ? &saved->sweep : NULL) || !read_time(&reader) ||
-        !read_body(&reader) || !read_boundaries(&reader) || !read_run(&reader) ||
-        !read_output(&reader))
+    if (!read_symbols(&reader) || !read_sweep(&reader, saved ? &saved->sweep : NULL) ||
+        !read_time(&reader) || !read_body(&reader) || !read_boundaries(&reader) ||
+        !read_states(&reader) || !read_run(&reader) || !read_output(&reader))
         return false;
     return (saved || check_inputs_spared(&reader)) && check_all_used(&reader) &&
            mark_options_parameters(&reader);

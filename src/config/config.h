@@ -15,6 +15,8 @@ bool config_read(struct document *document, const struct saved_inputs *saved,
 
 // The parts of config_read(), a file each.
 bool read_tables(struct reader *reader, const struct forest *saved);
+bool read_symbols(struct reader *reader); // The names of the fields, the states and the series.
+bool read_states(struct reader *reader);
 bool read_parameters(struct reader *reader);
 bool read_sweep(struct reader *reader, const struct sweep *saved); // It calls read_parameters().
 bool read_time(struct reader *reader);

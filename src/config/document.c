@@ -12,16 +12,29 @@ static bool make_room(struct document *document, const char *place) {
                   place, MAX_ENTRIES);
 }
 
-static const char *title_of(struct document *document, enum section_kind kind, const char *label) {
-    return label ? arena_print(document->arena, "%s.%s", SECTION_NAMES[kind], label)
-                 : SECTION_NAMES[kind];
+struct title {
+    char text[2 * LONGEST_LABEL + 16];
+};
+
+static struct title title_of(enum section_kind kind, const char *label, const char *field) {
+    struct title title;
+    snprintf(title.text, sizeof title.text, "%s%s%s%s%s", SECTION_NAMES[kind], label ? "." : "",
+             label ? label : "", field ? "." : "", field ? field : "");
+    return title;
+}
+
+struct section *document_section(const struct document *document, enum section_kind kind,
+                                 const char *label, const char *field) {
+    field = field && strcmp(field, "u") != 0 ? field : NULL;
+    int number = names_find(&document->titles, title_of(kind, label, field).text);
+    return number == NO_NAME ? NULL : document->by_title[number];
 }
 
 // Sections are kept in the order of their kinds.
-static struct section *add_section(struct document *document, enum section_kind kind,
-                                   const char *label) {
+static struct section *add_section(struct document *document, const char *place,
+                                   enum section_kind kind, const char *label, const char *field) {
     struct section *section = arena_array(document->arena, 1, sizeof *section);
-    const char *title = title_of(document, kind, label);
+    const char *title = arena_print(document->arena, "%s", title_of(kind, label, field).text);
     document->by_title = arena_grow(document->arena, document->by_title, document->titles.count,
                                     sizeof(struct section *));
     if (!section || !title || !document->by_title)
@@ -29,7 +42,7 @@ static struct section *add_section(struct document *document, enum section_kind 
     struct section **link = &document->sections;
     for (enum section_kind earlier = 0; earlier <= kind; earlier++)
         link = document->last[earlier] ? &document->last[earlier]->next : link;
-    *section = (struct section){.kind = kind, .label = label, .title = title, .next = *link};
+    *section = (struct section){kind, label, field, title, place, .next = *link};
     *link = document->last[kind] = document->by_title[document->titles.count] = section;
     return names_add(&document->titles, title, document->arena) ? section : NULL;
 }
@@ -54,37 +67,51 @@ static bool refuse_section(struct document *document, const char *place, const c
                   name);
 }
 
-static struct section *labelled_section(struct document *document, const char *place,
-                                        enum section_kind kind, const char *label, bool declares) {
-    const char *title = title_of(document, kind, label);
-    int number = title ? names_find(&document->titles, title) : NO_NAME;
-    if (number == NO_NAME)
-        return check_name(document, place, label) && make_room(document, place)
-                   ? add_section(document, kind, label)
-                   : NULL;
-    if (!declares)
-        return document->by_title[number];
-    (void)refuse(document->arena->error, "%s: [%s] is repeated. Give each its own name", place,
-                 title);
-    return NULL;
+static bool declare(struct document *document, const char *name) {
+    return !name || names_find(&document->declared, name) != NO_NAME ||
+           names_add(&document->declared, name, document->arena);
+}
+
+static struct section *named_section(struct document *document, const char *place,
+                                     enum section_kind kind, const char *label, const char *field,
+                                     bool declares) {
+    if ((label && !check_name(document, place, label)) ||
+        (field && !check_name(document, place, field)))
+        return NULL;
+    struct section *section = document_section(document, kind, label, field);
+    if (section && declares && label && !field) {
+        (void)refuse(document->arena->error, "%s: [%s] is repeated. Give each its own name", place,
+                     section->title);
+        return NULL;
+    }
+    if (section)
+        return section;
+    field = field && strcmp(field, "u") != 0 ? field : NULL;
+    return make_room(document, place) && declare(document, kind == SECTION_STATE ? label : field)
+               ? add_section(document, place, kind, label, field)
+               : NULL;
 }
 
 static struct section *open_section(struct document *document, const char *place, char *title,
                                     bool declares) {
-    char *label = title;
-    const char *name = trim(strsep(&label, "."));
+    char *rest = title;
+    const char *name = trim(strsep(&rest, "."));
     enum section_kind kind = 0;
     while (kind < SECTION_COUNT && strcasecmp(name, SECTION_NAMES[kind]) != 0)
         kind++;
-    if (kind == SECTION_COUNT)
+    if (kind == SECTION_COUNT) {
         refuse_section(document, place, name);
-    else if (section_is_labelled(kind) != (label != NULL))
+        return NULL;
+    }
+    bool is_labelled = section_is_labelled(kind);
+    if (is_labelled ? !rest : rest && !section_takes_field(kind)) {
         (void)refuse(document->arena->error, "%s: write this section as [%s%s]", place,
-                     SECTION_NAMES[kind], label ? "" : ".NAME");
-    else
-        return label ? labelled_section(document, place, kind, trim(label), declares)
-                     : document->unlabelled[kind];
-    return NULL;
+                     SECTION_NAMES[kind], is_labelled ? ".NAME" : "");
+        return NULL;
+    }
+    const char *label =
+        is_labelled ? trim(strsep(&rest, section_takes_field(kind) ? "." : "")) : NULL;
+    return named_section(document, place, kind, label, rest ? trim(rest) : NULL, declares);
 }
 
 // The name of one of diff1d's own keys must be spelt as in their table.
@@ -107,31 +134,39 @@ static struct entry *add_entry(struct document *document, struct section *sectio
 }
 
 struct entry *section_find(const struct section *section, const char *name) {
-    struct entry *entry = find_entry(section, name);
+    struct entry *entry = section ? find_entry(section, name) : NULL;
     return entry && entry->value ? entry : NULL;
+}
+
+static bool has_field_keys(const struct section *section) {
+    return section && (section->kind == SECTION_INITIAL || section->kind == SECTION_UNITS);
 }
 
 static bool refuse_key(struct document *document, const struct section *section, const char *place,
                        const char *name) {
     struct error *error = document->arena->error;
     const char *guess = key_guess(section->kind, name);
+    (void)refuse(error, "%s: unknown key '%.40s' in [%s]. ", place, name, section->title);
     if (key_home(name))
-        return refuse(error, "%s: unknown key '%s' in [%s]. It belongs in [%s]", place, name,
-                      section->title, key_home(name));
-    if (guess)
-        return refuse(error, "%s: unknown key '%.40s' in [%s]. Did you mean '%s'?", place, name,
-                      section->title, guess);
-    return refuse(error, "%s: unknown key '%.40s' in [%s]. 'diff1d run --help' lists the keys",
-                  place, name, section->title);
+        error_append(error, "It belongs in [%s]", key_home(name));
+    else if (guess)
+        error_append(error, "Did you mean '%s'?", guess);
+    else
+        error_append(error, "'diff1d run --help' lists the keys");
+    if (has_field_keys(section))
+        error_append(error, "%s If it is a field, declare it with [material.%.40s]",
+                     guess && !key_home(name) ? "" : ".", name);
+    return false;
 }
 
 static struct entry *put(struct document *document, struct section *section, const char *place,
                          const char *name, const char *value, enum entry_source source) {
-    const struct key *key = key_find(section->kind, name);
+    bool is_field = has_field_keys(section) && names_find(&document->declared, name) != NO_NAME;
+    const struct key *key = key_find(section->kind, is_field ? "u" : name);
     if (!(key || refuse_key(document, section, place, name)) ||
         !(key->name || check_name(document, place, name)))
         return NULL;
-    name = key->name ? key->name : name;
+    name = key->name && !is_field ? key->name : name;
     struct entry *entry = find_entry(section, name);
     if (entry && source == FROM_FILE) {
         (void)refuse(document->arena->error, "%s: '%s' is repeated, after %s. Remove one", place,
@@ -220,15 +255,29 @@ static bool parse_line(struct document *document, struct section **section, int 
            refuse(error, "%s: '%s' has no value. Give one, or remove the line", place, name);
 }
 
+// The keys of [initial] and [units] are read last, when all the fields have been declared.
 bool document_parse(struct document *document, const char *path, char *text, struct arena *arena) {
     *document = (struct document){.arena = arena, .path = path};
     for (enum section_kind kind = 0; kind < SECTION_COUNT; kind++)
         if (!section_is_labelled(kind))
-            document->unlabelled[kind] = add_section(document, kind, NULL);
-    struct section *section = NULL;
-    int number = 1;
-    for (char *line = next_line(&text); line && !failed(arena->error); line = next_line(&text))
-        parse_line(document, &section, number++, trim(line));
+            document->unlabelled[kind] = add_section(document, path, kind, NULL, NULL);
+    struct line {
+        struct section *section;
+        int number;
+        char *text;
+    } line = {NULL, 0, NULL}, *postponed = NULL;
+    size_t count = 0;
+    while (!failed(arena->error) && (line.text = next_line(&text))) {
+        line.number++;
+        line.text = trim(line.text);
+        if (!has_field_keys(line.section) || strchr("[#;", *line.text))
+            parse_line(document, &line.section, line.number, line.text);
+        else if (count <= MAX_ENTRIES &&
+                 (postponed = arena_grow(arena, postponed, count, sizeof line)))
+            postponed[count++] = line;
+    }
+    for (size_t i = 0; i < count && !failed(arena->error); i++)
+        parse_line(document, &postponed[i].section, postponed[i].number, postponed[i].text);
     return !failed(arena->error);
 }
 
@@ -266,15 +315,14 @@ char *document_text(const struct document *document) {
     if (!text_open(&text, document->arena->error))
         return NULL;
     for (const struct section *section = document->sections; section; section = section->next) {
-        bool titled = false;
-        for (const struct entry *entry = section->entries; entry; entry = entry->next) {
-            if (!entry->value || !entry->used)
-                continue;
-            if (!titled)
-                fprintf(text.stream, "%s[%s]\n", ftell(text.stream) ? "\n" : "", section->title);
-            titled = true;
-            print_entry(entry, text.stream);
-        }
+        bool is_shown = section->kind == SECTION_MATERIAL && section->field; // It declares one.
+        for (const struct entry *entry = section->entries; entry; entry = entry->next)
+            is_shown |= entry->value && entry->used;
+        if (is_shown)
+            fprintf(text.stream, "%s[%s]\n", ftell(text.stream) ? "\n" : "", section->title);
+        for (const struct entry *entry = section->entries; entry; entry = entry->next)
+            if (entry->value && entry->used)
+                print_entry(entry, text.stream);
     }
     return text_close(&text, document->arena);
 }

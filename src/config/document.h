@@ -20,7 +20,9 @@ struct entry {
 struct section {
     enum section_kind kind;
     const char *label; // The NAME of [layer.NAME]; else NULL.
+    const char *field; // The FIELD of [left.FIELD] or [layer.NAME.FIELD]; NULL for u.
     const char *title; // As between the brackets.
+    const char *place; // Where it was first opened, as in "wall.ini:12".
     struct entry *entries;
     struct entry **in_order; // The same, by their numbers in `names`.
     struct names names;
@@ -35,6 +37,7 @@ struct document {
     struct section *last[SECTION_COUNT];       // Of each kind, so far.
     struct section **by_title;                 // By their numbers in `titles`.
     struct names titles;
+    struct names declared; // Fields and states, which are also keys of [initial] and [units].
     int size;
 };
 
@@ -43,7 +46,11 @@ bool document_parse(struct document *document, const char *path, char *text, str
 
 bool document_override(struct document *document, const char *assignment);
 
-// NULL if the key is absent.
+// The section of a field, which may be u. NULL if there is none.
+struct section *document_section(const struct document *document, enum section_kind kind,
+                                 const char *label, const char *field);
+
+// NULL if the key or the section is absent.
 struct entry *section_find(const struct section *section, const char *name);
 
 // Adds or replaces a key that the user did not write.

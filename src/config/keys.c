@@ -5,8 +5,8 @@
 #include "base/text.h"
 
 const char *const SECTION_NAMES[SECTION_COUNT] = {
-    "parameters", "table", "grid",   "material", "layer", "initial", "left",
-    "right",      "time",  "output", "probes",   "sweep", "units",   "run"};
+    "parameters", "table", "grid",   "material", "layer", "initial", "left", "right",
+    "state",      "time",  "output", "probes",   "sweep", "units",   "run"};
 
 #define IN(section) (1 << SECTION_##section)
 #define MATERIALS (IN(MATERIAL) | IN(LAYER))
@@ -15,7 +15,8 @@ const char *const SECTION_NAMES[SECTION_COUNT] = {
 enum { OF_ALL = OF_X | OF_U | OF_T };
 
 static const struct key KEYS[] = {
-    {IN(PARAMETERS), OF_ALL, NULL, NULL, "a named number or formula, for use in other formulas"},
+    {IN(PARAMETERS), OF_ALL | OF_OTHERS, NULL, NULL,
+     "a named number or formula, for use in other formulas"},
     {IN(TABLE), 0, "file", NULL, "a CSV or similar text table; call it as NAME(t), NAME(x), ..."},
     {IN(TABLE), 0, "columns", "1, 2", "argument and value, by header or number"},
     {IN(TABLE), 0, "interpolation", "linear", "linear or step"},
@@ -29,20 +30,28 @@ static const struct key KEYS[] = {
     {IN(GRID), 0, "origin", "0", "x of the left end, the inner radius"},
     {IN(GRID) | IN(LAYER), 0, "grading", "1", "last interval over first"},
     {IN(GRID), 0, "periodic", "false", "join the ends of a slab"},
-    {MATERIALS, OF_ALL, "diffusivity", NULL, "a conductivity with capacity 1"},
-    {MATERIALS, OF_ALL, "conductivity", NULL, "in place of diffusivity"},
-    {MATERIALS, OF_X, "capacity", "1", "goes with conductivity"},
+    {MATERIALS, OF_ALL | OF_GRADIENT, "diffusivity", NULL, "a conductivity with capacity 1"},
+    {MATERIALS, OF_ALL | OF_GRADIENT, "conductivity", NULL, "in place of diffusivity"},
+    {MATERIALS, OF_X | OF_U, "capacity", "1", "goes with conductivity"},
     {MATERIALS, OF_ALL, "source", "0", "per volume and time"},
+    {MATERIALS, OF_ALL | OF_GRADIENT, "velocity", NULL, "toward larger x; it may use grad(u)"},
+    {MATERIALS, 0, "latent_heat", NULL, "per volume, taken up evenly while melting"},
+    {MATERIALS, 0, "melting", NULL, "the u at which melting begins, and at which it ends"},
     {IN(LAYER), OF_X, "initial", NULL, "replaces initial.u in this layer"},
     {IN(LAYER), 0, "partition", "1", "at equilibrium u / partition is equal in all layers"},
     {IN(LAYER), 0, "resistance", "0", "of the contact with the layer to the left"},
-    {IN(INITIAL), OF_X, "u", "0", "the field at the start"},
+    {IN(INITIAL), OF_X, "u", "0", "the field at the start; another takes its own name"},
     {IN(INITIAL), 0, "file", NULL, "an HDF5 file with a value per point, in place of u"},
     {IN(INITIAL), 0, "dataset", "u", "within that file; of a table, the last row"},
     {BOUNDARIES, OF_T, "value", NULL, "u there (Dirichlet); with no keys the flux is 0"},
     {BOUNDARIES, OF_U | OF_T, "flux", NULL, "per area, positive into the body (Neumann)"},
     {BOUNDARIES, OF_T, "h", NULL, "adds h * (ambient - u) to the flux (Robin)"},
     {BOUNDARIES, OF_T, "ambient", NULL, "goes with h"},
+    {BOUNDARIES, OF_T, "held", NULL, "value applies only while this is true"},
+    {BOUNDARIES, 0, "outflow", NULL, "true lets the velocity carry u out"},
+    {IN(STATE), 0, "initial", "0", "a state is one number, such as a bath's concentration"},
+    {IN(STATE), OF_T | OF_SERIES, "rate", NULL,
+     "its derivative; it may use inflow_left, total, ..."},
     {IN(TIME), 0, "dt", NULL, "the step"},
     {IN(TIME), 0, "steps", NULL, "how many steps"},
     {IN(TIME), 0, "end", NULL, "give two of dt, steps and end, or end alone"},
@@ -66,7 +75,7 @@ static const struct key KEYS[] = {
     {IN(SWEEP), 0, NULL, NULL, "a list, linspace, logspace, uniform, normal or lognormal"},
     {IN(UNITS), 0, "x", NULL, "a label for the output"},
     {IN(UNITS), 0, "time", NULL, "a label for the output"},
-    {IN(UNITS), 0, "u", NULL, "a label for the output"},
+    {IN(UNITS), 0, "u", NULL, "a label; another field or a state takes its own name"},
     {IN(RUN), 0, "device", "auto", "auto, gpu, cpu or reference"},
     {IN(RUN), 0, "precision", "double", "double or single"},
     {IN(RUN), 0, "threads", NULL, "by default the cores that the process may use"},
@@ -102,13 +111,16 @@ void keys_print_help(FILE *stream) {
     static const char *const OF[] = {"",    "(x)",    "(u)",    "(x, u)",
                                      "(t)", "(x, t)", "(u, t)", "(x, u, t)"};
     for (enum section_kind kind = 0; kind < SECTION_COUNT; kind++) {
-        fprintf(stream, "  [%s%s]\n", SECTION_NAMES[kind],
-                section_is_labelled(kind) ? ".NAME" : "");
+        const char *label = section_is_labelled(kind) ? ".NAME" : "";
+        fprintf(stream, "  [%s%s]", SECTION_NAMES[kind], label);
+        if (section_takes_field(kind))
+            fprintf(stream, " for u, or [%s%s.FIELD]", SECTION_NAMES[kind], label);
+        fputc('\n', stream);
         for (const struct key *key = KEYS; key->sections; key++) {
             if (!(key->sections >> kind & 1))
                 continue;
-            int width =
-                fprintf(stream, "    %s%s", key->name ? key->name : "NAME", OF[key->variables]);
+            int width = fprintf(stream, "    %s%s", key->name ? key->name : "NAME",
+                                OF[key->variables & OF_ALL]);
             fprintf(stream, "%*s%s", 27 - width, "", key->meaning);
             if (key->fallback)
                 fprintf(stream, " (%s)", key->fallback);

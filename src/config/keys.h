@@ -14,6 +14,7 @@ enum section_kind {
     SECTION_INITIAL,
     SECTION_LEFT,
     SECTION_RIGHT,
+    SECTION_STATE,
     SECTION_TIME,
     SECTION_OUTPUT,
     SECTION_PROBES,
@@ -35,7 +36,19 @@ struct key {
 
 // Sections such as [layer.NAME].
 static inline bool section_is_labelled(enum section_kind kind) {
-    return kind == SECTION_TABLE || kind == SECTION_LAYER;
+    return kind == SECTION_TABLE || kind == SECTION_LAYER || kind == SECTION_STATE;
+}
+
+// Sections that speak of u, or with .FIELD added of that field.
+static inline bool section_takes_field(enum section_kind kind) {
+    return kind == SECTION_MATERIAL || kind == SECTION_LAYER || kind == SECTION_LEFT ||
+           kind == SECTION_RIGHT;
+}
+
+// What a key may use: where u is allowed so is every field, and where t is so is every state.
+static inline int key_variables(const struct key *key) {
+    return key->variables | ((key->variables & OF_U) ? OF_FIELD : 0) |
+           ((key->variables & OF_T) ? OF_STATE : 0);
 }
 
 // NULL if the section has no such key. Letter case is ignored.

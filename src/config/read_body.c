@@ -1,4 +1,6 @@
 // [grid], [material], [layer.NAME] and [initial]. discretize/system.c checks their values.
+#include <string.h>
+
 #include "config/config.h"
 
 // If all three keys are given and disagree, an override removes one that comes from the file.
@@ -14,46 +16,131 @@ static void read_extent(struct reader *reader, struct layer_definition *layer, s
         *(points->value ? &layer->dx : &layer->points) = entry_quantity(reader, NULL);
 }
 
-static struct entry *inherit(struct reader *reader, struct section *own, const char *name) {
-    struct entry *entry = section_find(own, name);
-    return entry ? entry : take_entry(reader, unlabelled(reader, SECTION_MATERIAL), name);
+// Where one field's material in one layer is written. Either section may be NULL.
+struct material_sections {
+    int field;
+    struct section *own;    // The layer's, or else the same as the next.
+    struct section *common; // [material] or [material.NAME]
+};
+
+static struct entry *inherit(struct reader *reader, struct material_sections from,
+                             const char *name) {
+    struct entry *entry = section_find(from.own, name);
+    return entry || !from.common ? entry : take_entry(reader, from.common, name);
 }
 
-// `own` is the layer's section, or [material] itself.
-static bool read_material(struct reader *reader, struct material *material, struct section *own) {
-    bool has_own = section_find(own, "diffusivity") || section_find(own, "conductivity");
-    struct section *source = has_own ? own : unlabelled(reader, SECTION_MATERIAL);
-    struct entry *diffusivity = section_find(source, "diffusivity");
-    struct entry *conductivity = section_find(source, "conductivity");
-    if (!diffusivity && !conductivity)
-        return refuse(reader->error, "%s: [%s] needs a diffusivity or a conductivity. Add one",
-                      reader->document->path, own->title);
-    if (!exclude(reader, conductivity, diffusivity))
-        return false;
-    if (diffusivity && section_find(own, "capacity"))
-        return refuse_entry(reader, section_find(own, "capacity"),
-                            "a diffusivity implies capacity 1. Give a conductivity in its place");
+static struct quantity quantity_or(struct reader *reader, struct entry *entry, const char *name,
+                                   double otherwise) {
+    return entry ? entry_quantity(reader, entry)
+                 : (struct quantity){formula_constant(&reader->model->formulas, otherwise),
+                                     .value = otherwise, name, .text = ""};
+}
 
-    material->conductivity = entry_quantity(reader, diffusivity ? diffusivity : conductivity);
+static bool read_capacity(struct reader *reader, struct material *material,
+                          struct material_sections from, bool is_implied) {
+    struct model *model = reader->model;
+    const struct forest *forest = &model->formulas;
+    struct entry *latent_heat = inherit(reader, from, "latent_heat");
+    struct entry *melting = inherit(reader, from, "melting");
+    if (is_implied && section_find(from.own, "capacity"))
+        return refuse_entry(reader, section_find(from.own, "capacity"),
+                            "a diffusivity implies capacity 1. Give a conductivity in its place");
+    if (!latent_heat != !melting)
+        return refuse_entry(reader, melting ? melting : latent_heat,
+                            "latent_heat and melting go together. Add the other");
     material->capacity =
-        diffusivity
-            ? (struct quantity){formula_constant(&reader->model->formulas, 1), .origin = "capacity"}
-            : entry_quantity(reader, inherit(reader, own, "capacity"));
-    material->source = entry_quantity(reader, inherit(reader, own, "source"));
+        quantity_or(reader, is_implied ? NULL : inherit(reader, from, "capacity"), "capacity", 1);
+    material->latent_heat = entry_quantity(reader, latent_heat);
+    if (melting)
+        entry_pair(reader, melting, material->melting);
+
+    for (int i = 0; i < model->field_count; i++) {
+        int variable = strcmp(model->fields[i].name, "u") == 0 ? VARIABLE_U : field_variable(i);
+        if (i != from.field && formula_uses(forest, material->capacity.formula, variable))
+            return refuse_quantity(reader->error, &material->capacity,
+                                   "it cannot depend on %s: a capacity may use only x and its own "
+                                   "field. Put the coupling in the source",
+                                   model->fields[i].name);
+    }
+    bool varies = formula_variables(forest, material->capacity.formula) & ~OF_X;
+    model->fields[from.field].has_enthalpy |= varies || latent_heat;
+    note_coupling(reader, varies ? material->capacity.origin : material->latent_heat.origin);
     return !reader_failed(reader);
 }
 
-static bool read_initial(struct reader *reader, struct material *material, struct entry *own) {
+// A forgotten diffusivity must not turn u into an immobile field, unless there are other fields.
+static bool read_material(struct reader *reader, struct material *material,
+                          struct material_sections from) {
+    struct model *model = reader->model;
+    struct field_definition *field = &model->fields[from.field];
+    bool has_own = section_find(from.own, "diffusivity") || section_find(from.own, "conductivity");
+    struct section *source = has_own ? from.own : from.common;
+    struct entry *diffusivity = section_find(source, "diffusivity");
+    struct entry *conductivity = section_find(source, "conductivity");
+    material->velocity = entry_quantity(reader, inherit(reader, from, "velocity"));
+    if (!diffusivity && !conductivity && !material->velocity.formula &&
+        strcmp(field->name, "u") == 0 && (field->is_mobile || model->field_count == 1))
+        return refuse(reader->error, "%s: [%s] needs a diffusivity or a conductivity. Add one",
+                      reader->document->path, from.own->title);
+    if (!exclude(reader, conductivity, diffusivity))
+        return false;
+
+    material->conductivity = entry_quantity(reader, diffusivity ? diffusivity : conductivity);
+    field->has_velocity |= material->velocity.formula != NO_FORMULA;
+    note_coupling(reader, material->velocity.origin);
+    if (formula_variables(&model->formulas, material->conductivity.formula) & OF_GRADIENT)
+        note_coupling(reader, material->conductivity.origin);
+    if (!read_capacity(reader, material, from, diffusivity != NULL))
+        return false;
+    material->source = quantity_or(reader, inherit(reader, from, "source"), "source", 0);
+    return !reader_failed(reader);
+}
+
+// With initial.file, each of several fields starts from the dataset of its name, unless [initial]
+// has a formula for it.
+static bool read_initial(struct reader *reader, struct material *material, int index,
+                         struct entry *own) {
+    struct model *model = reader->model;
+    struct field_definition *field = &model->fields[index];
     struct section *initial = unlabelled(reader, SECTION_INITIAL);
     struct entry *file = section_find(initial, "file");
-    if (!file) {
-        material->initial = entry_quantity(reader, own ? own : take_entry(reader, initial, "u"));
+    struct entry *common = section_find(initial, field->name);
+    bool is_u = strcmp(field->name, "u") == 0;
+    if (!file || (common && model->field_count > 1)) {
+        common = is_u && !own ? take_entry(reader, initial, "u") : common;
+        material->initial = quantity_or(reader, own ? own : common, "initial", 0);
         return !reader_failed(reader);
     }
-    struct entry *dataset = take_entry(reader, initial, "dataset");
-    reader->model->initial_file = entry_path(reader, file);
-    reader->model->initial_dataset = dataset ? dataset->value : NULL;
-    return exclude(reader, own, file) && exclude(reader, section_find(initial, "u"), file);
+    struct entry *dataset = is_u ? take_entry(reader, initial, "dataset") : NULL;
+    model->initial_file = entry_path(reader, file);
+    field->dataset = dataset ? dataset->value : field->name;
+    return exclude(reader, own, file) && exclude(reader, common, file);
+}
+
+static struct entry *contact_entry(struct reader *reader, struct section *own, const char *name) {
+    return own && !own->field ? take_entry(reader, own, name) : section_find(own, name);
+}
+
+static bool read_materials(struct reader *reader, struct layer_definition *layer) {
+    const struct model *model = reader->model;
+    layer->materials =
+        arena_array(reader->arena, (size_t)model->field_count, sizeof(struct material));
+    for (int i = 0; i < model->field_count && !reader_failed(reader); i++) {
+        const char *name = model->fields[i].name;
+        struct material *material = &layer->materials[i];
+        struct section *common = document_section(reader->document, SECTION_MATERIAL, NULL, name);
+        struct section *own =
+            layer->name ? document_section(reader->document, SECTION_LAYER, layer->name, name)
+                        : NULL;
+        if (model->fields[i].is_mobile) {
+            material->partition = entry_quantity(reader, contact_entry(reader, own, "partition"));
+            material->resistance = entry_quantity(reader, contact_entry(reader, own, "resistance"));
+        }
+        if (read_material(reader, material,
+                          (struct material_sections){i, own ? own : common, common}))
+            read_initial(reader, material, i, section_find(own, "initial"));
+    }
+    return !reader_failed(reader);
 }
 
 static bool read_without_layers(struct reader *reader, struct layer_definition *layer) {
@@ -67,8 +154,7 @@ static bool read_without_layers(struct reader *reader, struct layer_definition *
 
     read_extent(reader, layer, points, dx, length);
     layer->grading = entry_quantity(reader, take_entry(reader, grid, "grading"));
-    return read_material(reader, &layer->material, unlabelled(reader, SECTION_MATERIAL)) &&
-           read_initial(reader, &layer->material, NULL);
+    return read_materials(reader, layer);
 }
 
 static bool read_layer(struct reader *reader, struct layer_definition *layer,
@@ -84,12 +170,9 @@ static bool read_layer(struct reader *reader, struct layer_definition *layer,
                                 : "a thickness. Add one, or check the layer's name");
 
     layer->name = section->label;
-    layer->partition = entry_quantity(reader, take_entry(reader, section, "partition"));
-    layer->resistance = entry_quantity(reader, take_entry(reader, section, "resistance"));
     read_extent(reader, layer, points, dx, thickness);
     layer->grading = entry_quantity(reader, take_entry(reader, section, "grading"));
-    return read_material(reader, &layer->material, section) &&
-           read_initial(reader, &layer->material, section_find(section, "initial"));
+    return read_materials(reader, layer);
 }
 
 bool read_body(struct reader *reader) {
@@ -105,7 +188,7 @@ bool read_body(struct reader *reader) {
     size_t layers = 0;
     for (const struct section *section = reader->document->sections; section;
          section = section->next)
-        layers += section->kind == SECTION_LAYER;
+        layers += section->kind == SECTION_LAYER && !section->field;
     if (layers > MAX_LAYERS)
         return refuse(reader->error, "%s: there may be at most %d layers. Use a table of x",
                       reader->document->path, MAX_LAYERS);
@@ -114,7 +197,7 @@ bool read_body(struct reader *reader) {
         return false;
 
     for (struct section *section = reader->document->sections; section; section = section->next)
-        if (section->kind == SECTION_LAYER &&
+        if (section->kind == SECTION_LAYER && !section->field &&
             !read_layer(reader, &model->layers[model->layer_count++], section))
             return false;
     return layers > 0 || read_without_layers(reader, &model->layers[model->layer_count++]);

@@ -1,39 +1,72 @@
 // [left], [right] and [probes].
 #include "config/config.h"
 
-static bool read_condition(struct reader *reader, enum side side) {
-    struct section *section = unlabelled(reader, side == LEFT ? SECTION_LEFT : SECTION_RIGHT);
-    struct entry *value = section_find(section, "value");
-    struct entry *flux = section_find(section, "flux");
-    struct entry *h = section_find(section, "h");
-    struct entry *ambient = section_find(section, "ambient");
-    struct entry *robin = flux ? flux : h;
-    struct entry *any = value ? value : robin;
-    if (!h != !ambient)
-        return refuse_entry(reader, h ? h : ambient, "h and ambient go together. Add the other");
+// The keys of one end that are present.
+struct end_keys {
+    struct entry *value, *flux, *h, *ambient, *held, *outflow;
+};
+
+static bool check_keys(struct reader *reader, const struct field_definition *field,
+                       struct end_keys keys) {
+    struct entry *robin = keys.flux ? keys.flux : keys.h;
+    struct entry *unheld = robin ? robin : keys.outflow;
+    struct entry *any = keys.value ? keys.value : unheld;
+    if (!keys.h != !keys.ambient)
+        return refuse_entry(reader, keys.h ? keys.h : keys.ambient,
+                            "h and ambient go together. Add the other");
+    if (keys.held && !keys.value)
+        return refuse_entry(reader, keys.held, "held says when the end has its value. Add a value");
     if (any && reader->model->periodic)
         return refuse_entry(reader, any,
                             "a periodic grid has no ends. Remove this, or grid.periodic");
-
-    struct boundary_condition *condition = &reader->model->conditions[side];
-    condition->value = entry_quantity(reader, value);
-    condition->flux = entry_quantity(reader, flux);
-    condition->h = entry_quantity(reader, h);
-    condition->ambient = entry_quantity(reader, ambient);
-    return exclude(reader, robin, value) && !reader_failed(reader);
+    if (any && !field->is_mobile)
+        return refuse_entry(reader, any,
+                            "the field '%s' is immobile, so it has no ends. Remove this, or give "
+                            "the field a diffusivity",
+                            field->name);
+    if (keys.outflow && !field->has_velocity)
+        return refuse_entry(reader, keys.outflow,
+                            "the field '%s' has no velocity to carry it out. Give it one, or "
+                            "remove this",
+                            field->name);
+    return exclude(reader, keys.outflow, robin) &&
+           (keys.held || exclude(reader, unheld, keys.value));
 }
 
-static bool read_probes(struct reader *reader) {
+static bool read_condition(struct reader *reader, int field, enum side side) {
     struct model *model = reader->model;
-    const struct section *section = unlabelled(reader, SECTION_PROBES);
-    model->probes = arena_array(reader->arena, section->names.count, sizeof *model->probes);
-    for (struct entry *entry = section->entries; entry && model->probes; entry = entry->next)
-        if (entry->value)
-            model->probes[model->probe_count++] =
-                (struct probe_definition){entry->name, entry_quantity(reader, entry)};
-    return !reader_failed(reader);
+    struct section *section =
+        document_section(reader->document, side == LEFT ? SECTION_LEFT : SECTION_RIGHT, NULL,
+                         model->fields[field].name);
+    struct entry *outflow = section_find(section, "outflow");
+    struct end_keys keys = {
+        section_find(section, "value"), section_find(section, "flux"),
+        section_find(section, "h"),     section_find(section, "ambient"),
+        section_find(section, "held"),  entry_flag(reader, outflow) ? outflow : NULL};
+    struct boundary_condition *condition = &model->conditions[2 * field + (int)side];
+    condition->value = entry_quantity(reader, keys.value);
+    condition->flux = entry_quantity(reader, keys.flux);
+    condition->h = entry_quantity(reader, keys.h);
+    condition->ambient = entry_quantity(reader, keys.ambient);
+    condition->held = entry_quantity(reader, keys.held);
+    if (keys.outflow)
+        condition->outflow = (struct quantity){formula_constant(&model->formulas, 1),
+                                               .origin = outflow->origin, .text = outflow->value};
+    note_coupling(reader, condition->held.origin);
+    return !reader_failed(reader) && check_keys(reader, &model->fields[field], keys);
 }
 
 bool read_boundaries(struct reader *reader) {
-    return read_condition(reader, LEFT) && read_condition(reader, RIGHT) && read_probes(reader);
+    struct model *model = reader->model;
+    model->conditions =
+        arena_array(reader->arena, 2 * (size_t)model->field_count, sizeof *model->conditions);
+    for (int field = 0; field < model->field_count; field++)
+        if (reader_failed(reader) || !read_condition(reader, field, LEFT) ||
+            !read_condition(reader, field, RIGHT))
+            return false;
+    for (struct probe_definition *probe = model->probes; probe < model->probes + model->probe_count;
+         probe++)
+        probe->x =
+            entry_quantity(reader, section_find(unlabelled(reader, SECTION_PROBES), probe->name));
+    return !reader_failed(reader);
 }

@@ -52,6 +52,10 @@ bool read_tables(struct reader *reader, const struct forest *saved) {
 const char *name_taken(const struct reader *reader, const char *name) {
     if (is_reserved(name))
         return "variable";
+    const struct symbols *symbols = &reader->model->symbols;
+    int symbol = names_find(&symbols->names, name);
+    if (symbol != NO_NAME && symbols->list[symbol].kind != OF_SERIES)
+        return symbols->list[symbol].kind == OF_FIELD ? "field" : "state";
     return find_table(&reader->model->formulas, name) ? "table" : NULL;
 }
 

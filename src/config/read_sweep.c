@@ -7,9 +7,9 @@
 #include "output/datasets.h"
 
 static bool names_dataset(const struct reader *reader, const char *name) {
-    bool like_probe = strncmp(name, "u_", 2) == 0 || strncmp(name, "flux_", 5) == 0;
     return dataset_is_built_in(name) ||
-           (like_probe && section_find(unlabelled(reader, SECTION_PROBES), strchr(name, '_') + 1));
+           (names_find(&reader->model->symbols.names, name) != NO_NAME &&
+            !name_taken(reader, name));
 }
 
 static bool add_swept(struct reader *reader, const struct entry *entry, struct swept swept) {

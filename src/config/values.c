@@ -11,8 +11,12 @@
 
 static struct scope open_scope(struct reader *reader, int variables, bool for_options) {
     reader->swept = NULL;
-    return (struct scope){reader->model->parameters, reader->model->parameter_names, variables,
-                          for_options, &reader->swept};
+    return (struct scope){reader->model->parameters,
+                          reader->model->parameter_names,
+                          variables,
+                          for_options,
+                          &reader->swept,
+                          &reader->model->symbols};
 }
 
 static struct quantity checked_quantity(struct reader *reader, const struct entry *entry,
@@ -53,14 +57,28 @@ static struct quantity parse_entry(struct reader *reader, struct entry *entry,
         return (struct quantity){NO_FORMULA, .value = NAN};
     entry->used = true;
     struct error syntax = {0};
-    formula root =
-        formula_parse(forest, open_scope(reader, entry->key->variables, forest == &reader->scratch),
-                      entry->value, &syntax);
+    formula root = formula_parse(
+        forest, open_scope(reader, key_variables(entry->key), forest == &reader->scratch),
+        entry->value, &syntax);
     return checked_quantity(reader, entry, forest, root, &syntax);
 }
 
 struct quantity entry_quantity(struct reader *reader, struct entry *entry) {
     return parse_entry(reader, entry, &reader->model->formulas);
+}
+
+void entry_pair(struct reader *reader, struct entry *entry, struct quantity pair[2]) {
+    struct forest *forest = &reader->model->formulas;
+    struct error syntax = {0};
+    const char *text = entry->value;
+    int count = 0;
+    entry->used = true;
+    for (; count < 2 && *text && !reader_failed(reader); count++) {
+        formula item = formula_parse_item(forest, open_scope(reader, 0, false), &text, &syntax);
+        pair[count] = checked_quantity(reader, entry, forest, item, &syntax);
+    }
+    if (count < 2 || *text)
+        refuse_entry(reader, entry, "give two values, with a comma between them");
 }
 
 double entry_number(struct reader *reader, struct entry *entry) {

@@ -31,6 +31,11 @@ static inline struct section *unlabelled(const struct reader *reader, enum secti
     return reader->document->unlabelled[kind];
 }
 
+// Makes the problem a coupled one, unless `origin` is NULL.
+static inline void note_coupling(const struct reader *reader, const char *origin) {
+    reader->model->coupling = reader->model->coupling ? reader->model->coupling : origin;
+}
+
 // The entry, or its default; NULL if there is neither.
 struct entry *take_entry(struct reader *reader, struct section *section, const char *name);
 
@@ -45,6 +50,8 @@ bool exclude(struct reader *reader, const struct entry *entry, const struct entr
 
 // A formula for the model, with slots for its parameters. A NULL entry gives an absent quantity.
 struct quantity entry_quantity(struct reader *reader, struct entry *entry);
+// Two such numbers, with a comma between them.
+void entry_pair(struct reader *reader, struct entry *entry, struct quantity pair[2]);
 
 // These give a value now, so it cannot depend on a swept parameter. A NULL entry gives NaN or 0.
 double entry_number(struct reader *reader, struct entry *entry);

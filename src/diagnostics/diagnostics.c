@@ -1,21 +1,7 @@
 #include "diagnostics/diagnostics.h"
 
+#include "diagnostics/coupled.h"
 #include "discretize/coefficients.h"
-
-const struct series_definition SERIES[SERIES_PROBES] = {
-    [SERIES_MIN] = {"min", true},
-    [SERIES_MAX] = {"max", true},
-    [SERIES_MEAN] = {"mean", true},
-    [SERIES_TOTAL] = {"total", false},
-    [SERIES_INFLOW + LEFT] = {"inflow_left", false},
-    [SERIES_INFLOW + RIGHT] = {"inflow_right", false},
-    [SERIES_UPTAKE + LEFT] = {"uptake_left", false},
-    [SERIES_UPTAKE + RIGHT] = {"uptake_right", false},
-    [SERIES_NEXT_STEP] = {"restart/next_step", false},
-    [SERIES_LOW] = {"restart/low", false},
-    [SERIES_HIGH] = {"restart/high", false},
-    [SERIES_STEPS] = {"restart/steps", false},
-};
 
 // The flux into the body, per area. `w` holds the boundary point's value and its neighbour's. At a
 // Dirichlet boundary it is the flow to the neighbour, plus the point's storage, less its source.
@@ -97,7 +83,7 @@ static struct summary weigh(const struct system *system, struct summary summary,
         summary.mean /= mesh_volume(&system->mesh);
     } else {
         double sum = summary.total - (system->mesh.periodic ? 0 : 0.5 * (left_w + right_w));
-        summary.total = sum * layer->spacing * layer->material.capacity.value;
+        summary.total = sum * layer->spacing * layer->materials->capacity.value;
         summary.mean = sum / (double)layer->intervals;
     }
     return summary;
@@ -116,6 +102,8 @@ bool diagnostics_match(const struct system *system, const void *field, struct su
 struct fault diagnostics_compute(const struct system *system, const struct reductions *reductions,
                                  double t, struct member_state *member, double *values,
                                  int64_t pitch) {
+    if (system->coupling)
+        return coupled_diagnostics(system, reductions, t, member, values, pitch);
     const struct sampling *sampling = &system->sampling;
     const double *w = reductions_samples(reductions);
     struct summary summary = weigh(system, reductions->summary, w[0], w[BOUNDARY_SAMPLES]);

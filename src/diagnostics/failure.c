@@ -1,8 +1,10 @@
 #include "diagnostics/failure.h"
 
+#include "diagnostics/coupled.h"
+
 // The key that gives a function at a point, or NULL if it has none that depends on the variables.
 static const char *key_of(const struct system *system, int which, int64_t point, int variables) {
-    const struct material *material = &layer_at(&system->mesh, point)->material;
+    const struct material *material = layer_at(&system->mesh, point)->materials;
     const struct boundary_condition *condition = &system->conditions[which == FUNCTION_RIGHT];
     const struct quantity *keys[] = {&material->conductivity, &material->source,
                                      &condition->value,       &condition->flux,
@@ -37,9 +39,9 @@ static const char *suspected_key(const struct system *system, const struct fault
     return "the material";
 }
 
-static bool explain_obstacle(const struct system *system, const struct fault *fault, double x,
-                             struct error *error) {
-    const char *key = suspected_key(system, fault);
+bool failure_of_obstacle(const struct fault *fault, struct obstruction at, struct error *error) {
+    const char *key = at.key;
+    double x = at.x;
     if (fault->obstacle == OBSTACLE_POLE)
         return fail(error,
                     "%s has a pole or grows without bound at t = %.9g, near x = %g, and no step "
@@ -48,9 +50,9 @@ static bool explain_obstacle(const struct system *system, const struct fault *fa
     if (fault->obstacle == OBSTACLE_JUMP)
         return fail(
             error,
-            "%s jumps with u, or nearly so, and holds u at the jump: the implicit steps crawl at "
-            "t = %.9g, near x = %g. Smooth it, as with tanh(), or use time.method = explicit",
-            key, fault->time, x);
+            "%s jumps with %s, or nearly so, and holds %s at the jump: the implicit steps crawl at "
+            "t = %.9g, near x = %g. Smooth it, as with tanh()%s",
+            key, at.unknown, at.unknown, fault->time, x, at.other_remedy);
     if (fault->obstacle == OBSTACLE_PACE)
         return fail(error,
                     "%s changes too fast for so long a run: the implicit steps crawl at t = %.9g, "
@@ -60,14 +62,16 @@ static bool explain_obstacle(const struct system *system, const struct fault *fa
     return fail(
         error,
         "the implicit solve does not converge at t = %.9g, near x = %g, however short the step. "
-        "The solution may blow up there. Check %s: if it jumps with u, smooth it or use "
-        "time.method = explicit; if it takes a root or logarithm of u, guard that with max()",
-        fault->time, x, key);
+        "The solution may blow up there. Check %s: if it jumps with %s, smooth it%s; if it takes a "
+        "root or logarithm of %s, guard that with max()",
+        fault->time, x, key, at.unknown, at.other_remedy, at.unknown);
 }
 
 bool failure_explain(const struct system *system, const struct failure *failure, double dt,
                      struct error *error) {
     const struct fault *fault = &failure->fault;
+    if (system->coupling)
+        return coupled_explain(system, failure, error);
     if (fault->kind == FAULT_TOO_LARGE)
         return fail(error,
                     "u reached %g at t = %.9g, too large to store in single precision. Set "
@@ -87,12 +91,15 @@ bool failure_explain(const struct system *system, const struct failure *failure,
                     "of the values",
                     failure->since, fault->time, x);
     if (fault->kind == FAULT_DIVERGED)
-        return explain_obstacle(system, fault, x, error);
+        return failure_of_obstacle(fault,
+                                   (struct obstruction){suspected_key(system, fault), "u", x,
+                                                        ", or use time.method = explicit"},
+                                   error);
     if (fault->kind == FAULT_CONDUCTIVITY)
         return fail(error,
                     "%s turned negative or not a number at t = %.9g, near x = %g. Keep it at 0 or "
                     "above, for example with max(0, ...)",
-                    layer_at(&system->mesh, fault->point)->material.conductivity.origin,
+                    layer_at(&system->mesh, fault->point)->materials->conductivity.origin,
                     fault->time, x);
     return fail(error,
                 "the step of %g became unstable at t = %.9g, at x = %g: the conductivity or a loss "

@@ -54,13 +54,13 @@ bool midpoint_misleads(const struct system *system, struct bounds u, double t,
     const struct functions functions = system_functions(system, NULL);
     for (int i = 0; i < system->mesh.layer_count && u.low < u.high; i++) {
         const struct layer *layer = &system->mesh.layers[i];
-        if ((formula_variables(&system->formulas, layer->material.conductivity.formula) & OF_U) &&
+        if ((formula_variables(&system->formulas, layer->materials->conductivity.formula) & OF_U) &&
             misleads_in(&functions, layer, u, t))
             return !fail(warning,
                          "%s changes too sharply between u = %g and %g for explicit steps on this "
                          "grid. They take it at one u in each interval, so fluxes may be wrong and "
                          "a front may stick. Use time.method = implicit, which takes its mean",
-                         layer->material.conductivity.origin, u.low, u.high);
+                         layer->materials->conductivity.origin, u.low, u.high);
     }
     return false;
 }

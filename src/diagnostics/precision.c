@@ -27,7 +27,7 @@ bool precision_concern(enum concern concern, const struct member_state *member,
         return options->output.stores_field && options->output.value_bytes < options->real_bytes &&
                largest > 0 && largest < FLT_MIN &&
                !fail(warning,
-                     "u never exceeds %g, too small for /u in single precision. Remove "
+                     "a field never exceeds %g, too small to store in single precision. Remove "
                      "output.precision",
                      largest);
 

@@ -2,12 +2,14 @@
 
 #include <stdlib.h>
 
+#include "discretize/coupled/coupling.h"
+
 bool check_exchange(struct system *system, const struct schedule *schedule) {
     enum { SAMPLES = 1000 };
-    for (int side = LEFT; side <= RIGHT; side++) {
-        const struct quantity *h = &system->conditions[side].h;
+    for (int end = 0; end < 2 * system->mesh.field_count; end++) {
+        const struct quantity *h = &system->conditions[end].h;
         struct program program;
-        if (!h->formula)
+        if (!h->formula || (formula_variables(&system->formulas, h->formula) & OF_OTHERS))
             continue;
         if (!program_compile(&system->formulas, h->formula, NO_FORMULA, &program))
             return false;
@@ -21,6 +23,8 @@ bool check_exchange(struct system *system, const struct schedule *schedule) {
     }
     return true;
 }
+
+enum { KEYS = 5 };
 
 struct table_check {
     struct forest *formulas;
@@ -53,8 +57,8 @@ static void check_call(const struct table_check *check, const struct layer *laye
 }
 
 static void check_formulas(const struct table_check *check, const struct layer *layer,
-                           const struct quantity quantities[4]) {
-    for (int i = 0; i < 4; i++) {
+                           const struct quantity quantities[KEYS]) {
+    for (int i = 0; i < KEYS; i++) {
         bool *reached = formula_reach(check->formulas, quantities[i].formula);
         for (formula at = 1; reached && at <= quantities[i].formula; at++)
             if (reached[at] && check->formulas->nodes[at].operation == OP_TABLE)
@@ -68,15 +72,21 @@ void check_tables(struct system *system, const struct schedule *schedule,
     struct table_check check = {&system->formulas, schedule, found, context};
     if (system->formulas.table_count == 0)
         return;
-    for (int i = 0; i < system->mesh.layer_count; i++) {
-        const struct material *material = &system->mesh.layers[i].material;
-        check_formulas(&check, &system->mesh.layers[i],
-                       (struct quantity[]){material->conductivity, material->capacity,
-                                           material->source, material->initial});
+    const struct mesh *mesh = &system->mesh;
+    for (const struct layer *layer = mesh->layers; layer <= boundary_layer(mesh, RIGHT); layer++)
+        for (const struct material *material = layer->materials;
+             material < layer->materials + mesh->field_count; material++)
+            check_formulas(&check, layer,
+                           (struct quantity[KEYS]){material->conductivity, material->capacity,
+                                                   material->source, material->initial,
+                                                   material->velocity});
+    for (int end = 0; end < 2 * mesh->field_count; end++) {
+        const struct boundary_condition *given = &system->conditions[end];
+        check_formulas(&check, mesh->layers,
+                       (struct quantity[KEYS]){given->value, given->flux, given->h, given->ambient,
+                                               given->held});
     }
-    for (int side = LEFT; side <= RIGHT; side++) {
-        const struct boundary_condition *given = &system->conditions[side];
-        check_formulas(&check, system->mesh.layers,
-                       (struct quantity[]){given->value, given->flux, given->h, given->ambient});
-    }
+    for (int k = 0; system->coupling && k < system->coupling->layout.state_count; k++)
+        check_formulas(&check, mesh->layers,
+                       (struct quantity[KEYS]){system->coupling->states[k].rate});
 }

@@ -1,6 +1,7 @@
 #include "discretize/coefficients.h"
 
 #include "base/parallel.h"
+#include "discretize/coupled/coupling.h"
 #include "discretize/evaluate.h"
 #include "discretize/functions.h"
 #include "discretize/narrow.h"
@@ -19,6 +20,8 @@ unsigned coefficients_needed(int variant) {
 }
 
 double coefficients_memory(const struct system *system) {
+    if (system->coupling)
+        return (double)system->coupling->layout.given_size * sizeof(double);
     size_t bytes = 0;
     for (int i = 0; i < ARRAY_COUNT; i++)
         if (coefficients_needed(system->stencil.variant) >> i & 1)
@@ -110,14 +113,16 @@ static bool fill_layer(struct system *system, const struct layer *layer) {
         set_interval(system, before->first_point + before->intervals,
                      node_position(before, before->intervals), 1 / layer->resistance);
     }
-    return fill(&filling, layer->material.conductivity, AT_MIDPOINTS, NOT_NEGATIVE,
+    return fill(&filling, layer->materials->conductivity, AT_MIDPOINTS, NOT_NEGATIVE,
                 fill_conductances) &&
-           fill(&filling, layer->material.capacity, AT_NODES, POSITIVE, fill_capacities) &&
+           fill(&filling, layer->materials->capacity, AT_NODES, POSITIVE, fill_capacities) &&
            (!(system->stencil.variant & HAS_SOURCE) ||
-            fill(&filling, layer->material.source, AT_NODES, ANY_FINITE, fill_sources));
+            fill(&filling, layer->materials->source, AT_NODES, ANY_FINITE, fill_sources));
 }
 
 bool coefficients_fill(struct system *system) {
+    if (system->coupling)
+        return coupling_fill(system);
     unsigned needed = coefficients_needed(system->stencil.variant);
     for (int i = 0; i < ARRAY_COUNT; i++)
         if (needed >> i & 1)
@@ -131,8 +136,8 @@ bool coefficients_fill(struct system *system) {
 
 static void scale_uniform(struct system *system) {
     const struct layer *layer = system->mesh.layers;
-    double conductivity = layer->material.conductivity.value;
-    double capacity = layer->material.capacity.value;
+    double conductivity = layer->materials->conductivity.value;
+    double capacity = layer->materials->capacity.value;
     system->flow_unit = conductivity / layer->spacing;
     system->stencil.dt_over_mass =
         conductivity / capacity * system->unit_step / (layer->spacing * layer->spacing);
@@ -226,7 +231,7 @@ double mass_at(const struct system *system, int64_t point) {
         return system->coefficients[ARRAY_MASS][point];
     const struct layer *layer = system->mesh.layers;
     bool on_boundary = !system->mesh.periodic && (point == 0 || point == system->mesh.points - 1);
-    return layer->material.capacity.value * layer->spacing * (on_boundary ? 0.5 : 1);
+    return layer->materials->capacity.value * layer->spacing * (on_boundary ? 0.5 : 1);
 }
 
 double conductance_at(const struct system *system, int64_t point, double w, double w_ahead,
@@ -243,7 +248,7 @@ double conductance_at(const struct system *system, int64_t point, double w, doub
         return system->averages ? geometry * mean_conductivity(&functions, x, w, w_ahead, t)
                                 : midpoint_conductance(&functions, geometry, x, w, w_ahead, t);
     }
-    return system->mesh.layers->material.conductivity.value / system->mesh.layers->spacing;
+    return system->mesh.layers->materials->conductivity.value / system->mesh.layers->spacing;
 }
 
 struct term source_term_at(const struct system *system, int64_t point, double w, double t) {

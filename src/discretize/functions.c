@@ -1,6 +1,7 @@
 #include "discretize/functions.h"
 
 #include "base/cache.h"
+#include "discretize/coupled/coupling.h"
 #include "formula/calculus.h"
 #include "formula/pieces.h"
 #include "formula/print.h"
@@ -41,15 +42,15 @@ static formula conductivity_function(struct system *system) {
     const struct mesh *mesh = &system->mesh;
     const struct layer *layer = boundary_layer(mesh, RIGHT);
     formula one = formula_constant(forest, 1);
-    formula function = layer_function(system, layer, layer->material.conductivity);
+    formula function = layer_function(system, layer, layer->materials->conductivity);
     if (mesh->layers->resistance > 0)
         function = split_at(forest, OP_LESS, mesh_boundary(mesh, RIGHT), function, one);
     for (; layer > mesh->layers; layer--) {
         if (layer->resistance > 0)
             function = split_at(forest, OP_AT_MOST, layer->left, one, function);
-        function =
-            split_at(forest, OP_LESS, layer->left,
-                     layer_function(system, layer - 1, layer[-1].material.conductivity), function);
+        function = split_at(forest, OP_LESS, layer->left,
+                            layer_function(system, layer - 1, layer[-1].materials->conductivity),
+                            function);
     }
     return function;
 }
@@ -58,7 +59,7 @@ static formula face_source(struct system *system, const struct layer *layer, int
                            double share) {
     struct forest *forest = &system->formulas;
     formula x = formula_constant(forest, node_position(layer, node));
-    formula source = in_terms_of_w(forest, layer->material.source.formula, layer);
+    formula source = in_terms_of_w(forest, layer->materials->source.formula, layer);
     return formula_scale(forest, share, formula_substitute(forest, source, VARIABLE_X, x));
 }
 
@@ -79,7 +80,7 @@ formula source_function(struct system *system) {
     formula function = NO_FORMULA;
     for (int i = mesh->layer_count - 1; i >= 0; i--) {
         const struct layer *layer = &mesh->layers[i];
-        formula own = in_terms_of_w(forest, layer->material.source.formula, layer);
+        formula own = in_terms_of_w(forest, layer->materials->source.formula, layer);
         enum operation within =
             layer_shares_point(mesh, layer_after(mesh, layer)) ? OP_LESS : OP_AT_MOST;
         function = function ? split_at(forest, within, layer[1].left, own, function) : own;
@@ -104,7 +105,7 @@ static bool compile(struct system *system, formula function, int which) {
         which == FUNCTION_CONDUCTIVITY ? program->variables : program->derivative_variables;
     outline->nonlinear |= which == FUNCTION_CONDUCTIVITY
                               ? (program->variables & OF_U) != 0
-                              : !formula_is_linear(forest, function, VARIABLE_U);
+                              : !formula_is_linear(forest, function, OF_U);
     outline->on_time |= (program->variables & OF_T) != 0;
     outline->jacobian_on_time |= (of_jacobian & OF_T) != 0;
     system->registers = (int)max64(system->registers, program->registers);
@@ -160,17 +161,17 @@ static bool build_boundary(struct system *system, enum side side) {
 static int layer_variant(const struct system *system, const struct layer *layer) {
     const struct forest *forest = &system->formulas;
     int variant = 0;
-    if (is_function(system, layer->material.conductivity))
+    if (is_function(system, layer->materials->conductivity))
         variant |= HAS_CONDUCTIVITY_FUNCTION;
-    if (is_function(system, layer->material.source))
+    if (is_function(system, layer->materials->source))
         variant |= HAS_SOURCE_FUNCTION;
-    if (!formula_is(forest, layer->material.source.formula, 0))
+    if (!formula_is(forest, layer->materials->source.formula, 0))
         variant |= HAS_SOURCE;
     bool uniform = system->mesh.geometry == SLAB && system->mesh.layer_count == 1 &&
                    layer->grading == 1 && layer->partition == 1 && layer->resistance == 0 &&
-                   !formula_variables(forest, layer->material.capacity.formula) &&
-                   !formula_variables(forest, layer->material.conductivity.formula) &&
-                   !formula_is(forest, layer->material.conductivity.formula, 0);
+                   !formula_variables(forest, layer->materials->capacity.formula) &&
+                   !formula_variables(forest, layer->materials->conductivity.formula) &&
+                   !formula_is(forest, layer->materials->conductivity.formula, 0);
     return variant || !uniform ? variant | HAS_ARRAYS : 0;
 }
 
@@ -190,16 +191,16 @@ bool functions_build(struct system *system) {
 
 static bool is_affine(const struct system *system, const struct quantity *quantity) {
     return !(formula_variables(&system->formulas, quantity->formula) & OF_T) &&
-           formula_is_linear(&system->formulas, quantity->formula, VARIABLE_U);
+           formula_is_linear(&system->formulas, quantity->formula, OF_U);
 }
 
 const struct quantity *first_nonlinear(const struct system *system) {
     for (int i = 0; i < system->mesh.layer_count; i++) {
         const struct layer *layer = &system->mesh.layers[i];
-        if (is_function(system, layer->material.conductivity))
-            return &layer->material.conductivity;
-        if (!is_affine(system, &layer->material.source))
-            return &layer->material.source;
+        if (is_function(system, layer->materials->conductivity))
+            return &layer->materials->conductivity;
+        if (!is_affine(system, &layer->materials->source))
+            return &layer->materials->source;
     }
     for (int side = LEFT; side <= RIGHT; side++) {
         const struct boundary_condition *condition = &system->conditions[side];
@@ -232,7 +233,17 @@ uint64_t functions_signature(const struct system *system) {
     return hash;
 }
 
+int function_count(const struct system *system) {
+    return system->coupling ? system->coupling->program_count : FUNCTION_COUNT;
+}
+
+const struct program *function_program(const struct system *system, int which) {
+    return &(system->coupling ? system->coupling->programs : system->programs)[which];
+}
+
 bool function_is_run(const struct system *system, int which) {
+    if (system->coupling)
+        return system->coupling->programs[which].whole_count > 0;
     return system->programs[which].count > 0 &&
            (which < FUNCTION_LEFT ||
             system->stencil.boundaries[which - FUNCTION_LEFT].has_function);
@@ -242,7 +253,7 @@ int functions_constants(const struct system *system, int end, double *constants)
     int count = 0;
     for (int which = 0; which < end; which++)
         if (function_is_run(system, which))
-            count +=
-                program_constants(&system->programs[which], constants ? constants + count : NULL);
+            count += program_constants(function_program(system, which),
+                                       constants ? constants + count : NULL);
     return count;
 }

@@ -19,6 +19,10 @@ bool functions_depend_on(const struct system *system, int variables);
 // The first formula that is nonlinear in u or depends on t, or NULL.
 const struct quantity *first_nonlinear(const struct system *system);
 
+// A coupled problem's functions are all its programs.
+int function_count(const struct system *system);
+const struct program *function_program(const struct system *system, int which);
+
 // Whether kernels evaluate it. They have a constant boundary's numbers in the stencil.
 bool function_is_run(const struct system *system, int which);
 

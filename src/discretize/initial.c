@@ -12,6 +12,7 @@ enum { SPOT_CHECK_BLOCKS = 1 << 14, READ_VALUES = 1 << 20 };
 struct filling {
     struct system *system;
     void *field;
+    int number; // Of the field.
     const struct layer *layer;
     double faces[2]; // u at the layer's first and last node.
     _Atomic double lowest, highest;
@@ -21,22 +22,27 @@ static double largest_value(const struct system *system) {
     return system->real_bytes == sizeof(float) ? FLT_MAX : DBL_MAX;
 }
 
+static bool is_seamless(const struct mesh *mesh) {
+    return mesh->layer_count == 1 && (mesh->is_coupled ? mesh->periodic && !mesh->layers->name
+                                                       : layer_shares_point(mesh, mesh->layers));
+}
+
 static bool evaluate_initial(struct filling *filling, int64_t block_limit,
                              block_consumer *consume) {
     // The last node of a uniform periodic domain is its first, and takes the first's value.
     const struct mesh *mesh = &filling->system->mesh;
     struct layer part = *filling->layer;
-    if (mesh->layer_count == 1 && layer_shares_point(mesh, filling->layer) && part.grading == 1) {
+    if (is_seamless(mesh) && part.grading == 1) {
         part.intervals--;
         part.thickness = (double)part.intervals * part.spacing;
     }
-    return evaluate_on_layer(filling->system,
-                             &(struct evaluation){.layer = &part,
-                                                  .quantity = part.material.initial,
-                                                  .largest = largest_value(filling->system),
-                                                  .block_limit = block_limit,
-                                                  .consume = consume,
-                                                  .context = filling});
+    return evaluate_on_layer(
+        filling->system, &(struct evaluation){.layer = &part,
+                                              .quantity = part.materials[filling->number].initial,
+                                              .largest = largest_value(filling->system),
+                                              .block_limit = block_limit,
+                                              .consume = consume,
+                                              .context = filling});
 }
 
 bool initial_spot_check(struct system *system) {
@@ -108,7 +114,7 @@ static bool read_layer(struct filling *filling, const struct initial_source *sou
 // What a layer's node stores per unit of w.
 static double node_mass(struct system *system, const struct layer *layer, int64_t node) {
     struct program capacity;
-    if (!program_compile(&system->formulas, layer->material.capacity.formula, NO_FORMULA,
+    if (!program_compile(&system->formulas, layer->materials->capacity.formula, NO_FORMULA,
                          &capacity))
         return 1;
     return program_value(&capacity, node_position(layer, node), 0, 0) *
@@ -144,6 +150,16 @@ static bool fill_layers(struct filling *filling, const struct initial_source *so
             blend_interface(filling, filling->layer, last_face, filling->faces[LEFT]);
     }
     blend_interface(filling, mesh->layers, filling->faces[RIGHT], first_face);
+    return true;
+}
+
+bool initial_values(struct system *system, const struct initial_source *source, int field,
+                    double *u) {
+    struct filling filling = {system, u, .number = field};
+    if (!fill_layers(&filling, source))
+        return false;
+    if (is_seamless(&system->mesh))
+        u[system->mesh.points - 1] = u[0];
     return true;
 }
 

@@ -18,3 +18,7 @@ bool initial_spot_check(struct system *system);
 // Fills the field's local points for the start time t. Sets the member's range and boundary_w.
 bool initial_fill(struct system *system, const struct initial_source *source, double t, void *field,
                   struct member_state *member);
+
+// One field of a coupled problem, at all its points.
+bool initial_values(struct system *system, const struct initial_source *source, int field,
+                    double *u);

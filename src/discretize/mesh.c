@@ -15,10 +15,12 @@ const struct layer *layer_after(const struct mesh *mesh, const struct layer *lay
 }
 
 bool layer_shares_point(const struct mesh *mesh, const struct layer *layer) {
-    return layer && layer_before(mesh, layer) && layer->resistance == 0;
+    return layer && !mesh->is_coupled && layer_before(mesh, layer) && layer->resistance == 0;
 }
 
 static bool shares_stored_point(const struct mesh *mesh, const struct layer *layer) {
+    if (mesh->is_coupled)
+        return layer && layer_before(mesh, layer) && !layer->has_jump;
     return layer_shares_point(mesh, layer) &&
            layer_before(mesh, layer)->partition == layer->partition;
 }
@@ -70,7 +72,7 @@ bool mesh_number(struct mesh *mesh, int refinement, struct error *error) {
         if (!check_resolution(layer, error))
             return false;
     }
-    return mesh->points >= 2 ||
+    return (mesh->points >= 2 && mesh->stored_points >= 2) ||
            refuse(error, "a periodic grid needs at least 2 points. Use a smaller dx");
 }
 

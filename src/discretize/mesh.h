@@ -3,6 +3,8 @@
 // Nodes are numbered in two ways. A *point* is an unknown: two layers share the point at their
 // interface unless a contact resistance parts them. A *stored point* is a value of u in the file:
 // they share that unless u jumps there.
+//
+// In a coupled problem each field has its own partitions and resistances, and no point is shared.
 #pragma once
 
 #include "model/model.h"
@@ -15,8 +17,9 @@ struct layer {
     double grading;
     double partition;
     bool partition_is_swept;
-    double resistance; // Between this layer and the one before.
-    struct material material;
+    double resistance;          // Between this layer and the one before.
+    struct material *materials; // For each field.
+    bool has_jump;              // In a coupled problem: some field may jump at its left face.
 
     // Set by mesh_number():
     double left;
@@ -27,9 +30,10 @@ struct layer {
 struct mesh {
     enum geometry geometry;
     bool periodic;
+    bool is_coupled;
     double origin;
     struct layer *layers;
-    int layer_count;
+    int layer_count, field_count;
 
     // Set by mesh_number():
     int64_t points, stored_points;
@@ -38,6 +42,11 @@ struct mesh {
 // Cuts each interval into `refinement`, then stacks and numbers the layers. Refuses a grid whose
 // nodes double precision cannot tell apart.
 bool mesh_number(struct mesh *mesh, int refinement, struct error *error);
+
+// The points that messages count.
+static inline long long mesh_size(const struct mesh *mesh) {
+    return mesh->is_coupled ? mesh->stored_points : mesh->points;
+}
 
 // These compare the meshes of two members of a sweep.
 bool mesh_same_numbering(const struct mesh *a, const struct mesh *b);

@@ -124,15 +124,15 @@ static bool is_separable(const struct forest *forest, const struct node *node) {
     bool first_of_x = formula_variables(forest, node->operands[0]) & OF_X;
     bool second_of_x = formula_variables(forest, node->operands[1]) & OF_X;
     enum operation operation = node->operation;
-    return (node->variables & OF_U) || operation == OP_ADD || operation == OP_SUBTRACT ||
-           operation == OP_NEGATE || (operation == OP_MULTIPLY && !(first_of_x && second_of_x)) ||
+    return (node->variables & (OF_U | OF_OTHERS)) || operation == OP_ADD ||
+           operation == OP_SUBTRACT || operation == OP_NEGATE ||
+           (operation == OP_MULTIPLY && !(first_of_x && second_of_x)) ||
            (operation == OP_DIVIDE && !second_of_x) ||
            (operation == OP_IF && (node->variables & OF_T));
 }
 
-static void search_layer(struct search *search) {
+static void search_source(struct search *search, formula root) {
     const struct forest *forest = &search->system->formulas;
-    formula root = search->layer->material.source.formula;
     bool *reached = arena_array(&search->arena, (size_t)root + 1, sizeof *reached);
     for (formula at = root; reached && at > NO_FORMULA; at--) {
         const struct node *node = &forest->nodes[at];
@@ -154,9 +154,9 @@ static struct narrow_cell cell_of(const struct mesh *mesh, int64_t point) {
         node == 0 && layer_shares_point(mesh, layer) ? layer_before(mesh, layer) : layer;
     int64_t node_before = node == 0 && layer_shares_point(mesh, layer) ? before->intervals : node;
     struct narrow_cell cell = {
-        .halves = {
-            {extent(before, node_before, node_before).low, node_position(before, node_before)},
-            {node_position(layer, node), extent(layer, node, node).high}}};
+        point, .halves = {{extent(before, node_before, node_before).low,
+                           node_position(before, node_before)},
+                          {node_position(layer, node), extent(layer, node, node).high}}};
     for (int i = 0; i < 2; i++)
         cell.volume +=
             shell_volume(mesh, cell.halves[i].low, cell.halves[i].high - cell.halves[i].low) /
@@ -192,7 +192,9 @@ static void list_cells(struct search *search, struct narrow_cell *cells) {
         }
         cells[count] = cell_of(&system->mesh, marked->point);
         cells[count].time = marked->time;
-        cells[count++].x = positions[marked->point] = marked->peak;
+        cells[count++].x = marked->peak;
+        if (positions)
+            positions[marked->point] = marked->peak;
     }
     qsort(cells, (size_t)count, sizeof *cells, by_x);
     system->narrow = (struct narrow_cells){cells, count, system->mesh.geometry};
@@ -208,14 +210,14 @@ static bool integrate_cells(const struct search *search) {
          marked++) {
         struct narrow_cell cell = cell_of(&system->mesh, marked->point);
         struct narrow_cells narrow = {&cell, 1, system->mesh.geometry};
-        double mean = refine_source(&(struct functions){programs, NULL, &narrow}, (struct term){0},
-                                    cell.x, 0, 0)
+        double mean = refine_source(&(struct functions){programs, .narrow = &narrow},
+                                    (struct term){0}, cell.x, 0, 0)
                           .value;
         if (!isfinite(mean))
             return refuse(
                 system->arena.error,
                 "%s has no finite integral near x = %g. Change it so that it is finite everywhere",
-                layer_at(&system->mesh, marked->point)->material.source.origin,
+                layer_at(&system->mesh, marked->point)->materials->source.origin,
                 point_position(&system->mesh, marked->point));
         system->coefficients[ARRAY_SOURCE][marked->point] =
             mean * cell.volume * mesh_area(&system->mesh, 1);
@@ -227,12 +229,14 @@ bool narrow_sources_find(struct system *system) {
     struct search search = {system, .arena.error = system->arena.error};
     for (int i = 0; i < system->mesh.layer_count; i++) {
         search.layer = &system->mesh.layers[i];
-        if (formula_variables(&system->formulas, search.layer->material.source.formula) & OF_X)
-            search_layer(&search);
+        for (int f = 0; f < system->mesh.field_count; f++)
+            if (formula_variables(&system->formulas, search.layer->materials[f].source.formula) &
+                OF_X)
+                search_source(&search, search.layer->materials[f].source.formula);
     }
     if (search.count > 0 && !failed(search.arena.error)) {
         qsort(search.marked, search.count, sizeof *search.marked, by_point);
-        struct narrow_cell *cells = system->coefficients[ARRAY_POSITION]
+        struct narrow_cell *cells = system->coefficients[ARRAY_POSITION] || system->mesh.is_coupled
                                         ? arena_array(&system->arena, search.count, sizeof *cells)
                                         : NULL;
         if (cells)

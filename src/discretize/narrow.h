@@ -6,5 +6,5 @@
 
 #include "discretize/system.h"
 
-// For coefficients_fill(). It corrects ARRAY_SOURCE, or else sets the system's narrow cells.
+// It corrects ARRAY_SOURCE, or else sets the system's narrow cells.
 bool narrow_sources_find(struct system *system);

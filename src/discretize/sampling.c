@@ -31,8 +31,7 @@ static void plan_samples(struct sampling *sampling, const struct mesh *mesh) {
     *sample++ = mesh->points - 1;
     *sample++ = mesh->points - 2;
     for (int i = 0; i < sampling->probe_count; i++) {
-        struct probe *probe = &sampling->probes[i];
-        place_probe(mesh, probe);
+        const struct probe *probe = &sampling->probes[i];
         for (int node = 0; node < PROBE_SAMPLES; node++)
             *sample++ =
                 node_point(mesh, probe->layer, probe->first_node + min64(node, probe->intervals));
@@ -72,7 +71,9 @@ static void add_slice(struct sampling *sampling, struct slice slice) {
         sampling->slices[sampling->slice_count++] = slice;
 }
 
-static void plan_slices(struct sampling *sampling, const struct mesh *mesh) {
+static void plan_slices(struct sampling *sampling, const struct mesh *mesh, int field) {
+    enum stored stored = STORED_U + field;
+    int64_t before = field * mesh->points;
     int64_t stride = sampling->stride;
     int64_t last = mesh->stored_points - 1;
     for (int i = 0; i < mesh->layer_count; i++) {
@@ -80,12 +81,12 @@ static void plan_slices(struct sampling *sampling, const struct mesh *mesh) {
         int64_t begin = divide_up(layer->first_stored, stride);
         int64_t end = divide_up(min64(layer->first_stored + layer->stored, last), stride);
         int64_t first = layer->first_point + begin * stride - layer->first_stored;
-        add_slice(sampling,
-                  (struct slice){STORED_U, first, stride, end - begin, .scale = layer->partition});
+        add_slice(sampling, (struct slice){stored, before + first, stride, end - begin,
+                                           .scale = layer->partition});
     }
     const struct layer *layer = boundary_layer(mesh, RIGHT);
-    add_slice(sampling, (struct slice){STORED_U, node_point(mesh, layer, layer->stored - 1), stride,
-                                       1, .scale = layer->partition});
+    add_slice(sampling, (struct slice){stored, before + node_point(mesh, layer, layer->stored - 1),
+                                       stride, 1, .scale = layer->partition});
 }
 
 void sampling_store_w(struct sampling *sampling, const struct mesh *mesh) {
@@ -93,8 +94,29 @@ void sampling_store_w(struct sampling *sampling, const struct mesh *mesh) {
         add_slice(sampling, (struct slice){STORED_W, 0, 1, mesh->points, .scale = 1});
 }
 
+// What the fields' rows leave out: one of the two points at each interface, and all after the
+// fields.
+static void plan_coupled(struct sampling *sampling, const struct mesh *mesh,
+                         const struct coupled_layout *layout) {
+    for (int i = 0; i < sampling->sample_count; i++)
+        sampling->samples[i] = kept_series(layout) + i;
+    if (!sampling->resumable)
+        return;
+    for (int f = 0; f < mesh->field_count; f++)
+        for (const struct layer *layer = mesh->layers; layer <= boundary_layer(mesh, RIGHT);
+             layer++)
+            if (layer->stored == layer->intervals)
+                add_slice(sampling,
+                          (struct slice){STORED_W,
+                                         f * mesh->points + layer->first_point + layer->intervals,
+                                         1, 1, .scale = 1});
+    int64_t rest = kept_enthalpy(layout, 0);
+    add_slice(sampling, (struct slice){STORED_W, rest, 1, kept_size(layout) - rest, .scale = 1});
+}
+
 bool sampling_plan(struct sampling *sampling, const struct mesh *mesh,
-                   const struct options *options, struct arena *arena) {
+                   const struct coupled_layout *layout, const struct options *options,
+                   struct arena *arena) {
     const struct output_options *output = &options->output;
     int64_t last = mesh->stored_points - 1;
     sampling->stride = output->stores_field ? min64(output->stride, last) : last;
@@ -102,17 +124,24 @@ bool sampling_plan(struct sampling *sampling, const struct mesh *mesh,
     sampling->value_bytes = output->value_bytes;
     sampling->resumable =
         output->stores_field && sampling->stride == 1 && output->value_bytes >= options->real_bytes;
-    sampling->sample_count = 2 * BOUNDARY_SAMPLES + PROBE_SAMPLES * sampling->probe_count;
+    sampling->sample_count = layout ? (int)(kept_size(layout) - kept_series(layout))
+                                    : 2 * BOUNDARY_SAMPLES + PROBE_SAMPLES * sampling->probe_count;
     sampling->samples = arena_array(arena, (size_t)sampling->sample_count, sizeof(int64_t));
     sampling->zones = arena_array(arena, (size_t)max_zones(mesh), sizeof(struct zone));
     sampling->slices = arena_array(arena, (size_t)max_slices(mesh), sizeof(struct slice));
     if (failed(arena->error))
         return false;
 
+    for (int i = 0; i < sampling->probe_count; i++)
+        place_probe(mesh, &sampling->probes[i]);
+    for (int f = 0; output->stores_field && f < mesh->field_count; f++)
+        plan_slices(sampling, mesh, f);
+    if (layout) {
+        plan_coupled(sampling, mesh, layout);
+        return true;
+    }
     plan_samples(sampling, mesh);
     plan_zones(sampling, mesh);
-    if (output->stores_field)
-        plan_slices(sampling, mesh);
     if (sampling_is_scaled(sampling)) // (w * p) / p is not always w.
         sampling_store_w(sampling, mesh);
     return true;

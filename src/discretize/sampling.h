@@ -3,6 +3,7 @@
 
 #include "discretize/mesh.h"
 #include "model/options.h"
+#include "numerics/coupled/layout.h"
 #include "numerics/reductions.h"
 
 struct probe {
@@ -13,12 +14,13 @@ struct probe {
     int intervals;
 };
 
-// The samples are each boundary's point and its neighbour, and then three nodes for each probe.
+// The samples are each boundary's point and its neighbour, and then three nodes for each probe. A
+// coupled problem's kernel finds the series itself, so its samples are those and the histories.
 enum { BOUNDARY_SAMPLES = 2, PROBE_SAMPLES = 3 };
 
 struct sampling {
     struct probe *probes;
-    int probe_count;
+    int probe_count, series_count;
     int64_t *samples;
     int sample_count;
     struct zone *zones;
@@ -39,12 +41,14 @@ static inline int max_zones(const struct mesh *mesh) {
 }
 
 static inline int max_slices(const struct mesh *mesh) {
-    return mesh->layer_count + 2;
+    return mesh->is_coupled ? (2 * mesh->layer_count + 1) * mesh->field_count + 1
+                            : mesh->layer_count + 2;
 }
 
-// Set the probes' x first.
+// Set the probes' x first. `layout` is NULL unless the problem is coupled.
 bool sampling_plan(struct sampling *sampling, const struct mesh *mesh,
-                   const struct options *options, struct arena *arena);
+                   const struct coupled_layout *layout, const struct options *options,
+                   struct arena *arena);
 
 // Stores w as well as u, if a row can be resumed from.
 void sampling_store_w(struct sampling *sampling, const struct mesh *mesh);
@@ -56,8 +60,10 @@ static inline double sampling_position(const struct sampling *sampling, const st
 }
 
 static inline size_t row_bytes(const struct sampling *sampling) {
-    return (size_t)(sampling->sizes[STORED_U] + sampling->sizes[STORED_W]) *
-           (size_t)sampling->value_bytes;
+    int64_t values = 0;
+    for (int i = 0; i < STORED_COUNT; i++)
+        values += sampling->sizes[i];
+    return (size_t)(values * sampling->value_bytes);
 }
 
 static inline size_t reductions_bytes(const struct sampling *sampling) {

@@ -39,9 +39,9 @@ static struct point_limit limit_at(const struct estimate *estimate, int64_t poin
                       sink_diagonal(source.derivative);
     struct point_limit limit = {INFINITY, source.derivative > 0, NULL};
     if (!(ahead >= 0 && isfinite(ahead)))
-        limit.invalid = &layer_at(mesh, point)->material.conductivity;
+        limit.invalid = &layer_at(mesh, point)->materials->conductivity;
     else if (!isfinite(source.value))
-        limit.invalid = &layer_at(mesh, point)->material.source;
+        limit.invalid = &layer_at(mesh, point)->materials->source;
 
     for (int side = LEFT; side <= RIGHT; side++) {
         if (point != boundary_point(&system->stencil, side))
@@ -110,7 +110,7 @@ bool stability_estimate(const struct system *system, const void *field, double t
                   "%s is %snot finite at the start (t = %g), near x = %g where u = %g. Change the "
                   "formula or the initial field",
                   invalid->origin,
-                  invalid == &layer_at(mesh, point)->material.conductivity ? "negative or " : "", t,
-                  point_position(mesh, point),
+                  invalid == &layer_at(mesh, point)->materials->conductivity ? "negative or " : "",
+                  t, point_position(mesh, point),
                   w_at(&estimate, point) * layer_at(mesh, point)->partition);
 }

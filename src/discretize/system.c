@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "discretize/coefficients.h"
+#include "discretize/coupled/coupling.h"
 #include "discretize/functions.h"
 
 struct binder {
@@ -68,20 +69,45 @@ static bool bind_extent(const struct binder *binder, const struct layer_definiti
     return true;
 }
 
+static void bind_latent_heat(const struct binder *binder, const struct material *given,
+                             struct material *material) {
+    material->latent_heat = bind_quantity(binder, given->latent_heat);
+    material->melting[0] = bind_quantity(binder, given->melting[0]);
+    material->melting[1] = bind_quantity(binder, given->melting[1]);
+    double low = material->melting[0].value;
+    double high = material->melting[1].value;
+    quantity_is_not_negative(&material->latent_heat, binder->error);
+    if (given->latent_heat.formula && !(high - low > 1e6 * rounding_margin(low, high)))
+        refuse_quantity(binder->error, material->melting,
+                        "the second value must be clearly above the first. For a pure substance "
+                        "give a narrow range, such as 0.1 K");
+}
+
+static void bind_material(const struct binder *binder, const struct material *given,
+                          struct material *material) {
+    *material = (struct material){.partition.value = 1};
+    if (given->partition.formula)
+        material->partition = bind_quantity(binder, given->partition);
+    if (given->resistance.formula)
+        material->resistance = bind_quantity(binder, given->resistance);
+    quantity_is_positive(&material->partition, binder->error);
+    quantity_is_not_negative(&material->resistance, binder->error);
+    material->conductivity = bind_quantity(binder, given->conductivity);
+    material->capacity = bind_quantity(binder, given->capacity);
+    material->source = bind_quantity(binder, given->source);
+    material->initial = bind_quantity(binder, given->initial);
+    material->velocity = bind_quantity(binder, given->velocity);
+    if (is_number(binder, &material->conductivity))
+        quantity_is_not_negative(&material->conductivity, binder->error);
+    if (is_number(binder, &material->capacity))
+        quantity_is_positive(&material->capacity, binder->error);
+    bind_latent_heat(binder, given, material);
+}
+
 static bool bind_layer(const struct binder *binder, const struct layer_definition *given,
                        struct layer *layer) {
     const struct mesh *mesh = &binder->system->mesh;
-    struct quantity resistance = bind_quantity(binder, given->resistance);
     layer->name = given->name;
-    layer->partition = given->name ? bind_positive(binder, given->partition) : 1;
-    layer->partition_is_swept = given->partition.swept;
-    layer->resistance = given->name ? resistance.value : 0;
-    quantity_is_not_negative(&resistance, binder->error);
-    if (layer->resistance > 0 && layer == mesh->layers && !mesh->periodic)
-        return refuse_quantity(
-            binder->error, &resistance,
-            "the first layer has no layer to its left. Use h and ambient in [left]");
-
     if (!bind_extent(binder, given, layer))
         return false;
     layer->grading = bind_positive(binder, given->grading);
@@ -89,16 +115,34 @@ static bool bind_layer(const struct binder *binder, const struct layer_definitio
         return refuse_quantity(binder->error, &given->grading,
                                "one interval cannot be graded. Use more points");
 
-    struct material *material = &layer->material;
-    material->conductivity = bind_quantity(binder, given->material.conductivity);
-    material->capacity = bind_quantity(binder, given->material.capacity);
-    material->source = bind_quantity(binder, given->material.source);
-    material->initial = bind_quantity(binder, given->material.initial);
-    if (is_number(binder, &material->conductivity))
-        quantity_is_not_negative(&material->conductivity, binder->error);
-    if (is_number(binder, &material->capacity))
-        quantity_is_positive(&material->capacity, binder->error);
+    struct material *materials = layer->materials =
+        arena_array(&binder->system->arena, (size_t)mesh->field_count, sizeof *materials);
+    for (int f = 0; materials && f < mesh->field_count; f++) {
+        bind_material(binder, &given->materials[f], &materials[f]);
+        if (materials[f].resistance.value > 0 && layer == mesh->layers && !mesh->periodic)
+            return refuse_quantity(
+                binder->error, &materials[f].resistance,
+                "the first layer has no layer to its left. Use h and ambient in [left]");
+    }
+    layer->partition = 1;
+    if (materials && !mesh->is_coupled) {
+        layer->partition = materials->partition.value;
+        layer->partition_is_swept = materials->partition.swept;
+        layer->resistance = materials->resistance.value;
+    }
     return !failed(binder->error);
+}
+
+static bool may_jump(const struct mesh *mesh, const struct layer *layer) {
+    const struct layer *before = layer_before(mesh, layer);
+    for (int f = 0; before && layer->name && f < mesh->field_count; f++) {
+        const struct material *behind = &before->materials[f];
+        const struct material *ahead = &layer->materials[f];
+        if (!material_is_mobile(behind) || !material_is_mobile(ahead) ||
+            ahead->resistance.value > 0 || behind->partition.value != ahead->partition.value)
+            return true;
+    }
+    return false;
 }
 
 static bool bind_mesh(const struct binder *binder, const struct model *model, int refinement) {
@@ -106,33 +150,59 @@ static bool bind_mesh(const struct binder *binder, const struct model *model, in
     *mesh =
         (struct mesh){.geometry = model->geometry,
                       .periodic = model->periodic,
+                      .is_coupled = model->coupling != NULL,
                       .origin = bind_quantity(binder, model->origin).value,
                       .layers = arena_array(&binder->system->arena, (size_t)model->layer_count + 1,
                                             sizeof(struct layer)),
-                      .layer_count = model->layer_count};
+                      .layer_count = model->layer_count,
+                      .field_count = model->field_count};
     if (mesh->geometry != SLAB && mesh->origin < 0)
         return refuse_quantity(binder->error, &model->origin,
                                "a radius cannot be negative. Give 0 or more");
     for (int i = 0; i < mesh->layer_count; i++)
         if (!mesh->layers || !bind_layer(binder, &model->layers[i], &mesh->layers[i]))
             return false;
+    for (int i = 0; mesh->is_coupled && i < mesh->layer_count; i++)
+        mesh->layers[i].has_jump = may_jump(mesh, &mesh->layers[i]);
     return mesh_number(mesh, refinement, binder->error);
 }
 
 static void bind_condition(const struct binder *binder, const struct boundary_condition *given,
-                           enum side side) {
+                           int field, enum side side) {
     const struct mesh *mesh = &binder->system->mesh;
-    const struct quantity *any =
-        given->value.formula ? &given->value : (given->flux.formula ? &given->flux : &given->h);
-    if (any->formula && mesh_area(mesh, mesh_boundary(mesh, side)) == 0)
+    const struct quantity *any = condition_key(given);
+    if (any && mesh_area(mesh, mesh_boundary(mesh, side)) == 0)
         refuse_quantity(binder->error, any,
                         "the centre has no surface, and is always closed. Remove this, or give "
                         "grid.origin an inner radius");
-    struct boundary_condition *condition = &binder->system->conditions[side];
-    condition->value = bind_quantity(binder, given->value);
-    condition->flux = bind_quantity(binder, given->flux);
-    condition->h = bind_quantity(binder, given->h);
-    condition->ambient = bind_quantity(binder, given->ambient);
+    if (any && !material_is_mobile(&boundary_layer(mesh, side)->materials[field]))
+        refuse_quantity(binder->error, any,
+                        "the field is immobile in the layer at this end. Remove this, or give it a "
+                        "diffusivity there");
+    binder->system->conditions[2 * field + (int)side] = (struct boundary_condition){
+        bind_quantity(binder, given->value), bind_quantity(binder, given->flux),
+        bind_quantity(binder, given->h),     bind_quantity(binder, given->ambient),
+        bind_quantity(binder, given->held),  bind_quantity(binder, given->outflow)};
+}
+
+static bool bind_conditions(const struct binder *binder, const struct model *model) {
+    struct system *system = binder->system;
+    system->conditions =
+        arena_array(&system->arena, 2 * (size_t)model->field_count, sizeof *system->conditions);
+    for (int i = 0; system->conditions && i < 2 * model->field_count; i++)
+        bind_condition(binder, &model->conditions[i], i / 2, i % 2);
+    return !failed(binder->error);
+}
+
+static bool bind_coupling(const struct binder *binder, const struct model *model) {
+    struct system *system = binder->system;
+    struct state_definition *states =
+        arena_array(&system->arena, (size_t)model->state_count, sizeof *states);
+    for (int k = 0; states && k < model->state_count; k++)
+        states[k] = (struct state_definition){model->states[k].name,
+                                              bind_quantity(binder, model->states[k].initial),
+                                              bind_quantity(binder, model->states[k].rate)};
+    return !failed(binder->error) && coupling_build(system, model, states);
 }
 
 static bool bind_probes(const struct binder *binder, const struct model *model) {
@@ -149,7 +219,8 @@ static bool bind_probes(const struct binder *binder, const struct model *model) 
                                    left, right);
         probes[i].x = fmin(fmax(x.value, left), right);
     }
-    system->sampling = (struct sampling){.probes = probes, .probe_count = model->probe_count};
+    system->sampling = (struct sampling){
+        .probes = probes, .probe_count = model->probe_count, .series_count = model->series_count};
     return !failed(binder->error);
 }
 
@@ -163,7 +234,8 @@ bool system_bind(struct system *system, const struct model *model, const struct 
                               .flow_unit = 1};
     size_t count = model->parameter_names.count;
     double *slots = arena_array(&system->arena, count, sizeof *slots);
-    if (!slots || !forest_branch(&system->formulas, &model->formulas, &system->arena))
+    if (!slots || !forest_branch(&system->formulas, &model->formulas, &system->arena) ||
+        (model->coupling && !forest_share(&system->formulas)))
         return false;
     for (size_t i = 0; i < count; i++)
         slots[i] = values ? values[i] : NAN;
@@ -176,12 +248,13 @@ bool system_bind(struct system *system, const struct model *model, const struct 
         return false;
     for (size_t i = (size_t)model->sweep.count; i < count; i++)
         bind_quantity(&binder, model->parameters[i].slot);
-    if (!bind_mesh(&binder, model, options->refinement))
+    if (!bind_mesh(&binder, model, options->refinement) || !bind_conditions(&binder, model) ||
+        !bind_probes(&binder, model) ||
+        !(model->coupling ? bind_coupling(&binder, model) : functions_build(system)))
         return false;
-    bind_condition(&binder, &model->conditions[LEFT], LEFT);
-    bind_condition(&binder, &model->conditions[RIGHT], RIGHT);
-    return bind_probes(&binder, model) && functions_build(system) &&
-           sampling_plan(&system->sampling, &system->mesh, options, &system->arena);
+    return sampling_plan(&system->sampling, &system->mesh,
+                         system->coupling ? &system->coupling->layout : NULL, options,
+                         &system->arena);
 }
 
 bool system_finish(struct system *system, const struct system_settings *settings,
@@ -190,6 +263,10 @@ bool system_finish(struct system *system, const struct system_settings *settings
     system->kernel_bytes = settings->kernel_bytes;
     system->averages = settings->averages;
     system->unit_step = settings->unit_step;
+    if (system->coupling) {
+        system->signature = coupling_signature(system);
+        return true;
+    }
     system->outline.variant = system->stencil.variant;
     system->outline.periodic = system->stencil.periodic;
     system->outline.is_scaled = sampling_is_scaled(&system->sampling);

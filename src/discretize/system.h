@@ -20,9 +20,14 @@ struct system {
 
     struct forest formulas;
     struct mesh mesh;
-    struct boundary_condition conditions[2];
+    struct boundary_condition *conditions; // As in the model.
     struct sampling sampling;
     struct stencil stencil;
+
+    // NULL unless the problem is coupled. If it is, its "field" is the vector that
+    // numerics/coupled/layout.h describes, and of the stencil only `points`, that vector's length,
+    // is set.
+    struct coupling *coupling;
 
     struct program programs[FUNCTION_COUNT]; // Empty where there is no such function.
     struct program dirichlet_rates[2];       // dw/dt at a Dirichlet boundary.
@@ -65,7 +70,7 @@ bool system_finish(struct system *system, const struct system_settings *settings
                    double largest_mass);
 
 static inline struct functions system_functions(const struct system *system, double *scratch) {
-    return (struct functions){system->programs, scratch, &system->narrow};
+    return (struct functions){system->programs, scratch, .narrow = &system->narrow};
 }
 
 static inline size_t field_bytes(const struct system *system) {

@@ -15,7 +15,7 @@ static const double OVERHEAD_BYTES = 64 << 20;
 
 bool placement_check_memory(struct plan *plan, double more_bytes) {
     const struct model *model = &plan->config->model;
-    long long points = plan->first.mesh.points;
+    long long points = mesh_size(&plan->first.mesh);
     plan->host_bytes += more_bytes;
     double bytes = plan->host_bytes + OVERHEAD_BYTES;
     if (bytes <= plan->free_bytes)

@@ -31,7 +31,9 @@ bool plan_outline(struct plan *plan, struct state *state) {
                           .tolerance = options->tolerance,
                           .step_origin = options->step_origin,
                           .earlier_step = plan->saved ? plan->saved->provenance.unit_step : 0};
-    if (!method_find(&options->method, &plan->stepping.method, error))
+    if (!method_find(&options->method, &plan->stepping.method, error) ||
+        (model->coupling &&
+         !method_couple(&plan->stepping, model, domain_ranks(plan) != NULL, error)))
         return false;
 
     *first = (struct system){.arena.error = error, .threads = plan->threads};

@@ -24,7 +24,7 @@ static const char *describe_device(const struct plan *plan) {
 }
 
 static const char *describe_size(const struct plan *plan) {
-    long long points = plan->first.mesh.points;
+    long long points = mesh_size(&plan->first.mesh);
     long long members = plan->config->model.sweep.members;
     const char *text = members > 0 ? arena_print(plan->arena, "%lld member%s of %lld points",
                                                  members, members > 1 ? "s" : "", points)
@@ -41,7 +41,11 @@ static void print_steps(const struct plan *plan, FILE *stream) {
     const struct schedule *schedule = &stepping->schedule;
     struct instant end = schedule_locate(schedule, schedule->end);
     fprintf(stream, "# time               %.12g to %.12g\n", schedule->start, schedule->end);
-    if (!stepping->method->is_exact && schedule->dt > 0)
+    if (stepping->has_velocity && schedule->dt > 0)
+        fprintf(stream,
+                "# steps              chosen to a tolerance of %g, and at most dt = %.12g\n",
+                stepping->tolerance, schedule->dt);
+    else if (!stepping->method->is_exact && schedule->dt > 0)
         fprintf(stream, "# steps              %lld of dt = %.12g%s\n", (long long)end.step,
                 schedule->dt, end.inside ? ", and a shorter one" : "");
     else if (stepping->method->control)
@@ -49,8 +53,10 @@ static void print_steps(const struct plan *plan, FILE *stream) {
     else
         fprintf(stream, "# steps              about %.0f %s\n", plan->workload.steps,
                 stepping->method->steps_name);
-    fprintf(stream, "# largest stable dt  %.12g, for explicit steps%s\n", stepping->stability.step,
-            (plan->first.stencil.variant & ANY_FUNCTION) ? " at the start" : "");
+    if (!plan->first.coupling)
+        fprintf(stream, "# largest stable dt  %.12g, for explicit steps%s\n",
+                stepping->stability.step,
+                (plan->first.stencil.variant & ANY_FUNCTION) ? " at the start" : "");
 }
 
 static void print_memory(const struct plan *plan, FILE *stream) {

@@ -1,5 +1,7 @@
 #include "driver/restore.h"
 
+#include "diagnostics/coupled.h"
+
 struct restorer {
     const struct plan *plan;
     struct state *state;
@@ -8,20 +10,42 @@ struct restorer {
     double *means;
 };
 
-static bool restore_some(const struct restorer *restorer, struct span members) {
+static void restore_fields(const struct restorer *restorer, struct span members) {
     const struct plan *plan = restorer->plan;
     const struct system *first = &plan->first;
+    int field = restorer->earlier.datasets.list[DATASET_W].name ? DATASET_W : DATASET_U;
+    for (int i = 0; i < local_count(first); i++) {
+        struct span points = local_span(first, i);
+        saved_last_row(plan->saved, &restorer->earlier, field, members, points, first->real_bytes,
+                       (char *)member_field(restorer->state, members.first) +
+                           points.first * first->real_bytes,
+                       plan->arena->error);
+    }
+}
+
+// A coupled member's vector is spread over several datasets, as the slices say.
+static void restore_vector(const struct restorer *restorer, int64_t member) {
+    const struct plan *plan = restorer->plan;
+    const struct sampling *sampling = &plan->first.sampling;
+    for (const struct slice *slice = sampling->slices;
+         slice < sampling->slices + sampling->slice_count; slice++)
+        saved_last_row(plan->saved, &restorer->earlier, DATASET_W + (int)slice->stored,
+                       (struct span){member, member + 1},
+                       (struct span){slice->offset, slice->offset + slice->count}, sizeof(double),
+                       (double *)member_field(restorer->state, member) + slice->first,
+                       plan->arena->error);
+}
+
+static bool restore_some(const struct restorer *restorer, struct span members) {
+    const struct plan *plan = restorer->plan;
     const struct result *earlier = &restorer->earlier;
     struct error *error = plan->arena->error;
     double(*series)[MEMBERS_AT_ONCE] = restorer->series;
-    int field = earlier->datasets.list[DATASET_W].name ? DATASET_W : DATASET_U;
-    for (int i = 0; i < local_count(first); i++) {
-        struct span points = local_span(first, i);
-        saved_last_row(plan->saved, earlier, field, members, points, first->real_bytes,
-                       (char *)member_field(restorer->state, members.first) +
-                           points.first * first->real_bytes,
-                       error);
-    }
+    if (!plan->first.coupling)
+        restore_fields(restorer, members);
+    for (int64_t member = members.first;
+         plan->first.coupling && member < members.end && !failed(error); member++)
+        restore_vector(restorer, member);
     for (int i = 0; i < SERIES_PROBES; i++)
         saved_last_row(plan->saved, earlier, DATASET_SERIES + i, members, (struct span){0, 1},
                        sizeof(double), series[i], error);
@@ -60,11 +84,20 @@ bool restore_state(const struct plan *plan, struct state *state, const double **
     return read;
 }
 
+static bool refuse_damaged(const struct plan *plan, struct error *error) {
+    return refuse(error,
+                  "%s is damaged: its last snapshot does not match the figures stored with it. Run "
+                  "its config again",
+                  plan->saved->path);
+}
+
 bool restore_check(const struct plan *plan, const struct system *system, const void *field,
                    struct member_state *member, double mean) {
     struct error *error = system->arena.error;
     if (member->status != FAULT_NONE)
         return true;
+    if (system->coupling)
+        return coupled_vector_matches(system, field) || refuse_damaged(plan, error);
     member->has_source = system->stencil.variant & HAS_SOURCE;
     for (int side = LEFT; side <= RIGHT; side++)
         member->boundary_w[side] =
@@ -79,8 +112,5 @@ bool restore_check(const struct plan *plan, const struct system *system, const v
         return false;
     struct summary all = {.min = -range[0], .max = range[1], .total = sums[0], .mean = sums[1]};
     return diagnostics_match(system, field, all, member->lowest, member->highest, mean) ||
-           refuse(error,
-                  "%s is damaged: its last snapshot does not match the figures stored with it. Run "
-                  "its config again",
-                  plan->saved->path);
+           refuse_damaged(plan, error);
 }

@@ -3,9 +3,11 @@
 #include "base/parallel.h"
 #include "discretize/checks.h"
 #include "discretize/coefficients.h"
+#include "discretize/coupled/coupling.h"
 #include "discretize/forcing.h"
 #include "discretize/functions.h"
 #include "driver/restore.h"
+#include "driver/start_coupled.h"
 #include "output/initial_file.h"
 
 // The first member that reads beyond a table, and where.
@@ -16,7 +18,7 @@ struct overrun {
 struct validation {
     struct plan *plan;
     struct state *state;
-    struct initial_source source;
+    struct initial_source sources[MAX_FIELDS];
     const double *saved_means; // Of the members, when resuming.
     struct overrun *overruns;  // For each table.
     _Atomic int64_t first_invalid;
@@ -40,6 +42,8 @@ static void merge(struct findings *all, const struct findings *some) {
     all->needs.registers = (int)max64(all->needs.registers, some->needs.registers);
     all->needs.constants = (int)max64(all->needs.constants, some->needs.constants);
     all->needs.narrow_cells = (int)max64(all->needs.narrow_cells, some->needs.narrow_cells);
+    all->needs.coupled_size = (int)max64(all->needs.coupled_size, some->needs.coupled_size);
+    all->needs.given_size = (int)max64(all->needs.given_size, some->needs.given_size);
     all->needs.bytes = (size_t)max64((int64_t)all->needs.bytes, (int64_t)some->needs.bytes);
 }
 
@@ -52,9 +56,12 @@ static bool start_member(const struct validation *validation, struct system *sys
         return restore_check(plan, system, field, member,
                              validation->saved_means[index - validation->state->members.first]);
 
+    if (system->coupling)
+        return field && start_coupled(&plan->stepping, system, validation->sources, field, member);
+
     double stable_step = member->stable_step;
     if (!field ||
-        !initial_fill(system, &validation->source, validation->state->time, field, member))
+        !initial_fill(system, validation->sources, validation->state->time, field, member))
         return false;
     double range[] = {-member->lowest, member->highest};
     bool agreed = ranks_reduce(domain_ranks(plan), RANKS_MAX, range, 2, system->arena.error);
@@ -92,6 +99,24 @@ static void note_overrun(void *context, int table, double at) {
         reader->overruns[table] = (struct overrun){(double)reader->member, at};
 }
 
+// Chosen steps can start from a singularity in t, which is then judged a moment later.
+static bool find_stability(const struct validation *validation, const struct system *system,
+                           const void *field, struct member_state *member,
+                           struct stability *stability) {
+    const struct plan *plan = validation->plan;
+    const struct schedule *schedule = &plan->stepping.schedule;
+    double t = validation->state->time;
+    double later =
+        chooses_steps(plan) && t == schedule->start ? schedule_just_after_start(schedule) : t;
+    if (!stability_estimate(system, member->status ? NULL : field, t, later, !plan->saved,
+                            stability))
+        return false;
+    member->stable_step = stability->step;
+    if (field && member->controller.low == member->controller.high)
+        anticipate_range(plan, system, stability->grows, member);
+    return true;
+}
+
 // The checks of one bound member. `field` is NULL if it need not be started yet.
 static bool validate(struct validation *validation, struct system *system, int64_t index,
                      void *field, struct findings *findings) {
@@ -111,28 +136,22 @@ static bool validate(struct validation *validation, struct system *system, int64
     check_tables(system, schedule, note_overrun,
                  &(struct reader_of_tables){validation->overruns, index});
 
-    // Chosen steps can start from a singularity in t, which is then judged a moment later.
-    double t = validation->state->time;
-    double later = chooses_steps(plan) && t == schedule->start
-                       ? t + 1e-6 * (schedule_time(schedule, 1) - t)
-                       : t;
-    struct stability stability;
-    if (!stability_estimate(system, member->status ? NULL : field, t, later, !plan->saved,
-                            &stability))
+    struct stability stability = {member->stable_step, false};
+    if (!system->coupling && !find_stability(validation, system, field, member, &stability))
         return false;
-    member->stable_step = stability.step;
-    if (field && member->controller.low == member->controller.high)
-        anticipate_range(plan, system, stability.grows, member);
+    const struct coupled_layout *layout = system->coupling ? &system->coupling->layout : NULL;
     merge(findings,
           &(struct findings){
               .stability = stability,
               .stiffest = index,
-              .first_nonlinear = stability.grows || first_nonlinear(system) ? index : NO_INDEX,
+              .first_nonlinear =
+                  layout || stability.grows || first_nonlinear(system) ? index : NO_INDEX,
               .contents = {.moves_grid = !mesh_same_positions(&system->mesh, &plan->first.mesh),
                            .stores_w = system->sampling.sizes[STORED_W] > 0},
               .needs = {coefficients_needed(system->stencil.variant), system->registers,
-                        functions_constants(system, FUNCTION_COUNT, NULL), system->narrow.count,
-                        bytes}});
+                        functions_constants(system, function_count(system), NULL),
+                        system->narrow.count, layout ? layout->size : 0,
+                        layout ? layout->given_size : 0, bytes}});
     return !failed(system->arena.error);
 }
 
@@ -273,21 +292,28 @@ bool validate_members(struct plan *plan, struct state *state, bool will_run,
     bool plan_needs_field = (plan->first.stencil.variant & ANY_FUNCTION) &&
                             (functions_depend_on(&plan->first, OF_U) || chooses_steps(plan));
     bool needs_fields =
-        plan->saved || (model_is_sweep(model) ? will_run : model->initial_file || plan_needs_field);
+        plan->saved ||
+        (model_is_sweep(model) ? will_run
+                               : model->initial_file || model->coupling || plan_needs_field);
     if (failed(plan->arena->error) || (needs_fields && !make_fields(plan, state)) ||
         (plan->saved && !restore_state(plan, state, &validation.saved_means)))
         return false;
 
-    struct initial_file file = {.file = 0};
-    bool reads_file = model->initial_file && !plan->saved;
-    bool valid =
-        !reads_file || initial_file_open(&file, model, plan->first.mesh.stored_points, plan->arena);
-    validation.source = file.source;
+    struct initial_file files[MAX_FIELDS];
+    int opened = 0;
+    bool valid = true;
+    for (int f = 0; valid && !plan->saved && f < model->field_count; f++) {
+        if (!model->fields[f].dataset)
+            continue;
+        valid = initial_file_open(&files[opened], model, f, plan->first.mesh.stored_points,
+                                  plan->arena);
+        validation.sources[f] = files[opened++].source;
+    }
     valid = valid && (model_is_sweep(model) ? validate_sweep(&validation)
                                             : validate(&validation, &plan->first, 0, state->fields,
                                                        &validation.findings));
-    if (reads_file)
-        initial_file_close(&file);
+    while (opened > 0)
+        initial_file_close(&files[--opened]);
 
     valid = valid && combine_over_ranks(&validation) && warn_of_overruns(&validation);
     *findings = validation.findings;

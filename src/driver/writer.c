@@ -80,8 +80,7 @@ static void diagnose(void *context, struct span indices) {
                                (struct failure){cells.members.first + i, fault,
                                                 .largest = fmax(-reductions->summary.min,
                                                                 reductions->summary.max)});
-            for (int series = 0;
-                 member->status && series < series_count(system->sampling.probe_count); series++)
+            for (int series = 0; member->status && series < system->sampling.series_count; series++)
                 values[series * block_size(cells)] = NAN;
         }
     }
@@ -104,7 +103,7 @@ static bool write_piece(void *context, const struct piece *piece) {
                  k++)
                 store_value(piece->values, bytes, next + k, NAN);
     return keeps_writing(writer) &&
-           writer->sink->write(writer->sink, DATASET_U + (int)piece->stored, block, bytes,
+           writer->sink->write(writer->sink, DATASET_W + (int)piece->stored, block, bytes,
                                piece->values, &writer->error);
 }
 
@@ -125,7 +124,7 @@ static void write_diagnostics(const struct delivery *delivery) {
     struct sink *sink = writer->sink;
     struct block cells = delivery->cells;
     const struct sampling *sampling = &writer->backend->workload->system->sampling;
-    for (int i = 0; i < series_count(sampling->probe_count) && keeps_writing(writer); i++) {
+    for (int i = 0; i < sampling->series_count && keeps_writing(writer); i++) {
         bool only_for_resuming = i >= SERIES_NEXT_STEP && i < SERIES_STEPS;
         if (sink->datasets->list[DATASET_SERIES + i].name &&
             (sampling->resumable || !only_for_resuming))
@@ -238,8 +237,7 @@ bool writer_create(struct writer *writer, struct arena *arena) {
     writer->failure.member = NO_INDEX;
     writer->snapshots = arena_array(arena, (size_t)backend->slots, sizeof *writer->snapshots);
     writer->series = arena_array(
-        arena, cells,
-        (size_t)series_count(backend->workload->system->sampling.probe_count) * sizeof(double));
+        arena, cells, (size_t)backend->workload->system->sampling.series_count * sizeof(double));
     writer->message =
         writer->environment->ranks ? arena_array(arena, REMOTE_MESSAGE_BYTES, 1) : NULL;
     pthread_mutex_init(&writer->mutex, NULL);

@@ -2,22 +2,32 @@
 
 #include <stdlib.h>
 
-// Gives a node that depends on the variable its image, from the images of its operands. An
-// operand that does not depend on the variable has the image NO_FORMULA.
-typedef formula rule(struct forest *forest, formula at, const formula images[3], formula context);
+// Gives an operation its image, from the images of its operands. An operand that depends on none
+// of the variables in question has the image NO_FORMULA.
+typedef formula rule(struct forest *forest, formula at, const formula images[3]);
 
-static formula rewrite(struct forest *forest, formula root, enum variable variable, rule *image_of,
-                       formula context) {
+// The images of the variables `first` to `first + count - 1`.
+struct leaves {
+    const formula *images;
+    int first, count;
+};
+
+static formula rewrite(struct forest *forest, formula root, struct leaves leaves, rule *image_of) {
     bool *reached = formula_reach(forest, root);
     formula *images = calloc((size_t)root + 1, sizeof *images);
     formula result = NO_FORMULA;
     if ((reached && images) || out_of_memory(forest->arena->error)) {
         for (formula at = 1; at <= root; at++) {
-            if (!reached[at] || !(formula_variables(forest, at) & (1 << variable)))
+            const struct node *node = &forest->nodes[at];
+            const formula *operands = node->operands;
+            if (!reached[at])
                 continue;
-            const formula *operands = forest->nodes[at].operands;
             formula known[3] = {images[operands[0]], images[operands[1]], images[operands[2]]};
-            images[at] = image_of(forest, at, known, context);
+            int leaf = node->index - leaves.first;
+            if (node->operation == OP_VARIABLE && leaf >= 0 && leaf < leaves.count)
+                images[at] = leaves.images[leaf];
+            else if (known[0] || known[1] || known[2])
+                images[at] = image_of(forest, at, known);
         }
         result = images[root];
     }
@@ -26,11 +36,8 @@ static formula rewrite(struct forest *forest, formula root, enum variable variab
     return result;
 }
 
-static formula substitute_node(struct forest *forest, formula at, const formula images[3],
-                               formula replacement) {
+static formula substitute_node(struct forest *forest, formula at, const formula images[3]) {
     struct node node = forest->nodes[at];
-    if (node.operation == OP_VARIABLE)
-        return replacement;
     formula operands[3];
     for (int i = 0; i < 3; i++)
         operands[i] = images[i] ? images[i] : node.operands[i];
@@ -39,9 +46,18 @@ static formula substitute_node(struct forest *forest, formula at, const formula 
     return formula_apply(forest, node.operation, operands[0], operands[1], operands[2]);
 }
 
-formula formula_substitute(struct forest *forest, formula root, enum variable variable,
-                           formula replacement) {
-    formula result = rewrite(forest, root, variable, substitute_node, replacement);
+formula formula_substitute(struct forest *forest, formula root, int variable, formula replacement) {
+    formula result =
+        rewrite(forest, root, (struct leaves){&replacement, variable, 1}, substitute_node);
+    return result ? result : root;
+}
+
+formula formula_replace(struct forest *forest, formula root, const formula *replacements,
+                        int count) {
+    formula result =
+        formula_variables(forest, root)
+            ? rewrite(forest, root, (struct leaves){replacements, 0, count}, substitute_node)
+            : NO_FORMULA;
     return result ? result : root;
 }
 
@@ -117,13 +133,10 @@ static formula power_derivative(struct forest *forest, formula at, const formula
                 times(forest, by_exponent, derivatives[1]));
 }
 
-static formula differentiate_node(struct forest *forest, formula at, const formula derivatives[3],
-                                  formula one) {
+static formula differentiate_node(struct forest *forest, formula at, const formula derivatives[3]) {
     formula a = forest->nodes[at].operands[0];
     formula b = forest->nodes[at].operands[1];
     switch (forest->nodes[at].operation) {
-    case OP_VARIABLE:
-        return one;
     case OP_ADD:
         return plus(forest, derivatives[0], derivatives[1]);
     case OP_SUBTRACT:
@@ -132,7 +145,7 @@ static formula differentiate_node(struct forest *forest, formula at, const formu
         return plus(forest, times(forest, derivatives[0], b), times(forest, a, derivatives[1]));
     case OP_DIVIDE:
         return times(forest, minus(forest, derivatives[0], times(forest, at, derivatives[1])),
-                     formula_binary(forest, OP_DIVIDE, one, b));
+                     formula_binary(forest, OP_DIVIDE, formula_constant(forest, 1), b));
     case OP_POWER:
     case OP_SWEPT_POWER:
         return power_derivative(forest, at, derivatives);
@@ -154,9 +167,12 @@ static formula differentiate_node(struct forest *forest, formula at, const formu
     }
 }
 
-formula formula_derivative(struct forest *forest, formula root, enum variable variable) {
+formula formula_derivative(struct forest *forest, formula root, int variable) {
+    formula one = formula_constant(forest, 1);
     formula slope =
-        rewrite(forest, root, variable, differentiate_node, formula_constant(forest, 1));
+        formula_variables(forest, root) & variable_kinds(variable)
+            ? rewrite(forest, root, (struct leaves){&one, variable, 1}, differentiate_node)
+            : NO_FORMULA;
     return slope ? slope : formula_constant(forest, 0);
 }
 
@@ -180,11 +196,11 @@ static bool keeps_linear(const struct forest *forest, const struct node *node, i
     }
 }
 
-bool formula_is_linear(const struct forest *forest, formula root, enum variable variable) {
+bool formula_is_linear(const struct forest *forest, formula root, int kinds) {
     bool *reached = formula_reach(forest, root);
     bool linear = reached != NULL;
     for (formula at = 1; linear && at <= root; at++)
-        linear = !reached[at] || keeps_linear(forest, &forest->nodes[at], 1 << variable);
+        linear = !reached[at] || keeps_linear(forest, &forest->nodes[at], kinds);
     free(reached);
     return linear;
 }

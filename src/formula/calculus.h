@@ -1,14 +1,17 @@
-// New formulas from old.
+// New formulas from old. A variable is given by its number.
 #pragma once
 
 #include "formula/tree.h"
 
 // The formula with `replacement` wherever it had the variable.
-formula formula_substitute(struct forest *forest, formula root, enum variable variable,
-                           formula replacement);
+formula formula_substitute(struct forest *forest, formula root, int variable, formula replacement);
+
+// The same for the first `count` variables at once. Those with NO_FORMULA stay as they are.
+formula formula_replace(struct forest *forest, formula root, const formula *replacements,
+                        int count);
 
 // Jumps (comparisons, floor, stepped tables) count as having derivative 0.
-formula formula_derivative(struct forest *forest, formula root, enum variable variable);
+formula formula_derivative(struct forest *forest, formula root, int variable);
 
-// Whether it is a + b * variable by its structure, with a and b free of the variable.
-bool formula_is_linear(const struct forest *forest, formula root, enum variable variable);
+// Whether by its structure it is linear in all variables of these kinds together.
+bool formula_is_linear(const struct forest *forest, formula root, int kinds);

@@ -19,6 +19,12 @@ struct box {
     double changes[VARIABLE_COUNT];
 };
 
+// The same for one of the other variables. Where a single value is needed, it is range.low.
+struct variation {
+    struct bounds range;
+    double change;
+};
+
 enum { TAYLOR_TERMS = 4 };
 
 struct enclosure {

@@ -5,13 +5,10 @@
 #include "formula/program.h"
 
 double instruction_value(const struct program *program, const struct instruction *instruction,
-                         const double variables[VARIABLE_COUNT], const double *registers,
-                         size_t pitch) {
+                         const double *registers, size_t pitch) {
     const struct node *node = &instruction->node;
     if (node->operation == OP_CONSTANT)
         return node->value;
-    if (node->operation == OP_VARIABLE)
-        return variables[node->index];
     double a = registers[(size_t)node->operands[0] * pitch];
     if (node->operation == OP_TABLE || node->operation == OP_TABLE_DERIVATIVE)
         return look_up(node->operation, program->tables, instruction->lookup, a);
@@ -19,23 +16,27 @@ double instruction_value(const struct program *program, const struct instruction
                    registers[(size_t)node->operands[2] * pitch]);
 }
 
-static struct term run(const struct program *program, bool with_derivative,
-                       const double variables[VARIABLE_COUNT]) {
+struct term program_term(const struct program *program, const double variables[VARIABLE_COUNT],
+                         const struct variation *others, bool with_derivative) {
     program = program_during(program, variables[VARIABLE_T], variables[VARIABLE_T]);
     double registers[MAX_REGISTERS];
     registers[program->value] = registers[program->derivative] = 0;
-    for (int i = 0; i < (with_derivative ? program->whole_count : program->count); i++)
-        registers[program->instructions[i].result] =
-            instruction_value(program, &program->instructions[i], variables, registers, 1);
+    for (int i = 0; i < (with_derivative ? program->whole_count : program->count); i++) {
+        const struct instruction *instruction = &program->instructions[i];
+        int index = instruction->node.index;
+        if (instruction->node.operation != OP_VARIABLE)
+            registers[instruction->result] = instruction_value(program, instruction, registers, 1);
+        else if (index < VARIABLE_COUNT)
+            registers[instruction->result] = variables[index];
+        else
+            registers[instruction->result] =
+                others ? others[index - VARIABLE_COUNT].range.low : NAN;
+    }
     return (struct term){registers[program->value], registers[program->derivative]};
 }
 
 double program_value(const struct program *program, double x, double u, double t) {
-    return run(program, false, (double[]){x, u, t}).value;
-}
-
-struct term program_term(const struct program *program, double x, double u, double t) {
-    return run(program, true, (double[]){x, u, t});
+    return program_term(program, (double[]){x, u, t}, NULL, false).value;
 }
 
 __typeof__(program_points) SIMD_NAMES(program_points);
@@ -61,13 +62,16 @@ struct enclosure node_enclose(const struct node *node, const double *tables, str
 }
 
 struct enclosure program_enclose(const struct program *program, const struct box *box,
-                                 struct singularities found[2]) {
+                                 const struct variation *others, struct singularities found[2]) {
     program = program_during(program, box->ranges[VARIABLE_T].low, box->ranges[VARIABLE_T].high);
     struct enclosure registers[program->registers + 1];
     registers[program->value] = enclose_number(0);
     for (const struct instruction *at = program->instructions;
-         at < program->instructions + program->count; at++)
-        registers[at->result] =
-            node_enclose(&at->node, program->tables, at->lookup, box, registers, found);
+         at < program->instructions + program->count; at++) {
+        int other = at->node.operation == OP_VARIABLE ? at->node.index - VARIABLE_COUNT : -1;
+        registers[at->result] = other >= 0 ? enclose_line(others[other].range, others[other].change)
+                                           : node_enclose(&at->node, program->tables, at->lookup,
+                                                          box, registers, found);
+    }
     return registers[program->value];
 }

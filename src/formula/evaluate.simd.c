@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/simd.h"
+#include "base/span.h"
 #include "formula/program.h"
 
 #if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__)
@@ -37,25 +38,33 @@ struct operand {
         }                                                                                          \
         break;
 
+static const double *variable_values(const struct points *points, int variable) {
+    if (variable >= VARIABLE_COUNT)
+        return points->memory + (variable - VARIABLE_COUNT);
+    return variable == VARIABLE_T ? &points->t : (variable == VARIABLE_X ? points->x : points->u);
+}
+
 static struct operand run_instruction(const struct program *program,
                                       const struct instruction *instruction,
                                       const struct operand *registers, double *scratch,
-                                      double *result, const struct points *block) {
+                                      double *result, const struct points *points,
+                                      struct span block) {
     const struct node *node = &instruction->node;
-    int count = (int)block->count;
+    int count = (int)span_size(block);
     int padded = (count + GROUP - 1) / GROUP * GROUP;
 
-    if (!(node->variables & (OF_X | OF_U))) {
-        double value = node->operation == OP_CONSTANT
-                           ? node->value
-                           : instruction_value(program, instruction, (double[]){0, 0, block->t},
-                                               scratch, BLOCK);
+    if (!(node->variables & OF_PLACE)) {
+        double value = node->value;
+        if (node->operation != OP_CONSTANT)
+            value = node->operation == OP_VARIABLE
+                        ? *variable_values(points, node->index)
+                        : instruction_value(program, instruction, scratch, BLOCK);
         for (int i = 0; i < GROUP; i++)
             result[i] = value;
         return (struct operand){result, 0};
     }
     if (node->operation == OP_VARIABLE) {
-        const double *given = node->index == VARIABLE_X ? block->x : block->u;
+        const double *given = variable_values(points, node->index) + block.first;
         for (int i = 0; count < padded && i < padded; i++)
             result[i] = given[i < count ? i : 0];
         return (struct operand){count < padded ? result : given, -1};
@@ -80,27 +89,39 @@ static void copy_out(struct operand result, int64_t count, double *values) {
         values[i] = *result.values;
 }
 
+static double *output_values(const struct program *program, const struct points *points,
+                             int output) {
+    if (program->outputs)
+        return points->memory + program->outputs[output].place;
+    return output == 0 ? points->values : points->derivatives;
+}
+
+static int output_register(const struct program *program, int output) {
+    if (program->outputs)
+        return program->outputs[output].result;
+    return output == 0 ? program->value : program->derivative;
+}
+
 void SIMD_NAME(program_points)(const struct program *program, double *scratch,
                                const struct points *points) {
     struct operand registers[program->registers];
+    bool is_whole = points->derivatives || points->with_derivatives;
+    int instructions = is_whole ? program->whole_count : program->count;
+    int outputs = is_whole ? program->output_count : program->value_count;
     for (int64_t first = 0; first < points->count; first += BLOCK) {
-        struct points block = {min64(BLOCK, points->count - first),
-                               points->x ? points->x + first : NULL,
-                               points->u ? points->u + first : NULL, .t = points->t};
-        for (int i = 0; i < (points->derivatives ? program->whole_count : program->count); i++) {
+        struct span block = {first, min64(first + BLOCK, points->count)};
+        for (int i = 0; i < instructions; i++) {
             const struct instruction *instruction = &program->instructions[i];
             double *result = scratch + (size_t)instruction->result * BLOCK;
-            // The two last results can go straight to the caller, unless they need padding.
-            if (block.count % GROUP == 0 && (instruction->node.variables & (OF_X | OF_U)))
-                result =
-                    i == program->count - 1
-                        ? points->values + first
-                        : (i == program->whole_count - 1 ? points->derivatives + first : result);
+            // An output can go straight to the caller, unless it needs padding.
+            if (instruction->output >= 0 && instruction->output < outputs &&
+                block.end % GROUP == 0 && (instruction->node.variables & OF_PLACE))
+                result = output_values(program, points, instruction->output) + first;
             registers[instruction->result] =
-                run_instruction(program, instruction, registers, scratch, result, &block);
+                run_instruction(program, instruction, registers, scratch, result, points, block);
         }
-        copy_out(registers[program->value], block.count, points->values + first);
-        if (points->derivatives)
-            copy_out(registers[program->derivative], block.count, points->derivatives + first);
+        for (int i = 0; i < outputs; i++)
+            copy_out(registers[output_register(program, i)], span_size(block),
+                     output_values(program, points, i) + first);
     }
 }

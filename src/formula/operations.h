@@ -6,8 +6,36 @@
 
 enum variable { VARIABLE_X, VARIABLE_U, VARIABLE_T, VARIABLE_COUNT };
 
-// Sets of variables.
-enum { OF_X = 1 << VARIABLE_X, OF_U = 1 << VARIABLE_U, OF_T = 1 << VARIABLE_T };
+// Sets of variables. A coupled problem has other variables too, which are numbered from
+// VARIABLE_COUNT on. All those of one kind share a flag.
+enum {
+    OF_X = 1 << VARIABLE_X,
+    OF_U = 1 << VARIABLE_U,
+    OF_T = 1 << VARIABLE_T,
+    OF_FIELD = 8,
+    OF_GRADIENT = 16,
+    OF_STATE = 32,
+    OF_SERIES = 64,
+    OF_OTHERS = OF_FIELD | OF_GRADIENT | OF_STATE | OF_SERIES,
+    OF_PLACE = OF_X | OF_U | OF_FIELD | OF_GRADIENT // These differ from point to point.
+};
+
+// The numbers of the other variables, in a problem with so many fields and states.
+PORTABLE int field_variable(int field) {
+    return VARIABLE_COUNT + field;
+}
+
+PORTABLE int gradient_variable(int fields, int field) {
+    return field_variable(fields + field);
+}
+
+PORTABLE int state_variable(int fields, int state) {
+    return gradient_variable(fields, fields + state);
+}
+
+PORTABLE int series_variable(int fields, int states, int series) {
+    return state_variable(fields, states + series);
+}
 
 // A value with its derivative by u.
 struct term {

@@ -94,6 +94,10 @@ static formula reject_name(struct parser *parser, const char *name, bool called)
         guess_offer(&guess, parser->scope.parameters[i].name);
     for (int i = 0; i < parser->forest->table_count; i++)
         guess_offer(&guess, parser->forest->tables[i].name);
+    const struct symbols *symbols = parser->scope.symbols;
+    for (size_t i = 0; symbols && i < symbols->names.count; i++)
+        if (symbols->list[i].kind & parser->scope.variables)
+            guess_offer(&guess, symbols->list[i].name);
     for (int i = 0; !called && i < VARIABLE_COUNT; i++)
         guess_offer(&guess, VARIABLES[i]);
     for (const struct builtin *builtin = BUILTINS; builtin->name; builtin++)
@@ -103,12 +107,88 @@ static formula reject_name(struct parser *parser, const char *name, bool called)
                       called ? "'%s' is a number, not a function. For a product, write '*'"
                              : "'%s' is a function. Give its argument in brackets",
                       name);
+    bool may_be_field = !called && (parser->scope.variables & OF_U);
     if (guess.best)
-        return reject(parser, "unknown name '%s'. Did you mean '%s'?", name, guess.best);
-    return reject(parser,
-                  called ? "unknown function '%s'. A [table.NAME] section defines one"
-                         : "unknown name '%s'. Define it in [parameters]",
-                  name);
+        return reject(parser, "unknown name '%s'. Did you mean '%s'?%s", name, guess.best,
+                      may_be_field ? " If it is a field, declare it with [material.NAME]" : "");
+    if (called)
+        return reject(parser, "unknown function '%s'. A [table.NAME] section defines one", name);
+    return reject(parser, "unknown name '%s'. Define it in [parameters]%s", name,
+                  may_be_field ? ", or declare a field with [material.NAME]" : "");
+}
+
+static const struct symbol *find_symbol(const struct parser *parser, const char *name) {
+    const struct symbols *symbols = parser->scope.symbols;
+    int number = symbols ? names_find(&symbols->names, name) : NO_NAME;
+    return number == NO_NAME ? NULL : &symbols->list[number];
+}
+
+static bool take_name(struct parser *parser, char name[LONGEST_NAME + 1]) {
+    int length = 0;
+    for (peek(parser); is_name_character(*parser->at); length++) {
+        if (length == LONGEST_NAME)
+            return reject(parser, "a name may have at most %d characters", LONGEST_NAME);
+        name[length] = *parser->at++;
+    }
+    name[length] = '\0';
+    return true;
+}
+
+// What a key may use, for a message about one of these kinds of variable that it may not.
+static const char *allowance(const struct parser *parser, int refused) {
+    static const char *const SETS[] = {"this key may use none of x, u and t",
+                                       "this key may use only x",
+                                       "this key may use only u",
+                                       "this key may use only x and u",
+                                       "this key may use only t",
+                                       "this key may use only x and t",
+                                       "this key may use only u and t"};
+    if (refused & OF_GRADIENT)
+        return "only a velocity and a conductivity may use grad()";
+    if (refused & OF_SERIES)
+        return "only a state's rate may use a series. If a number is meant, define it in "
+               "[parameters]";
+    return SETS[parser->scope.variables & (OF_X | OF_U | OF_T)];
+}
+
+static formula parse_input(struct parser *parser, const char *name, int number, int kind) {
+    if (parser->scope.variables & kind)
+        return formula_input(parser->forest, number, kind);
+    return reject(parser, "it cannot depend on %s: %s", name, allowance(parser, kind));
+}
+
+static formula parse_gradient(struct parser *parser) {
+    char name[LONGEST_NAME + 1];
+    const struct symbol *field = take_name(parser, name) ? find_symbol(parser, name) : NULL;
+    if (!field || field->kind != OF_FIELD || !take(parser, ")"))
+        return reject(parser, "grad() takes the name of one field, which [material] or a "
+                              "[material.NAME] section must declare");
+    return parse_input(parser, "a gradient",
+                       gradient_variable(parser->scope.symbols->field_count, field->number),
+                       OF_GRADIENT);
+}
+
+// The field u is the variable u, as in a problem that has no other.
+static formula parse_symbol(struct parser *parser, const struct symbol *symbol) {
+    struct symbols *symbols = parser->scope.symbols;
+    if (strcmp(symbol->name, "u") == 0)
+        return parse_input(parser, "u", VARIABLE_U, OF_U);
+    if (symbol->kind != OF_SERIES)
+        return parse_input(parser, symbol->name,
+                           symbol->kind == OF_FIELD
+                               ? field_variable(symbol->number)
+                               : state_variable(symbols->field_count, symbol->number),
+                           symbol->kind);
+    int place = 0;
+    while (place < symbols->watched_count && symbols->watched[place] != symbol->number)
+        place++;
+    if (place == MAX_WATCHED)
+        return reject(parser, "formulas may use at most %d different series", MAX_WATCHED);
+    symbols->watched[place] = symbol->number;
+    symbols->watched_count += place == symbols->watched_count;
+    return parse_input(parser, symbol->name,
+                       series_variable(symbols->field_count, symbols->state_count, place),
+                       OF_SERIES);
 }
 
 static formula parse_arguments(struct parser *parser, const struct builtin *builtin) {
@@ -142,25 +222,16 @@ static formula parse_call(struct parser *parser, const char *name) {
     for (const struct builtin *builtin = BUILTINS; builtin->name; builtin++)
         if (strcasecmp(name, builtin->name) == 0)
             return parse_arguments(parser, builtin);
-    return reject_name(parser, name, true);
-}
-
-static const char *const SETS[] = {"none of x, u and t", "only x", "only u",
-                                   "only x and u",       "only t", "only x and t",
-                                   "only u and t"};
-
-static formula parse_variable(struct parser *parser, enum variable variable) {
-    if (parser->scope.variables & (1 << variable))
-        return formula_variable(parser->forest, variable);
-    return reject(parser, "it cannot depend on %s: this key may use %s", VARIABLES[variable],
-                  SETS[parser->scope.variables]);
+    return strcasecmp(name, "grad") == 0 ? parse_gradient(parser) : reject_name(parser, name, true);
 }
 
 static formula parse_parameter(struct parser *parser, struct parameter *parameter) {
-    for (enum variable variable = VARIABLE_X; variable < VARIABLE_COUNT; variable++)
-        if (parameter->variables & ~parser->scope.variables & (1 << variable))
-            return reject(parser, "it cannot use '%s', which depends on %s: this key may use %s",
-                          parameter->name, VARIABLES[variable], SETS[parser->scope.variables]);
+    static const char *const KINDS[] = {"x",          "u",       "t",       "a field",
+                                        "a gradient", "a state", "a series"};
+    for (int kind = 0; kind < (int)(sizeof KINDS / sizeof *KINDS); kind++)
+        if (parameter->variables & ~parser->scope.variables & (1 << kind))
+            return reject(parser, "it cannot use '%s', which depends on %s: %s", parameter->name,
+                          KINDS[kind], allowance(parser, 1 << kind));
     parameter->used = true;
     if (parameter->swept)
         *parser->scope.swept = parameter->swept;
@@ -170,20 +241,22 @@ static formula parse_parameter(struct parser *parser, struct parameter *paramete
 }
 
 static formula parse_name(struct parser *parser) {
-    char name[LONGEST_NAME + 1] = "";
-    for (int length = 0; is_name_character(*parser->at); length++) {
-        if (length == LONGEST_NAME)
-            return reject(parser, "a name may have at most %d characters", LONGEST_NAME);
-        name[length] = *parser->at++;
-    }
+    char name[LONGEST_NAME + 1];
+    if (!take_name(parser, name))
+        return NO_FORMULA;
     if (take(parser, "("))
         return parse_call(parser, name);
     int number = names_find(&parser->scope.names, name);
     if (number != NO_NAME)
         return parse_parameter(parser, &parser->scope.parameters[number]);
-    for (enum variable variable = VARIABLE_X; variable < VARIABLE_COUNT; variable++)
+    if (find_symbol(parser, name))
+        return parse_symbol(parser, find_symbol(parser, name));
+    if (parser->scope.symbols && strcmp(name, "u") == 0)
+        return reject(parser, "there is no field u. Use a field's name, or declare u by giving "
+                              "[material] a diffusivity");
+    for (int variable = VARIABLE_X; variable < VARIABLE_COUNT; variable++)
         if (strcmp(name, VARIABLES[variable]) == 0)
-            return parse_variable(parser, variable);
+            return parse_input(parser, name, variable, 1 << variable);
     if (strcasecmp(name, "pi") == 0)
         return formula_constant(parser->forest, M_PI);
     return reject_name(parser, name, false);

@@ -23,6 +23,25 @@ struct parameter {
     bool in_options; // Its value went into the run options, such as time.end, which have no slots.
 };
 
+// A field, a state or a series.
+struct symbol {
+    const char *name;
+    int kind;   // OF_FIELD, OF_STATE or OF_SERIES.
+    int number; // Among those of its kind.
+};
+
+enum { MAX_WATCHED = 32 };
+
+struct symbols {
+    struct symbol *list;
+    struct names names;
+    int field_count, state_count;
+
+    // The series that formulas use, in the order of their variables. The parser adds to them.
+    int watched[MAX_WATCHED];
+    int watched_count;
+};
+
 // The names that a formula may use, beside the forest's tables and the built-in ones.
 struct scope {
     struct parameter *parameters;
@@ -30,6 +49,7 @@ struct scope {
     int variables;      // The set of those that are allowed.
     bool for_options;   // A parameter stands for its present value, and not for its slot.
     const char **swept; // Receives the name of any swept parameter that the formula depends on.
+    struct symbols *symbols; // NULL if there is only the field u.
 };
 
 // On bad text returns NO_FORMULA, with a message that says what is wrong but not in which key.

@@ -11,7 +11,7 @@ static formula copy_node(struct forest *part, struct node node, const formula *c
     formula a = copies[node.operands[0]];
     formula b = copies[node.operands[1]];
     if (node.operation == OP_VARIABLE)
-        return formula_variable(part, node.index);
+        return formula_input(part, node.index, node.variables);
     if (node.operation == OP_TABLE)
         return formula_table(part, OP_TABLE, node.index, a);
     bool is_sum = node.operation == OP_ADD || node.operation == OP_SUBTRACT;
@@ -35,7 +35,7 @@ static formula restrict_to(const struct forest *forest, formula root, struct bou
         const struct node *node = &forest->nodes[at];
         if (!reached[at])
             continue;
-        bool of_time = !(node->variables & (OF_X | OF_U));
+        bool of_time = !(node->variables & ~OF_T);
         struct lookup lookup =
             node->operation == OP_TABLE ? forest->tables[node->index].lookup : (struct lookup){0};
         if (of_time)

@@ -24,6 +24,23 @@ static void print_lookup(const struct lookup *lookup, FILE *stream) {
             (long long)lookup->rows, lookup->steps, lookup->repeats);
 }
 
+static void print_variable(const struct program *program, const struct node *node, FILE *stream) {
+    int other = node->index - VARIABLE_COUNT;
+    if (other < 0)
+        fputc("xwt"[node->index], stream);
+    else if (program->outputs)
+        fprintf(stream, "memory[%d%s]", other, (node->variables & OF_PLACE) ? " + i" : "");
+    else
+        fprintf(stream, "functions->others[%d].range.low", other);
+}
+
+static void print_outputs(const struct program *program, FILE *stream) {
+    for (int i = 0; i < program->output_count; i++)
+        fprintf(stream, "    %smemory[%d + i] = r[%d];\n",
+                i < program->value_count ? "" : "if (with_derivatives) ", program->outputs[i].place,
+                program->outputs[i].result);
+}
+
 void program_print(const struct program *program, int first_constant, FILE *stream) {
     fprintf(stream, "    double r[%d];\n", program->registers);
     for (int i = 0; i < program->whole_count; i++) {
@@ -32,7 +49,7 @@ void program_print(const struct program *program, int first_constant, FILE *stre
         if (node->operation == OP_CONSTANT) {
             print_constant(node->value, &first_constant, stream);
         } else if (node->operation == OP_VARIABLE) {
-            fputc("xwt"[node->index], stream);
+            print_variable(program, node, stream);
         } else if (node->operation == OP_TABLE || node->operation == OP_TABLE_DERIVATIVE) {
             fprintf(stream, "look_up(%s, ", NAMES[node->operation]);
             print_lookup(&program->instructions[i].lookup, stream);
@@ -43,7 +60,10 @@ void program_print(const struct program *program, int first_constant, FILE *stre
         }
         fputs(");\n", stream);
     }
-    fprintf(stream, "    return {r[%d], r[%d]};\n", program->value, program->derivative);
+    if (program->outputs)
+        print_outputs(program, stream);
+    else
+        fprintf(stream, "    return {r[%d], r[%d]};\n", program->value, program->derivative);
 }
 
 void program_print_enclosure(const struct program *program, int first_constant, FILE *stream) {
@@ -54,6 +74,10 @@ void program_print_enclosure(const struct program *program, int first_constant, 
         if (node->operation == OP_CONSTANT) {
             fputs("enclose_number(", stream);
             print_constant(node->value, &first_constant, stream);
+        } else if (node->operation == OP_VARIABLE && node->index >= VARIABLE_COUNT) {
+            fprintf(stream,
+                    "enclose_line(functions->others[%d].range, functions->others[%d].change",
+                    node->index - VARIABLE_COUNT, node->index - VARIABLE_COUNT);
         } else if (node->operation == OP_VARIABLE) {
             fprintf(stream, "enclose_line(box->ranges[%d], box->changes[%d]", node->index,
                     node->index);
@@ -96,5 +120,8 @@ uint64_t program_hash(const struct program *program, uint64_t hash) {
                        node->operands[2]};
         hash = cache_hash(hash, parts, sizeof parts);
     }
+    for (int i = 0; program->outputs && i < program->output_count; i++)
+        hash = cache_hash(hash, (int[]){program->outputs[i].place, program->outputs[i].result},
+                          2 * sizeof(int));
     return hash;
 }

@@ -8,6 +8,7 @@ struct slot {
     int readers; // Operands that still have to read it.
     int need;    // Registers that it would take by itself.
     int result;  // Its register plus 1, once it has an instruction.
+    int instruction;
 };
 
 struct layout {
@@ -20,14 +21,21 @@ struct layout {
     formula *path; // From a root to the node in hand.
 };
 
+static formula last_root(const struct output *outputs, int count) {
+    formula last = NO_FORMULA;
+    for (int i = 0; i < count; i++)
+        last = (formula)max64(last, outputs[i].root);
+    return last;
+}
+
 // Each root counts as a reader that never comes, so its register is kept.
-static void count_nodes(struct layout *layout, formula one, formula other) {
+static void count_nodes(struct layout *layout, const struct output *outputs, int count) {
     const struct node *nodes = layout->forest->nodes;
     struct slot *slots = layout->slots;
-    formula root = (formula)max64(one, other);
+    formula root = last_root(outputs, count);
     memset(slots, 0, ((size_t)root + 1) * sizeof *slots);
-    slots[one].readers++;
-    slots[other].readers++;
+    for (int i = 0; i < count; i++)
+        slots[outputs[i].root].readers++;
     for (formula at = root; at > NO_FORMULA; at--)
         for (int i = 0; slots[at].readers > 0 && i < 3; i++)
             slots[nodes[at].operands[i]].readers++;
@@ -57,7 +65,9 @@ static formula next_operand(const struct layout *layout, formula at) {
 
 // The result's register is taken before the operands' are freed, so the two never overlap.
 static void add_instruction(struct layout *layout, formula at) {
-    struct instruction *instruction = &layout->instructions[layout->program->whole_count++];
+    layout->slots[at].instruction = layout->program->whole_count++;
+    struct instruction *instruction = &layout->instructions[layout->slots[at].instruction];
+    instruction->output = -1;
     struct node *node = &instruction->node;
     *node = layout->forest->nodes[at];
     if (node->operation == OP_TABLE || node->operation == OP_TABLE_DERIVATIVE)
@@ -87,38 +97,48 @@ static int add_root(struct layout *layout, formula root) {
     return layout->slots[root].result - 1;
 }
 
-// If it `shares`, the derivative reuses the value's intermediate results, which then stay in
+// If it `shares`, the derivatives reuse the values' intermediate results, which then stay in
 // registers.
-static void lay_out(struct layout *layout, formula root, formula derivative, bool shares) {
+static void lay_out(struct layout *layout, struct output *outputs, int count, bool shares) {
     struct program *program = layout->program;
-    program->whole_count = program->registers = layout->spare_count = 0;
-    count_nodes(layout, root, shares ? derivative : NO_FORMULA);
-    program->value = program->derivative = add_root(layout, root);
-    program->count = program->whole_count;
-    if (derivative && !shares)
-        count_nodes(layout, derivative, NO_FORMULA);
-    if (derivative)
-        program->derivative = add_root(layout, derivative);
+    program->count = program->whole_count = program->registers = layout->spare_count = 0;
+    count_nodes(layout, outputs, shares ? count : program->value_count);
+    for (int i = 0; i < count; i++) {
+        if (i == program->value_count && !shares)
+            count_nodes(layout, outputs + i, count - i);
+        outputs[i].result = add_root(layout, outputs[i].root);
+        int *output = &layout->instructions[layout->slots[outputs[i].root].instruction].output;
+        *output = *output < 0 ? i : *output;
+        program->count = i < program->value_count ? program->whole_count : program->count;
+    }
+    program->value = outputs->result;
+    program->derivative = outputs[count - 1].result;
 }
 
-bool program_compile(const struct forest *forest, formula root, formula derivative,
-                     struct program *program) {
+static bool compile(const struct forest *forest, struct output *outputs, int values, int count,
+                    struct program *program) {
     enum { MAX_SHARED_REGISTERS = 64 };
     struct arena *arena = forest->arena;
-    size_t nodes = (size_t)max64(root, derivative) + 1;
+    size_t nodes = (size_t)last_root(outputs, count) + 1;
     struct layout layout = {forest, program, malloc(nodes * sizeof(struct slot)),
                             malloc(2 * nodes * sizeof(struct instruction)),
                             .spare = malloc(3 * nodes * sizeof(int))};
-    *program = (struct program){.variables = formula_variables(forest, root),
-                                .derivative_variables = formula_variables(forest, derivative),
-                                .tables = forest->table_data,
-                                .simd = forest->simd};
-    if ((root && layout.slots && layout.instructions && layout.spare) ||
+    *program = (struct program){.tables = forest->table_data,
+                                .simd = forest->simd,
+                                .value_count = values,
+                                .output_count = count};
+    bool are_built = true;
+    for (int i = 0; i < count; i++) {
+        *(i < values ? &program->variables : &program->derivative_variables) |=
+            formula_variables(forest, outputs[i].root);
+        are_built &= outputs[i].root != NO_FORMULA;
+    }
+    if ((are_built && layout.slots && layout.instructions && layout.spare) ||
         out_of_memory(arena->error)) {
         layout.path = layout.spare + 2 * nodes;
-        lay_out(&layout, root, derivative, true);
-        if (program->registers > MAX_SHARED_REGISTERS)
-            lay_out(&layout, root, derivative, false);
+        lay_out(&layout, outputs, count, true);
+        if (program->registers > MAX_SHARED_REGISTERS + count - 2)
+            lay_out(&layout, outputs, count, false);
         size_t bytes = (size_t)program->whole_count * sizeof(struct instruction);
         program->instructions =
             (struct instruction *)arena_copy(arena, (char *)layout.instructions, bytes);
@@ -131,4 +151,19 @@ bool program_compile(const struct forest *forest, formula root, formula derivati
                                             "a formula needs more than %d intermediate values at "
                                             "once. Simplify it, or use a table",
                                             MAX_REGISTERS));
+}
+
+bool program_compile(const struct forest *forest, formula root, formula derivative,
+                     struct program *program) {
+    struct output outputs[] = {{.root = root}, {.root = derivative}};
+    return compile(forest, outputs, 1, derivative ? 2 : 1, program);
+}
+
+bool program_compile_joint(const struct forest *forest, struct output *outputs, int value_count,
+                           int output_count, struct program *program) {
+    *program = (struct program){.instructions = NULL};
+    if (output_count > 0 && !compile(forest, outputs, value_count, output_count, program))
+        return false;
+    program->outputs = outputs;
+    return true;
 }

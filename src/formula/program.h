@@ -12,6 +12,14 @@ struct instruction {
     struct node node; // Its operands are registers here.
     struct lookup lookup;
     int result;
+    int output; // The output that it gives, or -1.
+};
+
+// One of the formulas that a program evaluates.
+struct output {
+    formula root;
+    int place;  // Where its values go, as an offset into `memory` of struct points.
+    int result; // Its register.
 };
 
 struct program {
@@ -24,6 +32,10 @@ struct program {
     const double *tables;
     enum simd simd;
 
+    // Of a joint program; otherwise NULL, and the value and the derivative are outputs 0 and 1.
+    struct output *outputs;
+    int value_count, output_count;
+
     // Shorter programs for the times up to `split` and from it on, or NULL; see pieces.h.
     const struct program *halves;
     double split;
@@ -33,6 +45,13 @@ struct program {
 // arena.
 bool program_compile(const struct forest *forest, formula root, formula derivative,
                      struct program *program);
+
+// A joint program evaluates several formulas, and what they share only once. The first
+// `value_count` are its values, and the rest its derivatives. It keeps `outputs`. The variable
+// VARIABLE_COUNT + n is read from offset n of the memory: as an array if its kind is in OF_PLACE,
+// and otherwise as one number.
+bool program_compile_joint(const struct forest *forest, struct output *outputs, int value_count,
+                           int output_count, struct program *program);
 
 // The shortest program that holds from one time to another.
 static inline const struct program *program_during(const struct program *program, double from,
@@ -44,12 +63,14 @@ static inline const struct program *program_during(const struct program *program
 
 // An empty program gives 0.
 double program_value(const struct program *program, double x, double u, double t);
-struct term program_term(const struct program *program, double x, double u, double t);
 
-// The value of one instruction. The registers are `pitch` doubles apart.
+// `others` has the variables from VARIABLE_COUNT on, and may be NULL if it uses none.
+struct term program_term(const struct program *program, const double variables[VARIABLE_COUNT],
+                         const struct variation *others, bool with_derivative);
+
+// The value of an instruction that is not a variable. The registers are `pitch` doubles apart.
 double instruction_value(const struct program *program, const struct instruction *instruction,
-                         const double variables[VARIABLE_COUNT], const double *registers,
-                         size_t pitch);
+                         const double *registers, size_t pitch);
 
 // Points at one time, and where their results go. Results must not overlap x or u.
 struct points {
@@ -57,6 +78,10 @@ struct points {
     const double *x, *u; // One that the formula does not use may be NULL.
     double t;
     double *values, *derivatives; // The second may be NULL.
+
+    // A joint program has these in place of the arrays above.
+    double *memory;
+    bool with_derivatives;
 };
 
 // Room that program_points() needs, for one thread.
@@ -69,9 +94,10 @@ void program_points(const struct program *program, double *scratch, const struct
 
 // Operations on t alone put their singularities in found[1], and the others in found[0].
 struct enclosure program_enclose(const struct program *program, const struct box *box,
-                                 struct singularities found[2]);
+                                 const struct variation *others, struct singularities found[2]);
 
-// The same for one node, from its operands. `lookup` is its table's, if it has one.
+// The same for one node, from its operands. It must not be one of the other variables. `lookup` is
+// its table's, if it has one.
 struct enclosure node_enclose(const struct node *node, const double *tables, struct lookup lookup,
                               const struct box *box, const struct enclosure *operands,
                               struct singularities found[2]);

@@ -5,7 +5,47 @@
 
 #include "formula/enclose_table.h"
 
+static uint64_t bits_of(double value) {
+    uint64_t bits = 0;
+    memcpy(&bits, &value, sizeof bits);
+    return bits;
+}
+
+// The entry of the hash table that has a node like this one, or else is free for it.
+static formula *shared_entry(const struct forest *forest, const struct node *node) {
+    uint64_t hash = bits_of(node->value);
+    int parts[] = {node->operation, node->index, node->operands[0], node->operands[1]};
+    for (int i = 0; i < 4; i++)
+        hash = (hash ^ hash >> 32 ^ (uint64_t)parts[i]) * 0x9e3779b97f4a7c15U;
+    for (hash >>= 32;; hash++) {
+        formula *entry = &forest->shared[hash & (uint64_t)(forest->shared_room - 1)];
+        const struct node *other = &forest->nodes[*entry];
+        if (!*entry ||
+            (other->operation == node->operation && other->index == node->index &&
+             other->variables == node->variables && bits_of(other->value) == bits_of(node->value) &&
+             memcmp(other->operands, node->operands, sizeof node->operands) == 0))
+            return entry;
+    }
+}
+
+bool forest_share(struct forest *forest) {
+    for (forest->shared_room = 1024; forest->shared_room < 4 * forest->node_count;)
+        forest->shared_room *= 2;
+    forest->shared = arena_array(forest->arena, (size_t)forest->shared_room, sizeof(formula));
+    for (formula at = 1; forest->shared && at < forest->node_count; at++)
+        if (!forest->nodes[at].swept)
+            *shared_entry(forest, &forest->nodes[at]) = at;
+    return forest->shared != NULL;
+}
+
+// Swept constants are never shared: they are equal only by chance, and all members of a sweep
+// should have trees of one shape.
 static formula add_node(struct forest *forest, struct node node) {
+    if (forest->shared && 2 * forest->node_count > forest->shared_room && !forest_share(forest))
+        return NO_FORMULA;
+    formula *entry = forest->shared && !node.swept ? shared_entry(forest, &node) : NULL;
+    if (entry && *entry)
+        return *entry;
     for (int i = 0; i < 3; i++)
         node.parametric |= node.operands[i] && forest->nodes[node.operands[i]].parametric;
     struct node *nodes =
@@ -14,6 +54,8 @@ static formula add_node(struct forest *forest, struct node node) {
         return NO_FORMULA;
     forest->nodes = nodes;
     nodes[forest->node_count] = node;
+    if (entry)
+        *entry = forest->node_count;
     return forest->node_count++;
 }
 
@@ -22,6 +64,7 @@ bool forest_branch(struct forest *forest, const struct forest *trunk, struct are
     forest->arena = arena;
     forest->nodes = NULL;
     forest->node_count = 0;
+    forest->shared = NULL;
     formula_constant(forest, NAN); // Becomes NO_FORMULA.
     return forest->node_count == 1;
 }
@@ -77,10 +120,13 @@ static bool is_swept(const struct forest *forest, formula root) {
     return forest->nodes[root].swept;
 }
 
+formula formula_input(struct forest *forest, int number, int kind) {
+    return add_node(forest,
+                    (struct node){.operation = OP_VARIABLE, .variables = kind, .index = number});
+}
+
 formula formula_variable(struct forest *forest, enum variable variable) {
-    struct node node = {
-        .operation = OP_VARIABLE, .variables = 1 << variable, .index = (int)variable};
-    return add_node(forest, node);
+    return formula_input(forest, (int)variable, 1 << variable);
 }
 
 formula formula_parameter(struct forest *forest, int slot, formula definition, bool swept) {
@@ -149,8 +195,8 @@ formula formula_apply(struct forest *forest, enum operation operation, formula a
     bool a_known = !formula_variables(forest, a);
     bool b_known = !formula_variables(forest, b);
     double exponent = formula_value(forest, b);
-    if (operation == OP_POWER && (formula_variables(forest, a) & (OF_U | OF_T)) &&
-        is_swept(forest, b) && exponent != 0)
+    if (operation == OP_POWER && (formula_variables(forest, a) & ~OF_X) && is_swept(forest, b) &&
+        exponent != 0)
         return add_operation(forest, OP_SWEPT_POWER, a, b, NO_FORMULA);
     if (operation == OP_POWER && !a_known && b_known && is_whole_exponent(exponent))
         return whole_power(forest, a, (int)exponent);
@@ -210,6 +256,18 @@ formula *formula_bind(struct forest *forest, const struct forest *source, const 
 
 int formula_variables(const struct forest *forest, formula root) {
     return forest->nodes[root].variables;
+}
+
+bool formula_uses(const struct forest *forest, formula root, int variable) {
+    if (!(formula_variables(forest, root) & variable_kinds(variable)))
+        return false;
+    bool *reached = formula_reach(forest, root);
+    bool uses = false;
+    for (formula at = 1; reached && at <= root && !uses; at++)
+        uses = reached[at] && forest->nodes[at].operation == OP_VARIABLE &&
+               forest->nodes[at].index == variable;
+    free(reached);
+    return uses;
 }
 
 bool formula_is(const struct forest *forest, formula root, double value) {

@@ -39,12 +39,19 @@ struct forest {
     double *table_data;
     int64_t table_data_count, table_data_room;
     enum simd simd; // The instruction set that its programs run with.
+
+    // After forest_share(), a hash table of the nodes:
+    formula *shared;
+    int shared_room;
 };
 
 bool forest_open(struct forest *forest, struct arena *arena);
 
 // A forest with no formulas yet, which reads the tables of another.
 bool forest_branch(struct forest *forest, const struct forest *trunk, struct arena *arena);
+
+// From now on, building a formula that the forest already has gives that formula again.
+bool forest_share(struct forest *forest);
 
 // Copies the table's `lookup.rows` arguments and values, and sets its offset.
 bool forest_add_table(struct forest *forest, struct table table, const double *arguments,
@@ -56,6 +63,8 @@ formula formula_swept(struct forest *forest, double value, bool swept);
 // A slot for formula_bind() to fill. A swept parameter has no definition.
 formula formula_parameter(struct forest *forest, int slot, formula definition, bool swept);
 formula formula_variable(struct forest *forest, enum variable variable);
+// A variable by its number, with one of the OF_ flags as its kind.
+formula formula_input(struct forest *forest, int number, int kind);
 formula formula_table(struct forest *forest, enum operation operation, int table, formula at);
 
 // These fold constants, and turn whole powers into products, which round alike on every device.
@@ -72,7 +81,13 @@ formula formula_scale(struct forest *forest, double factor, formula a);
 // The result is the tree that those would give if they were written out. Returns each node's copy.
 formula *formula_bind(struct forest *forest, const struct forest *source, const double *values);
 
+// The kinds that a variable with this number may have.
+static inline int variable_kinds(int variable) {
+    return variable < VARIABLE_COUNT ? 1 << variable : OF_OTHERS;
+}
+
 int formula_variables(const struct forest *forest, formula root);
+bool formula_uses(const struct forest *forest, formula root, int variable);
 bool formula_is(const struct forest *forest, formula root, double value);
 
 // The value of a formula of no variables.

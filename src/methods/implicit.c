@@ -104,3 +104,24 @@ const struct method IMPLICIT = {
     .count_steps = count_steps,
     .advance = advance_by_schedule,
 };
+
+// A long fixed step would make new extremes at a moving front. So with a velocity the steps are
+// always chosen, and dt is only the longest.
+static struct step_control coupled_control(const struct stepping *stepping) {
+    struct stepping chosen = *stepping;
+    chosen.schedule.fixed &= !stepping->has_velocity;
+    return control_of(&chosen);
+}
+
+const struct method COUPLED_IMPLICIT = {
+    .name = "implicit",
+    .steps_name = "steps",
+    .cpu = &COUPLED_KERNEL,
+    .reference = &COUPLED_KERNEL,
+    .gpu = GPU_COUPLED,
+    .averages = true,
+    .computes_in_double = true,
+    .control = coupled_control,
+    .count_steps = count_steps,
+    .advance = advance_by_schedule,
+};

@@ -50,9 +50,9 @@ static const char *growing_origin(const struct system *system) {
             return system->conditions[side].flux.origin;
     const struct layer *layer = system->mesh.layers;
     while (layer < boundary_layer(&system->mesh, RIGHT) &&
-           !is_function(system, layer->material.source))
+           !is_function(system, layer->materials->source))
         layer++;
-    return layer->material.source.origin;
+    return layer->materials->source.origin;
 }
 
 bool method_check_linear(const struct stepping *stepping, const struct system *system,

@@ -11,6 +11,7 @@ struct stepping {
     const struct method *method;
     struct schedule schedule; // The options', with the step if the method has chosen one.
     double tolerance;
+    bool has_velocity;
     const char *step_origin;    // Where the config fixes dt, for messages.
     struct stability stability; // Of the stiffest member.
     double earlier_step;        // The unit step of a run that is being resumed; otherwise 0.

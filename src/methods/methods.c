@@ -8,7 +8,7 @@
 #include "backend/cuda/launch.h"
 #include "discretize/functions.h"
 
-extern const struct method EXPLICIT, IMPLICIT, EXPONENTIAL;
+extern const struct method EXPLICIT, IMPLICIT, EXPONENTIAL, COUPLED_IMPLICIT;
 const struct method *const METHODS[] = {&EXPLICIT, &IMPLICIT, &EXPONENTIAL, NULL};
 
 // The exponential method is exact in time, so it may take this much longer than the implicit one.
@@ -23,6 +23,24 @@ bool method_find(const struct quantity *name, const struct method **method, stru
                  (*each)->name);
     }
     return strcasecmp(name->text, "auto") == 0 || refuse_quantity(error, name, "choose %s", list);
+}
+
+bool method_couple(struct stepping *stepping, const struct model *model, bool splits_domain,
+                   struct error *error) {
+    if (stepping->method && stepping->method != &IMPLICIT)
+        return refuse(error,
+                      "%s needs implicit steps, so the %s method does not apply. Use time.method = "
+                      "implicit, or auto",
+                      model->coupling, stepping->method->name);
+    if (splits_domain)
+        return refuse(error,
+                      "%s needs implicit steps, which cannot split one domain between ranks. Run "
+                      "without mpirun",
+                      model->coupling);
+    stepping->method = &COUPLED_IMPLICIT;
+    for (int f = 0; f < model->field_count; f++)
+        stepping->has_velocity |= model->fields[f].has_velocity;
+    return true;
 }
 
 // The implicit kernel gives a member one block, so only a sweep can fill a GPU with it.

@@ -8,6 +8,10 @@ extern const struct method *const METHODS[]; // Ends in NULL.
 // Sets the method that the config names, or NULL for auto. Refuses any other name.
 bool method_find(const struct quantity *name, const struct method **method, struct error *error);
 
+// Gives a coupled problem the implicit method's kernels for it. Refuses any other method.
+bool method_couple(struct stepping *stepping, const struct model *model, bool splits_domain,
+                   struct error *error);
+
 // Where a run is asked to be.
 struct venue {
     enum device device;

@@ -8,6 +8,21 @@
 
 const char *const GEOMETRY_NAMES[] = {"slab", "cylinder", "sphere", NULL};
 
+const char *const SERIES_NAMES[SERIES_PROBES] = {
+    [SERIES_MIN] = "min",
+    [SERIES_MAX] = "max",
+    [SERIES_MEAN] = "mean",
+    [SERIES_TOTAL] = "total",
+    [SERIES_INFLOW + LEFT] = "inflow_left",
+    [SERIES_INFLOW + RIGHT] = "inflow_right",
+    [SERIES_UPTAKE + LEFT] = "uptake_left",
+    [SERIES_UPTAKE + RIGHT] = "uptake_right",
+    [SERIES_NEXT_STEP] = "restart/next_step",
+    [SERIES_LOW] = "restart/low",
+    [SERIES_HIGH] = "restart/high",
+    [SERIES_STEPS] = "restart/steps",
+};
+
 bool refuse_quantity(struct error *error, const struct quantity *quantity, const char *format,
                      ...) {
     char reason[sizeof error->message];

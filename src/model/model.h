@@ -1,8 +1,9 @@
-// The problem that a config states:
+// The problem that a config states. Each field u obeys
 //
-//     capacity(x) du/dt = x^-m d/dx ( x^m conductivity(x, u, t) du/dx ) + source(x, u, t)
+//     capacity du/dt = -x^-m d/dx ( x^m J ) + source,      J = velocity u - conductivity du/dx
 //
 // with m = 0, 1 or 2 for a slab, a cylinder or a sphere, on layers between two boundary conditions.
+// Each state s, which is one number, obeys ds/dt = rate.
 //
 // A model never changes once it is read, so every thread may use it. Its formulas have a slot
 // wherever they name a parameter. discretize/system.h fills the slots, and checks the values that
@@ -11,28 +12,69 @@
 
 #include "formula/parse.h"
 #include "model/sweep.h"
+#include "numerics/series.h"
 #include "numerics/stencil.h"
 
 enum geometry { SLAB, CYLINDER, SPHERE };
 extern const char *const GEOMETRY_NAMES[]; // Ends in NULL.
 
+extern const char *const SERIES_NAMES[SERIES_PROBES]; // Those of u.
+
 enum { MAX_LAYERS = 1000 };
 
+// One field's properties in one layer. Only the capacity and the source are always present.
 struct material {
-    struct quantity conductivity, capacity, source, initial;
+    struct quantity conductivity, capacity, source, initial, velocity;
+    struct quantity latent_heat, melting[2];
+    struct quantity partition, resistance;
 };
 
-// A body that is not made of layers has one, with no name, partition or resistance.
+static inline bool material_is_mobile(const struct material *material) {
+    return material->conductivity.formula || material->velocity.formula;
+}
+
+// A body that is not made of layers has one, with no name.
 struct layer_definition {
     const char *name;
     struct quantity thickness, points, dx; // At least two are present.
-    struct quantity grading, partition, resistance;
-    struct material material;
+    struct quantity grading;
+    struct material *materials; // For each field.
 };
 
-// Dirichlet with `value`; otherwise the flux into the body is flux + h * (ambient - u).
+// Dirichlet with `value`, while `held` is true if that is present. Otherwise the flux into the body
+// is flux + h * (ambient - u), or with `outflow` what the velocity carries.
 struct boundary_condition {
-    struct quantity value, flux, h, ambient;
+    struct quantity value, flux, h, ambient, held, outflow;
+};
+
+// One of its keys, or NULL if the end is closed.
+static inline const struct quantity *condition_key(const struct boundary_condition *condition) {
+    const struct quantity *keys[] = {&condition->value, &condition->flux, &condition->h,
+                                     &condition->outflow};
+    for (int i = 0; i < 4; i++)
+        if (keys[i]->formula)
+            return keys[i];
+    return NULL;
+}
+
+struct field_definition {
+    const char *name;
+    const char *origin;  // Where it is declared, for messages.
+    const char *unit;    // May be NULL.
+    const char *dataset; // In the initial file; NULL if formulas give its start.
+    bool is_mobile;      // In some layer.
+    bool has_velocity;
+    bool has_enthalpy; // Its capacity depends on it.
+};
+
+struct state_definition {
+    const char *name;
+    struct quantity initial, rate;
+};
+
+struct series_definition {
+    const char *name; // NULL if the model has no such series.
+    const char *unit;
 };
 
 struct probe_definition {
@@ -51,10 +93,21 @@ struct model {
     struct quantity origin;
     struct layer_definition *layers;
     int layer_count;
-    struct boundary_condition conditions[2];
     struct probe_definition *probes;
     int probe_count;
-    const char *initial_file, *initial_dataset; // NULL if formulas give the initial field.
+
+    struct field_definition fields[MAX_FIELDS]; // u comes first, if it is one.
+    struct state_definition states[MAX_STATES];
+    int field_count, state_count;
+    struct boundary_condition *conditions; // Left and right, for each field in turn.
+    struct series_definition *series;      // Numbered as in numerics/series.h.
+    int series_count;
+    struct symbols symbols;
+    const char *initial_file; // May be NULL.
+
+    // The first key or section that goes beyond the diffusion of one field u, or NULL. With one,
+    // the problem is *coupled*, and takes the kernel of numerics/coupled.
+    const char *coupling;
 };
 
 // The tables and swept values that a result file keeps, for use in place of the original inputs.
@@ -65,6 +118,10 @@ struct saved_inputs {
 
 static inline bool model_is_sweep(const struct model *model) {
     return model->sweep.members > 0;
+}
+
+static inline int field_series(const struct model *model, int field, int series) {
+    return field * series_per_field(model->probe_count) + series;
 }
 
 // A single run has one member.

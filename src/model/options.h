@@ -15,7 +15,7 @@ struct output_options {
     int64_t stride;
     bool stores_field;
     int value_bytes;
-    const char *x_unit, *time_unit, *u_unit; // NULL for none.
+    const char *x_unit, *time_unit; // NULL for none.
 };
 
 struct options {

@@ -33,6 +33,11 @@ bool schedule_complete(struct schedule *schedule, struct arena *arena);
 
 double schedule_time(const struct schedule *schedule, int64_t row);
 
+// Where a formula that is singular at the start is judged.
+static inline double schedule_just_after_start(const struct schedule *schedule) {
+    return schedule->start + 1e-6 * (schedule_time(schedule, 1) - schedule->start);
+}
+
 // The number of rows up to the first, from `row` on, whose time is at least *until. It moves *until
 // onto that row's time if it is within rounding of it, or beyond the end.
 int64_t schedule_rows_until(const struct schedule *schedule, int64_t row, double *until);

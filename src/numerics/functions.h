@@ -14,6 +14,7 @@ enum function {
 
 // A control volume in which the source has a feature that a sample would miss.
 struct narrow_cell {
+    int64_t point;
     double x;                // Its entry of ARRAY_POSITION, which is where that feature peaks.
     struct bounds halves[2]; // On each side of its point; empty beyond a boundary.
     double volume;           // The integral of x^m over them.
@@ -31,6 +32,8 @@ struct functions {
     const double *tables;    // The user's, one after another.
     const double *constants; // Of one member, if they are not compiled in.
     const struct narrow_cells *narrow;
+    const struct variation *others;
+    int first; // The number that function 0 has among all those of the system.
 };
 #else
 #include "formula/program.h"
@@ -39,6 +42,7 @@ struct functions {
     const struct program *programs; // By enum function.
     double *scratch;                // The calling thread's, for program_points().
     const struct narrow_cells *narrow;
+    const struct variation *others; // A coupled problem's further variables.
 };
 #endif
 
@@ -67,13 +71,13 @@ PORTABLE bool has_narrow_cells(const struct functions *) {
 #else
 PORTABLE struct term function_at(const struct functions *functions, int which, double x, double w,
                                  double t) {
-    return program_term(&functions->programs[which], x, w, t);
+    return program_term(&functions->programs[which], (double[]){x, w, t}, functions->others, true);
 }
 
 // As program_enclose().
 PORTABLE struct enclosure function_enclose(const struct functions *functions, int which,
                                            const struct box *box, struct singularities found[2]) {
-    return program_enclose(&functions->programs[which], box, found);
+    return program_enclose(&functions->programs[which], box, functions->others, found);
 }
 
 PORTABLE int function_variables(const struct functions *functions, int which) {
@@ -91,7 +95,8 @@ PORTABLE double function_value(const struct functions *functions, int which, dou
 #ifdef __CUDACC__
     return function_at(functions, which, x, w, t).value;
 #else
-    return program_value(&functions->programs[which], x, w, t);
+    return program_term(&functions->programs[which], (double[]){x, w, t}, functions->others, false)
+        .value;
 #endif
 }
 
@@ -109,7 +114,7 @@ PORTABLE void function_at_points(const struct functions *functions, int which, i
     }
 #else
     program_points(&functions->programs[which], functions->scratch,
-                   &(struct points){count, x, w, t, values, derivatives});
+                   &(struct points){count, x, w, t, .values = values, .derivatives = derivatives});
 #endif
 }
 

@@ -2,11 +2,13 @@
 // reductions from which diagnostics/ computes the time series.
 #pragma once
 
+#include "numerics/series.h"
 #include "numerics/stencil.h"
 #include "numerics/steps.h"
 
-// A file stores u, and also w where dividing by the partition would not give w back to the bit.
-enum stored { STORED_U, STORED_W, STORED_COUNT };
+// A file stores each field, from STORED_U on. It stores w too where dividing by the partition would
+// not give w back to the bit. For a coupled problem, w is whatever else resuming needs.
+enum stored { STORED_W, STORED_U, STORED_COUNT = STORED_U + MAX_FIELDS };
 
 // Entry offset + i of a stored row is scale * w[first + i * stride], for i below count.
 struct slice {

@@ -51,7 +51,10 @@ enum fault_kind {
     FAULT_CONDUCTIVITY, // Below 0, or not a number.
     FAULT_UNSTABLE,     // The stability limit fell below the step.
     FAULT_DIVERGED,     // No implicit step converges.
-    FAULT_TOO_LARGE     // For output.precision = single.
+    FAULT_TOO_LARGE,    // For output.precision = single.
+    FAULT_CAPACITY,     // Not above 0.
+    FAULT_BACKFLOW,     // The flow enters through an outflow.
+    LAST_FAULT = FAULT_BACKFLOW
 };
 
 // Why implicit steps could not go on.

@@ -2,22 +2,16 @@
 
 #include <string.h>
 
-static const char *const NAMES[DATASET_SERIES] = {"time",     "x", "member",       "status",
-                                                  "position", "u", "restart/state"};
+static const char *const NAMES[DATASET_U] = {"time",   "x",        "member",
+                                             "status", "position", "restart/state"};
 
-static void describe_series(struct dataset *list, const struct model *model, const char *u_unit,
-                            bool has_controller, struct arena *arena) {
-    for (int i = 0; i < series_count(model->probe_count); i++) {
-        bool is_u = i < SERIES_PROBES ? SERIES[i].in_unit_of_u : (i - SERIES_PROBES) % 2 == 0;
-        list[i] = (struct dataset){.per_row = true,
-                                   .per_member = model_is_sweep(model),
-                                   .value_bytes = sizeof(double),
-                                   .unit = is_u ? u_unit : NULL};
-        if (i >= SERIES_PROBES)
-            list[i].name = arena_print(arena, "%s_%s", is_u ? "u" : "flux",
-                                       model->probes[(i - SERIES_PROBES) / 2].name);
-        else if (i < SERIES_NEXT_STEP || has_controller)
-            list[i].name = SERIES[i].name;
+static void describe_series(struct dataset *list, const struct model *model, bool has_controller) {
+    for (int i = 0; i < model->series_count; i++) {
+        bool is_of_controller = i >= SERIES_NEXT_STEP && i < SERIES_PROBES;
+        list[i] =
+            (struct dataset){has_controller || !is_of_controller ? model->series[i].name : NULL,
+                             .per_row = true, .per_member = model_is_sweep(model),
+                             .value_bytes = sizeof(double), .unit = model->series[i].unit};
     }
 }
 
@@ -25,7 +19,7 @@ bool datasets_describe(struct datasets *datasets, const struct model *model,
                        const struct options *options, const struct system *system,
                        struct contents contents, struct arena *arena) {
     const struct output_options *output = &options->output;
-    int first_parameter = DATASET_SERIES + series_count(model->probe_count);
+    int first_parameter = DATASET_SERIES + model->series_count;
     int count = first_parameter + model->sweep.count;
     struct dataset *list = arena_array(arena, (size_t)count, sizeof *list);
     *datasets = (struct datasets){list, count, first_parameter, options->schedule.rows,
@@ -48,21 +42,26 @@ bool datasets_describe(struct datasets *datasets, const struct model *model,
         (struct dataset){.per_member = true, .value_bytes = sizeof(int), .is_integer = true};
     list[DATASET_POSITION] = list[DATASET_X];
     list[DATASET_POSITION].per_member = true;
-    list[DATASET_U] = list[DATASET_W] = field;
-    list[DATASET_U].entries = positions;
-    list[DATASET_U].unit = output->u_unit;
-    list[DATASET_W].entries = system->mesh.points;
+    list[DATASET_W] = field;
+    list[DATASET_W].entries =
+        model->coupling ? system->sampling.sizes[STORED_W] : system->mesh.points;
+    for (int i = 0; output->stores_field && i < model->field_count; i++) {
+        list[DATASET_U + i] = field;
+        list[DATASET_U + i].name = model->fields[i].name;
+        list[DATASET_U + i].entries = positions;
+        list[DATASET_U + i].unit = model->fields[i].unit;
+    }
 
-    const bool present[DATASET_SERIES] = {[DATASET_TIME] = true,
-                                          [DATASET_X] = true,
-                                          [DATASET_MEMBER] = sweep,
-                                          [DATASET_STATUS] = sweep,
-                                          [DATASET_POSITION] = contents.moves_grid,
-                                          [DATASET_U] = output->stores_field,
-                                          [DATASET_W] = contents.stores_w};
-    for (int id = 0; id < DATASET_SERIES; id++)
+    const bool present[DATASET_U] = {[DATASET_TIME] = true,
+                                     [DATASET_X] = true,
+                                     [DATASET_MEMBER] = sweep,
+                                     [DATASET_STATUS] = sweep,
+                                     [DATASET_POSITION] = contents.moves_grid,
+
+                                     [DATASET_W] = contents.stores_w};
+    for (int id = 0; id < DATASET_U; id++)
         list[id].name = present[id] ? NAMES[id] : NULL;
-    describe_series(list + DATASET_SERIES, model, output->u_unit, contents.has_controller, arena);
+    describe_series(list + DATASET_SERIES, model, contents.has_controller);
     for (int i = 0; i < model->sweep.count; i++) {
         list[first_parameter + i] = per_member;
         list[first_parameter + i].name = model->sweep.parameters[i].name;
@@ -71,9 +70,9 @@ bool datasets_describe(struct datasets *datasets, const struct model *model,
 }
 
 bool dataset_is_built_in(const char *name) {
-    for (int id = 0; id < DATASET_SERIES + SERIES_PROBES; id++)
-        if (id != DATASET_X && id != DATASET_U &&
-            strcmp(name, id < DATASET_SERIES ? NAMES[id] : SERIES[id - DATASET_SERIES].name) == 0)
+    for (int id = 0; id < DATASET_U + SERIES_PROBES; id++)
+        if (id != DATASET_X &&
+            strcmp(name, id < DATASET_U ? NAMES[id] : SERIES_NAMES[id - DATASET_U]) == 0)
             return true;
     return strcmp(name, "restart") == 0;
 }

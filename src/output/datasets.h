@@ -9,9 +9,9 @@ enum dataset_id {
     DATASET_MEMBER,
     DATASET_STATUS,
     DATASET_POSITION,
-    DATASET_U,
-    DATASET_W,     // These two are in the order of enum stored.
-    DATASET_SERIES // The series follow, and then the swept parameters.
+    DATASET_W,                                // From here on they are in the order of enum stored.
+    DATASET_U,                                // The first field, whatever its name.
+    DATASET_SERIES = DATASET_W + STORED_COUNT // The series follow, and then the swept parameters.
 };
 
 // Its axes, of those that it has, are in the order time, member, entry.

@@ -18,12 +18,12 @@ static bool read_values(const void *context, int64_t first, int64_t count, doubl
     h5_leave();
     return read ||
            refuse(initial->error, "cannot read '%s' in %s as numbers. Check initial.dataset",
-                  initial->model->initial_dataset, initial->model->initial_file);
+                  initial->name, initial->model->initial_file);
 }
 
 static bool find_row(struct initial_file *initial, int64_t values) {
     const char *path = initial->model->initial_file;
-    const char *name = initial->model->initial_dataset;
+    const char *name = initial->name;
     if (initial->file < 0)
         return refuse(initial->error, "cannot read initial.file %s: %s. Check the path", path,
                       h5_reason());
@@ -36,9 +36,10 @@ static bool find_row(struct initial_file *initial, int64_t values) {
                       "a dataset of its own",
                       path);
     if (rank != 1 && rank != 2)
-        return refuse(initial->error,
-                      "%s has no dataset '%s' of one or two dimensions. Check initial.dataset",
-                      path, name);
+        return refuse(initial->error, "%s has no dataset '%s' of one or two dimensions. %s", path,
+                      name,
+                      initial->model->field_count > 1 ? "Give that field a formula in [initial]"
+                                                      : "Check initial.dataset");
 
     bool is_ours = !isnan(h5_get_number(initial->file, "format_version")) &&
                    H5Lexists(initial->file, "restart", H5P_DEFAULT) > 0;
@@ -51,14 +52,15 @@ static bool find_row(struct initial_file *initial, int64_t values) {
                   name, path, (long long)found, (long long)values);
 }
 
-bool initial_file_open(struct initial_file *initial, const struct model *model, int64_t values,
-                       struct arena *arena) {
+bool initial_file_open(struct initial_file *initial, const struct model *model, int field,
+                       int64_t values, struct arena *arena) {
     h5_enter();
     *initial = (struct initial_file){{read_values, initial, model->initial_file},
                                      model,
+                                     model->fields[field].dataset,
                                      arena->error,
                                      .file = h5_open_to_read(model->initial_file)};
-    initial->dataset = H5Dopen2(initial->file, model->initial_dataset, H5P_DEFAULT);
+    initial->dataset = H5Dopen2(initial->file, initial->name, H5P_DEFAULT);
     bool found = find_row(initial, values);
     h5_leave();
     if (!found || !model_is_sweep(model))

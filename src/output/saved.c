@@ -145,7 +145,7 @@ bool saved_status(const struct saved *saved, const struct result *result, struct
                 saved_last_row(saved, result, DATASET_STATUS, members, one, sizeof *statuses,
                                statuses, error);
     for (int64_t i = 0; read && i < span_size(members); i++)
-        statuses[i] = isnan(minima[i]) ? fmin(fmax(statuses[i], FAULT_NOT_FINITE), FAULT_TOO_LARGE)
-                                       : FAULT_NONE;
+        statuses[i] =
+            isnan(minima[i]) ? fmin(fmax(statuses[i], FAULT_NOT_FINITE), LAST_FAULT) : FAULT_NONE;
     return read;
 }

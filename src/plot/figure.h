@@ -55,6 +55,7 @@ struct curve {
 
 struct chart {
     char title[64];
+    bool is_of_profiles;
     struct scale values;
     int count;
     struct curve curves[MAX_CURVES];
@@ -65,18 +66,23 @@ struct layer_mark {
     double from, to;
 };
 
-struct figure {
-    char title[512];
-    const char *x_unit, *time_unit, *u_unit; // NULL for none.
-    struct scale x, time;
-    bool has_bands;
-
-    struct chart profiles, values, fluxes; // One with no curves is left out.
-    struct layer_mark layers[MAX_MARKED_LAYERS];
-    int layer_count;
-
+// The charts of a field. One with no curves is left out. A state has only `values`.
+struct portrait {
+    const char *name, *unit;
+    struct chart profiles, values, fluxes;
     struct scale map_values;
     double map[MAP_ROWS][MAP_COLUMNS]; // From the first time on; NaN where nothing is known.
+};
+
+struct figure {
+    char title[512];
+    const char *x_unit, *time_unit; // Units are NULL for none.
+    struct scale x, time;
+    bool has_bands;
+    struct layer_mark layers[MAX_MARKED_LAYERS];
+    int layer_count;
+    struct portrait *portraits; // Of the fields, and then of the states.
+    int field_count, state_count;
 };
 
 // The plug-in's one export. Returns NULL, or what went wrong.

@@ -45,23 +45,23 @@ static double mean_around(const struct map *map, int row, int column) {
     return 0x1p64 * (sum / (double)count);
 }
 
-void map_finish(const struct map *map, struct figure *figure) {
-    struct scale *range = &figure->map_values;
+void map_finish(const struct map *map, struct portrait *portrait) {
+    struct scale *range = &portrait->map_values;
     *range = (struct scale){.low = INFINITY, .high = -INFINITY};
     for (int row = 0; row < MAP_ROWS; row++) {
         for (int column = 0; column < MAP_COLUMNS; column++) {
             const struct cell *cell = &map->cells[row][column];
-            figure->map[row][column] = NAN;
+            portrait->map[row][column] = NAN;
             if (cell->count == 0)
                 continue;
             double mean = mean_around(map, row, column);
-            figure->map[row][column] =
+            portrait->map[row][column] =
                 cell->highest - mean >= 0.99 * (mean - cell->lowest) ? cell->highest : cell->lowest;
             range->low = fmin(range->low, cell->lowest);
             range->high = fmax(range->high, cell->highest);
         }
-        interpolate(figure->map[row], MAP_COLUMNS, 1);
+        interpolate(portrait->map[row], MAP_COLUMNS, 1);
     }
     for (int column = 0; column < MAP_COLUMNS; column++)
-        interpolate((double *)figure->map + column, MAP_ROWS, MAP_COLUMNS);
+        interpolate((double *)portrait->map + column, MAP_ROWS, MAP_COLUMNS);
 }

@@ -25,4 +25,4 @@ void map_add(struct map *map, double time_place, const double *x_places, const d
 
 // A cell shows the extreme that is furthest from the mean around it, so a narrow peak survives.
 // Cells with no value of their own are interpolated.
-void map_finish(const struct map *map, struct figure *figure);
+void map_finish(const struct map *map, struct portrait *portrait);

@@ -10,6 +10,8 @@ struct reducer {
     struct view *view;
     struct scanner scanner;
     struct figure *figure;
+    int field; // The one in hand, or a state after the fields.
+    struct portrait *portrait;
     struct map *map;
     int64_t profile_rows[PROFILES];
     double *x_places;    // Of the entries being scanned.
@@ -43,7 +45,7 @@ static double time_place(const struct reducer *reducer, int64_t row) {
 
 static void take_field(void *context, const struct strip *strip) {
     struct reducer *reducer = context;
-    struct chart *profiles = &reducer->figure->profiles;
+    struct chart *profiles = &reducer->portrait->profiles;
     if (time_place(reducer, strip->row) >= 0)
         map_add(reducer->map, time_place(reducer, strip->row), reducer->x_places,
                 strip->values[MEDIAN], span_size(strip->entries));
@@ -52,16 +54,20 @@ static void take_field(void *context, const struct strip *strip) {
             curve_add(profiles, &profiles->curves[i], strip, reducer->x_places);
 }
 
-static void open_chart(struct chart *chart, const char *title) {
-    snprintf(chart->title, sizeof chart->title, "%s", title);
+static void open_chart(const struct reducer *reducer, struct chart *chart, const char *title) {
+    if (reducer->figure->field_count + reducer->figure->state_count > 1)
+        snprintf(chart->title, sizeof chart->title, "%.30s: %s", reducer->portrait->name, title);
+    else
+        snprintf(chart->title, sizeof chart->title, "%s", title);
     chart->values = (struct scale){.low = INFINITY, .high = -INFINITY};
 }
 
 // Evenly spread over the rows, the first and the last among them.
 static void choose_profiles(struct reducer *reducer) {
     const struct saved *saved = &reducer->view->saved;
-    struct chart *chart = &reducer->figure->profiles;
-    open_chart(chart, "Profiles");
+    struct chart *chart = &reducer->portrait->profiles;
+    open_chart(reducer, chart, "Profiles");
+    chart->is_of_profiles = true;
     chart->count =
         (int)min64(saved->rows, reducer->figure->has_bands ? PROFILES_WITH_BANDS : PROFILES);
     for (int i = 0; i < chart->count; i++) {
@@ -110,10 +116,12 @@ static bool reduce_field(struct reducer *reducer) {
             return false;
         for (int64_t i = 0; i < span_size(entries); i++)
             reducer->x_places[i] = scale_place(&figure->x, reducer->x_places[i]);
-        if (!scan_rows(&reducer->scanner, DATASET_U, all.end, entries, take_field, reducer))
+        if (!scan_rows(&reducer->scanner, DATASET_U + reducer->field, all.end, entries, take_field,
+                       reducer))
             return false;
     }
-    map_finish(reducer->map, figure);
+    map_finish(reducer->map, reducer->portrait);
+    arena_release(&view->arena, reducer->map);
     return true;
 }
 
@@ -126,6 +134,13 @@ static void take_series(void *context, const struct strip *strip) {
                   &place);
 }
 
+static int first_series(const struct reducer *reducer) {
+    const struct model *model = &reducer->view->config.model;
+    int state = reducer->field - model->field_count;
+    return state < 0 ? field_series(model, reducer->field, 0)
+                     : field_series(model, model->field_count, state);
+}
+
 static bool add_series(struct reducer *reducer, struct chart *chart, int series, int colour,
                        const char *name) {
     struct curve *curve = &chart->curves[chart->count++];
@@ -133,14 +148,11 @@ static bool add_series(struct reducer *reducer, struct chart *chart, int series,
     curve->colour = colour;
     int side = series - SERIES_INFLOW;
     reducer->is_dirichlet =
-        (side == LEFT || side == RIGHT) && reducer->view->first.conditions[side].value.formula;
+        (side == LEFT || side == RIGHT) &&
+        reducer->view->first.conditions[2 * reducer->field + side].value.formula;
     reducer->chart = chart;
-    return scan_rows(&reducer->scanner, DATASET_SERIES + series, 1, (struct span){0, 1},
-                     take_series, reducer);
-}
-
-static bool is_open(const struct system *system, enum side side) {
-    return system->stencil.boundaries[side].kind != ZERO_FLUX;
+    return scan_rows(&reducer->scanner, DATASET_SERIES + first_series(reducer) + series, 1,
+                     (struct span){0, 1}, take_series, reducer);
 }
 
 // A probe on a boundary has that boundary's flux, which is drawn already.
@@ -151,22 +163,23 @@ static bool is_on_boundary(const struct mesh *mesh, double x) {
 
 static bool reduce_series(struct reducer *reducer) {
     const struct system *system = &reducer->view->first;
-    struct chart *values = &reducer->figure->values;
-    struct chart *fluxes = &reducer->figure->fluxes;
+    struct chart *values = &reducer->portrait->values;
+    struct chart *fluxes = &reducer->portrait->fluxes;
+    bool is_mobile = reducer->view->config.model.fields[reducer->field].is_mobile;
     int probes = (int)min64(system->sampling.probe_count, MAX_PROBES);
     bool going = true;
-    open_chart(values, probes < system->sampling.probe_count
-                           ? "The first five probes"
-                           : (probes ? "Probes" : "The whole body"));
-    open_chart(fluxes, "Fluxes");
+    open_chart(reducer, values,
+               probes < system->sampling.probe_count ? "The first five probes"
+                                                     : (probes ? "Probes" : "The whole body"));
+    open_chart(reducer, fluxes, "Fluxes");
     for (int i = 0; going && i < probes; i++) {
         const char *name = reducer->view->config.model.probes[i].name;
         going = add_series(reducer, values, SERIES_PROBES + 2 * i, i, name) &&
-                (is_on_boundary(&system->mesh, system->sampling.probes[i].x) ||
+                (!is_mobile || is_on_boundary(&system->mesh, system->sampling.probes[i].x) ||
                  add_series(reducer, fluxes, SERIES_PROBES + 2 * i + 1, i, name));
     }
     for (int side = LEFT; going && side <= RIGHT; side++)
-        going = !is_open(system, side) ||
+        going = !condition_key(&system->conditions[2 * reducer->field + side]) ||
                 add_series(reducer, fluxes, SERIES_INFLOW + side, probes + side,
                            side == LEFT ? "in, left" : "in, right");
     if (!going || (probes > 0 && reducer->figure->has_bands)) // More bands would hide those.
@@ -174,6 +187,21 @@ static bool reduce_series(struct reducer *reducer) {
     return (probes > 0 || add_series(reducer, values, SERIES_MAX, 1, "max")) &&
            add_series(reducer, values, SERIES_MEAN, BLACK, "mean") &&
            (probes > 0 || add_series(reducer, values, SERIES_MIN, 0, "min"));
+}
+
+static bool reduce_portrait(struct reducer *reducer) {
+    const struct model *model = &reducer->view->config.model;
+    struct portrait *portrait = reducer->portrait = &reducer->figure->portraits[reducer->field];
+    if (reducer->field >= model->field_count) {
+        portrait->name = model->series[first_series(reducer)].name;
+        portrait->unit = model->series[first_series(reducer)].unit;
+        open_chart(reducer, &portrait->values, "A state");
+        return add_series(reducer, &portrait->values, 0, BLACK, portrait->name);
+    }
+    portrait->name = model->fields[reducer->field].name;
+    portrait->unit = model->fields[reducer->field].unit;
+    return (!reducer->view->config.options.output.stores_field || reduce_field(reducer)) &&
+           reduce_series(reducer);
 }
 
 static struct scale time_scale(const struct view *view) {
@@ -205,7 +233,7 @@ static void write_title(const struct reducer *reducer) {
         return;
     fprintf(title, "%.60s: %s, %lld points", path_name(view->saved.path),
             system->mesh.periodic ? "periodic slab" : GEOMETRY_NAMES[system->mesh.geometry],
-            (long long)system->mesh.points);
+            mesh_size(&system->mesh));
     if (view->config.model.sweep.members > 0)
         fprintf(title, "; median and 5 to 95%% of %lld members",
                 (long long)view->config.model.sweep.members);
@@ -227,11 +255,16 @@ const struct figure *figure_of(struct view *view) {
         return NULL;
     figure->x_unit = output->x_unit;
     figure->time_unit = output->time_unit;
-    figure->u_unit = output->u_unit;
+    figure->field_count = view->config.model.field_count;
+    figure->state_count = view->config.model.state_count;
+    figure->portraits =
+        arena_array(&view->arena, (size_t)figure->field_count + (size_t)figure->state_count,
+                    sizeof(struct portrait));
     figure->time = time_scale(view);
     figure->has_bands = view->config.model.sweep.members > 0;
-    if ((output->stores_field && !reduce_field(&reducer)) || !reduce_series(&reducer))
-        return NULL;
+    for (; reducer.field < figure->field_count + figure->state_count; reducer.field++)
+        if (!figure->portraits || !reduce_portrait(&reducer))
+            return NULL;
     write_title(&reducer);
     return figure;
 }

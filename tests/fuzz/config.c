@@ -3,7 +3,8 @@
 #include "config/config.h"
 #include "discretize/checks.h"
 #include "discretize/coefficients.h"
-#include "discretize/initial.h"
+#include "discretize/coupled/coupling.h"
+#include "driver/start_coupled.h"
 #include "methods/methods.h"
 
 static bool set_up(struct system *system, const struct options *options) {
@@ -15,6 +16,10 @@ static bool set_up(struct system *system, const struct options *options) {
     if (!field || !method_find(&options->method, &stepping.method, error) ||
         !check_exchange(system, &options->schedule) || !coefficients_fill(system))
         return false;
+    if (system->coupling)
+        return method_couple(&stepping, system->coupling->model, false, error) &&
+               start_coupled(&stepping, system, (struct initial_source[MAX_FIELDS]){{NULL}}, field,
+                             &member);
     if (!initial_fill(system, &(struct initial_source){NULL}, options->schedule.start, field,
                       &member) ||
         !stability_estimate(system, field, options->schedule.start, options->schedule.start, true,

@@ -155,11 +155,11 @@ TEST(a_point_has_one_value_wherever_its_block_begins) {
         struct program program = compile(parse(SMOOTH[i]));
         double *scratch = arena_array(&arena, program_scratch_bytes(program.registers), 1);
         double whole[BLOCK];
-        program_points(&program, scratch, &(struct points){BLOCK, u, u, 0, whole, NULL});
+        program_points(&program, scratch, &(struct points){BLOCK, u, u, .values = whole});
         for (int first = 0; first + 3 <= BLOCK; first++) {
             double part[3];
             program_points(&program, scratch,
-                           &(struct points){3, u + first, u + first, 0, part, NULL});
+                           &(struct points){3, u + first, u + first, .values = part});
             assert_memory_equal(part, whole + first, sizeof part);
             assert_close(whole[first], program_value(&program, u[first], u[first], 0), 1e-13);
         }
@@ -167,12 +167,11 @@ TEST(a_point_has_one_value_wherever_its_block_begins) {
 }
 
 TEST(linearity_is_read_from_the_structure) {
-    assert_true(
-        formula_is_linear(&forest, parse("if(x < 1, -u / 3, sin(x) * (1 - u))"), VARIABLE_U));
+    assert_true(formula_is_linear(&forest, parse("if(x < 1, -u / 3, sin(x) * (1 - u))"), OF_U));
     static const char *const NONLINEAR[] = {"u * u", "1 / u", "abs(u)", "if(u < 1, 1, 2)",
                                             "line(u)"};
     for (size_t i = 0; i < COUNT(NONLINEAR); i++)
-        assert_false(formula_is_linear(&forest, parse(NONLINEAR[i]), VARIABLE_U));
+        assert_false(formula_is_linear(&forest, parse(NONLINEAR[i]), OF_U));
 }
 
 static double breakpoint_of(const char *text, double from, double to) {

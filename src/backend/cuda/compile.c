@@ -8,6 +8,7 @@
 #include "base/cache.h"
 #include "base/embed.h"
 #include "base/text.h"
+#include "discretize/coupled/coupling.h"
 #include "discretize/functions.h"
 #include "formula/print.h"
 
@@ -15,7 +16,7 @@
 // file, as each one's path and then its text, with a zero byte after both.
 EMBED(kernel_headers, KERNEL_HEADERS);
 
-enum { MAX_HEADERS = 64 };
+enum { MAX_HEADERS = 128 };
 
 struct headers {
     const char *paths[MAX_HEADERS], *texts[MAX_HEADERS];
@@ -24,45 +25,72 @@ struct headers {
 
 typedef void program_printer(const struct program *program, int first_constant, FILE *stream);
 
-static void print_branches(const struct system *system, bool numbers_vary, program_printer *print,
-                           FILE *stream) {
-    for (int which = 0; print && which < FUNCTION_COUNT; which++) {
+// `which` is a function's number less that of the first.
+static void print_branches(const struct system *system, struct span functions, bool numbers_vary,
+                           program_printer *print, FILE *stream) {
+    for (int which = (int)functions.first; print && which < functions.end; which++) {
         if (!function_is_run(system, which))
             continue;
-        fprintf(stream, "  if (which == %d) {\n", which);
-        print(&system->programs[which],
+        fprintf(stream, "  if (which == %d) {\n", which - (int)functions.first);
+        print(function_program(system, which),
               numbers_vary ? functions_constants(system, which, NULL) : -1, stream);
         fputs("  }\n", stream);
     }
-    fputs("  return {};\n}\n\n", stream);
 }
 
-// The header that numerics/functions.h includes.
+// The header that numerics/functions.h includes. A coupled problem has many functions and chooses
+// among them as it runs, so its code is not copied into each caller.
 static char *print_functions(const struct system *system, bool is_implicit, bool numbers_vary,
                              struct arena *arena) {
     struct text text;
     if (!text_open(&text, arena->error))
         return NULL;
     bool is_narrow = system->narrow.count > 0;
-    fputs("PORTABLE term function_at(const functions *functions, int which, double x, double w, "
-          "double t) {\n",
-          text.stream);
-    print_branches(system, numbers_vary, program_print, text.stream);
-    fputs("PORTABLE enclosure function_enclose(const functions *functions, int which, const box "
-          "*box, singularities *found) {\n",
-          text.stream);
-    print_branches(system, numbers_vary, is_implicit || is_narrow ? program_print_enclosure : NULL,
-                   text.stream);
-    int variables = 0;
-    for (int which = 0; which < FUNCTION_COUNT; which++)
-        variables |= (function_is_run(system, which) ? system->programs[which].variables : 0)
-                     << 4 * which;
+    struct span tables = {system->coupling ? JOINT_COUNT : 0, function_count(system)};
+    const char *linkage = system->coupling ? "OUT_OF_LINE" : "PORTABLE";
+    const char *opening = system->coupling ? "  which += functions->first;\n" : "";
     fprintf(text.stream,
-            "PORTABLE int function_variables(const functions *, int which) { return 0x%x >> 4 * "
-            "which & 7; }\n"
-            "PORTABLE bool has_narrow_cells(const functions *) { return %d; }\n",
-            variables, is_narrow);
+            "%s term function_at(const functions *functions, int which, double x, double w, double "
+            "t) {\n%s",
+            linkage, opening);
+    print_branches(system, tables, numbers_vary, program_print, text.stream);
+    fprintf(text.stream,
+            "  return {};\n}\n\n%s enclosure function_enclose(const functions *functions, int "
+            "which, const box "
+            "*box, singularities *found) {\n%s",
+            linkage, opening);
+    print_branches(system, tables, numbers_vary,
+                   is_implicit || is_narrow ? program_print_enclosure : NULL, text.stream);
+    fputs("  return {};\n}\n\nPORTABLE void joint_at(const functions *functions, int which, double "
+          "*memory, int i, double t, bool with_derivatives) {\n",
+          text.stream);
+    print_branches(system, (struct span){0, tables.first}, numbers_vary, program_print,
+                   text.stream);
+    fprintf(text.stream,
+            "}\n\nPORTABLE int function_variables(const functions *functions, int which) {\n%s  "
+            "return 0",
+            opening);
+    for (int which = (int)tables.first; which < tables.end; which++)
+        if (function_is_run(system, which))
+            fprintf(text.stream, " | (which == %d ? %d : 0)", which - (int)tables.first,
+                    function_program(system, which)->variables);
+    fprintf(text.stream,
+            ";\n}\n\nPORTABLE bool has_narrow_cells(const functions *) { return %d; }\n",
+            is_narrow);
     return text_close(&text, arena);
+}
+
+// See team_gpu.cuh and solver.h in numerics/coupled. The layout is all ints.
+static void print_layout(const struct coupled_layout *layout, struct team_shape team,
+                         FILE *stream) {
+    fprintf(stream,
+            "#define KNOWN_FIELDS %d\n#define KNOWN_STATES %d\n#define KNOWN_THREADS %d\n#define "
+            "MEMORY_IS_SHARED %d\n#define KNOWN_LAYOUT {",
+            layout->field_count, layout->state_count, team.threads, team.shared_bytes > 0);
+    for (const int *entry = (const int *)layout;
+         entry < (const int *)&layout->fields[layout->field_count]; entry++)
+        fprintf(stream, "%d,", *entry);
+    fputs("}\n", stream);
 }
 
 // See group_gpu.cuh and stepper.h in numerics/implicit.
@@ -85,15 +113,23 @@ static char *print_kernel(const struct system *system, const struct gpu *gpu, in
     bool is_implicit = shape_is_implicit(shape);
     fprintf(text.stream, "// diff1d " DIFF1D_VERSION ", CUDA %d, sm_%d%d\n#define REAL_BITS %d\n",
             CUDART_VERSION, gpu->major, gpu->minor, 8 * system->real_bytes);
-    if (is_implicit)
+    int threads = is_implicit ? implicit_threads(system->stencil.points) : shape_threads(shape);
+    int blocks = shape_blocks(shape, variant);
+    if (system->coupling) {
+        struct team_shape team =
+            gpu_team_shape(gpu, system->coupling->layout.points, system->coupling->layout.size);
+        print_layout(&system->coupling->layout, team, text.stream);
+        threads = team.threads;
+        blocks = team.blocks;
+    } else if (is_implicit) {
         print_outline(system, text.stream);
+    }
     fprintf(text.stream,
             "#include \"backend/cuda/%s_kernel.cuh\"\n\n"
             "extern \"C\" __global__ void __launch_bounds__(%d, %d)\n"
             "advance(const __grid_constant__ launch job) { advance_members<%d, %d>(job); }\n",
-            is_implicit ? "implicit" : "tile",
-            is_implicit ? implicit_threads(system->stencil.points) : shape_threads(shape),
-            shape_blocks(shape, variant), variant, shape);
+            system->coupling ? "coupled" : (is_implicit ? "implicit" : "tile"), threads, blocks,
+            variant, shape);
     return text_close(&text, arena);
 }
 

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "discretize/coefficients.h"
+#include "discretize/coupled/coupling.h"
 #include "discretize/functions.h"
 
 enum { GATHER_BLOCKS = 4096 };
@@ -60,11 +61,14 @@ void engine_describe(const struct engine *engine, int place, int index, const st
                                   .narrow = system->narrow,
                                   .zone_count = sampling->zone_count,
                                   .slice_count = sampling->slice_count};
-    size_t used =
-        sizeof *own +
-        (size_t)functions_constants(system, FUNCTION_COUNT, (double *)(own + 1)) * sizeof(double);
+    size_t used = sizeof *own +
+                  (size_t)functions_constants(system, function_count(system), (double *)(own + 1)) *
+                      sizeof(double);
     own->narrow.list = append(record, on_device, &used, system->narrow.list,
                               (size_t)system->narrow.count * sizeof(struct narrow_cell));
+    if (system->coupling)
+        own->given = append(record, on_device, &used, system->coupling->given,
+                            (size_t)system->coupling->layout.given_size * sizeof(double));
     own->zones = append(record, on_device, &used, sampling->zones,
                         (size_t)sampling->zone_count * sizeof(struct zone));
     own->slices = append(record, on_device, &used, sampling->slices,
@@ -113,7 +117,8 @@ bool engine_step(struct engine *engine, struct window *window, const struct step
                          .real_bytes = system->real_bytes,
                          .trials = layout.depth,
                          .continues = continues,
-                         .status = engine->memory.status};
+                         .status = engine->memory.status,
+                         .memories = engine->memory.memories};
     for (int i = 0; i < VECTOR_COUNT; i++) {
         job.in[i] =
             window_part(window, window->arrays->vectors[window->current][i], system->real_bytes);

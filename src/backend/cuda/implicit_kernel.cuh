@@ -65,13 +65,6 @@ static __device__ __forceinline__ void advance_members(const launch &job) {
     for (int side = LEFT; side <= RIGHT; side++)
         if (stepper.sites[side].here)
             record.state.inflows[side] = state.inflows[side];
-    if (threadIdx.x != 0)
-        return;
-    atomicAdd(&job.status->steps,
-              (unsigned long long)(state.controller.steps - record.state.controller.steps));
-    if (unfinished && state.fault.kind == FAULT_NONE)
-        atomicAdd(&job.status->unfinished, 1);
-    record.cursor = cursor;
-    record.state.controller = state.controller;
-    record.state.fault = state.fault;
+    if (threadIdx.x == 0)
+        report_steps(job, record, cursor, state);
 }

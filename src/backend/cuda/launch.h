@@ -18,6 +18,7 @@ struct device_member {
     const struct zone *zones;
     const struct slice *slices;
     const int64_t *samples;
+    const double *given; // A coupled member's coefficients.
 };
 
 struct records {
@@ -60,6 +61,7 @@ struct launch {
     int64_t trials;
     bool continues;
     struct launch_status *status;
+    double *memories; // Of coupled members that do not fit in shared memory.
 };
 
 enum shape {
@@ -73,7 +75,8 @@ enum shape {
     SHAPE_CONSTANT_WARP, // The rest are the implicit kernel's, with and without a constant matrix.
     SHAPE_CONSTANT_BLOCK,
     SHAPE_GENERAL_WARP,
-    SHAPE_GENERAL_BLOCK
+    SHAPE_GENERAL_BLOCK,
+    SHAPE_COUPLED
 };
 
 // The implicit kernel keeps a member in the registers of one block.
@@ -140,8 +143,21 @@ PORTABLE int shape_depth(int variant, int real_bytes) {
 #define KERNEL(variant, shape)                                                                     \
     __global__ void __launch_bounds__(shape_threads(shape), shape_blocks(shape, variant))
 
+// What one thread of a member's block leaves of a launch of implicit steps.
+static __device__ __forceinline__ void report_steps(const launch &job, device_member &record,
+                                                    const struct cursor &cursor,
+                                                    const kernel_state &state) {
+    atomicAdd(&job.status->steps,
+              (unsigned long long)(state.controller.steps - record.state.controller.steps));
+    if (cursor.step < job.steps.count && state.fault.kind == FAULT_NONE)
+        atomicAdd(&job.status->unfinished, 1);
+    record.cursor = cursor;
+    record.state.controller = state.controller;
+    record.state.fault = state.fault;
+}
+
 PORTABLE struct functions functions_of(const launch &job, int member) {
     return {job.tables, (const double *)(record_at(job.records, member) + 1),
-            &record_at(job.records, member)->narrow};
+            &record_at(job.records, member)->narrow, nullptr, 0};
 }
 #endif

@@ -1,5 +1,6 @@
 #include "backend/cuda/launcher.h"
 
+#include "discretize/coupled/coupling.h"
 #include "numerics/tiling.h"
 
 // A member that fits one tile needs no relaunch, but a stop must not wait for long.
@@ -35,6 +36,11 @@ static struct layout implicit_layout(const struct launcher *launcher, const stru
                            on_chip_depth(launcher, members * threads * IMPLICIT_LENGTH), 1};
 }
 
+static struct team_shape team_of(const struct launcher *launcher, const struct system *system) {
+    return gpu_team_shape(launcher->gpu, system->coupling->layout.points,
+                          system->coupling->layout.size);
+}
+
 // A lone member is fastest on many threads. Many members are fastest on few threads each, several
 // to a warp, since every thread's exchange costs as much as four of its points.
 static struct layout one_tile(const struct launcher *launcher, const struct system *system,
@@ -67,6 +73,9 @@ static struct layout one_tile(const struct launcher *launcher, const struct syst
 struct layout choose_layout(const struct launcher *launcher, const struct system *system,
                             int64_t points, int64_t members) {
     int narrow = length_of(system, SHAPE_NARROW);
+    if (system->coupling)
+        return (struct layout){SHAPE_COUPLED, team_of(launcher, system).threads, (int)points,
+                               on_chip_depth(launcher, members * points), 1};
     if (launcher->workload->gpu_kernel == GPU_IMPLICIT)
         return implicit_layout(launcher, system, (int)points, members);
     if (points <= (int64_t)shape_threads(SHAPE_NARROW) * narrow)
@@ -85,7 +94,10 @@ struct layout choose_layout(const struct launcher *launcher, const struct system
     return (struct layout){SHAPE_NARROW, threads, threads * narrow, 128, 1};
 }
 
-static size_t stage_bytes(const struct system *system, enum shape shape, int points) {
+static size_t stage_bytes(const struct launcher *launcher, const struct system *system,
+                          enum shape shape, int points) {
+    if (system->coupling)
+        return (size_t)team_of(launcher, system).shared_bytes;
     return shape_is_implicit(shape) ? 0 : (size_t)points * (size_t)system->real_bytes;
 }
 
@@ -94,8 +106,9 @@ static bool load(const struct launcher *launcher, struct ready_kernel *kernel,
     struct error *error = launcher->arena->error;
     enum shape shape = kernel->shape;
     int variant = system->stencil.variant;
-    int bytes = (int)stage_bytes(system, shape, shape_threads(shape) * length_of(system, shape));
-    if (variant & ANY_FUNCTION) {
+    int bytes =
+        (int)stage_bytes(launcher, system, shape, shape_threads(shape) * length_of(system, shape));
+    if ((variant & ANY_FUNCTION) || system->coupling) {
         struct arena arena = {.error = error};
         const char *code =
             compile_kernel(system, launcher->gpu, shape, launcher->workload->numbers_vary, &arena);
@@ -131,7 +144,7 @@ bool launcher_run(struct launcher *launcher, const struct system *system, struct
     dim3 grid = {(unsigned)divide_up(span_size(job->produce), job->kept),
                  (unsigned)divide_up(job->members, layout.per_warp), 1};
     dim3 block = {(unsigned)layout.threads, 1, 1};
-    size_t bytes = stage_bytes(system, layout.shape, layout.loaded * layout.per_warp);
+    size_t bytes = stage_bytes(launcher, system, layout.shape, layout.loaded * layout.per_warp);
     void *arguments[] = {job};
     if (kernel && kernel->built_in)
         return CUDA(error,

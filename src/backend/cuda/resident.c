@@ -210,7 +210,8 @@ struct backend *resident_create(const struct engine *given) {
 
     const struct slots *slots = &resident->engine.memory.slots;
     size_t rows = (size_t)backend_max_rows(backend);
-    int64_t largest = (int64_t)(rows * (slots->bytes[STORED_U] + slots->bytes[STORED_W]));
+    int64_t largest = (int64_t)(rows * (size_t)backend->capacity *
+                                row_bytes(&backend->workload->system->sampling));
     resident->piece_bytes = (size_t)min64(PIECE_BYTES, divide_up(largest, 256) * 256);
     resident->pinned =
         cuda_pinned(PIECES * resident->piece_bytes + rows * slots->reductions_bytes, arena);

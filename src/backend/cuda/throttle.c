@@ -52,7 +52,7 @@ bool throttle_end(struct throttle *throttle, double expected_seconds) {
     throttle->expected[group] = expected_seconds;
     *report = (struct group_report){.fault.kind = FAULT_NONE};
 
-    if (workload->gpu_kernel == GPU_IMPLICIT)
+    if (workload->gpu_kernel != GPU_STENCIL)
         CUDA(error, cudaMemcpyAsync(&report->status, engine->memory.status, sizeof report->status,
                                     cudaMemcpyDeviceToHost, stream));
     if (workload->members == 1 && variant_checks_stability(workload->system->stencil.variant))

@@ -20,6 +20,18 @@
 // A step this many times the explicit stability limit needs extra care against rounding.
 #define VERY_STIFF 1e8
 
+// Newton's iteration stops within this part of the allowed error. A correction may be its last only
+// if it is at most MAX_LAST_CORRECTION times that, since the contraction is only an estimate.
+#define NEWTON_PART 0.3
+#define NEWTON_PART_FIXED 1e-3
+#define MAX_LAST_CORRECTION 200
+#define SLOW_CONTRACTION 0.1
+#define DIVERGING 1.5
+// A solve's rounding error is about the stiffness times the correction, in units of the last digit.
+// A second iteration wins that back if it is over this many times the field's range.
+#define MAX_ROUNDING 256
+enum { MAX_NEWTON_ITERATIONS = 25 };
+
 // Stands for an error that has no bound.
 #define UNBOUNDED 1e300
 

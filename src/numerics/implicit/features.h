@@ -5,7 +5,6 @@
 #pragma once
 
 #include "numerics/implicit/control.h"
-#include "numerics/implicit/group.h"
 #include "numerics/physics.h"
 
 // A function's first breakpoint in t within a step, or the step's end. It keeps a bracket with no
@@ -102,8 +101,8 @@ PORTABLE double interval_path_end(double from, double to, double gap) {
 
 // The change of w that a rough flow into a point may make in a step of so many unit steps. A
 // `derivative` below 0 makes the point forget it.
-GROUP_CODE double unseen_change(double rough_flow, double length, double mass, double derivative) {
-    double change = rough_flow * length * reciprocal(mass + length * sink_diagonal(derivative));
+PORTABLE double unseen_change(double rough_flow, double length, double mass, double derivative) {
+    double change = rough_flow * length / (mass + length * sink_diagonal(derivative));
     return either((mass > 0) & (rough_flow > 0), lesser(UNBOUNDED, change), 0);
 }
 

@@ -5,17 +5,7 @@
 
 #include "numerics/implicit/jacobian.h"
 
-// The iteration stops within this part of the allowed error. A correction may be its last only if
-// it is at most MAX_LAST_CORRECTION times that, since the contraction is only an estimate.
-#define NEWTON_PART 0.3
-#define NEWTON_PART_FIXED 1e-3
-#define MAX_LAST_CORRECTION 200
-#define SLOW_CONTRACTION 0.1
-#define DIVERGING 1.5
-// A solve's rounding error is about the stiffness times the correction, in units of the last digit.
-// A second iteration wins that back if it is over this many times the field's range.
-#define MAX_ROUNDING 256
-enum { MAX_ITERATIONS = 25, MAX_RETREATS = 5 };
+enum { MAX_RETREATS = 5 };
 
 // A solve spreads a NaN or an infinity to every segment's last point.
 GROUP_CODE bool correction_is_finite(const struct stepper *stepper) {
@@ -86,8 +76,8 @@ GROUP_CODE bool solve_stage(struct stepper *stepper, const struct trial_step *tr
     if (outline.jacobian_on_time && !outline.nonlinear)
         stepper->factored_weight = 0;
     ROLLED
-    for (int iteration = 1, retreats = 0; iteration <= MAX_ITERATIONS && retreats <= MAX_RETREATS;
-         iteration++) {
+    for (int iteration = 1, retreats = 0;
+         iteration <= MAX_NEWTON_ITERATIONS && retreats <= MAX_RETREATS; iteration++) {
         if (before == INFINITY)
             set_dirichlet(stepper, stepper->next, t);
         // Stage 1 begins at w, with the terms that stage 0 has left, if they still hold.

@@ -1,4 +1,5 @@
-// Lays a figure out: the profiles and the map above, the time series below.
+// Lays a figure out. Each field has its profiles and its map, and its time series below them. The
+// states come last.
 #include "plot/cairo/axes.h"
 
 static const double WIDTH = 860, HEADING = 30, ROW_HEIGHT = 280;
@@ -31,7 +32,7 @@ static void follow_trace(struct canvas *canvas, const struct panel *panel,
 
 static struct colour colour_of_curve(const struct figure *figure, const struct chart *chart,
                                      int index) {
-    if (chart != &figure->profiles)
+    if (!chart->is_of_profiles)
         return colour_of_series(chart->curves[index].colour);
     return colour_of_value(LAST_LINE_COLOUR *
                            fmax(0, scale_place(&figure->time, chart->curves[index].time)));
@@ -135,7 +136,7 @@ static void draw_chart(struct canvas *canvas, const struct panel *panel,
     draw_grid(canvas, panel);
     draw_curves(canvas, panel, figure, chart);
     draw_frame(canvas, panel);
-    draw_title(canvas, panel, chart == &figure->profiles ? 1 : draw_legend(canvas, panel, chart),
+    draw_title(canvas, panel, chart->is_of_profiles ? 1 : draw_legend(canvas, panel, chart),
                chart->title);
 }
 
@@ -144,18 +145,22 @@ static struct box panel_box(int row, int column) {
                         PANEL_WIDTH, PANEL_HEIGHT};
 }
 
-static void draw_field(struct canvas *canvas, const struct figure *figure) {
+static struct axis axis_of(const struct portrait *portrait, const struct chart *chart) {
+    return (struct axis){scale_padded(chart->values, 0.05), portrait->name, portrait->unit};
+}
+
+static void draw_field(struct canvas *canvas, const struct figure *figure,
+                       const struct portrait *portrait, int row) {
     struct axis x = {figure->x, "x", figure->x_unit};
     struct axis time = {figure->time, "t", figure->time_unit};
-    struct panel profiles = {
-        panel_box(0, 0), x, {scale_padded(figure->profiles.values, 0.05), "u", figure->u_unit}};
+    struct panel profiles = {panel_box(row, 0), x, axis_of(portrait, &portrait->profiles)};
     draw_layers(canvas, &profiles, figure, (struct colour){0.4, 0.4, 0.4});
-    draw_chart(canvas, &profiles, figure, &figure->profiles);
+    draw_chart(canvas, &profiles, figure, &portrait->profiles);
     draw_colour_bar(canvas, &profiles, time, LAST_LINE_COLOUR);
 
-    struct panel map = {panel_box(0, 1), x, time};
-    struct axis u = {scale_padded(figure->map_values, 0), "u", figure->u_unit};
-    draw_pixels(canvas, map.box, MAP_COLUMNS, MAP_ROWS, (const double *)figure->map, &u.scale);
+    struct panel map = {panel_box(row, 1), x, time};
+    struct axis u = {scale_padded(portrait->map_values, 0), portrait->name, portrait->unit};
+    draw_pixels(canvas, map.box, MAP_COLUMNS, MAP_ROWS, (const double *)portrait->map, &u.scale);
     draw_layers(canvas, &map, figure, (struct colour){1, 1, 1});
     draw_frame(canvas, &map);
     draw_title(canvas, &map, 1,
@@ -164,28 +169,31 @@ static void draw_field(struct canvas *canvas, const struct figure *figure) {
 }
 
 // The unit of capacity is not known, so neither is that of a flux.
-static void draw_series(struct canvas *canvas, const struct figure *figure, int row) {
+static void draw_series(struct canvas *canvas, const struct figure *figure,
+                        const struct portrait *portrait, int row) {
     struct axis time = {figure->time, "t", figure->time_unit};
-    struct panel values = {
-        panel_box(row, 0), time, {scale_padded(figure->values.values, 0.05), "u", figure->u_unit}};
+    struct panel values = {panel_box(row, 0), time, axis_of(portrait, &portrait->values)};
     struct panel fluxes = {panel_box(row, 1),
                            time,
-                           {scale_padded(figure->fluxes.values, 0.05), "flux per area", NULL}};
-    values.box.width += figure->fluxes.count ? 0 : WIDTH / 2;
-    draw_chart(canvas, &values, figure, &figure->values);
-    if (figure->fluxes.count)
-        draw_chart(canvas, &fluxes, figure, &figure->fluxes);
+                           {scale_padded(portrait->fluxes.values, 0.05), "flux per area", NULL}};
+    values.box.width += portrait->fluxes.count ? 0 : WIDTH / 2;
+    draw_chart(canvas, &values, figure, &portrait->values);
+    if (portrait->fluxes.count)
+        draw_chart(canvas, &fluxes, figure, &portrait->fluxes);
 }
 
 __attribute__((visibility("default"))) const char *diff1d_draw(const struct figure *figure,
                                                                bool as_svg, FILE *stream) {
-    bool has_field = figure->profiles.count > 0;
+    int portraits = figure->field_count + figure->state_count;
+    int rows = portraits + (figure->portraits->profiles.count > 0 ? figure->field_count : 0);
     struct canvas canvas;
-    canvas_open(&canvas, WIDTH, HEADING + (1 + has_field) * ROW_HEIGHT, as_svg, stream);
+    canvas_open(&canvas, WIDTH, HEADING + rows * ROW_HEIGHT, as_svg, stream);
     canvas_text(&canvas, (struct label){WIDTH / 2, HEADING / 2 + 2, CENTRED, .size = 12},
                 WIDTH - 20, figure->title);
-    if (has_field)
-        draw_field(&canvas, figure);
-    draw_series(&canvas, figure, has_field);
+    for (int i = 0, row = 0; i < portraits; i++) {
+        if (figure->portraits[i].profiles.count > 0)
+            draw_field(&canvas, figure, &figure->portraits[i], row++);
+        draw_series(&canvas, figure, &figure->portraits[i], row++);
+    }
     return canvas_close(&canvas);
 }

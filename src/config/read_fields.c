@@ -1,0 +1,216 @@
+// Which fields and states there are, and what their series are called; and [state.NAME].
+#include <string.h>
+
+#include "config/config.h"
+#include "output/datasets.h"
+
+static bool gives_material(const struct section *section) {
+    for (const struct entry *entry = section ? section->entries : NULL; entry; entry = entry->next)
+        if (entry->value && (entry->key->sections >> SECTION_MATERIAL & 1))
+            return true;
+    return false;
+}
+
+static bool lets_move(const struct section *section) {
+    return section_find(section, "diffusivity") || section_find(section, "conductivity") ||
+           section_find(section, "velocity");
+}
+
+// In how many layers a field's section passes a test, and how many layers there are.
+static int count_layers(const struct document *document, const char *field,
+                        bool (*passes)(const struct section *section), int *all) {
+    int count = *all = 0;
+    for (const struct section *layer = document->sections; layer; layer = layer->next) {
+        if (layer->kind != SECTION_LAYER || layer->field)
+            continue;
+        ++*all;
+        count += passes(document_section(document, SECTION_LAYER, layer->label, field));
+    }
+    return count;
+}
+
+static bool is_somewhere(const struct document *document, const char *field,
+                         bool (*passes)(const struct section *section)) {
+    return passes(document_section(document, SECTION_MATERIAL, NULL, field)) ||
+           count_layers(document, field, passes, &(int){0}) > 0;
+}
+
+static bool is_declared(const struct reader *reader, const char *name) {
+    return names_find(&reader->model->symbols.names, name) != NO_NAME;
+}
+
+static bool add_symbol(struct reader *reader, const char *origin, struct symbol symbol) {
+    static const char *const KINDS[] = {
+        [OF_FIELD] = "field", [OF_STATE] = "state", [OF_SERIES] = "series"};
+    struct symbols *symbols = &reader->model->symbols;
+    int other = names_find(&symbols->names, symbol.name);
+    if (other != NO_NAME)
+        return refuse(reader->error,
+                      "%s: '%s' would name both a %s and a %s in the result. Rename a field, a "
+                      "state or a probe",
+                      origin, symbol.name, KINDS[symbols->list[other].kind], KINDS[symbol.kind]);
+    symbols->list = arena_grow(reader->arena, symbols->list, symbols->names.count, sizeof symbol);
+    if (symbols->list)
+        symbols->list[symbols->names.count] = symbol;
+    return symbols->list && names_add(&symbols->names, symbol.name, reader->arena);
+}
+
+// Returns the origin of the section that declares a field or a state, or NULL if it is refused.
+static const char *declare(struct reader *reader, const struct section *section,
+                           struct symbol symbol, int most) {
+    const char *name = symbol.name;
+    const char *origin = arena_print(reader->arena, "%s: [%s]", section->place, section->title);
+    const char *taken = dataset_is_built_in(name) ? "dataset" : name_taken(reader, name);
+    if (strcmp(name, "file") == 0 || strcmp(name, "dataset") == 0)
+        taken = "key of [initial]";
+    note_coupling(reader, origin);
+    if (origin && taken)
+        (void)refuse(reader->error, "%s: '%s' already names a %s. Choose another name", origin,
+                     name, taken);
+    else if (origin && symbol.number == most)
+        (void)refuse(reader->error, "%s: there may be at most %d %s. Leave some out", origin, most,
+                     symbol.kind == OF_FIELD ? "fields" : "states");
+    return !reader_failed(reader) && add_symbol(reader, origin, symbol) ? origin : NULL;
+}
+
+static const char *read_label(struct reader *reader, const char *name) {
+    struct entry *entry = section_find(unlabelled(reader, SECTION_UNITS), name);
+    if (entry)
+        entry->used = true;
+    return entry ? entry->value : NULL;
+}
+
+static bool add_field(struct reader *reader, const char *name, const char *origin) {
+    struct model *model = reader->model;
+    if (origin)
+        model->fields[model->field_count++] =
+            (struct field_definition){name, origin, read_label(reader, name),
+                                      .is_mobile = is_somewhere(reader->document, name, lets_move)};
+    return origin != NULL;
+}
+
+// A field needs no [material.NAME] if every layer gives it a material.
+static bool declares_field(const struct reader *reader, const struct section *section) {
+    int layers = 0;
+    if (section->kind != SECTION_LAYER)
+        return section->kind == SECTION_MATERIAL;
+    return !is_declared(reader, section->field) &&
+           count_layers(reader->document, section->field, gives_material, &layers) == layers;
+}
+
+static bool find_fields(struct reader *reader) {
+    const struct document *document = reader->document;
+    struct model *model = reader->model;
+    bool has_others = false;
+    for (const struct section *section = document->sections; section; section = section->next)
+        has_others |= section->field && declares_field(reader, section);
+    if ((!has_others || is_somewhere(document, "u", gives_material)) &&
+        !(add_symbol(reader, document->path, (struct symbol){"u", OF_FIELD, 0}) &&
+          add_field(reader, "u", document->path)))
+        return false;
+
+    for (const struct section *section = document->sections; section; section = section->next) {
+        struct symbol field = {section->field, OF_FIELD, model->field_count};
+        if (!field.name)
+            continue;
+        if (section->label && !document_section(document, SECTION_LAYER, section->label, NULL))
+            return refuse(reader->error,
+                          "%s: [%s] is for a layer that is not there. Add [layer.%s]",
+                          section->place, section->title, section->label);
+        if (declares_field(reader, section) &&
+            !add_field(reader, field.name, declare(reader, section, field, MAX_FIELDS)))
+            return false;
+    }
+    for (const struct section *section = document->sections; section; section = section->next)
+        if (section->field && !is_declared(reader, section->field))
+            return refuse(reader->error,
+                          "%s: [%s] is for the field '%s', which is not declared. Add "
+                          "[material.%s], or check the name",
+                          section->place, section->title, section->field, section->field);
+    return true;
+}
+
+// A field other than u has its name in front. Only the first field has the step's controller.
+static const char *series_name(const struct reader *reader, int field, int series) {
+    const struct model *model = reader->model;
+    const char *name = model->fields[field].name;
+    bool is_u = strcmp(name, "u") == 0;
+    bool is_of_probe = series >= SERIES_PROBES;
+    bool is_flux = is_of_probe ? (series - SERIES_PROBES) % 2 : series >= SERIES_INFLOW;
+    if (series >= SERIES_NEXT_STEP && !is_of_probe)
+        return field == 0 ? SERIES_NAMES[series] : NULL;
+    if (is_flux && !model->fields[field].is_mobile)
+        return NULL;
+    if (!is_of_probe)
+        return is_u ? SERIES_NAMES[series]
+                    : arena_print(reader->arena, "%s_%s", name, SERIES_NAMES[series]);
+    const char *probe = model->probes[(series - SERIES_PROBES) / 2].name;
+    return is_u && is_flux
+               ? arena_print(reader->arena, "flux_%s", probe)
+               : arena_print(reader->arena, "%s_%s%s", name, is_flux ? "flux_" : "", probe);
+}
+
+static bool name_series(struct reader *reader) {
+    struct model *model = reader->model;
+    int each = series_per_field(model->probe_count);
+    model->series_count = model->field_count * each + model->state_count;
+    model->series = arena_array(reader->arena, (size_t)model->series_count, sizeof *model->series);
+    for (int i = 0; i < model->field_count * each && !reader_failed(reader); i++) {
+        const struct field_definition *field = &model->fields[i / each];
+        int series = i % each;
+        bool is_value =
+            series <= SERIES_MEAN || (series >= SERIES_PROBES && (series - SERIES_PROBES) % 2 == 0);
+        const char *name = series_name(reader, i / each, series);
+        model->series[i] = (struct series_definition){name, is_value ? field->unit : NULL};
+        if (name)
+            add_symbol(reader, field->origin, (struct symbol){name, OF_SERIES, i});
+    }
+    for (int i = 0; i < model->state_count && model->series; i++)
+        model->series[model->field_count * each + i] = (struct series_definition){
+            model->states[i].name, read_label(reader, model->states[i].name)};
+    return !reader_failed(reader);
+}
+
+bool read_symbols(struct reader *reader) {
+    struct model *model = reader->model;
+    if (!find_fields(reader))
+        return false;
+    for (const struct section *section = reader->document->sections; section;
+         section = section->next) {
+        struct symbol state = {section->label, OF_STATE, model->state_count};
+        if (section->kind != SECTION_STATE)
+            continue;
+        if (!declare(reader, section, state, MAX_STATES))
+            return false;
+        model->states[model->state_count++].name = state.name;
+    }
+    model->symbols.field_count = model->field_count;
+    model->symbols.state_count = model->state_count;
+
+    const struct section *probes = unlabelled(reader, SECTION_PROBES);
+    model->probes = arena_array(reader->arena, probes->names.count, sizeof *model->probes);
+    for (const struct entry *entry = probes->entries; entry && model->probes; entry = entry->next)
+        if (entry->value)
+            model->probes[model->probe_count++].name = entry->name;
+    return !reader_failed(reader) && name_series(reader);
+}
+
+bool read_states(struct reader *reader) {
+    struct model *model = reader->model;
+    for (struct state_definition *state = model->states; state < model->states + model->state_count;
+         state++) {
+        struct section *section =
+            document_section(reader->document, SECTION_STATE, state->name, NULL);
+        if (!section_find(section, "rate"))
+            return refuse(reader->error, "%s: [%s] needs a rate. Add one", section->place,
+                          section->title);
+        if (model->initial_file && !section_find(section, "initial"))
+            return refuse(reader->error,
+                          "%s: [%s] needs an initial value, since initial.file gives only fields. "
+                          "Add one",
+                          section->place, section->title);
+        state->initial = entry_quantity(reader, take_entry(reader, section, "initial"));
+        state->rate = entry_quantity(reader, section_find(section, "rate"));
+    }
+    return !reader_failed(reader);
+}

@@ -1,0 +1,49 @@
+// The terms of a coupled problem as formulas, each for the whole body. In them every field, u too,
+// is its field_variable().
+#pragma once
+
+#include "discretize/coupled/coupling.h"
+
+struct equation {
+    formula functions[COUPLED_FUNCTIONS]; // NO_FORMULA where it has none. No flux is an outflow's.
+    formula *sources;                     // In each layer.
+    formula sum;                          // Its source, with those of the equations that it adds.
+    formula sum_by[MAX_FIELDS];           // The derivatives of that; NO_FORMULA for none.
+};
+
+struct equations {
+    struct system *system;
+    struct forest *forest;
+    int fields, states;
+    struct equation each[MAX_FIELDS + MAX_STATES]; // A state has only its rate, as the source.
+};
+
+// `arena` need only last as long as the equations.
+bool equations_state(struct equations *equations, struct system *system, struct arena *arena);
+
+// One formula that is each layer's own within that layer.
+formula equations_join(const struct equations *equations, const formula *by_layer);
+
+// A material's formula, with u as a field like any other.
+formula equations_adopt(const struct equations *equations, formula root);
+
+static inline formula equations_field(const struct equations *equations, int field) {
+    return formula_input(equations->forest, field_variable(field), OF_FIELD);
+}
+
+// A length or a position. Being swept, it never changes the shape of a formula.
+static inline formula equations_number(const struct equations *equations, double value) {
+    return formula_swept(equations->forest, value, true);
+}
+
+// Whether it must be evaluated during the run.
+static inline bool equations_change(const struct equations *equations, formula root) {
+    return formula_variables(equations->forest, root) & ~OF_X;
+}
+
+// The derivative by a variable, or NO_FORMULA if that is 0 by the formula's structure.
+formula equations_derivative(const struct equations *equations, formula root, int variable);
+
+// The next two steps of coupling_build().
+bool coupling_lay_out(const struct equations *equations);
+bool coupling_compile(const struct equations *equations, struct arena *arena);

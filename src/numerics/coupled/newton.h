@@ -1,0 +1,173 @@
+// Solves one stage by a simplified Newton iteration, as implicit/newton.h does for one field.
+#pragma once
+
+#include "numerics/coupled/enthalpy.h"
+#include "numerics/coupled/states.h"
+
+// An unknown that hardly moves has its errors measured by this part of its size, and of its reach.
+#define LEAST_RANGE 1e-6
+
+// Sets what each unknown is allowed: this multiple of the tolerance, times its own range.
+PORTABLE void set_allowed(struct solver *solver, double multiple) {
+    EACH_OF(n, unknown_count(solver)) {
+        struct error_scale *scale = &solver->scales[n];
+        double size = greater(fabs(scale->range.low), fabs(scale->range.high));
+        scale->allowed =
+            allowed_error(solver->control, scale->range, multiple) + 16 * scale->noise +
+            multiple * solver->control->tolerance * LEAST_RANGE * (size + scale->history.reach);
+    }
+}
+
+// Sets each unknown's range to what it has been so far, with Newton's iterate.
+OUT_OF_LINE void find_ranges(struct solver *solver) {
+    EACH_FIELD(solver, f) {
+        const double *u = array_at(solver, field_of(solver, f)->next);
+        struct error_scale *scale = &solver->scales[f];
+        packed below = broadcast(-scale->history.low);
+        packed above = broadcast(scale->history.high);
+        EACH_POINT(solver, i) {
+            below = larger(below, -AT(u));
+            above = larger(above, AT(u));
+        }
+        scale->range.low = -team_max(largest_lane(below));
+        scale->range.high = team_max(largest_lane(above));
+    }
+    EACH_STATE(solver, k) {
+        struct error_scale *scale = &solver->scales[layout_of(solver)->field_count + k];
+        scale->range.low = lesser(scale->history.low, state_of(solver, k)->next);
+        scale->range.high = greater(scale->history.high, state_of(solver, k)->next);
+    }
+}
+
+// This thread's largest magnitude in an array, or infinity if an entry is NaN.
+PORTABLE double largest_entry(const struct solver *solver, const double *array) {
+    packed largest = broadcast(0);
+    lane_set is_number = largest == largest;
+    EACH_POINT(solver, i) {
+        largest = larger(largest, magnitude(AT(array)));
+        is_number &= AT(array) == AT(array);
+    }
+    return any_lane(lanes_not(is_number)) ? INFINITY : largest_lane(largest);
+}
+
+PORTABLE double relative_size(const struct solver *solver, int unknown, double size) {
+    return size < INFINITY ? lesser(UNBOUNDED, size / solver->scales[unknown].allowed) : INFINITY;
+}
+
+// The largest of the corrections, each over what its unknown is allowed. It is infinite only if one
+// of them is not finite.
+OUT_OF_LINE double correction_size(const struct solver *solver) {
+    double size = 0;
+    EACH_FIELD(solver, f)
+    size = greater(
+        size,
+        relative_size(solver, f,
+                      largest_entry(solver, array_at(solver, field_of(solver, f)->correction))));
+    EACH_STATE(solver, k)
+    size = greater(size, relative_size(solver, layout_of(solver)->field_count + k,
+                                       fabs(state_of(solver, k)->correction)));
+    return team_max(size);
+}
+
+// Evaluates the terms, factors the Jacobian if it is out of date, and finds the correction.
+OUT_OF_LINE void find_correction(struct solver *solver, struct stage stage) {
+    bool is_new = !(stage.weight == solver->factored_weight);
+    evaluate_terms(solver, stage.t, is_new);
+    if (is_new)
+        factor_jacobian(solver, stage.weight);
+    if (layout_of(solver)->state_count > 0)
+        correct_all(solver, stage, is_new);
+    else
+        correct_fields(solver, stage);
+}
+
+// At a held end it is u that is known, so there u takes the correction and the enthalpy follows.
+PORTABLE void apply_correction(const struct solver *solver, int stage) {
+    EACH_FIELD(solver, f) {
+        const struct field_layout *field = field_of(solver, f);
+        const double *correction = array_at(solver, field->correction);
+        double *increment = increment_of(solver, f, stage);
+        if (field->enthalpy) {
+            EACH_POINT(solver, i)
+                AT(increment) += AT(array_at(solver, field->factored_capacity)) * AT(correction);
+        } else {
+            EACH_POINT(solver, i)
+                AT(increment) += AT(correction);
+        }
+    }
+    EACH_END(solver, f, side) {
+        const struct field_layout *field = field_of(solver, f);
+        int point = end_point(solver, side);
+        double linearised = increment_of(solver, f, stage)[point];
+        if (!field->enthalpy || end_of(solver, f, side)->is_held == 0)
+            continue;
+        set_point(solver, f, stage, point,
+                  array_at(solver, field->next)[point] +
+                      array_at(solver, field->correction)[point]);
+        end_of(solver, f, side)->inflow += array_at(solver, field->mass)[point] *
+                                           (increment_of(solver, f, stage)[point] - linearised);
+    }
+    if (team_leads())
+        EACH_STATE(solver, k)
+    state_of(solver, k)->increments[stage] += state_of(solver, k)->correction;
+}
+
+// Whether a correction of this size, after one of the size `before`, leaves little enough error.
+// `range` is the size of a correction that spans its unknown's range.
+PORTABLE bool has_converged(struct solver *solver, int iteration, double size, double before,
+                            double range) {
+    const struct coupled_layout *layout = layout_of(solver);
+    bool is_rounded_well = bound_product(solver->stiffness, size) <= MAX_ROUNDING * range;
+    if (layout->is_linear && solver->stiffness < VERY_STIFF)
+        return is_rounded_well || iteration > 1;
+    // A stage's first correction is judged by the contraction in the stage before, with a margin.
+    double contraction = solver->contraction =
+        before < INFINITY ? size / before : 1.3 * solver->contraction + 1e-3;
+    // The responses to the states are rounded differences, so the last correction must be small.
+    if (layout->state_count > 0)
+        return size <= 1 && (iteration > 1 || size == 0);
+    double gain = contraction < 0.5
+                      ? lesser(MAX_LAST_CORRECTION, (1 - contraction) / (contraction + 1e-9))
+                      : 1;
+    return (is_rounded_well || iteration > 1) && size <= gain;
+}
+
+// Solves for a stage's increments, from the guess that they hold.
+OUT_OF_LINE bool solve_stage(struct solver *solver, struct stage stage) {
+    enum { MAX_SETBACKS = 2 };
+    const struct coupled_layout *layout = layout_of(solver);
+    double part = solver->control->fixed ? NEWTON_PART_FIXED : NEWTON_PART;
+    double range = 1 / (part * solver->control->tolerance);
+    double before = INFINITY;
+    bool has_left_range = false;
+    if (layout->jacobian_on_time)
+        solver->factored_weight = NAN;
+    if (!follow_increments(solver, stage.number))
+        return false;
+    ROLLED
+    for (int iteration = 1, setbacks = 0; iteration <= MAX_NEWTON_ITERATIONS; iteration++) {
+        find_correction(solver, stage);
+        set_allowed(solver, part);
+        double size = correction_size(solver);
+        if (size == INFINITY)
+            return false;
+        apply_correction(solver, stage.number);
+        if (!follow_increments(solver, stage.number))
+            return false;
+        has_left_range |= size > range || iteration > 3;
+        if (has_left_range) {
+            find_ranges(solver);
+            set_allowed(solver, part);
+            size = correction_size(solver);
+        }
+        if (has_converged(solver, iteration, size, before, range))
+            return true;
+        setbacks += !(size < DIVERGING * before);
+        if (setbacks > MAX_SETBACKS)
+            return false;
+        if (!layout->is_linear && !(size < SLOW_CONTRACTION * before))
+            solver->factored_weight = NAN;
+        before = size;
+    }
+    return false;
+}
