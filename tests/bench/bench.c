@@ -166,6 +166,7 @@ static const struct benchmark {
     {"disk", bench_disk, false},
     {"cpu-sweep", bench_cpu_sweep, false},
     {"stiff", bench_stiff, false},
+    {"coupled", bench_coupled, false},
     {"cpu-study", bench_cpu_study, false},
     {"ranks", bench_ranks, false},
 #ifdef WITH_CUDA
@@ -175,6 +176,7 @@ static const struct benchmark {
     {"materials", bench_materials, true},
     {"gpu-sweeps", bench_gpu_sweeps, true},
     {"gpu-study", bench_gpu_study, true},
+    {"gpu-spectra", bench_gpu_spectra, true},
 #endif
     {NULL, NULL, false},
 };

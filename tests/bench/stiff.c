@@ -1,6 +1,6 @@
 // Chosen implicit steps on one core, beside CVODE. Each solver is run at a ladder of tolerances,
-// and is credited with its fastest run that leaves no more than the stated error in the last
-// profile.
+// and is credited with its fastest run that leaves no more than the stated error in the last few
+// profiles. Each field's error is relative to its scale.
 #include <stdlib.h>
 #include <string.h>
 
@@ -8,30 +8,60 @@
 #include "base/machine.h"
 #include "bench/timing.h"
 
-enum { MAX_POINTS = 2001, RUNGS_A_DECADE = 3, TARGETS = 3 };
+enum { MAX_VALUES = 40000, RUNGS_A_DECADE = 3, TARGETS = 3 };
 static const double ERRORS[TARGETS] = {1e-4, 1e-6, 1e-8};
 
-static const struct problem {
+const char DESORPTION[] =
+    "length = 1e-6\ngrading = 30\n[parameters]\nkT = 8.617333262e-5 * (300 + 8 * t)\n"
+    "hop = exp(-0.39 / kT)\nenergy = 1\n"
+    "r1 = 5.6e12 * hop * u * (1.3e-3 - w1) - 1e13 * exp(-energy / kT) * w1\n"
+    "r2 = 5.6e12 * hop * u * (4e-4 - w2) - 1e13 * exp(-1.4 / kT) * w2\n"
+    "[material]\ndiffusivity = 4.1e-7 * hop\nsource = -r1 - r2\n"
+    "[material.w1]\nsource = r1\n[material.w2]\nsource = r2\n[initial]\nw1 = 1.3e-3\nw2 = 4e-4\n"
+    "[left]\nvalue = 0\n[output]\ntimes = 24.78889, 44.64359\n[time]\nend = 100\n";
+
+struct problem {
     const char *name;
     int points;
-    const char *config;
-} PROBLEMS[] = {
-    {"uptake", 401,
-     "length = 1\n[material]\ndiffusivity = exp(2 * u)\n[left]\nvalue = 1\n[time]\nend = 0.1\n"},
-    {"wave", 2001,
-     "length = 100\n[material]\ndiffusivity = 1\nsource = u * (1 - u)\n"
-     "[initial]\nu = 1 / (1 + exp(x - 10))\n[time]\nend = 20\n"},
-    {"driven", 401,
-     "length = 1\n[material]\ndiffusivity = 1\n[left]\nh = 20\nambient = sin(20 * t)\n"
-     "[time]\nend = 2\n"},
+    const char *config; // Begins in [grid] and ends in [time].
+    int rows, fields;   // The profiles that are compared.
+    const char *names[3];
+    double scales[3];
 };
 
-// Fills in the last profile, and returns the seconds that the solve took, or NaN.
-typedef double solver(const struct problem *problem, double tolerance, double *profile);
+static const struct problem OF_ONE_FIELD[] = {
+    {"uptake", 401,
+     "length = 1\n[material]\ndiffusivity = exp(2 * u)\n[left]\nvalue = 1\n[time]\nend = 0.1\n",
+     1, 1, {"u"}, {1}},
+    {"wave", 2001,
+     "length = 100\n[material]\ndiffusivity = 1\nsource = u * (1 - u)\n"
+     "[initial]\nu = 1 / (1 + exp(x - 10))\n[time]\nend = 20\n", 1, 1, {"u"}, {1}},
+    {"driven", 401,
+     "length = 1\n[material]\ndiffusivity = 1\n[left]\nh = 20\nambient = sin(20 * t)\n"
+     "[time]\nend = 2\n", 1, 1, {"u"}, {1}},
+};
 
-// In memory, as CVODE's is, and with set-up and all 100 snapshots.
-static double solve_by_diff1d(const struct problem *problem, double tolerance, double *profile) {
-    char config[512];
+static const struct problem COUPLED[] = {
+    {"desorption", 301, DESORPTION, 3, 3, {"u", "w1", "w2"}, {1.2e-6, 1.3e-3, 4e-4}},
+    {"two_stiff_fields", 801,
+     "length = 1\n[parameters]\nF = exp(5.73 * (a - b)) - exp(-11.47 * (a - b))\n"
+     "[material.a]\ndiffusivity = 0.024\nsource = -F\n"
+     "[material.b]\ndiffusivity = 0.17\nsource = F\n[initial]\na = 1\n"
+     "[right.a]\nvalue = 1\n[left.b]\nvalue = 0\n[output]\ninterval = 0.1\n[time]\nend = 2\n",
+     20, 2, {"a", "b"}, {1, 1}},
+};
+
+static int value_count(const struct problem *problem) {
+    return problem->rows * problem->fields * problem->points;
+}
+
+// Fills in the profiles, each as its fields one after another. Returns the seconds that the solve
+// took, or NaN.
+typedef double solver(const struct problem *problem, double tolerance, double *values);
+
+// In memory, as CVODE's is, and with set-up and all the snapshots.
+static double solve_by_diff1d(const struct problem *problem, double tolerance, double *values) {
+    char config[1024];
     snprintf(config, sizeof config,
              "[grid]\npoints = %d\n%stolerance = %g\nmethod = implicit\n"
              "[run]\ndevice = cpu\nthreads = 1\n",
@@ -44,56 +74,79 @@ static double solve_by_diff1d(const struct problem *problem, double tolerance, d
         diff1d_solve(job);
         best = fmin(best, clock_seconds() - began);
     }
-    diff1d_array u;
-    bool solved = !*diff1d_error(job) && diff1d_get(job, "u", &u) == DIFF1D_OK;
-    if (solved)
-        memcpy(profile, u.values + u.size - problem->points, problem->points * sizeof *profile);
+    bool solved = !*diff1d_error(job);
+    for (ptrdiff_t i = 0; solved && i < (ptrdiff_t)problem->rows * problem->fields; i++) {
+        diff1d_array field;
+        solved = diff1d_get(job, problem->names[i % problem->fields], &field) == DIFF1D_OK;
+        if (solved)
+            memcpy(values + i * problem->points,
+                   field.values + field.size - (problem->rows - i / problem->fields) * problem->points,
+                   problem->points * sizeof *values);
+    }
     diff1d_destroy(job);
     return solved ? best : NAN;
 }
 
-static double solve_by_cvode(const struct problem *problem, double tolerance, double *profile) {
-    double numbers[1 + MAX_POINTS];
-    read_numbers(numbers, 1 + problem->points, "%s/cvode_peer %s %g", build_folder, problem->name,
-                 tolerance);
-    memcpy(profile, numbers + 1, problem->points * sizeof *profile);
+static double solve_by_cvode(const struct problem *problem, double tolerance, double *values) {
+    static double numbers[1 + MAX_VALUES];
+    read_numbers(numbers, 1 + value_count(problem), "%s/cvode_peer %s %g", build_folder,
+                 problem->name, tolerance);
+    memcpy(values, numbers + 1, value_count(problem) * sizeof *values);
     return numbers[0];
+}
+
+static double solve_and_scale(solver *solve, const struct problem *problem, double tolerance,
+                              double *values) {
+    double seconds = solve(problem, tolerance, values);
+    for (int i = 0; i < value_count(problem); i++)
+        values[i] /= problem->scales[i / problem->points % problem->fields];
+    return seconds;
 }
 
 // Errors are measured against `exact`, which this solver finds at a very tight tolerance.
 static void climb_ladder(solver *solve, const struct problem *problem, double *exact,
                          double seconds[TARGETS]) {
-    double profile[MAX_POINTS];
-    bool solved = !isnan(solve(problem, 1e-13, exact));
+    static double values[MAX_VALUES];
+    bool solved = !isnan(solve_and_scale(solve, problem, problem->fields > 1 ? 1e-12 : 1e-13, exact));
     for (int i = 0; i < TARGETS; i++)
         seconds[i] = NAN;
     for (int rung = 2 * RUNGS_A_DECADE;
          solved && rung < 13 * RUNGS_A_DECADE && isnan(seconds[TARGETS - 1]); rung++) {
-        double time = solve(problem, pow(10, -(double)rung / RUNGS_A_DECADE), profile);
+        double time =
+            solve_and_scale(solve, problem, pow(10, -(double)rung / RUNGS_A_DECADE), values);
         for (int i = 0; i < TARGETS; i++)
-            if (largest_difference(profile, exact, problem->points) <= ERRORS[i])
+            if (largest_difference(values, exact, value_count(problem)) <= ERRORS[i])
                 seconds[i] = fmin(seconds[i], time);
     }
 }
 
-void bench_stiff(void) {
+static void compare(const struct problem *problems, int count) {
     char peer[512];
     snprintf(peer, sizeof peer, "%s/cvode_peer", build_folder);
-    if (!path_exists(peer)) {
-        puts("stiff: skipped, since SUNDIALS (libsundials-dev) is missing");
-        return;
-    }
-    for (const struct problem *problem = PROBLEMS; problem < PROBLEMS + 3; problem++) {
-        double exact[2][MAX_POINTS];
+    for (const struct problem *problem = problems; problem < problems + count; problem++) {
+        if (!path_exists(peer)) {
+            printf("%s: skipped, since SUNDIALS (libsundials-dev) is missing\n", problem->name);
+            continue;
+        }
+        static double exact[2][MAX_VALUES];
         double ours[TARGETS];
         double theirs[TARGETS];
         climb_ladder(solve_by_diff1d, problem, exact[0], ours);
         climb_ladder(solve_by_cvode, problem, exact[1], theirs);
-        bool agree = largest_difference(exact[0], exact[1], problem->points) < ERRORS[TARGETS - 1];
+        bool agree =
+            largest_difference(exact[0], exact[1], value_count(problem)) < ERRORS[TARGETS - 1];
         for (int i = 0; i < TARGETS; i++) {
             double seconds = bench_verdict(agree && ours[i] > 0, ours[i]);
             printf("%s on one core, error %.0e: %.2f ms, CVODE %.2f ms: %.1fx\n", problem->name,
                    ERRORS[i], 1e3 * seconds, 1e3 * theirs[i], theirs[i] / seconds);
         }
     }
+}
+
+void bench_stiff(void) {
+    compare(OF_ONE_FIELD, sizeof OF_ONE_FIELD / sizeof *OF_ONE_FIELD);
+}
+
+void bench_coupled(void) {
+    compare(COUPLED, sizeof COUPLED / sizeof *COUPLED);
 }

@@ -57,8 +57,13 @@ void bench_gpu_sweeps(void);
 void bench_ranks(void);
 
 // stiff.c
+extern const char DESORPTION[]; // A config that begins in [grid], and lacks its points.
 void bench_stiff(void);
+void bench_coupled(void);
 
 // study.c
 void bench_cpu_study(void);
 void bench_gpu_study(void);
+
+// spectra.c
+void bench_gpu_spectra(void);

@@ -21,7 +21,7 @@ OUT_OF_LINE struct term increment_to(const struct solver *solver, int f, int poi
         return increment;
     const struct functions functions = table_of(solver, f, 0);
     struct integrand capacity = {&functions, FUNCTION_CAPACITY, box_at(x, 0, 0), VARIABLE_U, 0};
-    increment.value = copysign(1, u - start) * integrate(&capacity, bounds_between(start, u)).value;
+    increment.value = copysign(1.0, u - start) * integrate(&capacity, bounds_between(start, u)).value;
     increment.derivative = function_value(&functions, FUNCTION_CAPACITY, x, u, 0);
     return increment;
 }
