@@ -92,7 +92,9 @@ OUT_OF_LINE struct term integrate(struct integrand *integrand, struct bounds ran
             cuts = is_located ? cuts + 1 : 2;
             continue;
         }
-        struct term part = integrate_panel(integrand, from, to);
+        struct term part = {panel.value.low * (to - from), 0};
+        if (integrand->variable != VARIABLE_U || !is_smooth || panel.value.low != panel.value.high)
+            part = integrate_panel(integrand, from, to);
         sum.value += part.value;
         sum.derivative += part.derivative;
         double next = cuts == 1 ? range.high : lesser(range.high, to + 2 * (to - from));

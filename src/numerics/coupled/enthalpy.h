@@ -45,8 +45,9 @@ struct site {
 };
 
 // The w at which a site holds what its increments say, by Newton's method within a bracket. NaN if
-// the capacity is not positive on the way there.
-OUT_OF_LINE double invert_site(const struct solver *solver, int f, int stage, struct site site) {
+// the capacity is not positive on the way there. A step shorter than `slack` is its last.
+OUT_OF_LINE double invert_site(const struct solver *solver, int f, int stage, struct site site,
+                               double slack) {
     enum { MAX_TRIALS = 200 };
     const struct field_layout *field = field_of(solver, f);
     double start = array_at(solver, field->start)[site.points[0]] / site.partitions[0];
@@ -68,7 +69,8 @@ OUT_OF_LINE double invert_site(const struct solver *solver, int f, int stage, st
         double step = -excess.value / excess.derivative;
         double resolution = rounding_margin(w, start) + DBL_MIN;
         *((is_valid ? step < 0 : w > start) ? &bracket.high : &bracket.low) = w;
-        if (is_valid && (!field->enthalpy || fabs(step) <= resolution))
+        if (is_valid && (!field->enthalpy ||
+                         fabs(step) <= resolution + slack + ENTHALPY_TOLERANCE * fabs(w - start)))
             return w + step;
         if (bracket.high - bracket.low <= resolution)
             return is_valid && fabs(step) <= 1e6 * resolution ? w : NAN;
@@ -84,7 +86,7 @@ OUT_OF_LINE double invert_site(const struct solver *solver, int f, int stage, st
 
 // Takes one step of Newton's method for u at all points, and inverts exactly at those where
 // Hermite's rule does not hold. Returns this thread's first point that has no such u, or infinity.
-OUT_OF_LINE double follow_enthalpy(const struct solver *solver, int f, int stage) {
+OUT_OF_LINE double follow_enthalpy(const struct solver *solver, int f, int stage, double slack) {
     const struct coupled_layout *layout = layout_of(solver);
     const struct field_layout *field = field_of(solver, f);
     const double *start = array_at(solver, field->start);
@@ -113,7 +115,7 @@ OUT_OF_LINE double follow_enthalpy(const struct solver *solver, int f, int stage
                 renew_window(solver, field->capacity_windows, j, &search, start[j], u[j]))
                 continue;
             struct site site = {1, {j, j}, {1, 1}};
-            u[j] = invert_site(solver, f, stage, site);
+            u[j] = invert_site(solver, f, stage, site, slack);
             reached[j] = increment[j];
             capacity[j] = function_value(&search.functions, FUNCTION_CAPACITY,
                                          array_at(solver, layout->position)[j], u[j], 0);
@@ -133,23 +135,25 @@ PORTABLE void join_contacts(const struct solver *solver, int f, int stage) {
                             {contact->partitions[0], contact->partitions[1]}};
         if (contact->conductance < INFINITY)
             continue;
-        double w = invert_site(solver, f, stage, site);
+        double w = invert_site(solver, f, stage, site, 0);
         for (int n = 0; n < 2; n++)
             set_point(solver, f, stage, site.points[n], site.partitions[n] * w);
     }
     team_wait();
 }
 
-// Sets `next` from a stage's increments. False if a capacity is not positive.
-PORTABLE bool follow_increments(struct solver *solver, int stage) {
+// Sets `next` from a stage's increments: to rounding if they are `final`, and otherwise within
+// the allowed error. False if a capacity is not positive.
+PORTABLE bool follow_increments(struct solver *solver, int stage, bool final) {
     bool is_valid = true;
     EACH_FIELD(solver, f) {
         const struct field_layout *field = field_of(solver, f);
         const double *start = array_at(solver, field->start);
         const double *increment = increment_of(solver, f, stage);
         double *next = array_at(solver, field->next);
+        double slack = final ? 0 : solver->scales[f].allowed;
         if (field->enthalpy)
-            is_valid &= !note_invalid(solver, FAULT_CAPACITY, f, follow_enthalpy(solver, f, stage));
+            is_valid &= !note_invalid(solver, FAULT_CAPACITY, f, follow_enthalpy(solver, f, stage, slack));
         else
             EACH_POINT(solver, i)
                 AT(next) = AT(start) + AT(increment);

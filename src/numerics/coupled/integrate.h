@@ -80,7 +80,7 @@ OUT_OF_LINE void anticipate(struct solver *solver, double from, double to) {
     return_to_start(solver);
     hold_ends(solver, from);
     begin_stage(solver, leap.number);
-    follow_increments(solver, leap.number);
+    follow_increments(solver, leap.number, false);
     find_correction(solver, leap);
     EACH_FIELD(solver, f) {
         const double *correction = array_at(solver, field_of(solver, f)->correction);

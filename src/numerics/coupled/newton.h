@@ -142,7 +142,7 @@ OUT_OF_LINE bool solve_stage(struct solver *solver, struct stage stage) {
     bool has_left_range = false;
     if (layout->jacobian_on_time)
         solver->factored_weight = NAN;
-    if (!follow_increments(solver, stage.number))
+    if (!follow_increments(solver, stage.number, false))
         return false;
     ROLLED
     for (int iteration = 1, setbacks = 0; iteration <= MAX_NEWTON_ITERATIONS; iteration++) {
@@ -152,7 +152,7 @@ OUT_OF_LINE bool solve_stage(struct solver *solver, struct stage stage) {
         if (size == INFINITY)
             return false;
         apply_correction(solver, stage.number);
-        if (!follow_increments(solver, stage.number))
+        if (!follow_increments(solver, stage.number, false))
             return false;
         has_left_range |= size > range || iteration > 3;
         if (has_left_range) {

@@ -96,7 +96,7 @@ PORTABLE bool finish_stages(struct solver *solver, int last) {
     bool has_enthalpy = false;
     EACH_FIELD(solver, f)
     has_enthalpy |= field_of(solver, f)->enthalpy != 0;
-    if (has_enthalpy && !follow_increments(solver, last))
+    if (has_enthalpy && !follow_increments(solver, last, true))
         return false;
     find_ranges(solver);
     set_allowed(solver, 1);
