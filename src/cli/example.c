@@ -13,6 +13,10 @@
     ENTRY(permeation, "ini", "hydrogen passing through a coating")                                 \
     ENTRY(battery_particle, "ini", "lithium in a spherical particle")                              \
     ENTRY(front, "ini", "a nonlinear wetting front")                                               \
+    ENTRY(desorption, "ini", "the spectrum of hydrogen leaving two traps in a heated metal")       \
+    ENTRY(freezing_ground, "ini", "frost entering wet soil, with latent heat")                     \
+    ENTRY(column, "ini", "a contaminant carried through a column that sorbs it")                   \
+    ENTRY(pattern, "ini", "two reacting species that form stripes")                                \
     ENTRY(uncertainty, "ini", "a sweep of random draws, for a confidence band")                    \
     ENTRY(gpu, "ini", "enough work to keep a GPU and the writer busy")                             \
     ENTRY(large_domain, "ini", "a field larger than the GPU's memory")

@@ -46,9 +46,9 @@ static bool add_symbol(struct reader *reader, const char *origin, struct symbol 
     int other = names_find(&symbols->names, symbol.name);
     if (other != NO_NAME)
         return refuse(reader->error,
-                      "%s: '%s' would name both a %s and a %s in the result. Rename a field, a "
-                      "state or a probe",
-                      origin, symbol.name, KINDS[symbols->list[other].kind], KINDS[symbol.kind]);
+                      "%s: '%s' would name a %s of the result, but it already names a %s. Rename a "
+                      "field, a state or a probe",
+                      origin, symbol.name, KINDS[symbol.kind], KINDS[symbols->list[other].kind]);
     symbols->list = arena_grow(reader->arena, symbols->list, symbols->names.count, sizeof symbol);
     if (symbols->list)
         symbols->list[symbols->names.count] = symbol;

@@ -148,6 +148,9 @@ static const char *allowance(const struct parser *parser, int refused) {
     if (refused & OF_SERIES)
         return "only a state's rate may use a series. If a number is meant, define it in "
                "[parameters]";
+    if (parser->scope.variables & OF_SERIES)
+        return "a state's rate may use only t, the states, and series such as a field's mean, its "
+               "inflow or its value at a probe";
     return SETS[parser->scope.variables & (OF_X | OF_U | OF_T)];
 }
 

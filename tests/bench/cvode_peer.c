@@ -200,8 +200,17 @@ static struct problem problems[] = {
     {"uptake", 401, 1, 1, 0.1, uptake_start, uptake_rates, {1}, 100, 1, NULL},
     {"wave", 2001, 1, 100, 20, wave_start, wave_rates, {1}, 100, 1, NULL},
     {"driven", 401, 1, 1, 2, driven_start, driven_rates, {1}, 100, 1, NULL},
-    {"desorption", SAMPLE_POINTS, 3, 1e-6, 100, desorption_start, desorption_rates,
-     {1.2e-6, 1.3e-3, 4e-4}, 3, 3, (const double[]){24.78889, 44.64359, 100}},
+    {"desorption",
+     SAMPLE_POINTS,
+     3,
+     1e-6,
+     100,
+     desorption_start,
+     desorption_rates,
+     {1.2e-6, 1.3e-3, 4e-4},
+     3,
+     3,
+     (const double[]){24.78889, 44.64359, 100}},
     {"two_stiff_fields", 801, 2, 1, 2, exchange_start, exchange_rates, {1, 1}, 20, 20, NULL}};
 
 int main(int count, char **words) {

@@ -25,7 +25,8 @@ void bench_gpu_spectra(void) {
     double fluxes[2][2 * SAMPLE];
     double on_cpu = time_spectra("cpu", 1, fluxes[0]);
     double on_gpu = time_spectra("gpu", 2, fluxes[1]);
-    on_gpu = bench_verdict(largest_difference(fluxes[0], fluxes[1], 2 * SAMPLE) < 1e-5 * PEAK, on_gpu);
+    on_gpu =
+        bench_verdict(largest_difference(fluxes[0], fluxes[1], 2 * SAMPLE) < 1e-5 * PEAK, on_gpu);
     printf("gpu, 20,000 desorption spectra: %.3f s, %d threads %.3f s: %.1fx\n", on_gpu,
            machine_cores(), on_cpu, on_cpu / on_gpu);
 }

@@ -30,25 +30,43 @@ struct problem {
 };
 
 static const struct problem OF_ONE_FIELD[] = {
-    {"uptake", 401,
+    {"uptake",
+     401,
      "length = 1\n[material]\ndiffusivity = exp(2 * u)\n[left]\nvalue = 1\n[time]\nend = 0.1\n",
-     1, 1, {"u"}, {1}},
-    {"wave", 2001,
+     1,
+     1,
+     {"u"},
+     {1}},
+    {"wave",
+     2001,
      "length = 100\n[material]\ndiffusivity = 1\nsource = u * (1 - u)\n"
-     "[initial]\nu = 1 / (1 + exp(x - 10))\n[time]\nend = 20\n", 1, 1, {"u"}, {1}},
-    {"driven", 401,
+     "[initial]\nu = 1 / (1 + exp(x - 10))\n[time]\nend = 20\n",
+     1,
+     1,
+     {"u"},
+     {1}},
+    {"driven",
+     401,
      "length = 1\n[material]\ndiffusivity = 1\n[left]\nh = 20\nambient = sin(20 * t)\n"
-     "[time]\nend = 2\n", 1, 1, {"u"}, {1}},
+     "[time]\nend = 2\n",
+     1,
+     1,
+     {"u"},
+     {1}},
 };
 
 static const struct problem COUPLED[] = {
     {"desorption", 301, DESORPTION, 3, 3, {"u", "w1", "w2"}, {1.2e-6, 1.3e-3, 4e-4}},
-    {"two_stiff_fields", 801,
+    {"two_stiff_fields",
+     801,
      "length = 1\n[parameters]\nF = exp(5.73 * (a - b)) - exp(-11.47 * (a - b))\n"
      "[material.a]\ndiffusivity = 0.024\nsource = -F\n"
      "[material.b]\ndiffusivity = 0.17\nsource = F\n[initial]\na = 1\n"
      "[right.a]\nvalue = 1\n[left.b]\nvalue = 0\n[output]\ninterval = 0.1\n[time]\nend = 2\n",
-     20, 2, {"a", "b"}, {1, 1}},
+     20,
+     2,
+     {"a", "b"},
+     {1, 1}},
 };
 
 static int value_count(const struct problem *problem) {
@@ -80,7 +98,8 @@ static double solve_by_diff1d(const struct problem *problem, double tolerance, d
         solved = diff1d_get(job, problem->names[i % problem->fields], &field) == DIFF1D_OK;
         if (solved)
             memcpy(values + i * problem->points,
-                   field.values + field.size - (problem->rows - i / problem->fields) * problem->points,
+                   field.values + field.size -
+                       (problem->rows - i / problem->fields) * problem->points,
                    problem->points * sizeof *values);
     }
     diff1d_destroy(job);
@@ -107,7 +126,8 @@ static double solve_and_scale(solver *solve, const struct problem *problem, doub
 static void climb_ladder(solver *solve, const struct problem *problem, double *exact,
                          double seconds[TARGETS]) {
     static double values[MAX_VALUES];
-    bool solved = !isnan(solve_and_scale(solve, problem, problem->fields > 1 ? 1e-12 : 1e-13, exact));
+    bool solved =
+        !isnan(solve_and_scale(solve, problem, problem->fields > 1 ? 1e-12 : 1e-13, exact));
     for (int i = 0; i < TARGETS; i++)
         seconds[i] = NAN;
     for (int rung = 2 * RUNGS_A_DECADE;

@@ -31,6 +31,41 @@ def test_the_gallery_runs_and_balances(diff1d, name):
     assert not np.array_equal(data["u"][0], data["u"][-1])
 
 
+def peaks(values):
+    inner = values[1:-1]
+    return 1 + np.flatnonzero(
+        (inner > values[:-2]) & (inner >= values[2:]) & (inner > values.max() / 9)
+    )
+
+
+def test_the_desorption_spectrum_has_two_peaks(diff1d):
+    data = run_shipped(diff1d, "desorption")
+    close(data["T"][peaks(-data["inflow_left"])], [498.3, 657.1], 2.4)
+    close(
+        data["total"] + data["shallow_total"] + data["deep_total"] - data["uptake_left"],
+        1.7e-9,
+        1e-20,
+    )
+
+
+def test_the_ground_freezes_down_to_the_pipe(diff1d):
+    data = run_shipped(diff1d, "freezing_ground")
+    unexplained = data["total"] - data["uptake_left"] - data["uptake_right"]
+    close(unexplained, unexplained[0], 1e-12 * unexplained[0])
+    assert data["u_pipe"].min() < -0.5 and np.sum(np.abs(data["u_pipe"] + 0.25) < 0.25) > 4
+
+
+def test_the_column_returns_its_dose_late(diff1d):
+    data = run_shipped(diff1d, "column", "time.end=500", "output.snapshots=1000")
+    close(data["uptake_right"][-1], -10, 1e-6)
+    close(np.average(data["time"], weights=data["u_outlet"]), 5 + 30 * (0.4 + 0.8), 0.01)
+
+
+def test_the_pattern_needs_a_fast_substrate(diff1d):
+    assert len(peaks(run_shipped(diff1d, "pattern")["a"][-1])) == 5  # And one at x = 0.
+    close(run_shipped(diff1d, "pattern", "material.s.diffusivity=5")["a"][-1], 1, 1e-4)
+
+
 @pytest.mark.gpu
 def test_the_gpu_example(diff1d):
     data = run_shipped(diff1d, "gpu")

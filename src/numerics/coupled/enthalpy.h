@@ -21,7 +21,8 @@ OUT_OF_LINE struct term increment_to(const struct solver *solver, int f, int poi
         return increment;
     const struct functions functions = table_of(solver, f, 0);
     struct integrand capacity = {&functions, FUNCTION_CAPACITY, box_at(x, 0, 0), VARIABLE_U, 0};
-    increment.value = copysign(1.0, u - start) * integrate(&capacity, bounds_between(start, u)).value;
+    increment.value =
+        copysign(1.0, u - start) * integrate(&capacity, bounds_between(start, u)).value;
     increment.derivative = function_value(&functions, FUNCTION_CAPACITY, x, u, 0);
     return increment;
 }
@@ -153,7 +154,8 @@ PORTABLE bool follow_increments(struct solver *solver, int stage, bool final) {
         double *next = array_at(solver, field->next);
         double slack = final ? 0 : solver->scales[f].allowed;
         if (field->enthalpy)
-            is_valid &= !note_invalid(solver, FAULT_CAPACITY, f, follow_enthalpy(solver, f, stage, slack));
+            is_valid &=
+                !note_invalid(solver, FAULT_CAPACITY, f, follow_enthalpy(solver, f, stage, slack));
         else
             EACH_POINT(solver, i)
                 AT(next) = AT(start) + AT(increment);

@@ -82,7 +82,8 @@ OUT_OF_LINE void find_correction(struct solver *solver, struct stage stage) {
 }
 
 // At a held end it is u that is known, so there u takes the correction and the enthalpy follows.
-PORTABLE void apply_correction(const struct solver *solver, int stage) {
+// That changes the inflow after the states have seen it, so their last correction is `plain`.
+PORTABLE void apply_correction(const struct solver *solver, int stage, bool plain) {
     EACH_FIELD(solver, f) {
         const struct field_layout *field = field_of(solver, f);
         const double *correction = array_at(solver, field->correction);
@@ -99,7 +100,7 @@ PORTABLE void apply_correction(const struct solver *solver, int stage) {
         const struct field_layout *field = field_of(solver, f);
         int point = end_point(solver, side);
         double linearised = increment_of(solver, f, stage)[point];
-        if (!field->enthalpy || end_of(solver, f, side)->is_held == 0)
+        if (plain || !field->enthalpy || end_of(solver, f, side)->is_held == 0)
             continue;
         set_point(solver, f, stage, point,
                   array_at(solver, field->next)[point] +
@@ -151,7 +152,9 @@ OUT_OF_LINE bool solve_stage(struct solver *solver, struct stage stage) {
         double size = correction_size(solver);
         if (size == INFINITY)
             return false;
-        apply_correction(solver, stage.number);
+        bool has_states = layout->state_count > 0;
+        bool may_end = !has_states || size <= 1;
+        apply_correction(solver, stage.number, has_states && may_end);
         if (!follow_increments(solver, stage.number, false))
             return false;
         has_left_range |= size > range || iteration > 3;
@@ -160,7 +163,7 @@ OUT_OF_LINE bool solve_stage(struct solver *solver, struct stage stage) {
             set_allowed(solver, part);
             size = correction_size(solver);
         }
-        if (has_converged(solver, iteration, size, before, range))
+        if (has_converged(solver, iteration, size, before, range) && may_end)
             return true;
         setbacks += !(size < DIVERGING * before);
         if (setbacks > MAX_SETBACKS)
