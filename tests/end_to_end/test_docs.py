@@ -71,7 +71,7 @@ def test_what_a_page_shows(page, tmp_path, installed):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
-        target = page.parent / path
+        target = page.parent / path if path else page
         assert target.exists(), path
         headings = re.findall(r"^#+ (.*)", target.read_text(), re.M) if anchor else [""]
         assert anchor in [

@@ -63,7 +63,7 @@ def test_the_column_returns_its_dose_late(diff1d):
 
 def test_the_pattern_needs_a_fast_substrate(diff1d):
     assert len(peaks(run_shipped(diff1d, "pattern")["a"][-1])) == 5  # And one at x = 0.
-    close(run_shipped(diff1d, "pattern", "material.s.diffusivity=5")["a"][-1], 1, 1e-4)
+    close(run_shipped(diff1d, "pattern", "-f", "material.s.diffusivity=5")["a"][-1], 1, 1e-4)
 
 
 @pytest.mark.gpu

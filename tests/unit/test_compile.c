@@ -31,7 +31,7 @@ static void compile(diff1d_job *job, const char *config, const char *override, i
     diff1d_override(job, override);
     assert_true(job_plan(job));
     const struct workload *workload = &job->simulation->plan.workload;
-    const char *code = compile_kernel(workload->system, &(struct gpu){.major = major}, shape,
+    const char *code = compile_kernel(workload->system, &(struct gpu){.major = major, .shared_bytes = 48 << 10}, shape,
                                       workload->numbers_vary, &job->arena);
     assert_string_equal(diff1d_error(job), "");
     const Elf64_Ehdr *header = (const Elf64_Ehdr *)code;
@@ -91,6 +91,19 @@ TEST(a_sweep_compiles_once_for_each_kernel) {
     assert_int_equal(for_each_entry(unlink), 3);
 }
 
+TEST(a_coupled_problem_compiles) {
+    static const char CONFIG[] =
+        "[grid]\nlength = 1\n[material]\nconductivity = 1 + u * w\nvelocity = grad(w)\n"
+        "capacity = 1 + u^2\n[material.w]\nsource = u - w\n[left]\nvalue = s\nheld = t < 1\n"
+        "[state.s]\nrate = w_total - inflow_left\n[time]\nend = 1\n";
+    for (int i = 0; i < 2; i++) { // In shared memory, and too large for it.
+        diff1d_job *job = diff1d_create();
+        compile(job, CONFIG, i ? "grid.points=2000" : "grid.points=20", 8 + i, SHAPE_COUPLED);
+        diff1d_destroy(job);
+    }
+    assert_int_equal(for_each_entry(unlink), 2);
+}
+
 TEST(the_cache_serves_other_grids_and_survives_damage) {
     static const char CONFIG[] =
         "[grid]\npoints = 9\ndx = 1\n[material]\ndiffusivity = 1\nsource = -u\n"
@@ -109,8 +122,9 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_operation_compiles),
         cmocka_unit_test(a_sweep_compiles_once_for_each_kernel),
+        cmocka_unit_test(a_coupled_problem_compiles),
         cmocka_unit_test(the_cache_serves_other_grids_and_survives_damage)};
-    if (!getenv("DIFF1D_SLOW_TESTS")) // The other two take a minute.
+    if (!getenv("DIFF1D_SLOW_TESTS")) // The others take two minutes.
         cmocka_set_test_filter("the_cache_*");
     if (!mkdtemp(cache) || setenv("XDG_CACHE_HOME", cache, 1) != 0)
         return EXIT_FAILURE;
