@@ -112,7 +112,7 @@ $(foreach simd,$(SIMDS),$(eval $(call rule,c,.$(simd).o,$$(COMPILE) -DSIMD=$(sim
 $(BUILD)/src/cli/example.c.o: $(wildcard configs/*)
 $(BUILD)/src/backend/cuda/compile.c.o: $(BUILD)/kernel_headers
 $(BUILD)/kernel_headers: src/base/portable.h src/base/span.h src/formula/operations.h $(wildcard src/formula/enclos*.h) \
-                         src/backend/cuda/launch.h $(wildcard src/backend/cuda/*.cuh src/numerics/*.h src/numerics/*/*)
+                         src/backend/cuda/launch.h $(wildcard src/backend/cuda/*.cuh src/numerics/*.*h src/numerics/*/*)
 	$(call quietly,join) for path in $(^:src/%=%); do printf '%s\0' $$path; cat src/$$path; printf '\0'; done > $@
 
 # Changing a switch rebuilds what it affects.

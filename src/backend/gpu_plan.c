@@ -20,10 +20,13 @@ static const double LINK_BYTES_PER_SECOND = 1e10;
 // A stop waits for the chunks in flight.
 static const double CHUNK_SECONDS = 0.2;
 
-struct team_shape gpu_team_shape(const struct gpu *gpu, int points, int size) {
+#include <stdlib.h>
+struct team_shape gpu_team_shape(const struct gpu *gpu, const struct coupled_layout *layout) {
     enum { MOST_THREADS = 512, OTHER_SHARED_BYTES = 2048 };
-    int64_t bytes = (int64_t)size * (int64_t)sizeof(double);
+    int points = layout->points;
+    int64_t bytes = (layout->busy_end - layout->busy_first) * (int64_t)sizeof(double);
     int threads = round_up((int)divide_up(points, divide_up(points, MOST_THREADS)), WARP);
+    if (getenv("XT")) return (struct team_shape){atoi(getenv("XT")), atoi(getenv("XB")), getenv("XG") ? 0 : (int)bytes};
     return (struct team_shape){threads, 1,
                                bytes + OTHER_SHARED_BYTES <= gpu->shared_bytes ? (int)bytes : 0};
 }
@@ -110,7 +113,7 @@ size_t gpu_lay_out(const struct gpu_plan *plan, const struct workload *workload,
     memory->status = carve(&carver, 1, sizeof *memory->status);
     memory->parked =
         carve(&carver, plan->parks ? (size_t)workload->members : 0, field_bytes(system));
-    memory->memories = carve(&carver, plan->has_memories ? members : 0,
+    memory->memories = carve(&carver, members,
                              (size_t)workload->needs.coupled_size * sizeof(double));
     memory->seam = carve(&carver, (size_t)plan->depth, (size_t)system->real_bytes);
     return carver.used;
@@ -129,12 +132,6 @@ size_t gpu_staging_bytes(const struct gpu_plan *plan, const struct workload *wor
     return carver.used;
 }
 
-static bool needs_memories(const struct workload *workload, const struct gpu *gpu) {
-    return workload->system->coupling &&
-           !gpu_team_shape(gpu, (int)workload->system->mesh.points, workload->needs.coupled_size)
-                .shared_bytes;
-}
-
 // The best batch if memory allows: whole waves of warps, which leave no multiprocessor idle.
 static int64_t best_batch(const struct workload *workload, const struct gpu *gpu) {
     struct gpu_plan some = {
@@ -144,18 +141,18 @@ static int64_t best_batch(const struct workload *workload, const struct gpu *gpu
                             (int64_t)fmax(BATCH_BYTES / each, 1));
     int64_t wave = (int64_t)WARP * gpu->multiprocessors;
     if (workload->system->coupling) // Each member has a block.
-        members = max64(members, 4 * (wave = gpu->multiprocessors));
+        members = max64(members, 24 * (wave = gpu->multiprocessors));
     return workload->members <= members ? workload->members
                                         : (members > wave ? members / wave * wave : members);
 }
 
 // Tries ever smaller batches, down to `fewest` members.
-static bool plan_resident(const struct workload *workload, const struct gpu *gpu, double budget,
+static bool plan_resident(const struct workload *workload, double budget,
                           int64_t most, int64_t fewest, bool parks, struct gpu_plan *plan) {
     const struct sampling *sampling = &workload->system->sampling;
     for (int64_t members = most; members >= fewest; members = members * 7 / 8) {
         *plan = (struct gpu_plan){.members = (int)members,
-                                  .has_memories = needs_memories(workload, gpu),
+                                  
                                   .parks = parks && members < workload->members,
                                   .streams = 1,
                                   .points = workload->system->stencil.points};
@@ -224,8 +221,8 @@ static bool plan_streamed(const struct workload *workload, const struct gpu *gpu
 bool gpu_plan(const struct workload *workload, const struct gpu *gpu, double budget,
               struct gpu_plan *plan, struct error *error) {
     int64_t best = best_batch(workload, gpu);
-    if (plan_resident(workload, gpu, budget, best, divide_up(best, 4), true, plan) ||
-        plan_resident(workload, gpu, budget, best, 1, false, plan))
+    if (plan_resident(workload, budget, best, divide_up(best, 4), true, plan) ||
+        plan_resident(workload, budget, best, 1, false, plan))
         return true;
     if (!workload->is_sweep && !workload->system->coupling)
         return plan_streamed(workload, gpu, budget, plan, error);

@@ -2,6 +2,7 @@
 // that is streamed through it in chunks. This is plain C, so it can be tested without a GPU.
 #pragma once
 
+#include "numerics/coupled/layout.h"
 #include "backend/backend.h"
 #include "backend/cuda/launch.h"
 
@@ -28,7 +29,7 @@ struct gpu_plan {
     int members; // In a batch.
     bool parks;  // There are several batches, and all their fields stay on the GPU.
     int slots;
-    bool has_memories; // Coupled members work in global memory.
+    
     int streams;
     int64_t points; // Of a member, that each stream's arrays hold.
 
@@ -76,11 +77,10 @@ static inline bool gpu_plan_overflows(const struct gpu_plan *plan,
 struct team_shape {
     int threads;
     int blocks;       // That must fit a multiprocessor.
-    int shared_bytes; // 0 if the member's memory is global.
+        int shared_bytes; // For the busy part of the member's memory; 0 if that does not fit.
 };
 
-// For a layout with so many points, and a memory of so many doubles.
-struct team_shape gpu_team_shape(const struct gpu *gpu, int points, int size);
+struct team_shape gpu_team_shape(const struct gpu *gpu, const struct coupled_layout *layout);
 
 // The blocks that summarise a member's window; 0 if one thread does.
 static inline int summary_blocks(int64_t points) {

@@ -29,14 +29,14 @@ static void print_variable(const struct program *program, const struct node *nod
     if (other < 0)
         fputc("xwt"[node->index], stream);
     else if (program->outputs)
-        fprintf(stream, "memory[%d%s]", other, (node->variables & OF_PLACE) ? " + i" : "");
+        fprintf(stream, "memory_at(memory, %d)[%c]", other, (node->variables & OF_PLACE) ? 'i' : '0');
     else
         fprintf(stream, "functions->others[%d].range.low", other);
 }
 
 static void print_outputs(const struct program *program, FILE *stream) {
     for (int i = 0; i < program->output_count; i++)
-        fprintf(stream, "    %smemory[%d + i] = r[%d];\n",
+        fprintf(stream, "    %smemory_at(memory, %d)[i] = r[%d];\n",
                 i < program->value_count ? "" : "if (with_derivatives) ", program->outputs[i].place,
                 program->outputs[i].result);
 }

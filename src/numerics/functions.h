@@ -50,6 +50,17 @@ struct functions {
 #if defined(__CUDACC_RTC__)
 #include "formula/enclose_operations.h"
 #include "formula/enclose_table.h"
+
+// A place in a coupled member's memory. Its busy part may lie in shared memory instead.
+#ifdef SHARED_FIRST
+PORTABLE double *memory_at(double *memory, int place) {
+    extern __shared__ double shared_memory[];
+    __builtin_assume(__isGlobal(memory));
+    return place >= SHARED_FIRST && place < SHARED_END ? shared_memory + (place - SHARED_FIRST)
+                                                       : memory + place;
+}
+#endif
+
 #include "generated_functions.cuh"
 #elif defined(__CUDACC__) // No variant that nvcc compiles has a function.
 PORTABLE struct term function_at(const struct functions *, int, double, double, double) {

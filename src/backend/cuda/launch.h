@@ -61,7 +61,7 @@ struct launch {
     int64_t trials;
     bool continues;
     struct launch_status *status;
-    double *memories; // Of coupled members that do not fit in shared memory.
+    double *memories; // In which coupled members work.
 };
 
 enum shape {

@@ -37,8 +37,7 @@ static struct layout implicit_layout(const struct launcher *launcher, const stru
 }
 
 static struct team_shape team_of(const struct launcher *launcher, const struct system *system) {
-    return gpu_team_shape(launcher->gpu, system->coupling->layout.points,
-                          system->coupling->layout.size);
+    return gpu_team_shape(launcher->gpu, &system->coupling->layout);
 }
 
 // A lone member is fastest on many threads. Many members are fastest on few threads each, several

@@ -97,16 +97,17 @@ static void place_coefficients(struct planner *planner) {
             formula_variables(&system->formulas, function_of(planner, f, FUNCTION_CONDUCTIVITY));
         has_velocity |= function_of(planner, f, FUNCTION_VELOCITY) != NO_FORMULA;
     }
+    layout->peak = layout->position = arrays(planner, 1);
+    if (system->narrow.count > 0)
+        layout->peak = arrays(planner, 1);
+    layout->midpoint = arrays(planner, 1);
+    layout->busy_first = (int)planner->used;
     layout->multiples = reserve(planner, (int64_t)layout->field_count * layout->field_count);
     layout->contacts = reserve(planner, (int64_t)layout->contact_count * layout->field_count *
                                             DOUBLES_IN(struct contact));
     layout->probes =
         reserve(planner, (int64_t)layout->probe_count * DOUBLES_IN(struct probe_weights));
-    layout->peak = layout->position = arrays(planner, 1);
-    if (system->narrow.count > 0)
-        layout->peak = arrays(planner, 1);
     layout->volume = arrays(planner, 1);
-    layout->midpoint = arrays(planner, 1);
     layout->geometry = arrays(planner, 1);
     layout->area = arrays(planner, has_velocity);
     layout->inverse_width = arrays(planner, has_velocity || (variables & OF_GRADIENT));
@@ -151,23 +152,31 @@ static void place_flows(struct planner *planner, int f) {
     }
 }
 
-static void place_field(struct planner *planner, int f) {
+static void place_iterate(struct planner *planner, int f) {
     struct field_layout *field = &planner->layout->fields[f];
-    int *always[] = {&field->start, &field->next, &field->base, &field->start_rate,
-                     &field->correction};
-    int *for_enthalpy[] = {&field->enthalpy,         &field->reached,        &field->capacity,
-                           &field->capacity_slope,   &field->start_capacity, &field->start_slope,
+    int *for_enthalpy[] = {&field->reached, &field->capacity, &field->capacity_slope,
                            &field->factored_capacity};
-    bool has_enthalpy = function_of(planner, f, FUNCTION_CAPACITY) != NO_FORMULA;
-    for (size_t i = 0; i < sizeof always / sizeof *always; i++)
-        *always[i] = arrays(planner, 1);
+    field->next = arrays(planner, 1);
+    field->correction = arrays(planner, 1);
     for (size_t i = 0; i < sizeof for_enthalpy / sizeof *for_enthalpy; i++)
-        *for_enthalpy[i] = arrays(planner, has_enthalpy);
-    field->capacity_windows = arrays(planner, has_enthalpy ? 3 : 0);
-    field->increments = arrays(planner, MAX_STAGES - 1);
-    field->responses = arrays(planner, planner->layout->state_count);
+        *for_enthalpy[i] = arrays(planner, function_of(planner, f, FUNCTION_CAPACITY) != NO_FORMULA);
     if (field->is_mobile)
         place_flows(planner, f);
+}
+
+// What a field keeps from one stage or step to the next.
+static void place_stages(struct planner *planner, int f) {
+    struct field_layout *field = &planner->layout->fields[f];
+    bool has_enthalpy = field->capacity != 0;
+    field->start = arrays(planner, 1);
+    field->base = arrays(planner, 1);
+    field->start_rate = arrays(planner, 1);
+    field->increments = arrays(planner, MAX_STAGES - 1);
+    field->responses = arrays(planner, planner->layout->state_count);
+    field->enthalpy = arrays(planner, has_enthalpy);
+    field->start_capacity = arrays(planner, has_enthalpy);
+    field->start_slope = arrays(planner, has_enthalpy);
+    field->capacity_windows = arrays(planner, has_enthalpy ? 3 : 0);
 }
 
 static void place_chain(struct planner *planner) {
@@ -176,7 +185,7 @@ static void place_chain(struct planner *planner) {
     struct level last = first_level(planner->layout->points);
     chain->matrix_pitch[0] = planner->layout->pitch;
     chain->matrix_pitch[1] = pitch_for(last.half);
-    while (last.count > 1)
+    for (; last.count > 1; chain->levels++)
         last = next_level(last);
     chain->factor_pitch = pitch_for(last.factors + WIDEST_PACK);
     chain->side_pitch = pitch_for(last.sides);
@@ -238,9 +247,12 @@ bool coupling_lay_out(const struct equations *equations) {
     layout->watched =
         reserve(&planner, (int64_t)layout->watched_count * DOUBLES_IN(struct watched));
     for (int f = 0; f < layout->field_count; f++)
-        place_field(&planner, f);
+        place_iterate(&planner, f);
     place_chain(&planner);
     place_blocks(&planner);
+    layout->busy_end = reserve(&planner, 2 * WIDEST_PACK) + 2 * WIDEST_PACK;
+    for (int f = 0; f < layout->field_count; f++)
+        place_stages(&planner, f);
     layout->size = reserve(&planner, 2 * WIDEST_PACK) + 2 * WIDEST_PACK;
     return (double)planner.used < LARGEST_MEMORY ||
            refuse(system->arena.error,

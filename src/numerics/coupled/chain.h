@@ -169,7 +169,8 @@ PORTABLE void eliminate_odd(const struct solver *solver, struct level level, int
 // The flows of the last point that is left go round to itself, and cancel.
 PORTABLE void factor_levels(const struct solver *solver, int links) {
     struct level level = first_level(layout_of(solver)->points);
-    for (; level.count > 1; level = next_level(level))
+    FEW_UNROLLED
+    for (int depth = 0; depth < layout_of(solver)->chain.levels; depth++, level = next_level(level))
         eliminate_odd(solver, level, links);
     EACH_PACK(i, 1) {
         struct block_matrix inverse;
@@ -249,16 +250,16 @@ PORTABLE void solve_levels(const struct solver *solver, int links) {
     enum { MAX_LEVELS = 32 };
     struct level levels[MAX_LEVELS];
     struct sides sides;
-    int depth = 0;
+    const int last = layout_of(solver)->chain.levels;
     levels[0] = first_level(layout_of(solver)->points);
     FEW_UNROLLED
-    for (; levels[depth].count > 1; depth++) {
+    for (int depth = 0; depth < last; depth++) {
         find_sides(solver, levels[depth], depth > 0 ? levels[depth - 1].sides : -1, links, &sides);
         reduce_sides(factors_of(solver, levels[depth], links), levels[depth], &sides);
         team_wait_among(levels[depth].half);
         levels[depth + 1] = next_level(levels[depth]);
     }
-    find_sides(solver, levels[depth], levels[depth - 1].sides, links, &sides);
+    find_sides(solver, levels[last], levels[last - 1].sides, links, &sides);
     EACH_PACK(i, 1) {
         packed side[FIELD_ROOM];
         EACH_OF(g, links)
@@ -267,13 +268,13 @@ PORTABLE void solve_levels(const struct solver *solver, int links) {
             packed sum = broadcast(0);
             EACH_OF(g, links)
             sum +=
-                AT(entry_array(factors_of(solver, levels[depth], links), INVERSE, f * links + g)) *
+                AT(entry_array(factors_of(solver, levels[last], links), INVERSE, f * links + g)) *
                 side[g];
             AT(sides.own[f]) = sum;
         }
     }
     FEW_UNROLLED
-    while (depth-- > 0) {
+    for (int depth = last - 1; depth >= 0; depth--) {
         team_wait_among(levels[depth].half);
         find_sides(solver, levels[depth], depth > 0 ? levels[depth - 1].sides : -1, links, &sides);
         substitute_back(factors_of(solver, levels[depth], links), levels[depth], &sides);

@@ -11,8 +11,8 @@ PORTABLE void solver_load(struct solver *solver, const double *coefficients, con
     int points = layout->points;
     EACH_TASK(i, layout->given_size)
     *array_at(solver, i) = coefficients[i];
-    EACH_PACK(i, layout->size - layout->given_size)
-    AT(array_at(solver, layout->given_size)) = broadcast(0);
+    EACH_TASK(i, layout->size - layout->given_size)
+    *array_at(solver, layout->given_size + i) = 0;
     team_wait();
     EACH_FIELD(solver, f) {
         const struct field_layout *field = field_of(solver, f);

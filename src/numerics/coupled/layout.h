@@ -73,7 +73,7 @@ struct field_layout {
 // The arrays of chain.h. Each entry of a matrix has an array of its own, and those follow each
 // other row by row.
 struct chain_layout {
-    int links;
+    int links, levels;
     int fields[MAX_FIELDS];
     int matrices[2], matrix_pitch[2]; // Two sets, which the levels use in turn.
     int factors, factor_pitch;
@@ -85,6 +85,7 @@ struct coupled_layout {
     int pitch;      // From one array to the next.
     int given_size; // The memory begins with so many coefficients. The rest of it begins as 0.
     int size;       // Of the memory.
+    int busy_first, busy_end; // The part that each of Newton's iterations works hardest on.
     int is_linear;  // One solve with the Jacobian gives a stage.
     int on_time;    // Some formula depends on t.
     int jacobian_on_time;

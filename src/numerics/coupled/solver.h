@@ -62,8 +62,7 @@ PORTABLE const struct coupled_layout *layout_of(const struct solver *) {
 }
 
 PORTABLE double *array_at(const struct solver *solver, int place) {
-    extern __shared__ double shared_memory[];
-    return (MEMORY_IS_SHARED ? shared_memory : solver->memory) + place;
+    return memory_at(solver->memory, place);
 }
 
 PORTABLE struct functions table_of(const struct solver *solver, int table,
@@ -76,8 +75,10 @@ PORTABLE struct functions table_of(const struct solver *solver, int table,
 
 PORTABLE void run_joint(const struct solver *solver, int joint, int count, double t,
                         bool with_derivatives) {
+    const struct functions functions = solver->functions;
+    double *memory = solver->memory;
     EACH_PACK(i, count)
-    joint_at(&solver->functions, joint, array_at(solver, 0), i, t, with_derivatives);
+    joint_at(&functions, joint, memory, i, t, with_derivatives);
 }
 
 PORTABLE void run_capacity(const struct solver *solver, int f) {
@@ -137,7 +138,7 @@ PORTABLE int unknown_count(const struct solver *solver) {
 
 // One of several arrays that follow each other.
 PORTABLE double *nth_array(const struct solver *solver, int first, int n) {
-    return array_at(solver, first + n * layout_of(solver)->pitch);
+    return array_at(solver, first) + (ptrdiff_t)n * layout_of(solver)->pitch;
 }
 
 PORTABLE double *increment_of(const struct solver *solver, int f, int stage) {

@@ -35,25 +35,46 @@ OUT_OF_LINE void return_to_start(struct solver *solver) {
     team_wait();
 }
 
+// A weighted sum of the increments before a stage. A GPU keeps this copy in its registers.
+struct combination {
+    double weights[MAX_STAGES];
+    int end, pitch;
+};
+
+PORTABLE struct combination combination_of(const struct solver *solver, const double *weights,
+                                           int end) {
+    struct combination combination = {{0}, end, layout_of(solver)->pitch};
+    UNROLLED
+    for (int stage = 1; stage < MAX_STAGES; stage++)
+        combination.weights[stage] = weights[stage];
+    return combination;
+}
+
+PORTABLE packed combine(const struct combination *combination, const double *increments, int i) {
+    packed sum = broadcast(0);
+    UNROLLED
+    for (int stage = 1; stage < MAX_STAGES; stage++)
+        if (stage < combination->end)
+            sum += combination->weights[stage] *
+                   AT(increments + (ptrdiff_t)(stage - 1) * combination->pitch);
+    return sum;
+}
+
 // Sets a stage's `base`, and Newton's first iterate, from the earlier stages. The ends keep their
 // base in uptakes[0].
 PORTABLE void begin_stage(const struct solver *solver, int stage) {
     const double *to_base = solver->control->scheme.base[stage];
     const double *to_guess = solver->control->scheme.tableau.guess[stage];
+    const struct combination of_base = combination_of(solver, to_base, stage);
+    const struct combination of_guess = combination_of(solver, to_guess, stage);
     EACH_FIELD(solver, f) {
         const double *increments = increment_of(solver, f, 1);
         double *bases = array_at(solver, field_of(solver, f)->base);
         double *guesses = increment_of(solver, f, stage);
-        int pitch = layout_of(solver)->pitch;
         EACH_POINT(solver, i) {
-            packed base = broadcast(0);
-            packed guess = broadcast(0);
-            for (int earlier = 1; earlier < stage; earlier++) {
-                packed increment = AT(increments + (earlier - 1) * pitch);
-                base += to_base[earlier] * increment;
-                guess += to_guess[earlier] * increment;
-            }
-            AT(bases) = base;
+            packed base = combine(&of_base, increments, i);
+            packed guess = combine(&of_guess, increments, i);
+AT(bases) = base;
             AT(guesses) = guess;
         }
     }
@@ -170,16 +191,12 @@ OUT_OF_LINE bool take_jump(struct solver *solver, double t) {
 // each by themselves.
 OUT_OF_LINE double estimate_error(const struct solver *solver) {
     const struct scheme *scheme = &solver->control->scheme;
+    const struct combination of_error = combination_of(solver, scheme->error, scheme->tableau.stages);
     EACH_FIELD(solver, f) {
         const double *increments = increment_of(solver, f, 1);
         double *difference = array_at(solver, field_of(solver, f)->start_rate);
-        int pitch = layout_of(solver)->pitch;
-        EACH_POINT(solver, i) {
-            packed sum = broadcast(0);
-            for (int stage = 1; stage < scheme->tableau.stages; stage++)
-                sum += scheme->error[stage] * AT(increments + (stage - 1) * pitch);
-            AT(difference) = AT(array_at(solver, field_of(solver, f)->mass)) * sum;
-        }
+        EACH_POINT(solver, i)
+            AT(difference) = AT(array_at(solver, field_of(solver, f)->mass)) * combine(&of_error, increments, i);
     }
     ROLLED
     for (int pass = 0; pass < 2; pass++) {

@@ -1,15 +1,24 @@
 // team.h on the GPU. The kernel is compiled for one problem, and knows its number of threads.
 #pragma once
 
-#include "backend/cuda/launch.h"
+#include "numerics/warp.cuh"
 
 typedef double packed;
 typedef bool lane_set;
 
 enum { LANES = 1 };
 
-#define EACH_PACK(i, count) for (int i = (int)threadIdx.x; i < (count); i += KNOWN_THREADS)
-#define EACH_TASK EACH_PACK
+// The assumption lets the compiler count the passes, so that it unrolls them with no remainder.
+PORTABLE int team_place() {
+    __builtin_assume(threadIdx.x < KNOWN_THREADS);
+    return (int)threadIdx.x;
+}
+
+#define EACH_PACK(i, count)                                                                        \
+    PASSES_UNROLLED \
+    for (int i##_first = 0; i##_first < (count); i##_first += KNOWN_THREADS) \
+        if (int i = i##_first + team_place(); i >= (count)) {} else
+#define EACH_TASK(i, count) ROLLED for (int i = team_place(); i < (count); i += KNOWN_THREADS)
 #define AT(array) ((array)[i])
 
 // Loops over the fields are unrolled so that the layout folds into constants, unless there are so
@@ -18,6 +27,12 @@ enum { LANES = 1 };
 #define FEW_UNROLLED UNROLLED
 #else
 #define FEW_UNROLLED ROLLED
+#endif
+
+#if KNOWN_PASSES <= 5
+#define PASSES_UNROLLED UNROLLED
+#else
+#define PASSES_UNROLLED ROLLED
 #endif
 
 enum { FIELD_ROOM = KNOWN_FIELDS, STATE_ROOM = KNOWN_STATES + 1 };
@@ -38,37 +53,36 @@ PORTABLE bool team_leads() {
 }
 
 PORTABLE bool team_takes(int task) {
-    return threadIdx.x / WARP == task % (KNOWN_THREADS / WARP);
+    return threadIdx.x == task % (KNOWN_THREADS / WARP) * WARP;
 }
 
 PORTABLE struct span team_share(int count) {
     return span_piece({0, count}, divide_up(count, KNOWN_THREADS), threadIdx.x);
 }
 
-template <bool SUMS> OUT_OF_LINE double team_reduce(double value) {
+// Gives each thread of a warp what one of the warps has, or `none`.
+PORTABLE double gather_warps(double value, double none) {
     __shared__ double of_warp[KNOWN_THREADS / WARP];
-    UNROLLED
-    for (int distance = 1; distance < WARP; distance *= 2) {
-        double other = __shfl_xor_sync(~0U, value, distance);
-        value = SUMS ? value + other : fmax(value, other);
-    }
     __syncthreads();
     if (threadIdx.x % WARP == 0)
         of_warp[threadIdx.x / WARP] = value;
     __syncthreads();
-    value = of_warp[0];
-    UNROLLED
-    for (int warp = 1; warp < KNOWN_THREADS / WARP; warp++)
-        value = SUMS ? value + of_warp[warp] : fmax(value, of_warp[warp]);
-    return value;
+    return threadIdx.x % WARP < KNOWN_THREADS / WARP ? of_warp[threadIdx.x % WARP] : none;
 }
 
 PORTABLE double team_max(double value) {
-    return team_reduce<false>(value);
+    return warp_max(gather_warps(warp_max(value), -INFINITY));
 }
 
-PORTABLE double team_sum(double value) {
-    return team_reduce<true>(value);
+PORTABLE double warp_sum(double value) {
+    UNROLLED
+    for (int distance = 1; distance < WARP; distance *= 2)
+        value += __shfl_xor_sync(~0U, value, distance);
+    return value;
+}
+
+OUT_OF_LINE double team_sum(double value) {
+    return warp_sum(gather_warps(warp_sum(value), 0));
 }
 
 PORTABLE packed broadcast(double value) {

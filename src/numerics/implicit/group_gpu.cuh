@@ -1,7 +1,7 @@
 // group.h on the GPU: a warp or a block, with a segment in each thread's registers.
 #pragma once
 
-#include "backend/cuda/launch.h"
+#include "numerics/warp.cuh"
 
 // A kernel that is compiled for one problem knows its group, and has segments no longer than
 // needed.
@@ -68,26 +68,6 @@ GROUP_CODE void group_exchange(struct group group, int distance, const lanes fir
     before[0] = lasts[behind];
     after[0] = firsts[ahead];
 }
-
-#if __CUDA_ARCH__ >= 800
-// The hardware finds the largest of 32-bit integers. So this takes the upper half of the bits, then
-// the lower, with those of a negative number flipped to put them in order.
-GROUP_CODE double warp_max(double value) {
-    int flip = __double2hiint(value) >> 31;
-    int upper = __double2hiint(value) ^ (flip & 0x7fffffff);
-    int top = __reduce_max_sync(~0U, upper);
-    unsigned lower = __reduce_max_sync(~0U, upper == top ? __double2loint(value) ^ flip : 0U);
-    flip = top >> 31;
-    return __hiloint2double(top ^ (flip & 0x7fffffff), (int)lower ^ flip);
-}
-#else
-GROUP_CODE double warp_max(double value) {
-    UNROLLED
-    for (int distance = 1; distance < WARP; distance *= 2)
-        value = fmax(value, __shfl_xor_sync(~0U, value, distance));
-    return value;
-}
-#endif
 
 GROUP_CODE double group_max(struct group group, double value) {
     value = warp_max(value);
