@@ -26,7 +26,9 @@ struct team_shape gpu_team_shape(const struct gpu *gpu, const struct coupled_lay
     int points = layout->points;
     int64_t bytes = (layout->busy_end - layout->busy_first) * (int64_t)sizeof(double);
     int threads = round_up((int)divide_up(points, divide_up(points, MOST_THREADS)), WARP);
-    if (getenv("XT")) return (struct team_shape){atoi(getenv("XT")), atoi(getenv("XB")), getenv("XG") ? 0 : (int)bytes};
+    if (getenv("XT"))
+        return (struct team_shape){atoi(getenv("XT")), atoi(getenv("XB")),
+                                   getenv("XG") ? 0 : (int)bytes};
     return (struct team_shape){threads, 1,
                                bytes + OTHER_SHARED_BYTES <= gpu->shared_bytes ? (int)bytes : 0};
 }
@@ -113,8 +115,8 @@ size_t gpu_lay_out(const struct gpu_plan *plan, const struct workload *workload,
     memory->status = carve(&carver, 1, sizeof *memory->status);
     memory->parked =
         carve(&carver, plan->parks ? (size_t)workload->members : 0, field_bytes(system));
-    memory->memories = carve(&carver, members,
-                             (size_t)workload->needs.coupled_size * sizeof(double));
+    memory->memories =
+        carve(&carver, members, (size_t)workload->needs.coupled_size * sizeof(double));
     memory->seam = carve(&carver, (size_t)plan->depth, (size_t)system->real_bytes);
     return carver.used;
 }
@@ -147,12 +149,12 @@ static int64_t best_batch(const struct workload *workload, const struct gpu *gpu
 }
 
 // Tries ever smaller batches, down to `fewest` members.
-static bool plan_resident(const struct workload *workload, double budget,
-                          int64_t most, int64_t fewest, bool parks, struct gpu_plan *plan) {
+static bool plan_resident(const struct workload *workload, double budget, int64_t most,
+                          int64_t fewest, bool parks, struct gpu_plan *plan) {
     const struct sampling *sampling = &workload->system->sampling;
     for (int64_t members = most; members >= fewest; members = members * 7 / 8) {
         *plan = (struct gpu_plan){.members = (int)members,
-                                  
+
                                   .parks = parks && members < workload->members,
                                   .streams = 1,
                                   .points = workload->system->stencil.points};

@@ -2,9 +2,9 @@
 // that is streamed through it in chunks. This is plain C, so it can be tested without a GPU.
 #pragma once
 
-#include "numerics/coupled/layout.h"
 #include "backend/backend.h"
 #include "backend/cuda/launch.h"
+#include "numerics/coupled/layout.h"
 
 struct gpu {
     int index; // Among this machine's.
@@ -29,7 +29,7 @@ struct gpu_plan {
     int members; // In a batch.
     bool parks;  // There are several batches, and all their fields stay on the GPU.
     int slots;
-    
+
     int streams;
     int64_t points; // Of a member, that each stream's arrays hold.
 
@@ -77,7 +77,7 @@ static inline bool gpu_plan_overflows(const struct gpu_plan *plan,
 struct team_shape {
     int threads;
     int blocks;       // That must fit a multiprocessor.
-        int shared_bytes; // For the busy part of the member's memory; 0 if that does not fit.
+    int shared_bytes; // For the busy part of the member's memory; 0 if that does not fit.
 };
 
 struct team_shape gpu_team_shape(const struct gpu *gpu, const struct coupled_layout *layout);

@@ -29,7 +29,8 @@ static void print_variable(const struct program *program, const struct node *nod
     if (other < 0)
         fputc("xwt"[node->index], stream);
     else if (program->outputs)
-        fprintf(stream, "memory_at(memory, %d)[%c]", other, (node->variables & OF_PLACE) ? 'i' : '0');
+        fprintf(stream, "memory_at(memory, %d)[%c]", other,
+                (node->variables & OF_PLACE) ? 'i' : '0');
     else
         fprintf(stream, "functions->others[%d].range.low", other);
 }

@@ -306,3 +306,127 @@ def test_a_narrow_source_is_not_missed(diff1d, device, source, dose):
     settings |= {"material.v.source": 0, "material.ramp.source": 1, "state.clock.rate": 1}
     settings |= {"material.source": source, "time.end": 1, "output.snapshots": 1}
     close(diff1d.solve(settings | device)["total"][-1], dose, 1e-3 * dose)
+
+
+def rod(points, **keys):
+    settings = {"grid.length": 1, "grid.points": points, "material.diffusivity": 1}
+    return settings | {name.replace("__", "."): value for name, value in keys.items()}
+
+
+@on_each_device
+@pytest.mark.parametrize(
+    "rate, keys",
+    [(1e8, {}), (1e14, {}), (1e6, {"time.tolerance": 1e-3}), (1e8, {"time.dt": 0.1})],
+)
+def test_a_fast_trap_does_not_overfill(diff1d, device, rate, keys):
+    """A stage is also solved by w > 10 with u < 0. The value is from Neumann's solution."""
+    trap = rod(101, parameters__r=f"{rate} * u * (10 - w)", left__value=1, time__end=3)
+    data = diff1d.solve(trap | {"material.source": "-r", "material.w.source": "r"} | keys | device)
+    close(data["w"], 5, 5.1)
+    close(data["uptake_left"][-1], 8.0, 2e-3)
+
+
+@pytest.mark.parametrize("rate", [1e10, 1e14])
+def test_a_fast_reaction_keeps_its_two_sides_apart(diff1d, rate):
+    data = diff1d.solve(
+        rod(200, parameters__r=f"{rate} * u * b", material__source="-r", material__b__source="-r")
+        | {"material.b.diffusivity": 1, "initial.u": "x < 0.5", "initial.b": "(x > 0.5) / 2"}
+        | {"time.end": 0.005}
+    )
+    excess = np.array([0.25 - 0.75 * erf((x - 0.5) / sqrt(0.02)) for x in data["x"]])
+    close(data["u"][-1], np.maximum(excess, 0), 3e-4)
+    close(data["b"][-1], np.maximum(-excess, 0), 3e-4)
+
+
+@pytest.mark.parametrize("half", [1e-3, 1e-9])
+def test_a_fixed_step_does_not_leap_over_a_pole(diff1d, half):
+    """Monod's growth, which must stop when the substrate runs out."""
+    data = diff1d.solve(
+        rod(3, parameters__r=f"u / ({half} + u) * w", material__source="-r", initial__u=1)
+        | {"material.w.source": "r / 2", "initial.w": 0.01, "time.end": 20, "time.dt": 0.1}
+    )
+    close(data["w"][-1], 0.51, 1e-6)
+
+
+def test_a_fixed_step_finds_when_a_state_holds_an_end(diff1d):
+    data = diff1d.solve(
+        rod(101, left__value=1, left__held="abs(T - 637.5) < 0.005", time__end=1000, time__dt=10)
+        | {"state.T.initial": 300, "state.T.rate": 1}
+    )
+    close(data["total"][-1], 2 * sqrt(0.01 / pi), 2e-3)
+
+
+@pytest.mark.parametrize("source, gained", [("1", 300), ("1 + sin(t / 3)", 303 - 3 * np.cos(100))])
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"material.latent_heat": 100, "material.melting": "37.3, 37.3001"},
+        {"material.capacity": "1 + 1e4 * exp(-((u - 37.3) / 0.01)^2) / sqrt(pi)"},
+    ],
+    ids=["latent heat", "peak"],
+)
+def test_errors_do_not_hide_in_the_melting_range(diff1d, keys, source, gained):
+    body = rod(3, material__diffusivity=None, material__conductivity=1, material__source=source)
+    data = diff1d.solve(body | keys | {"time.end": 300, "output.snapshots": 1})
+    close(data["u"][-1], gained - 100, 3e-3)
+
+
+def chamber(side, start, root="sqrt({})"):
+    """By Sieverts' law."""
+    return {
+        f"state.{side}_p.initial": start,
+        f"state.{side}_p.rate": f"-4 * inflow_{side}",
+        f"{side}.value": root.format(f"{side}_p"),
+    }
+
+
+@on_each_device
+@pytest.mark.parametrize(
+    "keys, pressure",
+    [
+        (chamber("left", 6) | chamber("right", 0), 1),
+        (chamber("left", 6) | chamber("right", 1e-9, "sqrt(max(0, {}))"), 1),
+        (chamber("left", 0, "(4 * {})^0.5 / 2") | {"initial.u": 3}, 4),
+        (chamber("left", 1e-3) | {"right.value": 0}, 0),
+    ],
+    ids=["empty downstream", "nearly empty", "outgassing", "getter"],
+)
+def test_a_chamber_may_be_empty(diff1d, device, keys, pressure):
+    data = diff1d.solve(rod(51, time__end=50) | keys | device)
+    close(data["left_p"][-1], pressure, 1e-6)
+
+
+def test_a_root_of_a_state_that_truly_turns_negative_is_an_error(diff1d):
+    settings = rod(5, time__end=2) | chamber("left", 1) | {"state.left_p.rate": -1}
+    assert "t = 1" in diff1d.call("run", diff1d.write(settings), status=1)
+
+
+@pytest.mark.parametrize("keys", [{}, {"left.value": "t > 1"}, {"left.held": "t > 1"}])
+def test_a_state_can_count_from_zero(diff1d, keys):
+    data = diff1d.solve(rod(21, left__value=1, state__s__rate="inflow_left", time__end=3) | keys)
+    close(data["s"], data["uptake_left"], 1e-13)
+    assert data["s"][-1] > 0.9
+
+
+@pytest.mark.parametrize(
+    "keys, name, value",
+    [
+        ({"left.flux": "T > 637"}, "total", 663),
+        ({"material.source": "max(0, T - 637)"}, "total", 663**2 / 2),
+        ({"material.source": 1, "state.dose.rate": "mean > 337"}, "dose", 663),
+        ({"material.source": 1, "material.w.source": "max(0, u - 337)^2"}, "w_mean", 663**3 / 3),
+    ],
+)
+def test_a_threshold_can_start_what_is_exactly_zero(diff1d, keys, name, value):
+    clock = rod(5, state__T__initial=300, state__T__rate=1, time__end=1000, output__snapshots=2)
+    close(diff1d.solve(clock | keys)[name][-1], value, 1e-5 * value)
+
+
+@on_each_device
+def test_a_profile_has_the_mean_that_integrating_the_source_gives(diff1d, device):
+    """Under max(), the source is not linear in its narrow part, so the kernel integrates it."""
+    source = "exp(-((x - 0.337) / 0.01)^2) * (3 - u) + w * (x < 0.61)"
+    settings = rod(11, grid__geometry="sphere", material__w__source="u", time__end=1) | device
+    data = diff1d.solve(settings | {"material.source": source})
+    close(data["u"], diff1d.solve(settings | {"material.source": f"max(-1, {source})"})["u"], 1e-7)
+    assert data["mean"][-1] > 0.01

@@ -264,3 +264,20 @@ def test_a_table_that_travels_takes_no_more_steps(diff1d):
     still = steps_of(diff1d, rod(101, material_source="f(t)", time_end=10) | table)
     moving = steps_of(diff1d, rod(101, material_source="f(t - 0.37 * x)", time_end=10) | table)
     assert moving < 1.5 * still
+
+
+@on_each_device
+def test_a_fixed_step_does_not_settle_beyond_a_pole(diff1d, device):
+    """Michaelis and Menten's consumption, whose formula would go on consuming below u = -0.01."""
+    settings = rod(51, device, material_source="-30 * u / (0.01 + u)", initial_u=1, right_value=1)
+    data = diff1d.solve(settings | {"time.end": 10, "time.dt": 0.1})
+    close(data["inflow_right"][-1], sqrt(60 * (1 - 0.01 * log(101))), 0.01)
+
+
+@on_each_device
+@pytest.mark.parametrize("dt", [None, 0.01])
+def test_a_division_that_if_guards_is_no_pole(diff1d, device, dt):
+    settings = rod(21, device, initial_u=-0.5, left_value=1, time_end=1, time_dt=dt)
+    data = diff1d.solve(settings | {"material.source": "if(u > 0, exp(-1 / u), 0)"})
+    expected = diff1d.solve(settings | {"material.source": "exp(-1 / max(u, 1e-9))"})
+    close(data["u"], expected["u"], 1e-5)

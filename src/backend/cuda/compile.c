@@ -83,12 +83,13 @@ static char *print_functions(const struct system *system, bool is_implicit, bool
 // See team_gpu.cuh and solver.h in numerics/coupled. The layout is all ints.
 static void print_layout(const struct coupled_layout *layout, struct team_shape team,
                          FILE *stream) {
-    fprintf(stream,
-            "#define KNOWN_FIELDS %d\n#define KNOWN_STATES %d\n#define KNOWN_THREADS %d\n#define "
-            "KNOWN_PASSES %d\n#define SHARED_FIRST %d\n#define SHARED_END %d\n#define KNOWN_LAYOUT {",
-            layout->field_count, layout->state_count, team.threads,
-            (int)divide_up(layout->points, team.threads), layout->busy_first,
-            team.shared_bytes > 0 ? layout->busy_end : layout->busy_first);
+    fprintf(
+        stream,
+        "#define KNOWN_FIELDS %d\n#define KNOWN_STATES %d\n#define KNOWN_THREADS %d\n#define "
+        "KNOWN_PASSES %d\n#define SHARED_FIRST %d\n#define SHARED_END %d\n#define KNOWN_LAYOUT {",
+        layout->field_count, layout->state_count, team.threads,
+        (int)divide_up(layout->points, team.threads), layout->busy_first,
+        team.shared_bytes > 0 ? layout->busy_end : layout->busy_first);
     for (const int *entry = (const int *)layout;
          entry < (const int *)&layout->fields[layout->field_count]; entry++)
         fprintf(stream, "%d,", *entry);
@@ -118,8 +119,7 @@ static char *print_kernel(const struct system *system, const struct gpu *gpu, in
     int threads = is_implicit ? implicit_threads(system->stencil.points) : shape_threads(shape);
     int blocks = shape_blocks(shape, variant);
     if (system->coupling) {
-        struct team_shape team =
-            gpu_team_shape(gpu, &system->coupling->layout);
+        struct team_shape team = gpu_team_shape(gpu, &system->coupling->layout);
         print_layout(&system->coupling->layout, team, text.stream);
         threads = team.threads;
         blocks = team.blocks;

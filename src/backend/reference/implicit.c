@@ -207,6 +207,8 @@ static void find_unseen_error(const struct reference *reference, struct trial_st
             point->d = 0;
         if (function_variables(&reference->functions, which))
             find_rough_flows(reference, &inspection);
+        if (reference->control->fixed && !inspection.meets_pole)
+            continue;
         for (struct point *point = reference->points; point < reference->end; point++) {
             double rough = (double)point->d;
             double change =
@@ -266,7 +268,7 @@ static bool try_step(struct reference *reference, struct trial_step *trial) {
     for (const struct point *point = reference->points; point < reference->end; point++)
         trial->change = fmax(trial->change, point->scale * (double)fabsl(point->next - point->w));
     double allowed = allowed_error(control, trial->range, 1);
-    if (!control->fixed)
+    if (!control->fixed || reference->system->outline.nonlinear)
         find_unseen_error(reference, trial, allowed);
     if (!control->fixed && trial->unseen <= 1) {
         for (int pass = 0; pass < 2; pass++) { // As estimate_error() in numerics/implicit/step.h.

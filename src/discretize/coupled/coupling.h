@@ -3,6 +3,7 @@
 // order:
 //
 //     equations.c   each term as one formula for the whole body
+//     profiles.c    the parts of narrow sources that can be integrated beforehand
 //     sums.c        sums of equations in which fast exchanges cancel
 //     layout.c      which arrays there are, and where
 //     programs.c    the formulas compiled
@@ -12,12 +13,16 @@
 
 #include "discretize/initial.h"
 
+enum { MAX_PROFILES = 32 };
+
 struct coupling {
     const struct model *model;
     const struct state_definition *states; // Bound.
     struct coupled_layout layout;
     struct program *programs; // The joint ones, and then the tables of functions.
     int program_count;
+    formula profiles[MAX_PROFILES];
+    int profile_count;
     double *multiples; // As in the layout.
     double *given;     // The coefficients; NULL before coupling_fill().
 };

@@ -2,6 +2,7 @@
 
 #include <stddef.h>
 
+#include "discretize/coupled/profiles.h"
 #include "discretize/coupled/sums.h"
 #include "discretize/narrow.h"
 #include "formula/calculus.h"
@@ -117,6 +118,8 @@ bool equations_state(struct equations *equations, struct system *system, struct 
     for (int k = 0; k < equations->states; k++)
         equations->each[equations->fields + k].functions[FUNCTION_SOURCE] =
             coupling->states[k].rate.formula;
+    if (system->narrow.count > 0)
+        profiles_extract(equations, arena);
     if (failed(arena->error) || !sums_choose(equations, arena))
         return false;
     for (int f = 0; f < equations->fields; f++)
@@ -142,7 +145,7 @@ bool coupling_build(struct system *system, const struct model *model,
     struct arena arena = {NULL, system->arena.error, .buffer = buffer,
                           .buffer_bytes = sizeof buffer};
     struct equations equations;
-    bool built = equations_state(&equations, system, &arena) && narrow_sources_find(system) &&
+    bool built = narrow_sources_find(system) && equations_state(&equations, system, &arena) &&
                  coupling_lay_out(&equations) && coupling_compile(&equations, &arena);
     arena_free(&arena);
     system->stencil.points = kept_size(&coupling->layout);

@@ -31,6 +31,12 @@ static inline formula equations_field(const struct equations *equations, int fie
     return formula_input(equations->forest, field_variable(field), OF_FIELD);
 }
 
+// Follows all the variables that a user's formula can have. Like a gradient it varies with the
+// place and is no unknown, so it has that kind.
+static inline int profile_variable(int profile) {
+    return VARIABLE_COUNT + 2 * MAX_FIELDS + MAX_STATES + MAX_WATCHED + profile;
+}
+
 // A length or a position. Being swept, it never changes the shape of a formula.
 static inline formula equations_number(const struct equations *equations, double value) {
     return formula_swept(equations->forest, value, true);

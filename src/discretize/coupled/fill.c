@@ -1,7 +1,7 @@
 // The coefficients with which a coupled member's memory begins.
 #include <string.h>
 
-#include "discretize/coupled/coupling.h"
+#include "discretize/coupled/profiles.h"
 #include "discretize/evaluate.h"
 
 // An outflow may draw in so many of its cell's widths in the whole run, as an error of the steps.
@@ -156,5 +156,5 @@ bool coupling_fill(struct system *system) {
         if (layout->fields[f].is_mobile)
             fill_ends(system, f);
     }
-    return true;
+    return profiles_fill(system);
 }

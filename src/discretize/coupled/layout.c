@@ -101,6 +101,7 @@ static void place_coefficients(struct planner *planner) {
     if (system->narrow.count > 0)
         layout->peak = arrays(planner, 1);
     layout->midpoint = arrays(planner, 1);
+    layout->profiles = arrays(planner, system->coupling->profile_count);
     layout->busy_first = (int)planner->used;
     layout->multiples = reserve(planner, (int64_t)layout->field_count * layout->field_count);
     layout->contacts = reserve(planner, (int64_t)layout->contact_count * layout->field_count *
@@ -159,7 +160,8 @@ static void place_iterate(struct planner *planner, int f) {
     field->next = arrays(planner, 1);
     field->correction = arrays(planner, 1);
     for (size_t i = 0; i < sizeof for_enthalpy / sizeof *for_enthalpy; i++)
-        *for_enthalpy[i] = arrays(planner, function_of(planner, f, FUNCTION_CAPACITY) != NO_FORMULA);
+        *for_enthalpy[i] =
+            arrays(planner, function_of(planner, f, FUNCTION_CAPACITY) != NO_FORMULA);
     if (field->is_mobile)
         place_flows(planner, f);
 }

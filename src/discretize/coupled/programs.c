@@ -8,7 +8,7 @@
 #include "formula/pieces.h"
 #include "formula/print.h"
 
-enum { MAX_VARIABLES = VARIABLE_COUNT + 2 * MAX_FIELDS + MAX_STATES + MAX_WATCHED };
+enum { MAX_VARIABLES = VARIABLE_COUNT + 2 * MAX_FIELDS + MAX_STATES + MAX_WATCHED + MAX_PROFILES };
 
 // The place of a member of a struct that lies in the memory.
 #define MEMBER_AT(place, type, member) ((place) + (int)(offsetof(type, member) / sizeof(double)))
@@ -86,6 +86,9 @@ static bool compile_points(struct compiler *compiler) {
     const struct coupled_layout *layout = compiler->layout;
     struct binding binding = with_states(compiler);
     binding.images[VARIABLE_X] = array_in(compiler, layout->position);
+    for (int n = 0; n < compiler->equations->system->coupling->profile_count; n++)
+        binding.images[profile_variable(n)] =
+            array_in(compiler, layout->profiles + n * layout->pitch);
     for (int f = 0; f < layout->field_count; f++)
         binding.images[field_variable(f)] = array_in(compiler, layout->fields[f].next);
     for (int f = 0; f < layout->field_count; f++) {
@@ -327,7 +330,9 @@ static bool compile_table(const struct compiler *compiler, int unknown) {
 static int number_narrow_tables(const struct compiler *compiler) {
     struct coupled_layout *layout = compiler->layout;
     int tables = layout->field_count + layout->state_count;
-    for (int f = 0; compiler->equations->system->narrow.count > 0 && f < layout->field_count; f++)
+    const struct system *system = compiler->equations->system;
+    bool integrates = system->narrow.count > 0 && system->coupling->profile_count == 0;
+    for (int f = 0; integrates && f < layout->field_count; f++)
         for (int g = 0; g < layout->field_count; g++)
             if ((g == f || layout->fields[f].source_by[g]) &&
                 (formula_variables(compiler->forest, compiler->equations->each[f].sum) & OF_X))
@@ -340,12 +345,17 @@ static void judge_jacobian(const struct compiler *compiler) {
     const struct forest *forest = compiler->forest;
     int variables = 0; // Of the Jacobian.
     layout->is_linear = layout->state_count == 0;
+    for (int k = 0; k < layout->state_count; k++)
+        layout->may_branch |= !formula_is_linear(
+            forest, compiler->equations->each[layout->field_count + k].functions[FUNCTION_SOURCE],
+            OF_OTHERS);
     for (int f = 0; f < layout->field_count; f++) {
         const struct equation *equation = &compiler->equations->each[f];
         formula terms[] = {equation->sum, equation->functions[FUNCTION_LEFT],
                            equation->functions[FUNCTION_RIGHT]};
         for (int i = 0; i < 3; i++) {
             layout->is_linear &= formula_is_linear(forest, terms[i], OF_FIELD);
+            layout->may_branch |= !formula_is_linear(forest, terms[i], OF_FIELD | OF_STATE);
             for (int g = 0; layout->on_time && g < layout->field_count; g++)
                 variables |= formula_variables(
                     forest, i == 0 ? equation->sum_by[g]
@@ -360,11 +370,41 @@ static void judge_jacobian(const struct compiler *compiler) {
     layout->jacobian_on_time = (variables & OF_T) != 0;
 }
 
+// The states of which a formula is a positive multiple, as bits.
+static int factor_states(const struct compiler *compiler, formula root) {
+    const struct node *node = &compiler->forest->nodes[root];
+    int k = node->index - state_variable(compiler->layout->field_count, 0);
+    if (node->operation == OP_VARIABLE)
+        return node->variables == OF_STATE && k >= 0 && k < compiler->layout->state_count ? 1 << k
+                                                                                          : 0;
+    int states = 0;
+    int factors = node->operation == OP_MULTIPLY ? 2 : node->operation == OP_DIVIDE;
+    for (int i = 0; i < factors; i++) {
+        const struct node *other = &compiler->forest->nodes[node->operands[!i]];
+        if (other->variables ? !(other->variables & OF_STATE) : other->value > 0)
+            states |= factor_states(compiler, node->operands[i]);
+    }
+    return states;
+}
+
+// Before the joint programs add their own variables to the forest.
+static void find_rooted_states(const struct compiler *compiler) {
+    for (int i = 1; compiler->layout->state_count > 0 && i < compiler->forest->node_count; i++) {
+        const struct node *node = &compiler->forest->nodes[i];
+        const struct node *exponent = &compiler->forest->nodes[node->operands[1]];
+        bool is_power = node->operation == OP_POWER || node->operation == OP_SWEPT_POWER;
+        if (node->operation == OP_SQRT ||
+            (is_power && !exponent->variables && !is_whole_exponent(exponent->value)))
+            compiler->layout->rooted_states |= factor_states(compiler, node->operands[0]);
+    }
+}
+
 bool coupling_compile(const struct equations *equations, struct arena *arena) {
     struct system *system = equations->system;
     struct coupling *coupling = system->coupling;
     const struct coupled_layout *layout = &coupling->layout;
     struct compiler compiler = {equations, equations->forest, &coupling->layout, .arena = arena};
+    find_rooted_states(&compiler);
     coupling->program_count = JOINT_COUNT + number_narrow_tables(&compiler) * COUPLED_FUNCTIONS;
     coupling->programs =
         arena_array(&system->arena, (size_t)coupling->program_count, sizeof(struct program));

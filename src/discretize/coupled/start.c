@@ -118,7 +118,7 @@ bool coupling_start(struct system *system, const struct initial_source *sources,
             return false;
         for (int i = 0; i < layout->points; i++)
             start.range = bounds_with(start.range, bounds_between(u[i], u[i]));
-        histories[f] = (struct history){start.range.low, start.range.high, 0};
+        histories[f] = (struct history){start.range.low, start.range.high, 0, 0};
         if (!layout->fields[f].enthalpy)
             continue;
         for (int i = 0; i < system->mesh.layer_count; i++)
@@ -129,7 +129,7 @@ bool coupling_start(struct system *system, const struct initial_source *sources,
     for (int k = 0; k < layout->state_count; k++) {
         double value = vector[kept_histories(layout) - layout->state_count + k] =
             coupling->states[k].initial.value;
-        histories[layout->field_count + k] = (struct history){value, value, 0};
+        histories[layout->field_count + k] = (struct history){value, value, 0, 0};
     }
     return true;
 }

@@ -83,11 +83,13 @@ PORTABLE packed entries_after(const double *array, int i, struct level level) {
 }
 
 // Gauss-Jordan elimination. Without pivoting it fails only if the step is too long for a reaction
-// that grows, and Newton's method then rejects the step.
-PORTABLE void invert_block(int links, struct block_matrix *matrix) {
+// that grows, and Newton's method then rejects the step. Returns the sign of the determinant.
+PORTABLE packed invert_block(int links, struct block_matrix *matrix) {
     packed *a = matrix->entries;
+    packed sign = broadcast(1);
     EACH_OF(pivot, links) {
         packed inverse = 1 / a[pivot * links + pivot];
+        sign = blend(inverse < broadcast(0), -sign, sign);
         a[pivot * links + pivot] = broadcast(1);
         EACH_OF(g, links)
         a[pivot * links + g] *= inverse;
@@ -100,6 +102,7 @@ PORTABLE void invert_block(int links, struct block_matrix *matrix) {
             a[f * links + g] -= factor * a[pivot * links + g];
         }
     }
+    return sign;
 }
 
 // One entry of a product.

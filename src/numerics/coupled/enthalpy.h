@@ -164,7 +164,7 @@ PORTABLE bool follow_increments(struct solver *solver, int stage, bool final) {
     }
     if (team_leads())
         EACH_STATE(solver, k)
-    state_of(solver, k)->next = *state_start(solver, k) + state_of(solver, k)->increments[stage];
+    show_state(solver, k, stage);
     team_wait();
     return is_valid;
 }

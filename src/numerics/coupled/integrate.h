@@ -83,9 +83,7 @@ OUT_OF_LINE void anticipate(struct solver *solver, double from, double to) {
     follow_increments(solver, leap.number, false);
     find_correction(solver, leap);
     EACH_FIELD(solver, f) {
-        const double *correction = array_at(solver, field_of(solver, f)->correction);
-        solver->scales[f].history.reach =
-            finite_or_zero(team_max(largest_entry(solver, correction)));
+        solver->scales[f].history.reach = finite_or_zero(team_max(largest_correction(solver, f)));
         solver->scales[f].noise = 0;
     }
     EACH_STATE(solver, k)

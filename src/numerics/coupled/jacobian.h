@@ -217,7 +217,8 @@ PORTABLE double fill_jacobian(struct solver *solver, double weight) {
     return solver->stiffness;
 }
 
-OUT_OF_LINE void factor_jacobian(struct solver *solver, double weight) {
+// Leaves the chain ready for chain_factor().
+OUT_OF_LINE void assemble_jacobian(struct solver *solver, double weight) {
     fill_jacobian(solver, weight);
     EACH_FIELD(solver, f)
     if (field_of(solver, f)->link < 0)
@@ -228,8 +229,31 @@ OUT_OF_LINE void factor_jacobian(struct solver *solver, double weight) {
         add_contacts(solver, f, weight);
     EACH_END(solver, f, side)
     add_end(solver, f, side, weight);
-    chain_factor(solver);
-    solver->factored_weight = weight;
+}
+
+// Whether each point's own block of the assembled Jacobian has a positive determinant, as it has in
+// a short step. If not, something there grows faster than both the step and diffusion across a
+// cell. A field that is exactly 0 has nothing to grow from.
+PORTABLE bool points_are_stable(const struct solver *solver) {
+    int links = layout_of(solver)->chain.links;
+    struct chain_arrays matrices = matrices_of(solver, 0, links);
+    bool is_stable = true;
+    team_wait();
+    EACH_POINT(solver, i) {
+        struct block_matrix block;
+        EACH_OF(n, links * links)
+        block.entries[n] =
+            AT(entry_array(matrices, CHAIN_OWN, n)) + AT(entry_array(matrices, CHAIN_BEHIND, n)) +
+            or_zero(lane_numbers(i) > broadcast(0), AT(entry_array(matrices, CHAIN_AHEAD, n) - 1));
+        packed sign = invert_block(links, &block);
+        EACH_FIELD(solver, f)
+        if (field_of(solver, f)->link < 0)
+            sign = blend((AT(block_of(solver, f, f)) < broadcast(0)) &
+                             (AT(array_at(solver, field_of(solver, f)->next)) != broadcast(0)),
+                         -sign, sign);
+        is_stable &= !any_lane((sign < broadcast(0)) & lanes_before(i, layout_of(solver)->points));
+    }
+    return !team_any(!is_stable);
 }
 
 // A solve is reduce_local(), then chain_solve(), then substitute_local(), on each `correction`.

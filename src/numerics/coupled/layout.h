@@ -86,13 +86,17 @@ struct coupled_layout {
     int given_size; // The memory begins with so many coefficients. The rest of it begins as 0.
     int size;       // Of the memory.
     int busy_first, busy_end; // The part that each of Newton's iterations works hardest on.
-    int is_linear;  // One solve with the Jacobian gives a stage.
-    int on_time;    // Some formula depends on t.
+    int is_linear;            // One solve with the Jacobian gives a stage.
+    int may_branch;    // A source, a flux or a rate is nonlinear, so a stage may have several
+                       // solutions.
+    int rooted_states; // A bit for each state of which a formula takes a root.
+    int on_time;       // Some formula depends on t.
     int jacobian_on_time;
     int breaks[MAX_FIELDS + MAX_STATES]; // A bit for each function that has breakpoints in t.
 
     int position, volume;
-    int peak; // The position, but in a narrow cell that of its feature.
+    int peak;     // The position, but in a narrow cell that of its feature.
+    int profiles; // See discretize/coupled/profiles.h.
     int midpoint, area, inverse_width, geometry; // The last is area / width. All 0 at a contact.
     int multiples; // Entry f * field_count + g says how much of g's equation is added to f's.
     int contacts;  // A struct contact for each field at the first contact, then at the next.
@@ -159,6 +163,7 @@ struct watched {
 struct history {
     double low, high; // Its range so far.
     double reach;     // See anticipate() in integrate.h.
+    double enthalpy;  // The largest in magnitude so far.
 };
 
 // Between snapshots a member is one vector: each field's u, the enthalpies, the series, and each

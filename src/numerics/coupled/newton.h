@@ -31,6 +31,15 @@ OUT_OF_LINE void find_ranges(struct solver *solver) {
         }
         scale->range.low = -team_max(largest_lane(below));
         scale->range.high = team_max(largest_lane(above));
+        if (!field_of(solver, f)->enthalpy)
+            continue;
+        packed enthalpy = broadcast(scale->history.enthalpy);
+        EACH_POINT(solver, i)
+            enthalpy = larger(
+                enthalpy, or_zero(lanes_before(i, layout_of(solver)->points),
+                                  magnitude(AT(array_at(solver, field_of(solver, f)->enthalpy)) +
+                                            AT(array_at(solver, field_of(solver, f)->reached)))));
+        scale->enthalpy = team_max(largest_lane(enthalpy));
     }
     EACH_STATE(solver, k) {
         struct error_scale *scale = &solver->scales[layout_of(solver)->field_count + k];
@@ -39,13 +48,25 @@ OUT_OF_LINE void find_ranges(struct solver *solver) {
     }
 }
 
-// This thread's largest magnitude in an array, or infinity if an entry is NaN.
-PORTABLE double largest_entry(const struct solver *solver, const double *array) {
+// This thread's largest correction of a field, or infinity if one is NaN.
+//
+// An error of the enthalpy hardly shows in u while the capacity is large, as in melting, but it
+// does later. So it is divided by the present capacity or by the mean one, whichever is less.
+PORTABLE double largest_correction(const struct solver *solver, int f) {
+    const struct field_layout *field = field_of(solver, f);
+    const struct error_scale *scale = &solver->scales[f];
+    double inverse_mean =
+        field->enthalpy ? finite_or_zero((scale->range.high - scale->range.low) / scale->enthalpy)
+                        : 0;
     packed largest = broadcast(0);
     lane_set is_number = largest == largest;
     EACH_POINT(solver, i) {
-        largest = larger(largest, magnitude(AT(array)));
-        is_number &= AT(array) == AT(array);
+        packed size = magnitude(AT(array_at(solver, field->correction)));
+        if (field->enthalpy)
+            size *= AT(array_at(solver, field->factored_capacity)) *
+                    larger(1 / AT(array_at(solver, field->capacity)), broadcast(inverse_mean));
+        largest = larger(largest, size);
+        is_number &= size == size;
     }
     return any_lane(lanes_not(is_number)) ? INFINITY : largest_lane(largest);
 }
@@ -59,10 +80,7 @@ PORTABLE double relative_size(const struct solver *solver, int unknown, double s
 OUT_OF_LINE double correction_size(const struct solver *solver) {
     double size = 0;
     EACH_FIELD(solver, f)
-    size = greater(
-        size,
-        relative_size(solver, f,
-                      largest_entry(solver, array_at(solver, field_of(solver, f)->correction))));
+    size = greater(size, relative_size(solver, f, largest_correction(solver, f)));
     EACH_STATE(solver, k)
     size = greater(size, relative_size(solver, layout_of(solver)->field_count + k,
                                        fabs(state_of(solver, k)->correction)));
@@ -73,8 +91,11 @@ OUT_OF_LINE double correction_size(const struct solver *solver) {
 OUT_OF_LINE void find_correction(struct solver *solver, struct stage stage) {
     bool is_new = !(stage.weight == solver->factored_weight);
     evaluate_terms(solver, stage.t, is_new);
-    if (is_new)
-        factor_jacobian(solver, stage.weight);
+    if (is_new) {
+        assemble_jacobian(solver, stage.weight);
+        chain_factor(solver);
+        solver->factored_weight = stage.weight;
+    }
     if (layout_of(solver)->state_count > 0)
         correct_all(solver, stage, is_new);
     else
@@ -82,7 +103,7 @@ OUT_OF_LINE void find_correction(struct solver *solver, struct stage stage) {
 }
 
 // At a held end it is u that is known, so there u takes the correction and the enthalpy follows.
-// That changes the inflow after the states have seen it, so their last correction is `plain`.
+// That, like tempered(), upsets the balance with the states, so their last correction is `plain`.
 PORTABLE void apply_correction(const struct solver *solver, int stage, bool plain) {
     EACH_FIELD(solver, f) {
         const struct field_layout *field = field_of(solver, f);
@@ -110,7 +131,9 @@ PORTABLE void apply_correction(const struct solver *solver, int stage, bool plai
     }
     if (team_leads())
         EACH_STATE(solver, k)
-    state_of(solver, k)->increments[stage] += state_of(solver, k)->correction;
+    state_of(solver, k)->increments[stage] +=
+        plain ? state_of(solver, k)->correction
+              : tempered(state_in(solver, k, stage), state_of(solver, k)->correction);
 }
 
 // Whether a correction of this size, after one of the size `before`, leaves little enough error.

@@ -40,7 +40,7 @@ OUT_OF_LINE void evaluate_terms(const struct solver *solver, double t, bool with
     run_joint(solver, JOINT_POINTS, layout->points, t, with_derivatives);
     run_joint(solver, JOINT_INTERVALS, layout->points, t, with_derivatives);
     run_joint(solver, JOINT_ENDS, 1, t, with_derivatives);
-    if (has_narrow_cells(&solver->functions))
+    if (has_narrow_cells(&solver->functions) && !layout->profiles)
         integrate_narrow(solver, t, with_derivatives);
     EACH_FIELD(solver, f)
     if (field_of(solver, f)->is_mobile)

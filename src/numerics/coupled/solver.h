@@ -15,6 +15,7 @@ struct error_scale {
     struct history history; // As of the start of the step.
     struct bounds range;    // The same, with Newton's iterate.
     double noise;           // What the rounding of the other fields can do to it.
+    double enthalpy;        // As history.enthalpy, with Newton's iterate.
     double allowed;
     double change; // The largest in this step.
 };
@@ -184,6 +185,22 @@ PORTABLE double *series_of(const struct solver *solver, int f, int series) {
 
 PORTABLE double *state_start(const struct solver *solver, int k) {
     return series_of(solver, layout_of(solver)->field_count, k);
+}
+
+// A state in a stage, where stage 0 is the start of the step.
+PORTABLE double state_in(const struct solver *solver, int k, int stage) {
+    return *state_start(solver, k) + (stage > 0 ? state_of(solver, k)->increments[stage] : 0);
+}
+
+PORTABLE bool is_rooted(const struct solver *solver, int k) {
+    return layout_of(solver)->rooted_states >> k & 1;
+}
+
+// Gives the formulas a state's value. One that falls to 0, such as the pressure in Sieverts' law,
+// always overshoots a little, and its root must not turn that into NaN.
+PORTABLE void show_state(const struct solver *solver, int k, int stage) {
+    double value = state_in(solver, k, stage);
+    state_of(solver, k)->next = is_rooted(solver, k) ? greater(value, 0) : value;
 }
 
 // How much of field g's equation is in that of f.

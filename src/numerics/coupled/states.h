@@ -78,29 +78,53 @@ PORTABLE void keep_response(const struct solver *solver, int k, bool subtracts) 
     team_wait();
 }
 
+// A nudge leads away from 0, where a root has its kink.
+PORTABLE void choose_nudges(const struct solver *solver, int stage) {
+    team_wait();
+    for (int k = 0; team_leads() && k < layout_of(solver)->state_count; k++) {
+        struct bounds range = solver->scales[layout_of(solver)->field_count + k].range;
+        double value = state_in(solver, k, stage);
+        double increment = state_of(solver, k)->increments[stage];
+        double size =
+            greater(fabs(value), NUDGE * greater(range.high - range.low, fabs(increment)));
+        double nudge = (value < 0 ? -NUDGE : NUDGE) * greater(size, 1e-100);
+        state_of(solver, k)->nudge = (increment + nudge) - increment;
+    }
+}
+
+// Enlarges each nudge that was lost in the rounding of its state's residual, as it is for a state
+// that starts at 0. Returns whether there was one.
+PORTABLE bool enlarge_nudges(const struct solver *solver) {
+    bool is_lost = false;
+    for (int k = 0; team_leads() && k < layout_of(solver)->state_count; k++) {
+        struct state_work *state = state_of(solver, k);
+        double effect = greater(fabs(state->schur[k]), fabs(state->nudge));
+        if (effect < 1e-4 * NUDGE * fabs(state->residual)) {
+            state->nudge *= NUDGE * fabs(state->residual) / effect;
+            is_lost = true;
+        }
+    }
+    return team_any(is_lost);
+}
+
 // Leaves the terms and the response as they are for the states themselves.
 PORTABLE void find_responses(const struct solver *solver, struct stage stage) {
     ROLLED
     for (int k = 0; k <= layout_of(solver)->state_count; k++) {
         bool is_nudged = k < layout_of(solver)->state_count;
         struct state_work *state = state_of(solver, is_nudged ? k : 0);
-        const struct error_scale *scale =
-            &solver->scales[layout_of(solver)->field_count + (is_nudged ? k : 0)];
-        double value = state->next;
         double increment = state->increments[stage.number];
-        double size = greater(fabs(value), scale->range.high - scale->range.low);
         team_wait();
         if (is_nudged && team_leads()) {
-            state->next += NUDGE * (size > 0 ? size : 1e-24);
-            state->nudge = state->next - value;
             state->increments[stage.number] += state->nudge;
+            show_state(solver, k, stage.number);
         }
         team_wait();
         evaluate_terms(solver, stage.t, false);
         respond(solver, stage);
         if (is_nudged && team_leads()) {
-            state->next = value;
             state->increments[stage.number] = increment;
+            show_state(solver, k, stage.number);
         }
         if (is_nudged)
             keep_response(solver, k, false);
@@ -110,8 +134,10 @@ PORTABLE void find_responses(const struct solver *solver, struct stage stage) {
 }
 
 // Sets each state's `correction` to what cancels the residuals, by Gaussian elimination. Each row
-// is measured in its own state's nudge, which makes partial pivoting free of the units.
-OUT_OF_LINE void solve_states(const struct solver *solver) {
+// is measured in its own state's nudge, which makes partial pivoting free of the units. Returns
+// whether the determinant has the sign of a short step's, for the leading thread.
+OUT_OF_LINE bool solve_states(const struct solver *solver) {
+    bool is_stable = true;
     int count = layout_of(solver)->state_count;
     double rows[STATE_ROOM][STATE_ROOM + 1];
     team_wait();
@@ -124,6 +150,7 @@ OUT_OF_LINE void solve_states(const struct solver *solver) {
         int best = pivot;
         for (int k = pivot + 1; k < count; k++)
             best = fabs(rows[k][pivot]) > fabs(rows[best][pivot]) ? k : best;
+        is_stable ^= (best != pivot) != (rows[best][pivot] > 0);
         for (int n = count; n >= pivot; n--) {
             double entry = rows[best][n] / rows[best][pivot];
             rows[best][n] = rows[pivot][n];
@@ -136,14 +163,21 @@ OUT_OF_LINE void solve_states(const struct solver *solver) {
     for (int k = 0; team_leads() && k < count; k++)
         state_of(solver, k)->correction = rows[k][count] * state_of(solver, k)->nudge;
     team_wait();
+    return is_stable;
 }
 
 // Newton's correction of all the unknowns. If the Jacobian `is_new`, so are the responses.
 PORTABLE void correct_all(const struct solver *solver, struct stage stage, bool is_new) {
+    enum { MAX_TRIALS = 4 };
     if (is_new)
-        find_responses(solver, stage);
+        choose_nudges(solver, stage.number);
     else
         respond(solver, stage);
+    ROLLED
+    for (int trial = 1; is_new; trial++) {
+        find_responses(solver, stage);
+        is_new = trial < MAX_TRIALS && enlarge_nudges(solver);
+    }
     solve_states(solver);
     EACH_STATE(solver, k) {
         double nudges = state_of(solver, k)->correction / state_of(solver, k)->nudge;
@@ -154,4 +188,11 @@ PORTABLE void correct_all(const struct solver *solver, struct stage stage, bool 
         EACH_END(solver, f, side)
         end_of(solver, f, side)->inflow += nudges * end_of(solver, f, side)->responses[k];
     }
+}
+
+// From above, Newton's method overshoots the square root of a small state. So a correction that
+// takes most of a state away is made to its root, unless that too would pass 0.
+PORTABLE double tempered(double value, double correction) {
+    double part = correction / value;
+    return value > 0 && part < -0.5 && part > -2 ? correction * (1 + 0.25 * part) : correction;
 }

@@ -23,10 +23,12 @@ OUT_OF_LINE void return_to_start(struct solver *solver) {
     }
     if (team_leads())
         EACH_STATE(solver, k)
-    state_of(solver, k)->next = *state_start(solver, k);
-    EACH_OF(n, unknown_count(solver))
-    solver->scales[n].range =
-        bounds_between(solver->scales[n].history.low, solver->scales[n].history.high);
+    show_state(solver, k, 0);
+    EACH_OF(n, unknown_count(solver)) {
+        struct error_scale *scale = &solver->scales[n];
+        scale->range = bounds_between(scale->history.low, scale->history.high);
+        scale->enthalpy = scale->history.enthalpy;
+    }
     solver->invalid = NO_INDEX;
     solver->contraction = 1;
     solver->needs_sizes = true;
@@ -74,7 +76,7 @@ PORTABLE void begin_stage(const struct solver *solver, int stage) {
         EACH_POINT(solver, i) {
             packed base = combine(&of_base, increments, i);
             packed guess = combine(&of_guess, increments, i);
-AT(bases) = base;
+            AT(bases) = base;
             AT(guesses) = guess;
         }
     }
@@ -112,7 +114,9 @@ OUT_OF_LINE bool take_stage(struct solver *solver, struct stage stage) {
     return true;
 }
 
-// Brings u to rounding of its enthalpy, after the last stage, and finds the ranges.
+// Brings u to rounding of its enthalpy, after the last stage, and finds the ranges. Even a trial
+// that is rejected shows how far an unknown can reach, which gives a scale to one that is still
+// flat. False if a capacity, or a state under a root, has left its range.
 PORTABLE bool finish_stages(struct solver *solver, int last) {
     bool has_enthalpy = false;
     EACH_FIELD(solver, f)
@@ -120,7 +124,16 @@ PORTABLE bool finish_stages(struct solver *solver, int last) {
     if (has_enthalpy && !follow_increments(solver, last, true))
         return false;
     find_ranges(solver);
+    EACH_OF(n, unknown_count(solver)) {
+        struct error_scale *scale = &solver->scales[n];
+        scale->history.reach = greater(scale->history.reach, scale->range.high - scale->range.low);
+    }
     set_allowed(solver, 1);
+    EACH_STATE(solver, k)
+    if (is_rooted(solver, k) &&
+        state_in(solver, k, last) <
+            -100 * solver->scales[layout_of(solver)->field_count + k].allowed)
+        return false;
     return true;
 }
 
@@ -147,10 +160,11 @@ OUT_OF_LINE void accept_stage(struct solver *solver, int stage) {
     }
     if (team_leads())
         EACH_STATE(solver, k)
-    *state_start(solver, k) = state_of(solver, k)->next;
+    *state_start(solver, k) = state_in(solver, k, stage);
     EACH_OF(n, unknown_count(solver)) {
         solver->scales[n].history.low = solver->scales[n].range.low;
         solver->scales[n].history.high = solver->scales[n].range.high;
+        solver->scales[n].history.enthalpy = solver->scales[n].enthalpy;
     }
 }
 
@@ -191,12 +205,14 @@ OUT_OF_LINE bool take_jump(struct solver *solver, double t) {
 // each by themselves.
 OUT_OF_LINE double estimate_error(const struct solver *solver) {
     const struct scheme *scheme = &solver->control->scheme;
-    const struct combination of_error = combination_of(solver, scheme->error, scheme->tableau.stages);
+    const struct combination of_error =
+        combination_of(solver, scheme->error, scheme->tableau.stages);
     EACH_FIELD(solver, f) {
         const double *increments = increment_of(solver, f, 1);
         double *difference = array_at(solver, field_of(solver, f)->start_rate);
         EACH_POINT(solver, i)
-            AT(difference) = AT(array_at(solver, field_of(solver, f)->mass)) * combine(&of_error, increments, i);
+            AT(difference) =
+                AT(array_at(solver, field_of(solver, f)->mass)) * combine(&of_error, increments, i);
     }
     ROLLED
     for (int pass = 0; pass < 2; pass++) {
@@ -320,6 +336,21 @@ PORTABLE void find_changes(struct solver *solver, struct trial_step *trial) {
     trial->range = bounds_between(0, 1);
 }
 
+// A nonlinear stage may have a second solution, such as a trap that is fuller than full beside a
+// concentration just below 0. That solution is violently unstable, but a long L-stable step damps
+// the growth and would stay on it. So the Jacobian at the result must show no such growth.
+OUT_OF_LINE bool result_is_stable(struct solver *solver, struct stage last) {
+    evaluate_terms(solver, last.t, true);
+    assemble_jacobian(solver, last.weight);
+    solver->factored_weight = NAN;
+    if (!points_are_stable(solver))
+        return false;
+    if (layout_of(solver)->state_count == 0)
+        return true;
+    find_correction(solver, last);
+    return !team_any(!solve_states(solver));
+}
+
 // Computes the stages, and the trial's errors. False if Newton's method fails or a coefficient is
 // out of range.
 OUT_OF_LINE bool try_step(struct solver *solver, struct trial_step *trial, double event_time) {
@@ -338,9 +369,9 @@ OUT_OF_LINE bool try_step(struct solver *solver, struct trial_step *trial, doubl
     if (!finish_stages(solver, last) || !terms_are_valid(solver, stage_time(scheme, trial, last)))
         return false;
     find_changes(solver, trial);
-    if (!solver->control->fixed)
-        find_unseen_error(solver, trial, event_time);
+    find_unseen_error(solver, trial, event_time);
     if (!solver->control->fixed && trial->unseen <= 1)
         trial->error = estimate_error(solver);
-    return true;
+    return !layout_of(solver)->may_branch || greater(trial->error, trial->unseen) > 1 ||
+           result_is_stable(solver, stage_of(scheme, trial, last));
 }

@@ -15,10 +15,13 @@ PORTABLE int team_place() {
 }
 
 #define EACH_PACK(i, count)                                                                        \
-    PASSES_UNROLLED \
-    for (int i##_first = 0; i##_first < (count); i##_first += KNOWN_THREADS) \
-        if (int i = i##_first + team_place(); i >= (count)) {} else
-#define EACH_TASK(i, count) ROLLED for (int i = team_place(); i < (count); i += KNOWN_THREADS)
+    PASSES_UNROLLED                                                                                \
+    for (int i##_first = 0; i##_first < (count); i##_first += KNOWN_THREADS)                       \
+        if (int i = i##_first + team_place(); i >= (count)) {                                      \
+        } else
+#define EACH_TASK(i, count)                                                                        \
+    ROLLED                                                                                         \
+    for (int i = team_place(); i < (count); i += KNOWN_THREADS)
 #define AT(array) ((array)[i])
 
 // Loops over the fields are unrolled so that the layout folds into constants, unless there are so

@@ -137,11 +137,14 @@ PORTABLE double inspect_entry(const struct solver *solver, struct suspect suspec
                          weight * finite_or_zero(derivative));
 }
 
-PORTABLE double rough_part(const struct inspection *inspection, struct bounds x,
-                           struct variation own) {
+// Fixed steps heed only poles, and the ends that are taken or released.
+PORTABLE double rough_part(const struct solver *solver, const struct inspection *inspection,
+                           struct bounds x, struct variation own) {
     struct box box = {{x, own.range, {0, 0}}, {0, own.change, 0}};
     box_move(&box, VARIABLE_T, inspection->from, inspection->to);
-    return appraise(&inspection->functions, inspection->which, &box).value.rough;
+    double rough = appraise(&inspection->functions, inspection->which, &box).value.rough;
+    return solver->control->fixed && rough < INFINITY && inspection->which < FUNCTION_HELD ? 0
+                                                                                           : rough;
 }
 
 PORTABLE bool run_is_smooth(const struct solver *solver, struct suspect suspect, struct span run,
@@ -150,7 +153,7 @@ PORTABLE bool run_is_smooth(const struct solver *solver, struct suspect suspect,
     const double *x =
         array_at(solver, is_on_intervals(suspect.which) ? layout->midpoint : layout->peak);
     vary_fields(solver, run, is_on_intervals(suspect.which), others);
-    double rough = rough_part(inspection, bounds_between(x[run.first], x[run.end - 1]),
+    double rough = rough_part(solver, inspection, bounds_between(x[run.first], x[run.end - 1]),
                               *other_at(others, field_variable(suspect.unknown)));
     for (int i = (int)run.first; i < run.end && rough != 0; i++) {
         double mass = 0;
@@ -222,13 +225,14 @@ OUT_OF_LINE bool may_be_rough(const struct solver *solver, int unknown, int whic
                   ? field_variable(unknown)
                   : state_variable(layout->field_count, unknown - layout->field_count);
     const double *x = array_at(solver, layout->position);
-    return rough_part(&inspection, bounds_between(x[0], x[layout->points - 1]),
+    return rough_part(solver, &inspection, bounds_between(x[0], x[layout->points - 1]),
                       *other_at(others, own)) != 0;
 }
 
 PORTABLE bool is_inspected(const struct solver *solver, int unknown, int which) {
     const struct functions functions = table_of(solver, unknown, 0);
-    return which != FUNCTION_CAPACITY && (function_variables(&functions, which) & ~OF_X);
+    return which != FUNCTION_CAPACITY &&
+           (function_variables(&functions, which) & ~(solver->control->fixed ? OF_X | OF_T : OF_X));
 }
 
 // Sets the trial's `unseen`. Its `rough_function` counts through the tables of all the unknowns.
@@ -252,6 +256,9 @@ OUT_OF_LINE void find_unseen_error(const struct solver *solver, struct trial_ste
             (n > first && !may_be_rough(solver, suspect.unknown, suspect.which)))
             continue;
         double change = team_max(inspect(solver, suspect, &meets_pole));
+        meets_pole = team_any(meets_pole);
+        if (solver->control->fixed && !meets_pole && suspect.which < FUNCTION_HELD)
+            continue;
         double unseen =
             change < UNBOUNDED
                 ? lesser(0.5 * UNBOUNDED, change / solver->scales[suspect.unknown].allowed)
@@ -259,7 +266,7 @@ OUT_OF_LINE void find_unseen_error(const struct solver *solver, struct trial_ste
         if (unseen > trial->unseen) {
             trial->unseen = unseen;
             trial->rough_function = n;
-            trial->meets_pole = team_any(meets_pole);
+            trial->meets_pole = meets_pole;
         }
     }
 }

@@ -60,6 +60,40 @@ struct inspection {
 // A change of w is tiny, and a roughness negligible, at this part of the allowed error.
 #define TINY_PART 1e-3
 
+// The bounds of a function over the path in u on each side of a breakpoint, taken together. They
+// are finite if an if() there guards a division, as in if(u > 0, 1 / u, 0).
+PORTABLE double width_around(const struct inspection *inspection, struct box box, double part) {
+    struct bounds path = box.ranges[VARIABLE_U];
+    double place = path.low + part * (path.high - path.low);
+    struct bounds values = {INFINITY, -INFINITY};
+    ROLLED
+    for (int side = LEFT; side <= RIGHT; side++) {
+        double margin = rounding_margin(path.low, path.high);
+        box.ranges[VARIABLE_U] = side == LEFT ? bounds_between(path.low - margin, place - margin)
+                                              : bounds_between(place + margin, path.high + margin);
+        struct enclosure value = appraise(&inspection->functions, inspection->which, &box).value;
+        values = bounds_with(values, bounds_between(value.low, value.high));
+    }
+    return values.high - values.low;
+}
+
+// On a long path u / (K + u) looks like 0 / 0. This bisects toward where the function has no bound,
+// until that is seen to be a pole.
+PORTABLE bool hides_pole(const struct inspection *inspection, struct box box) {
+    enum { MAX_LEVELS = 40 };
+    struct bounds path = box.ranges[VARIABLE_U];
+    ROLLED
+    for (int level = 0; level < MAX_LEVELS && path.low < path.high; level++) {
+        double middle = 0.5 * (path.low + path.high);
+        box.ranges[VARIABLE_U] = bounds_between(path.low, middle);
+        struct appraisal below = appraise(&inspection->functions, inspection->which, &box);
+        if (below.pole && below.value.rough == INFINITY)
+            return true;
+        *(below.value.rough == INFINITY ? &path.high : &path.low) = middle;
+    }
+    return false;
+}
+
 // How far the function may be from smooth while a point goes from one w to another. A point that
 // hardly moves cannot miss a feature in u, unless that is a pole.
 OUT_OF_LINE double path_roughness(struct inspection *inspection, double x, double from, double to) {
@@ -68,7 +102,11 @@ OUT_OF_LINE double path_roughness(struct inspection *inspection, double x, doubl
     box_move(&box, VARIABLE_U, lesser(from, to), greater(from, to));
     struct appraisal path = appraise(&inspection->functions, inspection->which, &box);
     if (path.value.rough == INFINITY) {
-        inspection->meets_pole |= path.pole;
+        double width =
+            path.breakpoint <= 1 ? width_around(inspection, box, path.breakpoint) : INFINITY;
+        if (width < INFINITY)
+            return width;
+        inspection->meets_pole = inspection->meets_pole || path.pole || hides_pole(inspection, box);
         return INFINITY;
     }
     if (!(path.value.rough > 0) || from == to)

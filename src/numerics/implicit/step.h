@@ -124,7 +124,7 @@ GROUP_CODE bool stepper_try(struct stepper *stepper, struct trial_step *trial) {
         trial->change = largest_u(stepper, increment_of(stepper, last), 0);
 
     double allowed = allowed_error(control, trial->range, trial->leniency);
-    if (!control->fixed && has(stepper, ANY_FUNCTION))
+    if (has(stepper, ANY_FUNCTION) && (!control->fixed || outline_of(stepper).nonlinear))
         find_unseen_error(stepper, trial, allowed);
     if (!control->fixed && trial->unseen <= 1)
         trial->error = estimate_error(stepper) / allowed;

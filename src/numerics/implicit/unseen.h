@@ -101,7 +101,8 @@ GROUP_CODE bool limits_cover(const struct stepper *stepper, const struct box *bo
            !exceeds(&stepper->limits, INFINITY, w.low, w.high);
 }
 
-// Sets the trial's `unseen`. If that is above 1, `correction` shows where.
+// Sets the trial's `unseen`. If that is above 1, `correction` shows where. Fixed steps heed only a
+// pole, beyond which they could settle on a false solution.
 GROUP_CODE void find_unseen_error(struct stepper *stepper, struct trial_step *trial,
                                   double allowed) {
     const struct functions functions = stepper->functions;
@@ -132,6 +133,7 @@ GROUP_CODE void find_unseen_error(struct stepper *stepper, struct trial_step *tr
             box.ranges[VARIABLE_U] = which == FUNCTION_SOURCE ? range_of_w(stepper, near) : w;
             double negligible = tiny / (length * stepper->gains[which] *
                                         (which == FUNCTION_SOURCE ? 1 : w.high - w.low));
+            negligible = stepper->control->fixed ? UNBOUNDED : negligible;
             if (!group_any(stepper->group,
                            !(appraise(&functions, which, &box).value.rough <= negligible)))
                 continue;
@@ -140,11 +142,14 @@ GROUP_CODE void find_unseen_error(struct stepper *stepper, struct trial_step *tr
             else
                 inspect_conductivity(stepper, &inspection, length, negligible);
         }
+        bool meets_pole = group_any(stepper->group, inspection.meets_pole);
+        if (stepper->control->fixed && !meets_pole)
+            continue;
         double change = largest_u(stepper, stepper->correction, 0);
         trial->unseen = greater(trial->unseen, change * stepper->w_over_u.high < UNBOUNDED
                                                    ? lesser(0.5 * UNBOUNDED, change / allowed)
                                                    : UNBOUNDED);
         trial->rough_function = which;
-        trial->meets_pole = group_any(stepper->group, inspection.meets_pole);
+        trial->meets_pole = meets_pole;
     }
 }
