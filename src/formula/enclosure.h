@@ -122,15 +122,18 @@ PORTABLE struct enclosure enclose_sum(const struct enclosure *a, int sign,
     return sum;
 }
 
-// Leibniz's rule. `a` and `b` are one object for a square, which is never negative.
-OUT_OF_LINE struct enclosure enclose_product(const struct enclosure *a, const struct enclosure *b) {
+// Leibniz's rule. This and by_chain_rule() take copies, which a GPU passes in registers.
+OUT_OF_LINE struct enclosure by_leibniz(struct enclosure first, struct enclosure second,
+                                      bool is_square) {
+    const struct enclosure *a = &first;
+    const struct enclosure *b = &second;
     struct bounds by_low =
         bounds_between(bound_product(a->low, b->low), bound_product(a->low, b->high));
     struct bounds by_high =
         bounds_between(bound_product(a->high, b->low), bound_product(a->high, b->high));
     struct enclosure product =
         enclose_range(lesser(by_low.low, by_high.low), greater(by_low.high, by_high.high), false);
-    product.low = a == b ? smallest_size(a) * smallest_size(a) : product.low;
+    product.low = is_square ? smallest_size(a) * smallest_size(a) : product.low;
     product.rough =
         bound_product(largest_size(a), b->rough) + bound_product(largest_size(b), a->rough);
     for (int k = 0; k < TAYLOR_TERMS; k++) {
@@ -143,6 +146,11 @@ OUT_OF_LINE struct enclosure enclose_product(const struct enclosure *a, const st
     return varies(a) && varies(b) ? judged(product) : product;
 }
 
+// `a` and `b` are one object for a square, which is never negative.
+PORTABLE struct enclosure enclose_product(const struct enclosure *a, const struct enclosure *b) {
+    return by_leibniz(*a, *b, a == b);
+}
+
 // Bounds on the derivatives of a function f over its argument's range. |f'| is at most `slope`, and
 // derivative k + 1 at most size * |rate - decay| * ... * |rate - k * decay|.
 struct growth {
@@ -150,8 +158,9 @@ struct growth {
 };
 
 // f(a), with the range from one value to another, by Faa di Bruno's formula.
-OUT_OF_LINE struct enclosure enclose_function(const struct enclosure *a, double one, double other,
-                                              struct growth f) {
+OUT_OF_LINE struct enclosure by_chain_rule(struct enclosure argument, double one, double other,
+                                     struct growth f) {
+    const struct enclosure *a = &argument;
     struct enclosure value = enclose_range(one, other, false);
     if (!varies(a))
         return value;
@@ -166,4 +175,9 @@ OUT_OF_LINE struct enclosure enclose_function(const struct enclosure *a, double 
                       (3 * third * c[1] + fourth * c[0] * c[0]) * c[0] * c[0];
     value.rough = bound_product(f.slope, a->rough);
     return judged(value);
+}
+
+PORTABLE struct enclosure enclose_function(const struct enclosure *a, double one, double other,
+                                           struct growth f) {
+    return by_chain_rule(*a, one, other, f);
 }

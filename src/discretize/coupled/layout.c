@@ -157,7 +157,10 @@ static void place_iterate(struct planner *planner, int f) {
     struct field_layout *field = &planner->layout->fields[f];
     int *for_enthalpy[] = {&field->reached, &field->capacity, &field->capacity_slope,
                            &field->factored_capacity};
+    field->start = arrays(planner, 1);
     field->next = arrays(planner, 1);
+    field->increment = arrays(planner, 1);
+    field->known = arrays(planner, 1);
     field->correction = arrays(planner, 1);
     for (size_t i = 0; i < sizeof for_enthalpy / sizeof *for_enthalpy; i++)
         *for_enthalpy[i] =
@@ -170,10 +173,8 @@ static void place_iterate(struct planner *planner, int f) {
 static void place_stages(struct planner *planner, int f) {
     struct field_layout *field = &planner->layout->fields[f];
     bool has_enthalpy = field->capacity != 0;
-    field->start = arrays(planner, 1);
-    field->base = arrays(planner, 1);
     field->start_rate = arrays(planner, 1);
-    field->increments = arrays(planner, MAX_STAGES - 1);
+    field->earlier = arrays(planner, MAX_STAGES - 2);
     field->responses = arrays(planner, planner->layout->state_count);
     field->enthalpy = arrays(planner, has_enthalpy);
     field->start_capacity = arrays(planner, has_enthalpy);

@@ -28,11 +28,11 @@ OUT_OF_LINE struct term increment_to(const struct solver *solver, int f, int poi
 }
 
 // Gives a point this u, and the Z that goes with it.
-OUT_OF_LINE void set_point(const struct solver *solver, int f, int stage, int point, double u) {
+OUT_OF_LINE void set_point(const struct solver *solver, int f, int point, double u) {
     const struct field_layout *field = field_of(solver, f);
     struct term increment = increment_to(solver, f, point, u);
     array_at(solver, field->next)[point] = u;
-    increment_of(solver, f, stage)[point] = increment.value;
+    increment_of(solver, f)[point] = increment.value;
     if (field->enthalpy) {
         array_at(solver, field->reached)[point] = increment.value;
         array_at(solver, field->capacity)[point] = increment.derivative;
@@ -47,7 +47,7 @@ struct site {
 
 // The w at which a site holds what its increments say, by Newton's method within a bracket. NaN if
 // the capacity is not positive on the way there. A step shorter than `slack` is its last.
-OUT_OF_LINE double invert_site(const struct solver *solver, int f, int stage, struct site site,
+OUT_OF_LINE double invert_site(const struct solver *solver, int f, struct site site,
                                double slack) {
     enum { MAX_TRIALS = 200 };
     const struct field_layout *field = field_of(solver, f);
@@ -63,7 +63,7 @@ OUT_OF_LINE double invert_site(const struct solver *solver, int f, int stage, st
             int point = site.points[n];
             double mass = array_at(solver, field->mass)[point];
             struct term reached = increment_to(solver, f, point, site.partitions[n] * w);
-            excess.value += mass * (reached.value - increment_of(solver, f, stage)[point]);
+            excess.value += mass * (reached.value - increment_of(solver, f)[point]);
             excess.derivative += mass * site.partitions[n] * reached.derivative;
             is_valid &= reached.derivative > 0 && fabs(reached.value) < INFINITY;
         }
@@ -87,11 +87,11 @@ OUT_OF_LINE double invert_site(const struct solver *solver, int f, int stage, st
 
 // Takes one step of Newton's method for u at all points, and inverts exactly at those where
 // Hermite's rule does not hold. Returns this thread's first point that has no such u, or infinity.
-OUT_OF_LINE double follow_enthalpy(const struct solver *solver, int f, int stage, double slack) {
+OUT_OF_LINE double follow_enthalpy(const struct solver *solver, int f, double slack) {
     const struct coupled_layout *layout = layout_of(solver);
     const struct field_layout *field = field_of(solver, f);
     const double *start = array_at(solver, field->start);
-    double *increment = increment_of(solver, f, stage);
+    double *increment = increment_of(solver, f);
     double *u = array_at(solver, field->next);
     double *reached = array_at(solver, field->reached);
     double *capacity = array_at(solver, field->capacity);
@@ -116,7 +116,7 @@ OUT_OF_LINE double follow_enthalpy(const struct solver *solver, int f, int stage
                 renew_window(solver, field->capacity_windows, j, &search, start[j], u[j]))
                 continue;
             struct site site = {1, {j, j}, {1, 1}};
-            u[j] = invert_site(solver, f, stage, site, slack);
+            u[j] = invert_site(solver, f, site, slack);
             reached[j] = increment[j];
             capacity[j] = function_value(&search.functions, FUNCTION_CAPACITY,
                                          array_at(solver, layout->position)[j], u[j], 0);
@@ -127,7 +127,7 @@ OUT_OF_LINE double follow_enthalpy(const struct solver *solver, int f, int stage
 }
 
 // Gives the two points of each perfect contact one value, and keeps what they hold together.
-PORTABLE void join_contacts(const struct solver *solver, int f, int stage) {
+PORTABLE void join_contacts(const struct solver *solver, int f) {
     team_wait();
     EACH_TASK(number, layout_of(solver)->contact_count) {
         const struct contact *contact = contact_of(solver, number, f);
@@ -136,9 +136,9 @@ PORTABLE void join_contacts(const struct solver *solver, int f, int stage) {
                             {contact->partitions[0], contact->partitions[1]}};
         if (contact->conductance < INFINITY)
             continue;
-        double w = invert_site(solver, f, stage, site, 0);
+        double w = invert_site(solver, f, site, 0);
         for (int n = 0; n < 2; n++)
-            set_point(solver, f, stage, site.points[n], site.partitions[n] * w);
+            set_point(solver, f, site.points[n], site.partitions[n] * w);
     }
     team_wait();
 }
@@ -150,17 +150,17 @@ PORTABLE bool follow_increments(struct solver *solver, int stage, bool final) {
     EACH_FIELD(solver, f) {
         const struct field_layout *field = field_of(solver, f);
         const double *start = array_at(solver, field->start);
-        const double *increment = increment_of(solver, f, stage);
+        const double *increment = increment_of(solver, f);
         double *next = array_at(solver, field->next);
         double slack = final ? 0 : solver->scales[f].allowed;
         if (field->enthalpy)
             is_valid &=
-                !note_invalid(solver, FAULT_CAPACITY, f, follow_enthalpy(solver, f, stage, slack));
+                !note_invalid(solver, FAULT_CAPACITY, f, follow_enthalpy(solver, f, slack));
         else
             EACH_POINT(solver, i)
                 AT(next) = AT(start) + AT(increment);
         if (field->is_mobile && layout_of(solver)->contact_count > 0)
-            join_contacts(solver, f, stage);
+            join_contacts(solver, f);
     }
     if (team_leads())
         EACH_STATE(solver, k)

@@ -79,7 +79,7 @@ OUT_OF_LINE void anticipate(struct solver *solver, double from, double to) {
     solver->step = bounds_between(from, to);
     return_to_start(solver);
     hold_ends(solver, from);
-    begin_stage(solver, leap.number);
+    begin_stage(solver, leap);
     follow_increments(solver, leap.number, false);
     find_correction(solver, leap);
     EACH_FIELD(solver, f) {

@@ -43,8 +43,9 @@ struct field_layout {
     int ends;       // Two of struct end.
     int start;      // u at the start of the step.
     int next;       // u in Newton's iterate.
-    int increments; // Z in each stage from stage 1 on.
-    int base;       // See scheme.h.
+    int increment;  // Its Z.
+    int earlier;    // Z in each of the stages before, from stage 1 on.
+    int known;      // The part of the stage's equation that those and the start fix; see scheme.h.
     int start_rate; // The right side of the equation above at the start of the step, without ends.
     int correction; // Holds the source, then the residual, and then Newton's correction of u.
     int responses;  // The correction that each state's nudge makes; see states.h.

@@ -21,7 +21,7 @@ OUT_OF_LINE double measure_body(const struct solver *solver, int f, int series, 
         double value = stage > 0 ? next[i] + correction[i] : next[i];
         if (series == SERIES_TOTAL && field->enthalpy)
             value = array_at(solver, field->enthalpy)[i] +
-                    (stage > 0 ? increment_of(solver, f, stage)[i] +
+                    (stage > 0 ? increment_of(solver, f)[i] +
                                      array_at(solver, field->factored_capacity)[i] * correction[i]
                                : 0);
         largest = greater(largest, sign * value);
@@ -86,14 +86,13 @@ PORTABLE void find_end_flows(const struct solver *solver, bool with_storing) {
 PORTABLE void find_storing(const struct solver *solver, struct stage last) {
     EACH_END(solver, f, side) {
         int point = end_point(solver, side);
-        double stored = 0;
+        double stored = -array_at(solver, field_of(solver, f)->known)[point];
         EACH_FIELD(solver, g)
         if (is_summed(solver, f, g))
             stored += multiple_of(solver, f, g) *
                       array_at(solver, field_of(solver, g)->mass)[point] *
-                      (increment_of(solver, g, last.number)[point] -
-                       array_at(solver, field_of(solver, g)->base)[point]);
-        end_of(solver, f, side)->storing = stored / last.weight;
+                      increment_of(solver, g)[point];
+end_of(solver, f, side)->storing = stored / last.weight;
     }
 }
 

@@ -108,7 +108,7 @@ PORTABLE void apply_correction(const struct solver *solver, int stage, bool plai
     EACH_FIELD(solver, f) {
         const struct field_layout *field = field_of(solver, f);
         const double *correction = array_at(solver, field->correction);
-        double *increment = increment_of(solver, f, stage);
+        double *increment = increment_of(solver, f);
         if (field->enthalpy) {
             EACH_POINT(solver, i)
                 AT(increment) += AT(array_at(solver, field->factored_capacity)) * AT(correction);
@@ -120,14 +120,14 @@ PORTABLE void apply_correction(const struct solver *solver, int stage, bool plai
     EACH_END(solver, f, side) {
         const struct field_layout *field = field_of(solver, f);
         int point = end_point(solver, side);
-        double linearised = increment_of(solver, f, stage)[point];
+        double linearised = increment_of(solver, f)[point];
         if (plain || !field->enthalpy || end_of(solver, f, side)->is_held == 0)
             continue;
-        set_point(solver, f, stage, point,
+        set_point(solver, f, point,
                   array_at(solver, field->next)[point] +
                       array_at(solver, field->correction)[point]);
         end_of(solver, f, side)->inflow += array_at(solver, field->mass)[point] *
-                                           (increment_of(solver, f, stage)[point] - linearised);
+                                           (increment_of(solver, f)[point] - linearised);
     }
     if (team_leads())
         EACH_STATE(solver, k)
@@ -171,7 +171,8 @@ OUT_OF_LINE bool solve_stage(struct solver *solver, struct stage stage) {
     ROLLED
     for (int iteration = 1, setbacks = 0; iteration <= MAX_NEWTON_ITERATIONS; iteration++) {
         find_correction(solver, stage);
-        set_allowed(solver, part);
+        if (stage.number == 1 && iteration == 1) // The first Jacobian has given the noise.
+            set_allowed(solver, part);
         double size = correction_size(solver);
         if (size == INFINITY)
             return false;

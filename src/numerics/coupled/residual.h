@@ -67,25 +67,25 @@ PORTABLE void find_gains(const struct solver *solver) {
     }
 }
 
-PORTABLE void find_residual(const struct solver *solver, int f, struct stage stage) {
-    const double *start_rate = array_at(solver, field_of(solver, f)->start_rate);
+PORTABLE void find_residual(const struct solver *solver, int f, double weight) {
+    const double *known = array_at(solver, field_of(solver, f)->known);
+    const double *mass = array_at(solver, field_of(solver, f)->mass);
+    const double *increment = increment_of(solver, f);
     double *residual = array_at(solver, field_of(solver, f)->correction);
-    if (stage.weight == 0) {
-        EACH_POINT(solver, i)
-            AT(residual) = broadcast(0);
-    } else {
-        EACH_POINT(solver, i)
-            AT(residual) = stage.weight * (gain_at(solver, f, i) + stage.start * AT(start_rate));
+    EACH_POINT(solver, i) {
+        packed sum = AT(known) - AT(mass) * AT(increment);
+        if (weight != 0)
+            sum += weight * gain_at(solver, f, i);
+        AT(residual) = sum;
     }
     EACH_FIELD(solver, g) {
-        if (!is_summed(solver, f, g))
+        if (!field_of(solver, f)->adds[g])
             continue;
-        const double *mass = array_at(solver, field_of(solver, g)->mass);
-        const double *base = array_at(solver, field_of(solver, g)->base);
-        const double *increment = increment_of(solver, g, stage.number);
+        const double *other_mass = array_at(solver, field_of(solver, g)->mass);
+        const double *other_increment = increment_of(solver, g);
         double multiple = multiple_of(solver, f, g);
         EACH_POINT(solver, i)
-            AT(residual) += multiple * AT(mass) * (AT(base) - AT(increment));
+            AT(residual) -= multiple * AT(other_mass) * AT(other_increment);
     }
 }
 
@@ -109,7 +109,7 @@ PORTABLE void add_inflow(const struct solver *solver, int f, int side, struct st
 OUT_OF_LINE void correct_fields(const struct solver *solver, struct stage stage) {
     const struct chain_layout *chain = &layout_of(solver)->chain;
     EACH_FIELD(solver, f)
-    find_residual(solver, f, stage);
+    find_residual(solver, f, stage.weight);
     reduce_local(solver);
     EACH_END(solver, f, side)
     add_inflow(solver, f, side, stage);

@@ -142,8 +142,12 @@ PORTABLE double *nth_array(const struct solver *solver, int first, int n) {
     return array_at(solver, first) + (ptrdiff_t)n * layout_of(solver)->pitch;
 }
 
-PORTABLE double *increment_of(const struct solver *solver, int f, int stage) {
-    return nth_array(solver, field_of(solver, f)->increments, stage - 1);
+PORTABLE double *increment_of(const struct solver *solver, int f) {
+    return array_at(solver, field_of(solver, f)->increment);
+}
+
+PORTABLE double *earlier_increment(const struct solver *solver, int f, int stage) {
+    return nth_array(solver, field_of(solver, f)->earlier, stage - 1);
 }
 
 PORTABLE struct end *end_of(const struct solver *solver, int f, int side) {

@@ -1,6 +1,7 @@
 // One step of the method in implicit/scheme.h for a coupled problem, and the estimate of its error.
 #pragma once
 
+#include "numerics/coupled/stages.h"
 #include "numerics/coupled/unseen.h"
 
 // Puts Newton's iterate at the start of the step.
@@ -37,68 +38,8 @@ OUT_OF_LINE void return_to_start(struct solver *solver) {
     team_wait();
 }
 
-// A weighted sum of the increments before a stage. A GPU keeps this copy in its registers.
-struct combination {
-    double weights[MAX_STAGES];
-    int end, pitch;
-};
-
-PORTABLE struct combination combination_of(const struct solver *solver, const double *weights,
-                                           int end) {
-    struct combination combination = {{0}, end, layout_of(solver)->pitch};
-    UNROLLED
-    for (int stage = 1; stage < MAX_STAGES; stage++)
-        combination.weights[stage] = weights[stage];
-    return combination;
-}
-
-PORTABLE packed combine(const struct combination *combination, const double *increments, int i) {
-    packed sum = broadcast(0);
-    UNROLLED
-    for (int stage = 1; stage < MAX_STAGES; stage++)
-        if (stage < combination->end)
-            sum += combination->weights[stage] *
-                   AT(increments + (ptrdiff_t)(stage - 1) * combination->pitch);
-    return sum;
-}
-
-// Sets a stage's `base`, and Newton's first iterate, from the earlier stages. The ends keep their
-// base in uptakes[0].
-PORTABLE void begin_stage(const struct solver *solver, int stage) {
-    const double *to_base = solver->control->scheme.base[stage];
-    const double *to_guess = solver->control->scheme.tableau.guess[stage];
-    const struct combination of_base = combination_of(solver, to_base, stage);
-    const struct combination of_guess = combination_of(solver, to_guess, stage);
-    EACH_FIELD(solver, f) {
-        const double *increments = increment_of(solver, f, 1);
-        double *bases = array_at(solver, field_of(solver, f)->base);
-        double *guesses = increment_of(solver, f, stage);
-        EACH_POINT(solver, i) {
-            packed base = combine(&of_base, increments, i);
-            packed guess = combine(&of_guess, increments, i);
-            AT(bases) = base;
-            AT(guesses) = guess;
-        }
-    }
-    EACH_END(solver, f, side) {
-        double *uptakes = end_of(solver, f, side)->uptakes;
-        uptakes[0] = 0;
-        for (int earlier = 1; earlier < stage; earlier++)
-            uptakes[0] += to_base[earlier] * uptakes[earlier];
-    }
-    if (team_leads())
-        EACH_STATE(solver, k) {
-            struct state_work *state = state_of(solver, k);
-            state->base = state->increments[stage] = 0;
-            for (int earlier = 1; earlier < stage; earlier++) {
-                state->base += to_base[earlier] * state->increments[earlier];
-                state->increments[stage] += to_guess[earlier] * state->increments[earlier];
-            }
-        }
-}
-
 OUT_OF_LINE bool take_stage(struct solver *solver, struct stage stage) {
-    begin_stage(solver, stage.number);
+    begin_stage(solver, stage);
     if (!solve_stage(solver, stage))
         return false;
     EACH_END(solver, f, side) {
@@ -145,7 +86,7 @@ OUT_OF_LINE void accept_stage(struct solver *solver, int stage) {
         EACH_POINT(solver, i) {
             AT(array_at(solver, field->start)) = AT(array_at(solver, field->next));
             if (field->enthalpy)
-                AT(array_at(solver, field->enthalpy)) += AT(increment_of(solver, f, stage));
+                AT(array_at(solver, field->enthalpy)) += AT(increment_of(solver, f));
         }
     }
     EACH_END(solver, f, side) {
@@ -206,13 +147,13 @@ OUT_OF_LINE bool take_jump(struct solver *solver, double t) {
 OUT_OF_LINE double estimate_error(const struct solver *solver) {
     const struct scheme *scheme = &solver->control->scheme;
     const struct combination of_error =
-        combination_of(solver, scheme->error, scheme->tableau.stages);
+        combination_of(solver, scheme->error, scheme->tableau.stages - 1);
     EACH_FIELD(solver, f) {
-        const double *increments = increment_of(solver, f, 1);
+        const double *earlier = earlier_increment(solver, f, 1);
         double *difference = array_at(solver, field_of(solver, f)->start_rate);
         EACH_POINT(solver, i)
             AT(difference) =
-                AT(array_at(solver, field_of(solver, f)->mass)) * combine(&of_error, increments, i);
+                AT(array_at(solver, field_of(solver, f)->mass)) * combine(&of_error, earlier, AT(increment_of(solver, f)), i);
     }
     ROLLED
     for (int pass = 0; pass < 2; pass++) {
@@ -227,14 +168,8 @@ OUT_OF_LINE double estimate_error(const struct solver *solver) {
                 AT(error) = side;
             }
         }
-        EACH_FIELD(solver, f)
-        EACH_FIELD(solver, g)
-        if (field_of(solver, f)->adds[g])
-            EACH_POINT(solver, i)
-                AT(array_at(solver, field_of(solver, f)->correction)) +=
-                    multiple_of(solver, f, g) *
-                    AT(array_at(solver, field_of(solver, g)->correction));
-        reduce_local(solver);
+        add_summed(solver, false);
+reduce_local(solver);
         chain_solve(solver);
         substitute_local(solver);
         if (layout_of(solver)->state_count == 0)

@@ -35,7 +35,7 @@ PORTABLE struct bounds point_path(const struct solver *solver, int f, int point)
     struct bounds path = bounds_between(start, array_at(solver, field->next)[point]);
     for (int stage = 1; !field->enthalpy && stage < solver->control->scheme.tableau.stages - 1;
          stage++) {
-        double passed = start + increment_of(solver, f, stage)[point];
+        double passed = start + earlier_increment(solver, f, stage)[point];
         path = bounds_with(path, bounds_between(passed, passed));
     }
     return path;
