@@ -15,22 +15,23 @@ enum {
 };
 
 static const double START_UP_SECONDS = 0.4;
-static const double COUPLED_STAGE_SECONDS = 2e-5, COUPLED_COMPILING_SECONDS = 10;
+static const double COUPLED_STAGE_SECONDS = 1e-5, COUPLED_COMPILING_SECONDS = 10;
 static const double LINK_BYTES_PER_SECOND = 1e10;
 // A stop waits for the chunks in flight.
 static const double CHUNK_SECONDS = 0.2;
 
-#include <stdlib.h>
+// Every warp repeats the step control, so a few threads with up to three points each are fastest.
+// More than RESIDENT_THREADS on a multiprocessor would leave each too few registers.
 struct team_shape gpu_team_shape(const struct gpu *gpu, const struct coupled_layout *layout) {
-    enum { MOST_THREADS = 512, OTHER_SHARED_BYTES = 2048 };
-    int points = layout->points;
+    enum { POINTS_EACH = 3, MOST_THREADS = 512, RESIDENT_THREADS = 384, OTHER_SHARED_BYTES = 2048 };
     int64_t bytes = (layout->busy_end - layout->busy_first) * (int64_t)sizeof(double);
-    int threads = round_up((int)divide_up(points, divide_up(points, MOST_THREADS)), WARP);
-    if (getenv("XT"))
-        return (struct team_shape){atoi(getenv("XT")), atoi(getenv("XB")),
-                                   getenv("XG") ? 0 : (int)bytes};
-    return (struct team_shape){threads, 1,
-                               bytes + OTHER_SHARED_BYTES <= gpu->shared_bytes ? (int)bytes : 0};
+    int64_t fitting = gpu->shared_bytes / (bytes + OTHER_SHARED_BYTES);
+    int threads = WARP;
+    while (threads < MOST_THREADS && POINTS_EACH * threads < layout->points)
+        threads *= 2;
+    int64_t blocks = max64(1, RESIDENT_THREADS / threads);
+    return fitting > 0 ? (struct team_shape){threads, (int)min64(blocks, fitting), (int)bytes}
+                       : (struct team_shape){threads, (int)blocks, 0};
 }
 
 double gpu_update_seconds(const struct workload *workload, const struct gpu *gpu) {

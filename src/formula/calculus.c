@@ -61,6 +61,35 @@ formula formula_replace(struct forest *forest, formula root, const formula *repl
     return result ? result : root;
 }
 
+formula formula_abstract(struct forest *forest, formula root, int variables,
+                         part_replacer *stand_in, void *context) {
+    if (formula_variables(forest, root) == variables) {
+        formula image = stand_in(context, root);
+        return image ? image : root;
+    }
+    if ((formula_variables(forest, root) & variables) != variables)
+        return root;
+    bool *reached = formula_reach(forest, root);
+    formula *images = calloc((size_t)root + 1, sizeof *images);
+    bool has_room = (reached && images) || out_of_memory(forest->arena->error);
+    for (formula at = 1; has_room && at <= root; at++) {
+        if (!reached[at] || formula_variables(forest, at) == variables)
+            continue;
+        formula known[3];
+        for (int i = 0; i < 3; i++) {
+            formula operand = forest->nodes[at].operands[i];
+            known[i] = formula_variables(forest, operand) == variables ? stand_in(context, operand)
+                                                                       : images[operand];
+        }
+        if (known[0] || known[1] || known[2])
+            images[at] = substitute_node(forest, at, known);
+    }
+    formula result = has_room && images[root] ? images[root] : root;
+    free(images);
+    free(reached);
+    return result;
+}
+
 // In a derivative NO_FORMULA is zero, which keeps terms that vanish out of the tree.
 static formula times(struct forest *forest, formula a, formula b) {
     return a && b ? formula_binary(forest, OP_MULTIPLY, a, b) : NO_FORMULA;

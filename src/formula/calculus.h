@@ -6,7 +6,14 @@
 // The formula with `replacement` wherever it had the variable.
 formula formula_substitute(struct forest *forest, formula root, int variable, formula replacement);
 
-// The same for the first `count` variables at once. Those with NO_FORMULA stay as they are.
+// Puts what `stand_in` gives in the place of each largest part that depends on just these
+// variables. NO_FORMULA leaves a part as it is.
+typedef formula part_replacer(void *context, formula part);
+formula formula_abstract(struct forest *forest, formula root, int variables,
+                         part_replacer *stand_in, void *context);
+
+// As formula_substitute(), for the first `count` variables at once. Those with NO_FORMULA stay as
+// they are.
 formula formula_replace(struct forest *forest, formula root, const formula *replacements,
                         int count);
 

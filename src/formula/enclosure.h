@@ -124,7 +124,7 @@ PORTABLE struct enclosure enclose_sum(const struct enclosure *a, int sign,
 
 // Leibniz's rule. This and by_chain_rule() take copies, which a GPU passes in registers.
 OUT_OF_LINE struct enclosure by_leibniz(struct enclosure first, struct enclosure second,
-                                      bool is_square) {
+                                        bool is_square) {
     const struct enclosure *a = &first;
     const struct enclosure *b = &second;
     struct bounds by_low =
@@ -159,7 +159,7 @@ struct growth {
 
 // f(a), with the range from one value to another, by Faa di Bruno's formula.
 OUT_OF_LINE struct enclosure by_chain_rule(struct enclosure argument, double one, double other,
-                                     struct growth f) {
+                                           struct growth f) {
     const struct enclosure *a = &argument;
     struct enclosure value = enclose_range(one, other, false);
     if (!varies(a))

@@ -37,6 +37,18 @@ static inline int profile_variable(int profile) {
     return VARIABLE_COUNT + 2 * MAX_FIELDS + MAX_STATES + MAX_WATCHED + profile;
 }
 
+// The place of a part of a formula in a list, to which it is added if need be. -1 if that is full.
+static inline int part_number(formula *list, int *count, int room, formula part) {
+    int number = 0;
+    while (number < *count && list[number] != part)
+        number++;
+    if (number == room)
+        return -1;
+    list[number] = part;
+    *count += number == *count;
+    return number;
+}
+
 // A length or a position. Being swept, it never changes the shape of a formula.
 static inline formula equations_number(const struct equations *equations, double value) {
     return formula_swept(equations->forest, value, true);

@@ -244,6 +244,7 @@ bool coupling_lay_out(const struct equations *equations) {
         describe_field(&planner, f);
 
     place_coefficients(&planner);
+    layout->time = reserve(&planner, 1 + MAX_TIME_PARTS);
     layout->series = reserve(&planner, series_count_of(layout));
     layout->states =
         reserve(&planner, (int64_t)layout->state_count * DOUBLES_IN(struct state_work));

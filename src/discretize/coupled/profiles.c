@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "formula/calculus.h"
 #include "numerics/physics.h"
 
 // Whether the mean of a node over a cell follows from the means of its operands.
@@ -14,67 +15,44 @@ static bool keeps_means(const struct forest *forest, const struct node *node) {
            (operation == OP_DIVIDE && !second_of_x) || (operation == OP_IF && !first_of_x);
 }
 
-// NO_FORMULA if there are too many.
-static formula stand_in(const struct equations *equations, formula profile, int *count) {
-    formula *profiles = equations->system->coupling->profiles;
-    int number = 0;
-    while (number < *count && profiles[number] != profile)
-        number++;
-    if (number == MAX_PROFILES)
-        return NO_FORMULA;
-    profiles[number] = profile;
-    *count += number == *count;
-    return formula_input(equations->forest, profile_variable(number), OF_GRADIENT);
-}
-
-// NO_FORMULA if the source is not linear in its profiles.
-static formula without_profiles(const struct equations *equations, formula root, int *count,
-                                struct arena *arena) {
-    struct forest *forest = equations->forest;
+static bool is_linear_in_profiles(const struct forest *forest, formula root) {
     bool *reached = formula_reach(forest, root);
-    formula *copies = arena_array(arena, (size_t)root + 1, sizeof *copies);
-    bool is_linear = reached && copies;
+    bool is_linear = reached != NULL;
     for (formula at = 1; is_linear && at <= root; at++) {
-        struct node node = forest->nodes[at];
-        copies[at] = at;
-        if (!reached[at] || !(node.variables & OF_X) || (node.variables == OF_X && at < root))
-            continue;
-        if (node.variables == OF_X) {
-            copies[at] = stand_in(equations, at, count);
-            continue;
-        }
-        is_linear = keeps_means(forest, &node);
-        formula operands[3];
-        for (int i = 0; is_linear && i < 3; i++) {
-            bool is_profile = formula_variables(forest, node.operands[i]) == OF_X;
-            operands[i] = is_profile ? stand_in(equations, node.operands[i], count)
-                                     : copies[node.operands[i]];
-            is_linear = operands[i] || !is_profile;
-        }
-        if (is_linear)
-            copies[at] =
-                formula_apply(forest, node.operation, operands[0], operands[1], operands[2]);
+        const struct node *node = &forest->nodes[at];
+        is_linear = !reached[at] || !(node->variables & OF_X) || node->variables == OF_X ||
+                    keeps_means(forest, node);
     }
     free(reached);
-    return is_linear ? copies[root] : NO_FORMULA;
+    return is_linear;
+}
+
+static formula stand_in(void *context, formula profile) {
+    struct system *system = context;
+    struct coupling *coupling = system->coupling;
+    int number = part_number(coupling->profiles, &coupling->profile_count, MAX_PROFILES, profile);
+    return number < 0 ? NO_FORMULA
+                      : formula_input(&system->formulas, profile_variable(number), OF_GRADIENT);
 }
 
 void profiles_extract(struct equations *equations, struct arena *arena) {
-    int layers = equations->system->mesh.layer_count;
-    int count = 0;
+    struct system *system = equations->system;
+    int layers = system->mesh.layer_count;
     formula *sources =
         arena_array(arena, (size_t)equations->fields * (size_t)layers, sizeof(formula));
     for (int i = 0; sources && i < equations->fields * layers; i++) {
-        sources[i] = without_profiles(equations, equations->each[i / layers].sources[i % layers],
-                                      &count, arena);
-        if (!sources[i])
+        formula source = equations->each[i / layers].sources[i % layers];
+        sources[i] = formula_abstract(equations->forest, source, OF_X, stand_in, system);
+        if (!is_linear_in_profiles(equations->forest, source) ||
+            (formula_variables(equations->forest, sources[i]) & OF_X)) {
+            system->coupling->profile_count = 0;
             return;
+        }
     }
     for (int f = 0; sources && f < equations->fields; f++) {
         equations->each[f].sources = sources + (ptrdiff_t)f * layers;
         equations->each[f].sum = equations_join(equations, equations->each[f].sources);
     }
-    equations->system->coupling->profile_count = count;
 }
 
 bool profiles_fill(struct system *system) {

@@ -28,6 +28,8 @@ struct compiler {
     struct arena *arena;
     struct output *outputs[2]; // By kind.
     int counts[2];
+    formula time_parts[MAX_TIME_PARTS];
+    int time_part_count;
 };
 
 static formula apply(const struct compiler *compiler, formula a, enum operation operation,
@@ -41,6 +43,15 @@ static formula array_in(const struct compiler *compiler, int place) {
 
 static formula number_in(const struct compiler *compiler, int place) {
     return formula_input(compiler->forest, VARIABLE_COUNT + place, OF_STATE);
+}
+
+static formula stand_in_time(void *context, formula part) {
+    struct compiler *compiler = context;
+    int number =
+        compiler->forest->nodes[part].operation == OP_VARIABLE
+            ? -1
+            : part_number(compiler->time_parts, &compiler->time_part_count, MAX_TIME_PARTS, part);
+    return number < 0 ? NO_FORMULA : number_in(compiler, compiler->layout->time + 1 + number);
 }
 
 static formula bind(const struct compiler *compiler, formula root, const struct binding *binding) {
@@ -66,6 +77,9 @@ static bool finish_joint(struct compiler *compiler, enum joint joint) {
     for (int i = 0; all && i < count && !failed(compiler->arena->error); i++)
         all[i] =
             i < values ? compiler->outputs[VALUE][i] : compiler->outputs[DERIVATIVE][i - values];
+    for (int i = 0; all && joint != JOINT_TIME && i < count; i++)
+        all[i].root =
+            formula_abstract(compiler->forest, all[i].root, OF_T, stand_in_time, compiler);
     compiler->outputs[VALUE] = compiler->outputs[DERIVATIVE] = NULL;
     return !failed(compiler->arena->error) &&
            program_compile_joint(compiler->forest, all, values, count,
@@ -280,6 +294,12 @@ static bool compile_rates(struct compiler *compiler) {
     return finish_joint(compiler, JOINT_RATES);
 }
 
+static bool compile_time(struct compiler *compiler) {
+    for (int n = 0; n < compiler->time_part_count; n++)
+        emit(compiler, VALUE, compiler->layout->time + 1 + n, compiler->time_parts[n]);
+    return finish_joint(compiler, JOINT_TIME);
+}
+
 // In the function that results, `unknown` is u.
 static bool compile_function(const struct compiler *compiler, formula root, int unknown, int table,
                              int which) {
@@ -410,7 +430,7 @@ bool coupling_compile(const struct equations *equations, struct arena *arena) {
         arena_array(&system->arena, (size_t)coupling->program_count, sizeof(struct program));
     bool compiled = coupling->programs && compile_points(&compiler) &&
                     compile_intervals(&compiler) && compile_ends(&compiler) &&
-                    compile_rates(&compiler);
+                    compile_rates(&compiler) && compile_time(&compiler);
     for (int unknown = 0; compiled && unknown < layout->field_count + layout->state_count;
          unknown++)
         compiled = compile_table(&compiler, unknown);

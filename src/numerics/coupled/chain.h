@@ -88,7 +88,7 @@ PORTABLE packed invert_block(int links, struct block_matrix *matrix) {
     packed *a = matrix->entries;
     packed sign = broadcast(1);
     EACH_OF(pivot, links) {
-        packed inverse = 1 / a[pivot * links + pivot];
+        packed inverse = reciprocal(a[pivot * links + pivot]);
         sign = blend(inverse < broadcast(0), -sign, sign);
         a[pivot * links + pivot] = broadcast(1);
         EACH_OF(g, links)

@@ -47,8 +47,7 @@ struct site {
 
 // The w at which a site holds what its increments say, by Newton's method within a bracket. NaN if
 // the capacity is not positive on the way there. A step shorter than `slack` is its last.
-OUT_OF_LINE double invert_site(const struct solver *solver, int f, struct site site,
-                               double slack) {
+OUT_OF_LINE double invert_site(const struct solver *solver, int f, struct site site, double slack) {
     enum { MAX_TRIALS = 200 };
     const struct field_layout *field = field_of(solver, f);
     double start = array_at(solver, field->start)[site.points[0]] / site.partitions[0];
@@ -154,8 +153,7 @@ PORTABLE bool follow_increments(struct solver *solver, int stage, bool final) {
         double *next = array_at(solver, field->next);
         double slack = final ? 0 : solver->scales[f].allowed;
         if (field->enthalpy)
-            is_valid &=
-                !note_invalid(solver, FAULT_CAPACITY, f, follow_enthalpy(solver, f, slack));
+            is_valid &= !note_invalid(solver, FAULT_CAPACITY, f, follow_enthalpy(solver, f, slack));
         else
             EACH_POINT(solver, i)
                 AT(next) = AT(start) + AT(increment);

@@ -30,6 +30,8 @@ PORTABLE void solver_load(struct solver *solver, const double *coefficients, con
         solver->scales[n].history = ((const struct history *)(vector + kept_histories(layout)))[n];
         solver->scales[n].noise = 0;
     }
+    if (team_leads())
+        *array_at(solver, layout->time) = NAN;
     solver->factored_weight = NAN;
     solver->stiffness = 0;
     team_wait();
@@ -95,10 +97,11 @@ OUT_OF_LINE void anticipate(struct solver *solver, double from, double to) {
 OUT_OF_LINE double find_breakpoint(const struct solver *solver, double from, double to) {
     struct variation others[OTHER_ROOM];
     int task = 0;
-    ROLLED
-    for (int unknown = 0; unknown < unknown_count(solver); unknown++) {
-        const struct functions functions = table_of(solver, unknown, others);
+    EACH_OF(unknown, unknown_count(solver)) {
         int breaks = layout_of(solver)->breaks[unknown];
+        if (!breaks)
+            continue;
+        const struct functions functions = table_of(solver, unknown, others);
         ROLLED
         for (int which = solver->control->fixed ? FUNCTION_HELD : 0; breaks >> which; which++) {
             if (!(breaks >> which & 1) || !team_takes(task++))

@@ -62,8 +62,8 @@ PORTABLE double find_noise(const struct solver *solver, int f) {
         if (g != f && field_of(solver, f)->source_by[g])
             push += magnitude(AT(block_of(solver, f, g)) *
                               AT(array_at(solver, field_of(solver, g)->next)));
-        noise =
-            larger(noise, push / larger(factored_mass(solver, f, i), AT(block_of(solver, f, f))));
+        noise = larger(noise, push * reciprocal(larger(factored_mass(solver, f, i),
+                                                       AT(block_of(solver, f, f)))));
     }
     return DBL_EPSILON * finite_or_zero(team_max(largest_lane(noise)));
 }
@@ -71,7 +71,7 @@ PORTABLE double find_noise(const struct solver *solver, int f) {
 PORTABLE void eliminate_local(const struct solver *solver, int pivot) {
     double *inverse = block_of(solver, pivot, pivot);
     EACH_POINT(solver, i)
-        AT(inverse) = 1 / AT(inverse);
+        AT(inverse) = reciprocal(AT(inverse));
     EACH_FIELD(solver, f) {
         double *factor = block_of(solver, f, pivot);
         if (!outlasts(solver, f, pivot) || !has_block(solver, f, pivot))
@@ -152,7 +152,7 @@ PORTABLE double find_stiffness(const struct solver *solver, int f) {
         packed diagonal = magnitude(AT(block_of(solver, f, f)) - mass);
         if (field_of(solver, f)->is_mobile)
             diagonal += 2 * magnitude(AT(flow_block(solver, CHAIN_BEHIND, f, f)));
-        stiffness = larger(stiffness, diagonal / mass);
+        stiffness = larger(stiffness, diagonal * reciprocal(mass));
     }
     return largest_lane(stiffness);
 }

@@ -28,8 +28,10 @@ enum coupled_function {
     COUPLED_FUNCTIONS = FUNCTION_HELD + 2
 };
 
-// The joint programs, which evaluate the formulas of all fields at once.
-enum joint { JOINT_POINTS, JOINT_INTERVALS, JOINT_ENDS, JOINT_RATES, JOINT_COUNT };
+// The joint programs, which evaluate the formulas of all fields at once. The last evaluates the
+// parts of the others that depend on t alone, once for each stage.
+enum joint { JOINT_POINTS, JOINT_INTERVALS, JOINT_ENDS, JOINT_RATES, JOINT_TIME, JOINT_COUNT };
+enum { MAX_TIME_PARTS = 31 };
 
 enum { BEHIND, AHEAD };         // The two points of an interval.
 enum { BY_VALUE, BY_GRADIENT }; // What a coefficient is differentiated by.
@@ -102,6 +104,7 @@ struct coupled_layout {
     int multiples; // Entry f * field_count + g says how much of g's equation is added to f's.
     int contacts;  // A struct contact for each field at the first contact, then at the next.
     int probes, states, watched;
+    int time;   // The t of JOINT_TIME, and then its values.
     int series; // As of the last snapshot, except that uptakes and states are up to date.
     int watched_series[2 * MAX_STATES];
     struct chain_layout chain;

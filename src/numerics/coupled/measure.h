@@ -92,7 +92,7 @@ PORTABLE void find_storing(const struct solver *solver, struct stage last) {
             stored += multiple_of(solver, f, g) *
                       array_at(solver, field_of(solver, g)->mass)[point] *
                       increment_of(solver, g)[point];
-end_of(solver, f, side)->storing = stored / last.weight;
+        end_of(solver, f, side)->storing = stored / last.weight;
     }
 }
 

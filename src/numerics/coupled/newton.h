@@ -15,6 +15,7 @@ PORTABLE void set_allowed(struct solver *solver, double multiple) {
         scale->allowed =
             allowed_error(solver->control, scale->range, multiple) + 16 * scale->noise +
             multiple * solver->control->tolerance * LEAST_RANGE * (size + scale->history.reach);
+        scale->weight = 1 / scale->allowed;
     }
 }
 
@@ -63,8 +64,9 @@ PORTABLE double largest_correction(const struct solver *solver, int f) {
     EACH_POINT(solver, i) {
         packed size = magnitude(AT(array_at(solver, field->correction)));
         if (field->enthalpy)
-            size *= AT(array_at(solver, field->factored_capacity)) *
-                    larger(1 / AT(array_at(solver, field->capacity)), broadcast(inverse_mean));
+            size *=
+                AT(array_at(solver, field->factored_capacity)) *
+                larger(reciprocal(AT(array_at(solver, field->capacity))), broadcast(inverse_mean));
         largest = larger(largest, size);
         is_number &= size == size;
     }
@@ -72,7 +74,7 @@ PORTABLE double largest_correction(const struct solver *solver, int f) {
 }
 
 PORTABLE double relative_size(const struct solver *solver, int unknown, double size) {
-    return size < INFINITY ? lesser(UNBOUNDED, size / solver->scales[unknown].allowed) : INFINITY;
+    return size < INFINITY ? lesser(UNBOUNDED, size * solver->scales[unknown].weight) : INFINITY;
 }
 
 // The largest of the corrections, each over what its unknown is allowed. It is infinite only if one
@@ -126,8 +128,8 @@ PORTABLE void apply_correction(const struct solver *solver, int stage, bool plai
         set_point(solver, f, point,
                   array_at(solver, field->next)[point] +
                       array_at(solver, field->correction)[point]);
-        end_of(solver, f, side)->inflow += array_at(solver, field->mass)[point] *
-                                           (increment_of(solver, f)[point] - linearised);
+        end_of(solver, f, side)->inflow +=
+            array_at(solver, field->mass)[point] * (increment_of(solver, f)[point] - linearised);
     }
     if (team_leads())
         EACH_STATE(solver, k)

@@ -37,6 +37,8 @@ OUT_OF_LINE void integrate_narrow(const struct solver *solver, double t, bool wi
 // Finds the sources, the flows and the formulas of the ends.
 OUT_OF_LINE void evaluate_terms(const struct solver *solver, double t, bool with_derivatives) {
     const struct coupled_layout *layout = layout_of(solver);
+    if (layout->on_time)
+        set_time(solver, t);
     run_joint(solver, JOINT_POINTS, layout->points, t, with_derivatives);
     run_joint(solver, JOINT_INTERVALS, layout->points, t, with_derivatives);
     run_joint(solver, JOINT_ENDS, 1, t, with_derivatives);

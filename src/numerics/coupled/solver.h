@@ -16,8 +16,8 @@ struct error_scale {
     struct bounds range;    // The same, with Newton's iterate.
     double noise;           // What the rounding of the other fields can do to it.
     double enthalpy;        // As history.enthalpy, with Newton's iterate.
-    double allowed;
-    double change; // The largest in this step.
+    double allowed, weight; // The second is the reciprocal of the first.
+    double change;          // The largest in this step.
 };
 
 // Each thread of a team has a copy of this, and all copies stay equal.
@@ -128,6 +128,18 @@ PORTABLE void run_capacity(const struct solver *solver, int f) {
                        array_at(solver, field->capacity), array_at(solver, field->capacity_slope));
 }
 #endif
+
+// The other joint programs need this first.
+OUT_OF_LINE void set_time(const struct solver *solver, double t) {
+    double *time = array_at(solver, layout_of(solver)->time);
+    if (*time == t)
+        return;
+    team_wait();
+    run_joint(solver, JOINT_TIME, 1, t, false);
+    if (team_leads())
+        *time = t;
+    team_wait();
+}
 
 PORTABLE const struct field_layout *field_of(const struct solver *solver, int f) {
     return &layout_of(solver)->fields[f];

@@ -11,8 +11,8 @@ PORTABLE void add_summed(const struct solver *solver, bool to_known) {
         if (!field->adds[g])
             continue;
         double *sum = array_at(solver, to_known ? field->known : field->correction);
-        const double *added =
-            array_at(solver, to_known ? field_of(solver, g)->known : field_of(solver, g)->correction);
+        const double *added = array_at(solver, to_known ? field_of(solver, g)->known
+                                                        : field_of(solver, g)->correction);
         double multiple = multiple_of(solver, f, g);
         EACH_POINT(solver, i)
             AT(sum) += multiple * AT(added);
@@ -42,7 +42,8 @@ PORTABLE packed combine(const struct combination *combination, const double *ear
     UNROLLED
     for (int stage = 1; stage < MAX_STAGES - 1; stage++)
         if (stage < combination->stage)
-            sum += combination->earlier[stage] * AT(earlier + (ptrdiff_t)(stage - 1) * combination->pitch);
+            sum += combination->earlier[stage] *
+                   AT(earlier + (ptrdiff_t)(stage - 1) * combination->pitch);
     return sum;
 }
 
@@ -84,7 +85,7 @@ PORTABLE void begin_stage(const struct solver *solver, struct stage next) {
     const double *to_base = solver->control->scheme.base[stage];
     const double *to_guess = solver->control->scheme.tableau.guess[stage];
     begin_fields(solver, next);
-EACH_END(solver, f, side) {
+    EACH_END(solver, f, side) {
         double *uptakes = end_of(solver, f, side)->uptakes;
         uptakes[0] = 0;
         for (int earlier = 1; earlier < stage; earlier++)

@@ -112,6 +112,8 @@ OUT_OF_LINE void accept_stage(struct solver *solver, int stage) {
 // Decides which ends are held from time t on. Returns whether one of those is far from its value.
 OUT_OF_LINE bool hold_ends(struct solver *solver, double t) {
     double change = 0; // 1 if an end is taken or released, and 2 if one must jump.
+    if (layout_of(solver)->on_time)
+        set_time(solver, t);
     run_joint(solver, JOINT_ENDS, 1, t, false);
     team_wait();
     set_allowed(solver, 1);
@@ -152,8 +154,8 @@ OUT_OF_LINE double estimate_error(const struct solver *solver) {
         const double *earlier = earlier_increment(solver, f, 1);
         double *difference = array_at(solver, field_of(solver, f)->start_rate);
         EACH_POINT(solver, i)
-            AT(difference) =
-                AT(array_at(solver, field_of(solver, f)->mass)) * combine(&of_error, earlier, AT(increment_of(solver, f)), i);
+            AT(difference) = AT(array_at(solver, field_of(solver, f)->mass)) *
+                             combine(&of_error, earlier, AT(increment_of(solver, f)), i);
     }
     ROLLED
     for (int pass = 0; pass < 2; pass++) {
@@ -169,7 +171,7 @@ OUT_OF_LINE double estimate_error(const struct solver *solver) {
             }
         }
         add_summed(solver, false);
-reduce_local(solver);
+        reduce_local(solver);
         chain_solve(solver);
         substitute_local(solver);
         if (layout_of(solver)->state_count == 0)

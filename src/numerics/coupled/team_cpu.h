@@ -53,6 +53,10 @@ PORTABLE packed magnitude(packed value) {
     return (packed)((lane_set)value & ~(lane_set)broadcast(-0.0));
 }
 
+PORTABLE packed reciprocal(packed value) {
+    return 1 / value;
+}
+
 PORTABLE lane_set lanes_not(lane_set lanes) {
     return ~lanes;
 }

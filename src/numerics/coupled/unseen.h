@@ -240,12 +240,12 @@ OUT_OF_LINE void find_unseen_error(const struct solver *solver, struct trial_ste
                                    double event_time) {
     int functions = unknown_count(solver) * COUPLED_FUNCTIONS;
     double first = INFINITY; // The first that may be rough.
-    ROLLED
-    for (int n = 0, task = 0; n < functions && first == INFINITY; n++)
-        if (is_inspected(solver, n / COUPLED_FUNCTIONS, n % COUPLED_FUNCTIONS) &&
-            team_takes(task++) &&
-            may_be_rough(solver, n / COUPLED_FUNCTIONS, n % COUPLED_FUNCTIONS))
-            first = n;
+    int task = 0;
+    EACH_OF(unknown, unknown_count(solver))
+    EACH_OF(which, COUPLED_FUNCTIONS)
+    if (is_inspected(solver, unknown, which) && team_takes(task++) && first == INFINITY &&
+        may_be_rough(solver, unknown, which))
+        first = unknown * COUPLED_FUNCTIONS + which;
     first = -team_max(-first);
     ROLLED
     for (int n = (int)lesser(first, functions); n < functions && trial->unseen <= 1; n++) {

@@ -85,16 +85,6 @@ GROUP_CODE bool group_any(struct group group, bool holds) {
     return is_warp(group) ? __any_sync(~0U, holds) : __syncthreads_or(holds);
 }
 
-// The hardware's estimate and two steps of Newton's method. A full division also tests for special
-// cases, and those branches cost more than the arithmetic.
-GROUP_CODE double reciprocal(double value) {
-    double result;
-    asm("rcp.approx.ftz.f64 %0, %1;" : "=d"(result) : "d"(value));
-    double error = fma(-value, result, 1.0);
-    result = fma(result, fma(error, error, error), result);
-    return fma(result, fma(-value, result, 1.0), result);
-}
-
 // Registers have no addresses, so these look at every entry in turn.
 GROUP_CODE double value_at(lanes *array, entry_index at, int) {
     double value = 0;
