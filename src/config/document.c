@@ -163,8 +163,9 @@ static struct entry *put(struct document *document, struct section *section, con
                          const char *name, const char *value, enum entry_source source) {
     bool is_field = has_field_keys(section) && names_find(&document->declared, name) != NO_NAME;
     const struct key *key = key_find(section->kind, is_field ? "u" : name);
-    if (!(key || refuse_key(document, section, place, name)) ||
-        !(key->name || check_name(document, place, name)))
+    if (!key)
+        (void)refuse_key(document, section, place, name);
+    if (!key || !(key->name || check_name(document, place, name)))
         return NULL;
     name = key->name && !is_field ? key->name : name;
     struct entry *entry = find_entry(section, name);
@@ -270,11 +271,14 @@ bool document_parse(struct document *document, const char *path, char *text, str
     while (!failed(arena->error) && (line.text = next_line(&text))) {
         line.number++;
         line.text = trim(line.text);
-        if (!has_field_keys(line.section) || strchr("[#;", *line.text))
+        if (!has_field_keys(line.section) || strchr("[#;", *line.text)) {
             parse_line(document, &line.section, line.number, line.text);
-        else if (count <= MAX_ENTRIES &&
-                 (postponed = arena_grow(arena, postponed, count, sizeof line)))
+        } else if (count <= MAX_ENTRIES) {
+            postponed = arena_grow(arena, postponed, count, sizeof line);
+            if (!postponed)
+                return false;
             postponed[count++] = line;
+        }
     }
     for (size_t i = 0; i < count && !failed(arena->error); i++)
         parse_line(document, &postponed[i].section, postponed[i].number, postponed[i].text);

@@ -59,6 +59,8 @@ static bool add_symbol(struct reader *reader, const char *origin, struct symbol 
 static const char *declare(struct reader *reader, const struct section *section,
                            struct symbol symbol, int most) {
     const char *name = symbol.name;
+    if (!name)
+        return NULL;
     const char *origin = arena_print(reader->arena, "%s: [%s]", section->place, section->title);
     const char *taken = dataset_is_built_in(name) ? "dataset" : name_taken(reader, name);
     if (strcmp(name, "file") == 0 || strcmp(name, "dataset") == 0)

@@ -27,6 +27,12 @@ static int arrays(struct planner *planner, int count) {
     return arrays_of(planner, count, planner->layout->pitch);
 }
 
+// Loops may read a pair of packs beyond the last array of a part. Returns where the part ends.
+static int end_part(struct planner *planner) {
+    enum { SPARE = 2 * WIDEST_PACK };
+    return reserve(planner, SPARE) + SPARE;
+}
+
 // Room for pairs of packs, and for the entry after the last.
 static int pitch_for(int entries) {
     return round_up(entries + 1, 2 * WIDEST_PACK) + WIDEST_PACK;
@@ -254,10 +260,10 @@ bool coupling_lay_out(const struct equations *equations) {
         place_iterate(&planner, f);
     place_chain(&planner);
     place_blocks(&planner);
-    layout->busy_end = reserve(&planner, 2 * WIDEST_PACK) + 2 * WIDEST_PACK;
+    layout->busy_end = end_part(&planner);
     for (int f = 0; f < layout->field_count; f++)
         place_stages(&planner, f);
-    layout->size = reserve(&planner, 2 * WIDEST_PACK) + 2 * WIDEST_PACK;
+    layout->size = end_part(&planner);
     return (double)planner.used < LARGEST_MEMORY ||
            refuse(system->arena.error,
                   "%s makes the problem coupled, and %lld points are then too many: one member may "

@@ -215,7 +215,7 @@ static formula end_gradient(const struct compiler *compiler, int f, int side) {
     const struct equations *equations = compiler->equations;
     const struct layer *layer = boundary_layer(&equations->system->mesh, side);
     int count = (int)min64(2, layer->intervals);
-    formula slopes[2];
+    formula slopes[2] = {NO_FORMULA, NO_FORMULA};
     double widths[2] = {0, 0};
     for (int n = 0; n < count; n++) {
         int interval = side == LEFT ? n : (int)layer->intervals - 1 - n;
