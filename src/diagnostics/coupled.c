@@ -1,5 +1,7 @@
 #include "diagnostics/coupled.h"
 
+#include <stdlib.h>
+
 #include "discretize/coupled/coupling.h"
 
 static bool is_flux(int series) {
@@ -104,13 +106,39 @@ static struct scene scene_of(const struct system *system, const struct fault *fa
                           point, point_position(&system->mesh, point)};
 }
 
-// The key that gives a function there, or NULL if it has none that depends on the variables.
-static const char *key_of(const struct scene *scene, int function, int variables) {
+static bool changes(const struct forest *forest, formula root) {
+    return formula_variables(forest, root) & ~OF_X;
+}
+
+static bool uses_unknowns(const struct forest *forest, formula root) {
+    return formula_variables(forest, root) & (OF_U | OF_OTHERS);
+}
+
+static bool takes_root(const struct forest *forest, formula root) {
+    bool *reached = formula_reach(forest, root);
+    bool found = false;
+    for (formula at = 1; reached && at <= root; at++) {
+        enum operation operation = forest->nodes[at].operation;
+        found |= reached[at] && uses_unknowns(forest, at) &&
+                 (operation == OP_SQRT || operation == OP_POWER || operation == OP_SWEPT_POWER ||
+                  operation == OP_LOG || operation == OP_LOG10);
+    }
+    free(reached);
+    return found;
+}
+
+typedef bool formula_test(const struct forest *forest, formula root);
+
+// The key that gives a function there, or NULL if it has none that passes the test, if any.
+static const char *key_of(const struct scene *scene, int function, formula_test *passes) {
     const struct system *system = scene->system;
     int unknown = function / COUPLED_FUNCTIONS;
     int which = function % COUPLED_FUNCTIONS;
-    if (unknown >= system->mesh.field_count)
-        return system->coupling->states[unknown - system->mesh.field_count].rate.origin;
+    if (unknown >= system->mesh.field_count) {
+        const struct quantity *rate =
+            &system->coupling->states[unknown - system->mesh.field_count].rate;
+        return !passes || passes(&system->formulas, rate->formula) ? rate->origin : NULL;
+    }
     const struct material *material = &layer_at(&system->mesh, scene->point)->materials[unknown];
     const struct boundary_condition *ends = &system->conditions[(ptrdiff_t)2 * unknown];
     const struct quantity *keys[COUPLED_FUNCTIONS][3] = {
@@ -126,14 +154,13 @@ static const char *key_of(const struct scene *scene, int function, int variables
         [FUNCTION_HELD + RIGHT] = {&ends[RIGHT].held}};
     for (int i = 0; i < 3 && keys[which][i]; i++)
         if (keys[which][i]->formula &&
-            (!variables ||
-             (formula_variables(&system->formulas, keys[which][i]->formula) & variables)))
+            (!passes || passes(&system->formulas, keys[which][i]->formula)))
             return keys[which][i]->origin;
     return NULL;
 }
 
 static const char *own_key(const struct scene *scene, int which) {
-    const char *key = key_of(scene, scene->unknown * COUPLED_FUNCTIONS + which, 0);
+    const char *key = key_of(scene, scene->unknown * COUPLED_FUNCTIONS + which, NULL);
     return key ? key : "the material";
 }
 
@@ -151,10 +178,16 @@ static const char *suspected_key(const struct scene *scene, const struct fault *
                    FUNCTION_LEFT + side,
                    FUNCTION_VALUE + side};
     int unknowns = layout->field_count + layout->state_count;
-    const char *key = fault->function >= 0 ? key_of(scene, fault->function, ~OF_X) : NULL;
-    for (int i = 0; !key && i < 8 * unknowns; i++)
-        key = key_of(scene, (scene->unknown + i / 8) % unknowns * COUPLED_FUNCTIONS + order[i % 8],
-                     ~OF_X);
+    formula_test *tests[] = {takes_root, uses_unknowns, changes};
+    bool diverges = fault->obstacle == OBSTACLE_DIVERGENCE;
+    const char *key = fault->function >= 0
+                          ? key_of(scene, fault->function, diverges ? takes_root : changes)
+                          : NULL;
+    for (int test = !diverges; test < 3; test++)
+        for (int i = 0; !key && i < 8 * unknowns; i++)
+            key = key_of(scene,
+                         (scene->unknown + i / 8) % unknowns * COUPLED_FUNCTIONS + order[i % 8],
+                         tests[test]);
     return key ? key : "the material";
 }
 
@@ -212,10 +245,12 @@ bool coupled_explain(const struct system *system, const struct failure *failure,
                     "%s, its total or an uptake is too large for double precision at t = %.9g. "
                     "Check the sources, or choose larger units",
                     scene.name, fault->time);
+    const struct coupled_layout *layout = &system->coupling->layout;
+    const char *unknown =
+        layout->field_count + layout->state_count > 1 ? "a field or state" : scene.name;
     if (fault->kind == FAULT_DIVERGED)
         return failure_of_obstacle(
-            fault, (struct obstruction){suspected_key(&scene, fault), scene.name, scene.x, ""},
-            error);
+            fault, (struct obstruction){suspected_key(&scene, fault), unknown, scene.x, ""}, error);
     explain_invalid(&scene, fault, DIFF1D_FAILED, error);
     return false;
 }

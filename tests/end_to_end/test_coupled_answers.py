@@ -388,8 +388,27 @@ def chamber(side, start, root="sqrt({})"):
         (chamber("left", 6) | chamber("right", 1e-9, "sqrt(max(0, {}))"), 1),
         (chamber("left", 0, "(4 * {})^0.5 / 2") | {"initial.u": 3}, 4),
         (chamber("left", 1e-3) | {"right.value": 0}, 0),
+        (chamber("left", 1, "10 * sqrt({})") | {"right.value": 0, "time.dt": 0.1}, 0),
+        (
+            chamber("left", 0)
+            | {"right.value": 1, "state.left_p.rate": "-inflow_left - 90 * left_p"},
+            0.01,
+        ),
+        (
+            chamber("left", 0, "{}^0.3")
+            | {"state.left_p.rate": "2 * (abs(t - 2) < 0.5) - inflow_left"},
+            1,
+        ),
     ],
-    ids=["empty downstream", "nearly empty", "outgassing", "getter"],
+    ids=[
+        "empty downstream",
+        "nearly empty",
+        "outgassing",
+        "getter",
+        "fixed steps",
+        "pumped",
+        "filled later",
+    ],
 )
 def test_a_chamber_may_be_empty(diff1d, device, keys, pressure):
     data = diff1d.solve(rod(51, time__end=50) | keys | device)
@@ -430,3 +449,35 @@ def test_a_profile_has_the_mean_that_integrating_the_source_gives(diff1d, device
     data = diff1d.solve(settings | {"material.source": source})
     close(data["u"], diff1d.solve(settings | {"material.source": f"max(-1, {source})"})["u"], 1e-7)
     assert data["mean"][-1] > 0.01
+
+
+@on_each_device
+@pytest.mark.parametrize("dt", [1e-3, 0.1])
+def test_a_fixed_step_does_not_take_a_reactant_through_zero(diff1d, device, dt):
+    """A + 2 B, whose rate is as large below 0 as above."""
+    data = diff1d.solve(
+        rod(5, parameters__r="1e8 * u * v^2", material__source="-r", material__v__source="-2 * r")
+        | {"initial.u": 1, "initial.v": 1.5, "time.end": 1, "time.dt": dt}
+        | device
+    )
+    close(data["u"][-1], 0.25, 1e-6)
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"material.w.source": "c > 0.9999", "state.c.rate": "cos(t)"},
+        {"material.w.source": "u > 0.9999", "material.source": "cos(t)"},
+        {"material.w.source": 0, "material.source": "cos(t)", "state.s.rate": "mean > 0.9999"},
+    ],
+    ids=["state", "field", "series"],
+)
+def test_a_threshold_just_below_a_peak_is_found(diff1d, keys):
+    data = diff1d.solve(rod(5, time__end=4, output__snapshots=3) | keys)
+    close(data.get("s", data["w_mean"])[-1], 2 * np.arccos(0.9999), 5e-4)
+
+
+def test_what_is_exactly_zero_does_not_shorten_the_steps(diff1d):
+    settings = rod(5, material__source="100 * u * (1 - u)", state__a__rate="100 * a * (1 - a)")
+    data = diff1d.solve(settings | {"material.v.source": "1 - v", "time.end": 1e7})
+    close([data["max"][-1], data["a"][-1], data["v_mean"][-1]], [0, 0, 1], 1e-9)

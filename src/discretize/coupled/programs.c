@@ -413,9 +413,14 @@ static void find_rooted_states(const struct compiler *compiler) {
         const struct node *node = &compiler->forest->nodes[i];
         const struct node *exponent = &compiler->forest->nodes[node->operands[1]];
         bool is_power = node->operation == OP_POWER || node->operation == OP_SWEPT_POWER;
-        if (node->operation == OP_SQRT ||
-            (is_power && !exponent->variables && !is_whole_exponent(exponent->value)))
-            compiler->layout->rooted_states |= factor_states(compiler, node->operands[0]);
+        bool is_root = node->operation == OP_SQRT ||
+                       (is_power && !exponent->variables && exponent->value > 0 &&
+                        !is_whole_exponent(exponent->value));
+        if (!is_root || !(node->variables & OF_STATE))
+            continue;
+        double degree = is_power ? fmin(ceil(1 / exponent->value), 20) : 2;
+        compiler->layout->root_degree = (int)fmax(compiler->layout->root_degree, degree);
+        compiler->layout->rooted_states |= factor_states(compiler, node->operands[0]);
     }
 }
 

@@ -91,6 +91,9 @@ OUT_OF_LINE void anticipate(struct solver *solver, double from, double to) {
     EACH_STATE(solver, k)
     solver->scales[layout_of(solver)->field_count + k].history.reach =
         finite_or_zero(fabs(state_of(solver, k)->correction));
+    // The root of an empty state is too steep to linearise, so that leap is solved in full.
+    if (layout_of(solver)->root_degree > 0 && take_stage(solver, leap))
+        finish_stages(solver, leap.number);
 }
 
 // Fixed steps land only on the times at which an end is taken or released.

@@ -245,6 +245,12 @@ PORTABLE bool points_are_stable(const struct solver *solver) {
         block.entries[n] =
             AT(entry_array(matrices, CHAIN_OWN, n)) + AT(entry_array(matrices, CHAIN_BEHIND, n)) +
             or_zero(lane_numbers(i) > broadcast(0), AT(entry_array(matrices, CHAIN_AHEAD, n) - 1));
+        EACH_OF(link, links) {
+            const double *u =
+                array_at(solver, field_of(solver, layout_of(solver)->chain.fields[link])->next);
+            packed *own = &block.entries[link * links + link];
+            *own = blend(AT(u) == broadcast(0), magnitude(*own), *own);
+        }
         packed sign = invert_block(links, &block);
         EACH_FIELD(solver, f)
         if (field_of(solver, f)->link < 0)

@@ -92,8 +92,9 @@ struct coupled_layout {
     int is_linear;            // One solve with the Jacobian gives a stage.
     int may_branch;    // A source, a flux or a rate is nonlinear, so a stage may have several
                        // solutions.
-    int rooted_states; // A bit for each state of which a formula takes a root.
-    int on_time;       // Some formula depends on t.
+    int rooted_states; // A bit for each state of which a formula takes a root, with no guard.
+    int root_degree; // The highest of any root that depends on a state, such as 2 for sqrt(); or 0.
+    int on_time;     // Some formula depends on t.
     int jacobian_on_time;
     int breaks[MAX_FIELDS + MAX_STATES]; // A bit for each function that has breakpoints in t.
 
@@ -158,9 +159,9 @@ struct state_work {
     double nudge, residual, schur[MAX_STATES]; // See states.h.
 };
 
-// A series that the states' rates use, and its range during the step.
+// A series that the states' rates use.
 struct watched {
-    double value, low, high;
+    double value, in_stage[MAX_STAGES];
 };
 
 // Fields and states together are the *unknowns*. Each keeps these from one snapshot to the next.

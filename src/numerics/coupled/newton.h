@@ -91,7 +91,8 @@ OUT_OF_LINE double correction_size(const struct solver *solver) {
 
 // Evaluates the terms, factors the Jacobian if it is out of date, and finds the correction.
 OUT_OF_LINE void find_correction(struct solver *solver, struct stage stage) {
-    bool is_new = !(stage.weight == solver->factored_weight);
+    // Near 0 the slope of a state's root changes too fast for any Jacobian to be kept.
+    bool is_new = !(stage.weight == solver->factored_weight) || layout_of(solver)->root_degree > 1;
     evaluate_terms(solver, stage.t, is_new);
     if (is_new) {
         assemble_jacobian(solver, stage.weight);
@@ -105,7 +106,7 @@ OUT_OF_LINE void find_correction(struct solver *solver, struct stage stage) {
 }
 
 // At a held end it is u that is known, so there u takes the correction and the enthalpy follows.
-// That, like tempered(), upsets the balance with the states, so their last correction is `plain`.
+// That, like tempering, upsets the balance with the states, so their last correction is `plain`.
 PORTABLE void apply_correction(const struct solver *solver, int stage, bool plain) {
     EACH_FIELD(solver, f) {
         const struct field_layout *field = field_of(solver, f);
@@ -134,8 +135,7 @@ PORTABLE void apply_correction(const struct solver *solver, int stage, bool plai
     if (team_leads())
         EACH_STATE(solver, k)
     state_of(solver, k)->increments[stage] +=
-        plain ? state_of(solver, k)->correction
-              : tempered(state_in(solver, k, stage), state_of(solver, k)->correction);
+        plain ? state_of(solver, k)->correction : tempered_correction(solver, k, stage);
 }
 
 // Whether a correction of this size, after one of the size `before`, leaves little enough error.

@@ -78,15 +78,15 @@ PORTABLE void keep_response(const struct solver *solver, int k, bool subtracts) 
     team_wait();
 }
 
-// A nudge leads away from 0, where a root has its kink.
+// A nudge leads away from 0, where a root has its kink, and under a root it shrinks with its state.
 PORTABLE void choose_nudges(const struct solver *solver, int stage) {
     team_wait();
     for (int k = 0; team_leads() && k < layout_of(solver)->state_count; k++) {
         struct bounds range = solver->scales[layout_of(solver)->field_count + k].range;
         double value = state_in(solver, k, stage);
         double increment = state_of(solver, k)->increments[stage];
-        double size =
-            greater(fabs(value), NUDGE * greater(range.high - range.low, fabs(increment)));
+        double span = layout_of(solver)->root_degree > 1 ? 0 : range.high - range.low;
+        double size = greater(fabs(value), NUDGE * greater(span, fabs(increment)));
         double nudge = (value < 0 ? -NUDGE : NUDGE) * greater(size, 1e-100);
         state_of(solver, k)->nudge = (increment + nudge) - increment;
     }
@@ -141,6 +141,10 @@ OUT_OF_LINE bool solve_states(const struct solver *solver) {
     int count = layout_of(solver)->state_count;
     double rows[STATE_ROOM][STATE_ROOM + 1];
     team_wait();
+    for (int k = 0; team_leads() && k < count;
+         k++) // One that is exactly 0 has nothing to grow from.
+        is_stable ^= state_of(solver, k)->next == 0 &&
+                     state_of(solver, k)->schur[k] / state_of(solver, k)->nudge > 0;
     for (int k = 0; team_leads() && k < count; k++)
         for (int n = 0; n <= count; n++)
             rows[k][n] =
@@ -190,9 +194,16 @@ PORTABLE void correct_all(const struct solver *solver, struct stage stage, bool 
     }
 }
 
-// From above, Newton's method overshoots the square root of a small state. So a correction that
-// takes most of a state away is made to its root, unless that too would pass 0.
-PORTABLE double tempered(double value, double correction) {
-    double part = correction / value;
-    return value > 0 && part < -0.5 && part > -2 ? correction * (1 + 0.25 * part) : correction;
+// Newton's method overshoots the root of a small state from above, and creeps up on it from below.
+// So a correction that is large beside its state is made to that root instead, unless the root too
+// would pass 0. The state need never rise by more than its residual.
+PORTABLE double tempered_correction(const struct solver *solver, int k, int stage) {
+    const struct state_work *state = state_of(solver, k);
+    int degree = layout_of(solver)->root_degree;
+    double value = state_in(solver, k, stage);
+    double part = state->correction / value;
+    if (degree < 2 || !(value > 0 && fabs(part) > 0.5 && part > -degree))
+        return state->correction;
+    double tempered = value * (pow(1 + part / degree, (double)degree) - 1);
+    return part < 0 ? tempered : lesser(tempered, greater(state->correction, state->residual));
 }

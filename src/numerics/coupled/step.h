@@ -47,11 +47,8 @@ OUT_OF_LINE bool take_stage(struct solver *solver, struct stage stage) {
         end->uptakes[stage.number] = end->uptakes[0] + end->inflow;
     }
     if (team_leads())
-        for (int j = 0; j < layout_of(solver)->watched_count; j++) {
-            struct watched *watched = watched_of(solver, j);
-            watched->low = lesser(watched->low, watched->value);
-            watched->high = greater(watched->high, watched->value);
-        }
+        for (int j = 0; j < layout_of(solver)->watched_count; j++)
+            watched_of(solver, j)->in_stage[stage.number] = watched_of(solver, j)->value;
     return true;
 }
 
@@ -247,7 +244,7 @@ PORTABLE void take_first_stage(const struct solver *solver, double t) {
     EACH_STATE(solver, k)
     state_of(solver, k)->start_rate = state_of(solver, k)->rate;
     for (int j = 0; j < layout_of(solver)->watched_count; j++)
-        watched_of(solver, j)->low = watched_of(solver, j)->high = watched_of(solver, j)->value;
+        watched_of(solver, j)->in_stage[0] = watched_of(solver, j)->value;
 }
 
 PORTABLE struct stage stage_of(const struct scheme *scheme, const struct trial_step *trial,
@@ -288,6 +285,29 @@ OUT_OF_LINE bool result_is_stable(struct solver *solver, struct stage last) {
     return !team_any(!solve_states(solver));
 }
 
+// Whether an unknown that has never been clearly negative goes too far below 0 in one step. A
+// little may be noise, and doubling that from step to step soon lets a true crossing through.
+PORTABLE bool dives(const struct error_scale *scale, double start, double next) {
+    return scale->history.high > 0 && scale->history.low >= -1e-3 * scale->history.high &&
+           next < 2 * lesser(start, 0) - scale->allowed;
+}
+
+// A fixed step overshoots a fast decay. A reaction such as -u^2 would go on from below 0, and never
+// come back, so such a step is divided.
+OUT_OF_LINE bool keeps_signs(const struct solver *solver, int last) {
+    bool is_lost = false;
+    EACH_FIELD(solver, f) {
+        const struct field_layout *field = field_of(solver, f);
+        EACH_TASK(i, layout_of(solver)->points)
+        is_lost |= dives(&solver->scales[f], array_at(solver, field->start)[i],
+                         array_at(solver, field->next)[i]);
+    }
+    EACH_STATE(solver, k)
+    is_lost |= dives(&solver->scales[layout_of(solver)->field_count + k], state_in(solver, k, 0),
+                     state_in(solver, k, last));
+    return !team_any(is_lost);
+}
+
 // Computes the stages, and the trial's errors. False if Newton's method fails or a coefficient is
 // out of range.
 OUT_OF_LINE bool try_step(struct solver *solver, struct trial_step *trial, double event_time) {
@@ -304,6 +324,8 @@ OUT_OF_LINE bool try_step(struct solver *solver, struct trial_step *trial, doubl
         if (!take_stage(solver, stage_of(scheme, trial, number)))
             return false;
     if (!finish_stages(solver, last) || !terms_are_valid(solver, stage_time(scheme, trial, last)))
+        return false;
+    if (solver->control->fixed && layout_of(solver)->may_branch && !keeps_signs(solver, last))
         return false;
     find_changes(solver, trial);
     find_unseen_error(solver, trial, event_time);

@@ -28,34 +28,50 @@ PORTABLE struct variation variation_of(const struct solver *solver, int unknown,
     return variation;
 }
 
-// The values that a point's u has passed, in all the stages.
+// The range that a value has passed, from its changes up to each stage. Where it turns round during
+// the step, its extreme lies between two stages, so the range is widened by what a parabola allows.
+PORTABLE struct variation path_through(const struct solver *solver, double start,
+                                       const double changes[MAX_STAGES]) {
+    const struct scheme *scheme = &solver->control->scheme;
+    int last = scheme->tableau.stages - 1;
+    struct bounds moves = bounds_between(0, changes[last]);
+    double bulge = 0;
+    for (int stage = 1; stage < last; stage++) {
+        double off_chord = changes[stage] - scheme->times[stage] * changes[last];
+        bulge = fabs(off_chord) > fabs(bulge) ? off_chord : bulge;
+        moves = bounds_with(moves, bounds_between(changes[stage], changes[stage]));
+    }
+    if (4 * fabs(bulge) > fabs(changes[last]))
+        *(bulge > 0 ? &moves.high : &moves.low) += 0.4 * bulge;
+    struct variation path = {{start + moves.low, start + moves.high}, moves.high - moves.low};
+    return path;
+}
+
+// Of a field with an enthalpy, only the first and the last u are known.
 PORTABLE struct bounds point_path(const struct solver *solver, int f, int point) {
     const struct field_layout *field = field_of(solver, f);
+    int last = solver->control->scheme.tableau.stages - 1;
     double start = array_at(solver, field->start)[point];
-    struct bounds path = bounds_between(start, array_at(solver, field->next)[point]);
-    for (int stage = 1; !field->enthalpy && stage < solver->control->scheme.tableau.stages - 1;
-         stage++) {
-        double passed = start + earlier_increment(solver, f, stage)[point];
-        path = bounds_with(path, bounds_between(passed, passed));
-    }
-    return path;
+    double changes[MAX_STAGES] = {0};
+    for (int stage = 1; stage < last; stage++)
+        changes[stage] = earlier_increment(solver, f, stage)[point];
+    changes[last] = increment_of(solver, f)[point];
+    return field->enthalpy ? bounds_between(start, array_at(solver, field->next)[point])
+                           : path_through(solver, start, changes).range;
 }
 
 PORTABLE void vary_states(const struct solver *solver, struct variation *others) {
     const struct coupled_layout *layout = layout_of(solver);
-    EACH_STATE(solver, k) {
-        struct bounds moves = {0, 0};
-        for (int stage = 1; stage < solver->control->scheme.tableau.stages; stage++)
-            moves = bounds_with(moves, bounds_between(0, state_of(solver, k)->increments[stage]));
-        struct variation path = {
-            {*state_start(solver, k) + moves.low, *state_start(solver, k) + moves.high},
-            moves.high - moves.low};
-        *other_at(others, state_variable(layout->field_count, k)) = path;
-    }
+    EACH_STATE(solver, k)
+    *other_at(others, state_variable(layout->field_count, k)) =
+        path_through(solver, *state_start(solver, k), state_of(solver, k)->increments);
     for (int j = 0; j < layout->watched_count; j++) {
-        const struct watched *watched = watched_of(solver, j);
-        struct variation path = {{watched->low, watched->high}, watched->high - watched->low};
-        *other_at(others, series_variable(layout->field_count, layout->state_count, j)) = path;
+        const double *values = watched_of(solver, j)->in_stage;
+        double changes[MAX_STAGES];
+        for (int stage = 0; stage < MAX_STAGES; stage++)
+            changes[stage] = values[stage] - values[0];
+        *other_at(others, series_variable(layout->field_count, layout->state_count, j)) =
+            path_through(solver, values[0], changes);
     }
 }
 
@@ -205,7 +221,7 @@ OUT_OF_LINE double inspect(const struct solver *solver, struct suspect suspect, 
     return change;
 }
 
-// Whether a function may be rough, from the unknowns' ranges alone. A stage may lie a little
+// Whether a function may be rough, from the unknowns' ranges alone. A path may lie a little
 // outside the range that the results have covered.
 OUT_OF_LINE bool may_be_rough(const struct solver *solver, int unknown, int which) {
     const struct coupled_layout *layout = layout_of(solver);
@@ -217,8 +233,8 @@ OUT_OF_LINE bool may_be_rough(const struct solver *solver, int unknown, int whic
     vary_states(solver, others);
     EACH_FIELD(solver, f) {
         const struct error_scale *scale = &solver->scales[f];
-        struct bounds near = {scale->range.low - 100 * scale->allowed,
-                              scale->range.high + 100 * scale->allowed};
+        double margin = 100 * scale->allowed + 0.05 * (scale->range.high - scale->range.low);
+        struct bounds near = {scale->range.low - margin, scale->range.high + margin};
         *other_at(others, field_variable(f)) = variation_of(solver, f, near, scale->change);
     }
     int own = unknown < layout->field_count
