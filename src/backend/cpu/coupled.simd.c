@@ -8,8 +8,8 @@ enum { UPDATES_PER_REPORT = 1 << 16 };
 static void load(struct solver *solver, const struct system *system, const double *vector,
                  double *scratch) {
     solver->layout = &system->coupling->layout;
-    solver->functions =
-        (struct functions){system->coupling->programs, scratch, .narrow = &system->narrow};
+    solver->functions = (struct functions){system->coupling->programs, .narrow = &system->narrow};
+    solver->functions.scratch = scratch;
     solver_load(solver, system->coupling->given, vector);
 }
 

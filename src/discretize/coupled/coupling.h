@@ -6,6 +6,7 @@
 //     profiles.c    the parts of narrow sources that can be integrated beforehand
 //     sums.c        sums of equations in which fast exchanges cancel
 //     layout.c      which arrays there are, and where
+//     traits.c      what is linear, and what is under a root
 //     programs.c    the formulas compiled
 //     fill.c        the coefficients
 //     start.c       the initial fields and enthalpies

@@ -65,3 +65,7 @@ formula equations_derivative(const struct equations *equations, formula root, in
 // The next two steps of coupling_build().
 bool coupling_lay_out(const struct equations *equations);
 bool coupling_compile(const struct equations *equations, struct arena *arena);
+
+// Sets the layout's flags. The joint programs must not yet have added their variables to the
+// forest.
+void coupling_find_traits(const struct equations *equations);

@@ -341,7 +341,6 @@ static bool compile_table(const struct compiler *compiler, int unknown) {
         if (!compile_function(compiler, root, unknown, unknown, which))
             return false;
         compiler->layout->breaks[unknown] |= has_breakpoints(&table[which]) << which;
-        compiler->layout->on_time |= (table[which].variables & OF_T) != 0;
     }
     return true;
 }
@@ -360,76 +359,12 @@ static int number_narrow_tables(const struct compiler *compiler) {
     return tables;
 }
 
-static void judge_jacobian(const struct compiler *compiler) {
-    struct coupled_layout *layout = compiler->layout;
-    const struct forest *forest = compiler->forest;
-    int variables = 0; // Of the Jacobian.
-    layout->is_linear = layout->state_count == 0;
-    for (int k = 0; k < layout->state_count; k++)
-        layout->may_branch |= !formula_is_linear(
-            forest, compiler->equations->each[layout->field_count + k].functions[FUNCTION_SOURCE],
-            OF_OTHERS);
-    for (int f = 0; f < layout->field_count; f++) {
-        const struct equation *equation = &compiler->equations->each[f];
-        formula terms[] = {equation->sum, equation->functions[FUNCTION_LEFT],
-                           equation->functions[FUNCTION_RIGHT]};
-        for (int i = 0; i < 3; i++) {
-            layout->is_linear &= formula_is_linear(forest, terms[i], OF_FIELD);
-            layout->may_branch |= !formula_is_linear(forest, terms[i], OF_FIELD | OF_STATE);
-            for (int g = 0; layout->on_time && g < layout->field_count; g++)
-                variables |= formula_variables(
-                    forest, i == 0 ? equation->sum_by[g]
-                                   : equations_derivative(compiler->equations, terms[i],
-                                                          field_variable(g)));
-        }
-        variables |= formula_variables(forest, equation->functions[FUNCTION_CONDUCTIVITY]) |
-                     formula_variables(forest, equation->functions[FUNCTION_VELOCITY]);
-        layout->is_linear &= !layout->fields[f].gradient && !layout->fields[f].enthalpy;
-    }
-    layout->is_linear &= !(variables & OF_OTHERS);
-    layout->jacobian_on_time = (variables & OF_T) != 0;
-}
-
-// The states of which a formula is a positive multiple, as bits.
-static int factor_states(const struct compiler *compiler, formula root) {
-    const struct node *node = &compiler->forest->nodes[root];
-    int k = node->index - state_variable(compiler->layout->field_count, 0);
-    if (node->operation == OP_VARIABLE)
-        return node->variables == OF_STATE && k >= 0 && k < compiler->layout->state_count ? 1 << k
-                                                                                          : 0;
-    int states = 0;
-    int factors = node->operation == OP_MULTIPLY ? 2 : node->operation == OP_DIVIDE;
-    for (int i = 0; i < factors; i++) {
-        const struct node *other = &compiler->forest->nodes[node->operands[!i]];
-        if (other->variables ? !(other->variables & OF_STATE) : other->value > 0)
-            states |= factor_states(compiler, node->operands[i]);
-    }
-    return states;
-}
-
-// Before the joint programs add their own variables to the forest.
-static void find_rooted_states(const struct compiler *compiler) {
-    for (int i = 1; compiler->layout->state_count > 0 && i < compiler->forest->node_count; i++) {
-        const struct node *node = &compiler->forest->nodes[i];
-        const struct node *exponent = &compiler->forest->nodes[node->operands[1]];
-        bool is_power = node->operation == OP_POWER || node->operation == OP_SWEPT_POWER;
-        bool is_root = node->operation == OP_SQRT ||
-                       (is_power && !exponent->variables && exponent->value > 0 &&
-                        !is_whole_exponent(exponent->value));
-        if (!is_root || !(node->variables & OF_STATE))
-            continue;
-        double degree = is_power ? fmin(ceil(1 / exponent->value), 20) : 2;
-        compiler->layout->root_degree = (int)fmax(compiler->layout->root_degree, degree);
-        compiler->layout->rooted_states |= factor_states(compiler, node->operands[0]);
-    }
-}
-
 bool coupling_compile(const struct equations *equations, struct arena *arena) {
     struct system *system = equations->system;
     struct coupling *coupling = system->coupling;
     const struct coupled_layout *layout = &coupling->layout;
     struct compiler compiler = {equations, equations->forest, &coupling->layout, .arena = arena};
-    find_rooted_states(&compiler);
+    coupling_find_traits(equations);
     coupling->program_count = JOINT_COUNT + number_narrow_tables(&compiler) * COUPLED_FUNCTIONS;
     coupling->programs =
         arena_array(&system->arena, (size_t)coupling->program_count, sizeof(struct program));
@@ -446,7 +381,6 @@ bool coupling_compile(const struct equations *equations, struct arena *arena) {
                                         layout->fields[f].narrow_table[g] - 1, FUNCTION_SOURCE);
     for (int i = 0; compiled && i < coupling->program_count; i++)
         system->registers = (int)max64(system->registers, coupling->programs[i].registers);
-    judge_jacobian(&compiler);
     return compiled && !failed(arena->error);
 }
 

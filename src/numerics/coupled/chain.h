@@ -35,7 +35,7 @@ struct chain_arrays {
 };
 
 PORTABLE double *entry_array(struct chain_arrays arrays, int matrix, int entry) {
-    return arrays.first + (matrix * arrays.links * arrays.links + entry) * arrays.pitch;
+    return arrays.first + (ptrdiff_t)(matrix * arrays.links * arrays.links + entry) * arrays.pitch;
 }
 
 PORTABLE struct chain_arrays matrices_of(const struct solver *solver, int set, int links) {
@@ -108,11 +108,11 @@ PORTABLE packed invert_block(int links, struct block_matrix *matrix) {
 // One entry of a product.
 PORTABLE packed product_entry(int links, const struct block_matrix *a, const struct block_matrix *b,
                               int entry) {
-    int f = entry / links;
     int g = entry % links;
-    packed sum = a->entries[f * links] * b->entries[g];
+    int row = entry - g;
+    packed sum = a->entries[row] * b->entries[g];
     EACH_OF(n, links - 1)
-    sum += a->entries[f * links + n + 1] * b->entries[(n + 1) * links + g];
+    sum += a->entries[row + n + 1] * b->entries[(n + 1) * links + g];
     return sum;
 }
 
@@ -126,8 +126,13 @@ PORTABLE void eliminate_odd(const struct solver *solver, struct level level, int
     struct chain_arrays to = matrices_of(solver, !level.set, links);
     struct chain_arrays factors = factors_of(solver, level, links);
     EACH_PACK(i, level.half) {
-        struct block_matrix own, inverse, from_before, from_after;
-        struct block_matrix behind[2], ahead[2]; // Of the intervals before and after the point.
+        struct block_matrix own;
+        struct block_matrix inverse;
+        struct block_matrix from_before;
+        struct block_matrix from_after;
+        // Of the intervals before and after the point:
+        struct block_matrix behind[2];
+        struct block_matrix ahead[2];
         EACH_OF(n, links * links) {
             double tie = n % (links + 1) == 0 ? RIGID : 0;
             own.entries[n] = odd_entries(entry_array(from, CHAIN_OWN, n), i, level, 0);
@@ -158,7 +163,8 @@ PORTABLE void eliminate_odd(const struct solver *solver, struct level level, int
     }
     team_wait_among(level.half);
     EACH_PACK(i, level.half) {
-        struct block_matrix own, from_after;
+        struct block_matrix own;
+        struct block_matrix from_after;
         EACH_OF(n, links * links) {
             own.entries[n] = odd_before(entry_array(from, CHAIN_OWN, n), i, level);
             from_after.entries[n] = entries_before(entry_array(factors, FROM_AFTER, n), i, level);
@@ -207,7 +213,8 @@ PORTABLE void reduce_sides(struct chain_arrays factors, struct level level,
                            const struct sides *sides) {
     int links = factors.links;
     EACH_PACK(i, level.half) {
-        packed after[FIELD_ROOM], before[FIELD_ROOM];
+        packed after[FIELD_ROOM];
+        packed before[FIELD_ROOM];
         EACH_OF(g, links) {
             after[g] = odd_entries(sides->own[g], i, level, 0);
             before[g] = odd_before(sides->own[g], i, level);
@@ -228,7 +235,9 @@ PORTABLE void substitute_back(struct chain_arrays factors, struct level level,
                               const struct sides *sides) {
     int links = factors.links;
     EACH_PACK(i, level.half) {
-        packed side[FIELD_ROOM], before[FIELD_ROOM], after[FIELD_ROOM];
+        packed side[FIELD_ROOM];
+        packed before[FIELD_ROOM];
+        packed after[FIELD_ROOM];
         EACH_OF(g, links) {
             side[g] = odd_entries(sides->own[g], i, level, 0);
             before[g] = AT(sides->next[g]);

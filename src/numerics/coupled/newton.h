@@ -60,7 +60,7 @@ PORTABLE double largest_correction(const struct solver *solver, int f) {
         field->enthalpy ? finite_or_zero((scale->range.high - scale->range.low) / scale->enthalpy)
                         : 0;
     packed largest = broadcast(0);
-    lane_set is_number = largest == largest;
+    lane_set is_number = largest < broadcast(INFINITY);
     EACH_POINT(solver, i) {
         packed size = magnitude(AT(array_at(solver, field->correction)));
         if (field->enthalpy)
@@ -68,7 +68,7 @@ PORTABLE double largest_correction(const struct solver *solver, int f) {
                 AT(array_at(solver, field->factored_capacity)) *
                 larger(reciprocal(AT(array_at(solver, field->capacity))), broadcast(inverse_mean));
         largest = larger(largest, size);
-        is_number &= size == size;
+        is_number &= size < broadcast(INFINITY);
     }
     return any_lane(lanes_not(is_number)) ? INFINITY : largest_lane(largest);
 }

@@ -63,10 +63,11 @@ OUT_OF_LINE struct window find_window(struct window_search *search, struct bound
     for (int side = LEFT; side <= RIGHT; side++) {
         double reach = greater(search->radius, 4 * gap);
         ROLLED
-        for (int i = 0; i < TRIES; i++, reach /= 4) {
+        for (int i = 0; i < TRIES; i++) {
             struct bounds wider = {path.low - (side == LEFT ? reach : 0),
                                    path.high + (side == LEFT ? 0 : reach)};
             double trusted = trusted_gap(search, wider, greater(4 * gap, reach / 4));
+            reach /= 4;
             if (trusted < gap)
                 continue;
             *(side == LEFT ? &window.low : &window.high) = side == LEFT ? wider.low : wider.high;
