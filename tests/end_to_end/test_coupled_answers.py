@@ -142,14 +142,13 @@ def test_a_state_is_second_order(diff1d):
 
 def test_an_outflow_is_second_order(diff1d):
     """u = 2 + exp(-t) cos(pi x) is level at the outflow."""
+    source = "exp(-t) * ((0.3 * pi^2 - 1) * cos(pi * x) - 2 * pi * sin(pi * x))"
     errors = []
     for points in (21, 41, 81):
         data = diff1d.solve(
             {"grid.length": 1, "grid.points": points, "material.diffusivity": 0.3}
             | {"material.velocity": 2, "initial.u": "2 + cos(pi * x)", "right.outflow": "true"}
-            | {
-                "material.source": "exp(-t) * ((0.3 * pi^2 - 1) * cos(pi * x) - 2 * pi * sin(pi * x))"
-            }
+            | {"material.source": source}
             | {"left.value": "2 + exp(-t)", "time.end": 1, "time.tolerance": 1e-8}
         )
         errors.append(np.abs(data["u"][-1] - 2 - np.cos(pi * data["x"]) / np.e).max())
