@@ -10,10 +10,10 @@ static const double PEAK = 1e-10;
 
 // Returns the seconds of solving, and the fluxes of a few members.
 static double time_spectra(const char *device, int repeats, double fluxes[2 * SAMPLE]) {
-    const char *config = bench_config("[grid]\npoints = 301\n%s", DESORPTION);
+    const char *config = bench_config("[grid]\npoints = 301\n" DESORPTION "[time]\nend = 100\n");
     double process = time_process(repeats, NULL,
-                                  "%s/diff1d run %s -q run.device=%s "
-                                  "'sweep.energy=linspace(0.95, 1.05, %d)'",
+                                  "%s/diff1d run %s -q run.device=%s output.times=" DESORPTION_PEAKS
+                                  " parameters.energy= sweep.energy=linspace(0.95,1.05,%d)",
                                   build_folder, config, device, MEMBERS);
     for (int i = 0; i < 2 * SAMPLE; i++)
         fluxes[i] = bench_reading("inflow_left", 1 + i % 2, (int64_t)(MEMBERS / SAMPLE) * (i / 2));

@@ -11,15 +11,6 @@
 enum { MAX_VALUES = 40000, RUNGS_A_DECADE = 3, TARGETS = 3 };
 static const double ERRORS[TARGETS] = {1e-4, 1e-6, 1e-8};
 
-const char DESORPTION[] =
-    "length = 1e-6\ngrading = 30\n[parameters]\nkT = 8.617333262e-5 * (300 + 8 * t)\n"
-    "hop = exp(-0.39 / kT)\nenergy = 1\n"
-    "r1 = 5.6e12 * hop * u * (1.3e-3 - w1) - 1e13 * exp(-energy / kT) * w1\n"
-    "r2 = 5.6e12 * hop * u * (4e-4 - w2) - 1e13 * exp(-1.4 / kT) * w2\n"
-    "[material]\ndiffusivity = 4.1e-7 * hop\nsource = -r1 - r2\n"
-    "[material.w1]\nsource = r1\n[material.w2]\nsource = r2\n[initial]\nw1 = 1.3e-3\nw2 = 4e-4\n"
-    "[left]\nvalue = 0\n[output]\ntimes = 24.78889, 44.64359\n[time]\nend = 100\n";
-
 struct problem {
     const char *name;
     int points;
@@ -56,7 +47,13 @@ static const struct problem OF_ONE_FIELD[] = {
 };
 
 static const struct problem COUPLED[] = {
-    {"desorption", 301, DESORPTION, 3, 3, {"u", "w1", "w2"}, {1.2e-6, 1.3e-3, 4e-4}},
+    {"desorption",
+     301,
+     DESORPTION "[output]\ntimes = " DESORPTION_PEAKS "\n[time]\nend = 100\n",
+     3,
+     3,
+     {"u", "w1", "w2"},
+     {1.2e-6, 1.3e-3, 4e-4}},
     {"two_stiff_fields",
      801,
      "length = 1\n[parameters]\nF = exp(5.73 * (a - b)) - exp(-11.47 * (a - b))\n"

@@ -51,13 +51,24 @@ void read_numbers(double *numbers, int count, const char *format, ...) PRINTF_LI
 // Removes bench.h5. Returns the figure if the answer was right, and else NaN.
 double bench_verdict(bool right, double figure);
 
+// Thermal desorption from two traps in tungsten. It begins in [grid], and lacks its points and
+// time.
+#define DESORPTION                                                                                 \
+    "length = 1e-6\ngrading = 30\n[parameters]\nkT = 8.617333262e-5 * (300 + 8 * t)\n"             \
+    "hop = exp(-0.39 / kT)\nenergy = 1\n"                                                          \
+    "r1 = 5.6e12 * hop * u * (1.3e-3 - w1) - 1e13 * exp(-energy / kT) * w1\n"                      \
+    "r2 = 5.6e12 * hop * u * (4e-4 - w2) - 1e13 * exp(-1.4 / kT) * w2\n"                           \
+    "[material]\ndiffusivity = 4.1e-7 * hop\nsource = -r1 - r2\n"                                  \
+    "[material.w1]\nsource = r1\n[material.w2]\nsource = r2\n"                                     \
+    "[initial]\nw1 = 1.3e-3\nw2 = 4e-4\n[left]\nvalue = 0\n"
+#define DESORPTION_PEAKS "24.78889,44.64359"
+
 // sweeps.c
 void bench_cpu_sweep(void);
 void bench_gpu_sweeps(void);
 void bench_ranks(void);
 
 // stiff.c
-extern const char DESORPTION[]; // A config that begins in [grid], and lacks its points.
 void bench_stiff(void);
 void bench_coupled(void);
 

@@ -145,13 +145,18 @@ PORTABLE void fill_flow_blocks(const struct solver *solver, int f, double weight
     }
 }
 
-PORTABLE double find_stiffness(const struct solver *solver, int f) {
+// The largest ratio of a diagonal entry to the mass: with the flows, or of the sources alone. Those
+// include the exchanges that have cancelled in this field's sum.
+PORTABLE double find_stiffness(const struct solver *solver, int f, bool of_sources) {
     packed stiffness = broadcast(0);
     EACH_POINT(solver, i) {
         packed mass = factored_mass(solver, f, i);
         packed diagonal = magnitude(AT(block_of(solver, f, f)) - mass);
-        if (field_of(solver, f)->is_mobile)
+        if (field_of(solver, f)->is_mobile && !of_sources)
             diagonal += 2 * magnitude(AT(flow_block(solver, CHAIN_BEHIND, f, f)));
+        EACH_FIELD(solver, g)
+        if (of_sources && field_of(solver, f)->adds[g] && has_block(solver, g, f))
+            diagonal += magnitude(multiple_of(solver, f, g) * AT(block_of(solver, g, f)));
         stiffness = larger(stiffness, diagonal * reciprocal(mass));
     }
     return largest_lane(stiffness);
@@ -208,11 +213,17 @@ PORTABLE double fill_jacobian(struct solver *solver, double weight) {
             fill_flow_blocks(solver, f, weight);
         if (solver->needs_sizes) {
             solver->scales[f].noise = find_noise(solver, f);
-            stiffness = greater(stiffness, find_stiffness(solver, f));
+            stiffness = greater(stiffness, find_stiffness(solver, f, false));
         }
     }
-    if (solver->needs_sizes)
+    if (solver->needs_sizes) {
+        bool reacts_fast = false;
+        EACH_FIELD(solver, f)
+        reacts_fast =
+            reacts_fast || (layout_of(solver)->may_branch && find_stiffness(solver, f, true) > 0.5);
+        solver->reacts_fast = team_any(reacts_fast);
         solver->stiffness = team_max(stiffness);
+    }
     solver->needs_sizes = false;
     return solver->stiffness;
 }

@@ -31,6 +31,7 @@ struct solver {
     struct bounds step;     // The times that the step in hand covers.
     double factored_weight; // NaN if the Jacobian is out of date.
     double stiffness;       // Its largest ratio of a diagonal entry to the mass.
+    bool reacts_fast;       // The step is long beside some reaction.
     bool needs_sizes;       // The next factorisation is to find the stiffness and the noise.
     double contraction;     // The last ratio of one of Newton's corrections to the one before.
     int64_t invalid;        // Where a coefficient is out of range, as field * points + point.

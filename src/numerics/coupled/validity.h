@@ -54,6 +54,8 @@ OUT_OF_LINE bool terms_are_valid(struct solver *solver, double t) {
 // concentration just below 0. That solution is violently unstable, but a long L-stable step damps
 // the growth and would stay on it. So the Jacobian at the result must show no such growth.
 OUT_OF_LINE bool result_is_stable(struct solver *solver, struct stage last) {
+    if (!solver->reacts_fast && layout_of(solver)->state_count == 0)
+        return true;
     evaluate_terms(solver, last.t, true);
     assemble_jacobian(solver, last.weight);
     solver->factored_weight = NAN;
