@@ -27,12 +27,14 @@ def meets_expectations(diff1d, path, *overrides, **options):
 
 @on_each_device
 @pytest.mark.parametrize("path", CASES, ids=lambda path: path.stem)
+@pytest.mark.unsanitized
 def test_a_known_case(diff1d, device, path):
     meets_expectations(diff1d, path, f"run.device={device['run.device']}")
 
 
 @pytest.mark.parametrize("simd", ["baseline", "avx2"])
 @pytest.mark.parametrize("name", ["column", "desorption", "steel_in_fire", "two_stiff_fields"])
+@pytest.mark.unsanitized
 def test_a_known_case_with_narrower_instructions(diff1d, simd, name):
     meets_expectations(diff1d, ROOT / f"tests/data/coupled/{name}.ini", env={"DIFF1D_SIMD": simd})
 
@@ -113,6 +115,7 @@ def manufactured_errors(diff1d, settings):
 
 @pytest.mark.parametrize("geometry", ["slab", "cylinder", "sphere"])
 @pytest.mark.parametrize("term", TERMS)
+@pytest.mark.unsanitized
 def test_each_term_is_second_order(diff1d, term, geometry):
     close(orders(manufactured_errors(diff1d, manufactured(term, geometry))), 2, 0.2)
 
@@ -156,6 +159,7 @@ def test_an_outflow_is_second_order(diff1d):
     close(orders(errors), 2, 0.1)
 
 
+@pytest.mark.unsanitized
 def test_latent_heat_is_second_order(diff1d):
     """The similarity solution for a melting range from 0.4 to 0.6, in which the capacity is 6."""
 
@@ -202,6 +206,7 @@ def ring(points, start, diffusivity, velocity=1):
     }
 
 
+@pytest.mark.unsanitized
 def test_advection_alone_is_second_order(diff1d):
     errors = []
     for points in (100, 200, 400):
@@ -222,6 +227,7 @@ def test_advection_alone_is_second_order(diff1d):
     ],
     ids=["ring", "long steps", "outflow", "boundary layer"],
 )
+@pytest.mark.unsanitized
 def test_advection_makes_no_new_extreme(diff1d, peclet, velocity, keys):
     inlet, outlet = ["left", "right"][::velocity]
     keys = {name.replace("IN", inlet).replace("OUT", outlet): value for name, value in keys.items()}
@@ -317,6 +323,7 @@ def rod(points, **keys):
     "rate, keys",
     [(1e8, {}), (1e14, {}), (1e6, {"time.tolerance": 1e-3}), (1e8, {"time.dt": 0.1})],
 )
+@pytest.mark.unsanitized
 def test_a_fast_trap_does_not_overfill(diff1d, device, rate, keys):
     """A stage is also solved by w > 10 with u < 0. The value is from Neumann's solution."""
     trap = rod(101, parameters__r=f"{rate} * u * (10 - w)", left__value=1, time__end=3)

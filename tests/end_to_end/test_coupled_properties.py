@@ -6,7 +6,15 @@ from harness import CPU, GPU, close
 
 FIELDS = {"u": "", "v": ".v", "w": ".w"}  # Each with what it adds to a section's name.
 SEEDS = [
-    *(pytest.param({"run.device": "cpu"}, seed, id=f"cpu-{seed}") for seed in range(24)),
+    *(
+        pytest.param(
+            {"run.device": "cpu"},
+            seed,
+            id=f"cpu-{seed}",
+            marks=[pytest.mark.unsanitized] * (seed > 7),
+        )
+        for seed in range(24)
+    ),
     *(
         pytest.param({"run.device": "gpu"}, seed, id=f"gpu-{seed}", marks=pytest.mark.gpu)
         for seed in range(4)
@@ -97,6 +105,7 @@ def test_fields_and_states_conserve_their_sum(diff1d, device, seed):
 
 
 @pytest.mark.parametrize("seed", range(100, 116))
+@pytest.mark.unsanitized
 def test_a_mirrored_problem_has_the_mirrored_answer(diff1d, seed):
     data, image = (diff1d.solve(random_problem(seed, flip, slab=True)) for flip in (False, True))
     if "periodic = true" not in data["config"]:
@@ -145,6 +154,7 @@ def test_a_field_with_no_coupling_equals_its_own_run(diff1d, seed):
 
 
 @pytest.mark.parametrize("device, seed", SEEDS[:6] + SEEDS[-4:])
+@pytest.mark.unsanitized
 def test_members_equal_their_own_runs(diff1d, device, seed):
     settings = random_problem(200 + seed) | {"probes.p": 1.3, "time.tolerance": 1e-7}
     settings |= {
