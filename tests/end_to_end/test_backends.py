@@ -17,8 +17,19 @@ def agree(*arguments, **env):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
-@pytest.mark.parametrize("group", GROUPS)
-@pytest.mark.parametrize("simd, threads", [("avx512", "2"), ("avx2", "3"), ("baseline", "1")])
+@pytest.mark.parametrize(
+    "group, simd, threads",
+    [
+        pytest.param(
+            group,
+            simd,
+            threads,
+            marks=pytest.mark.unsanitized if group == "functions" and simd != "avx2" else (),
+        )
+        for group in GROUPS
+        for simd, threads in [("avx512", "2"), ("avx2", "3"), ("baseline", "1")]
+    ],
+)
 def test_cpu(diff1d, group, simd, threads):
     plan = diff1d.call("check", diff1d.write(SLAB), "run.device=cpu", env={"DIFF1D_SIMD": simd})
     if f"cpu ({simd}" not in plan:

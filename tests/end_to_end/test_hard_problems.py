@@ -225,7 +225,9 @@ def test_a_diffusivity_may_be_infinite_at_the_start(diff1d, device):
         ({"material_source": "-20 * (u > 0) + 10", "initial_u": 1}, ["material.source", "x = "]),
         ({"left_flux": "if(u < 0.1, 50, -50)"}, ["left.flux", "jumps with u"]),
         pytest.param(
-            {"left_flux": "sin(1e9 * t)"}, ["left.flux", "too fast"], marks=pytest.mark.slow
+            {"left_flux": "sin(1e9 * t)"},
+            ["left.flux", "too fast"],
+            marks=[pytest.mark.slow, pytest.mark.unsanitized],
         ),
     ],
     ids=["1 / t", "pole in t", "pole in u", "switched sink", "thermostat", "hum"],

@@ -43,7 +43,7 @@ def manufactured(geometry, origin, end):
 
 
 @pytest.mark.parametrize("end", ["value", "flux", "convection"])
-@pytest.mark.parametrize("origin", [0, 0.5])
+@pytest.mark.parametrize("origin", [pytest.param(0, marks=pytest.mark.unsanitized), 0.5])
 @pytest.mark.parametrize("geometry", POWERS)
 def test_second_order_in_space(diff1d, geometry, origin, end):
     field, face, inflow = [], [], []

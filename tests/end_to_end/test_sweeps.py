@@ -269,7 +269,9 @@ def test_a_member_that_fails_is_marked_and_the_rest_finish(diff1d, device, setti
 
 @pytest.mark.writer
 @pytest.mark.parametrize("device", [CPU, GPU])
-@pytest.mark.parametrize("method", ["explicit", "exponential", "implicit"])
+@pytest.mark.parametrize(
+    "method", ["explicit", "exponential", pytest.param("implicit", marks=pytest.mark.unsanitized)]
+)
 @pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGKILL])
 @pytest.mark.slow
 def test_a_stopped_sweep_resumes_to_the_bit(diff1d, device, method, stop):
@@ -407,6 +409,7 @@ def test_several_batches_commit_their_rows_in_rounds(diff1d):
 
 
 @pytest.mark.slow
+@pytest.mark.unsanitized
 @pytest.mark.parametrize("device", [CPU, GPU])
 def test_rounds_stay_short_if_the_first_batches_are_quick(diff1d, device):
     settings = SLAB | CHOSEN | device | {"grid.points": 9, "left.value": "sin(a * t)"}
