@@ -75,7 +75,8 @@ struct backend {
     const struct workload *workload;
     struct error *error; // The solver thread's.
     struct monitor *monitor;
-    int capacity; // The most members in a batch.
+    const struct jump_exchange *exchange; // Set if it has a rank's subdomain; see jump_tree.h.
+    int capacity;                         // The most members in a batch.
     int slots;
     bool keeps_fields; // Once a member is loaded, its field in the state is never read again.
 };

@@ -2,6 +2,7 @@
 
 #include "backend/host.h"
 #include "discretize/coupled/coupling.h"
+#include "numerics/jump/tile.h"
 
 static double program_instructions(const struct program *program) {
     double instructions = 0;
@@ -38,6 +39,10 @@ double cost_instructions(const struct system *system, int variant) {
     return instructions;
 }
 
+double cost_jump_instructions(const struct system *system) {
+    return may_share_factors(&system->stencil) ? 40 : 100;
+}
+
 double cost_step_seconds(const struct workload *workload, double threads) {
     static const double SECONDS[] = {
         [SIMD_BASELINE] = 1e-9, [SIMD_AVX2] = 4e-11, [SIMD_AVX512] = 3e-11};
@@ -45,7 +50,9 @@ double cost_step_seconds(const struct workload *workload, double threads) {
     int variant = system->stencil.variant | workload->variant;
     double interpreting = (variant & ANY_FUNCTION) ? 3 : system->real_bytes / 8.0;
     double update = cost_instructions(system, variant) * SECONDS[workload->simd] * interpreting;
-    return workload->host_kernel->overhead +
+    if (workload->jumps)
+        update = cost_jump_instructions(system) * SECONDS[workload->simd];
+    return (workload->jumps ? 3e-7 : workload->host_kernel->overhead) +
            (double)system->stencil.points * workload->host_kernel->cost * update / threads;
 }
 

@@ -10,6 +10,9 @@ enum { IMPLICIT_COST = 50 };
 // The floating-point instructions in one update of a point.
 double cost_instructions(const struct system *system, int variant);
 
+// The same for one term of a jump.
+double cost_jump_instructions(const struct system *system);
+
 // Seconds for one step of one member, by the workload's host kernel on so many threads.
 double cost_step_seconds(const struct workload *workload, double threads);
 

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "backend/jump_ranks.h"
+
 struct distributed {
     struct backend backend;
     struct backend *inner;
@@ -12,6 +14,7 @@ struct distributed {
     struct state state;
     char *halos[2]; // Going out, and coming in.
     bool faulted;
+    struct jump_ranks jumps;
 
     // The writer thread's:
     struct reductions *merged, *received;
@@ -44,18 +47,33 @@ static int neighbour(const struct distributed *own, int side) {
 // since the neighbours are waiting.
 static void shift_halo(struct distributed *own, enum vector vector, int side, int64_t depth) {
     struct backend *inner = own->inner;
+    int64_t real_bytes = own->whole->real_bytes;
     struct span owned = own->subdomain->part.owned;
-    int64_t edge = side == LEFT ? owned.first : owned.end - depth;
-    int64_t halo = side == LEFT ? owned.end : owned.first - depth;
-    size_t bytes = (size_t)(depth * own->whole->real_bytes);
-    struct transfer out = {neighbour(own, side), own->halos[0], bytes};
-    struct transfer in = {neighbour(own, !side), own->halos[1], bytes};
+    struct span window = {0, own->subdomain->part.stencil.points};
+    int64_t from = side == LEFT ? owned.first : owned.end - depth;
+    int64_t to = side == LEFT ? owned.end : owned.first - depth;
+    struct span edge = span_overlap((struct span){from, from + depth}, window);
+    struct span halo = span_overlap((struct span){to, to + depth}, window);
+    struct transfer out = {neighbour(own, side), own->halos[0],
+                           (size_t)(span_size(edge) * real_bytes)};
+    struct transfer in = {neighbour(own, !side), own->halos[1],
+                          (size_t)(span_size(halo) * real_bytes)};
 
     if (out.rank != NO_RANK)
-        inner->operations->copy(inner, vector, (struct span){edge, edge + depth}, out.bytes, false);
+        inner->operations->copy(inner, vector, edge, out.bytes, false);
     ranks_transport(own->ranks)->swap(CHANNEL_SOLVER, out, in);
     if (in.rank != NO_RANK)
-        inner->operations->copy(inner, vector, (struct span){halo, halo + depth}, in.bytes, true);
+        inner->operations->copy(inner, vector, halo, in.bytes, true);
+}
+
+// A halo that is deeper than a subdomain passes through the neighbours, in several rounds.
+static void fill_halos(struct distributed *own, enum vector vector, int64_t depth) {
+    int64_t points = own->whole->mesh.points;
+    depth = min64(depth, points);
+    for (int64_t filled = 0; filled < depth; filled += points / ranks_count(own->ranks)) {
+        shift_halo(own, vector, LEFT, depth);
+        shift_halo(own, vector, RIGHT, depth);
+    }
 }
 
 // All ranks must return the same outcome, or some would wait for halos that never come. So what a
@@ -71,11 +89,14 @@ static enum outcome advance(struct backend *backend, const struct steps *steps, 
             return FAULTED;
 
         struct steps part = steps_part(steps, done, depth);
-        for (int vector = 0; vector < (part.begins ? 1 : vector_count(backend->workload->variant));
-             vector++) {
-            shift_halo(own, vector, LEFT, part.count);
-            shift_halo(own, vector, RIGHT, part.count);
+        struct jump jump;
+        if (part.jump) {
+            jump = jump_ranks_share(&own->jumps, *part.jump);
+            part.jump = &jump;
         }
+        int vectors = part.begins || part.jump ? 1 : vector_count(backend->workload->variant);
+        for (int vector = 0; vector < vectors; vector++)
+            fill_halos(own, vector, part.jump ? own->subdomain->jump_block : part.count);
         enum outcome outcome = failed(backend->error)
                                    ? FAILED
                                    : own->inner->operations->advance(
@@ -160,6 +181,9 @@ struct backend *distributed_create(struct system *whole, struct subdomain *subdo
     own->merged = arena_array(arena, 1, reductions_bytes(&whole->sampling));
     own->received = arena_array(arena, 1, reductions_bytes(&whole->sampling));
     for (int i = 0; i < 2; i++)
-        own->halos[i] = arena_array(arena, (size_t)subdomain->halo, (size_t)whole->real_bytes);
+        own->halos[i] = arena_array(arena, (size_t)max64(subdomain->halo, subdomain->jump_block),
+                                    (size_t)whole->real_bytes);
+    if (inner->workload->jumps && jump_ranks_create(&own->jumps, whole, subdomain, ranks, arena))
+        inner->exchange = &own->jumps.exchange;
     return failed(arena->error) ? NULL : &own->backend;
 }

@@ -1,6 +1,7 @@
 #include "backend/gpu_plan.h"
 
 #include "backend/cost.h"
+#include "backend/jump_tree.h"
 #include "base/text.h"
 #include "discretize/coefficients.h"
 
@@ -14,7 +15,7 @@ enum {
     POINTS_PER_HALO_POINT = 512,
 };
 
-static const double START_UP_SECONDS = 0.4;
+static const double START_UP_SECONDS = 0.4, JUMP_LATENCY_SECONDS = 2e-4;
 static const double COUPLED_STAGE_SECONDS = 1e-5, COUPLED_COMPILING_SECONDS = 10;
 static const double LINK_BYTES_PER_SECOND = 1e10;
 // A stop waits for the chunks in flight.
@@ -38,6 +39,8 @@ double gpu_update_seconds(const struct workload *workload, const struct gpu *gpu
     const struct system *system = workload->system;
     int variant = system->stencil.variant;
     bool single = system->kernel_bytes == sizeof(float) && !(variant & INTERIOR_FUNCTIONS);
+    if (workload->jumps)
+        return cost_jump_instructions(system) / gpu->double_rate;
     return (workload->gpu_kernel == GPU_STENCIL ? 1 : IMPLICIT_COST) *
            cost_instructions(system, variant & ~HAS_BOUNDARY_FUNCTION) /
            (single ? gpu->single_rate : gpu->double_rate);
@@ -50,6 +53,8 @@ double gpu_step_seconds(const struct workload *workload, const struct gpu *gpu, 
         return (double)divide_up(points, each * gpu->multiprocessors) *
                (COUPLED_STAGE_SECONDS + (double)each * update * gpu->multiprocessors);
     }
+    if (workload->jumps)
+        return JUMP_LATENCY_SECONDS / POLES + (double)points * update;
     double one_block = (double)min64(max64(points, 256), 4608) * update * gpu->multiprocessors;
     double latency = (workload->system->stencil.variant & ANY_FUNCTION) ? 3e-7 : 3e-8;
     return latency * (workload->gpu_kernel == GPU_STENCIL ? 1 : IMPLICIT_COST) +
@@ -100,12 +105,16 @@ size_t gpu_lay_out(const struct gpu_plan *plan, const struct workload *workload,
     for (struct gpu_arrays *arrays = memory->arrays; arrays < memory->arrays + plan->streams;
          arrays++) {
         carve_inputs(&carver, workload, points, arrays);
-        for (int set = 0; set < 2 && !system->coupling; set++)
+        for (int set = 0; set < 2 && !system->coupling && !workload_only_jumps(workload); set++)
             for (int vector = !set; vector < vector_count(workload->variant); vector++)
                 arrays->vectors[set][vector] = carve(&carver, points, (size_t)system->kernel_bytes);
         arrays->partials =
             carve(&carver, members * (size_t)summary_blocks(plan->points), sizeof(struct summary));
+        arrays->nodes = carve(&carver, workload->jumps ? members : 0,
+                              jump_nodes_bytes(jump_most_tiles(plan->points)));
     }
+    bool shares = workload->jumps && !workload->is_sweep && may_share_factors(&system->stencil);
+    memory->shared_factors = carve(&carver, shares, sizeof *memory->shared_factors);
     memory->records.first = carve(&carver, members, record_bytes(workload));
     memory->slots =
         slots_carve(&carver, &system->sampling, plan->streamed ? plan->streams : plan->slots,

@@ -43,6 +43,7 @@ struct gpu_arrays {
     char *vectors[2][VECTOR_COUNT]; // A stencil kernel reads one set and writes the other.
     char *coefficients[ARRAY_COUNT];
     struct summary *partials;
+    struct chain_node *nodes; // Of a jump's tree.
 };
 
 struct gpu_memory {
@@ -52,7 +53,8 @@ struct gpu_memory {
     double *tables, *weights;
     struct launch_status *status;
     char *parked, *seam;
-    double *memories; // See struct launch.
+    struct shared_factors *shared_factors; // For the jumps of a single run on a uniform slab.
+    double *memories;                      // See struct launch.
 };
 
 // Divides one allocation into all that a plan needs, and returns its size. `base` may be NULL.

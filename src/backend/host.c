@@ -116,6 +116,7 @@ static void advance_member(struct host *host, int64_t i, void *workspace) {
         .vectors = {field_of(host, i), host->vectors[VECTOR_CHANGE], host->vectors[VECTOR_SUM]},
         .workspace = workspace,
         .threads = threads_each(host),
+        .exchange = host->backend.exchange,
         .host = host};
     if (task.state->fault.kind == FAULT_NONE)
         workload->host_kernel->advance(&task);

@@ -14,6 +14,7 @@ struct host_task {
     void *vectors[VECTOR_COUNT]; // Where they are now. A kernel may move them into its workspace.
     void *workspace; // Aligned to 64 and zeroed at first. It keeps its contents between calls.
     int threads;
+    const struct jump_exchange *exchange; // The back end's.
     struct host *host;
 };
 
@@ -27,8 +28,9 @@ struct host_kernel {
     double cost, overhead; // A step takes `cost` explicit updates a point, plus `overhead` seconds.
 };
 
-extern const struct host_kernel TILE_KERNEL, IMPLICIT_KERNEL, COUPLED_KERNEL;
-extern const struct host_kernel REFERENCE_STENCIL_KERNEL, REFERENCE_IMPLICIT_KERNEL;
+extern const struct host_kernel TILE_KERNEL, EXPONENTIAL_KERNEL, IMPLICIT_KERNEL, COUPLED_KERNEL;
+extern const struct host_kernel REFERENCE_STENCIL_KERNEL, REFERENCE_EXPONENTIAL_KERNEL,
+    REFERENCE_IMPLICIT_KERNEL;
 
 // A kernel calls this several times a second and at its end, with the steps since the last call.
 bool task_report(const struct host_task *task, double time, int64_t steps);

@@ -13,6 +13,7 @@ struct member_needs {
     int narrow_cells;
     int coupled_size, given_size; // As in struct coupled_layout.
     size_t bytes;                 // Of its system's arena.
+    bool on_time;                 // A function depends on t.
 };
 
 struct workload {
@@ -27,8 +28,13 @@ struct workload {
     const struct host_kernel *host_kernel;
     enum gpu_kernel gpu_kernel;
     int variant; // The flags that the method adds.
+    bool jumps;  // Some of its steps are jumps. Unless it IS_CHEBYSHEV too, all are.
     struct step_control control;
     int64_t rows;
     double steps;  // Of a member in the whole run; an estimate.
     int64_t depth; // About the most steps in one advance, up to MAX_DEPTH.
 };
+
+static inline bool workload_only_jumps(const struct workload *workload) {
+    return workload->jumps && !(workload->variant & IS_CHEBYSHEV);
+}

@@ -189,30 +189,6 @@ bool functions_build(struct system *system) {
            build_boundary(system, RIGHT);
 }
 
-static bool is_affine(const struct system *system, const struct quantity *quantity) {
-    return !(formula_variables(&system->formulas, quantity->formula) & OF_T) &&
-           formula_is_linear(&system->formulas, quantity->formula, OF_U);
-}
-
-const struct quantity *first_nonlinear(const struct system *system) {
-    for (int i = 0; i < system->mesh.layer_count; i++) {
-        const struct layer *layer = &system->mesh.layers[i];
-        if (is_function(system, layer->materials->conductivity))
-            return &layer->materials->conductivity;
-        if (!is_affine(system, &layer->materials->source))
-            return &layer->materials->source;
-    }
-    for (int side = LEFT; side <= RIGHT; side++) {
-        const struct boundary_condition *condition = &system->conditions[side];
-        const struct quantity *parts[] = {&condition->value, &condition->flux, &condition->h,
-                                          &condition->ambient};
-        for (size_t i = 0; i < sizeof parts / sizeof parts[0]; i++)
-            if (!is_affine(system, parts[i]))
-                return parts[i];
-    }
-    return NULL;
-}
-
 bool functions_depend_on(const struct system *system, int variables) {
     for (int which = 0; which < FUNCTION_COUNT; which++)
         if (system->programs[which].variables & variables)

@@ -16,9 +16,6 @@ bool is_function(const struct system *system, struct quantity quantity);
 
 bool functions_depend_on(const struct system *system, int variables);
 
-// The first formula that is nonlinear in u or depends on t, or NULL.
-const struct quantity *first_nonlinear(const struct system *system);
-
 // A coupled problem's functions are all its programs.
 int function_count(const struct system *system);
 const struct program *function_program(const struct system *system, int which);

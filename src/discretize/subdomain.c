@@ -4,13 +4,27 @@
 #include <string.h>
 
 #include "discretize/coefficients.h"
+#include "numerics/jump/jump.h"
 #include "numerics/tiling.h"
 
 // Halos are computed twice, so they are kept to a small fraction of a subdomain.
-enum { USUAL_HALO = 4096, USUAL_FRACTION = 16, DEEPEST_FRACTION = 4 };
+enum { USUAL_HALO = 4096, USUAL_FRACTION = 16, DEEPEST_FRACTION = 4, BLOCK_FRACTION = 64 };
 
 static int64_t deepest_halo(const struct system *system, int ranks) {
     return min64(MAX_DEPTH, divide_up(system->mesh.points / ranks, DEEPEST_FRACTION));
+}
+
+// A power of two of tiles, so that it is a branch of the jump's tree.
+static int64_t jump_block(const struct system *system, int ranks) {
+    int64_t block = jump_tile_length(system->mesh.points);
+    while (2 * block <= system->mesh.points / ranks / BLOCK_FRACTION)
+        block *= 2;
+    return block;
+}
+
+// No halo goes around a ring more than once.
+static struct span with_halo(const struct system *system, struct span owned, int64_t halo) {
+    return span_widen(&system->stencil, owned, min64(halo, system->mesh.points));
 }
 
 static int by_first(const void *a, const void *b) {
@@ -43,7 +57,8 @@ bool subdomain_plan(struct system *system, struct span owned, int ranks) {
     if (!local)
         return false;
 
-    struct span window = span_widen(&system->stencil, owned, deepest_halo(system, ranks));
+    struct span window =
+        with_halo(system, owned, max64(deepest_halo(system, ranks), jump_block(system, ranks)));
     int count = 0;
     for (int64_t shift = -points; shift <= points; shift += points)
         local[count++] = span_overlap(span_shift(window, shift), (struct span){0, points});
@@ -122,14 +137,17 @@ void *subdomain_view(const struct subdomain *subdomain, struct system *whole, co
     return copy;
 }
 
-bool subdomain_cut(struct subdomain *subdomain, struct system *whole, int ranks, int64_t depth) {
+bool subdomain_cut(struct subdomain *subdomain, struct system *whole, int ranks, int64_t depth,
+                   bool jumps) {
     // A Chebyshev expansion takes one pass if it can: between passes it exchanges three vectors.
     bool in_one_pass =
         (whole->stencil.variant & IS_CHEBYSHEV) && depth <= deepest_halo(whole, ranks);
     subdomain->halo = in_one_pass ? depth
                                   : min64(min64(depth, USUAL_HALO),
                                           divide_up(whole->mesh.points / ranks, USUAL_FRACTION));
-    subdomain->window = span_widen(&whole->stencil, whole->owned, subdomain->halo);
+    subdomain->jump_block = jumps ? jump_block(whole, ranks) : 0;
+    subdomain->window =
+        with_halo(whole, whole->owned, max64(subdomain->halo, subdomain->jump_block));
 
     struct system *part = &subdomain->part;
     *part = *whole;
@@ -140,7 +158,8 @@ bool subdomain_cut(struct subdomain *subdomain, struct system *whole, int ranks,
     for (int side = LEFT; side <= RIGHT; side++) // The error from a cut edge stays within the halo.
         if (!span_holds(whole->owned, boundary_point(&whole->stencil, side)) ||
             whole->stencil.periodic)
-            part->stencil.boundaries[side] = (struct boundary){.kind = ZERO_FLUX};
+            part->stencil.boundaries[side] = (struct boundary){
+                .kind = ZERO_FLUX, .dt_over_mass = whole->stencil.boundaries[side].dt_over_mass};
     for (int i = 0; i < ARRAY_COUNT; i++) {
         void *array =
             subdomain_view(subdomain, whole, whole->kernel_arrays[i], coefficient_bytes(whole, i));

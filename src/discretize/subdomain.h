@@ -10,7 +10,9 @@
 struct subdomain {
     struct system part; // It borrows the whole system's memory. Its point 0 is window.first.
     struct span window;
-    int64_t halo;
+    int64_t halo; // For steps.
+    int64_t
+        jump_block;   // In a jump a rank solves every block of so many points that it has part of.
     int64_t *offsets; // Where each of the part's slices lies in a row of the whole domain.
 };
 
@@ -21,8 +23,9 @@ bool subdomain_plan(struct system *system, struct span owned, int ranks);
 bool subdomain_touches(const struct system *system, struct span points);
 int64_t subdomain_local_points(const struct system *system);
 
-// Makes the part from a finished system, for runs of about `depth` steps.
-bool subdomain_cut(struct subdomain *subdomain, struct system *whole, int ranks, int64_t depth);
+// Makes the part from a finished system, for runs of about `depth` steps, and perhaps for jumps.
+bool subdomain_cut(struct subdomain *subdomain, struct system *whole, int ranks, int64_t depth,
+                   bool jumps);
 
 // The part's entries of an array over the whole domain; a copy only if the window wraps around.
 void *subdomain_view(const struct subdomain *subdomain, struct system *whole, const void *array,

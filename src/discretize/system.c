@@ -4,6 +4,7 @@
 #include "discretize/coefficients.h"
 #include "discretize/coupled/coupling.h"
 #include "discretize/functions.h"
+#include "discretize/linear.h"
 
 struct binder {
     struct system *system;
@@ -275,5 +276,5 @@ bool system_finish(struct system *system, const struct system_settings *settings
     system->signature = functions_signature(system);
     if (settings->stores_w)
         sampling_store_w(&system->sampling, &system->mesh);
-    return coefficients_scale(system, largest_mass);
+    return coefficients_scale(system, largest_mass) && (!settings->jumps || linearise(system));
 }

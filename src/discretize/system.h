@@ -57,6 +57,7 @@ struct system_settings {
     int kernel_bytes;
     bool stores_w;
     bool averages;
+    bool jumps;
 };
 
 // Set the arena and the threads first, and free the arena afterwards even on failure. `values` may

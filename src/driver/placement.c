@@ -59,8 +59,7 @@ static bool wants_gpu(struct plan *plan, bool cpu_fits) {
                refuse(plan->arena->error,
                       "run.device = gpu, but no GPU can be used: %s. Use run.device = cpu or auto",
                       reason.message);
-    if (venue.device != DEVICE_AUTO ||
-        !method_runs_on_gpu(plan->stepping.method, &plan->first, venue))
+    if (venue.device != DEVICE_AUTO || !method_runs_on_gpu(&plan->stepping, &plan->first, venue))
         return false;
     double cpu_seconds = cpu_fits ? plan->seconds : INFINITY;
     return gpu_run_seconds(workload, &FAST_GPU) < cpu_seconds && probe_gpu(plan, &reason) &&

@@ -71,23 +71,42 @@ bool plan_build(const struct plan *plan, struct system *system, int64_t member) 
            system_finish(system, &plan->settings, coefficients_largest_mass(system));
 }
 
-// Chooses the method and its step, and finishes the system of the member that decides them.
+// Chooses the method and its step, describes the workload, and finishes the system of the member
+// that decides them.
 static bool decide_method(struct plan *plan, struct system *system,
                           const struct findings *findings) {
     const struct config *config = plan->config;
     struct stepping *stepping = &plan->stepping;
     struct error *error = plan->arena->error;
     stepping->stability = findings->stability;
+    stepping->on_time = findings->needs.on_time;
     if (!method_prepare(stepping, system, plan_venue(plan), error))
         return false;
 
+    const struct model *model = &config->model;
+    bool is_sweep = model_is_sweep(model);
+    int ranks = ranks_count(plan->environment->ranks);
+    struct workload *workload = &plan->workload;
+    *workload = (struct workload){.system = system,
+                                  .needs = findings->needs,
+                                  .members = is_sweep ? divide_up(model->sweep.members, ranks) : 1,
+                                  .is_sweep = is_sweep,
+                                  .numbers_vary = is_sweep || plan->parameters,
+                                  .threads = plan->threads,
+                                  .simd = model->formulas.simd};
+    method_describe(stepping, workload);
+    if (!is_sweep &&
+        !placement_check_memory(plan, (double)(workload->needs.bytes - findings->needs.bytes)))
+        return false;
+
     plan->settings = (struct system_settings){.unit_step = stepping->unit_step,
-                                              .variant = stepping->method->variant,
+                                              .variant = workload->variant,
                                               .kernel_bytes = stepping->method->computes_in_double
                                                                   ? (int)sizeof(double)
                                                                   : config->options.real_bytes,
                                               .stores_w = findings->contents.stores_w,
-                                              .averages = stepping->method->averages};
+                                              .averages = stepping->method->averages,
+                                              .jumps = workload->jumps};
     double largest_mass = coefficients_largest_mass(system);
     return ranks_reduce(domain_ranks(plan), RANKS_MAX, &largest_mass, 1, error) &&
            system_finish(system, &plan->settings, largest_mass);
@@ -125,17 +144,9 @@ bool plan_complete(struct plan *plan, struct state *state, bool will_run) {
         return false;
 
     struct workload *workload = &plan->workload;
-    int ranks = ranks_count(plan->environment->ranks);
-    *workload = (struct workload){.system = is_sweep ? &plan->deciding : &plan->first,
-                                  .needs = findings.needs,
-                                  .members = is_sweep ? divide_up(model->sweep.members, ranks) : 1,
-                                  .is_sweep = is_sweep,
-                                  .numbers_vary = is_sweep || plan->parameters,
-                                  .threads = plan->threads,
-                                  .simd = model->formulas.simd};
-    method_describe(&plan->stepping, workload);
     if (domain_ranks(plan)) {
-        if (!subdomain_cut(&plan->subdomain, &plan->first, ranks, workload->depth))
+        if (!subdomain_cut(&plan->subdomain, &plan->first, ranks_count(plan->environment->ranks),
+                           workload->depth, workload->jumps))
             return false;
         workload->system = &plan->subdomain.part;
     }

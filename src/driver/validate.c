@@ -6,6 +6,7 @@
 #include "discretize/coupled/coupling.h"
 #include "discretize/forcing.h"
 #include "discretize/functions.h"
+#include "discretize/linear.h"
 #include "driver/restore.h"
 #include "driver/start_coupled.h"
 #include "output/initial_file.h"
@@ -39,6 +40,7 @@ static void merge(struct findings *all, const struct findings *some) {
     all->contents.moves_grid |= some->contents.moves_grid;
     all->contents.stores_w |= some->contents.stores_w;
     all->needs.arrays |= some->needs.arrays;
+    all->needs.on_time |= some->needs.on_time;
     all->needs.registers = (int)max64(all->needs.registers, some->needs.registers);
     all->needs.constants = (int)max64(all->needs.constants, some->needs.constants);
     all->needs.narrow_cells = (int)max64(all->needs.narrow_cells, some->needs.narrow_cells);
@@ -151,7 +153,7 @@ static bool validate(struct validation *validation, struct system *system, int64
               .needs = {coefficients_needed(system->stencil.variant), system->registers,
                         functions_constants(system, function_count(system), NULL),
                         system->narrow.count, layout ? layout->size : 0,
-                        layout ? layout->given_size : 0, bytes}});
+                        layout ? layout->given_size : 0, bytes, system->outline.on_time}});
     return !failed(system->arena.error);
 }
 
@@ -237,8 +239,8 @@ static bool combine_over_ranks(struct validation *validation) {
     struct error *error = plan->arena->error;
     double step = findings->stability.step;
     double minima[] = {step, (double)findings->first_nonlinear, !findings->contents.moves_grid,
-                       !findings->contents.stores_w};
-    ranks_reduce(ranks, RANKS_MIN, minima, 4, error);
+                       !findings->contents.stores_w, !findings->needs.on_time};
+    ranks_reduce(ranks, RANKS_MIN, minima, 5, error);
     double stiffest = step == minima[0] ? (double)findings->stiffest : INFINITY;
     if (!ranks_reduce(ranks, RANKS_MIN, &stiffest, 1, error))
         return false;
@@ -247,6 +249,7 @@ static bool combine_over_ranks(struct validation *validation) {
     findings->stability = (struct stability){minima[0], findings->first_nonlinear != NO_INDEX};
     findings->contents =
         (struct contents){.moves_grid = minima[2] == 0, .stores_w = minima[3] == 0};
+    findings->needs.on_time = minima[4] == 0;
     if (domain_ranks(plan))
         validation->state->each->stable_step = minima[0];
     return true;

@@ -4,11 +4,11 @@
 
 #include "driver/plan.h"
 
-// Over all members, on all ranks; only `needs` are this rank's.
+// Over all members, on all ranks; only the sizes in `needs` are this rank's.
 struct findings {
     struct stability stability; // `grows` also says whether any member is nonlinear.
     int64_t stiffest;
-    int64_t first_nonlinear; // Or that grows, or depends on t. NO_INDEX for none.
+    int64_t first_nonlinear; // Or that grows. NO_INDEX for none.
     struct contents contents;
     struct member_needs needs;
 };

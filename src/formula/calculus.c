@@ -233,3 +233,52 @@ bool formula_is_linear(const struct forest *forest, formula root, int kinds) {
     free(reached);
     return linear;
 }
+
+enum { CURVED = 2 };
+
+// A node's degree in t between breakpoints, from those of its operands: 0, 1 or CURVED.
+static int degree_in_time(const struct forest *forest, const struct node *node,
+                          const char *degrees) {
+    int a = degrees[node->operands[0]];
+    int b = degrees[node->operands[1]];
+    int highest = (int)max64(max64(a, b), degrees[node->operands[2]]);
+    int if_alone = node->variables == OF_T ? highest : CURVED; // For one that has breakpoints.
+    switch (node->operation) {
+    case OP_VARIABLE:
+        return 1;
+    case OP_ADD:
+    case OP_SUBTRACT:
+    case OP_NEGATE:
+        return highest;
+    case OP_MULTIPLY:
+        return (int)min64(a + b, CURVED);
+    case OP_DIVIDE:
+        return b == 0 ? a : CURVED;
+    case OP_IF:
+        return a == 0 ? highest : CURVED;
+    case OP_MOD:
+        return b == 0 ? if_alone : CURVED;
+    case OP_ABS:
+    case OP_MIN:
+    case OP_MAX:
+        return if_alone;
+    case OP_TABLE:
+        return if_alone == 1 && forest->tables[node->index].lookup.steps ? 0 : if_alone;
+    case OP_LESS:
+    case OP_AT_MOST:
+    case OP_FLOOR:
+        return if_alone == CURVED ? CURVED : 0;
+    default:
+        return highest == 0 ? 0 : CURVED;
+    }
+}
+
+bool formula_is_piecewise_linear(const struct forest *forest, formula root) {
+    char *degrees = calloc((size_t)root + 1, 1);
+    for (formula at = 1; degrees && at <= root; at++)
+        if (forest->nodes[at].variables & OF_T)
+            degrees[at] = (char)degree_in_time(forest, &forest->nodes[at], degrees);
+    bool linear = degrees && degrees[root] < CURVED;
+    free(degrees);
+    return linear;
+}

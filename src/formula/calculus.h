@@ -22,3 +22,7 @@ formula formula_derivative(struct forest *forest, formula root, int variable);
 
 // Whether by its structure it is linear in all variables of these kinds together.
 bool formula_is_linear(const struct forest *forest, formula root, int kinds);
+
+// Whether by its structure it is linear in t between breakpoints that depend on nothing else, as a
+// table of t is.
+bool formula_is_piecewise_linear(const struct forest *forest, formula root);

@@ -1,122 +1,88 @@
-// The exact solution in time of a linear problem dw/dt = A w + b, by a Chebyshev expansion of exp(t
-// A) (Tal-Ezer and Kosloff, J. Chem. Phys. 81, 1984). Each term is one application of the stencil.
-//
-// With the spectrum of A within [-B, 0], let X = 1 + 2 A / B and z = t B / 2. The polynomials of
-// the third kind, V(k+1) = 2 X V(k) - V(k-1) with V(-1) = V(0) = 1, give
-//
-//     exp(t A) = sum over k of exp(-z) (I(k, z) + I(k+1, z)) V(k)
-//
-// with I the modified Bessel functions. A step updates the *change* V(k+1) - V(k) by the same net
-// flow as an explicit step, so a constant field and the total survive rounding, and constant
-// sources and boundary conditions need nothing extra. The third kind makes the first step like all
-// the others.
-#include <stdlib.h>
+// The exact solution in time of a linear problem. It goes from snapshot to snapshot by a rational
+// jump (numerics/jump/jump.h), whose cost does not depend on its length. A short interval is
+// cheaper as a Chebyshev series (chebyshev.c).
+#include "methods/exponential.h"
 
-#include "methods/method.h"
+#include "discretize/linear.h"
+#include "methods/chebyshev.h"
 
-// The terms fall like exp(-k^2 / 2z), to below rounding at this multiple of sqrt(z).
-static const double TERMS_PER_ROOT = 8.4;
-enum { SPARE_TERMS = 12 };
+// The poles are those of the Caratheodory-Fejer approximation of degree 16 (Trefethen, Weideman and
+// Schmelzer, BIT 46, 2006). The weights are a least-squares fit that keeps the value and the slope
+// at 0, and so the total. Both were computed with 50 digits. The error is below 1e-14.
+const struct poles EXPONENTIAL_POLES = {
+    .re = {6.416177699099483, 5.948152268951234, 4.993174737718069, 3.509103608415018,
+           1.4193758971858133, -1.413928462488652, -5.264971343442207, -10.843917078695654},
+    .im = {1.1941223933701346, 3.58745736201831, 5.996881713603921, 8.436198985884344,
+           10.92536348449668, 13.497725698892689, 16.22022147316785, 19.27744616718121},
+    .weight_re = {32.025829124676065, -43.11836281813004, 12.456738460429174, -0.10362905407485284,
+                  -0.2837998481999913, 0.023704216078753986, -0.00048196700812770264,
+                  1.886229017507804e-06},
+    .weight_im = {64.04842182587565, -8.273013810241268, -10.478464665964497, 3.527124666363435,
+                  -0.3076712373174274, 0.0035954354556669093, 0.00018252391876230967,
+                  -1.1138443721429157e-06}};
 
-// B. By Gershgorin's theorem the spectrum lies within 2 / (the stable step). V(k) grows with k at
-// -1, so a margin keeps the spectrum away from there.
-static double spectral_bound(const struct stepping *stepping) {
-    double span = stepping->schedule.end - stepping->schedule.start;
-    return 1.01 * 2 / (isfinite(stepping->stability.step) ? stepping->stability.step : span);
+// A rational jump costs about as much as so many terms: fewer on a GPU, and more on a CPU.
+static const double JUMP_TERMS = 64;
+
+static bool is_short(const struct stepping *stepping, double duration) {
+    return !stepping->on_time && chebyshev_terms(stepping, duration) <= JUMP_TERMS;
 }
 
-static double argument(const struct stepping *stepping, double duration) {
-    return 0.5 * duration * spectral_bound(stepping);
+// The series needs five more fields, so a run has it only if the schedule has a short interval.
+static bool has_series(const struct stepping *stepping) {
+    return is_short(stepping, stepping->shortest_gap);
 }
 
-// A long interval takes equal jumps of at most MAX_DEPTH terms, to bound rounding and halos.
-static int64_t count_jumps(const struct stepping *stepping, double duration) {
-    double root = (MAX_DEPTH - SPARE_TERMS - 1) / TERMS_PER_ROOT;
-    return (int64_t)fmin(fmax(1, ceil(argument(stepping, duration) / (root * root))),
-                         LARGEST_COUNT);
+static void describe(const struct stepping *stepping, struct workload *workload) {
+    double longest = schedule_longest_gap(&stepping->schedule);
+    workload->variant = has_series(stepping) ? IS_CHEBYSHEV : 0;
+    workload->depth = (int64_t)fmin(JUMP_TERMS, chebyshev_terms(stepping, longest));
+    workload->jumps = !is_short(stepping, longest);
+    if (workload->jumps && (workload->needs.arrays >> ARRAY_VOLUME & 1)) {
+        workload->needs.arrays |= 1U << ARRAY_SOURCE_AT_ZERO | 1U << ARRAY_SINK;
+        workload->needs.bytes += linear_source_bytes(workload->system);
+    }
 }
 
-// At least as many as one jump takes, and nearly exactly.
-static int64_t count_terms(const struct stepping *stepping, double duration) {
-    return (int64_t)(TERMS_PER_ROOT * sqrt(argument(stepping, duration))) + SPARE_TERMS;
+// Beyond these bounds the square of a pivot could overflow.
+static bool is_in_range(const struct stepping *stepping, double duration) {
+    double stable = stepping->stability.step;
+    double dt = stepping->schedule.dt;
+    return duration < 1e100 * stable && (dt == 0 || stable == INFINITY || dt > 1e-100 * stable);
 }
 
+// A jump has a term for each pole.
 static double count_steps(const struct stepping *stepping, double duration) {
-    double jumps = (double)count_jumps(stepping, duration);
-    return jumps * (double)count_terms(stepping, duration / jumps);
-}
-
-// I(k, z) / I(0, z) for k below `count`, by Miller's downward recurrence, which is stable.
-static void bessel_ratios(double z, int64_t count, double *values) {
-    double ratio = 0;
-    for (int64_t k = count - 1; k > 0; k--) {
-        ratio = z / (2 * (double)k + z * ratio);
-        values[k] = ratio;
-    }
-    values[0] = 1;
-    for (int64_t k = 1; k < count; k++)
-        values[k] *= values[k - 1];
-}
-
-// The weight of the change that step k makes is the sum of all later coefficients. `weights` has
-// room for twice the terms. Returns the number of weights that matter.
-static int64_t find_weights(double z, int64_t terms, double *weights) {
-    int64_t count = terms + terms / 2;
-    bessel_ratios(z, count, weights);
-    double tail = 0;
-    double above = 0;
-    for (int64_t k = count - 1; k >= 0; k--) {
-        double here = weights[k];
-        weights[k] = tail;
-        tail += here + above;
-        above = here;
-    }
-    for (int64_t k = 0; k < terms; k++)
-        weights[k] /= tail;
-    while (terms > 1 && weights[terms - 1] < 1e-16 * weights[0])
-        terms--;
-    return terms;
+    double span = stepping->schedule.end - stepping->schedule.start;
+    if (is_short(stepping, duration))
+        return chebyshev_terms(stepping, duration);
+    return is_in_range(stepping, duration) ? POLES * (1 + stepping->breakpoints * duration / span)
+                                           : INFINITY;
 }
 
 static enum outcome advance(const struct stepping *stepping, struct backend *backend, double from,
                             double to) {
-    int64_t jumps = count_jumps(stepping, to - from);
-    double duration = (to - from) / (double)jumps;
-    int64_t terms = count_terms(stepping, duration);
-    double *weights = calloc(2 * (size_t)terms, sizeof *weights);
-    if (!weights) {
-        (void)out_of_memory(backend->error);
-        return FAILED;
-    }
-    terms = find_weights(argument(stepping, duration), terms, weights);
-
-    // No coefficient depends on t, so the terms' times serve only to show progress.
-    struct steps jump = {.count = terms,
-                         .scale = 4 / (spectral_bound(stepping) * stepping->unit_step),
-                         .dt = duration / (double)terms,
-                         .weights = weights,
-                         .begins = true,
-                         .finishes = true};
-    enum outcome outcome = REACHED;
-    for (int64_t i = 0; i < jumps && outcome == REACHED; i++) {
-        jump.origin = from + (double)i * duration;
-        outcome = backend->operations->advance(backend, &jump, i == jumps - 1);
-    }
-    free(weights);
-    return outcome;
+    if (has_series(stepping) && is_short(stepping, to - from))
+        return chebyshev_advance(stepping, backend, from, to);
+    const struct stencil *stencil = &backend->workload->system->stencil;
+    struct jump jump = {EXPONENTIAL_POLES, {from, to}, .scale = (to - from) / stepping->unit_step};
+    jump_cover(&jump, stencil);
+    struct steps steps = {
+        .count = 1, .scale = jump.scale, .origin = from, .dt = to - from, .jump = &jump};
+    return backend->operations->advance(backend, &steps, true);
 }
 
 const struct method EXPONENTIAL = {
     .name = "exponential",
-    .summary = "exact in time, for problems that are linear and constant in time",
+    .summary = "exact in time, for linear problems",
     .steps_name = "terms",
-    .cpu = &TILE_KERNEL,
-    .reference = &REFERENCE_STENCIL_KERNEL,
+    .cpu = &EXPONENTIAL_KERNEL,
+    .reference = &REFERENCE_EXPONENTIAL_KERNEL,
     .gpu = GPU_STENCIL,
-    .variant = IS_CHEBYSHEV,
     .is_local = true,
     .needs_linear = true,
     .is_exact = true,
+    .describe = describe,
     .count_steps = count_steps,
     .advance = advance,
 };

@@ -1,6 +1,7 @@
 // Enforces what a method's row says that it needs: a stable step, or a linear problem.
 #include "discretize/coefficients.h"
 #include "discretize/functions.h"
+#include "discretize/linear.h"
 #include "methods/methods.h"
 
 // At most half the limit, and a whole number of steps between even snapshots if that is possible.
@@ -55,15 +56,13 @@ static const char *growing_origin(const struct system *system) {
     return layer->materials->source.origin;
 }
 
-bool method_check_linear(const struct stepping *stepping, const struct system *system,
-                         struct error *error) {
+bool method_refuse_nonlinear(const struct stepping *stepping, struct system *system,
+                             struct error *error) {
     const struct quantity *nonlinear = first_nonlinear(system);
-    if (!nonlinear && !stepping->stability.grows)
-        return true;
     const char *reason = "grows with u";
     if (nonlinear)
         reason = formula_variables(&system->formulas, nonlinear->formula) & OF_T
-                     ? "depends on t"
+                     ? "depends on t, and not as forcing that is linear between breakpoints"
                      : "makes the problem nonlinear in u";
     return refuse(
         error, "%s %s, so the %s method does not apply. Use time.method = implicit, or auto",

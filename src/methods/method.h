@@ -14,6 +14,9 @@ struct stepping {
     bool has_velocity;
     const char *step_origin;    // Where the config fixes dt, for messages.
     struct stability stability; // Of the stiffest member.
+    bool on_time;               // Some member has a function of t.
+    double breakpoints;         // About how many those have, if they are linear between them.
+    double shortest_gap;        // From schedule_shortest_gap().
     double earlier_step;        // The unit step of a run that is being resumed; otherwise 0.
     double unit_step;           // The time that a step with a scale of 1 stands for.
 };
@@ -25,10 +28,9 @@ struct method {
 
     const struct host_kernel *cpu, *reference; // They may be the same.
     enum gpu_kernel gpu;
-    int variant;       // Flags to add to the stencil's.
-    double step_limit; // The longest stable step, over that of forward Euler. 0 for no limit.
-    bool is_local; // A kernel's step reads only nearest neighbours, so ranks can share a domain.
-    bool needs_linear;       // No formula may be nonlinear in u, grow with u or depend on t.
+    double step_limit;       // The longest stable step, over that of forward Euler. 0 for no limit.
+    bool is_local;           // Ranks can share a domain.
+    bool needs_linear;       // See first_nonlinear(). Nor may a source or an inflow grow with u.
     bool is_exact;           // It has no error in time.
     bool averages;           // It takes the mean of a conductivity over u; see numerics/physics.h.
     bool computes_in_double; // Whatever the field's precision.
@@ -36,6 +38,9 @@ struct method {
     // NULL unless its kernels can choose their own steps. The file then keeps their struct
     // controller.
     struct step_control (*control)(const struct stepping *stepping);
+
+    // NULL unless its kernels need more than method_describe() gives them.
+    void (*describe)(const struct stepping *stepping, struct workload *workload);
 
     // About how many steps a member takes in `duration`, from one snapshot to the next.
     double (*count_steps)(const struct stepping *stepping, double duration);

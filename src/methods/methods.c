@@ -6,13 +6,19 @@
 
 #include "backend/cost.h"
 #include "backend/cuda/launch.h"
-#include "discretize/functions.h"
+#include "discretize/linear.h"
 
 extern const struct method EXPLICIT, IMPLICIT, EXPONENTIAL, COUPLED_IMPLICIT;
 const struct method *const METHODS[] = {&EXPLICIT, &IMPLICIT, &EXPONENTIAL, NULL};
 
-// The exponential method is exact in time, so it may take this much longer than the implicit one.
-static const double EXACTNESS_FACTOR = 2, EXACTNESS_SECONDS = 0.02;
+// The exponential method is exact in time, so it may take this much longer than explicit steps.
+static const double EXACTNESS_FACTOR = 1.5;
+
+// With more, a formula of t is likely to be at fault, and implicit steps will say which.
+static const double MOST_CHOSEN_TERMS = 1e10;
+
+// In a sweep with so many points in all, implicit steps on a GPU outrun jumps on the CPU.
+enum { GPU_FILLING_POINTS = 1 << 18 };
 
 bool method_find(const struct quantity *name, const struct method **method, struct error *error) {
     char list[256] = "auto";
@@ -43,12 +49,18 @@ bool method_couple(struct stepping *stepping, const struct model *model, bool sp
     return true;
 }
 
+// Only the host's kernel finds the breakpoints between which a jump goes.
+static bool jumps_in_pieces(const struct stepping *stepping) {
+    return stepping->method->is_exact && stepping->on_time;
+}
+
 // The implicit kernel gives a member one block, so only a sweep can fill a GPU with it.
-bool method_runs_on_gpu(const struct method *method, const struct system *system,
+bool method_runs_on_gpu(const struct stepping *stepping, const struct system *system,
                         struct venue venue) {
+    const struct method *method = stepping->method;
     if (method->gpu == GPU_IMPLICIT)
         return venue.sweep_members > 0 && system->stencil.points <= MAX_IMPLICIT_POINTS;
-    return method->gpu != NO_GPU_KERNEL;
+    return method->gpu != NO_GPU_KERNEL && !jumps_in_pieces(stepping);
 }
 
 static double total_steps(const struct stepping *stepping, const struct method *method) {
@@ -57,75 +69,88 @@ static double total_steps(const struct stepping *stepping, const struct method *
     return intervals * method->count_steps(stepping, (schedule->end - schedule->start) / intervals);
 }
 
+static struct stepping with_method(struct stepping stepping, const struct method *method) {
+    stepping.method = method;
+    return stepping;
+}
+
 // On a typical machine, so that the choice of method does not depend on this one or its threads.
-static double seconds_by(const struct stepping *stepping, const struct method *method,
-                         const struct system *system, struct venue venue) {
+static double seconds_by(struct stepping stepping, const struct system *system,
+                         struct venue venue) {
     struct workload workload = {.system = system,
                                 .members = max64(1, venue.sweep_members),
                                 .threads = 8,
-                                .simd = SIMD_AVX2,
-                                .host_kernel = method->cpu,
-                                .variant = method->variant,
-                                .steps = total_steps(stepping, method)};
+                                .simd = SIMD_AVX2};
+    method_describe(&stepping, &workload);
     return cost_cpu_seconds(&workload);
 }
 
 static const struct method *choose(const struct stepping *stepping, const struct system *system,
-                                   struct venue venue) {
+                                   struct venue venue, bool is_linear) {
     if (stepping->schedule.fixed)
         return &EXPLICIT;
-    bool may_be_implicit =
-        venue.device != DEVICE_GPU || method_runs_on_gpu(&IMPLICIT, system, venue);
-    if (first_nonlinear(system) || stepping->stability.grows)
-        return may_be_implicit ? &IMPLICIT : &EXPLICIT;
+    struct stepping implicit = with_method(*stepping, &IMPLICIT);
+    bool implicit_on_gpu = method_runs_on_gpu(&implicit, system, venue);
+    const struct method *general =
+        venue.device != DEVICE_GPU || implicit_on_gpu ? &IMPLICIT : &EXPLICIT;
+    if (!is_linear || !(total_steps(stepping, &EXPONENTIAL) < MOST_CHOSEN_TERMS))
+        return general;
+    if (stepping->on_time) {
+        bool fills_gpu =
+            implicit_on_gpu && venue.sweep_members * system->stencil.points >= GPU_FILLING_POINTS;
+        return venue.device == DEVICE_GPU || fills_gpu ? general : &EXPONENTIAL;
+    }
 
-    double exponential = seconds_by(stepping, &EXPONENTIAL, system, venue);
-    if (may_be_implicit &&
-        exponential >
-            EXACTNESS_FACTOR * seconds_by(stepping, &IMPLICIT, system, venue) + EXACTNESS_SECONDS)
-        return &IMPLICIT;
+    // An implicit step costs more than a jump, and there is at least one for each snapshot.
     // Explicit steps are first order, so they compete only where they are many enough to be
     // accurate.
     bool accurate = total_steps(stepping, &EXPLICIT) * stepping->tolerance >= 1;
-    return accurate && seconds_by(stepping, &EXPLICIT, system, venue) < exponential ? &EXPLICIT
-                                                                                    : &EXPONENTIAL;
+    return accurate &&
+                   EXACTNESS_FACTOR * seconds_by(with_method(*stepping, &EXPLICIT), system, venue) <
+                       seconds_by(with_method(*stepping, &EXPONENTIAL), system, venue)
+               ? &EXPLICIT
+               : &EXPONENTIAL;
 }
 
 static bool check_venue(const struct stepping *stepping, const struct system *system,
-                        struct venue venue, bool was_chosen, struct error *error) {
+                        struct venue venue, bool was_chosen, bool is_linear, struct error *error) {
     const struct method *method = stepping->method;
-    if (venue.device == DEVICE_GPU && method->gpu == NO_GPU_KERNEL)
+    const char *when = jumps_in_pieces(stepping) ? " with a formula of t" : "";
+    if (venue.device == DEVICE_GPU && (method->gpu == NO_GPU_KERNEL || *when))
         return refuse(
-            error, "the %s method runs on the CPU. Use run.device = auto, or another time.method",
-            method->name);
-    if (venue.device == DEVICE_GPU && !method_runs_on_gpu(method, system, venue))
+            error, "the %s method%s runs on the CPU. Use run.device = auto, or another time.method",
+            method->name, when);
+    if (venue.device == DEVICE_GPU && !method_runs_on_gpu(stepping, system, venue))
         return refuse(error,
                       "the %s method runs on the CPU, except in sweeps of up to %d points. Use "
                       "run.device = auto, or another time.method",
                       method->name, MAX_IMPLICIT_POINTS);
     if (venue.device == DEVICE_REFERENCE && system->stencil.points > 1 << 30)
         return refuse(error, "the reference takes at most 2^30 points. Use run.device = cpu");
-    if (venue.splits_domain && !method->is_local)
-        return refuse(error,
-                      "the %s method%s cannot split one domain between ranks. Run without mpirun, "
-                      "or set time.method = %s",
-                      method->name, was_chosen ? ", which is the fastest here," : "",
-                      first_nonlinear(system) || stepping->stability.grows ? EXPLICIT.name
-                                                                           : EXPONENTIAL.name);
+    if (venue.splits_domain && (!method->is_local || *when))
+        return refuse(
+            error,
+            "the %s method%s%s cannot split one domain between ranks. Run without mpirun, "
+            "or set time.method = %s",
+            method->name, when, was_chosen ? ", which is the fastest here," : "",
+            is_linear && !stepping->on_time ? EXPONENTIAL.name : EXPLICIT.name);
     return true;
 }
 
-bool method_prepare(struct stepping *stepping, const struct system *system, struct venue venue,
+bool method_prepare(struct stepping *stepping, struct system *system, struct venue venue,
                     struct error *error) {
     const struct schedule *schedule = &stepping->schedule;
     bool chooses = !stepping->method;
+    bool is_linear = !system->coupling && !stepping->stability.grows && !first_nonlinear(system);
+    stepping->shortest_gap = schedule_shortest_gap(schedule);
+    stepping->breakpoints = is_linear ? count_breakpoints(system) : 0;
     const struct method *method = stepping->method =
-        chooses ? choose(stepping, system, venue) : stepping->method;
-    if (!check_venue(stepping, system, venue, chooses, error) ||
-        (method->needs_linear && !method_check_linear(stepping, system, error)) ||
+        chooses ? choose(stepping, system, venue, is_linear) : stepping->method;
+    if ((method->needs_linear && !is_linear && !method_refuse_nonlinear(stepping, system, error)) ||
+        !check_venue(stepping, system, venue, chooses, is_linear, error) ||
         (method->step_limit > 0 && !method_limit_step(stepping, system, error)))
         return false;
-    if (!(total_steps(stepping, method) < 1e14) && !schedule->fixed)
+    if (!(total_steps(stepping, method) < 1e14) && (!schedule->fixed || method->is_exact))
         return refuse(error, "the %s method would take %.3g %s here. Use time.method = implicit",
                       method->name, total_steps(stepping, method), method->steps_name);
 
@@ -141,13 +166,14 @@ void method_describe(const struct stepping *stepping, struct workload *workload)
     const struct schedule *schedule = &stepping->schedule;
     workload->host_kernel = method->cpu;
     workload->gpu_kernel = method->gpu;
-    workload->variant = method->variant;
     if (method->control)
         workload->control = method->control(stepping);
     workload->rows = schedule->rows;
     workload->steps = total_steps(stepping, method);
     workload->depth = (int64_t)fmin(
         MAX_DEPTH, fmax(1, round(method->count_steps(stepping, schedule_longest_gap(schedule)))));
+    if (method->describe)
+        method->describe(stepping, workload);
 }
 
 enum outcome advance_by_schedule(const struct stepping *stepping, struct backend *backend,

@@ -19,17 +19,17 @@ struct venue {
     bool splits_domain;    // Several ranks share it.
 };
 
-bool method_runs_on_gpu(const struct method *method, const struct system *system,
+bool method_runs_on_gpu(const struct stepping *stepping, const struct system *system,
                         struct venue venue);
 
 // Chooses the method if there is none yet, checks that it can run there, and sets its unit step.
-bool method_prepare(struct stepping *stepping, const struct system *system, struct venue venue,
+bool method_prepare(struct stepping *stepping, struct system *system, struct venue venue,
                     struct error *error);
 
 // Its parts in limits.c. The first chooses the step, if the config does not fix it.
 bool method_limit_step(struct stepping *stepping, const struct system *system, struct error *error);
-bool method_check_linear(const struct stepping *stepping, const struct system *system,
-                         struct error *error);
+bool method_refuse_nonlinear(const struct stepping *stepping, struct system *system,
+                             struct error *error);
 
 // Sets what a workload says of the method, with its CPU kernel.
 void method_describe(const struct stepping *stepping, struct workload *workload);

@@ -155,13 +155,23 @@ int64_t schedule_rows_until(const struct schedule *schedule, int64_t row, double
     return row + 1;
 }
 
-double schedule_longest_gap(const struct schedule *schedule) {
+// The longest gap for a sign of 1, and the shortest for -1, with a margin for uneven rounding.
+static double extreme_gap(const struct schedule *schedule, double sign) {
     bool listed = schedule->cadence == CADENCE_LOG || schedule->cadence == CADENCE_TIMES;
-    double longest = 0;
+    double extreme = -INFINITY;
     for (int64_t row = 1; row < (listed ? schedule->rows : 2); row++)
-        longest = fmax(longest, schedule_time(schedule, row) - schedule_time(schedule, row - 1));
-    return longest + (schedule->cadence == CADENCE_COUNT ? schedule->dt : 0) +
-           4 * rounding(schedule, schedule->end);
+        extreme =
+            fmax(extreme, sign * (schedule_time(schedule, row) - schedule_time(schedule, row - 1)));
+    return sign * (extreme + (schedule->cadence == CADENCE_COUNT ? schedule->dt : 0) +
+                   4 * rounding(schedule, schedule->end));
+}
+
+double schedule_longest_gap(const struct schedule *schedule) {
+    return extreme_gap(schedule, 1);
+}
+
+double schedule_shortest_gap(const struct schedule *schedule) {
+    return fmax(0, extreme_gap(schedule, -1));
 }
 
 static struct steps single_step(double from, double to, double unit_step) {

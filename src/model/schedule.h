@@ -58,6 +58,9 @@ double schedule_continue(const struct schedule *schedule, int64_t row);
 // At least the longest time between two snapshots.
 double schedule_longest_gap(const struct schedule *schedule);
 
+// At most the shortest, but for a last one that the end cuts short of an even cadence.
+double schedule_shortest_gap(const struct schedule *schedule);
+
 // Whether `time` comes after `earlier` by more than rounding.
 bool schedule_separates(const struct schedule *schedule, double earlier, double time);
 

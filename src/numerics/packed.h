@@ -1,13 +1,14 @@
 // `packed` is the number type of the stencil update. In a file named *.simd.c, for which the
 // Makefile defines SIMD, it is the widest vector of the compiler's target. Elsewhere it is one
-// `real`.
+// `real`, as it also is where such a file defines ONE_LANE.
 #pragma once
 
 #include "numerics/real.h"
 
-#ifndef SIMD
+#if !defined(SIMD) || defined(ONE_LANE)
 typedef real packed;
 #define packed_fma real_fma
+#define broadcast(value) (value)
 #else
 
 #if defined(__AVX512F__)

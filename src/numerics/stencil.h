@@ -47,6 +47,9 @@ enum coefficient {
     ARRAY_GEOMETRY, // Conductance per unit of the conductivity function.
     ARRAY_POSITION, // x of a point.
     ARRAY_VOLUME,   // Source per unit of the source function.
+    // For jumps, a source function as ARRAY_SOURCE_AT_ZERO - ARRAY_SINK * w:
+    ARRAY_SOURCE_AT_ZERO,
+    ARRAY_SINK,
     // Only for the diagnostics:
     ARRAY_MASS,        // The weight of w in the total.
     ARRAY_MEAN_WEIGHT, // The weight of w in the mean.
@@ -60,10 +63,11 @@ enum boundary_kind { ZERO_FLUX, DIRICHLET, ROBIN }; // A Neumann condition is RO
 
 struct boundary {
     enum boundary_kind kind;
-    bool has_function;       // It depends on u or t, and the constants below are not used.
+    bool has_function;       // It depends on u or t. Only jumps then use the constants below.
     double dt_over_mass;     // Of the boundary point.
     double area;             // Converts a flux per area into flow units.
     double flux, h, ambient; // ROBIN: the flux into the domain is flux + h * (ambient - w).
+    double rise; // How much the flux grows during a jump. DIRICHLET: w is `ambient`, and so grows.
 };
 
 struct stencil {

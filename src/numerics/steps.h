@@ -12,8 +12,9 @@ struct steps {
     double scale;      // The length of each in unit steps, which multiplies the flows.
     double origin, dt; // Functions see step s begin at the time origin + (first + s) * dt.
     int64_t first;
-    const double *weights; // IS_CHEBYSHEV: the weight of each step's change in the partial sum.
-    bool begins, finishes; // IS_CHEBYSHEV: the run includes the first term; the last term.
+    const double *weights;   // IS_CHEBYSHEV: the weight of each step's change in the partial sum.
+    bool begins, finishes;   // IS_CHEBYSHEV: the run includes the first term; the last term.
+    const struct jump *jump; // If set, the run is this one jump; see jump/jump.h.
 };
 
 PORTABLE double step_time(const struct steps *steps, int64_t step) {

@@ -26,6 +26,7 @@ static const char *const BOUNDARIES[] = {
 // The rest of a config, with %d for the steps.
 #define EXPLICIT "[time]\ndt = 0.2\nsteps = %d\n"
 #define EXPONENTIAL "[time]\nmethod = exponential\nend = %d\n"
+#define SERIES "[time]\nmethod = exponential\nend = min(%d, 15) / 2\n"
 static const struct kind {
     const char *text;
     int variant;
@@ -33,9 +34,9 @@ static const struct kind {
     {"diffusivity = 1\n" EXPLICIT, 0},
     {"conductivity = 1 + sin(x) / 2\ncapacity = 2 + cos(x)\n" EXPLICIT, HAS_ARRAYS},
     {"diffusivity = 1\nsource = cos(x)\n" EXPLICIT, HAS_ARRAYS | HAS_SOURCE},
-    {"diffusivity = 1\n" EXPONENTIAL, IS_CHEBYSHEV},
-    {"diffusivity = 1 + sin(x) / 2\n" EXPONENTIAL, IS_CHEBYSHEV | HAS_ARRAYS},
-    {"diffusivity = 1\nsource = cos(x)\n" EXPONENTIAL, IS_CHEBYSHEV | HAS_ARRAYS | HAS_SOURCE},
+    {"diffusivity = 1\n" SERIES, IS_CHEBYSHEV},
+    {"diffusivity = 1 + sin(x) / 2\n" SERIES, IS_CHEBYSHEV | HAS_ARRAYS},
+    {"diffusivity = 1\nsource = cos(x)\n" SERIES, IS_CHEBYSHEV | HAS_ARRAYS | HAS_SOURCE},
 };
 
 static const char *const FUNCTIONS[] = {
@@ -44,7 +45,7 @@ static const char *const FUNCTIONS[] = {
     "periodic = true\n[material]\ndiffusivity = 1 + u^2 / 2 + mod(x + t, 3) / 9\n" EXPLICIT,
     "[right]\nh = 0.1\nambient = 1\n[material]\ndiffusivity = 1\nsource = mod(x, 2) / 9 - u * "
     "abs(u) / 5\n" EXPLICIT,
-    "[left]\nvalue = 1\n[material]\ndiffusivity = 1\nsource = -u / 50\n" EXPONENTIAL,
+    "[left]\nvalue = 1\n[material]\ndiffusivity = 1\nsource = -u / 50\n" SERIES,
 };
 
 static void compare_slab(struct path_under_test path, int64_t points, int steps, int precision,
@@ -54,8 +55,8 @@ static void compare_slab(struct path_under_test path, int64_t points, int steps,
     compare(path,
             "[run]\nprecision = %s\n[output]\nsnapshots = %d\n[probes]\np = 0.7\n[grid]\ndx = "
             "1\npoints = %lld\n%s%s%s",
-            PRECISIONS[precision], steps == 7 ? 3 : 1, (long long)points, boundaries,
-            *rest == '[' || *rest == 'p' ? "" : "[material]\n", tail);
+            PRECISIONS[precision], steps == 7 || steps == 300 ? 3 : 1, (long long)points,
+            boundaries, *rest == '[' || *rest == 'p' ? "" : "[material]\n", tail);
 }
 
 // Around every segment, warp, block and CPU tile.
@@ -94,7 +95,7 @@ static void test_wide(struct path_under_test path) {
         int depth = shape_depth(kind->variant, turn % 2 ? 4 : 8);
         int tile =
             shape_threads(SHAPE_WIDE) * shape_length(SHAPE_WIDE, kind->variant, turn % 2 ? 4 : 8);
-        int steps = (kind->variant & IS_CHEBYSHEV) ? depth * depth / 130 : depth + turn % 3 - 1;
+        int steps = depth + turn % 3 - 1;
         compare_slab(path, 410LL * (tile - 2 * depth) + turn % 3 - 1, steps, turn % 2,
                      BOUNDARIES[(turn + turn / 4) % COUNT(BOUNDARIES)], kind->text);
     }
@@ -198,26 +199,84 @@ static void test_streamed(struct path_under_test path) {
     compare_slab(path, 7000003, 150, 0, BOUNDARIES[1], KINDS[0].text);
 }
 
+// These are run for so long that the exponential method takes rational jumps.
+static const char *const JUMP_KINDS[] = {
+    "diffusivity = 1\n" EXPONENTIAL,
+    "conductivity = 1 + sin(x) / 2\ncapacity = 2 + cos(x)\n" EXPONENTIAL,
+    "diffusivity = 1\nsource = cos(x) / 1e4\n" EXPONENTIAL,
+    "diffusivity = 1\nsource = (mod(x, 3) - u) / 1e4\n" EXPONENTIAL,
+};
+
+// Around each length of tile, and each width of branch.
+static void test_jumps(struct path_under_test path) {
+    static const int CENTRES[] = {3, 17, 33, 49, 129, 257, 513, 769, 4097, 4353, 8193, 65537};
+    int turn = 0;
+    for (int i = 0; i < COUNT(CENTRES); i++)
+        for (int points = CENTRES[i] - 1; points <= CENTRES[i] + 1; points++)
+            for (int boundaries = 0; boundaries < COUNT(BOUNDARIES); boundaries++, turn++) {
+                compare_slab(path, points, turn % 3 ? 300 : 1000000, turn / 7 % 2,
+                             BOUNDARIES[boundaries], JUMP_KINDS[0]);
+                compare_slab(path, points, turn % 2 ? 300 : 1000000, turn / 5 % 2,
+                             BOUNDARIES[boundaries], JUMP_KINDS[1 + turn % 3]);
+            }
+}
+
+// Its snapshots are reached by a series, two jumps, and a series again.
+static const char MIXED[] =
+    "[grid]\ndx = 1\npoints = 9001\n[left]\nvalue = 1\n[right]\nflux = 1 - u\n"
+    "[material]\ndiffusivity = 1\nsource = -u / 1e4\n[output]\ntimes = 2, "
+    "500, 9000\n[time]\nmethod = exponential\nend = 9003\n";
+
+static void test_mixed(struct path_under_test path) {
+    compare(path, "%s", MIXED);
+    path.cap = strcmp(path.device, "gpu") == 0 ? "700KB" : NULL;
+    compare(path, "%s", MIXED);
+}
+
+static void test_streamed_jumps(struct path_under_test path) {
+    static const int CHUNKS[] = {1, 2, 5, 37};
+    path.depth = 1;
+    for (int i = 0; i < COUNT(CHUNKS) * COUNT(BOUNDARIES); i++) {
+        path.chunks = CHUNKS[i / COUNT(BOUNDARIES)];
+        for (int kind = 0; kind < 2; kind++)
+            compare_slab(path, 16384 + i % 3, 5000, i / 3 % 2, BOUNDARIES[i % COUNT(BOUNDARIES)],
+                         JUMP_KINDS[kind * (1 + i % 3)]);
+    }
+    path = (struct path_under_test){.device = path.device, .cap = "1MB"};
+    for (int kind = 0; kind < COUNT(JUMP_KINDS); kind++)
+        compare_slab(path, 100003, 5000, 0, BOUNDARIES[kind], JUMP_KINDS[kind]);
+}
+
 // A little of each path, for tools that slow the kernels a hundredfold.
 static void test_few(struct path_under_test path) {
     static const int SIZES[] = {3, 101, 256, 1001, 9001};
     for (int i = 0; i < 2 * COUNT(SIZES); i++)
         compare_slab(path, SIZES[i / 2], 7, i % 2, BOUNDARIES[i % COUNT(BOUNDARIES)],
                      KINDS[i % COUNT(KINDS)].text);
+    for (int i = 0; i < 2 * COUNT(SIZES); i++)
+        compare_slab(path, SIZES[i / 2], 300, i / 3 % 2, BOUNDARIES[(i + 1) % COUNT(BOUNDARIES)],
+                     JUMP_KINDS[i % COUNT(JUMP_KINDS)]);
     compare_slab(path, 20011, 7, 1, "", FUNCTIONS[2]);
     compare_slab(path, 5500003, 2, 0, BOUNDARIES[2], KINDS[0].text);
     path.chunks = strcmp(path.device, "gpu") == 0 ? 5 : 0;
     path.depth = 4;
     compare_slab(path, 30011, 9, 0, BOUNDARIES[1], KINDS[1].text);
+    compare_slab(path, 30011, 300, 0, BOUNDARIES[2], JUMP_KINDS[0]);
 }
 
 int main(int count, char **words) {
     static const struct {
         const char *name;
         void (*run)(struct path_under_test path);
-    } GROUPS[] = {{"sizes", test_sizes},   {"steps", test_steps},
-                  {"wide", test_wide},     {"functions", test_functions},
-                  {"random", test_random}, {"streamed", test_streamed},
+    } GROUPS[] = {{"sizes", test_sizes},
+                  {"steps", test_steps},
+                  {"wide", test_wide},
+                  {"functions", test_functions},
+                  {"random", test_random},
+                  {"streamed", test_streamed},
+                  {"jumps", test_jumps},
+                  {"mixed", test_mixed},
+                  {"streamed-jumps", test_streamed_jumps},
                   {"few", test_few}};
     for (int i = 0; count == 3 && i < COUNT(GROUPS); i++)
         if (strcmp(words[2], GROUPS[i].name) == 0)

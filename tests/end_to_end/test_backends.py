@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from harness import BUILD, SLAB, close, read
 
-GROUPS = ["sizes", "steps", "functions", "random"]
+GROUPS = ["sizes", "steps", "functions", "random", "jumps", "mixed"]
 
 
 def agree(*arguments, **env):
@@ -39,7 +39,7 @@ def test_cpu(diff1d, group, simd, threads):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("group", [*GROUPS, "streamed", "wide"])
+@pytest.mark.parametrize("group", [*GROUPS, "streamed", "streamed-jumps", "wide"])
 def test_gpu(group):
     agree("gpu", group)
 

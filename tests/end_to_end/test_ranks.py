@@ -28,7 +28,8 @@ LAYERS = {
     "layer.c.resistance": 2,
     "layer.c.source": "cos(x) / 99",
 }
-SERIES = {"time.method": "exponential", "time.dt": 50}
+SERIES = {"time.method": "exponential", "time.dt": 0.2}
+JUMPS = {"time.method": "exponential", "time.dt": 50}
 PROBLEMS = {
     "boundaries": {"left.value": 1, "right.h": 0.2, "right.ambient": 3, "output.stride": 7},
     "periodic": {"grid.periodic": "true", "run.precision": "single"},
@@ -40,6 +41,12 @@ PROBLEMS = {
         "run.precision": "single",
     },
     "series": SERIES | LAYERS | {"left.flux": 0.1, "time.steps": 40},
+    "jumps": JUMPS | {"left.value": 1, "right.h": 0.2, "right.ambient": 3},
+    "jumps_on_a_ring": JUMPS | LAYERS | {"grid.periodic": "true", "layer.a.source": "-u / 999"},
+    "long_jumps": JUMPS | {"grid.points": 200003, "right.value": 1, "run.precision": "single"},
+    "tiny_jumps": JUMPS | {"grid.points": 7, "probes.seam": None, "right.value": 1},
+    "tiny_ring": JUMPS | {"grid.points": 35, "probes.seam": None, "grid.periodic": "true"},
+    "mixed": JUMPS | {"output.snapshots": 9, "output.spacing": "log", "time.dt": 1, "left.flux": 1},
     "series_in_passes": SERIES | {"grid.points": 101, "probes.seam": 50, "right.value": 1},
     "short": {"grid.points": 6, "probes.seam": None, "grid.periodic": "true", "time.steps": 9},
     "file": {"initial.u": None, "initial.file": "start.h5"},
@@ -75,7 +82,7 @@ def test_one_domain_on_several_ranks(diff1d, name):
 
 @pytest.mark.gpu
 @pytest.mark.parametrize("device", [GPU, STREAMED])
-@pytest.mark.parametrize("name", ["boundaries", "periodic", "functions", "series"])
+@pytest.mark.parametrize("name", ["boundaries", "periodic", "functions", "series", "jumps"])
 def test_one_domain_on_two_ranks_and_one_gpu(diff1d, device, name):
     settings = LONG | PROBLEMS[name] | {"grid.points": None if name == "series" else 100003}
     cap = {"run.gpu_memory": "1MB"} if name == "series" and len(device) > 1 else {}

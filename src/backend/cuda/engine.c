@@ -36,7 +36,8 @@ bool engine_open(struct engine *engine, const struct engine *given) {
                      (size_t)system->formulas.table_data_count * sizeof(double)))
         return false;
     struct window whole = {.points = {0, engine->plan.points}, .system = system};
-    return launcher_kernel(&engine->launcher, system, engine_layout(engine, &whole).shape) != NULL;
+    return workload_only_jumps(workload) ||
+           launcher_kernel(&engine->launcher, system, engine_layout(engine, &whole).shape) != NULL;
 }
 
 // Appends an array to a record on the host, and returns its future address on the device.
@@ -84,12 +85,12 @@ bool engine_upload_weights(const struct engine *engine, struct steps *steps) {
                                    (size_t)steps->count * sizeof *weights);
 }
 
-static struct records window_records(const struct engine *engine, const struct window *window) {
+struct records window_records(const struct engine *engine, const struct window *window) {
     struct records all = engine->memory.records;
     return (struct records){(char *)record_at(all, (int)window->members.first), all.pitch};
 }
 
-static const void *window_coefficients(const struct window *window, int which) {
+const void *window_coefficients(const struct window *window, int which) {
     return window->system->kernel_arrays[which]
                ? window_part(window, window->arrays->coefficients[which],
                              coefficient_bytes(window->system, which))

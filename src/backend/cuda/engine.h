@@ -51,6 +51,10 @@ static inline char *window_field(const struct window *window) {
                        window->system->real_bytes);
 }
 
+// NULL if its members have no such array.
+const void *window_coefficients(const struct window *window, int which);
+struct records window_records(const struct engine *engine, const struct window *window);
+
 // One launch. For a stencil kernel, `steps` are at most the layout's depth.
 bool engine_step(struct engine *engine, struct window *window, const struct steps *steps,
                  struct span produce, struct span owned, bool continues);

@@ -1,6 +1,7 @@
 // The back end for fields that live on the GPU. Kernels run on one stream, and leave each snapshot
 // in a slot of device memory, marked by an event. The writer's thread has a copy stream wait for
 // that event, and draws the snapshot through a few pinned buffers while the next kernels run.
+#include "backend/cuda/jumps.h"
 #include "backend/cuda/loader.h"
 #include "backend/cuda/throttle.h"
 
@@ -12,6 +13,7 @@ struct resident {
     struct loader loader;
     struct throttle throttle;
     cudaEvent_t captured[MAX_GPU_SLOTS];
+    struct chain_node *top; // Pinned: the part of a jump's tree that goes to other ranks.
 
     // The writer thread's:
     cudaStream_t copy_stream;
@@ -81,6 +83,36 @@ static enum outcome repeat_until_done(struct resident *resident, struct window *
     return REACHED;
 }
 
+static bool jump_with_ranks(struct resident *resident, const struct window *window,
+                            const struct jump *jump) {
+    const struct engine *engine = &resident->engine;
+    int64_t tiles_each = engine->backend.exchange->tiles_each;
+    struct jump_nodes top = {resident->top, divide_up(span_size(jump->own), tiles_each), tiles_each,
+                             engine->backend.workload->simd};
+    if (!top.nodes)
+        top.nodes = resident->top = cuda_pinned(jump_nodes_bytes(top.count), engine->arena);
+    return top.nodes && jump_reduce(engine, window, jump, tiles_each) &&
+           jump_fetch(engine, window, top) && throttle_end(&resident->throttle, 0) &&
+           throttle_drain(&resident->throttle) && jump_solve_on_host(engine, jump, top) &&
+           throttle_begin(&resident->throttle) && jump_finish(engine, window, jump, top);
+}
+
+static enum outcome queue_jump(struct resident *resident, const struct window *window,
+                               const struct jump *jump) {
+    const struct engine *engine = &resident->engine;
+    int64_t members = span_size(window->members);
+    double seconds = POLES * gpu_step_seconds(engine->backend.workload, &engine->gpu,
+                                              window->points.end * members);
+    if (!throttle_begin(&resident->throttle))
+        return FAILED;
+    if (!backend_report(&engine->backend, jump->time.low, POLES * members))
+        return STOPPED;
+    bool queued = jump_prepare(engine, window, jump) &&
+                  (engine->backend.exchange ? jump_with_ranks(resident, window, jump)
+                                            : jump_whole(engine, window, jump));
+    return queued && throttle_end(&resident->throttle, seconds) ? REACHED : FAILED;
+}
+
 static enum outcome advance(struct backend *backend, const struct steps *given, bool last) {
     (void)last;
     struct resident *resident = (struct resident *)backend;
@@ -93,9 +125,12 @@ static enum outcome advance(struct backend *backend, const struct steps *given, 
     enum outcome outcome = REACHED;
     for (int i = 0; i < resident->loader.window_count && outcome == REACHED; i++) {
         struct window *window = &resident->loader.windows[i];
-        bool adapts = engine_layout(&resident->engine, window).shape >= SHAPE_GENERAL_WARP;
-        outcome = adapts ? repeat_until_done(resident, window, &steps)
-                         : queue_steps(resident, window, &steps);
+        if (steps.jump)
+            outcome = queue_jump(resident, window, steps.jump);
+        else if (engine_layout(&resident->engine, window).shape >= SHAPE_GENERAL_WARP)
+            outcome = repeat_until_done(resident, window, &steps);
+        else
+            outcome = queue_steps(resident, window, &steps);
     }
     return outcome;
 }

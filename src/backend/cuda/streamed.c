@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "backend/chunks.h"
-#include "backend/cuda/engine.h"
+#include "backend/cuda/jumps.h"
 #include "backend/host.h"
 #include "backend/zero_copy.h"
 #include "base/machine.h"
@@ -18,9 +18,10 @@ struct streamed {
     struct zero_copy snapshot;
     struct window windows[GPU_STREAMS];
     cudaEvent_t uploaded[GPU_STREAMS], finished[GPU_STREAMS];
-    void *reductions; // On the host: one for each slot, then one for each stream.
-    void *record;     // Room to describe the member in.
-    bool reduced;     // The streams' reductions describe the field as it is now.
+    void *reductions;       // On the host: one for each slot, then one for each stream.
+    void *record;           // Room to describe the member in.
+    int reduced;            // So many streams' reductions describe the field as it is now.
+    struct chain_node *top; // Pinned: the top of a jump's tree.
     struct fault fault;
     double busy_seconds;
 
@@ -171,6 +172,14 @@ static bool download(void *context, const struct chunk *chunk) {
 }
 
 // A pass ends with every stream idle, so passes need no ordering among themselves.
+static bool end_pass(struct streamed *streamed, int64_t chunks) {
+    const struct engine *engine = &streamed->engine;
+    for (int i = 0; i < engine->plan.streams; i++)
+        CUDA(engine->backend.error, cudaEventSynchronize(streamed->finished[i]));
+    streamed->reduced = streamed->reduces ? (int)min64(chunks, engine->plan.streams) : 0;
+    return !failed(engine->backend.error);
+}
+
 static enum outcome run_pass(struct streamed *streamed, struct steps part, bool reduces) {
     static const struct chunk_steps STEPS = {upload, compute, download};
     const struct engine *engine = &streamed->engine;
@@ -178,12 +187,11 @@ static enum outcome run_pass(struct streamed *streamed, struct steps part, bool 
     struct error *error = engine->backend.error;
     double began = clock_seconds();
     streamed->part = part;
-    streamed->reduces = streamed->reduced = reduces;
+    streamed->reduces = reduces;
     if (!chunks_pass(stencil, engine->plan.kept, part.count, &STEPS, streamed))
         return failed(error) ? FAILED : STOPPED;
 
-    for (int i = 0; i < engine->plan.streams; i++)
-        CUDA(error, cudaEventSynchronize(streamed->finished[i]));
+    end_pass(streamed, divide_up(stencil->points, engine->plan.kept));
     if (variant_checks_stability(stencil->variant))
         engine_copy(engine, &streamed->fault, &record_at(engine->memory.records, 0)->state.fault,
                     sizeof streamed->fault);
@@ -192,8 +200,69 @@ static enum outcome run_pass(struct streamed *streamed, struct steps part, bool 
     return failed(error) ? FAILED : REACHED;
 }
 
+// A jump's chunks are branches of its tree, and have no halos. The first pass reduces each, and the
+// second solves it. A pass with no steps brings no field back.
+static bool jump_pass(struct streamed *streamed, const struct jump *whole, struct jump_nodes top,
+                      int64_t chunk_tiles, bool solves) {
+    const struct engine *engine = &streamed->engine;
+    int64_t chunks = divide_up(span_size(whole->own), chunk_tiles);
+    streamed->part.count = solves;
+    for (int64_t index = 0; index < chunks; index++) {
+        struct jump jump = *whole;
+        jump.own = span_piece(whole->own, chunk_tiles, index);
+        struct span points = span_shift(jump_points_of(&jump, jump.own), -jump.origin);
+        struct chunk chunk = {index, true, points, points, .copy_count = 1};
+        chunk.copies[0] = (struct chunk_copy){.from = points.first, .count = span_size(points)};
+        struct jump_nodes part = {top.nodes + index * chunk_tiles / top.tiles_each * POLES,
+                                  divide_up(span_size(jump.own), top.tiles_each), top.tiles_each,
+                                  top.simd};
+        int stream = stream_of(streamed, index);
+        const struct window *window = &streamed->windows[stream];
+
+        if (!upload(streamed, &chunk) || !jump_reduce(engine, window, &jump, top.tiles_each) ||
+            !(solves ? jump_finish(engine, window, &jump, part) : jump_fetch(engine, window, part)))
+            return false;
+        if ((streamed->reduces &&
+             !engine_snapshot(engine, window, points, index < engine->plan.streams, stream)) ||
+            !download(streamed, &chunk))
+            return false;
+    }
+    return end_pass(streamed, chunks);
+}
+
+static enum outcome take_jump(struct streamed *streamed, const struct steps *steps, bool last) {
+    const struct engine *engine = &streamed->engine;
+    const struct jump *jump = steps->jump;
+    double began = clock_seconds();
+    int64_t chunk_tiles = 1;
+    while (2 * chunk_tiles * jump->length < engine->plan.points)
+        chunk_tiles *= 2;
+    int64_t tiles_each = min64(chunk_tiles, jump_widest_branch(engine->backend.exchange));
+    struct jump_nodes top = {streamed->top, divide_up(span_size(jump->own), tiles_each), tiles_each,
+                             engine->backend.workload->simd};
+    if (!top.nodes)
+        top.nodes = streamed->top = cuda_pinned(jump_nodes_bytes(top.count), engine->arena);
+
+    streamed->part = *steps;
+    streamed->reduces = false;
+    // The other streams follow the first chunk's upload, and so see the shared factors.
+    struct window first = {*engine->streams, engine->memory.arrays, .members = {0, 1},
+                           .system = streamed->system};
+    bool going = top.nodes && jump_prepare(engine, &first, jump) &&
+                 jump_pass(streamed, jump, top, chunk_tiles, false) &&
+                 jump_solve_on_host(engine, jump, top);
+    streamed->reduces = last;
+    if (!going || !jump_pass(streamed, jump, top, chunk_tiles, true))
+        return failed(engine->backend.error) ? FAILED : STOPPED;
+    streamed->busy_seconds += clock_seconds() - began;
+    engine->backend.monitor->steps += POLES;
+    return REACHED;
+}
+
 static enum outcome advance(struct backend *backend, const struct steps *given, bool last) {
     struct streamed *streamed = (struct streamed *)backend;
+    if (given->jump)
+        return take_jump(streamed, given, last);
     struct steps steps = *given;
     enum outcome outcome = engine_upload_weights(&streamed->engine, &steps) ? REACHED : FAILED;
 
@@ -218,12 +287,12 @@ static bool capture(struct backend *backend, int slot) {
     if (!engine_copy(engine, parts, engine->memory.slots.reductions,
                      (size_t)engine->plan.streams * reductions_bytes(sampling)))
         return false;
-    streamed->reduced = false;
 
     struct reductions *whole = reductions_at(sampling, streamed->reductions, slot);
     memcpy(whole, parts, reductions_bytes(sampling));
-    for (int i = 1; i < engine->plan.streams; i++)
+    for (int i = 1; i < streamed->reduced; i++)
         reductions_merge(sampling, whole, reductions_at(sampling, parts, i));
+    streamed->reduced = 0;
     whole->fault = streamed->fault; // A stream may have read it while another was writing it.
     if (row_bytes(sampling) > 0)
         zero_copy_begin(&streamed->snapshot);
