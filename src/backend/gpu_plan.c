@@ -17,6 +17,8 @@ enum {
 
 static const double START_UP_SECONDS = 0.4, JUMP_LATENCY_SECONDS = 2e-4;
 static const double COUPLED_STAGE_SECONDS = 1e-5, COUPLED_COMPILING_SECONDS = 10;
+// An implicit step of a long chain waits at many barriers, and moves so many bytes a point.
+static const double LONG_STEP_SECONDS = 3e-4, LONG_STEP_BYTES = 1500;
 static const double LINK_BYTES_PER_SECOND = 1e10;
 // A stop waits for the chunks in flight.
 static const double CHUNK_SECONDS = 0.2;
@@ -33,6 +35,17 @@ struct team_shape gpu_team_shape(const struct gpu *gpu, const struct coupled_lay
     int64_t blocks = max64(1, RESIDENT_THREADS / threads);
     return fitting > 0 ? (struct team_shape){threads, (int)min64(blocks, fitting), (int)bytes}
                        : (struct team_shape){threads, (int)blocks, 0};
+}
+
+static bool is_long_chain(const struct workload *workload) {
+    return workload->gpu_kernel == GPU_IMPLICIT &&
+           workload->system->stencil.points > LONGEST_SHORT_CHAIN;
+}
+
+int gpu_long_blocks(const struct gpu *gpu, int64_t points) {
+    int64_t at_once = min64(MAX_LONG_BLOCKS, (int64_t)LONG_BLOCKS_AT_ONCE * gpu->multiprocessors);
+    int64_t length = long_chain_length(points, GPU_TILE, at_once * LONG_THREADS);
+    return (int)divide_up(long_chain_tiles(points, GPU_TILE) * GPU_TILE, length * LONG_THREADS);
 }
 
 double gpu_update_seconds(const struct workload *workload, const struct gpu *gpu) {
@@ -53,6 +66,8 @@ double gpu_step_seconds(const struct workload *workload, const struct gpu *gpu, 
         return (double)divide_up(points, each * gpu->multiprocessors) *
                (COUPLED_STAGE_SECONDS + (double)each * update * gpu->multiprocessors);
     }
+    if (is_long_chain(workload))
+        return LONG_STEP_SECONDS + (double)points * fmax(update, LONG_STEP_BYTES / gpu->bandwidth);
     if (workload->jumps)
         return JUMP_LATENCY_SECONDS / POLES + (double)points * update;
     double one_block = (double)min64(max64(points, 256), 4608) * update * gpu->multiprocessors;
@@ -72,7 +87,8 @@ double gpu_run_seconds(const struct workload *workload, const struct gpu *gpu) {
     double moved =
         ((double)field_bytes(system) + coefficients_memory(system)) * (double)workload->members;
     return (system->coupling ? COUPLED_COMPILING_SECONDS : 0) +
-           START_UP_SECONDS * ((system->stencil.variant & ANY_FUNCTION) ? 3 : 1) +
+           START_UP_SECONDS *
+               ((system->stencil.variant & ANY_FUNCTION) || is_long_chain(workload) ? 3 : 1) +
            moved / LINK_BYTES_PER_SECOND + gpu_solve_seconds(workload, gpu);
 }
 
@@ -127,6 +143,14 @@ size_t gpu_lay_out(const struct gpu_plan *plan, const struct workload *workload,
         carve(&carver, plan->parks ? (size_t)workload->members : 0, field_bytes(system));
     memory->memories =
         carve(&carver, members, (size_t)workload->needs.coupled_size * sizeof(double));
+    if (plan->long_blocks > 0) {
+        int64_t threads = (int64_t)plan->long_blocks * LONG_THREADS;
+        int64_t entries = array_entries(long_chain_length(plan->points, GPU_TILE, threads));
+        memory->memories =
+            carve(&carver, (size_t)(threads * entries), STEPPER_ARRAYS * sizeof(double));
+        memory->mailboxes = carve(&carver, 1, sizeof *memory->mailboxes);
+        memory->tree = carve(&carver, 1, (size_t)long_chain_tree_bytes(plan->points, GPU_TILE));
+    }
     memory->seam = carve(&carver, (size_t)plan->depth, (size_t)system->real_bytes);
     return carver.used;
 }
@@ -159,15 +183,16 @@ static int64_t best_batch(const struct workload *workload, const struct gpu *gpu
 }
 
 // Tries ever smaller batches, down to `fewest` members.
-static bool plan_resident(const struct workload *workload, double budget, int64_t most,
-                          int64_t fewest, bool parks, struct gpu_plan *plan) {
+static bool plan_resident(const struct workload *workload, const struct gpu *gpu, double budget,
+                          int64_t most, int64_t fewest, bool parks, struct gpu_plan *plan) {
     const struct sampling *sampling = &workload->system->sampling;
     for (int64_t members = most; members >= fewest; members = members * 7 / 8) {
         *plan = (struct gpu_plan){.members = (int)members,
-
                                   .parks = parks && members < workload->members,
                                   .streams = 1,
                                   .points = workload->system->stencil.points};
+        if (is_long_chain(workload))
+            plan->long_blocks = gpu_long_blocks(gpu, plan->points);
         // One slot is enough to overlap, and a second rides out the disk's pauses. With many, the
         // writer can work through one batch's rows while the next batch is computed.
         int64_t slot_bytes = members * (int64_t)(row_bytes(sampling) + reductions_bytes(sampling));
@@ -233,15 +258,16 @@ static bool plan_streamed(const struct workload *workload, const struct gpu *gpu
 bool gpu_plan(const struct workload *workload, const struct gpu *gpu, double budget,
               struct gpu_plan *plan, struct error *error) {
     int64_t best = best_batch(workload, gpu);
-    if (plan_resident(workload, budget, best, divide_up(best, 4), true, plan) ||
-        plan_resident(workload, budget, best, 1, false, plan))
+    if (plan_resident(workload, gpu, budget, best, divide_up(best, 4), true, plan) ||
+        plan_resident(workload, gpu, budget, best, 1, false, plan))
         return true;
-    if (!workload->is_sweep && !workload->system->coupling)
+    if (!workload->is_sweep && workload->gpu_kernel == GPU_STENCIL)
         return plan_streamed(workload, gpu, budget, plan, error);
     return refuse(error,
                   "%s of GPU memory is too little: %s needs %s. Raise "
                   "run.gpu_memory, free the GPU, or use run.device = cpu",
                   bytes_text(budget).text,
-                  workload->is_sweep ? "one member of this sweep" : "this coupled problem",
+                  workload->is_sweep ? "one member of this sweep"
+                                     : "this problem, with implicit steps,",
                   bytes_text(1.01 * gpu_plan_bytes(plan, workload)).text);
 }

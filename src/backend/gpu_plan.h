@@ -29,6 +29,7 @@ struct gpu_plan {
     int members; // In a batch.
     bool parks;  // There are several batches, and all their fields stay on the GPU.
     int slots;
+    int long_blocks; // That take the implicit steps of a long chain; otherwise 0.
 
     int streams;
     int64_t points; // Of a member, that each stream's arrays hold.
@@ -54,7 +55,9 @@ struct gpu_memory {
     struct launch_status *status;
     char *parked, *seam;
     struct shared_factors *shared_factors; // For the jumps of a single run on a uniform slab.
-    double *memories;                      // See struct launch.
+    double *memories;                      // For these three, see struct launch.
+    struct grid_mailboxes *mailboxes;
+    void *tree;
 };
 
 // Divides one allocation into all that a plan needs, and returns its size. `base` may be NULL.
@@ -74,6 +77,9 @@ static inline bool gpu_plan_overflows(const struct gpu_plan *plan,
                                       const struct workload *workload) {
     return plan->streamed || (plan->members < workload->members && !plan->parks);
 }
+
+// As many blocks as a long chain has tiles for, and can run at once.
+int gpu_long_blocks(const struct gpu *gpu, int64_t points);
 
 // The block that works on a coupled member.
 struct team_shape {

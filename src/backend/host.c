@@ -281,7 +281,7 @@ struct backend *host_create(const struct workload *workload, struct arena *arena
 
     // Page faults are quicker on all threads now than on some during the first pass.
     int threads = threads_for(threads_each(host), workload->system->stencil.points);
-    if (workload->host_kernel->is_threaded && field_bytes(workload->system) > 1 << 18)
+    if (workload->host_kernel->fills_workspace && field_bytes(workload->system) > 1 << 18)
         parallel_for(threads, (struct span){0, (int64_t)host->workspace_bytes}, 2 << 20,
                      touch_pages, host->workspaces);
     return &host->backend;

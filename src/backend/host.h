@@ -25,6 +25,7 @@ struct host_kernel {
     // fault goes into the state. It returns false if task_report() said to stop.
     bool (*advance)(struct host_task *task);
     bool is_threaded;      // It can use several threads for one member.
+    bool fills_workspace;  // So its pages are worth touching beforehand.
     double cost, overhead; // A step takes `cost` explicit updates a point, plus `overhead` seconds.
 };
 

@@ -8,7 +8,7 @@
 
 // A fast data-centre GPU: if even that would not finish first, CUDA need not be started.
 static const struct gpu FAST_GPU = {
-    .multiprocessors = 132, .single_rate = 3e13, .double_rate = 1.5e13};
+    .multiprocessors = 132, .single_rate = 3e13, .double_rate = 1.5e13, .bandwidth = 4e12};
 
 // Buffers, libraries and CUDA itself.
 static const double OVERHEAD_BYTES = 64 << 20;

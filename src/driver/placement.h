@@ -5,7 +5,7 @@
 
 static inline struct venue plan_venue(const struct plan *plan) {
     return (struct venue){plan->config->options.device, plan->config->model.sweep.members,
-                          domain_ranks(plan) != NULL};
+                          domain_ranks(plan) != NULL, isfinite(plan->config->options.gpu_memory)};
 }
 
 // Adds to the host memory that the plan needs, and refuses it if there is not that much.

@@ -5,8 +5,8 @@
 #include <strings.h>
 
 #include "backend/cost.h"
-#include "backend/cuda/launch.h"
 #include "discretize/linear.h"
+#include "numerics/implicit/sizes.h"
 
 extern const struct method EXPLICIT, IMPLICIT, EXPONENTIAL, COUPLED_IMPLICIT;
 const struct method *const METHODS[] = {&EXPLICIT, &IMPLICIT, &EXPONENTIAL, NULL};
@@ -19,6 +19,9 @@ static const double MOST_CHOSEN_TERMS = 1e10;
 
 // In a sweep with so many points in all, implicit steps on a GPU outrun jumps on the CPU.
 enum { GPU_FILLING_POINTS = 1 << 18 };
+
+// Implicit steps on so many points take 5 GB of a GPU's memory.
+enum { LONGEST_CHOSEN_FOR_GPU = 1 << 24 };
 
 bool method_find(const struct quantity *name, const struct method **method, struct error *error) {
     char list[256] = "auto";
@@ -54,12 +57,12 @@ static bool jumps_in_pieces(const struct stepping *stepping) {
     return stepping->method->is_exact && stepping->on_time;
 }
 
-// The implicit kernel gives a member one block, so only a sweep can fill a GPU with it.
+// The implicit kernel gives each member of a sweep one block.
 bool method_runs_on_gpu(const struct stepping *stepping, const struct system *system,
                         struct venue venue) {
     const struct method *method = stepping->method;
     if (method->gpu == GPU_IMPLICIT)
-        return venue.sweep_members > 0 && system->stencil.points <= MAX_IMPLICIT_POINTS;
+        return venue.sweep_members == 0 || system->stencil.points <= LONGEST_SHORT_CHAIN;
     return method->gpu != NO_GPU_KERNEL && !jumps_in_pieces(stepping);
 }
 
@@ -91,8 +94,11 @@ static const struct method *choose(const struct stepping *stepping, const struct
         return &EXPLICIT;
     struct stepping implicit = with_method(*stepping, &IMPLICIT);
     bool implicit_on_gpu = method_runs_on_gpu(&implicit, system, venue);
+    // Only explicit steps can be streamed, or shared by ranks.
+    bool fits_gpu = venue.sweep_members > 0 || (!venue.splits_domain && !venue.caps_gpu_memory &&
+                                                system->stencil.points <= LONGEST_CHOSEN_FOR_GPU);
     const struct method *general =
-        venue.device != DEVICE_GPU || implicit_on_gpu ? &IMPLICIT : &EXPLICIT;
+        venue.device != DEVICE_GPU || (implicit_on_gpu && fits_gpu) ? &IMPLICIT : &EXPLICIT;
     if (!is_linear || !(total_steps(stepping, &EXPONENTIAL) < MOST_CHOSEN_TERMS))
         return general;
     if (stepping->on_time) {
@@ -122,9 +128,9 @@ static bool check_venue(const struct stepping *stepping, const struct system *sy
             method->name, when);
     if (venue.device == DEVICE_GPU && !method_runs_on_gpu(stepping, system, venue))
         return refuse(error,
-                      "the %s method runs on the CPU, except in sweeps of up to %d points. Use "
+                      "the %s method runs on the CPU in a sweep of more than %d points. Use "
                       "run.device = auto, or another time.method",
-                      method->name, MAX_IMPLICIT_POINTS);
+                      method->name, LONGEST_SHORT_CHAIN);
     if (venue.device == DEVICE_REFERENCE && system->stencil.points > 1 << 30)
         return refuse(error, "the reference takes at most 2^30 points. Use run.device = cpu");
     if (venue.splits_domain && (!method->is_local || *when))

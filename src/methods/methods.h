@@ -17,6 +17,7 @@ struct venue {
     enum device device;
     int64_t sweep_members; // 0 for a single run.
     bool splits_domain;    // Several ranks share it.
+    bool caps_gpu_memory;
 };
 
 bool method_runs_on_gpu(const struct stepping *stepping, const struct system *system,

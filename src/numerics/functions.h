@@ -111,13 +111,20 @@ PORTABLE double function_value(const struct functions *functions, int which, dou
 #endif
 }
 
+// The doubles from one point's entry to the next; see implicit/group_grid.cuh.
+#ifdef LONG_GROUP
+enum { ENTRY_PITCH = 32 };
+#else
+enum { ENTRY_PITCH = 1 };
+#endif
+
 // For many points, which the CPU evaluates in SIMD blocks. `derivatives` may be NULL.
 PORTABLE void function_at_points(const struct functions *functions, int which, int64_t count,
                                  const double *x, const double *w, double t, double *values,
                                  double *derivatives) {
 #ifdef __CUDACC__
     UNROLLED
-    for (int i = 0; i < count; i++) {
+    for (int i = 0; i < count * ENTRY_PITCH; i += ENTRY_PITCH) {
         struct term term = function_at(functions, which, x[i], w[i], t);
         values[i] = term.value;
         if (derivatives)

@@ -143,7 +143,7 @@ PORTABLE void sources_at(const struct functions *functions, int64_t count, const
     function_at_points(functions, FUNCTION_SOURCE, count, x, w, t, values, derivatives);
     if (has_narrow_cells(functions)) {
         UNROLLED
-        for (int64_t i = 0; i < count; i++) {
+        for (int64_t i = 0; i < count * ENTRY_PITCH; i += ENTRY_PITCH) {
             struct term sample = {values[i], derivatives[i]};
             struct term mean =
                 volumes[i] != 0 ? source_from(functions, sample, 1, x[i], w[i], t) : sample;
@@ -152,7 +152,7 @@ PORTABLE void sources_at(const struct functions *functions, int64_t count, const
         }
     }
     UNROLLED
-    for (int64_t i = 0; i < count; i++) {
+    for (int64_t i = 0; i < count * ENTRY_PITCH; i += ENTRY_PITCH) {
         values[i] = either(volumes[i] != 0, volumes[i] * values[i], 0);
         derivatives[i] *= volumes[i];
     }

@@ -99,20 +99,32 @@ struct branch {
     int64_t first, narrow, wide;
 };
 
-PORTABLE void chain_reduce(struct chain chain, struct branch branch) {
+// One level of a branch joins two-ports of `width` stretches. Several workers may share it.
+PORTABLE void chain_reduce_level(struct chain chain, struct branch branch, int64_t width,
+                                 int worker, int workers) {
     int64_t end = min64(branch.first + branch.wide, chain.count);
-    for (int64_t width = branch.narrow; width < branch.wide; width *= 2)
-        for (int64_t i = branch.first + width; i < end; i += 2 * width)
-            two_port_join(chain_node(chain, i - width), chain_node(chain, i));
+    for (int64_t i = branch.first + width + 2 * width * worker; i < end; i += 2 * width * workers)
+        two_port_join(chain_node(chain, i - width), chain_node(chain, i));
 }
 
-// Solves the junctions that chain_reduce() eliminated, from the two around the branch.
-PORTABLE void chain_substitute(struct chain chain, struct branch branch) {
+// Solves the junctions that this level eliminated, from those of the levels above.
+PORTABLE void chain_substitute_level(struct chain chain, struct branch branch, int64_t width,
+                                     int worker, int workers) {
     int64_t end = min64(branch.first + branch.wide, chain.count);
+    for (int64_t i = branch.first + width + 2 * width * worker; i < end; i += 2 * width * workers)
+        junction_solve(chain_node(chain, i), chain_node(chain, i - width),
+                       chain_node(chain, i + width));
+}
+
+PORTABLE void chain_reduce(struct chain chain, struct branch branch) {
+    for (int64_t width = branch.narrow; width < branch.wide; width *= 2)
+        chain_reduce_level(chain, branch, width, 0, 1);
+}
+
+// The two junctions around the branch must be solved.
+PORTABLE void chain_substitute(struct chain chain, struct branch branch) {
     for (int64_t width = branch.wide / 2; width >= branch.narrow; width /= 2)
-        for (int64_t i = branch.first + width; i < end; i += 2 * width)
-            junction_solve(chain_node(chain, i), chain_node(chain, i - width),
-                           chain_node(chain, i + width));
+        chain_substitute_level(chain, branch, width, 0, 1);
 }
 
 // The top of the tree, above two-ports of `narrow` stretches.

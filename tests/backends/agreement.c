@@ -204,7 +204,7 @@ static const char *const JUMP_KINDS[] = {
     "diffusivity = 1\n" EXPONENTIAL,
     "conductivity = 1 + sin(x) / 2\ncapacity = 2 + cos(x)\n" EXPONENTIAL,
     "diffusivity = 1\nsource = cos(x) / 1e4\n" EXPONENTIAL,
-    "diffusivity = 1\nsource = (mod(x, 3) - u) / 1e4\n" EXPONENTIAL,
+    "diffusivity = 1\nsource = (cos(x / 99) - u) / 1e4\n" EXPONENTIAL,
 };
 
 // Around each length of tile, and each width of branch.

@@ -84,9 +84,14 @@ REFUSALS = [
         {"time.method": "exponential", "material.diffusivity": "1 + u"},
         "material.diffusivity makes the problem nonlinear",
     ),
-    ({"time.method": "exponential", "left.value": "t"}, "left.value depends on t"),
+    ({"time.method": "exponential", "left.value": "t^2"}, "left.value depends on t"),
     ({"time.method": "exponential", "material.source": "u"}, "material.source grows"),
-    ({"time.method": "implicit", "run.device": "gpu"}, "runs on the CPU"),
+    (
+        {"time.method": "implicit", "run.device": "gpu", "grid.points": 5000, "sweep.a": "1, 2"}
+        | {"initial.u": "a"},
+        "runs on the CPU in a sweep",
+    ),
+    ({"time.method": "exponential", "run.device": "gpu", "left.value": "t"}, "runs on the CPU"),
     ({"output.file": "."}, "cannot be the result"),
     ({"output.file": "case.ini/a.h5"}, "cannot write in the folder"),
 ]

@@ -209,8 +209,9 @@ def test_a_solve_that_cannot_go_on_fails(diff1d, settings, cause):
     [
         ({"time.dt": 1e-4}, "explicit"),
         ({}, "exponential"),
-        ({"time.end": 1e13}, "implicit"),
-        ({"left.value": "t"}, "implicit"),
+        ({"time.end": 1e13}, "exponential"),
+        ({"left.value": "t"}, "exponential"),
+        ({"left.value": "t^2"}, "implicit"),
         ({"material.source": "u"}, "implicit"),
     ],
 )

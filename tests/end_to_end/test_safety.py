@@ -39,7 +39,7 @@ def test_a_signal_stops_an_endless_outer_step(diff1d, device, number):
         {"run.device": "reference"},
         {"grid.points": 100},
         {"time.method": "implicit"},
-        {"time.method": "exponential"},
+        {"time.method": "exponential", "left.flux": "mod(t, 1e4)"},
         pytest.param({"grid.points": 100, "run.device": "gpu"}, marks=pytest.mark.gpu),
     ],
 )

@@ -112,6 +112,7 @@ def test_members_of_every_length(diff1d, device, method):
 @pytest.mark.parametrize("device", [CPU, GPU])
 def test_each_member_chooses_its_steps_and_meets_its_own_pulse(diff1d, device):
     pulse = {"left.flux": "if(t > 10 * a && t < 10 * a + 1e-3, 1e3, 0)", "initial.u": 0}
+    pulse |= {"time.method": "implicit"}
     data = diff1d.solve(SMALL | CHOSEN | device | pulse | {"sweep.a": "0.1, 0.77, 1.9, 5"})
     close(data["total"][-1], [1, 1, 1, 0], 1e-9)
     with h5py.File(diff1d.result) as file:

@@ -92,6 +92,13 @@ TEST(a_sweep_compiles_once_for_each_kernel) {
     assert_int_equal(for_each_entry(unlink), 3);
 }
 
+TEST(a_long_chain_compiles) {
+    diff1d_job *job = diff1d_create();
+    compile(job, EVERY_OPERATION, "time.method=implicit", 9, SHAPE_LONG);
+    diff1d_destroy(job);
+    assert_int_equal(for_each_entry(unlink), 1);
+}
+
 TEST(a_coupled_problem_compiles) {
     static const char CONFIG[] =
         "[grid]\nlength = 1\n[material]\nconductivity = 1 + u * w\nvelocity = grad(w)\n"
@@ -123,7 +130,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_operation_compiles),
         cmocka_unit_test(a_sweep_compiles_once_for_each_kernel),
-        cmocka_unit_test(a_coupled_problem_compiles),
+        cmocka_unit_test(a_long_chain_compiles), cmocka_unit_test(a_coupled_problem_compiles),
         cmocka_unit_test(the_cache_serves_other_grids_and_survives_damage)};
     if (!getenv("DIFF1D_SLOW_TESTS")) // The others take two minutes.
         cmocka_set_test_filter("the_cache_*");

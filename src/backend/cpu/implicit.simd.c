@@ -1,4 +1,4 @@
-// The implicit method on one core, with a segment in each SIMD lane. It computes in double
+// The implicit method on each core, with a segment in each SIMD lane. It computes in double
 // precision, and rounds a single-precision field at the end of each advance.
 #include "backend/cpu/implicit.h"
 
@@ -21,23 +21,39 @@ static void load_system(struct stepper *stepper, const struct host_task *task) {
                  system->sampling.zone_count);
 }
 
-bool SIMD_NAME(implicit_advance)(struct host_task *task, struct stepper *stepper) {
+// Each thread keeps a copy of the state. The copies agree, but for the boundaries' flux integrals.
+static void keep_state(const struct stepper *stepper, const struct kernel_state *own,
+                       struct kernel_state *state) {
+    for (int side = LEFT; side <= RIGHT; side++)
+        if (stepper->sites[side].here)
+            state->inflows[side] = own->inflows[side];
+    if (group_part(stepper->group) == 0) {
+        state->controller = own->controller;
+        state->fault = own->fault;
+    }
+}
+
+bool SIMD_NAME(implicit_advance)(const struct host_task *task, struct stepper *stepper,
+                                 bool is_new) {
     const struct steps *steps = task->steps;
-    struct kernel_state *state = task->state;
-    if (!stepper->stencil || task->workload->members > 1)
+    struct kernel_state state = *task->state;
+    if (is_new || task->workload->members > 1)
         load_system(stepper, task);
     stepper_load_field(stepper, task->field, task->system->real_bytes);
 
     struct cursor cursor = {0};
     bool going = true;
-    while (going && cursor.step < steps->count && state->fault.kind == FAULT_NONE) {
-        double taken = state->controller.steps;
+    while (going && cursor.step < steps->count && state.fault.kind == FAULT_NONE) {
+        double taken = state.controller.steps;
         stepper_integrate(stepper, steps,
                           divide_up(UPDATES_PER_REPORT, stepper->group.length * LANES), &cursor,
-                          state);
-        going = task_report(task, cursor.within ? cursor.t : step_time(steps, cursor.step),
-                            (int64_t)(state->controller.steps - taken));
+                          &state);
+        going = group_part(stepper->group) > 0 ||
+                task_report(task, cursor.within ? cursor.t : step_time(steps, cursor.step),
+                            (int64_t)(state.controller.steps - taken));
+        going = !group_any(stepper->group, !going);
     }
     stepper_store_field(stepper, task->field, task->system->real_bytes);
+    keep_state(stepper, &state, task->state);
     return going;
 }

@@ -144,5 +144,6 @@ static bool advance(struct host_task *task) {
     return host_jump(task, jumper.memory, take_jump, &jumper);
 }
 
-const struct host_kernel EXPONENTIAL_KERNEL = {workspace_bytes, advance, .is_threaded = true,
-                                               .cost = 1, .overhead = 5e-9};
+const struct host_kernel EXPONENTIAL_KERNEL = {workspace_bytes,     advance,
+                                               .is_threaded = true, .fills_workspace = true,
+                                               .cost = 1,           .overhead = 5e-9};

@@ -132,5 +132,5 @@ static bool advance(struct host_task *task) {
     return going;
 }
 
-const struct host_kernel TILE_KERNEL = {workspace_bytes, advance, .is_threaded = true, .cost = 1,
-                                        .overhead = 5e-9};
+const struct host_kernel TILE_KERNEL = {workspace_bytes,         advance,   .is_threaded = true,
+                                        .fills_workspace = true, .cost = 1, .overhead = 5e-9};

@@ -97,11 +97,14 @@ static void print_layout(const struct coupled_layout *layout, struct team_shape 
 }
 
 // See group_gpu.cuh and stepper.h in numerics/implicit.
-static void print_outline(const struct system *system, FILE *stream) {
+static void print_outline(const struct system *system, int shape, FILE *stream) {
     const struct outline *outline = &system->outline;
     int segments = implicit_threads(system->stencil.points);
-    fprintf(stream, "#define KNOWN_SEGMENTS %d\n#define SEGMENT_LENGTH %d\n", segments,
-            (int)max64(2, divide_up(system->stencil.points, segments)));
+    if (shape == SHAPE_LONG)
+        fputs("#define LONG_GROUP\n", stream);
+    else
+        fprintf(stream, "#define KNOWN_SEGMENTS %d\n#define SEGMENT_LENGTH %d\n", segments,
+                (int)max64(2, divide_up(system->stencil.points, segments)));
     fprintf(stream, "#define KNOWN_OUTLINE {%d, {%d, %d}, %d, %d, %d, %d, %d}\n", outline->variant,
             outline->kinds[LEFT], outline->kinds[RIGHT], outline->periodic, outline->is_scaled,
             outline->nonlinear, outline->on_time, outline->jacobian_on_time);
@@ -116,7 +119,8 @@ static char *print_kernel(const struct system *system, const struct gpu *gpu, in
     bool is_implicit = shape_is_implicit(shape);
     fprintf(text.stream, "// diff1d " DIFF1D_VERSION ", CUDA %d, sm_%d%d\n#define REAL_BITS %d\n",
             CUDART_VERSION, gpu->major, gpu->minor, 8 * system->real_bytes);
-    int threads = is_implicit ? implicit_threads(system->stencil.points) : shape_threads(shape);
+    int threads = is_implicit && shape != SHAPE_LONG ? implicit_threads(system->stencil.points)
+                                                     : shape_threads(shape);
     int blocks = shape_blocks(shape, variant);
     if (system->coupling) {
         struct team_shape team = gpu_team_shape(gpu, &system->coupling->layout);
@@ -124,7 +128,7 @@ static char *print_kernel(const struct system *system, const struct gpu *gpu, in
         threads = team.threads;
         blocks = team.blocks;
     } else if (is_implicit) {
-        print_outline(system, text.stream);
+        print_outline(system, shape, text.stream);
     }
     fprintf(text.stream,
             "#include \"backend/cuda/%s_kernel.cuh\"\n\n"

@@ -17,6 +17,7 @@ struct compiled_kernel {
     CUmodule module;
     CUfunction function;
     __typeof__(&cuLaunchKernel) launch;
+    bool is_cooperative; // Its blocks wait for each other, so all must run at once.
 };
 
 // The machine code for a GPU, in the arena. Needs no GPU. If `numbers_vary`, the formulas' numbers

@@ -38,7 +38,11 @@ bool compiled_load(struct compiled_kernel *kernel, const char *code, int stage_b
 
 bool compiled_launch(const struct compiled_kernel *kernel, dim3 grid, dim3 block, void **arguments,
                      size_t stage_bytes, cudaStream_t stream, struct error *error) {
-    CUresult status = kernel->launch(kernel->function, grid.x, grid.y, 1, block.x, 1, 1,
-                                     (unsigned)stage_bytes, stream, arguments, NULL);
+    CUresult status =
+        kernel->is_cooperative
+            ? CALL(kernel->driver, cuLaunchCooperativeKernel, kernel->function, grid.x, grid.y, 1,
+                   block.x, 1, 1, (unsigned)stage_bytes, stream, arguments)
+            : kernel->launch(kernel->function, grid.x, grid.y, 1, block.x, 1, 1,
+                             (unsigned)stage_bytes, stream, arguments, NULL);
     return driver_succeeded(kernel, status, error);
 }

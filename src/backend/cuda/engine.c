@@ -119,7 +119,9 @@ bool engine_step(struct engine *engine, struct window *window, const struct step
                          .trials = layout.depth,
                          .continues = continues,
                          .status = engine->memory.status,
-                         .memories = engine->memory.memories};
+                         .memories = engine->memory.memories,
+                         .mailboxes = engine->memory.mailboxes,
+                         .tree = engine->memory.tree};
     for (int i = 0; i < VECTOR_COUNT; i++) {
         job.in[i] =
             window_part(window, window->arrays->vectors[window->current][i], system->real_bytes);

@@ -1,5 +1,6 @@
 // The implicit method on the GPU: a warp or a block takes one member through a run of steps,
-// choosing its own, and keeps it in registers. The method itself is in numerics/implicit.
+// choosing its own, and keeps it in registers. A long member takes all the blocks, and lies in
+// global memory. The method itself is in numerics/implicit.
 #pragma once
 
 #include "backend/cuda/launch.h"
@@ -34,16 +35,30 @@ static __device__ __forceinline__ void advance_members(const launch &job) {
     outline.constant_matrix = SHAPE == SHAPE_CONSTANT_WARP || SHAPE == SHAPE_CONSTANT_BLOCK;
     if (!(VARIANT & ANY_FUNCTION))
         outline.nonlinear = outline.on_time = outline.jacobian_on_time = false;
-#if KNOWN_SEGMENTS > 0 && KNOWN_SEGMENTS <= 64 // So many histories fit in 48 KB.
+#if defined(LONG_GROUP)
+    struct stepper_history history;
+    int length = (int)long_chain_length(job.stencil.points, GPU_TILE, gridDim.x * LONG_THREADS);
+    struct group group = {length, job.mailboxes};
+#elif KNOWN_SEGMENTS > 0 && KNOWN_SEGMENTS <= 64 // So many histories fit in 48 KB.
     __shared__ padded_history histories[KNOWN_SEGMENTS];
     struct stepper_history &history = histories[threadIdx.x].history;
+    struct group group = {shape_threads(SHAPE) == WARP};
 #else
     struct stepper_history history;
+    struct group group = {shape_threads(SHAPE) == WARP};
 #endif
     struct stepper_memory memory;
-    struct stepper stepper = {
-        {shape_threads(SHAPE) == WARP}, &history,     &memory,    &record.stencil, outline,
-        functions_of(job, blockIdx.y),  &job.control, record.body};
+    struct stepper stepper = {group,           &history,   &memory,
+                              &record.stencil, outline,    functions_of(job, blockIdx.y),
+                              &job.control,    record.body};
+#ifdef LONG_GROUP
+    int64_t warp = group_first(group) / WARP;
+    stepper_lay_out(&stepper, (lanes *)(job.memories + threadIdx.x % WARP) +
+                                  warp * STEPPER_ARRAYS * array_entries(length));
+    stepper.jacobian.tiles = long_chain_tiles(job.stencil.points, GPU_TILE);
+    stepper.jacobian.tree = job.tree;
+    group_begin(group);
+#endif
     const double *arrays[ARRAY_COUNT];
     UNROLLED
     for (int i = 0; i < ARRAY_COUNT; i++)
@@ -56,7 +71,7 @@ static __device__ __forceinline__ void advance_members(const launch &job) {
 
     stepper_integrate(&stepper, &job.steps, job.trials, &cursor, &state);
 
-    __syncthreads(); // All threads have read what is overwritten now.
+    group_wait(group); // All threads have read what is overwritten now.
     bool unfinished = cursor.step < job.steps.count;
     bytes = unfinished ? (int)sizeof(double) : job.real_bytes;
     stepper_store_field(
@@ -65,6 +80,6 @@ static __device__ __forceinline__ void advance_members(const launch &job) {
     for (int side = LEFT; side <= RIGHT; side++)
         if (stepper.sites[side].here)
             record.state.inflows[side] = state.inflows[side];
-    if (threadIdx.x == 0)
+    if (group_first(group) == 0)
         report_steps(job, record, cursor, state);
 }

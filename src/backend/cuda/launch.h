@@ -2,6 +2,7 @@
 #pragma once
 
 #include "numerics/implicit/control.h"
+#include "numerics/implicit/sizes.h"
 #include "numerics/reductions.h"
 
 // A member's record in device memory. The constants of its functions follow it directly.
@@ -61,7 +62,9 @@ struct launch {
     int64_t trials;
     bool continues;
     struct launch_status *status;
-    double *memories; // In which coupled members work.
+    double *memories; // In which coupled members work, or the threads of a long chain.
+    struct grid_mailboxes *mailboxes;
+    void *tree; // A long chain's.
 };
 
 enum shape {
@@ -76,15 +79,24 @@ enum shape {
     SHAPE_CONSTANT_BLOCK,
     SHAPE_GENERAL_WARP,
     SHAPE_GENERAL_BLOCK,
+    SHAPE_LONG, // All the blocks share one long chain.
     SHAPE_COUPLED
 };
 
-// The implicit kernel keeps a member in the registers of one block.
+// The implicit kernel keeps a short member in the registers of one block.
 enum {
     WARP = 32,
     IMPLICIT_LENGTH = 8,
-    MAX_IMPLICIT_THREADS = 512,
-    MAX_IMPLICIT_POINTS = IMPLICIT_LENGTH * MAX_IMPLICIT_THREADS
+    MAX_IMPLICIT_THREADS = LONGEST_SHORT_CHAIN / IMPLICIT_LENGTH,
+    LONG_THREADS = 256,
+    LONG_BLOCKS_AT_ONCE = 2, // On a multiprocessor.
+    MAX_LONG_BLOCKS = 1024
+};
+
+// See numerics/implicit/group_grid.cuh. It starts as zeros.
+struct grid_mailboxes {
+    double values[2][MAX_LONG_BLOCKS][2];
+    unsigned arrivals;
 };
 
 // The threads that share a member in the implicit kernel.
@@ -102,13 +114,15 @@ PORTABLE CONSTANT bool shape_is_implicit(int shape) {
 PORTABLE CONSTANT int shape_threads(int shape) {
     if (shape < SHAPE_NARROW || shape == SHAPE_CONSTANT_WARP || shape == SHAPE_GENERAL_WARP)
         return WARP;
+    if (shape == SHAPE_LONG)
+        return LONG_THREADS;
     return shape == SHAPE_WIDE ? 128 : 512;
 }
 
 // The blocks that must fit a multiprocessor, so that one computes while another loads or waits.
 PORTABLE CONSTANT int shape_blocks(int shape, int variant) {
     if (shape != SHAPE_WIDE)
-        return 1;
+        return shape == SHAPE_LONG ? LONG_BLOCKS_AT_ONCE : 1;
     if (variant & INTERIOR_FUNCTIONS)
         return 4;
     return variant_arrays(variant) == 1 ? 3 : 2;

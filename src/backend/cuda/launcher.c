@@ -28,6 +28,9 @@ static int64_t on_chip_depth(const struct launcher *launcher, int64_t points) {
 
 static struct layout implicit_layout(const struct launcher *launcher, const struct system *system,
                                      int points, int64_t members) {
+    if (points > LONGEST_SHORT_CHAIN)
+        return (struct layout){SHAPE_LONG, LONG_THREADS, points, on_chip_depth(launcher, points),
+                               1};
     int threads = implicit_threads(points);
     bool constant_matrix =
         launcher->workload->control.mild && !(system->stencil.variant & ANY_FUNCTION);
@@ -107,7 +110,8 @@ static bool load(const struct launcher *launcher, struct ready_kernel *kernel,
     int variant = system->stencil.variant;
     int bytes =
         (int)stage_bytes(launcher, system, shape, shape_threads(shape) * length_of(system, shape));
-    if ((variant & ANY_FUNCTION) || system->coupling) {
+    if ((variant & ANY_FUNCTION) || shape >= SHAPE_LONG) {
+        kernel->compiled.is_cooperative = shape == SHAPE_LONG;
         struct arena arena = {.error = error};
         const char *code =
             compile_kernel(system, launcher->gpu, shape, launcher->workload->numbers_vary, &arena);
@@ -142,6 +146,8 @@ bool launcher_run(struct launcher *launcher, const struct system *system, struct
     struct error *error = launcher->arena->error;
     dim3 grid = {(unsigned)divide_up(span_size(job->produce), job->kept),
                  (unsigned)divide_up(job->members, layout.per_warp), 1};
+    if (layout.shape == SHAPE_LONG)
+        grid.x = (unsigned)gpu_long_blocks(launcher->gpu, layout.loaded);
     dim3 block = {(unsigned)layout.threads, 1, 1};
     size_t bytes = stage_bytes(launcher, system, layout.shape, layout.loaded * layout.per_warp);
     void *arguments[] = {job};

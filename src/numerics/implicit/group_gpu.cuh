@@ -37,7 +37,15 @@ GROUP_CODE int group_size(struct group group) {
     return KNOWN_SEGMENTS ? KNOWN_SEGMENTS : (group.is_warp ? WARP : (int)blockDim.x);
 }
 
-GROUP_CODE int group_first() {
+GROUP_CODE bool group_is_long(struct group) {
+    return false;
+}
+
+GROUP_CODE entry_index group_tile(struct group) {
+    return SEGMENT_LENGTH;
+}
+
+GROUP_CODE int group_first(struct group) {
     return (int)threadIdx.x;
 }
 

@@ -3,6 +3,50 @@
 
 #include "numerics/implicit/stepper.h"
 
+#ifdef MAY_BE_LONG
+GROUP_CODE lanes *next_array(const struct stepper *stepper, lanes **rest) {
+    *rest += array_entries(group_length(stepper->group));
+    return *rest - array_entries(group_length(stepper->group));
+}
+
+// Where arrays are not in registers, this divides memory into STEPPER_ARRAYS of them. Those that
+// the variant does not use are never touched.
+GROUP_CODE void stepper_lay_out(struct stepper *stepper, lanes *rest) {
+    struct stepper_memory *memory = stepper->memory;
+    struct tridiagonal *matrix = &stepper->jacobian;
+    stepper->mass = next_array(stepper, &rest);
+    memory->scale = next_array(stepper, &rest);
+    stepper->conductance = next_array(stepper, &rest);
+    stepper->history->w = next_array(stepper, &rest);
+    stepper->base = next_array(stepper, &rest);
+    stepper->next = next_array(stepper, &rest);
+    stepper->start_flow = next_array(stepper, &rest);
+    stepper->correction = next_array(stepper, &rest);
+    matrix->inverse_pivot = next_array(stepper, &rest);
+    matrix->lower = next_array(stepper, &rest);
+    matrix->upper = next_array(stepper, &rest);
+    matrix->row_sum = next_array(stepper, &rest);
+    matrix->fill_in = next_array(stepper, &rest);
+    stepper->source = next_array(stepper, &rest);
+    memory->midpoint = next_array(stepper, &rest);
+    stepper->geometry = next_array(stepper, &rest);
+    stepper->conductivity[0] = next_array(stepper, &rest);
+    stepper->conductivity[1] = next_array(stepper, &rest);
+    stepper->slope[0] = next_array(stepper, &rest);
+    stepper->slope[1] = next_array(stepper, &rest);
+    memory->position = next_array(stepper, &rest);
+    stepper->volume = next_array(stepper, &rest);
+    stepper->source_derivative = next_array(stepper, &rest);
+    stepper->start_source = next_array(stepper, &rest);
+    memory->paths.from = next_array(stepper, &rest);
+    memory->paths.to = next_array(stepper, &rest);
+    memory->paths.found = next_array(stepper, &rest);
+    UNROLLED
+    for (int i = 0; i < MAX_STAGES - 1; i++)
+        stepper->history->increments[i] = next_array(stepper, &rest);
+}
+#endif
+
 GROUP_CODE double interval_entry(const struct stepper *stepper, const double *array, double uniform,
                                  entry_index point) {
     entry_index points = (entry_index)stepper->stencil->points;
@@ -20,12 +64,14 @@ GROUP_CODE double point_entry(const struct stencil *stencil, const double *array
 GROUP_CODE void find_boundaries(struct stepper *stepper) {
     entry_index length = group_length(stepper->group);
     entry_index last = (entry_index)stepper->stencil->points - 1;
-    int lane = (int)(last / length) - group_first();
-    struct site left = {group_first() == 0, 1, 0};
+    int lane = (int)(last / length) - group_first(stepper->group);
+    struct site left = {group_first(stepper->group) == 0, 1, 0};
     struct site right = {lane >= 0 && lane < LANES, last % length + 1, lane};
     stepper->sites[LEFT] = left;
     stepper->sites[RIGHT] = right;
-    stepper->padding = (double)(group_size(stepper->group) * length - last - 1);
+    int64_t tiles =
+        group_is_long(stepper->group) ? stepper->jacobian.tiles : group_size(stepper->group);
+    stepper->padding = (double)(tiles * group_tile(stepper->group) - last - 1);
 }
 
 // Expects 1 / mass in `correction`.

@@ -23,6 +23,22 @@ GROUP_CODE void copy_across_padding(const struct stepper *stepper, lanes *array,
         set_at_site(array, stepper->sites[side], side == LEFT ? -1 : 1, value);
 }
 
+// Fills the entry on each side of a segment's points.
+GROUP_CODE void share_points(const struct stepper *stepper, lanes *array) {
+    entry_index last = group_length(stepper->group);
+    group_exchange(stepper->group, 1, array[1], array[last], array[0], array[last + 1]);
+    copy_across_padding(stepper, array, LEFT);
+    copy_across_padding(stepper, array, RIGHT);
+}
+
+// Two segments have each interval between them. This gives the later one the earlier one's entry.
+GROUP_CODE void share_intervals(const struct stepper *stepper, lanes *array) {
+    lanes unused;
+    entry_index last = group_length(stepper->group);
+    group_exchange(stepper->group, 1, array[last], array[last], array[0], unused);
+    copy_across_padding(stepper, array, LEFT);
+}
+
 // The conductivity, or its slope, at the point ahead of each interval. Unless it depends on x, that
 // is what the next interval has at the point behind it, and needs no evaluating.
 GROUP_CODE lanes *at_point_ahead(const struct stepper *stepper, lanes *behind, lanes *own) {
@@ -60,8 +76,8 @@ GROUP_CODE double hermite_at(struct samples samples, entry_index i, int lane) {
                         samples.w[i + 1][lane] - samples.w[i][lane]);
 }
 
-// Refines the conductances in the lanes that are marked. Two segments have each interval between
-// them, and the total is conserved only if they agree on it.
+// Refines the conductances in the lanes that are marked. The total is conserved only if two
+// segments agree on the interval between them.
 GROUP_CODE void refine_conductances(struct stepper *stepper, struct samples samples,
                                     const lane_flags marked, double t) {
     struct paths *paths = &stepper->memory->paths;
@@ -76,15 +92,13 @@ GROUP_CODE void refine_conductances(struct stepper *stepper, struct samples samp
             paths->to[i][lane] = samples.w[i + 1][lane];
             paths->found[i][lane] = hermite_at(samples, i, lane);
         }
-        stepper->clamped |=
-            refine_means(&inspection, &limits, stepper->memory->midpoint, paths, lane, length);
+        EACH_TILE(stepper->group, first)
+            stepper->clamped |= refine_means(&inspection, &limits, stepper->memory->midpoint, paths,
+                                             lane, first, first + group_tile(stepper->group) - 1);
         EACH_ENTRY(i, 1, length)
             stepper->conductance[i][lane] = stepper->geometry[i][lane] * paths->found[i][lane];
     }
-    lanes unused;
-    group_exchange(stepper->group, 1, stepper->conductance[length], stepper->conductance[length],
-                   stepper->conductance[0], unused);
-    copy_across_padding(stepper, stepper->conductance, LEFT);
+    share_intervals(stepper, stepper->conductance);
 }
 
 GROUP_CODE void evaluate_conductances(struct stepper *stepper, double t) {
@@ -118,7 +132,6 @@ GROUP_CODE void evaluate_conductances(struct stepper *stepper, double t) {
 }
 
 GROUP_CODE void evaluate_sources(struct stepper *stepper, double t) {
-
     sources_at(&stepper->functions, group_length(stepper->group) * LANES,
                (double *)(stepper->volume + 1), (double *)(stepper->memory->position + 1),
                (double *)(stepper->next + 1), t, (double *)(stepper->source + 1),
@@ -127,10 +140,7 @@ GROUP_CODE void evaluate_sources(struct stepper *stepper, double t) {
 
 GROUP_CODE void evaluate_terms(struct stepper *stepper, double t) {
     lanes *w = stepper->next;
-    entry_index length = group_length(stepper->group);
-    group_exchange(stepper->group, 1, w[1], w[length], w[0], w[length + 1]);
-    copy_across_padding(stepper, w, LEFT);
-    copy_across_padding(stepper, w, RIGHT);
+    share_points(stepper, w);
     if (has(stepper, HAS_CONDUCTIVITY_FUNCTION))
         evaluate_conductances(stepper, t);
     if (has(stepper, HAS_SOURCE_FUNCTION))

@@ -1,4 +1,4 @@
-// Finds the few entries of a segment at which a function needs more than a sample. It encloses the
+// Finds the few entries of a tile at which a function needs more than a sample. It encloses the
 // function over a run of entries at once, and halves a run only if that is not smooth enough.
 #pragma once
 
@@ -96,13 +96,14 @@ PORTABLE bool exceeds(const struct mean_limits *limits, double gap, double behin
 // Turns Hermite's means in `found` into those of mean_conductivity(), at the inspection's one time.
 // One that is negative or not finite becomes 0. Returns whether it met any such.
 OUT_OF_LINE bool refine_means(const struct inspection *inspection, const struct mean_limits *limits,
-                              lanes *x, struct paths *paths, int lane, entry_index last) {
+                              lanes *x, struct paths *paths, int lane, entry_index first,
+                              entry_index last) {
     const struct functions *functions = &inspection->functions;
     double t = inspection->from;
     bool clamped = false;
     bool needs_search = false;
     ROLLED
-    for (entry_index i = 1; i <= last; i++) {
+    for (entry_index i = first; i <= last; i++) {
         double from = paths->from[i][lane];
         double to = paths->to[i][lane];
         double mean = from == from ? paths->found[i][lane] : 0;
@@ -121,9 +122,9 @@ OUT_OF_LINE bool refine_means(const struct inspection *inspection, const struct 
         }
         paths->found[i][lane] = mean;
     }
-    entry_index size = last;
-    for (entry_index i = 1; needs_search && (i = next_suspect(inspection, x, paths, lane, i, last,
-                                                              NAN, &size)) <= last;
+    entry_index size = last - first + 1;
+    for (entry_index i = first; needs_search && (i = next_suspect(inspection, x, paths, lane, i,
+                                                                  last, NAN, &size)) <= last;
          i++) {
         paths->found[i][lane] =
             refine_mean(functions, paths->found[i][lane], x[i][lane],
@@ -131,7 +132,7 @@ OUT_OF_LINE bool refine_means(const struct inspection *inspection, const struct 
         size = 2;
     }
     ROLLED
-    for (entry_index i = 1; i <= last; i++) {
+    for (entry_index i = first; i <= last; i++) {
         clamped |= paths->found[i][lane] < 0;
         paths->found[i][lane] = greater(0, paths->found[i][lane]);
     }
@@ -140,9 +141,9 @@ OUT_OF_LINE bool refine_means(const struct inspection *inspection, const struct 
 
 // Puts path_roughness() into `found`, wherever it may be more than negligible.
 OUT_OF_LINE void find_roughness(struct inspection *inspection, lanes *x, struct paths *paths,
-                                int lane, entry_index last, double negligible) {
-    entry_index size = last + 1;
-    for (entry_index i = 0;
+                                int lane, entry_index first, entry_index last, double negligible) {
+    entry_index size = last - first + 1;
+    for (entry_index i = first;
          (i = next_suspect(inspection, x, paths, lane, i, last, negligible, &size)) <= last; i++) {
         paths->found[i][lane] =
             path_roughness(inspection, x[i][lane], paths->from[i][lane], paths->to[i][lane]);

@@ -69,11 +69,12 @@ GROUP_CODE double estimate_error(struct stepper *stepper) {
 GROUP_CODE int64_t find_invalid_interval(struct stepper *stepper, double t, double slack) {
     const struct functions functions = stepper->functions;
     lanes *w = stepper->memory->paths.from;
+    share_points(stepper, stepper->next);
     EACH_POINT(stepper->group, i, lane)
         w[i][lane] = either(stepper->geometry[i][lane] > 0,
                             interval_w(stepper->next[i][lane], stepper->next[i + 1][lane]), NAN);
     double first = INFINITY;
-    for (int lane = LANES - 1; stepper->clamped && lane >= 0; lane--) {
+    for (int lane = LANES - 1; lane >= 0; lane--) {
         ROLLED
         for (entry_index i = group_length(stepper->group); i >= 1; i--)
             if (w[i][lane] == w[i][lane] &&

@@ -157,5 +157,5 @@ GROUP_CODE bool has_boundary(const struct stepper *stepper, int side, int kind) 
 
 // The point at an entry. It lies beyond the domain for padding, and is -1 before the first point.
 GROUP_CODE entry_index point_at(const struct stepper *stepper, entry_index i, int lane) {
-    return (group_first() + lane) * group_length(stepper->group) + i - 1;
+    return (group_first(stepper->group) + lane) * group_length(stepper->group) + i - 1;
 }

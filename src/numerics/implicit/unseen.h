@@ -14,7 +14,9 @@ GROUP_CODE void search_paths(struct stepper *stepper, struct inspection *inspect
     EACH_INTERVAL(stepper->group, i, lane)
         paths->found[i][lane] = 0;
     for (int lane = 0; lane < LANES; lane++)
-        find_roughness(inspection, x, paths, lane, group_length(stepper->group), negligible);
+        EACH_TILE(stepper->group, first)
+            find_roughness(inspection, x, paths, lane, first,
+                           first + group_tile(stepper->group) - 1, negligible);
 }
 
 // These three leave each point's unseen change in `correction`. The step is `length` unit steps
@@ -24,10 +26,8 @@ GROUP_CODE void inspect_conductivity(struct stepper *stepper, struct inspection 
     struct paths *paths = &stepper->memory->paths;
     lanes *w = stepper->history->w;
     lanes *next = stepper->next;
-    entry_index last = group_length(stepper->group);
-    group_exchange(stepper->group, 1, w[1], w[last], w[0], w[last + 1]);
-    copy_across_padding(stepper, w, LEFT);
-    copy_across_padding(stepper, w, RIGHT);
+    share_points(stepper, w);
+    share_points(stepper, next);
     EACH_INTERVAL(stepper->group, i, lane) {
         double from = interval_w(w[i][lane], w[i + 1][lane]);
         paths->from[i][lane] = either(stepper->geometry[i][lane] > 0, from, NAN);
@@ -35,6 +35,7 @@ GROUP_CODE void inspect_conductivity(struct stepper *stepper, struct inspection 
                                                next[i + 1][lane] - next[i][lane]);
     }
     search_paths(stepper, inspection, stepper->memory->midpoint, negligible);
+    share_intervals(stepper, paths->found);
     EACH_INTERVAL(stepper->group, i, lane)
         paths->found[i][lane] =
             bound_product(paths->found[i][lane],
@@ -47,8 +48,6 @@ GROUP_CODE void inspect_conductivity(struct stepper *stepper, struct inspection 
 GROUP_CODE void inspect_source(struct stepper *stepper, struct inspection *inspection,
                                double length, double negligible) {
     struct paths *paths = &stepper->memory->paths;
-    EACH_LANE(lane)
-        paths->from[0][lane] = NAN;
     // The path covers all stages, since one may have passed a jump that the result has not.
     ROLLED
     for (entry_index i = 1; i <= group_length(stepper->group); i++) {
