@@ -105,9 +105,9 @@ $(BUILD)/crowded_gpu: $(call objects,tests/backends/crowded_gpu.c) $(BUILD)/core
 $(BUILD)/faults.so: tests/support/faults.c
 	$(call quietly,cc  ) $(CC) -std=c11 -D_GNU_SOURCE $(WARNINGS) -O2 -shared -fPIC $< -o $@ -ldl
 
-$(BUILD)/bench: $(call objects,$(patsubst %,tests/bench/%.c,bench spectra stiff study sweeps timing) \
+$(BUILD)/bench: $(call objects,$(patsubst %,tests/bench/%.c,bench long_grids spectra stiff study sweeps timing) \
                 $(if $(NVCC),tests/bench/gpu_baselines.cu)) $(BUILD)/baselines.o $(BUILD)/core.a
-	$(call quietly,link) $(LINK) $(if $(NVCC),-lcusparse -Wl$(,)-rpath$(,)$(CUDA_LIB))
+	$(call quietly,link) $(LINK) $(if $(NVCC),-lcusparse -lcufft -Wl$(,)-rpath$(,)$(CUDA_LIB))
 
 # The baselines get every advantage that a user's own build would have.
 $(BUILD)/baselines.o: tests/bench/baselines.c

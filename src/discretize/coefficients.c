@@ -46,36 +46,43 @@ static void set_interval(struct system *system, int64_t point, double midpoint, 
         system->coefficients[ARRAY_MIDPOINT][point] = midpoint;
 }
 
+// This loop and the next work on copies, which the compiler knows that no store can change.
 static void fill_conductances(void *context, int64_t first, int count, const double *conductivity) {
     const struct filling *filling = context;
-    const struct layer *layer = filling->layer;
+    const struct mesh mesh = filling->system->mesh;
+    const struct layer layer = *filling->layer;
+    double *conductances = conductance_array(filling->system) + layer.first_point + first;
+    double *midpoints = filling->system->coefficients[ARRAY_MIDPOINT];
     for (int i = 0; i < count; i++)
-        set_interval(filling->system, layer->first_point + first + i,
-                     interval_midpoint(layer, first + i),
-                     conductivity[i] * layer->partition / interval_width(layer, first + i));
+        conductances[i] = conductivity[i] * layer.partition / interval_width(&layer, first + i) *
+                          mesh_area(&mesh, interval_midpoint(&layer, first + i));
+    for (int i = 0; midpoints && i < count; i++)
+        midpoints[layer.first_point + first + i] = interval_midpoint(&layer, first + i);
 }
 
-// On a periodic domain a layer's first and last node may both be point 0, and two threads may add
-// to it at once. Other points get one addition from each layer, in turn.
-static void add_to_node(const struct filling *filling, enum coefficient which, int64_t node,
-                        double amount) {
-    const struct system *system = filling->system;
-    int64_t point = node_point(&system->mesh, filling->layer, node);
-    if (point == 0) {
-#pragma omp atomic
-        system->coefficients[which][0] += amount;
+// A layer's first and last node may be shared with another layer, or on a ring with each other, and
+// two threads may add to that point at once. Its other points are written without being read, which
+// spares each page of memory a second fault.
+static inline void add_to_node(const struct mesh *mesh, const struct layer *layer, double *array,
+                               int64_t node, double amount) {
+    if (node > 0 && node < layer->intervals) {
+        array[layer->first_point + node] = amount + 0.0; // Adding 0 turns -0 into 0.
     } else {
-        system->coefficients[which][point] += amount;
+#pragma omp atomic
+        array[wrap_point(layer->first_point + node, mesh->points)] += amount;
     }
 }
 
 static void fill_capacities(void *context, int64_t first, int count, const double *capacity) {
     const struct filling *filling = context;
+    const struct mesh mesh = filling->system->mesh;
+    const struct layer layer = *filling->layer;
+    double *masses = filling->system->coefficients[ARRAY_MASS];
+    double *weights = filling->system->coefficients[ARRAY_MEAN_WEIGHT];
     for (int i = 0; i < count; i++) {
-        double volume = filling->layer->partition *
-                        node_volume(&filling->system->mesh, filling->layer, first + i);
-        add_to_node(filling, ARRAY_MASS, first + i, capacity[i] * volume);
-        add_to_node(filling, ARRAY_MEAN_WEIGHT, first + i, volume);
+        double volume = layer.partition * node_volume(&mesh, &layer, first + i);
+        add_to_node(&mesh, &layer, masses, first + i, capacity[i] * volume);
+        add_to_node(&mesh, &layer, weights, first + i, volume);
     }
 }
 
@@ -86,8 +93,8 @@ static void fill_sources(void *context, int64_t first, int count, const double *
     double *positions = filling->system->coefficients[ARRAY_POSITION];
     for (int i = 0; i < count; i++) {
         int64_t node = first + i;
-
-        add_to_node(filling, positions ? ARRAY_VOLUME : ARRAY_SOURCE, node,
+        add_to_node(mesh, layer,
+                    filling->system->coefficients[positions ? ARRAY_VOLUME : ARRAY_SOURCE], node,
                     node_volume(mesh, layer, node) * (positions ? 1 : source[i]));
         bool after_contact = node == 0 && layer > mesh->layers && !layer_shares_point(mesh, layer);
         if (positions && layer->first_point + node < mesh->points)

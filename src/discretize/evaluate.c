@@ -15,33 +15,33 @@ struct pass {
     atomic_bool lacks_memory;
 };
 
-static double position(const struct evaluation *evaluation, int64_t node) {
-    return evaluation->place == AT_NODES ? node_position(evaluation->layer, node)
-                                         : interval_midpoint(evaluation->layer, node);
+static inline double position(const struct layer *layer, enum place place, int64_t node) {
+    return place == AT_NODES ? node_position(layer, node) : interval_midpoint(layer, node);
 }
 
-static bool in_bounds(const struct evaluation *evaluation, double value) {
-    bool positive_enough = evaluation->bound == ANY_FINITE || value > 0 ||
-                           (evaluation->bound == NOT_NEGATIVE && value == 0);
-    return fabs(value) <= evaluation->largest && positive_enough;
+static double least_allowed(const struct evaluation *evaluation) {
+    if (evaluation->bound == ANY_FINITE)
+        return -evaluation->largest;
+    return evaluation->bound == NOT_NEGATIVE ? 0 : DBL_TRUE_MIN;
 }
 
 static void evaluate_block(struct pass *pass, double *scratch, struct span block) {
     const struct evaluation *evaluation = pass->evaluation;
+    const struct layer layer = *evaluation->layer;
     int count = (int)span_size(block);
     double x[BLOCK] = {0};
-    for (int i = 0; pass->program.variables && i < count; i++)
-        x[i] = position(evaluation, block.first + i);
+    for (int i = 0; i < (pass->program.variables ? count : 0); i++)
+        x[i] = position(&layer, evaluation->place, block.first + i);
 
     double values[BLOCK];
     program_points(&pass->program, scratch, &(struct points){count, x, .values = values});
-    for (int i = 0; i < count; i++) {
-        if (!in_bounds(evaluation, values[i])) {
-            atomic_min_index(&pass->first_bad, block.first + i);
-            return;
-        }
-    }
-    if (evaluation->consume)
+    double least = least_allowed(evaluation);
+    int good = 0;
+    while (good < count && values[good] >= least && values[good] <= evaluation->largest)
+        good++;
+    if (good < count)
+        atomic_min_index(&pass->first_bad, block.first + good);
+    else if (evaluation->consume)
         evaluation->consume(evaluation->context, block.first, count, values);
 }
 
@@ -64,7 +64,7 @@ static void evaluate_blocks(void *context, struct span blocks) {
 static bool refuse_value(const struct pass *pass, struct error *error) {
     static const char *const NEEDS[] = {"finite", "finite and not negative", "finite and above 0"};
     const struct evaluation *evaluation = pass->evaluation;
-    double x = position(evaluation, pass->first_bad);
+    double x = position(evaluation->layer, evaluation->place, pass->first_bad);
     double value = program_value(&pass->program, x, 0, 0);
     if (isfinite(value) && fabs(value) > evaluation->largest)
         return refuse(

@@ -63,6 +63,9 @@ bool mesh_number(struct mesh *mesh, int refinement, struct error *error) {
         struct layer *layer = &mesh->layers[i];
         const struct layer *next = layer_after(mesh, layer);
         layer->left = left;
+        layer->growth =
+            layer->grading == 1 ? 0 : log(layer->grading) / (double)(layer->intervals - 1);
+        layer->whole_growth = expm1((double)layer->intervals * layer->growth);
         layer->first_point = mesh->points;
         layer->first_stored = mesh->stored_points;
         layer->stored = layer->intervals + !shares_stored_point(mesh, next);
@@ -94,56 +97,8 @@ bool mesh_same_positions(const struct mesh *a, const struct mesh *b) {
     return true;
 }
 
-// The logarithm of each interval over the one before.
-static double growth(const struct layer *layer) {
-    return log(layer->grading) / (double)(layer->intervals - 1);
-}
-
-double node_position(const struct layer *layer, int64_t node) {
-    if (node == layer->intervals)
-        return layer->left + layer->thickness;
-    if (layer->grading == 1)
-        return layer->left + (double)node * layer->spacing;
-    double rate = growth(layer);
-    return layer->left +
-           layer->thickness * (expm1((double)node * rate) / expm1((double)layer->intervals * rate));
-}
-
-double interval_width(const struct layer *layer, int64_t interval) {
-    if (layer->grading == 1)
-        return layer->spacing;
-    double rate = growth(layer);
-    return layer->thickness * exp((double)interval * rate) *
-           (expm1(rate) / expm1((double)layer->intervals * rate));
-}
-
-double interval_midpoint(const struct layer *layer, int64_t interval) {
-    return node_position(layer, interval) + 0.5 * interval_width(layer, interval);
-}
-
 int64_t node_point(const struct mesh *mesh, const struct layer *layer, int64_t node) {
     return wrap_point(layer->first_point + node, mesh->points);
-}
-
-double mesh_area(const struct mesh *mesh, double x) {
-    if (mesh->geometry == SLAB)
-        return 1;
-    return mesh->geometry == CYLINDER ? 2 * M_PI * x : 4 * M_PI * x * x;
-}
-
-// Simpson's rule is exact here, and unlike a difference of cubes it does not cancel.
-double shell_volume(const struct mesh *mesh, double inner, double width) {
-    if (mesh->geometry == SLAB)
-        return width;
-    return width / 6 *
-           (mesh_area(mesh, inner) + 4 * mesh_area(mesh, inner + 0.5 * width) +
-            mesh_area(mesh, inner + width));
-}
-
-double node_volume(const struct mesh *mesh, const struct layer *layer, int64_t node) {
-    double behind = node > 0 ? 0.5 * interval_width(layer, node - 1) : 0;
-    double ahead = node < layer->intervals ? 0.5 * interval_width(layer, node) : 0;
-    return shell_volume(mesh, node_position(layer, node) - behind, behind + ahead);
 }
 
 double mesh_volume(const struct mesh *mesh) {

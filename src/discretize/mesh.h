@@ -23,6 +23,8 @@ struct layer {
 
     // Set by mesh_number():
     double left;
+    double growth;       // The logarithm of each interval over the one before.
+    double whole_growth; // expm1(intervals * growth).
     int64_t first_point, first_stored;
     int64_t stored; // How many nodes are stored with this layer's values.
 };
@@ -60,17 +62,51 @@ const struct layer *layer_after(const struct mesh *mesh, const struct layer *lay
 bool layer_shares_point(const struct mesh *mesh, const struct layer *layer);
 
 // A layer's nodes run from 0 to `intervals`; interval j lies between nodes j and j + 1.
-double node_position(const struct layer *layer, int64_t node);
-double interval_width(const struct layer *layer, int64_t interval);
-double interval_midpoint(const struct layer *layer, int64_t interval);
+static inline double node_position(const struct layer *layer, int64_t node) {
+    if (node == layer->intervals)
+        return layer->left + layer->thickness;
+    if (layer->grading == 1)
+        return layer->left + (double)node * layer->spacing;
+    return layer->left +
+           layer->thickness * (expm1((double)node * layer->growth) / layer->whole_growth);
+}
+
+static inline double interval_width(const struct layer *layer, int64_t interval) {
+    if (layer->grading == 1)
+        return layer->spacing;
+    return layer->thickness * exp((double)interval * layer->growth) *
+           (expm1(layer->growth) / layer->whole_growth);
+}
+
+static inline double interval_midpoint(const struct layer *layer, int64_t interval) {
+    return node_position(layer, interval) + 0.5 * interval_width(layer, interval);
+}
+
 int64_t node_point(const struct mesh *mesh, const struct layer *layer, int64_t node);
 
-// The part of a layer that a node owns: the half intervals beside it.
-double node_volume(const struct mesh *mesh, const struct layer *layer, int64_t node);
-
 // Areas and volumes are per unit area for a slab, and per unit length for a cylinder.
-double mesh_area(const struct mesh *mesh, double x);
-double shell_volume(const struct mesh *mesh, double inner, double width);
+static inline double mesh_area(const struct mesh *mesh, double x) {
+    if (mesh->geometry == SLAB)
+        return 1;
+    return mesh->geometry == CYLINDER ? 2 * M_PI * x : 4 * M_PI * x * x;
+}
+
+// Simpson's rule is exact here, and unlike a difference of cubes it does not cancel.
+static inline double shell_volume(const struct mesh *mesh, double inner, double width) {
+    if (mesh->geometry == SLAB)
+        return width;
+    return width / 6 *
+           (mesh_area(mesh, inner) + 4 * mesh_area(mesh, inner + 0.5 * width) +
+            mesh_area(mesh, inner + width));
+}
+
+// The part of a layer that a node owns: the half intervals beside it.
+static inline double node_volume(const struct mesh *mesh, const struct layer *layer, int64_t node) {
+    double behind = node > 0 ? 0.5 * interval_width(layer, node - 1) : 0;
+    double ahead = node < layer->intervals ? 0.5 * interval_width(layer, node) : 0;
+    return shell_volume(mesh, node_position(layer, node) - behind, behind + ahead);
+}
+
 double mesh_volume(const struct mesh *mesh);
 double mesh_boundary(const struct mesh *mesh, enum side side);
 const struct layer *boundary_layer(const struct mesh *mesh, enum side side);

@@ -78,15 +78,43 @@ static void estimate_points(void *context, struct span points) {
         estimate->grows = true;
 }
 
+// The same for inner points, where all coefficients are in arrays.
+static void estimate_from_arrays(void *context, struct span points) {
+    struct estimate *estimate = context;
+    const struct system *system = estimate->system;
+    const double *conductances = system->coefficients[ARRAY_CONDUCTANCE];
+    const double *masses = system->coefficients[ARRAY_MASS];
+    const double *sources = system->coefficients[ARRAY_SOURCE];
+    double unit = system->flow_unit;
+    double step = INFINITY;
+    double poison = 0; // NaN if a coefficient is not finite.
+#pragma omp simd reduction(min : step) reduction(+ : poison)
+    for (int64_t i = points.first; i < points.end; i++) {
+        step =
+            lesser(step, masses[i] / (unit * conductances[i] + unit * conductances[i - 1] + 0.0));
+        poison += 0 * conductances[i] + 0 * (sources ? sources : conductances)[i];
+    }
+    if (isnan(poison))
+        estimate_points(estimate, points);
+    else
+        atomic_min(&estimate->step, step);
+}
+
 static void estimate_all(struct estimate *estimate) {
     const struct system *system = estimate->system;
     estimate->step = INFINITY;
     estimate->first_invalid = NO_INDEX;
-    if (system->stencil.variant & HAS_ARRAYS) {
+    int64_t last = system->mesh.points - 1;
+    if (system->stencil.variant & INTERIOR_FUNCTIONS) {
         parallel_points(system->threads, system->owned, estimate_points, estimate);
+    } else if (system->stencil.variant & HAS_ARRAYS) {
+        estimate_points(estimate, span_overlap(system->owned, (struct span){0, 1}));
+        parallel_points(system->threads, span_overlap(system->owned, (struct span){1, last}),
+                        estimate_from_arrays, estimate);
+        estimate_points(estimate, span_overlap(system->owned, (struct span){last, last + 1}));
     } else { // On a uniform slab all interior points have the limit of point 1.
         estimate_points(estimate, (struct span){0, 2});
-        estimate_points(estimate, (struct span){system->mesh.points - 1, system->mesh.points});
+        estimate_points(estimate, (struct span){last, last + 1});
     }
 }
 

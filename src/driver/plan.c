@@ -134,7 +134,7 @@ bool plan_complete(struct plan *plan, struct state *state, bool will_run) {
     bool is_sweep = model_is_sweep(model);
     struct findings findings;
     struct thread waker = {0};
-    if (is_sweep && plan->config->options.device == DEVICE_GPU &&
+    if (plan->config->options.device == DEVICE_GPU &&
         !thread_start(&waker, placement_wake_gpu, plan, plan->arena->error))
         return false;
     bool valid = validate_members(plan, state, will_run, &findings);

@@ -146,12 +146,6 @@ static void bench_materials(void) {
            billions(time_mode(MEDIUM, LONG, "run.device=gpu material.diffusivity=1+sin(x/99)/2")));
     printf("gpu, 2^26 points, D = exp(u/2): %.0f billion updates/s\n",
            billions(time_mode(MEDIUM, LONG / 8, "run.device=gpu material.diffusivity=exp(u/2)")));
-    struct timing steps = time_mode(MEDIUM, 100000, "run.device=gpu");
-    struct timing series =
-        time_mode(MEDIUM, 400000, "run.device=gpu output.snapshots=4 time.method=exponential");
-    printf("gpu, 2^26 points, snapshots 100,000 steps apart: explicit %.3f s each, exponential "
-           "%.4f s: %.1fx\n",
-           steps.seconds, series.seconds / 4, 4 * steps.seconds / series.seconds);
 }
 #endif
 
@@ -167,6 +161,8 @@ static const struct benchmark {
     {"cpu-sweep", bench_cpu_sweep, false},
     {"stiff", bench_stiff, false},
     {"coupled", bench_coupled, false},
+    {"linear", bench_long_linear, false},
+    {"threads", bench_long_threads, false},
     {"cpu-study", bench_cpu_study, false},
     {"ranks", bench_ranks, false},
 #ifdef WITH_CUDA
@@ -174,6 +170,8 @@ static const struct benchmark {
     {"overlap", bench_overlap, true},
     {"streamed", bench_streamed, true},
     {"materials", bench_materials, true},
+    {"gpu-jumps", bench_gpu_jumps, true},
+    {"gpu-long", bench_gpu_long, true},
     {"gpu-sweeps", bench_gpu_sweeps, true},
     {"gpu-study", bench_gpu_study, true},
     {"gpu-spectra", bench_gpu_spectra, true},

@@ -1,5 +1,5 @@
-// The problems of stiff.c, as a C programmer would solve them with SUNDIALS: CVODE's BDF method
-// with its band solver, on diff1d's grids and with the same output times.
+// The problems of stiff.c and long_grids.c, as a C programmer would solve them with SUNDIALS:
+// CVODE's BDF method with its band solver, on diff1d's grids and with the same output times.
 //
 //     cvode_peer PROBLEM TOLERANCE     prints the best time in seconds, then the last few
 //                                      profiles, each as its fields one after another
@@ -15,7 +15,7 @@
 #include <sunmatrix/sunmatrix_band.h>
 #include <time.h>
 
-enum { MAX_POINTS = 2001, MAX_FIELDS = 3, MAX_PRINTED = 40000, REPEATS = 5 };
+enum { MAX_POINTS = 2001, MAX_FIELDS = 3, MAX_PRINTED = 65536, REPEATS = 5 };
 
 // The unknowns of a point lie together, which keeps the band narrow.
 struct problem {
@@ -53,6 +53,13 @@ static int uptake_rates(double t, N_Vector u, N_Vector rates, void *data) {
     for (int i = 0; i < problem->points; i++)
         potential[i] = 0.5 * exp(2 * values[i]);
     differentiate_twice(problem, potential, N_VGetArrayPointer(rates));
+    N_VGetArrayPointer(rates)[0] = 0;
+    return 0;
+}
+
+static int linear_rates(double t, N_Vector u, N_Vector rates, void *data) {
+    (void)t;
+    differentiate_twice(data, N_VGetArrayPointer(u), N_VGetArrayPointer(rates));
     N_VGetArrayPointer(rates)[0] = 0;
     return 0;
 }
@@ -198,6 +205,7 @@ static double solve(struct problem *problem, double tolerance, double *printed,
 
 static struct problem problems[] = {
     {"uptake", 401, 1, 1, 0.1, uptake_start, uptake_rates, {1}, 100, 1, NULL},
+    {"linear", 65536, 1, 1, 0.1, uptake_start, linear_rates, {1}, 100, 1, NULL},
     {"wave", 2001, 1, 100, 20, wave_start, wave_rates, {1}, 100, 1, NULL},
     {"driven", 401, 1, 1, 2, driven_start, driven_rates, {1}, 100, 1, NULL},
     {"desorption",

@@ -1,5 +1,6 @@
 // The obvious kernels, and the card's own limits.
 #include <cmath>
+#include <cufft.h>
 #include <cusparse.h>
 
 #include "bench/baselines.h"
@@ -199,4 +200,43 @@ double gpu_tridiagonal_rate(int systems, int unknowns) {
     cudaFree(arrays);
     cusparseDestroy(library);
     return (double)systems * unknowns / best;
+}
+
+static __global__ void pose_wave(double *u, int points) {
+    int i = blockIdx.x * blockDim.x + threadIdx.x;
+    if (i < points)
+        u[i] = cospi(i / 512.0);
+}
+
+static __global__ void damp_modes(cufftDoubleComplex *modes, int points, double time) {
+    int k = blockIdx.x * blockDim.x + threadIdx.x;
+    if (k > points / 2)
+        return;
+    double sine = sinpi((double)k / points);
+    double factor = exp(-4 * time * sine * sine) / points;
+    modes[k] = {modes[k].x * factor, modes[k].y * factor};
+}
+
+double gpu_fourier_jump_seconds(int points) {
+    constexpr double TIME = 1e4;
+    double *u = nullptr;
+    cufftDoubleComplex *modes = nullptr;
+    cufftHandle forward = 0, back = 0;
+    cudaMalloc(&u, points * sizeof *u);
+    cudaMalloc(&modes, (points / 2 + 1) * sizeof *modes);
+    cufftPlan1d(&forward, points, CUFFT_D2Z, 1);
+    cufftPlan1d(&back, points, CUFFT_Z2D, 1);
+    pose_wave<<<points / 256 + 1, 256>>>(u, points);
+    double seconds = seconds_for([&] {
+        cufftExecD2Z(forward, u, modes);
+        damp_modes<<<points / 512 + 1, 256>>>(modes, points, TIME);
+        cufftExecZ2D(back, modes, u);
+    });
+    double first = 0;
+    cudaMemcpy(&first, u, sizeof first, cudaMemcpyDeviceToHost);
+    cufftDestroy(forward);
+    cufftDestroy(back);
+    cudaFree(modes);
+    cudaFree(u);
+    return fabs(first - exp(-8 * TIME * pow(sin(M_PI / 1024), 2))) < 1e-11 ? seconds : NAN;
 }

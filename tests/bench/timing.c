@@ -137,10 +137,12 @@ struct timing time_mode(int64_t points, int64_t steps, const char *format, ...) 
         puts(diff1d_error(job));
     struct timing timing = {
         .seconds = bench_verdict(right, right ? simulation->statistics.solve_seconds : NAN)};
+    timing.compute_seconds = NAN;
     if (right)
         timing = (struct timing){timing.seconds, simulation->writer.busy_seconds,
                                  (double)points * (double)steps * (double)members,
-                                 simulation->plan.gpu_plan.streamed};
+                                 simulation->plan.gpu_plan.streamed,
+                                 simulation->statistics.compute_seconds};
     diff1d_destroy(job);
     return timing;
 }

@@ -12,6 +12,7 @@ struct timing {
     double seconds, write_seconds; // NaN if the run failed or its answer was wrong.
     double updates;                // As explicit steps would count them.
     bool streamed;
+    double compute_seconds; // On a GPU, those of the kernels that take the steps.
 };
 
 extern const char *build_folder, *scratch_folder;
@@ -71,6 +72,12 @@ void bench_ranks(void);
 // stiff.c
 void bench_stiff(void);
 void bench_coupled(void);
+
+// long_grids.c
+void bench_long_linear(void);
+void bench_long_threads(void);
+void bench_gpu_jumps(void);
+void bench_gpu_long(void);
 
 // study.c
 void bench_cpu_study(void);

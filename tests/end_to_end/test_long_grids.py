@@ -106,6 +106,18 @@ def test_a_jump_leaves_a_level_field_and_empty_ground_as_they_are(diff1d, device
     close(data["u"][:, 30000], 0, 1e-100)
 
 
+@pytest.mark.parametrize("device", [CPU, GPU, STREAMED])
+@pytest.mark.parametrize("source", [0, "if(a > 1, x - a * u, 0)"])
+def test_members_jump_as_their_own_runs_do(diff1d, device, source):
+    settings = ROD | {"grid.points": 700, "material.diffusivity": "a", "material.source": source}
+    settings |= {"left.value": "a", "right.flux": "1 - a * u", "time.end": 0.1}
+    sweep = diff1d.solve(settings | device | {"sweep.a": "linspace(0.5, 2, 31)"})
+    for member in (0, 13, 30):
+        own = diff1d.solve(settings | {"parameters.a": 0.5 + member / 20, "run.device": "cpu"})
+        for name in ("u", "uptake_left", "uptake_right"):
+            close(sweep[name][:, member], own[name], 1e-12)
+
+
 def test_a_jump_beyond_double_precision_is_refused(diff1d):
     config = diff1d.write(ROD | JUMPS | {"grid.points": 99, "time.end": 1e200})
     assert "time.method = implicit" in diff1d.call("run", config, status=2)

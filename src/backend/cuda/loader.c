@@ -8,6 +8,8 @@
 // In place of an enum coefficient.
 enum { FIELD = -1, RECORD = -2 };
 
+enum { UPLOAD_PIECE_BYTES = 16 << 20 };
+
 void loader_create(struct loader *loader, const struct engine *engine) {
     struct arena *arena = engine->arena;
     size_t members = (size_t)engine->plan.members;
@@ -16,6 +18,12 @@ void loader_create(struct loader *loader, const struct engine *engine) {
         cuda_event(cudaEventDisableTiming, arena),
         .order = arena_array(arena, members, sizeof(int)),
         .windows = arena_array(arena, members, sizeof(struct window))};
+    if (members > 1 ||
+        field_bytes(engine->backend.workload->system) < 8 * (size_t)UPLOAD_PIECE_BYTES)
+        return;
+    loader->pieces = cuda_pinned(2 * (size_t)UPLOAD_PIECE_BYTES, arena);
+    for (int i = 0; i < 2; i++)
+        loader->sent[i] = cuda_event(cudaEventDisableTiming, arena);
 }
 
 // Puts members with one signature next to each other, so that one launch serves them.
@@ -71,13 +79,48 @@ static void stage(void *context, struct span places) {
     }
 }
 
-// The arrays of a lone member may be huge, and go up from where they are.
+struct copying {
+    char *to;
+    const char *from;
+};
+
+static void copy_bytes(void *context, struct span bytes) {
+    const struct copying *copying = context;
+    memcpy(copying->to + bytes.first, copying->from + bytes.first, (size_t)span_size(bytes));
+}
+
+// CUDA copies pageable memory on one thread, which is slower than the link. So all the threads fill
+// one pinned buffer while the other goes up.
+static bool upload_in_pieces(const struct loader *loader, char *to, const char *from,
+                             int64_t bytes) {
+    const struct engine *engine = loader->engine;
+    struct error *error = engine->backend.error;
+    for (int64_t index = 0; index * UPLOAD_PIECE_BYTES < bytes; index++) {
+        struct span piece = span_piece((struct span){0, bytes}, UPLOAD_PIECE_BYTES, index);
+        struct copying copying = {loader->pieces + index % 2 * UPLOAD_PIECE_BYTES,
+                                  from + piece.first};
+        if (!CUDA(error, cudaEventSynchronize(loader->sent[index % 2])))
+            return false;
+        parallel_points(engine->backend.workload->threads, (struct span){0, span_size(piece)},
+                        copy_bytes, &copying);
+        if (!CUDA(error, cudaMemcpyAsync(to + piece.first, copying.to, (size_t)span_size(piece),
+                                         cudaMemcpyHostToDevice, *engine->streams)) ||
+            !CUDA(error, cudaEventRecord(loader->sent[index % 2], *engine->streams)))
+            return false;
+    }
+    return true;
+}
+
+// The arrays of a lone member may be huge, and are not staged whole.
 static bool upload_array(struct upload upload, struct carver *staging, void *to) {
     const struct engine *engine = upload.loader->engine;
     int64_t count = span_size(upload.batch->members);
     if (engine->plan.members == 1 && upload.which != RECORD)
         return !source_of(&upload, 0) ||
-               engine_copy(engine, to, source_of(&upload, 0), upload.bytes);
+               (upload.loader->pieces
+                    ? upload_in_pieces(upload.loader, to, source_of(&upload, 0),
+                                       (int64_t)upload.bytes)
+                    : engine_copy(engine, to, source_of(&upload, 0), upload.bytes));
 
     int threads = threads_for(engine->backend.workload->threads, count * (int64_t)upload.bytes / 8);
     upload.staged = carve(staging, (size_t)count, upload.bytes);

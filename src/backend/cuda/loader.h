@@ -13,6 +13,10 @@ struct loader {
     struct window *windows; // One for each kernel that the batch needs, which is nearly always one.
     int window_count;
     int64_t parked_end; // The members before this one have their fields parked on the GPU.
+
+    // Two pinned buffers for the arrays of one long member, or NULL; and when each was last sent.
+    char *pieces;
+    cudaEvent_t sent[2];
 };
 
 void loader_create(struct loader *loader, const struct engine *engine);
