@@ -6,7 +6,8 @@
 static const double SETTING_IN = 30;
 enum { PLACES = 16 };
 
-// The mean of a function over some time, less its value at the start of the run.
+// The mean of a function over some time, less its value at the start of the run. A flow counts for
+// no more than its mean, since one that starts huge may soon be over.
 static double departure(const struct system *system, int which, double x, double w,
                         struct bounds time) {
     struct functions functions = system_functions(system, NULL);
@@ -15,8 +16,10 @@ static double departure(const struct system *system, int which, double x, double
     if (values.low == values.high)
         return 0;
     double mean = integrate(&integrand, time).value / (time.high - time.low);
-    return finite_or_zero(
-        fabs(mean - finite_or_zero(function_value(&functions, which, x, w, system->time.low))));
+    double start = finite_or_zero(function_value(&functions, which, x, w, system->time.low));
+    bool is_flow =
+        which < FUNCTION_LEFT || system->stencil.boundaries[which - FUNCTION_LEFT].kind == ROBIN;
+    return finite_or_zero(lesser(fabs(mean - start), is_flow ? fabs(mean) : INFINITY));
 }
 
 // The change of w that a flow makes at a point, in the time or until the point's neighbours answer

@@ -62,7 +62,7 @@ bool method_refuse_nonlinear(const struct stepping *stepping, struct system *sys
     const char *reason = "grows with u";
     if (nonlinear)
         reason = formula_variables(&system->formulas, nonlinear->formula) & OF_T
-                     ? "depends on t, and not as forcing that is linear between breakpoints"
+                     ? "depends on t, and is not plainly forcing that is linear between breakpoints"
                      : "makes the problem nonlinear in u";
     return refuse(
         error, "%s %s, so the %s method does not apply. Use time.method = implicit, or auto",

@@ -55,7 +55,7 @@ static void compare_slab(struct path_under_test path, int64_t points, int steps,
     compare(path,
             "[run]\nprecision = %s\n[output]\nsnapshots = %d\n[probes]\np = 0.7\n[grid]\ndx = "
             "1\npoints = %lld\n%s%s%s",
-            PRECISIONS[precision], steps == 7 || steps == 300 ? 3 : 1, (long long)points,
+            PRECISIONS[precision], steps == 7 || steps == 1500 ? 3 : 1, (long long)points,
             boundaries, *rest == '[' || *rest == 'p' ? "" : "[material]\n", tail);
 }
 
@@ -214,9 +214,9 @@ static void test_jumps(struct path_under_test path) {
     for (int i = 0; i < COUNT(CENTRES); i++)
         for (int points = CENTRES[i] - 1; points <= CENTRES[i] + 1; points++)
             for (int boundaries = 0; boundaries < COUNT(BOUNDARIES); boundaries++, turn++) {
-                compare_slab(path, points, turn % 3 ? 300 : 1000000, turn / 7 % 2,
+                compare_slab(path, points, turn % 3 ? 1500 : 1000000, turn / 7 % 2,
                              BOUNDARIES[boundaries], JUMP_KINDS[0]);
-                compare_slab(path, points, turn % 2 ? 300 : 1000000, turn / 5 % 2,
+                compare_slab(path, points, turn % 2 ? 1500 : 1000000, turn / 5 % 2,
                              BOUNDARIES[boundaries], JUMP_KINDS[1 + turn % 3]);
             }
 }
@@ -254,14 +254,14 @@ static void test_few(struct path_under_test path) {
         compare_slab(path, SIZES[i / 2], 7, i % 2, BOUNDARIES[i % COUNT(BOUNDARIES)],
                      KINDS[i % COUNT(KINDS)].text);
     for (int i = 0; i < 2 * COUNT(SIZES); i++)
-        compare_slab(path, SIZES[i / 2], 300, i / 3 % 2, BOUNDARIES[(i + 1) % COUNT(BOUNDARIES)],
+        compare_slab(path, SIZES[i / 2], 1500, i / 3 % 2, BOUNDARIES[(i + 1) % COUNT(BOUNDARIES)],
                      JUMP_KINDS[i % COUNT(JUMP_KINDS)]);
     compare_slab(path, 20011, 7, 1, "", FUNCTIONS[2]);
     compare_slab(path, 5500003, 2, 0, BOUNDARIES[2], KINDS[0].text);
     path.chunks = strcmp(path.device, "gpu") == 0 ? 5 : 0;
     path.depth = 4;
     compare_slab(path, 30011, 9, 0, BOUNDARIES[1], KINDS[1].text);
-    compare_slab(path, 30011, 300, 0, BOUNDARIES[2], JUMP_KINDS[0]);
+    compare_slab(path, 30011, 1500, 0, BOUNDARIES[2], JUMP_KINDS[0]);
 }
 
 int main(int count, char **words) {

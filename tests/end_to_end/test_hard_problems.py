@@ -14,7 +14,7 @@ on_each_device = pytest.mark.parametrize("device", [CPU, REFERENCE, GPU])
 
 
 def rod(points, device=None, **keys):
-    """A sweep, since the GPU takes implicit steps only for those."""
+    """A sweep of two equal members, by implicit steps."""
     settings = {"grid.length": "L", "grid.points": points, "material.diffusivity": 1}
     settings |= {"time.method": "implicit", "sweep.L": "1, 1"} | (device or {})
     return settings | {name.replace("_", ".", 1): value for name, value in keys.items()}
@@ -236,6 +236,15 @@ def test_a_run_that_cannot_go_on_names_the_key(diff1d, device, keys, words):
     message = diff1d.call("run", diff1d.write(rod(21, device, time_end=1, **keys)), status=1)
     for word in words:
         assert word in message
+
+
+@pytest.mark.parametrize("key", ["left_flux", "material_source"])
+@pytest.mark.parametrize("flash", ["exp(-t / 1e-9) / 1e-9", "(t < 1e-9) / 1e-9"])
+def test_a_flash_at_the_start_does_not_loosen_the_tolerance(diff1d, key, flash):
+    data = diff1d.solve(rod(21, time_end=1, **{key: flash}))
+    close(data["total"][1:], 1, 2e-5)
+    modes = np.exp(-((40 * np.sin(np.pi * np.arange(1, 20) / 40)) ** 2) * data["time"][-1])
+    close(data["u"][-1, :, 0], 1 + 2 * modes.sum() * (key == "left_flux"), 2e-5)
 
 
 def test_a_field_that_is_still_flat_extends_to_the_bit(diff1d):

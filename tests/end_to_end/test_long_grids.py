@@ -104,6 +104,7 @@ def test_a_jump_leaves_a_level_field_and_empty_ground_as_they_are(diff1d, device
     assert np.all(data["u"] == 293.15) and np.all(data["uptake_right"] == 0)
     data = diff1d.solve(settings | {"left.value": 1, "right.value": 1})
     close(data["u"][:, 30000], 0, 1e-100)
+    assert np.all((data["u"] == 0) | (np.abs(data["u"]) > np.finfo(float).tiny))
 
 
 @pytest.mark.parametrize("device", [CPU, GPU, STREAMED])

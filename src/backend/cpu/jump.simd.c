@@ -176,14 +176,15 @@ static void store_points(const struct tiles *tiles, int tile, packed (*terms)[VE
             for (int k = 0; k < LANES; k++)
                 sum += square[k];
         }
-        sums[i / LANES] = sum + tiles->numbers[tile].level;
+        sums[i / LANES] = sum;
     }
-    const double *w = (const double *)sums - points.first;
+    double level = tiles->numbers[tile].level;
     int64_t end = points.end - is_held(job->jump, job->stencil, points.end - 1);
     int64_t first = points.first + is_held(job->jump, job->stencil, points.first);
     const struct jump_arrays own = *arrays;
     for (int64_t point = first; point < end; point++)
-        store_value(own.w, own.real_bytes, point - own.first, w[point]);
+        store_value(own.w, own.real_bytes, point - own.first,
+                    jumped_w(((const double *)sums)[point - points.first], level));
 }
 
 PORTABLE void solve_tiles(const struct tiles *tiles, int count, enum kind kind) {

@@ -189,7 +189,7 @@ DEVICE void store_points(const struct tile &tile, const staging<true> &rows, int
         for (int pole = 0; pole < POLES; pole++)
             sum += rows.terms[i][pole];
         store_value(tile.arrays.w, tile.arrays.real_bytes, point - tile.arrays.first,
-                    sum + tile.level);
+                    jumped_w(sum, tile.level));
     }
 }
 
@@ -251,7 +251,7 @@ template <kind KIND> DEVICE void solve_tile(struct tile &tile, staging<true> &ro
             if (is_inner<KIND>(tile, first, i))
                 y = times_plus(points[i].ahead, y, points[i].own);
             else if (i == 0)
-                y = chain_node(tile.chain, tile.stretch)->junction.value;
+                y = tile_junctions(tile.chain, tile.stretch).y[LEFT];
             rows.terms[i][tile.pole] = weighted(weight, y);
         }
         store_points(tile, rows, first, tile.intervals - first);

@@ -95,7 +95,7 @@ static bool take_jump(void *context, const struct jump *jump, const struct stenc
         for (int64_t point = tile.points.first; point < tile.points.end; point++)
             if (!is_held(jump, stencil, point))
                 store_value(arrays->w, arrays->real_bytes, point - arrays->first,
-                            sums[point - tile.points.first] + level);
+                            jumped_w(sums[point - tile.points.first], level));
         if (!task_report(reference->task, jump->time.low, 0))
             return false;
     }

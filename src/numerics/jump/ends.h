@@ -132,5 +132,9 @@ PORTABLE struct tile_junctions tile_junctions(struct chain chain, int64_t stretc
     struct tile_junctions junctions = {
         left->level[LEFT],
         {left->junction.value, junction_value(chain_node(chain, stretch + 1), left->level[LEFT])}};
+    for (int side = LEFT; side <= RIGHT; side++) {
+        junctions.y[side].re = unless_subnormal(junctions.y[side].re);
+        junctions.y[side].im = unless_subnormal(junctions.y[side].im);
+    }
     return junctions;
 }

@@ -145,7 +145,17 @@ PORTABLE struct eliminated thomas_load(struct thomas *thomas, scalar over, scala
     return point;
 }
 
-// Re(weight * y). A point's new w is its level plus the sum of these, in the order of the poles.
+// Subnormal numbers are slow on the CPU, and by rounding a fading one can spread without end.
+PORTABLE double unless_subnormal(double value) {
+    return fabs(value) < 64 * DBL_MIN ? 0 : value;
+}
+
+// A point's new w. `sum` is that of its weighted() terms, in the order of the poles.
+PORTABLE double jumped_w(double sum, double level) {
+    return unless_subnormal(sum + level);
+}
+
+// Re(weight * y).
 PORTABLE packed weighted(scalar weight, scalar y) {
     return packed_fma(weight.re, y.re, -(weight.im * y.im));
 }
@@ -181,8 +191,7 @@ PORTABLE void share_factors(const struct jump *jump, const struct stencil *stenc
 
 // Not if the tiles are too few to gain by it.
 PORTABLE bool may_share_factors(const struct stencil *stencil) {
-    return !(stencil->variant & HAS_ARRAYS) && stencil->dt_over_mass > 0 &&
-           stencil->points > 16 * (int64_t)LONGEST_TILE;
+    return !(stencil->variant & HAS_ARRAYS) && stencil->points > 16 * (int64_t)LONGEST_TILE;
 }
 
 PORTABLE struct span sharing_tiles(const struct jump *jump, const struct stencil *stencil) {
