@@ -85,7 +85,7 @@ def test_one_domain_on_several_ranks(diff1d, name):
 @pytest.mark.parametrize("name", ["boundaries", "periodic", "functions", "series", "jumps"])
 def test_one_domain_on_two_ranks_and_one_gpu(diff1d, device, name):
     settings = LONG | PROBLEMS[name] | {"grid.points": None if name == "series" else 100003}
-    cap = {"run.gpu_memory": "1MB"} if name == "series" and len(device) > 1 else {}
+    cap = {"run.gpu_memory": "600KB"} if name == "series" and len(device) > 1 else {}
     got = diff1d.solve(settings | device | cap, ranks=2)
     assert (got["device"], got["streamed"]) == ("gpu", "run.gpu_memory" in device)
     same_result(got, diff1d.solve(settings, "run.device=cpu"))
