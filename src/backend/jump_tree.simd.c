@@ -1,5 +1,5 @@
-// The loops of jump_tree.h, for each instruction set. Without one, each fused multiply-add is a
-// call.
+// The loops of jump_tree.h, for each instruction set. In a plain build each fused multiply-add
+// would be a call to the C library.
 #define ONE_LANE
 
 #include "backend/jump_tree.h"

@@ -11,7 +11,7 @@ static double choose_step(const struct stepping *stepping, const struct system *
     double span = schedule->end - schedule->start;
     double interval = schedule->cadence == CADENCE_INTERVAL ? fmin(schedule->interval, span) : span;
     // Stability says nothing of how fast a coefficient function changes.
-    double fewest = (system->stencil.variant & ANY_FUNCTION) ? 100 : 1;
+    double fewest = (system->stencil.variant & ANY_FUNCTION) || stepping->on_time ? 100 : 1;
     return interval / fmax(fewest, ceil(2 * interval / limit));
 }
 

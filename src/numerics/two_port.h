@@ -22,8 +22,8 @@ struct two_port {
     scalar ground[2], link[2], load[2];
 };
 
-// y = value + the weights times the y of the two junctions around it. Once those are known, y =
-// value.
+// Its y is `value`, plus the weights times the y of the two junctions around it. Once it is solved,
+// `value` is y itself.
 struct junction {
     scalar value, weight[2];
 };

@@ -15,14 +15,8 @@ static double time_linear_uptake(double *profile) {
     char config[256];
     snprintf(config, sizeof config, UPTAKE "[time]\nend = 0.1\n[run]\ndevice = cpu\nthreads = 1\n",
              LINEAR_POINTS, "1");
-    diff1d_job *job = diff1d_create();
-    diff1d_load_text(job, config);
-    double best = INFINITY;
-    for (int repeat = 0; repeat < 5; repeat++) {
-        double began = clock_seconds();
-        diff1d_solve(job);
-        best = fmin(best, clock_seconds() - began);
-    }
+    double best = NAN;
+    diff1d_job *job = time_in_memory(config, &best);
     diff1d_array u;
     bool solved = diff1d_get(job, "u", &u) == DIFF1D_OK;
     for (int i = 0; i < LINEAR_POINTS; i++)

@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "base/files.h"
-#include "base/machine.h"
 #include "bench/timing.h"
 
 enum { MAX_VALUES = 40000, RUNGS_A_DECADE = 3, TARGETS = 3 };
@@ -81,14 +80,8 @@ static double solve_by_diff1d(const struct problem *problem, double tolerance, d
              "[grid]\npoints = %d\n%stolerance = %g\nmethod = implicit\n"
              "[run]\ndevice = cpu\nthreads = 1\n",
              problem->points, problem->config, tolerance);
-    diff1d_job *job = diff1d_create();
-    diff1d_load_text(job, config);
-    double best = INFINITY;
-    for (int repeat = 0; repeat < 5; repeat++) {
-        double began = clock_seconds();
-        diff1d_solve(job);
-        best = fmin(best, clock_seconds() - began);
-    }
+    double best = NAN;
+    diff1d_job *job = time_in_memory(config, &best);
     bool solved = !*diff1d_error(job);
     for (ptrdiff_t i = 0; solved && i < (ptrdiff_t)problem->rows * problem->fields; i++) {
         diff1d_array field;

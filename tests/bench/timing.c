@@ -147,6 +147,18 @@ struct timing time_mode(int64_t points, int64_t steps, const char *format, ...) 
     return timing;
 }
 
+diff1d_job *time_in_memory(const char *config, double *seconds) {
+    diff1d_job *job = diff1d_create();
+    diff1d_load_text(job, config);
+    *seconds = INFINITY;
+    for (int repeat = 0; repeat < 5; repeat++) {
+        double began = clock_seconds();
+        diff1d_solve(job);
+        *seconds = fmin(*seconds, clock_seconds() - began);
+    }
+    return job;
+}
+
 double time_process(int repeats, double *peak_bytes, const char *format, ...) {
     char line[1024];
     char *words[32] = {NULL};

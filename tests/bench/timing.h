@@ -25,6 +25,9 @@ struct timing time_mode(int64_t points, int64_t steps, const char *format, ...) 
 // Seconds for a whole process, at best of several; NaN if it fails. Also its peak memory in bytes.
 double time_process(int repeats, double *peak_bytes, const char *format, ...) PRINTF_LIKE(3);
 
+// Solves a config in memory several times, and gives the best time. The caller destroys the job.
+diff1d_job *time_in_memory(const char *config, double *seconds);
+
 const char *scratch_path(const char *name);
 
 static inline double billions(struct timing timing) {

@@ -119,6 +119,12 @@ def test_each_member_chooses_its_steps_and_meets_its_own_pulse(diff1d, device):
         assert len(set(file["restart/steps"][-1])) > 2
 
 
+def test_one_driven_member_gives_all_of_them_short_explicit_steps(diff1d):
+    settings = SLAB | CHOSEN | {"sweep.a": "0, 2", "left.value": "if(a > 1, t, 0)"}
+    settings |= {"time.method": "explicit", "output.snapshots": 20}
+    assert "2000 of dt = 0.01" in diff1d.call("check", diff1d.write(settings))
+
+
 def test_lists_and_ranges_combine_with_the_last_key_fastest(diff1d):
     sweep = {
         "sweep.a": "1, 2",

@@ -1,9 +1,10 @@
-// The tables of the implicit method; see Hairer and Wanner, Solving Ordinary Differential Equations
-// II, sections IV.3 and IV.6.
+// The tables of the methods. For the implicit one, see Hairer and Wanner, Solving Ordinary
+// Differential Equations II, sections IV.3 and IV.6.
 #include "unit/unit.h"
 
 #include <complex.h>
 
+#include "methods/exponential.h"
 #include "methods/implicit.h"
 
 // The sum of the defects in the conditions for this order alone.
@@ -70,8 +71,30 @@ TEST(each_scheme_is_l_stable) {
     }
 }
 
+// The sum over the poles of Re(weight * pole / (pole - z)), or a coefficient of its Taylor series.
+static double rational(double z, int power) {
+    const struct poles *poles = &EXPONENTIAL_POLES;
+    long double sum = 0;
+    for (int i = 0; i < POLES; i++) {
+        long double complex pole = poles->re[i] + I * poles->im[i];
+        sum += creall((poles->weight_re[i] + I * poles->weight_im[i]) * pole /
+                      cpowl(pole - z, power + 1));
+    }
+    return (double)sum;
+}
+
+// The first three coefficients keep a constant, and the uptake of a constant and of a rising flux.
+TEST(the_poles_give_the_exponential) {
+    for (int power = -400; power < 1000; power++)
+        assert_close(rational(-pow(10, power / 50.0), 0), exp(-pow(10, power / 50.0)), 1e-14);
+    assert_close(rational(0, 0), 1, 1e-15);
+    assert_close(rational(0, 1), 1, 1e-15);
+    assert_close(rational(0, 2), 0.5, 1e-12);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(each_table_has_its_order),
-                                       cmocka_unit_test(each_scheme_is_l_stable)};
+                                       cmocka_unit_test(each_scheme_is_l_stable),
+                                       cmocka_unit_test(the_poles_give_the_exponential)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

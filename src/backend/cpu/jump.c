@@ -10,7 +10,7 @@
 #include "base/parallel.h"
 #include "base/simd.h"
 
-// A thread takes a branch at a time. Several each even out their speeds.
+// A thread takes a branch at a time. With several for each thread, a slow one holds up no other.
 enum { BRANCHES_PER_THREAD = 8, WIDEST_BRANCH = 256, POINTS_PER_THREAD = 2048 };
 
 extern const struct jump_engine SIMD_NAMES(JUMP_ENGINE);

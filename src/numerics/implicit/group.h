@@ -6,10 +6,9 @@
 // a GPU. Its segments are whole numbers of tiles, and its results depend only on those tiles, not
 // on the number of parts. Other groups have a power of two of segments, each of which is one tile.
 //
-// The points left over at the end are padding. Arrays
-// are indexed [i][lane]: entries 1 to group_length() are a segment's points, and the entry on each
-// side of them copies its neighbour. Entry i of an array of intervals lies between point i and
-// the next.
+// The points left over at the end are padding. Arrays are indexed [i][lane]: entries 1 to
+// group_length() are a segment's points, and the entry on each side of them copies its neighbour.
+// Entry i of an array of intervals lies between point i and the next.
 //
 //     group_size(), group_first()   the number of segments, and the one in this thread's lane 0
 //     group_exchange()              gives each segment `last` of the one `distance` before it, and

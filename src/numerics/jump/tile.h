@@ -145,7 +145,8 @@ PORTABLE struct eliminated thomas_load(struct thomas *thomas, scalar over, scala
     return point;
 }
 
-// Subnormal numbers are slow on the CPU, and by rounding a fading one can spread without end.
+// Subnormal numbers are slow on the CPU. Rounding can keep one from fading, so that it spreads over
+// the whole field.
 PORTABLE double unless_subnormal(double value) {
     return fabs(value) < 64 * DBL_MIN ? 0 : value;
 }
@@ -189,7 +190,7 @@ PORTABLE void share_factors(const struct jump *jump, const struct stencil *stenc
     shared->matrix[vector] = port;
 }
 
-// Not if the tiles are too few to gain by it.
+// Only a uniform slab shares factors, and only if it has enough tiles to gain by it.
 PORTABLE bool may_share_factors(const struct stencil *stencil) {
     return !(stencil->variant & HAS_ARRAYS) && stencil->points > 16 * (int64_t)LONGEST_TILE;
 }
