@@ -74,8 +74,9 @@ bool host_jump(struct host_task *task, void *memory, jump_solver *solve, void *c
     }
 
     double end = jump.time.high;
-    for (struct bounds time = jump.time; time.low < end; time.low = time.high) {
-        time.high = next_breakpoint(&functions, time.low, end);
+    struct bounds time = {jump.time.low, jump.time.low};
+    while (time.high < end) {
+        time = (struct bounds){time.high, next_breakpoint(&functions, time.high, end)};
         jump.scale = (time.high - time.low) / system->unit_step;
         ramps.time = time;
         for (int side = LEFT; side <= RIGHT; side++)

@@ -45,9 +45,11 @@ double count_breakpoints(const struct system *system) {
     struct functions functions = system_functions(system, NULL);
     struct bounds time = system->time;
     double t = time.low;
-    for (int count = 0; count < FEW; count++)
-        if ((t = next_breakpoint(&functions, t, time.high)) == time.high)
+    for (int count = 0; count < FEW; count++) {
+        t = next_breakpoint(&functions, t, time.high);
+        if (t == time.high)
             return count;
+    }
     return FEW * (time.high - time.low) / (t - time.low);
 }
 

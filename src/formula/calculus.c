@@ -238,7 +238,7 @@ enum { CURVED = 2 };
 
 // A node's degree in t between breakpoints, from those of its operands: 0, 1 or CURVED.
 static int degree_in_time(const struct forest *forest, const struct node *node,
-                          const char *degrees) {
+                          const int *degrees) {
     int a = degrees[node->operands[0]];
     int b = degrees[node->operands[1]];
     int highest = (int)max64(max64(a, b), degrees[node->operands[2]]);
@@ -274,10 +274,10 @@ static int degree_in_time(const struct forest *forest, const struct node *node,
 }
 
 bool formula_is_piecewise_linear(const struct forest *forest, formula root) {
-    char *degrees = calloc((size_t)root + 1, 1);
+    int *degrees = calloc((size_t)root + 1, sizeof *degrees);
     for (formula at = 1; degrees && at <= root; at++)
         if (forest->nodes[at].variables & OF_T)
-            degrees[at] = (char)degree_in_time(forest, &forest->nodes[at], degrees);
+            degrees[at] = degree_in_time(forest, &forest->nodes[at], degrees);
     bool linear = degrees && degrees[root] < CURVED;
     free(degrees);
     return linear;

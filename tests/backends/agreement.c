@@ -240,7 +240,7 @@ static void test_streamed_jumps(struct path_under_test path) {
         path.chunks = CHUNKS[i / COUNT(BOUNDARIES)];
         for (int kind = 0; kind < 2; kind++)
             compare_slab(path, 16384 + i % 3, 5000, i / 3 % 2, BOUNDARIES[i % COUNT(BOUNDARIES)],
-                         JUMP_KINDS[kind * (1 + i % 3)]);
+                         JUMP_KINDS[kind ? 1 + i % 3 : 0]);
     }
     path = (struct path_under_test){.device = path.device, .cap = "1MB"};
     for (int kind = 0; kind < COUNT(JUMP_KINDS); kind++)

@@ -162,7 +162,7 @@ static void store_points(const struct tiles *tiles, int tile, packed (*terms)[VE
     const struct jump_job *job = tiles->job;
     const struct jump_arrays *arrays = &job->arrays;
     struct span points = points_of(tiles, tile);
-    packed sums[ROWS / LANES];
+    double sums[ROWS] = {0};
     for (int i = 0; i < span_size(points); i += LANES) {
         packed sum = {0};
 #pragma GCC unroll 4
@@ -176,7 +176,7 @@ static void store_points(const struct tiles *tiles, int tile, packed (*terms)[VE
             for (int k = 0; k < LANES; k++)
                 sum += square[k];
         }
-        sums[i / LANES] = sum;
+        *(loose *)(sums + i) = sum;
     }
     double level = tiles->numbers[tile].level;
     int64_t end = points.end - is_held(job->jump, job->stencil, points.end - 1);
@@ -184,7 +184,7 @@ static void store_points(const struct tiles *tiles, int tile, packed (*terms)[VE
     const struct jump_arrays own = *arrays;
     for (int64_t point = first; point < end; point++)
         store_value(own.w, own.real_bytes, point - own.first,
-                    jumped_w(((const double *)sums)[point - points.first], level));
+                    jumped_w(sums[point - points.first], level));
 }
 
 PORTABLE void solve_tiles(const struct tiles *tiles, int count, enum kind kind) {

@@ -59,7 +59,7 @@ static struct growing_port reduce_tile(const struct tile *tile, scalar pole) {
 // Adds this pole's term to each point's sum.
 static void solve_tile(const struct tile *tile, scalar pole, scalar weight,
                        struct tile_junctions junctions, double *sums) {
-    struct eliminated points[LONGEST_TILE];
+    struct eliminated points[LONGEST_TILE] = {0};
     struct thomas thomas = thomas_begin(junctions.y[LEFT], tile->rows[0]);
     for (int i = 1; i < tile->intervals; i++)
         points[i] =

@@ -1,6 +1,7 @@
 // How the implicit kernel divides a chain, and the memory that it needs for that; see group.h.
 #pragma once
 
+#include "base/portable.h"
 #include "numerics/implicit/scheme.h"
 
 enum {
