@@ -406,13 +406,14 @@ def test_implicit_members_read_a_table_of_u(diff1d, device):
 def test_several_batches_commit_their_rows_in_rounds(diff1d):
     settings = SLAB | {"grid.points": 9, "initial.u": "a * x", "material.diffusivity": 1e-5}
     settings |= {"time.steps": 4e5, "output.field": "false", "run.device": "cpu", "run.threads": 2}
+    settings |= {"output.snapshots": 400}  # Under TSan a hundredth of the run takes two minutes.
     process = diff1d.start("run", diff1d.write(settings), "sweep.a=linspace(0, 1, 40001)")
     diff1d.wait_for_rows(process, 2)
     process.send_signal(signal.SIGTERM)
     diff1d.end(process, 128 + signal.SIGTERM)
     rows, stopped = whole_rows(diff1d.part), read(diff1d.part)
     few = diff1d.solve(settings | {"sweep.a": "0, 0.5, 1"})
-    assert rows < 101 and np.array_equal(stopped["max"][:rows, ::20000], few["max"][:rows])
+    assert rows < 401 and np.array_equal(stopped["max"][:rows, ::20000], few["max"][:rows])
 
 
 @pytest.mark.slow
