@@ -6,7 +6,8 @@
 // As conductivity_is_valid(), with the other fields moved by their slack too.
 OUT_OF_LINE bool interval_is_valid(const struct solver *solver, int f, int interval, double t) {
     struct variation others[OTHER_ROOM];
-    const struct functions functions = table_of(solver, f, others);
+    struct functions functions = table_of(solver, f, NULL);
+    functions.others = others; // They are filled in below.
     const double *u = array_at(solver, field_of(solver, f)->next) + interval;
     bool is_valid = false;
     ROLLED
