@@ -69,7 +69,7 @@ static inline void add_to_node(const struct mesh *mesh, const struct layer *laye
         array[layer->first_point + node] = amount + 0.0; // Adding 0 turns -0 into 0.
     } else {
 #pragma omp atomic
-        array[wrap_point(layer->first_point + node, mesh->points)] += amount;
+        array[node_point(mesh, layer, node)] += amount;
     }
 }
 

@@ -6,6 +6,6 @@
 // At least as many terms as a jump takes, and nearly exactly.
 double chebyshev_terms(const struct stepping *stepping, double duration);
 
-// For a jump of at most MAX_DEPTH terms.
+// The terms must be no more than the workload's depth.
 enum outcome chebyshev_advance(const struct stepping *stepping, struct backend *backend,
                                double from, double to);

@@ -3,7 +3,7 @@
 
 #include "base/span.h"
 
-// The most steps in one Chebyshev expansion, and so the deepest halo.
+// The most steps in one pass over a streamed field or a subdomain, and so the deepest halo.
 enum { MAX_DEPTH = 32768 };
 
 // A run of equal steps.
