@@ -2,7 +2,7 @@
 
 #include "backend/host.h"
 #include "discretize/coupled/coupling.h"
-#include "numerics/jump/tile.h"
+#include "numerics/jump/uniform.h"
 
 static double program_instructions(const struct program *program) {
     double instructions = 0;
@@ -40,7 +40,7 @@ double cost_instructions(const struct system *system, int variant) {
 }
 
 double cost_jump_instructions(const struct system *system) {
-    return may_share_factors(&system->stencil) ? 40 : 100;
+    return has_uniform_tiles(system->stencil.variant, system->stencil.points) ? 20 : 100;
 }
 
 double cost_step_seconds(const struct workload *workload, double threads) {

@@ -129,8 +129,9 @@ size_t gpu_lay_out(const struct gpu_plan *plan, const struct workload *workload,
         arrays->nodes = carve(&carver, workload->jumps ? members : 0,
                               jump_nodes_bytes(jump_most_tiles(plan->points)));
     }
-    bool shares = workload->jumps && !workload->is_sweep && may_share_factors(&system->stencil);
-    memory->shared_factors = carve(&carver, shares, sizeof *memory->shared_factors);
+    bool may_be_uniform = members == 1 || has_uniform_tiles(0, plan->points);
+    memory->uniform_tables = carve(&carver, workload->jumps && may_be_uniform ? members : 0,
+                                   sizeof *memory->uniform_tables);
     memory->records.first = carve(&carver, members, record_bytes(workload));
     memory->slots =
         slots_carve(&carver, &system->sampling, plan->streamed ? plan->streams : plan->slots,

@@ -54,7 +54,7 @@ struct gpu_memory {
     double *tables, *weights;
     struct launch_status *status;
     char *parked, *seam;
-    struct shared_factors *shared_factors; // For the jumps of a single run on a uniform slab.
+    struct uniform_tables *uniform_tables; // For each member's jumps.
     double *memories;                      // For these three, see struct launch.
     struct grid_mailboxes *mailboxes;
     void *tree;

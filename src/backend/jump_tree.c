@@ -13,6 +13,12 @@ void jump_tree_substitute(struct jump_nodes own, struct branch branch) {
     LOOPS[own.simd]->substitute(own, branch);
 }
 
+void jump_make_tables(const struct jump *jump, const struct stencil *stencil, enum simd simd,
+                      struct uniform_tables *tables) {
+    if (has_uniform_tiles(stencil->variant, jump->points))
+        LOOPS[simd]->make_tables(jump, stencil, tables);
+}
+
 static bool solve_with_ranks(const struct jump *jump, struct jump_nodes own, int64_t narrow,
                              const struct jump_exchange *exchange, double inflows[2]) {
     int64_t wide = exchange->tiles_each / own.tiles_each;

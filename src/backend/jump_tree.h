@@ -4,6 +4,7 @@
 
 #include "backend/backend.h"
 #include "numerics/jump/ends.h"
+#include "numerics/jump/uniform.h"
 
 // The nodes of a back end's own tiles, in host memory, and one more for the last junction.
 struct jump_nodes {
@@ -20,6 +21,10 @@ static inline size_t jump_nodes_bytes(int64_t count) {
 // As chain_reduce() and chain_substitute(), for every pole.
 void jump_tree_reduce(struct jump_nodes own, struct branch branch);
 void jump_tree_substitute(struct jump_nodes own, struct branch branch);
+
+// Makes the tables for a uniform slab's tiles, if it has such tiles.
+void jump_make_tables(const struct jump *jump, const struct stencil *stencil, enum simd simd,
+                      struct uniform_tables *tables);
 
 // How ranks solve the top of the tree together.
 struct jump_exchange {
@@ -46,4 +51,6 @@ struct jump_tree_loops {
     void (*substitute)(struct jump_nodes own, struct branch branch);
     void (*solve_top)(const struct jump *jump, const struct boundary boundaries[2],
                       struct jump_nodes own, int64_t narrow, double inflows[2]);
+    void (*make_tables)(const struct jump *jump, const struct stencil *stencil,
+                        struct uniform_tables *tables);
 };

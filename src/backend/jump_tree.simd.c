@@ -4,6 +4,7 @@
 
 #include "backend/jump_tree.h"
 #include "base/simd.h"
+#include "numerics/jump/uniform_tables.h"
 
 static void reduce(struct jump_nodes own, struct branch branch) {
     for (int pole = 0; pole < POLES; pole++)
@@ -27,4 +28,12 @@ static void solve_top(const struct jump *jump, const struct boundary boundaries[
     }
 }
 
-const struct jump_tree_loops SIMD_NAME(JUMP_TREE) = {reduce, substitute, solve_top};
+static void make_tables(const struct jump *jump, const struct stencil *stencil,
+                        struct uniform_tables *tables) {
+    for (int pole = 0; pole < POLES; pole++)
+        uniform_factor(jump, stencil, tables, pole);
+    for (int point = 0; point < SEGMENT; point++)
+        uniform_weigh(jump, tables, point);
+}
+
+const struct jump_tree_loops SIMD_NAME(JUMP_TREE) = {reduce, substitute, solve_top, make_tables};

@@ -30,13 +30,20 @@ typedef long long int64_t; // NVRTC has no system headers.
 #endif
 
 // A loop over an array in a GPU's registers must be unrolled in full, since registers have no
-// addresses. ROLLED keeps a long loop body from being copied.
+// addresses. IN_REGISTERS does so on the CPU too. ROLLED keeps a long loop body from being copied.
 #ifdef __CUDA_ARCH__
 #define UNROLLED _Pragma("unroll")
+#define PARTLY_UNROLLED _Pragma("unroll 4")
 #define ROLLED _Pragma("unroll 1")
 #else
 #define UNROLLED
+#define PARTLY_UNROLLED
 #define ROLLED
+#endif
+#ifdef __CUDACC__
+#define IN_REGISTERS UNROLLED
+#else
+#define IN_REGISTERS _Pragma("GCC unroll 16")
 #endif
 
 // For functions that the GPU's templates call at compile time.

@@ -6,7 +6,7 @@
 #include "numerics/real.h"
 
 #if !defined(SIMD) || defined(ONE_LANE)
-typedef real packed;
+typedef real packed, loose;
 #define packed_fma real_fma
 #define broadcast(value) (value)
 #else

@@ -1,8 +1,8 @@
-// What both implicit kernels take from the GPU's hardware: the largest of a warp's values, which
-// every thread of the warp gets, and a quick reciprocal.
+// The largest of a warp's values, which every thread of the warp gets.
 #pragma once
 
 #include "backend/cuda/launch.h"
+#include "numerics/reciprocal.cuh"
 
 #if __CUDA_ARCH__ >= 800
 // The hardware finds the largest of 32-bit integers. So this takes the upper half of the bits, then
@@ -23,13 +23,3 @@ static __device__ __forceinline__ double warp_max(double value) {
     return value;
 }
 #endif
-
-// The hardware's estimate and two steps of Newton's method. A full division also tests for special
-// cases, and those branches cost more than the arithmetic.
-static __device__ __forceinline__ double reciprocal(double value) {
-    double result;
-    asm("rcp.approx.ftz.f64 %0, %1;" : "=d"(result) : "d"(value));
-    double error = fma(-value, result, 1.0);
-    result = fma(result, fma(error, error, error), result);
-    return fma(result, fma(-value, result, 1.0), result);
-}

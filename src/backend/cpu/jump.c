@@ -38,7 +38,7 @@ static size_t lay_out(struct jumper *jumper, const struct workload *workload, in
         carve(&carver, 1, TILE_KERNEL.workspace_bytes(workload, threads));
     if (!workload->jumps)
         return carver.used;
-    jumper->job.shared = carve(&carver, 1, sizeof(struct shared_factors));
+    jumper->job.tables = carve(&carver, 1, sizeof *jumper->job.tables);
     jumper->workspaces = carve(&carver, (size_t)jumper->threads, jumper->engine->workspace_bytes);
     jumper->own.nodes = carve(&carver, 1, jump_nodes_bytes(jump_most_tiles(points)));
     jumper->memory = carve(&carver, 1, host_jump_bytes(workload));
@@ -49,16 +49,12 @@ static size_t workspace_bytes(const struct workload *workload, int threads) {
     return lay_out(&(struct jumper){.task = NULL}, workload, threads, NULL);
 }
 
-static scalar for_pole(const struct for_poles *all, int pole) {
-    return (scalar){all->re[pole], all->im[pole]};
-}
-
 static void put_in_tree(const struct tile_numbers *numbers, struct chain_node nodes[POLES]) {
     for (int pole = 0; pole < POLES; pole++) {
         struct growing_port port = {
-            for_pole(&numbers->link, pole),
-            {for_pole(&numbers->ground[LEFT], pole), for_pole(&numbers->ground[RIGHT], pole)},
-            {for_pole(&numbers->load[LEFT], pole), for_pole(&numbers->load[RIGHT], pole)}};
+            poles_get(&numbers->link, pole),
+            {poles_get(&numbers->ground[LEFT], pole), poles_get(&numbers->ground[RIGHT], pole)},
+            {poles_get(&numbers->load[LEFT], pole), poles_get(&numbers->load[RIGHT], pole)}};
         nodes[pole] = node_of(port, numbers->level);
     }
 }
@@ -68,10 +64,8 @@ static void take_from_tree(struct jump_nodes own, int64_t stretch, struct tile_n
         struct tile_junctions junctions =
             tile_junctions(jump_chain(own.nodes, own.count, pole), stretch);
         numbers->level = junctions.level;
-        for (int side = LEFT; side <= RIGHT; side++) {
-            numbers->y[side].re[pole] = junctions.y[side].re;
-            numbers->y[side].im[pole] = junctions.y[side].im;
-        }
+        for (int side = LEFT; side <= RIGHT; side++)
+            poles_put(&numbers->y[side], pole, junctions.y[side]);
     }
 }
 
@@ -119,14 +113,13 @@ static bool take_jump(void *context, const struct jump *jump, const struct stenc
     struct jumper *jumper = context;
     const struct jump_exchange *exchange = jumper->task->exchange;
     struct span all = {0, span_size(jump->own)};
-    jumper->job = (struct jump_job){jump, stencil, *arrays, jumper->job.shared};
+    jumper->job = (struct jump_job){jump, stencil, *arrays, jumper->job.tables};
     jumper->own = (struct jump_nodes){jumper->own.nodes, all.end, 1, jumper->task->workload->simd};
     jumper->width = min64(WIDEST_BRANCH, jump_widest_branch(exchange));
     while (jumper->width > TILES_TOGETHER &&
            jumper->width * BRANCHES_PER_THREAD * jumper->threads > all.end)
         jumper->width /= 2;
-    if (span_size(sharing_tiles(jump, stencil)) > 0)
-        jumper->engine->share(&jumper->job);
+    jump_make_tables(jump, stencil, jumper->own.simd, jumper->job.tables);
 
     parallel_for(jumper->threads, all, jumper->width, reduce_branches, jumper);
     if (jumper->stopped ||

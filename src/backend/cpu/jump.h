@@ -6,11 +6,6 @@
 // Each point of a pass waits for the one before, so a core takes several tiles in turn.
 enum { TILES_TOGETHER = 2 };
 
-// A complex number for each pole.
-struct for_poles {
-    _Alignas(64) double re[POLES], im[POLES];
-};
-
 // What passes between a tile and the tree.
 struct tile_numbers {
     double level;
@@ -22,17 +17,15 @@ struct jump_job {
     const struct jump *jump;
     const struct stencil *stencil;
     struct jump_arrays arrays;
-    struct shared_factors *shared;
+    struct uniform_tables *tables;
 };
 
-// Takes up to TILES_TOGETHER tiles, and a thread's workspace. Both kinds of memory are aligned to
-// 64 bytes.
+// Takes up to TILES_TOGETHER tiles, and a thread's workspace, which is aligned to 64 bytes.
 typedef void tile_pass(const struct jump_job *job, struct span tiles, struct tile_numbers *numbers,
                        void *workspace);
 
 // jump.simd.c defines one for each instruction set.
 struct jump_engine {
     size_t workspace_bytes;
-    void (*share)(const struct jump_job *job);
     tile_pass *reduce, *solve;
 };

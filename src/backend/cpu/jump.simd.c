@@ -1,7 +1,7 @@
 #include "backend/cpu/jump.h"
 
 #include "base/simd.h"
-#include "numerics/jump/tile.h"
+#include "numerics/jump/uniform.h"
 
 enum { VECTORS = POLE_VECTORS, ROWS = LONGEST_TILE + 8 };
 
@@ -19,27 +19,18 @@ struct workspace {
     scalar own[LONGEST_TILE][TILES_TOGETHER][VECTORS]; // These two are as in struct eliminated.
     scalar ahead[LONGEST_TILE][TILES_TOGETHER][VECTORS];
     packed terms[TILES_TOGETHER][ROWS][VECTORS]; // Of each point's new w.
+    struct uniform_tile uniform;
 };
 
 // What the loops are specialised on.
-enum kind { SHARING, PLAIN, WITH_SOURCE };
+enum kind { PLAIN, WITH_SOURCE };
 
 PORTABLE scalar vector_of(const double *re, const double *im, int vector) {
     return (scalar){((const loose *)re)[vector], ((const loose *)im)[vector]};
 }
 
-PORTABLE void set_vector(struct for_poles *all, int vector, scalar value) {
-    ((packed *)all->re)[vector] = value.re;
-    ((packed *)all->im)[vector] = value.im;
-}
-
 PORTABLE scalar poles_of(const struct jump *jump, int vector) {
     return vector_of(jump->poles.re, jump->poles.im, vector);
-}
-
-static void share(const struct jump_job *job) {
-    for (int vector = 0; vector < VECTORS; vector++)
-        share_factors(job->jump, job->stencil, poles_of(job->jump, vector), job->shared, vector);
 }
 
 PORTABLE double find_level(const struct jump_arrays *arrays, struct span points, int bytes) {
@@ -58,21 +49,17 @@ PORTABLE double find_level(const struct jump_arrays *arrays, struct span points,
 PORTABLE void fill_rows(const struct jump_job *job, struct span points, double level,
                         struct rows *restrict rows, enum kind kind, int bytes) {
     const struct stencil stencil = *job->stencil;
-    struct jump jump = {.scale = job->jump->scale, .points = job->jump->points};
+    const struct jump jump = {
+        .scale = job->jump->scale, .points = job->jump->points, .periodic = job->jump->periodic};
     struct jump_arrays arrays = job->arrays;
     arrays.real_bytes = bytes;
-    jump.periodic = kind == SHARING || job->jump->periodic; // Such a tile has no boundary.
     if (kind != WITH_SOURCE)
         arrays.source = arrays.sink = NULL;
-    if (kind == SHARING)
-        arrays.dt_over_mass = NULL;
     for (int64_t i = 0; i < span_size(points); i++) {
         struct row row = jump_row(&jump, &stencil, &arrays, points.first + i, level);
+        rows->mass[i] = row.mass;
         rows->stored[i] = row.stored;
-        if (kind != SHARING) {
-            rows->mass[i] = row.mass;
-            rows->conductance[i] = row.conductance;
-        }
+        rows->conductance[i] = row.conductance;
         if (kind == WITH_SOURCE) {
             rows->sink[i] = row.sink;
             rows->source[i] = row.source;
@@ -88,7 +75,6 @@ struct tiles {
     int intervals;
     struct tile_numbers *numbers;
     struct workspace *space;
-    struct row uniform; // Of every point of sharing tiles, but for what it stores.
 };
 
 PORTABLE struct span points_of(const struct tiles *tiles, int tile) {
@@ -115,17 +101,22 @@ PORTABLE void load_rows(const struct tiles *tiles, int count, enum kind kind, bo
 
 PORTABLE struct row row_at(const struct tiles *tiles, int tile, int i, enum kind kind) {
     const struct rows *rows = &tiles->space->rows[tile];
-    if (kind == SHARING)
-        return plain_row(tiles->uniform.mass, rows->stored[i], tiles->uniform.conductance);
     if (kind == PLAIN)
         return plain_row(rows->mass[i], rows->stored[i], rows->conductance[i]);
     return (struct row){rows->mass[i], rows->stored[i], rows->conductance[i],
                         rows->sink[i], rows->source[i], rows->rise[i]};
 }
 
+PORTABLE void put_port(struct tile_numbers *numbers, int vector, struct growing_port port) {
+    poles_put(&numbers->link, vector, port.link);
+    for (int side = LEFT; side <= RIGHT; side++) {
+        poles_put(&numbers->ground[side], vector, port.ground[side]);
+        poles_put(&numbers->load[side], vector, port.load[side]);
+    }
+}
+
 PORTABLE void reduce_tiles(const struct tiles *tiles, int count, enum kind kind) {
     const struct jump *jump = tiles->job->jump;
-    const struct shared_factors *shared = tiles->job->shared;
     struct growing_port ports[TILES_TOGETHER][VECTORS];
     scalar poles[VECTORS];
     load_rows(tiles, count, kind, true);
@@ -135,24 +126,13 @@ PORTABLE void reduce_tiles(const struct tiles *tiles, int count, enum kind kind)
     }
     for (int i = 1; i < tiles->intervals; i++)
         EACH_CHAIN(tile, count, vector) {
-            struct growing_port *port = &ports[tile][vector];
-            struct row row = row_at(tiles, tile, i, kind);
-            port_loads(port,
-                       kind == SHARING ? shared_factors_at(shared, i, vector)
-                                       : port_matrix(port, poles[vector], row),
-                       poles[vector], row);
+            port_extend(&ports[tile][vector], poles[vector], row_at(tiles, tile, i, kind));
         }
     EACH_CHAIN(tile, count, vector) {
         struct growing_port port = ports[tile][vector];
-        struct tile_numbers *numbers = &tiles->numbers[tile];
         if (holds_right_junction(jump, tiles->first + tile))
             port_end(&port, poles[vector], row_at(tiles, tile, tiles->intervals, kind));
-        struct growing_port matrix = kind == SHARING ? shared->matrix[vector] : port;
-        set_vector(&numbers->link, vector, matrix.link);
-        for (int side = LEFT; side <= RIGHT; side++) {
-            set_vector(&numbers->ground[side], vector, matrix.ground[side]);
-            set_vector(&numbers->load[side], vector, port.load[side]);
-        }
+        put_port(&tiles->numbers[tile], vector, port);
     }
 }
 
@@ -189,27 +169,21 @@ static void store_points(const struct tiles *tiles, int tile, packed (*terms)[VE
 
 PORTABLE void solve_tiles(const struct tiles *tiles, int count, enum kind kind) {
     const struct jump *jump = tiles->job->jump;
-    const struct shared_factors *shared = tiles->job->shared;
     struct workspace *space = tiles->space;
     struct thomas states[TILES_TOGETHER][VECTORS];
     scalar poles[VECTORS];
     load_rows(tiles, count, kind, false);
     EACH_CHAIN(tile, count, vector) {
-        const struct for_poles *left = &tiles->numbers[tile].y[LEFT];
         poles[vector] = poles_of(jump, vector);
-        states[tile][vector] =
-            thomas_begin(vector_of(left->re, left->im, vector), row_at(tiles, tile, 0, kind));
+        states[tile][vector] = thomas_begin(poles_get(&tiles->numbers[tile].y[LEFT], vector),
+                                            row_at(tiles, tile, 0, kind));
     }
     for (int i = 1; i < tiles->intervals; i++)
         EACH_CHAIN(tile, count, vector) {
-            struct thomas *state = &states[tile][vector];
-            struct row row = row_at(tiles, tile, i, kind);
-            scalar over = kind == SHARING ? shared->thomas_over[i][vector]
-                                          : thomas_matrix(state, poles[vector], row);
-            struct eliminated point = thomas_load(state, over, poles[vector], row);
+            struct eliminated point = thomas_eliminate(&states[tile][vector], poles[vector],
+                                                       row_at(tiles, tile, i, kind));
             space->own[i][tile][vector] = point.own;
-            if (kind != SHARING)
-                space->ahead[i][tile][vector] = point.ahead;
+            space->ahead[i][tile][vector] = point.ahead;
         }
 
     packed(*terms)[ROWS][VECTORS] = tiles->space->terms;
@@ -218,17 +192,14 @@ PORTABLE void solve_tiles(const struct tiles *tiles, int count, enum kind kind) 
     EACH_CHAIN(tile, count, vector) {
         const struct for_poles *junctions = tiles->numbers[tile].y;
         weights[vector] = vector_of(jump->poles.weight_re, jump->poles.weight_im, vector);
-        y[tile][vector] = vector_of(junctions[RIGHT].re, junctions[RIGHT].im, vector);
+        y[tile][vector] = poles_get(&junctions[RIGHT], vector);
         terms[tile][tiles->intervals][vector] = weighted(weights[vector], y[tile][vector]);
-        terms[tile][0][vector] =
-            weighted(weights[vector], vector_of(junctions[LEFT].re, junctions[LEFT].im, vector));
+        terms[tile][0][vector] = weighted(weights[vector], poles_get(&junctions[LEFT], vector));
     }
     for (int i = tiles->intervals - 1; i > 0; i--)
         EACH_CHAIN(tile, count, vector) {
-            scalar ahead = kind == SHARING
-                               ? scaled(shared->thomas_over[i][vector], tiles->uniform.conductance)
-                               : space->ahead[i][tile][vector];
-            y[tile][vector] = times_plus(ahead, y[tile][vector], space->own[i][tile][vector]);
+            y[tile][vector] = times_plus(space->ahead[i][tile][vector], y[tile][vector],
+                                         space->own[i][tile][vector]);
             terms[tile][i][vector] = weighted(weights[vector], y[tile][vector]);
         }
     for (int tile = 0; tile < count; tile++)
@@ -242,36 +213,69 @@ PORTABLE void pass_as(const struct tiles *tiles, int count, enum kind kind, bool
         reduce_tiles(tiles, count, kind);
 }
 
-PORTABLE void pass_count(const struct tiles *tiles, int count, bool shares, bool solves) {
-    if (shares)
-        pass_as(tiles, count, SHARING, solves);
-    else if (tiles->job->stencil->variant & HAS_SOURCE)
+PORTABLE void pass_count(const struct tiles *tiles, int count, bool solves) {
+    if (tiles->job->stencil->variant & HAS_SOURCE)
         pass_as(tiles, count, WITH_SOURCE, solves);
     else
         pass_as(tiles, count, PLAIN, solves);
 }
 
-// Tiles go together if they are equally long, and all share their factors or none does.
+PORTABLE void pass_uniform(const struct tiles *tiles, int bytes, bool solves) {
+    enum { SEGMENTS_TOGETHER = 4 };
+    const struct jump_job *job = tiles->job;
+    struct tile_numbers *numbers = tiles->numbers;
+    struct uniform_tile *restrict tile = &tiles->space->uniform;
+    struct span points = points_of(tiles, 0);
+    char *w = (char *)job->arrays.w + (points.first - job->arrays.first) * bytes;
+    double level = solves ? numbers->level : find_level(&job->arrays, points, bytes);
+    numbers->level = level;
+    for (int i = 0; i < LONGEST_TILE; i++)
+        tile->w[i] = load_value(w, bytes, i) - level;
+    for (int vector = 0; vector < VECTORS; vector++) {
+        if (!solves) {
+            put_port(numbers, vector, uniform_port(job->tables, tile, vector));
+            continue;
+        }
+        const scalar y[2] = {poles_get(&numbers->y[LEFT], vector),
+                             poles_get(&numbers->y[RIGHT], vector)};
+        uniform_junctions(job->tables, tile, y, vector);
+    }
+    if (!solves)
+        return;
+
+    double *new_w = tiles->space->rows->stored;
+    for (int first = 0; first < SEGMENT; first += SEGMENTS_TOGETHER)
+        for (int vector = 0; vector < VECTORS; vector++) {
+            packed sums[SEGMENTS_TOGETHER][2];
+            uniform_points(job->tables, tile, first, SEGMENTS_TOGETHER, vector, sums);
+            IN_REGISTERS
+            for (int i = 0; i < 2 * SEGMENTS_TOGETHER; i++)
+                ((loose *)new_w)[(2 * first + i) * VECTORS + vector] = sums[i / 2][i % 2];
+        }
+    for (int i = 0; i < LONGEST_TILE; i++)
+        store_value(w, bytes, i, jumped_w(new_w[i], level));
+}
+
+// Tiles go together if they are equally long, and not of a uniform slab.
 PORTABLE void run_pass(const struct jump_job *job, struct span all, struct tile_numbers *numbers,
                        void *workspace, bool solves) {
     const struct jump *jump = job->jump;
-    struct span sharing = sharing_tiles(jump, job->stencil);
     for (int64_t first = all.first, count = 0; first < all.end; first += count) {
-        const struct tiles tiles = {job,
-                                    first,
-                                    jump_tile_intervals(jump, first),
-                                    numbers + (first - all.first),
-                                    workspace,
-                                    plain_row(1 / job->stencil->dt_over_mass, 0, jump->scale)};
-        bool shares = span_holds(sharing, first);
+        const struct tiles tiles = {job, first, jump_tile_intervals(jump, first),
+                                    numbers + (first - all.first), workspace};
         int64_t last = first + TILES_TOGETHER - 1;
-        bool alike = last < all.end && span_holds(sharing, last) == shares &&
+        bool is_uniform = is_uniform_tile(jump, job->stencil->variant, first);
+        bool alike = last < all.end && !has_uniform_tiles(job->stencil->variant, jump->points) &&
                      jump_tile_intervals(jump, last) == tiles.intervals;
         count = alike ? TILES_TOGETHER : 1;
-        if (count == TILES_TOGETHER)
-            pass_count(&tiles, TILES_TOGETHER, shares, solves);
+        if (is_uniform && job->arrays.real_bytes == sizeof(float))
+            pass_uniform(&tiles, sizeof(float), solves);
+        else if (is_uniform)
+            pass_uniform(&tiles, sizeof(double), solves);
+        else if (count == TILES_TOGETHER)
+            pass_count(&tiles, TILES_TOGETHER, solves);
         else
-            pass_count(&tiles, 1, shares, solves);
+            pass_count(&tiles, 1, solves);
     }
 }
 
@@ -285,4 +289,4 @@ static void solve(const struct jump_job *job, struct span tiles, struct tile_num
     run_pass(job, tiles, numbers, workspace, true);
 }
 
-const struct jump_engine SIMD_NAME(JUMP_ENGINE) = {sizeof(struct workspace), share, reduce, solve};
+const struct jump_engine SIMD_NAME(JUMP_ENGINE) = {sizeof(struct workspace), reduce, solve};

@@ -25,6 +25,8 @@ struct engine {
     struct gpu_memory memory;
     struct launcher launcher;
     cudaStream_t streams[GPU_STREAMS];
+
+    struct chain_node *top_nodes; // Pinned by jump_top_nodes(), when it is first called.
 };
 
 bool engine_open(struct engine *engine, const struct engine *given);

@@ -3,10 +3,12 @@
 
 #include "backend/cuda/launch.h"
 #include "numerics/jump/ends.h"
+#include "numerics/jump/uniform.h"
 
-enum { JUMP_THREADS = 128 };
+// A warp takes WARP_TILES tiles, and the branch that joins them.
+enum { JUMP_THREADS = 64, WARP_TILES = WARP / POLES };
 
-// The arrays and the nodes hold one member after another.
+// The arrays, nodes and tables hold one member after another.
 struct jump_launch {
     struct jump jump; // Its own tiles are those that have nodes here.
     struct records records;
@@ -14,26 +16,23 @@ struct jump_launch {
     struct jump_arrays arrays;
     int64_t pitch; // The points from one member to the next.
     struct chain_node *nodes;
-    struct shared_factors *shared; // NULL if no tiles share their factors.
-    int64_t narrow, wide;          // As in struct branch.
+    struct uniform_tables *tables;
+    int64_t narrow, wide; // As in struct branch.
+    int64_t items,
+        apart; // A member has so many tiles or branches, which begin so many tiles apart.
 };
 
-// In the order in which they run. Each of the two passes has a form with sources after it.
-enum jump_kernel {
-    JUMP_SHARE,
-    JUMP_REDUCE_TILES,
-    JUMP_REDUCE_BRANCHES = JUMP_REDUCE_TILES + 2,
-    JUMP_SOLVE_TOP,
-    JUMP_SOLVE_BRANCHES,
-    JUMP_SOLVE_TILES
-};
+enum tile_kind { PLAIN_TILES, TILES_WITH_SOURCE, UNIFORM_TILES };
 
 #ifdef __cplusplus
 extern "C" {
 #endif
 
-// An address for cudaLaunchKernel().
-const void *jump_kernel(int which);
+// Addresses for cudaLaunchKernel(). Those that do not `solve` reduce.
+const void *jump_tables_kernel(void);
+const void *jump_tiles_kernel(enum tile_kind kind, int real_bytes, bool solves);
+const void *jump_branches_kernel(bool solves);
+const void *jump_top_kernel(void);
 
 #ifdef __cplusplus
 }

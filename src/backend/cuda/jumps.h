@@ -4,12 +4,17 @@
 #include "backend/cuda/engine.h"
 #include "backend/jump_tree.h"
 
-// Prepares the factors that a uniform slab's tiles share. It comes before the others.
+// Makes the tables for a uniform slab's tiles. It comes before the others.
 bool jump_prepare(const struct engine *engine, const struct window *window,
                   const struct jump *jump);
 
 // A whole jump of members that lie on the GPU.
 bool jump_whole(const struct engine *engine, const struct window *window, const struct jump *jump);
+
+// Pinned memory for the top of the tree, above two-ports of `tiles_each` tiles. That number must be
+// the same in every call.
+bool jump_top_nodes(struct engine *engine, const struct jump *jump, int64_t tiles_each,
+                    struct jump_nodes *top);
 
 // These take one member's jump in parts, with the top of the tree on the host. `top` is pinned, and
 // begins with the node of the jump's first own tile.

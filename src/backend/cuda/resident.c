@@ -13,7 +13,6 @@ struct resident {
     struct loader loader;
     struct throttle throttle;
     cudaEvent_t captured[MAX_GPU_SLOTS];
-    struct chain_node *top; // Pinned: the part of a jump's tree that goes to other ranks.
 
     // The writer thread's:
     cudaStream_t copy_stream;
@@ -85,16 +84,14 @@ static enum outcome repeat_until_done(struct resident *resident, struct window *
 
 static bool jump_with_ranks(struct resident *resident, const struct window *window,
                             const struct jump *jump) {
-    const struct engine *engine = &resident->engine;
+    struct engine *engine = &resident->engine;
     int64_t tiles_each = engine->backend.exchange->tiles_each;
-    struct jump_nodes top = {resident->top, divide_up(span_size(jump->own), tiles_each), tiles_each,
-                             engine->backend.workload->simd};
-    if (!top.nodes)
-        top.nodes = resident->top = cuda_pinned(jump_nodes_bytes(top.count), engine->arena);
-    return top.nodes && jump_reduce(engine, window, jump, tiles_each) &&
-           jump_fetch(engine, window, top) && throttle_end(&resident->throttle, 0) &&
-           throttle_drain(&resident->throttle) && jump_solve_on_host(engine, jump, top) &&
-           throttle_begin(&resident->throttle) && jump_finish(engine, window, jump, top);
+    struct jump_nodes top;
+    return jump_top_nodes(engine, jump, tiles_each, &top) &&
+           jump_reduce(engine, window, jump, tiles_each) && jump_fetch(engine, window, top) &&
+           throttle_end(&resident->throttle, 0) && throttle_drain(&resident->throttle) &&
+           jump_solve_on_host(engine, jump, top) && throttle_begin(&resident->throttle) &&
+           jump_finish(engine, window, jump, top);
 }
 
 static enum outcome queue_jump(struct resident *resident, const struct window *window,

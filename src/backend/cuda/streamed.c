@@ -18,10 +18,9 @@ struct streamed {
     struct zero_copy snapshot;
     struct window windows[GPU_STREAMS];
     cudaEvent_t uploaded[GPU_STREAMS], finished[GPU_STREAMS];
-    void *reductions;       // On the host: one for each slot, then one for each stream.
-    void *record;           // Room to describe the member in.
-    int reduced;            // So many streams' reductions describe the field as it is now.
-    struct chain_node *top; // Pinned: the top of a jump's tree.
+    void *reductions; // On the host: one for each slot, then one for each stream.
+    void *record;     // Room to describe the member in.
+    int reduced;      // So many streams' reductions describe the field as it is now.
     struct fault fault;
     double busy_seconds;
 
@@ -238,17 +237,15 @@ static enum outcome take_jump(struct streamed *streamed, const struct steps *ste
     while (2 * chunk_tiles * jump->length < engine->plan.points)
         chunk_tiles *= 2;
     int64_t tiles_each = min64(chunk_tiles, jump_widest_branch(engine->backend.exchange));
-    struct jump_nodes top = {streamed->top, divide_up(span_size(jump->own), tiles_each), tiles_each,
-                             engine->backend.workload->simd};
-    if (!top.nodes)
-        top.nodes = streamed->top = cuda_pinned(jump_nodes_bytes(top.count), engine->arena);
+    struct jump_nodes top;
 
     streamed->part = *steps;
     streamed->reduces = false;
-    // The other streams follow the first chunk's upload, and so see the shared factors.
+    // The other streams follow the first chunk's upload, and so see the tables.
     struct window first = {*engine->streams, engine->memory.arrays, .members = {0, 1},
                            .system = streamed->system};
-    bool going = top.nodes && jump_prepare(engine, &first, jump) &&
+    bool going = jump_top_nodes(&streamed->engine, jump, tiles_each, &top) &&
+                 jump_prepare(engine, &first, jump) &&
                  jump_pass(streamed, jump, top, chunk_tiles, false) &&
                  jump_solve_on_host(engine, jump, top);
     streamed->reduces = last;

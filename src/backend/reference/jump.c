@@ -6,6 +6,7 @@
 struct reference {
     const struct host_task *task;
     struct chain_node *nodes;
+    struct uniform_tables *tables;
     void *memory; // For host_jump().
 };
 
@@ -13,6 +14,8 @@ struct tile {
     struct span points;
     int intervals;
     struct row rows[LONGEST_TILE + 1];
+    bool is_uniform;
+    struct uniform_tile uniform;
 };
 
 static size_t lay_out(struct reference *reference, const struct workload *workload, char *base) {
@@ -20,6 +23,7 @@ static size_t lay_out(struct reference *reference, const struct workload *worklo
     carve(&carver, 1, REFERENCE_STENCIL_KERNEL.workspace_bytes(workload, 1));
     reference->nodes =
         carve(&carver, 1, jump_nodes_bytes(jump_most_tiles(workload->system->stencil.points)));
+    reference->tables = carve(&carver, 1, sizeof *reference->tables);
     reference->memory = carve(&carver, 1, host_jump_bytes(workload));
     return carver.used;
 }
@@ -44,13 +48,16 @@ static double load_tile(const struct jump *jump, const struct stencil *stencil,
     double level = tile_level(lowest, highest);
     for (int64_t i = 0; i < span_size(tile->points); i++)
         tile->rows[i] = jump_row(jump, stencil, arrays, tile->points.first + i, level);
+    tile->is_uniform = is_uniform_tile(jump, stencil->variant, number);
+    for (int i = 0; tile->is_uniform && i < LONGEST_TILE; i++)
+        tile->uniform.w[i] = jump_values(jump, stencil, arrays, tile->points.first + i).w - level;
     return level;
 }
 
 static struct growing_port reduce_tile(const struct tile *tile, scalar pole) {
     struct growing_port port = port_begin(pole, tile->rows[0]);
     for (int i = 1; i < tile->intervals; i++)
-        port_loads(&port, port_matrix(&port, pole, tile->rows[i]), pole, tile->rows[i]);
+        port_extend(&port, pole, tile->rows[i]);
     if (span_size(tile->points) > tile->intervals)
         port_end(&port, pole, tile->rows[tile->intervals]);
     return port;
@@ -62,8 +69,7 @@ static void solve_tile(const struct tile *tile, scalar pole, scalar weight,
     struct eliminated points[LONGEST_TILE] = {0};
     struct thomas thomas = thomas_begin(junctions.y[LEFT], tile->rows[0]);
     for (int i = 1; i < tile->intervals; i++)
-        points[i] =
-            thomas_load(&thomas, thomas_matrix(&thomas, pole, tile->rows[i]), pole, tile->rows[i]);
+        points[i] = thomas_eliminate(&thomas, pole, tile->rows[i]);
     scalar y = junctions.y[RIGHT];
     sums[tile->intervals] += weighted(weight, y);
     for (int i = tile->intervals - 1; i > 0; i--) {
@@ -73,15 +79,30 @@ static void solve_tile(const struct tile *tile, scalar pole, scalar weight,
     sums[0] += weighted(weight, junctions.y[LEFT]);
 }
 
+static void sum_uniform(const struct uniform_tables *tables, const struct uniform_tile *tile,
+                        double *sums) {
+    for (int segment = 0; segment < SEGMENT; segment++)
+        for (int i = 0; i < POLES; i++) {
+            double halves[1][2];
+            uniform_points(tables, tile, segment, 1, i, halves);
+            sums[segment * SEGMENT + i] = halves[0][0];
+            sums[segment * SEGMENT + POLES + i] = halves[0][1];
+        }
+}
+
 static bool take_jump(void *context, const struct jump *jump, const struct stencil *stencil,
                       const struct jump_arrays *arrays, double inflows[2]) {
     const struct reference *reference = context;
     struct jump_nodes own = {reference->nodes, span_size(jump->own), 1, SIMD_BASELINE};
     struct tile tile = {.intervals = 0};
+    jump_make_tables(jump, stencil, own.simd, reference->tables);
     for (int64_t at = 0; at < own.count; at++) {
         double level = load_tile(jump, stencil, arrays, jump->own.first + at, &tile);
         for (int pole = 0; pole < POLES; pole++)
-            own.nodes[at * POLES + pole] = node_of(reduce_tile(&tile, pole_at(jump, pole)), level);
+            own.nodes[at * POLES + pole] =
+                node_of(tile.is_uniform ? uniform_port(reference->tables, &tile.uniform, pole)
+                                        : reduce_tile(&tile, pole_at(jump, pole)),
+                        level);
     }
     if (!jump_tree_solve(jump, stencil->boundaries, own, 1, reference->task->exchange, inflows))
         return false;
@@ -89,9 +110,16 @@ static bool take_jump(void *context, const struct jump *jump, const struct stenc
     for (int64_t at = 0; at < own.count; at++) {
         double level = load_tile(jump, stencil, arrays, jump->own.first + at, &tile);
         double sums[LONGEST_TILE + 1] = {0};
-        for (int pole = 0; pole < POLES; pole++)
-            solve_tile(&tile, pole_at(jump, pole), weight_at(jump, pole),
-                       tile_junctions(jump_chain(own.nodes, own.count, pole), at), sums);
+        for (int pole = 0; pole < POLES; pole++) {
+            struct tile_junctions junctions =
+                tile_junctions(jump_chain(own.nodes, own.count, pole), at);
+            if (tile.is_uniform)
+                uniform_junctions(reference->tables, &tile.uniform, junctions.y, pole);
+            else
+                solve_tile(&tile, pole_at(jump, pole), weight_at(jump, pole), junctions, sums);
+        }
+        if (tile.is_uniform)
+            sum_uniform(reference->tables, &tile.uniform, sums);
         for (int64_t point = tile.points.first; point < tile.points.end; point++)
             if (!is_held(jump, stencil, point))
                 store_value(arrays->w, arrays->real_bytes, point - arrays->first,

@@ -4,6 +4,10 @@
 
 #include "numerics/packed.h"
 
+#ifdef __CUDA_ARCH__
+#include "numerics/reciprocal.cuh"
+#endif
+
 typedef struct __attribute__((aligned(16))) {
     packed re, im;
 } scalar;
@@ -44,7 +48,12 @@ PORTABLE scalar times_plus(scalar a, scalar b, scalar c) {
 
 // The size of `a` must lie between 1e-150 and 1e150.
 PORTABLE scalar inverse(scalar a) {
-    packed factor = 1 / packed_fma(a.re, a.re, a.im * a.im);
+    packed square = packed_fma(a.re, a.re, a.im * a.im);
+#ifdef __CUDA_ARCH__
+    packed factor = reciprocal(square);
+#else
+    packed factor = 1 / square;
+#endif
     scalar result = {a.re * factor, -a.im * factor};
     return result;
 }

@@ -14,7 +14,13 @@
 #include "numerics/stencil.h"
 #include "numerics/steps.h"
 
-enum { POLES = 8, LONGEST_TILE = 256, SHORTEST_TILE = 16 };
+// A tile is a whole number of segments, unless it is the last.
+enum { POLES = 8, SEGMENT = 2 * POLES, LONGEST_TILE = SEGMENT * SEGMENT };
+
+// A complex number for each pole: the real parts, and then the imaginary ones.
+struct __attribute__((aligned(16))) for_poles {
+    double parts[2 * POLES];
+};
 
 // Each pole stands for its conjugate too.
 struct poles {
@@ -38,7 +44,7 @@ struct jump {
 // It depends on nothing but the points, so that every back end rounds alike.
 PORTABLE int jump_tile_length(int64_t points) {
     int length = LONGEST_TILE;
-    while (length > SHORTEST_TILE && points <= 2 * (int64_t)length)
+    while (length > SEGMENT && points <= 2 * (int64_t)length)
         length /= 2;
     return length;
 }

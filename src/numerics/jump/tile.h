@@ -23,29 +23,50 @@ PORTABLE struct row plain_row(double mass, double stored, double conductance) {
     return row;
 }
 
-// A Dirichlet point has no mass here, since the diagnostics account for what it stores.
-PORTABLE struct row jump_row(const struct jump *jump, const struct stencil *stencil,
-                             const struct jump_arrays *arrays, int64_t point, double level) {
+// What a point's row is made from. A GPU loads these well before it needs them.
+struct point_values {
+    double w, dt_over_mass, conductance;
+    double sink, source, rise;
+};
+
+PORTABLE struct point_values jump_values(const struct jump *jump, const struct stencil *stencil,
+                                         const struct jump_arrays *arrays, int64_t point) {
     int64_t i = point - arrays->first;
     int bytes = arrays->real_bytes;
-    double dt_over_mass = stencil->dt_over_mass;
-    struct row row = plain_row(0, 0, jump->scale);
+    struct point_values values = {load_value(arrays->w, bytes, i), 0, 1, 0, 0, 0};
     if (arrays->dt_over_mass) {
-        dt_over_mass = load_value(arrays->dt_over_mass, bytes, i);
-        row.conductance *= load_value(arrays->conductance, bytes, i);
+        values.dt_over_mass = load_value(arrays->dt_over_mass, bytes, i);
+        values.conductance = load_value(arrays->conductance, bytes, i);
     } else if (!jump->periodic && (point == 0 || point == jump->points - 1)) {
-        dt_over_mass = stencil->boundaries[point == 0 ? LEFT : RIGHT].dt_over_mass;
+        values.dt_over_mass = stencil->boundaries[point == 0 ? LEFT : RIGHT].dt_over_mass;
+    } else {
+        values.dt_over_mass = stencil->dt_over_mass;
     }
-    row.mass = either(dt_over_mass > 0, 1 / dt_over_mass, 0);
-    row.stored = row.mass * (load_value(arrays->w, bytes, i) - level);
     if (arrays->sink) {
-        row.sink = jump->scale * arrays->sink[i];
-        row.source = jump->scale * fma(-arrays->sink[i], level, arrays->source_at_zero[i]);
-        row.rise = arrays->rise ? jump->scale * arrays->rise[i] : 0;
+        values.sink = arrays->sink[i];
+        values.source = arrays->source_at_zero[i];
+        values.rise = arrays->rise ? arrays->rise[i] : 0;
     } else if (arrays->source) {
-        row.source = jump->scale * load_value(arrays->source, bytes, i);
+        values.source = load_value(arrays->source, bytes, i);
     }
+    return values;
+}
+
+// A Dirichlet point has no mass here, since the diagnostics account for what it stores.
+PORTABLE struct row row_from(struct point_values values, double scale, double level) {
+    double mass = either(values.dt_over_mass > 0, 1 / values.dt_over_mass, 0);
+    struct row row = {mass,
+                      mass * (values.w - level),
+                      scale * values.conductance,
+                      scale * values.sink,
+                      scale * fma(-values.sink, level, values.source),
+                      scale * values.rise};
     return row;
+}
+
+PORTABLE struct row jump_row(const struct jump *jump, const struct stencil *stencil,
+                             const struct jump_arrays *arrays, int64_t point, double level) {
+    return row_from(jump_values(jump, stencil, arrays, point), jump->scale, level);
 }
 
 // The value nearest 0 within a tile's range of w. From that level a constant field stays exactly
@@ -57,12 +78,6 @@ PORTABLE double tile_level(double lowest, double highest) {
 // A two-port from the tile's left junction to the point that is eliminated next. It is symmetric.
 struct growing_port {
     scalar link, ground[2], load[2];
-};
-
-// All that eliminating a point takes from the matrix.
-struct factors {
-    scalar over;    // 1 / pivot.
-    scalar to_left; // The part of the point's load that goes to the left junction.
 };
 
 PORTABLE scalar with_ground(scalar ground, scalar pole, struct row row) {
@@ -86,24 +101,20 @@ PORTABLE struct growing_port port_begin(scalar pole, struct row row) {
     return port;
 }
 
-// These two eliminate the next point: first from the matrix, and then from the loads.
-PORTABLE struct factors port_matrix(struct growing_port *port, scalar pole, struct row row) {
+// Eliminates the next point.
+PORTABLE void port_extend(struct growing_port *port, scalar pole, struct row row) {
     scalar ground = with_ground(port->ground[RIGHT], pole, row);
+    scalar load = with_load(port->load[RIGHT], pole, row);
     scalar pivot = port->link;
     pivot.re += row.conductance;
     scalar over = inverse(plus(pivot, ground));
-    struct factors factors = {over, times(port->link, over)};
-    port->link = scaled(factors.to_left, row.conductance);
-    port->ground[LEFT] = times_plus(factors.to_left, ground, port->ground[LEFT]);
-    port->ground[RIGHT] = times(scaled(ground, row.conductance), over);
-    return factors;
-}
-
-PORTABLE void port_loads(struct growing_port *port, struct factors factors, scalar pole,
-                         struct row row) {
-    scalar load = with_load(port->load[RIGHT], pole, row);
-    port->load[LEFT] = times_plus(factors.to_left, load, port->load[LEFT]);
-    port->load[RIGHT] = times(scaled(factors.over, row.conductance), load);
+    scalar to_left = times(port->link, over);
+    scalar to_right = scaled(over, row.conductance);
+    port->link = scaled(to_left, row.conductance);
+    port->ground[LEFT] = times_plus(to_left, ground, port->ground[LEFT]);
+    port->load[LEFT] = times_plus(to_left, load, port->load[LEFT]);
+    port->ground[RIGHT] = times(to_right, ground);
+    port->load[RIGHT] = times(to_right, load);
 }
 
 // Adds the row of a right junction that no later tile holds.
@@ -128,19 +139,13 @@ PORTABLE struct thomas thomas_begin(scalar left_y, struct row row) {
     return thomas;
 }
 
-// Returns 1 / pivot.
-PORTABLE scalar thomas_matrix(struct thomas *thomas, scalar pole, struct row row) {
+PORTABLE struct eliminated thomas_eliminate(struct thomas *thomas, scalar pole, struct row row) {
     scalar ground = with_ground(thomas->ground, pole, row);
+    scalar load = with_load(thomas->load, pole, row);
     scalar pivot = {ground.re + row.conductance, ground.im};
     scalar over = inverse(pivot);
-    thomas->ground = times(scaled(ground, row.conductance), over);
-    return over;
-}
-
-PORTABLE struct eliminated thomas_load(struct thomas *thomas, scalar over, scalar pole,
-                                       struct row row) {
-    struct eliminated point = {times(over, with_load(thomas->load, pole, row)),
-                               scaled(over, row.conductance)};
+    struct eliminated point = {times(over, load), scaled(over, row.conductance)};
+    thomas->ground = times(point.ahead, ground);
     thomas->load = scaled(point.own, row.conductance);
     return point;
 }
@@ -163,39 +168,15 @@ PORTABLE packed weighted(scalar weight, scalar y) {
 
 enum { POLE_VECTORS = POLES * sizeof(double) / sizeof(packed) };
 
-// On a uniform slab all tiles but the first and last have one matrix. So its factors may be kept,
-// which gives the same bits with a third of the arithmetic.
-struct shared_factors {
-    scalar over[LONGEST_TILE][POLE_VECTORS], to_left[LONGEST_TILE][POLE_VECTORS];
-    scalar thomas_over[LONGEST_TILE][POLE_VECTORS];
-    struct growing_port matrix[POLE_VECTORS]; // A tile's two-port, but for its loads.
-};
-
-PORTABLE struct factors shared_factors_at(const struct shared_factors *shared, int i, int vector) {
-    struct factors factors = {shared->over[i][vector], shared->to_left[i][vector]};
-    return factors;
+// A vector is one pole, or as many as a SIMD vector has lanes.
+PORTABLE scalar poles_get(const struct for_poles *all, int vector) {
+    const loose *parts = (const loose *)all->parts;
+    scalar value = {parts[vector], parts[POLE_VECTORS + vector]};
+    return value;
 }
 
-PORTABLE void share_factors(const struct jump *jump, const struct stencil *stencil, scalar pole,
-                            struct shared_factors *shared, int vector) {
-    struct row row = plain_row(1 / stencil->dt_over_mass, 0, jump->scale);
-    struct growing_port port = port_begin(pole, row);
-    struct thomas thomas = thomas_begin(scalar_of(0), row);
-    for (int i = 1; i < jump->length; i++) {
-        struct factors factors = port_matrix(&port, pole, row);
-        shared->over[i][vector] = factors.over;
-        shared->to_left[i][vector] = factors.to_left;
-        shared->thomas_over[i][vector] = thomas_matrix(&thomas, pole, row);
-    }
-    shared->matrix[vector] = port;
-}
-
-// Only a uniform slab shares factors, and only if it has enough tiles to gain by it.
-PORTABLE bool may_share_factors(const struct stencil *stencil) {
-    return !(stencil->variant & HAS_ARRAYS) && stencil->points > 16 * (int64_t)LONGEST_TILE;
-}
-
-PORTABLE struct span sharing_tiles(const struct jump *jump, const struct stencil *stencil) {
-    struct span tiles = {1, may_share_factors(stencil) ? jump->tiles - 1 : 1};
-    return tiles;
+PORTABLE void poles_put(struct for_poles *all, int vector, scalar value) {
+    loose *parts = (loose *)all->parts;
+    parts[vector] = value.re;
+    parts[POLE_VECTORS + vector] = value.im;
 }
