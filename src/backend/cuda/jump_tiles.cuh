@@ -1,30 +1,21 @@
 // The two passes over any tile of a jump on the GPU. A team prepares the tile's rows together, a
-// piece at a time, and meets again to sum over the poles. All teams of a warp take the same number
-// of pieces, even if the last tile is short.
+// segment at a time, and meets again to sum over the poles. All teams of a warp take the same number
+// of segments, even if the last tile is short.
 #pragma once
 
 #include "backend/cuda/jump_team.cuh"
 
-#ifndef PIECE_
-#define PIECE_ 16
-#endif
-#ifndef SOLVE_BLOCKS
-#define SOLVE_BLOCKS 4
-#endif
-#ifndef REDUCE_BLOCKS
-#define REDUCE_BLOCKS 8
-#endif
-#ifndef AHEAD
-#define AHEAD 1
-#endif
-// A piece's eliminated points stay in registers. Each thread prepares TURNS of its rows.
-enum { PIECE = PIECE_, TURNS = PIECE / POLES };
+// A segment's eliminated points stay in registers. Each thread prepares TURNS of its rows.
+enum { TURNS = SEGMENT / POLES };
+
+// The blocks of each pass on a multiprocessor, which limit a thread's registers.
+enum { REDUCE_BLOCKS = 8, SOLVE_BLOCKS = 6 };
 
 // A team's shared memory. The padding keeps threads and teams in different banks.
 template <bool SOLVES> struct staging {
-    double mass[PIECE], stored[PIECE], conductance[PIECE], sink[PIECE], source[PIECE];
-    double terms[SOLVES ? PIECE : 2][POLES + 1];
-    double padding[SOLVES ? (PIECE == 16 ? POLES : 8) : 2];
+    double mass[SEGMENT], stored[SEGMENT], conductance[SEGMENT], sink[SEGMENT], source[SEGMENT];
+    double terms[SOLVES ? SEGMENT : 2][POLES + 1];
+    double padding[SOLVES ? POLES : 2];
 };
 
 template <typename T> DEVICE T *moved_on(T *array, int64_t bytes) {
@@ -58,7 +49,7 @@ template <bool HAS_SOURCES, bool SOLVES> struct tile_pass {
     int intervals = jump_tile_intervals(&jump, number);
     scalar pole = pole_at(&jump, place.pole);
     double level = 0;
-    struct point_values next[TURNS] = {}; // This thread's part of the piece that is staged next.
+    struct point_values next[TURNS] = {}; // This thread's part of the segment that is staged next.
 
     // Starts the tile's part of an array on its way to the cache.
     __device__ __forceinline__ void prefetch(const void *array) const {
@@ -87,7 +78,7 @@ template <bool HAS_SOURCES, bool SOLVES> struct tile_pass {
     }
 
     // Beyond the tile it repeats the nearest point.
-    __device__ __forceinline__ void load_piece(int first) {
+    __device__ __forceinline__ void load_segment(int first) {
         UNROLLED
         for (int turn = 0; turn < TURNS; turn++) {
             int i = max(0, min(first + turn * POLES + place.pole, intervals - 1));
@@ -95,10 +86,8 @@ template <bool HAS_SOURCES, bool SOLVES> struct tile_pass {
         }
     }
 
-    // Shares the rows of the piece that was loaded, and loads the one that begins at `then`.
-    __device__ __forceinline__ void stage_rows(int now, int then) {
-        if (!AHEAD)
-            load_piece(now);
+    // Shares the rows of the segment that was loaded, and loads the one that begins at `then`.
+    __device__ __forceinline__ void stage_rows(int then) {
         __syncwarp();
         UNROLLED
         for (int turn = 0; turn < TURNS; turn++) {
@@ -112,8 +101,7 @@ template <bool HAS_SOURCES, bool SOLVES> struct tile_pass {
                 rows.source[i] = row.source;
             }
         }
-        if (AHEAD)
-            load_piece(then);
+        load_segment(then);
         __syncwarp();
     }
 
@@ -124,14 +112,14 @@ template <bool HAS_SOURCES, bool SOLVES> struct tile_pass {
     }
 
     __device__ __forceinline__ void reduce() {
-        load_piece(0);
+        load_segment(0);
         find_level();
         struct growing_port port = port_begin(pole, load_row(0));
         ROLLED
-        for (int first = 0; first < jump.length; first += PIECE) {
-            stage_rows(first, first + PIECE);
+        for (int first = 0; first < jump.length; first += SEGMENT) {
+            stage_rows(first + SEGMENT);
             PARTLY_UNROLLED
-            for (int i = first == 0; i < min(PIECE, intervals - first); i++)
+            for (int i = first == 0; i < min(SEGMENT, intervals - first); i++)
                 port_extend(&port, pole, staged_row(i));
         }
         if (holds_right_junction(&jump, number))
@@ -157,23 +145,23 @@ template <bool HAS_SOURCES, bool SOLVES> struct tile_pass {
     }
 
     // Registers cannot hold a whole tile's eliminated points. So a first pass keeps only its state
-    // at the start of each piece. Then, from the last piece to the first, each is eliminated again
+    // at the start of each segment. Then, from the last segment to the first, each is eliminated again
     // and substituted back.
     __device__ __forceinline__ void solve() {
         struct tile_junctions junctions = tile_junctions(place.chain, place.stretch);
         scalar weight = weight_at(&jump, place.pole);
         double left_term = weighted(weight, junctions.y[LEFT]);
         level = junctions.level;
-        load_piece(0);
+        load_segment(0);
         struct thomas thomas = thomas_begin(junctions.y[LEFT], load_row(0));
-        struct thomas starts[LONGEST_TILE / PIECE];
+        struct thomas starts[LONGEST_TILE / SEGMENT];
         int first = 0;
         ROLLED
-        for (; first + PIECE < jump.length; first += PIECE) {
-            starts[first / PIECE] = thomas;
-            stage_rows(first, first + PIECE);
+        for (; first + SEGMENT < jump.length; first += SEGMENT) {
+            starts[first / SEGMENT] = thomas;
+            stage_rows(first + SEGMENT);
             PARTLY_UNROLLED
-            for (int i = first == 0; i < PIECE; i++)
+            for (int i = first == 0; i < SEGMENT; i++)
                 thomas_eliminate(&thomas, pole, staged_row(i));
         }
 
@@ -181,19 +169,19 @@ template <bool HAS_SOURCES, bool SOLVES> struct tile_pass {
         rows.terms[0][place.pole] = weighted(weight, y);
         store_points(intervals, holds_right_junction(&jump, number));
         ROLLED
-        for (; first >= 0; first -= PIECE) {
-            stage_rows(first, first - PIECE);
-            struct eliminated points[PIECE];
+        for (; first >= 0; first -= SEGMENT) {
+            stage_rows(first - SEGMENT);
+            struct eliminated points[SEGMENT];
             const struct thomas start = thomas;
             UNROLLED
-            for (int i = 0; i < PIECE; i++) {
+            for (int i = 0; i < SEGMENT; i++) {
                 points[i] = thomas_eliminate(&thomas, pole, staged_row(i));
                 if (i == 0 && first == 0) // That was the junction.
                     thomas = start;
             }
-            thomas = starts[max(0, first / PIECE - 1)];
+            thomas = starts[max(0, first / SEGMENT - 1)];
             UNROLLED
-            for (int i = PIECE - 1; i >= 0; i--) {
+            for (int i = SEGMENT - 1; i >= 0; i--) {
                 if (first + i < intervals)
                     y = times_plus(points[i].ahead, y, points[i].own);
                 rows.terms[i][place.pole] = i == 0 && first == 0 ? left_term : weighted(weight, y);

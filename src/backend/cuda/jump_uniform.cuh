@@ -3,13 +3,10 @@
 
 #include "backend/cuda/jump_team.cuh"
 
-#ifndef PAD
-#define PAD 8
-#endif
 // The padding keeps neighbouring teams in different banks of shared memory.
 struct padded_tile {
     struct uniform_tile tile;
-    double padding[PAD];
+    double padding[POLES];
 };
 
 template <typename REAL, bool SOLVES>
