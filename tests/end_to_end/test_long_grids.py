@@ -119,6 +119,16 @@ def test_members_jump_as_their_own_runs_do(diff1d, device, source):
             close(sweep[name][:, member], own[name], 1e-12)
 
 
+@pytest.mark.parametrize("device", [CPU, GPU])
+@pytest.mark.parametrize("memory", [None, "1MB"])
+def test_each_member_of_a_long_uniform_slab_has_its_own_tables(diff1d, device, memory):
+    settings = ROD | JUMPS | {"grid.points": 9001, "material.diffusivity": "a", "time.end": 0.01}
+    settings |= {"initial.u": "cos(3 * pi * x)", "sweep.a": "0, 1, 7", "run.gpu_memory": memory}
+    data = diff1d.solve(settings | device)
+    rates = np.array([[0], [1], [7]]) * (2 * 9000 * np.sin(1.5 * np.pi / 9000)) ** 2
+    close(data["u"][-1], np.cos(3 * np.pi * data["x"]) * np.exp(-0.01 * rates), 1e-12)
+
+
 def test_a_jump_beyond_double_precision_is_refused(diff1d):
     config = diff1d.write(ROD | JUMPS | {"grid.points": 99, "time.end": 1e200})
     assert "time.method = implicit" in diff1d.call("run", config, status=2)
