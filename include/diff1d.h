@@ -93,9 +93,10 @@ typedef struct diff1d_array {
     int64_t shape[3];
 } diff1d_array;
 
-// A dataset of the last solve or advance, such as "time", "x", "u" or "mean". The job owns the
-// values until any call that changes it. Returns DIFF1D_BAD_INPUT if there is no such dataset, and
-// leaves the job as it is.
+// A dataset of the last solve or advance, such as "time", "x", "u" or "mean", or the one number
+// "estimated_error", which is NaN if there is no estimate. The job owns the values until any call
+// that changes it. Returns DIFF1D_BAD_INPUT if there is no such dataset, and leaves the job as it
+// is.
 diff1d_status diff1d_get(const diff1d_job *job, const char *name, diff1d_array *array);
 
 // Ends a run early; a second call also drops the snapshots that wait to be written. Safe in a

@@ -31,6 +31,11 @@ int command_selftest(const struct arguments *arguments);
 diff1d_job *open_job(const struct arguments *arguments,
                      diff1d_status (*load)(diff1d_job *, const char *));
 
+// Shows the job's progress on standard error, unless the command is quiet. Clear it before
+// printing.
+void show_progress_of(diff1d_job *job);
+void clear_progress(void);
+
 // Prints the job's error if it has one, destroys the job, and returns the exit status.
 int close_job(diff1d_job *job, diff1d_status status);
 

@@ -1,230 +1,132 @@
-// Tells whether a grid and a step are fine enough: reruns with each halved twice, and compares each
-// field and state at the end on the config's own points.
-#include <stdlib.h>
+// Prints what accuracy/study.h finds: whether a config's grid and step are fine enough.
+#include <stdio.h>
 
-#include "base/text.h"
+#include "accuracy/advice.h"
+#include "accuracy/study.h"
 #include "cli/commands.h"
-#include "driver/job.h"
+#include "job/job.h"
 
-enum { LEVELS = 3 };
+static const char *const LINE_NAMES[] = {[CAUSE_GRID] = "grid", [CAUSE_STEPS] = "step"};
 
-struct refinement {
-    int grid;    // Times as many intervals.
-    double step; // Times as many steps. Chosen steps get the tolerance that would give that.
-};
-
-struct level {
-    diff1d_job *job;
-};
-
-// A field or a state, at the end of the first run.
-struct subject {
-    const char *name;
-    bool is_field;
-    double low, high;
-    double noise;     // Of rounding.
-    double errors[2]; // By enum cause.
-};
-
-enum cause { GRID, STEP };
-
-struct study {
-    const struct arguments *arguments;
-    struct level first;
-    struct subject subjects[MAX_FIELDS + MAX_STATES];
-    int count;
-};
-
-static const struct plan *plan_of(const struct level *level) {
-    return &level->job->simulation->plan;
+static bool is_variable(const struct model *model, int quantity) {
+    return quantity_kind(model, quantity) < 0;
 }
 
-// The method stays the first run's.
-static void refine(struct options *options, const struct stepping *base, struct refinement by) {
-    struct schedule *schedule = &options->schedule;
-    options->method.text = base->method->name;
-    options->tolerance = fmax(1e-14, options->tolerance / pow(by.step, 4));
-    options->refinement = by.grid;
-    if (base->schedule.dt > 0) {
-        // Snapshots closer than a step split it, so then they set the step that was taken.
-        schedule->dt = fmin(base->schedule.dt, schedule_longest_gap(&base->schedule)) / by.step;
-        schedule->fixed = true;
-        schedule->count *= schedule->cadence == CADENCE_EVERY ? (int64_t)by.step : 1;
-        options->step_origin = "the finer run";
+// A line names its quantity, unless that is the only field.
+static void begin_line(const struct model *model, const char *what, int quantity) {
+    bool is_named = model->field_count + model->state_count > 1 || !is_variable(model, quantity);
+    printf("%-5s %s%s", what, is_named ? quantity_name(model, quantity) : "", is_named ? ": " : "");
+}
+
+static void print_convergence(const struct study *study, enum cause cause, int quantity) {
+    const struct convergence *found = &study->by_cause[cause][quantity];
+    begin_line(&study->subject->config.model, LINE_NAMES[cause], quantity);
+    printf("estimated error %.2g, ", found->error * study->scales[quantity]);
+    if (found->manner == IS_NOISE || !isfinite(found->order) || found->error == 0)
+        puts("at the level of rounding or of the tolerance");
+    else
+        printf("observed order %.2f%s\n", found->order,
+               found->manner == IS_ERRATIC
+                   ? " (far from the expected order, so this estimate cannot be trusted)"
+                   : "");
+}
+
+// Every field and state, and the series with the largest error.
+static void print_lines(const struct study *study) {
+    const struct model *model = &study->subject->config.model;
+    int shown[MAX_FIELDS + MAX_STATES + 1];
+    int count = 0;
+    int worst = -1;
+    for (int f = 0; f < model->field_count; f++)
+        shown[count++] = model->series_count + f;
+    for (int i = 0; i < model->series_count; i++) {
+        if (is_variable(model, i))
+            shown[count++] = i;
+        else if (study_total(study, i) > (worst < 0 ? 0 : (1 + 1e-6) * study_total(study, worst)))
+            worst = i;
+    }
+    if (worst >= 0)
+        shown[count++] = worst;
+
+    for (int i = 0; i < count; i++)
+        print_convergence(study, CAUSE_GRID, shown[i]);
+    if (study->pace.order == 0)
+        printf("step  no error: the %s method is exact in time\n", study->pace.method);
+    for (int i = 0; study->pace.order > 0 && i < count; i++)
+        print_convergence(study, CAUSE_STEPS, shown[i]);
+    for (int i = 0; i < count; i++) {
+        double total = study_total(study, shown[i]);
+        begin_line(model, "total", shown[i]);
+        printf("estimated error %.2g, or %.2g%% of its range%s\n", total * study->scales[shown[i]],
+               100 * total,
+               study->rounding[shown[i]] > 0.5 * total ? ", mostly from single precision" : "");
     }
 }
 
-static bool prepare_level(const struct arguments *arguments, const struct stepping *base,
-                          struct refinement by, struct level *level) {
-    diff1d_job *job = level->job = open_job(arguments, diff1d_load_file);
-    if (base)
-        diff1d_on_message(job, NULL, NULL); // The first run has given the warnings.
-    if (failed(&job->environment.error) || !job_read(job))
+static void print_verdict(struct study *study) {
+    const struct assessment *assessment = &study->assessment;
+    const struct estimate *estimate = &assessment->estimate;
+    const char *name = quantity_name(&study->subject->config.model, estimate->quantity);
+    struct error text = {0};
+    doubt_point_start(study->subject, &text);
+    if (failed(&text)) {
+        printf("The answer is not good enough: %s.\n", text.message);
+        return;
+    }
+    if (study->has_reference)
+        puts("An order or a formula gave cause for doubt, so the run was also compared with one on "
+             "a graded grid.");
+    if (!advise(study->subject, study->pace, *assessment, &text) && assessment->is_firm)
+        printf("The answer is good enough: every field and series is within about %.2g%% of its "
+               "range, "
+               "and %s is the least accurate.%s\n",
+               100 * estimate->error, name,
+               estimate->error < 1e-9          ? ""
+               : estimate->cause == CAUSE_GRID ? " To do better, refine the grid first."
+               : estimate->cause == CAUSE_PRECISION
+                   ? " To do better, use double precision."
+                   : " To do better, refine the step first (time.dt or time.tolerance).");
+    else if (failed(&text))
+        printf("The answer is not good enough: %s.\n", text.message);
+    else
+        printf(
+            "The answer is not settled: %s seems to be within %.2g%% of its range, but it does not "
+            "converge as it should. Refine the grid and the step, and ask again.\n",
+            name, 100 * estimate->error);
+}
+
+static bool converge(diff1d_job *job, const void *argument) {
+    (void)argument;
+    if (!job_read(job))
         return false;
     if (model_is_sweep(&job->config->model))
         return refuse(&job->environment.error,
                       "converge studies one problem. Remove the sweep's keys, as in 'sweep.NAME=', "
                       "and give its hardest member's values, as in parameters.NAME=1");
-    job->config->options.output =
-        (struct output_options){.stride = 1, .stores_field = true, .value_bytes = sizeof(double)};
-    if (base)
-        refine(&job->config->options, base, by);
-    return job_plan(job);
-}
-
-static bool run_level(const struct arguments *arguments, const struct stepping *base,
-                      struct refinement by, struct level *level) {
-    return prepare_level(arguments, base, by, level) &&
-           diff1d_advance_to(level->job, level->job->config->options.schedule.end) == DIFF1D_OK;
-}
-
-static const double *last_values(const struct level *level, const char *name) {
-    diff1d_array array;
-    diff1d_get(level->job, name, &array);
-    return array.values;
-}
-
-// All three grids take the same step, so that the step's error cancels between them. An explicit
-// one keeps, on the finest grid, the margin to the limit that it had on the first.
-static double grid_study_step(const struct arguments *arguments, const struct stepping *base) {
-    if (base->method->step_limit == 0)
-        return base->method->control && (!base->schedule.fixed || base->has_velocity) ? 8 : 1;
-    struct level finest;
-    prepare_level(arguments, base, (struct refinement){4, 1},
-                  &finest); // For its limit alone.
-    double limit = finest.job->simulation ? plan_of(&finest)->stepping.stability.step : 0;
-    diff1d_destroy(finest.job);
-    return limit > 0 ? fmax(16, ceil(base->stability.step / limit - 1e-13)) : 16;
-}
-
-static double difference(const struct mesh *coarsest, const struct subject *subject,
-                         const struct level pair[2]) {
-    const double *values[] = {last_values(&pair[0], subject->name),
-                              last_values(&pair[1], subject->name)};
-    double largest = subject->is_field ? 0 : fabs(*values[0] - *values[1]);
-    for (int i = 0; subject->is_field && i < coarsest->layer_count; i++) {
-        for (int64_t node = 0; node < coarsest->layers[i].stored; node++) {
-            double at_node[2];
-            for (int n = 0; n < 2; n++) {
-                const struct layer *layer = &plan_of(&pair[n])->first.mesh.layers[i];
-                at_node[n] = values[n][layer->first_stored +
-                                       node * (layer->intervals / coarsest->layers[i].intervals)];
-            }
-            largest = fmax(largest, fabs(at_node[0] - at_node[1]));
-        }
+    struct subject subject;
+    if (!job_plan(job))
+        return false;
+    const struct plan *plan = &job->simulation->plan;
+    simulation_close(job->simulation);
+    struct study study = {.subject = &subject};
+    bool done =
+        subject_open(&subject, &job->environment, job->config, NULL, 0, &job->environment.error);
+    if (done)
+        study.pace = pace_of(&subject, &plan->stepping);
+    done = done && study_run(&study);
+    if (done) {
+        clear_progress();
+        printf("%lld points, %s method. The largest errors over %lld snapshots:\n",
+               mesh_size(&plan->first.mesh), study.pace.method, (long long)subject.row_count - 1);
+        print_lines(&study);
+        print_verdict(&study);
     }
-    return largest;
-}
-
-// With several subjects, each line says which it is about.
-static void begin_line(const struct study *study, const char *what, const struct subject *subject) {
-    printf("%-5s %s%s", what, study->count > 1 ? subject->name : "", study->count > 1 ? ": " : "");
-}
-
-// Richardson's estimate for the first level: the differences still to come fall like the last two.
-// Far below the tolerance, the snapshots limit chosen steps, and those have no order to observe.
-static double report(const struct study *study, enum cause cause, const struct subject *subject,
-                     const struct level levels[LEVELS]) {
-    const struct plan *plan = plan_of(levels);
-    double first = difference(&plan->first.mesh, subject, levels);
-    double second = difference(&plan->first.mesh, subject, levels + 1);
-    double noise = subject->noise;
-    if (cause == STEP && (plan->stepping.schedule.dt == 0 || plan->stepping.has_velocity))
-        noise += 0.1 * plan_of(&study->first)->stepping.tolerance *
-                 (subject->is_field ? subject->high - subject->low : fabs(subject->high));
-    begin_line(study, cause == GRID ? "grid" : "step", subject);
-    if (first <= noise && second <= noise) {
-        printf("estimated error %.2g, at the level of rounding or of the tolerance\n",
-               first + second);
-        return first + second;
-    }
-    double error = first > 1.2 * second ? first / (1 - second / first) : first + second;
-    printf("estimated error %.2g, observed order %.2f%s\n", error, log2(first / second),
-           first > 1.2 * second ? "" : " (not converging yet, so the error may be larger)");
-    return error;
-}
-
-// Runs the finer levels, and frees them again. Returns the exit status.
-static int refine_and_report(struct study *study, enum cause cause,
-                             const struct refinement by[LEVELS]) {
-    struct level levels[LEVELS] = {study->first};
-    int status = 0;
-    bool solved = true;
-    for (int i = by->step == 1 ? 1 : 0; i < LEVELS && solved; i++) {
-        if (!run_level(study->arguments, &plan_of(&study->first)->stepping, by[i], &levels[i])) {
-            status = close_job(levels[i].job, levels[i].job->environment.error.status);
-            levels[i].job = NULL;
-            solved = false;
-        }
-    }
-    for (int i = 0; solved && i < study->count; i++)
-        study->subjects[i].errors[cause] = report(study, cause, &study->subjects[i], levels);
-    for (int i = 0; i < LEVELS; i++)
-        if (levels[i].job != study->first.job)
-            diff1d_destroy(levels[i].job);
-    return status;
-}
-
-static void introduce(struct study *study) {
-    const struct plan *plan = plan_of(&study->first);
-    const struct model *model = &plan->config->model;
-    study->count = model->field_count + model->state_count;
-    printf("%lld points, %s method. At t = %g", mesh_size(&plan->first.mesh),
-           plan->stepping.method->name, plan->stepping.schedule.end);
-    for (int i = 0; i < study->count; i++) {
-        bool is_field = i < model->field_count;
-        const char *name =
-            is_field ? model->fields[i].name : model->states[i - model->field_count].name;
-        double low =
-            *last_values(&study->first,
-                         is_field ? model->series[field_series(model, i, SERIES_MIN)].name : name);
-        double high =
-            *last_values(&study->first,
-                         is_field ? model->series[field_series(model, i, SERIES_MAX)].name : name);
-        study->subjects[i] =
-            (struct subject){name, is_field, low, high,
-                             .noise = fmax(fabs(low), fabs(high)) *
-                                      (plan->first.real_bytes == sizeof(float) ? 1e-6 : 1e-12)};
-        if (is_field)
-            printf(", %s runs from %g to %g", name, low, high);
-        else
-            printf(", %s is %g", name, low);
-    }
-    puts(study->count > 1 ? ". Their largest errors there:" : ". Its largest error there:");
-}
-
-static void conclude(const struct study *study, const struct subject *subject) {
-    double total = subject->errors[GRID] + subject->errors[STEP];
-    if (!(total > 2 * subject->noise))
-        return;
-    begin_line(study, "total", subject);
-    printf(
-        "estimated error %.2g, or %.2g%% of the largest |%s|. To lower it, refine the %s first.\n",
-        total, 100 * total / fmax(fabs(subject->low), fabs(subject->high)), subject->name,
-        subject->errors[GRID] >= subject->errors[STEP] ? "grid"
-                                                       : "step (time.dt or time.tolerance)");
+    subject_close(&subject);
+    return done;
 }
 
 int command_converge(const struct arguments *arguments) {
-    struct study study = {.arguments = arguments};
-    if (!run_level(arguments, NULL, (struct refinement){1, 1}, &study.first))
-        return close_job(study.first.job, study.first.job->environment.error.status);
-    const struct plan *plan = plan_of(&study.first);
-    const struct method *method = plan->stepping.method;
-    introduce(&study);
-    double step = grid_study_step(arguments, &plan->stepping);
-    int status = 0;
-    if (plan->config->model.initial_file)
-        puts("grid  not studied: initial.file has values for this grid alone");
-    else
-        status =
-            refine_and_report(&study, GRID, (struct refinement[]){{1, step}, {2, step}, {4, step}});
-    if (status == 0 && method->is_exact)
-        printf("step  no error: the %s method is exact in time\n", method->name);
-    else if (status == 0)
-        status = refine_and_report(&study, STEP, (struct refinement[]){{1, 1}, {1, 2}, {1, 4}});
-    for (int i = 0; status == 0 && i < study.count; i++)
-        conclude(&study, &study.subjects[i]);
-    diff1d_destroy(study.first.job);
-    return status;
+    diff1d_job *job = open_job(arguments, diff1d_load_file);
+    show_progress_of(job);
+    return close_job(job, job_perform(job, SOLVING, converge, NULL));
 }

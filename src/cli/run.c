@@ -5,7 +5,7 @@
 
 #include "cli/commands.h"
 #include "cli/progress.h"
-#include "driver/job.h"
+#include "job/job.h"
 
 static struct {
     diff1d_job *volatile job;
@@ -84,12 +84,20 @@ int close_job(diff1d_job *job, diff1d_status status) {
                                     : (int)status;
 }
 
-static int run_job(diff1d_job *job) {
-    console.job = job;
-    catch_signals();
+void show_progress_of(diff1d_job *job) {
     progress_begin(&console.progress);
     if (!console.quiet)
         diff1d_on_progress(job, progress_show, &console.progress);
+}
+
+void clear_progress(void) {
+    progress_clear(&console.progress);
+}
+
+static int run_job(diff1d_job *job) {
+    console.job = job;
+    catch_signals();
+    show_progress_of(job);
     return close_job(job, diff1d_run(job));
 }
 

@@ -9,8 +9,10 @@ static bool read_run(struct reader *reader) {
     struct section *run = unlabelled(reader, SECTION_RUN);
     struct entry *threads = section_find(run, "threads");
     struct entry *cap = section_find(run, "gpu_memory");
+    struct entry *verify = section_find(run, "verify");
     options->device = entry_choice(reader, take_entry(reader, run, "device"), DEVICE_NAMES);
     options->real_bytes = entry_precision(reader, take_entry(reader, run, "precision"));
+    options->verifies = !verify || entry_flag(reader, verify);
     options->gpu_memory = cap ? entry_bytes(reader, cap) : INFINITY;
     int64_t count = entry_count(reader, threads, 1);
     if (count > MAX_THREADS)
@@ -131,7 +133,7 @@ static bool mark_options_parameters(struct reader *reader) {
 
 bool config_read(struct document *document, const struct saved_inputs *saved,
                  const struct messenger *messenger, struct config *config) {
-    *config = (struct config){.options.refinement = 1};
+    *config = (struct config){.model.layer_count = 0};
     struct reader reader = {document,  document->arena, document->arena->error,
                             messenger, &config->model,  .options = &config->options};
     struct forest *formulas = &config->model.formulas;

@@ -188,6 +188,15 @@ struct entry *section_set(struct document *document, struct section *section, co
     return put(document, section, document->path, name, value, FROM_DEFAULT);
 }
 
+bool document_resolve(struct document *document, struct section *section, const char *name,
+                      const char *value) {
+    struct entry *entry = section_set(document, section, name,
+                                      value ? arena_print(document->arena, "%s", value) : NULL);
+    if (entry)
+        entry->used = true;
+    return !failed(document->arena->error);
+}
+
 // Quotes around the whole value protect # and ; within it.
 static char *clean_value(char *text, bool has_comments) {
     text = trim(text);

@@ -57,5 +57,9 @@ struct entry *section_find(const struct section *section, const char *name);
 struct entry *section_set(struct document *document, struct section *section, const char *name,
                           const char *value);
 
+// Sets a key of the resolved config to a copy of `value`, or with NULL removes it.
+bool document_resolve(struct document *document, struct section *section, const char *name,
+                      const char *value);
+
 // Every entry that has been used, as a config file.
 char *document_text(const struct document *document);

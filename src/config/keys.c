@@ -25,7 +25,10 @@ static const struct key KEYS[] = {
     {IN(GRID) | IN(LAYER), 0, "points", NULL, "number of points, both faces included"},
     {IN(GRID) | IN(LAYER), 0, "dx", NULL,
      "spacing, made finer where it does not divide the length"},
-    {IN(GRID), 0, "length", NULL, "give two of points, dx and length"},
+    {IN(GRID), 0, "length", NULL, "alone for a chosen grid, or with points or dx"},
+    {IN(GRID), 0, "tolerance", "1e-4", "the largest error on a chosen grid, over the range"},
+    {IN(GRID) | IN(LAYER), 0, "positions", NULL,
+     "of the points, as parts of the length from 0 to 1"},
     {IN(GRID), 0, "geometry", "slab", "slab, cylinder or sphere"},
     {IN(GRID), 0, "origin", "0", "x of the left end, the inner radius"},
     {IN(GRID) | IN(LAYER), 0, "grading", "1", "last interval over first"},
@@ -43,6 +46,7 @@ static const struct key KEYS[] = {
     {IN(INITIAL), OF_X, "u", "0", "the field at the start; another takes its own name"},
     {IN(INITIAL), 0, "file", NULL, "an HDF5 file with a value per point, in place of u"},
     {IN(INITIAL), 0, "dataset", "u", "within that file; of a table, the last row"},
+    {IN(INITIAL), 0, "average", NULL, "true takes means around the points; so does a chosen grid"},
     {BOUNDARIES, OF_T, "value", NULL, "u there (Dirichlet); with no keys the flux is 0"},
     {BOUNDARIES, OF_U | OF_T, "flux", NULL, "per area, positive into the body (Neumann)"},
     {BOUNDARIES, OF_T, "h", NULL, "adds h * (ambient - u) to the flux (Robin)"},
@@ -80,6 +84,7 @@ static const struct key KEYS[] = {
     {IN(RUN), 0, "precision", "double", "double or single"},
     {IN(RUN), 0, "threads", NULL, "by default the cores that the process may use"},
     {IN(RUN), 0, "gpu_memory", NULL, "a cap such as 512MB; larger problems are streamed"},
+    {IN(RUN), 0, "verify", NULL, "false skips the run's estimate of its own error"},
     {0, 0, NULL, NULL, NULL},
 };
 

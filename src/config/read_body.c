@@ -143,36 +143,72 @@ static bool read_materials(struct reader *reader, struct layer_definition *layer
     return !reader_failed(reader);
 }
 
-static bool read_without_layers(struct reader *reader, struct layer_definition *layer) {
-    struct section *grid = unlabelled(reader, SECTION_GRID);
-    struct entry *points = section_find(grid, "points");
-    struct entry *dx = section_find(grid, "dx");
-    struct entry *length = section_find(grid, "length");
-    if (!!points + !!dx + !!length < 2)
-        return refuse(reader->error, "%s: [grid] needs two of points, dx and length. Add them",
-                      reader->document->path);
-
-    read_extent(reader, layer, points, dx, length);
-    layer->grading = entry_quantity(reader, take_entry(reader, grid, "grading"));
-    return read_materials(reader, layer);
+static bool read_positions(struct reader *reader, struct layer_definition *layer,
+                           struct entry *entry) {
+    struct positions *positions = &layer->positions;
+    positions->parts = entry_list(reader, entry, entry->value, &positions->count);
+    if (reader_failed(reader))
+        return false;
+    bool rise = positions->count >= 2 && positions->parts[0] == 0 &&
+                positions->parts[positions->count - 1] == 1;
+    for (int64_t i = 1; rise && i < positions->count; i++)
+        rise = positions->parts[i] > positions->parts[i - 1];
+    if (positions->count > MAX_POSITIONS)
+        return refuse_entry(reader, entry, "give at most %d. More points then lie between them",
+                            MAX_POSITIONS);
+    return rise || refuse_entry(reader, entry, "give parts of the length that rise from 0 to 1");
 }
 
+// `section` is [grid], or the layer's own.
 static bool read_layer(struct reader *reader, struct layer_definition *layer,
                        struct section *section) {
-    struct entry *thickness = section_find(section, "thickness");
+    struct entry *length = section_find(section, section->label ? "thickness" : "length");
     struct entry *points = section_find(section, "points");
     struct entry *dx = section_find(section, "dx");
-    if (!points && !dx)
+    struct entry *positions = section_find(section, "positions");
+    if (!points && !dx && !positions)
         dx = section_find(unlabelled(reader, SECTION_GRID), "dx");
-    if (!thickness || (!points && !dx))
-        return refuse(reader->error, "%s: [%s] needs %s", reader->document->path, section->title,
-                      thickness ? "points or dx, or a dx in [grid]. Add one"
-                                : "a thickness. Add one, or check the layer's name");
+    if (!length && section->label)
+        return refuse(reader->error,
+                      "%s: [%s] needs a thickness. Add one, or check the layer's name",
+                      reader->document->path, section->title);
+    if (!length && !(points && dx))
+        return refuse(reader->error,
+                      "%s: [grid] needs a length, or two of points, dx and length. Add them",
+                      reader->document->path);
 
     layer->name = section->label;
-    read_extent(reader, layer, points, dx, thickness);
+    read_extent(reader, layer, points, dx, length);
     layer->grading = entry_quantity(reader, take_entry(reader, section, "grading"));
-    return read_materials(reader, layer);
+    return (!positions || read_positions(reader, layer, positions)) &&
+           read_materials(reader, layer);
+}
+
+// A chosen grid's steps must be more accurate than the grid, since their errors add up.
+static bool read_accuracy(struct reader *reader) {
+    struct model *model = reader->model;
+    struct options *options = reader->options;
+    struct section *grid = unlabelled(reader, SECTION_GRID);
+    struct entry *average = section_find(unlabelled(reader, SECTION_INITIAL), "average");
+    bool chooses = model_chooses_grid(model);
+    model->averages_start = average ? entry_flag(reader, average) : chooses;
+    struct entry *tolerance =
+        chooses ? take_entry(reader, grid, "tolerance") : section_find(grid, "tolerance");
+    options->grid_tolerance = entry_number(reader, tolerance);
+    if (tolerance && !(options->grid_tolerance >= 1e-10 && options->grid_tolerance <= 0.1))
+        return refuse_entry(reader, tolerance, "give a number from 1e-10 to 0.1");
+    if (tolerance && !chooses)
+        warn(reader->messenger,
+             "%s has no effect, since the config gives the grid. Remove points and dx to have "
+             "diff1d choose one",
+             tolerance->origin);
+    if (chooses && model->initial_file)
+        return refuse(reader->error,
+                      "%s: initial.file has values for one grid. Give that grid's points",
+                      reader->document->path);
+    if (chooses && options->time_tolerance_is_free)
+        options->tolerance = options->grid_tolerance / 100;
+    return !reader_failed(reader);
 }
 
 bool read_body(struct reader *reader) {
@@ -200,5 +236,6 @@ bool read_body(struct reader *reader) {
         if (section->kind == SECTION_LAYER && !section->field &&
             !read_layer(reader, &model->layers[model->layer_count++], section))
             return false;
-    return layers > 0 || read_without_layers(reader, &model->layers[model->layer_count++]);
+    return (layers > 0 || read_layer(reader, &model->layers[model->layer_count++], grid)) &&
+           read_accuracy(reader);
 }

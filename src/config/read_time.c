@@ -90,6 +90,7 @@ static struct entry *choose_cadence(struct reader *reader, enum cadence *cadence
     if (spacing && spacing->source == FROM_FILE && *cadence != CADENCE_COUNT &&
         chosen->source == FROM_OVERRIDE)
         spacing->value = NULL;
+    reader->options->has_default_snapshots = !chosen;
     return chosen ? chosen : take_entry(reader, output, "snapshots");
 }
 
@@ -126,6 +127,7 @@ static bool read_method(struct reader *reader) {
         return !tolerance || refuse_entry(reader, tolerance,
                                           "a tolerance is for steps that diff1d chooses. Remove "
                                           "it, or give time.end alone");
+    options->time_tolerance_is_free = !tolerance;
     tolerance = take_entry(reader, time, "tolerance");
     options->tolerance = entry_number(reader, tolerance);
     return !reader_failed(reader) &&

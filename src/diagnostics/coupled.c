@@ -4,11 +4,6 @@
 
 #include "discretize/coupled/coupling.h"
 
-static bool is_flux(int series) {
-    return series < SERIES_PROBES ? series >= SERIES_INFLOW && series < SERIES_UPTAKE
-                                  : (series - SERIES_PROBES) % 2;
-}
-
 // The member's range is that of its smallest field, which is the first to underflow when stored.
 static void note_ranges(const struct coupled_layout *layout, const struct history *histories,
                         struct member_state *member) {
@@ -40,7 +35,7 @@ struct fault coupled_diagnostics(const struct system *system, const struct reduc
                                   : layout->field_count + i - layout->field_count * each) *
             layout->points;
         values[i * pitch] = series[i];
-        if (!isfinite(series[i]) && is_of_field && is_flux(i % each))
+        if (!isfinite(series[i]) && is_of_field && series_is_flux(i % each))
             member->lost_flux |= member->has_snapshot;
         else if (!isfinite(series[i]))
             return (struct fault){t, point, .kind = FAULT_NOT_FINITE};

@@ -122,7 +122,8 @@ static bool fill_layer(struct system *system, const struct layer *layer) {
     }
     return fill(&filling, layer->materials->conductivity, AT_MIDPOINTS, NOT_NEGATIVE,
                 fill_conductances) &&
-           fill(&filling, layer->materials->capacity, AT_NODES, POSITIVE, fill_capacities) &&
+           fill(&filling, layer->materials->capacity, start_place(system), POSITIVE,
+                fill_capacities) &&
            (!(system->stencil.variant & HAS_SOURCE) ||
             fill(&filling, layer->materials->source, AT_NODES, ANY_FINITE, fill_sources));
 }

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/parallel.h"
+#include "discretize/rough.h"
 #include "discretize/subdomain.h"
 
 struct pass {
@@ -16,7 +17,7 @@ struct pass {
 };
 
 static inline double position(const struct layer *layer, enum place place, int64_t node) {
-    return place == AT_NODES ? node_position(layer, node) : interval_midpoint(layer, node);
+    return place == AT_MIDPOINTS ? interval_midpoint(layer, node) : node_position(layer, node);
 }
 
 static double least_allowed(const struct evaluation *evaluation) {
@@ -25,16 +26,78 @@ static double least_allowed(const struct evaluation *evaluation) {
     return evaluation->bound == NOT_NEGATIVE ? 0 : DBL_TRUE_MIN;
 }
 
+double control_volume_edge(const void *context, int64_t edge) {
+    const struct layer *layer = context;
+    return edge > 0 ? nodes_extent(layer, 0, edge - 1).high : layer->left;
+}
+
+struct block_means {
+    const struct mesh *mesh;
+    struct integrand integrand;
+    int64_t first;
+    double *values;
+};
+
+static bool integrate_cell(void *context, int64_t node, struct bounds cell) {
+    struct block_means *means = context;
+    means->values[node - means->first] = integrate(&means->integrand, cell).value *
+                                         mesh_area(means->mesh, 1) /
+                                         shell_volume(means->mesh, cell.low, cell.high - cell.low);
+    return true;
+}
+
+// By Gauss's rule, for the whole block at once. Cells that are too rough for it are then done
+// again. The sums count from the middle sample, so a constant keeps its bits.
+static void find_means(const struct pass *pass, double *scratch, struct span block,
+                       double *values) {
+    const struct layer *layer = pass->evaluation->layer;
+    const struct mesh *mesh = &pass->system->mesh;
+    int count = (int)span_size(block);
+    double edges[BLOCK + 1];
+    double x[BLOCK] = {0};
+    double samples[BLOCK];
+    double sums[BLOCK] = {0};
+    double volumes[BLOCK] = {0};
+    for (int i = 0; i <= count; i++)
+        edges[i] = control_volume_edge(layer, block.first + i);
+    for (int n = 0; n < GAUSS_POINTS; n++) {
+        struct gauss_point point = gauss_point(n % 2 ? (n + 1) / 2 : -n / 2);
+        for (int i = 0; i < count; i++)
+            x[i] = 0.5 * (edges[i] + edges[i + 1] + (edges[i + 1] - edges[i]) * point.place);
+        program_points(&pass->program, scratch,
+                       &(struct points){count, x, .values = n == 0 ? values : samples});
+        for (int i = 0; i < count; i++) {
+            double weight = point.weight * mesh_area(mesh, x[i]);
+            sums[i] += n == 0 ? 0 : weight * (samples[i] - values[i]);
+            volumes[i] += weight;
+        }
+    }
+    for (int i = 0; i < count; i++)
+        values[i] += sums[i] / volumes[i];
+
+    struct program programs[FUNCTION_SOURCE + 1] = {[FUNCTION_SOURCE] = pass->program};
+    struct block_means means = {mesh,
+                                {&(struct functions){.programs = programs}, FUNCTION_SOURCE,
+                                 box_at(0, 0, 0), VARIABLE_X, .power = mesh->geometry},
+                                block.first,
+                                values};
+    visit_rough_cells(&means.integrand, (struct cells){control_volume_edge, layer, block},
+                      integrate_cell, &means);
+}
+
 static void evaluate_block(struct pass *pass, double *scratch, struct span block) {
     const struct evaluation *evaluation = pass->evaluation;
     const struct layer layer = *evaluation->layer;
     int count = (int)span_size(block);
-    double x[BLOCK] = {0};
-    for (int i = 0; i < (pass->program.variables ? count : 0); i++)
-        x[i] = position(&layer, evaluation->place, block.first + i);
-
     double values[BLOCK];
-    program_points(&pass->program, scratch, &(struct points){count, x, .values = values});
+    if (evaluation->place == AROUND_NODES && pass->program.variables) {
+        find_means(pass, scratch, block, values);
+    } else {
+        double x[BLOCK] = {0};
+        for (int i = 0; i < (pass->program.variables ? count : 0); i++)
+            x[i] = position(&layer, evaluation->place, block.first + i);
+        program_points(&pass->program, scratch, &(struct points){count, x, .values = values});
+    }
     double least = least_allowed(evaluation);
     int good = 0;
     while (good < count && values[good] >= least && values[good] <= evaluation->largest)
@@ -66,6 +129,10 @@ static bool refuse_value(const struct pass *pass, struct error *error) {
     const struct evaluation *evaluation = pass->evaluation;
     double x = position(evaluation->layer, evaluation->place, pass->first_bad);
     double value = program_value(&pass->program, x, 0, 0);
+    if (evaluation->place == AROUND_NODES && fabs(value) <= evaluation->largest &&
+        value >= least_allowed(evaluation))
+        return refuse(error, "%s has a mean around x = %g that is not %s. Change the formula",
+                      evaluation->quantity.origin, x, NEEDS[evaluation->bound]);
     if (isfinite(value) && fabs(value) > evaluation->largest)
         return refuse(
             error, "%s is %g at x = %g, too large for single precision. Set run.precision = double",
@@ -79,7 +146,7 @@ bool evaluate_on_layer(struct system *system, const struct evaluation *evaluatio
     enum { BLOCKS_AT_ONCE = 4096 };
     struct pass pass = {
         system, evaluation,
-        .nodes = {0, evaluation->layer->intervals + (evaluation->place == AT_NODES)},
+        .nodes = {0, evaluation->layer->intervals + (evaluation->place != AT_MIDPOINTS)},
         .first_bad = NO_INDEX};
     if (!program_compile(&system->formulas, evaluation->quantity.formula, NO_FORMULA,
                          &pass.program))

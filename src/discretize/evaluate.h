@@ -3,8 +3,17 @@
 
 #include "discretize/system.h"
 
-enum place { AT_NODES, AT_MIDPOINTS };
+// AROUND_NODES gives the mean over each node's control volume, as far as that lies in the layer.
+enum place { AT_NODES, AT_MIDPOINTS, AROUND_NODES };
 enum bound { ANY_FINITE, NOT_NEGATIVE, POSITIVE };
+
+// Where the start and the capacity are taken.
+static inline enum place start_place(const struct system *system) {
+    return system->averages_start ? AROUND_NODES : AT_NODES;
+}
+
+// For struct cells, with a layer as the context: the edges of its control volumes.
+double control_volume_edge(const void *context, int64_t edge);
 
 // Called from several threads at once, for different blocks.
 typedef void block_consumer(void *context, int64_t first, int count, const double *values);

@@ -168,7 +168,7 @@ static int layer_variant(const struct system *system, const struct layer *layer)
     if (!formula_is(forest, layer->materials->source.formula, 0))
         variant |= HAS_SOURCE;
     bool uniform = system->mesh.geometry == SLAB && system->mesh.layer_count == 1 &&
-                   layer->grading == 1 && layer->partition == 1 && layer->resistance == 0 &&
+                   layer_is_even(layer) && layer->partition == 1 && layer->resistance == 0 &&
                    !formula_variables(forest, layer->materials->capacity.formula) &&
                    !formula_variables(forest, layer->materials->conductivity.formula) &&
                    !formula_is(forest, layer->materials->conductivity.formula, 0);

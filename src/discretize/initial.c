@@ -32,13 +32,14 @@ static bool evaluate_initial(struct filling *filling, int64_t block_limit,
     // The last node of a uniform periodic domain is its first, and takes the first's value.
     const struct mesh *mesh = &filling->system->mesh;
     struct layer part = *filling->layer;
-    if (is_seamless(mesh) && part.grading == 1) {
+    if (is_seamless(mesh) && layer_is_even(&part) && !filling->system->averages_start) {
         part.intervals--;
         part.thickness = (double)part.intervals * part.spacing;
     }
     return evaluate_on_layer(
         filling->system, &(struct evaluation){.layer = &part,
                                               .quantity = part.materials[filling->number].initial,
+                                              .place = start_place(filling->system),
                                               .largest = largest_value(filling->system),
                                               .block_limit = block_limit,
                                               .consume = consume,
@@ -111,14 +112,17 @@ static bool read_layer(struct filling *filling, const struct initial_source *sou
     return done;
 }
 
-// What a layer's node stores per unit of w.
+// What a layer's node on one of its faces stores per unit of w. A capacity that is averaged is
+// taken in the middle of the node's half interval.
 static double node_mass(struct system *system, const struct layer *layer, int64_t node) {
     struct program capacity;
     if (!program_compile(&system->formulas, layer->materials->capacity.formula, NO_FORMULA,
                          &capacity))
         return 1;
-    return program_value(&capacity, node_position(layer, node), 0, 0) *
-           node_volume(&system->mesh, layer, node) * layer->partition;
+    struct bounds half = nodes_extent(layer, node, node);
+    double x = system->averages_start ? 0.5 * (half.low + half.high) : node_position(layer, node);
+    return program_value(&capacity, x, 0, 0) * node_volume(&system->mesh, layer, node) *
+           layer->partition;
 }
 
 // A point that a layer shares with the one before starts at the value that keeps the total.
@@ -126,7 +130,7 @@ static void blend_interface(const struct filling *filling, const struct layer *l
                             double u_before, double u_after) {
     struct system *system = filling->system;
     const struct layer *before = layer_before(&system->mesh, layer);
-    if (!layer_shares_point(&system->mesh, layer) || before == layer)
+    if (!layer_shares_point(&system->mesh, layer) || (before == layer && !system->averages_start))
         return;
     double behind = node_mass(system, before, before->intervals);
     double ahead = node_mass(system, layer, 0);
@@ -158,8 +162,13 @@ bool initial_values(struct system *system, const struct initial_source *source, 
     struct filling filling = {system, u, .number = field};
     if (!fill_layers(&filling, source))
         return false;
-    if (is_seamless(&system->mesh))
-        u[system->mesh.points - 1] = u[0];
+    const struct mesh *mesh = &system->mesh;
+    if (!is_seamless(mesh))
+        return true;
+    double behind = interval_width(mesh->layers, mesh->layers->intervals - 1);
+    if (system->averages_start)
+        u[0] += (u[mesh->points - 1] - u[0]) * behind / (behind + interval_width(mesh->layers, 0));
+    u[mesh->points - 1] = u[0];
     return true;
 }
 

@@ -27,6 +27,9 @@ static bool shares_stored_point(const struct mesh *mesh, const struct layer *lay
 
 static bool check_resolution(const struct layer *layer, struct error *error) {
     double finest = fmin(interval_width(layer, 0), interval_width(layer, layer->intervals - 1));
+    for (int64_t i = 1; i < layer->positions.count; i++)
+        finest = fmin(finest, (layer->positions.parts[i] - layer->positions.parts[i - 1]) *
+                                  (double)(layer->positions.count - 1) * layer->spacing);
     double reach = fmax(fabs(layer->left), fabs(layer->left + layer->thickness));
     if (finest > 16 * DBL_EPSILON * reach && finest > 1e-100 && reach < 1e100)
         return true;
@@ -36,21 +39,44 @@ static bool check_resolution(const struct layer *layer, struct error *error) {
                   finest, reach);
 }
 
-// A graded layer keeps its nodes: the finer grid comes from the same mapping.
-static void refine(struct layer *layer, int factor) {
-    double intervals = (double)layer->intervals;
-    if (layer->grading != 1 && factor > 1)
-        layer->grading = pow(layer->grading, (intervals - 1.0 / factor) / (intervals - 1));
-    layer->intervals *= factor;
-    layer->spacing /= factor;
+void layer_set_grid(struct layer *layer, struct layer_grid grid) {
+    double before = (double)layer->intervals;
+    double after = (double)grid.intervals;
+    if (grid.positions.count > 0)
+        layer->positions = grid.positions;
+    if (layer->positions.count > 0)
+        layer->grading = 1;
+    else if (layer->grading != 1 && after != before)
+        layer->grading = pow(layer->grading, (1 - 1 / after) / (1 - 1 / before));
+    layer->intervals = grid.intervals;
+    layer->spacing = after == before ? layer->spacing : layer->thickness / after;
 }
 
-bool mesh_number(struct mesh *mesh, int refinement, struct error *error) {
-    double intervals = 0;
-    for (int i = 0; i < mesh->layer_count; i++) {
-        refine(&mesh->layers[i], refinement);
-        intervals += (double)mesh->layers[i].intervals;
+double listed_position(const struct layer *layer, int64_t node) {
+    int64_t place = node * (layer->positions.count - 1);
+    const double *parts = layer->positions.parts + place / layer->intervals;
+    int64_t beyond = place % layer->intervals;
+    return beyond == 0
+               ? parts[0]
+               : parts[0] + (parts[1] - parts[0]) * ((double)beyond / (double)layer->intervals);
+}
+
+int64_t layer_interval_at(const struct layer *layer, double x) {
+    int64_t low = 0;
+    for (int64_t high = layer->intervals; high - low > 1;) {
+        int64_t middle = (low + high) / 2;
+        if (node_position(layer, middle) <= x)
+            low = middle;
+        else
+            high = middle;
     }
+    return low;
+}
+
+bool mesh_number(struct mesh *mesh, struct error *error) {
+    double intervals = 0;
+    for (int i = 0; i < mesh->layer_count; i++)
+        intervals += (double)mesh->layers[i].intervals;
     if (intervals > 1e14)
         return refuse(error,
                       "a grid of %g points is too large for any machine's memory. Use fewer points",

@@ -7,6 +7,7 @@
 // In a coupled problem each field has its own partitions and resistances, and no point is shared.
 #pragma once
 
+#include "formula/enclosure.h"
 #include "model/model.h"
 
 struct layer {
@@ -15,6 +16,7 @@ struct layer {
     int64_t intervals;
     double spacing; // The mean.
     double grading;
+    struct positions positions; // If it has any, the grading is 1.
     double partition;
     bool partition_is_swept;
     double resistance;          // Between this layer and the one before.
@@ -41,9 +43,12 @@ struct mesh {
     int64_t points, stored_points;
 };
 
-// Cuts each interval into `refinement`, then stacks and numbers the layers. Refuses a grid whose
-// nodes double precision cannot tell apart.
-bool mesh_number(struct mesh *mesh, int refinement, struct error *error);
+// Gives a layer another grid. With no positions of its own, that grid follows the layer's mapping
+// from node numbers to x. So a multiple of the layer's intervals keeps its nodes.
+void layer_set_grid(struct layer *layer, struct layer_grid grid);
+
+// Stacks and numbers the layers. Refuses a grid whose nodes double precision cannot tell apart.
+bool mesh_number(struct mesh *mesh, struct error *error);
 
 // The points that messages count.
 static inline long long mesh_size(const struct mesh *mesh) {
@@ -61,19 +66,31 @@ const struct layer *layer_after(const struct mesh *mesh, const struct layer *lay
 // Whether the interface at a layer's left is one point of both layers.
 bool layer_shares_point(const struct mesh *mesh, const struct layer *layer);
 
+static inline bool layer_is_even(const struct layer *layer) {
+    return layer->grading == 1 && layer->positions.count == 0;
+}
+
+// The part of the thickness before a node of a layer that has positions.
+double listed_position(const struct layer *layer, int64_t node);
+
 // A layer's nodes run from 0 to `intervals`; interval j lies between nodes j and j + 1.
 static inline double node_position(const struct layer *layer, int64_t node) {
     if (node == layer->intervals)
         return layer->left + layer->thickness;
-    if (layer->grading == 1)
+    if (layer_is_even(layer))
         return layer->left + (double)node * layer->spacing;
+    if (layer->positions.count > 0)
+        return layer->left + layer->thickness * listed_position(layer, node);
     return layer->left +
            layer->thickness * (expm1((double)node * layer->growth) / layer->whole_growth);
 }
 
 static inline double interval_width(const struct layer *layer, int64_t interval) {
-    if (layer->grading == 1)
+    if (layer_is_even(layer))
         return layer->spacing;
+    if (layer->positions.count > 0)
+        return layer->thickness *
+               (listed_position(layer, interval + 1) - listed_position(layer, interval));
     return layer->thickness * exp((double)interval * layer->growth) *
            (expm1(layer->growth) / layer->whole_growth);
 }
@@ -81,6 +98,16 @@ static inline double interval_width(const struct layer *layer, int64_t interval)
 static inline double interval_midpoint(const struct layer *layer, int64_t interval) {
     return node_position(layer, interval) + 0.5 * interval_width(layer, interval);
 }
+
+// The control volumes of some nodes, as far as they lie in the layer.
+static inline struct bounds nodes_extent(const struct layer *layer, int64_t first, int64_t last) {
+    return (struct bounds){first > 0 ? interval_midpoint(layer, first - 1) : layer->left,
+                           last < layer->intervals ? interval_midpoint(layer, last)
+                                                   : node_position(layer, last)};
+}
+
+// The interval that holds x, or the nearest.
+int64_t layer_interval_at(const struct layer *layer, double x);
 
 int64_t node_point(const struct mesh *mesh, const struct layer *layer, int64_t node);
 

@@ -33,13 +33,6 @@ struct search {
     size_t count;
 };
 
-// The control volumes of some nodes, as far as they lie in the layer.
-static struct bounds extent(const struct layer *layer, int64_t first, int64_t last) {
-    return (struct bounds){first > 0 ? interval_midpoint(layer, first - 1) : layer->left,
-                           last < layer->intervals ? interval_midpoint(layer, last)
-                                                   : node_position(layer, last)};
-}
-
 static struct integrand factor_along_x(const struct search *search, struct functions *functions) {
     *functions = (struct functions){.programs = &search->factor};
     return (struct integrand){
@@ -65,7 +58,7 @@ static void search_nodes(struct search *search, int64_t first, int64_t last, boo
     const struct layer *layer = search->layer;
     struct functions functions;
     struct integrand factor = factor_along_x(search, &functions);
-    struct bounds x = extent(layer, first, last);
+    struct bounds x = nodes_extent(layer, first, last);
     box_move(&factor.box, VARIABLE_X, x.low, x.high);
     if (first < last)
         factor.box.changes[VARIABLE_X] =
@@ -154,9 +147,9 @@ static struct narrow_cell cell_of(const struct mesh *mesh, int64_t point) {
         node == 0 && layer_shares_point(mesh, layer) ? layer_before(mesh, layer) : layer;
     int64_t node_before = node == 0 && layer_shares_point(mesh, layer) ? before->intervals : node;
     struct narrow_cell cell = {
-        point, .halves = {{extent(before, node_before, node_before).low,
+        point, .halves = {{nodes_extent(before, node_before, node_before).low,
                            node_position(before, node_before)},
-                          {node_position(layer, node), extent(layer, node, node).high}}};
+                          {node_position(layer, node), nodes_extent(layer, node, node).high}}};
     for (int i = 0; i < 2; i++)
         cell.volume +=
             shell_volume(mesh, cell.halves[i].low, cell.halves[i].high - cell.halves[i].low) /

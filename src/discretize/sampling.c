@@ -2,21 +2,14 @@
 
 #include "base/parallel.h"
 
-// Bisects for the interval that holds x. A probe on an interface belongs to the layer on its left.
+// A probe on an interface belongs to the layer on its left.
 static void place_probe(const struct mesh *mesh, struct probe *probe) {
     const struct layer *layer = mesh->layers;
     double slack = 4e-16 * (fabs(mesh->origin) + fabs(probe->x)) * mesh->layer_count;
     while (layer < boundary_layer(mesh, RIGHT) && probe->x > layer[1].left + slack)
         layer++;
 
-    int64_t low = 0;
-    for (int64_t high = layer->intervals; high - low > 1;) {
-        int64_t middle = (low + high) / 2;
-        if (node_position(layer, middle) <= probe->x)
-            low = middle;
-        else
-            high = middle;
-    }
+    int64_t low = layer_interval_at(layer, probe->x);
     probe->layer = layer;
     probe->interval = low;
     probe->intervals = (int)min64(2, layer->intervals);

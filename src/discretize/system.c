@@ -6,6 +6,12 @@
 #include "discretize/functions.h"
 #include "discretize/linear.h"
 
+// A layer whose grid is still to be chosen has so many.
+enum { FIRST_INTERVALS = 16 };
+
+// So that a node's number times that of the positions fits in 64 bits.
+static const int64_t LONGEST_LISTED_LAYER = (int64_t)1 << 40;
+
 struct binder {
     struct system *system;
     const formula *copies; // From formula_bind().
@@ -56,6 +62,13 @@ static bool bind_extent(const struct binder *binder, const struct layer_definiti
     if (failed(binder->error))
         return false;
 
+    layer->positions = given->positions;
+    if (!points.formula && !given->dx.formula) {
+        layer->intervals =
+            given->positions.count > 0 ? given->positions.count - 1 : FIRST_INTERVALS;
+        layer->spacing = layer->thickness / (double)layer->intervals;
+        return true;
+    }
     if (!points.formula)
         return divide_by_dx(layer, &given->dx, binder->error);
     if (!given->thickness.formula)
@@ -112,6 +125,12 @@ static bool bind_layer(const struct binder *binder, const struct layer_definitio
     if (!bind_extent(binder, given, layer))
         return false;
     layer->grading = bind_positive(binder, given->grading);
+    if (layer->grading != 1 && layer->positions.count > 0)
+        return refuse_quantity(
+            binder->error, &given->grading,
+            "the positions already say where the points lie. Remove one of them");
+    if (layer->intervals > LONGEST_LISTED_LAYER && layer->positions.count > 0)
+        return refuse(binder->error, "a layer with positions may have at most 2^40 points");
     if (layer->grading != 1 && layer->intervals < 2)
         return refuse_quantity(binder->error, &given->grading,
                                "one interval cannot be graded. Use more points");
@@ -146,7 +165,8 @@ static bool may_jump(const struct mesh *mesh, const struct layer *layer) {
     return false;
 }
 
-static bool bind_mesh(const struct binder *binder, const struct model *model, int refinement) {
+static bool bind_mesh(const struct binder *binder, const struct model *model,
+                      const struct layer_grid *grids) {
     struct mesh *mesh = &binder->system->mesh;
     *mesh =
         (struct mesh){.geometry = model->geometry,
@@ -165,7 +185,9 @@ static bool bind_mesh(const struct binder *binder, const struct model *model, in
             return false;
     for (int i = 0; mesh->is_coupled && i < mesh->layer_count; i++)
         mesh->layers[i].has_jump = may_jump(mesh, &mesh->layers[i]);
-    return mesh_number(mesh, refinement, binder->error);
+    for (int i = 0; grids && i < mesh->layer_count; i++)
+        layer_set_grid(&mesh->layers[i], grids[i]);
+    return mesh_number(mesh, binder->error);
 }
 
 static void bind_condition(const struct binder *binder, const struct boundary_condition *given,
@@ -232,6 +254,7 @@ bool system_bind(struct system *system, const struct model *model, const struct 
                               .real_bytes = options->real_bytes,
                               .kernel_bytes = options->real_bytes,
                               .time = {options->schedule.start, options->schedule.end},
+                              .averages_start = model->averages_start,
                               .flow_unit = 1};
     size_t count = model->parameter_names.count;
     double *slots = arena_array(&system->arena, count, sizeof *slots);
@@ -249,7 +272,7 @@ bool system_bind(struct system *system, const struct model *model, const struct 
         return false;
     for (size_t i = (size_t)model->sweep.count; i < count; i++)
         bind_quantity(&binder, model->parameters[i].slot);
-    if (!bind_mesh(&binder, model, options->refinement) || !bind_conditions(&binder, model) ||
+    if (!bind_mesh(&binder, model, options->grids) || !bind_conditions(&binder, model) ||
         !bind_probes(&binder, model) ||
         !(model->coupling ? bind_coupling(&binder, model) : functions_build(system)))
         return false;

@@ -11,6 +11,7 @@ struct environment {
     struct messenger messenger;
     diff1d_progress_handler *progress; // May be NULL.
     void *progress_context;
-    atomic_int stops;    // Requests so far. From the second on, snapshots that wait are dropped.
-    struct ranks *ranks; // NULL for a process that is alone.
+    atomic_int stops; // Requests so far. From the second on, snapshots that wait are dropped.
+    const atomic_int *outer_stops; // For a trial run: those of the run that it serves. Else NULL.
+    struct ranks *ranks;           // NULL for a process that is alone.
 };

@@ -24,7 +24,13 @@ struct loop {
 };
 
 static bool may_go_on(const struct loop *loop) {
-    return loop->environment->stops == 0 && !loop->simulation->writer.failed;
+    const struct environment *environment = loop->environment;
+    const struct simulation *simulation = loop->simulation;
+    return environment->stops == 0 && !(environment->outer_stops && *environment->outer_stops) &&
+           !simulation->writer.failed &&
+           !((double)simulation->monitor.steps > simulation->most_steps) &&
+           !(isfinite(simulation->deadline) && pthread_equal(pthread_self(), loop->thread) &&
+             thread_seconds() > simulation->deadline);
 }
 
 static void show_progress(const struct loop *loop, double time, double elapsed) {

@@ -5,6 +5,7 @@
 
 #include "backend/gpu_plan.h"
 #include "config/config.h"
+#include "discretize/remap.h"
 #include "discretize/subdomain.h"
 #include "driver/environment.h"
 #include "methods/methods.h"
@@ -17,6 +18,9 @@ struct plan {
     const double *parameters;  // As for system_bind().
     const struct saved *saved; // The run to resume, or NULL.
     struct arena *arena;
+
+    // If it is set, a field with a profile here starts from that, and initial.file is not read.
+    const struct profile *starts;
 
     // Set by plan_outline(), though the method and the datasets may still change:
     struct system first; // Member 0. In a sweep it has had only system_bind().

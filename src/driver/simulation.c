@@ -15,6 +15,7 @@ struct simulation *simulation_create(struct environment *environment, const stru
         return NULL;
     }
     simulation->arena.error = simulation->backend_arena.error = &environment->error;
+    simulation->most_steps = simulation->deadline = INFINITY;
     simulation->plan =
         (struct plan){environment, config, parameters, saved, .arena = &simulation->arena};
     return simulation;

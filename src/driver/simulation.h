@@ -26,6 +26,9 @@ struct simulation {
     struct writer writer;
     struct batches batches;
     struct statistics statistics;
+    // An advance stops beyond so many steps, or at this reading of thread_seconds(). Both are
+    // infinite unless they are set.
+    double most_steps, deadline;
     bool started;
     unsigned warned;                        // A bit for each enum concern.
     double checked_ranges[CHECKED_MEMBERS]; // Of u, when last looked at for CONCERN_MIDPOINT.

@@ -7,6 +7,7 @@
 #include "discretize/forcing.h"
 #include "discretize/functions.h"
 #include "discretize/linear.h"
+#include "discretize/remap.h"
 #include "driver/restore.h"
 #include "driver/start_coupled.h"
 #include "output/initial_file.h"
@@ -295,18 +296,23 @@ bool validate_members(struct plan *plan, struct state *state, bool will_run,
     bool plan_needs_field = (plan->first.stencil.variant & ANY_FUNCTION) &&
                             (functions_depend_on(&plan->first, OF_U) || chooses_steps(plan));
     bool needs_fields =
-        plan->saved ||
-        (model_is_sweep(model) ? will_run
-                               : model->initial_file || model->coupling || plan_needs_field);
+        plan->saved || (model_is_sweep(model) ? will_run
+                                              : model->initial_file || plan->starts ||
+                                                    model->coupling || plan_needs_field);
     if (failed(plan->arena->error) || (needs_fields && !make_fields(plan, state)) ||
         (plan->saved && !restore_state(plan, state, &validation.saved_means)))
         return false;
 
     struct initial_file files[MAX_FIELDS];
+    struct remap remaps[MAX_FIELDS];
     int opened = 0;
     bool valid = true;
     for (int f = 0; valid && !plan->saved && f < model->field_count; f++) {
-        if (!model->fields[f].dataset)
+        if (plan->starts && plan->starts[f].count > 0) {
+            remaps[f] = (struct remap){plan->starts[f], &plan->first.mesh};
+            validation.sources[f] = remap_source(&remaps[f]);
+        }
+        if (plan->starts || !model->fields[f].dataset)
             continue;
         valid = initial_file_open(&files[opened], model, f, plan->first.mesh.stored_points,
                                   plan->arena);

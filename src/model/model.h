@@ -20,7 +20,7 @@ extern const char *const GEOMETRY_NAMES[]; // Ends in NULL.
 
 extern const char *const SERIES_NAMES[SERIES_PROBES]; // Those of u.
 
-enum { MAX_LAYERS = 1000 };
+enum { MAX_LAYERS = 1000, MAX_POSITIONS = 50000 };
 
 // One field's properties in one layer. Only the capacity and the source are always present.
 struct material {
@@ -33,13 +33,31 @@ static inline bool material_is_mobile(const struct material *material) {
     return material->conductivity.formula || material->velocity.formula;
 }
 
+// Where a layer's points lie, as parts of its thickness that rise from 0 to 1. If the layer has
+// more points, they lie evenly between these.
+struct positions {
+    const double *parts;
+    int64_t count; // 0 for none.
+};
+
+struct layer_grid {
+    int64_t intervals;
+    struct positions positions;
+};
+
 // A body that is not made of layers has one, with no name.
 struct layer_definition {
     const char *name;
-    struct quantity thickness, points, dx; // At least two are present.
+    struct quantity thickness, points, dx; // Two are present, or else the thickness.
     struct quantity grading;
+    struct positions positions;
     struct material *materials; // For each field.
 };
+
+// Whether diff1d chooses the layer's grid.
+static inline bool layer_is_chosen(const struct layer_definition *layer) {
+    return !layer->points.formula && !layer->dx.formula && layer->positions.count == 0;
+}
 
 // Dirichlet with `value`, while `held` is true if that is present. Otherwise the flux into the body
 // is flux + h * (ambient - u), or with `outflow` what the velocity carries.
@@ -104,6 +122,7 @@ struct model {
     int series_count;
     struct symbols symbols;
     const char *initial_file; // May be NULL.
+    bool averages_start;      // Each point takes the mean of the start and of the capacity.
 
     // The first key or section that goes beyond the diffusion of one field u, or NULL. With one,
     // the problem is *coupled*, and takes the kernel of numerics/coupled.
@@ -122,6 +141,13 @@ static inline bool model_is_sweep(const struct model *model) {
 
 static inline int field_series(const struct model *model, int field, int series) {
     return field * series_per_field(model->probe_count) + series;
+}
+
+static inline bool model_chooses_grid(const struct model *model) {
+    for (int i = 0; i < model->layer_count; i++)
+        if (layer_is_chosen(&model->layers[i]))
+            return true;
+    return false;
 }
 
 // A single run has one member.

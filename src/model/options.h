@@ -1,7 +1,7 @@
 // How all members are to be run: the config's [time], [output], [units] and [run].
 #pragma once
 
-#include "formula/parse.h"
+#include "model/model.h"
 #include "model/schedule.h"
 
 enum device { DEVICE_AUTO, DEVICE_GPU, DEVICE_CPU, DEVICE_REFERENCE };
@@ -28,5 +28,10 @@ struct options {
     int real_bytes;    // Of the field.
     int threads;       // 0 for the default.
     double gpu_memory; // Infinite for no cap.
-    int refinement;    // `converge` cuts each interval of the grid into so many; else 1.
+    bool verifies;
+
+    double grid_tolerance;
+    bool time_tolerance_is_free; // The config leaves it to the choice of a grid.
+    bool has_default_snapshots;
+    const struct layer_grid *grids; // For each layer, in place of the model's; or NULL.
 };

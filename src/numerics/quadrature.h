@@ -38,18 +38,30 @@ OUT_OF_LINE struct bounds find_peak(struct integrand *integrand, struct bounds r
     return range;
 }
 
-// Five points, exact to degree 9. A conductivity that is NaN counts as 0, as in the implicit
-// kernel.
-OUT_OF_LINE struct term integrate_panel(const struct integrand *integrand, double from, double to) {
+enum { GAUSS_POINTS = 5 };
+
+struct gauss_point {
+    double place, weight; // On the range from -1 to 1.
+};
+
+// The points are numbered from -2 to 2. They are exact to degree 9.
+PORTABLE struct gauss_point gauss_point(int number) {
     const double NODES[] = {0, 0.5384693101056831, 0.9061798459386640};
     const double WEIGHTS[] = {0.5688888888888889, 0.4786286704993665, 0.2369268850561891};
+    struct gauss_point point = {number < 0 ? -NODES[-number] : NODES[number],
+                                WEIGHTS[number < 0 ? -number : number]};
+    return point;
+}
+
+// A conductivity that is NaN counts as 0, as in the implicit kernel.
+OUT_OF_LINE struct term integrate_panel(const struct integrand *integrand, double from, double to) {
     const struct bounds *others = integrand->box.ranges;
     double at[VARIABLE_COUNT] = {others[0].low, others[1].low, others[2].low};
     struct term sum = {0, 0};
     ROLLED
     for (int i = -2; i <= 2; i++) {
-        double place = 0.5 * (from + to + (to - from) * (i < 0 ? -NODES[-i] : NODES[i]));
-        double weight = 0.5 * (to - from) * WEIGHTS[i < 0 ? -i : i];
+        double place = 0.5 * (from + to + (to - from) * gauss_point(i).place);
+        double weight = 0.5 * (to - from) * gauss_point(i).weight;
         weight *= (integrand->power > 0 ? place : 1) * (integrand->power > 1 ? place : 1);
         at[integrand->variable] = place;
         struct term term = function_at(integrand->functions, integrand->which, at[0], at[1], at[2]);

@@ -23,3 +23,9 @@ enum series {
 PORTABLE int series_per_field(int probes) {
     return SERIES_PROBES + 2 * probes;
 }
+
+// `series` counts within a field's block.
+PORTABLE bool series_is_flux(int series) {
+    return series < SERIES_PROBES ? series >= SERIES_INFLOW && series < SERIES_UPTAKE
+                                  : (series - SERIES_PROBES) % 2 == 1;
+}

@@ -2,16 +2,31 @@
 
 #include <string.h>
 
+static double *line_at(const struct memory_sink *memory, int id, int64_t row, int64_t member) {
+    struct block all = dataset_block(&memory->datasets, id);
+    return memory->arrays[id] + (row % all.rows.end * all.members.end + member) * all.entries.end;
+}
+
+static bool read_memory(const struct sink *sink, int id, struct block block, double *values,
+                        struct error *error) {
+    (void)error;
+    for (int64_t row = block.rows.first; row < block.rows.end; row++)
+        for (int64_t member = block.members.first; member < block.members.end; member++)
+            values = mempcpy(values,
+                             line_at((const struct memory_sink *)sink, id, row, member) +
+                                 block.entries.first,
+                             (size_t)span_size(block.entries) * sizeof *values);
+    return true;
+}
+
 static bool write_memory(struct sink *sink, int id, struct block block, int value_bytes,
                          const void *values, struct error *error) {
     (void)error;
     const struct memory_sink *memory = (struct memory_sink *)sink;
-    struct block all = dataset_block(&memory->datasets, id);
     int64_t next = 0;
     for (int64_t row = block.rows.first; memory->arrays[id] && row < block.rows.end; row++) {
         for (int64_t member = block.members.first; member < block.members.end; member++) {
-            double *line = memory->arrays[id] +
-                           (row % all.rows.end * all.members.end + member) * all.entries.end;
+            double *line = line_at(memory, id, row, member);
             for (int64_t entry = block.entries.first; entry < block.entries.end; entry++)
                 line[entry] = load_value(values, value_bytes, next++);
         }
@@ -21,9 +36,10 @@ static bool write_memory(struct sink *sink, int id, struct block block, int valu
 
 bool memory_sink_open(struct memory_sink *memory, const struct datasets *datasets,
                       struct arena *arena) {
-    *memory = (struct memory_sink){{&memory->datasets, .is_immediate = true, .write = write_memory},
-                                   *datasets,
-                                   arena_array(arena, (size_t)datasets->count, sizeof(double *))};
+    *memory = (struct memory_sink){
+        {&memory->datasets, .is_immediate = true, .write = write_memory, .read = read_memory},
+        *datasets,
+        arena_array(arena, (size_t)datasets->count, sizeof(double *))};
 
     for (int id = 0; id < datasets->count && !failed(arena->error); id++) {
         int64_t size = block_size(dataset_block(&memory->datasets, id));
@@ -85,7 +101,7 @@ static bool call_handler(struct sink *sink, double time) {
 bool callback_sink_open(struct callback_sink *callback, const struct model *model,
                         const struct system *first, struct arena *arena) {
     callback->sink = (struct sink){callback->next->datasets, callback->next->is_immediate,
-                                   write_both, sync_next, call_handler};
+                                   write_both, .sync = sync_next, .inspect = call_handler};
     struct datasets one_row = *callback->next->datasets;
     one_row.rows = 1;
     return memory_sink_open(&callback->row, &one_row, arena) &&

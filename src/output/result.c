@@ -62,6 +62,13 @@ bool result_read(const struct result *result, int id, struct block block, int64_
     return read;
 }
 
+static bool read_block(const struct sink *sink, int id, struct block block, double *values,
+                       struct error *error) {
+    const struct result *result = (const struct result *)sink;
+    return result_read(result, id, block, 1, sizeof *values, values) ||
+           fail(error, "cannot read %s: %s", result->name, h5_reason());
+}
+
 bool result_sync(struct result *result, struct error *error) {
     return fdatasync(result->descriptor) == 0 || errno == EINVAL ||
            fail_to_write(result, strerror(errno), error);
@@ -100,7 +107,8 @@ bool result_attach(struct result *result, struct arena *arena) {
         return refuse(arena->error, "cannot open %s: %s", result->name, h5_reason());
     result->descriptor = *descriptor;
     result->datasets.rows = shape[0];
-    result->sink = (struct sink){&result->datasets, .write = write_block, .sync = sync_rows};
+    result->sink = (struct sink){&result->datasets, .write = write_block, .read = read_block,
+                                 .sync = sync_rows};
 
     for (int id = 0; id < result->datasets.count; id++)
         if (result->datasets.list[id].name && !open_dataset(result, id, arena->error))
@@ -131,6 +139,8 @@ bool result_write_outcome(struct result *result, const struct provenance *proven
     bool done = (h5_put_string(result->file, "device", provenance->device, DEVICE_ROOM) &&
                  h5_put_number(result->file, "streamed", H5T_NATIVE_INT, provenance->streamed) &&
                  h5_put_number(result->file, "solve_seconds", H5T_NATIVE_DOUBLE, solve_seconds) &&
+                 h5_put_number(result->file, "estimated_error", H5T_NATIVE_DOUBLE,
+                               provenance->estimated_error) &&
                  H5Fflush(result->file, H5F_SCOPE_LOCAL) >= 0) ||
                 result_fail(result, error);
     h5_leave();

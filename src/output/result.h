@@ -17,6 +17,7 @@ struct provenance {
     const char *first_config; // Before any extension. It defines the spacing of snapshots.
     const char *method, *device;
     double unit_step;
+    double estimated_error; // NaN if there is no estimate.
     bool streamed;
     bool replaces; // The run may replace a finished file of its name.
 };

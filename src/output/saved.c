@@ -94,6 +94,7 @@ static bool read_contents(struct saved *saved, hid_t file, hid_t restart, struct
                                       .method = h5_get_string(file, "method", arena),
                                       .device = h5_get_string(file, "device", arena),
                                       .unit_step = h5_get_number(restart, "whole_step"),
+                                      .estimated_error = NAN,
                                       .streamed = h5_get_number(file, "streamed") == 1,
                                       .replaces = h5_get_number(restart, "replaces") == 1};
     saved->contents =

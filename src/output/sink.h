@@ -15,6 +15,10 @@ struct sink {
     bool (*write)(struct sink *sink, int id, struct block block, int value_bytes,
                   const void *values, struct error *error);
 
+    // NULL unless the sink keeps its rows. Gives back values that were written, as doubles.
+    bool (*read)(const struct sink *sink, int id, struct block block, double *values,
+                 struct error *error);
+
     // May be NULL. Makes all writes durable. It is called before and after writing the rows' times.
     bool (*sync)(struct sink *sink, bool after_times, struct error *error);
     // May be NULL. The solver's thread calls it once a row is written. False stops the run.

@@ -1,7 +1,7 @@
 // Runs one problem on the reference and on another path, from the same random field.
 #pragma once
 
-#include "driver/job.h"
+#include "job/job.h"
 
 struct path_under_test {
     const char *device;

@@ -3,7 +3,7 @@
 #include <cuda_runtime_api.h>
 #include <stdlib.h>
 
-#include "driver/job.h"
+#include "job/job.h"
 
 static const char CONFIG[] =
     "[grid]\npoints = 2^25\ndx = 1\n[material]\ndiffusivity = 1\n[initial]\nu = sin(x)\n"

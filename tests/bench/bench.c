@@ -51,7 +51,7 @@ static void bench_rows(void) {
         double peak = 0;
         double seconds = time_process(1, &peak,
                                       "%s/diff1d run configs/classic.ini -q -f -o %s "
-                                      "run.device=cpu output.every=1 time.steps=%d",
+                                      "run.device=cpu initial.u=x/99 output.every=1 time.steps=%d",
                                       build_folder, scratch_path("bench.h5"), steps);
         unlink(scratch_path("bench.h5"));
         printf("100 points, a snapshot every step, %d steps, whole process: %.0f snapshots/s in "
@@ -162,6 +162,8 @@ static const struct benchmark {
     {"stiff", bench_stiff, false},
     {"coupled", bench_coupled, false},
     {"linear", bench_long_linear, false},
+    {"chosen-grid", bench_chosen_grid, false},
+    {"self-check", bench_self_check, false},
     {"threads", bench_long_threads, false},
     {"cpu-study", bench_cpu_study, false},
     {"ranks", bench_ranks, false},

@@ -150,6 +150,7 @@ struct timing time_mode(int64_t points, int64_t steps, const char *format, ...) 
 diff1d_job *time_in_memory(const char *config, double *seconds) {
     diff1d_job *job = diff1d_create();
     diff1d_load_text(job, config);
+    diff1d_override(job, "run.verify=false"); // No peer estimates its error.
     *seconds = INFINITY;
     for (int repeat = 0; repeat < 5; repeat++) {
         double began = clock_seconds();

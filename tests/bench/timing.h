@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backend/gpu.h"
-#include "driver/job.h"
+#include "job/job.h"
 
 // A periodic domain would spare the boundaries, so the standard problem is a cosine between closed
 // ends, with this many points to a half wave, dx = 1 and dt = 0.2.
@@ -88,3 +88,7 @@ void bench_gpu_study(void);
 
 // spectra.c
 void bench_gpu_spectra(void);
+
+// chosen_grid.c
+void bench_chosen_grid(void);
+void bench_self_check(void);

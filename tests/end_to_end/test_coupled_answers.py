@@ -5,31 +5,23 @@ from math import erf, pi, sqrt
 
 import numpy as np
 import pytest
-from harness import CPU, GPU, ROOT, close, orders, read
+from harness import CPU, GPU, ROOT, close, meets_expectations, orders
 
 CASES = sorted((ROOT / "tests/data/coupled").glob("*.ini"))
 on_each_device = pytest.mark.parametrize("device", [CPU, GPU])
 
 
-def meets_expectations(diff1d, path, *overrides, **options):
-    """Each `# expect` line of the config. `pytest -s` prints the errors."""
-    messages = diff1d.call("run", path, "-o", diff1d.result, *overrides, **options)
-    data = read(diff1d.result)
-    lines = re.findall(r"# expect (\w+) at (\S+) = (\S+) within (\S+)", path.read_text())
-    assert lines and "warning" not in messages and data["method"] == "implicit"
-    for name, time, value, tolerance in lines:
-        row = -1 if time == "end" else np.flatnonzero(np.isclose(data["time"], float(time)))[0]
-        print(
-            f"\n{path.stem}: {name} = {value}, error {data[name][row] - float(value):.1e}", end=""
-        )
-        close(data[name][row], float(value), float(tolerance))
+# Each has a front that its grid smears, in a quantity that the expectations leave out.
+WARNED = {"deep_trap": "w ", "freezing": "flux_near "}
 
 
 @on_each_device
 @pytest.mark.parametrize("path", CASES, ids=lambda path: path.stem)
 @pytest.mark.unsanitized
 def test_a_known_case(diff1d, device, path):
-    meets_expectations(diff1d, path, f"run.device={device['run.device']}")
+    meets_expectations(
+        diff1d, path, f"run.device={device['run.device']}", warning=WARNED.get(path.stem)
+    )
 
 
 @pytest.mark.parametrize("simd", ["baseline", "avx2"])

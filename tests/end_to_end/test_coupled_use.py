@@ -224,8 +224,8 @@ def test_check_and_converge(diff1d):
     found = re.findall(r"grid +\w: estimated error (\S+), observed order (\S+)", report)
     assert len(found) == 3
     close([float(order) for _, order in found], 2, 0.3)
-    coarse = diff1d.solve(TRAP)["w"][-1]
-    true = np.abs(coarse - diff1d.solve(TRAP, "grid.points=641")["w"][-1, ::16]).max()
+    coarse = diff1d.solve(TRAP)["w"][1:]
+    true = np.abs(coarse - diff1d.solve(TRAP, "grid.points=641")["w"][1:, ::16]).max()
     close(float(found[1][0]), true, 0.3 * true)
 
 

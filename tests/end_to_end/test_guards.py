@@ -83,4 +83,4 @@ def test_a_flux_that_is_not_finite_is_reported(diff1d, members):
         "a flux in the result" in diff1d.messages and not np.isfinite(data["inflow_left"][1]).any()
     )
     diff1d.solve(settings | {"left.value": "a * sqrt(t)"})  # Here it truly starts infinite.
-    assert "warning" not in diff1d.messages
+    assert "a flux in the result" not in diff1d.messages

@@ -39,7 +39,7 @@ REFUSALS = [
     ({"grid.points": 1}, "2 or more"),
     ({"grid.points": 10.5}, "whole number"),
     ({"grid.length": 99}, "make it 100"),
-    ({"grid.dx": None}, "needs two of"),
+    ({"grid.dx": None}, "needs a length, or two of"),
     ({"grid.origin": 1e18}, "cannot resolve"),
     ({"time.end": 21}, "make it 20"),
     ({"time.steps": None}, "needs end"),
@@ -228,7 +228,7 @@ def test_the_command_line(diff1d):
     assert "Did you mean 'check'" in diff1d.call("chekc", status=2)
     expected = diff1d.solve(SLAB)
     assert "--force" in diff1d.call("case.ini", status=2)
-    assert diff1d.call("case.ini", "-q", "-o", "a/b/c.h5") == ""
+    assert diff1d.call("case.ini", "-q", "-o", "a/b/c.h5", "initial.u=1") == ""
     same_rows(diff1d.solve(diff1d.call("check", "case.ini")), expected)
     assert (diff1d.folder / "a/b/c.h5").exists()
 

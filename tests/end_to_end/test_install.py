@@ -76,7 +76,7 @@ def test_the_installed_program_compiles_formulas(tmp_path, installed):
         ("diff1d run --f", "--force"),
         ("diff1d run -f r", ""),
         ("diff1d run a.ini output.file = o", ""),
-        ("diff1d a.ini grid.po", "grid.points="),
+        ("diff1d a.ini grid.poi", "grid.points="),
     ],
 )
 def test_completion(installed, line, offered):

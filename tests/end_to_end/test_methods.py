@@ -231,7 +231,7 @@ def test_explicit_with_end_alone_takes_half_the_limit_at_most(diff1d):
     [({}, None), ({"time.steps": 2000}, 1), ({"time.steps": 20, "time.method": "implicit"}, 2)],
 )
 def test_converge_estimates_the_true_error(diff1d, time, step_order):
-    settings = ROD | time | {"initial.u": "cos(pi * x)"}
+    settings = ROD | time | {"initial.u": "cos(pi * x)", "output.snapshots": 1}
     report = diff1d.call("converge", diff1d.write(settings))
     assert not diff1d.result.parent.exists()
     found = {

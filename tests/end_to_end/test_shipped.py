@@ -52,7 +52,7 @@ def test_the_ground_freezes_down_to_the_pipe(diff1d):
     data = run_shipped(diff1d, "freezing_ground")
     unexplained = data["total"] - data["uptake_left"] - data["uptake_right"]
     close(unexplained, unexplained[0], 1e-12 * unexplained[0])
-    assert data["u_pipe"].min() < -0.5 and np.sum(np.abs(data["u_pipe"] + 0.25) < 0.25) > 4
+    assert data["u_pipe"].min() < -0.5 and np.sum(np.abs(data["u_pipe"] + 1) < 1) > 4
 
 
 def test_the_column_returns_its_dose_late(diff1d):

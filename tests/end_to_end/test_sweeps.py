@@ -378,7 +378,10 @@ def test_batches_give_the_same_bits_from_one_compilation(diff1d, method):
 
 def test_a_warning_that_any_member_deserves_is_given(diff1d):
     (diff1d.folder / "f.csv").write_text("0,1\n20,2\n")
-    diff1d.solve(SMALL | {"table.f.file": "f.csv", "left.value": "f(a * t)", "sweep.a": "1, 5, 6"})
+    diff1d.solve(
+        SMALL | {"table.f.file": "f.csv", "left.value": "f(a * t)", "sweep.a": "1, 5, 6"},
+        "run.verify=false",
+    )
     assert diff1d.messages.count("is read at 100") == diff1d.messages.count("warning") == 1
     diff1d.solve(
         SMALL | {"run.precision": "single", "initial.u": "a + x / 99", "sweep.a": "0, 1e6"}

@@ -1,5 +1,6 @@
 #include "fuzz/fuzz.h"
 
+#include "accuracy/details.h"
 #include "config/config.h"
 #include "discretize/checks.h"
 #include "discretize/coefficients.h"
@@ -42,8 +43,10 @@ static bool read_text(char *text, struct arena *arena) {
         return false;
 
     struct system system = {.arena.error = arena->error, .threads = 1};
+    struct details details;
     bool accepted = system_bind(&system, &config.model, &config.options, NULL,
                                 model_members(&config.model) - 1) &&
+                    details_find(&system, &config.model, &details) &&
                     (system.mesh.points > 2000 || set_up(&system, &config.options));
     arena_free(&system.arena);
     return accepted;

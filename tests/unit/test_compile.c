@@ -7,7 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "driver/job.h"
+#include "job/job.h"
 
 #ifdef WITH_CUDA
 #include "backend/cuda/compile.h"

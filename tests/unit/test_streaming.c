@@ -7,7 +7,7 @@
 #include "backend/chunks.h"
 #include "backend/cpu/tile.h"
 #include "backend/zero_copy.h"
-#include "driver/job.h"
+#include "job/job.h"
 #include "support/random.h"
 
 enum { MAX_POINTS = 400, MAX_WINDOW = 3 * MAX_POINTS };

@@ -1,6 +1,6 @@
 // The two passes over any tile of a jump on the GPU. A team prepares the tile's rows together, a
-// segment at a time, and meets again to sum over the poles. All teams of a warp take the same number
-// of segments, even if the last tile is short.
+// segment at a time, and meets again to sum over the poles. All teams of a warp take the same
+// number of segments, even if the last tile is short.
 #pragma once
 
 #include "backend/cuda/jump_team.cuh"
@@ -145,8 +145,8 @@ template <bool HAS_SOURCES, bool SOLVES> struct tile_pass {
     }
 
     // Registers cannot hold a whole tile's eliminated points. So a first pass keeps only its state
-    // at the start of each segment. Then, from the last segment to the first, each is eliminated again
-    // and substituted back.
+    // at the start of each segment. Then, from the last segment to the first, each is eliminated
+    // again and substituted back.
     __device__ __forceinline__ void solve() {
         struct tile_junctions junctions = tile_junctions(place.chain, place.stretch);
         scalar weight = weight_at(&jump, place.pole);

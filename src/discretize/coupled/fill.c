@@ -71,7 +71,7 @@ static bool fill_material(struct system *system, const struct layer *layer, int 
         !fill_key(system, layer, material->velocity, AT_MIDPOINTS, ANY_FINITE,
                   field->velocity_at[BEHIND]) ||
         !fill_key(system, layer, material->source, AT_NODES, ANY_FINITE, 0) ||
-        !fill_key(system, layer, material->capacity, AT_NODES, POSITIVE, mass))
+        !fill_key(system, layer, material->capacity, start_place(system), POSITIVE, mass))
         return false;
     for (int64_t i = layer->first_point; mass && i <= layer->first_point + layer->intervals; i++)
         given[mass + i] *= given[layout->volume + i];

@@ -1,4 +1,4 @@
-#include "driver/report.h"
+#include "job/report.h"
 
 #include <string.h>
 
@@ -84,7 +84,7 @@ void report_check(struct simulation *simulation, const char *config, const char 
         return;
     fprintf(text.stream, "%s\n# grid               %s, x from %.12g to %.12g", config,
             describe_size(plan), mesh_boundary(mesh, LEFT), mesh_boundary(mesh, RIGHT));
-    if (mesh->layer_count == 1 && mesh->layers->grading == 1)
+    if (mesh->layer_count == 1 && layer_is_even(mesh->layers))
         fprintf(text.stream, ", dx = %.12g", mesh->layers->spacing);
     fputc('\n', text.stream);
     print_steps(plan, text.stream);
@@ -108,7 +108,7 @@ void report_start(struct simulation *simulation) {
          describe_device(plan));
 }
 
-void report_summary(const struct simulation *simulation, const char *path) {
+void report_summary(const struct simulation *simulation, const char *path, const char *estimate) {
     const struct plan *plan = &simulation->plan;
     const struct model *model = &plan->config->model;
     const struct statistics *statistics = &simulation->statistics;
@@ -116,14 +116,15 @@ void report_summary(const struct simulation *simulation, const char *path) {
         statistics->steps * (double)plan->first.mesh.points * (double)model_members(model);
     tell(&plan->environment->messenger, DIFF1D_NEWS,
          "done: %.0f %s %s%s in %s on the %s, %s\ncomputing %s, writing %s alongside, waiting "
-         "%s\nwrote %s: %lld snapshots, %s",
+         "%s%s%s\nwrote %s: %lld snapshots, %s",
          statistics->steps, plan->stepping.method->name, plan->stepping.method->steps_name,
          model_is_sweep(model) ? " a member" : "", seconds_text(statistics->solve_seconds).text,
          DEVICE_NAMES[plan->device], rate_text(updates / statistics->solve_seconds).text,
          seconds_text(statistics->compute_seconds).text,
          seconds_text(simulation->writer.busy_seconds).text,
-         seconds_text(fmax(0, statistics->solve_seconds - statistics->compute_seconds)).text, path,
-         (long long)plan->datasets.rows, bytes_text(result_bytes(&plan->datasets, model)).text);
+         seconds_text(fmax(0, statistics->solve_seconds - statistics->compute_seconds)).text,
+         *estimate ? "\nestimated error: " : "", estimate, path, (long long)plan->datasets.rows,
+         bytes_text(result_bytes(&plan->datasets, model)).text);
 }
 
 void report_unfinished(const struct simulation *simulation, const char *part, bool disk_failed) {

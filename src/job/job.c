@@ -1,11 +1,12 @@
-#include "driver/job.h"
+#include "job/job.h"
 
+#include "accuracy/choose.h"
 #include <locale.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "config/decode.h"
-#include "driver/run.h"
+#include "job/run.h"
 
 diff1d_job *diff1d_create(void) {
     diff1d_job *job = calloc(1, sizeof *job);
@@ -93,6 +94,16 @@ bool job_read(diff1d_job *job) {
     return job->config && config_read(&job->document, NULL, messenger, job->config);
 }
 
+bool job_create_simulation(diff1d_job *job) {
+    job->estimate.error = NAN;
+    job->config->options.grids = NULL;
+    job->simulation = simulation_create(&job->environment, job->config, job->parameters,
+                                        job->resumption ? &job->resumption->saved : NULL);
+    return job->simulation && (!model_chooses_grid(&job->config->model) ||
+                               choose_grid(job->config, job->parameters, &job->environment,
+                                           &job->simulation->arena, &job->estimate));
+}
+
 static bool load_file(diff1d_job *job, const void *path) {
     job->input.path = arena_print(&job->arena, "%s", (const char *)path);
     job->input.text =
@@ -130,11 +141,9 @@ static bool act_on_file(diff1d_job *job, bool (*act)(const struct file_run *run)
     if ((job->config && !job_parse(job)) || !job_read(job) ||
         (!job->resumption && !lock_name(&job->lock, job->config->options.output.path, &job->arena)))
         return false;
-    job->simulation = simulation_create(&job->environment, job->config, NULL,
-                                        job->resumption ? &job->resumption->saved : NULL);
-    return job->simulation &&
+    return job_create_simulation(job) &&
            act(&(struct file_run){job->simulation, &job->document, &job->lock, job->resumption,
-                                  job->callback.handler, job->callback.context});
+                                  job->callback.handler, job->callback.context, job->estimate});
 }
 
 static bool check(diff1d_job *job, const void *unused) {

@@ -2,8 +2,9 @@
 // those that solve in memory. Only they, the commands and the tests look inside it.
 #pragma once
 
-#include "driver/resume.h"
+#include "accuracy/estimate.h"
 #include "driver/simulation.h"
+#include "job/resume.h"
 #include "output/memory.h"
 
 // What the user has given, from which the document can be made again.
@@ -33,6 +34,9 @@ struct diff1d_job {
     struct simulation *simulation; // May be NULL.
     struct memory_sink results;    // These two have their arrays in the simulation's arena.
     struct callback_sink callback;
+
+    struct estimate estimate; // What the choice of a grid expects, and then what a check has found.
+    double check_debt;        // What checks of solves have cost beyond their share.
 };
 
 // Makes the job one rank's part of a run. Call it before loading.
@@ -54,3 +58,6 @@ bool job_parse(diff1d_job *job);
 // These set `config`, and `simulation` with its plan, unless that has been done.
 bool job_read(diff1d_job *job);
 bool job_plan(diff1d_job *job);
+
+// Sets `simulation`, not yet planned. It chooses the grid if the config leaves that open.
+bool job_create_simulation(diff1d_job *job);

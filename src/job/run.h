@@ -1,8 +1,9 @@
 // A simulation with a result file around it: the commands check, run and finish.
 #pragma once
 
-#include "driver/resume.h"
+#include "accuracy/estimate.h"
 #include "driver/simulation.h"
+#include "job/resume.h"
 
 struct file_run {
     struct simulation *simulation;       // Only created so far.
@@ -11,6 +12,7 @@ struct file_run {
     const struct resumption *resumption; // NULL for a new run.
     diff1d_snapshot_handler *handler;    // May be NULL.
     void *handler_context;
+    struct estimate expected; // From choose_grid(), or NaN.
 };
 
 bool run_check(const struct file_run *run);

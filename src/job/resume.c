@@ -1,4 +1,4 @@
-#include "driver/resume.h"
+#include "job/resume.h"
 
 #include <string.h>
 #include <strings.h>
@@ -42,8 +42,8 @@ static const char *value_for(const char *assignment, const char *key) {
 
 bool resume_override(struct resumption *resumption, struct document *document,
                      const char *assignment) {
-    static const char *const FREE_KEYS[] = {"run.device", "run.threads", "run.gpu_memory",
-                                            "output.overwrite", NULL};
+    static const char *const FREE_KEYS[] = {"run.device", "run.threads",      "run.gpu_memory",
+                                            "run.verify", "output.overwrite", NULL};
     for (const char *const *key = FREE_KEYS; *key; key++)
         if (value_for(assignment, *key))
             return document_override(document, assignment);
@@ -62,11 +62,7 @@ bool resume_override(struct resumption *resumption, struct document *document,
 
 static bool set_key(struct document *document, enum section_kind section, const char *name,
                     const char *value) {
-    struct entry *entry = section_set(document, document->unlabelled[section], name,
-                                      value ? arena_print(document->arena, "%s", value) : NULL);
-    if (entry)
-        entry->used = true;
-    return !failed(document->arena->error);
+    return document_resolve(document, document->unlabelled[section], name, value);
 }
 
 static bool clear_cadence(struct document *document) {

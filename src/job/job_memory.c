@@ -1,9 +1,10 @@
 // The calls of include/diff1d.h that solve in memory, with no file.
 #include <string.h>
 
+#include "accuracy/verify.h"
 #include "base/text.h"
-#include "driver/job.h"
 #include "driver/placement.h"
+#include "job/job.h"
 
 // Goes back to the start. That also clears a stop, and the failure of an earlier solve.
 static void rewind_job(diff1d_job *job) {
@@ -113,10 +114,9 @@ bool job_plan(diff1d_job *job) {
         return refuse_resumed(job);
     if (failed(&job->environment.error) || !job_read(job))
         return false;
-    struct simulation *simulation = job->simulation =
-        simulation_create(&job->environment, job->config, job->parameters, NULL);
-    return simulation && plan_outline(&simulation->plan, &simulation->state) &&
-           plan_complete(&simulation->plan, &simulation->state, true);
+    return job_create_simulation(job) &&
+           plan_outline(&job->simulation->plan, &job->simulation->state) &&
+           plan_complete(&job->simulation->plan, &job->simulation->state, true);
 }
 
 static bool open_results(diff1d_job *job, bool latest_only) {
@@ -127,6 +127,17 @@ static bool open_results(diff1d_job *job, bool latest_only) {
     return placement_check_memory(plan, datasets_bytes(&kept, sizeof(double))) &&
            memory_sink_open(&job->results, &kept, plan->arena) &&
            sink_begin(&job->results.sink, &plan->config->model, &plan->first, plan->arena->error);
+}
+
+// A check may cost more than a short solve. So of many such solves only some are checked.
+static void verify_solve(diff1d_job *job) {
+    job->check_debt = fmax(0, job->check_debt - verify_allowance(job->simulation));
+    if (job->check_debt > 0)
+        return;
+    struct verification verification = {.estimate = job->estimate};
+    verify_run(job->simulation, &job->results.sink, &verification);
+    job->estimate = verification.estimate;
+    job->check_debt = verification.cost;
 }
 
 // With no time it solves to the end, and keeps every row.
@@ -161,6 +172,8 @@ static bool advance_to(diff1d_job *job, const void *argument) {
             job->results.arrays[DATASET_TIME][0] = NAN;
         return false;
     }
+    if (!argument)
+        verify_solve(job);
     simulation_warn(simulation);
     job->error_lasts = UNTIL_NEXT_CALL; // The other members can go on.
     return simulation_check_members(simulation, "the results");
@@ -176,5 +189,9 @@ diff1d_status diff1d_advance_to(diff1d_job *job, double time) {
 }
 
 diff1d_status diff1d_get(const diff1d_job *job, const char *name, diff1d_array *array) {
+    if (job->results.arrays && name && strcmp(name, "estimated_error") == 0) {
+        *array = (diff1d_array){&job->estimate.error, .size = 1};
+        return DIFF1D_OK;
+    }
     return memory_sink_get(&job->results, name, array) ? DIFF1D_OK : DIFF1D_BAD_INPUT;
 }

@@ -1,12 +1,14 @@
-#include "driver/run.h"
+#include "job/run.h"
 
 #include <errno.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "accuracy/choose.h"
+#include "accuracy/verify.h"
 #include "driver/placement.h"
-#include "driver/report.h"
 #include "driver/view.h"
+#include "job/report.h"
 #include "output/memory.h"
 #include "output/remote.h"
 
@@ -31,10 +33,10 @@ static bool prepare(const struct file_run *run, bool will_run, struct provenance
         placement_check_memory(plan, datasets_bytes(&one_row, sizeof(double)));
     }
 
-    struct entry *method = section_set(run->document, run->document->unlabelled[SECTION_TIME],
-                                       "method", plan->stepping.method->name);
-    if (method)
-        method->used = true;
+    if (model_chooses_grid(&plan->config->model))
+        choice_record(plan->config, run->document);
+    document_resolve(run->document, run->document->unlabelled[SECTION_TIME], "method",
+                     plan->stepping.method->name);
     const char *config = document_text(run->document);
     run->lock->overwrite |= plan->config->options.output.overwrite;
     *provenance = (struct provenance){
@@ -43,6 +45,7 @@ static bool prepare(const struct file_run *run, bool will_run, struct provenance
         .method = plan->stepping.method->name,
         .device = DEVICE_NAMES[plan->device],
         .unit_step = plan->stepping.unit_step,
+        .estimated_error = NAN,
         .replaces = run->lock->overwrite};
     return !failed(plan->arena->error);
 }
@@ -132,11 +135,17 @@ bool run_to_file(const struct file_run *run) {
         plan->device == DEVICE_GPU && gpu_plan_overflows(&plan->gpu_plan, &plan->workload);
 
     struct result result = {.file = 0};
-    if (solve(run, &provenance, &result) && ranks_lead(plan->environment->ranks))
+    struct verification verification = {.estimate = run->expected};
+    if (solve(run, &provenance, &result) && ranks_lead(plan->environment->ranks)) {
+        if (plan->device != DEVICE_GPU && !plan->environment->ranks)
+            simulation_close(simulation); // Trials can then use its memory.
+        verify_run(simulation, &result.sink, &verification);
+        provenance.estimated_error = verification.estimate.error;
         complete_file(&result, &provenance,
                       (plan->saved ? plan->saved->solve_seconds : 0) +
                           simulation->statistics.solve_seconds,
                       run->lock, error);
+    }
     result_close(&result);
     if (failed(error)) {
         if (run->lock->is_part && ranks_lead(plan->environment->ranks))
@@ -146,7 +155,7 @@ bool run_to_file(const struct file_run *run) {
 
     simulation_warn(simulation);
     if (!failed(error))
-        report_summary(simulation, run->lock->final);
+        report_summary(simulation, run->lock->final, verification.summary.message);
     return simulation_check_members(simulation, run->lock->final);
 }
 

@@ -1,0 +1,251 @@
+#include "accuracy/details.h"
+
+#include <stdlib.h>
+
+#include "discretize/coupled/coupling.h"
+#include "formula/calculus.h"
+#include "numerics/quadrature.h"
+
+// A change of less than this part of a formula's range is no detail.
+static const double SMALLEST_CHANGE = 1e-3;
+
+// The search must end even for a formula that swings a million times, or has as many terms.
+enum { MOST_APPRAISALS = 4000, USUAL_INSTRUCTIONS = 500, MOST_PARTS = 100 };
+
+// Where in a range a variable is held while another varies. It avoids the round numbers at which
+// users' formulas are 0.
+static const double ARBITRARY_PART = 0.381966;
+
+// The search of one formula of one variable.
+struct search {
+    struct system *system;
+    const struct model *model;
+    struct details *details;
+    struct detail found; // What all its details share.
+    int variable;
+    struct bounds range;
+
+    struct program programs[FUNCTION_SOURCE + 1];
+    struct integrand integrand;
+    double threshold;
+    bool notes_jumps;
+    int appraisals, parts;
+};
+
+static double value_at(const struct search *search, double place) {
+    return program_value(&search->programs[FUNCTION_SOURCE], place, 0, place);
+}
+
+static void add(struct search *search, struct bounds extent) {
+    struct details *details = search->details;
+    struct detail *list =
+        arena_grow(&search->system->arena, details->list, details->count, sizeof *list);
+    if (!list)
+        return;
+    search->found.extent = extent;
+    search->found.width = extent.high - extent.low;
+    details->list = list;
+    list[details->count++] = search->found;
+}
+
+static void note_jump(struct search *search, double place, double reach) {
+    if (search->notes_jumps &&
+        fabs(value_at(search, place + reach) - value_at(search, place - reach)) > search->threshold)
+        add(search, (struct bounds){place, place});
+}
+
+// Cuts a panel at its breakpoints, and halves it, until the formula is smooth on each piece.
+static void search_panel(struct search *search, struct bounds panel) {
+    struct appraisal appraisal = appraise_panel(&search->integrand, panel.low, panel.high);
+    double margin = 4 * rounding_margin(search->range.low, search->range.high);
+    double middle = 0.5 * (panel.low + panel.high);
+    if (appraisal.value.high - appraisal.value.low <= search->threshold)
+        return;
+    if (panel.high - panel.low < 8 * margin) {
+        if (panel.low > search->range.low && panel.high < search->range.high)
+            note_jump(search, middle, 0.5 * (panel.high - panel.low));
+        return;
+    }
+    if ((appraisal.breakpoint > 1 && appraisal.value.rough == 0) ||
+        search->appraisals > MOST_APPRAISALS) {
+        add(search, panel);
+        return;
+    }
+    search->appraisals += 1 + search->programs[FUNCTION_SOURCE].count / USUAL_INSTRUCTIONS;
+    double cut = panel.low + appraisal.breakpoint * (panel.high - panel.low);
+    if (!(cut > panel.low + 2 * margin && cut < panel.high - 2 * margin))
+        cut = middle;
+    search_panel(search, (struct bounds){panel.low, cut});
+    note_jump(search, cut, margin);
+    search_panel(search, (struct bounds){cut, panel.high});
+}
+
+static void measure_jumps(const struct search *search, size_t first) {
+    struct detail *before = NULL;
+    for (size_t i = first; i < search->details->count; i++) {
+        struct detail *jump = &search->details->list[i];
+        if (!detail_is_jump(jump))
+            continue;
+        double gap = jump->extent.low - (before ? before->extent.low : search->range.low);
+        jump->width = fmin(gap, search->range.high - jump->extent.low);
+        if (before)
+            before->width = fmin(before->width, gap);
+        before = jump;
+    }
+}
+
+// The samples are uneven, so that no period hides between them.
+static double sample(const struct search *search, int number, int count) {
+    double part = (number + fmod(ARBITRARY_PART * number * number, 1)) / count;
+    return value_at(search, search->range.low + part * (search->range.high - search->range.low));
+}
+
+static struct bounds sampled_range(struct search *search) {
+    enum { SAMPLES = 64 };
+    struct bounds peak = find_peak(&search->integrand, search->range);
+    struct bounds range = {INFINITY, -INFINITY};
+    for (int i = 0; i <= SAMPLES; i++) {
+        double value = i < SAMPLES ? sample(search, i, SAMPLES)
+                                   : value_at(search, 0.5 * (peak.low + peak.high));
+        if (isfinite(value))
+            range = bounds_with(range, (struct bounds){value, value});
+    }
+    return range;
+}
+
+static bool may_repeat(const struct forest *forest, formula root) {
+    bool *reached = formula_reach(forest, root);
+    bool repeats = false;
+    for (formula at = 1; reached && at <= root; at++) {
+        enum operation operation = forest->nodes[at].operation;
+        repeats |= reached[at] && (operation == OP_SIN || operation == OP_COS ||
+                                   operation == OP_MOD || operation == OP_FLOOR);
+    }
+    free(reached);
+    return repeats;
+}
+
+// A period has two swings, each over a good part of the range.
+static void count_periods(struct search *search, struct bounds range) {
+    enum { SAMPLES = 4096 };
+    double swing = 0.2 * (range.high - range.low);
+    double extreme = sample(search, 0, SAMPLES);
+    int direction = 1;
+    int swings = 0;
+    for (int i = 1; i < SAMPLES; i++) {
+        double value = sample(search, i, SAMPLES);
+        bool turns = direction * (extreme - value) > swing;
+        if (turns || direction * (value - extreme) > 0)
+            extreme = value;
+        direction = turns ? -direction : direction;
+        swings += turns;
+    }
+    if (0.5 * swings > search->details->periods) {
+        search->details->periods = 0.5 * swings;
+        search->details->periodic = search->found.quantity;
+    }
+}
+
+static formula search_part(void *context, formula part) {
+    struct search *search = context;
+    const struct forest *forest = &search->system->formulas;
+    if (++search->parts > MOST_PARTS ||
+        !program_compile(forest, part, NO_FORMULA, &search->programs[FUNCTION_SOURCE]))
+        return NO_FORMULA;
+    struct functions functions = {.programs = search->programs};
+    search->integrand = (struct integrand){&functions, FUNCTION_SOURCE, box_at(0, 0, 0),
+                                           .variable = search->variable};
+    struct bounds range = sampled_range(search);
+    search->threshold = fmax(SMALLEST_CHANGE * (range.high - range.low),
+                             1e-12 * fmax(fabs(range.low), fabs(range.high)));
+    search->appraisals = 0;
+    size_t first = search->details->count;
+    search_panel(search, search->range);
+    search->integrand.functions = NULL;
+    measure_jumps(search, first);
+    if (search->variable == VARIABLE_T && may_repeat(forest, part))
+        count_periods(search, range);
+    return NO_FORMULA;
+}
+
+// The formula with x, t and every other variable held, but for the one that is searched.
+static formula hold_others(const struct search *search, formula root) {
+    struct system *system = search->system;
+    const struct model *model = search->model;
+    int count = series_variable(model->field_count, model->state_count, model->series_count);
+    formula *held = arena_array(&system->arena, (size_t)count, sizeof *held);
+    if (!held)
+        return NO_FORMULA;
+    struct bounds other = search->variable == VARIABLE_X ? system->time : system_body(system);
+    formula arbitrary = formula_constant(&system->formulas, ARBITRARY_PART);
+    for (int i = 0; i < count; i++)
+        held[i] = arbitrary;
+    held[VARIABLE_X] = held[VARIABLE_T] =
+        formula_constant(&system->formulas, other.low + ARBITRARY_PART * (other.high - other.low));
+    held[search->variable] = NO_FORMULA;
+    formula result = formula_replace(&system->formulas, root, held, count);
+    arena_release(&system->arena, held);
+    return result;
+}
+
+// The parts that depend on the variable alone have details that stay in place. Those of the whole
+// formula may move with the other variables, so its jumps do not count.
+static void search_along(struct search search, int variable, struct bounds range) {
+    struct forest *forest = &search.system->formulas;
+    formula root = search.found.quantity->formula;
+    int variables = formula_variables(forest, root);
+    if (!(variables & 1 << variable))
+        return;
+    search.variable = variable;
+    search.range = range;
+    search.notes_jumps = true;
+    formula_abstract(forest, root, 1 << variable, search_part, &search);
+    search.notes_jumps = false;
+    search.parts = 0;
+    formula whole = variables != 1 << variable ? hold_others(&search, root) : NO_FORMULA;
+    if (whole && formula_variables(forest, whole))
+        search_part(&search, whole);
+}
+
+static void search_time(struct search search, const struct quantity *quantity,
+                        const struct boundary_condition *end) {
+    search.found = (struct detail){.quantity = quantity, .end = end};
+    search_along(search, VARIABLE_T, search.system->time);
+}
+
+static void search_material(struct search search, const struct layer *layer,
+                            const struct material *material) {
+    const struct system *system = search.system;
+    const struct quantity *keys[] = {&material->initial,  &material->conductivity,
+                                     &material->capacity, &material->source,
+                                     &material->velocity, NULL};
+    for (size_t i = 0; keys[i]; i++) {
+        bool is_in_start = keys[i] == &material->initial;
+        search.found = (struct detail){
+            keys[i], layer, .is_in_start = is_in_start,
+            .is_integrated = is_in_start ? system->averages_start
+                                         : keys[i] == &material->source && !system->coupling};
+        search_along(search, VARIABLE_X,
+                     (struct bounds){layer->left, layer->left + layer->thickness});
+        search_time(search, keys[i], NULL);
+    }
+}
+
+bool details_find(struct system *system, const struct model *model, struct details *details) {
+    *details = (struct details){.count = 0};
+    struct search search = {system, model, .details = details};
+    for (int f = 0; f < model->field_count; f++) {
+        for (int i = 0; i < system->mesh.layer_count; i++)
+            search_material(search, &system->mesh.layers[i], &system->mesh.layers[i].materials[f]);
+        for (int side = LEFT; side <= RIGHT; side++) {
+            const struct boundary_condition *end = &system->conditions[2 * f + side];
+            const struct quantity *keys[] = {&end->value,   &end->flux, &end->h,
+                                             &end->ambient, &end->held, NULL};
+            for (size_t i = 0; keys[i]; i++)
+                search_time(search, keys[i], end);
+        }
+    }
+    for (int k = 0; k < model->state_count; k++)
+        search_time(search, &system->coupling->states[k].rate, NULL);
+    return !failed(system->arena.error);
+}

@@ -1,0 +1,80 @@
+// The problem whose error is wanted: a single run, or one member of a sweep as a run of its own.
+#pragma once
+
+#include "accuracy/details.h"
+#include "config/config.h"
+#include "discretize/remap.h"
+#include "driver/environment.h"
+
+// Results are compared at no more than so many snapshots, and so many points of the run.
+enum { MOST_CHECKED_ROWS = 200, MOST_CHECKED_POINTS = 2048 };
+
+enum { MOST_EXTREME_MEMBERS = 16 };
+
+// One field's formulas in one layer.
+struct properties {
+    struct program conductivity, capacity;
+    struct program growth; // The derivative of the source by the field itself.
+};
+
+struct checked_row {
+    int64_t number; // In the run's schedule.
+    double time;
+    bool counts_flux; // False where a jump makes the true flux infinite, or nearly so.
+};
+
+struct subject {
+    const struct environment *environment; // That of the run which is served.
+    bool is_in_foreground; // Trials show their progress there, and use the config's device.
+    struct config config;
+    const double *parameters;
+    int64_t member;
+    struct system system; // Only bound. Its arena also holds all else here.
+    struct details details;
+    struct properties *properties; // For each field of each layer in turn.
+    struct variation *others;      // Room for a formula's other variables.
+    struct checked_row *rows;      // With the start and the end.
+    int64_t row_count;
+
+    const struct profile *starts;   // As in struct plan.
+    double seen_ranges[MAX_FIELDS]; // Between the snapshots too, as far as trials have shown them.
+    double longest_step;            // That keeps a decayed field above the noise; 0 for any.
+    double spent;                   // Seconds of trials so far, as backend/cost.h counts them.
+    double deadline; // For trials, as in struct simulation. It is for formulas that cost far more.
+};
+
+// `parameters` is as for system_bind(). A subject must not move once it is open. Failures go to
+// `error`, now and later. Close the subject even if this fails.
+bool subject_open(struct subject *subject, const struct environment *environment,
+                  const struct config *config, const double *parameters, int64_t member,
+                  struct error *error);
+void subject_close(struct subject *subject);
+
+// The members in which the swept parameters are at their ends. A single run has member 0. Returns
+// their number.
+int find_extreme_members(const struct sweep *sweep, int64_t members[MOST_EXTREME_MEMBERS]);
+
+static inline const struct properties *subject_properties(const struct subject *subject, int layer,
+                                                          int field) {
+    return &subject->properties[layer * subject->config.model.field_count + field];
+}
+
+// A *quantity* is a series, by its number, or a field. The fields follow the series.
+static inline int quantity_total(const struct model *model) {
+    return model->series_count + model->field_count;
+}
+
+static inline const char *quantity_name(const struct model *model, int quantity) {
+    return quantity < model->series_count ? model->series[quantity].name
+                                          : model->fields[quantity - model->series_count].name;
+}
+
+// A series' number within its field's block; -1 for a state or a field.
+static inline int quantity_kind(const struct model *model, int quantity) {
+    int each = series_per_field(model->probe_count);
+    return quantity < model->field_count * each ? quantity % each : -1;
+}
+
+static inline bool quantity_is_flux(const struct model *model, int quantity) {
+    return quantity_kind(model, quantity) >= 0 && series_is_flux(quantity_kind(model, quantity));
+}

@@ -1,0 +1,257 @@
+"""A run's estimate of its own error, its warnings, and `converge`."""
+
+import re
+from concurrent.futures import ThreadPoolExecutor
+from math import pi
+
+import h5py
+import numpy as np
+import pytest
+from harness import CPU, GPU, ROOT, Diff1d, close, meets_expectations, read, same_rows
+from random_problems import random_problem, true_errors, truth_of
+
+HARD = ROOT / "tests/data/hard"
+MODE = {
+    "grid.length": 1,
+    "grid.points": 81,
+    "material.diffusivity": 1,
+    "initial.u": "cos(pi * x)",
+    "time.end": 0.2,
+    "output.snapshots": 10,
+}
+
+
+def warnings(diff1d):
+    return re.findall(r"warning: (.*)", diff1d.messages)
+
+
+def true_error(diff1d, settings):
+    run = diff1d.solve(settings)
+    messages = diff1d.messages
+    truth = diff1d.solve(truth_of(settings, run["time"]) | {"time.tolerance": 1e-11})
+    diff1d.messages = messages
+    return run["estimated_error"], max(true_errors(run, truth).values())
+
+
+@pytest.mark.parametrize(
+    "name, cause",
+    [
+        ("dx_in_wrong_unit", r"grid is too coarse.*Lower grid\.dx"),
+        ("narrow_start", r"initial\.u changes quickly near.*Raise grid\.points"),
+        ("point_release", r"initial\.u tests x with ==.*initial\.average"),
+        ("pulse_within_a_step", r"left\.flux jumps at t = 1e-06.*Lower time\.dt"),
+        ("regrowth", r"u is off by about 100%.*regrows from noise.*time\.dt"),
+        ("thin_skin", r"has spread only 1e-05 from the left end.*Raise grid\.points"),
+    ],
+)
+def test_a_wrong_answer_gets_a_warning_that_names_the_cause(diff1d, name, cause):
+    diff1d.solve((HARD / f"{name}.ini").read_text())
+    assert [bool(re.search(cause, text)) for text in warnings(diff1d)] == [True]
+    assert "not good enough" in diff1d.call("converge", "case.ini")
+
+
+def test_the_remedy_for_regrowth_works(diff1d):
+    diff1d.solve((HARD / "regrowth.ini").read_text())
+    step = re.search(r"time\.dt = ([\d.]+)", diff1d.messages)[1]
+    meets_expectations(
+        diff1d, HARD / "regrowth.ini", "-f", "time.method=implicit", f"time.dt={step}"
+    )
+
+
+@pytest.mark.parametrize(
+    "settings, cause",
+    [
+        ({"material.diffusivity": "if(abs(x - 0.5031) < 1e-3, 1e-4, 1)"}, "diffusivity jumps"),
+        (
+            {
+                "material.capacity": "1 + 3e3 * exp(-((x - 0.207) / 3e-4)^2)",
+                "material.conductivity": 1,
+                "material.diffusivity": None,
+            },
+            "capacity changes quickly",
+        ),
+        (
+            {"material.source": "2e5 * exp(-((t - 0.0512345) / 1e-6)^2)", "time.dt": 5e-5},
+            "source changes quickly",
+        ),
+        ({"state.s.rate": "1", "material.source": "3e3 * exp(-((x - 0.207) / 3e-4)^2)"}, None),
+        (
+            {"time.method": "implicit", "time.steps": 10, "left.value": "sin(200 * t)"},
+            "time steps are too long",
+        ),
+        (
+            {
+                "time.method": "implicit",
+                "time.tolerance": 0.1,
+                "time.end": 40,
+                "material.source": "u * sin(t)^2",
+                "initial.u": 1,
+                "output.snapshots": 1,
+            },
+            None,
+        ),
+    ],
+)
+def test_what_falls_between_samples_is_right_or_warned_of(diff1d, settings, cause):
+    _, error = true_error(diff1d, MODE | settings)
+    assert warnings(diff1d) or error < 0.05
+    assert cause is None or (error > 0.02 and cause in warnings(diff1d)[0])
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {},
+        {"grid.points": 9},
+        {"grid.points": 1001},
+        {"time.steps": 4000},
+        {"time.steps": 50, "time.method": "implicit"},
+        {"time.method": "implicit", "grid.points": 2001, "time.tolerance": 1e-4},
+        {"material.diffusivity": "1 + u^2", "probes.p": 0.333},
+        {"grid.geometry": "sphere", "right.h": 2, "right.ambient": -1},
+        {"material.velocity": 3, "left.value": 1, "right.outflow": "true"},
+        {"material.source": "v - u", "material.v.source": "u^2 - v"},
+    ],
+    ids=str,
+)
+def test_on_a_smooth_problem_the_estimate_is_within_a_factor_of_three(diff1d, settings):
+    estimate, error = true_error(diff1d, MODE | settings)
+    close(np.log(estimate / error), 0, np.log(3))
+
+
+@pytest.mark.parametrize("grid", [{"grid.periodic": "true"}, {"grid.grading": 4}], ids=str)
+def test_the_estimate_on_other_grids(diff1d, grid):
+    data = diff1d.solve(MODE | grid | {"initial.u": "cos(2 * pi * x)", "time.end": 0.05})
+    exact = np.exp(-4 * pi**2 * data["time"][:, None]) * np.cos(2 * pi * data["x"])
+    error = np.abs(data["max"] - exact[:, 0]).max() / np.ptp(exact[:, 0])
+    error = max(error, np.abs(data["min"] + exact[:, 0])[1:].max() / np.ptp(exact[:, 0]))
+    close(np.log(data["estimated_error"] / error), 0, np.log(3))
+
+
+@pytest.mark.parametrize("device", [CPU, GPU])
+def test_the_check_is_one_line_and_changes_no_bit(diff1d, device):
+    settings = MODE | device | {"time.steps": 4000, "probes.p": 0.3}
+    checked = diff1d.solve(settings)
+    printed = re.findall(r"^estimated error: (\S+) of the range", diff1d.messages, re.M)
+    close(np.array(printed, float) / checked["estimated_error"], [1], 0.05)
+    unchecked = diff1d.solve(settings, "run.verify=false")
+    assert np.isnan(unchecked["estimated_error"]) and "estimated" not in diff1d.messages
+    same_rows(checked, unchecked)
+
+
+@pytest.mark.parametrize(
+    "output", [{"output.field": "false"}, {"output.stride": 7}, {"output.snapshots": 5000}], ids=str
+)
+def test_it_judges_whatever_is_stored(diff1d, output):
+    close(
+        diff1d.solve(MODE | output)["estimated_error"] / diff1d.solve(MODE)["estimated_error"],
+        1,
+        0.3,
+    )
+    diff1d.solve(MODE | output | {"material.diffusivity": 1e-6, "right.value": 1})
+    assert "grid is too coarse" in warnings(diff1d)[0]
+
+
+def test_a_start_from_a_file_and_a_resumed_run_are_checked(diff1d):
+    expected = diff1d.solve(MODE)["estimated_error"]
+    diff1d.solve(MODE | {"time.end": 0.1, "output.snapshots": 5})
+    diff1d.call("resume", diff1d.result, "time.end=0.2")
+    close(read(diff1d.result)["estimated_error"] / expected, 1, 0.01)
+    with h5py.File(diff1d.folder / "start.h5", "w") as file:
+        file["u"] = np.cos(pi * np.linspace(0, 1, 81))
+    from_file = MODE | {"initial.u": None, "initial.file": "start.h5"}
+    close(np.log(diff1d.solve(from_file)["estimated_error"] / expected), 0, np.log(3))
+    assert "is good enough" in diff1d.call("converge", "case.ini")
+    assert np.isnan(diff1d.solve(from_file, "output.stride=2")["estimated_error"])
+    assert "not stored whole" in diff1d.messages
+
+
+@pytest.mark.unsanitized
+def test_a_large_run_gets_the_cheap_checks(diff1d):
+    large = MODE | {"grid.points": 2**20 + 2, "output.snapshots": 1, "output.field": "false"}
+    assert np.isnan(diff1d.solve(large)["estimated_error"]) and not warnings(diff1d)
+    assert "only the cheap checks" in diff1d.messages
+    diff1d.solve(large | {"initial.u": "abs(x - 0.1234567) < 1e-7"})
+    assert "initial.u jumps at x = 0.1235" in warnings(diff1d)[0]
+    diff1d.solve(large | {"material.diffusivity": 1e-15, "left.value": 2})
+    assert "has spread only" in warnings(diff1d)[0]
+
+
+def test_a_sweep_checks_its_extreme_members(diff1d):
+    settings = MODE | {"material.diffusivity": "d", "left.value": "a", "sweep.a": "2, 3"}
+    assert diff1d.solve(settings | {"sweep.d": "1, 0.5, 2"})["estimated_error"] < 0.01
+    assert not warnings(diff1d)
+    assert diff1d.solve(settings | {"sweep.d": "1, 1e-5, 2"})["estimated_error"] > 0.1
+    assert len(warnings(diff1d)) == 1 and "d = 1e-05" in diff1d.messages
+
+
+def test_a_noisy_flux_in_single_precision_is_named(diff1d):
+    settings = {"grid.length": 1, "grid.points": 201, "grid.grading": 100, "initial.u": "x"}
+    settings |= {"material.diffusivity": 1, "left.value": 1, "time.end": 1}
+    exact = diff1d.solve(settings)["inflow_left"][-1]
+    assert not warnings(diff1d)
+    for method in ("explicit", "auto", "implicit"):
+        data = diff1d.solve(settings, "run.precision=single", f"time.method={method}")
+        is_named = any("run.precision = double" in text for text in warnings(diff1d))
+        assert is_named or abs(data["inflow_left"][-1] / exact - 1) < 0.02, method
+        assert is_named or method != "explicit"
+
+
+def test_a_flux_is_also_held_against_its_own_value(diff1d):
+    settings = {"grid.length": 1, "grid.points": 601, "material.diffusivity": 1, "time.end": 1}
+    settings |= {"initial.u": "x", "left.value": 1, "time.method": "explicit"}
+    data = diff1d.solve(settings, "run.precision=single")
+    assert data["estimated_error"] < 0.02 and data["inflow_left"][-1] > 1.1 * 0.0616
+    assert re.match(r"inflow_left is off by about 1\d% of its value.*= double", warnings(diff1d)[0])
+
+
+@pytest.mark.parametrize("forcing", ["sin(2 * pi * t)", "mod(t, 1) < 0.5"])
+def test_default_snapshots_that_alias_a_forcing_are_named(diff1d, forcing):
+    settings = MODE | {"left.flux": forcing, "output.snapshots": None, "time.end": 100}
+    diff1d.solve(settings)
+    assert [
+        bool(re.search(r"left\.flux has at least (99|100) periods.*output\.interval", text))
+        for text in warnings(diff1d)
+    ] == [True]
+    for change in ("output.snapshots=100", "time.end=10"):
+        diff1d.solve(settings, change)
+        assert "periods" not in diff1d.messages
+
+
+def test_converge_judges_every_snapshot_and_series(diff1d):
+    settled = MODE | {"grid.points": 21, "left.value": 0, "time.end": 9, "output.snapshots": None}
+    report = diff1d.call("converge", diff1d.write(settled | {"output.times": "1e-4, 0.1"}))
+    assert "not good enough" in report and "grid.points" in report
+    report = diff1d.call("converge", diff1d.write(MODE | {"time.method": "implicit"}))
+    assert "The answer is good enough" in report and report.count("solving") == 5
+    assert "solving" not in diff1d.call("converge", "case.ini", "--quiet")
+
+
+def test_converge_distrusts_an_odd_order(diff1d):
+    report = diff1d.call("converge", HARD / "thin_skin.ini")
+    assert "cannot be trusted" in report and "is off by about" in report
+
+
+@pytest.mark.slow
+@pytest.mark.unsanitized
+def test_random_problems(tmp_path):
+    """`pytest -s` prints the counts of docs/verification.md."""
+
+    def judge(seed):
+        (tmp_path / str(seed)).mkdir()
+        diff1d, settings = Diff1d(tmp_path / str(seed)), random_problem(seed)
+        run = diff1d.solve(settings, "run.threads=1")
+        warned = bool(warnings(diff1d))
+        truth = diff1d.solve(truth_of(settings, run["time"]), "run.threads=1")
+        return max(true_errors(run, truth).values()), run["estimated_error"], warned
+
+    with ThreadPoolExecutor(2) as pool:
+        errors, estimates, warned = np.array(list(pool.map(judge, range(600)))).T
+    wrong, accurate = errors > 0.05, errors < 0.01
+    for name, which in (("wrong", wrong), ("between", ~wrong & ~accurate), ("accurate", accurate)):
+        print(f"\n{name}: {which.sum()}, of which {warned[which].sum():.0f} warn", end="")
+    judged = (errors > 1e-6) & ~wrong
+    near = np.abs(np.log(estimates[judged] / errors[judged])) < np.log(3)
+    print(f"\nwithin a factor of 3: {near.sum()} of {judged.sum()}")
+    assert np.isfinite(errors).all() and wrong.sum() > 100 and accurate.sum() > 200
+    assert warned[wrong].all() and warned[accurate].mean() < 0.05 and near.mean() > 0.8
