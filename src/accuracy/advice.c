@@ -5,7 +5,7 @@ static void advise_grid(const struct subject *subject, struct error *text) {
     const struct layer_definition *layer = model->layers;
     const char *key = layer->points.formula ? "points" : "dx";
     if (model_chooses_grid(model) && model->layer_count == 1)
-        error_append(text, "Lower grid.tolerance, or give grid.points");
+        error_append(text, "Give grid.points, with more than `diff1d check` shows");
     else if (layer->name)
         error_append(text, "Give the layers more points or a smaller dx, or remove those keys, and "
                            "diff1d chooses the grid");

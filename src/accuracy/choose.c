@@ -8,6 +8,9 @@
 // What all trials may cost, as trial_cost() counts.
 static const double MOST_SECONDS = 5;
 
+// A sweep's grid is made for at least so many members. Its check then takes others too.
+enum { FEWEST_MEMBERS = 8 };
+
 static void warn_of_shortfall(const struct ladder *ladder, const struct config *config,
                               const struct messenger *messenger) {
     const struct quest *quest = &ladder->quest;
@@ -53,6 +56,9 @@ static bool trials_stand_for_run(const struct ladder *ladder, const struct confi
 // A fixed step was not chosen for this grid, so explicit steps would hardly be stable.
 static void adopt(const struct ladder *ladder, struct options *options) {
     options->grids = ladder->grids;
+    options->grid_is_enough = ladder->shortfall == NO_SHORTFALL;
+    for (int i = 0; i < ladder->quest.subjects->config.model.layer_count; i++)
+        options->grid_is_enough &= quest_covers(&ladder->quest, i);
     if (options->time_tolerance_is_free)
         options->tolerance = ladder->quest.pace.tolerance;
     if (options->schedule.fixed && strcasecmp(options->method.text, "auto") == 0)
@@ -63,8 +69,8 @@ static void adopt(const struct ladder *ladder, struct options *options) {
 static int open_subjects(struct subject *subjects, const struct config *config,
                          const double *parameters, struct environment *environment,
                          struct error *error) {
-    int64_t members[MOST_EXTREME_MEMBERS];
-    int count = find_extreme_members(&config->model.sweep, members);
+    int64_t members[MOST_PICKED];
+    int count = pick_members(&config->model.sweep, FEWEST_MEMBERS, members);
     for (int i = 0; i < count; i++) {
         if (!subject_open(&subjects[i], environment, config, parameters, members[i], error)) {
             sweep_blame(&config->model.sweep, members[i], error);
@@ -78,7 +84,7 @@ bool choose_grid(struct config *config, const double *parameters, struct environ
                  struct arena *arena, struct estimate *expected) {
     struct options *options = &config->options;
     struct error *error = arena->error;
-    struct subject *subjects = arena_array(arena, MOST_EXTREME_MEMBERS, sizeof *subjects);
+    struct subject *subjects = arena_array(arena, MOST_PICKED, sizeof *subjects);
     int count = subjects ? open_subjects(subjects, config, parameters, environment, error) : 0;
     struct ladder ladder = {.quest = {subjects, count, false, options->grid_tolerance,
                                       MOST_SECONDS / sqrt(count), arena,

@@ -21,7 +21,7 @@ struct climb {
     struct quest *quest;
     const struct model *model;
     struct layer_grid *graded;
-    struct climber climbers[MOST_EXTREME_MEMBERS];
+    struct climber climbers[MOST_PICKED];
     int64_t parts; // Of the last trial that all subjects have had; 0 before the first.
     int trials;
 };

@@ -1,27 +1,58 @@
 #include "accuracy/subject.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "formula/calculus.h"
 
 // The first rows all count, since errors are often largest there. The others are spread unevenly,
 // so that they do not keep step with a periodic forcing.
+static void spread_rows(const struct schedule *schedule, int64_t *numbers, int64_t count) {
+    int64_t first = count / 4;
+    double pitch = (double)(schedule->rows - 1 - first) / (double)(count - 1 - first);
+    for (int64_t i = 0; i < count - 1; i++) {
+        double early = (pitch - 1) * fmod(0.618034 * (double)(i * i), 1);
+        numbers[i] = i <= first ? i : first + (int64_t)((double)(i - first) * pitch - early);
+    }
+    numbers[count - 1] = schedule->rows - 1;
+}
+
+// Errors are also large just after a pulse or a jump. Adds up to `room` such rows, nearest first.
+static int64_t follow_details(const struct subject *subject, int64_t *numbers, int64_t room) {
+    static const int DELAYS[] = {0, 1, 2, 4, 8};
+    const struct schedule *schedule = &subject->config.options.schedule;
+    int64_t count = 0;
+    for (size_t i = 0; i < sizeof DELAYS / sizeof *DELAYS * subject->details.count; i++) {
+        const struct detail *detail = &subject->details.list[i % subject->details.count];
+        if (!detail->layer && count < room)
+            numbers[count++] =
+                min64(schedule->rows - 1, schedule_row_at(schedule, detail->extent.low) +
+                                              DELAYS[i / subject->details.count]);
+    }
+    return count;
+}
+
+static int compare_numbers(const void *a, const void *b) {
+    return (*(const int64_t *)a > *(const int64_t *)b) -
+           (*(const int64_t *)a < *(const int64_t *)b);
+}
+
 static bool pick_rows(struct subject *subject) {
     enum { MOST_VALUES = 1 << 22, FEWEST_ROWS = 8 };
     const struct schedule *schedule = &subject->config.options.schedule;
     int64_t values = subject->system.mesh.stored_points * subject->config.model.field_count;
-    int64_t count = subject->row_count =
+    int64_t count =
         min64(schedule->rows,
-              min64(MOST_CHECKED_ROWS, max64(FEWEST_ROWS, MOST_VALUES / max64(1, values))));
+              min64(MOST_SPREAD_ROWS, max64(FEWEST_ROWS, MOST_VALUES / max64(1, values))));
+    int64_t numbers[2 * MOST_SPREAD_ROWS];
+    spread_rows(schedule, numbers, count);
+    count += follow_details(subject, numbers + count, count);
+    qsort(numbers, (size_t)count, sizeof *numbers, compare_numbers);
     subject->rows = arena_array(&subject->system.arena, (size_t)count, sizeof *subject->rows);
-    int64_t first = count / 4;
-    double pitch = (double)(schedule->rows - 1 - first) / (double)(count - 1 - first);
-    for (int64_t i = 0; subject->rows && i < count; i++) {
-        double early = (pitch - 1) * fmod(0.618034 * (double)(i * i), 1);
-        int64_t number = i <= first ? i : first + (int64_t)((double)(i - first) * pitch - early);
-        number = i == count - 1 ? schedule->rows - 1 : number;
-        subject->rows[i] = (struct checked_row){number, schedule_time(schedule, number), i > 0};
-    }
+    for (int64_t i = 0; subject->rows && i < count; i++)
+        if (i == 0 || numbers[i] > numbers[i - 1])
+            subject->rows[subject->row_count++] =
+                (struct checked_row){numbers[i], schedule_time(schedule, numbers[i]), i > 0};
     return subject->rows != NULL;
 }
 
@@ -135,60 +166,4 @@ bool subject_open(struct subject *subject, const struct environment *environment
 
 void subject_close(struct subject *subject) {
     arena_free(&subject->system.arena);
-}
-
-// With a few parameters the directions lead to the corners of their box. With more they are the two
-// ends of the diagonal, and then the two ends of each parameter.
-static double direction_weight(int direction, int parameter, int parameters) {
-    if (1 << min64(parameters, 16) <= MOST_EXTREME_MEMBERS)
-        return direction >> parameter & 1 ? 1 : -1;
-    return (direction < 2 || direction / 2 - 1 == parameter) * (direction % 2 ? 1 : -1);
-}
-
-// Of a huge sweep, so many members are looked at.
-enum { MOST_CANDIDATES = 1 << 16 };
-
-static int64_t candidate(const struct sweep *sweep, int64_t number) {
-    return sweep->members <= MOST_CANDIDATES
-               ? number
-               : number * (sweep->members - 1) / (MOST_CANDIDATES - 1);
-}
-
-int find_extreme_members(const struct sweep *sweep, int64_t members[MOST_EXTREME_MEMBERS]) {
-    int64_t candidates = min64(sweep->members, MOST_CANDIDATES);
-    int directions = (int)min64(1 << min64(sweep->count, 16), MOST_EXTREME_MEMBERS);
-    struct bounds ranges[MAX_SWEPT];
-    for (int p = 0; p < sweep->count; p++) {
-        ranges[p] = (struct bounds){INFINITY, -INFINITY};
-        for (int64_t i = 0; i < candidates; i++) {
-            double value = sweep_value(sweep, p, candidate(sweep, i));
-            ranges[p] = bounds_with(ranges[p], (struct bounds){value, value});
-        }
-    }
-
-    int64_t furthest[MOST_EXTREME_MEMBERS] = {0};
-    double reaches[MOST_EXTREME_MEMBERS] = {0};
-    for (int64_t i = 0; i < candidates; i++) {
-        double reach[MOST_EXTREME_MEMBERS] = {0};
-        for (int p = 0; p < sweep->count; p++) {
-            double part = (sweep_value(sweep, p, candidate(sweep, i)) - ranges[p].low) /
-                          (ranges[p].high - ranges[p].low + DBL_MIN);
-            for (int d = 0; d < directions; d++)
-                reach[d] += direction_weight(d, p, sweep->count) * part;
-        }
-        for (int d = 0; d < directions; d++) {
-            furthest[d] = i == 0 || reach[d] > reaches[d] ? candidate(sweep, i) : furthest[d];
-            reaches[d] = i == 0 ? reach[d] : fmax(reaches[d], reach[d]);
-        }
-    }
-
-    int count = 0;
-    for (int d = 0; d < directions; d++) {
-        int known = 0;
-        while (known < count && members[known] != furthest[d])
-            known++;
-        members[known] = furthest[d];
-        count += known == count;
-    }
-    return count;
 }

@@ -2,14 +2,14 @@
 #pragma once
 
 #include "accuracy/details.h"
+#include "accuracy/members.h"
 #include "config/config.h"
 #include "discretize/remap.h"
 #include "driver/environment.h"
 
-// Results are compared at no more than so many snapshots, and so many points of the run.
-enum { MOST_CHECKED_ROWS = 200, MOST_CHECKED_POINTS = 2048 };
-
-enum { MOST_EXTREME_MEMBERS = 16 };
+// Results are compared at up to so many snapshots that are spread over the run, with as many again
+// after its pulses and jumps, and at up to so many points.
+enum { MOST_SPREAD_ROWS = 200, MOST_CHECKED_POINTS = 2048 };
 
 // One field's formulas in one layer.
 struct properties {
@@ -49,10 +49,6 @@ bool subject_open(struct subject *subject, const struct environment *environment
                   const struct config *config, const double *parameters, int64_t member,
                   struct error *error);
 void subject_close(struct subject *subject);
-
-// The members in which the swept parameters are at their ends. A single run has member 0. Returns
-// their number.
-int find_extreme_members(const struct sweep *sweep, int64_t members[MOST_EXTREME_MEMBERS]);
 
 static inline const struct properties *subject_properties(const struct subject *subject, int layer,
                                                           int field) {

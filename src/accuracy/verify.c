@@ -104,17 +104,21 @@ static struct error summarise_review(const struct plan *plan, const struct revie
         (void)fail(&line, "%.2g of the range of %s, mostly from %s", estimate->error,
                    quantity_name(model, estimate->quantity), CAUSES[estimate->cause]);
     if (model_is_sweep(model) && !isnan(estimate->error))
-        error_append(&line, ", in member %lld of the %d that were checked",
-                     (long long)review->member, members);
+        error_append(&line, ", in member %lld; %d were checked", (long long)review->member,
+                     members);
     return line;
 }
 
-// A chosen grid was made for the extreme members, so two others are checked as well.
-static int pick_members(const struct model *model, int64_t members[MOST_EXTREME_MEMBERS + 2]) {
-    int count = find_extreme_members(&model->sweep, members);
-    for (int i = 0; i < 2 && model_chooses_grid(model) && model->sweep.members > count; i++)
-        members[count++] = (int64_t)((i ? 0.618 : 0.382) * (double)model->sweep.members);
-    return count;
+// The members that its grid was not made for may miss the tolerance.
+static void doubt_chosen_grid(const struct config *config, struct estimate estimate,
+                              struct error *warning) {
+    if (model_is_sweep(&config->model) && config->options.grid_is_enough &&
+        estimate.cause == CAUSE_GRID && estimate.error > 3 * config->options.grid_tolerance)
+        (void)fail(warning,
+                   "the sweep's one grid gives an estimated error of %.2g in %s, not "
+                   "grid.tolerance = %g. Give grid.points, or sweep a narrower range",
+                   estimate.error, quantity_name(&config->model, estimate.quantity),
+                   config->options.grid_tolerance);
 }
 
 void verify_run(const struct simulation *simulation, const struct sink *sink,
@@ -126,8 +130,8 @@ void verify_run(const struct simulation *simulation, const struct sink *sink,
         verification->estimate.error = NAN;
         return;
     }
-    int64_t members[MOST_EXTREME_MEMBERS + 2];
-    int count = pick_members(model, members);
+    int64_t members[MOST_PICKED];
+    int count = pick_members(&model->sweep, MOST_PICKED, members);
     struct review review = {expected,
                             .lack = "no trial could be finished in a third of the run's time"};
     struct error error = {0};
@@ -153,6 +157,7 @@ void verify_run(const struct simulation *simulation, const struct sink *sink,
     if (failed(&error) || plan->environment->stops > 0)
         review = (struct review){{.error = NAN},
                                  .lack = failed(&error) ? error.message : "the check was stopped"};
+    doubt_chosen_grid(plan->config, review.estimate, &review.warnings[OF_ERROR]);
     verification->summary = summarise_review(plan, &review, count);
     for (int i = OF_ERROR; i <= OF_SNAPSHOTS; i++)
         if (failed(&review.warnings[i]))

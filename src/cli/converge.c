@@ -57,10 +57,20 @@ static void print_lines(const struct study *study) {
     for (int i = 0; i < count; i++) {
         double total = study_total(study, shown[i]);
         begin_line(model, "total", shown[i]);
-        printf("estimated error %.2g, or %.2g%% of its range%s\n", total * study->scales[shown[i]],
-               100 * total,
+        printf("estimated error %.2g, or %.*g%% of its range%s\n", total * study->scales[shown[i]],
+               total < 0.99 ? 2 : 6, total < 0.99 ? 100 * total : round(100 * total),
                study->rounding[shown[i]] > 0.5 * total ? ", mostly from single precision" : "");
     }
+}
+
+static void print_exclusions(const struct subject *subject) {
+    int count = 0;
+    for (int64_t row = 1; row < subject->row_count; row++)
+        count += !subject->rows[row].counts_flux;
+    if (count > 0)
+        printf("The fluxes of %d snapshot%s are left out, and may be far off: the true flux is "
+               "infinite at a jump. To judge early ones, end the run sooner.\n",
+               count, count > 1 ? "s" : "");
 }
 
 static void print_verdict(struct study *study) {
@@ -75,7 +85,7 @@ static void print_verdict(struct study *study) {
     }
     if (study->has_reference)
         puts("An order or a formula gave cause for doubt, so the run was also compared with one on "
-             "a graded grid.");
+             "a graded grid. The verdict rests on that.");
     if (!advise(study->subject, study->pace, *assessment, &text) && assessment->is_firm)
         printf("The answer is good enough: every field and series is within about %.2g%% of its "
                "range, "
@@ -119,6 +129,7 @@ static bool converge(diff1d_job *job, const void *argument) {
         printf("%lld points, %s method. The largest errors over %lld snapshots:\n",
                mesh_size(&plan->first.mesh), study.pace.method, (long long)subject.row_count - 1);
         print_lines(&study);
+        print_exclusions(&subject);
         print_verdict(&study);
     }
     subject_close(&subject);

@@ -173,6 +173,7 @@ static bool read_extended(const struct resumption *resumption, struct document *
     if (!rewrite_span(resumption, document, &first.options) ||
         !config_read(document, &saved->inputs, messenger, config))
         return false;
+    config->options.has_default_snapshots = false;
     return extend_schedule(saved, document, &first.options.schedule, &config->options.schedule);
 }
 

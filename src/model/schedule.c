@@ -144,12 +144,23 @@ double schedule_time(const struct schedule *schedule, int64_t row) {
     return schedule_continue(schedule, row);
 }
 
+int64_t schedule_row_at(const struct schedule *schedule, double time) {
+    int64_t low = 0;
+    for (int64_t high = schedule->rows - 1; low < high;) {
+        int64_t middle = low + (high - low) / 2;
+        if (schedule_separates(schedule, schedule_time(schedule, middle), time))
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
 int64_t schedule_rows_until(const struct schedule *schedule, int64_t row, double *until) {
     *until = fmin(*until, schedule->end);
     if (*until == schedule->end)
         return schedule->rows;
-    while (schedule_separates(schedule, schedule_time(schedule, row), *until))
-        row++;
+    row = max64(row, schedule_row_at(schedule, *until));
     if (!schedule_separates(schedule, *until, schedule_time(schedule, row)))
         *until = schedule_time(schedule, row);
     return row + 1;

@@ -38,6 +38,9 @@ static inline double schedule_just_after_start(const struct schedule *schedule) 
     return schedule->start + 1e-6 * (schedule_time(schedule, 1) - schedule->start);
 }
 
+// The first row whose time is at least `time`, to within rounding; or else the last.
+int64_t schedule_row_at(const struct schedule *schedule, double time);
+
 // The number of rows up to the first, from `row` on, whose time is at least *until. It moves *until
 // onto that row's time if it is within rounding of it, or beyond the end.
 int64_t schedule_rows_until(const struct schedule *schedule, int64_t row, double *until);

@@ -136,3 +136,16 @@ def test_an_averaged_step_may_lie_anywhere(diff1d, geometry, volume):
     data = diff1d.solve(settings | {"sweep.a": ", ".join(map(str, places))})
     power = ["slab", "cylinder", "sphere"].index(geometry) + 1
     close(data["total"], volume * places**power, 1e-12)
+
+
+def test_a_sweep_warns_of_a_member_that_its_grid_was_not_made_for(diff1d):
+    pulses = {
+        "sweep.place": "linspace(0.1, 0.9, 40)",
+        "grid.length": 1,
+        "material.diffusivity": 1e-8,
+        "initial.u": "exp(-((x - place) / 0.001)^2)",
+        "time.end": 5,
+        "output.snapshots": 4,
+    }
+    assert diff1d.solve(pulses)["estimated_error"] > 3e-4
+    assert "warning" in diff1d.messages and "grid.points" in diff1d.messages

@@ -65,7 +65,7 @@ def test_what_a_page_shows(page, tmp_path, installed):
                 assert re.fullmatch(
                     re.escape(shown).replace(r"\.\.\.", ".*"), done.stdout, re.S
                 ), done.stdout
-                assert done.returncode == (2 if shown.startswith("diff1d: ") else 0)
+                assert done.returncode == (2 if re.match("diff1d: (?!warning)", shown) else 0)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

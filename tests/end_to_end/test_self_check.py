@@ -255,3 +255,40 @@ def test_random_problems(tmp_path):
     print(f"\nwithin a factor of 3: {near.sum()} of {judged.sum()}")
     assert np.isfinite(errors).all() and wrong.sum() > 100 and accurate.sum() > 200
     assert warned[wrong].all() and warned[accurate].mean() < 0.05 and near.mean() > 0.8
+
+
+def test_a_pulse_among_many_snapshots_is_checked(diff1d):
+    flash = {
+        "grid.length": 0.01,
+        "material.conductivity": 20,
+        "material.capacity": 4e6,
+        "left.flux": "1e6 * (t > 61.29) * (t < 61.3)",
+        "time.end": 100,
+        "output.interval": 0.1,
+    }
+    peak = 2e6 * np.sqrt(0.01 / (np.pi * 20 * 4e6))
+    coarse = diff1d.solve(flash | {"grid.points": 21})
+    close(coarse["estimated_error"], 1 - coarse["max"].max() / peak, 0.03)
+    assert "is off by about" in diff1d.messages
+    assert "not good enough" in diff1d.call("converge", "case.ini")
+    close(diff1d.solve(flash)["max"].max(), peak, 2e-4 * peak)
+
+
+def test_a_sweep_checks_members_between_its_ends(diff1d):
+    fronts = {
+        "sweep.a": "linspace(-0.1, 1.1, 13)",
+        "grid.length": 100,
+        "grid.points": 101,
+        "material.diffusivity": 1,
+        "material.source": "4 * u * (1 - u) * (u - a)",
+        "initial.u": "0.5 + 0.4 * cos(pi * x / 100)",
+        "time.end": 30,
+    }
+    assert diff1d.solve(fronts)["estimated_error"] > 0.2
+    assert "off by about" in diff1d.messages and "This is member 9" in diff1d.messages
+
+
+def test_converge_says_which_fluxes_it_leaves_out(diff1d):
+    held = {"grid.length": 1, "grid.points": 201, "material.diffusivity": 1, "left.value": 1}
+    diff1d.write(held | {"time.end": 1, "output.times": "0.005, 0.5"})
+    assert "The fluxes of 1 snapshot are left out" in diff1d.call("converge", "case.ini")
