@@ -49,10 +49,11 @@ bool advise(const struct subject *subject, struct pace pace, struct assessment a
             struct error *text) {
     struct estimate *estimate = &assessment.estimate;
     if (estimate->error > WARNED_ERROR) {
-        (void)fail(text, "%s %s off by about %.*f%% of its range. ",
+        (void)fail(text, "%s %s off by about %.*f%% of its %s. ",
                    quantity_name(&subject->config.model, estimate->quantity),
                    assessment.is_firm ? "is" : "may be", estimate->error < 0.1,
-                   100 * estimate->error);
+                   100 * estimate->error,
+                   quantity_measure(&subject->config.model, estimate->quantity));
         explain(subject, pace, &assessment, text);
     } else if (assessment.noisy.part > 0) {
         (void)fail(text, "%s is off by about %.0f%% of its value at t = %g. ",

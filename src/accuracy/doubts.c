@@ -36,8 +36,7 @@ static void doubt_skin(const struct subject *subject, const struct record *run, 
                               run->times[1] - run->times[0]);
     double cell = interval_width(layer, side == LEFT ? 0 : layer->intervals - 1);
     double capacity = record_evaluate(
-        run, subject, &subject_properties(subject, (int)(layer - mesh->layers), field)->capacity,
-        site);
+        run, &subject_properties(subject, (int)(layer - mesh->layers), field)->capacity, site);
     double change =
         fabs(series[SERIES_UPTAKE + side]) / (capacity * cell * mesh_area(mesh, site.x));
     double severity = fmin(1, 0.03 * pow(cell / depth, 2));
@@ -55,7 +54,8 @@ struct doubt doubt_find(const struct subject *subject, const struct record *run,
     struct doubt doubt = {.severity = 0};
     for (size_t i = 0; i < subject->details.count; i++)
         doubt_detail(&subject->details.list[i], pace, &doubt);
-    for (int i = 0; !run->model->periodic && i < 2 * run->model->field_count; i++)
+    bool has_skins = !run->model->periodic && !subject->config.options.is_steady;
+    for (int i = 0; has_skins && i < 2 * run->model->field_count; i++)
         doubt_skin(subject, run, i / 2, i % 2, &doubt);
     return doubt;
 }

@@ -68,8 +68,8 @@ static void survey_formulas(const struct survey *survey) {
 double skin_depth(const struct subject *subject, const struct record *record, int layer, int field,
                   struct site site, double duration) {
     const struct properties *properties = subject_properties(subject, layer, field);
-    double depth = sqrt(record_evaluate(record, subject, &properties->conductivity, site) /
-                        record_evaluate(record, subject, &properties->capacity, site) * duration);
+    double depth = sqrt(record_evaluate(record, &properties->conductivity, site) /
+                        record_evaluate(record, &properties->capacity, site) * duration);
     return isfinite(depth) ? depth : 0;
 }
 
@@ -188,7 +188,8 @@ static void survey_trial(const struct survey *survey, const struct record *recor
     for (int f = 0; f < record->model->field_count; f++) {
         struct watch watch = {record, f, points, field_range(record, f), wanted};
         watch_rows(survey, watch);
-        watch_skins(survey, watch);
+        if (!survey->subject->config.options.is_steady)
+            watch_skins(survey, watch);
     }
     for (int64_t at = points.first; at < points.end - 1; at++)
         demand(survey, (struct bounds){record->x[at], record->x[at + 1]}, wanted[at], NO_PIN);

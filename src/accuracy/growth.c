@@ -22,11 +22,10 @@ static double growth_rate(const struct subject *subject, const struct record *re
                                record->points - 1);
             site.x = record->points > 0 ? record->x[site.point]
                                         : mesh->layers[i].left + 0.5 * mesh->layers[i].thickness;
-            double rate = record_evaluate(record, subject, &properties->growth, site);
+            double rate = record_evaluate(record, &properties->growth, site);
             largest =
-                fmax(largest, rate == 0 ? 0
-                                        : rate / record_evaluate(record, subject,
-                                                                 &properties->capacity, site));
+                fmax(largest,
+                     rate == 0 ? 0 : rate / record_evaluate(record, &properties->capacity, site));
         }
     }
     return isfinite(largest) ? largest : 0;
@@ -70,7 +69,7 @@ static bool assess_field(struct subject *subject, const struct record *record, i
 
 bool growth_assess(struct subject *subject, const struct record *record) {
     bool amplifies = false;
-    for (int f = 0; f < record->model->field_count; f++)
+    for (int f = 0; !subject->config.options.is_steady && f < record->model->field_count; f++)
         amplifies |= assess_field(subject, record, f);
     return amplifies;
 }

@@ -15,8 +15,12 @@ static const double NEARBY = 0.05;
 // The floors come from so many rows.
 enum { FLOOR_ROWS = 8 };
 
+static bool may_be_infinite(const struct model *model, int quantity) {
+    return quantity_is_flux(model, quantity) || quantity_is_defined(model, quantity);
+}
+
 static bool row_counts(const struct subject *subject, int quantity, int64_t row) {
-    return !quantity_is_flux(&subject->config.model, quantity) || subject->rows[row].counts_flux;
+    return !may_be_infinite(&subject->config.model, quantity) || subject->rows[row].counts_flux;
 }
 
 static struct bounds series_range(const struct subject *subject, const struct record *record,
@@ -44,6 +48,8 @@ static double width_of(const struct subject *subject, struct bounds range) {
 
 static double series_scale(const struct subject *subject, const struct record *record, int series) {
     struct bounds range = series_range(subject, record, series);
+    if (quantity_is_event(record->model, series))
+        return range.high - subject->system.time.low;
     // A few snapshots may all find a flux at the same value.
     double floor = quantity_is_flux(record->model, series)
                        ? fmax(SIZE_FLOOR, 1.0 / (double)(record->rows - 1))
@@ -66,8 +72,8 @@ static double flux_size(struct view view, int layer, int64_t interval) {
         &subject_properties(view.subject, layer, view.field)->conductivity;
     double conductivity = 0;
     for (int i = 0; i < 2; i++)
-        conductivity += 0.5 * record_evaluate(record, view.subject, program,
-                                              record_site(record, view.row, interval + i));
+        conductivity +=
+            0.5 * record_evaluate(record, program, record_site(record, view.row, interval + i));
     double flux = conductivity * (u[1] - u[0]) / (record->x[interval + 1] - record->x[interval]);
     return isfinite(flux) ? fabs(flux) : 0;
 }
@@ -100,10 +106,9 @@ static void note_activity(struct view view, struct activity *most) {
                 steepest = at;
         }
         spread += sum / mesh_volume(mesh);
-        amount +=
-            sum * record_evaluate(record, view.subject,
-                                  &subject_properties(view.subject, i, view.field)->capacity,
-                                  record_site(record, view.row, (points.first + points.end) / 2));
+        amount += sum * record_evaluate(
+                            record, &subject_properties(view.subject, i, view.field)->capacity,
+                            record_site(record, view.row, (points.first + points.end) / 2));
         if (view.subject->rows[view.row].counts_flux)
             most->flux = fmax(most->flux, flux_size(view, i, steepest));
     }
@@ -152,6 +157,8 @@ static void raise_to_floors(struct view view, double field_range, double *scales
     double flux =
         fmax(most.flux, fmax(scales[SERIES_INFLOW + LEFT], scales[SERIES_INFLOW + RIGHT]));
     const struct system *system = &view.subject->system;
+    double total =
+        fabs(record_series(view.record, 0)[field_series(system->model, view.field, SERIES_TOTAL)]);
     flux = fmax(flux, fmax(scales[SERIES_UPTAKE + LEFT], scales[SERIES_UPTAKE + RIGHT]) /
                           ((system->time.high - system->time.low) *
                            mesh_area(&system->mesh, system_body(system).high)));
@@ -159,6 +166,8 @@ static void raise_to_floors(struct view view, double field_range, double *scales
         double floor = TAIL_FLOOR * (i < SERIES_PROBES ? amount : field_range);
         if (series_is_flux(i))
             floor = TAIL_FLOOR * flux;
+        else if (view.subject->config.options.is_steady)
+            floor = i == SERIES_TOTAL ? CONSERVED_SCALE * most.amount + total : field_range;
         else if (i <= SERIES_MAX)
             floor = EXTREME_FLOOR * field_range;
         else if (i <= SERIES_TOTAL)
@@ -168,21 +177,61 @@ static void raise_to_floors(struct view view, double field_range, double *scales
     }
 }
 
+// A formula such as a balance may have no range of its own. Its floor is a part of what the scales
+// of its inputs would do to it.
+static double defined_floor(const struct subject *subject, const struct record *record, int series,
+                            const double *scales) {
+    static const double NUDGE = 1e-6;
+    const struct model *model = record->model;
+    const struct program *program = &subject->system.definitions[series - model->first_defined];
+    struct variation others[MAX_OTHERS];
+    double largest = 0;
+    for (int64_t row = 1; row < record->rows; row++) {
+        double variables[] = {0, 0, record->times[row]};
+        model_show_series(model, record_series(record, row), 1, others);
+        double value = program_term(program, variables, others, false).value;
+        for (int i = 0; row_counts(subject, series, row) && i < input_count(model); i++) {
+            double *input = &model_inputs(model, others)[i].range.low;
+            double kept = *input;
+            *input += NUDGE * fmax(scales[input_series(model, i)], 1e-6 * fabs(kept));
+            double change = fabs(program_term(program, variables, others, false).value - value);
+            largest = fmax(largest, isfinite(change) ? change / NUDGE : 0);
+            *input = kept;
+        }
+    }
+    return SIZE_FLOOR * largest;
+}
+
+// A steady field that is the same everywhere is measured by its size, unless it has died away.
+static double steady_scale(struct bounds range, double passed, double scale) {
+    if (size_of(range) < 1e-12 * passed)
+        return 0;
+    return range.high - range.low < 1e-6 * size_of(range) ? size_of(range) : scale;
+}
+
 void measure_scales(const struct subject *subject, const struct record *trial,
                     const struct record *other, double *scales) {
     const struct model *model = &subject->config.model;
+    bool is_steady = subject->config.options.is_steady;
     for (int i = 0; i < model->series_count; i++)
         scales[i] = fmax(series_scale(subject, trial, i), series_scale(subject, other, i));
+    for (int i = field_series(model, model->field_count, 0); is_steady && i < model->series_count;
+         i++)
+        scales[i] = fmax(scales[i], fabs(record_series(trial, 0)[i]));
     for (int f = 0; f < model->field_count; f++) {
         int first = field_series(model, f, 0);
-        double size =
-            width_of(subject, bounds_with(record_range(trial, f), record_range(other, f)));
+        struct bounds own = record_range(trial, f);
+        double size = width_of(subject, bounds_with(own, record_range(other, f)));
         size = size > 0 ? fmax(size, TAIL_FLOOR * subject->seen_ranges[f]) : 0;
+        if (is_steady)
+            size = steady_scale(own, subject->settling_ranges[f], size);
         scales[model->series_count + f] = size;
         raise_to_floors((struct view){subject, trial, 0, f}, size, scales + first);
         for (int i = first; size == 0 && i < field_series(model, f + 1, 0); i++)
             scales[i] = 0;
     }
+    for (int i = model->first_defined; i < model->first_event && model->series[i].name; i++)
+        scales[i] = fmax(scales[i], defined_floor(subject, trial, i, scales));
 }
 
 // A field that does not move keeps a formula's jump for ever, and has no one value there.
@@ -220,7 +269,7 @@ static double largest_of_series(const struct subject *subject, const struct reco
     for (int64_t row = 1; row < difference->rows; row++) {
         double size = fabs(record_series(difference, row)[series]);
         if (isfinite(size) ? row_counts(subject, series, row)
-                           : !quantity_is_flux(difference->model, series))
+                           : !may_be_infinite(difference->model, series))
             largest = fmax(largest, isnan(size) ? INFINITY : size);
     }
     return largest;

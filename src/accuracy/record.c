@@ -72,22 +72,50 @@ static bool read_field(struct record *record, const struct sink *sink, struct bl
     return true;
 }
 
+// A result that has ended early stays as it was.
+static int64_t stored_row(const struct sink *sink, const struct checked_row *row) {
+    return min64(row->number, sink->datasets->rows - 1);
+}
+
 // It reads each run of consecutive rows at once.
 static bool read_series(struct record *record, const struct sink *sink, struct selection selection,
                         int series, double *line) {
     const struct checked_row *rows = selection.rows;
     for (int64_t first = 0, end = 1; first < record->rows; first = end++) {
-        while (end < record->rows && rows[end].number == rows[end - 1].number + 1)
+        while (end < record->rows &&
+               stored_row(sink, &rows[end]) == stored_row(sink, &rows[end - 1]) + 1)
             end++;
-        struct block block = {{rows[first].number, rows[end - 1].number + 1},
-                              {selection.member, selection.member + 1},
-                              {0, 1}};
+        struct block block = {
+            {stored_row(sink, &rows[first]), stored_row(sink, &rows[end - 1]) + 1},
+            {selection.member, selection.member + 1},
+            {0, 1}};
         if (!sink->read(sink, DATASET_SERIES + series, block, line, record->arena.error))
             return false;
         for (int64_t row = first; row < end; row++)
             record_series(record, row)[series] = line[row - first];
     }
     return true;
+}
+
+// An event that does not happen counts as at the end. One that formulas use may make a flux jump, a
+// little sooner or later in each trial, so the fluxes close to it are left out.
+static void read_event(struct record *record, const struct sink *sink, struct selection selection,
+                       int series) {
+    const struct model *model = record->model;
+    struct bounds run = selection.system->time;
+    struct block block = {{0, 1}, {selection.member, selection.member + 1}, {0, 1}};
+    double time = NAN;
+    sink->read(sink, DATASET_SERIES + series, block, &time, record->arena.error);
+    for (int64_t row = 0; row < record->rows; row++) {
+        double *values = record_series(record, row);
+        bool is_close = model->symbols.uses_events &&
+                        fabs(fmin(selection.rows[row].time, selection.system->until) - time) <
+                            0.01 * (time - run.low);
+        values[series] = fmin(time, run.high);
+        for (int i = 0; is_close && i < model->first_event; i++)
+            values[i] =
+                quantity_is_flux(model, i) || quantity_is_defined(model, i) ? NAN : values[i];
+    }
 }
 
 static void polish_extremes(struct record *record, int64_t row, int field) {
@@ -121,10 +149,12 @@ bool record_read(struct record *record, const struct subject *subject, const str
                     sizeof *line);
 
     for (int i = 0; i < model->series_count && !failed(arena->error); i++)
-        if (dataset_is_public(&sink->datasets->list[DATASET_SERIES + i]))
+        if (quantity_is_event(model, i))
+            read_event(record, sink, selection, i);
+        else if (dataset_is_public(&sink->datasets->list[DATASET_SERIES + i]))
             read_series(record, sink, selection, i, line);
     for (int64_t row = 0; row < record->rows && !failed(arena->error); row++) {
-        int64_t number = selection.rows[row].number;
+        int64_t number = stored_row(sink, &selection.rows[row]);
         struct block block = {{number, number + 1},
                               .members = {selection.member, selection.member + 1}};
         record->times[row] = selection.rows[row].time;
@@ -221,22 +251,17 @@ const struct profile *record_start(const struct record *record, struct arena *ar
     return starts;
 }
 
-double record_evaluate(const struct record *record, const struct subject *subject,
-                       const struct program *program, struct site site) {
+double record_evaluate(const struct record *record, const struct program *program,
+                       struct site site) {
     const struct model *model = record->model;
     const double *series = record_series(record, site.row);
-    struct variation *others = subject->others;
+    struct variation others[MAX_OTHERS] = {{.change = 0}};
     int fields = model->field_count;
     for (int f = 0; f < fields; f++)
         others[field_variable(f) - VARIABLE_COUNT].range.low =
             record->points > 0 ? record_field(record, site.row, f)[site.point]
                                : series[field_series(model, f, SERIES_MEAN)];
-    for (int k = 0; k < model->state_count; k++)
-        others[state_variable(fields, k) - VARIABLE_COUNT].range.low =
-            series[field_series(model, fields, k)];
-    for (int i = 0; program->variables & OF_SERIES && i < model->series_count; i++)
-        others[series_variable(fields, model->state_count, i) - VARIABLE_COUNT].range.low =
-            series[i];
+    model_show_series(model, series, 1, others);
     return program_term(program, (double[]){site.x, others->range.low, site.t}, others, false)
         .value;
 }

@@ -76,8 +76,8 @@ static inline struct site record_site(const struct record *record, int64_t row, 
 }
 
 // One of the subject's properties, with the record's fields, states and series.
-double record_evaluate(const struct record *record, const struct subject *subject,
-                       const struct program *program, struct site site);
+double record_evaluate(const struct record *record, const struct program *program,
+                       struct site site);
 
 static inline void record_free(struct record *record) {
     arena_free(&record->arena);

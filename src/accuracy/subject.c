@@ -115,10 +115,6 @@ static bool compile_properties(struct subject *subject) {
     size_t fields = (size_t)model->field_count;
     subject->properties = arena_array(&system->arena, (size_t)model->layer_count * fields,
                                       sizeof *subject->properties);
-    subject->others = arena_array(
-        &system->arena,
-        (size_t)series_variable(model->field_count, model->state_count, model->series_count),
-        sizeof *subject->others);
     for (size_t i = 0; i < (size_t)model->layer_count * fields && !failed(forest->arena->error);
          i++) {
         int f = (int)(i % fields);
@@ -144,6 +140,8 @@ static bool leave_sweep(struct subject *subject) {
         values[i] = i < model->sweep.count ? sweep_value(&model->sweep, i, subject->member)
                                            : (subject->parameters ? subject->parameters[i] : NAN);
     subject->parameters = values;
+    if (subject->config.options.event_times)
+        subject->config.options.event_times += subject->member * event_count(model);
     model->sweep = (struct sweep){.members = 0};
     return values != NULL;
 }

@@ -32,14 +32,14 @@ struct subject {
     struct system system; // Only bound. Its arena also holds all else here.
     struct details details;
     struct properties *properties; // For each field of each layer in turn.
-    struct variation *others;      // Room for a formula's other variables.
     struct checked_row *rows;      // With the start and the end.
     int64_t row_count;
 
     const struct profile *starts;   // As in struct plan.
     double seen_ranges[MAX_FIELDS]; // Between the snapshots too, as far as trials have shown them.
-    double longest_step;            // That keeps a decayed field above the noise; 0 for any.
-    double spent;                   // Seconds of trials so far, as backend/cost.h counts them.
+    double settling_ranges[MAX_FIELDS]; // On the way to a steady state, likewise.
+    double longest_step;                // That keeps a decayed field above the noise; 0 for any.
+    double spent;                       // Seconds of trials so far, as backend/cost.h counts them.
     double deadline; // For trials, as in struct simulation. It is for formulas that cost far more.
 };
 
@@ -65,7 +65,7 @@ static inline const char *quantity_name(const struct model *model, int quantity)
                                           : model->fields[quantity - model->series_count].name;
 }
 
-// A series' number within its field's block; -1 for a state or a field.
+// A series' number within its field's block; -1 for any other quantity.
 static inline int quantity_kind(const struct model *model, int quantity) {
     int each = series_per_field(model->probe_count);
     return quantity < model->field_count * each ? quantity % each : -1;
@@ -73,4 +73,18 @@ static inline int quantity_kind(const struct model *model, int quantity) {
 
 static inline bool quantity_is_flux(const struct model *model, int quantity) {
     return quantity_kind(model, quantity) >= 0 && series_is_flux(quantity_kind(model, quantity));
+}
+
+// A series of [series]. It may be made of fluxes, so it is left out wherever those are.
+static inline bool quantity_is_defined(const struct model *model, int quantity) {
+    return quantity >= model->first_defined && quantity < model->first_event;
+}
+
+static inline bool quantity_is_event(const struct model *model, int quantity) {
+    return quantity >= model->first_event && quantity < model->series_count;
+}
+
+// What an error is a part of.
+static inline const char *quantity_measure(const struct model *model, int quantity) {
+    return quantity_is_event(model, quantity) ? "time" : "range";
 }

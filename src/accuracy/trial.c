@@ -1,7 +1,9 @@
 #include "accuracy/trial.h"
 
+#include <string.h>
+
 #include "backend/cost.h"
-#include "driver/simulation.h"
+#include "driver/events.h"
 #include "output/memory.h"
 
 enum { MOST_TRIAL_VALUES = 1 << 26 };
@@ -10,7 +12,7 @@ struct pace pace_of(const struct subject *subject, const struct stepping *steppi
     const struct method *method = stepping->method;
     const struct schedule *schedule = &stepping->schedule;
     struct pace pace = {method->name, .tolerance = stepping->tolerance};
-    if (method->is_exact)
+    if (method->is_exact || method->settles)
         return pace;
 
     // A trial stops only at the checked snapshots, but all snapshots cut the run's steps.
@@ -72,39 +74,64 @@ static bool list_stops(const struct trial *trial, const struct subject *subject,
 
 static void configure(const struct trial *trial, bool is_in_foreground, struct config *config) {
     struct options *options = &config->options;
-    options->method.text = trial->pace.method;
+    options->method.text = options->is_steady ? options->method.text : trial->pace.method;
     options->tolerance = trial->pace.tolerance;
     options->step_origin = "the trial's step";
     options->output =
         (struct output_options){.stride = 1, .stores_field = true, .value_bytes = sizeof(double)};
     options->device = is_in_foreground ? options->device : DEVICE_CPU;
     options->real_bytes = trial->keeps_precision ? options->real_bytes : (int)sizeof(double);
+    options->event_times = NULL;
     options->grids = trial->grids ? trial->grids : options->grids;
+}
+
+// The search comes before the plan, so a plan without it tells what its steps cost.
+static bool find_events(struct trial *trial, struct subject *subject,
+                        struct simulation *simulation) {
+    const struct plan *plan = &simulation->plan;
+    if (event_count(&plan->config->model) == 0)
+        return true;
+    struct simulation *draft =
+        simulation_create(plan->environment, plan->config, plan->parameters, NULL);
+    if (draft) {
+        draft->plan.starts = plan->starts;
+        if (plan_outline(&draft->plan, &draft->state) &&
+            plan_complete(&draft->plan, &draft->state, false))
+            simulation->most_steps = (trial->limit - subject->spent) / trial_cost(&draft->plan, 1);
+    }
+    simulation_destroy(draft);
+    if (!failed(plan->arena->error) && events_find(simulation))
+        return true;
+    trial->was_too_costly = plan->arena->error->status == DIFF1D_STOPPED;
+    subject->spent = trial->was_too_costly ? fmax(subject->spent, trial->limit) : subject->spent;
+    return false;
 }
 
 static bool solve(struct trial *trial, struct subject *subject, struct simulation *simulation,
                   struct memory_sink *memory) {
     struct plan *plan = &simulation->plan;
     plan->starts = subject->starts;
-    if (!plan_outline(plan, &simulation->state))
+    simulation->deadline = subject->deadline;
+    if (!find_events(trial, subject, simulation) || !plan_outline(plan, &simulation->state))
         return false;
     trial->was_too_costly =
         isfinite(trial->limit) && datasets_bytes(&plan->datasets, 1) > MOST_TRIAL_VALUES;
     if (trial->was_too_costly || !plan_complete(plan, &simulation->state, true))
         return false;
 
-    trial->is_exact = plan->stepping.method->is_exact;
-    simulation->deadline = subject->deadline;
+    trial->is_exact = plan->stepping.method->is_exact || plan->stepping.method->settles;
     simulation->most_steps = (trial->limit - subject->spent) / trial_cost(plan, 1);
-    double fewest_steps = plan->stepping.method->control && plan->stepping.schedule.dt == 0
+    const struct schedule *schedule = &plan->stepping.schedule;
+    double part_run = (plan->until - schedule->start) / (schedule->end - schedule->start);
+    double fewest_steps = plan->stepping.method->control && schedule->dt == 0
                               ? (double)plan->datasets.rows
-                              : plan->workload.steps;
+                              : plan->workload.steps * part_run;
     trial->was_too_costly = fewest_steps > simulation->most_steps;
-    if (trial->was_too_costly || !memory_sink_open(memory, &plan->datasets, plan->arena) ||
-        !simulation_start(simulation) || !simulation_open(simulation))
+    if (trial->was_too_costly || !memory_sink_open(memory, &plan->datasets, plan->arena))
         return false;
 
-    bool solved = simulation_advance(simulation, &memory->sink, INFINITY);
+    bool solved = simulation_start(simulation) && simulation_open(simulation) &&
+                  simulation_advance(simulation, &memory->sink, INFINITY);
     double steps = trial->steps = (double)simulation->monitor.steps;
     trial->was_too_costly =
         steps > simulation->most_steps || (!solved && thread_seconds() > subject->deadline);
@@ -135,6 +162,8 @@ bool trial_run(struct trial *trial, struct subject *subject, struct record *reco
         solve(trial, subject, simulation, &memory);
     if (solved) {
         selection.system = &simulation->plan.first;
+        memcpy(subject->settling_ranges, simulation->settling_ranges,
+               sizeof subject->settling_ranges);
         solved = record_read(record, subject, &memory.sink, selection);
     }
     simulation_destroy(simulation);

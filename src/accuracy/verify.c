@@ -63,14 +63,21 @@ static void verify_member(struct subject *subject, const struct simulation *simu
     solved.sampling.sizes[STORED_U] *= !obstacle;
     struct record run;
     struct assessment assessment = {.estimate.error = NAN};
-    bool read = record_read(&run, subject, sink,
-                            (struct selection){&solved, subject->rows, subject->row_count,
-                                               subject->member, MOST_CHECKED_POINTS});
+    if (!obstacle && start_is_of_grid(subject) && !take_start(subject, sink))
+        return;
+    // A sweep has no row at a member's last event, so that member is solved again by itself.
+    bool read =
+        simulation->plan.workload.is_sweep && isfinite(subject->system.until) && !obstacle
+            ? trial_run(&(struct trial){.pace = pace, .keeps_precision = true, .limit = INFINITY},
+                        subject, &run)
+            : record_read(&run, subject, sink,
+                          (struct selection){&solved, subject->rows, subject->row_count,
+                                             subject->member, MOST_CHECKED_POINTS});
     // A member that has failed holds NaN.
     if (read && !isnan(record_series(&run, run.rows - 1)[SERIES_MEAN])) {
         if (obstacle)
             assessment.doubt = doubt_find(subject, &run, pace);
-        else if (!start_is_of_grid(subject) || take_start(subject, sink))
+        else
             assess_run(subject, &run, pace, allowance, &assessment);
         note_warning(subject, pace, assessment, review);
     }
@@ -101,7 +108,8 @@ static struct error summarise_review(const struct plan *plan, const struct revie
     else if (estimate->error < 1e-13)
         (void)fail(&line, "%.2g, at the level of rounding", estimate->error);
     else
-        (void)fail(&line, "%.2g of the range of %s, mostly from %s", estimate->error,
+        (void)fail(&line, "%.2g of the %s of %s, mostly from %s", estimate->error,
+                   quantity_measure(model, estimate->quantity),
                    quantity_name(model, estimate->quantity), CAUSES[estimate->cause]);
     if (model_is_sweep(model) && !isnan(estimate->error))
         error_append(&line, ", in member %lld; %d were checked", (long long)review->member,

@@ -118,7 +118,8 @@ static void advance_member(struct host *host, int64_t i, void *workspace) {
         .threads = threads_each(host),
         .exchange = host->backend.exchange,
         .host = host};
-    if (task.state->fault.kind == FAULT_NONE)
+    bool has_ended = workload->is_sweep && step_time(task.steps, 0) > task.system->until;
+    if (task.state->fault.kind == FAULT_NONE && !has_ended)
         workload->host_kernel->advance(&task);
     if (workload->members == 1)
         memcpy(host->vectors, task.vectors, sizeof task.vectors);

@@ -9,12 +9,13 @@
 static const char *const LINE_NAMES[] = {[CAUSE_GRID] = "grid", [CAUSE_STEPS] = "step"};
 
 static bool is_variable(const struct model *model, int quantity) {
-    return quantity_kind(model, quantity) < 0;
+    return quantity_kind(model, quantity) < 0 && quantity_name(model, quantity) &&
+           !quantity_is_defined(model, quantity);
 }
 
 // A line names its quantity, unless that is the only field.
 static void begin_line(const struct model *model, const char *what, int quantity) {
-    bool is_named = model->field_count + model->state_count > 1 || !is_variable(model, quantity);
+    bool is_named = model->field_count + model->state_count > 1 || quantity < model->series_count;
     printf("%-5s %s%s", what, is_named ? quantity_name(model, quantity) : "", is_named ? ": " : "");
 }
 
@@ -31,10 +32,10 @@ static void print_convergence(const struct study *study, enum cause cause, int q
                    : "");
 }
 
-// Every field and state, and the series with the largest error.
+// Every field, state and event, and the series with the largest error.
 static void print_lines(const struct study *study) {
     const struct model *model = &study->subject->config.model;
-    int shown[MAX_FIELDS + MAX_STATES + 1];
+    int shown[MAX_FIELDS + MAX_STATES + MAX_EVENTS + 1];
     int count = 0;
     int worst = -1;
     for (int f = 0; f < model->field_count; f++)
@@ -50,15 +51,18 @@ static void print_lines(const struct study *study) {
 
     for (int i = 0; i < count; i++)
         print_convergence(study, CAUSE_GRID, shown[i]);
-    if (study->pace.order == 0)
+    if (study->subject->config.options.is_steady)
+        puts("step  no error: a steady state does not depend on the steps");
+    else if (study->pace.order == 0)
         printf("step  no error: the %s method is exact in time\n", study->pace.method);
     for (int i = 0; study->pace.order > 0 && i < count; i++)
         print_convergence(study, CAUSE_STEPS, shown[i]);
     for (int i = 0; i < count; i++) {
         double total = study_total(study, shown[i]);
         begin_line(model, "total", shown[i]);
-        printf("estimated error %.2g, or %.*g%% of its range%s\n", total * study->scales[shown[i]],
+        printf("estimated error %.2g, or %.*g%% of its %s%s\n", total * study->scales[shown[i]],
                total < 0.99 ? 2 : 6, total < 0.99 ? 100 * total : round(100 * total),
+               quantity_measure(model, shown[i]),
                study->rounding[shown[i]] > 0.5 * total ? ", mostly from single precision" : "");
     }
 }

@@ -15,7 +15,7 @@ struct exporter {
     double (*values)[AT_ONCE];
 };
 
-// A time series, as against a dataset that every line has anyway, or the profiles.
+// A time series or an event, as against a dataset that every line has anyway, or the profiles.
 static bool is_series(const struct datasets *datasets, int id) {
     return id >= DATASET_SERIES && id < datasets->first_parameter &&
            dataset_is_public(&datasets->list[id]);
@@ -150,9 +150,14 @@ static bool export_series(struct exporter *exporter, struct span rows, struct sp
     struct view *view = &exporter->view;
     bool is_sweep = span_size(members) > 0;
     struct block block = {rows, members, {0, 1}};
-    for (int i = 0; i < exporter->count; i++)
-        if (!view_read(view, exporter->ids[i], block, 1, exporter->values[i]))
+    for (int i = 0; i < exporter->count; i++) {
+        double *values = exporter->values[i];
+        if (!view_read(view, exporter->ids[i], block, 1, values))
             return false;
+        bool repeats = !is_sweep && dataset_is_event(&view->result.datasets, exporter->ids[i]);
+        for (int64_t row = 1; repeats && row < span_size(rows); row++)
+            values[row] = values[0];
+    }
     if (is_sweep && !saved_status(&view->saved, &view->result, members,
                                   exporter->values[exporter->count], &view->error))
         return false;

@@ -52,7 +52,8 @@ static bool read_output(struct reader *reader) {
         precision ? entry_precision(reader, precision) : reader->options->real_bytes;
     settings->x_unit = read_unit(reader, "x");
     settings->time_unit = read_unit(reader, "time");
-    if (reader->model->coupling) // Single precision then applies only to what is stored.
+    // Single precision then applies only to what is stored.
+    if (reader->model->coupling || reader->options->is_steady)
         reader->options->real_bytes = sizeof(double);
     return !reader_failed(reader);
 }
@@ -62,7 +63,8 @@ static bool check_inputs_spared(struct reader *reader) {
     bool clashes = paths_same_file(output, reader->document->path);
     for (const struct section *section = reader->document->sections; section;
          section = section->next)
-        if ((section->kind == SECTION_TABLE || section->kind == SECTION_SWEEP) &&
+        if ((section->kind == SECTION_TABLE || section->kind == SECTION_SWEEP ||
+             section->kind == SECTION_DATA) &&
             section_find(section, "file"))
             clashes |= paths_same_file(output, section_find(section, "file")->value);
     return !clashes ||
@@ -82,7 +84,12 @@ static const char *why_unused(const struct reader *reader, const struct section 
     if (section->kind == SECTION_INITIAL &&
         document_section(reader->document, SECTION_STATE, entry->name, NULL))
         return "a state's start is `initial` in its own section";
+    if (reader->options->is_steady &&
+        (section->kind == SECTION_TIME || section->kind == SECTION_OUTPUT))
+        return "a steady state has no steps, no end and only one snapshot";
     switch (section->kind) {
+    case SECTION_DATA:
+        return "it goes with a profile";
     case SECTION_GRID:
         return "each layer sets its own";
     case SECTION_OUTPUT:
@@ -106,6 +113,12 @@ static bool check_all_used(struct reader *reader) {
     if (!check_sweep_used(reader))
         return false;
     const struct model *model = reader->model;
+    for (int i = 0; i < model->fit.count; i++)
+        if (!model->parameters[i].used)
+            return refuse_entry(
+                reader, section_find(unlabelled(reader, SECTION_FIT), model->parameters[i].name),
+                "no formula uses '%s', so it cannot be fitted. Use it, or check its spelling",
+                model->parameters[i].name);
     for (size_t i = 0; i < model->parameter_names.count; i++)
         if (!model->parameters[i].used)
             warn(reader->messenger, "no formula uses the parameter '%s'",
@@ -123,7 +136,7 @@ static bool mark_options_parameters(struct reader *reader) {
     bool *reached = arena_array(reader->arena, (size_t)model->formulas.node_count, sizeof *reached);
     for (formula at = model->formulas.node_count - 1; reached && at > NO_FORMULA; at--) {
         const struct node *node = &model->formulas.nodes[at];
-        if (node->operation == OP_PARAMETER)
+        if (node->operation == OP_PARAMETER && node->index >= 0) // The others are events.
             reached[at] = model->parameters[node->index].in_options |= reached[at];
         for (int i = 0; reached[at] && i < 3; i++)
             reached[node->operands[i]] = true;
@@ -141,9 +154,10 @@ bool config_read(struct document *document, const struct saved_inputs *saved,
         !read_tables(&reader, saved ? &saved->tables : NULL) ||
         !forest_branch(&reader.scratch, formulas, reader.arena))
         return false;
-    if (!read_symbols(&reader) || !read_sweep(&reader, saved ? &saved->sweep : NULL) ||
-        !read_time(&reader) || !read_body(&reader) || !read_boundaries(&reader) ||
-        !read_states(&reader) || !read_run(&reader) || !read_output(&reader))
+    if (!read_symbols(&reader) || !read_fitted(&reader) ||
+        !read_sweep(&reader, saved ? &saved->sweep : NULL) || !read_time(&reader) ||
+        !read_body(&reader) || !read_boundaries(&reader) || !read_states(&reader) ||
+        !read_events(&reader) || !read_data(&reader) || !read_run(&reader) || !read_output(&reader))
         return false;
     return (saved || check_inputs_spared(&reader)) && check_all_used(&reader) &&
            mark_options_parameters(&reader);

@@ -15,14 +15,21 @@ bool config_read(struct document *document, const struct saved_inputs *saved,
 
 // The parts of config_read(), a file each.
 bool read_tables(struct reader *reader, const struct forest *saved);
-bool read_symbols(struct reader *reader); // The names of the fields, the states and the series.
+bool read_symbols(
+    struct reader *reader); // The names of the fields, the states, the series and the events.
 bool read_states(struct reader *reader);
 bool read_parameters(struct reader *reader);
 bool read_sweep(struct reader *reader, const struct sweep *saved); // It calls read_parameters().
 bool read_time(struct reader *reader);
 bool read_body(struct reader *reader);
 bool read_boundaries(struct reader *reader);
+bool read_events(struct reader *reader); // The events' conditions, and time.until.
+bool read_fitted(struct reader *reader);
+bool read_data(struct reader *reader);
 bool check_sweep_used(struct reader *reader);
+
+// A list of numbers, or a linspace or a logspace, in the arena.
+double *entry_range(struct reader *reader, struct entry *entry, int64_t *count);
 
 // What a parameter's name would clash with, or NULL.
 const char *name_taken(const struct reader *reader, const char *name);

@@ -168,6 +168,8 @@ static struct entry *put(struct document *document, struct section *section, con
     if (!key || !(key->name || check_name(document, place, name)))
         return NULL;
     name = key->name && !is_field ? key->name : name;
+    if (section->kind == SECTION_SERIES && !declare(document, name))
+        return NULL;
     struct entry *entry = find_entry(section, name);
     if (entry && source == FROM_FILE) {
         (void)refuse(document->arena->error, "%s: '%s' is repeated, after %s. Remove one", place,
@@ -228,7 +230,8 @@ static bool is_cut_list(const struct section *section, const char *name, const c
     const struct key *key = section ? key_find(section->kind, name) : NULL;
     const char *rest = value + strcspn(value, "#;");
     bool is_list =
-        key && (key->name ? strcmp(key->name, "times") == 0 : section->kind == SECTION_SWEEP);
+        key && (key->name ? strcmp(key->name, "times") == 0
+                          : section->kind == SECTION_SWEEP || section->kind == SECTION_FIT);
     return is_list && *rest == ';' && strcspn(rest, "0123456789") < strcspn(rest, "#") &&
            strspn(rest, "0123456789+-eE.,; \t") == strcspn(rest, "#");
 }

@@ -37,7 +37,8 @@ struct document {
     struct section *last[SECTION_COUNT];       // Of each kind, so far.
     struct section **by_title;                 // By their numbers in `titles`.
     struct names titles;
-    struct names declared; // Fields and states, which are also keys of [initial] and [units].
+    struct names
+        declared; // Fields, states and series, which are also keys of [initial] and [units].
     int size;
 };
 

@@ -5,8 +5,9 @@
 #include "base/text.h"
 
 const char *const SECTION_NAMES[SECTION_COUNT] = {
-    "parameters", "table", "grid",   "material", "layer", "initial", "left", "right",
-    "state",      "time",  "output", "probes",   "sweep", "units",   "run"};
+    "parameters", "table", "grid", "material", "layer",  "initial", "left",
+    "right",      "state", "time", "output",   "probes", "series",  "events",
+    "sweep",      "fit",   "data", "units",    "run"};
 
 #define IN(section) (1 << SECTION_##section)
 #define MATERIALS (IN(MATERIAL) | IN(LAYER))
@@ -59,6 +60,7 @@ static const struct key KEYS[] = {
     {IN(TIME), 0, "dt", NULL, "the step"},
     {IN(TIME), 0, "steps", NULL, "how many steps"},
     {IN(TIME), 0, "end", NULL, "give two of dt, steps and end, or end alone"},
+    {IN(TIME), 0, "until", NULL, "an event that ends the run, if it comes before the end"},
     {IN(TIME), 0, "start", "0", "the first time"},
     {IN(TIME), 0, "method", "auto", "auto, or one of the methods below"},
     {IN(TIME), 0, "tolerance", "1e-6", "of each implicit step that diff1d chooses"},
@@ -66,20 +68,30 @@ static const struct key KEYS[] = {
     {IN(OUTPUT), 0, "every", NULL, "steps between snapshots"},
     {IN(OUTPUT), 0, "interval", NULL, "or the time between them"},
     {IN(OUTPUT), 0, "snapshots", "100", "or their number"},
-    {IN(OUTPUT), 0, "times", NULL, "or a list of them"},
+    {IN(OUTPUT), 0, "times", NULL, "or a list, linspace or logspace of them"},
     {IN(OUTPUT), 0, "spacing", "linear", "of snapshots: linear or log"},
     {IN(OUTPUT), 0, "stride", "1", "store every n-th point, and the last"},
     {IN(OUTPUT), 0, "field", "true", "false stores only the time series"},
     {IN(OUTPUT), 0, "precision", NULL, "of /u: single or double; by default the run's"},
     {IN(OUTPUT), 0, "overwrite", "false", "replace an existing result"},
     {IN(PROBES), 0, NULL, NULL, "a position at which to record u and the flux"},
+    {IN(SERIES), OF_T | OF_SERIES, NULL, NULL, "a formula of other series, to be stored"},
+    {IN(EVENTS), OF_T | OF_SERIES, NULL, NULL,
+     "a condition; NAME is the time at which it first holds"},
     {IN(SWEEP), 0, "samples", NULL, "how many members to draw"},
     {IN(SWEEP), 0, "seed", "0", "of the draws"},
     {IN(SWEEP), 0, "file", NULL, "a table with a column per parameter and a row per member"},
     {IN(SWEEP), 0, NULL, NULL, "a list, linspace, logspace, uniform, normal or lognormal"},
+    {IN(FIT), 0, NULL, NULL, "a parameter to find: its guess, or guess, low, high"},
+    {IN(DATA), 0, "file", NULL, "a table of measurements"},
+    {IN(DATA), 0, "columns", "1, 2", "argument, value and, if known, standard deviation"},
+    {IN(DATA), OF_T | OF_SERIES, "series", NULL, "what was measured, if the argument is time"},
+    {IN(DATA), OF_X | OF_U, "profile", NULL, "what was measured, if the argument is x"},
+    {IN(DATA), 0, "time", NULL, "of the profile; by default the end"},
+    {IN(DATA), 0, "blur", "0", "standard deviation of a Gaussian that smooths the profile"},
     {IN(UNITS), 0, "x", NULL, "a label for the output"},
     {IN(UNITS), 0, "time", NULL, "a label for the output"},
-    {IN(UNITS), 0, "u", NULL, "a label; another field or a state takes its own name"},
+    {IN(UNITS), 0, "u", NULL, "a label; another field, a state or a series takes its name"},
     {IN(RUN), 0, "device", "auto", "auto, gpu, cpu or reference"},
     {IN(RUN), 0, "precision", "double", "double or single"},
     {IN(RUN), 0, "threads", NULL, "by default the cores that the process may use"},

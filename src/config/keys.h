@@ -18,7 +18,11 @@ enum section_kind {
     SECTION_TIME,
     SECTION_OUTPUT,
     SECTION_PROBES,
+    SECTION_SERIES,
+    SECTION_EVENTS,
     SECTION_SWEEP,
+    SECTION_FIT,
+    SECTION_DATA,
     SECTION_UNITS,
     SECTION_RUN,
     SECTION_COUNT
@@ -36,7 +40,8 @@ struct key {
 
 // Sections such as [layer.NAME].
 static inline bool section_is_labelled(enum section_kind kind) {
-    return kind == SECTION_TABLE || kind == SECTION_LAYER || kind == SECTION_STATE;
+    return kind == SECTION_TABLE || kind == SECTION_LAYER || kind == SECTION_STATE ||
+           kind == SECTION_DATA;
 }
 
 // Sections that speak of u, or with .FIELD added of that field.

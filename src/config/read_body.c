@@ -191,7 +191,8 @@ static bool read_accuracy(struct reader *reader) {
     struct section *grid = unlabelled(reader, SECTION_GRID);
     struct entry *average = section_find(unlabelled(reader, SECTION_INITIAL), "average");
     bool chooses = model_chooses_grid(model);
-    model->averages_start = average ? entry_flag(reader, average) : chooses;
+    model->averages_start = average ? entry_flag(reader, average)
+                                    : chooses || (model->fit.count > 0 && !model->initial_file);
     struct entry *tolerance =
         chooses ? take_entry(reader, grid, "tolerance") : section_find(grid, "tolerance");
     options->grid_tolerance = entry_number(reader, tolerance);

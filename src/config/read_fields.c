@@ -40,15 +40,14 @@ static bool is_declared(const struct reader *reader, const char *name) {
 }
 
 static bool add_symbol(struct reader *reader, const char *origin, struct symbol symbol) {
-    static const char *const KINDS[] = {
-        [OF_FIELD] = "field", [OF_STATE] = "state", [OF_SERIES] = "series"};
     struct symbols *symbols = &reader->model->symbols;
     int other = names_find(&symbols->names, symbol.name);
     if (other != NO_NAME)
         return refuse(reader->error,
                       "%s: '%s' would name a %s of the result, but it already names a %s. Rename a "
                       "field, a state or a probe",
-                      origin, symbol.name, KINDS[symbol.kind], KINDS[symbols->list[other].kind]);
+                      origin, symbol.name, symbol_noun(&symbol),
+                      symbol_noun(&symbols->list[other]));
     symbols->list = arena_grow(reader->arena, symbols->list, symbols->names.count, sizeof symbol);
     if (symbols->list)
         symbols->list[symbols->names.count] = symbol;
@@ -155,22 +154,61 @@ static const char *series_name(const struct reader *reader, int field, int serie
 static bool name_series(struct reader *reader) {
     struct model *model = reader->model;
     int each = series_per_field(model->probe_count);
-    model->series_count = model->field_count * each + model->state_count;
-    model->series = arena_array(reader->arena, (size_t)model->series_count, sizeof *model->series);
+    model->first_defined = model->series_count = model->field_count * each + model->state_count;
+    size_t room = (size_t)model->series_count + unlabelled(reader, SECTION_SERIES)->names.count +
+                  unlabelled(reader, SECTION_EVENTS)->names.count + reader->document->titles.count;
+    model->series = arena_array(reader->arena, room, sizeof *model->series);
     for (int i = 0; i < model->field_count * each && !reader_failed(reader); i++) {
         const struct field_definition *field = &model->fields[i / each];
         int series = i % each;
         bool is_value =
             series <= SERIES_MEAN || (series >= SERIES_PROBES && (series - SERIES_PROBES) % 2 == 0);
         const char *name = series_name(reader, i / each, series);
-        model->series[i] = (struct series_definition){name, is_value ? field->unit : NULL};
+        model->series[i] = (struct series_definition){name, .unit = is_value ? field->unit : NULL};
         if (name)
             add_symbol(reader, field->origin, (struct symbol){name, OF_SERIES, i});
     }
     for (int i = 0; i < model->state_count && model->series; i++)
         model->series[model->field_count * each + i] = (struct series_definition){
-            model->states[i].name, read_label(reader, model->states[i].name)};
+            model->states[i].name, .unit = read_label(reader, model->states[i].name)};
     return !reader_failed(reader);
+}
+
+static bool name_defined(struct reader *reader, enum section_kind kind) {
+    struct model *model = reader->model;
+    const struct entry *time_unit = section_find(unlabelled(reader, SECTION_UNITS), "time");
+    for (const struct entry *entry = unlabelled(reader, kind)->entries; entry;
+         entry = entry->next) {
+        struct symbol symbol = {entry->name, OF_SERIES, model->series_count};
+        if (!entry->value)
+            continue;
+        if (kind == SECTION_EVENTS)
+            symbol = (struct symbol){entry->name, OF_EVENT, event_count(model)};
+        if (name_taken(reader, entry->name) || dataset_is_built_in(entry->name) ||
+            is_declared(reader, entry->name))
+            return refuse_entry(reader, entry, "the name '%s' is taken. Choose another",
+                                entry->name);
+        if (kind == SECTION_EVENTS && symbol.number == MAX_EVENTS)
+            return refuse_entry(reader, entry, "there may be at most %d events", MAX_EVENTS);
+        model->series[model->series_count++] = (struct series_definition){
+            entry->name, .unit = kind == SECTION_SERIES ? read_label(reader, entry->name)
+                                                        : (time_unit ? time_unit->value : NULL)};
+        if (!add_symbol(reader, entry->origin, symbol))
+            return false;
+    }
+    return true;
+}
+
+// Between those of [series] and the events lies one with no name for each measured time series.
+static bool name_questions(struct reader *reader) {
+    struct model *model = reader->model;
+    if (!name_defined(reader, SECTION_SERIES))
+        return false;
+    for (const struct section *section = reader->document->sections; section;
+         section = section->next)
+        model->series_count += section->kind == SECTION_DATA && section_find(section, "series");
+    model->first_event = model->series_count;
+    return name_defined(reader, SECTION_EVENTS);
 }
 
 bool read_symbols(struct reader *reader) {
@@ -194,7 +232,7 @@ bool read_symbols(struct reader *reader) {
     for (const struct entry *entry = probes->entries; entry && model->probes; entry = entry->next)
         if (entry->value)
             model->probes[model->probe_count++].name = entry->name;
-    return !reader_failed(reader) && name_series(reader);
+    return !reader_failed(reader) && name_series(reader) && name_questions(reader);
 }
 
 bool read_states(struct reader *reader) {

@@ -1,4 +1,4 @@
-// The names that formulas may use: [table.NAME] and [parameters].
+// The names that formulas may use: [table.NAME], [parameters] and [series].
 #include <stdio.h>
 #include <string.h>
 
@@ -55,7 +55,7 @@ const char *name_taken(const struct reader *reader, const char *name) {
     const struct symbols *symbols = &reader->model->symbols;
     int symbol = names_find(&symbols->names, name);
     if (symbol != NO_NAME && symbols->list[symbol].kind != OF_SERIES)
-        return symbols->list[symbol].kind == OF_FIELD ? "field" : "state";
+        return symbol_noun(&symbols->list[symbol]);
     return find_table(&reader->model->formulas, name) ? "table" : NULL;
 }
 
@@ -117,6 +117,7 @@ static bool read_parameter(struct reader *reader, struct entry *entry,
         char name[LONGEST_NAME + 1];
         snprintf(name, sizeof name, "%.*s", (int)length, at);
         struct entry *used = section_find(unlabelled(reader, SECTION_PARAMETERS), name);
+        used = used ? used : section_find(unlabelled(reader, SECTION_SERIES), name);
         if (used && !is_reserved(name) && names_find(defined, name) == NO_NAME &&
             !read_parameter(reader, used, &waiting))
             return false;
@@ -127,20 +128,47 @@ static bool read_parameter(struct reader *reader, struct entry *entry,
                : add_parameter(reader, entry->name, definition, reader->swept);
 }
 
-// The swept ones come first. Where [parameters] has one too, the sweep's value replaces its own.
+// A series is a parameter that is stored, so other formulas take its definition.
+static bool read_series(struct reader *reader) {
+    struct model *model = reader->model;
+    for (int i = model->first_defined; i < model->first_event && model->series[i].name; i++) {
+        const char *name = model->series[i].name;
+        struct entry *entry = section_find(unlabelled(reader, SECTION_SERIES), name);
+        if (section_find(unlabelled(reader, SECTION_PARAMETERS), name))
+            return refuse_entry(reader, entry, "'%s' already names a parameter. Rename one", name);
+        if (names_find(&model->parameter_names, name) == NO_NAME &&
+            !read_parameter(reader, entry, NULL))
+            return false;
+        struct parameter *parameter = &model->parameters[names_find(&model->parameter_names, name)];
+        parameter->used = true;
+        model->series[i].definition = parameter->slot;
+    }
+    return true;
+}
+
+// The swept or the fitted ones come first. Where [parameters] has one too, its value is replaced.
 bool read_parameters(struct reader *reader) {
-    const struct sweep *sweep = &reader->model->sweep;
+    struct model *model = reader->model;
+    const struct sweep *sweep = &model->sweep;
     for (int i = 0; i < sweep->count; i++)
         if (!add_parameter(reader, sweep->parameters[i].name, (struct quantity){.value = NAN},
                            sweep->parameters[i].name))
             return false;
+    for (int i = 0; i < model->fit.count; i++) {
+        const struct fitted *fitted = &model->fit.parameters[i];
+        const struct entry *entry = section_find(unlabelled(reader, SECTION_FIT), fitted->name);
+        struct quantity guess = {formula_constant(&model->formulas, fitted->guess), true,
+                                 fitted->guess, entry->origin, entry->value};
+        if (!add_parameter(reader, fitted->name, guess, fitted->name))
+            return false;
+    }
 
     for (struct entry *entry = unlabelled(reader, SECTION_PARAMETERS)->entries; entry;
          entry = entry->next) {
-        int slot = names_find(&reader->model->parameter_names, entry->name);
-        bool is_read = slot != NO_NAME && slot >= sweep->count;
+        int slot = names_find(&model->parameter_names, entry->name);
+        bool is_read = slot != NO_NAME && slot >= sweep->count + model->fit.count;
         if (entry->value && !is_read && !read_parameter(reader, entry, NULL))
             return false;
     }
-    return !reader_failed(reader);
+    return !reader_failed(reader) && read_series(reader);
 }

@@ -108,6 +108,23 @@ static bool read_spread(struct reader *reader, struct entry *entry, struct swept
     return true;
 }
 
+double *entry_range(struct reader *reader, struct entry *entry, int64_t *count) {
+    struct swept swept = {entry->name, .repeats = 1};
+    bool read = read_spread(reader, entry, &swept);
+    *count = read ? swept.count : 0;
+    if (!read || swept.spread == SPREAD_LIST)
+        return (double *)swept.values;
+    if (is_drawn(&swept) || swept.count > MAX_LISTED_TIMES) {
+        refuse_entry(reader, entry, "give a list, or a linspace or logspace of at most %d values",
+                     MAX_LISTED_TIMES);
+        return NULL;
+    }
+    double *values = arena_array(reader->arena, (size_t)swept.count, sizeof *values);
+    for (int64_t i = 0; values && i < swept.count; i++)
+        values[i] = sweep_value(&(struct sweep){.parameters = &swept}, 0, i);
+    return values;
+}
+
 static bool count_members(struct reader *reader, const struct entry *first) {
     struct sweep *sweep = &reader->model->sweep;
     struct section *section = unlabelled(reader, SECTION_SWEEP);

@@ -1,5 +1,6 @@
 // [time], and the schedule in [output].
 #include <float.h>
+#include <strings.h>
 
 #include "base/text.h"
 #include "config/config.h"
@@ -42,7 +43,15 @@ static bool read_span(struct reader *reader) {
         return refuse(reader->error, "%s: [time] needs end, or two of dt, steps and end. Add them",
                       reader->document->path);
     schedule->start = entry_number(reader, take_entry(reader, time, "start"));
+    reader->allows_fitted = true;
     schedule->end = entry_number(reader, end);
+    reader->allows_fitted = false;
+    if (end && reader->swept && !reader_failed(reader)) {
+        reader->model->fit.end = entry_quantity(reader, end);
+        reader->model->fit.keeps_steps = steps != NULL;
+        if (!exclude(reader, steps, dt))
+            return false;
+    }
     if (end && !(schedule_separates(schedule, schedule->start, schedule->end) &&
                  isnormal(schedule->end - schedule->start)))
         return refuse_entry(reader, end, "give a time after the start, which is %g",
@@ -52,7 +61,7 @@ static bool read_span(struct reader *reader) {
 
 static bool read_times(struct reader *reader, struct entry *times) {
     struct schedule *schedule = &reader->options->schedule;
-    schedule->times = entry_list(reader, times, times->value, &schedule->time_count);
+    schedule->times = entry_range(reader, times, &schedule->time_count);
     for (int64_t i = 0; i < schedule->time_count && !reader_failed(reader); i++) {
         double time = schedule->times[i];
         if (i > 0 && time <= schedule->times[i - 1])
@@ -135,7 +144,33 @@ static bool read_method(struct reader *reader) {
             refuse_entry(reader, tolerance, "give a number from 1e-14 to below 1"));
 }
 
+// An override that asks for the steady state sets aside what the file says of the way there.
+static bool read_steady(struct reader *reader) {
+    static const struct {
+        enum section_kind section;
+        const char *name;
+    } OF_TIME[] = {
+        {SECTION_TIME, "dt"},      {SECTION_TIME, "steps"},       {SECTION_TIME, "end"},
+        {SECTION_TIME, "until"},   {SECTION_OUTPUT, "every"},     {SECTION_OUTPUT, "interval"},
+        {SECTION_OUTPUT, "times"}, {SECTION_OUTPUT, "snapshots"}, {SECTION_OUTPUT, "spacing"}};
+    struct section *time = unlabelled(reader, SECTION_TIME);
+    for (size_t i = 0; i < sizeof OF_TIME / sizeof *OF_TIME; i++) {
+        struct entry *entry = section_find(unlabelled(reader, OF_TIME[i].section), OF_TIME[i].name);
+        if (entry && entry->source == FROM_FILE &&
+            section_find(time, "method")->source == FROM_OVERRIDE)
+            entry->value = NULL;
+    }
+    double start = entry_number(reader, take_entry(reader, time, "start"));
+    reader->options->is_steady = true;
+    reader->options->schedule = (struct schedule){start, start + fmax(1, 0.5 * fabs(start)),
+                                                  .cadence = CADENCE_TIMES, .rows = 2};
+    return read_method(reader);
+}
+
 bool read_time(struct reader *reader) {
+    const struct entry *method = section_find(unlabelled(reader, SECTION_TIME), "method");
+    if (method && strcasecmp(method->value, "steady") == 0)
+        return read_steady(reader);
     return read_span(reader) && read_method(reader) && read_cadence(reader) &&
            schedule_complete(&reader->options->schedule, reader->document->arena);
 }

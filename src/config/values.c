@@ -26,6 +26,12 @@ static struct quantity checked_quantity(struct reader *reader, const struct entr
                                 entry->origin, entry->value};
     if (failed(syntax))
         refuse_entry(reader, entry, "%s", syntax->message);
+    else if (reader->swept && forest == &reader->scratch && reader->model->fit.count > 0)
+        (void)(reader->allows_fitted ||
+               refuse_entry(reader, entry,
+                            "this depends on the fitted parameter '%s'. Of the keys that say how "
+                            "to run, only time.end may. Use a parameter that is not fitted",
+                            reader->swept));
     else if (reader->swept && forest == &reader->scratch)
         refuse_entry(reader, entry,
                      "this depends on the swept parameter '%s', but must be the same for all "

@@ -28,7 +28,7 @@ struct fault coupled_diagnostics(const struct system *system, const struct reduc
     bool stores_singles = sampling->sizes[STORED_U] > 0 && sampling->value_bytes == sizeof(float);
     if (reductions->fault.kind != FAULT_NONE)
         return reductions->fault;
-    for (int i = 0; i < sampling->series_count; i++) {
+    for (int i = 0; i < series_count_of(layout); i++) {
         bool is_of_field = i < layout->field_count * each;
         int64_t point =
             (int64_t)(is_of_field ? i / each
@@ -46,7 +46,7 @@ struct fault coupled_diagnostics(const struct system *system, const struct reduc
     values[SERIES_STEPS * pitch] = reductions->controller.steps;
     member->has_snapshot = true;
     member->controller = reductions->controller;
-    note_ranges(layout, (const struct history *)(series + sampling->series_count), member);
+    note_ranges(layout, (const struct history *)(series + series_count_of(layout)), member);
     return (struct fault){.kind = FAULT_NONE};
 }
 

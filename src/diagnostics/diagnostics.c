@@ -99,11 +99,8 @@ bool diagnostics_match(const struct system *system, const void *field, struct su
             fabs(summary.mean - mean) <= 1e-10 * fmax(fabs(min), fabs(max)) + 1e-300);
 }
 
-struct fault diagnostics_compute(const struct system *system, const struct reductions *reductions,
-                                 double t, struct member_state *member, double *values,
-                                 int64_t pitch) {
-    if (system->coupling)
-        return coupled_diagnostics(system, reductions, t, member, values, pitch);
+static struct fault measure(const struct system *system, const struct reductions *reductions,
+                            double t, struct member_state *member, double *values, int64_t pitch) {
     const struct sampling *sampling = &system->sampling;
     const double *w = reductions_samples(reductions);
     struct summary summary = weigh(system, reductions->summary, w[0], w[BOUNDARY_SAMPLES]);
@@ -146,4 +143,21 @@ struct fault diagnostics_compute(const struct system *system, const struct reduc
     bool finite_sums = isfinite(summary.total) && isfinite(summary.mean) &&
                        isfinite(member->uptakes[LEFT]) && isfinite(member->uptakes[RIGHT]);
     return (struct fault){t, NO_INDEX, .kind = finite_sums ? FAULT_NONE : FAULT_NOT_FINITE};
+}
+
+struct fault diagnostics_compute(const struct system *system, const struct reductions *reductions,
+                                 double t, struct member_state *member, double *values,
+                                 int64_t pitch) {
+    const struct model *model = system->model;
+    struct fault fault = (system->coupling ? coupled_diagnostics : measure)(system, reductions, t,
+                                                                            member, values, pitch);
+    if (fault.kind != FAULT_NONE || model->first_defined == model->first_event)
+        return fault;
+    struct variation others[MAX_OTHERS];
+    model_show_series(model, values, pitch, others);
+    for (int i = model->first_defined; i < model->first_event; i++)
+        values[i * pitch] = program_term(&system->definitions[i - model->first_defined],
+                                         (double[]){0, 0, t}, others, false)
+                                .value;
+    return fault;
 }

@@ -32,6 +32,10 @@ static inline struct member_state *member_state(const struct state *state, int64
     return &state->each[member - state->members.first];
 }
 
+static inline bool member_has_failed(const struct member_state *member) {
+    return member->status != FAULT_NONE && member->status != MEMBER_ENDED;
+}
+
 static inline void *member_field(const struct state *state, int64_t member) {
     return state->fields + (size_t)(member - state->members.first) * state->field_bytes;
 }

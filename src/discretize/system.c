@@ -243,7 +243,18 @@ static bool bind_probes(const struct binder *binder, const struct model *model) 
         probes[i].x = fmin(fmax(x.value, left), right);
     }
     system->sampling = (struct sampling){
-        .probes = probes, .probe_count = model->probe_count, .series_count = model->series_count};
+        .probes = probes, .probe_count = model->probe_count, .series_count = model->first_event};
+    return !failed(binder->error);
+}
+
+static bool bind_definitions(const struct binder *binder, const struct model *model) {
+    struct system *system = binder->system;
+    int count = model->series_count - model->first_defined;
+    system->definitions = arena_array(&system->arena, (size_t)count, sizeof *system->definitions);
+    for (int i = 0; i < count && !failed(binder->error); i++)
+        program_compile(&system->formulas,
+                        binder->copies[model->series[model->first_defined + i].definition.formula],
+                        NO_FORMULA, &system->definitions[i]);
     return !failed(binder->error);
 }
 
@@ -255,25 +266,24 @@ bool system_bind(struct system *system, const struct model *model, const struct 
                               .kernel_bytes = options->real_bytes,
                               .time = {options->schedule.start, options->schedule.end},
                               .averages_start = model->averages_start,
+                              .model = model,
+                              .until = INFINITY,
                               .flow_unit = 1};
-    size_t count = model->parameter_names.count;
-    double *slots = arena_array(&system->arena, count, sizeof *slots);
-    if (!slots || !forest_branch(&system->formulas, &model->formulas, &system->arena) ||
-        (model->coupling && !forest_share(&system->formulas)))
-        return false;
-    for (size_t i = 0; i < count; i++)
-        slots[i] = values ? values[i] : NAN;
-    for (int i = 0; i < model->sweep.count; i++)
-        slots[i] = isnan(slots[i]) ? sweep_value(&model->sweep, i, member) : slots[i];
-
-    struct binder binder = {system, formula_bind(&system->formulas, &model->formulas, slots),
+    if (options->event_times)
+        system->event_times = options->event_times + member * event_count(model);
+    if (system->event_times && model->until != NO_NAME)
+        system->until = system->event_times[model->until];
+    struct binding_values given = {values, member, system->event_times,
+                                   options->is_steady ? options->schedule.start : NAN};
+    struct binder binder = {system, model_bind(model, given, &system->formulas, &system->arena),
                             system->arena.error};
-    if (failed(binder.error))
+    if (!binder.copies)
         return false;
+    size_t count = model->parameter_names.count;
     for (size_t i = (size_t)model->sweep.count; i < count; i++)
         bind_quantity(&binder, model->parameters[i].slot);
     if (!bind_mesh(&binder, model, options->grids) || !bind_conditions(&binder, model) ||
-        !bind_probes(&binder, model) ||
+        !bind_probes(&binder, model) || !bind_definitions(&binder, model) ||
         !(model->coupling ? bind_coupling(&binder, model) : functions_build(system)))
         return false;
     return sampling_plan(&system->sampling, &system->mesh,

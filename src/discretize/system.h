@@ -29,6 +29,11 @@ struct system {
     // is set.
     struct coupling *coupling;
 
+    const struct model *model;
+    struct program *definitions; // Of the model's series from `first_defined` on, the events too.
+    const double *event_times;   // NULL until they are known.
+    double until;                // The time of the event that ends the run, or infinity.
+
     struct program programs[FUNCTION_COUNT]; // Empty where there is no such function.
     struct program dirichlet_rates[2];       // dw/dt at a Dirichlet boundary.
     struct outline outline;
@@ -61,9 +66,8 @@ struct system_settings {
     bool jumps;
 };
 
-// Set the arena and the threads first, and free the arena afterwards even on failure. `values` may
-// give a number for each parameter. Where it is NULL or NaN, the parameter has its definition, or
-// if it is swept the value for `member`.
+// Set the arena and the threads first, and free the arena afterwards even on failure. `values` and
+// `member` are as for model_bind().
 bool system_bind(struct system *system, const struct model *model, const struct options *options,
                  const double *values, int64_t member);
 

@@ -24,13 +24,8 @@ struct loop {
 };
 
 static bool may_go_on(const struct loop *loop) {
-    const struct environment *environment = loop->environment;
-    const struct simulation *simulation = loop->simulation;
-    return environment->stops == 0 && !(environment->outer_stops && *environment->outer_stops) &&
-           !simulation->writer.failed &&
-           !((double)simulation->monitor.steps > simulation->most_steps) &&
-           !(isfinite(simulation->deadline) && pthread_equal(pthread_self(), loop->thread) &&
-             thread_seconds() > simulation->deadline);
+    return !loop->simulation->writer.failed &&
+           simulation_may_go_on(loop->simulation, pthread_equal(pthread_self(), loop->thread));
 }
 
 static void show_progress(const struct loop *loop, double time, double elapsed) {
@@ -39,12 +34,13 @@ static void show_progress(const struct loop *loop, double time, double elapsed) 
     const struct schedule *schedule = &plan->stepping.schedule;
     double reached = simulation->state.time +
                      (loop->covered + time - loop->from) / (double)simulation->batches.count;
-    double updates = (double)simulation->monitor.steps * (double)plan->first.mesh.points *
+    double updates = ((double)simulation->monitor.steps - simulation->statistics.scouting_steps) *
+                     (double)plan->first.mesh.points *
                      (plan->workload.is_sweep ? ranks_count(loop->environment->ranks) : 1);
     loop->environment->progress(
         loop->environment->progress_context,
-        (reached - schedule->start) / (schedule->end - schedule->start), updates / elapsed,
-        elapsed * (schedule->end - reached) / (reached - simulation->state.time));
+        (reached - schedule->start) / (plan->until - schedule->start), updates / elapsed,
+        elapsed * (plan->until - reached) / (reached - simulation->state.time));
 }
 
 // The monitor's function. Only the caller's thread shows progress.
@@ -152,7 +148,8 @@ bool simulation_advance(struct simulation *simulation, struct sink *sink, double
     loop.began = loop.last_report = clock_seconds();
     for (int64_t index = 0; index < batches; index++)
         simulation->batches.next_rows[index] = state->next_row;
-    simulation->monitor = (struct monitor){report, &loop, 0};
+    simulation->monitor = (struct monitor){report, &loop, (long long)statistics->scouting_steps};
+    until = fmin(until, simulation->plan.until);
     int64_t end = schedule_rows_until(schedule, state->next_row, &until);
     if (!writer_start(writer, sink, until))
         return false;
@@ -161,8 +158,9 @@ bool simulation_advance(struct simulation *simulation, struct sink *sink, double
         continue;
 
     writer_finish(writer);
-    statistics->solve_seconds = clock_seconds() - loop.began;
-    statistics->compute_seconds = simulation->backend->operations->synchronise(simulation->backend);
+    statistics->solve_seconds = statistics->scouting_seconds + clock_seconds() - loop.began;
+    statistics->compute_seconds = statistics->scouting_seconds +
+                                  simulation->backend->operations->synchronise(simulation->backend);
     if (failed(&writer->error)) // The writer lags behind the solver, so what it met came first.
         environment->error = writer->error;
     state->time = until;

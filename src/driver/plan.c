@@ -15,8 +15,10 @@ static int default_threads(const struct ranks *ranks) {
 
 static bool describe_datasets(struct plan *plan, struct contents contents) {
     contents.has_controller = plan->stepping.method && plan->stepping.method->control;
-    return datasets_describe(&plan->datasets, &plan->config->model, &plan->config->options,
-                             &plan->first, contents, plan->arena);
+    bool described = datasets_describe(&plan->datasets, &plan->config->model,
+                                       &plan->config->options, &plan->first, contents, plan->arena);
+    plan->datasets.rows = schedule_rows_until(&plan->config->options.schedule, 0, &plan->until);
+    return described;
 }
 
 bool plan_outline(struct plan *plan, struct state *state) {
@@ -45,6 +47,8 @@ bool plan_outline(struct plan *plan, struct state *state) {
         !subdomain_plan(first, ranks_share(ranks, first->mesh.points), ranks_count(ranks)))
         return false;
 
+    plan->until = model_is_sweep(model) ? INFINITY : first->until;
+    plan->until = options->is_steady ? options->schedule.start : plan->until;
     int64_t next_row = plan->saved ? plan->saved->rows : 0;
     *state =
         (struct state){.members = model_is_sweep(model) ? ranks_share(ranks, model->sweep.members)

@@ -26,6 +26,7 @@ struct plan {
     struct system first; // Member 0. In a sweep it has had only system_bind().
     struct stepping stepping;
     struct datasets datasets;
+    double until; // The time of the last row: the end, an event's, or for a steady state the start.
     int threads;
     double free_bytes, host_bytes; // What this rank may use, and will.
 

@@ -53,13 +53,15 @@ static bool restore_some(const struct restorer *restorer, struct span members) {
         saved_status(plan->saved, earlier, members, series[SERIES_PROBES], error);
 
     for (int64_t i = 0; i < span_size(members); i++) {
+        bool has_ended = earlier->datasets.members_end && model_is_sweep(&plan->config->model) &&
+                         isnan(series[SERIES_MIN][i]) && series[SERIES_PROBES][i] == FAULT_NONE;
         *member_state(restorer->state, members.first + i) = (struct member_state){
             .uptakes = {series[SERIES_UPTAKE + LEFT][i], series[SERIES_UPTAKE + RIGHT][i]},
             .controller = {.next_step = series[SERIES_NEXT_STEP][i],
                            .low = series[SERIES_LOW][i],
                            .high = series[SERIES_HIGH][i],
                            .steps = series[SERIES_STEPS][i]},
-            .status = (enum fault_kind)series[SERIES_PROBES][i],
+            .status = has_ended ? MEMBER_ENDED : (enum fault_kind)series[SERIES_PROBES][i],
             .has_snapshot = true,
             .started_flat = series[SERIES_MIN][i] == series[SERIES_MAX][i],
             .lowest = series[SERIES_MIN][i],

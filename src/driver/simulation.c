@@ -5,6 +5,7 @@
 #include "diagnostics/midpoint.h"
 #include "diagnostics/precision.h"
 #include "driver/placement.h"
+#include "driver/steady.h"
 #include "driver/validate.h"
 
 struct simulation *simulation_create(struct environment *environment, const struct config *config,
@@ -95,10 +96,21 @@ static void warn_of(struct simulation *simulation, enum concern concern) {
 }
 
 bool simulation_start(struct simulation *simulation) {
-    if (!simulation->started && validate_deferred_field(&simulation->plan, &simulation->state))
+    if (!simulation->started && validate_deferred_field(&simulation->plan, &simulation->state)) {
         warn_of(simulation, CONCERN_START);
+        if (simulation->plan.stepping.method->settles && !failed(simulation->arena.error))
+            steady_find(simulation);
+    }
     simulation->started = true;
     return !failed(simulation->arena.error);
+}
+
+bool simulation_may_go_on(const struct simulation *simulation, bool keeps_time) {
+    const struct environment *environment = simulation->plan.environment;
+    return environment->stops == 0 && !(environment->outer_stops && *environment->outer_stops) &&
+           !((double)simulation->monitor.steps > simulation->most_steps) &&
+           !(keeps_time && isfinite(simulation->deadline) &&
+             thread_seconds() > simulation->deadline);
 }
 
 bool simulation_open(struct simulation *simulation) {
@@ -124,7 +136,28 @@ bool simulation_open(struct simulation *simulation) {
     return true;
 }
 
+// A member that its scout has lost nearly always fails too, and that is reported anyway.
+static void warn_of_lost(struct simulation *simulation) {
+    const struct state *state = &simulation->state;
+    struct environment *environment = simulation->plan.environment;
+    struct lost_members *lost = &simulation->lost;
+    struct error warning = {0};
+    int64_t failures = 0;
+    if (event_count(&simulation->plan.config->model) == 0 || state->time < simulation->plan.until)
+        return;
+    for (int64_t member = state->members.first; member < state->members.end; member++)
+        failures += member_has_failed(member_state(state, member));
+    if (lost->count > failures) {
+        (void)fail(&warning, "events may be missing, since the search for them failed: %s",
+                   lost->reason.message);
+        sweep_blame(&simulation->plan.config->model.sweep, lost->first, &warning);
+    }
+    if (ranks_first_message(environment->ranks, &warning, &environment->error) && failed(&warning))
+        warn(&environment->messenger, "%s", warning.message);
+}
+
 void simulation_warn(struct simulation *simulation) {
+    warn_of_lost(simulation);
     for (enum concern concern = CONCERN_REACHED; concern < CONCERN_COUNT; concern++)
         warn_of(simulation, concern);
 }
@@ -138,7 +171,7 @@ bool simulation_check_members(const struct simulation *simulation, const char *w
     int64_t first = NO_INDEX;
     double count = 0;
     for (int64_t member = state->members.first; member < state->members.end; member++) {
-        if (member_state(state, member)->status != FAULT_NONE) {
+        if (member_has_failed(member_state(state, member))) {
             first = min64(first, member);
             count++;
         }
@@ -148,7 +181,9 @@ bool simulation_check_members(const struct simulation *simulation, const char *w
 
     struct error reason = {0};
     struct system system = {.arena.error = &reason};
-    if (first != simulation->writer.failure.member)
+    if (member_state(state, first)->status == FAULT_UNSETTLED)
+        reason = simulation->lost.reason;
+    else if (first != simulation->writer.failure.member)
         (void)fail(&reason, "it failed before the run was resumed");
     else if (system_bind(&system, &config->model, &config->options, plan->parameters, first))
         failure_explain(&system, &simulation->writer.failure, plan->stepping.schedule.dt, &reason);

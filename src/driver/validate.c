@@ -30,6 +30,17 @@ struct validation {
 static const struct findings NO_FINDINGS = {
     {INFINITY, false}, NO_INDEX, .first_nonlinear = NO_INDEX};
 
+static void merge_needs(struct member_needs *all, struct member_needs some) {
+    all->arrays |= some.arrays;
+    all->on_time |= some.on_time;
+    all->registers = (int)max64(all->registers, some.registers);
+    all->constants = (int)max64(all->constants, some.constants);
+    all->narrow_cells = (int)max64(all->narrow_cells, some.narrow_cells);
+    all->coupled_size = (int)max64(all->coupled_size, some.coupled_size);
+    all->given_size = (int)max64(all->given_size, some.given_size);
+    all->bytes = (size_t)max64((int64_t)all->bytes, (int64_t)some.bytes);
+}
+
 // Of two equally stiff members it keeps the earlier.
 static void merge(struct findings *all, const struct findings *some) {
     if (some->stability.step < all->stability.step ||
@@ -40,14 +51,16 @@ static void merge(struct findings *all, const struct findings *some) {
     all->first_nonlinear = min64(all->first_nonlinear, some->first_nonlinear);
     all->contents.moves_grid |= some->contents.moves_grid;
     all->contents.stores_w |= some->contents.stores_w;
-    all->needs.arrays |= some->needs.arrays;
-    all->needs.on_time |= some->needs.on_time;
-    all->needs.registers = (int)max64(all->needs.registers, some->needs.registers);
-    all->needs.constants = (int)max64(all->needs.constants, some->needs.constants);
-    all->needs.narrow_cells = (int)max64(all->needs.narrow_cells, some->needs.narrow_cells);
-    all->needs.coupled_size = (int)max64(all->needs.coupled_size, some->needs.coupled_size);
-    all->needs.given_size = (int)max64(all->needs.given_size, some->needs.given_size);
-    all->needs.bytes = (size_t)max64((int64_t)all->needs.bytes, (int64_t)some->needs.bytes);
+    merge_needs(&all->needs, some->needs);
+}
+
+void needs_cover(struct member_needs *needs, const struct system *system) {
+    const struct coupled_layout *layout = system->coupling ? &system->coupling->layout : NULL;
+    merge_needs(needs, (struct member_needs){
+                           coefficients_needed(system->stencil.variant), system->registers,
+                           functions_constants(system, function_count(system), NULL),
+                           system->narrow.count, layout ? layout->size : 0,
+                           layout ? layout->given_size : 0, 0, system->outline.on_time});
 }
 
 // Fills a new member's field, or checks that a restored one is undamaged.
@@ -142,19 +155,16 @@ static bool validate(struct validation *validation, struct system *system, int64
     struct stability stability = {member->stable_step, false};
     if (!system->coupling && !find_stability(validation, system, field, member, &stability))
         return false;
-    const struct coupled_layout *layout = system->coupling ? &system->coupling->layout : NULL;
+    needs_cover(&findings->needs, system);
     merge(findings,
           &(struct findings){
               .stability = stability,
               .stiffest = index,
               .first_nonlinear =
-                  layout || stability.grows || first_nonlinear(system) ? index : NO_INDEX,
+                  system->coupling || stability.grows || first_nonlinear(system) ? index : NO_INDEX,
               .contents = {.moves_grid = !mesh_same_positions(&system->mesh, &plan->first.mesh),
                            .stores_w = system->sampling.sizes[STORED_W] > 0},
-              .needs = {coefficients_needed(system->stencil.variant), system->registers,
-                        functions_constants(system, function_count(system), NULL),
-                        system->narrow.count, layout ? layout->size : 0,
-                        layout ? layout->given_size : 0, bytes, system->outline.on_time}});
+              .needs.bytes = bytes});
     return !failed(system->arena.error);
 }
 

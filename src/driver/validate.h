@@ -17,5 +17,8 @@ struct findings {
 bool validate_members(struct plan *plan, struct state *state, bool will_run,
                       struct findings *findings);
 
+// Raises the sizes in `needs` to those of a member, all but its `bytes`.
+void needs_cover(struct member_needs *needs, const struct system *system);
+
 // Makes a single run's initial field, if validate_members() has had no need of it.
 bool validate_deferred_field(struct plan *plan, struct state *state);

@@ -54,8 +54,8 @@ static void record_failure(struct delivery *delivery, int64_t row, struct failur
         writer->failure = failure;
 }
 
-// A member that has failed holds NaN from then on. Each takes all its rows while its system is in
-// the cache.
+// A member that has failed or ended holds NaN from then on. Each takes all its rows while its
+// system is in the cache.
 static void diagnose(void *context, struct span indices) {
     struct delivery *delivery = context;
     struct block cells = delivery->cells;
@@ -69,6 +69,9 @@ static void diagnose(void *context, struct span indices) {
         for (int64_t row = cells.rows.first; row < cells.rows.end; row++) {
             double time = times[row - cells.rows.first];
             double *values = cell_values(delivery, row, i);
+            if (!member->status &&
+                schedule_separates(delivery->writer->schedule, system->until, time))
+                member->status = MEMBER_ENDED;
             const struct reductions *reductions = reductions_at(
                 &system->sampling, delivery->reductions, values - delivery->writer->series);
             struct fault fault = member->status
@@ -109,7 +112,22 @@ static bool write_piece(void *context, const struct piece *piece) {
 
 static double status_of(const void *context, int64_t row, int64_t member, int64_t entry) {
     (void)row, (void)entry;
-    return member_state(((const struct delivery *)context)->writer->state, member)->status;
+    const struct member_state *state =
+        member_state(((const struct delivery *)context)->writer->state, member);
+    return member_has_failed(state) ? state->status : FAULT_NONE;
+}
+
+struct event_source {
+    const struct batch *batch;
+    int event;
+};
+
+static double event_time_of(const void *context, int64_t row, int64_t member, int64_t entry) {
+    (void)row, (void)entry;
+    const struct event_source *source = context;
+    double time =
+        source->batch->systems[member - source->batch->members.first].event_times[source->event];
+    return isfinite(time) ? time : NAN;
 }
 
 static double position_of(const void *context, int64_t row, int64_t member, int64_t entry) {
@@ -136,6 +154,12 @@ static void write_diagnostics(const struct delivery *delivery) {
     if ((cells.rows.first == writer->first_row || delivery->first_faulty_row != NO_INDEX) &&
         keeps_writing(writer))
         sink_generate(sink, DATASET_STATUS, members, status_of, delivery, 1, &writer->error);
+    const struct model *model = delivery->batch->systems->model;
+    for (int k = 0;
+         k < event_count(model) && cells.rows.first == writer->first_row && keeps_writing(writer);
+         k++)
+        sink_generate(sink, DATASET_SERIES + model->first_event + k, members, event_time_of,
+                      &(struct event_source){delivery->batch, k}, 1, &writer->error);
     members.entries.end = sink->datasets->list[DATASET_POSITION].entries;
     if (cells.rows.first == 0 && keeps_writing(writer))
         sink_generate(sink, DATASET_POSITION, members, position_of, delivery, 1, &writer->error);

@@ -96,7 +96,8 @@ static formula reject_name(struct parser *parser, const char *name, bool called)
         guess_offer(&guess, parser->forest->tables[i].name);
     const struct symbols *symbols = parser->scope.symbols;
     for (size_t i = 0; symbols && i < symbols->names.count; i++)
-        if (symbols->list[i].kind & parser->scope.variables)
+        if ((symbols->list[i].kind == OF_EVENT ? OF_T : symbols->list[i].kind) &
+            parser->scope.variables)
             guess_offer(&guess, symbols->list[i].name);
     for (int i = 0; !called && i < VARIABLE_COUNT; i++)
         guess_offer(&guess, VARIABLES[i]);
@@ -146,10 +147,10 @@ static const char *allowance(const struct parser *parser, int refused) {
     if (refused & OF_GRADIENT)
         return "only a velocity and a conductivity may use grad()";
     if (refused & OF_SERIES)
-        return "only a state's rate may use a series. If a number is meant, define it in "
-               "[parameters]";
+        return "only a state's rate, an event and another series may use a series. If a number is "
+               "meant, define it in [parameters]";
     if (parser->scope.variables & OF_SERIES)
-        return "a state's rate may use only t, the states, and series such as a field's mean, its "
+        return "this key may use only t, the states, and series such as a field's mean, its "
                "inflow or its value at a probe";
     return SETS[parser->scope.variables & (OF_X | OF_U | OF_T)];
 }
@@ -176,6 +177,12 @@ static formula parse_symbol(struct parser *parser, const struct symbol *symbol) 
     struct symbols *symbols = parser->scope.symbols;
     if (strcmp(symbol->name, "u") == 0)
         return parse_input(parser, "u", VARIABLE_U, OF_U);
+    if (symbol->kind == OF_EVENT) {
+        symbols->uses_events = true;
+        return parse_input(parser, symbol->name, VARIABLE_T, OF_T)
+                   ? formula_event(parser->forest, symbol->number)
+                   : NO_FORMULA;
+    }
     if (symbol->kind != OF_SERIES)
         return parse_input(parser, symbol->name,
                            symbol->kind == OF_FIELD

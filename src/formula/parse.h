@@ -23,12 +23,21 @@ struct parameter {
     bool in_options; // Its value went into the run options, such as time.end, which have no slots.
 };
 
-// A field, a state or a series.
+// An event is no variable, but a formula of t. So this is the kind only of a symbol.
+enum { OF_EVENT = 2 * OF_SERIES };
+
+// A field, a state, a series or an event.
 struct symbol {
     const char *name;
-    int kind;   // OF_FIELD, OF_STATE or OF_SERIES.
+    int kind;   // OF_FIELD, OF_STATE, OF_SERIES or OF_EVENT.
     int number; // Among those of its kind.
 };
+
+static inline const char *symbol_noun(const struct symbol *symbol) {
+    if (symbol->kind == OF_FIELD || symbol->kind == OF_STATE)
+        return symbol->kind == OF_FIELD ? "field" : "state";
+    return symbol->kind == OF_SERIES ? "series" : "event";
+}
 
 enum { MAX_WATCHED = 32 };
 
@@ -40,6 +49,7 @@ struct symbols {
     // The series that formulas use, in the order of their variables. The parser adds to them.
     int watched[MAX_WATCHED];
     int watched_count;
+    bool uses_events; // Some formula does. The parser sets this too.
 };
 
 // The names that a formula may use, beside the forest's tables and the built-in ones.

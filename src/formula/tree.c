@@ -139,6 +139,13 @@ formula formula_parameter(struct forest *forest, int slot, formula definition, b
                                           .swept = swept});
 }
 
+formula formula_event(struct forest *forest, int event) {
+    formula never = formula_constant(forest, INFINITY);
+    formula time = formula_parameter(forest, -1 - event, never, true);
+    formula is_before = formula_binary(forest, OP_LESS, formula_variable(forest, VARIABLE_T), time);
+    return formula_apply(forest, OP_IF, is_before, never, time);
+}
+
 static bool is_parametric(const struct forest *forest, const formula operands[3]) {
     return forest->nodes[operands[0]].parametric || forest->nodes[operands[1]].parametric ||
            forest->nodes[operands[2]].parametric;
@@ -227,10 +234,14 @@ formula formula_scale(struct forest *forest, double factor, formula a) {
     return formula_binary(forest, OP_MULTIPLY, formula_constant(forest, factor), a);
 }
 
-static formula bind_node(struct forest *forest, struct node node, const double *values) {
+static formula bind_node(struct forest *forest, struct node node, const double *values,
+                         double time) {
     const formula *operands = node.operands;
-    if (!node.parametric)
+    bool is_frozen = (node.variables & OF_T) && !isnan(time);
+    if (!node.parametric && !is_frozen)
         return add_node(forest, node);
+    if (node.operation == OP_VARIABLE)
+        return formula_constant(forest, time);
     if (node.operation == OP_PARAMETER && node.variables && isnan(values[node.index]))
         return operands[0];
     if (node.operation == OP_PARAMETER)
@@ -243,13 +254,14 @@ static formula bind_node(struct forest *forest, struct node node, const double *
     return formula_apply(forest, node.operation, operands[0], operands[1], operands[2]);
 }
 
-formula *formula_bind(struct forest *forest, const struct forest *source, const double *values) {
+formula *formula_bind(struct forest *forest, const struct forest *source, const double *values,
+                      double time) {
     formula *copies = arena_array(forest->arena, (size_t)source->node_count, sizeof *copies);
     for (formula at = 1; copies && at < source->node_count; at++) {
         struct node node = source->nodes[at];
         for (int i = 0; i < 3; i++)
             node.operands[i] = copies[node.operands[i]];
-        copies[at] = bind_node(forest, node, values);
+        copies[at] = bind_node(forest, node, values, time);
     }
     return copies;
 }

@@ -62,6 +62,8 @@ formula formula_constant(struct forest *forest, double value);
 formula formula_swept(struct forest *forest, double value, bool swept);
 // A slot for formula_bind() to fill. A swept parameter has no definition.
 formula formula_parameter(struct forest *forest, int slot, formula definition, bool swept);
+// An event's time once that has come, and infinity before. The events' slots count down from -1.
+formula formula_event(struct forest *forest, int event);
 formula formula_variable(struct forest *forest, enum variable variable);
 // A variable by its number, with one of the OF_ flags as its kind.
 formula formula_input(struct forest *forest, int number, int kind);
@@ -78,8 +80,10 @@ formula formula_scale(struct forest *forest, double factor, formula a);
 
 // Copies every formula of `source` into `forest`, a branch of it, with a number in each parameter's
 // slot: values[slot], or where that is NaN the parameter's definition, which all its uses share.
-// The result is the tree that those would give if they were written out. Returns each node's copy.
-formula *formula_bind(struct forest *forest, const struct forest *source, const double *values);
+// The result is the tree that those would give if they were written out. Unless `time` is NaN, it
+// takes the place of t. Returns each node's copy.
+formula *formula_bind(struct forest *forest, const struct forest *source, const double *values,
+                      double time);
 
 // The kinds that a variable with this number may have.
 static inline int variable_kinds(int variable) {

@@ -3,6 +3,7 @@
 
 #include "accuracy/verify.h"
 #include "base/text.h"
+#include "driver/events.h"
 #include "driver/placement.h"
 #include "job/job.h"
 
@@ -75,6 +76,9 @@ static bool set_parameter(diff1d_job *job, const void *argument) {
     if (section_find(job->document.unlabelled[SECTION_SWEEP], given->name))
         return refuse(error, "the parameter '%s' is swept. Override sweep.%s instead", given->name,
                       given->name);
+    if (section_find(job->document.unlabelled[SECTION_FIT], given->name))
+        return refuse(error, "the parameter '%s' is fitted. Override fit.%s instead", given->name,
+                      given->name);
     if (!section_find(job->document.unlabelled[SECTION_PARAMETERS], given->name))
         return refuse(error, "there is no parameter '%.100s'. Add it to [parameters]", given->name);
     if (!keep_as_override(job, given))
@@ -114,7 +118,7 @@ bool job_plan(diff1d_job *job) {
         return refuse_resumed(job);
     if (failed(&job->environment.error) || !job_read(job))
         return false;
-    return job_create_simulation(job) &&
+    return job_create_simulation(job) && events_find(job->simulation) &&
            plan_outline(&job->simulation->plan, &job->simulation->state) &&
            plan_complete(&job->simulation->plan, &job->simulation->state, true);
 }

@@ -40,7 +40,12 @@ static void print_steps(const struct plan *plan, FILE *stream) {
     const struct stepping *stepping = &plan->stepping;
     const struct schedule *schedule = &stepping->schedule;
     struct instant end = schedule_locate(schedule, schedule->end);
-    fprintf(stream, "# time               %.12g to %.12g\n", schedule->start, schedule->end);
+    if (stepping->method->settles) {
+        fprintf(stream, "# time               the steady state, with t = %.12g\n", schedule->start);
+        return;
+    }
+    fprintf(stream, "# time               %.12g to %.12g%s\n", schedule->start, schedule->end,
+            plan->config->model.until == NO_NAME ? "" : ", at the latest");
     if (stepping->has_velocity && schedule->dt > 0)
         fprintf(stream,
                 "# steps              chosen to a tolerance of %g, and at most dt = %.12g\n",
@@ -101,14 +106,20 @@ void report_check(struct simulation *simulation, const char *config, const char 
 
 void report_start(struct simulation *simulation) {
     const struct plan *plan = &simulation->plan;
+    if (plan->stepping.method->settles) {
+        tell(&plan->environment->messenger, DIFF1D_NEWS,
+             "solving %s for the steady state, on the %s", describe_size(plan),
+             describe_device(plan));
+        return;
+    }
     tell(&plan->environment->messenger, DIFF1D_NEWS,
          "%s %s from t = %g to %g: %s method, %s precision, on the %s",
          plan->saved ? "resuming" : "solving", describe_size(plan), simulation->state.time,
-         plan->stepping.schedule.end, plan->stepping.method->name, precision_name(plan),
-         describe_device(plan));
+         plan->until, plan->stepping.method->name, precision_name(plan), describe_device(plan));
 }
 
-void report_summary(const struct simulation *simulation, const char *path, const char *estimate) {
+void report_summary(const struct simulation *simulation, const char *path, const char *estimate,
+                    const char *answers) {
     const struct plan *plan = &simulation->plan;
     const struct model *model = &plan->config->model;
     const struct statistics *statistics = &simulation->statistics;
@@ -116,14 +127,15 @@ void report_summary(const struct simulation *simulation, const char *path, const
         statistics->steps * (double)plan->first.mesh.points * (double)model_members(model);
     tell(&plan->environment->messenger, DIFF1D_NEWS,
          "done: %.0f %s %s%s in %s on the %s, %s\ncomputing %s, writing %s alongside, waiting "
-         "%s%s%s\nwrote %s: %lld snapshots, %s",
+         "%s%s%s%s\nwrote %s: %lld snapshot%s, %s",
          statistics->steps, plan->stepping.method->name, plan->stepping.method->steps_name,
          model_is_sweep(model) ? " a member" : "", seconds_text(statistics->solve_seconds).text,
          DEVICE_NAMES[plan->device], rate_text(updates / statistics->solve_seconds).text,
          seconds_text(statistics->compute_seconds).text,
          seconds_text(simulation->writer.busy_seconds).text,
          seconds_text(fmax(0, statistics->solve_seconds - statistics->compute_seconds)).text,
-         *estimate ? "\nestimated error: " : "", estimate, path, (long long)plan->datasets.rows,
+         *estimate ? "\nestimated error: " : "", estimate, answers ? answers : "", path,
+         (long long)plan->datasets.rows, plan->datasets.rows > 1 ? "s" : "",
          bytes_text(result_bytes(&plan->datasets, model)).text);
 }
 

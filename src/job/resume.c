@@ -177,6 +177,23 @@ static bool read_extended(const struct resumption *resumption, struct document *
     return extend_schedule(saved, document, &first.options.schedule, &config->options.schedule);
 }
 
+// Events that the file has stay as they are, even those after its last row.
+static bool keep_events(const struct resumption *resumption, struct config *config,
+                        struct arena *arena) {
+    const struct saved *saved = &resumption->saved;
+    const struct model *model = &config->model;
+    const double *times = config->options.event_times =
+        saved_event_times(saved, model, config->options.schedule.end, arena);
+    if (!times || model->until == NO_NAME || model_is_sweep(model) || isinf(times[model->until]) ||
+        schedule_separates(&config->options.schedule, saved->times[saved->rows - 1],
+                           times[model->until]))
+        return times != NULL;
+    return refuse(arena->error, "%s has ended at the event '%s'. %s", saved->path,
+                  model->series[model->first_event + model->until].name,
+                  resumption->is_part ? "Use 'diff1d finish'"
+                                      : "To go further, run its config with 'time.until='");
+}
+
 bool resume_read_config(const struct resumption *resumption, struct document *document,
                         const struct messenger *messenger, struct lock *lock,
                         struct config *config) {
@@ -185,8 +202,15 @@ bool resume_read_config(const struct resumption *resumption, struct document *do
     const struct output_options *output = &config->options.output;
     bool extends = resumption->new_end || resumption->new_steps;
     bool unfinished = resumption->is_part;
+    if (strcmp(saved->provenance.method, "steady") == 0)
+        return refuse(document->arena->error,
+                      "%s holds a steady state, which has no time to go on in. To start a run from "
+                      "it, use initial.file",
+                      saved->path);
     if (!(extends ? read_extended(resumption, document, messenger, config)
                   : config_read(document, &saved->inputs, messenger, config)))
+        return false;
+    if (event_count(&config->model) > 0 && !keep_events(resumption, config, document->arena))
         return false;
     if (!output->stores_field || output->stride > 1 || output->value_bytes < options->real_bytes)
         return refuse(document->arena->error,

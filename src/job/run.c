@@ -6,8 +6,10 @@
 
 #include "accuracy/choose.h"
 #include "accuracy/verify.h"
+#include "driver/events.h"
 #include "driver/placement.h"
 #include "driver/view.h"
+#include "job/answers.h"
 #include "job/report.h"
 #include "output/memory.h"
 #include "output/remote.h"
@@ -59,21 +61,23 @@ bool run_check(const struct file_run *run) {
     return true;
 }
 
+static bool check_name_free(const struct file_run *run) {
+    const struct plan *plan = &run->simulation->plan;
+    bool overwrite = plan->config->options.output.overwrite;
+    run->lock->overwrite |= overwrite;
+    return !ranks_lead(plan->environment->ranks) ||
+           lock_check_free(run->lock, run->lock->overwrite,
+                           overwrite || (run->resumption && run->resumption->is_part),
+                           plan->arena->error);
+}
+
 // Looks for an existing result before taking the lock, so that a refusal touches nothing, and again
 // under the lock.
 static bool start_and_lock(const struct file_run *run) {
     const struct plan *plan = &run->simulation->plan;
-    struct error *error = plan->arena->error;
-    struct lock *lock = run->lock;
-    bool may_replace_part =
-        plan->config->options.output.overwrite || (run->resumption && run->resumption->is_part);
-    if (!ranks_lead(plan->environment->ranks))
-        return simulation_start(run->simulation);
-    if (!lock_check_free(lock, lock->overwrite, may_replace_part, error) ||
-        !simulation_start(run->simulation))
-        return false;
-    return lock_take(lock, error) &&
-           lock_check_free(lock, lock->overwrite, may_replace_part, error);
+    return check_name_free(run) && simulation_start(run->simulation) &&
+           (!ranks_lead(plan->environment->ranks) ||
+            (lock_take(run->lock, plan->arena->error) && check_name_free(run)));
 }
 
 // An unfinished file of the right size is continued in place. Any other is copied into a new one.
@@ -129,6 +133,9 @@ bool run_to_file(const struct file_run *run) {
     const struct plan *plan = &simulation->plan;
     struct error *error = plan->arena->error;
     struct provenance provenance;
+    // The search for events may be long, so a result that is in the way is refused first.
+    if (event_count(&plan->config->model) > 0 && !(check_name_free(run) && events_find(simulation)))
+        return false;
     if (!prepare(run, true, &provenance) || !start_and_lock(run) || !simulation_open(simulation))
         return false;
     provenance.streamed =
@@ -136,10 +143,12 @@ bool run_to_file(const struct file_run *run) {
 
     struct result result = {.file = 0};
     struct verification verification = {.estimate = run->expected};
+    const char *answers = NULL;
     if (solve(run, &provenance, &result) && ranks_lead(plan->environment->ranks)) {
         if (plan->device != DEVICE_GPU && !plan->environment->ranks)
             simulation_close(simulation); // Trials can then use its memory.
         verify_run(simulation, &result.sink, &verification);
+        answers = answers_text(plan, &result.sink);
         provenance.estimated_error = verification.estimate.error;
         complete_file(&result, &provenance,
                       (plan->saved ? plan->saved->solve_seconds : 0) +
@@ -155,7 +164,7 @@ bool run_to_file(const struct file_run *run) {
 
     simulation_warn(simulation);
     if (!failed(error))
-        report_summary(simulation, run->lock->final, verification.summary.message);
+        report_summary(simulation, run->lock->final, verification.summary.message, answers);
     return simulation_check_members(simulation, run->lock->final);
 }
 

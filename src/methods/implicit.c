@@ -91,18 +91,26 @@ static double count_steps(const struct stepping *stepping, double duration) {
     return 2.5 * (1 + 5 * part / pow(step_tolerance(stepping), 0.25));
 }
 
+#define IMPLICIT_STEPS                                                                             \
+    .steps_name = "steps", .averages = true, .computes_in_double = true,                           \
+    .count_steps = count_steps, .advance = advance_by_schedule
+#define ONE_FIELD                                                                                  \
+    .cpu = &IMPLICIT_KERNEL, .reference = &REFERENCE_IMPLICIT_KERNEL, .gpu = GPU_IMPLICIT,         \
+    .control = control_of
+
 const struct method IMPLICIT = {
     .name = "implicit",
     .summary = "steps chosen to the tolerance, of fourth order, or TR-BDF2 with any dt",
-    .steps_name = "steps",
-    .cpu = &IMPLICIT_KERNEL,
-    .reference = &REFERENCE_IMPLICIT_KERNEL,
-    .gpu = GPU_IMPLICIT,
-    .averages = true,
-    .computes_in_double = true,
-    .control = control_of,
-    .count_steps = count_steps,
-    .advance = advance_by_schedule,
+    IMPLICIT_STEPS,
+    ONE_FIELD,
+};
+
+const struct method STEADY = {
+    .name = "steady",
+    .summary = "the state that the start settles to",
+    .settles = true,
+    IMPLICIT_STEPS,
+    ONE_FIELD,
 };
 
 // A long fixed step would make new extremes at a moving front. So with a velocity the steps are
@@ -113,15 +121,9 @@ static struct step_control coupled_control(const struct stepping *stepping) {
     return control_of(&chosen);
 }
 
-const struct method COUPLED_IMPLICIT = {
-    .name = "implicit",
-    .steps_name = "steps",
-    .cpu = &COUPLED_KERNEL,
-    .reference = &COUPLED_KERNEL,
-    .gpu = GPU_COUPLED,
-    .averages = true,
-    .computes_in_double = true,
-    .control = coupled_control,
-    .count_steps = count_steps,
-    .advance = advance_by_schedule,
-};
+#define COUPLED                                                                                    \
+    .cpu = &COUPLED_KERNEL, .reference = &COUPLED_KERNEL, .gpu = GPU_COUPLED,                      \
+    .control = coupled_control
+
+const struct method COUPLED_IMPLICIT = {.name = "implicit", IMPLICIT_STEPS, COUPLED};
+const struct method COUPLED_STEADY = {.name = "steady", .settles = true, IMPLICIT_STEPS, COUPLED};

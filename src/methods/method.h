@@ -32,6 +32,7 @@ struct method {
     bool is_local;           // Ranks can share a domain.
     bool needs_linear;       // See first_nonlinear(). Nor may a source or an inflow grow with u.
     bool is_exact;           // It has no error in time.
+    bool settles;            // Its steps only lead to the steady state; see driver/steady.h.
     bool averages;           // It takes the mean of a conductivity over u; see numerics/physics.h.
     bool computes_in_double; // Whatever the field's precision.
 

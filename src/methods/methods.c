@@ -8,8 +8,9 @@
 #include "discretize/linear.h"
 #include "numerics/implicit/sizes.h"
 
-extern const struct method EXPLICIT, IMPLICIT, EXPONENTIAL, COUPLED_IMPLICIT;
-const struct method *const METHODS[] = {&EXPLICIT, &IMPLICIT, &EXPONENTIAL, NULL};
+extern const struct method EXPLICIT, IMPLICIT, EXPONENTIAL, STEADY, COUPLED_IMPLICIT,
+    COUPLED_STEADY;
+const struct method *const METHODS[] = {&EXPLICIT, &IMPLICIT, &EXPONENTIAL, &STEADY, NULL};
 
 // The exponential method is exact in time, so it may take this much longer than explicit steps.
 static const double EXACTNESS_FACTOR = 1.5;
@@ -36,7 +37,7 @@ bool method_find(const struct quantity *name, const struct method **method, stru
 
 bool method_couple(struct stepping *stepping, const struct model *model, bool splits_domain,
                    struct error *error) {
-    if (stepping->method && stepping->method != &IMPLICIT)
+    if (stepping->method && stepping->method != &IMPLICIT && stepping->method != &STEADY)
         return refuse(error,
                       "%s needs implicit steps, so the %s method does not apply. Use time.method = "
                       "implicit, or auto",
@@ -46,7 +47,7 @@ bool method_couple(struct stepping *stepping, const struct model *model, bool sp
                       "%s needs implicit steps, which cannot split one domain between ranks. Run "
                       "without mpirun",
                       model->coupling);
-    stepping->method = &COUPLED_IMPLICIT;
+    stepping->method = stepping->method == &STEADY ? &COUPLED_STEADY : &COUPLED_IMPLICIT;
     for (int f = 0; f < model->field_count; f++)
         stepping->has_velocity |= model->fields[f].has_velocity;
     return true;
@@ -61,6 +62,8 @@ static bool jumps_in_pieces(const struct stepping *stepping) {
 bool method_runs_on_gpu(const struct stepping *stepping, const struct system *system,
                         struct venue venue) {
     const struct method *method = stepping->method;
+    if (method->settles && venue.sweep_members > 0)
+        return false;
     if (method->gpu == GPU_IMPLICIT)
         return venue.sweep_members == 0 || system->stencil.points <= LONGEST_SHORT_CHAIN;
     return method->gpu != NO_GPU_KERNEL && !jumps_in_pieces(stepping);
@@ -126,6 +129,11 @@ static bool check_venue(const struct stepping *stepping, const struct system *sy
         return refuse(
             error, "the %s method%s runs on the CPU. Use run.device = auto, or another time.method",
             method->name, when);
+    if (venue.device == DEVICE_GPU && method->settles && venue.sweep_members > 0)
+        return refuse(error, "a sweep of steady states runs on the CPU. Use run.device = auto");
+    if (venue.splits_domain && (method->settles || event_count(system->model) > 0))
+        return refuse(error, "%s cannot be found in a domain that ranks share. Run without mpirun",
+                      method->settles ? "a steady state" : "events");
     if (venue.device == DEVICE_GPU && !method_runs_on_gpu(stepping, system, venue))
         return refuse(error,
                       "the %s method runs on the CPU in a sweep of more than %d points. Use "

@@ -23,6 +23,32 @@ const char *const SERIES_NAMES[SERIES_PROBES] = {
     [SERIES_STEPS] = "restart/steps",
 };
 
+const formula *model_bind(const struct model *model, struct binding_values given,
+                          struct forest *forest, struct arena *arena) {
+    int count = (int)model->parameter_names.count;
+    double *slots = arena_array(arena, (size_t)event_count(model) + (size_t)count, sizeof *slots);
+    if (!slots || !forest_branch(forest, &model->formulas, arena) ||
+        (model->coupling && !forest_share(forest)))
+        return NULL;
+    slots += event_count(model);
+    for (int k = 0; k < event_count(model); k++)
+        slots[-1 - k] = given.event_times ? given.event_times[k] : INFINITY;
+    for (int i = 0; i < count; i++)
+        slots[i] = given.values ? given.values[i] : NAN;
+    for (int i = 0; i < model->sweep.count; i++)
+        slots[i] = isnan(slots[i]) ? sweep_value(&model->sweep, i, given.member) : slots[i];
+    const formula *copies = formula_bind(forest, &model->formulas, slots, given.time);
+    return failed(arena->error) ? NULL : copies;
+}
+
+void model_show_series(const struct model *model, const double *series, int64_t pitch,
+                       struct variation *others) {
+    for (int i = 0; i < input_count(model); i++) {
+        double value = series[input_series(model, i) * pitch];
+        model_inputs(model, others)[i] = (struct variation){{value, value}, 0};
+    }
+}
+
 bool refuse_quantity(struct error *error, const struct quantity *quantity, const char *format,
                      ...) {
     char reason[sizeof error->message];

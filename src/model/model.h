@@ -10,7 +10,9 @@
 // result.
 #pragma once
 
+#include "formula/enclosure.h"
 #include "formula/parse.h"
+#include "model/fit.h"
 #include "model/sweep.h"
 #include "numerics/series.h"
 #include "numerics/stencil.h"
@@ -20,7 +22,7 @@ extern const char *const GEOMETRY_NAMES[]; // Ends in NULL.
 
 extern const char *const SERIES_NAMES[SERIES_PROBES]; // Those of u.
 
-enum { MAX_LAYERS = 1000, MAX_POSITIONS = 50000 };
+enum { MAX_LAYERS = 1000, MAX_POSITIONS = 50000, MAX_EVENTS = 64 };
 
 // One field's properties in one layer. Only the capacity and the source are always present.
 struct material {
@@ -93,6 +95,7 @@ struct state_definition {
 struct series_definition {
     const char *name; // NULL if the model has no such series.
     const char *unit;
+    struct quantity definition; // Absent if the solver measures it. An event's is its condition.
 };
 
 struct probe_definition {
@@ -102,9 +105,10 @@ struct probe_definition {
 
 struct model {
     struct forest formulas;
-    struct parameter *parameters; // By slot. The swept ones come first, in the sweep's order.
+    struct parameter *parameters; // By slot. The swept or the fitted ones come first, in order.
     struct names parameter_names;
     struct sweep sweep;
+    struct fit_definition fit;
 
     enum geometry geometry;
     bool periodic;
@@ -118,8 +122,12 @@ struct model {
     struct state_definition states[MAX_STATES];
     int field_count, state_count;
     struct boundary_condition *conditions; // Left and right, for each field in turn.
-    struct series_definition *series;      // Numbered as in numerics/series.h.
-    int series_count;
+
+    // First those of numerics/series.h, and then those that formulas define. The events come last:
+    // each is a series that has one value for all times.
+    struct series_definition *series;
+    int first_defined, first_event, series_count;
+    int until; // The event that ends the run, or NO_NAME.
     struct symbols symbols;
     const char *initial_file; // May be NULL.
     bool averages_start;      // Each point takes the mean of the start and of the capacity.
@@ -141,6 +149,42 @@ static inline bool model_is_sweep(const struct model *model) {
 
 static inline int field_series(const struct model *model, int field, int series) {
     return field * series_per_field(model->probe_count) + series;
+}
+
+static inline int event_count(const struct model *model) {
+    return model->series_count - model->first_event;
+}
+
+// Opens `forest` with all the model's formulas in it, as formula_bind() gives them. `values` may be
+// NULL, or give a number for each parameter; where it is NaN, the parameter has its definition, or
+// if it is swept the value for `member`. `event_times` may be NULL if no event happens.
+struct binding_values {
+    const double *values;
+    int64_t member;
+    const double *event_times;
+    double time;
+};
+const formula *model_bind(const struct model *model, struct binding_values given,
+                          struct forest *forest, struct arena *arena);
+
+// Gives a formula its states and series, from one value for each series, `pitch` apart. `others`
+// needs room for MAX_OTHERS.
+enum { MAX_OTHERS = 2 * MAX_FIELDS + MAX_STATES + MAX_WATCHED };
+void model_show_series(const struct model *model, const double *series, int64_t pitch,
+                       struct variation *others);
+
+// The states and the watched series are consecutive variables. This is the series that gives one.
+static inline int input_series(const struct model *model, int input) {
+    return input < model->state_count ? field_series(model, model->field_count, input)
+                                      : model->symbols.watched[input - model->state_count];
+}
+
+static inline int input_count(const struct model *model) {
+    return model->state_count + model->symbols.watched_count;
+}
+
+static inline struct variation *model_inputs(const struct model *model, struct variation *others) {
+    return others + state_variable(model->field_count, 0) - VARIABLE_COUNT;
 }
 
 static inline bool model_chooses_grid(const struct model *model) {

@@ -22,6 +22,7 @@ struct options {
     struct schedule schedule;
     const char *step_origin; // Where the config fixes dt.
     struct quantity method;  // Its text is the name; methods/method.h looks it up.
+    bool is_steady; // The schedule then has one nominal interval, and the run ends at its start.
     double tolerance;
     struct output_options output;
     enum device device;
@@ -35,4 +36,7 @@ struct options {
     bool grid_is_enough;         // All of it was chosen, and its trials met the tolerance.
     bool has_default_snapshots;
     const struct layer_grid *grids; // For each layer, in place of the model's; or NULL.
+    // For each member in turn, the time of each event; infinite if it does not happen. NULL until
+    // they are known.
+    const double *event_times;
 };

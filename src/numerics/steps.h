@@ -55,7 +55,9 @@ enum fault_kind {
     FAULT_TOO_LARGE,    // For output.precision = single.
     FAULT_CAPACITY,     // Not above 0.
     FAULT_BACKFLOW,     // The flow enters through an outflow.
-    LAST_FAULT = FAULT_BACKFLOW
+    FAULT_UNSETTLED,    // There is no steady state.
+    LAST_FAULT = FAULT_UNSETTLED,
+    MEMBER_ENDED // No fault: it has met time.until. Its status is stored as 0.
 };
 
 // Why implicit steps could not go on.

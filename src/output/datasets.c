@@ -10,7 +10,7 @@ static void describe_series(struct dataset *list, const struct model *model, boo
         bool is_of_controller = i >= SERIES_NEXT_STEP && i < SERIES_PROBES;
         list[i] =
             (struct dataset){has_controller || !is_of_controller ? model->series[i].name : NULL,
-                             .per_row = true, .per_member = model_is_sweep(model),
+                             .per_row = i < model->first_event, .per_member = model_is_sweep(model),
                              .value_bytes = sizeof(double), .unit = model->series[i].unit};
     }
 }
@@ -22,8 +22,12 @@ bool datasets_describe(struct datasets *datasets, const struct model *model,
     int first_parameter = DATASET_SERIES + model->series_count;
     int count = first_parameter + model->sweep.count;
     struct dataset *list = arena_array(arena, (size_t)count, sizeof *list);
-    *datasets = (struct datasets){list, count, first_parameter, options->schedule.rows,
-                                  model_members(model)};
+    *datasets = (struct datasets){list,
+                                  count,
+                                  first_parameter,
+                                  options->schedule.rows,
+                                  model_members(model),
+                                  model->until != NO_NAME};
     if (!list)
         return false;
 

@@ -28,6 +28,7 @@ struct datasets {
     struct dataset *list;
     int count, first_parameter;
     int64_t rows, members; // A single run has one member, and no member axis.
+    bool members_end;      // A member may hold NaN from some row on, and not have failed.
 };
 
 // What a result holds depends on these too, which are known once all members and the method are.
@@ -47,6 +48,10 @@ bool dataset_is_built_in(const char *name);
 
 // False for those that are absent, or are stored only for resuming.
 bool dataset_is_public(const struct dataset *dataset);
+
+static inline bool dataset_is_event(const struct datasets *datasets, int id) {
+    return id >= DATASET_SERIES && id < datasets->first_parameter && !datasets->list[id].per_row;
+}
 
 // The id of a public dataset, or -1.
 int dataset_find(const struct datasets *datasets, const char *name);

@@ -164,7 +164,8 @@ static bool transfer(hid_t dataset, struct hyperslab slab, int value_bytes, cons
                           : H5I_INVALID_HID;
     hid_t type = h5_number_type(value_bytes);
     bool done = in_memory >= 0 &&
-                H5Sselect_hyperslab(in_file, H5S_SELECT_SET, start, stride, count, NULL) >= 0 &&
+                (slab.rank == 0 ||
+                 H5Sselect_hyperslab(in_file, H5S_SELECT_SET, start, stride, count, NULL) >= 0) &&
                 (from ? H5Dwrite(dataset, type, in_memory, in_file, H5P_DEFAULT, from)
                       : H5Dread(dataset, type, in_memory, in_file, H5P_DEFAULT, to)) >= 0;
     h5_close(in_memory);

@@ -124,6 +124,31 @@ bool saved_read(struct saved *saved, const char *path, struct arena *arena) {
     return read;
 }
 
+const double *saved_event_times(const struct saved *saved, const struct model *model, double end,
+                                struct arena *arena) {
+    int64_t members = model_members(model);
+    int count = event_count(model);
+    double *times = arena_array(arena, (size_t)(members * count), sizeof *times);
+    double *stored = arena_array(arena, (size_t)members, sizeof *stored);
+    struct hyperslab all = model_is_sweep(model) ? h5_range(0, members) : (struct hyperslab){0};
+    h5_enter();
+    hid_t file = h5_open_to_read(saved->path);
+    for (int k = 0; k < count && !failed(arena->error); k++) {
+        hid_t dataset = H5Dopen2(file, model->series[model->first_event + k].name, H5P_DEFAULT);
+        if (!h5_read(dataset, all, sizeof *stored, stored))
+            (void)refuse(arena->error,
+                         "%s is damaged: its events cannot be read. Run its config again",
+                         saved->path);
+        for (int64_t i = 0; i < members; i++)
+            times[i * count + k] = stored[i] <= end ? stored[i] : INFINITY;
+        h5_close(dataset);
+    }
+    h5_close(file);
+    h5_leave();
+    arena_release(arena, stored);
+    return failed(arena->error) ? NULL : times;
+}
+
 bool saved_last_row(const struct saved *saved, const struct result *result, int id,
                     struct span members, struct span entries, int value_bytes, void *values,
                     struct error *error) {
@@ -141,12 +166,12 @@ bool saved_status(const struct saved *saved, const struct result *result, struct
                   double *statuses, struct error *error) {
     double minima[MEMBERS_AT_ONCE];
     struct span one = {0, 1};
+    double least = result->datasets.members_end ? FAULT_NONE : FAULT_NOT_FINITE;
     bool read = saved_last_row(saved, result, DATASET_SERIES + SERIES_MIN, members, one,
                                sizeof *minima, minima, error) &&
                 saved_last_row(saved, result, DATASET_STATUS, members, one, sizeof *statuses,
                                statuses, error);
     for (int64_t i = 0; read && i < span_size(members); i++)
-        statuses[i] =
-            isnan(minima[i]) ? fmin(fmax(statuses[i], FAULT_NOT_FINITE), LAST_FAULT) : FAULT_NONE;
+        statuses[i] = isnan(minima[i]) ? fmin(fmax(statuses[i], least), LAST_FAULT) : FAULT_NONE;
     return read;
 }

@@ -17,6 +17,10 @@ struct saved {
 // Refuses a file that is foreign, damaged, or of a newer format.
 bool saved_read(struct saved *saved, const char *path, struct arena *arena);
 
+// Those up to `end`, as in struct options. NULL on failure.
+const double *saved_event_times(const struct saved *saved, const struct model *model, double end,
+                                struct arena *arena);
+
 enum { MEMBERS_AT_ONCE = 8192 };
 
 // These read the last complete row, from the file opened as a result. A dataset that is absent
@@ -27,7 +31,7 @@ bool saved_last_row(const struct saved *saved, const struct result *result, int 
 bool saved_status(const struct saved *saved, const struct result *result, struct span members,
                   double *statuses, struct error *error);
 
-// Copies one dataset, as far as the complete rows go, to a sink.
+// Copies one dataset to a sink, as far as the complete rows go. So a later event becomes NaN.
 bool saved_copy_dataset(const struct saved *saved, const struct result *from, struct sink *to,
                         int id, struct arena *arena);
 

@@ -12,8 +12,12 @@ bool saved_copy_dataset(const struct saved *saved, const struct result *from, st
         struct block piece = block_piece(all, limit, index);
         if (block_size(piece) == 0)
             break;
-        if (id == DATASET_STATUS ? saved_status(saved, from, piece.members, buffer, error)
-                                 : result_read(from, id, piece, 1, sizeof *buffer, buffer))
+        bool read = id == DATASET_STATUS ? saved_status(saved, from, piece.members, buffer, error)
+                                         : result_read(from, id, piece, 1, sizeof *buffer, buffer);
+        for (int64_t i = 0; read && dataset_is_event(&from->datasets, id) && i < block_size(piece);
+             i++)
+            buffer[i] = buffer[i] <= saved->times[saved->rows - 1] ? buffer[i] : NAN;
+        if (read)
             to->write(to, id, piece, sizeof *buffer, buffer, error);
         else
             (void)fail(error, "cannot read the earlier rows of %s: %s", saved->path, h5_reason());

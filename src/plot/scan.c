@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/sorting.h"
+
 enum { BLOCK_VALUES = 1 << 22, WIDEST_STRIP = 1 << 18, MIN_SAMPLED = 4096 };
 
 bool scanner_open(struct scanner *scanner, struct view *view) {
@@ -35,40 +37,6 @@ int64_t scan_width(const struct scanner *scanner, int64_t columns) {
     return min64(min64(columns, WIDEST_STRIP), BLOCK_VALUES / members_taken(scanner, columns));
 }
 
-// Hoare's selection: afterwards nothing before `rank` is larger, and nothing after it smaller.
-static double select_rank(double *values, int64_t count, int64_t rank) {
-    for (int64_t low = 0, high = count - 1; low < high;) {
-        double pivot = values[rank];
-        int64_t i = low;
-        int64_t j = high;
-        while (i <= j) {
-            while (values[i] < pivot)
-                i++;
-            while (values[j] > pivot)
-                j--;
-            if (i <= j) {
-                double moved = values[i];
-                values[i++] = values[j];
-                values[j--] = moved;
-            }
-        }
-        low = j < rank ? i : low;
-        high = i > rank ? j : high;
-    }
-    return values[rank];
-}
-
-// Between the two nearest ranks, as numpy has it.
-static double quantile(double *values, int64_t count, double part) {
-    if (count == 0)
-        return NAN;
-    double place = part * (double)(count - 1);
-    int64_t rank = (int64_t)place;
-    double below = select_rank(values, count, rank);
-    double above = rank + 1 < count ? select_rank(values + rank + 1, count - rank - 1, 0) : below;
-    return below + (place - (double)rank) * (above - below);
-}
-
 // `values` has the strip's entries for one member after another.
 static void take_quantiles(struct scanner *scanner, const double *values, int64_t members,
                            struct strip *strip) {
@@ -80,7 +48,7 @@ static void take_quantiles(struct scanner *scanner, const double *values, int64_
             if (isfinite(values[member * width + entry]))
                 scanner->sample[count++] = values[member * width + entry];
         for (int64_t i = 0; i < QUANTILE_COUNT; i++)
-            scanner->quantiles[i * width + entry] = quantile(scanner->sample, count, PARTS[i]);
+            scanner->quantiles[i * width + entry] = quantile_of(scanner->sample, count, PARTS[i]);
     }
     for (int64_t i = 0; i < QUANTILE_COUNT; i++)
         strip->values[i] = scanner->quantiles + i * width;

@@ -87,10 +87,12 @@ def meets_expectations(diff1d, path, *overrides, warning=None, **options):
     """Each `# expect` line of the config. `pytest -s` prints the errors."""
     messages = diff1d.call("run", path, "-o", diff1d.result, *overrides, **options)
     data = read(diff1d.result)
-    lines = re.findall(r"# expect (\w+) at (\S+) = (\S+) within (\S+)", path.read_text())
+    lines = re.findall(r"# expect (\w+)(?: at (\S+))? = (\S+) within (\S+)", path.read_text())
     assert lines and (f"warning: {warning}" in messages if warning else "warning" not in messages)
     for name, when, value, tolerance in lines:
-        row = -1 if when == "end" else np.flatnonzero(np.isclose(data["time"], float(when)))[0]
+        row = {"": (), "end": -1}.get(when)
+        if row is None:
+            row = np.flatnonzero(np.isclose(data["time"], float(when)))[0]
         print(
             f"\n{path.stem}: {name} = {value}, error {data[name][row] - float(value):.1e}", end=""
         )

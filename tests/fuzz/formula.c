@@ -48,7 +48,7 @@ static bool read_text(char *text, struct arena *arena) {
     struct forest bound;
     if (failed(arena->error) || !forest_branch(&bound, &model, arena))
         return false;
-    root = formula_bind(&bound, &model, (double[]){NAN, 0.5})[root];
+    root = formula_bind(&bound, &model, (double[]){NAN, 0.5}, NAN)[root];
     return evaluate(&bound, root) && evaluate(&bound, formula_derivative(&bound, root, VARIABLE_U));
 }
 

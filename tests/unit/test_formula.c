@@ -302,8 +302,8 @@ TEST(a_bound_parameter_gives_the_tree_of_its_value_written_out) {
             struct program got;
             forest_branch(&bound, &forest, &arena);
             assert_true(program_compile(
-                &bound, formula_bind(&bound, &forest, (double[]){a, NAN})[with_slots], NO_FORMULA,
-                &got));
+                &bound, formula_bind(&bound, &forest, (double[]){a, NAN}, NAN)[with_slots],
+                NO_FORMULA, &got));
             assert_true(program_hash(&got, 0) == program_hash(&expected, 0));
             assert_close(program_value(&got, 0.3, 0.7, 0), program_value(&expected, 0.3, 0.7, 0),
                          0);

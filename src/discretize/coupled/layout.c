@@ -243,8 +243,8 @@ bool coupling_lay_out(const struct equations *equations) {
     layout->state_count = equations->states;
     layout->contact_count = mesh->layer_count - 1 + mesh->periodic;
     layout->probe_count = system->sampling.probe_count;
-    layout->watched_count = symbols->watched_count;
-    for (int j = 0; j < symbols->watched_count; j++)
+    layout->watched_count = equations->states > 0 ? symbols->watched_count : 0;
+    for (int j = 0; j < layout->watched_count; j++)
         layout->watched_series[j] = symbols->watched[j];
     for (int f = 0; f < layout->field_count; f++)
         describe_field(&planner, f);
