@@ -7,6 +7,7 @@ NVCC      ?= $(firstword $(shell command -v nvcc) $(wildcard /usr/local/cuda/bin
 CUDA_ARCH ?= $(if $(shell nvidia-smi -L 2>/dev/null | grep '^GPU'),native,sm_80)
 MPICC     ?= $(shell command -v mpicc)
 CAIRO     ?= $(shell pkg-config --exists cairo-svg 2>/dev/null && echo cairo)
+CMINPACK  ?= $(shell pkg-config --cflags --libs cminpack 2>/dev/null)
 PYTHON    ?= $(shell scripts/find-python)
 JOBS      := $(if $(findstring -j,$(MAKEFLAGS)),,-j$(shell nproc))
 SUBMAKE    = $(MAKE) --no-print-directory $(JOBS)
@@ -30,6 +31,9 @@ for_each = $(foreach stem,$3,$(if $(findstring $1,$(stem)),$(addprefix $(stem).,
 objects  = $(patsubst %,$(BUILD)/%.o,$(call for_each,.real.,32 64,$(call for_each,.simd.,$(SIMDS),$1)))
 
 SOURCES := $(filter-out src/cli/% src/plot/% src/mpi/% src/backend/cuda/% src/backend/no_cuda.c,$(wildcard src/*/*.c src/*/*/*.c))
+SOURCES := $(filter-out src/fit/$(if $(CMINPACK),no_cminpack,descend).c,$(SOURCES))
+INCLUDES  += $(patsubst -I%,-isystem %,$(filter -I%,$(CMINPACK)))
+LIBRARIES += $(filter-out -I%,$(CMINPACK))
 ifeq ($(NVCC),)
 SOURCES += src/backend/no_cuda.c
 else
@@ -77,6 +81,7 @@ help: ## List the targets
 	@echo 'NVCC=           build without CUDA; or name the nvcc to use'
 	@echo 'MPICC=          build without MPI; or name the mpicc to use'
 	@echo 'CAIRO=          build without cairo, and so without pictures'
+	@echo 'CMINPACK=       build without cminpack, and so without fits; or give its flags'
 	@echo 'PREFIX, DESTDIR where to install'
 	@echo 'CUDA_ARCH=ARCH  GPU generations to build for, such as sm_90; all-major for a package'
 	@echo 'V=1             show the commands'
@@ -116,7 +121,7 @@ $(BUILD)/kernel_headers: src/base/portable.h src/base/span.h src/formula/operati
 	$(call quietly,join) for path in $(^:src/%=%); do printf '%s\0' $$path; cat src/$$path; printf '\0'; done > $@
 
 # Changing a switch rebuilds what it affects.
-FLAGS_c    = $(CC) $(CPPFLAGS) $(CFLAGS) $(WERROR) $(NVCC) $(MPICC) $(CAIRO)
+FLAGS_c    = $(CC) $(CPPFLAGS) $(CFLAGS) $(WERROR) $(NVCC) $(MPICC) $(CAIRO) $(CMINPACK)
 FLAGS_cuda = $(NVCC) $(CUDA_ARCH) $(WERROR)
 $(BUILD)/c.flags $(BUILD)/cuda.flags: $(BUILD)/%.flags: FORCE
 	@mkdir -p $(@D) && echo '$(FLAGS_$*)' | cmp -s - $@ || { echo '$(FLAGS_$*)' > $@; $(if $(filter c,$*),rm -f $(@D)/diff1d-*.so;) }

@@ -25,7 +25,7 @@ typedef enum diff1d_status {
 
 typedef enum diff1d_topic {
     DIFF1D_WARNING,
-    DIFF1D_REPORT, // What diff1d_check() found.
+    DIFF1D_REPORT, // What diff1d_check() or diff1d_fit() found.
     DIFF1D_NEWS    // A run's first line, and its summary.
 } diff1d_topic;
 
@@ -68,6 +68,10 @@ int64_t diff1d_read(const diff1d_snapshot *snapshot, const char *name, double *v
 diff1d_status diff1d_check(diff1d_job *job);
 diff1d_status diff1d_run(diff1d_job *job);
 diff1d_status diff1d_finish(diff1d_job *job);
+
+// Or this: finds the parameters of [fit], and runs with them. If it does not converge, or is
+// stopped, it still writes the best run so far.
+diff1d_status diff1d_fit(diff1d_job *job);
 
 // Solving in memory. These calls write no file, and may be repeated in any order after loading a
 // config. The first three go back to the start time, which also clears a stop or the failure of an

@@ -65,7 +65,7 @@ bench: ## Validate and time diff1d beside its baselines; BENCH='gpu cpu' picks s
 	$(BUILD)/bench $(BUILD) $(or $(SCRATCH),$(BUILD)/scratch) $(BENCH)
 
 C_FILES := $(filter-out tests/data/%,$(shell find src include tests -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh'))
-TIDIED  := $(filter-out $(if $(NVCC),,src/backend/cuda/% %/crowded_gpu.c) $(if $(SUNDIALS),,%/cvode_peer.c),$(filter %.c,$(C_FILES)))
+TIDIED  := $(filter-out $(if $(NVCC),,src/backend/cuda/% %/crowded_gpu.c) $(if $(SUNDIALS),,%/cvode_peer.c) $(if $(CMINPACK),,%/descend.c),$(filter %.c,$(C_FILES)))
 LINTERS := $(BUILD)/linters/bin
 # clang borrows gcc's omp.h, less one attribute that it does not know.
 TIDY_FLAGS = -std=c11 -fopenmp $(INCLUDES) $(patsubst -I%,-isystem %,$(shell pkg-config --cflags mpi-c cairo)) -DREAL_BITS=64 -isystem $(BUILD)/linters/openmp '-D__malloc__(x)='

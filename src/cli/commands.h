@@ -17,6 +17,7 @@ struct arguments {
 
 // Each returns the exit status.
 int command_run(const struct arguments *arguments);
+int command_fit(const struct arguments *arguments);
 int command_check(const struct arguments *arguments);
 int command_resume(const struct arguments *arguments);
 int command_finish(const struct arguments *arguments);

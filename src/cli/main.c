@@ -31,6 +31,8 @@ static const struct command {
 } COMMANDS[] = {
     {"run", "CONFIG [section.key=value ...]", "Solve a config, and write the result.", TAKES_CONFIG,
      command_run},
+    {"fit", "CONFIG [section.key=value ...]", "Find the parameters that best match measurements.",
+     TAKES_CONFIG & ~USES_RANKS, command_fit},
     {"check", "CONFIG [section.key=value ...]", "Show what a run would do, and run nothing.",
      TAKES_CONFIG, command_check},
     {"converge", "CONFIG [section.key=value ...]",

@@ -1,4 +1,4 @@
-// run, check, resume and finish: thin shells around the public interface.
+// run, fit, check, resume and finish: thin shells around the public interface.
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -94,19 +94,23 @@ void clear_progress(void) {
     progress_clear(&console.progress);
 }
 
-static int run_job(diff1d_job *job) {
+static int run_job(diff1d_job *job, diff1d_status (*act)(diff1d_job *)) {
     console.job = job;
     catch_signals();
     show_progress_of(job);
-    return close_job(job, diff1d_run(job));
+    return close_job(job, act(job));
 }
 
 int command_run(const struct arguments *arguments) {
-    return run_job(open_job(arguments, diff1d_load_file));
+    return run_job(open_job(arguments, diff1d_load_file), diff1d_run);
+}
+
+int command_fit(const struct arguments *arguments) {
+    return run_job(open_job(arguments, diff1d_load_file), diff1d_fit);
 }
 
 int command_resume(const struct arguments *arguments) {
-    return run_job(open_job(arguments, diff1d_load_result));
+    return run_job(open_job(arguments, diff1d_load_result), diff1d_run);
 }
 
 int command_check(const struct arguments *arguments) {

@@ -103,7 +103,7 @@ static const char *why_unused(const struct reader *reader, const struct section 
     }
 }
 
-static bool check_all_used(struct reader *reader) {
+static bool check_all_used(struct reader *reader, bool is_resumed) {
     for (const struct section *section = reader->document->sections; section;
          section = section->next)
         for (const struct entry *entry = section->entries; entry; entry = entry->next)
@@ -113,7 +113,7 @@ static bool check_all_used(struct reader *reader) {
     if (!check_sweep_used(reader))
         return false;
     const struct model *model = reader->model;
-    for (int i = 0; i < model->fit.count; i++)
+    for (int i = 0; !is_resumed && i < model->fit.count; i++) // Its end may no longer be fitted.
         if (!model->parameters[i].used)
             return refuse_entry(
                 reader, section_find(unlabelled(reader, SECTION_FIT), model->parameters[i].name),
@@ -159,6 +159,6 @@ bool config_read(struct document *document, const struct saved_inputs *saved,
         !read_body(&reader) || !read_boundaries(&reader) || !read_states(&reader) ||
         !read_events(&reader) || !read_data(&reader) || !read_run(&reader) || !read_output(&reader))
         return false;
-    return (saved || check_inputs_spared(&reader)) && check_all_used(&reader) &&
+    return (saved || check_inputs_spared(&reader)) && check_all_used(&reader, saved != NULL) &&
            mark_options_parameters(&reader);
 }

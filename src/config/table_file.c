@@ -8,12 +8,15 @@
 
 #include "config/decode.h"
 
+enum { MOST_SELECTED = 3 };
+
 struct parser {
     const char *path;
     struct error *error;
     char separator; // A space stands for any run of white space.
     struct arena *arena;
     struct table_columns *table;
+    enum table_kind kind;
     bool selects;
     int wanted[MAX_TABLE_COLUMNS]; // From 0; -1 until the header names it.
     int line;
@@ -126,9 +129,17 @@ static bool read_number(struct parser *parser, const char *cell, double *number)
     return true;
 }
 
+static bool are_found(const int *places, int count) {
+    for (int column = 0; column < count; column++)
+        if (places[column] < 0)
+            return false;
+    return true;
+}
+
 static void look_for_names(struct parser *parser) {
-    int found[2] = {parser->wanted[0], parser->wanted[1]};
-    for (int column = 0; column < 2; column++) {
+    int found[MOST_SELECTED];
+    memcpy(found, parser->wanted, sizeof found);
+    for (int column = 0; column < parser->table->count; column++) {
         // A header in the same letter case wins over one in another.
         for (int pass = 0; pass < 2 && found[column] < 0; pass++)
             for (int i = parser->count - 1; i >= 0; i--)
@@ -136,7 +147,7 @@ static void look_for_names(struct parser *parser) {
                     0)
                     found[column] = i;
     }
-    if (found[0] >= 0 && found[1] >= 0) {
+    if (are_found(found, parser->table->count)) {
         memcpy(parser->wanted, found, sizeof found);
         parser->width = parser->named_width = parser->count;
     }
@@ -190,7 +201,7 @@ static bool check_width(struct parser *parser) {
 static bool add_row(struct parser *parser, const double *numbers) {
     struct table_columns *table = parser->table;
     double before = table->rows > 0 ? table->columns[0][table->rows - 1] : -INFINITY;
-    if (parser->selects && numbers[0] <= before)
+    if (parser->kind == TABLE_FUNCTION && numbers[0] <= before)
         return refuse(parser->error,
                       "%s:%d: %g follows %g in column %s, which must increase. Sort the rows, and "
                       "remove repeats",
@@ -202,12 +213,18 @@ static bool add_row(struct parser *parser, const double *numbers) {
             return false;
         table->columns[i][table->rows] = numbers[i];
     }
+    if (parser->kind == TABLE_MEASUREMENTS) {
+        table->lines = arena_grow(parser->arena, table->lines, (size_t)table->rows, sizeof(int));
+        if (!table->lines)
+            return false;
+        table->lines[table->rows] = parser->line;
+    }
     table->rows++;
     return true;
 }
 
 static bool has_columns(const struct parser *parser) {
-    return !parser->selects || (parser->wanted[0] >= 0 && parser->wanted[1] >= 0);
+    return !parser->selects || are_found(parser->wanted, parser->table->count);
 }
 
 // numpy and gnuplot write the header as a comment.
@@ -249,12 +266,17 @@ static bool read_selection(struct parser *parser, const char *columns, struct ar
         return false;
     parser->separator = ',';
     split(parser, copy);
-    if (parser->count != 2)
+    if (parser->kind == TABLE_MEASUREMENTS && parser->count != 2 && parser->count != 3)
+        return refuse(parser->error,
+                      "%s: columns = %.60s must name the argument, the value and, if it is known, "
+                      "its standard deviation, as in '1, 2' or 'depth, carbon, error'",
+                      parser->path, columns);
+    if (parser->kind == TABLE_FUNCTION && parser->count != 2)
         return refuse(parser->error,
                       "%s: columns = %.60s must name two columns, as in '1, 2' or 'hour, rain'",
                       parser->path, columns);
-    parser->table->count = 2;
-    for (int column = 0; column < 2; column++) {
+    parser->table->count = parser->count;
+    for (int column = 0; column < parser->count; column++) {
         char *end = NULL;
         long number = strtol(parser->cells[column], &end, 10);
         parser->table->names[column] = parser->cells[column];
@@ -265,7 +287,12 @@ static bool read_selection(struct parser *parser, const char *columns, struct ar
 }
 
 static bool check_whole(const struct parser *parser, const struct table_columns *table) {
-    if (parser->wanted[0] < 0 || parser->wanted[1] < 0)
+    if (!has_columns(parser) && table->count == MOST_SELECTED)
+        return refuse(parser->error,
+                      "%s: no line has all the headers '%s', '%s' and '%s'. Check them, or number "
+                      "the columns from 1",
+                      parser->path, table->names[0], table->names[1], table->names[2]);
+    if (!has_columns(parser))
         return refuse(parser->error,
                       "%s: no line has both the headers '%s' and '%s'. Check them, or number the "
                       "columns from 1",
@@ -284,21 +311,22 @@ static bool check_whole(const struct parser *parser, const struct table_columns 
                                          "%s: no row of numbers follows a row of headers. Give a "
                                          "column per parameter, under its name",
                                          parser->path);
-    return table->rows >= 2 ||
+    bool is_function = parser->kind == TABLE_FUNCTION;
+    return table->rows > is_function ||
            refuse(parser->error,
-                  "%s: columns %s and %s have fewer than two rows of numbers. Check the file",
-                  parser->path, parser->table->names[0], parser->table->names[1]);
+                  "%s: columns %s and %s have %s rows of numbers. Check the file",
+                  parser->path, table->names[0], table->names[1], is_function ? "fewer than two" : "no");
 }
 
-bool table_text_read(char *text, const char *path, const char *selection, struct arena *arena,
+bool table_text_read(char *text, struct table_request request, struct arena *arena,
                      struct table_columns *table) {
     *table = (struct table_columns){0};
-    struct parser parser = {.path = path,
+    struct parser parser = {.path = request.path,
                             .error = arena->error,
                             .arena = arena,
                             .table = table,
-                            .selects = selection != NULL};
-    if (selection && !read_selection(&parser, selection, arena))
+                            .kind = request.kind, .selects = request.kind != TABLE_WHOLE};
+    if (parser.selects && !read_selection(&parser, request.columns, arena))
         return false;
     parser.separator = find_separator(text);
     for (char *line = next_line(&text); line; line = next_line(&text)) {
@@ -316,10 +344,10 @@ bool table_text_read(char *text, const char *path, const char *selection, struct
     return check_whole(&parser, table);
 }
 
-bool table_file_read(const char *path, const char *selection, struct arena *arena,
+bool table_file_read(struct table_request request, struct arena *arena,
                      struct table_columns *table) {
-    char *text = decode_file(path, "the table", LARGEST_TABLE, arena);
-    bool read = text && table_text_read(text, path, selection, arena, table);
+    char *text = decode_file(request.path, "the table", LARGEST_TABLE, arena);
+    bool read = text && table_text_read(text, request, arena, table);
     for (int i = 0; read && i < table->count; i++)
         table->names[i] = arena_print(arena, "%s", table->names[i]);
     arena_release(arena, text);

@@ -76,6 +76,10 @@ bool job_parse(diff1d_job *job) {
     arena_free(&job->config_arena);
     job->config = NULL;
     job->parameters = NULL;
+    return job_make_document(job);
+}
+
+bool job_make_document(diff1d_job *job) {
     char *text = arena_copy(&job->config_arena, job->input.text, strlen(job->input.text));
     bool parsed = text && document_parse(&job->document, job->input.path, text, &job->config_arena);
     for (size_t i = 0; parsed && i < job->input.override_count; i++)
@@ -137,13 +141,21 @@ static bool override(diff1d_job *job, const void *assignment) {
 }
 
 // After a solve in memory the config is read afresh, so the file gets the present parameters.
+bool job_name_file(diff1d_job *job) {
+    return (!job->config || job_parse(job)) && job_read(job) &&
+           (job->resumption || lock_name(&job->lock, job->config->options.output.path, &job->arena));
+}
+
+struct file_run job_file_run(diff1d_job *job) {
+    return (struct file_run){job->simulation, &job->document, &job->lock, job->resumption,
+                             job->callback.handler, job->callback.context, .expected = job->estimate};
+}
+
 static bool act_on_file(diff1d_job *job, bool (*act)(const struct file_run *run)) {
-    if ((job->config && !job_parse(job)) || !job_read(job) ||
-        (!job->resumption && !lock_name(&job->lock, job->config->options.output.path, &job->arena)))
+    if (!job_name_file(job) || !job_create_simulation(job))
         return false;
-    return job_create_simulation(job) &&
-           act(&(struct file_run){job->simulation, &job->document, &job->lock, job->resumption,
-                                  job->callback.handler, job->callback.context, job->estimate});
+    struct file_run run = job_file_run(job);
+    return act(&run);
 }
 
 static bool check(diff1d_job *job, const void *unused) {

@@ -1,10 +1,10 @@
-// The object behind include/diff1d.h. job.c has its calls that work with files, and job_memory.c
-// those that solve in memory. Only they, the commands and the tests look inside it.
+// The object behind include/diff1d.h. job.c has its calls that work with files, job_memory.c
+// those that solve in memory, and job_fit.c the fit. Only they, the commands and the tests look inside it.
 #pragma once
 
 #include "accuracy/estimate.h"
 #include "driver/simulation.h"
-#include "job/resume.h"
+#include "job/run.h"
 #include "output/memory.h"
 
 // What the user has given, from which the document can be made again.
@@ -54,6 +54,13 @@ void job_forget_simulation(diff1d_job *job);
 
 // Drops the config too, and makes the document afresh from the input.
 bool job_parse(diff1d_job *job);
+
+// The second half of that alone.
+bool job_make_document(diff1d_job *job);
+
+// Reads the config for a call that writes a file, and gives the lock that file's name.
+bool job_name_file(diff1d_job *job);
+struct file_run job_file_run(diff1d_job *job);
 
 // These set `config`, and `simulation` with its plan, unless that has been done.
 bool job_read(diff1d_job *job);

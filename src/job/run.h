@@ -13,6 +13,7 @@ struct file_run {
     diff1d_snapshot_handler *handler;    // May be NULL.
     void *handler_context;
     struct estimate expected; // From choose_grid(), or NaN.
+    const struct fit_outcome *fit; // To be stored with it, or NULL.
 };
 
 bool run_check(const struct file_run *run);

@@ -145,7 +145,8 @@ static bool lay_out(struct result *result, const struct model *model,
     for (int i = 0; i < model->sweep.count; i++)
         builder.coordinates = arena_print(arena, "%s%s%s", i ? builder.coordinates : "",
                                           i ? " " : "", model->sweep.parameters[i].name);
-    if (failed(arena->error) || !make_all(&builder, model, provenance))
+    if (failed(arena->error) || !make_all(&builder, model, provenance) ||
+        (provenance->fit && !fit_group_write(result->file, provenance->fit, arena)))
         return result_fail(result, arena->error);
     return result_write_outcome(result, provenance, NAN, arena->error) &&
            result_attach(result, arena) && reserve_space(result, arena->error);

@@ -5,7 +5,7 @@
 // every moment.
 #pragma once
 
-#include "output/h5.h"
+#include "output/fit_group.h"
 #include "output/lock.h"
 #include "output/sink.h"
 
@@ -20,6 +20,7 @@ struct provenance {
     double estimated_error; // NaN if there is no estimate.
     bool streamed;
     bool replaces; // The run may replace a finished file of its name.
+    const struct fit_outcome *fit; // That gave the run its parameters, or NULL.
 };
 
 struct result {

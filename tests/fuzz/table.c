@@ -4,18 +4,21 @@
 
 #include "config/table_file.h"
 
-// The first line selects the columns; if it is empty, all are read.
+// The first line selects the columns, of measurements if it begins with a space. If it is empty, all
+// are read.
 static bool read_text(char *text, struct arena *arena) {
     const char *selection = next_line(&text);
-    bool selects = selection && *selection;
+    struct table_request request = {TABLE_WHOLE, "table", selection};
+    if (selection && *selection)
+        request.kind = *selection == ' ' ? TABLE_MEASUREMENTS : TABLE_FUNCTION;
     struct table_columns table;
-    if (!table_text_read(text ? text : arena_copy(arena, "", 0), "table",
-                         selects ? selection : NULL, arena, &table))
+    if (!table_text_read(text ? text : arena_copy(arena, "", 0), request, arena, &table))
         return false;
     for (int64_t row = 0; row < table.rows; row++)
         for (int i = 0; i < table.count; i++)
             if (!isfinite(table.columns[i][row]) ||
-                (selects && row > 0 && table.columns[0][row] <= table.columns[0][row - 1]))
+                (request.kind == TABLE_MEASUREMENTS && table.lines[row] < 1) ||
+(request.kind == TABLE_FUNCTION && row > 0 && table.columns[0][row] <= table.columns[0][row - 1]))
                 abort();
     return true;
 }

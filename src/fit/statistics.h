@@ -1,0 +1,27 @@
+// What the Jacobian says of a least-squares fit. See Bates and Watts, Nonlinear Regression Analysis
+// and Its Applications (1988), chapter 2.
+#pragma once
+
+#include "fit/jacobian.h"
+
+// The normal equations of some coordinates, solved.
+struct normal {
+    // The inverse of J'J. Where a coordinate is not free or has no effect, its row and column are 0.
+    double inverse[MAX_FITTED][MAX_FITTED];
+    // How many times larger a coordinate's variance is than if the others were known; infinite for one
+    // that has no effect.
+    double inflation[MAX_FITTED];
+};
+
+// `is_free` may be NULL, for all.
+void normal_solve(struct normal *normal, const struct jacobian *jacobian, const bool *is_free);
+
+// J' times the weighted change from one vector of values to another. From the predicted to the measured
+// ones, it points down the slope of chi-square.
+void normal_gradient(const struct jacobian *jacobian, const double *from, const double *to, double *gradient);
+
+// The Gauss-Newton step for that gradient. Returns the fall in chi-square that it promises.
+double normal_step(const struct normal *normal, int count, const double *gradient, double *step);
+
+// Half the width of a 95% interval, in standard errors: the 97.5% point of Student's t.
+double student_factor(int64_t degrees_of_freedom);
