@@ -18,7 +18,7 @@ _diff1d() {
         return 0 # A value, or the file that keys come after.
     elif [[ $command == resume ]]; then
         words="time.end= time.steps= run.device= run.threads= run.gpu_memory="
-    elif [[ $command =~ ^(run|check|converge)$|[./] ]]; then
+    elif [[ $command =~ ^(run|fit|check|converge)$|[./] ]]; then
         words=$(_diff1d_keys "$program")
     fi
     COMPREPLY=($(compgen -W "$words" -- "$word"))

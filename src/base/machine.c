@@ -93,7 +93,9 @@ double cgroup_free_memory(const char *membership, const char *root) {
 }
 
 int machine_cores(void) {
-    double quota = cgroup_minimum("/proc/self/cgroup", "/sys/fs/cgroup", core_quota);
+    static _Atomic double quota; // Read once, since every small solve asks.
+    if (quota == 0)
+        quota = cgroup_minimum("/proc/self/cgroup", "/sys/fs/cgroup", core_quota);
     return (int)fmin(omp_get_max_threads(), ceil(quota));
 }
 

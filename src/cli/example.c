@@ -18,6 +18,10 @@
     ENTRY(column, "ini", "a contaminant carried through a column that sorbs it")                   \
     ENTRY(pattern, "ini", "two reacting species that form stripes")                                \
     ENTRY(uncertainty, "ini", "a sweep of random draws, for a confidence band")                    \
+    ENTRY(cooking_time, "ini", "the time to a threshold, under uncertainty")                       \
+    ENTRY(u_value, "ini", "the steady heat loss of a wall")                                        \
+    ENTRY(sorption, "ini", "a fit of a diffusivity to made-up weighings")                          \
+    ENTRY(weighings, "csv", "those data; save them as weighings.csv beside the fit")               \
     ENTRY(gpu, "ini", "enough work to keep a GPU and the writer busy")                             \
     ENTRY(large_domain, "ini", "a field larger than the GPU's memory")
 

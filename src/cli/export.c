@@ -184,10 +184,47 @@ static bool export_all(struct exporter *exporter) {
     return going;
 }
 
+// A fit's file gives its data sets if no names are asked for, or `fit`, or those of sets.
+static bool asks_for_fit(const struct view *view, const struct arguments *arguments, bool *wanted) {
+    const struct fit_outcome *fit = view->saved.provenance.fit;
+    int known = 0;
+    for (int s = 0; fit && s < fit->set_count; s++)
+        wanted[s] = arguments->override_count == 0;
+    for (int i = 0; fit && i < arguments->override_count; i++) {
+        const char *name = arguments->overrides[i];
+        bool is_known = false;
+        for (int s = 0; s < fit->set_count && dataset_find(&view->result.datasets, name) < 0; s++) {
+            bool names_set = strcmp(name, "fit") == 0 || strcmp(name, fit->sets[s].name) == 0;
+            wanted[s] |= names_set;
+            is_known |= names_set;
+        }
+        known += is_known;
+    }
+    return fit && known == arguments->override_count;
+}
+
+static void export_fit(const struct fit_outcome *fit, const bool *wanted) {
+    fputs("data", stdout);
+    for (int column = 0; column <= DATA_RESIDUAL; column++)
+        printf(",%s", DATA_COLUMN_NAMES[column]);
+    putchar('\n');
+    for (int s = 0; s < fit->set_count; s++) {
+        for (int64_t i = 0; wanted[s] && i < fit->sets[s].count && !ferror(stdout); i++) {
+            fputs(fit->sets[s].name, stdout);
+            for (int column = 0; column <= DATA_RESIDUAL; column++)
+                print_cell(fit->sets[s].columns[column][i]);
+            putchar('\n');
+        }
+    }
+}
+
 int command_export(const struct arguments *arguments) {
     struct exporter exporter = {.count = 0};
-    if (view_open(&exporter.view, arguments->subject) &&
-        choose_columns(&exporter, arguments->overrides, arguments->override_count))
+    bool wanted[MAX_DATA_SETS];
+    bool is_open = view_open(&exporter.view, arguments->subject);
+    if (is_open && asks_for_fit(&exporter.view, arguments, wanted))
+        export_fit(exporter.view.saved.provenance.fit, wanted);
+    else if (is_open && choose_columns(&exporter, arguments->overrides, arguments->override_count))
         export_all(&exporter);
     view_close(&exporter.view);
     return exit_status(&exporter.view.error);

@@ -45,7 +45,7 @@ static const struct command {
      TAKES_SUBJECT | TAKES_FORCE, command_finish},
     {"plot", "FILE [-o PICTURE]", "Draw a result, as PNG or SVG.", TAKES_SUBJECT | TAKES_OUTPUT,
      command_plot},
-    {"export", "FILE [NAME ... | u]", "Print time series, or the profiles, as CSV.",
+    {"export", "FILE [NAME ... | u]", "Print time series, profiles or a fit as CSV.",
      TAKES_SUBJECT | TAKES_OVERRIDES, command_export},
     {"example", "[NAME]", "List the example configs, or print one.", MAY_TAKE_SUBJECT,
      command_example},

@@ -35,7 +35,8 @@ static bool read_table(struct reader *reader, struct section *section, const str
         data = (struct table_columns){.rows = kept->lookup.rows,
                                       .columns = {arguments, arguments + kept->lookup.rows}};
     } else if (reader_failed(reader) ||
-               !table_file_read((struct table_request){TABLE_FUNCTION, path, columns->value}, reader->document->arena, &data)) {
+               !table_file_read((struct table_request){TABLE_FUNCTION, path, columns->value},
+                                reader->document->arena, &data)) {
         return false;
     }
     table.lookup.rows = data.rows;

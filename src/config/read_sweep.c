@@ -39,7 +39,8 @@ static bool add_swept(struct reader *reader, const struct entry *entry, struct s
 
 static bool read_file(struct reader *reader, struct entry *file) {
     struct table_columns table;
-    if (!table_file_read((struct table_request){TABLE_WHOLE, .path = entry_path(reader, file)}, reader->document->arena, &table))
+    if (!table_file_read((struct table_request){TABLE_WHOLE, .path = entry_path(reader, file)},
+                         reader->document->arena, &table))
         return false;
     reader->model->sweep.members = table.rows;
     for (int i = 0; i < table.count; i++) {

@@ -313,9 +313,9 @@ static bool check_whole(const struct parser *parser, const struct table_columns 
                                          parser->path);
     bool is_function = parser->kind == TABLE_FUNCTION;
     return table->rows > is_function ||
-           refuse(parser->error,
-                  "%s: columns %s and %s have %s rows of numbers. Check the file",
-                  parser->path, table->names[0], table->names[1], is_function ? "fewer than two" : "no");
+           refuse(parser->error, "%s: columns %s and %s have %s rows of numbers. Check the file",
+                  parser->path, table->names[0], table->names[1],
+                  is_function ? "fewer than two" : "no");
 }
 
 bool table_text_read(char *text, struct table_request request, struct arena *arena,
@@ -325,7 +325,8 @@ bool table_text_read(char *text, struct table_request request, struct arena *are
                             .error = arena->error,
                             .arena = arena,
                             .table = table,
-                            .kind = request.kind, .selects = request.kind != TABLE_WHOLE};
+                            .kind = request.kind,
+                            .selects = request.kind != TABLE_WHOLE};
     if (parser.selects && !read_selection(&parser, request.columns, arena))
         return false;
     parser.separator = find_separator(text);

@@ -30,7 +30,8 @@ struct table_request {
 // Cells may be parted by commas, semicolons, tabs or spaces; without commas as separators, a comma
 // may be the decimal mark. Title rows, comments and empty rows are passed over; anything else amiss
 // is refused with its line.
-bool table_file_read(struct table_request request, struct arena *arena, struct table_columns *table);
+bool table_file_read(struct table_request request, struct arena *arena,
+                     struct table_columns *table);
 
 // The same for decoded text, which it cuts up in place.
 bool table_text_read(char *text, struct table_request request, struct arena *arena,

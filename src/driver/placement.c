@@ -13,12 +13,21 @@ static const struct gpu FAST_GPU = {
 // Buffers, libraries and CUDA itself.
 static const double OVERHEAD_BYTES = 64 << 20;
 
+// Asking the system takes longer than solving a small problem.
+static bool fits_host(struct plan *plan, double bytes) {
+    enum { SMALL_BYTES = 16 << 20 };
+    if (bytes > SMALL_BYTES && isnan(plan->free_bytes))
+        plan->free_bytes =
+            machine_free_memory() / ranks_transport(plan->environment->ranks)->local_count;
+    return !(bytes + OVERHEAD_BYTES > plan->free_bytes);
+}
+
 bool placement_check_memory(struct plan *plan, double more_bytes) {
     const struct model *model = &plan->config->model;
     long long points = mesh_size(&plan->first.mesh);
     plan->host_bytes += more_bytes;
     double bytes = plan->host_bytes + OVERHEAD_BYTES;
-    if (bytes <= plan->free_bytes)
+    if (fits_host(plan, plan->host_bytes))
         return true;
     if (model_is_sweep(model))
         return refuse(
@@ -93,9 +102,8 @@ bool placement_choose(struct plan *plan) {
     // A GPU that others have filled is no reason to refuse a run that did not ask for it.
     struct error ignored = {0};
     bool asked = options->device == DEVICE_GPU || isfinite(options->gpu_memory);
-    double all_on_gpu =
-        wants_gpu(plan, plan->host_bytes + bytes + OVERHEAD_BYTES <= plan->free_bytes) &&
-        plan_gpu(plan, asked ? error : &ignored);
+    double all_on_gpu = wants_gpu(plan, fits_host(plan, plan->host_bytes + bytes)) &&
+                        plan_gpu(plan, asked ? error : &ignored);
     if (!ranks_reduce(plan->environment->ranks, RANKS_MIN, &all_on_gpu, 1, error))
         return false;
     if (all_on_gpu != 0) {

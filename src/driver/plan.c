@@ -60,7 +60,7 @@ bool plan_outline(struct plan *plan, struct state *state) {
         (double)subdomain_local_points(first) * first->real_bytes + sizeof(struct member_state);
     plan->host_bytes =
         (double)span_size(state->members) * member_bytes + coefficients_memory(first);
-    plan->free_bytes = machine_free_memory() / ranks_transport(ranks)->local_count;
+    plan->free_bytes = NAN;
     return placement_check_memory(plan, 0) &&
            describe_datasets(
                plan, plan->saved

@@ -5,15 +5,16 @@
 #include "driver/placement.h"
 #include "fit/profile.h"
 
-const double *point_parameters(const struct point *point, const struct model *model, struct arena *arena) {
+const double *point_parameters(const struct point *point, const struct model *model,
+                               struct arena *arena) {
     double *values = arena_array(arena, model->parameter_names.count, sizeof *values);
     for (int i = 0; values && i < (int)model->parameter_names.count; i++)
         values[i] = i < model->fit.count ? point->values[i] : NAN;
     return values;
 }
 
-bool observer_open(struct observer *observer, const struct config *config, const struct point *point,
-                   struct arena *arena) {
+bool observer_open(struct observer *observer, const struct config *config,
+                   const struct point *point, struct arena *arena) {
     const struct model *model = &config->model;
     const struct schedule *schedule = &config->options.schedule;
     struct forest *forest = &observer->formulas;
@@ -21,30 +22,36 @@ bool observer_open(struct observer *observer, const struct config *config, const
     const formula *copies = given.values ? model_bind(model, given, forest, arena) : NULL;
     if (!copies)
         return false;
-    observer->end = model->fit.end.formula ? formula_value(forest, copies[model->fit.end.formula]) : schedule->end;
+    observer->end = model->fit.end.formula ? formula_value(forest, copies[model->fit.end.formula])
+                                           : schedule->end;
     if (!isfinite(observer->end) || !schedule_separates(schedule, schedule->start, observer->end))
         return refuse_quantity(arena->error, &model->fit.end, "give a time after the start");
     double last = config->options.is_steady ? schedule->start : observer->end;
     for (int s = 0; s < model->fit.set_count; s++) {
         const struct data_definition *set = &model->fit.sets[s];
-        double time = observer->times[s] = set->time.formula ? formula_value(forest, copies[set->time.formula]) : last;
+        double time = observer->times[s] =
+            set->time.formula ? formula_value(forest, copies[set->time.formula]) : last;
         observer->blurs[s] = formula_value(forest, copies[set->blur.formula]);
         if (set->series != NO_NAME)
             continue;
-        if (!(time >= schedule->start) || !isfinite(time) || schedule_separates(schedule, last, time))
-            return refuse_quantity(arena->error, &set->time, "this lies outside the run, from %.12g to %.12g",
+        if (!(time >= schedule->start) || !isfinite(time) ||
+            schedule_separates(schedule, last, time))
+            return refuse_quantity(arena->error, &set->time,
+                                   "this lies outside the run, from %.12g to %.12g",
                                    schedule->start, last);
         if (!(observer->blurs[s] >= 0))
-            return refuse_quantity(arena->error, &set->blur, "this cannot be negative. Give 0 or more");
-        if (!program_compile(forest, copies[set->profile.formula], NO_FORMULA, &observer->profiles[s]))
+            return refuse_quantity(arena->error, &set->blur,
+                                   "this cannot be negative. Give 0 or more");
+        if (!program_compile(forest, copies[set->profile.formula], NO_FORMULA,
+                             &observer->profiles[s]))
             return false;
     }
     return true;
 }
 
 // It need not go on beyond the last measurement.
-static bool list_stops(struct fit_batch *batch, const struct observer *observer, const int64_t *places,
-                       int64_t count) {
+static bool list_stops(struct fit_batch *batch, const struct observer *observer,
+                       const int64_t *places, int64_t count) {
     const struct fit_definition *fit = &batch->config.model.fit;
     struct schedule *schedule = &batch->config.options.schedule;
     double *times = arena_array(&batch->arena, (size_t)(count + fit->set_count), sizeof *times);
@@ -56,36 +63,44 @@ static bool list_stops(struct fit_batch *batch, const struct observer *observer,
         if (fit->sets[s].series == NO_NAME)
             times[count++] = observer->times[s];
     sort_numbers(times, count);
-    double stretch = fit->keeps_steps ? (observer->end - schedule->start) / (schedule->end - schedule->start) : 1;
-    double end = schedule_separates(schedule, schedule->start, times[count - 1]) ? times[count - 1] : observer->end;
-    *schedule = (struct schedule){schedule->start, end, stretch * schedule->dt, schedule->fixed, CADENCE_TIMES,
-                                  .times = times, .time_count = count};
+    double stretch = fit->keeps_steps
+                         ? (observer->end - schedule->start) / (schedule->end - schedule->start)
+                         : 1;
+    double end = schedule_separates(schedule, schedule->start, times[count - 1]) ? times[count - 1]
+                                                                                 : observer->end;
+    *schedule = (struct schedule){schedule->start,    end,           stretch * schedule->dt,
+                                  schedule->fixed,    CADENCE_TIMES, .times = times,
+                                  .time_count = count};
     return schedule_complete(schedule, &batch->arena);
 }
 
 static bool make_sweep(struct fit_batch *batch, const struct point *points, int count) {
     struct model *model = &batch->config.model;
     struct swept *swept = arena_array(&batch->arena, (size_t)model->fit.count, sizeof *swept);
-    double *values = arena_array(&batch->arena, (size_t)model->fit.count * (size_t)count, sizeof *values);
+    double *values =
+        arena_array(&batch->arena, (size_t)model->fit.count * (size_t)count, sizeof *values);
     for (int j = 0; swept && values && j < model->fit.count; j++, values += count) {
         for (int i = 0; i < count; i++)
             values[i] = points[i].values[j];
-        swept[j] = (struct swept){model->fit.parameters[j].name, SPREAD_LIST, .values = values, .count = count, .repeats = 1};
+        swept[j] = (struct swept){model->fit.parameters[j].name, SPREAD_LIST, .values = values,
+                                  .count = count, .repeats = 1};
     }
     model->sweep = (struct sweep){count, swept, .count = model->fit.count};
     return !failed(batch->arena.error);
 }
 
-bool batch_open(struct fit_batch *batch, const struct predictor *predictor, const struct point *points,
-                int count, const int64_t *places, int64_t place_count) {
-    *batch = (struct fit_batch){predictor, {.outer_stops = &predictor->environment->stops},
-                                .config = predictor->config};
+bool batch_open(struct fit_batch *batch, const struct predictor *predictor,
+                const struct point *points, int count, const int64_t *places, int64_t place_count) {
+    *batch = (struct fit_batch){
+        predictor, {.outer_stops = &predictor->environment->stops}, .config = predictor->config};
     batch->arena.error = &batch->environment.error;
     struct observer *observer = arena_array(&batch->arena, 1, sizeof *observer);
     if (count == 1)
         batch->parameters = point_parameters(points, &batch->config.model, &batch->arena);
-    return !failed(batch->arena.error) && observer_open(observer, &predictor->config, points, &batch->arena) &&
-           list_stops(batch, observer, places, place_count) && (count == 1 || make_sweep(batch, points, count));
+    return !failed(batch->arena.error) &&
+           observer_open(observer, &predictor->config, points, &batch->arena) &&
+           list_stops(batch, observer, places, place_count) &&
+           (count == 1 || make_sweep(batch, points, count));
 }
 
 bool batch_solve(struct fit_batch *batch, int threads) {
@@ -95,12 +110,14 @@ bool batch_solve(struct fit_batch *batch, int threads) {
     if (!simulation)
         return false;
     struct plan *plan = &simulation->plan;
-    simulation->most_steps = batch->predictor->most_steps * (double)model_members(&batch->config.model);
+    simulation->most_steps =
+        batch->predictor->most_steps * (double)model_members(&batch->config.model);
     return events_find(simulation) && plan_outline(plan, &simulation->state) &&
            plan_complete(plan, &simulation->state, true) &&
            placement_check_memory(plan, datasets_bytes(&plan->datasets, sizeof(double))) &&
            memory_sink_open(&batch->memory, &plan->datasets, plan->arena) &&
-           sink_begin(&batch->memory.sink, &batch->config.model, &plan->first, plan->arena->error) &&
+           sink_begin(&batch->memory.sink, &batch->config.model, &plan->first,
+                      plan->arena->error) &&
            simulation_start(simulation) && simulation_open(simulation) &&
            simulation_advance(simulation, &batch->memory.sink, INFINITY);
 }
@@ -114,7 +131,8 @@ void batch_close(struct fit_batch *batch) {
 static const double *line_at(const struct fit_batch *batch, int id, int member, double time) {
     struct block all = dataset_block(&batch->memory.datasets, id);
     int64_t row = min64(schedule_row_at(&batch->config.options.schedule, time), all.rows.end - 1);
-    return batch->memory.arrays[id] + (row * all.members.end + member % all.members.end) * all.entries.end;
+    return batch->memory.arrays[id] +
+           (row * all.members.end + member % all.members.end) * all.entries.end;
 }
 
 double batch_series(const struct fit_batch *batch, int member, int series, double time) {
@@ -122,8 +140,8 @@ double batch_series(const struct fit_batch *batch, int member, int series, doubl
 }
 
 // A ring's first point is also its last.
-bool batch_profile(const struct fit_batch *batch, int member, const struct observer *observer, int set,
-                   double *values, struct arena *arena) {
+bool batch_profile(const struct fit_batch *batch, int member, const struct observer *observer,
+                   int set, double *values, struct arena *arena) {
     const struct model *model = &batch->config.model;
     const struct system *first = &batch->simulation->plan.first;
     const struct data_set *data = &batch->predictor->data->sets[set];
@@ -133,7 +151,9 @@ bool batch_profile(const struct fit_batch *batch, int member, const struct obser
     double *x = arena_array(arena, 2 * (size_t)count, sizeof *x);
     if (!x)
         return false;
-    const double *positions = line_at(batch, batch->memory.arrays[DATASET_POSITION] ? DATASET_POSITION : DATASET_X, member, -INFINITY);
+    const double *positions =
+        line_at(batch, batch->memory.arrays[DATASET_POSITION] ? DATASET_POSITION : DATASET_X,
+                member, -INFINITY);
     const double *fields[MAX_FIELDS];
     for (int f = 0; f < model->field_count; f++)
         fields[f] = line_at(batch, DATASET_U + f, member, observer->times[set]);
@@ -142,10 +162,12 @@ bool batch_profile(const struct fit_batch *batch, int member, const struct obser
         for (int f = 0; f < model->field_count; f++)
             others[f].range.low = fields[f][i % stored];
         x[i] = i < stored ? positions[i] : mesh_boundary(&first->mesh, RIGHT);
-        x[count + i] = program_term(&observer->profiles[set], (double[]){x[i], others->range.low, 0}, others, false).value;
+        x[count + i] = program_term(&observer->profiles[set],
+                                    (double[]){x[i], others->range.low, 0}, others, false)
+                           .value;
     }
     for (int64_t i = 0; i < data->count; i++)
-        values[i] = profile_seen_at((struct profile){x, x + count, count}, model->periodic, observer->blurs[set],
-                                    data->columns[DATA_ARGUMENT][i]);
+        values[i] = profile_seen_at((struct profile){x, x + count, count}, model->periodic,
+                                    observer->blurs[set], data->columns[DATA_ARGUMENT][i]);
     return true;
 }

@@ -25,8 +25,8 @@ struct fit_batch {
 
 // Prepares to stop at these places among the measured times, and at the profiles' times. A batch
 // must not move once it is open. Failures go to its own environment; close it in any case.
-bool batch_open(struct fit_batch *batch, const struct predictor *predictor, const struct point *points,
-                int count, const int64_t *places, int64_t place_count);
+bool batch_open(struct fit_batch *batch, const struct predictor *predictor,
+                const struct point *points, int count, const int64_t *places, int64_t place_count);
 bool batch_solve(struct fit_batch *batch, int threads);
 void batch_close(struct fit_batch *batch);
 
@@ -34,9 +34,9 @@ void batch_close(struct fit_batch *batch);
 double batch_series(const struct fit_batch *batch, int member, int series, double time);
 
 // A member's values for the measurements of a profile.
-bool batch_profile(const struct fit_batch *batch, int member, const struct observer *observer, int set,
-                   double *values, struct arena *arena);
+bool batch_profile(const struct fit_batch *batch, int member, const struct observer *observer,
+                   int set, double *values, struct arena *arena);
 
 // Refuses a time or a blur that is out of range.
-bool observer_open(struct observer *observer, const struct config *config, const struct point *point,
-                   struct arena *arena);
+bool observer_open(struct observer *observer, const struct config *config,
+                   const struct point *point, struct arena *arena);

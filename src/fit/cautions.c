@@ -33,26 +33,34 @@ static void check_parameter(const struct fit *fit, int i) {
     const struct fitted *parameter = coordinate->parameter;
     double value = fit->outcome.values[i];
     double error = fit->outcome.errors[i];
-    double size = coordinate->is_log ? fabs(value) : fmax(fabs(value), parameter->guess != 0 ? fabs(parameter->guess) : coordinate->size);
+    double size =
+        coordinate->is_log
+            ? fabs(value)
+            : fmax(fabs(value), parameter->guess != 0 ? fabs(parameter->guess) : coordinate->size);
     int partner = partner_of(fit, i);
     if (value <= parameter->low || value >= parameter->high)
         warn(messenger_of(fit),
-             "%s ends on its %s bound, %g, so the best fit lies beyond that, and the errors do not hold. "
+             "%s ends on its %s bound, %g, so the best fit lies beyond that, and the errors do not "
+             "hold. "
              "Widen the bounds, or check the model",
              parameter->name, value <= parameter->low ? "lower" : "upper", value);
     if (partner > i || (partner >= 0 && partner_of(fit, partner) != i))
         warn(messenger_of(fit),
-             "%s and %s act only together: their correlation is %.6f, so the data determine a combination "
-             "of them far better than either. Fix one, fit that combination, or add data that tell them apart",
+             "%s and %s act only together: their correlation is %.6f, so the data determine a "
+             "combination "
+             "of them far better than either. Fix one, fit that combination, or add data that tell "
+             "them apart",
              parameter->name, fit->outcome.names[partner], fit_correlation(fit, i, partner));
     if (isinf(fit->normal.inflation[i]))
         warn(messenger_of(fit),
-             "the data do not determine %s: near %g it has no effect on the model. Fix it, try another guess, "
+             "the data do not determine %s: near %g it has no effect on the model. Fix it, try "
+             "another guess, "
              "or give it bounds to search",
              parameter->name, value);
     else if (!(error <= LARGEST_ERROR * fmin(size, parameter->high - parameter->low)))
         warn(messenger_of(fit),
-             "the data do not determine %s: it is %.3g with a standard error of %.2g. Fix it, or add data "
+             "the data do not determine %s: it is %.3g with a standard error of %.2g. Fix it, or "
+             "add data "
              "that depend on it",
              parameter->name, value, error);
 }
@@ -73,12 +81,14 @@ static int compare_readings(const void *a, const void *b) {
 // Of each weighted residual with the next, in the order of the argument. Returns their mean square.
 static double correlate(const struct fit *fit, int s, double *correlation) {
     const struct data_set *set = &fit->outcome.sets[s];
-    struct reading *readings = arena_array(fit->predictor.arena, (size_t)set->count, sizeof *readings);
+    struct reading *readings =
+        arena_array(fit->predictor.arena, (size_t)set->count, sizeof *readings);
     double squares = 0;
     double products = 0;
     for (int64_t i = 0; readings && i < set->count; i++)
-        readings[i] = (struct reading){set->columns[DATA_ARGUMENT][i],
-                                       set->columns[DATA_RESIDUAL][i] * fit->data.weights[fit->data.rows[s].first + i], i};
+        readings[i] = (struct reading){
+            set->columns[DATA_ARGUMENT][i],
+            set->columns[DATA_RESIDUAL][i] * fit->data.weights[fit->data.rows[s].first + i], i};
     if (readings)
         qsort(readings, (size_t)set->count, sizeof *readings, compare_readings);
     for (int64_t i = 0; readings && i < set->count; i++) {
@@ -90,7 +100,8 @@ static double correlate(const struct fit *fit, int s, double *correlation) {
     return squares / (double)set->count;
 }
 
-// Independent residuals pass three standard deviations of their correlation about once in 1,000 fits.
+// Independent residuals pass three standard deviations of their correlation about once in 1,000
+// fits.
 static void check_residuals(const struct fit *fit) {
     struct bounds scatter = {INFINITY, 0};
     int widest = 0;
@@ -103,14 +114,17 @@ static void check_residuals(const struct fit *fit) {
         scatter = set->count >= 5 ? bounds_with(scatter, (struct bounds){size, size}) : scatter;
         if (!is_noise && correlation > fmax(0.2, 3 / sqrt((double)set->count)))
             warn(messenger_of(fit),
-                 "the residuals of [data.%s] are correlated, by %.2f from one to the next. The model misses "
-                 "something, or the noise is not independent, so the errors may be too small by a factor of "
+                 "the residuals of [data.%s] are correlated, by %.2f from one to the next. The "
+                 "model misses "
+                 "something, or the noise is not independent, so the errors may be too small by a "
+                 "factor of "
                  "%.1f or more. Look at them with 'diff1d plot'",
                  set->name, correlation, sqrt((1 + correlation) / (1 - correlation)));
     }
     if (scatter.high > 10 * scatter.low)
         warn(messenger_of(fit),
-             "the weighted residuals of [data.%s] are %.2g times those of another set, so it outweighs that "
+             "the weighted residuals of [data.%s] are %.2g times those of another set, so it "
+             "outweighs that "
              "one, and the errors do not hold. Give each set a column of its standard deviations",
              fit->outcome.sets[widest].name, scatter.high / scatter.low);
 }
@@ -125,8 +139,9 @@ static double rescale(struct fit *fit, struct layer_grid *grids) {
         for (int i = 0; i < system.mesh.layer_count; i++)
             ratio = system.mesh.layers[i].intervals < 8 ? 0.5 : ratio;
         for (int i = 0; i < system.mesh.layer_count; i++)
-            grids[i] = (struct layer_grid){(int64_t)((double)system.mesh.layers[i].intervals / ratio),
-                                           system.mesh.layers[i].positions};
+            grids[i] =
+                (struct layer_grid){(int64_t)((double)system.mesh.layers[i].intervals / ratio),
+                                    system.mesh.layers[i].positions};
     }
     arena_free(&system.arena);
     return ratio;
@@ -136,7 +151,8 @@ static double rescale(struct fit *fit, struct layer_grid *grids) {
 static void check_grid(struct fit *fit) {
     struct predictor other = fit->predictor;
     const struct measurements *data = &fit->data;
-    struct layer_grid *grids = arena_array(other.arena, (size_t)other.config.model.layer_count, sizeof *grids);
+    struct layer_grid *grids =
+        arena_array(other.arena, (size_t)other.config.model.layer_count, sizeof *grids);
     if (!grids || other.config.model.initial_file || !other.config.options.verifies)
         return;
     double ratio = rescale(fit, grids);
@@ -156,14 +172,16 @@ static void check_grid(struct fit *fit) {
     normal_step(&fit->normal, fit->outcome.count, gradient, shifts);
     int worst = 0;
     for (int j = 0; j < fit->outcome.count; j++) {
-        shifts[j] = fabs(shifts[j] * coordinate_slope(&fit->jacobian.coordinates[j], fit->outcome.values[j])) /
+        shifts[j] = fabs(shifts[j] *
+                         coordinate_slope(&fit->jacobian.coordinates[j], fit->outcome.values[j])) /
                     fit->outcome.errors[j];
         worst = shifts[j] > shifts[worst] ? j : worst;
     }
     double part = sqrt(squares / fit->best.chi_square);
     if (sqrt(squares) > 1e-9 * data->spread && (part > RIVAL || shifts[worst] > 1))
         warn(messenger_of(fit),
-             "the grid's error is about %.2g times the residuals, and may move %s by %.2g standard errors. %s",
+             "the grid's error is about %.2g times the residuals, and may move %s by %.2g standard "
+             "errors. %s",
              part, fit->outcome.names[worst], shifts[worst],
              model_chooses_grid(&other.config.model) ? "Lower grid.tolerance" : "Use more points");
 }

@@ -9,7 +9,8 @@
 // It is at the minimum if a Gauss-Newton step is shorter than this part of the standard errors.
 static const double EXACT_STEP = 1e-3, NOISY_STEP = 1e-2;
 
-// A trial that is this much shorter than the steps of the finite differences is lost in their noise.
+// A trial that is this much shorter than the steps of the finite differences is lost in their
+// noise.
 static const double SHORTEST_TRIAL = 1e-4;
 
 static const double REPORT_SECONDS = 0.25;
@@ -57,7 +58,8 @@ static int try_point(struct descender *self, const double *steps, double *residu
         if (!self->is_free[j])
             continue;
         double step = steps[free_count];
-        length = fmax(length, fabs(step - self->best_steps[free_count++]) / jacobian->coordinates[j].step);
+        length = fmax(length,
+                      fabs(step - self->best_steps[free_count++]) / jacobian->coordinates[j].step);
         point.values[j] = coordinate_move(&jacobian->coordinates[j], point.values[j], step);
     }
     if (length == 0) {
@@ -95,8 +97,8 @@ static void report_iteration(const struct descender *self) {
     struct error line = {0};
     (void)fail(&line, "iteration %d: chi-square %.6g at", log->iterations, self->best->chi_square);
     for (int j = 0; j < self->jacobian->count; j++)
-        error_append(&line, "%s %s = %.6g", j ? "," : "", self->jacobian->coordinates[j].parameter->name,
-                     self->best->point.values[j]);
+        error_append(&line, "%s %s = %.6g", j ? "," : "",
+                     self->jacobian->coordinates[j].parameter->name, self->best->point.values[j]);
     tell(&predictor->environment->messenger, DIFF1D_NEWS, "%s", line.message);
 }
 
@@ -108,7 +110,8 @@ static double distance_left(const struct descender *self, double *gradient) {
     normal_solve(&normal, self->jacobian, self->is_free);
     normal_gradient(self->jacobian, self->best->values, data->measured, gradient);
     double fall = normal_step(&normal, self->jacobian->count, gradient, step);
-    return sqrt(fmax(0, fall) / (self->best->chi_square + DBL_MIN) * (double)(data->count - self->jacobian->count));
+    return sqrt(fmax(0, fall) / (self->best->chi_square + DBL_MIN) *
+                (double)(data->count - self->jacobian->count));
 }
 
 static int linearise(struct descender *self, double *matrix, int pitch) {
@@ -120,25 +123,27 @@ static int linearise(struct descender *self, double *matrix, int pitch) {
     if (!jacobian_find(jacobian, self->best))
         return LEAVE;
     self->failures = 0;
-    self->is_done = distance_left(self, gradient) < (jacobian->predictor->is_exact ? EXACT_STEP : NOISY_STEP);
+    self->is_done =
+        distance_left(self, gradient) < (jacobian->predictor->is_exact ? EXACT_STEP : NOISY_STEP);
     for (int j = 0; j < jacobian->count; j++) {
         if (!self->is_free[j])
             continue;
-        memcpy(matrix, jacobian_column(jacobian, j), (size_t)jacobian->predictor->data->count * sizeof *matrix);
+        memcpy(matrix, jacobian_column(jacobian, j),
+               (size_t)jacobian->predictor->data->count * sizeof *matrix);
         matrix += pitch;
     }
     return self->is_done ? LEAVE : GO_ON;
 }
 
 // NOLINTNEXTLINE(bugprone-easily-swappable-parameters): MINPACK fixes them.
-static int serve(void *context, int rows, int count, const double *steps, double *residuals, double *matrix,
-                 int pitch, int request) {
+static int serve(void *context, int rows, int count, const double *steps, double *residuals,
+                 double *matrix, int pitch, int request) {
     (void)rows, (void)count;
     return request == 2 ? linearise(context, matrix, pitch) : try_point(context, steps, residuals);
 }
 
-// The trust region is a ball of the coordinates, at first of radius 1. `room` is for a Jacobian and two
-// vectors.
+// The trust region is a ball of the coordinates, at first of radius 1. `room` is for a Jacobian and
+// two vectors.
 static void run_minpack(struct descender *self, double *room) {
     enum { GIVEN_SCALES = 2, MOST_TRIALS = 10000 };
     int rows = (int)self->jacobian->predictor->data->count;
@@ -156,8 +161,9 @@ static void run_minpack(struct descender *self, double *room) {
     self->is_done = count == 0;
     memset(self->best_steps, 0, sizeof self->best_steps);
     if (count > 0)
-        lmder(serve, self, rows, count, steps, room, room + 2 * (size_t)rows, rows, 1e-13, 0, 0, MOST_TRIALS, scales,
-              GIVEN_SCALES, 1, 0, &calls[0], &calls[1], pivots, work[0], work[1], work[2], work[3], room + rows);
+        lmder(serve, self, rows, count, steps, room, room + 2 * (size_t)rows, rows, 1e-13, 0, 0,
+              MOST_TRIALS, scales, GIVEN_SCALES, 1, 0, &calls[0], &calls[1], pivots, work[0],
+              work[1], work[2], work[3], room + rows);
 }
 
 // Frees each parameter whose gradient leads away from its bound. Returns whether there was one.
@@ -166,7 +172,9 @@ static bool release(struct descender *self, const double *gradient) {
     for (int j = 0; j < self->jacobian->count; j++) {
         const struct coordinate *coordinate = &self->jacobian->coordinates[j];
         double value = self->best->point.values[j];
-        bool leaves = gradient[j] != 0 && coordinate_move(coordinate, value, copysign(coordinate->step, gradient[j])) != value;
+        bool leaves =
+            gradient[j] != 0 &&
+            coordinate_move(coordinate, value, copysign(coordinate->step, gradient[j])) != value;
         has_released |= leaves && !self->is_free[j];
         self->is_free[j] |= leaves;
     }
@@ -195,9 +203,11 @@ bool descend(struct jacobian *jacobian, struct position *position, int most_iter
     struct arena *arena = jacobian->predictor->arena;
     size_t rows = (size_t)jacobian->predictor->data->count;
     double *room = arena_array(arena, rows * (size_t)(jacobian->count + 3), sizeof *room);
-    struct descender self = {jacobian, position, log, log->iterations + most_iterations, .trial = room};
+    struct descender self = {jacobian, position, log, log->iterations + most_iterations,
+                             .trial = room};
     for (int j = 0; j < jacobian->count; j++)
-        self.is_free[j] = !is_on_bound(jacobian->coordinates[j].parameter, position->point.values[j]);
+        self.is_free[j] =
+            !is_on_bound(jacobian->coordinates[j].parameter, position->point.values[j]);
     log->ending = INTERRUPTED;
     double released_at = INFINITY; // A release that has gained nothing is not tried again.
     while (!failed(arena->error)) {
@@ -209,7 +219,8 @@ bool descend(struct jacobian *jacobian, struct position *position, int most_iter
         double gradient[MAX_FITTED];
         double distance = distance_left(&self, gradient);
         log->ending = judge(&self, distance, gradient);
-        if (log->ending == OUT_OF_ITERATIONS || !(position->chi_square < released_at) || !release(&self, gradient))
+        if (log->ending == OUT_OF_ITERATIONS || !(position->chi_square < released_at) ||
+            !release(&self, gradient))
             break;
         released_at = position->chi_square;
     }

@@ -7,12 +7,12 @@
 #include "fit/jacobian.h"
 
 enum ending {
-    AT_MINIMUM,        // One more step would move no parameter by a noticeable part of its error.
-    AT_NOISE,          // No step lowers chi-square further.
+    AT_MINIMUM, // One more step would move no parameter by a noticeable part of its error.
+    AT_NOISE,   // No step lowers chi-square further.
     FIRST_FAILURE,
     OUT_OF_ITERATIONS = FIRST_FAILURE,
-    BLOCKED,           // It would fall further where the solver fails.
-    FLAT,              // No parameter has any effect here.
+    BLOCKED, // It would fall further where the solver fails.
+    FLAT,    // No parameter has any effect here.
     INTERRUPTED
 };
 

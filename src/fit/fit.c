@@ -25,20 +25,25 @@ static bool check_config(const struct config *config, struct error *error) {
         return refuse(error, "this diff1d was built without cminpack, which a fit needs. Install "
                              "libcminpack-dev, and build diff1d again");
     if (model->fit.count == 0)
-        return refuse(error, "there is nothing to fit. Add [fit], with a line such as 'D = 1e-9' for each parameter");
+        return refuse(error, "there is nothing to fit. Add [fit], with a line such as 'D = 1e-9' "
+                             "for each parameter");
     if (model->fit.set_count == 0)
-        return refuse(error, "there are no measurements to fit. Add [data.NAME], with a file and a series or a profile");
+        return refuse(error, "there are no measurements to fit. Add [data.NAME], with a file and a "
+                             "series or a profile");
     if (model->fit.end.formula && config->options.schedule.cadence == CADENCE_TIMES)
-        return refuse_quantity(error, &model->fit.end,
-                               "the end is fitted, so output.times might lie beyond it. Use output.snapshots");
+        return refuse_quantity(
+            error, &model->fit.end,
+            "the end is fitted, so output.times might lie beyond it. Use output.snapshots");
     return (names_find(&model->symbols.names, "fit") == NO_NAME) ||
-           refuse(error, "'fit' names a dataset, but the result needs it for the group /fit. Rename that");
+           refuse(error,
+                  "'fit' names a dataset, but the result needs it for the group /fit. Rename that");
 }
 
 static bool load_data(struct fit *fit, const struct config *config, struct arena *arena) {
     struct system system = {.arena.error = arena->error, .threads = 1};
-    bool read = system_bind(&system, &config->model, &config->options, NULL, 0) &&
-                measurements_read(&fit->data, fit->outcome.sets, &system, config->options.is_steady, arena);
+    bool read =
+        system_bind(&system, &config->model, &config->options, NULL, 0) &&
+        measurements_read(&fit->data, fit->outcome.sets, &system, config->options.is_steady, arena);
     arena_free(&system.arena);
     return read;
 }
@@ -53,10 +58,12 @@ static bool place(struct fit *fit, struct position *position, struct point point
     return true;
 }
 
-// The interpolation may move the fit by about a tenth of its errors. Far from the minimum it `is_rough`.
+// The interpolation may move the fit by about a tenth of its errors. Far from the minimum it
+// `is_rough`.
 static bool refine(struct fit *fit, bool is_rough, bool *has_added) {
     const struct measurements *data = &fit->data;
-    double floor = fit->predictor.is_exact ? 1e-8 : 3 * fmax(1e-7, fit->predictor.config.options.tolerance);
+    double floor =
+        fit->predictor.is_exact ? 1e-8 : 3 * fmax(1e-7, fit->predictor.config.options.tolerance);
     double tolerances[MAX_DATA_SETS];
     for (int s = 0; s < data->definition->set_count; s++) {
         struct bounds range = {INFINITY, -INFINITY};
@@ -66,15 +73,17 @@ static bool refine(struct fit *fit, bool is_rough, bool *has_added) {
             squares += pow(data->measured[i] - fit->best.values[i], 2);
         }
         tolerances[s] = is_rough ? 1e-3 * (range.high - range.low)
-                                 : fmax(floor * (range.high - range.low), 0.1 * sqrt(squares) / (double)data->sets[s].count);
+                                 : fmax(floor * (range.high - range.low),
+                                        0.1 * sqrt(squares) / (double)data->sets[s].count);
     }
     return predictor_refine(&fit->predictor, &fit->best.point, tolerances, has_added);
 }
 
-// A later start must be clearly better, so that of two equal minima, such as two traps that have changed
-// places, the one nearer the guess stays.
+// A later start must be clearly better, so that of two equal minima, such as two traps that have
+// changed places, the one nearer the guess stays.
 static void keep_better(struct fit *fit, struct position *other) {
-    double margin = 0.01 * other->chi_square / (double)fit->data.count + 1e-10 * pow(fit->data.spread, 2);
+    double margin =
+        0.01 * other->chi_square / (double)fit->data.count + 1e-10 * pow(fit->data.spread, 2);
     if (!(other->chi_square + margin < fit->best.chi_square))
         return;
     struct position spare = fit->best;
@@ -82,14 +91,18 @@ static void keep_better(struct fit *fit, struct position *other) {
     *other = spare;
 }
 
-static bool try_starts(struct fit *fit, struct point guess) {
-    struct point starts[1 + MOST_STARTS] = {guess};
+// Descends a little from the best few points within the bounds of `region`, and from `first`
+// itself.
+static bool try_starts(struct fit *fit, const struct fit_definition *region, struct point first) {
+    struct point starts[1 + MOST_STARTS] = {first};
     struct error *error = fit->predictor.arena->error;
-    struct position other = {.values = arena_array(fit->predictor.arena, (size_t)fit->data.count, sizeof(double)),
-                             .chi_square = INFINITY};
-    int count = 1 + search_bounds(&fit->predictor, &guess, starts + 1);
+    struct position other = {
+        .values = arena_array(fit->predictor.arena, (size_t)fit->data.count, sizeof(double)),
+        .chi_square = INFINITY};
+    int count = 1 + search_bounds(&fit->predictor, region, &first, starts + 1);
     for (int i = 0; count > 1 && i < count && !failed(error); i++) {
-        if (place(fit, &other, starts[i]) && isfinite(other.chi_square) && jacobian_scale(&fit->jacobian, &other))
+        if (place(fit, &other, starts[i]) && isfinite(other.chi_square) &&
+            jacobian_scale(&fit->jacobian, &other))
             descend(&fit->jacobian, &other, ITERATIONS_A_START, &fit->log);
         keep_better(fit, &other);
     }
@@ -113,15 +126,43 @@ static bool polish(struct fit *fit) {
         if (has_changed && !place(fit, &fit->best, fit->best.point))
             return false;
         if (isinf(fit->best.chi_square))
-            return fail(fit->predictor.arena->error, "the best fit fails on a finer grid or at more times: %s",
+            return fail(fit->predictor.arena->error,
+                        "the best fit fails on a finer grid or at more times: %s",
                         fit->predictor.failure.message);
     }
     return !failed(fit->predictor.arena->error) && jacobian_find(&fit->jacobian, &fit->best);
 }
 
+// A descent can lose a parameter, by carrying it to where it has no effect, such as a trap too deep
+// to empty. So each that is not determined is sought again near its guess, with the others as they
+// are.
+static bool recover_lost(struct fit *fit) {
+    struct fitted near[MAX_FITTED];
+    struct fit_definition region = {near, .count = fit->jacobian.count};
+    struct point first = fit->best.point;
+    bool has_lost = false;
+    normal_solve(&fit->normal, &fit->jacobian, NULL);
+    for (int j = 0; j < region.count; j++) {
+        const struct fitted *given = &fit->data.definition->parameters[j];
+        double variance =
+            fit->normal.inverse[j][j] * fit->best.chi_square / (double)fit->data.count;
+        bool is_lost = (isinf(fit->normal.inflation[j]) || variance > 1) && given->guess != 0;
+        near[j] = (struct fitted){given->name, given->guess, -INFINITY, INFINITY};
+        if (is_lost) {
+            near[j].low = fmax(given->low, fmin(given->guess / 2, given->guess * 2));
+            near[j].high = fmin(given->high, fmax(given->guess / 2, given->guess * 2));
+            first.values[j] = given->guess;
+        }
+        has_lost |= is_lost;
+    }
+    return !has_lost || (try_starts(fit, &region, first) &&
+                         jacobian_scale(&fit->jacobian, &fit->best) && polish(fit));
+}
+
 static bool fail_at_guess(const struct fit *fit, struct error reason) {
     error_set(fit->predictor.arena->error, reason.status, "%s%s",
-              reason.status == DIFF1D_BAD_INPUT ? "" : "the fit cannot start from its guesses: ", reason.message);
+              reason.status == DIFF1D_BAD_INPUT ? "" : "the fit cannot start from its guesses: ",
+              reason.message);
     return false;
 }
 
@@ -136,11 +177,12 @@ static bool minimise(struct fit *fit) {
     if (!refine(fit, true, &has_added) || (has_added && !place(fit, &fit->best, guess)))
         return false;
     struct error reason = fit->predictor.failure;
-    if (!try_starts(fit, guess))
+    if (!try_starts(fit, definition, guess))
         return false;
     if (isinf(fit->best.chi_square))
-        return fail_at_guess(fit, failed(&reason) ? reason : (struct error){DIFF1D_FAILED, "chi-square overflows"});
-    return jacobian_scale(&fit->jacobian, &fit->best) && polish(fit);
+        return fail_at_guess(
+            fit, failed(&reason) ? reason : (struct error){DIFF1D_FAILED, "chi-square overflows"});
+    return jacobian_scale(&fit->jacobian, &fit->best) && polish(fit) && recover_lost(fit);
 }
 
 static void conclude(struct fit *fit, struct arena *arena) {
@@ -161,10 +203,11 @@ static void conclude(struct fit *fit, struct arena *arena) {
     for (int i = 0; i < count; i++) {
         for (int j = 0; j < count; j++)
             outcome->covariance[i * count + j] =
-                !has_errors ? NAN
-                            : outcome->reduced_chi_square * fit->normal.inverse[i][j] *
-                                  coordinate_slope(&fit->jacobian.coordinates[i], outcome->values[i]) *
-                                  coordinate_slope(&fit->jacobian.coordinates[j], outcome->values[j]);
+                !has_errors
+                    ? NAN
+                    : outcome->reduced_chi_square * fit->normal.inverse[i][j] *
+                          coordinate_slope(&fit->jacobian.coordinates[i], outcome->values[i]) *
+                          coordinate_slope(&fit->jacobian.coordinates[j], outcome->values[j]);
         if (has_errors && fit->normal.inflation[i] > SINGULAR)
             outcome->covariance[i * count + i] = INFINITY;
         outcome->errors[i] = sqrt(outcome->covariance[i * count + i]);
@@ -186,10 +229,12 @@ bool fit_find(struct fit *fit, const struct config *config, struct environment *
         !predictor_open(&fit->predictor, config, &fit->data, environment, arena) ||
         !jacobian_open(&fit->jacobian, &fit->predictor, arena))
         return false;
-    fit->best = (struct position){.values = arena_array(arena, (size_t)fit->data.count, sizeof(double)),
-                                  .chi_square = INFINITY};
+    fit->best =
+        (struct position){.values = arena_array(arena, (size_t)fit->data.count, sizeof(double)),
+                          .chi_square = INFINITY};
     tell(&environment->messenger, DIFF1D_NEWS, "fitting %d parameter%s to %lld measurements",
-         config->model.fit.count, config->model.fit.count > 1 ? "s" : "", (long long)fit->data.count);
+         config->model.fit.count, config->model.fit.count > 1 ? "s" : "",
+         (long long)fit->data.count);
     if (!fit->best.values || !minimise(fit)) {
         if (error->status != DIFF1D_STOPPED || isinf(fit->best.chi_square))
             return false;

@@ -1,5 +1,5 @@
-// Finds the parameters with which a model best matches measurements, by least squares. The files here
-// go in this order:
+// Finds the parameters with which a model best matches measurements, by least squares. The files
+// here go in this order:
 //
 //     measurements.c   the data
 //     predict.c        the model's values for them, from batch.c, knots.c and profile.c
@@ -40,7 +40,8 @@ static inline int64_t fit_degrees_of_freedom(const struct fit *fit) {
 }
 
 static inline double fit_correlation(const struct fit *fit, int i, int j) {
-    return fit->normal.inverse[i][j] / sqrt(fit->normal.inverse[i][i]) / sqrt(fit->normal.inverse[j][j]) *
+    return fit->normal.inverse[i][j] / sqrt(fit->normal.inverse[i][i]) /
+           sqrt(fit->normal.inverse[j][j]) *
            copysign(1, coordinate_slope(&fit->jacobian.coordinates[i], fit->outcome.values[i])) *
            copysign(1, coordinate_slope(&fit->jacobian.coordinates[j], fit->outcome.values[j]));
 }

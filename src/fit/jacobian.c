@@ -2,8 +2,9 @@
 
 #include <string.h>
 
-// A step should change the predictions by the first part of their spread, and be at most the second.
-// Chosen time steps add noise of about their tolerance, so they need long steps, to both sides.
+// A step should change the predictions by the first part of their spread, and be at most the
+// second. Chosen time steps add noise of about their tolerance, so they need long steps, to both
+// sides.
 struct stepping_rule {
     double response, longest;
     int sides;
@@ -33,21 +34,25 @@ static bool keeps_sign(const struct predictor *predictor, int j) {
         mirrored.values[i] = fit->parameters[i].guess * (i == j ? -1 : 1);
     struct point zero = mirrored;
     zero.values[j] = 1e-3 * parameter->guess;
-    return parameter->guess != 0 && !predictor_accepts(predictor, &mirrored) && predictor_accepts(predictor, &zero);
+    return parameter->guess != 0 && !predictor_accepts(predictor, &mirrored) &&
+           predictor_accepts(predictor, &zero);
 }
 
 bool jacobian_open(struct jacobian *jacobian, struct predictor *predictor, struct arena *arena) {
     const struct fit_definition *fit = predictor->data->definition;
     size_t size = (size_t)fit->count * (size_t)predictor->data->count;
-    *jacobian = (struct jacobian){predictor, fit->count, .columns = arena_array(arena, size, sizeof(double)),
+    *jacobian = (struct jacobian){predictor, fit->count,
+                                  .columns = arena_array(arena, size, sizeof(double)),
                                   .room = arena_array(arena, 2 * size, sizeof(double))};
     for (int j = 0; j < fit->count; j++)
-        jacobian->coordinates[j] = (struct coordinate){&fit->parameters[j], .is_log = keeps_sign(predictor, j)};
+        jacobian->coordinates[j] =
+            (struct coordinate){&fit->parameters[j], .is_log = keeps_sign(predictor, j)};
     return !failed(arena->error);
 }
 
 // The weighted distance between two predictions, over the spread.
-static double response_of(const struct measurements *data, const double *a, const double *b, double spread) {
+static double response_of(const struct measurements *data, const double *a, const double *b,
+                          double spread) {
     double sum = 0;
     for (int64_t i = 0; i < data->count; i++)
         sum += data->weights[i] * (a[i] - b[i]) * data->weights[i] * (a[i] - b[i]);
@@ -63,14 +68,16 @@ static bool find_size(struct jacobian *jacobian, const struct position *position
     enum { MOST_TRIALS = 24 };
     const struct measurements *data = jacobian->predictor->data;
     struct coordinate *coordinate = &jacobian->coordinates[j];
-    struct bounds known = {0, INFINITY}; // A step below the first does too little; above the second, too much.
+    struct bounds known = {
+        0, INFINITY}; // A step below the first does too little; above the second, too much.
     double step = 1;
     for (int trial = 0; trial < MOST_TRIALS && known.high > 10 * known.low; trial++) {
         struct point point = position->point;
         point.values[j] = coordinate->parameter->high > 0 ? step : -step;
         if (!predict(jacobian->predictor, &point, 1, jacobian->room))
             return false;
-        double response = response_of(data, jacobian->room, position->values, spread_at(data, position));
+        double response =
+            response_of(data, jacobian->room, position->values, spread_at(data, position));
         if (response > 1e-4 && response < 0.1) {
             coordinate->size = step / response;
             return true;
@@ -89,7 +96,8 @@ bool jacobian_scale(struct jacobian *jacobian, const struct position *position) 
         struct coordinate *coordinate = &jacobian->coordinates[j];
         const struct fitted *parameter = coordinate->parameter;
         double width = parameter->high - parameter->low;
-        double least = parameter->low < 0 && parameter->high > 0 && isfinite(width) ? 0.01 * width : 0;
+        double least =
+            parameter->low < 0 && parameter->high > 0 && isfinite(width) ? 0.01 * width : 0;
         coordinate->size = fmin(width, fmax(fabs(position->point.values[j]), least));
         coordinate->step = rule_of(jacobian).response;
         if (coordinate->size == 0 && !find_size(jacobian, position, j))
@@ -111,13 +119,16 @@ struct batch_of_steps {
 };
 
 // A coordinate that is not logarithmic may have grown far beyond its size.
-static void add_steps(const struct jacobian *jacobian, int j, int sides, struct batch_of_steps *batch) {
+static void add_steps(const struct jacobian *jacobian, int j, int sides,
+                      struct batch_of_steps *batch) {
     const struct coordinate *coordinate = &jacobian->coordinates[j];
     double value = jacobian->point.values[j];
     batch->differences[j] = (struct difference){{-1, -1}};
     for (int side = 0, taken = 0; side < 2 && taken < sides; side++) {
-        double moved = coordinate_move(coordinate, value, side ? -coordinate->step : coordinate->step);
-        if (!(fabs(moved - value) > 0.01 * fabs(coordinate->step * coordinate_slope(coordinate, value))))
+        double moved =
+            coordinate_move(coordinate, value, side ? -coordinate->step : coordinate->step);
+        if (!(fabs(moved - value) >
+              0.01 * fabs(coordinate->step * coordinate_slope(coordinate, value))))
             continue;
         batch->differences[j].ends[side] = batch->count;
         batch->points[batch->count] = jacobian->point;
@@ -126,7 +137,8 @@ static void add_steps(const struct jacobian *jacobian, int j, int sides, struct 
     }
 }
 
-// Returns the response to a step to one side, or NaN if the solver has failed on each that was tried.
+// Returns the response to a step to one side, or NaN if the solver has failed on each that was
+// tried.
 static double take_difference(struct jacobian *jacobian, const struct position *position, int j,
                               const struct batch_of_steps *batch) {
     const struct measurements *data = jacobian->predictor->data;
@@ -137,14 +149,18 @@ static double take_difference(struct jacobian *jacobian, const struct position *
         int end = batch->differences[j].ends[side];
         bool has_failed = end >= 0 && isnan(jacobian->room[end * data->count]);
         jacobian->is_one_sided[j] |= has_failed;
-        values[side] = end < 0 || has_failed ? position->values : jacobian->room + end * data->count;
+        values[side] =
+            end < 0 || has_failed ? position->values : jacobian->room + end * data->count;
         places[side] = (end < 0 || has_failed ? &position->point : &batch->points[end])->values[j];
     }
-    double length = coordinate->is_log ? log(places[0] / places[1]) : (places[0] - places[1]) / coordinate->size;
+    double length = coordinate->is_log ? log(places[0] / places[1])
+                                       : (places[0] - places[1]) / coordinate->size;
     double *column = jacobian_column(jacobian, j);
     for (int64_t i = 0; i < data->count; i++)
         column[i] = length != 0 ? data->weights[i] * (values[0][i] - values[1][i]) / length : 0;
-    return length != 0 ? response_of(data, values[0], values[1], spread_at(data, position)) * coordinate->step / fabs(length) : NAN;
+    return length != 0 ? response_of(data, values[0], values[1], spread_at(data, position)) *
+                             coordinate->step / fabs(length)
+                       : NAN;
 }
 
 bool jacobian_find(struct jacobian *jacobian, const struct position *position) {
@@ -162,16 +178,21 @@ bool jacobian_find(struct jacobian *jacobian, const struct position *position) {
         for (int j = 0; j < jacobian->count; j++)
             if (!is_done[j])
                 add_steps(jacobian, j, jacobian->is_one_sided[j] ? 2 : rule.sides, &batch);
-        if (batch.count > 0 && !predict(jacobian->predictor, batch.points, batch.count, jacobian->room))
+        if (batch.count > 0 &&
+            !predict(jacobian->predictor, batch.points, batch.count, jacobian->room))
             return false;
         for (int j = 0; j < jacobian->count; j++) {
             if (is_done[j])
                 continue;
             struct coordinate *coordinate = &jacobian->coordinates[j];
             double response = take_difference(jacobian, position, j, &batch);
-            double growth = coordinate->is_log ? 1 : fmax(1, fabs(position->point.values[j]) / coordinate->size);
-            double step = fmin(rule.longest * growth, fmax(1e-12 * growth, coordinate->step * rule.response / response));
-            is_done[j] = response <= TOO_STRONG * rule.response && step < 100 * TOO_STRONG * coordinate->step;
+            double growth = coordinate->is_log
+                                ? 1
+                                : fmax(1, fabs(position->point.values[j]) / coordinate->size);
+            double step = fmin(rule.longest * growth,
+                               fmax(1e-12 * growth, coordinate->step * rule.response / response));
+            is_done[j] = response <= TOO_STRONG * rule.response &&
+                         step < 100 * TOO_STRONG * coordinate->step;
             coordinate->step = isnan(response) ? coordinate->step / 4 : step;
         }
     }

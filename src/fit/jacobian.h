@@ -25,9 +25,9 @@ struct jacobian {
     struct predictor *predictor;
     int count;
     struct coordinate coordinates[MAX_FITTED];
-    double *columns; // Of the weighted predictions, by each coordinate in turn.
+    double *columns;               // Of the weighted predictions, by each coordinate in turn.
     bool is_one_sided[MAX_FITTED]; // The solver has failed on the other side.
-    struct point point; // Where they were taken.
+    struct point point;            // Where they were taken.
     bool is_known;
     double *room;
 };

@@ -27,24 +27,27 @@ static struct knot_stencil stencil_at(const struct knots *knots, int64_t next, d
 static void find_stencils(struct knots *knots) {
     for (int64_t time = 0, next = 0; time < knots->time_count; time++) {
         next += knots->chosen[next] < time;
-        knots->stencils[time] = knots->chosen[next] == time ? (struct knot_stencil){next, 1, {1}}
-                                                            : stencil_at(knots, next, knots->times[time]);
+        knots->stencils[time] = knots->chosen[next] == time
+                                    ? (struct knot_stencil){next, 1, {1}}
+                                    : stencil_at(knots, next, knots->times[time]);
     }
 }
 
 static void list_times(struct knots *knots, const struct measurements *data) {
     int64_t count = 0;
     for (int s = 0; s < data->definition->set_count; s++)
-        for (int64_t i = 0; data->definition->sets[s].series != NO_NAME && i < data->sets[s].count; i++)
+        for (int64_t i = 0; data->definition->sets[s].series != NO_NAME && i < data->sets[s].count;
+             i++)
             knots->times[count++] = data->sets[s].columns[DATA_ARGUMENT][i];
     sort_numbers(knots->times, count);
     for (int64_t i = 0; i < count; i++)
         if (i == 0 || knots->times[i] > knots->times[knots->time_count - 1])
             knots->times[knots->time_count++] = knots->times[i];
     for (int s = 0; s < data->definition->set_count; s++)
-        for (int64_t i = 0; data->definition->sets[s].series != NO_NAME && i < data->sets[s].count; i++)
-            knots->time_of[data->rows[s].first + i] =
-                count_below(knots->times, knots->time_count, data->sets[s].columns[DATA_ARGUMENT][i]);
+        for (int64_t i = 0; data->definition->sets[s].series != NO_NAME && i < data->sets[s].count;
+             i++)
+            knots->time_of[data->rows[s].first + i] = count_below(
+                knots->times, knots->time_count, data->sets[s].columns[DATA_ARGUMENT][i]);
 }
 
 bool knots_open(struct knots *knots, const struct measurements *data, struct arena *arena) {
@@ -83,7 +86,8 @@ int64_t knots_list_tests(const struct knots *knots, bool lists_all, int64_t *pla
 static bool gap_is_off(const struct knots *knots, int64_t knot, const double *values,
                        const double *at_knots, double tolerance) {
     for (int64_t time = knots->chosen[knot] + 1; time < knots->chosen[knot + 1]; time++)
-        if (isfinite(values[time]) && !(fabs(knots_interpolate(knots, time, at_knots) - values[time]) <= tolerance))
+        if (isfinite(values[time]) &&
+            !(fabs(knots_interpolate(knots, time, at_knots) - values[time]) <= tolerance))
             return true;
     return false;
 }

@@ -1,6 +1,6 @@
 // A logger's thousands of readings need no snapshot each. A fit's runs stop only at some of the
-// measured times, the *knots*, and the series between them are interpolated. Knots are added until a
-// run that stops between them agrees with that.
+// measured times, the *knots*, and the series between them are interpolated. Knots are added until
+// a run that stops between them agrees with that.
 #pragma once
 
 #include "fit/measurements.h"
@@ -26,7 +26,8 @@ struct knots {
 bool knots_open(struct knots *knots, const struct measurements *data, struct arena *arena);
 
 // `values` has one for each knot.
-static inline double knots_interpolate(const struct knots *knots, int64_t time, const double *values) {
+static inline double knots_interpolate(const struct knots *knots, int64_t time,
+                                       const double *values) {
     const struct knot_stencil *stencil = &knots->stencils[time];
     double sum = 0;
     for (int i = 0; i < stencil->count; i++)
@@ -38,6 +39,6 @@ static inline double knots_interpolate(const struct knots *knots, int64_t time, 
 // gap. Returns their number.
 int64_t knots_list_tests(const struct knots *knots, bool lists_all, int64_t *places);
 
-// Adds knots until a series is interpolated within the tolerance. `values` has one for each time, or
-// NaN where there was no test. `room` is for as many numbers.
+// Adds knots until a series is interpolated within the tolerance. `values` has one for each time,
+// or NaN where there was no test. `room` is for as many numbers.
 void knots_refine(struct knots *knots, const double *values, double tolerance, double *room);

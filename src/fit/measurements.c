@@ -13,45 +13,54 @@ static bool check_row(const struct data_definition *definition, const struct tab
                       is_profile ? "body" : "run", allowed.low, allowed.high,
                       is_profile ? "Check its unit, grid.origin and the length, or remove the row"
                                  : "Check its unit, time.start and time.end, or remove the row");
-    return table->count < 3 || (table->columns[2][row] > 0 && isfinite(1 / table->columns[2][row])) ||
-           refuse(error, "%s:%d: a standard deviation of %g is not above 0. Correct it, or remove the row",
+    return table->count < 3 ||
+           (table->columns[2][row] > 0 && isfinite(1 / table->columns[2][row])) ||
+           refuse(error,
+                  "%s:%d: a standard deviation of %g is not above 0. Correct it, or remove the row",
                   definition->path, table->lines[row], table->columns[2][row]);
 }
 
 static bool read_set(struct data_set *set, const struct data_definition *definition,
                      struct bounds allowed, struct arena *arena) {
     struct table_columns table;
-    if (!table_file_read((struct table_request){TABLE_MEASUREMENTS, definition->path, definition->columns},
-                         arena, &table))
+    if (!table_file_read(
+            (struct table_request){TABLE_MEASUREMENTS, definition->path, definition->columns},
+            arena, &table))
         return false;
     for (int64_t row = 0; row < table.rows; row++)
         if (!check_row(definition, &table, row, allowed, arena->error))
             return false;
-    *set = (struct data_set){definition->name, table.rows,
-                             {[DATA_ARGUMENT] = table.columns[0], [DATA_MEASURED] = table.columns[1],
+    *set = (struct data_set){definition->name,
+                             table.rows,
+                             {[DATA_ARGUMENT] = table.columns[0],
+                              [DATA_MEASURED] = table.columns[1],
                               [DATA_DEVIATION] = table.columns[2]}};
     return true;
 }
 
-bool measurements_read(struct measurements *data, struct data_set *sets, const struct system *system,
-                       bool is_steady, struct arena *arena) {
+bool measurements_read(struct measurements *data, struct data_set *sets,
+                       const struct system *system, bool is_steady, struct arena *arena) {
     const struct fit_definition *fit = &system->model->fit;
     struct bounds times = {system->time.low, is_steady ? system->time.low : system->time.high};
     *data = (struct measurements){fit, .sets = sets};
     for (int s = 0; s < fit->set_count; s++) {
-        if (!read_set(&sets[s], &fit->sets[s], fit->sets[s].series == NO_NAME ? system_body(system) : times, arena))
+        if (!read_set(&sets[s], &fit->sets[s],
+                      fit->sets[s].series == NO_NAME ? system_body(system) : times, arena))
             return false;
         data->rows[s] = (struct span){data->count, data->count + sets[s].count};
         data->count = data->rows[s].end;
         if (data->count > MAX_MEASUREMENTS)
-            return refuse(arena->error, "%s: a fit takes at most %d measurements. Average or thin them",
+            return refuse(arena->error,
+                          "%s: a fit takes at most %d measurements. Average or thin them",
                           fit->sets[s].path, MAX_MEASUREMENTS);
     }
     if (data->count <= fit->count)
-        return refuse(arena->error,
-                      "%lld measurement%s cannot determine %d parameter%s with an error. Give more data, "
-                      "or fit fewer parameters",
-                      (long long)data->count, data->count > 1 ? "s" : "", fit->count, fit->count > 1 ? "s" : "");
+        return refuse(
+            arena->error,
+            "%lld measurement%s cannot determine %d parameter%s with an error. Give more data, "
+            "or fit fewer parameters",
+            (long long)data->count, data->count > 1 ? "s" : "", fit->count,
+            fit->count > 1 ? "s" : "");
 
     data->measured = arena_array(arena, (size_t)data->count, sizeof(double));
     data->weights = arena_array(arena, (size_t)data->count, sizeof(double));

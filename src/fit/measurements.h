@@ -8,16 +8,16 @@ enum { MAX_MEASUREMENTS = 10000000 };
 
 struct measurements {
     const struct fit_definition *definition;
-    struct data_set *sets;            // Their fitted values and residuals are still to be set.
-    struct span rows[MAX_DATA_SETS];  // Of each set, in the vector.
+    struct data_set *sets;           // Their fitted values and residuals are still to be set.
+    struct span rows[MAX_DATA_SETS]; // Of each set, in the vector.
     int64_t count;
     double *measured, *weights; // A weight is 1 over the standard deviation, or else 1.
     double spread;              // measurements_spread() of the measured values.
 };
 
 // Reads the files into `sets`, and refuses data that lie outside the `system`'s times or its body.
-bool measurements_read(struct measurements *data, struct data_set *sets, const struct system *system,
-                       bool is_steady, struct arena *arena);
+bool measurements_read(struct measurements *data, struct data_set *sets,
+                       const struct system *system, bool is_steady, struct arena *arena);
 
 // The weighted length of a vector's differences from each set's mean. It is that of the vector
 // itself if those are 0.

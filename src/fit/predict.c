@@ -7,8 +7,8 @@
 #include "fit/batch.h"
 #include "numerics/jump/jump.h"
 
-// A far-off point may be much stiffer than the first, but is not worth more steps than this multiple
-// of the first's, and some.
+// A far-off point may be much stiffer than the first, but is not worth more steps than this
+// multiple of the first's, and some.
 enum { STEP_FACTOR = 100, SPARE_STEPS = 20000 };
 
 // A batch keeps at most about so many values of its fields.
@@ -26,8 +26,13 @@ bool predictor_open(struct predictor *predictor, const struct config *config,
                     struct arena *arena) {
     const struct fit_definition *fit = &config->model.fit;
     const struct options *given = &config->options;
-    *predictor = (struct predictor){environment, arena, *config, data, .most_steps = INFINITY,
-                                    .threads = given->threads ? given->threads : (int)min64(machine_cores(), MAX_THREADS)};
+    *predictor = (struct predictor){
+        environment,
+        arena,
+        *config,
+        data,
+        .most_steps = INFINITY,
+        .threads = given->threads ? given->threads : (int)min64(machine_cores(), MAX_THREADS)};
     struct model *model = &predictor->config.model;
     struct options *options = &predictor->config.options;
     options->real_bytes = sizeof(double);
@@ -35,15 +40,17 @@ bool predictor_open(struct predictor *predictor, const struct config *config,
     model->series = arena_array(arena, (size_t)model->series_count, sizeof *model->series);
     if (!model->series)
         return false;
-    memcpy(model->series, config->model.series, (size_t)model->series_count * sizeof *model->series);
+    memcpy(model->series, config->model.series,
+           (size_t)model->series_count * sizeof *model->series);
     for (int s = 0; s < fit->set_count; s++) {
         if (fit->sets[s].series != NO_NAME)
             model->series[fit->sets[s].series].name = fit->sets[s].name;
         options->output.stores_field |= fit->sets[s].series == NO_NAME;
     }
-    // A sweep has no row at a member's last event, nor the last point of a ring whose length varies.
+    // A sweep has no row at a member's last event, nor the last point of a ring whose length
+    // varies.
     predictor->solves_apart = depends_on_fitted(fit) || model->until != NO_NAME ||
-                            (model->periodic && options->output.stores_field);
+                              (model->periodic && options->output.stores_field);
     return knots_open(&predictor->knots, data, arena);
 }
 
@@ -75,19 +82,22 @@ static bool observe_series(const struct request *request, int member, int set, d
     return at_knots != NULL;
 }
 
-static bool observe_set(const struct request *request, int member, const struct observer *observer, int set,
-                        double *values, struct arena *arena) {
+static bool observe_set(const struct request *request, int member, const struct observer *observer,
+                        int set, double *values, struct arena *arena) {
     const struct measurements *data = request->predictor->data;
     struct span rows = data->rows[set];
     bool is_profile = data->definition->sets[set].series == NO_NAME;
-    if (!(is_profile ? batch_profile(request->batch, member, observer, set, values + rows.first, arena)
-                     : observe_series(request, member, set, values, arena)))
+    if (!(is_profile
+              ? batch_profile(request->batch, member, observer, set, values + rows.first, arena)
+              : observe_series(request, member, set, values, arena)))
         return false;
     for (int64_t i = rows.first; i < rows.end; i++)
         if (!isfinite(values[i]))
-            return fail(arena->error, "the model of [data.%s] is not finite at or near %s = %g. Check its formula",
-                        data->sets[set].name, is_profile ? "x" : "t",
-                        data->sets[set].columns[DATA_ARGUMENT][i - rows.first]);
+            return fail(
+                arena->error,
+                "the model of [data.%s] is not finite at or near %s = %g. Check its formula",
+                data->sets[set].name, is_profile ? "x" : "t",
+                data->sets[set].columns[DATA_ARGUMENT][i - rows.first]);
     return true;
 }
 
@@ -101,7 +111,8 @@ static void observe(void *context, struct span members) {
         struct observer *observer = arena_array(&arena, 1, sizeof *observer);
         if (member_has_failed(member_state(&request->batch->simulation->state, member)))
             (void)fail(&error, "the solver fails there");
-        bool going = !failed(&error) && observer_open(observer, &predictor->config, &request->points[member], &arena);
+        bool going = !failed(&error) &&
+                     observer_open(observer, &predictor->config, &request->points[member], &arena);
         for (int s = 0; going && s < predictor->data->definition->set_count; s++)
             going = observe_set(request, member, observer, s, values, &arena);
         if (!going)
@@ -132,7 +143,9 @@ static bool solve_together(struct request request, int count, int threads) {
         learn_from(predictor, batch.simulation);
         parallel_for(threads, (struct span){0, count}, 1, observe, &request);
     } else if (error->status == DIFF1D_STOPPED) {
-        note_failure(predictor, &(struct error){DIFF1D_FAILED, "the solver needs too many steps there"}, request.values);
+        note_failure(predictor,
+                     &(struct error){DIFF1D_FAILED, "the solver needs too many steps there"},
+                     request.values);
     } else {
         note_failure(predictor, error, request.values);
     }
@@ -154,10 +167,12 @@ static int largest_batch(const struct predictor *predictor, const struct point *
     const struct config *config = &predictor->config;
     double each = 1;
     if (config->options.output.stores_field &&
-        system_bind(&system, &config->model, &config->options, point_parameters(point, &config->model, &system.arena), 0))
+        system_bind(&system, &config->model, &config->options,
+                    point_parameters(point, &config->model, &system.arena), 0))
         each = (double)system.mesh.stored_points * config->model.field_count;
     arena_free(&system.arena);
-    each = (each + config->model.series_count) * (double)(predictor->knots.count + config->model.fit.set_count + 2);
+    each = (each + config->model.series_count) *
+           (double)(predictor->knots.count + config->model.fit.set_count + 2);
     return (int)fmax(1, fmin(MOST_VALUES, MOST_VALUES / each));
 }
 
@@ -165,11 +180,14 @@ bool predict(struct predictor *predictor, const struct point *points, int count,
     int size = count > 1 ? largest_batch(predictor, points) : 1;
     int threads = predictor->config.options.device == DEVICE_GPU ? 1 : predictor->threads;
     for (int first = 0; first < count; first += size) {
-        struct request request = {predictor, points + first, .values = values + first * predictor->data->count};
+        struct request request = {predictor, points + first,
+                                  .values = values + first * predictor->data->count};
         int some = (int)min64(size, count - first);
         request.threads = some > 1 ? 1 : predictor->threads;
-        if (some == 1 || predictor->solves_apart || !solve_together(request, some, predictor->threads))
-            parallel_for((int)min64(threads, some), (struct span){0, some}, 1, solve_apart, &request);
+        if (some == 1 || predictor->solves_apart ||
+            !solve_together(request, some, predictor->threads))
+            parallel_for((int)min64(threads, some), (struct span){0, some}, 1, solve_apart,
+                         &request);
     }
     predictor->solves += count;
     if (predictor->environment->stops > 0)
@@ -179,9 +197,11 @@ bool predict(struct predictor *predictor, const struct point *points, int count,
 
 bool predictor_accepts(const struct predictor *predictor, const struct point *point) {
     struct fit_batch batch;
-    bool accepts = batch_open(&batch, predictor, point, 1, predictor->knots.chosen, predictor->knots.count);
+    bool accepts =
+        batch_open(&batch, predictor, point, 1, predictor->knots.chosen, predictor->knots.count);
     struct system system = {.arena.error = batch.arena.error, .threads = 1};
-    accepts = accepts && system_bind(&system, &batch.config.model, &batch.config.options, batch.parameters, 0);
+    accepts = accepts &&
+              system_bind(&system, &batch.config.model, &batch.config.options, batch.parameters, 0);
     arena_free(&system.arena);
     batch_close(&batch);
     return accepts;
@@ -197,8 +217,8 @@ static bool may_hide_features(const struct predictor *predictor) {
     return !predictor->is_exact;
 }
 
-static bool test_knots(struct predictor *predictor, const struct point *point, const double *tolerances,
-                       bool lists_all) {
+static bool test_knots(struct predictor *predictor, const struct point *point,
+                       const double *tolerances, bool lists_all) {
     struct knots *knots = &predictor->knots;
     const struct fit_definition *fit = predictor->data->definition;
     size_t times = (size_t)knots->time_count;
@@ -211,7 +231,8 @@ static bool test_knots(struct predictor *predictor, const struct point *point, c
     unlimited.most_steps = INFINITY;
     unlimited.config.options.output.stores_field = false;
     struct fit_batch batch;
-    bool solved = batch_open(&batch, &unlimited, point, 1, places, count) && batch_solve(&batch, predictor->threads);
+    bool solved = batch_open(&batch, &unlimited, point, 1, places, count) &&
+                  batch_solve(&batch, predictor->threads);
     int64_t before = knots->count;
     for (int64_t known = -1; solved && known < knots->count;) {
         known = knots->count;
@@ -221,7 +242,8 @@ static bool test_knots(struct predictor *predictor, const struct point *point, c
             for (size_t i = 0; i < times; i++)
                 values[i] = NAN;
             for (int64_t i = 0; i < count; i++)
-                values[places[i]] = batch_series(&batch, 0, fit->sets[s].series, knots->times[places[i]]);
+                values[places[i]] =
+                    batch_series(&batch, 0, fit->sets[s].series, knots->times[places[i]]);
             knots_refine(knots, values, tolerances[s], values + times);
         }
     }
@@ -255,7 +277,8 @@ bool predictor_choose_grid(struct predictor *predictor, const struct point *poin
     predictor->environment->messenger.handler = warns ? messenger.handler : NULL;
     if (batch_open(&batch, predictor, point, 1, predictor->knots.chosen, predictor->knots.count)) {
         batch.config.options.grids = NULL;
-        choose_grid(&batch.config, batch.parameters, predictor->environment, predictor->arena, &expected);
+        choose_grid(&batch.config, batch.parameters, predictor->environment, predictor->arena,
+                    &expected);
         options->grids = batch.config.options.grids;
         options->tolerance = batch.config.options.tolerance;
         options->method = batch.config.options.method;

@@ -40,7 +40,8 @@ bool predict(struct predictor *predictor, const struct point *points, int count,
 // Whether the model can be built there. It does not solve.
 bool predictor_accepts(const struct predictor *predictor, const struct point *point);
 
-// Adds the knots that each set needs at this point to be within its tolerance, and says whether it has.
+// Adds the knots that each set needs at this point to be within its tolerance, and says whether it
+// has.
 bool predictor_refine(struct predictor *predictor, const struct point *point,
                       const double *tolerances, bool *has_added);
 
@@ -48,4 +49,5 @@ bool predictor_refine(struct predictor *predictor, const struct point *point,
 bool predictor_choose_grid(struct predictor *predictor, const struct point *point, bool warns);
 
 // As for system_bind(). NULL if there is no memory.
-const double *point_parameters(const struct point *point, const struct model *model, struct arena *arena);
+const double *point_parameters(const struct point *point, const struct model *model,
+                               struct arena *arena);

@@ -44,6 +44,7 @@ double profile_seen_at(struct profile profile, bool periodic, double blur, doubl
     int images = (int)fmin(MOST_IMAGES, ceil(REACH * blur / length));
     for (int n = -images; n <= images; n++)
         add_gaussian(profile, blur,
-                     periodic || n % 2 == 0 ? x + n * length : 2 * left + (n + 1) * length - x, &all);
+                     periodic || n % 2 == 0 ? x + n * length : 2 * left + (n + 1) * length - x,
+                     &all);
     return all.weight > 0 ? all.sum / all.weight : interpolate(profile, x);
 }

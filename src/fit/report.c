@@ -18,10 +18,11 @@ static void print_parameter(const struct fit *fit, int i, int width, FILE *strea
     double error = outcome->errors[i];
     double reach = student_factor(fit_degrees_of_freedom(fit)) * error;
     int digits = digits_for(value, error);
-    fprintf(stream, "\n    %s:%*s %.*g", outcome->names[i], width - (int)strlen(outcome->names[i]), "", digits, value);
+    fprintf(stream, "\n    %s:%*s %.*g", outcome->names[i], width - (int)strlen(outcome->names[i]),
+            "", digits, value);
     if (isfinite(error))
-        fprintf(stream, " +/- %.3g (%.3g%%), 95%% from %.*g to %.*g", error, 100 * fabs(error / value), digits,
-                value - reach, digits, value + reach);
+        fprintf(stream, " +/- %.3g (%.3g%%), 95%% from %.*g to %.*g", error,
+                100 * fabs(error / value), digits, value - reach, digits, value + reach);
     else
         fputs(isnan(error) ? ", with no error known" : ", not determined", stream);
     fprintf(stream, " (guess %g)", fit->data.definition->parameters[i].guess);
@@ -46,8 +47,8 @@ static void print_correlations(const struct fit *fit, FILE *stream) {
         if (best < 0)
             return;
         is_printed[best / count][best % count] = true;
-        fprintf(stream, "\n    C(%s, %s) = %+.4f", fit->outcome.names[best / count], fit->outcome.names[best % count],
-                fit_correlation(fit, best / count, best % count));
+        fprintf(stream, "\n    C(%s, %s) = %+.4f", fit->outcome.names[best / count],
+                fit->outcome.names[best % count], fit_correlation(fit, best / count, best % count));
     }
 }
 

@@ -28,7 +28,8 @@ static double value_at(const struct fitted *parameter, double part) {
 }
 
 // The multiples of the powers of a generalised golden ratio fill a cube evenly.
-static void spread(const struct fit_definition *fit, int bounded, struct sample *samples, int count) {
+static void spread(const struct fit_definition *fit, int bounded, struct sample *samples,
+                   int count) {
     double ratio = 2;
     for (int i = 0; i < 64; i++)
         ratio = pow(1 + ratio, 1.0 / (bounded + 1));
@@ -42,23 +43,26 @@ static void spread(const struct fit_definition *fit, int bounded, struct sample 
     }
 }
 
-static struct point point_of(const struct fit_definition *fit, struct point guess, const struct sample *sample) {
+static struct point point_of(const struct fit_definition *fit, struct point guess,
+                             const struct sample *sample) {
     for (int j = 0; j < fit->count; j++)
         if (is_bounded(&fit->parameters[j]))
             guess.values[j] = value_at(&fit->parameters[j], sample->parts.values[j]);
     return guess;
 }
 
-static bool rate(struct predictor *predictor, const struct point *guess, struct sample *samples, int count) {
+static bool rate(struct predictor *predictor, const struct fit_definition *fit,
+                 const struct point *guess, struct sample *samples, int count) {
     enum { MOST_VALUES = 1 << 24 };
     const struct measurements *data = predictor->data;
     int size = (int)max64(1, min64(count, MOST_VALUES / data->count));
     struct point *points = arena_array(predictor->arena, (size_t)size, sizeof *points);
-    double *values = arena_array(predictor->arena, (size_t)size * (size_t)data->count, sizeof *values);
+    double *values =
+        arena_array(predictor->arena, (size_t)size * (size_t)data->count, sizeof *values);
     for (int first = 0; first < count && !failed(predictor->arena->error); first += size) {
         int some = (int)min64(size, count - first);
         for (int i = 0; i < some; i++)
-            points[i] = point_of(data->definition, *guess, &samples[first + i]);
+            points[i] = point_of(fit, *guess, &samples[first + i]);
         predict(predictor, points, some, values);
         for (int i = 0; i < some; i++)
             samples[first + i].chi_square = measurements_chi_square(data, values + i * data->count);
@@ -82,19 +86,21 @@ static const struct sample *take_best(struct sample *samples, int count, int par
     return best;
 }
 
-int search_bounds(struct predictor *predictor, const struct point *guess, struct point starts[MOST_STARTS]) {
-    const struct fit_definition *fit = predictor->data->definition;
+int search_bounds(struct predictor *predictor, const struct fit_definition *fit,
+                  const struct point *guess, struct point starts[MOST_STARTS]) {
     int bounded = 0;
     for (int j = 0; j < fit->count; j++)
         bounded += is_bounded(&fit->parameters[j]);
     int count = (int)min64(MOST_POINTS, (int64_t)POINTS_A_PARAMETER * bounded);
-    struct sample *samples = count > 0 ? arena_array(predictor->arena, (size_t)count, sizeof *samples) : NULL;
+    struct sample *samples =
+        count > 0 ? arena_array(predictor->arena, (size_t)count, sizeof *samples) : NULL;
     if (!samples)
         return 0;
-    tell(&predictor->environment->messenger, DIFF1D_NEWS, "searching the bounds at %d points", count);
+    tell(&predictor->environment->messenger, DIFF1D_NEWS, "searching for starts among %d points",
+         count);
     spread(fit, bounded, samples, count);
     int found = 0;
-    for (bool going = rate(predictor, guess, samples, count); going && found < MOST_STARTS;) {
+    for (bool going = rate(predictor, fit, guess, samples, count); going && found < MOST_STARTS;) {
         const struct sample *best = take_best(samples, count, fit->count);
         going = best != NULL;
         if (best)

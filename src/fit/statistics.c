@@ -35,7 +35,8 @@ void normal_solve(struct normal *normal, const struct jacobian *jacobian, const 
         scales[i] = length > 0 && (!is_free || is_free[i]) ? 1 / length : 0;
         for (int j = 0; j < i; j++)
             normal->inverse[i][j] = normal->inverse[j][i] =
-                dot(jacobian_column(jacobian, i), jacobian_column(jacobian, j), rows) * scales[i] * scales[j];
+                dot(jacobian_column(jacobian, i), jacobian_column(jacobian, j), rows) * scales[i] *
+                scales[j];
         normal->inverse[i][i] = 1 + RIDGE;
     }
     invert(normal->inverse, count);
@@ -46,7 +47,8 @@ void normal_solve(struct normal *normal, const struct jacobian *jacobian, const 
     }
 }
 
-void normal_gradient(const struct jacobian *jacobian, const double *from, const double *to, double *gradient) {
+void normal_gradient(const struct jacobian *jacobian, const double *from, const double *to,
+                     double *gradient) {
     const struct measurements *data = jacobian->predictor->data;
     for (int j = 0; j < jacobian->count; j++) {
         const double *column = jacobian_column(jacobian, j);

@@ -6,19 +6,21 @@
 
 // The normal equations of some coordinates, solved.
 struct normal {
-    // The inverse of J'J. Where a coordinate is not free or has no effect, its row and column are 0.
+    // The inverse of J'J. Where a coordinate is not free or has no effect, its row and column are
+    // 0.
     double inverse[MAX_FITTED][MAX_FITTED];
-    // How many times larger a coordinate's variance is than if the others were known; infinite for one
-    // that has no effect.
+    // How many times larger a coordinate's variance is than if the others were known; infinite for
+    // one that has no effect.
     double inflation[MAX_FITTED];
 };
 
 // `is_free` may be NULL, for all.
 void normal_solve(struct normal *normal, const struct jacobian *jacobian, const bool *is_free);
 
-// J' times the weighted change from one vector of values to another. From the predicted to the measured
-// ones, it points down the slope of chi-square.
-void normal_gradient(const struct jacobian *jacobian, const double *from, const double *to, double *gradient);
+// J' times the weighted change from one vector of values to another. From the predicted to the
+// measured ones, it points down the slope of chi-square.
+void normal_gradient(const struct jacobian *jacobian, const double *from, const double *to,
+                     double *gradient);
 
 // The Gauss-Newton step for that gradient. Returns the fall in chi-square that it promises.
 double normal_step(const struct normal *normal, int count, const double *gradient, double *step);

@@ -143,12 +143,14 @@ static bool override(diff1d_job *job, const void *assignment) {
 // After a solve in memory the config is read afresh, so the file gets the present parameters.
 bool job_name_file(diff1d_job *job) {
     return (!job->config || job_parse(job)) && job_read(job) &&
-           (job->resumption || lock_name(&job->lock, job->config->options.output.path, &job->arena));
+           (job->resumption ||
+            lock_name(&job->lock, job->config->options.output.path, &job->arena));
 }
 
 struct file_run job_file_run(diff1d_job *job) {
-    return (struct file_run){job->simulation, &job->document, &job->lock, job->resumption,
-                             job->callback.handler, job->callback.context, .expected = job->estimate};
+    return (struct file_run){job->simulation,          &job->document,        &job->lock,
+                             job->resumption,          job->callback.handler, job->callback.context,
+                             .expected = job->estimate};
 }
 
 static bool act_on_file(diff1d_job *job, bool (*act)(const struct file_run *run)) {

@@ -1,5 +1,6 @@
 // The object behind include/diff1d.h. job.c has its calls that work with files, job_memory.c
-// those that solve in memory, and job_fit.c the fit. Only they, the commands and the tests look inside it.
+// those that solve in memory, and job_fit.c the fit. Only they, the commands and the tests look
+// inside it.
 #pragma once
 
 #include "accuracy/estimate.h"

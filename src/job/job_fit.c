@@ -5,7 +5,8 @@
 #include "job/run.h"
 
 static const char *bound_text(double bound, struct arena *arena) {
-    return arena_print(arena, "%s", isinf(bound) ? (bound < 0 ? "-inf" : "inf") : number_text(bound).text);
+    return arena_print(arena, "%s",
+                       isinf(bound) ? (bound < 0 ? "-inf" : "inf") : number_text(bound).text);
 }
 
 // The config is read again with the fitted values as its guesses, since its end may depend on them.
@@ -20,9 +21,9 @@ static bool adopt_outcome(diff1d_job *job, const struct fit *fit) {
         const struct fitted *parameter = &fit->data.definition->parameters[i];
         bool has_bounds = isfinite(parameter->low) || isfinite(parameter->high);
         const char *assignment =
-            arena_print(arena, has_bounds ? "fit.%s=%s, %s, %s" : "fit.%s=%s%.0s%.0s", parameter->name,
-                        number_text(fit->outcome.values[i]).text, bound_text(parameter->low, arena),
-                        bound_text(parameter->high, arena));
+            arena_print(arena, has_bounds ? "fit.%s=%s, %s, %s" : "fit.%s=%s%.0s%.0s",
+                        parameter->name, number_text(fit->outcome.values[i]).text,
+                        bound_text(parameter->low, arena), bound_text(parameter->high, arena));
         if (assignment)
             document_override(&job->document, assignment);
     }
@@ -46,7 +47,8 @@ static bool fit_to_file(diff1d_job *job, const void *unused) {
         return false;
     bool overwrite = job->config->options.output.overwrite;
     struct fit *fit = arena_array(&job->config_arena, 1, sizeof *fit);
-    if (!fit || !lock_check_free(&job->lock, overwrite, overwrite, error) || !lock_check_room(&job->lock, 0, error) ||
+    if (!fit || !lock_check_free(&job->lock, overwrite, overwrite, error) ||
+        !lock_check_room(&job->lock, 0, error) ||
         !fit_find(fit, job->config, &job->environment, &job->config_arena))
         return false;
     fit_report(fit);
@@ -60,7 +62,8 @@ static bool fit_to_file(diff1d_job *job, const void *unused) {
     if (!written || fit->outcome.converged)
         return written;
     error_set(error, fit->log.ending == INTERRUPTED ? DIFF1D_STOPPED : DIFF1D_FAILED,
-              "the fit did not converge, since %s. %s has the best point so far, and its config would go on "
+              "the fit did not converge, since %s. %s has the best point so far, and its config "
+              "would go on "
               "from there",
               fit->outcome.reason, job->lock.final);
     if (fit->log.ending == BLOCKED)

@@ -49,7 +49,7 @@ static bool prepare(const struct file_run *run, bool will_run, struct provenance
         .unit_step = plan->stepping.unit_step,
         .estimated_error = NAN,
         .replaces = run->lock->overwrite,
-.fit = plan->saved ? plan->saved->provenance.fit : run->fit};
+        .fit = plan->saved ? plan->saved->provenance.fit : run->fit};
     return !failed(plan->arena->error);
 }
 

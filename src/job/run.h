@@ -12,7 +12,7 @@ struct file_run {
     const struct resumption *resumption; // NULL for a new run.
     diff1d_snapshot_handler *handler;    // May be NULL.
     void *handler_context;
-    struct estimate expected; // From choose_grid(), or NaN.
+    struct estimate expected;      // From choose_grid(), or NaN.
     const struct fit_outcome *fit; // To be stored with it, or NULL.
 };
 

@@ -3,6 +3,8 @@
 #include <hdf5_hl.h>
 #include <string.h>
 
+#include "base/text.h"
+
 const char *const DATA_COLUMN_NAMES[DATA_COLUMNS] = {"argument", "measured", "fitted", "residual",
                                                      "deviation"};
 
@@ -12,10 +14,12 @@ static hid_t put_array(hid_t group, const char *name, int rank, int64_t size, co
     hid_t space = H5Screate_simple(rank, (hsize_t[]){(hsize_t)size, (hsize_t)size}, NULL);
     hid_t creation = H5Pcreate(H5P_DATASET_CREATE);
     H5Pset_obj_track_times(creation, false);
-    hid_t dataset = H5Dcreate2(group, name, H5T_NATIVE_DOUBLE, space, H5P_DEFAULT, creation, H5P_DEFAULT);
+    hid_t dataset =
+        H5Dcreate2(group, name, H5T_NATIVE_DOUBLE, space, H5P_DEFAULT, creation, H5P_DEFAULT);
     bool written = H5Dwrite(dataset, H5T_NATIVE_DOUBLE, H5S_ALL, H5S_ALL, H5P_DEFAULT, values) >= 0;
     for (int axis = 0; written && axis < rank; axis++)
-        written = (scale ? H5DSattach_scale(dataset, scale, (unsigned)axis) : H5DSset_scale(dataset, name)) >= 0;
+        written = (scale ? H5DSattach_scale(dataset, scale, (unsigned)axis)
+                         : H5DSset_scale(dataset, name)) >= 0;
     h5_close(creation);
     h5_close(space);
     if (!written)
@@ -30,11 +34,13 @@ static bool closed(hid_t object) {
 
 static bool write_set(hid_t fit, const struct data_set *set) {
     hid_t group = H5Gcreate2(fit, set->name, H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT);
-    hid_t argument = put_array(group, DATA_COLUMN_NAMES[DATA_ARGUMENT], 1, set->count, set->columns[DATA_ARGUMENT], 0);
+    hid_t argument = put_array(group, DATA_COLUMN_NAMES[DATA_ARGUMENT], 1, set->count,
+                               set->columns[DATA_ARGUMENT], 0);
     bool written = true;
     for (int i = DATA_ARGUMENT + 1; i < DATA_COLUMNS; i++)
         if (set->columns[i])
-            written &= closed(put_array(group, DATA_COLUMN_NAMES[i], 1, set->count, set->columns[i], argument));
+            written &= closed(
+                put_array(group, DATA_COLUMN_NAMES[i], 1, set->count, set->columns[i], argument));
     written &= closed(argument);
     return closed(group) && written;
 }
@@ -56,20 +62,24 @@ bool fit_group_write(hid_t file, const struct fit_outcome *fit, struct arena *ar
         sets = arena_print(arena, "%s%s%s", sets, i ? " " : "", fit->sets[i].name);
         written &= write_set(group, &fit->sets[i]);
     }
-    hid_t parameter = names ? put_array(group, "parameter", 1, fit->count, numbers, 0) : H5I_INVALID_HID;
-    written = written && names && sets &&
-              closed(put_array(group, "covariance", 2, fit->count, fit->covariance, parameter)) &&
-              h5_put_string(group, "parameters", names, 0) && h5_put_string(group, "data_sets", sets, 0) &&
-              h5_put_string(group, "reason", fit->reason, 0) &&
-              h5_put_number(group, "converged", H5T_NATIVE_INT, fit->converged) &&
-              h5_put_number(group, "reduced_chi_square", H5T_NATIVE_DOUBLE, fit->reduced_chi_square);
+    hid_t parameter =
+        names ? put_array(group, "parameter", 1, fit->count, numbers, 0) : H5I_INVALID_HID;
+    written =
+        written && names && sets &&
+        closed(put_array(group, "covariance", 2, fit->count, fit->covariance, parameter)) &&
+        h5_put_string(group, "parameters", names, 0) &&
+        h5_put_string(group, "data_sets", sets, 0) &&
+        h5_put_string(group, "reason", fit->reason, 0) &&
+        h5_put_number(group, "converged", H5T_NATIVE_INT, fit->converged) &&
+        h5_put_number(group, "reduced_chi_square", H5T_NATIVE_DOUBLE, fit->reduced_chi_square);
     written &= closed(parameter);
     return closed(group) && written;
 }
 
 static bool get_array(hid_t group, const char *name, int rank, int64_t size, double *values) {
     hid_t dataset = name ? H5Dopen2(group, name, H5P_DEFAULT) : H5I_INVALID_HID;
-    bool read = values && h5_read(dataset, (struct hyperslab){rank, {{0, size}, {0, size}}, {1, 1}}, sizeof *values, values);
+    bool read = values && h5_read(dataset, (struct hyperslab){rank, {{0, size}, {0, size}}, {1, 1}},
+                                  sizeof *values, values);
     h5_close(dataset);
     return read;
 }
@@ -99,12 +109,14 @@ const struct fit_outcome *fit_group_read(hid_t file, struct arena *arena) {
     bool read = fit && names && sets;
     for (; read && names && fit->count < MAX_FITTED; fit->count++) {
         const char *name = fit->names[fit->count] = strsep(&names, " ");
-        read = get_array(group, name, 0, 0, &fit->values[fit->count]) &&
-               get_array(group, arena_print(arena, "%s_error", name), 0, 0, &fit->errors[fit->count]);
+        read =
+            get_array(group, name, 0, 0, &fit->values[fit->count]) &&
+            get_array(group, arena_print(arena, "%s_error", name), 0, 0, &fit->errors[fit->count]);
     }
     for (; read && sets && fit->set_count < MAX_DATA_SETS; fit->set_count++) {
         fit->sets[fit->set_count].name = strsep(&sets, " ");
-        read = read_set(group, &fit->sets[fit->set_count], arena);
+        read = is_name(fit->sets[fit->set_count].name) &&
+               read_set(group, &fit->sets[fit->set_count], arena);
     }
     if (read) {
         fit->reason = h5_get_string(group, "reason", arena);

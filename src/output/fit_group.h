@@ -4,7 +4,14 @@
 #include "model/fit.h"
 #include "output/h5.h"
 
-enum data_column { DATA_ARGUMENT, DATA_MEASURED, DATA_FITTED, DATA_RESIDUAL, DATA_DEVIATION, DATA_COLUMNS };
+enum data_column {
+    DATA_ARGUMENT,
+    DATA_MEASURED,
+    DATA_FITTED,
+    DATA_RESIDUAL,
+    DATA_DEVIATION,
+    DATA_COLUMNS
+};
 extern const char *const DATA_COLUMN_NAMES[DATA_COLUMNS];
 
 // Its rows are in the order of the data file.

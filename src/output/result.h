@@ -19,7 +19,7 @@ struct provenance {
     double unit_step;
     double estimated_error; // NaN if there is no estimate.
     bool streamed;
-    bool replaces; // The run may replace a finished file of its name.
+    bool replaces;                 // The run may replace a finished file of its name.
     const struct fit_outcome *fit; // That gave the run its parameters, or NULL.
 };
 

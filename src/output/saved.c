@@ -106,7 +106,8 @@ static bool read_contents(struct saved *saved, hid_t file, hid_t restart, struct
     saved->times = saved->rows > 0 ? read_vector(file, "time", &saved->capacity, arena) : NULL;
     bool described = provenance->config && provenance->first_config && provenance->method &&
                      provenance->device && provenance->unit_step > 0 && saved->times;
-    if (H5Lexists(file, "fit", H5P_DEFAULT) > 0 && H5Aexists_by_name(file, "fit", "data_sets", H5P_DEFAULT) > 0) {
+    if (H5Lexists(file, "fit", H5P_DEFAULT) > 0 &&
+        H5Aexists_by_name(file, "fit", "data_sets", H5P_DEFAULT) > 0) {
         provenance->fit = fit_group_read(file, arena);
         described &= provenance->fit != NULL;
     }

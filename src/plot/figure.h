@@ -11,7 +11,8 @@ enum {
     MAP_COLUMNS = 560,
     MAP_ROWS = 400,
     MAX_CURVES = 11,
-    MAX_MARKED_LAYERS = 24
+    MAX_MARKED_LAYERS = 24,
+    MAX_MARKED_EVENTS = 12
 };
 
 // What an axis spans. A logarithmic one is so in the distance from `origin`.
@@ -50,6 +51,7 @@ struct curve {
     char name[112];
     double time;                         // Of a profile.
     int colour;                          // Of a series.
+    bool is_dotted;                      // Its vertices are drawn, and no line.
     struct trace traces[QUANTILE_COUNT]; // A single run has only the middle one.
 };
 
@@ -66,7 +68,20 @@ struct layer_mark {
     double from, to;
 };
 
-// The charts of a field. One with no curves is left out. A state has only `values`.
+struct event_mark {
+    const char *name;
+    double time;
+};
+
+// A data set of a fit.
+struct comparison {
+    const char *name;
+    bool is_of_time; // Otherwise its argument is x.
+    struct scale argument;
+    struct chart values, residuals;
+};
+
+// The charts of a field. One with no curves is left out. Anything else has only `values`.
 struct portrait {
     const char *name, *unit;
     struct chart profiles, values, fluxes;
@@ -81,8 +96,16 @@ struct figure {
     bool has_bands;
     struct layer_mark layers[MAX_MARKED_LAYERS];
     int layer_count;
-    struct portrait *portraits; // Of the fields, and then of the states.
-    int field_count, state_count;
+    struct event_mark events[MAX_MARKED_EVENTS]; // Of a single run.
+    int event_count;
+    struct comparison *comparisons;
+    int comparison_count;
+
+    // Of the fields, and then of the states, the series that the config defines, and a sweep's
+    // events.
+    struct portrait *portraits;
+    int portrait_count;
+    bool is_steady; // So only profiles are drawn.
 };
 
 // The plug-in's one export. Returns NULL, or what went wrong.

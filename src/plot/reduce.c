@@ -1,16 +1,18 @@
 #include "plot/reduce.h"
 
 #include "base/files.h"
+#include "plot/answers.h"
+#include "plot/chart.h"
 #include "plot/map.h"
 #include "plot/scan.h"
 
-enum { PROFILES = MAX_CURVES, PROFILES_WITH_BANDS = 5, MAX_PROBES = 5, BLACK = 6 };
+enum { PROFILES = MAX_CURVES, PROFILES_WITH_BANDS = 5, MAX_PROBES = 5, MOST_DEFINED = 8 };
 
 struct reducer {
     struct view *view;
     struct scanner scanner;
     struct figure *figure;
-    int field; // The one in hand, or a state after the fields.
+    int field; // The one in hand, or after the fields a state or a series that the config defines.
     struct portrait *portrait;
     struct map *map;
     int64_t profile_rows[PROFILES];
@@ -21,21 +23,10 @@ struct reducer {
 
 static void curve_add(struct chart *chart, struct curve *curve, const struct strip *strip,
                       const double *places) {
-    for (int quantile = 0; quantile < QUANTILE_COUNT; quantile++) {
-        for (int64_t i = 0; strip->values[quantile] && i < span_size(strip->entries); i++) {
-            struct vertex vertex = {places[i], strip->values[quantile][i]};
-            struct bin *bin = &curve->traces[quantile].bins[bin_of(vertex.place, CURVE_BINS)];
-            if (!isfinite(vertex.value))
-                continue;
-            if (!bin->used)
-                *bin = (struct bin){true, vertex, vertex, vertex, vertex};
-            bin->lowest = vertex.value < bin->lowest.value ? vertex : bin->lowest;
-            bin->highest = vertex.value > bin->highest.value ? vertex : bin->highest;
-            bin->last = vertex;
-            chart->values.low = fmin(chart->values.low, vertex.value);
-            chart->values.high = fmax(chart->values.high, vertex.value);
-        }
-    }
+    for (int quantile = 0; quantile < QUANTILE_COUNT; quantile++)
+        for (int64_t i = 0; strip->values[quantile] && i < span_size(strip->entries); i++)
+            trace_add(chart, &curve->traces[quantile],
+                      (struct vertex){places[i], strip->values[quantile][i]});
 }
 
 // Below 0 for the start of a run on a logarithmic axis.
@@ -55,7 +46,7 @@ static void take_field(void *context, const struct strip *strip) {
 }
 
 static void open_chart(const struct reducer *reducer, struct chart *chart, const char *title) {
-    if (reducer->figure->field_count + reducer->figure->state_count > 1)
+    if (reducer->figure->portrait_count > 1)
         snprintf(chart->title, sizeof chart->title, "%.30s: %s", reducer->portrait->name, title);
     else
         snprintf(chart->title, sizeof chart->title, "%s", title);
@@ -143,9 +134,7 @@ static int first_series(const struct reducer *reducer) {
 
 static bool add_series(struct reducer *reducer, struct chart *chart, int series, int colour,
                        const char *name) {
-    struct curve *curve = &chart->curves[chart->count++];
-    snprintf(curve->name, sizeof curve->name, "%s", name);
-    curve->colour = colour;
+    chart_add_curve(chart, name, colour);
     int side = series - SERIES_INFLOW;
     reducer->is_dirichlet =
         (side == LEFT || side == RIGHT) &&
@@ -195,7 +184,8 @@ static bool reduce_portrait(struct reducer *reducer) {
     if (reducer->field >= model->field_count) {
         portrait->name = model->series[first_series(reducer)].name;
         portrait->unit = model->series[first_series(reducer)].unit;
-        open_chart(reducer, &portrait->values, "A state");
+        open_chart(reducer, &portrait->values,
+                   first_series(reducer) < model->first_defined ? "A state" : "A series");
         return add_series(reducer, &portrait->values, 0, BLACK, portrait->name);
     }
     portrait->name = model->fields[reducer->field].name;
@@ -242,6 +232,14 @@ static void write_title(const struct reducer *reducer) {
     int64_t failures = count_failed(reducer->view);
     if (failures > 0)
         fprintf(title, "; %lld failed", (long long)failures);
+    const struct fit_outcome *fit = view->saved.provenance.fit;
+    for (int i = 0; fit && i < min64(fit->count, 4); i++)
+        fprintf(title, "%s %.40s = %.4g ± %.2g", i ? "," : ";", fit->names[i], fit->values[i],
+                fit->errors[i]);
+    if (fit && !fit->converged)
+        fprintf(title, "; not converged");
+    if (view->config.options.is_steady)
+        fprintf(title, "; steady state");
     if (view->saved.rows < view->saved.capacity)
         fprintf(title, "; unfinished");
     fclose(title);
@@ -255,16 +253,19 @@ const struct figure *figure_of(struct view *view) {
         return NULL;
     figure->x_unit = output->x_unit;
     figure->time_unit = output->time_unit;
-    figure->field_count = view->config.model.field_count;
-    figure->state_count = view->config.model.state_count;
-    figure->portraits =
-        arena_array(&view->arena, (size_t)figure->field_count + (size_t)figure->state_count,
-                    sizeof(struct portrait));
+    const struct model *model = &view->config.model;
+    figure->is_steady = view->config.options.is_steady && output->stores_field;
+    figure->portrait_count = model->field_count + (figure->is_steady ? 0 : model->state_count);
+    for (int i = model->first_defined;
+         i < min64(model->first_event, model->first_defined + MOST_DEFINED); i++)
+        figure->portrait_count += model->series[i].name && !figure->is_steady;
+    figure->portraits = arena_array(
+        &view->arena, (size_t)figure->portrait_count + MAX_MARKED_EVENTS, sizeof(struct portrait));
     figure->time = time_scale(view);
     figure->has_bands = view->config.model.sweep.members > 0;
-    for (; reducer.field < figure->field_count + figure->state_count; reducer.field++)
+    for (; reducer.field < figure->portrait_count; reducer.field++)
         if (!figure->portraits || !reduce_portrait(&reducer))
             return NULL;
     write_title(&reducer);
-    return figure;
+    return reduce_events(view, figure) && reduce_fit(view, figure) ? figure : NULL;
 }

@@ -1,5 +1,6 @@
 #include "bench/timing.h"
 
+#include <fcntl.h>
 #include <spawn.h>
 #include <stdarg.h>
 #include <stdlib.h>
@@ -176,8 +177,12 @@ double time_process(int repeats, double *peak_bytes, const char *format, ...) {
         int status = 1;
         struct rusage usage = {0};
         double began = clock_seconds();
-        if (posix_spawnp(&child, line, NULL, NULL, words, environ) != 0 ||
-            wait4(child, &status, 0, &usage) < 0 || status != 0) {
+        posix_spawn_file_actions_t actions;
+        posix_spawn_file_actions_init(&actions);
+        posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
+        bool started = posix_spawnp(&child, line, &actions, NULL, words, environ) == 0;
+        posix_spawn_file_actions_destroy(&actions);
+        if (!started || wait4(child, &status, 0, &usage) < 0 || status != 0) {
             any_failed = true;
             return NAN;
         }

@@ -92,3 +92,6 @@ void bench_gpu_spectra(void);
 // chosen_grid.c
 void bench_chosen_grid(void);
 void bench_self_check(void);
+
+// fits.c
+void bench_fit(void);

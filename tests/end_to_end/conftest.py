@@ -19,7 +19,15 @@ def why_no_gpu():
     return subprocess.run(command, capture_output=True, text=True).stderr.strip()
 
 
+@functools.cache
+def lacks_cminpack():
+    command = [PROGRAM, "fit", ROOT / "configs/classic.ini", "--force"]
+    return "without cminpack" in subprocess.run(command, capture_output=True, text=True).stderr
+
+
 def pytest_runtest_setup(item):
+    if item.get_closest_marker("fit") and lacks_cminpack():
+        pytest.skip("built without cminpack")
     if item.get_closest_marker("mpi") and not (BUILD / "diff1d-MPI.so").exists():
         pytest.skip("built without MPI")
     if item.get_closest_marker("gpu") and why_no_gpu():

@@ -2,6 +2,7 @@
 
 import subprocess
 
+import h5py
 import numpy as np
 import pytest
 from harness import BUILD, ROOT, close, read
@@ -64,6 +65,26 @@ def test_the_column_returns_its_dose_late(diff1d):
 def test_the_pattern_needs_a_fast_substrate(diff1d):
     assert len(peaks(run_shipped(diff1d, "pattern")["a"][-1])) == 5  # And one at x = 0.
     close(run_shipped(diff1d, "pattern", "-f", "material.s.diffusivity=5")["a"][-1], 1, 1e-4)
+
+
+def test_the_u_value(diff1d):
+    resistances = [1 / 7.7, 0.012 / 0.25, 0.1 / 0.5, 0.1 / 0.035, 0.102 / 0.77, 1 / 25]
+    close(run_shipped(diff1d, "u_value")["U"], 1 / sum(resistances), 1e-12)
+
+
+def test_larger_meatballs_take_longer(diff1d):
+    data = run_shipped(diff1d, "cooking_time")
+    assert np.corrcoef(data["radius"], data["done"])[0, 1] > 0.9
+    close(np.median(data["done"]), 635, 15)
+
+
+@pytest.mark.fit
+def test_the_sorption_fit_finds_what_made_its_data(diff1d):
+    messages = diff1d.call("fit", ROOT / "configs/sorption.ini", "-o", diff1d.result)
+    with h5py.File(diff1d.result) as file:
+        for name, truth in ("D", 3.2e-12), ("saturation", 2.6):
+            close(file[f"fit/{name}"][()], truth, 3 * file[f"fit/{name}_error"][()])
+    assert "warning" not in messages + diff1d.call("run", ROOT / "configs/sorption.ini")
 
 
 @pytest.mark.gpu

@@ -4,8 +4,8 @@
 
 #include "config/table_file.h"
 
-// The first line selects the columns, of measurements if it begins with a space. If it is empty, all
-// are read.
+// The first line selects the columns, of measurements if it begins with a space. If it is empty,
+// all are read.
 static bool read_text(char *text, struct arena *arena) {
     const char *selection = next_line(&text);
     struct table_request request = {TABLE_WHOLE, "table", selection};
@@ -18,7 +18,8 @@ static bool read_text(char *text, struct arena *arena) {
         for (int i = 0; i < table.count; i++)
             if (!isfinite(table.columns[i][row]) ||
                 (request.kind == TABLE_MEASUREMENTS && table.lines[row] < 1) ||
-(request.kind == TABLE_FUNCTION && row > 0 && table.columns[0][row] <= table.columns[0][row - 1]))
+                (request.kind == TABLE_FUNCTION && row > 0 &&
+                 table.columns[0][row] <= table.columns[0][row - 1]))
                 abort();
     return true;
 }

@@ -1,5 +1,5 @@
-// Lays a figure out. Each field has its profiles and its map, and its time series below them. The
-// states come last.
+// Lays a figure out. A fit's data sets come first. Each field has its profiles and its map, and its
+// time series below them. States and other series come last.
 #include "plot/cairo/axes.h"
 
 static const double WIDTH = 860, HEADING = 30, ROW_HEIGHT = 280;
@@ -7,6 +7,8 @@ static const double LEFT_MARGIN = 68, PANEL_WIDTH = 284, PANEL_HEIGHT = 200, SMA
 
 // The end of the colour map is too pale for a line on white.
 static const double LAST_LINE_COLOUR = 0.88;
+
+static const struct colour GREY = {0.4, 0.4, 0.4};
 
 static void add_vertex(struct canvas *canvas, const struct panel *panel, struct vertex vertex,
                        struct vertex *before) {
@@ -30,6 +32,22 @@ static void follow_trace(struct canvas *canvas, const struct panel *panel,
         cairo_rel_line_to(canvas->pen, 0, 0);
 }
 
+// Many dots are smaller, so that they do not hide the line among them.
+static void add_dots(struct canvas *canvas, const struct panel *panel, const struct trace *trace) {
+    int count = 0;
+    for (int i = 0; i < CURVE_BINS; i++)
+        count += trace->bins[i].used;
+    cairo_set_line_width(canvas->pen, count > 200 ? 2 : 3.5);
+    for (const struct bin *bin = trace->bins; bin < trace->bins + CURVE_BINS; bin++) {
+        struct vertex vertices[] = {bin->first, bin->lowest, bin->highest, bin->last};
+        for (int k = 0; bin->used && k < 4; k++) {
+            cairo_move_to(canvas->pen, panel_x(panel, vertices[k].place),
+                          panel_y(panel, vertices[k].value));
+            cairo_rel_line_to(canvas->pen, 0, 0);
+        }
+    }
+}
+
 static struct colour colour_of_curve(const struct figure *figure, const struct chart *chart,
                                      int index) {
     if (!chart->is_of_profiles)
@@ -47,20 +65,45 @@ static void draw_curves(struct canvas *canvas, const struct panel *panel,
         cairo_fill(canvas->pen);
     }
     cairo_save(canvas->pen);
-    cairo_set_line_width(canvas->pen, 1.3);
     cairo_set_line_cap(canvas->pen, CAIRO_LINE_CAP_ROUND);
     for (int i = 0; i < chart->count; i++) {
-        follow_trace(canvas, panel, &chart->curves[i].traces[MEDIAN], false);
+        cairo_set_line_width(canvas->pen, 1.3);
+        if (chart->curves[i].is_dotted)
+            add_dots(canvas, panel, &chart->curves[i].traces[MEDIAN]);
+        else
+            follow_trace(canvas, panel, &chart->curves[i].traces[MEDIAN], false);
         canvas_colour(canvas, colour_of_curve(figure, chart, i), 1);
         cairo_stroke(canvas->pen);
     }
     cairo_restore(canvas->pen);
 }
 
+static void draw_dashes(struct canvas *canvas, struct box box, double x, struct colour colour) {
+    static const double DASHES[] = {3, 2};
+    canvas_colour(canvas, colour, 0.8);
+    cairo_set_line_width(canvas->pen, 0.7);
+    cairo_set_dash(canvas->pen, DASHES, 2, 0);
+    canvas_line(canvas, x, box.top, x, box.top + box.height);
+    cairo_set_dash(canvas->pen, NULL, 0, 0);
+}
+
+// Each name stands on the side of its dashes that has more room, and lower than the one before.
+static void draw_events(struct canvas *canvas, const struct panel *panel,
+                        const struct figure *figure) {
+    for (int i = 0; i < figure->event_count; i++) {
+        double place = scale_place(&figure->time, figure->events[i].time);
+        double x = panel_x(panel, place);
+        draw_dashes(canvas, panel->box, x, GREY);
+        canvas_text(canvas,
+                    (struct label){x + (place < 0.5 ? 3 : -3), panel->box.top + 8 + 11 * i,
+                                   place < 0.5 ? FROM_START : TO_END, .size = SMALL_SIZE},
+                    panel->box.width / 2, figure->events[i].name);
+    }
+}
+
 // Dashes at the interfaces, and each name above its layer, as far as it fits.
 static void draw_layers(struct canvas *canvas, const struct panel *panel,
                         const struct figure *figure, struct colour colour) {
-    static const double DASHES[] = {3, 2};
     struct box box = panel->box;
     for (const struct layer_mark *layer = figure->layers;
          layer < figure->layers + figure->layer_count; layer++) {
@@ -75,13 +118,8 @@ static void draw_layers(struct canvas *canvas, const struct panel *panel,
                     (struct label){(from + to - spill * lack) / 2, box.top - 7, CENTRED,
                                    .size = SMALL_SIZE},
                     to - from + lack - 2, layer->name);
-        if (layer == figure->layers)
-            continue;
-        canvas_colour(canvas, colour, 0.8);
-        cairo_set_line_width(canvas->pen, 0.7);
-        cairo_set_dash(canvas->pen, DASHES, 2, 0);
-        canvas_line(canvas, from, box.top, from, box.top + box.height);
-        cairo_set_dash(canvas->pen, NULL, 0, 0);
+        if (layer > figure->layers)
+            draw_dashes(canvas, box, from, colour);
     }
 }
 
@@ -154,8 +192,11 @@ static void draw_field(struct canvas *canvas, const struct figure *figure,
     struct axis x = {figure->x, "x", figure->x_unit};
     struct axis time = {figure->time, "t", figure->time_unit};
     struct panel profiles = {panel_box(row, 0), x, axis_of(portrait, &portrait->profiles)};
-    draw_layers(canvas, &profiles, figure, (struct colour){0.4, 0.4, 0.4});
+    profiles.box.width += figure->is_steady ? WIDTH / 2 : 0;
+    draw_layers(canvas, &profiles, figure, GREY);
     draw_chart(canvas, &profiles, figure, &portrait->profiles);
+    if (figure->is_steady)
+        return;
     draw_colour_bar(canvas, &profiles, time, LAST_LINE_COLOUR);
 
     struct panel map = {panel_box(row, 1), x, time};
@@ -178,22 +219,43 @@ static void draw_series(struct canvas *canvas, const struct figure *figure,
                            {scale_padded(portrait->fluxes.values, 0.05), "flux per area", NULL}};
     values.box.width += portrait->fluxes.count ? 0 : WIDTH / 2;
     draw_chart(canvas, &values, figure, &portrait->values);
-    if (portrait->fluxes.count)
-        draw_chart(canvas, &fluxes, figure, &portrait->fluxes);
+    draw_events(canvas, &values, figure);
+    if (!portrait->fluxes.count)
+        return;
+    draw_chart(canvas, &fluxes, figure, &portrait->fluxes);
+    draw_events(canvas, &fluxes, figure);
+}
+
+static void draw_comparison(struct canvas *canvas, const struct figure *figure,
+                            const struct comparison *comparison, int row) {
+    struct axis across = {comparison->argument, comparison->is_of_time ? "t" : "x",
+                          comparison->is_of_time ? figure->time_unit : figure->x_unit};
+    const struct chart *charts[] = {&comparison->values, &comparison->residuals};
+    for (int column = 0; column < 2; column++) {
+        struct axis up = {scale_padded(charts[column]->values, 0.05),
+                          column ? "measured - fitted" : comparison->name, NULL};
+        draw_chart(canvas, &(struct panel){panel_box(row, column), across, up}, figure,
+                   charts[column]);
+    }
 }
 
 __attribute__((visibility("default"))) const char *diff1d_draw(const struct figure *figure,
                                                                bool as_svg, FILE *stream) {
-    int portraits = figure->field_count + figure->state_count;
-    int rows = portraits + (figure->portraits->profiles.count > 0 ? figure->field_count : 0);
+    int rows = figure->comparison_count;
+    for (int i = 0; i < figure->portrait_count; i++)
+        rows += (figure->portraits[i].profiles.count > 0) + !figure->is_steady;
     struct canvas canvas;
     canvas_open(&canvas, WIDTH, HEADING + rows * ROW_HEIGHT, as_svg, stream);
     canvas_text(&canvas, (struct label){WIDTH / 2, HEADING / 2 + 2, CENTRED, .size = 12},
                 WIDTH - 20, figure->title);
-    for (int i = 0, row = 0; i < portraits; i++) {
+    int row = 0;
+    for (; row < figure->comparison_count; row++)
+        draw_comparison(&canvas, figure, &figure->comparisons[row], row);
+    for (int i = 0; i < figure->portrait_count; i++) {
         if (figure->portraits[i].profiles.count > 0)
             draw_field(&canvas, figure, &figure->portraits[i], row++);
-        draw_series(&canvas, figure, &figure->portraits[i], row++);
+        if (!figure->is_steady)
+            draw_series(&canvas, figure, &figure->portraits[i], row++);
     }
     return canvas_close(&canvas);
 }

@@ -1,0 +1,103 @@
+#include "plot/answers.h"
+
+#include "plot/chart.h"
+#include "plot/map.h"
+
+enum { MOST_COMPARISONS = 12 };
+
+static const struct scale NO_VALUES = {.low = INFINITY, .high = -INFINITY};
+
+static void add_column(struct comparison *comparison, struct chart *chart,
+                       const struct data_set *set, enum data_column column) {
+    struct curve *curve =
+        chart_add_curve(chart, DATA_COLUMN_NAMES[column], column == DATA_FITTED ? 1 : 0);
+    curve->is_dotted = column != DATA_FITTED;
+    for (int64_t i = 0; i < set->count; i++)
+        trace_add(
+            chart, &curve->traces[MEDIAN],
+            (struct vertex){scale_place(&comparison->argument, set->columns[DATA_ARGUMENT][i]),
+                            set->columns[column][i]});
+}
+
+static void compare(struct comparison *comparison, const struct data_set *set) {
+    struct scale *argument = &comparison->argument;
+    *argument = comparison->values.values = comparison->residuals.values = NO_VALUES;
+    for (int64_t i = 0; i < set->count; i++) {
+        argument->low = fmin(argument->low, set->columns[DATA_ARGUMENT][i]);
+        argument->high = fmax(argument->high, set->columns[DATA_ARGUMENT][i]);
+    }
+    double margin = argument->high > argument->low ? 0.02 * (argument->high - argument->low)
+                                                   : fmax(1, fabs(argument->low));
+    *argument = (struct scale){.low = argument->low - margin, .high = argument->high + margin};
+    snprintf(comparison->values.title, sizeof comparison->values.title, "%.30s: data and fit",
+             set->name);
+    snprintf(comparison->residuals.title, sizeof comparison->residuals.title, "%.30s: residuals",
+             set->name);
+    add_column(comparison, &comparison->values, set, DATA_MEASURED);
+    add_column(comparison, &comparison->values, set, DATA_FITTED);
+    add_column(comparison, &comparison->residuals, set, DATA_RESIDUAL);
+    struct trace *zero = &chart_add_curve(&comparison->residuals, "0", BLACK)->traces[MEDIAN];
+    trace_add(&comparison->residuals, zero, (struct vertex){0, 0});
+    trace_add(&comparison->residuals, zero, (struct vertex){1, 0});
+}
+
+bool reduce_fit(struct view *view, struct figure *figure) {
+    const struct fit_outcome *fit = view->saved.provenance.fit;
+    const struct fit_definition *definition = &view->config.model.fit;
+    figure->comparison_count =
+        fit ? (int)min64(min64(fit->set_count, definition->set_count), MOST_COMPARISONS) : 0;
+    figure->comparisons =
+        arena_array(&view->arena, (size_t)figure->comparison_count, sizeof *figure->comparisons);
+    for (int s = 0; fit && figure->comparisons && s < figure->comparison_count; s++) {
+        figure->comparisons[s].name = fit->sets[s].name;
+        figure->comparisons[s].is_of_time = definition->sets[s].series != NO_NAME;
+        compare(&figure->comparisons[s], &fit->sets[s]);
+    }
+    return !failed(&view->error);
+}
+
+static bool portray_event(struct view *view, struct figure *figure, int series) {
+    struct span members = {0, view->config.model.sweep.members};
+    int64_t counts[CURVE_BINS] = {0};
+    for (int64_t index = 0; index * MEMBERS_AT_ONCE < members.end; index++) {
+        double times[MEMBERS_AT_ONCE];
+        struct span some = span_piece(members, MEMBERS_AT_ONCE, index);
+        if (!view_read(view, DATASET_SERIES + series, (struct block){{0, 1}, some, {0, 1}}, 1,
+                       times))
+            return false;
+        for (int64_t i = 0; i < span_size(some); i++)
+            if (times[i] <= figure->time.high)
+                counts[bin_of(fmax(0, scale_place(&figure->time, times[i])), CURVE_BINS)]++;
+    }
+    struct portrait *portrait = &figure->portraits[figure->portrait_count++];
+    struct chart *chart = &portrait->values;
+    const char *name = view->config.model.series[series].name;
+    portrait->name = "members";
+    portrait->unit = "%";
+    chart->values = (struct scale){.low = 0, .high = 100};
+    snprintf(chart->title, sizeof chart->title, "Members that have met the event");
+    struct trace *trace = &chart_add_curve(chart, name, BLACK)->traces[MEDIAN];
+    for (int64_t bin = 0, met = 0; bin < CURVE_BINS; bin++) {
+        met += counts[bin];
+        trace_add(chart, trace,
+                  (struct vertex){((double)bin + 0.99) / CURVE_BINS,
+                                  100 * (double)met / (double)members.end});
+    }
+    return true;
+}
+
+bool reduce_events(struct view *view, struct figure *figure) {
+    const struct model *model = &view->config.model;
+    for (int k = 0; k < min64(event_count(model), MAX_MARKED_EVENTS); k++) {
+        int series = model->first_event + k;
+        struct event_mark *mark = &figure->events[figure->event_count];
+        *mark = (struct event_mark){model->series[series].name, NAN};
+        if (!(model_is_sweep(model)
+                  ? portray_event(view, figure, series)
+                  : view_read(view, DATASET_SERIES + series, (struct block){{0, 1}, {0, 1}, {0, 1}},
+                              1, &mark->time)))
+            return false;
+        figure->event_count += mark->time >= figure->time.low && mark->time <= figure->time.high;
+    }
+    return true;
+}
