@@ -5,7 +5,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import BUILD, PROGRAM, ROOT, Diff1d, make  # noqa: E402
+from harness import BUILD, PROGRAM, ROOT, Diff1d, lacks_cminpack, make  # noqa: E402
 
 
 def pytest_addoption(parser):
@@ -17,12 +17,6 @@ def pytest_addoption(parser):
 def why_no_gpu():
     command = [PROGRAM, "check", ROOT / "configs/classic.ini", "run.device=gpu"]
     return subprocess.run(command, capture_output=True, text=True).stderr.strip()
-
-
-@functools.cache
-def lacks_cminpack():
-    command = [PROGRAM, "fit", ROOT / "configs/classic.ini", "--force"]
-    return "without cminpack" in subprocess.run(command, capture_output=True, text=True).stderr
 
 
 def pytest_runtest_setup(item):

@@ -1,5 +1,6 @@
 """Runs the real program in a folder of its own, and reads its files with real tools."""
 
+import functools
 import importlib.util
 import os
 import re
@@ -50,6 +51,12 @@ def make(*arguments):
     plugins = " ".join(map(str, BUILD.glob("diff1d-*.so")))
     settings = [f"BUILD={BUILD}", f"PLUGINS={plugins}", "SUBMAKE=:", "LDCONFIG=:"]
     subprocess.run(["make", "-s", *settings, *arguments], cwd=ROOT, check=True)
+
+
+@functools.cache
+def lacks_cminpack():
+    command = [PROGRAM, "fit", ROOT / "configs/classic.ini", "--force"]
+    return "without cminpack" in subprocess.run(command, capture_output=True, text=True).stderr
 
 
 def read(path):

@@ -10,7 +10,7 @@ import subprocess
 import sys
 
 import pytest
-from harness import BUILD, MPIRUN, ROOT
+from harness import BUILD, MPIRUN, ROOT, lacks_cminpack
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -49,6 +49,8 @@ def test_what_a_page_shows(page, tmp_path, installed):
     for word, plugin in (("mpirun -n", "MPI"), ("diff1d plot", "cairo")):
         if word in text and not (BUILD / f"diff1d-{plugin}.so").exists():
             pytest.skip(f"built without {plugin}")
+    if re.search(r"^(\$ |build/)?diff1d fit ", text, re.M) and lacks_cminpack():
+        pytest.skip("built without cminpack")
     (tmp_path / "configs").symlink_to(ROOT / "configs")
     (tmp_path / "build").symlink_to(BUILD)
     for language, block in re.findall(r"^```(\w+)\n(.*?)^```", text, re.S | re.M):
@@ -85,7 +87,7 @@ def test_every_key_and_command_is_documented(diff1d):
     reference = (ROOT / "docs/config.md").read_text()
     manual = (ROOT / "packaging/diff1d.1").read_text()
     assert len(keys) > 30 and {key for key in keys if f"`{key}`" not in reference} == set()
-    assert len(commands) == 9
+    assert len(commands) == 10
     for command in commands:
         assert f"`diff1d {command}" in reference and re.search(
             rf"^\.B\w? {command}\b", manual, re.M
