@@ -38,6 +38,10 @@ static double size_of(struct bounds range) {
     return fmax(fabs(range.low), fabs(range.high));
 }
 
+static bool is_flat(struct bounds range) {
+    return range.high - range.low < 1e-6 * size_of(range);
+}
+
 // 0 if it is constant to rounding.
 static double width_of(const struct subject *subject, struct bounds range) {
     double rounding = subject->config.options.real_bytes == sizeof(float) ? 1e-6 : 1e-11;
@@ -109,8 +113,9 @@ static void note_activity(struct view view, struct activity *most) {
         amount += sum * record_evaluate(
                             record, &subject_properties(view.subject, i, view.field)->capacity,
                             record_site(record, view.row, (points.first + points.end) / 2));
-        if (view.subject->rows[view.row].counts_flux)
-            most->flux = fmax(most->flux, flux_size(view, i, steepest));
+        // A flux that does not count still shows what size is mere rounding.
+        most->flux = fmax(most->flux, (view.subject->rows[view.row].counts_flux ? 1 : 1e-6) *
+                                          flux_size(view, i, steepest));
     }
     most->spread = fmax(most->spread, spread);
     most->amount = fmax(most->amount, amount);
@@ -178,7 +183,8 @@ static void raise_to_floors(struct view view, double field_range, double *scales
 }
 
 // A formula such as a balance may have no range of its own. Its floor is a part of what the scales
-// of its inputs would do to it.
+// of its inputs would do to it. With no such floor it does not count: it then depends on nothing
+// that does.
 static double defined_floor(const struct subject *subject, const struct record *record, int series,
                             const double *scales) {
     static const double NUDGE = 1e-6;
@@ -193,7 +199,7 @@ static double defined_floor(const struct subject *subject, const struct record *
         for (int i = 0; row_counts(subject, series, row) && i < input_count(model); i++) {
             double *input = &model_inputs(model, others)[i].range.low;
             double kept = *input;
-            *input += NUDGE * fmax(scales[input_series(model, i)], 1e-6 * fabs(kept));
+            *input += NUDGE * scales[input_series(model, i)];
             double change = fabs(program_term(program, variables, others, false).value - value);
             largest = fmax(largest, isfinite(change) ? change / NUDGE : 0);
             *input = kept;
@@ -202,11 +208,12 @@ static double defined_floor(const struct subject *subject, const struct record *
     return SIZE_FLOOR * largest;
 }
 
-// A steady field that is the same everywhere is measured by its size, unless it has died away.
+// A steady field that is the same everywhere is measured by its size, unless it has died away. What
+// it has `passed` on its way there sets a floor.
 static double steady_scale(struct bounds range, double passed, double scale) {
-    if (size_of(range) < 1e-12 * passed)
+    if (size_of(range) < 1e-6 * passed)
         return 0;
-    return range.high - range.low < 1e-6 * size_of(range) ? size_of(range) : scale;
+    return fmax(TAIL_FLOOR * passed, is_flat(range) ? size_of(range) : scale);
 }
 
 void measure_scales(const struct subject *subject, const struct record *trial,
@@ -227,11 +234,14 @@ void measure_scales(const struct subject *subject, const struct record *trial,
             size = steady_scale(own, subject->settling_ranges[f], size);
         scales[model->series_count + f] = size;
         raise_to_floors((struct view){subject, trial, 0, f}, size, scales + first);
-        for (int i = first; size == 0 && i < field_series(model, f + 1, 0); i++)
-            scales[i] = 0;
+        for (int i = first; i < field_series(model, f + 1, 0); i++)
+            if (size == 0 || (is_steady && is_flat(own) && series_is_flux(i - first)))
+                scales[i] = 0;
     }
-    for (int i = model->first_defined; i < model->first_event && model->series[i].name; i++)
-        scales[i] = fmax(scales[i], defined_floor(subject, trial, i, scales));
+    for (int i = model->first_defined; i < model->first_event && model->series[i].name; i++) {
+        double floor = defined_floor(subject, trial, i, scales);
+        scales[i] = floor > 0 ? fmax(scales[i], floor) : 0;
+    }
 }
 
 // A field that does not move keeps a formula's jump for ever, and has no one value there.

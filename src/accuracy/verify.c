@@ -57,6 +57,10 @@ static const char *find_obstacle(struct subject *subject) {
 
 static void verify_member(struct subject *subject, const struct simulation *simulation,
                           const struct sink *sink, double allowance, struct review *review) {
+    if (subject->system.until == subject->system.time.low) {
+        review->lack = "the run ends at its start";
+        return;
+    }
     struct pace pace = pace_of(subject, &simulation->plan.stepping);
     const char *obstacle = find_obstacle(subject);
     struct system solved = subject->system;

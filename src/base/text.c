@@ -111,3 +111,10 @@ bool is_name(const char *text) {
         text++;
     return !*text;
 }
+
+struct phrase time_text(double time, double start, int digits) {
+    struct phrase phrase;
+    double more = time != start ? floor(log10(fabs(time / (time - start)))) : 0;
+    snprintf(phrase.text, sizeof phrase.text, "%.*g", (int)fmin(17, digits + fmax(0, more)), time);
+    return phrase;
+}

@@ -15,6 +15,9 @@ struct phrase bytes_text(double bytes);   // In powers of 1024.
 struct phrase seconds_text(double seconds);
 struct phrase rate_text(double updates_per_second);
 
+// So many digits of the time since `start`, however far that is from 0.
+struct phrase time_text(double time, double start, int digits);
+
 // Collects what is printed to `stream`. text_close() returns it as a string in the arena.
 struct text {
     FILE *stream;

@@ -57,7 +57,9 @@ static bool read_guess(struct reader *reader, struct entry *entry, struct fitted
         return false;
     const double *given = entry_list(reader, entry, text, &count);
     if (reader_failed(reader)) {
-        error_append(reader->error, ". A guess and its bounds cannot use parameters");
+        if (strstr(reader->error->message, "unknown name"))
+            error_append(reader->error,
+                         "\nA guess and its bounds are numbers, and cannot use parameters");
         return false;
     }
     if (count != 1 && count != 3)

@@ -91,10 +91,11 @@ bool failure_explain(const struct system *system, const struct failure *failure,
                     "of the values",
                     failure->since, fault->time, x);
     if (fault->kind == FAULT_DIVERGED)
-        return failure_of_obstacle(fault,
-                                   (struct obstruction){suspected_key(system, fault), "u", x,
-                                                        ", or use time.method = explicit"},
-                                   error);
+        return failure_of_obstacle(
+            fault,
+            (struct obstruction){suspected_key(system, fault), "u", x,
+                                 system->is_steady ? "" : ", or use time.method = explicit"},
+            error);
     if (fault->kind == FAULT_CONDUCTIVITY)
         return fail(error,
                     "%s turned negative or not a number at t = %.9g, near x = %g. Keep it at 0 or "

@@ -266,6 +266,7 @@ bool system_bind(struct system *system, const struct model *model, const struct 
                               .kernel_bytes = options->real_bytes,
                               .time = {options->schedule.start, options->schedule.end},
                               .averages_start = model->averages_start,
+                              .is_steady = options->is_steady,
                               .model = model,
                               .until = INFINITY,
                               .flow_unit = 1};

@@ -41,8 +41,9 @@ struct system {
     struct bounds time; // Of the run.
     bool averages; // A conductance has the mean of the conductivity, and not its midpoint value.
     bool averages_start; // As in the model.
-    int registers;       // The most that any of the programs needs.
-    uint64_t signature;  // Systems that differ only in numbers share it, and a GPU kernel.
+    bool is_steady;
+    int registers;      // The most that any of the programs needs.
+    uint64_t signature; // Systems that differ only in numbers share it, and a GPU kernel.
 
     // All points, unless subdomain.h has narrowed them:
     struct span owned;  // The points whose values and faults count here.

@@ -5,6 +5,8 @@
 // The margin is this multiple of the interpolation's last term.
 static const double MARGIN = 4;
 
+static const double ROUNDING = 1e-14;
+
 // The search halves the interval so often, and gives up after so many enclosures.
 enum { LEVELS = 24, MOST_ENCLOSURES = 6 * LEVELS };
 
@@ -67,7 +69,7 @@ static double node_of(const struct track *track, int look) {
 
 // Two looks show no bend, so there it may be as large as their difference. What rounding alone can
 // cause does not count.
-static struct interpolant interpolate(const struct track *track, int input, double rounding) {
+static struct interpolant interpolate(const struct track *track, int input) {
     struct interpolant curve = {.uncertain = 0};
     double *differences = curve.differences;
     for (int i = 0; i < track->count; i++)
@@ -77,7 +79,7 @@ static struct interpolant interpolate(const struct track *track, int input, doub
             differences[i] = (differences[i] - differences[i - 1]) /
                              (node_of(track, i) - node_of(track, i - order));
     curve.uncertain =
-        MARGIN * greater(0, fabs(differences[track->count - 1]) - rounding * fabs(differences[0]));
+        MARGIN * greater(0, fabs(differences[track->count - 1]) - ROUNDING * fabs(differences[0]));
     return curve;
 }
 
@@ -139,8 +141,7 @@ double track_first_doubt(const struct track *track, const struct system *system,
                          bool has_margin) {
     struct search search = {track, system->model, .condition = condition_of(system, event)};
     for (int i = 0; i < input_count(system->model); i++) {
-        search.inputs[i] =
-            interpolate(track, i, system->real_bytes == sizeof(float) ? 1e-6 : 1e-14);
+        search.inputs[i] = interpolate(track, i);
         search.inputs[i].uncertain *= has_margin;
     }
     double width = 1;

@@ -3,8 +3,8 @@
 #include "driver/crossing.h"
 #include "driver/pacing.h"
 
-// An event's time is found to this part of the time since the start.
-static const double RESOLUTION = 1e-9;
+// An event's time is found to this part of the time since the start, unless noise prevents that.
+static const double RESOLUTION = 1e-12;
 
 // The search has so many snapshots in its plan, and so takes at least as many looks.
 enum { FEWEST_LOOKS = 8 };
@@ -25,6 +25,11 @@ struct hunt {
     double aimed;    // Of the one after it, if that is to pass an event; otherwise 0.
     int rejections;  // In a row.
     double patience; // A look this short is accepted even if it leaves doubt.
+
+    // A very short look may lose its change in rounding, so that an event which a longer one has
+    // shown is never reached. Each time that happens the resolution is made coarser.
+    double held_at; // The earliest time at which a look that was not kept has shown an event.
+    double slack;
 };
 
 // What a look shows of the events that are still to come.
@@ -36,8 +41,9 @@ struct sighting {
 
 static double resolution(const struct hunt *hunt) {
     double now = hunt->track.times[0];
-    return RESOLUTION * fmax(now - hunt->scout->system->time.low, hunt->pacer.shortest) +
-           64 * rounding_margin(now, now);
+    return hunt->slack *
+           (RESOLUTION * fmax(now - hunt->scout->system->time.low, hunt->pacer.shortest) +
+            rounding_margin(now, now));
 }
 
 static struct sighting sight(const struct hunt *hunt, const struct track *track) {
@@ -102,8 +108,13 @@ static bool judge(struct hunt *hunt, double length) {
     struct sighting sighting = sight(hunt, &track);
     bool is_clear = sighting.doubt >= scout->time - resolution(hunt);
     if (!is_shortest && (sighting.holds || !(is_clear || length <= hunt->patience))) {
+        hunt->held_at = sighting.holds ? fmin(hunt->held_at, scout->time) : hunt->held_at;
         aim(hunt, sighting, length);
         return false;
+    }
+    if (sighting.holds || scout->time >= hunt->held_at) {
+        hunt->slack = sighting.holds ? 1 : 8 * hunt->slack;
+        hunt->held_at = INFINITY;
     }
     hunt->track = track;
     if (isfinite(sighting.doubt))
@@ -136,7 +147,8 @@ static void find_times(struct scout *scout, void *work, void *all_times) {
     const struct model *model = scout->system->model;
     struct bounds run = scout->system->time;
     struct hunt hunt = {scout, model,
-                        .times = (double *)all_times + scout->member * event_count(model)};
+                        .times = (double *)all_times + scout->member * event_count(model),
+                        .held_at = INFINITY, .slack = 1};
     pacer_open(&hunt.pacer, scout);
     hunt.length = hunt.pacer.shortest;
     enum outcome outcome = scout_look(scout, scout->kept_time);
@@ -164,11 +176,12 @@ static void find_times(struct scout *scout, void *work, void *all_times) {
     }
 }
 
-// The survey is the same problem with few snapshots and no stored field. A resumed run's must match
-// its file. The run itself repeats any warning of the survey's plan.
+// The survey is the same problem in double precision, with few snapshots and no stored field. A
+// resumed run's must match its file. The run itself repeats any warning of the survey's plan.
 static bool survey(struct simulation *simulation, struct config config, double *times) {
     const struct plan *plan = &simulation->plan;
     struct schedule *schedule = &config.options.schedule;
+    config.options.real_bytes = sizeof(double);
     if (!plan->saved) {
         config.options.output.stores_field = false;
         schedule->cadence = CADENCE_COUNT;

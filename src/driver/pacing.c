@@ -82,10 +82,9 @@ bool pacer_went_too_far(const struct pacer *pacer, double length) {
     struct bounds range = {INFINITY, -INFINITY};
     double change = 0;
     for (int64_t i = 0; i < system->stencil.points; i++) {
-        double after = load_value(scout->field, system->real_bytes, i);
+        double after = ((const double *)scout->field)[i];
         range = bounds_with(range, (struct bounds){after, after});
-        change = greater(change,
-                         fabs(after - load_value(scout_kept_field(scout), system->real_bytes, i)));
+        change = greater(change, fabs(after - ((const double *)scout_kept_field(scout))[i]));
     }
     return change > LARGEST_CHANGE * fmax(range.high - range.low,
                                           scout->found.highest - scout->found.lowest) +

@@ -20,7 +20,7 @@ struct scout {
 
     // What the last look found:
     double time;
-    void *field;
+    void *field; // In double precision, which the plan must have.
     struct member_state found;
     double *series;
     struct fault fault;

@@ -40,6 +40,7 @@ struct descent {
     double crossing; // About the least time in which diffusion crosses the body.
     struct bounds ranges[MAX_FIELDS + MAX_STATES]; // Of each unknown so far.
     struct movement movement;
+    int slowings; // The looks in a row that have each changed less than the one before.
     double rest_began, drift;
     struct candidate resting; // Of the present rest.
     struct candidate settled; // Of a long one that rounding may have ended.
@@ -56,6 +57,21 @@ static struct span entries_of(const struct system *system, int unknown) {
     return (struct span){first, first + (state < 0 ? layout->points : 1)};
 }
 
+// Whether a field's flows may have to cancel a source, a given flux or a velocity. Diffusion alone
+// keeps a total exactly.
+static bool has_balance(const struct system *system, int unknown) {
+    const struct model *model = system->model;
+    if (unknown >= model->field_count || !model->fields[unknown].is_mobile)
+        return false;
+    bool has_terms = model->fields[unknown].has_velocity;
+    for (int side = LEFT; side <= RIGHT; side++)
+        has_terms |= system->conditions[2 * unknown + side].flux.formula != NO_FORMULA;
+    for (int i = 0; i < model->layer_count; i++)
+        has_terms |= !formula_is(&system->formulas,
+                                 system->mesh.layers[i].materials[unknown].source.formula, 0);
+    return has_terms;
+}
+
 // Whether they have one sign and about one size.
 static bool is_even(struct bounds changes) {
     return fmax(changes.low, -changes.high) > 1e-3 * fmax(-changes.low, changes.high);
@@ -63,7 +79,6 @@ static bool is_even(struct bounds changes) {
 
 static struct movement measure_unknown(struct descent *descent, int unknown) {
     const struct scout *scout = descent->scout;
-    const struct model *model = scout->system->model;
     const double *before = scout_kept_field(scout);
     const double *after = scout->field;
     struct span entries = entries_of(scout->system, unknown);
@@ -75,15 +90,15 @@ static struct movement measure_unknown(struct descent *descent, int unknown) {
         *range = bounds_with(*range, bounds_between(before[i], after[i]));
         values = bounds_with(values, (struct bounds){after[i], after[i]});
         moves = bounds_with(moves, (struct bounds){after[i] - before[i], after[i] - before[i]});
-        parts =
-            bounds_with(parts, (struct bounds){after[i] / before[i] - 1, after[i] / before[i] - 1});
+        double part = after[i] / before[i] - 1;
+        if (fabs(before[i]) > 1e-6 * (range->high - range->low))
+            parts = bounds_with(parts, (struct bounds){part, part});
     }
     double move = fmax(-moves.low, moves.high);
     double noise = 16 * rounding_margin(range->low, range->high);
     double by_rounding =
         1e3 * DBL_EPSILON * (values.high - values.low) * scout->time / descent->crossing;
-    bool is_slight = unknown < model->field_count && model->fields[unknown].is_mobile &&
-                     move > noise && move <= by_rounding;
+    bool is_slight = has_balance(scout->system, unknown) && move > noise && move <= by_rounding;
     return (struct movement){move / (range->high - range->low + noise / DRIFT + DBL_MIN), unknown,
                              is_slight, is_slight && (is_even(moves) || is_even(parts))};
 }
@@ -91,6 +106,7 @@ static struct movement measure_unknown(struct descent *descent, int unknown) {
 static void measure_movement(struct descent *descent) {
     const struct model *model = descent->scout->system->model;
     struct movement *all = &descent->movement;
+    double before = all->change;
     *all = (struct movement){.restless = all->restless};
     for (int n = 0; n < model->field_count + model->state_count; n++) {
         struct movement own = measure_unknown(descent, n);
@@ -98,6 +114,7 @@ static void measure_movement(struct descent *descent) {
                                  own.change > all->change ? n : all->restless,
                                  all->is_slight || own.is_slight, all->is_shift || own.is_shift};
     }
+    descent->slowings = all->change < before ? descent->slowings + 1 : 0;
 }
 
 // A rest does not count until diffusion has had time to cross the body.
@@ -153,7 +170,10 @@ static void explain(const struct descent *descent, enum outcome outcome, struct 
     const char *name =
         n < model->field_count ? model->fields[n].name : model->states[n - model->field_count].name;
     struct error fault = {0};
-    (void)fail(reason, "there is no steady state from this start. ");
+    bool is_sure =
+        outcome == REACHED || (outcome == FAULTED && scout->fault.obstacle < OBSTACLE_JUMP);
+    (void)fail(reason, "%s from this start. ",
+               is_sure ? "there is no steady state" : "no steady state was found");
     if (outcome == FAULTED) {
         scout_explain(scout, &fault);
         error_append(reason, "On the way to one, %s", fault.message);
@@ -195,6 +215,13 @@ static enum outcome descend(struct descent *descent) {
     return REACHED;
 }
 
+// A field that creeps toward a value, as a body does that radiates to 0 K, passes it in the end by
+// the error of the steps, and may then run away. The checkpoint before that is as near as the steps
+// can come.
+static bool has_overshot(const struct descent *descent, enum outcome outcome) {
+    return outcome == FAULTED && descent->slowings >= 8 && descent->movement.change < 100 * DRIFT;
+}
+
 static void settle(struct scout *scout, void *work, void *context) {
     (void)context;
     struct descent descent = {
@@ -209,6 +236,11 @@ static void settle(struct scout *scout, void *work, void *context) {
         scout->simulation->settling_ranges[f] = descent.ranges[f].high - descent.ranges[f].low;
     if (has_rested_long(&descent) || descent.settled.change < INFINITY) {
         adopt(scout, has_rested_long(&descent) ? &descent.resting : &descent.settled);
+        return;
+    }
+    if (has_overshot(&descent, outcome)) {
+        adopt(scout, &(struct candidate){(void *)scout_kept_field(scout),
+                                         .member = *scout_kept_state(scout)});
         return;
     }
     struct error reason = {0};

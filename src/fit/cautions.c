@@ -1,12 +1,17 @@
 // Standard errors rest on assumptions. This tests them, and warns of each that fails.
 #include <stdlib.h>
+#include <strings.h>
 
+#include "accuracy/estimate.h"
 #include "fit/fit.h"
 
 // A parameter is not determined if its standard error is over this part of its size.
 static const double LARGEST_ERROR = 0.5;
 
 static const double LARGEST_CORRELATION = 0.999;
+
+// Of the residuals, over the standard deviations that the data give.
+static const double LARGEST_SCATTER = 5;
 
 // The grid's error rivals the residuals from this part of them on.
 static const double RIVAL = 0.3;
@@ -59,9 +64,8 @@ static void check_parameter(const struct fit *fit, int i) {
              parameter->name, value);
     else if (!(error <= LARGEST_ERROR * fmin(size, parameter->high - parameter->low)))
         warn(messenger_of(fit),
-             "the data do not determine %s: it is %.3g with a standard error of %.2g. Fix it, or "
-             "add data "
-             "that depend on it",
+             "the data do not determine %s: it is %.3g with a standard error of %.2g. Try another "
+             "guess, or bounds. If that changes nothing, fix it, or add data that depend on it",
              parameter->name, value, error);
 }
 
@@ -129,68 +133,121 @@ static void check_residuals(const struct fit *fit) {
              fit->outcome.sets[widest].name, scatter.high / scatter.low);
 }
 
-// Each layer with twice the spacing, or with half if one is too short for that. Returns that ratio.
-static double rescale(struct fit *fit, struct layer_grid *grids) {
-    const struct config *config = &fit->predictor.config;
-    struct system system = {.arena.error = fit->predictor.arena->error, .threads = 1};
-    double ratio = 2;
-    if (system_bind(&system, &config->model, &config->options,
-                    point_parameters(&fit->best.point, &config->model, &system.arena), 0)) {
-        for (int i = 0; i < system.mesh.layer_count; i++)
-            ratio = system.mesh.layers[i].intervals < 8 ? 0.5 : ratio;
-        for (int i = 0; i < system.mesh.layer_count; i++)
-            grids[i] =
-                (struct layer_grid){(int64_t)((double)system.mesh.layers[i].intervals / ratio),
-                                    system.mesh.layers[i].positions};
-    }
-    arena_free(&system.arena);
-    return ratio;
+// The errors are scaled by the scatter, so they alone would not show a model that is far from its
+// data.
+static void check_scatter(const struct fit *fit) {
+    bool has_deviations = true;
+    for (int s = 0; s < fit->outcome.set_count; s++)
+        has_deviations &= fit->outcome.sets[s].columns[DATA_DEVIATION] != NULL;
+    if (has_deviations && fit->outcome.reduced_chi_square > LARGEST_SCATTER * LARGEST_SCATTER)
+        warn(messenger_of(fit),
+             "the residuals are %.2g times their standard deviations. The model misses something, "
+             "or those are "
+             "too small. Look at them with 'diff1d plot'",
+             sqrt(fit->outcome.reduced_chi_square));
 }
 
-// The error of the predictions follows from another grid's by Richardson's extrapolation.
-static void check_grid(struct fit *fit) {
-    struct predictor other = fit->predictor;
-    const struct measurements *data = &fit->data;
-    struct layer_grid *grids =
-        arena_array(other.arena, (size_t)other.config.model.layer_count, sizeof *grids);
-    if (!grids || other.config.model.initial_file || !other.config.options.verifies)
-        return;
-    double ratio = rescale(fit, grids);
-    double *exact = fit->jacobian.room;
-    other.config.options.grids = grids;
-    if (!predict(&other, &fit->best.point, 1, exact) || isnan(*exact))
-        return;
-    double squares = 0;
-    for (int64_t i = 0; i < data->count; i++) {
-        double error = (exact[i] - fit->best.values[i]) / (ratio * ratio - 1);
-        squares += data->weights[i] * error * data->weights[i] * error;
-        exact[i] = fit->best.values[i] - error;
+// The data were held against the body of the guesses.
+static void check_body(const struct fit *fit, const struct system *system) {
+    struct bounds body = system_body(system);
+    double slack = 1e-12 * (fabs(body.low) + fabs(body.high));
+    for (int s = 0; s < fit->outcome.set_count; s++) {
+        const struct data_set *set = &fit->outcome.sets[s];
+        int64_t outside = 0;
+        for (int64_t i = 0; fit->data.definition->sets[s].series == NO_NAME && i < set->count; i++)
+            outside += set->columns[DATA_ARGUMENT][i] < body.low - slack ||
+                       set->columns[DATA_ARGUMENT][i] > body.high + slack;
+        if (outside > 0)
+            warn(messenger_of(fit),
+                 "[data.%s] has %lld of its rows outside the fitted body, from %g to %g. They were "
+                 "compared "
+                 "with the nearest end. Give the length a bound",
+                 set->name, (long long)outside, body.low, body.high);
     }
+}
+
+// Compares the predictions with those of a `finer` predictor. A small difference is taken to fall
+// at second order, and a large one at first.
+static void check_refinement(struct fit *fit, struct predictor *finer, const char *cause,
+                             const char *remedy) {
+    const struct measurements *data = &fit->data;
+    double *exact = fit->jacobian.room;
+    finer->most_steps *= 8;
+    if (!predict(finer, &fit->best.point, 1, exact) || isnan(*exact))
+        return;
+    double size = 0;
+    for (int64_t i = 0; i < data->count; i++)
+        size = hypot(size, data->weights[i] * (exact[i] - fit->best.values[i]));
+    double factor = size < 0.01 * data->spread ? 4.0 / 3 : 2;
     double gradient[MAX_FITTED];
     double shifts[MAX_FITTED];
     normal_gradient(&fit->jacobian, exact, fit->best.values, gradient);
     normal_step(&fit->normal, fit->outcome.count, gradient, shifts);
     int worst = 0;
     for (int j = 0; j < fit->outcome.count; j++) {
-        shifts[j] = fabs(shifts[j] *
+        shifts[j] = factor *
+                    fabs(shifts[j] *
                          coordinate_slope(&fit->jacobian.coordinates[j], fit->outcome.values[j])) /
                     fit->outcome.errors[j];
         worst = shifts[j] > shifts[worst] ? j : worst;
     }
-    double part = sqrt(squares / fit->best.chi_square);
-    if (sqrt(squares) > 1e-9 * data->spread && (part > RIVAL || shifts[worst] > 1))
+    double part = factor * size / sqrt(fit->best.chi_square);
+    if (size > 1e-9 * data->spread &&
+        (part > RIVAL || shifts[worst] > 1 || factor * size > WARNED_ERROR * data->spread))
         warn(messenger_of(fit),
-             "the grid's error is about %.2g times the residuals, and may move %s by %.2g standard "
-             "errors. %s",
-             part, fit->outcome.names[worst], shifts[worst],
-             model_chooses_grid(&other.config.model) ? "Lower grid.tolerance" : "Use more points");
+             "the %s error is about %.2g times the residuals, and may move %s by %.2g standard "
+             "errors or more. %s",
+             cause, part, fit->outcome.names[worst], shifts[worst], remedy);
+}
+
+// The stops at the measured times cut the steps, and the first steps matter most.
+static double first_gap(const struct predictor *predictor) {
+    const struct knots *knots = &predictor->knots;
+    double start = predictor->config.options.schedule.start;
+    int64_t first = knots->time_count > 0 && knots->times[0] <= start;
+    return first < knots->time_count ? knots->times[first] - start : INFINITY;
+}
+
+// An explicit step must shrink with the square of the spacing, so a fixed one is refined first.
+static void check_discretisation(struct fit *fit, const struct system *system) {
+    struct predictor finer = fit->predictor;
+    struct options *options = &finer.config.options;
+    struct layer_grid *grids =
+        arena_array(finer.arena, (size_t)system->mesh.layer_count, sizeof *grids);
+    if (!grids || !options->verifies)
+        return;
+    bool is_explicit =
+        strcasecmp(options->method.text, "implicit") != 0 && !finer.config.model.coupling;
+    if (options->schedule.fixed && !finer.is_exact) {
+        double dt = options->schedule.dt;
+        options->schedule.dt = fmax(dt / 64, fmin(dt, first_gap(&finer))) / (is_explicit ? 4 : 2);
+        check_refinement(fit, &finer, "time step's", "Lower time.dt, or give time.end alone");
+        options->schedule.dt = dt / (is_explicit ? 4 : 1);
+    }
+    for (int i = 0; i < system->mesh.layer_count; i++)
+        grids[i] = (struct layer_grid){2 * system->mesh.layers[i].intervals,
+                                       system->mesh.layers[i].positions};
+    options->grids = grids;
+    if (!finer.config.model.initial_file)
+        check_refinement(fit, &finer, "grid's",
+                         model_chooses_grid(&finer.config.model)
+                             ? "Lower grid.tolerance"
+                             : "Use more points, or give grid.length alone");
 }
 
 void fit_caution(struct fit *fit) {
+    const struct config *config = &fit->predictor.config;
+    struct system system = {.arena.error = fit->predictor.arena->error, .threads = 1};
     if (fit->log.ending == INTERRUPTED)
         return;
     for (int i = 0; i < fit->outcome.count; i++)
         check_parameter(fit, i);
     check_residuals(fit);
-    check_grid(fit);
+    check_scatter(fit);
+    if (system_bind(&system, &config->model, &config->options,
+                    point_parameters(&fit->best.point, &config->model, &system.arena), 0)) {
+        check_body(fit, &system);
+        check_discretisation(fit, &system);
+    }
+    arena_free(&system.arena);
 }

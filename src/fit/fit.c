@@ -9,7 +9,7 @@ enum { ITERATIONS_A_START = 30, MOST_ITERATIONS = 200, MOST_POLISHES = 6 };
 
 // Beyond this inflation of its variance, a parameter's derivative is a mix of the others' to within
 // the error of the finite differences, and it has no finite error.
-static const double SINGULAR = 1e9;
+static const double SINGULAR = 1e8;
 
 static const char *const REASONS[] = {
     [AT_MINIMUM] = "one more step would change no parameter by 1% of its error",
@@ -30,6 +30,13 @@ static bool check_config(const struct config *config, struct error *error) {
     if (model->fit.set_count == 0)
         return refuse(error, "there are no measurements to fit. Add [data.NAME], with a file and a "
                              "series or a profile");
+    for (int s = 0; fit_ends_at_event(model) && s < model->fit.set_count; s++)
+        if (model->fit.sets[s].series != NO_NAME || model->fit.sets[s].time.formula)
+            return refuse(
+                error,
+                "a profile is taken at the event of time.until, which may come before the times "
+                "of [data.%s]. Give that profile a time, or remove time.until",
+                model->fit.sets[s].name);
     if (model->fit.end.formula && config->options.schedule.cadence == CADENCE_TIMES)
         return refuse_quantity(
             error, &model->fit.end,
@@ -134,9 +141,9 @@ static bool polish(struct fit *fit) {
 }
 
 // A descent can lose a parameter, by carrying it to where it has no effect, such as a trap too deep
-// to empty. So each that is not determined is sought again near its guess, with the others as they
-// are.
-static bool recover_lost(struct fit *fit) {
+// to empty. So each that is not determined is sought again within a `factor` of its guess, with the
+// others as they are.
+static bool recover_lost(struct fit *fit, double factor) {
     struct fitted near[MAX_FITTED];
     struct fit_definition region = {near, .count = fit->jacobian.count};
     struct point first = fit->best.point;
@@ -149,8 +156,8 @@ static bool recover_lost(struct fit *fit) {
         bool is_lost = (isinf(fit->normal.inflation[j]) || variance > 1) && given->guess != 0;
         near[j] = (struct fitted){given->name, given->guess, -INFINITY, INFINITY};
         if (is_lost) {
-            near[j].low = fmax(given->low, fmin(given->guess / 2, given->guess * 2));
-            near[j].high = fmin(given->high, fmax(given->guess / 2, given->guess * 2));
+            near[j].low = fmax(given->low, fmin(given->guess / factor, given->guess * factor));
+            near[j].high = fmin(given->high, fmax(given->guess / factor, given->guess * factor));
             first.values[j] = given->guess;
         }
         has_lost |= is_lost;
@@ -182,7 +189,8 @@ static bool minimise(struct fit *fit) {
     if (isinf(fit->best.chi_square))
         return fail_at_guess(
             fit, failed(&reason) ? reason : (struct error){DIFF1D_FAILED, "chi-square overflows"});
-    return jacobian_scale(&fit->jacobian, &fit->best) && polish(fit) && recover_lost(fit);
+    return jacobian_scale(&fit->jacobian, &fit->best) && polish(fit) && recover_lost(fit, 2) &&
+           recover_lost(fit, 1e5);
 }
 
 static void conclude(struct fit *fit, struct arena *arena) {

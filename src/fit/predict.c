@@ -47,6 +47,7 @@ bool predictor_open(struct predictor *predictor, const struct config *config,
             model->series[fit->sets[s].series].name = fit->sets[s].name;
         options->output.stores_field |= fit->sets[s].series == NO_NAME;
     }
+    model->until = fit_ends_at_event(model) ? model->until : NO_NAME;
     // A sweep has no row at a member's last event, nor the last point of a ring whose length
     // varies.
     predictor->solves_apart = depends_on_fitted(fit) || model->until != NO_NAME ||

@@ -29,6 +29,16 @@ struct predictor {
     struct error failure; // Why a point last failed.
 };
 
+// Whether a profile was measured at the event of time.until. Otherwise a fit's runs go on through
+// that.
+static inline bool fit_ends_at_event(const struct model *model) {
+    bool has_last_profile = false;
+    for (int s = 0; s < model->fit.set_count; s++)
+        has_last_profile |=
+            model->fit.sets[s].series == NO_NAME && !model->fit.sets[s].time.formula;
+    return has_last_profile && model->until != NO_NAME;
+}
+
 bool predictor_open(struct predictor *predictor, const struct config *config,
                     const struct measurements *data, struct environment *environment,
                     struct arena *arena);

@@ -1,7 +1,7 @@
 #include "fit/statistics.h"
 
 // Added to the diagonal of the scaled matrix, so that one which is singular has a huge inverse.
-static const double RIDGE = 1e-14;
+static const double RIDGE = 1e-10;
 
 static double dot(const double *a, const double *b, int64_t count) {
     double sum = 0;

@@ -3,19 +3,22 @@
 #include "base/sorting.h"
 #include "base/text.h"
 
-static void print_value(FILE *stream, double value, const struct series_definition *series) {
+static void print_value(FILE *stream, double value, double origin,
+                        const struct series_definition *series) {
     if (value == INFINITY)
         fputs("not reached", stream);
     else
-        fprintf(stream, "%.7g%s%s", value, series->unit ? " " : "",
+        fprintf(stream, "%s%s%s", time_text(value, origin, 7).text, series->unit ? " " : "",
                 series->unit ? series->unit : "");
 }
 
 // A member that does not meet an event counts as later than all that do. One with no steady state
 // does not count.
-static void print_answer(FILE *stream, const struct model *model, int series, double *values) {
+static void print_answer(FILE *stream, const struct config *config, int series, double *values) {
+    const struct model *model = &config->model;
     const struct series_definition *definition = &model->series[series];
     bool is_event = series >= model->first_event;
+    double origin = is_event ? config->options.schedule.start : 0;
     int64_t count = 0;
     int64_t missing = 0;
     for (int64_t i = 0; i < model_members(model); i++) {
@@ -27,13 +30,13 @@ static void print_answer(FILE *stream, const struct model *model, int series, do
         return;
     fprintf(stream, "\n%s%s: %s", is_event ? "event " : "", definition->name,
             model_is_sweep(model) ? "median " : (is_event && !missing ? "t = " : ""));
-    print_value(stream, quantile_of(values, count, 0.5), definition);
+    print_value(stream, quantile_of(values, count, 0.5), origin, definition);
     if (!model_is_sweep(model))
         return;
     fputs(", 5% ", stream);
-    print_value(stream, quantile_of(values, count, 0.05), definition);
+    print_value(stream, quantile_of(values, count, 0.05), origin, definition);
     fputs(", 95% ", stream);
-    print_value(stream, quantile_of(values, count, 0.95), definition);
+    print_value(stream, quantile_of(values, count, 0.95), origin, definition);
     if (is_event && missing > 0)
         fprintf(stream, "; not reached by %lld of %lld members", (long long)missing,
                 (long long)count);
@@ -58,7 +61,7 @@ const char *answers_text(const struct plan *plan, const struct sink *sink) {
     for (int i = 0; i < model->series_count; i++)
         if (is_answer(plan, i) &&
             sink->read(sink, DATASET_SERIES + i, first_row, values, plan->arena->error))
-            print_answer(text.stream, model, i, values);
+            print_answer(text.stream, plan->config, i, values);
     arena_release(plan->arena, values);
     return text_close(&text, plan->arena);
 }

@@ -113,9 +113,11 @@ void report_start(struct simulation *simulation) {
         return;
     }
     tell(&plan->environment->messenger, DIFF1D_NEWS,
-         "%s %s from t = %g to %g: %s method, %s precision, on the %s",
-         plan->saved ? "resuming" : "solving", describe_size(plan), simulation->state.time,
-         plan->until, plan->stepping.method->name, precision_name(plan), describe_device(plan));
+         "%s %s from t = %s to %s: %s method, %s precision, on the %s",
+         plan->saved ? "resuming" : "solving", describe_size(plan),
+         time_text(simulation->state.time, plan->until, 6).text,
+         time_text(plan->until, simulation->state.time, 6).text, plan->stepping.method->name,
+         precision_name(plan), describe_device(plan));
 }
 
 void report_summary(const struct simulation *simulation, const char *path, const char *estimate,

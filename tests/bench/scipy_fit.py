@@ -6,7 +6,7 @@ the Jacobian as a band, and BDF as a sparse tridiagonal matrix.
 
 import sys
 import time
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +14,7 @@ from scipy.integrate import solve_ivp
 from scipy.optimize import least_squares
 from scipy.sparse import diags
 
-Vector = NDArray[np.float64]
+Vector: TypeAlias = NDArray[np.float64]
 INNER = 199
 SPACING = 0.1 / (INNER + 1)
 GUESS = np.array([1e-6, 5, 0.5])

@@ -199,6 +199,7 @@ def test_until_stops_before_a_blow_up(diff1d):
 def test_until_at_the_start_on_a_snapshot_or_never(diff1d, condition, rows):
     data = diff1d.solve(DECAY | {"events.half": condition, "time.until": "half"})
     close(data["time"], np.linspace(0, 2, 101)[:rows], 1e-8)
+    assert "warning" not in diff1d.messages
     opens_everywhere(diff1d.result)
 
 
@@ -346,3 +347,33 @@ def test_times_may_be_a_range(diff1d):
 def test_bad_input(diff1d, change, message):
     assert message in diff1d.call("run", diff1d.write(DECAY | change), status=2)
     assert not diff1d.result.exists()
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_single_precision(diff1d, method):
+    single = DECAY | {"run.precision": "single", "time.method": method}
+    close(diff1d.solve(single)["half"], np.log(2) / 2, 1e-4)
+    diff1d.solve(single | {"time.end": 0.2})
+    diff1d.call("resume", diff1d.result, "time.end=1")
+    close(read(diff1d.result)["half"], np.log(2) / 2, 1e-4)
+
+
+@pytest.mark.parametrize("method", ["implicit", "exponential"])
+def test_a_change_that_is_small_beside_the_value(diff1d, method):
+    creep = {"initial.u": 300, "material.source": 1e-9, "parameters.rate": None}
+    data = diff1d.solve(DECAY | creep | {"events.half": "mean > 300 + 1e-9", "time.method": method})
+    close(data["half"], 1, 0.02)
+
+
+@pytest.mark.parametrize("method", ["implicit", "exponential"])
+def test_a_start_that_is_far_from_zero(diff1d, method):
+    dated = {"time.start": 1.7e9, "time.end": 1.7e9 + 2, "time.method": method}
+    data = diff1d.solve(DECAY | dated | {"events.half": "abs(mean - 0.5) < 1e-5"})
+    close(data["half"] - 1.7e9, np.log(2) / 2, 2e-5)
+    assert "event half: t = 1700000000.3465" in diff1d.messages
+
+
+def test_an_event_within_a_late_pulse(diff1d):
+    late = {"material.source": "1000 * (t > 5e5) * (t < 5e5 + 1e-3)", "parameters.rate": None}
+    late |= {"events.half": "mean > 1.2", "time.end": 1e6, "time.until": "half"}
+    close(diff1d.solve(DECAY | late)["mean"][-1], 1.2, 1e-3)

@@ -144,7 +144,9 @@ def test_the_interval_covers_the_truth_95_times_in_100(diff1d):
     assert np.all((covered >= 180) & (covered <= 198))
 
 
-@pytest.mark.parametrize("guess", ["70, 1e-4, 1e4", "0.007, 1e-4, 1e4", "1e4, 0, 1e4", 70, 0.007])
+@pytest.mark.parametrize(
+    "guess", ["70, 1e-4, 1e4", "0.007, 1e-4, 1e4", "1e4, 0, 1e4", 70, 0.007, 2e4]
+)
 def test_a_guess_that_is_far_off(diff1d, weighed, guess):
     covers(fit(diff1d, UPTAKE | {"fit.D": guess}), D=0.7, level=3)
 
@@ -409,3 +411,38 @@ def test_bad_data(diff1d):
 def test_a_result_that_is_in_the_way_is_refused_before_the_fit(diff1d, weighed):
     diff1d.solve(UPTAKE)
     assert "fitting" not in diff1d.call("fit", "case.ini", status=2)
+
+
+def test_until_does_not_cut_the_data_short(diff1d, weighed):
+    stopped = UPTAKE | {"events.half": "mean > 1.5", "time.until": "half"}
+    assert fit(diff1d, stopped)["D"] == fit(diff1d, UPTAKE)["D"]
+    both = stopped | {"data.scan.file": "mass.csv", "data.scan.profile": "u"}
+    assert "may come before" in diff1d.call("fit", diff1d.write(both), "-f", status=2)
+
+
+def test_a_profile_at_an_event(diff1d):
+    stopped = {"events.half": "mean > 1.5", "time.until": "half", "fit.D": None, "fit.level": 3}
+    stopped |= {"material.diffusivity": 1, "data.mass.series": None, "data.mass.profile": "u"}
+    data = diff1d.solve(UPTAKE | stopped)
+    save(diff1d, "mass", data["x"], data["u"][-1] + noise(201))
+    covers(fit(diff1d, UPTAKE | stopped | {"fit.level": 2}), level=3)
+
+
+def test_deviations_that_are_far_too_small(diff1d, weighed):
+    save(diff1d, "mass", TIMES, weighed, np.full(50, 1e-3))
+    fit(diff1d, UPTAKE | {"data.mass.columns": "1, 2, 3"})
+    assert "times their standard deviations" in diff1d.messages
+
+
+def test_rows_that_end_up_outside_the_body(diff1d):
+    x = np.linspace(0, 1, 30)
+    save(diff1d, "scan", x, 10 * np.maximum(0, 1 - x / 0.9) + noise(30))
+    line = {"fit.age": None, "fit.place": None, "fit.L": 1.2, "grid.length": "L", "initial.u": 0}
+    fit(diff1d, COUPLE | line | {"left.value": 1, "right.value": 0, "time.end": 20})
+    assert "3 of its rows outside the fitted body" in diff1d.messages
+
+
+def test_fixed_steps_that_are_too_long(diff1d):
+    save(diff1d, "mass", TIMES[9::10], uptake(TIMES[9::10]) + noise(5, 0.001))
+    fit(diff1d, UPTAKE | {"time.dt": 0.5, "time.method": "implicit"})
+    assert "the time step's error is about" in diff1d.messages

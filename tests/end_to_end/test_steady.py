@@ -91,6 +91,27 @@ KNOWN = {
         lambda x: 1,
         1e-10,
     ),
+    "a slow drain through a contact": (
+        {
+            "grid.length": None,
+            "grid.points": None,
+            "grid.dx": 0.05,
+            "layer.tank.thickness": 1,
+            "layer.tank.initial": 1,
+            "layer.pipe.thickness": 1,
+            "layer.pipe.resistance": 1e25,
+            "right.value": 0,
+        },
+        "u",
+        lambda x: 0,
+        1e-9,
+    ),
+    "radiating to nothing": (
+        {"initial.u": 10, "right.flux": "-1e-9 * u^4", "series.lowest": "min"},
+        "u",
+        lambda x: 0,
+        1e-5,
+    ),
     "SI units": (
         HELD | {"grid.length": 1e-9, "material.diffusivity": 1e-30, "left.value": 1e28},
         "inflow_left",
@@ -240,7 +261,7 @@ NONE = {
 def test_no_steady_state(diff1d, name):
     changes, reason = NONE[name]
     messages = diff1d.call("run", diff1d.write(BODY | changes), status=1)
-    assert "there is no steady state" in messages and reason in messages
+    assert "no steady state" in messages and reason in messages
     assert not diff1d.result.exists() and not diff1d.part.exists()
 
 
