@@ -16,6 +16,9 @@ static const double HORIZON = 1e48;
 // if it rests for so many times its age.
 static const double DRIFT = 1e-7, LONG_REST = 1e5;
 
+// The steps themselves may cause a change of this part of the range.
+static const double STEP_NOISE = 1e-5;
+
 // Beyond so many steps it is taken to move for ever, as on a limit cycle. A look that follows a
 // long rest may take only a few: more mean that rounding is holding the steps back.
 enum { MOST_STEPS = 30000, MOST_STEPS_A_POINT = 100, MOST_STEPS_AT_REST = 200 };
@@ -40,7 +43,8 @@ struct descent {
     double crossing; // About the least time in which diffusion crosses the body.
     struct bounds ranges[MAX_FIELDS + MAX_STATES]; // Of each unknown so far.
     struct movement movement;
-    int slowings; // The looks in a row that have each changed less than the one before.
+    int slowings; // The looks in a row that have each changed less than the one before, but for
+                  // noise.
     double rest_began, drift;
     struct candidate resting; // Of the present rest.
     struct candidate settled; // Of a long one that rounding may have ended.
@@ -114,7 +118,10 @@ static void measure_movement(struct descent *descent) {
                                  own.change > all->change ? n : all->restless,
                                  all->is_slight || own.is_slight, all->is_shift || own.is_shift};
     }
-    descent->slowings = all->change < before ? descent->slowings + 1 : 0;
+    if (all->change < before)
+        descent->slowings++;
+    else if (all->change > STEP_NOISE)
+        descent->slowings = 0;
 }
 
 // A rest does not count until diffusion has had time to cross the body.
@@ -219,7 +226,7 @@ static enum outcome descend(struct descent *descent) {
 // the error of the steps, and may then run away. The checkpoint before that is as near as the steps
 // can come.
 static bool has_overshot(const struct descent *descent, enum outcome outcome) {
-    return outcome == FAULTED && descent->slowings >= 8 && descent->movement.change < 100 * DRIFT;
+    return outcome == FAULTED && descent->slowings >= 8 && descent->movement.change < STEP_NOISE;
 }
 
 static void settle(struct scout *scout, void *work, void *context) {

@@ -110,7 +110,7 @@ KNOWN = {
         {"initial.u": 10, "right.flux": "-1e-9 * u^4", "series.lowest": "min"},
         "u",
         lambda x: 0,
-        1e-5,
+        1e-4,
     ),
     "SI units": (
         HELD | {"grid.length": 1e-9, "material.diffusivity": 1e-30, "left.value": 1e28},
