@@ -28,8 +28,18 @@ bool read_fitted(struct reader *reader);
 bool read_data(struct reader *reader);
 bool check_sweep_used(struct reader *reader);
 
+// The keys of [table.NAME] or [data.NAME] that say how to read its file.
+struct table_request read_table_request(struct reader *reader, struct section *section,
+                                        enum table_kind kind);
+
+// Two files that begin on different dates would each count from their own first row.
+void warn_of_other_origin(const char *name, double date_origin, const struct forest *formulas,
+                          const struct messenger *messenger);
+
 // A list of numbers, or a linspace or a logspace, in the arena.
 double *entry_range(struct reader *reader, struct entry *entry, int64_t *count);
+
+bool is_reserved(const char *name); // x, u, t and pi.
 
 // What a parameter's name would clash with, or NULL.
 const char *name_taken(const struct reader *reader, const char *name);

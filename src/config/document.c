@@ -30,6 +30,14 @@ struct section *document_section(const struct document *document, enum section_k
     return number == NO_NAME ? NULL : document->by_title[number];
 }
 
+const struct given_array *document_given(const struct document *document, enum given_kind kind,
+                                         const char *name) {
+    const struct given_array *given = document->given;
+    while (given && (given->kind != kind || strcmp(given->name, name) != 0))
+        given = given->earlier;
+    return given;
+}
+
 // Sections are kept in the order of their kinds.
 static struct section *add_section(struct document *document, const char *place,
                                    enum section_kind kind, const char *label, const char *field) {
@@ -199,8 +207,9 @@ bool document_resolve(struct document *document, struct section *section, const 
     return !failed(document->arena->error);
 }
 
-// Quotes around the whole value protect # and ; within it.
-static char *clean_value(char *text, bool has_comments) {
+// Quotes around the whole value protect # and ; within it. So do those around an item of some
+// lists.
+static char *clean_value(char *text, bool has_comments, bool has_quoted_items) {
     text = trim(text);
     char *closing = *text == '"' || *text == '\'' ? strchr(text + 1, *text) : NULL;
     const char *after = closing ? closing + 1 + strspn(closing + 1, " \t") : "x";
@@ -208,8 +217,14 @@ static char *clean_value(char *text, bool has_comments) {
         *closing = '\0';
         return text + 1;
     }
+    char *end = text + strcspn(text, has_quoted_items ? "#;\"" : "#;");
+    while (*end == '"') {
+        char *last = strchr(end + 1, '"');
+        end = last ? last + 1 : end + 1;
+        end += strcspn(end, "#;\"");
+    }
     if (has_comments)
-        text[strcspn(text, "#;")] = '\0';
+        *end = '\0';
     return trim(text);
 }
 
@@ -257,7 +272,8 @@ static bool parse_line(struct document *document, struct section **section, int 
                       "%s: ';' starts a comment here. Part a list with commas and write decimals "
                       "with a point, or start the comment with #",
                       place);
-    const char *value = clean_value(equals + 1, true);
+    const char *value = clean_value(
+        equals + 1, true, strcasecmp(name, "columns") == 0 || strcasecmp(name, "missing") == 0);
     if (!*section)
         return refuse(error,
                       "%s: '%.40s' comes before any section. Put a line such as [%s] above it",
@@ -314,7 +330,7 @@ bool document_override(struct document *document, const char *assignment) {
         value = decode_bytes(value, strlen(value), "an override", document->arena);
     if (!value)
         return false;
-    value = clean_value(value, false);
+    value = clean_value(value, false, false);
     return section &&
            put(document, section, "override", trim(dot + 1), *value ? value : NULL, FROM_OVERRIDE);
 }

@@ -29,6 +29,17 @@ struct section {
     struct section *next;
 };
 
+enum given_kind { GIVEN_TABLE, GIVEN_START, GIVEN_SWEPT };
+
+// Numbers that a program has given in place of a file.
+struct given_array {
+    enum given_kind kind;
+    const char *name;     // Of the table, the field or the parameter.
+    const double *values; // A table has its arguments, and then as many values.
+    int64_t count;
+    const struct given_array *earlier;
+};
+
 struct document {
     struct arena *arena;
     const char *path; // Input files are found beside it.
@@ -40,6 +51,7 @@ struct document {
     struct names
         declared; // Fields, states and series, which are also keys of [initial] and [units].
     int size;
+    const struct given_array *given; // The latest.
 };
 
 // Takes decoded text, and cuts it up in place.
@@ -50,6 +62,10 @@ bool document_override(struct document *document, const char *assignment);
 // The section of a field, which may be u. NULL if there is none.
 struct section *document_section(const struct document *document, enum section_kind kind,
                                  const char *label, const char *field);
+
+// The latest of that kind and name, or NULL.
+const struct given_array *document_given(const struct document *document, enum given_kind kind,
+                                         const char *name);
 
 // NULL if the key or the section is absent.
 struct entry *section_find(const struct section *section, const char *name);

@@ -11,6 +11,7 @@ const char *const SECTION_NAMES[SECTION_COUNT] = {
 
 #define IN(section) (1 << SECTION_##section)
 #define MATERIALS (IN(MATERIAL) | IN(LAYER))
+#define TABLES (IN(TABLE) | IN(DATA))
 #define BOUNDARIES (IN(LEFT) | IN(RIGHT))
 
 enum { OF_ALL = OF_X | OF_U | OF_T };
@@ -19,7 +20,11 @@ static const struct key KEYS[] = {
     {IN(PARAMETERS), OF_ALL | OF_OTHERS, NULL, NULL,
      "a named number or formula, for use in other formulas"},
     {IN(TABLE), 0, "file", NULL, "a CSV or similar text table; call it as NAME(t), NAME(x), ..."},
-    {IN(TABLE), 0, "columns", "1, 2", "argument and value, by header or number"},
+    {IN(TABLE), 0, "columns", "1, 2", "argument and value, by header or number; row; date + time"},
+    {TABLES, 0, "date_format", NULL, "as for strptime, if dates could be read in two ways"},
+    {TABLES, 0, "date_origin", NULL, "the date at which the argument is 0; by default the first"},
+    {TABLES, 0, "missing", NULL, "values that mark a gap, such as -9999"},
+    {TABLES, 0, "sort", NULL, "true sorts the rows by argument"},
     {IN(TABLE), 0, "interpolation", "linear", "linear or step"},
     {IN(TABLE), 0, "beyond", "hold", "hold the end values, or repeat the table"},
     {IN(LAYER), 0, "thickness", NULL, "layers stack from left to right"},

@@ -100,7 +100,7 @@ static bool read_set(struct reader *reader, struct section *section, int *next_s
     struct entry *file = section_find(section, "file");
     struct entry *series = section_find(section, "series");
     struct entry *profile = section_find(section, "profile");
-    struct entry *columns = take_entry(reader, section, "columns");
+
     if (!file || !(series || profile))
         return refuse(reader->error, "%s: [%s] needs %s", section->place, section->title,
                       file ? "to say what was measured. Add series, as in 'series = mean', or "
@@ -111,7 +111,8 @@ static bool read_set(struct reader *reader, struct section *section, int *next_s
                       section->place, section->title);
     if (!exclude(reader, series, profile) || reader_failed(reader))
         return false;
-    *set = (struct data_definition){section->label, entry_path(reader, file), columns->value,
+    *set = (struct data_definition){section->label,
+                                    read_table_request(reader, section, TABLE_MEASUREMENTS),
                                     .series = series ? (*next_series)++ : NO_NAME};
     if (series) {
         reader->model->series[set->series].definition = entry_quantity(reader, series);

@@ -1,53 +1,13 @@
-// The names that formulas may use: [table.NAME], [parameters] and [series].
+// The names that formulas may use: [parameters] and [series].
 #include <stdio.h>
 #include <string.h>
 
 #include "base/text.h"
 #include "config/config.h"
 
-static bool is_reserved(const char *name) {
+bool is_reserved(const char *name) {
     return strcmp(name, "x") == 0 || strcmp(name, "u") == 0 || strcmp(name, "t") == 0 ||
            strcmp(name, "pi") == 0;
-}
-
-static const struct table *find_table(const struct forest *forest, const char *name) {
-    int number = names_find(&forest->table_names, name);
-    return number == NO_NAME ? NULL : &forest->tables[number];
-}
-
-static bool read_table(struct reader *reader, struct section *section, const struct forest *saved) {
-    static const char *const INTERPOLATIONS[] = {"linear", "step", NULL};
-    static const char *const BEYONDS[] = {"hold", "repeat", NULL};
-    struct entry *file = section_find(section, "file");
-    struct entry *columns = take_entry(reader, section, "columns");
-    if (!file || is_reserved(section->label))
-        return refuse(reader->error, "%s: [%s] %s", reader->document->path, section->title,
-                      file ? "has the name of a variable. Rename it" : "needs a file. Add one");
-    struct table table = {section->label, .warns_beyond = !section_find(section, "beyond")};
-    table.lookup.steps =
-        entry_choice(reader, take_entry(reader, section, "interpolation"), INTERPOLATIONS);
-    table.lookup.repeats = entry_choice(reader, take_entry(reader, section, "beyond"), BEYONDS);
-    const char *path = entry_path(reader, file);
-    struct table_columns data = {0};
-    const struct table *kept = saved ? find_table(saved, table.name) : NULL;
-    if (kept) {
-        double *arguments = saved->table_data + kept->lookup.offset;
-        data = (struct table_columns){.rows = kept->lookup.rows,
-                                      .columns = {arguments, arguments + kept->lookup.rows}};
-    } else if (reader_failed(reader) ||
-               !table_file_read((struct table_request){TABLE_FUNCTION, path, columns->value},
-                                reader->document->arena, &data)) {
-        return false;
-    }
-    table.lookup.rows = data.rows;
-    return forest_add_table(&reader->model->formulas, table, data.columns[0], data.columns[1]);
-}
-
-bool read_tables(struct reader *reader, const struct forest *saved) {
-    for (struct section *section = reader->document->sections; section; section = section->next)
-        if (section->kind == SECTION_TABLE && !read_table(reader, section, saved))
-            return false;
-    return true;
 }
 
 const char *name_taken(const struct reader *reader, const char *name) {
@@ -57,7 +17,7 @@ const char *name_taken(const struct reader *reader, const char *name) {
     int symbol = names_find(&symbols->names, name);
     if (symbol != NO_NAME && symbols->list[symbol].kind != OF_SERIES)
         return symbol_noun(&symbols->list[symbol]);
-    return find_table(&reader->model->formulas, name) ? "table" : NULL;
+    return names_find(&reader->model->formulas.table_names, name) != NO_NAME ? "table" : NULL;
 }
 
 static bool add_parameter(struct reader *reader, const char *name, struct quantity definition,

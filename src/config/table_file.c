@@ -1,348 +1,422 @@
+// A table is lines of text, which end with its header; then rows of data; and perhaps more text.
 #include "config/table_file.h"
 
-#include <ctype.h>
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
+#include "base/cache.h"
+#include "config/dates.h"
 #include "config/decode.h"
+#include "config/table_selection.h"
 
-enum { MOST_SELECTED = 3 };
+enum cell_kind { IS_TEXT, IS_GAP, IS_NUMBER, IS_DATE };
+
+enum { MOST_REMEMBERED = 64 };
 
 struct parser {
-    const char *path;
-    struct error *error;
-    char separator; // A space stands for any run of white space.
+    struct table_request request;
     struct arena *arena;
     struct table_columns *table;
-    enum table_kind kind;
-    bool selects;
-    int wanted[MAX_TABLE_COLUMNS]; // From 0; -1 until the header names it.
+    struct selection_of_columns selection; // Unless the table is whole.
+    int places[MAX_TABLE_COLUMNS];         // If it is.
+    struct cells missing;
+    char separator;
+    enum cell_kind leading; // Of the first cell of the last line that begins with a digit.
+
     int line;
-    int width;       // Cells in the header, or else in the first row.
-    int named_width; // Cells in the line that named the columns, or 0.
+    struct cells cells;
+    int64_t row_number; // The rows of data so far, with those that have a gap.
+    int width;          // Cells in the header, or else in the first row.
+    int named_width;    // Cells in the line that named the columns, or 0.
     bool has_plain_header;
-    int grouping_line; // A number such as 1,234, whose comma might group thousands.
-    bool surely_decimal_comma, has_decimal_point;
-    char *cells[MAX_TABLE_COLUMNS];
-    int count; // Of cells, less empty ones at the end.
+    struct decimal_marks marks;
+
+    // Text among the rows is allowed where the header is repeated, and a title with numbers is
+    // allowed where a header follows. This is what to say otherwise.
+    struct error stray_text;
+    bool is_between_blocks;
+    uint64_t heading[MOST_REMEMBERED]; // Hashes of the last lines before the rows.
+    int heading_count;
+
+    struct date_forms forms;
+    const char **dates;     // Each row's argument, if those are dates.
+    const char *first_date; // Even if its row has a gap.
 };
 
-// A spreadsheet's error, such as #DIV/0! or #N/A, is a cell, and must not hide its row.
-static bool starts_comment(const char *text) {
-    if (*text != '#')
-        return false;
-    size_t length = 1 + strspn(text + 1, "ABCDEFGHIJKLMNOPQRSTUVWXYZ/0");
-    bool is_error = length > 2 && (text[length] == '!' || text[length] == '?');
-    return !is_error && strncmp(text, "#N/A", 4) != 0 &&
-           !(length == 3 && strncmp(text, "#NV", 3) == 0);
+static bool selects(const struct parser *parser) {
+    return parser->request.kind != TABLE_WHOLE;
 }
 
-static bool is_blank(const char *line) {
-    line += strspn(line, " \t,;\"");
-    return !*line || starts_comment(line);
+static bool is_gap(const struct parser *parser, const char *cell) {
+    double number = NAN;
+    double code = NAN;
+    bool is_number = parser->missing.count > 0 && cell_number(cell, &number, NULL, 0);
+    for (int i = 0; i < parser->missing.count; i++)
+        if (is_number ? cell_number(parser->missing.texts[i], &code, NULL, 0) && code == number
+                      : strcmp(cell, parser->missing.texts[i]) == 0)
+            return true;
+    return !*cell || strcasecmp(cell, "NaN") == 0 || strcmp(cell, "NA") == 0;
 }
 
-static bool starts_number(const char *text) {
-    text += strspn(text, " \t\"+-");
-    return isdigit((unsigned char)text[*text == '.' || *text == ',']);
+// The text of a selected column in the line in hand.
+static const char *column_text(const struct parser *parser, int column, char joined[128]) {
+    if (!selects(parser))
+        return cell_at(&parser->cells, parser->places[column]);
+    const int *places = parser->selection.columns[column].places;
+    const char *first = places[0] >= 0 ? cell_at(&parser->cells, places[0]) : "";
+    const char *second = places[1] >= 0 ? cell_at(&parser->cells, places[1]) : "";
+    if (places[0] == ROW_NUMBER)
+        snprintf(joined, 128, "%lld", (long long)parser->row_number + 1);
+    else if (*first && *second)
+        snprintf(joined, 128, "%s %s", first, second);
+    else
+        return places[1] >= 0 ? "" : first;
+    return joined;
 }
 
-static char separator_of(const char *line) {
-    bool quoted = false;
-    bool has_comma = false;
-    bool parted_by_space = false;
-    for (const char *at = line; *at && *at != '\n' && (quoted || *at != '#'); at++) {
-        quoted ^= *at == '"';
-        if (!quoted && (*at == ';' || (*at == '\t' && at > line && at[-1] != ',' && at[1] > ' ')))
-            return *at;
-        has_comma |= !quoted && *at == ',';
-        parted_by_space |= !quoted && *at == ' ' && at > line && isdigit((unsigned char)at[-1]) &&
-                           starts_number(at) && at[strspn(at, " ")] != ',';
-    }
-    // In "0,5 1,5" the commas are decimal marks; in "2024-01-01 10:00,5" they are not.
-    bool only_numbers = strspn(line, "0123456789+-eE,. ") >= strcspn(line, "\n");
-    if (!has_comma || (parted_by_space && only_numbers))
-        return ' ';
-    return ',';
+// An argument is a number or a date, as the first one was.
+static enum cell_kind classify(struct parser *parser, int column, const char *cell,
+                               double *number) {
+    bool may_be_date =
+        selects(parser) && column == 0 && (parser->first_date || parser->row_number == 0);
+    bool must_be_date = column == 0 && (parser->first_date || parser->request.date_format);
+    if (selects(parser) && is_gap(parser, cell))
+        return IS_GAP;
+    if (!must_be_date && cell_number(cell, number, &parser->marks, parser->line))
+        return IS_NUMBER;
+    return may_be_date && date_is_possible(&parser->forms, cell) ? IS_DATE : IS_TEXT;
 }
 
-// The data decide, since a title may hold anything: the last line that starts with a number.
-static char find_separator(const char *text) {
-    const char *sample = NULL;
-    const char *last = text;
-    for (const char *line = text; *line; line += strcspn(line, "\n"), line += *line == '\n') {
-        sample = starts_number(line) ? line : sample;
-        last = *line != '\n' && *line && *line != '#' ? line : last;
-    }
-    return separator_of(sample ? sample : last);
+static enum cell_kind kind_of_first(const struct cells *cells) {
+    const char *cell = cell_at(cells, !*cell_at(cells, 0));
+    if (cell_number(cell, &(double){0}, NULL, 0))
+        return IS_NUMBER;
+    return starts_number(cell) ? IS_DATE : IS_TEXT;
 }
 
-static void split(struct parser *parser, char *line) {
-    const char *separators = parser->separator == ' ' ? " \t" : (char[]){parser->separator, '\0'};
-    parser->count = 0;
-    for (int cell = 0; line && cell < MAX_TABLE_COLUMNS; cell++) {
-        line += strspn(line, parser->separator == '\t' ? " " : " \t");
-        if (starts_comment(line))
-            break;
-        char *closing = *line == '"' ? strchr(line + 1, '"') : NULL;
-        char *text = line + (closing != NULL);
-        line = closing ? closing + 1 : line;
-        strsep(&line, separators);
-        if (closing)
-            *closing = '\0';
-        char *comment = closing ? NULL : strstr(text, " #");
-        if (comment && starts_number(text)) {
-            *comment = '\0';
-            line = NULL;
-        }
-        parser->cells[cell] = trim(text);
-        parser->count = *parser->cells[cell] ? cell + 1 : parser->count;
-    }
-}
-
-static const char *cell_text(const struct parser *parser, int column) {
-    return parser->wanted[column] < parser->count ? parser->cells[parser->wanted[column]] : "";
-}
-
-static bool read_number(struct parser *parser, const char *cell, double *number) {
-    char text[64];
-    size_t length = strlen(cell);
-    if (length >= sizeof text || !starts_number(cell) || strpbrk(cell, "xX"))
-        return false;
-    memcpy(text, cell, length + 1);
-    char *comma = strchr(text, ',');
-    if (comma)
-        *comma = '.';
-    char *end = NULL;
-    *number = strtod(text, &end);
-    if (*end || !isfinite(*number))
-        return false;
-    const char *digits = text + strspn(text, "+-");
-    bool may_group = comma && strlen(comma) == 4 && !strpbrk(comma, "eE") && comma - digits <= 3 &&
-                     *digits != '0';
-    parser->grouping_line =
-        may_group && !parser->grouping_line ? parser->line : parser->grouping_line;
-    parser->surely_decimal_comma |= comma && !may_group;
-    parser->has_decimal_point |= strchr(cell, '.') != NULL;
-    return true;
-}
-
-static bool are_found(const int *places, int count) {
-    for (int column = 0; column < count; column++)
-        if (places[column] < 0)
-            return false;
-    return true;
-}
-
-static void look_for_names(struct parser *parser) {
-    int found[MOST_SELECTED];
-    memcpy(found, parser->wanted, sizeof found);
-    for (int column = 0; column < parser->table->count; column++) {
-        // A header in the same letter case wins over one in another.
-        for (int pass = 0; pass < 2 && found[column] < 0; pass++)
-            for (int i = parser->count - 1; i >= 0; i--)
-                if ((pass ? strcasecmp : strcmp)(parser->cells[i], parser->table->names[column]) ==
-                    0)
-                    found[column] = i;
-    }
-    if (are_found(found, parser->table->count)) {
-        memcpy(parser->wanted, found, sizeof found);
-        parser->width = parser->named_width = parser->count;
-    }
-}
-
-static bool refuse_cell(const struct parser *parser, int column) {
-    if (!*cell_text(parser, column))
-        return refuse(parser->error, "%s:%d: column %s is empty. Fill the gap, or remove the row",
-                      parser->path, parser->line, parser->table->names[column]);
-    return refuse(parser->error, "%s:%d: '%.40s' in column %s is not a number. %s", parser->path,
-                  parser->line, cell_text(parser, column), parser->table->names[column],
-                  parser->table->rows > 0
-                      ? "Correct it, or remove the row"
-                      : "Correct it. A title needs a # before it, and dates must be elapsed time");
+static bool refuse_cell(const struct parser *parser, int column, struct error *error) {
+    char joined[128];
+    const char *cell = column_text(parser, column, joined);
+    const char *name = parser->table->names[column];
+    const char *path = parser->request.path;
+    if (!*cell)
+        return refuse(error, "%s:%d: column %s is empty. Fill the gap, or remove the row", path,
+                      parser->line, name);
+    if (column == 0 && (parser->first_date || parser->request.date_format))
+        return refuse(error,
+                      "%s:%d: '%.40s' in column %s is not a date %s. Correct it, or give the right "
+                      "date_format",
+                      path, parser->line, cell, name,
+                      parser->request.date_format ? "in the date_format" : "like those before it");
+    (void)refuse(error, "%s:%d: '%.40s' in column %s is not a number. ", path, parser->line, cell,
+                 name);
+    if (parser->row_number > 0)
+        error_append(error, "Correct it, or remove the row%s",
+                     selects(parser) ? ". If it marks a gap, list it in `missing`" : "");
+    else
+        error_append(
+            error, "Correct it. A title needs a # before it%s",
+            selects(parser) && column == 0 ? ", and a date of this form needs a date_format" : "");
+    return false;
 }
 
 // The last line of text before the numbers is the header.
 static void take_header(struct parser *parser) {
     struct table_columns *table = parser->table;
-    parser->width = parser->count;
+    parser->width = parser->cells.count;
     table->count = 0;
-    for (int i = 0; i < parser->count; i++) {
-        parser->wanted[table->count] = i;
-        table->names[table->count] = parser->cells[i];
-        table->count += *parser->cells[i] != '\0';
+    for (int i = 0; i < parser->cells.count; i++) {
+        parser->places[table->count] = i;
+        table->names[table->count] = parser->cells.texts[i];
+        table->count += *parser->cells.texts[i] != '\0';
     }
 }
 
-static bool check_width(struct parser *parser) {
-    if (parser->separator == ' ' && parser->named_width && parser->named_width != parser->count)
-        return refuse(parser->error,
-                      "%s:%d: this row has %d cells and the header %d words, so its names cannot "
-                      "be matched to columns. Give the columns by number",
-                      parser->path, parser->line, parser->count, parser->named_width);
-    // Spaces leave no trace of an empty cell, and may part the words of a header.
-    if (parser->table->rows == 0 && parser->selects &&
-        (parser->width < 2 || parser->separator == ' '))
-        parser->width = parser->count;
-    if (parser->separator == ' ' && parser->count != parser->width)
-        return refuse(
-            parser->error,
-            "%s:%d: this row has %d cells and the first has %d. Fill the gap, or remove the row",
-            parser->path, parser->line, parser->count, parser->width);
-    return parser->separator != ',' || parser->count <= parser->width ||
-           refuse(parser->error,
-                  "%s:%d: this row has %d cells where %d were expected. If its numbers have "
-                  "decimal commas, part the cells with semicolons",
-                  parser->path, parser->line, parser->count, parser->width);
-}
-
-static bool add_row(struct parser *parser, const double *numbers) {
-    struct table_columns *table = parser->table;
-    double before = table->rows > 0 ? table->columns[0][table->rows - 1] : -INFINITY;
-    if (parser->kind == TABLE_FUNCTION && numbers[0] <= before)
-        return refuse(parser->error,
-                      "%s:%d: %g follows %g in column %s, which must increase. Sort the rows, and "
-                      "remove repeats",
-                      parser->path, parser->line, numbers[0], before, table->names[0]);
-    for (int i = 0; i < table->count; i++) {
-        table->columns[i] =
-            arena_grow(parser->arena, table->columns[i], (size_t)table->rows, sizeof(double));
-        if (!table->columns[i])
-            return false;
-        table->columns[i][table->rows] = numbers[i];
-    }
-    if (parser->kind == TABLE_MEASUREMENTS) {
-        table->lines = arena_grow(parser->arena, table->lines, (size_t)table->rows, sizeof(int));
-        if (!table->lines)
-            return false;
-        table->lines[table->rows] = parser->line;
-    }
-    table->rows++;
+static bool look_for_names(struct parser *parser) {
+    if (!selects(parser) || !selection_find(&parser->selection, &parser->cells))
+        return false;
+    parser->named_width = parser->cells.count;
+    parser->width = parser->separator == ' ' ? parser->cells.count : parser->cells.width;
     return true;
 }
 
-static bool has_columns(const struct parser *parser) {
-    return !parser->selects || are_found(parser->wanted, parser->table->count);
+static bool check_width(struct parser *parser) {
+    struct error *error = parser->arena->error;
+    const char *path = parser->request.path;
+    int count = parser->cells.count;
+    if (parser->separator == ' ' && parser->named_width && parser->named_width != count)
+        return refuse(error,
+                      "%s:%d: this row has %d cells and the header %d words, so its names cannot "
+                      "be matched to columns. Give the columns by number",
+                      path, parser->line, count, parser->named_width);
+    // Spaces leave no trace of an empty cell, and may part the words of a header.
+    if (parser->row_number == 0 && selects(parser) &&
+        (parser->width < 2 || parser->separator == ' '))
+        parser->width = parser->separator == ' ' ? count : parser->cells.width;
+    if (parser->separator == ' ' && count != parser->width)
+        return refuse(
+            error,
+            "%s:%d: this row has %d cells and the first has %d. Fill the gap, or remove the row",
+            path, parser->line, count, parser->width);
+    return parser->separator != ',' || count <= parser->width ||
+           refuse(error,
+                  "%s:%d: this row has %d cells where %d were expected. If its numbers have "
+                  "decimal commas, part the cells with semicolons",
+                  path, parser->line, count, parser->width);
+}
+
+static bool add_row(struct parser *parser, const double *numbers, const char *date) {
+    struct table_columns *table = parser->table;
+    size_t row = (size_t)table->rows;
+    table->lines = arena_grow(parser->arena, table->lines, row, sizeof *table->lines);
+    if (date)
+        parser->dates = arena_grow(parser->arena, parser->dates, row, sizeof *parser->dates);
+    for (int i = 0; i < table->count; i++)
+        table->columns[i] = arena_grow(parser->arena, table->columns[i], row, sizeof(double));
+    if (failed(parser->arena->error))
+        return false;
+    for (int i = 0; i < table->count; i++)
+        table->columns[i][row] = numbers[i];
+    if (date)
+        parser->dates[row] = date;
+    table->lines[table->rows++] = parser->line;
+    return true;
+}
+
+static uint64_t hash_of_line(const struct cells *cells) {
+    uint64_t hash = 0;
+    for (int i = 0; i < cells->count; i++)
+        hash = cache_hash(hash, cells->texts[i], strlen(cells->texts[i]) + 1);
+    return hash;
+}
+
+static void take_text(struct parser *parser, int column) {
+    if (parser->row_number == 0) {
+        parser->heading[parser->heading_count++ % MOST_REMEMBERED] = hash_of_line(&parser->cells);
+        parser->width = parser->separator == ' ' ? parser->cells.count : parser->cells.width;
+        parser->has_plain_header = parser->is_between_blocks = true;
+        if (!selects(parser))
+            take_header(parser);
+        else if (!parser->named_width)
+            look_for_names(parser);
+        return;
+    }
+    bool repeats = look_for_names(parser);
+    for (int i = 0; i < parser->heading_count && i < MOST_REMEMBERED; i++)
+        repeats |= parser->heading[i] == hash_of_line(&parser->cells);
+    parser->is_between_blocks |= repeats;
+    refuse_cell(parser, column, &parser->stray_text);
+}
+
+// What the selected cells of a line hold. A row's number is no evidence that the line is a row.
+struct reading {
+    int counts[IS_DATE + 1];
+    int first_text;
+    bool has_date, has_empty_cells_only;
+};
+
+static struct reading read_cells(struct parser *parser, double *numbers) {
+    struct reading reading = {.has_empty_cells_only = true};
+    for (int i = parser->table->count - 1; i >= 0; i--) {
+        char joined[128];
+        const char *cell = column_text(parser, i, joined);
+        if (selects(parser) && parser->selection.columns[i].places[0] == ROW_NUMBER) {
+            numbers[i] = (double)parser->row_number + 1;
+            reading.has_empty_cells_only &= kind_of_first(&parser->cells) != parser->leading;
+            continue;
+        }
+        numbers[i] = 0;
+        enum cell_kind kind = classify(parser, i, cell, &numbers[i]);
+        reading.counts[kind]++;
+        reading.first_text = kind == IS_TEXT ? i : reading.first_text;
+        reading.has_date |= kind == IS_DATE;
+        reading.has_empty_cells_only &= !*cell;
+    }
+    return reading;
+}
+
+static bool numbers_rows(const struct parser *parser) {
+    return selects(parser) && parser->selection.columns[0].places[0] == ROW_NUMBER;
+}
+
+static bool take_row(struct parser *parser, struct reading reading, const double *numbers) {
+    char joined[128];
+    const char *date = NULL;
+    if (failed(&parser->stray_text) && !parser->is_between_blocks) {
+        *parser->arena->error = parser->stray_text;
+        return false;
+    }
+    if (!check_width(parser))
+        return false;
+    parser->stray_text.status = DIFF1D_OK;
+    parser->is_between_blocks = false;
+    parser->row_number++;
+    if (reading.has_date) {
+        date = column_text(parser, 0, joined);
+        date = date == joined ? arena_copy(parser->arena, date, strlen(date)) : date;
+        if (!date)
+            return false;
+        date_narrow(&parser->forms, date);
+        parser->first_date = parser->first_date ? parser->first_date : date;
+    }
+    if (reading.counts[IS_GAP] == 0)
+        return add_row(parser, numbers, date);
+    parser->table->first_gap_line =
+        parser->table->gaps++ ? parser->table->first_gap_line : parser->line;
+    return true;
+}
+
+// Where the rows are only counted, a header's numbers would pass for data. So a line that does not
+// begin as the last row does is no row there.
+static bool read_line(struct parser *parser) {
+    double numbers[MAX_TABLE_COLUMNS];
+    bool is_first = parser->row_number == 0;
+    if ((selects(parser) && !selection_is_complete(&parser->selection)) ||
+        (is_first && numbers_rows(parser) && parser->leading != IS_TEXT &&
+         kind_of_first(&parser->cells) != parser->leading &&
+         !is_gap(parser, cell_at(&parser->cells, 0)))) {
+        take_text(parser, 0);
+        parser->width = parser->named_width || !numbers_rows(parser) ? parser->width : 0;
+        return true;
+    }
+    struct reading reading = read_cells(parser, numbers);
+    int values = reading.counts[IS_NUMBER] + reading.counts[IS_DATE];
+    bool is_counted =
+        numbers_rows(parser) && !is_first && kind_of_first(&parser->cells) == parser->leading;
+    if (is_first && selects(parser) && values > 0 && reading.counts[IS_TEXT] > 0 &&
+        reading.first_text == 0) {
+        if (!failed(&parser->stray_text) || parser->is_between_blocks)
+            refuse_cell(parser, 0, &parser->stray_text);
+        parser->is_between_blocks = false;
+        return true;
+    }
+    if (reading.counts[IS_TEXT] > 0 &&
+        (values > 0 || is_counted || (!is_first && !selects(parser))))
+        return refuse_cell(parser, reading.first_text, parser->arena->error);
+    if (reading.counts[IS_TEXT] > 0 || parser->table->count == 0 ||
+        (is_first && reading.has_empty_cells_only))
+        take_text(parser, reading.first_text);
+    else if (!reading.has_empty_cells_only)
+        return take_row(parser, reading, numbers);
+    return true;
 }
 
 // numpy and gnuplot write the header as a comment.
 static void read_comment(struct parser *parser, char *text) {
-    split(parser, text);
-    if (!has_columns(parser))
+    cells_split(&parser->cells, text, parser->separator);
+    if (selects(parser) && !parser->named_width)
         look_for_names(parser);
-    if (!parser->selects && !parser->has_plain_header && parser->count > 0)
+    if (!selects(parser) && !parser->has_plain_header && parser->cells.count > 0)
         take_header(parser);
 }
 
-static bool read_row(struct parser *parser) {
-    const struct table_columns *table = parser->table;
-    double numbers[MAX_TABLE_COLUMNS];
-    numbers[0] = 0;
-    bool named = has_columns(parser);
-    int found = 0;
-    int first_missing = 0;
-    for (int i = table->count - 1; named && i >= 0; i--) {
-        bool is_number = read_number(parser, cell_text(parser, i), &numbers[i]);
-        found += is_number;
-        first_missing = is_number ? first_missing : i;
+// A spreadsheet saves a comment in quotes, but a header may also have a quoted #.
+static bool read_lines(struct parser *parser, char *text) {
+    for (char *line = next_line(&text); line; line = next_line(&text)) {
+        const char *first = line + strspn(line, " \t,;\"");
+        parser->line++;
+        if (starts_comment(line) && parser->row_number == 0) {
+            read_comment(parser, line + 1);
+        } else if (*first && (!starts_comment(first) ||
+                              (first > line && first[-1] == '"' && first[1] == '"'))) {
+            cells_split(&parser->cells, line, parser->separator);
+            if (!read_line(parser))
+                return false;
+        }
     }
-    if (table->rows > 0 || found > 0)
-        return (found == table->count || refuse_cell(parser, first_missing)) &&
-               check_width(parser) && add_row(parser, numbers);
-    parser->width = parser->count;
-    parser->has_plain_header = true;
-    if (!named)
-        look_for_names(parser);
-    if (!parser->selects)
-        take_header(parser);
     return true;
 }
 
-static bool read_selection(struct parser *parser, const char *columns, struct arena *arena) {
-    char *copy = arena_copy(arena, columns, strlen(columns));
-    if (!copy)
+static enum cell_kind find_leading(struct parser *parser, const char *text) {
+    const char *sample = NULL;
+    for (const char *line = text; *line; line += strcspn(line, "\n"), line += *line == '\n')
+        sample = starts_number(line) ? line : sample;
+    char *copy = sample ? arena_copy(parser->arena, sample, strcspn(sample, "\n")) : NULL;
+    if (copy)
+        cells_split(&parser->cells, copy, parser->separator);
+    return copy ? kind_of_first(&parser->cells) : IS_TEXT;
+}
+
+static bool refuse_ambiguous(const struct parser *parser, int64_t row, double one, double other) {
+    return refuse(parser->arena->error,
+                  "%s:%d: '%.40s' could be %.10s or %.10s, and no other row settles that. Give its "
+                  "date_format, "
+                  "such as \"%%d/%%m/%%Y %%H:%%M\" or \"%%m/%%d/%%y %%I:%%M:%%S %%p\"",
+                  parser->request.path, parser->table->lines[row], parser->dates[row],
+                  date_text(one).text, date_text(other).text);
+}
+
+// Turns the dates into seconds since the origin.
+static bool convert_dates(const struct parser *parser) {
+    struct table_columns *table = parser->table;
+    struct table_request request = parser->request;
+    double other = NAN;
+    double origin = date_read(&parser->forms, parser->first_date, &other);
+    for (int64_t i = 0; i < table->rows; i++) {
+        double date = table->columns[0][i] = date_read(&parser->forms, parser->dates[i], &other);
+        if (!isnan(other))
+            return refuse_ambiguous(parser, i, date, other);
+        origin = request.sorts || request.kind == TABLE_MEASUREMENTS ? fmin(origin, date) : origin;
+    }
+    if (request.date_origin && !date_read_iso(request.date_origin, &origin))
+        origin = date_read(&parser->forms, request.date_origin, &other);
+    if (isnan(origin))
+        return refuse(parser->arena->error,
+                      "%s: date_origin = %.60s is not a date. Write it as in %s", request.path,
+                      request.date_origin, date_text(table->columns[0][0]).text);
+    for (int64_t i = 0; i < table->rows; i++)
+        table->columns[0][i] -= origin;
+    table->date_origin = dates_are_times(&parser->forms) ? NAN : origin;
+    return true;
+}
+
+static bool finish(struct parser *parser) {
+    struct table_columns *table = parser->table;
+    struct table_request request = parser->request;
+    struct error *error = parser->arena->error;
+    bool is_function = request.kind == TABLE_FUNCTION;
+    if (selects(parser) && !selection_is_complete(&parser->selection))
+        return selection_refuse(&parser->selection, request.path, error);
+    if (!check_marks(&parser->marks, request.path, error))
         return false;
-    parser->separator = ',';
-    split(parser, copy);
-    if (parser->kind == TABLE_MEASUREMENTS && parser->count != 2 && parser->count != 3)
-        return refuse(parser->error,
-                      "%s: columns = %.60s must name the argument, the value and, if it is known, "
-                      "its standard deviation, as in '1, 2' or 'depth, carbon, error'",
-                      parser->path, columns);
-    if (parser->kind == TABLE_FUNCTION && parser->count != 2)
-        return refuse(parser->error,
-                      "%s: columns = %.60s must name two columns, as in '1, 2' or 'hour, rain'",
-                      parser->path, columns);
-    parser->table->count = parser->count;
-    for (int column = 0; column < parser->count; column++) {
-        char *end = NULL;
-        long number = strtol(parser->cells[column], &end, 10);
-        parser->table->names[column] = parser->cells[column];
-        parser->wanted[column] =
-            *end || number < 1 || number > MAX_TABLE_COLUMNS ? -1 : (int)number - 1;
-    }
-    return true;
-}
-
-static bool check_whole(const struct parser *parser, const struct table_columns *table) {
-    if (!has_columns(parser) && table->count == MOST_SELECTED)
-        return refuse(parser->error,
-                      "%s: no line has all the headers '%s', '%s' and '%s'. Check them, or number "
-                      "the columns from 1",
-                      parser->path, table->names[0], table->names[1], table->names[2]);
-    if (!has_columns(parser))
-        return refuse(parser->error,
-                      "%s: no line has both the headers '%s' and '%s'. Check them, or number the "
-                      "columns from 1",
-                      parser->path, parser->table->names[0], parser->table->names[1]);
-    if (parser->grouping_line && (parser->has_decimal_point || !parser->surely_decimal_comma))
-        return refuse(parser->error,
-                      "%s:%d: a comma before three digits may mark decimals or thousands. Save the "
-                      "numbers with a decimal point and no grouping",
-                      parser->path, parser->grouping_line);
-    if (parser->surely_decimal_comma && parser->has_decimal_point)
-        return refuse(parser->error,
-                      "%s: the numbers mix decimal commas and points. Use one of them",
-                      parser->path);
-    if (!parser->selects)
-        return table->rows > 0 || refuse(parser->error,
+    if (!selects(parser))
+        return table->rows > 0 || refuse(error,
                                          "%s: no row of numbers follows a row of headers. Give a "
                                          "column per parameter, under its name",
-                                         parser->path);
-    bool is_function = parser->kind == TABLE_FUNCTION;
-    return table->rows > is_function ||
-           refuse(parser->error, "%s: columns %s and %s have %s rows of numbers. Check the file",
-                  parser->path, table->names[0], table->names[1],
-                  is_function ? "fewer than two" : "no");
+                                         request.path);
+    if (parser->row_number == 0 && failed(&parser->stray_text)) {
+        *error = parser->stray_text;
+        return false;
+    }
+    if (table->rows <= is_function)
+
+        return refuse(error, "%s: columns %s and %s have %s rows of numbers. Check the file",
+                      request.path, table->names[0], table->names[1],
+                      is_function ? "fewer than two" : "no");
+    if (request.date_origin && !parser->first_date)
+        return refuse(
+            error, "%s: column %s holds no dates, so date_origin would have no effect. Remove it",
+            request.path, table->names[0]);
+    return (!parser->first_date || convert_dates(parser)) &&
+           (!is_function || table_order(table, request, parser->arena));
 }
 
 bool table_text_read(char *text, struct table_request request, struct arena *arena,
                      struct table_columns *table) {
-    *table = (struct table_columns){0};
-    struct parser parser = {.path = request.path,
-                            .error = arena->error,
-                            .arena = arena,
-                            .table = table,
-                            .kind = request.kind,
-                            .selects = request.kind != TABLE_WHOLE};
-    if (parser.selects && !read_selection(&parser, request.columns, arena))
+    *table = (struct table_columns){.date_origin = NAN};
+    struct parser parser = {request, arena, table, .separator = find_separator(text),
+                            .forms.format = request.date_format};
+    if (selects(&parser) && !selection_parse(&parser.selection, request, arena))
         return false;
-    parser.separator = find_separator(text);
-    for (char *line = next_line(&text); line; line = next_line(&text)) {
-        parser.line++;
-        if (starts_comment(line) && table->rows == 0) {
-            read_comment(&parser, line + 1);
-            continue;
-        }
-        if (is_blank(line))
-            continue;
-        split(&parser, line);
-        if (!read_row(&parser))
-            return false;
-    }
-    return check_whole(&parser, table);
+    table->count = parser.selection.count;
+    for (int i = 0; i < table->count; i++)
+        table->names[i] = parser.selection.columns[i].name;
+    if (request.missing)
+        cells_split(&parser.missing, arena_copy(arena, request.missing, strlen(request.missing)),
+                    ',');
+    parser.leading = numbers_rows(&parser) ? find_leading(&parser, text) : IS_TEXT;
+    return !failed(arena->error) && read_lines(&parser, text) && finish(&parser);
 }
 
 bool table_file_read(struct table_request request, struct arena *arena,

@@ -1,9 +1,11 @@
-// Columns of numbers from a CSV or similar text table.
+// Columns of numbers from a CSV or similar text table. docs/tables.md describes what it reads.
 #pragma once
 
 #include <stdint.h>
 
 #include "base/arena.h"
+#include "base/messenger.h"
+#include "model/table_request.h"
 
 enum { LARGEST_TABLE = 256 << 20, MAX_TABLE_COLUMNS = 1024 };
 
@@ -12,27 +14,25 @@ struct table_columns {
     int count;
     const char *names[MAX_TABLE_COLUMNS];
     double *columns[MAX_TABLE_COLUMNS];
-    int *lines; // Of each row of measurements; otherwise NULL.
+    int *lines; // Of each row.
+
+    double
+        date_origin; // If the argument held dates: the one that became 0, as in dates.h. Else NaN.
+    int64_t gaps;    // Rows that were left out.
+    int first_gap_line;
 };
 
-enum table_kind {
-    TABLE_FUNCTION,     // An argument, which must increase, and a value.
-    TABLE_MEASUREMENTS, // An argument in any order, a value, and perhaps its standard deviation.
-    TABLE_WHOLE         // Every column that has a header.
-};
-
-struct table_request {
-    enum table_kind kind;
-    const char *path;
-    const char *columns; // By header or by number from 1. A whole table has none.
-};
-
-// Cells may be parted by commas, semicolons, tabs or spaces; without commas as separators, a comma
-// may be the decimal mark. Title rows, comments and empty rows are passed over; anything else amiss
-// is refused with its line.
+// A function's arguments rise strictly: the two sides of a jump lie a rounding error apart.
 bool table_file_read(struct table_request request, struct arena *arena,
                      struct table_columns *table);
 
 // The same for decoded text, which it cuts up in place.
 bool table_text_read(char *text, struct table_request request, struct arena *arena,
                      struct table_columns *table);
+
+// These two are in table_rows.c. The first sorts a function's rows if that is asked for, and
+// refuses any that are out of order. The second warns of gaps, and of a value that looks like a
+// code for one.
+bool table_order(struct table_columns *table, struct table_request request, struct arena *arena);
+void table_warn(const struct table_columns *table, struct table_request request,
+                const struct messenger *messenger);

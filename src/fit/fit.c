@@ -46,11 +46,11 @@ static bool check_config(const struct config *config, struct error *error) {
                   "'fit' names a dataset, but the result needs it for the group /fit. Rename that");
 }
 
-static bool load_data(struct fit *fit, const struct config *config, struct arena *arena) {
+static bool load_data(struct fit *fit, const struct config *config,
+                      const struct messenger *messenger, struct arena *arena) {
     struct system system = {.arena.error = arena->error, .threads = 1};
-    bool read =
-        system_bind(&system, &config->model, &config->options, NULL, 0) &&
-        measurements_read(&fit->data, fit->outcome.sets, &system, config->options.is_steady, arena);
+    bool read = system_bind(&system, &config->model, &config->options, NULL, 0) &&
+                measurements_read(&fit->data, fit->outcome.sets, &system, messenger, arena);
     arena_free(&system.arena);
     return read;
 }
@@ -233,7 +233,7 @@ bool fit_find(struct fit *fit, const struct config *config, struct environment *
               struct arena *arena) {
     struct error *error = arena->error;
     double began = clock_seconds();
-    if (!check_config(config, error) || !load_data(fit, config, arena) ||
+    if (!check_config(config, error) || !load_data(fit, config, &environment->messenger, arena) ||
         !predictor_open(&fit->predictor, config, &fit->data, environment, arena) ||
         !jacobian_open(&fit->jacobian, &fit->predictor, arena))
         return false;

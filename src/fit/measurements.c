@@ -1,6 +1,6 @@
 #include "fit/measurements.h"
 
-#include "config/table_file.h"
+#include "config/config.h"
 
 static bool check_row(const struct data_definition *definition, const struct table_columns *table,
                       int64_t row, struct bounds allowed, struct error *error) {
@@ -9,7 +9,7 @@ static bool check_row(const struct data_definition *definition, const struct tab
     bool is_profile = definition->series == NO_NAME;
     if (argument < allowed.low - slack || argument > allowed.high + slack)
         return refuse(error, "%s:%d: %s = %.12g lies outside the %s, from %.12g to %.12g. %s",
-                      definition->path, table->lines[row], is_profile ? "x" : "t", argument,
+                      definition->table.path, table->lines[row], is_profile ? "x" : "t", argument,
                       is_profile ? "body" : "run", allowed.low, allowed.high,
                       is_profile ? "Check its unit, grid.origin and the length, or remove the row"
                                  : "Check its unit, time.start and time.end, or remove the row");
@@ -17,16 +17,18 @@ static bool check_row(const struct data_definition *definition, const struct tab
            (table->columns[2][row] > 0 && isfinite(1 / table->columns[2][row])) ||
            refuse(error,
                   "%s:%d: a standard deviation of %g is not above 0. Correct it, or remove the row",
-                  definition->path, table->lines[row], table->columns[2][row]);
+                  definition->table.path, table->lines[row], table->columns[2][row]);
 }
 
 static bool read_set(struct data_set *set, const struct data_definition *definition,
-                     struct bounds allowed, struct arena *arena) {
+                     struct bounds allowed, const struct forest *formulas,
+                     const struct messenger *messenger, struct arena *arena) {
     struct table_columns table;
-    if (!table_file_read(
-            (struct table_request){TABLE_MEASUREMENTS, definition->path, definition->columns},
-            arena, &table))
+    if (!table_file_read(definition->table, arena, &table))
         return false;
+    table_warn(&table, definition->table, messenger);
+    if (!definition->table.date_origin)
+        warn_of_other_origin(definition->name, table.date_origin, formulas, messenger);
     for (int64_t row = 0; row < table.rows; row++)
         if (!check_row(definition, &table, row, allowed, arena->error))
             return false;
@@ -39,20 +41,23 @@ static bool read_set(struct data_set *set, const struct data_definition *definit
 }
 
 bool measurements_read(struct measurements *data, struct data_set *sets,
-                       const struct system *system, bool is_steady, struct arena *arena) {
+                       const struct system *system, const struct messenger *messenger,
+                       struct arena *arena) {
     const struct fit_definition *fit = &system->model->fit;
-    struct bounds times = {system->time.low, is_steady ? system->time.low : system->time.high};
+    struct bounds times = {system->time.low,
+                           system->is_steady ? system->time.low : system->time.high};
     *data = (struct measurements){fit, .sets = sets};
     for (int s = 0; s < fit->set_count; s++) {
         if (!read_set(&sets[s], &fit->sets[s],
-                      fit->sets[s].series == NO_NAME ? system_body(system) : times, arena))
+                      fit->sets[s].series == NO_NAME ? system_body(system) : times,
+                      &system->formulas, messenger, arena))
             return false;
         data->rows[s] = (struct span){data->count, data->count + sets[s].count};
         data->count = data->rows[s].end;
         if (data->count > MAX_MEASUREMENTS)
             return refuse(arena->error,
                           "%s: a fit takes at most %d measurements. Average or thin them",
-                          fit->sets[s].path, MAX_MEASUREMENTS);
+                          fit->sets[s].table.path, MAX_MEASUREMENTS);
     }
     if (data->count <= fit->count)
         return refuse(

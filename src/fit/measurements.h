@@ -1,6 +1,7 @@
 // The data that a fit is to match. All sets together make one vector, set after set.
 #pragma once
 
+#include "base/messenger.h"
 #include "discretize/system.h"
 #include "output/fit_group.h"
 
@@ -17,7 +18,8 @@ struct measurements {
 
 // Reads the files into `sets`, and refuses data that lie outside the `system`'s times or its body.
 bool measurements_read(struct measurements *data, struct data_set *sets,
-                       const struct system *system, bool is_steady, struct arena *arena);
+                       const struct system *system, const struct messenger *messenger,
+                       struct arena *arena);
 
 // The weighted length of a vector's differences from each set's mean. It is that of the vector
 // itself if those are 0.

@@ -26,7 +26,8 @@ struct table {
     const char *name;
     struct lookup lookup;
     bool used;
-    bool warns_beyond; // Reading it beyond its first or last row gives a warning.
+    bool warns_beyond;  // Reading it beyond its first or last row gives a warning.
+    double date_origin; // The date at which its argument is 0, as in config/dates.h; or NaN.
 };
 
 struct forest {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "formula/parse.h"
+#include "model/table_request.h"
 
 enum { MAX_FITTED = 32, MAX_DATA_SETS = 64 };
 
@@ -13,7 +14,7 @@ struct fitted {
 
 struct data_definition {
     const char *name;
-    const char *path, *columns;
+    struct table_request table;
     int series; // The one that is measured; a series with no name. NO_NAME for a profile.
     struct quantity profile, time, blur; // With no time, the profile is that at the end.
 };

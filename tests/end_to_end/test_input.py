@@ -161,10 +161,9 @@ def test_tables_as_people_save_them(diff1d, text, columns):
 @pytest.mark.parametrize(
     "text, cause",
     [
-        ("a,b\n0,1\n1,\n2,3\n", "f.csv:3: column 2 is empty"),
-        ("a,b\n0,\n1,1\n2,3\n", "f.csv:2: column 2 is empty"),
         ("0,1\n1,n/a\n2,3\n", "f.csv:2: 'n/a'"),
-        ("0,1\n1,nan\n2,3\n", "f.csv:2: 'nan'"),
+        ("0,1\n1,inf\n2,3\n", "f.csv:2: 'inf'"),
+        ("O,1\n1,2\n2,3\n", "f.csv:1: 'O'"),
         ("0,1\n2,2\n1,3\n", "f.csv:3: 1 follows 2"),
         ("a,b\n0,1,5\n1,2,5\n", "f.csv:2: this row has 3 cells"),
         ("0;1,500\n1;2,500\n", "decimals or thousands"),

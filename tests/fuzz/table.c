@@ -1,14 +1,17 @@
 #include "fuzz/fuzz.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "config/table_file.h"
 
 // The first line selects the columns, of measurements if it begins with a space. If it is empty,
-// all are read.
+// all are read. A ! in it sorts, and from a % on it is a date_format.
 static bool read_text(char *text, struct arena *arena) {
     const char *selection = next_line(&text);
-    struct table_request request = {TABLE_WHOLE, "table", selection};
+    struct table_request request = {TABLE_WHOLE, "table", selection, .missing = "-9999, n/a"};
+    request.sorts = selection && strchr(selection, '!');
+    request.date_format = selection && strchr(selection, '%') ? strchr(selection, '%') : NULL;
     if (selection && *selection)
         request.kind = *selection == ' ' ? TABLE_MEASUREMENTS : TABLE_FUNCTION;
     struct table_columns table;

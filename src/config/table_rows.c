@@ -1,0 +1,134 @@
+// What is done with a table's rows once they have been read.
+#include <float.h>
+#include <math.h>
+#include <stdlib.h>
+
+#include "config/table_file.h"
+
+struct row {
+    double argument, value;
+    int line;
+};
+
+// Rows with one argument keep their order.
+static int compare_rows(const void *a, const void *b) {
+    const struct row *first = a;
+    const struct row *second = b;
+    if (first->argument != second->argument)
+        return first->argument < second->argument ? -1 : 1;
+    return first->line - second->line;
+}
+
+static void set_row(struct table_columns *table, int64_t index, struct row row) {
+    table->columns[0][index] = row.argument;
+    table->columns[1][index] = row.value;
+    table->lines[index] = row.line;
+}
+
+static struct row row_of(const struct table_columns *table, int64_t index) {
+    return (struct row){table->columns[0][index], table->columns[1][index], table->lines[index]};
+}
+
+static bool sort_rows(struct table_columns *table, struct arena *arena) {
+    struct row *rows = arena_array(arena, (size_t)table->rows, sizeof *rows);
+    if (!rows)
+        return false;
+    for (int64_t i = 0; i < table->rows; i++)
+        rows[i] = row_of(table, i);
+    qsort(rows, (size_t)table->rows, sizeof *rows, compare_rows);
+    for (int64_t i = 0; i < table->rows; i++)
+        set_row(table, i, rows[i]);
+    arena_release(arena, rows);
+    return true;
+}
+
+static bool refuse_order(const struct table_columns *table, struct table_request request,
+                         struct row before, struct row row, struct error *error) {
+    if (!isnan(table->date_origin))
+        return refuse(error,
+                      "%s:%d: this date comes before that of line %d, but column %s must increase. "
+                      "Set sort = true. "
+                      "If the months are from different years, as in a typical year of weather, "
+                      "use `row` as the "
+                      "argument",
+                      request.path, row.line, before.line, table->names[0]);
+    return refuse(error,
+                  "%s:%d: %g follows %g in column %s, which must increase. Set sort = true, or "
+                  "correct the row",
+                  request.path, row.line, row.argument, before.argument, table->names[0]);
+}
+
+// A row that only repeats the one before is dropped. At a jump's own argument the later value
+// holds.
+bool table_order(struct table_columns *table, struct table_request request, struct arena *arena) {
+    if (request.sorts && !sort_rows(table, arena))
+        return false;
+    double *arguments = table->columns[0];
+    double span = arguments[table->rows - 1] - arguments[0];
+    int64_t kept = 1;
+    for (int64_t i = 1; i < table->rows; i++) {
+        struct row before = row_of(table, kept - 1);
+        struct row row = row_of(table, i);
+        if (row.argument < before.argument)
+            return refuse_order(table, request, before, row, arena->error);
+        if (row.argument == before.argument && row.value == before.value)
+            continue;
+        if (row.argument == before.argument)
+            arguments[kept - 1] -= DBL_EPSILON * fmax(fabs(row.argument), 1e-3 * span) + DBL_MIN;
+        if (kept > 1 && !(arguments[kept - 1] > arguments[kept - 2]))
+            return refuse(arena->error,
+                          "%s:%d: this is the third row with %g in column %s. Two rows with one "
+                          "argument mark a "
+                          "jump; remove the others",
+                          request.path, row.line, row.argument, table->names[0]);
+        set_row(table, kept++, row);
+    }
+    table->rows = kept;
+    return (kept > 1 && span > 0) ||
+           refuse(arena->error, "%s: column %s has only one argument. Check the file", request.path,
+                  table->names[0]);
+}
+
+// Loggers write these for a reading that is missing.
+static bool is_usual_code(double value) {
+    static const double CODES[] = {99.9, 99.99,  999,     999.9, 999.99, 6999,  7999, 9900,
+                                   9999, 9999.9, 9999.99, 99999, 999999, 32767, 32768};
+    bool is_code = value == -99;
+    for (size_t i = 0; i < sizeof CODES / sizeof *CODES; i++)
+        is_code |= fabs(value) == CODES[i];
+    return is_code;
+}
+
+// The first row with such a value that lies further from all the others than those lie apart; or
+// -1.
+static int64_t find_code(const struct table_columns *table) {
+    const double *values = table->columns[1];
+    double low = INFINITY;
+    double high = -INFINITY;
+    for (int64_t i = 0; i < table->rows; i++) {
+        bool is_code = fabs(values[i]) >= 99 && is_usual_code(values[i]);
+        low = is_code ? low : fmin(low, values[i]);
+        high = is_code ? high : fmax(high, values[i]);
+    }
+    for (int64_t i = 0; i < table->rows; i++)
+        if ((values[i] < low - (high - low) || values[i] > high + (high - low)) &&
+            is_usual_code(values[i]))
+            return i;
+    return -1;
+}
+
+void table_warn(const struct table_columns *table, struct table_request request,
+                const struct messenger *messenger) {
+    int64_t coded = find_code(table);
+    if (table->gaps > 0)
+        warn(messenger, "%s: %lld row%s with a gap %s left out, the first on line %d", request.path,
+             (long long)table->gaps, table->gaps > 1 ? "s" : "", table->gaps > 1 ? "are" : "is",
+             table->first_gap_line);
+    if (coded >= 0)
+        warn(messenger,
+             "%s:%d: %g in column %s is taken as a value, but looks like a code for a missing one. "
+             "If it is, set "
+             "missing = %g",
+             request.path, table->lines[coded], table->columns[1][coded], table->names[1],
+             table->columns[1][coded]);
+}

@@ -1,0 +1,19 @@
+// How to read a text table; config/table_file.h does it.
+#pragma once
+
+#include <stdbool.h>
+
+enum table_kind {
+    TABLE_FUNCTION,     // An argument, which must not fall, and a value.
+    TABLE_MEASUREMENTS, // An argument in any order, a value, and perhaps its standard deviation.
+    TABLE_WHOLE         // Every column that has a header. It has no gaps and no dates.
+};
+
+// The texts are those of the config's keys. Any but the path may be NULL.
+struct table_request {
+    enum table_kind kind;
+    const char *path;
+    const char *columns;
+    const char *date_format, *date_origin, *missing;
+    bool sorts;
+};

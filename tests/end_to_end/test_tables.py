@@ -1,0 +1,228 @@
+"""Data files as instruments and spreadsheets write them. All numbers here are made up."""
+
+import numpy as np
+import pytest
+from harness import ROOT, close, meets_expectations, read
+
+CASES = sorted((ROOT / "tests/data/tables").glob("*.ini"))
+WITH_GAPS = {"event_rows": "2 rows with a gap", "missing_code": "1 row with a gap"}
+
+BODY = {"grid.length": 1, "grid.points": 3, "material.diffusivity": 1, "run.verify": "false"}
+BODY |= {"table.f.file": "f.csv", "table.f.beyond": "hold", "series.read": "f(t)"}
+
+
+def reads(diff1d, text, keys, arguments, encoding="utf-8"):
+    """The table's values at these arguments, of which the first is the run's start."""
+    (diff1d.folder / "f.csv").write_text(text, encoding)
+    times = {"time.start": arguments[0], "time.end": arguments[-1]}
+    times["output.times"] = ", ".join(map(str, arguments))
+    return diff1d.solve(BODY | times | {f"table.f.{k}": v for k, v in keys.items()})["read"]
+
+
+@pytest.mark.parametrize(
+    "path", [p for p in CASES if p.stem != "undeclared_code"], ids=lambda p: p.stem
+)
+def test_each_form(diff1d, path):
+    gaps = WITH_GAPS.get(path.stem)
+    meets_expectations(
+        diff1d, path, "run.verify=false", warning=gaps and f"{path.with_suffix('.csv')}: {gaps}"
+    )
+
+
+def test_a_code_that_is_not_declared(diff1d):
+    messages = diff1d.call(ROOT / "tests/data/tables/undeclared_code.ini")
+    assert "undeclared_code.csv:3: -9999" in messages and "missing = -9999" in messages
+    reads(diff1d, "0,900\n1,999\n2,1100\n", {}, [0, 1])
+    assert "warning" not in diff1d.messages
+
+
+TMY3 = """700000,"MADE UP",XX,-5.0,40.1,-75.2,12
+Date (MM/DD/YYYY),Time (HH:MM),ETR (W/m^2),Dry-bulb (C)
+01/31/1988,23:00,0,1
+01/31/1988,24:00,0,2
+02/01/1976,01:00,0,4
+"""
+PVGIS = """Latitude (decimal degrees): 45.000
+Elevation (m): 250
+month,year
+1,2018
+2,2007
+time(UTC),T2m,RH,G(h)
+20180101:0000,1,90,0
+20180101:0100,2,90,0
+20180101:0200,4,90,0
+
+T2m: 2-m air temperature (degree Celsius)
+RH: relative humidity (%)
+
+PVGIS (c) made up, 2001-2030
+"""
+HOBO = """"Plot Title: 123"
+"#","Date Time, GMT+01:00","Temp, °C (LGR S/N: 123, SEN S/N: 123)","Coupler Attached","End Of File"
+1,06/15/30 11:00:00 AM,1,,
+2,06/15/30 11:00:07 AM,,Logged,
+3,06/15/30 12:00:00 PM,2,,
+4,06/15/30 01:00:00 PM,4,,Logged
+"""
+IBUTTON = """1-Wire/iButton Part Number: DS1921G-F5
+Is Mission Active?  true
+Mission Start:  Sat Jun 15 11:00:00 CEST 2030
+Sample Rate:  Every 60 minute(s)
+
+Date/Time,Unit,Value
+6/15/30 11:00:00 AM,C,1
+6/15/30 12:00:00 PM,C,2
+6/15/30 1:00:00 PM,C,4
+"""
+TOA5 = """"TOA5","site","CR300","1","os","prog","1","Hour"
+"TIMESTAMP","RECORD","AirT"
+"TS","RN","Deg C"
+"","","Avg"
+"2030-03-01 00:00:00",0,1
+"2030-03-01 00:30:00.5",1,"NAN"
+"2030-03-01 01:00:00",2,2
+"2030-03-01 02:00:00",3,4
+"""
+POTENTIOSTAT = """EC-Lab ASCII FILE
+Nb header lines : 4
+Ei (V)\t0,100
+mode\ttime/s\tEwe/V\tI/mA
+2\t0,0000E+000\t1,0000E+000\t5,0E-003
+2\t3,6000E+003\t2,0000E+000\t5,0E-003
+2\t7,2000E+003\t4,0000E+000\t5,0E-003
+"""
+HOURS = [0, 3600, 7200]
+
+FILES = {
+    "TMY3 by header": (TMY3, {"columns": "row, Dry-bulb (C)"}, [1, 2, 3]),
+    "TMY3 by number": (TMY3, {"columns": "row, 4"}, [1, 2, 3]),
+    "TMY3 of one year": (TMY3.replace("1976", "1988"), {"columns": "1 + 2, 4"}, HOURS),
+    "PVGIS by date": (PVGIS, {"columns": "time(UTC), T2m"}, HOURS),
+    "PVGIS by row": (PVGIS, {"columns": "row, 2"}, [1, 2, 3]),
+    "HOBO by header": (HOBO, {"columns": '"Date Time, GMT+01:00", 3'}, HOURS),
+    "HOBO by number": (HOBO, {"columns": "2, 3"}, HOURS),
+    "iButton": (IBUTTON, {"columns": "Date/Time, Value"}, HOURS),
+    "iButton by number": (IBUTTON, {"columns": "1, 3"}, HOURS),
+    "TOA5": (TOA5, {"columns": "TIMESTAMP, AirT"}, HOURS),
+    "TOA5 by number": (TOA5, {"columns": "1, 3"}, HOURS),
+    "potentiostat": (POTENTIOSTAT, {"columns": "time/s, Ewe/V"}, HOURS),
+    "German": (
+        "Zeit;Wert\n01.02.2030 23:00;1,0\n02.02.2030 00:00;2,0\n02.02.2030 01:00;4,0\n",
+        {},
+        HOURS,
+    ),
+    "British": ("31/01/2030\t1\n01/02/2030\t2\n02/02/2030\t4\n", {}, [0, 86400, 172800]),
+    "month names": ("28-Feb-2032,1\n29-Feb-2032,2\n01-Mar-2032,4\n", {}, [0, 86400, 172800]),
+    "zones": (
+        "2030-03-31T01:00:00+01:00,1\n2030-03-31T03:00:00+02:00,2\n2030-03-31T02:00:00Z,4\n",
+        {},
+        HOURS,
+    ),
+    "times of day": ("10:00:00.25,1\n10:00:00.75,2\n10:00:01.5,4\n", {}, [0, 0.5, 1.25]),
+    "spaces": (
+        "2030-01-01 00:00 1\n2030-01-01 01:00 2\n2030-01-01 02:00 4\n",
+        {"columns": "1+2, 3"},
+        HOURS,
+    ),
+    "digits": ("2030010100,1\n2030010101,2\n2030010102,4\n", {"date_format": "%Y%m%d%H"}, HOURS),
+    "an origin": (TOA5, {"columns": "1, 3", "date_origin": "2030-02-28"}, [86400, 90000, 93600]),
+    "newest first": (
+        "2030-01-03,4\n2030-01-02,2\n2030-01-01,1\n",
+        {"sort": "true"},
+        [0, 86400, 172800],
+    ),
+    "a header named row": ("row,v\n5,1\n6,2\n7,4\n", {"columns": "row, v"}, [5, 6, 7]),
+    "a gap keeps its row": ("v\n1\nNA\n2\n4\n", {"columns": "row, v"}, [1, 3, 4]),
+    "an empty cell": ("a,b\n0,\n1,1\n2,nan\n3,2\n4,4\n", {}, [1, 3, 4]),
+    "codes": ("0,1\n1,--\n2,2\n3,-99.0\n4,4\n", {"missing": "-99, --"}, [0, 2, 4]),
+    "a repeated row": ("0,1\n1,2\n1,2\n2,4\n", {}, [0, 1, 2]),
+    "a repeated header": ("t,v\n0,1\nt,v\n1,2\n2,4\n", {}, [0, 1, 2]),
+}
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_real_forms(diff1d, name):
+    text, keys, arguments = FILES[name]
+    close(reads(diff1d, text, keys, arguments, "cp1252"), [1, 2, 4], 1e-6)
+
+
+@pytest.mark.parametrize(
+    "text, keys, message",
+    [
+        ("01/02/2030,1\n01/03/2030,2\n", {}, "could be 2030-01-02 or 2030-02-01"),
+        ("01/02/30 10:00,1\n01/02/30 11:00,2\n", {}, "date_format"),
+        ("13/01/2030,1\n01/14/2030,2\n", {}, "f.csv:2: '01/14/2030' in column 1 is not a date"),
+        ("2030-02-28,1\n2030-02-30,2\n", {}, "f.csv:2"),
+        ("2030-02-28,1\n5,2\n", {}, "is not a date"),
+        ("5,1\n2030-02-28,2\n", {}, "is not a number"),
+        ("12:30,1\n12:40,2\n", {}, "needs a date_format"),
+        (
+            "2030-02-28,1\n2030-03-01,2\n",
+            {"date_format": "%d.%m.%Y"},
+            "not a date in the date_format",
+        ),
+        ("2030-02-28,1\n2030-03-01,2\n", {"date_origin": "noon"}, "is not a date"),
+        ("0,1\n1,2\n", {"date_origin": "2030-01-01"}, "holds no dates"),
+        (TMY3, {"columns": "1 + 2, 4"}, "use `row`"),
+        ("0,1\n2,2\n1,3\n", {}, "sort = true"),
+        ("0,1\n1,2\n1,3\n1,4\n2,5\n", {}, "f.csv:4: this is the third row"),
+        ("0,1\nsensor,off\n2,3\n", {}, "f.csv:2: 'sensor'"),
+        ("0,1\n1,2\n2,err\n", {}, "list it in `missing`"),
+        ("1\n2\n3x\n4\n", {"columns": "row, 1"}, "f.csv:3: '3x'"),
+    ],
+)
+def test_what_is_in_doubt_is_refused(diff1d, text, keys, message):
+    (diff1d.folder / "f.csv").write_text(text)
+    settings = BODY | {"time.end": 1} | {f"table.f.{k}": v for k, v in keys.items()}
+    assert message in diff1d.call(diff1d.write(settings), status=2)
+
+
+@pytest.mark.parametrize("method", ["exponential", "implicit"])
+@pytest.mark.parametrize("start", [0, -1, 1e6])
+def test_a_jump_in_time_is_integrated_exactly(diff1d, method, start):
+    rows = np.array([[0, 1], [1, 2], [1, -3], [2, 1]]) + [start, 0]
+    np.savetxt(diff1d.folder / "f.csv", rows)
+    times = {
+        "time.start": start,
+        "time.end": start + 2,
+        "output.snapshots": 2,
+        "time.method": method,
+    }
+    data = diff1d.solve(BODY | times | {"left.flux": "f(t)"})
+    close(data["total"], [0, 1.5, 0.5], 1e-8)
+    assert data["read"][1] == -3
+
+
+def test_a_jump_in_a_capacity_or_a_conductivity(diff1d):
+    (diff1d.folder / "f.csv").write_text("0,1\n1,1\n1,3\n5,3\n")
+    heated = {"material.diffusivity": None, "material.conductivity": 1, "series.read": None}
+    data = diff1d.solve(
+        BODY | heated | {"material.capacity": "f(u)", "material.source": 1, "time.end": 4}
+    )
+    close(data["u"][-1], 2, 1e-8)
+    held = {
+        "material.conductivity": "f(u)",
+        "left.value": 2,
+        "right.value": 0,
+        "time.method": "steady",
+    }
+    close(diff1d.solve(BODY | heated | held | {"grid.points": 50})["inflow_left"], 4, 1e-5)
+
+
+def test_dated_tables_that_begin_apart_are_warned_of_and_resume(diff1d):
+    (diff1d.folder / "f.csv").write_text("2030-01-01,1\n2030-01-03,3\n")
+    (diff1d.folder / "g.csv").write_text("2030-01-02,2\n2030-01-03,3\n")
+    both = BODY | {
+        "table.g.file": "g.csv",
+        "series.other": "g(t)",
+        "table.g.beyond": "hold",
+        "time.end": 86400,
+    }
+    diff1d.solve(both)
+    assert "give both one date_origin" in diff1d.messages
+    diff1d.solve(both | {"table.g.date_origin": "2030-01-01"})
+    assert "warning" not in diff1d.messages
+    (diff1d.folder / "g.csv").unlink()
+    diff1d.call("resume", diff1d.result, "time.end=129600")
+    data = read(diff1d.result)
+    assert data["read"][-1] == data["other"][-1] == 2.5
