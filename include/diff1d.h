@@ -81,8 +81,22 @@ diff1d_status diff1d_reset(diff1d_job *job);
 // Gives an entry of [parameters] a new value. Parameters that are defined by it follow.
 diff1d_status diff1d_set_parameter(diff1d_job *job, const char *name, double value);
 
+// Gives numbers in place of a key, for solving in memory. They are copied, and must be finite.
+//   "parameters.NAME"  One value. The parameter leaves [sweep] and [fit], and a formula must use
+//   it. "sweep.NAME"       A value per member. Parameters that are given this way change together.
+//   "initial.FIELD"    A value for each entry of an unstrided "x".
+//   "table.NAME"       The arguments of all rows, and then their values.
+diff1d_status diff1d_give(diff1d_job *job, const char *key, const double *values, int64_t count);
+
+// Drops all overrides, parameters and numbers that were given, and any failure since loading.
+diff1d_status diff1d_clear(diff1d_job *job);
+
 // Solves from the start to the end, and keeps every snapshot.
 diff1d_status diff1d_solve(diff1d_job *job);
+
+// Finds the parameters of [fit], and solves with them. The datasets then include those of the group
+// /fit, such as "fit/covariance". If it does not converge it fails, but keeps the best solve.
+diff1d_status diff1d_solve_fit(diff1d_job *job);
 
 // Advances to a later time, up to the config's end, and keeps one snapshot there. If the job is at
 // that time already, nothing changes. If it fails or is stopped, "time" is NaN. It may be called
@@ -102,6 +116,19 @@ typedef struct diff1d_array {
 // that changes it. Returns DIFF1D_BAD_INPUT if there is no such dataset, and leaves the job as it
 // is.
 diff1d_status diff1d_get(const diff1d_job *job, const char *name, diff1d_array *array);
+
+// What a file would say about a dataset.
+typedef struct diff1d_dataset {
+    const char *name;
+    const char *unit; // NULL if there is none.
+    const char *axes; // Their names, separated by spaces.
+    const char *type; // "float64", "float32", "int64" or "int32". In memory all values are doubles.
+    int is_swept;     // It holds a parameter's value for each member.
+    diff1d_array array;
+} diff1d_dataset;
+
+// Returns the number of datasets of the last solve or advance, and describes the first `room`.
+int diff1d_list(const diff1d_job *job, diff1d_dataset *datasets, int room);
 
 // Ends a run early; a second call also drops the snapshots that wait to be written. Safe in a
 // signal handler and from any thread.

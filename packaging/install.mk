@@ -6,7 +6,7 @@ VERSION := $(shell sed -n 's/.*DIFF1D_VERSION "\(.*\)"/\1/p' include/diff1d.h)
 SONAME  := libdiff1d.so.$(firstword $(subst ., ,$(VERSION)))
 ROOT     = $(DESTDIR)$(PREFIX)
 
-.PHONY: install uninstall dist
+.PHONY: python install uninstall dist
 
 $(BUILD)/libdiff1d.so: $(call objects,$(SOURCES)) $(BUILD)/c.flags
 	$(call quietly,link) $(LINK) -shared -Wl,-soname,$(SONAME) -Wl,--exclude-libs,ALL && ln -sf $(@F) $(@D)/$(SONAME)
@@ -15,6 +15,11 @@ $(BUILD)/libdiff1d.so: $(call objects,$(SOURCES)) $(BUILD)/c.flags
 $(BUILD)/libdiff1d.a: $(call objects,$(SOURCES)) $(BUILD)/c.flags
 	$(call quietly,ar  ) $(LD) -r --force-group-allocation -o $(@:.a=.o) $(filter %.o,$^) && \
 	    objcopy --wildcard --keep-global-symbol='diff1d_*' $(@:.a=.o) && rm -f $@ && $(AR) rcs $@ $(@:.a=.o)
+
+# The Python package: its source, and the library beside that. setup.py builds it too.
+PACKAGE ?= $(BUILD)/python/diff1d
+python: $(BUILD)/libdiff1d.so ## Build the Python package into build/python; `pip install .` installs it
+	@mkdir -p '$(PACKAGE)' && cp -u python/diff1d/*.py python/diff1d/py.typed $< '$(PACKAGE)'
 
 install: ## Build, and install under PREFIX
 	@$(SUBMAKE) all
@@ -39,8 +44,8 @@ uninstall: ## Remove what install put under PREFIX
 	cd '$(ROOT)' && for folder in lib/diff1d share/doc/diff1d; do \
 	    [ ! -d $$folder ] || rmdir --ignore-fail-on-non-empty $$folder; done
 
-DISTRIBUTED := Makefile README.md pyproject.toml .ci .clang-format .clang-tidy .gitignore configs docs include \
-               output/.gitkeep packaging scripts src tests
+DISTRIBUTED := Makefile README.md pyproject.toml setup.py MANIFEST.in .ci .clang-format .clang-tidy .gitignore configs docs include \
+               output/.gitkeep packaging python scripts src tests
 
 dist: ## Pack the source as build/diff1d-VERSION.tar.gz
 	@mkdir -p $(BUILD)

@@ -17,7 +17,7 @@ test: ## Install what is missing, and run the quick tests; those for the GPU are
 test-all: ## The same, with the slow tests too
 test test-all:
 	@scripts/install-packages build test
-	@$(SUBMAKE) all test-programs $(UNIT_TESTS)
+	@$(SUBMAKE) all python test-programs $(UNIT_TESTS)
 	@$(SUBMAKE) unit-tests
 	$(PYTEST) -m '$(TESTS)'
 	$(PYTEST) -m alone -n 0 $(if $(PYTEST_FLAGS),$(OR_NONE_SELECTED))
@@ -28,7 +28,7 @@ unit-tests: $(UNIT_TESTS)
 	@for program in $^; do $$program || exit; done
 
 test-gpu: ## Run only the GPU tests, and fail without a GPU; needs just pytest, xdist and h5py
-	@$(SUBMAKE) all test-programs
+	@$(SUBMAKE) all python test-programs
 	$(PYTEST) -m 'gpu and not alone' --require-gpu
 	$(PYTEST) -m alone -n 0 --require-gpu
 
@@ -61,11 +61,12 @@ endif
 SUNDIALS ?= $(shell echo '$(HASH)include <cvode/cvode.h>' | $(CC) -E - >/dev/null 2>&1 && echo -lsundials_cvode -lsundials_nvecserial)
 HASH     := \#
 bench: ## Validate and time diff1d beside its baselines; BENCH='gpu cpu' picks some
-	@$(SUBMAKE) all $(BUILD)/bench $(BUILD)/classic_loop $(if $(SUNDIALS),$(BUILD)/cvode_peer)
+	@$(SUBMAKE) all python $(BUILD)/bench $(BUILD)/classic_loop $(if $(SUNDIALS),$(BUILD)/cvode_peer)
 	$(BUILD)/bench $(BUILD) $(or $(SCRATCH),$(BUILD)/scratch) $(BENCH)
 
 C_FILES := $(filter-out tests/data/%,$(shell find src include tests -name '*.[ch]' -o -name '*.cu' -o -name '*.cuh'))
 TIDIED  := $(filter-out $(if $(NVCC),,src/backend/cuda/% %/crowded_gpu.c) $(if $(SUNDIALS),,%/cvode_peer.c) $(if $(CMINPACK),,%/descend.c),$(filter %.c,$(C_FILES)))
+PYTHON_FILES := python setup.py tests
 LINTERS := $(BUILD)/linters/bin
 # clang borrows gcc's omp.h, less one attribute that it does not know.
 TIDY_FLAGS = -std=c11 -fopenmp $(INCLUDES) $(patsubst -I%,-isystem %,$(shell pkg-config --cflags mpi-c cairo)) -DREAL_BITS=64 -isystem $(BUILD)/linters/openmp '-D__malloc__(x)='
@@ -75,14 +76,14 @@ lint: $(LINTERS)/ruff ## Run clang-format, clang-tidy, ruff, mypy and shellcheck
 	$(LINTERS)/clang-format --dry-run --Werror $(C_FILES)
 	printf '%s\n' $(filter-out %.simd.c,$(TIDIED)) | xargs -P $$(nproc) -I{} $(LINTERS)/clang-tidy --quiet {} -- $(TIDY_FLAGS)
 	$(LINTERS)/clang-tidy --quiet $(filter %.simd.c,$(TIDIED)) -- $(TIDY_FLAGS) -DSIMD=baseline
-	$(LINTERS)/ruff check tests
-	$(LINTERS)/ruff format --check tests
-	$(LINTERS)/mypy tests/bench
+	$(LINTERS)/ruff check $(PYTHON_FILES)
+	$(LINTERS)/ruff format --check $(PYTHON_FILES)
+	$(LINTERS)/mypy python setup.py tests/bench
 	$(LINTERS)/shellcheck scripts/* tests/fuzz/run tests/backends/sanitize .ci/run packaging/diff1d.bash
 
 format: $(LINTERS)/ruff ## Format all code
 	$(LINTERS)/clang-format -i $(C_FILES)
-	$(LINTERS)/ruff format tests
+	$(LINTERS)/ruff format $(PYTHON_FILES)
 
 # Formatters disagree between versions, so the linters are pinned, in an environment of their own.
 $(LINTERS)/ruff: .ci/linters.txt
@@ -105,7 +106,7 @@ $(BUILD)/crowded_gpu: $(call objects,tests/backends/crowded_gpu.c) $(BUILD)/core
 $(BUILD)/faults.so: tests/support/faults.c
 	$(call quietly,cc  ) $(CC) -std=c11 -D_GNU_SOURCE $(WARNINGS) -O2 -shared -fPIC $< -o $@ -ldl
 
-$(BUILD)/bench: $(call objects,$(patsubst %,tests/bench/%.c,bench chosen_grid fits long_grids spectra stiff study sweeps timing) \
+$(BUILD)/bench: $(call objects,$(patsubst %,tests/bench/%.c,bench chosen_grid fits long_grids python spectra stiff study sweeps timing) \
                 $(if $(NVCC),tests/bench/gpu_baselines.cu)) $(BUILD)/baselines.o $(BUILD)/core.a
 	$(call quietly,link) $(LINK) $(if $(NVCC),-lcusparse -lcufft -Wl$(,)-rpath$(,)$(CUDA_LIB))
 

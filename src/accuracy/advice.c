@@ -9,7 +9,7 @@ static void advise_grid(const struct subject *subject, struct error *text) {
     else if (layer->name)
         error_append(text, "Give the layers more points or a smaller dx, or remove those keys, and "
                            "diff1d chooses the grid");
-    else if (model->initial_file)
+    else if (model->has_stored_start)
         error_append(text, "%s grid.%s, with a start on that grid",
                      layer->points.formula ? "Raise" : "Lower", key);
     else

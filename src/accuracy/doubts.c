@@ -82,7 +82,8 @@ bool start_is_of_grid(struct subject *subject) {
                                           .materials[i % mesh->field_count]
                                           .initial.formula,
                                       NO_FORMULA) != NO_FORMULA;
-    return subject->config.model.initial_file || (has_equality && !subject->system.averages_start);
+    return subject->config.model.has_stored_start ||
+           (has_equality && !subject->system.averages_start);
 }
 
 // With a mean, it must hold between the points too.

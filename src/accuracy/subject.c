@@ -92,7 +92,7 @@ static void mark_infinite_fluxes(struct subject *subject) {
     const struct model *model = &subject->config.model;
     const struct details *details = &subject->details;
     struct bounds time = subject->system.time;
-    bool starts_with_jump = model->initial_file != NULL;
+    bool starts_with_jump = model->has_stored_start;
     for (int f = 0; !starts_with_jump && f < model->field_count; f++)
         starts_with_jump = field_starts_with_jump(&subject->system, f);
     for (size_t i = 0; i < details->count; i++) {

@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #include "base/portable.h"
 
@@ -86,10 +87,21 @@ static int edit_distance(const char *a, int a_length, const char *b, int b_lengt
     return (int)edits[a_length][b_length];
 }
 
+// A short word with another letter is another word, as `nx` is to `dx`, and `cot` to `cos`.
+static bool only_replaces_a_letter(const char *a, const char *b, int length) {
+    int differing = 0;
+    for (int i = 0; i < length; i++)
+        differing += !same_letter(a[i], b[i]);
+    return differing == 1;
+}
+
 void guess_offer(struct guess *guess, const char *candidate) {
     int word_length = (int)strnlen(guess->word, LONGEST_GUESS + 1);
     int length = (int)strnlen(candidate, LONGEST_GUESS + 1);
     if (word_length > LONGEST_GUESS || length > LONGEST_GUESS)
+        return;
+    if (length == word_length && length <= 3 &&
+        only_replaces_a_letter(guess->word, candidate, length))
         return;
     int distance = edit_distance(guess->word, word_length, candidate, length);
     bool close =
@@ -98,6 +110,15 @@ void guess_offer(struct guess *guess, const char *candidate) {
         guess->best = candidate;
         guess->distance = distance;
     }
+}
+
+bool is_one_of(const char *word, const char *words) {
+    for (size_t length = 0; *words; words += length + (words[length] == ' ')) {
+        length = strcspn(words, " ");
+        if (strlen(word) == length && strncasecmp(word, words, length) == 0)
+            return true;
+    }
+    return false;
 }
 
 bool is_name_character(char character) {

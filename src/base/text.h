@@ -37,6 +37,9 @@ struct guess {
 
 void guess_offer(struct guess *guess, const char *candidate);
 
+// Whether the word, in any letter case, is among these words, which are separated by spaces.
+bool is_one_of(const char *word, const char *words);
+
 // Letters, digits and underscores, not starting with a digit. Bytes beyond ASCII are letters.
 bool is_name_character(char character);
 bool is_name(const char *text);

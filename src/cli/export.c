@@ -1,14 +1,17 @@
 // A result as CSV, a line for each time, member and point, with digits that read back exactly.
 #include <string.h>
 
+#include "base/files.h"
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/whole_file.h"
 #include "driver/view.h"
 
 enum { AT_ONCE = 4096 };
 
 struct exporter {
     struct view view;
+    FILE *stream;
     bool profiles;
     int *ids; // The columns after those that say which line it is.
     int count, series_count;
@@ -100,31 +103,33 @@ static bool choose_columns(struct exporter *exporter, char **names, int count) {
 // Names are letters, digits and underscores, so none needs quotes or can pass for a formula.
 static void print_header(const struct exporter *exporter) {
     const struct model *model = &exporter->view.config.model;
-    fputs(model->sweep.members > 0 ? "time,member" : "time", stdout);
+    fputs(model->sweep.members > 0 ? "time,member" : "time", exporter->stream);
     for (int i = 0; i < model->sweep.count; i++)
-        printf(",%s", model->sweep.parameters[i].name);
-    fputs(exporter->profiles ? ",x" : "", stdout);
+        fprintf(exporter->stream, ",%s", model->sweep.parameters[i].name);
+    fputs(exporter->profiles ? ",x" : "", exporter->stream);
     for (int i = 0; i < exporter->count; i++)
-        printf(",%s", exporter->view.result.datasets.list[exporter->ids[i]].name);
-    puts(!exporter->profiles && model->sweep.members > 0 ? ",status" : "");
+        fprintf(exporter->stream, ",%s",
+                exporter->view.result.datasets.list[exporter->ids[i]].name);
+    fprintf(exporter->stream, "%s\n",
+            !exporter->profiles && model->sweep.members > 0 ? ",status" : "");
 }
 
-static void print_cell(double value) {
-    putchar(',');
-    fputs(isnan(value) ? "nan" : number_text(value).text, stdout);
+static void print_cell(FILE *stream, double value) {
+    fputc(',', stream);
+    fputs(isnan(value) ? "nan" : number_text(value).text, stream);
 }
 
 static void print_line(const struct exporter *exporter, int64_t row, int64_t member, int columns,
                        int64_t index) {
     const struct sweep *sweep = &exporter->view.config.model.sweep;
-    fputs(number_text(exporter->view.saved.times[row]).text, stdout);
+    fputs(number_text(exporter->view.saved.times[row]).text, exporter->stream);
     if (sweep->members > 0)
-        printf(",%lld", (long long)member);
+        fprintf(exporter->stream, ",%lld", (long long)member);
     for (int i = 0; i < sweep->count; i++)
-        print_cell(sweep_value(sweep, i, member));
+        print_cell(exporter->stream, sweep_value(sweep, i, member));
     for (int i = 0; i < columns; i++)
-        print_cell(exporter->values[i][index]);
-    putchar('\n');
+        print_cell(exporter->stream, exporter->values[i][index]);
+    fputc('\n', exporter->stream);
 }
 
 static bool export_profile(struct exporter *exporter, int64_t row, int64_t member) {
@@ -134,7 +139,7 @@ static bool export_profile(struct exporter *exporter, int64_t row, int64_t membe
         struct span part = span_piece(all, AT_ONCE, index);
         int x = view->saved.contents.moves_grid ? DATASET_POSITION : DATASET_X;
         struct block block = {{row, row + 1}, {member, member + 1}, part};
-        if (ferror(stdout) || !view_read(view, x, block, 1, exporter->values[0]))
+        if (ferror(exporter->stream) || !view_read(view, x, block, 1, exporter->values[0]))
             return false;
         for (int i = 0; i < exporter->count; i++)
             if (!view_read(view, exporter->ids[i], block, 1, exporter->values[1 + i]))
@@ -164,7 +169,7 @@ static bool export_series(struct exporter *exporter, struct span rows, struct sp
     for (int64_t i = 0; i < span_size(is_sweep ? members : rows); i++)
         print_line(exporter, rows.first + (is_sweep ? 0 : i), members.first + i,
                    exporter->count + is_sweep, i);
-    return !ferror(stdout);
+    return !ferror(exporter->stream);
 }
 
 static bool export_all(struct exporter *exporter) {
@@ -203,29 +208,50 @@ static bool asks_for_fit(const struct view *view, const struct arguments *argume
     return fit && known == arguments->override_count;
 }
 
-static void export_fit(const struct fit_outcome *fit, const bool *wanted) {
-    fputs("data", stdout);
+static void export_fit(FILE *stream, const struct fit_outcome *fit, const bool *wanted) {
+    fputs("data", stream);
     for (int column = 0; column <= DATA_RESIDUAL; column++)
-        printf(",%s", DATA_COLUMN_NAMES[column]);
-    putchar('\n');
+        fprintf(stream, ",%s", DATA_COLUMN_NAMES[column]);
+    fputc('\n', stream);
     for (int s = 0; s < fit->set_count; s++) {
-        for (int64_t i = 0; wanted[s] && i < fit->sets[s].count && !ferror(stdout); i++) {
-            fputs(fit->sets[s].name, stdout);
+        for (int64_t i = 0; wanted[s] && i < fit->sets[s].count && !ferror(stream); i++) {
+            fputs(fit->sets[s].name, stream);
             for (int column = 0; column <= DATA_RESIDUAL; column++)
-                print_cell(fit->sets[s].columns[column][i]);
-            putchar('\n');
+                print_cell(stream, fit->sets[s].columns[column][i]);
+            fputc('\n', stream);
         }
     }
 }
 
+static bool open_output(const char *path, struct view *view, struct whole_file *file) {
+    if (paths_same_file(path, view->saved.path) || path_ends_with(path, ".h5") ||
+        path_ends_with(path, ".h5.part"))
+        return refuse(&view->error, "'%s' is a name for a result. Name a .csv file with -o", path);
+    return whole_file_open(file, path, &view->arena);
+}
+
+static void export_view(struct exporter *exporter, const struct arguments *arguments) {
+    struct view *view = &exporter->view;
+    struct whole_file file = {.stream = stdout};
+    bool wanted[MAX_DATA_SETS];
+    bool is_of_fit = asks_for_fit(view, arguments, wanted);
+    if (!is_of_fit && !choose_columns(exporter, arguments->overrides, arguments->override_count))
+        return;
+    if (arguments->output && !open_output(arguments->output, view, &file))
+        return;
+    exporter->stream = file.stream;
+    if (is_of_fit)
+        export_fit(file.stream, view->saved.provenance.fit, wanted);
+    else
+        export_all(exporter);
+    if (arguments->output && whole_file_close(&file, &view->error) && !arguments->quiet)
+        fprintf(stderr, "wrote %s\n", arguments->output);
+}
+
 int command_export(const struct arguments *arguments) {
     struct exporter exporter = {.count = 0};
-    bool wanted[MAX_DATA_SETS];
-    bool is_open = view_open(&exporter.view, arguments->subject);
-    if (is_open && asks_for_fit(&exporter.view, arguments, wanted))
-        export_fit(exporter.view.saved.provenance.fit, wanted);
-    else if (is_open && choose_columns(&exporter, arguments->overrides, arguments->override_count))
-        export_all(&exporter);
+    if (view_open(&exporter.view, arguments->subject))
+        export_view(&exporter, arguments);
     view_close(&exporter.view);
     return exit_status(&exporter.view.error);
 }

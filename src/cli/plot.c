@@ -1,12 +1,12 @@
-// Draws a result. The picture takes its name only once it is whole.
-#include <errno.h>
+// Draws a result.
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
-#include <unistd.h>
 
 #include "base/files.h"
 #include "cli/commands.h"
 #include "cli/plugin.h"
+#include "cli/whole_file.h"
 #include "plot/reduce.h"
 
 static bool has_extension(const char *path, const char *extension) {
@@ -23,22 +23,27 @@ static const char *picture_beside(const char *result, struct arena *arena) {
                        (int)(dot && dot > name ? (size_t)(dot - result) : length), result);
 }
 
-static bool draw_file(struct view *view, __typeof__(&diff1d_draw) draw, const char *picture) {
-    const struct figure *figure = figure_of(view);
-    const char *temporary =
-        arena_print(&view->arena, "%s/.diff1d-%d.new", path_folder(picture).text, (int)getpid());
-    if (!figure || !temporary)
+static bool choose_member(struct view *view, const char *text, int64_t *member) {
+    int64_t members = view->config.model.sweep.members;
+    char *end = NULL;
+    *member = text ? strtoll(text, &end, 10) : ALL_MEMBERS;
+    if (text && members == 0)
+        return refuse(&view->error, "%s holds no sweep. Leave out --member", view->saved.path);
+    return !text || (end > text && !*end && *member >= 0 && *member < members) ||
+           refuse(&view->error, "%s has no member '%.40s'. Give a number from 0 to %lld",
+                  view->saved.path, text, (long long)members - 1);
+}
+
+static bool draw_file(struct view *view, __typeof__(&diff1d_draw) draw, const char *picture,
+                      int64_t member) {
+    const struct figure *figure = figure_of(view, member);
+    struct whole_file file;
+    if (!figure || !whole_file_open(&file, picture, &view->arena))
         return false;
-    FILE *stream = make_folders(path_folder(picture).text) ? fopen(temporary, "we") : NULL;
-    if (!stream)
-        return refuse(&view->error, "cannot write %s: %s. Choose another with -o", picture,
-                      strerror(errno));
-    const char *trouble = draw(figure, has_extension(picture, ".svg"), stream);
-    bool broken = ferror(stream);
-    if (fclose(stream) != 0 || broken || (!trouble && rename(temporary, picture) != 0))
-        trouble = strerror(errno);
-    unlink(temporary);
-    return !trouble || fail(&view->error, "cannot write %s: %s", picture, trouble);
+    const char *trouble = draw(figure, has_extension(picture, ".svg"), file.stream);
+    if (trouble && !ferror(file.stream))
+        (void)fail(&view->error, "cannot write %s: %s", picture, trouble);
+    return whole_file_close(&file, &view->error);
 }
 
 static bool plot(struct view *view, const struct arguments *arguments) {
@@ -53,7 +58,8 @@ static bool plot(struct view *view, const struct arguments *arguments) {
         paths_same_file(picture, view->saved.path))
         return refuse(&view->error, "'%s' cannot be the picture. Name a .png or .svg file with -o",
                       picture);
-    if (!draw_file(view, draw, picture))
+    int64_t member = ALL_MEMBERS;
+    if (!choose_member(view, arguments->member, &member) || !draw_file(view, draw, picture, member))
         return false;
     if (!arguments->quiet)
         fprintf(stderr, "wrote %s\n", picture);

@@ -119,10 +119,17 @@ static bool check_all_used(struct reader *reader, bool is_resumed) {
                 reader, section_find(unlabelled(reader, SECTION_FIT), model->parameters[i].name),
                 "no formula uses '%s', so it cannot be fitted. Use it, or check its spelling",
                 model->parameters[i].name);
-    for (size_t i = 0; i < model->parameter_names.count; i++)
-        if (!model->parameters[i].used)
-            warn(reader->messenger, "no formula uses the parameter '%s'",
-                 model->parameters[i].name);
+    for (size_t i = 0; i < model->parameter_names.count; i++) {
+        const char *name = model->parameters[i].name;
+        if (model->parameters[i].used)
+            continue;
+        if (document_given(reader->document, GIVEN_PARAMETER, name))
+            return refuse(reader->error,
+                          "no formula uses the parameter '%s', so its value would have no effect. "
+                          "Check its spelling",
+                          name);
+        warn(reader->messenger, "no formula uses the parameter '%s'", name);
+    }
     for (int i = 0; i < model->formulas.table_count; i++)
         if (!model->formulas.tables[i].used)
             warn(reader->messenger, "no formula uses the table '%s'",
@@ -159,6 +166,8 @@ bool config_read(struct document *document, const struct saved_inputs *saved,
         !read_body(&reader) || !read_boundaries(&reader) || !read_states(&reader) ||
         !read_events(&reader) || !read_data(&reader) || !read_run(&reader) || !read_output(&reader))
         return false;
+    if (!saved)
+        warn_of_no_effect(&reader);
     return (saved || check_inputs_spared(&reader)) && check_all_used(&reader, saved != NULL) &&
            mark_options_parameters(&reader);
 }

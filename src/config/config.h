@@ -43,3 +43,5 @@ bool is_reserved(const char *name); // x, u, t and pi.
 
 // What a parameter's name would clash with, or NULL.
 const char *name_taken(const struct reader *reader, const char *name);
+
+void warn_of_no_effect(const struct reader *reader);

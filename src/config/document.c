@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "config/decode.h"
+#include "config/synonyms.h"
 
 static bool make_room(struct document *document, const char *place) {
     return ++document->size <= MAX_ENTRIES ||
@@ -155,7 +156,10 @@ static bool refuse_key(struct document *document, const struct section *section,
     struct error *error = document->arena->error;
     const char *guess = key_guess(section->kind, name);
     (void)refuse(error, "%s: unknown key '%.40s' in [%s]. ", place, name, section->title);
-    if (key_home(name))
+    const char *advice = synonym_advice(section->kind, name);
+    if (advice)
+        error_append(error, "%s", advice);
+    else if (key_home(name))
         error_append(error, "It belongs in [%s]", key_home(name));
     else if (guess)
         error_append(error, "Did you mean '%s'?", guess);
@@ -163,7 +167,7 @@ static bool refuse_key(struct document *document, const struct section *section,
         error_append(error, "'diff1d run --help' lists the keys");
     if (has_field_keys(section))
         error_append(error, "%s If it is a field, declare it with [material.%.40s]",
-                     guess && !key_home(name) ? "" : ".", name);
+                     advice || (guess && !key_home(name)) ? "" : ".", name);
     return false;
 }
 

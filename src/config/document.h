@@ -29,14 +29,14 @@ struct section {
     struct section *next;
 };
 
-enum given_kind { GIVEN_TABLE, GIVEN_START, GIVEN_SWEPT };
+enum given_kind { GIVEN_TABLE, GIVEN_START, GIVEN_SWEPT, GIVEN_PARAMETER, GIVEN_KINDS };
 
-// Numbers that a program has given in place of a file.
+// Numbers that a program has given in place of a key or a file.
 struct given_array {
     enum given_kind kind;
     const char *name;     // Of the table, the field or the parameter.
     const double *values; // A table has its arguments, and then as many values.
-    int64_t count;
+    int64_t count;        // Of a table, its rows.
     const struct given_array *earlier;
 };
 

@@ -96,6 +96,21 @@ static bool read_material(struct reader *reader, struct material *material,
     return !reader_failed(reader);
 }
 
+// Given numbers replace the field's formulas and its part of initial.file.
+static void take_given_start(struct reader *reader, struct field_definition *field,
+                             const struct given_array *given, struct entry *replaced[3]) {
+    struct entry *dataset = section_find(unlabelled(reader, SECTION_INITIAL), "dataset");
+    for (int i = 0; i < 3; i++)
+        if (replaced[i])
+            replaced[i]->used = true;
+    if (dataset && replaced[2])
+        dataset->used = true;
+    field->dataset = field->name;
+    field->start = given->values;
+    field->start_count = given->count;
+    reader->model->has_stored_start = true;
+}
+
 // With initial.file, each of several fields starts from the dataset of its name, unless [initial]
 // has a formula for it.
 static bool read_initial(struct reader *reader, struct material *material, int index,
@@ -106,6 +121,11 @@ static bool read_initial(struct reader *reader, struct material *material, int i
     struct entry *file = section_find(initial, "file");
     struct entry *common = section_find(initial, field->name);
     bool is_u = strcmp(field->name, "u") == 0;
+    const struct given_array *given = document_given(reader->document, GIVEN_START, field->name);
+    if (given) {
+        take_given_start(reader, field, given, (struct entry *[]){own, common, file});
+        return true;
+    }
     if (!file || (common && model->field_count > 1)) {
         common = is_u && !own ? take_entry(reader, initial, "u") : common;
         material->initial = quantity_or(reader, own ? own : common, "initial", 0);
@@ -113,6 +133,7 @@ static bool read_initial(struct reader *reader, struct material *material, int i
     }
     struct entry *dataset = is_u ? take_entry(reader, initial, "dataset") : NULL;
     model->initial_file = entry_path(reader, file);
+    model->has_stored_start = true;
     field->dataset = dataset ? dataset->value : field->name;
     return exclude(reader, own, file) && exclude(reader, common, file);
 }
@@ -192,7 +213,7 @@ static bool read_accuracy(struct reader *reader) {
     struct entry *average = section_find(unlabelled(reader, SECTION_INITIAL), "average");
     bool chooses = model_chooses_grid(model);
     model->averages_start = average ? entry_flag(reader, average)
-                                    : chooses || (model->fit.count > 0 && !model->initial_file);
+                                    : chooses || (model->fit.count > 0 && !model->has_stored_start);
     struct entry *tolerance =
         chooses ? take_entry(reader, grid, "tolerance") : section_find(grid, "tolerance");
     options->grid_tolerance = entry_number(reader, tolerance);
@@ -203,10 +224,9 @@ static bool read_accuracy(struct reader *reader) {
              "%s has no effect, since the config gives the grid. Remove points and dx to have "
              "diff1d choose one",
              tolerance->origin);
-    if (chooses && model->initial_file)
-        return refuse(reader->error,
-                      "%s: initial.file has values for one grid. Give that grid's points",
-                      reader->document->path);
+    if (chooses && model->has_stored_start)
+        return refuse(reader->error, "%s: %s has values for one grid. Give that grid's points",
+                      reader->document->path, model->initial_file ? "initial.file" : "the start");
     if (chooses && options->time_tolerance_is_free)
         options->tolerance = options->grid_tolerance / 100;
     return !reader_failed(reader);

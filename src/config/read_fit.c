@@ -1,6 +1,5 @@
 // [fit] and [data.NAME].
 #include <string.h>
-#include <strings.h>
 
 #include "config/config.h"
 
@@ -9,21 +8,6 @@ static const struct entry *first_entry(const struct section *section) {
     while (entry && !entry->value)
         entry = entry->next;
     return entry;
-}
-
-// A bound may be written as inf or -inf, which no formula can. This makes those finite.
-static const char *with_finite_bounds(struct reader *reader, const char *text) {
-    char *rest = arena_copy(reader->arena, text, strlen(text));
-    const char *joined = NULL;
-    while (rest && !reader_failed(reader)) {
-        char *item = strsep(&rest, ",");
-        const char *word = item + strspn(item, " \t+-");
-        bool is_infinite =
-            joined && strncasecmp(word, "inf", 3) == 0 && !word[3 + strspn(word + 3, " \t")];
-        joined = arena_print(reader->arena, "%s%s%.*s%s", joined ? joined : "", joined ? "," : "",
-                             (int)(word - item), item, is_infinite ? "1e308" : word);
-    }
-    return joined;
 }
 
 static bool check_name(struct reader *reader, const struct entry *entry) {
@@ -52,7 +36,8 @@ static bool check_name(struct reader *reader, const struct entry *entry) {
 
 static bool read_guess(struct reader *reader, struct entry *entry, struct fitted *fitted) {
     int64_t count = 0;
-    const char *text = check_name(reader, entry) ? with_finite_bounds(reader, entry->value) : NULL;
+    const char *text =
+        check_name(reader, entry) ? with_finite_bounds(reader, entry->value, 1) : NULL;
     if (!text)
         return false;
     const double *given = entry_list(reader, entry, text, &count);

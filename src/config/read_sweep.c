@@ -64,12 +64,15 @@ static const struct spread_syntax {
     {"logspace", "first, last, count",
      "end values of one sign, not 0, and a whole count of 1 or more"},
     {"uniform", "low, high", "the lower value first"},
-    {"normal", "mean, sd", "an sd of 0 or more"},
-    {"lognormal", "median, sd_of_log", "a median above 0 and an sd of 0 or more"},
+    {"normal", "mean, sd", "an sd of 0 or more. The bounds low, high may follow"},
+    {"lognormal", "median, sd_of_log",
+     "a median above 0 and an sd of 0 or more. The bounds low, high may follow"},
 };
 
 static bool arguments_hold(enum spread spread, const double *given, int64_t count) {
-    if (count != (spread <= SPREAD_LOGSPACE ? 3 : 2) || !isfinite(given[1] - given[0]))
+    bool has_bounds = spread > SPREAD_UNIFORM && count == 4;
+    if ((count != (spread <= SPREAD_LOGSPACE ? 3 : 2) && !has_bounds) ||
+        !isfinite(given[1] - given[0]))
         return false;
     if (spread == SPREAD_UNIFORM)
         return given[0] <= given[1];
@@ -94,6 +97,8 @@ static const char *find_spread(const struct reader *reader, const char *text, en
 
 static bool read_spread(struct reader *reader, struct entry *entry, struct swept *swept) {
     const char *text = find_spread(reader, entry->value, &swept->spread);
+    if (text && is_drawn(swept) && swept->spread != SPREAD_UNIFORM)
+        text = with_finite_bounds(reader, text, 2);
     swept->values = text ? entry_list(reader, entry, text, &swept->count) : NULL;
     if (reader_failed(reader))
         return false;
@@ -105,8 +110,15 @@ static bool read_spread(struct reader *reader, struct entry *entry, struct swept
                             spread_syntax->arguments, spread_syntax->demand);
     swept->a = swept->values[0];
     swept->b = swept->values[1];
+    bool has_bounds = swept->count == 4;
+    swept->low = has_bounds ? swept->values[2] : -INFINITY;
+    swept->high = has_bounds ? swept->values[3] : INFINITY;
     swept->count = is_drawn(swept) ? 1 : (int64_t)fmin(swept->values[2], 2.0 * MAX_MEMBERS);
-    return true;
+    return !has_bounds || share_within_bounds(swept) >= 1e-3 ||
+           refuse_entry(reader, entry,
+                        "fewer than one draw in 1,000 lies from %g to %g. Give the lower bound "
+                        "first, or widen the bounds",
+                        swept->low, swept->high);
 }
 
 double *entry_range(struct reader *reader, struct entry *entry, int64_t *count) {
@@ -126,23 +138,37 @@ double *entry_range(struct reader *reader, struct entry *entry, int64_t *count) 
     return values;
 }
 
-static bool count_members(struct reader *reader, const struct entry *first) {
+// The draws change fastest, then the last list, and so on to the first.
+static bool count_members(struct reader *reader) {
     struct sweep *sweep = &reader->model->sweep;
     struct section *section = unlabelled(reader, SECTION_SWEEP);
-    double members = 1;
-    if (is_drawn(sweep->parameters)) {
+    const struct swept *zipped = NULL;
+    sweep->samples = 1;
+    for (const struct swept *swept = sweep->parameters; swept < sweep->parameters + sweep->count;
+         swept++) {
+        if (!is_drawn(swept))
+            continue;
         if (!section_find(section, "samples"))
-            return refuse_entry(reader, first, "random draws need sweep.samples. Add it");
-        members = (double)entry_count(reader, section_find(section, "samples"), 1);
+            return refuse_entry(reader, section_find(section, swept->name),
+                                "random draws need sweep.samples. Add it");
+        sweep->samples = entry_count(reader, section_find(section, "samples"), 1);
         sweep->seed = (uint64_t)entry_count(reader, take_entry(reader, section, "seed"), 0);
     }
+    double members = (double)sweep->samples;
     for (int i = sweep->count - 1; i >= 0 && members <= MAX_MEMBERS; i--) {
-        sweep->parameters[i].repeats = (int64_t)members;
-        members *= (double)sweep->parameters[i].count;
+        struct swept *swept = &sweep->parameters[i];
+        bool follows = swept->is_zipped && zipped;
+        if (follows && swept->count != zipped->count)
+            return refuse(
+                reader->error, "%s has %lld values and %s has %lld. Give each a value per member",
+                swept->name, (long long)swept->count, zipped->name, (long long)zipped->count);
+        swept->repeats = follows ? zipped->repeats : (int64_t)members;
+        members *= follows ? 1 : (double)swept->count;
+        zipped = swept->is_zipped ? swept : zipped;
     }
     if (members > MAX_MEMBERS)
-        return refuse_entry(reader, first, "the sweep has over %d members. Ask for fewer",
-                            MAX_MEMBERS);
+        return refuse_entry(reader, section_find(section, sweep->parameters->name),
+                            "the sweep has over %d members. Ask for fewer", MAX_MEMBERS);
     sweep->members = (int64_t)members;
     return !reader_failed(reader);
 }
@@ -150,19 +176,17 @@ static bool count_members(struct reader *reader, const struct entry *first) {
 static bool read_spreads(struct reader *reader) {
     struct sweep *sweep = &reader->model->sweep;
     struct section *section = unlabelled(reader, SECTION_SWEEP);
-    const struct entry *first = section_find(section, sweep->parameters->name);
     for (struct swept *swept = sweep->parameters; swept < sweep->parameters + sweep->count;
          swept++) {
-        struct entry *entry = section_find(section, swept->name);
-        if (!read_spread(reader, entry, swept))
+        const struct given_array *given =
+            document_given(reader->document, GIVEN_SWEPT, swept->name);
+        if (!read_spread(reader, section_find(section, swept->name), swept))
             return false;
-        if (is_drawn(swept) != is_drawn(sweep->parameters))
-            return refuse_entry(
-                reader, entry,
-                "random draws and lists cannot be mixed, as with %s. Use one kind, or a sweep.file",
-                first->origin);
+        if (given)
+            *swept = (struct swept){swept->name, SPREAD_LIST, .is_zipped = true,
+                                    .values = given->values, .count = given->count};
     }
-    return count_members(reader, first);
+    return count_members(reader);
 }
 
 // A spread may use parameters, and parameters may use swept ones, so the names are gathered first.

@@ -185,6 +185,20 @@ double *entry_list(struct reader *reader, struct entry *entry, const char *text,
     return values;
 }
 
+const char *with_finite_bounds(struct reader *reader, const char *text, int first_bound) {
+    char *rest = arena_copy(reader->arena, text, strlen(text));
+    const char *joined = NULL;
+    for (int i = 0; rest && !reader_failed(reader); i++) {
+        char *item = strsep(&rest, ",");
+        const char *word = item + strspn(item, " \t+-");
+        bool is_infinite = i >= first_bound && strncasecmp(word, "inf", 3) == 0 &&
+                           !word[3 + strspn(word + 3, " \t")];
+        joined = arena_print(reader->arena, "%s%s%.*s%s", joined ? joined : "", joined ? "," : "",
+                             (int)(word - item), item, is_infinite ? "1e308" : word);
+    }
+    return joined;
+}
+
 const char *entry_path(struct reader *reader, struct entry *entry) {
     entry->used = true;
     if (entry->value[0] == '/')

@@ -72,3 +72,7 @@ const char *entry_path(struct reader *reader, struct entry *entry);
 // Call this when three keys, of which any two fix the third, contradict each other. If one is an
 // override, it removes `first` or else `second`, whichever comes from the file, and returns true.
 bool displace(struct entry *first, struct entry *second, const struct entry *third);
+
+// A bound may be written as inf or -inf, which no formula can. This makes those finite in a list
+// whose bounds begin with the item `first_bound`.
+const char *with_finite_bounds(struct reader *reader, const char *text, int first_bound);

@@ -307,7 +307,7 @@ bool validate_members(struct plan *plan, struct state *state, bool will_run,
                             (functions_depend_on(&plan->first, OF_U) || chooses_steps(plan));
     bool needs_fields =
         plan->saved || (model_is_sweep(model) ? will_run
-                                              : model->initial_file || plan->starts ||
+                                              : model->has_stored_start || plan->starts ||
                                                     model->coupling || plan_needs_field);
     if (failed(plan->arena->error) || (needs_fields && !make_fields(plan, state)) ||
         (plan->saved && !restore_state(plan, state, &validation.saved_means)))

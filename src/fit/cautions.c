@@ -228,7 +228,7 @@ static void check_discretisation(struct fit *fit, const struct system *system) {
         grids[i] = (struct layer_grid){2 * system->mesh.layers[i].intervals,
                                        system->mesh.layers[i].positions};
     options->grids = grids;
-    if (!finer.config.model.initial_file)
+    if (!finer.config.model.has_stored_start)
         check_refinement(fit, &finer, "grid's",
                          model_chooses_grid(&finer.config.model)
                              ? "Lower grid.tolerance"

@@ -129,6 +129,22 @@ static formula outer_derivative(struct forest *forest, formula at) {
         return formula_unary(forest, OP_SINH, a);
     case OP_TANH:
         return minus(forest, one, times(forest, at, at));
+    case OP_ASIN:
+    case OP_ACOS:
+        return formula_binary(
+            forest, OP_DIVIDE, formula_constant(forest, node.operation == OP_ASIN ? 1 : -1),
+            formula_unary(forest, OP_SQRT, minus(forest, one, times(forest, a, a))));
+    case OP_ASINH:
+    case OP_ACOSH:
+        return formula_binary(
+            forest, OP_DIVIDE, one,
+            formula_unary(forest, OP_SQRT,
+                          plus(forest, times(forest, a, a),
+                               formula_constant(forest, node.operation == OP_ASINH ? 1 : -1))));
+    case OP_ATAN:
+        return formula_binary(forest, OP_DIVIDE, one, plus(forest, one, times(forest, a, a)));
+    case OP_ATANH:
+        return formula_binary(forest, OP_DIVIDE, one, minus(forest, one, times(forest, a, a)));
     case OP_EXP:
         return at;
     case OP_LOG:

@@ -109,6 +109,28 @@ PORTABLE struct enclosure enclose_sigmoid(int operation, const struct enclosure 
                             growth);
 }
 
+// The inverse functions are monotonic. Their derivatives grow as k! / distance^k, with the distance
+// to the nearest singularity: that is at i for atan() and asinh(), and at 1 or -1 for the others.
+PORTABLE struct enclosure enclose_inverse(int operation, const struct enclosure *a) {
+    double low = a->low;
+    double high = a->high;
+    double distance = sqrt(1 + smallest_size(a) * smallest_size(a));
+    double slope = operation == OP_ATAN ? 1 / (distance * distance) : 1 / distance;
+    double size = 1 / distance;
+    if (operation != OP_ATAN && operation != OP_ASINH) {
+        double edge = operation == OP_ATANH ? 1 - DBL_EPSILON : 1;
+        low = operation == OP_ACOSH ? greater(1, low) : greater(-edge, lesser(edge, low));
+        high = operation == OP_ACOSH ? greater(1, high) : greater(-edge, lesser(edge, high));
+        double nearest = operation == OP_ACOSH ? low : greater(-low, high);
+        distance = greater(DBL_EPSILON, fabs(1 - nearest));
+        slope = 1 / (distance * (1 + nearest));
+        size = slope = operation == OP_ATANH ? slope : sqrt(slope);
+    }
+    struct growth growth = {slope, size, 0, 1 / distance};
+    return enclose_function(a, operate(operation, low, 0, 0), operate(operation, high, 0, 0),
+                            growth);
+}
+
 // One of two values, whichever that may be, with this range.
 PORTABLE struct enclosure enclose_either(const struct enclosure *a, const struct enclosure *b,
                                          double low, double high) {
@@ -220,6 +242,13 @@ PORTABLE struct enclosure enclose_operation(int operation, const struct enclosur
     case OP_ERF:
     case OP_ERFC:
         return enclose_sigmoid(operation, a);
+    case OP_ASIN:
+    case OP_ACOS:
+    case OP_ATAN:
+    case OP_ASINH:
+    case OP_ACOSH:
+    case OP_ATANH:
+        return enclose_inverse(operation, a);
     case OP_MIN:
     case OP_MAX:
         return enclose_extreme(a, operation == OP_MAX ? 1 : -1, b, found);

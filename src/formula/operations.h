@@ -61,6 +61,12 @@ struct term {
     ENTRY(OP_SINH, sinh(a))                                                                        \
     ENTRY(OP_COSH, cosh(a))                                                                        \
     ENTRY(OP_TANH, tanh(a))                                                                        \
+    ENTRY(OP_ASIN, asin(a))                                                                        \
+    ENTRY(OP_ACOS, acos(a))                                                                        \
+    ENTRY(OP_ATAN, atan(a))                                                                        \
+    ENTRY(OP_ASINH, asinh(a))                                                                      \
+    ENTRY(OP_ACOSH, acosh(a))                                                                      \
+    ENTRY(OP_ATANH, atanh(a))                                                                      \
     ENTRY(OP_EXP, exp(a))                                                                          \
     ENTRY(OP_LOG, log(a))                                                                          \
     ENTRY(OP_LOG10, log10(a))                                                                      \

@@ -6,22 +6,8 @@
 #include <strings.h>
 
 #include "base/text.h"
-
-enum { ANY_COUNT = -1 };
-
-static const struct builtin {
-    const char *name;
-    enum operation operation;
-    int operands;
-} BUILTINS[] = {
-    {"if", OP_IF, 3},       {"sin", OP_SIN, 1},         {"cos", OP_COS, 1},
-    {"tan", OP_TAN, 1},     {"sinh", OP_SINH, 1},       {"cosh", OP_COSH, 1},
-    {"tanh", OP_TANH, 1},   {"exp", OP_EXP, 1},         {"log", OP_LOG, 1},
-    {"log10", OP_LOG10, 1}, {"sqrt", OP_SQRT, 1},       {"abs", OP_ABS, 1},
-    {"erf", OP_ERF, 1},     {"erfc", OP_ERFC, 1},       {"floor", OP_FLOOR, 1},
-    {"mod", OP_MOD, 2},     {"min", OP_MIN, ANY_COUNT}, {"max", OP_MAX, ANY_COUNT},
-    {NULL, OP_CONSTANT, 0},
-};
+#include "formula/builtins.h"
+#include "formula/hints.h"
 
 static const char *const VARIABLES[] = {"x", "u", "t"};
 
@@ -61,6 +47,8 @@ static formula reject_leftover(struct parser *parser, const char *wanted) {
     if (next == ',' && between_digits)
         return reject(parser, "a comma inside a number is ambiguous. Write decimals with a point "
                               "(0.2), and thousands with no separator");
+    if (hint_for_syntax(at))
+        return reject(parser, "%s", hint_for_syntax(at));
     if (next == '=')
         return reject(parser, "'=' cannot stand in a formula. Compare with '=='");
     if (isdigit((unsigned char)next) || next == '(' || next == '.')
@@ -99,6 +87,10 @@ static formula reject_name(struct parser *parser, const char *name, bool called)
         if ((symbols->list[i].kind == OF_EVENT ? OF_T : symbols->list[i].kind) &
             parser->scope.variables)
             guess_offer(&guess, symbols->list[i].name);
+    bool is_own_name = guess.best && guess.distance == 0;
+    const char *hint = is_own_name ? NULL : hint_for_name(name, called);
+    if (hint)
+        return reject(parser, "unknown %s '%s'. %s", called ? "function" : "name", name, hint);
     for (int i = 0; !called && i < VARIABLE_COUNT; i++)
         guess_offer(&guess, VARIABLES[i]);
     for (const struct builtin *builtin = BUILTINS; builtin->name; builtin++)
@@ -218,6 +210,8 @@ static formula parse_arguments(struct parser *parser, const struct builtin *buil
     if (count != builtin->operands)
         return reject(parser, "%s() takes %d argument%s, not %d", builtin->name, builtin->operands,
                       builtin->operands > 1 ? "s" : "", count);
+    if (builtin->compose)
+        return builtin->compose(parser->forest, operands[0], operands[1]);
     return formula_apply(parser->forest, builtin->operation, operands[0], operands[1], operands[2]);
 }
 
@@ -282,6 +276,8 @@ static formula parse_operand(struct parser *parser) {
         return parse_name(parser);
     if (!next)
         return reject(parser, "a value is missing at the end");
+    if (hint_for_syntax(parser->at))
+        return reject(parser, "%s", hint_for_syntax(parser->at));
     return reject(parser, "expected a value at '%.12s'", parser->at);
 }
 

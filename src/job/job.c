@@ -11,7 +11,8 @@
 diff1d_job *diff1d_create(void) {
     diff1d_job *job = calloc(1, sizeof *job);
     if (job)
-        job->arena.error = job->config_arena.error = &job->environment.error;
+        job->arena.error = job->config_arena.error = job->input.arena.error =
+            &job->environment.error;
     return job;
 }
 
@@ -21,6 +22,7 @@ void diff1d_destroy(diff1d_job *job) {
     simulation_destroy(job->simulation);
     lock_release(&job->lock);
     arena_free(&job->config_arena);
+    arena_free(&job->input.arena);
     arena_free(&job->arena);
     free(job);
 }
@@ -69,6 +71,7 @@ void job_forget_simulation(diff1d_job *job) {
     simulation_destroy(job->simulation);
     job->simulation = NULL;
     job->results.arrays = job->callback.row.arrays = NULL;
+    job->fit_dataset_count = 0;
 }
 
 bool job_parse(diff1d_job *job) {
@@ -82,6 +85,7 @@ bool job_parse(diff1d_job *job) {
 bool job_make_document(diff1d_job *job) {
     char *text = arena_copy(&job->config_arena, job->input.text, strlen(job->input.text));
     bool parsed = text && document_parse(&job->document, job->input.path, text, &job->config_arena);
+    job->document.given = job->input.given;
     for (size_t i = 0; parsed && i < job->input.override_count; i++)
         parsed = document_override(&job->document, job->input.overrides[i]);
     return parsed;
@@ -116,8 +120,8 @@ static bool load_file(diff1d_job *job, const void *path) {
 }
 
 static bool load_text(diff1d_job *job, const void *config) {
-    job->input = (struct job_input){
-        "config", .text = decode_bytes(config, strlen(config), "config", &job->arena)};
+    job->input.path = "config";
+    job->input.text = decode_bytes(config, strlen(config), "config", &job->arena);
     return job->input.text && job_parse(job);
 }
 
@@ -127,21 +131,12 @@ static bool load_result(diff1d_job *job, const void *path) {
                                           &job->document, &job->arena);
 }
 
-static bool override(diff1d_job *job, const void *assignment) {
-    struct job_input *input = &job->input;
-    if (job->resumption)
-        return resume_override(job->resumption, &job->document, assignment);
-    input->overrides =
-        arena_grow(&job->arena, input->overrides, input->override_count, sizeof(char *));
-    char *copy = arena_print(&job->arena, "%s", (const char *)assignment);
-    if (!input->overrides || !copy)
-        return false;
-    input->overrides[input->override_count++] = copy;
-    return job->config ? job_parse(job) : document_override(&job->document, copy);
-}
-
 // After a solve in memory the config is read afresh, so the file gets the present parameters.
 bool job_name_file(diff1d_job *job) {
+    if (job->input.given)
+        return refuse(&job->environment.error,
+                      "a file cannot record the numbers of diff1d_give(). Solve in memory, or call "
+                      "diff1d_clear() and use overrides");
     return (!job->config || job_parse(job)) && job_read(job) &&
            (job->resumption ||
             lock_name(&job->lock, job->config->options.output.path, &job->arena));
@@ -196,10 +191,6 @@ diff1d_status diff1d_load_text(diff1d_job *job, const char *config) {
 
 diff1d_status diff1d_load_result(diff1d_job *job, const char *path) {
     return job_perform(job, LOADING, load_result, path);
-}
-
-diff1d_status diff1d_override(diff1d_job *job, const char *assignment) {
-    return job_perform(job, SETTING, override, assignment);
 }
 
 diff1d_status diff1d_check(diff1d_job *job) {

@@ -1,6 +1,6 @@
-// The object behind include/diff1d.h. job.c has its calls that work with files, job_memory.c
-// those that solve in memory, and job_fit.c the fit. Only they, the commands and the tests look
-// inside it.
+// The object behind include/diff1d.h. job.c has its calls that work with files, job_memory.c those
+// that solve in memory, job_input.c those that change its input, job_results.c those that read its
+// results, and job_fit.c the fit. Only they, the commands and the tests look inside it.
 #pragma once
 
 #include "accuracy/estimate.h"
@@ -13,6 +13,8 @@ struct job_input {
     const char *path, *text;
     char **overrides;
     size_t override_count;
+    const struct given_array *given; // The latest.
+    struct arena arena;              // Holds the overrides and the given numbers.
 };
 
 struct diff1d_job {
@@ -36,6 +38,9 @@ struct diff1d_job {
     struct memory_sink results;    // These two have their arrays in the simulation's arena.
     struct callback_sink callback;
 
+    diff1d_dataset *fit_datasets; // Of a fit in memory. They too are in the simulation's arena.
+    int fit_dataset_count;
+
     struct estimate estimate; // What the choice of a grid expects, and then what a check has found.
     double check_debt;        // What checks of solves have cost beyond their share.
 };
@@ -53,6 +58,15 @@ diff1d_status job_perform(diff1d_job *job, enum job_stage stage, job_action *act
 // Drops the simulation and its results.
 void job_forget_simulation(diff1d_job *job);
 
+// Goes back to the start time. That also clears a stop, and the failure of an earlier solve.
+void job_rewind(diff1d_job *job);
+
+// Refuses to solve a loaded result in memory.
+bool job_refuse_resumed(diff1d_job *job);
+
+// Solves the planned simulation to its end, in memory.
+bool job_solve(diff1d_job *job);
+
 // Drops the config too, and makes the document afresh from the input.
 bool job_parse(diff1d_job *job);
 
@@ -66,6 +80,9 @@ struct file_run job_file_run(diff1d_job *job);
 // These set `config`, and `simulation` with its plan, unless that has been done.
 bool job_read(diff1d_job *job);
 bool job_plan(diff1d_job *job);
+
+// Plans a `simulation` that exists, for solving in memory.
+bool job_plan_simulation(diff1d_job *job);
 
 // Sets `simulation`, not yet planned. It chooses the grid if the config leaves that open.
 bool job_create_simulation(diff1d_job *job);

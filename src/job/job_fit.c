@@ -1,4 +1,4 @@
-// diff1d_fit(): a fit, and then the best run into a file.
+// diff1d_fit() and diff1d_solve_fit(): a fit, and then the best run, into a file or into memory.
 #include "base/text.h"
 #include "fit/fit.h"
 #include "job/job.h"
@@ -38,6 +38,29 @@ static bool adopt_outcome(diff1d_job *job, const struct fit *fit) {
     return job->simulation != NULL;
 }
 
+// Leaves the job with a simulation of the best point. NULL on failure.
+static const struct fit *find(diff1d_job *job) {
+    struct fit *fit = arena_array(&job->config_arena, 1, sizeof *fit);
+    if (!fit || !fit_find(fit, job->config, &job->environment, &job->config_arena))
+        return NULL;
+    fit_report(fit);
+    fit_caution(fit);
+    return !failed(&job->environment.error) && adopt_outcome(job, fit) ? fit : NULL;
+}
+
+// `file` is NULL for a fit in memory.
+static bool check_converged(const struct fit *fit, const char *file, struct error *error) {
+    if (fit->outcome.converged)
+        return true;
+    error_set(error, fit->log.ending == INTERRUPTED ? DIFF1D_STOPPED : DIFF1D_FAILED,
+              "the fit did not converge, since %s. %s has the best point so far%s",
+              fit->outcome.reason, file ? file : "The result",
+              file ? ", and its config would go on from there" : "");
+    if (fit->log.ending == BLOCKED)
+        error_append(error, ". The last failure: %s", fit->predictor.failure.message);
+    return false;
+}
+
 static bool fit_to_file(diff1d_job *job, const void *unused) {
     (void)unused;
     struct error *error = &job->environment.error;
@@ -46,31 +69,66 @@ static bool fit_to_file(diff1d_job *job, const void *unused) {
     if (!job_name_file(job))
         return false;
     bool overwrite = job->config->options.output.overwrite;
-    struct fit *fit = arena_array(&job->config_arena, 1, sizeof *fit);
-    if (!fit || !lock_check_free(&job->lock, overwrite, overwrite, error) ||
-        !lock_check_room(&job->lock, 0, error) ||
-        !fit_find(fit, job->config, &job->environment, &job->config_arena))
+    if (!lock_check_free(&job->lock, overwrite, overwrite, error) ||
+        !lock_check_room(&job->lock, 0, error))
         return false;
-    fit_report(fit);
-    fit_caution(fit);
-    if (failed(error) || !adopt_outcome(job, fit))
+    const struct fit *fit = find(job);
+    if (!fit)
         return false;
     struct file_run run = job_file_run(job);
     run.fit = &fit->outcome;
     bool written = run_to_file(&run);
     simulation_close(job->simulation);
-    if (!written || fit->outcome.converged)
-        return written;
-    error_set(error, fit->log.ending == INTERRUPTED ? DIFF1D_STOPPED : DIFF1D_FAILED,
-              "the fit did not converge, since %s. %s has the best point so far, and its config "
-              "would go on "
-              "from there",
-              fit->outcome.reason, job->lock.final);
-    if (fit->log.ending == BLOCKED)
-        error_append(error, ". The last failure: %s", fit->predictor.failure.message);
-    return false;
+    return written && check_converged(fit, job->lock.final, error);
 }
 
 diff1d_status diff1d_fit(diff1d_job *job) {
     return job_perform(job, FINAL, fit_to_file, NULL);
+}
+
+// Each of its `rank` axes has `size` entries.
+static void add_dataset(diff1d_job *job, const char *name, const char *axes, int rank, int64_t size,
+                        const double *values) {
+    diff1d_array array = {
+        values, rank == 2 ? size * size : size, rank, {rank > 0 ? size : 0, rank > 1 ? size : 0}};
+    job->fit_datasets[job->fit_dataset_count++] =
+        (diff1d_dataset){.name = name, .axes = axes, .type = "float64", .array = array};
+}
+
+static bool list_outcome(diff1d_job *job, const struct fit_outcome *fit) {
+    struct arena *arena = &job->simulation->arena;
+    job->fit_datasets =
+        arena_array(arena, 2 * (size_t)fit->count + DATA_COLUMNS * (size_t)fit->set_count + 1,
+                    sizeof *job->fit_datasets);
+    if (!job->fit_datasets)
+        return false;
+    for (int i = 0; i < fit->count; i++) {
+        add_dataset(job, arena_print(arena, "fit/%s", fit->names[i]), "", 0, 1, &fit->values[i]);
+        add_dataset(job, arena_print(arena, "fit/%s_error", fit->names[i]), "", 0, 1,
+                    &fit->errors[i]);
+    }
+    add_dataset(job, "fit/covariance", "parameter parameter", 2, fit->count, fit->covariance);
+    for (const struct data_set *set = fit->sets; set < fit->sets + fit->set_count; set++)
+        for (int i = 0; i < DATA_COLUMNS; i++)
+            if (set->columns[i])
+                add_dataset(job, arena_print(arena, "fit/%s/%s", set->name, DATA_COLUMN_NAMES[i]),
+                            "argument", 1, set->count, set->columns[i]);
+    if (failed(arena->error))
+        job->fit_dataset_count = 0;
+    return !failed(arena->error);
+}
+
+static bool fit_in_memory(diff1d_job *job, const void *unused) {
+    (void)unused;
+    if (job->resumption)
+        return job_refuse_resumed(job);
+    const struct fit *fit = job_parse(job) && job_read(job) ? find(job) : NULL;
+    job->check_debt = 0;
+    return fit && job_plan_simulation(job) && job_solve(job) && list_outcome(job, &fit->outcome) &&
+           check_converged(fit, NULL, &job->environment.error);
+}
+
+diff1d_status diff1d_solve_fit(diff1d_job *job) {
+    job_rewind(job);
+    return job_perform(job, SOLVING, fit_in_memory, NULL);
 }

@@ -39,6 +39,8 @@ static bool prepare(const struct file_run *run, bool will_run, struct provenance
         choice_record(plan->config, run->document);
     document_resolve(run->document, run->document->unlabelled[SECTION_TIME], "method",
                      plan->stepping.method->name);
+    if (!plan->saved && !method_uses_tolerance(plan->stepping.method, &plan->config->model))
+        document_resolve(run->document, run->document->unlabelled[SECTION_TIME], "tolerance", NULL);
     const char *config = document_text(run->document);
     run->lock->overwrite |= plan->config->options.output.overwrite;
     *provenance = (struct provenance){

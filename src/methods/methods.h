@@ -8,6 +8,11 @@ extern const struct method *const METHODS[]; // Ends in NULL.
 // Sets the method that the config names, or NULL for auto. Refuses any other name.
 bool method_find(const struct quantity *name, const struct method **method, struct error *error);
 
+// The search for events and the choice of a grid use time.tolerance with any method.
+static inline bool method_uses_tolerance(const struct method *method, const struct model *model) {
+    return method->control || event_count(model) > 0 || model_chooses_grid(model);
+}
+
 // Gives a coupled problem the implicit method's kernels for it. Refuses any other method.
 bool method_couple(struct stepping *stepping, const struct model *model, bool splits_domain,
                    struct error *error);

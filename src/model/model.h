@@ -82,7 +82,9 @@ struct field_definition {
     const char *origin;  // Where it is declared, for messages.
     const char *unit;    // May be NULL.
     const char *dataset; // In the initial file; NULL if formulas give its start.
-    bool is_mobile;      // In some layer.
+    const double *start; // Numbers that a program gave in place of that dataset, or NULL.
+    int64_t start_count;
+    bool is_mobile; // In some layer.
     bool has_velocity;
     bool has_enthalpy; // Its capacity depends on it.
 };
@@ -130,7 +132,8 @@ struct model {
     int until; // The event that ends the run, or NO_NAME.
     struct symbols symbols;
     const char *initial_file; // May be NULL.
-    bool averages_start;      // Each point takes the mean of the start and of the capacity.
+    bool has_stored_start; // Some field starts from that file or from given numbers, on one grid.
+    bool averages_start;   // Each point takes the mean of the start and of the capacity.
 
     // The first key or section that goes beyond the diffusion of one field u, or NULL. With one,
     // the problem is *coupled*, and takes the kernel of numerics/coupled.

@@ -17,17 +17,34 @@ static double fraction(uint64_t bits) {
     return ((double)(bits >> 12) + 0.5) * 0x1p-52;
 }
 
-// Users' scripts repeat their draws from a seed, so this recipe may never change.
-static double draw(const struct swept *swept, uint64_t seed, int64_t member) {
-    uint64_t bits = mix(seed);
-    for (const char *letter = swept->name; *letter; letter++)
-        bits = mix(bits ^ (unsigned char)*letter);
-    bits = mix(bits ^ mix((uint64_t)member));
+static double draw_unbounded(const struct swept *swept, uint64_t bits) {
     if (swept->spread == SPREAD_UNIFORM)
         return swept->a + (swept->b - swept->a) * fraction(bits);
     double normal = sqrt(-2 * log(fraction(bits))) * cos(2 * M_PI * fraction(mix(bits)));
     return swept->spread == SPREAD_NORMAL ? swept->a + swept->b * normal
                                           : swept->a * exp(swept->b * normal);
+}
+
+// Users' scripts repeat their draws from a seed, so this recipe may never change. A value outside
+// the bounds is drawn again, which gives the truncated distribution.
+static double draw(const struct swept *swept, uint64_t seed, int64_t sample) {
+    uint64_t bits = mix(seed);
+    for (const char *letter = swept->name; *letter; letter++)
+        bits = mix(bits ^ (unsigned char)*letter);
+    for (bits = mix(bits ^ mix((uint64_t)sample));; bits = mix(mix(bits))) {
+        double value = draw_unbounded(swept, bits);
+        if (!(value < swept->low || value > swept->high))
+            return value;
+    }
+}
+
+double share_within_bounds(const struct swept *swept) {
+    if (swept->b == 0)
+        return swept->low <= swept->a && swept->a <= swept->high;
+    bool is_normal = swept->spread == SPREAD_NORMAL;
+    double low = is_normal ? swept->low - swept->a : log(fmax(0, swept->low) / swept->a);
+    double high = is_normal ? swept->high - swept->a : log(fmax(0, swept->high) / swept->a);
+    return (erf(high / swept->b / M_SQRT2) - erf(low / swept->b / M_SQRT2)) / 2;
 }
 
 static double on_line(double first, double last, int64_t index, int64_t count) {
@@ -37,7 +54,7 @@ static double on_line(double first, double last, int64_t index, int64_t count) {
 double sweep_value(const struct sweep *sweep, int parameter, int64_t member) {
     const struct swept *swept = &sweep->parameters[parameter];
     if (is_drawn(swept))
-        return draw(swept, sweep->seed, member);
+        return draw(swept, sweep->seed, member % sweep->samples);
     int64_t index = member / swept->repeats % swept->count;
     if (swept->spread == SPREAD_LIST)
         return swept->values[index];

@@ -18,6 +18,8 @@ struct swept {
     const char *name;
     enum spread spread;
     double a, b;          // The function's first two arguments.
+    double low, high;     // The bounds of a draw, which may be infinite.
+    bool is_zipped;       // It changes together with the others that have this flag.
     const double *values; // Of a list.
     int64_t count;        // The number of values of a list or a range.
     int64_t repeats;      // The number of consecutive members that share each value.
@@ -27,6 +29,7 @@ struct sweep {
     int64_t members; // 0 for a single run.
     struct swept *parameters;
     int count;
+    int64_t samples; // Each combination of the lists has this many draws, and the same ones.
     uint64_t seed;
 };
 
@@ -34,7 +37,10 @@ static inline bool is_drawn(const struct swept *swept) {
     return swept->spread >= SPREAD_UNIFORM && swept->spread <= SPREAD_LOGNORMAL;
 }
 
-// A draw depends only on the seed, the parameter's name and the member.
+// The part of a normal or lognormal distribution that lies between its bounds.
+double share_within_bounds(const struct swept *swept);
+
+// A draw depends only on the seed, the parameter's name and the number of the sample.
 double sweep_value(const struct sweep *sweep, int parameter, int64_t member);
 
 // Adds the member's number and parameters to a failure's message. Does nothing for a single run.

@@ -54,6 +54,16 @@ static bool find_row(struct initial_file *initial, int64_t values) {
 
 bool initial_file_open(struct initial_file *initial, const struct model *model, int field,
                        int64_t values, struct arena *arena) {
+    const struct field_definition *own = &model->fields[field];
+    if (own->start) {
+        *initial = (struct initial_file){{read_values, initial, "the start that was given"},
+                                         .values = own->start};
+        return own->start_count == values ||
+               refuse(
+                   arena->error,
+                   "the start of %s has %lld values, and the grid has %lld points. Make them agree",
+                   own->name, (long long)own->start_count, (long long)values);
+    }
     h5_enter();
     *initial = (struct initial_file){{read_values, initial, model->initial_file},
                                      model,

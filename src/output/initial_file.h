@@ -1,4 +1,4 @@
-// An initial field from any HDF5 file.
+// An initial field from any HDF5 file, or from numbers that a program gave in its place.
 #pragma once
 
 #include "discretize/initial.h"
@@ -10,8 +10,8 @@ struct initial_file {
     const char *name; // Of the dataset.
     struct error *error;
     hid_t file, dataset;
-    int64_t row;    // Negative for a dataset of one dimension.
-    double *values; // If they have all been read.
+    int64_t row;          // Negative for a dataset of one dimension.
+    const double *values; // If they have all been read.
 };
 
 // Opens a field's dataset in the model's initial.file, which must have so many values. Of a dataset

@@ -110,6 +110,8 @@ static bool make_all(struct builder *builder, const struct model *model,
     hid_t time = make_dataset(builder, &list[DATASET_TIME], NULL);
     hid_t x = make_dataset(builder, &list[DATASET_X], NULL);
     hid_t member = make_dataset(builder, &list[DATASET_MEMBER], NULL);
+    // Without this mark of the CF conventions, ParaView takes a time that has no unit for a length.
+    builder->right &= h5_put_string(time, "axis", "T", 0);
     make_restart(builder, &model->formulas, provenance);
     hid_t point = make_vector(builder, list[DATASET_W].name ? "restart/point" : NULL,
                               list[DATASET_W].entries);

@@ -86,16 +86,16 @@ static bool portray_event(struct view *view, struct figure *figure, int series) 
     return true;
 }
 
-bool reduce_events(struct view *view, struct figure *figure) {
+bool reduce_events(struct view *view, int64_t member, struct figure *figure) {
     const struct model *model = &view->config.model;
     for (int k = 0; k < min64(event_count(model), MAX_MARKED_EVENTS); k++) {
         int series = model->first_event + k;
         struct event_mark *mark = &figure->events[figure->event_count];
         *mark = (struct event_mark){model->series[series].name, NAN};
-        if (!(model_is_sweep(model)
-                  ? portray_event(view, figure, series)
-                  : view_read(view, DATASET_SERIES + series, (struct block){{0, 1}, {0, 1}, {0, 1}},
-                              1, &mark->time)))
+        if (!(figure->has_bands ? portray_event(view, figure, series)
+                                : view_read(view, DATASET_SERIES + series,
+                                            (struct block){{0, 1}, {member, member + 1}, {0, 1}}, 1,
+                                            &mark->time)))
             return false;
         figure->event_count += mark->time >= figure->time.low && mark->time <= figure->time.high;
     }

@@ -8,4 +8,4 @@ bool reduce_fit(struct view *view, struct figure *figure);
 
 // Marks a single run's events. For a sweep it adds a portrait of each, with the part of the members
 // that have met it by each time.
-bool reduce_events(struct view *view, struct figure *figure);
+bool reduce_events(struct view *view, int64_t member, struct figure *figure);

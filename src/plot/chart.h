@@ -8,4 +8,4 @@ void trace_add(struct chart *chart, struct trace *trace, struct vertex vertex);
 
 struct curve *chart_add_curve(struct chart *chart, const char *name, int colour);
 
-enum { BLACK = 6 };
+enum { BLACK = 6, MAX_PROBES = 5, MOST_DEFINED = 8 };

@@ -15,15 +15,32 @@ enum {
     MAX_MARKED_EVENTS = 12
 };
 
+// A map from values to places that is linear between these knots.
+struct stretch {
+    int count;
+    double values[MAX_MARKED_LAYERS + 1], places[MAX_MARKED_LAYERS + 1];
+};
+
 // What an axis spans. A logarithmic one is so in the distance from `origin`.
 struct scale {
     double low, high;
     bool logarithmic;
     double origin;
+    const struct stretch *stretch; // NULL unless thin layers are drawn wider than they are.
 };
+
+static inline double stretch_place(const struct stretch *stretch, double value) {
+    int i = 0;
+    while (i + 2 < stretch->count && value > stretch->values[i + 1])
+        i++;
+    double part = (value - stretch->values[i]) / (stretch->values[i + 1] - stretch->values[i]);
+    return stretch->places[i] + part * (stretch->places[i + 1] - stretch->places[i]);
+}
 
 // From 0 to 1 within the scale. Halves do not overflow.
 static inline double scale_place(const struct scale *scale, double value) {
+    if (scale->stretch)
+        return stretch_place(scale->stretch, value);
     if (scale->logarithmic)
         return log((value - scale->origin) / (scale->low - scale->origin)) /
                log((scale->high - scale->origin) / (scale->low - scale->origin));
@@ -52,6 +69,7 @@ struct curve {
     double time;                         // Of a profile.
     int colour;                          // Of a series.
     bool is_dotted;                      // Its vertices are drawn, and no line.
+    bool is_dashed;                      // It lies beneath the others.
     struct trace traces[QUANTILE_COUNT]; // A single run has only the middle one.
 };
 
@@ -89,10 +107,29 @@ struct portrait {
     double map[MAP_ROWS][MAP_COLUMNS]; // From the first time on; NaN where nothing is known.
 };
 
+// The values that a swept parameter takes along an axis, a cell for each.
+struct swept_axis {
+    const char *name;
+    int count;
+    double values[MAP_COLUMNS];
+};
+
+// One quantity of all members of a sweep: a line each over x or time, a dot each, or a map over two
+// parameters.
+struct overview {
+    enum { OVER_X, OVER_TIME, OVER_MEMBERS, OVER_PARAMETERS } kind;
+    const char *name, *unit;
+    bool is_time; // The quantity is the time of an event.
+    struct chart chart;
+    double *map; // In rows of `across.count`, from the bottom up.
+};
+
 struct figure {
     char title[512];
     const char *x_unit, *time_unit; // Units are NULL for none.
     struct scale x, time;
+    struct stretch stretch;
+    double date_origin; // The date of t = 0 in seconds since 1970, or NaN.
     bool has_bands;
     struct layer_mark layers[MAX_MARKED_LAYERS];
     int layer_count;
@@ -105,6 +142,11 @@ struct figure {
     // events.
     struct portrait *portraits;
     int portrait_count;
+    // In their place for a sweep of few members, or of all combinations of two parameters.
+    struct overview *overviews;
+    int overview_count;
+    struct swept_axis across, up;
+
     bool is_steady; // So only profiles are drawn.
 };
 

@@ -1,12 +1,13 @@
 #include "plot/reduce.h"
 
-#include "base/files.h"
 #include "plot/answers.h"
 #include "plot/chart.h"
+#include "plot/frame.h"
 #include "plot/map.h"
+#include "plot/overview.h"
 #include "plot/scan.h"
 
-enum { PROFILES = MAX_CURVES, PROFILES_WITH_BANDS = 5, MAX_PROBES = 5, MOST_DEFINED = 8 };
+enum { PROFILES = MAX_CURVES, PROFILES_WITH_BANDS = 5 };
 
 struct reducer {
     struct view *view;
@@ -67,29 +68,6 @@ static void choose_profiles(struct reducer *reducer) {
     }
 }
 
-static bool position_of(struct reducer *reducer, int64_t entry, double *x) {
-    return scan_positions(&reducer->scanner, (struct span){entry, entry + 1}, x);
-}
-
-static bool mark_layers(struct reducer *reducer) {
-    const struct system *system = &reducer->view->first;
-    struct figure *figure = reducer->figure;
-    figure->layer_count = system->mesh.layers->name && system->mesh.layer_count <= MAX_MARKED_LAYERS
-                              ? system->mesh.layer_count
-                              : 0;
-    for (int i = figure->layer_count - 1; i >= 0; i--) {
-        const struct layer *layer = &system->mesh.layers[i];
-        struct layer_mark *mark = &figure->layers[i];
-        *mark = (struct layer_mark){layer->name, layer->left,
-                                    i + 1 < figure->layer_count ? mark[1].from : figure->x.high};
-        if (reducer->view->saved.contents.moves_grid &&
-            !position_of(reducer, divide_up(layer->first_stored, system->sampling.stride),
-                         &mark->from))
-            return false;
-    }
-    return true;
-}
-
 static bool reduce_field(struct reducer *reducer) {
     struct view *view = reducer->view;
     struct figure *figure = reducer->figure;
@@ -97,8 +75,7 @@ static bool reduce_field(struct reducer *reducer) {
     int64_t width = scan_width(&reducer->scanner, all.end);
     reducer->map = arena_array(&view->arena, 1, sizeof *reducer->map);
     reducer->x_places = arena_array(&view->arena, (size_t)width, sizeof(double));
-    if (failed(&view->error) || !position_of(reducer, 0, &figure->x.low) ||
-        !position_of(reducer, all.end - 1, &figure->x.high) || !mark_layers(reducer))
+    if (failed(&view->error) || !frame_space(&reducer->scanner, figure))
         return false;
     choose_profiles(reducer);
     for (int64_t index = 0; index * width < all.end; index++) {
@@ -134,7 +111,8 @@ static int first_series(const struct reducer *reducer) {
 
 static bool add_series(struct reducer *reducer, struct chart *chart, int series, int colour,
                        const char *name) {
-    chart_add_curve(chart, name, colour);
+    chart_add_curve(chart, name, colour)->is_dashed =
+        series == SERIES_MEAN && reducer->field < reducer->view->config.model.field_count;
     int side = series - SERIES_INFLOW;
     reducer->is_dirichlet =
         (side == LEFT || side == RIGHT) &&
@@ -148,6 +126,19 @@ static bool add_series(struct reducer *reducer, struct chart *chart, int series,
 static bool is_on_boundary(const struct mesh *mesh, double x) {
     return !mesh->periodic && fmin(x - mesh_boundary(mesh, LEFT), mesh_boundary(mesh, RIGHT) - x) <=
                                   1e-9 * mesh->layers->spacing;
+}
+
+// The mean is left out if it would squeeze the probes into less than a third of the chart.
+static bool add_mean_to_probes(struct reducer *reducer, struct chart *chart) {
+    struct scale probes = chart->values;
+    if (!add_series(reducer, chart, SERIES_MEAN, BLACK, "mean"))
+        return false;
+    if (probes.high > probes.low &&
+        probes.high - probes.low < (chart->values.high - chart->values.low) / 3) {
+        chart->count--;
+        chart->values = probes;
+    }
+    return true;
 }
 
 static bool reduce_series(struct reducer *reducer) {
@@ -173,9 +164,11 @@ static bool reduce_series(struct reducer *reducer) {
                            side == LEFT ? "in, left" : "in, right");
     if (!going || (probes > 0 && reducer->figure->has_bands)) // More bands would hide those.
         return going;
-    return (probes > 0 || add_series(reducer, values, SERIES_MAX, 1, "max")) &&
+    if (probes > 0)
+        return add_mean_to_probes(reducer, values);
+    return add_series(reducer, values, SERIES_MAX, 1, "max") &&
            add_series(reducer, values, SERIES_MEAN, BLACK, "mean") &&
-           (probes > 0 || add_series(reducer, values, SERIES_MIN, 0, "min"));
+           add_series(reducer, values, SERIES_MIN, 0, "min");
 }
 
 static bool reduce_portrait(struct reducer *reducer) {
@@ -194,78 +187,36 @@ static bool reduce_portrait(struct reducer *reducer) {
            reduce_series(reducer);
 }
 
-static struct scale time_scale(const struct view *view) {
-    const struct saved *saved = &view->saved;
-    double last =
-        saved->rows > 1 ? saved->times[saved->rows - 1] : view->config.options.schedule.end;
-    bool logarithmic = view->config.options.schedule.cadence == CADENCE_LOG && saved->rows > 2;
-    return (struct scale){saved->times[logarithmic], last, logarithmic, saved->times[0]};
-}
-
-static int64_t count_failed(struct view *view) {
-    struct span members = {0, view->config.model.sweep.members};
-    int64_t count = 0;
-    for (int64_t index = 0; index * MEMBERS_AT_ONCE < members.end; index++) {
-        double statuses[MEMBERS_AT_ONCE];
-        struct span some = span_piece(members, MEMBERS_AT_ONCE, index);
-        bool read = saved_status(&view->saved, &view->result, some, statuses, &view->error);
-        for (int64_t i = 0; read && i < span_size(some); i++)
-            count += statuses[i] != FAULT_NONE;
-    }
-    return count;
-}
-
-static void write_title(const struct reducer *reducer) {
-    const struct view *view = reducer->view;
-    const struct system *system = &view->first;
-    FILE *title = fmemopen(reducer->figure->title, sizeof reducer->figure->title - 1, "w");
-    if (!title)
-        return;
-    fprintf(title, "%.60s: %s, %lld points", path_name(view->saved.path),
-            system->mesh.periodic ? "periodic slab" : GEOMETRY_NAMES[system->mesh.geometry],
-            mesh_size(&system->mesh));
-    if (view->config.model.sweep.members > 0)
-        fprintf(title, "; median and 5 to 95%% of %lld members",
-                (long long)view->config.model.sweep.members);
-    if (reducer->scanner.fewest_members < view->config.model.sweep.members)
-        fprintf(title, " (%lld sampled)", (long long)reducer->scanner.fewest_members);
-    int64_t failures = count_failed(reducer->view);
-    if (failures > 0)
-        fprintf(title, "; %lld failed", (long long)failures);
-    const struct fit_outcome *fit = view->saved.provenance.fit;
-    for (int i = 0; fit && i < min64(fit->count, 4); i++)
-        fprintf(title, "%s %.40s = %.4g ± %.2g", i ? "," : ";", fit->names[i], fit->values[i],
-                fit->errors[i]);
-    if (fit && !fit->converged)
-        fprintf(title, "; not converged");
-    if (view->config.options.is_steady)
-        fprintf(title, "; steady state");
-    if (view->saved.rows < view->saved.capacity)
-        fprintf(title, "; unfinished");
-    fclose(title);
-}
-
-const struct figure *figure_of(struct view *view) {
-    const struct output_options *output = &view->config.options.output;
-    struct reducer reducer = {view, .figure = arena_array(&view->arena, 1, sizeof(struct figure))};
-    struct figure *figure = reducer.figure;
-    if (!figure || !scanner_open(&reducer.scanner, view))
-        return NULL;
-    figure->x_unit = output->x_unit;
-    figure->time_unit = output->time_unit;
+static bool reduce_portraits(struct reducer *reducer) {
+    struct view *view = reducer->view;
+    struct figure *figure = reducer->figure;
     const struct model *model = &view->config.model;
-    figure->is_steady = view->config.options.is_steady && output->stores_field;
     figure->portrait_count = model->field_count + (figure->is_steady ? 0 : model->state_count);
     for (int i = model->first_defined;
          i < min64(model->first_event, model->first_defined + MOST_DEFINED); i++)
         figure->portrait_count += model->series[i].name && !figure->is_steady;
     figure->portraits = arena_array(
         &view->arena, (size_t)figure->portrait_count + MAX_MARKED_EVENTS, sizeof(struct portrait));
-    figure->time = time_scale(view);
-    figure->has_bands = view->config.model.sweep.members > 0;
-    for (; reducer.field < figure->portrait_count; reducer.field++)
-        if (!figure->portraits || !reduce_portrait(&reducer))
-            return NULL;
-    write_title(&reducer);
-    return reduce_events(view, figure) && reduce_fit(view, figure) ? figure : NULL;
+    figure->has_bands = model_is_sweep(model) && reducer->scanner.member == ALL_MEMBERS;
+    for (; reducer->field < figure->portrait_count; reducer->field++)
+        if (!figure->portraits || !reduce_portrait(reducer))
+            return false;
+    return reduce_events(view, max64(reducer->scanner.member, 0), figure) &&
+           reduce_fit(view, figure);
+}
+
+const struct figure *figure_of(struct view *view, int64_t member) {
+    const struct output_options *output = &view->config.options.output;
+    struct reducer reducer = {view, .figure = arena_array(&view->arena, 1, sizeof(struct figure))};
+    struct figure *figure = reducer.figure;
+    if (!figure || !scanner_open(&reducer.scanner, view, member))
+        return NULL;
+    figure->x_unit = output->x_unit;
+    figure->is_steady = view->config.options.is_steady && output->stores_field;
+    frame_time(view, figure);
+    bool reduced = member == ALL_MEMBERS && has_overview(&view->config.model.sweep)
+                       ? reduce_overview(&reducer.scanner, figure)
+                       : reduce_portraits(&reducer);
+    frame_title(&reducer.scanner, figure);
+    return reduced && !failed(&view->error) ? figure : NULL;
 }

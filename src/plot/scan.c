@@ -6,13 +6,23 @@
 
 enum { BLOCK_VALUES = 1 << 22, WIDEST_STRIP = 1 << 18, MIN_SAMPLED = 4096 };
 
-bool scanner_open(struct scanner *scanner, struct view *view) {
+bool scanner_open(struct scanner *scanner, struct view *view, int64_t member) {
     *scanner = (struct scanner){
-        view, arena_array(&view->arena, BLOCK_VALUES, sizeof(double)),
+        view,
+        member,
+        arena_array(&view->arena, BLOCK_VALUES, sizeof(double)),
         arena_array(&view->arena, BLOCK_VALUES, sizeof(double)),
         arena_array(&view->arena, (size_t)QUANTILE_COUNT * WIDEST_STRIP, sizeof(double)),
         view->config.model.sweep.members};
     return !failed(&view->error);
+}
+
+static int64_t members_of(const struct scanner *scanner) {
+    return scanner->member == ALL_MEMBERS ? model_members(&scanner->view->config.model) : 1;
+}
+
+static struct span first_members(const struct scanner *scanner, int64_t count) {
+    return (struct span){max64(scanner->member, 0), max64(scanner->member, 0) + count};
 }
 
 static bool share_a_factor(int64_t a, int64_t b) {
@@ -22,7 +32,7 @@ static bool share_a_factor(int64_t a, int64_t b) {
 // Where a row of all members is too much, every so many are taken. A spacing that shares no factor
 // with their number meets every value of every swept list.
 static int64_t member_spacing(const struct scanner *scanner, int64_t columns) {
-    int64_t members = model_members(&scanner->view->config.model);
+    int64_t members = members_of(scanner);
     int64_t spacing = max64(1, divide_up(members, max64(MIN_SAMPLED, BLOCK_VALUES / columns)));
     while (share_a_factor(members, spacing))
         spacing++;
@@ -30,7 +40,7 @@ static int64_t member_spacing(const struct scanner *scanner, int64_t columns) {
 }
 
 static int64_t members_taken(const struct scanner *scanner, int64_t columns) {
-    return divide_up(model_members(&scanner->view->config.model), member_spacing(scanner, columns));
+    return divide_up(members_of(scanner), member_spacing(scanner, columns));
 }
 
 int64_t scan_width(const struct scanner *scanner, int64_t columns) {
@@ -58,12 +68,13 @@ static void take_quantiles(struct scanner *scanner, const double *values, int64_
 bool scan_rows(struct scanner *scanner, int id, int64_t columns, struct span entries,
                void (*take)(void *context, const struct strip *strip), void *context) {
     struct view *view = scanner->view;
-    bool is_sweep = model_is_sweep(&view->config.model);
+    bool is_sweep = model_is_sweep(&view->config.model) && scanner->member == ALL_MEMBERS;
     int64_t members = members_taken(scanner, columns);
     int64_t row_values = members * span_size(entries);
     for (int64_t row = 0; row < view->saved.rows; row += BLOCK_VALUES / row_values) {
-        struct block block = {
-            {row, min64(row + BLOCK_VALUES / row_values, view->saved.rows)}, {0, members}, entries};
+        struct block block = {{row, min64(row + BLOCK_VALUES / row_values, view->saved.rows)},
+                              first_members(scanner, members),
+                              entries};
         if (!view_read(view, id, block, member_spacing(scanner, columns), scanner->block))
             return false;
         for (int64_t i = 0; i < span_size(block.rows); i++) {
@@ -80,7 +91,7 @@ bool scan_positions(struct scanner *scanner, struct span entries, double *x) {
     struct view *view = scanner->view;
     int64_t columns = view->first.sampling.positions;
     int64_t members = members_taken(scanner, columns);
-    struct block block = {{0, 1}, {0, members}, entries};
+    struct block block = {{0, 1}, first_members(scanner, members), entries};
     if (!view->saved.contents.moves_grid)
         return view_read(view, DATASET_X, block, 1, x);
     if (!view_read(view, DATASET_POSITION, block, member_spacing(scanner, columns), scanner->block))

@@ -11,13 +11,16 @@ struct strip {
     const double *values[QUANTILE_COUNT];
 };
 
+enum { ALL_MEMBERS = -1 };
+
 struct scanner {
     struct view *view;
+    int64_t member; // If it is not ALL_MEMBERS, that one is read as a single run.
     double *block, *sample, *quantiles;
     int64_t fewest_members; // That any quantile has been taken over.
 };
 
-bool scanner_open(struct scanner *scanner, struct view *view);
+bool scanner_open(struct scanner *scanner, struct view *view, int64_t member);
 
 // The most entries of a row that one strip may have, for a dataset of so many.
 int64_t scan_width(const struct scanner *scanner, int64_t columns);

@@ -165,6 +165,7 @@ static const struct benchmark {
     {"chosen-grid", bench_chosen_grid, false},
     {"self-check", bench_self_check, false},
     {"fit", bench_fit, false},
+    {"python", bench_python, false},
     {"threads", bench_long_threads, false},
     {"cpu-study", bench_cpu_study, false},
     {"ranks", bench_ranks, false},

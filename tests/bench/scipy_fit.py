@@ -28,7 +28,7 @@ def model(parameters: Vector, times: Vector, method: str) -> Vector:
 
     def change(_t: float, u: Vector) -> Vector:
         padded[1:-1] = u
-        return rate * (padded[:-2] - 2 * u + padded[2:])
+        return np.asarray(rate * (padded[:-2] - 2 * u + padded[2:]))
 
     jacobian: dict[str, Any] = {"lband": 1, "uband": 1}
     if method == "BDF":
@@ -37,7 +37,7 @@ def model(parameters: Vector, times: Vector, method: str) -> Vector:
         change, (0, times[-1]), np.zeros(INNER), method, times, rtol=1e-6, atol=1e-8, **jacobian
     )
     outflow: Vector = diffusivity * solution.y[-1] / SPACING
-    return background + outflow * (np.pi / 4) * (60 / 8) * 1e6
+    return np.asarray(background + outflow * (np.pi / 4) * (60 / 8) * 1e6)
 
 
 def main(path: str, method: str) -> None:

@@ -95,3 +95,6 @@ void bench_self_check(void);
 
 // fits.c
 void bench_fit(void);
+
+// python.c
+void bench_python(void);

@@ -1,11 +1,17 @@
 import functools
+import os
 import subprocess
+import sys
 
 import pytest
 
 pytest.register_assert_rewrite("harness")
 
 from harness import BUILD, PROGRAM, ROOT, Diff1d, lacks_cminpack, make  # noqa: E402
+
+# The package of this build, for the tests and for the programs that they start.
+sys.path.insert(0, str(BUILD / "python"))
+os.environ["PYTHONPATH"] = os.pathsep.join([sys.path[0], *filter(None, [os.getenv("PYTHONPATH")])])
 
 
 def pytest_addoption(parser):

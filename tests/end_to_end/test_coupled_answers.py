@@ -163,7 +163,7 @@ def test_latent_heat_is_second_order(diff1d):
                 drop * root * np.exp(-((root * z) ** 2)) / (erf(root * b) - erf(root * a))
                 for z in (a, b)
             ]
-            for a, b, drop, root in zip(edges, edges[1:], drops, roots)
+            for a, b, drop, root in zip(edges, edges[1:], drops, roots, strict=False)
         ]
 
     def mismatch(ends):

@@ -41,7 +41,7 @@ def shell(command, folder, installed):
 @pytest.mark.unsanitized
 @pytest.mark.parametrize(
     "page",
-    [page for page in PAGES if re.search("```(sh|console)", page.read_text())],
+    [page for page in PAGES if re.search("```(sh|console|python)", page.read_text())],
     ids=lambda page: page.name,
 )
 def test_what_a_page_shows(page, tmp_path, installed):

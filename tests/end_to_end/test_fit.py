@@ -137,7 +137,9 @@ def test_the_interval_covers_the_truth_95_times_in_100(diff1d):
     for seed in range(200):
         save(diff1d, "mass", TIMES[::4], uptake(TIMES[::4]) + noise(13, 0.05, seed))
         fit(diff1d, UPTAKE | {"run.verify": "false", "output.snapshots": 1})
-        for i, (part, truth) in enumerate(zip(diff1d.messages.split("95% from ")[1:], (0.7, 3))):
+        for i, (part, truth) in enumerate(
+            zip(diff1d.messages.split("95% from ")[1:], (0.7, 3), strict=False)
+        ):
             low, high = map(float, part.split(" (")[0].split(" to "))
             covered[i] += low < truth < high
     print(f"\ncovered {covered} of 200")
@@ -291,7 +293,10 @@ def test_two_traps_from_a_desorption_spectrum(diff1d):
     flux = -data["inflow_left"][1:]
     save(diff1d, "mass", data["time"][1:], flux + noise(100, 0.02 * flux.max()))
     for signs in itertools.product((1, -1), repeat=4):
-        guesses = {name: value * (1 + 0.3 * s) for (name, value), s in zip(truth.items(), signs)}
+        guesses = {
+            name: value * (1 + 0.3 * s)
+            for (name, value), s in zip(truth.items(), signs, strict=False)
+        }
         found = fit(diff1d, spectrum | {f"fit.{name}": value for name, value in guesses.items()})
         if found["E1"] > found["E2"]:  # The traps differ only in their names.
             found = {name.translate(str.maketrans("12", "21")): v for name, v in found.items()}

@@ -216,7 +216,7 @@ USES_A = {"material.diffusivity": "a"}
         (USES_A | {"sweep.a": "1, 2", "sweep.seed": 5}, ["no effect"]),
         (USES_A | {"sweep.a": "0,5, 1,5"}, ["comma"]),
         (USES_A | {"sweep.a": "uniform(0, 1)"}, ["samples"]),
-        (USES_A | {"sweep.a": "uniform(0, 1)", "sweep.b": "1, 2"}, ["mixed"]),
+        (USES_A | {"sweep.b": "1, 2", "sweep.a": "uniform(0, 1)"}, ["sweep.a", "samples"]),
         (USES_A | {"sweep.a": "1, 2", "sweep.file": "case.ini"}, ["contradicts"]),
         (USES_A | {"sweep.a": "linspace(1, 2)"}, ["linspace(first, last, count)"]),
         (USES_A | {"sweep.a": "logspace(0, 2, 5)"}, ["not 0"]),
@@ -429,3 +429,38 @@ def test_rounds_stay_short_if_the_first_batches_are_quick(diff1d, device):
     process = diff1d.start("run", diff1d.write(settings), "run.threads=2")
     diff1d.wait_for_rows(process, 2)
     assert whole_rows(diff1d.part) < 90
+
+
+TINY = {"grid.points": 3, "grid.dx": 1, "material.diffusivity": 1, "initial.u": "a"}
+TINY |= {"time.end": 1, "output.snapshots": 1}
+
+
+def test_each_combination_gets_the_same_draws(diff1d):
+    draws = TINY | {"sweep.a": "normal(5, 1)", "sweep.samples": 4}
+    alone = diff1d.solve(draws)["a"]
+    mixed = diff1d.solve(draws | {"sweep.b": "1, 2, 3", "initial.u": "a * b"})
+    assert np.array_equal(mixed["a"], np.tile(alone, 3))
+    close(mixed["mean"][-1], np.outer([1, 2, 3], alone).ravel(), 1e-12)
+
+
+@pytest.mark.parametrize(
+    "spread, to_normal",
+    [
+        ("normal(0, 1, 0, inf)", np.asarray),
+        ("lognormal(1, 1, 1, inf)", np.log),
+        ("normal(0, 1, -inf, 0)", np.negative),
+    ],
+)
+def test_bounds_truncate_a_draw(diff1d, spread, to_normal):
+    """Half of a normal distribution has the mean sqrt(2 / pi), and the mean square 1."""
+    half = to_normal(diff1d.solve(TINY | {"sweep.a": spread, "sweep.samples": 20000})["a"])
+    assert half.min() > 0
+    close([half.mean(), np.mean(half**2) / 2], [np.sqrt(2 / np.pi), 0.5], 0.02)
+
+
+@pytest.mark.parametrize(
+    "spread", ["normal(0, 1, 2, 1)", "normal(0, 1, 9, 10)", "lognormal(1, 1, -2, -1)"]
+)
+def test_bounds_that_no_draw_meets(diff1d, spread):
+    settings = TINY | {"sweep.a": spread, "sweep.samples": 2}
+    assert "fewer than one draw" in diff1d.call(diff1d.write(settings), status=2)

@@ -199,10 +199,112 @@ def test_a_small_signal_on_a_large_offset_shows(diff1d):
     probes = {f"probes.depth_{i}0cm": i for i in range(1, 6)}
     diff1d.solve(SLAB | probes | {"initial.u": "101325 + x / 1e4", "time.start": 1.7e9})
     labels = set(texts(picture(diff1d)))
-    assert {"u -101325", "t -1700000000", "0.010", "depth_50cm", "mean"} < labels
+    assert {"u -101325", "t -1700000000", "0.010", "depth_10cm", "depth_50cm"} < labels
 
 
 @draws
 def test_failed_members_are_counted(diff1d):
     diff1d.call(diff1d.write(SWEEP | {"material.source": "(a > 97) * 1e308"}), status=1)
     assert any("101 members; 3 failed" in text for text in texts(picture(diff1d)))
+
+
+def test_export_to_a_file(diff1d):
+    diff1d.solve(SLAB)
+    target = diff1d.folder / "new/a.csv"
+    diff1d.call("export", diff1d.result, "u", "-o", target)
+    written = target.read_text()
+    assert written == diff1d.call("export", diff1d.result, "u")
+    diff1d.call("export", diff1d.result, "absent", "-o", target, status=2)
+    assert "a name for a result" in diff1d.call(
+        "export", diff1d.result, "-o", diff1d.result, status=2
+    )
+    assert target.read_text() == written and len(read(diff1d.result)["time"]) == 101
+    assert "No space" in diff1d.call("export", diff1d.result, "-o", "/dev/full", status=1)
+
+
+@pytest.mark.parametrize("units", [{}, {"units.time": "s", "units.x": "m"}])
+def test_the_recipe_for_paraview(diff1d, units):
+    reader = pytest.importorskip("vtkmodules.vtkIONetCDF").vtkNetCDFCFReader()
+    data = diff1d.solve(SLAB | units)
+    reader.SetFileName(str(diff1d.result))
+    reader.UpdateMetaData()
+    reader.SetDimensions("(x)")
+    reader.UpdateTimeStep(data["time"][7])
+    values = reader.GetOutput().GetPointData().GetArray("u")
+    assert [values.GetValue(i) for i in range(values.GetNumberOfValues())] == list(data["u"][7])
+
+
+@draws
+def test_few_members_have_a_line_each(diff1d):
+    diff1d.solve(SWEEP | {"sweep.a": "1, 2, 4"})
+    svg = picture(diff1d)
+    assert {"a = 1", "a = 2", "a = 4"} <= set(texts(svg))
+    heights = [line[0, 1] for line in vertices(svg, stroke_width=1.3)][:3]
+    close((heights[1] - heights[0]) / (heights[2] - heights[0]), 1 / 3, 1e-3)
+
+
+@draws
+def test_two_parameters_make_a_map(diff1d):
+    lists = {"sweep.a": "1, 2, 3", "sweep.b": "linspace(4, 40, 10)", "initial.u": "a + b"}
+    diff1d.solve(SWEEP | lists)
+    svg = picture(diff1d)
+    assert {"a", "b", "40", "mean, at the last time"} <= set(texts(svg))
+    green = np.asarray(map_pixels(svg), int)[..., 1]
+    assert green.shape == (3, 10) and np.all(np.diff(green[::-1].T.ravel()) > 0)
+
+
+@draws
+def test_one_member_is_drawn_as_its_own_run(diff1d):
+    settings = SLAB | {"parameters.a": 3, "grid.dx": "a", "events.e": "t > a", "initial.u": "x^a"}
+    diff1d.solve(settings)
+    alone = picture(diff1d)
+    assert "holds no sweep" in diff1d.call("plot", diff1d.result, "--member", 0, status=2)
+    diff1d.solve(settings | {"sweep.a": "1, 2, 3"})
+    diff1d.call("plot", diff1d.result, "--member", 2, "-o", "m.svg")
+    member = tree.parse(diff1d.folder / "m.svg").getroot()
+    assert texts(member)[0].endswith("member 2: a = 3") and texts(member)[1:] == texts(alone)[1:]
+    assert np.array_equal(map_pixels(member), map_pixels(alone))
+    for number in (3, -1, "1x"):
+        assert "from 0 to 2" in diff1d.call("plot", diff1d.result, "--member", number, status=2)
+
+
+@draws
+@pytest.mark.parametrize(
+    "unit, end, name",
+    [
+        ("s", 90, "t (s)"),
+        ("s", 3600, "t (min)"),
+        ("s", 86400, "t (h)"),
+        ("s", 1e6, "t (days)"),
+        ("a", 3600, "t (a)"),
+    ],
+)
+def test_seconds_are_shown_in_larger_units(diff1d, unit, end, name):
+    diff1d.solve(SLAB | {"time.dt": None, "time.steps": None, "time.end": end, "units.time": unit})
+    assert name in texts(picture(diff1d))
+
+
+@draws
+def test_a_dated_table_gives_dates(diff1d):
+    (diff1d.folder / "f.csv").write_text("2032-02-26 06:00,1\n2032-03-05 06:00,2\n")
+    times = {"time.dt": None, "time.steps": None, "time.end": 5 * 86400}
+    diff1d.solve(SLAB | times | {"table.f.file": "f.csv", "left.value": "f(t)"})
+    (diff1d.folder / "f.csv").unlink()
+    assert {"date, from 2032-02-26", "29 Feb", "01 Mar"} <= set(texts(picture(diff1d)))
+
+
+@draws
+def test_a_thin_layer_stays_visible(diff1d):
+    layers = {"layer.foil.thickness": 1e-5, "layer.foil.points": 3, "layer.foil.initial": 1}
+    layers |= {"layer.foil.diffusivity": 0, "layer.wall.thickness": 1, "layer.wall.points": 101}
+    diff1d.solve(layers | {"material.diffusivity": 1, "time.end": 1})
+    svg = picture(diff1d)
+    row = np.asarray(map_pixels(svg))[0]
+    assert "foil" in texts(svg) and np.all(row == row[0], axis=-1).mean() > 0.03
+
+
+@draws
+@pytest.mark.parametrize("far, has_mean", [(0, True), (1000, False)])
+def test_the_mean_does_not_squeeze_the_probes(diff1d, far, has_mean):
+    diff1d.solve(SLAB | {"initial.u": f"if(x > 80, {far}, 0)", "left.value": 1, "probes.p": 2})
+    assert ("mean" in texts(picture(diff1d))) == has_mean

@@ -129,14 +129,17 @@ TEST(length_needs_no_stack_and_depth_is_bounded) {
     }
 }
 
-static const char *const SMOOTH[] = {"sin(u) * cos(2 * u) - tan(u)",
-                                     "sinh(u) / cosh(x * u) + tanh(u)",
-                                     "exp(-u^2) + log(u) + log10(u)",
-                                     "sqrt(u) * abs(-u)",
-                                     "erf(u) + 2 * erfc(u)",
-                                     "u^2.5 + x^u + u^u",
-                                     "min(u, x) + max(u^2, 0) + if(u < 1, u, 0)",
-                                     "mod(5 * u, 1) + mod(x, u) + line(u)"};
+static const char *const SMOOTH[] = {
+    "sin(u) * cos(2 * u) - tan(u)",
+    "sinh(u) / cosh(x * u) + tanh(u)",
+    "asin(u / 9) * acos(u / 8) + atan(x * u) + atan2(u, -x)",
+    "asinh(u) * acosh(2 + u^2) + atanh(u / 9) + hypot(u, x) * log2(2 + u^2)",
+    "exp(-u^2) + log(u) + log10(u)",
+    "sqrt(u) * abs(-u)",
+    "erf(u) + 2 * erfc(u)",
+    "u^2.5 + x^u + u^u",
+    "min(u, x) + max(u^2, 0) + if(u < 1, u, 0)",
+    "mod(5 * u, 1) + mod(x, u) + line(u)"};
 
 TEST(derivatives_match_differences) {
     for (size_t i = 0; i < COUNT(SMOOTH); i++) {
@@ -224,6 +227,9 @@ TEST(an_enclosure_holds_every_value_and_derivative) {
                                         "tan(u)",
                                         "sinh(u) / cosh(x * u)",
                                         "tanh(9 * (u - 1))",
+                                        "atan(9 * (u - 1)) + asinh(7 * u)",
+                                        "asin(0.99 * sin(u)) + 2 * acos(0.9 * cos(u))",
+                                        "acosh(1.01 + u^2) + atanh(0.99 * sin(u))",
                                         "exp(-u^2)",
                                         "log(u) + log10(u)",
                                         "sqrt(u) * abs(1 - u)",

@@ -2,18 +2,12 @@
 
 #include <float.h>
 #include <stdint.h>
+#include <string.h>
+
+#include "plot/cairo/ticks.h"
 
 static const double TICK_SIZE = 9, NAME_SIZE = 10, TICK_LENGTH = 3;
 static const struct colour INK = {0.25, 0.25, 0.25};
-enum { MAX_TICKS = 16 };
-
-struct ticks {
-    int count;
-    double places[MAX_TICKS];
-    char texts[MAX_TICKS][32];
-    double offset; // The texts count from this,
-    int exponent;  // in units of ten to this.
-};
 
 struct scale scale_padded(struct scale scale, double margin) {
     if (!(scale.low <= scale.high))
@@ -26,47 +20,31 @@ struct scale scale_padded(struct scale scale, double margin) {
                           .high = fmin(scale.high + pad, DBL_MAX)};
 }
 
-static void add_tick(struct ticks *ticks, const struct scale *scale, double value,
-                     const char *format, int digits, double shown) {
-    double place = scale_place(scale, value);
-    if (ticks->count == MAX_TICKS || !(place > -1e-9 && place < 1 + 1e-9))
-        return;
-    ticks->places[ticks->count] = place;
-    snprintf(ticks->texts[ticks->count++], sizeof *ticks->texts, format, digits, shown);
-}
-
-static struct ticks logarithmic_ticks(const struct scale *scale) {
-    struct ticks ticks = {0};
-    int first = (int)floor(log10(scale->low - scale->origin));
-    int last = (int)ceil(log10(scale->high - scale->origin));
-    for (int decade = first; decade <= last; decade += 1 + (last - first) / 7)
-        for (int digit = 1; digit <= (last - first < 3 ? 5 : 1); digit += 1 + 2 * (digit > 1))
-            add_tick(&ticks, scale, scale->origin + digit * pow(10, decade), "%.*g", 5,
-                     digit * pow(10, decade));
-    return ticks;
-}
-
-// At multiples of 1, 2 or 5 times a power of ten. Long numbers share an offset or a factor.
-static struct ticks choose_ticks(const struct scale *scale) {
-    if (scale->logarithmic)
-        return logarithmic_ticks(scale);
-    double size = fmax(fabs(scale->low), fabs(scale->high));
-    double rough = scale->high / 8 - scale->low / 8;
-    double power = pow(10, floor(log10(rough)));
-    double step =
-        power * (rough > 5 * power ? 10 : (rough > 2 * power ? 5 : (rough > power ? 2 : 1)));
-    struct ticks ticks = {
-        .offset = step < 1e-4 * size ? round(scale->low / (100 * power)) * 100 * power : 0};
-    size = fmax(fabs(scale->low - ticks.offset), fabs(scale->high - ticks.offset));
-    ticks.exponent = size >= 1e5 || size < 1e-2 ? 3 * (int)floor(log10(size) / 3) : 0;
-    int decimals = (int)fmax(0, ticks.exponent - floor(log10(step) + 1e-9));
-    for (int i = 0; i < MAX_TICKS; i++) {
-        double shown =
-            (ceil((scale->low - ticks.offset) / step - 1e-9) + i) * step + 0.0; // Not -0.
-        add_tick(&ticks, scale, ticks.offset + shown, "%.*f", decimals,
-                 shown / pow(10, ticks.exponent));
+struct axis time_axis(const struct figure *figure, struct scale scale, const char *name) {
+    static const struct {
+        const char *name;
+        double seconds, shortest_span;
+    } UNITS[] = {{"years", 365.25 * 86400, 3}, {"days", 86400, 4}, {"h", 3600, 3}, {"min", 60, 10}};
+    static const char *const SECONDS[] = {"s", "sec", "second", "seconds"};
+    struct axis axis = {scale, name, .unit = figure->time_unit};
+    bool is_in_seconds = !isnan(figure->date_origin);
+    if (is_in_seconds && !scale.logarithmic && scale.high - scale.low >= 10 &&
+        fmax(-scale.low, scale.high) < 1e10) {
+        scale.low += figure->date_origin;
+        scale.high += figure->date_origin;
+        return (struct axis){scale, "date", .is_dated = true};
     }
-    return ticks;
+    for (size_t i = 0; axis.unit && i < sizeof SECONDS / sizeof *SECONDS; i++)
+        is_in_seconds |= strcmp(axis.unit, SECONDS[i]) == 0;
+    for (size_t i = 0; is_in_seconds && i < sizeof UNITS / sizeof *UNITS; i++) {
+        double unit = UNITS[i].seconds;
+        if (scale.high - scale.low >= UNITS[i].shortest_span * unit)
+            return (struct axis){
+                {scale.low / unit, scale.high / unit, scale.logarithmic, scale.origin / unit, NULL},
+                name,
+                .unit = UNITS[i].name};
+    }
+    return axis;
 }
 
 // As in "x (×10⁻³ m)".
@@ -88,13 +66,14 @@ static void draw_name(struct canvas *canvas, struct label label, double room,
         fputs(*digit == '-' ? "⁻" : RAISED[*digit - '0'], stream);
     fprintf(stream, "%s%.200s%s", axis->unit && exponent ? " " : "", axis->unit ? axis->unit : "",
             axis->unit || exponent ? ")" : "");
+    fputs(axis->scale.stretch ? ", with thin layers widened" : ticks->note, stream);
     fclose(stream);
     canvas_text(canvas, label, room, text);
 }
 
 void draw_grid(struct canvas *canvas, const struct panel *panel) {
     struct box box = panel->box;
-    struct ticks ticks = choose_ticks(&panel->up.scale);
+    struct ticks ticks = choose_ticks(&panel->up);
     canvas_colour(canvas, INK, 0.12);
     cairo_set_line_width(canvas->pen, 0.5);
     for (int i = 0; i < ticks.count; i++) {
@@ -113,7 +92,7 @@ static void draw_outline(struct canvas *canvas, struct box box) {
 // `outward` is -1 on the box's left, and 1 on its right.
 static void draw_upright_axis(struct canvas *canvas, struct box box, const struct axis *axis,
                               int outward) {
-    struct ticks ticks = choose_ticks(&axis->scale);
+    struct ticks ticks = choose_ticks(axis);
     double x = box.left + (outward > 0) * box.width;
     double widest = 0;
     for (int i = 0; i < ticks.count; i++) {
@@ -133,7 +112,7 @@ static void draw_upright_axis(struct canvas *canvas, struct box box, const struc
 
 void draw_frame(struct canvas *canvas, const struct panel *panel) {
     struct box box = panel->box;
-    struct ticks ticks = choose_ticks(&panel->across.scale);
+    struct ticks ticks = choose_ticks(&panel->across);
     double bottom = box.top + box.height;
     draw_outline(canvas, box);
     for (int i = 0; i < ticks.count; i++) {

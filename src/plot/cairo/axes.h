@@ -6,8 +6,14 @@
 
 struct axis {
     struct scale scale;
-    const char *name, *unit; // The unit may be NULL.
+    const char *name, *unit;        // The unit may be NULL.
+    bool is_dated;                  // Its values are seconds since 1970.
+    const struct swept_axis *cells; // If set, it has a cell for each of these, and needs no scale.
 };
+
+// Times in seconds are shown in a larger unit if they are long, or as dates if they stand for
+// those.
+struct axis time_axis(const struct figure *figure, struct scale scale, const char *name);
 
 struct panel {
     struct box box;

@@ -1,5 +1,6 @@
 // Lays a figure out. A fit's data sets come first. Each field has its profiles and its map, and its
-// time series below them. States and other series come last.
+// time series below them. States and other series come last. A sweep may instead have only
+// overviews, two to a row.
 #include "plot/cairo/axes.h"
 
 static const double WIDTH = 860, HEADING = 30, ROW_HEIGHT = 280;
@@ -8,6 +9,7 @@ static const double LEFT_MARGIN = 68, PANEL_WIDTH = 284, PANEL_HEIGHT = 200, SMA
 // The end of the colour map is too pale for a line on white.
 static const double LAST_LINE_COLOUR = 0.88;
 
+static const double DASHES[] = {3, 2};
 static const struct colour GREY = {0.4, 0.4, 0.4};
 
 static void add_vertex(struct canvas *canvas, const struct panel *panel, struct vertex vertex,
@@ -37,7 +39,7 @@ static void add_dots(struct canvas *canvas, const struct panel *panel, const str
     int count = 0;
     for (int i = 0; i < CURVE_BINS; i++)
         count += trace->bins[i].used;
-    cairo_set_line_width(canvas->pen, count > 200 ? 2 : 3.5);
+    cairo_set_line_width(canvas->pen, count > 200 ? 2 : (count > 1 ? 3.5 : 7));
     for (const struct bin *bin = trace->bins; bin < trace->bins + CURVE_BINS; bin++) {
         struct vertex vertices[] = {bin->first, bin->lowest, bin->highest, bin->last};
         for (int k = 0; bin->used && k < 4; k++) {
@@ -66,8 +68,12 @@ static void draw_curves(struct canvas *canvas, const struct panel *panel,
     }
     cairo_save(canvas->pen);
     cairo_set_line_cap(canvas->pen, CAIRO_LINE_CAP_ROUND);
-    for (int i = 0; i < chart->count; i++) {
-        cairo_set_line_width(canvas->pen, 1.3);
+    for (int turn = 0; turn < 2 * chart->count; turn++) {
+        int i = turn % chart->count;
+        if (chart->curves[i].is_dashed != (turn < chart->count))
+            continue;
+        cairo_set_line_width(canvas->pen, chart->curves[i].is_dashed ? 0.9 : 1.3);
+        cairo_set_dash(canvas->pen, DASHES, chart->curves[i].is_dashed ? 2 : 0, 0);
         if (chart->curves[i].is_dotted)
             add_dots(canvas, panel, &chart->curves[i].traces[MEDIAN]);
         else
@@ -79,7 +85,6 @@ static void draw_curves(struct canvas *canvas, const struct panel *panel,
 }
 
 static void draw_dashes(struct canvas *canvas, struct box box, double x, struct colour colour) {
-    static const double DASHES[] = {3, 2};
     canvas_colour(canvas, colour, 0.8);
     cairo_set_line_width(canvas->pen, 0.7);
     cairo_set_dash(canvas->pen, DASHES, 2, 0);
@@ -184,13 +189,13 @@ static struct box panel_box(int row, int column) {
 }
 
 static struct axis axis_of(const struct portrait *portrait, const struct chart *chart) {
-    return (struct axis){scale_padded(chart->values, 0.05), portrait->name, portrait->unit};
+    return (struct axis){scale_padded(chart->values, 0.05), portrait->name, .unit = portrait->unit};
 }
 
 static void draw_field(struct canvas *canvas, const struct figure *figure,
                        const struct portrait *portrait, int row) {
-    struct axis x = {figure->x, "x", figure->x_unit};
-    struct axis time = {figure->time, "t", figure->time_unit};
+    struct axis x = {figure->x, "x", .unit = figure->x_unit};
+    struct axis time = time_axis(figure, figure->time, "t");
     struct panel profiles = {panel_box(row, 0), x, axis_of(portrait, &portrait->profiles)};
     profiles.box.width += figure->is_steady ? WIDTH / 2 : 0;
     draw_layers(canvas, &profiles, figure, GREY);
@@ -200,7 +205,7 @@ static void draw_field(struct canvas *canvas, const struct figure *figure,
     draw_colour_bar(canvas, &profiles, time, LAST_LINE_COLOUR);
 
     struct panel map = {panel_box(row, 1), x, time};
-    struct axis u = {scale_padded(portrait->map_values, 0), portrait->name, portrait->unit};
+    struct axis u = {scale_padded(portrait->map_values, 0), portrait->name, .unit = portrait->unit};
     draw_pixels(canvas, map.box, MAP_COLUMNS, MAP_ROWS, (const double *)portrait->map, &u.scale);
     draw_layers(canvas, &map, figure, (struct colour){1, 1, 1});
     draw_frame(canvas, &map);
@@ -212,11 +217,11 @@ static void draw_field(struct canvas *canvas, const struct figure *figure,
 // The unit of capacity is not known, so neither is that of a flux.
 static void draw_series(struct canvas *canvas, const struct figure *figure,
                         const struct portrait *portrait, int row) {
-    struct axis time = {figure->time, "t", figure->time_unit};
+    struct axis time = time_axis(figure, figure->time, "t");
     struct panel values = {panel_box(row, 0), time, axis_of(portrait, &portrait->values)};
     struct panel fluxes = {panel_box(row, 1),
                            time,
-                           {scale_padded(portrait->fluxes.values, 0.05), "flux per area", NULL}};
+                           {scale_padded(portrait->fluxes.values, 0.05), .name = "flux per area"}};
     values.box.width += portrait->fluxes.count ? 0 : WIDTH / 2;
     draw_chart(canvas, &values, figure, &portrait->values);
     draw_events(canvas, &values, figure);
@@ -228,26 +233,60 @@ static void draw_series(struct canvas *canvas, const struct figure *figure,
 
 static void draw_comparison(struct canvas *canvas, const struct figure *figure,
                             const struct comparison *comparison, int row) {
-    struct axis across = {comparison->argument, comparison->is_of_time ? "t" : "x",
-                          comparison->is_of_time ? figure->time_unit : figure->x_unit};
+    struct axis across = {comparison->argument, "x", .unit = figure->x_unit};
+    if (comparison->is_of_time)
+        across = time_axis(figure, comparison->argument, "t");
     const struct chart *charts[] = {&comparison->values, &comparison->residuals};
     for (int column = 0; column < 2; column++) {
         struct axis up = {scale_padded(charts[column]->values, 0.05),
-                          column ? "measured - fitted" : comparison->name, NULL};
+                          .name = column ? "measured - fitted" : comparison->name};
         draw_chart(canvas, &(struct panel){panel_box(row, column), across, up}, figure,
                    charts[column]);
     }
 }
 
+// The axis of an event's time is in other units than its chart, so the dots are placed by the
+// chart's scale, and only the frame takes the axis.
+static void draw_overview(struct canvas *canvas, const struct figure *figure,
+                          const struct overview *overview, struct box box) {
+    const struct chart *chart = &overview->chart;
+    struct scale values = scale_padded(chart->values, overview->map ? 0 : 0.05);
+    struct axis quantity = overview->is_time
+                               ? time_axis(figure, values, "t")
+                               : (struct axis){values, overview->name, .unit = overview->unit};
+    struct panel panel = {box, {.name = figure->across.name, .cells = &figure->across}, quantity};
+    if (overview->kind == OVER_PARAMETERS) {
+        panel.up = (struct axis){.name = figure->up.name, .cells = &figure->up};
+        draw_pixels(canvas, box, figure->across.count, figure->up.count, overview->map, &values);
+        draw_frame(canvas, &panel);
+        draw_title(canvas, &panel, 0, chart->title);
+        draw_colour_bar(canvas, &panel, quantity, 1);
+        return;
+    }
+    if (overview->kind == OVER_TIME)
+        panel.across = time_axis(figure, figure->time, "t");
+    if (overview->kind == OVER_X)
+        panel.across = (struct axis){figure->x, "x", .unit = figure->x_unit};
+    for (int i = 1; overview->kind == OVER_X && i < figure->layer_count; i++)
+        draw_dashes(canvas, box, panel_x(&panel, scale_place(&figure->x, figure->layers[i].from)),
+                    GREY);
+    draw_grid(canvas, &panel);
+    draw_curves(canvas, &(struct panel){box, .up.scale = values}, figure, chart);
+    draw_frame(canvas, &panel);
+    draw_title(canvas, &panel, draw_legend(canvas, &panel, chart), chart->title);
+}
+
 __attribute__((visibility("default"))) const char *diff1d_draw(const struct figure *figure,
                                                                bool as_svg, FILE *stream) {
-    int rows = figure->comparison_count;
+    int rows = figure->comparison_count + (figure->overview_count + 1) / 2;
     for (int i = 0; i < figure->portrait_count; i++)
         rows += (figure->portraits[i].profiles.count > 0) + !figure->is_steady;
     struct canvas canvas;
     canvas_open(&canvas, WIDTH, HEADING + rows * ROW_HEIGHT, as_svg, stream);
     canvas_text(&canvas, (struct label){WIDTH / 2, HEADING / 2 + 2, CENTRED, .size = 12},
                 WIDTH - 20, figure->title);
+    for (int i = 0; i < figure->overview_count; i++)
+        draw_overview(&canvas, figure, &figure->overviews[i], panel_box(i / 2, i % 2));
     int row = 0;
     for (; row < figure->comparison_count; row++)
         draw_comparison(&canvas, figure, &figure->comparisons[row], row);

@@ -1,0 +1,56 @@
+// Warnings about keys that are valid, but do not do what their author is likely to expect.
+#include <string.h>
+
+#include "base/files.h"
+#include "base/text.h"
+#include "config/config.h"
+#include "methods/methods.h"
+
+static void check_extension(const struct reader *reader) {
+    const char *path = reader->options->output.path;
+    const char *dot = strrchr(path_name(path), '.');
+    if (dot && is_one_of(dot + 1, "csv tsv txt xls xlsx json npy npz mat vtk png svg pdf jpg"))
+        warn(reader->messenger,
+             "%s will hold HDF5, despite its name. Name it .h5; 'diff1d export' then makes CSV of "
+             "it, and 'diff1d plot' a picture",
+             path);
+}
+
+static void check_tolerance(const struct reader *reader) {
+    const struct entry *entry = section_find(unlabelled(reader, SECTION_TIME), "tolerance");
+    const struct method *method = NULL;
+    if (entry && !reader->options->time_tolerance_is_free &&
+        method_find(&reader->options->method, &method, &(struct error){0}) && method &&
+        !method_uses_tolerance(method, reader->model))
+        warn(reader->messenger,
+             "%s has no effect with the %s method. Remove it, or set method = implicit",
+             entry->origin, method->name);
+}
+
+// Only the ratios of partitions count, unless an interface has a resistance.
+static void check_partitions(const struct reader *reader, int field) {
+    const struct model *model = reader->model;
+    const struct quantity *first = &model->layers->materials[field].partition;
+    for (int i = 0; i < model->layer_count; i++) {
+        const struct material *material = &model->layers[i].materials[field];
+        bool is_equal = first->swept || material->partition.swept
+                            ? material->partition.formula == first->formula
+                            : material->partition.value == first->value;
+        if (!first->formula || !is_equal ||
+            (material->resistance.formula &&
+             (material->resistance.swept || material->resistance.value != 0)))
+            return;
+    }
+    if (first->swept || first->value != 1)
+        warn(reader->messenger,
+             "%s has no effect, since only the ratios between layers count, and no layer has "
+             "another. For a partition with the outside, multiply the end's value or ambient by it",
+             first->origin);
+}
+
+void warn_of_no_effect(const struct reader *reader) {
+    check_extension(reader);
+    check_tolerance(reader);
+    for (int field = 0; field < reader->model->field_count; field++)
+        check_partitions(reader, field);
+}

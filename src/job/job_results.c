@@ -1,0 +1,45 @@
+// The calls of include/diff1d.h that read what a solve has left in memory.
+#include <string.h>
+
+#include "job/job.h"
+
+static diff1d_dataset describe(const struct memory_sink *memory, int id) {
+    static const char *const AXES[] = {"",  "time",   "member",   "time member",
+                                       "x", "time x", "member x", "time member x"};
+    static const char *const TYPES[2][2] = {{"float32", "float64"}, {"int32", "int64"}};
+    const struct dataset *dataset = &memory->datasets.list[id];
+    diff1d_dataset described = {
+        .name = dataset->name,
+        .unit = dataset->unit,
+        .axes = AXES[dataset->per_row + 2 * dataset->per_member + 4 * (dataset->entries > 0)],
+        .type = TYPES[dataset->is_integer][dataset->value_bytes == sizeof(double)],
+        .is_swept = id >= memory->datasets.first_parameter};
+    memory_sink_get(memory, dataset->name, &described.array);
+    return described;
+}
+
+int diff1d_list(const diff1d_job *job, diff1d_dataset *datasets, int room) {
+    const struct memory_sink *memory = &job->results;
+    int count = 0;
+    for (int id = 0; memory->arrays && id < memory->datasets.count; id++)
+        if (memory->arrays[id] && count++ < room)
+            datasets[count - 1] = describe(memory, id);
+    for (int i = 0; i < job->fit_dataset_count; i++)
+        if (count++ < room)
+            datasets[count - 1] = job->fit_datasets[i];
+    return count;
+}
+
+diff1d_status diff1d_get(const diff1d_job *job, const char *name, diff1d_array *array) {
+    if (job->results.arrays && name && strcmp(name, "estimated_error") == 0) {
+        *array = (diff1d_array){&job->estimate.error, .size = 1};
+        return DIFF1D_OK;
+    }
+    for (int i = 0; name && i < job->fit_dataset_count; i++) {
+        if (strcmp(name, job->fit_datasets[i].name) == 0) {
+            *array = job->fit_datasets[i].array;
+            return DIFF1D_OK;
+        }
+    }
+    return memory_sink_get(&job->results, name, array) ? DIFF1D_OK : DIFF1D_BAD_INPUT;
+}
