@@ -39,14 +39,22 @@ class Settings:
 
     def add_override(self, key: str, value: object) -> None:
         section, _, name = key.partition(".")
+        is_array = np.ndim(np.array(value, object)) > 0
         if section == "table" and "." not in name:
             self.arrays[key] = numbers(key, value)
             if self.arrays[key].shape[:-1] != (2,):
                 raise InputError(f"{key} needs two arrays: the arguments and the values")
-        elif section == "initial" and np.ndim(np.array(value, object)) > 0:
-            self.arrays[key] = numbers(key, value)
-            if self.arrays[key].ndim != 1:
-                raise InputError(f"{key} needs an array of one dimension, with a value per point")
+        elif section == "initial" and is_array:
+            start = numbers(key, value)
+            if start.ndim == 1:
+                self.arrays[key] = start
+            else:
+                self.add_override(f"table.start_of_{name}", start)
+                self.add_override(key, f"start_of_{name}(x)")
+        elif section == "parameters" and is_array:
+            raise InputError(f"{key} takes one value. To sweep it, pass the keyword {name}=array")
+        elif section == "data" and is_array and not key.endswith((".columns", ".missing")):
+            raise InputError(f"{key}: measurements must be in a file. Save them with numpy.savetxt")
         else:
             self.overrides.append(f"{key}={config_text(value)}")
 

@@ -68,7 +68,12 @@ static void search_panel(struct search *search, struct bounds panel) {
     }
     if ((appraisal.breakpoint > 1 && appraisal.value.rough == 0) ||
         search->appraisals > MOST_APPRAISALS) {
+        // A row of a finely sampled table: a straight piece over which little changes.
+        search->found.is_slight =
+            appraisal.value.rough == 0 && appraisal.value.taylor[1] == 0 &&
+            appraisal.value.high - appraisal.value.low < 0.02 * search->threshold / SMALLEST_CHANGE;
         add(search, panel);
+        search->found.is_slight = false;
         return;
     }
     search->appraisals += 1 + search->programs[FUNCTION_SOURCE].count / USUAL_INSTRUCTIONS;

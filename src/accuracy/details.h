@@ -11,6 +11,7 @@ struct detail {
     const struct boundary_condition *end; // That the quantity belongs to, or NULL.
     struct bounds extent; // The formula is smooth over it. A jump has none: low == high.
     double width;         // That of the extent; for a jump, the way to the next jump or end.
+    bool is_slight;       // However narrow it is, it gives no cause for a warning.
     bool is_integrated;   // The solver takes means here, so its total is right on any grid.
     bool is_in_start;
 };

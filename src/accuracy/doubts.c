@@ -15,7 +15,7 @@ static void doubt_detail(const struct detail *detail, struct pace pace, struct d
     double severity = cell / detail->width;
     if (!detail_is_jump(detail))
         severity = severity > 0.5 ? 0.05 * severity * severity : 0;
-    severity = fmin(severity, detail->is_integrated ? 0.5 * WARNED_ERROR : 1);
+    severity = fmin(severity, detail->is_integrated || detail->is_slight ? 0.5 * WARNED_ERROR : 1);
     if (!(severity > doubt->severity))
         return;
     *doubt = (struct doubt){severity, .cause = layer ? CAUSE_GRID : CAUSE_STEPS};

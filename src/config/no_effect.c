@@ -48,7 +48,32 @@ static void check_partitions(const struct reader *reader, int field) {
              first->origin);
 }
 
+// Dates become seconds, whatever unit the rows lie apart by. air(t / 3600) would read only the
+// start.
+static void check_dated_calls(const struct reader *reader) {
+    const struct forest *formulas = &reader->model->formulas;
+    for (const struct node *node = formulas->nodes + 1;
+         node < formulas->nodes + formulas->node_count; node++) {
+        if (node->operation != OP_TABLE || isnan(formulas->tables[node->index].date_origin))
+            continue;
+        const struct table *table = &formulas->tables[node->index];
+        const struct node *argument = &formulas->nodes[node->operands[0]];
+        if (argument->operation == OP_ADD || argument->operation == OP_SUBTRACT)
+            argument = &formulas->nodes[argument->operands[0]];
+        formula divisor = argument->operands[1];
+        if (argument->operation == OP_DIVIDE && !formula_variables(formulas, divisor) &&
+            fmod(formula_value(formulas, divisor), 60) == 0) {
+            warn(reader->messenger,
+                 "the table '%s' has dates, so its argument is in seconds, but a formula divides "
+                 "that by %g. If t is in seconds, write %s(t)",
+                 table->name, formula_value(formulas, divisor), table->name);
+            return;
+        }
+    }
+}
+
 void warn_of_no_effect(const struct reader *reader) {
+    check_dated_calls(reader);
     check_extension(reader);
     check_tolerance(reader);
     for (int field = 0; field < reader->model->field_count; field++)

@@ -225,8 +225,14 @@ static bool read_accuracy(struct reader *reader) {
              "diff1d choose one",
              tolerance->origin);
     if (chooses && model->has_stored_start)
-        return refuse(reader->error, "%s: %s has values for one grid. Give that grid's points",
-                      reader->document->path, model->initial_file ? "initial.file" : "the start");
+        return refuse(
+            reader->error,
+            "%s: %s has values for one grid. Give that grid's points, with its grading or "
+            "positions%s",
+            reader->document->path, model->initial_file ? "initial.file" : "the start",
+            model->initial_file
+                ? ""
+                : ". Or give the start as a pair of arrays, x and u, which suits any grid");
     if (chooses && options->time_tolerance_is_free)
         options->tolerance = options->grid_tolerance / 100;
     return !reader_failed(reader);

@@ -405,6 +405,11 @@ static bool finish(struct parser *parser) {
 bool table_text_read(char *text, struct table_request request, struct arena *arena,
                      struct table_columns *table) {
     *table = (struct table_columns){.date_origin = NAN};
+    if (request.date_format && strstr(request.date_format, "%p") &&
+        strstr(request.date_format, "%H"))
+        return refuse(arena->error,
+                      "%s: %%H in date_format ignores AM and PM. With %%p, write the hour as %%I",
+                      request.path);
     struct parser parser = {request, arena, table, .separator = find_separator(text),
                             .forms.format = request.date_format};
     if (selects(&parser) && !selection_parse(&parser.selection, request, arena))

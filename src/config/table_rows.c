@@ -117,6 +117,30 @@ static int64_t find_code(const struct table_columns *table) {
     return -1;
 }
 
+// A logger that was off leaves no rows. This finds the row after the longest such hole, or 0:
+// nearly all intervals must be alike, and that one over 5 times as long, with no row left out in
+// it.
+static int64_t find_hole(const struct table_columns *table) {
+    const double *dates = table->columns[0];
+    if (isnan(table->date_origin) || table->rows < 10)
+        return 0;
+    int64_t middle = table->rows / 2;
+    double usual = fmin(dates[middle] - dates[middle - 1], dates[middle + 1] - dates[middle]);
+    int64_t alike = 0;
+    int64_t hole = 0;
+    double longest = 5 * usual;
+    for (int64_t i = 1; i < table->rows; i++) {
+        double interval = dates[i] - dates[i - 1];
+        alike += fabs(interval - usual) <= 0.2 * usual;
+        if (interval > longest &&
+            interval > 2 * usual * abs(table->lines[i] - table->lines[i - 1])) {
+            longest = interval;
+            hole = i;
+        }
+    }
+    return 10 * alike >= 8 * table->rows ? hole : 0;
+}
+
 void table_warn(const struct table_columns *table, struct table_request request,
                 const struct messenger *messenger) {
     int64_t coded = find_code(table);
@@ -124,6 +148,13 @@ void table_warn(const struct table_columns *table, struct table_request request,
         warn(messenger, "%s: %lld row%s with a gap %s left out, the first on line %d", request.path,
              (long long)table->gaps, table->gaps > 1 ? "s" : "", table->gaps > 1 ? "are" : "is",
              table->first_gap_line);
+    int64_t hole = request.kind == TABLE_FUNCTION ? find_hole(table) : 0;
+    if (hole > 0)
+        warn(messenger,
+             "%s:%d: there are no rows for the %.3g hours before this one, so the table is only a "
+             "guess there",
+             request.path, table->lines[hole],
+             (table->columns[0][hole] - table->columns[0][hole - 1]) / 3600);
     if (coded >= 0)
         warn(messenger,
              "%s:%d: %g in column %s is taken as a value, but looks like a code for a missing one. "

@@ -8,6 +8,7 @@
 
 #include "base/files.h"
 #include "base/text.h"
+#include "formula/hints.h"
 
 static struct scope open_scope(struct reader *reader, int variables, bool for_options) {
     reader->swept = NULL;
@@ -19,6 +20,10 @@ static struct scope open_scope(struct reader *reader, int variables, bool for_op
                           &reader->model->symbols};
 }
 
+static bool is_condition_key(const struct key *key) {
+    return key == key_find(SECTION_EVENTS, "") || key == key_find(SECTION_LEFT, "held");
+}
+
 static struct quantity checked_quantity(struct reader *reader, const struct entry *entry,
                                         const struct forest *forest, formula root,
                                         const struct error *syntax) {
@@ -26,6 +31,8 @@ static struct quantity checked_quantity(struct reader *reader, const struct entr
                                 entry->origin, entry->value};
     if (failed(syntax))
         refuse_entry(reader, entry, "%s", syntax->message);
+    else if (is_condition_key(entry->key) && formula_is_event(forest, root))
+        refuse_entry(reader, entry, "%s", EVENT_IS_NO_CONDITION);
     else if (reader->swept && forest == &reader->scratch && reader->model->fit.count > 0)
         (void)(reader->allows_fitted ||
                refuse_entry(reader, entry,

@@ -4,6 +4,9 @@
 
 #include "base/text.h"
 
+const char EVENT_IS_NO_CONDITION[] = "an event's name stands for its time, and is not a condition. "
+                                     "For 'it has happened', write 't >= NAME'";
+
 struct hint {
     const char *words, *advice;
 };
@@ -44,6 +47,7 @@ static const struct hint NAMES[] = {
     {"T temp temperature theta c conc concentration",
      "Did you mean 'u', the field that is solved for? If it is a number, define it in "
      "[parameters]; if it is another field, declare it with [material.NAME]"},
+    {"flux_left flux_right", "The flux into the body at an end is 'inflow_left' or 'inflow_right'"},
     {"time", "Did you mean 't'?"},
     {"r z y depth", "Did you mean 'x', the position? If it is a number, define it in [parameters]"},
     {"e", "Write e^a as exp(a). If it is a number of your own, define it in [parameters]"},

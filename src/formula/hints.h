@@ -8,3 +8,5 @@ const char *hint_for_name(const char *name, bool called);
 
 // For the text that stands where an operator or a value should. NULL if there is no hint.
 const char *hint_for_syntax(const char *text);
+
+extern const char EVENT_IS_NO_CONDITION[];

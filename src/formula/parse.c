@@ -193,9 +193,18 @@ static formula parse_symbol(struct parser *parser, const struct symbol *symbol) 
                        OF_SERIES);
 }
 
+// An event's name is a time, which is never 0, so as a condition it would always hold.
+static formula as_condition(struct parser *parser, formula condition) {
+    if (formula_is_event(parser->forest, condition))
+        return reject(parser, "%s", EVENT_IS_NO_CONDITION);
+    return condition;
+}
+
 static formula parse_arguments(struct parser *parser, const struct builtin *builtin) {
     formula operands[3] = {parse_or(parser)};
     int count = 1;
+    if (builtin->operation == OP_IF)
+        operands[0] = as_condition(parser, operands[0]);
     for (; take(parser, ","); count++) {
         formula next = parse_or(parser);
         if (builtin->operands == ANY_COUNT)
@@ -304,7 +313,7 @@ static formula parse_signed(struct parser *parser) {
     else if (take(parser, "+"))
         result = parse_signed(parser);
     else if (take(parser, "!"))
-        result = logical_not(parser->forest, parse_signed(parser));
+        result = logical_not(parser->forest, as_condition(parser, parse_signed(parser)));
     else
         result = parse_power(parser);
     parser->depth--;
@@ -368,8 +377,10 @@ static formula parse_and(struct parser *parser) {
     struct forest *forest = parser->forest;
     formula result = parse_comparison(parser);
     while (take(parser, "&&")) {
-        formula right = logical_not(forest, logical_not(forest, parse_comparison(parser)));
-        result = formula_apply(forest, OP_IF, result, right, formula_constant(forest, 0));
+        formula right = logical_not(
+            forest, logical_not(forest, as_condition(parser, parse_comparison(parser))));
+        result = formula_apply(forest, OP_IF, as_condition(parser, result), right,
+                               formula_constant(forest, 0));
     }
     return result;
 }
@@ -378,8 +389,10 @@ static formula parse_or(struct parser *parser) {
     struct forest *forest = parser->forest;
     formula result = parse_and(parser);
     while (take(parser, "||")) {
-        formula right = logical_not(forest, logical_not(forest, parse_and(parser)));
-        result = formula_apply(forest, OP_IF, result, formula_constant(forest, 1), right);
+        formula right =
+            logical_not(forest, logical_not(forest, as_condition(parser, parse_and(parser))));
+        result = formula_apply(forest, OP_IF, as_condition(parser, result),
+                               formula_constant(forest, 1), right);
     }
     return result;
 }

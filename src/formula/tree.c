@@ -146,6 +146,14 @@ formula formula_event(struct forest *forest, int event) {
     return formula_apply(forest, OP_IF, is_before, never, time);
 }
 
+bool formula_is_event(const struct forest *forest, formula root) {
+    while (forest->nodes[root].operation == OP_PARAMETER)
+        root = forest->nodes[root].operands[0];
+    const struct node *time = &forest->nodes[forest->nodes[root].operands[2]];
+    return forest->nodes[root].operation == OP_IF && time->operation == OP_PARAMETER &&
+           time->index < 0;
+}
+
 static bool is_parametric(const struct forest *forest, const formula operands[3]) {
     return forest->nodes[operands[0]].parametric || forest->nodes[operands[1]].parametric ||
            forest->nodes[operands[2]].parametric;

@@ -95,6 +95,9 @@ int formula_variables(const struct forest *forest, formula root);
 bool formula_uses(const struct forest *forest, formula root, int variable);
 bool formula_is(const struct forest *forest, formula root, double value);
 
+// Whether the formula is only what formula_event() gives, or a parameter for that.
+bool formula_is_event(const struct forest *forest, formula root);
+
 // The value of a formula of no variables.
 double formula_value(const struct forest *forest, formula root);
 

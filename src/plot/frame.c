@@ -119,6 +119,8 @@ void frame_title(const struct scanner *scanner, struct figure *figure) {
     if (figure->has_bands)
         fprintf(title, "; median and 5 to 95%% of %lld members",
                 (long long)view->config.model.sweep.members);
+    if (figure->has_bands && view->config.model.until != NO_NAME)
+        fprintf(title, ", each until its event");
     if (figure->has_bands && scanner->fewest_members < view->config.model.sweep.members)
         fprintf(title, " (%lld sampled)", (long long)scanner->fewest_members);
     int64_t failures = count_failed(view, scanner->member);

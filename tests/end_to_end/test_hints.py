@@ -109,3 +109,19 @@ def test_keys_with_no_effect(diff1d, more, warning):
 def test_a_result_that_is_named_as_csv(diff1d):
     assert "res.CSV will hold HDF5" in diff1d.call(diff1d.write(ROD), "-o", "res.CSV", "--quiet")
     assert len(read(diff1d.folder / "res.CSV")["time"]) == 101
+
+
+@pytest.mark.parametrize(
+    "key, value",
+    [
+        ("left.flux", "if(e, 1, 0)"),
+        ("left.flux", "!alias"),
+        ("events.later", "e"),
+        ("events.later", "e && t > 1"),
+        ("events.later", "t > 1 || e"),
+        ("right.held", "e"),
+    ],
+)
+def test_an_event_is_no_condition(diff1d, key, value):
+    settings = ROD | {"events.e": "t > 0.05", "parameters.alias": "e", "right.value": 0}
+    assert "t >= NAME" in diff1d.call(diff1d.write(settings | {key: value}), status=2)

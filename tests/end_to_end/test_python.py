@@ -95,6 +95,9 @@ def test_starts_and_tables_as_arrays(package):
     start = np.sin(2 * np.pi * np.linspace(0, 1, 201))
     result = package.solve(TEXT, {"initial.u": start, "parameters.A": None}, D=[0.5, 1])
     close(result["u"][-1], np.outer(decay([2, 4]), start), 1e-4)
+    graded = package.solve(TEXT, {"grid.grading": 20, "grid.points": 2001})
+    pair = {"initial.u": (graded["x"], graded["u"][-1]), "parameters.A": None}
+    close(package.solve(TEXT, pair)["u_middle"][-1], decay(2), 1e-4)
     ramp = {"table.k": ([0, 0.1], [0, 4]), "material.diffusivity": "D * k(t)"}
     close(package.solve(TEXT, ramp)["u_middle"][-1], decay(2), 1e-4)
     replaced = ini(SINE | {"table.k.file": "absent.csv", "table.k.columns": "a, b"})
@@ -124,6 +127,8 @@ def test_starts_and_tables_as_arrays(package):
         ({"table.k": ([0, 1], [1])}, {}, "equal length"),
         ({"table.k": [0, 1, 2, 3]}, {}, "two arrays"),
         ({"table.k": ([1, 0], [1, 1])}, {}, "must increase"),
+        ({"parameters.D": [1, 2]}, {}, "D=array"),
+        ({"data.j": ([0, 1], [1, 2])}, {}, "in a file"),
         ({"time.end": "1\0 0"}, {}, "null character"),
     ],
 )

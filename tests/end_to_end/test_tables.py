@@ -164,6 +164,7 @@ def test_real_forms(diff1d, name):
         ("2030-02-28,1\n2030-03-01,2\n", {"date_origin": "noon"}, "is not a date"),
         ("0,1\n1,2\n", {"date_origin": "2030-01-01"}, "holds no dates"),
         (TMY3, {"columns": "1 + 2, 4"}, "use `row`"),
+        ("1/2/30 1:00 PM,1\n1/2/30 2:00 PM,2\n", {"date_format": "%m/%d/%y %H:%M %p"}, "%I"),
         ("0,1\n2,2\n1,3\n", {}, "sort = true"),
         ("0,1\n1,2\n1,3\n1,4\n2,5\n", {}, "f.csv:4: this is the third row"),
         ("0,1\nsensor,off\n2,3\n", {}, "f.csv:2: 'sensor'"),
@@ -226,3 +227,13 @@ def test_dated_tables_that_begin_apart_are_warned_of_and_resume(diff1d):
     diff1d.call("resume", diff1d.result, "time.end=129600")
     data = read(diff1d.result)
     assert data["read"][-1] == data["other"][-1] == 2.5
+
+
+def test_a_hole_in_a_log_and_a_call_in_hours_are_warned_of(diff1d):
+    rows = [f"2030-01-01 {hour:02}:00,{hour}\n" for hour in range(24)]
+    reads(diff1d, "".join(rows[:8] + rows[10:]), {}, [0, 1])
+    assert "warning" not in diff1d.messages
+    reads(diff1d, "".join(rows[:8] + rows[15:]), {}, [0, 1])
+    assert "f.csv:9: there are no rows for the 8 hours" in diff1d.messages
+    diff1d.solve(BODY | {"parameters.hour": 3600, "series.read": "f(t / hour + 1)", "time.end": 1})
+    assert "write f(t)" in diff1d.messages
