@@ -3,6 +3,12 @@
 BUILD     ?= build
 CFLAGS    ?= -O3 -g1
 NVCC      ?= $(firstword $(shell command -v nvcc) $(wildcard /usr/local/cuda/bin/nvcc))
+OLDEST_CUDA := 12
+CUDA_MAJOR  := $(if $(NVCC),$(shell $(NVCC) --version 2>/dev/null | sed -n 's/.*release \([0-9]*\)\..*/\1/p'))
+ifeq ($(shell test '$(CUDA_MAJOR)' -lt $(OLDEST_CUDA) 2>/dev/null && echo old),old)
+$(warning $(NVCC) is of CUDA $(CUDA_MAJOR), and diff1d needs $(OLDEST_CUDA) or later. Building for the CPU alone)
+override NVCC :=
+endif
 # The card that is present. Without one, sm_80, whose PTX the driver compiles for any later card.
 CUDA_ARCH ?= $(if $(shell nvidia-smi -L 2>/dev/null | grep '^GPU'),native,sm_80)
 MPICC     ?= $(shell command -v mpicc)
@@ -16,7 +22,9 @@ SUBMAKE    = $(MAKE) --no-print-directory $(JOBS)
 EXACT     := -fno-fast-math -ffp-contract=off -fno-math-errno -fno-trapping-math
 SHAREABLE := -fPIC -fvisibility=hidden
 WARNINGS  := -Wall -Wextra -Wshadow -Wstrict-prototypes $(WERROR)
-HDF5      := $(shell pkg-config --exists hdf5-serial 2>/dev/null && echo hdf5-serial || echo hdf5)
+# One in PKG_CONFIG_PATH comes first. Debian's hdf5 may be the one for MPI, so hdf5-serial is next.
+HDF5      := $(shell PKG_CONFIG_LIBDIR= pkg-config --exists hdf5 2>/dev/null && echo hdf5 || \
+                     { pkg-config --exists hdf5-serial 2>/dev/null && echo hdf5-serial || echo hdf5; })
 INCLUDES  := -D_GNU_SOURCE -Iinclude -Isrc -Itests \
              $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(HDF5) 2>/dev/null))
 LIBRARIES := $(shell pkg-config --libs-only-L $(HDF5) 2>/dev/null) -lhdf5_hl -lhdf5 -lm -ldl
@@ -38,6 +46,8 @@ ifeq ($(NVCC),)
 SOURCES += src/backend/no_cuda.c
 else
 CUDA_ROOT := $(abspath $(dir $(realpath $(shell command -v $(NVCC))))..)
+# conda keeps the headers and the libraries under targets/, to which NVIDIA's own layout has links.
+CUDA_ROOT := $(if $(wildcard $(CUDA_ROOT)/include/cuda.h),$(CUDA_ROOT),$(firstword $(wildcard $(CUDA_ROOT)/targets/*) $(CUDA_ROOT)))
 CUDA_LIB  := $(firstword $(wildcard $(CUDA_ROOT)/lib64 $(CUDA_ROOT)/lib))
 # The kernels take longest to compile, so they start first.
 SOURCES   := $(wildcard src/backend/cuda/*.cu src/backend/cuda/*.c) $(SOURCES)
@@ -46,10 +56,19 @@ INCLUDES  += $(addprefix -isystem ,$(filter-out /usr/include,$(CUDA_ROOT)/includ
 LIBRARIES += -L$(CUDA_LIB) -lcudart_static -lrt -lstdc++
 endif
 
+# Libraries outside the system's folders, as in conda, must be found by the installed program too.
+run_paths = $(patsubst -L%,-Wl$(,)-rpath$(,)%,$(filter-out -L/usr/lib% -L/lib% -L$(CUDA_LIB),$(filter -L/%,$1)))
+
+# The kernels need sm_70, for __grid_constant__, and nvcc 12's own lists begin before that.
+GENERATIONS = $(shell $(NVCC) --list-gpu-code | sed 's/sm_//' | sort -nu | \
+                      awk '$$1 >= 70 && ("$(CUDA_ARCH)" == "all" || !seen[int($$1 / 10)]++)')
+GPU_CODE    = $(if $(filter all all-major,$(CUDA_ARCH)),$(foreach n,$(GENERATIONS),-gencode=arch=compute_$n$(,)code=sm_$n) \
+              $(foreach n,$(lastword $(GENERATIONS)),-gencode=arch=compute_$n$(,)code=compute_$n),-arch=$(CUDA_ARCH))
+
 COMPILE      = $(CC) -std=c11 -fopenmp -pthread $(INCLUDES) $(WARNINGS) $(SHAREABLE) $(CPPFLAGS) $(CFLAGS) $(EXACT) -MMD -MP
-COMPILE_CUDA = $(NVCC) -std=c++17 -O3 --fmad=false -arch=$(CUDA_ARCH) --threads 0 -Iinclude -Isrc -Itests \
+COMPILE_CUDA = $(NVCC) -std=c++17 -O3 --fmad=false $(GPU_CODE) --threads 0 -Iinclude -Isrc -Itests \
                $(addprefix -Xcompiler=,$(SHAREABLE)) $(if $(WERROR),-Werror all-warnings -Xcompiler=-Wall$(,)-Wextra$(,)-Werror) -MMD -MP -MF $(@:.o=.d)
-LINK         = $(CC) -fopenmp -pthread $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o,$^) $(filter %.a,$^) $(LIBRARIES)
+LINK         = $(CC) -fopenmp -pthread $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o,$^) $(filter %.a,$^) $(LIBRARIES) $(call run_paths,$(LDFLAGS) $(LIBRARIES))
 PLUGIN       = -std=c11 -D_GNU_SOURCE -Isrc $(WARNINGS) $(SHAREABLE) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) -shared $(filter %.c,$^) -o $@
 ,           := ,
 
@@ -89,14 +108,15 @@ help: ## List the targets
 $(BUILD)/diff1d: $(BUILD)/core.a $(call objects,$(wildcard src/cli/*.c src/plot/*.c))
 	$(call quietly,link) $(LINK)
 
-$(BUILD)/diff1d-MPI.so: src/mpi/transport.c src/base/transport.h $(BUILD)/c.flags
-	$(call quietly,link) $(MPICC) $(PLUGIN)
+$(BUILD)/diff1d-MPI.so: src/mpi/transport.c src/base/transport.h $(BUILD)/c.flags $(BUILD)/link.flags
+	$(call quietly,link) $(MPICC) $(PLUGIN) $(call run_paths,$(LDFLAGS) $(shell $(MPICC) -show 2>/dev/null))
 
-$(BUILD)/diff1d-cairo.so: $(wildcard src/plot/cairo/*) src/plot/figure.h $(BUILD)/c.flags
-	$(call quietly,link) $(CC) $(PLUGIN) $(shell pkg-config --cflags --libs $(CAIRO)) -lm
+$(BUILD)/diff1d-cairo.so: $(wildcard src/plot/cairo/*) src/plot/figure.h $(BUILD)/c.flags $(BUILD)/link.flags
+	$(call quietly,link) $(CC) $(PLUGIN) $(shell pkg-config --cflags --libs $(CAIRO)) -lm \
+	    $(call run_paths,$(LDFLAGS) $(shell pkg-config --libs $(CAIRO)))
 
 # All of the solver, with nothing hidden, for the program and the tests.
-$(BUILD)/core.a: $(call objects,$(SOURCES)) $(BUILD)/c.flags
+$(BUILD)/core.a: $(call objects,$(SOURCES)) $(BUILD)/c.flags $(BUILD)/link.flags
 	$(call quietly,ar  ) rm -f $@ && $(AR) rcs $@ $(filter %.o,$^)
 
 # $1 is the source's extension, $2 the object's, $3 the command, and $4 the record of its flags.
@@ -121,9 +141,10 @@ $(BUILD)/kernel_headers: src/base/portable.h src/base/span.h src/formula/operati
 	$(call quietly,join) for path in $(^:src/%=%); do printf '%s\0' $$path; cat src/$$path; printf '\0'; done > $@
 
 # Changing a switch rebuilds what it affects.
-FLAGS_c    = $(CC) $(CPPFLAGS) $(CFLAGS) $(WERROR) $(NVCC) $(MPICC) $(CAIRO) $(CMINPACK)
+FLAGS_c    = $(CC) $(CPPFLAGS) $(CFLAGS) $(WERROR) $(NVCC) $(MPICC) $(CAIRO) $(CMINPACK) $(filter /%,$(INCLUDES))
+FLAGS_link = $(LDFLAGS) $(LIBRARIES)
 FLAGS_cuda = $(NVCC) $(CUDA_ARCH) $(WERROR)
-$(BUILD)/c.flags $(BUILD)/cuda.flags: $(BUILD)/%.flags: FORCE
+$(BUILD)/c.flags $(BUILD)/cuda.flags $(BUILD)/link.flags: $(BUILD)/%.flags: FORCE
 	@mkdir -p $(@D) && echo '$(FLAGS_$*)' | cmp -s - $@ || { echo '$(FLAGS_$*)' > $@; $(if $(filter c,$*),rm -f $(@D)/diff1d-*.so;) }
 FORCE:
 .PHONY: FORCE

@@ -8,7 +8,7 @@ ROOT     = $(DESTDIR)$(PREFIX)
 
 .PHONY: python install uninstall dist
 
-$(BUILD)/libdiff1d.so: $(call objects,$(SOURCES)) $(BUILD)/c.flags
+$(BUILD)/libdiff1d.so: $(call objects,$(SOURCES)) $(BUILD)/c.flags $(BUILD)/link.flags
 	$(call quietly,link) $(LINK) -shared -Wl,-soname,$(SONAME) -Wl,--exclude-libs,ALL && ln -sf $(@F) $(@D)/$(SONAME)
 
 # Joined into one object, so that no name but the public ones can clash with a program's.
@@ -35,7 +35,7 @@ install: ## Build, and install under PREFIX
 	install -D -m 644 packaging/diff1d.1 '$(ROOT)/share/man/man1/diff1d.1'
 	install -D -m 644 packaging/diff1d.bash '$(ROOT)/share/bash-completion/completions/diff1d'
 	install -D -m 644 -t '$(ROOT)/share/doc/diff1d' docs/*
-	$(if $(DESTDIR),,[ "$$(id -u)" != 0 ] || $(LDCONFIG) || true)
+	$(if $(DESTDIR),,$(if $(filter /usr /usr/local,$(PREFIX:/=)),[ "$$(id -u)" != 0 ] || $(LDCONFIG) || true))
 
 uninstall: ## Remove what install put under PREFIX
 	cd '$(ROOT)' && rm -f bin/diff1d include/diff1d.h lib/libdiff1d.a lib/libdiff1d.so lib/$(SONAME) \

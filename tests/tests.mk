@@ -8,7 +8,7 @@ WORKERS       ?= $(shell cores=$$(nproc); echo $$((cores < 8 ? cores + 1 : 8)))
 OR_NONE_SELECTED := || test $$? = 5
 SANITIZE      := -O1 -g1 -fno-omit-frame-pointer -fno-sanitize-recover=all
 
-.PHONY: test test-all test-programs unit-tests test-gpu test-kills sanitize sanitize-gpu fuzz bench lint format
+.PHONY: test test-all test-programs unit-tests test-gpu test-kills test-cuda-12 sanitize sanitize-gpu fuzz bench lint format
 
 test: TESTS := not slow and not alone
 test-all: TESTS := not alone
@@ -35,6 +35,13 @@ test-gpu: ## Run only the GPU tests, and fail without a GPU; needs just pytest, 
 test-kills: ## Kill a run 1,000 times at random, and check its file each time
 	@$(SUBMAKE) test-programs
 	$(PYTEST) -k random_kills --kills 1000
+
+CUDA_12 ?= $(abspath $(BUILD))/cuda-12-toolkit
+test-cuda-12: ## Build with CUDA 12.4 from conda-forge, and compile each kind of kernel with its NVRTC; needs micromamba
+	[ -x $(CUDA_12)/bin/nvcc ] || micromamba create --yes --quiet --prefix $(CUDA_12) --channel conda-forge cuda-version=12.4 \
+	    cuda-nvcc-impl cuda-cudart-dev cuda-cudart-static cuda-nvrtc-dev
+	@$(SUBMAKE) BUILD=$(BUILD)/cuda-12 NVCC=$(CUDA_12)/bin/nvcc CUDA_ARCH=all-major all $(BUILD)/cuda-12/unit/test_compile
+	DIFF1D_SLOW_TESTS=1 $(BUILD)/cuda-12/unit/test_compile
 
 sanitize: ## Run the tests under ASan and UBSan, and the writer's under TSan, built without CUDA
 	@$(SUBMAKE) BUILD=$(BUILD)/asan NVCC= MPICC= CFLAGS='$(SANITIZE) -fsanitize=address,undefined' test-programs unit-tests

@@ -43,9 +43,17 @@ double cost_jump_instructions(const struct system *system) {
     return has_uniform_tiles(system->stencil.variant, system->stencil.points) ? 20 : 100;
 }
 
+// The oldest x86 instructions have no fused multiply-add, and a library emulates it. Other
+// processors, such as aarch64, have one for half the lanes of AVX2.
+#ifdef __x86_64__
+#define BASELINE_SECONDS 1e-9
+#else
+#define BASELINE_SECONDS 8e-11
+#endif
+
 double cost_step_seconds(const struct workload *workload, double threads) {
     static const double SECONDS[] = {
-        [SIMD_BASELINE] = 1e-9, [SIMD_AVX2] = 4e-11, [SIMD_AVX512] = 3e-11};
+        [SIMD_BASELINE] = BASELINE_SECONDS, [SIMD_AVX2] = 4e-11, [SIMD_AVX512] = 3e-11};
     const struct system *system = workload->system;
     int variant = system->stencil.variant | workload->variant;
     double interpreting = (variant & ANY_FUNCTION) ? 3 : system->real_bytes / 8.0;

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -17,6 +18,14 @@ struct path path_folder(const char *path) {
 const char *path_name(const char *path) {
     const char *slash = strrchr(path, '/');
     return slash ? slash + 1 : path;
+}
+
+struct path path_followed(const char *path) {
+    struct stat status;
+    struct path followed;
+    if (lstat(path, &status) != 0 || !S_ISLNK(status.st_mode) || !realpath(path, followed.text))
+        snprintf(followed.text, sizeof followed.text, "%s", path);
+    return followed;
 }
 
 bool path_exists(const char *path) {

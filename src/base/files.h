@@ -11,6 +11,10 @@ struct path {
 
 // The folder that a path lies in; "." for a bare name.
 struct path path_folder(const char *path);
+
+// What a symbolic link leads to. Any other path is returned as it is.
+struct path path_followed(const char *path);
+
 const char *path_name(const char *path);
 bool path_exists(const char *path);
 bool paths_same_file(const char *a, const char *b);

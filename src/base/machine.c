@@ -46,7 +46,8 @@ static double read_figure(const char *folder, const char *name, const char *labe
     return figure;
 }
 
-// Cached file pages count as used, but the kernel drops them on demand.
+// Cached file pages count as used, but the kernel drops them on demand. It cannot drop those of
+// tmpfs, which version 1 counts among them.
 static double memory_room(const char *folder) {
     double version_2 = read_figure(folder, "memory.max", "", INFINITY) -
                        read_figure(folder, "memory.current", "", 0) +
@@ -54,16 +55,29 @@ static double memory_room(const char *folder) {
                        read_figure(folder, "memory.stat", "active_file ", 0);
     double version_1 = read_figure(folder, "memory.limit_in_bytes", "", INFINITY) -
                        read_figure(folder, "memory.usage_in_bytes", "", 0) +
-                       read_figure(folder, "memory.stat", "total_cache ", 0);
+                       read_figure(folder, "memory.stat", "total_cache ", 0) -
+                       read_figure(folder, "memory.stat", "total_shmem ", 0);
     return fmin(version_1, version_2);
 }
 
 static double core_quota(const char *folder) {
-    return read_figure(folder, "cpu.max", "", INFINITY);
+    double version_1 = read_figure(folder, "cpu.cfs_quota_us", "", -1) /
+                       read_figure(folder, "cpu.cfs_period_us", "", 1);
+    return version_1 > 0 ? version_1 : read_figure(folder, "cpu.max", "", INFINITY);
+}
+
+// A line is "NUMBER:CONTROLLERS:PATH". Version 2 has no controllers there, and version 1 a list.
+static bool has_controller(const char *line, const char *controller) {
+    size_t length = strlen(controller);
+    for (const char *at = strstr(line, controller); at && at < strchr(line, '/');
+         at = strstr(at + 1, controller))
+        if (at > line && strchr(":,", at[-1]) && strchr(":,", at[length]))
+            return true;
+    return false;
 }
 
 // The minimum of a figure over the process's cgroups and all their parents.
-static double cgroup_minimum(const char *membership, const char *root,
+static double cgroup_minimum(const char *membership, const char *root, const char *controller,
                              double (*figure)(const char *folder)) {
     FILE *file = fopen(membership, "re");
     if (!file)
@@ -73,11 +87,11 @@ static double cgroup_minimum(const char *membership, const char *root,
     while (fgets(line, sizeof line, file)) {
         line[strcspn(line, "\n")] = '\0';
         const char *path = strchr(line, '/');
-        bool is_memory = strstr(line, ":memory:") != NULL;
-        if (!path || !(is_memory || strncmp(line, "0::", 3) == 0))
+        bool is_version_1 = path && has_controller(line, controller);
+        if (!path || !(is_version_1 || strncmp(line, "0::", 3) == 0))
             continue;
         char folder[PATH_MAX];
-        snprintf(folder, sizeof folder, "%s%s%s", root, is_memory ? "/memory" : "", path);
+        snprintf(folder, sizeof folder, "%s/%s%s", root, is_version_1 ? controller : "", path);
         for (char *cut = folder + strlen(folder); cut && cut >= folder + strlen(root);
              cut = strrchr(folder, '/')) {
             *cut = '\0';
@@ -89,14 +103,19 @@ static double cgroup_minimum(const char *membership, const char *root,
 }
 
 double cgroup_free_memory(const char *membership, const char *root) {
-    return cgroup_minimum(membership, root, memory_room);
+    return cgroup_minimum(membership, root, "memory", memory_room);
 }
 
-int machine_cores(void) {
+double cgroup_cores(const char *membership, const char *root) {
+    return cgroup_minimum(membership, root, "cpu", core_quota);
+}
+
+int machine_cores(int sharers) {
     static _Atomic double quota; // Read once, since every small solve asks.
     if (quota == 0)
-        quota = cgroup_minimum("/proc/self/cgroup", "/sys/fs/cgroup", core_quota);
-    return (int)fmin(omp_get_max_threads(), ceil(quota));
+        quota = cgroup_cores("/proc/self/cgroup", "/sys/fs/cgroup");
+    double share = sharers > 1 ? floor(fmin(omp_get_num_procs(), quota) / sharers) : ceil(quota);
+    return (int)fmin(omp_get_max_threads(), fmax(1, share));
 }
 
 double machine_free_memory(void) {

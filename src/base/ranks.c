@@ -25,7 +25,7 @@ struct ranks *ranks_create(const struct transport *transport, struct arena *aren
 }
 
 const struct transport *ranks_transport(const struct ranks *ranks) {
-    static const struct transport ALONE = {.count = 1, .local_count = 1};
+    static const struct transport ALONE = {.count = 1, .local_count = 1, .core_sharers = 1};
     return ranks ? ranks->transport : &ALONE;
 }
 
@@ -78,6 +78,16 @@ bool ranks_reduce(struct ranks *ranks, enum ranks_operation operation, double *v
     for (int rank = 1; rank < ranks->transport->count; rank++)
         combine(operation, values, ranks->contributions[rank].values, count);
     return !ranks->aborted;
+}
+
+int ranks_count_alike(struct ranks *ranks, uint64_t hash, struct error *error) {
+    double own = (double)(hash >> 11);
+    int count = 0;
+    if (!ranks || !ranks_reduce(ranks, RANKS_MAX, &(double){own}, 1, error))
+        return 1;
+    for (int rank = 0; rank < ranks->transport->count; rank++)
+        count += ranks->contributions[rank].values[0] == own;
+    return count;
 }
 
 bool ranks_first_message(struct ranks *ranks, struct error *message, struct error *error) {

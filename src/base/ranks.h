@@ -48,6 +48,9 @@ static inline bool ranks_agree(struct ranks *ranks, struct error *error) {
     return ranks_reduce(ranks, RANKS_SUM, NULL, 0, error);
 }
 
+// Collective. The number of ranks, this one among them, that give the same hash.
+int ranks_count_alike(struct ranks *ranks, uint64_t hash, struct error *error);
+
 // Collective. Gives every rank the message of the first rank that has one.
 bool ranks_first_message(struct ranks *ranks, struct error *message, struct error *error);
 

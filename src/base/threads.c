@@ -1,12 +1,32 @@
 #include "base/threads.h"
 
 #include <math.h>
+#include <omp.h>
+#include <sched.h>
 #include <signal.h>
 #include <string.h>
 #include <time.h>
 
+// OMP_PROC_BIND and OMP_PLACES bind the first thread to one core, and a new thread inherits that.
+// This gives it the cores of all places.
+static void leave_the_first_place(void) {
+    cpu_set_t cores;
+    CPU_ZERO(&cores);
+    for (int place = 0; place < omp_get_num_places(); place++) {
+        int ids[CPU_SETSIZE];
+        int count = omp_get_place_num_procs(place);
+        if (count <= CPU_SETSIZE)
+            omp_get_place_proc_ids(place, ids);
+        for (int i = 0; count <= CPU_SETSIZE && i < count; i++)
+            CPU_SET(ids[i], &cores);
+    }
+    if (CPU_COUNT(&cores) > 0)
+        sched_setaffinity(0, sizeof cores, &cores);
+}
+
 static void *begin(void *context) {
     const struct thread *thread = context;
+    leave_the_first_place();
     uselocale(thread->locale);
     thread->work(thread->context);
     return NULL;

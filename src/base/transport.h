@@ -17,6 +17,7 @@ struct transfer {
 struct transport {
     int rank, count;
     int local_rank, local_count; // Among those on this machine.
+    int core_sharers; // Those of them that may run on one of this rank's cores, itself included.
 
     // Both wait asleep. A failure of the network itself ends all ranks.
     void (*swap)(enum channel channel, struct transfer out, struct transfer in);

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "cli/plugin.h"
@@ -12,6 +13,9 @@ struct launch_site launch_site(void) {
     static const char *const NAMES[][2] = {{"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
                                            {"PMI_RANK", "PMI_SIZE"},
                                            {"PMIX_RANK", "SLURM_STEP_NUM_TASKS"}};
+    const char *alone = getenv("DIFF1D_ALONE");
+    if (alone && *alone && strcmp(alone, "0") != 0)
+        return (struct launch_site){0, 1};
     for (size_t i = 0; i < sizeof NAMES / sizeof *NAMES; i++) {
         const char *rank = getenv(NAMES[i][0]);
         const char *count = getenv(NAMES[i][1]);

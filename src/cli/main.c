@@ -101,10 +101,22 @@ static int refuse_usage(const struct command *command, const char *problem, cons
     return DIFF1D_BAD_INPUT;
 }
 
-// Under mpirun, the first rank alone performs a command that has no use for the others.
+// A command that has no use for other ranks never starts MPI, so it cannot know what they were
+// given. Pictures and CSV files are replaced whole, so every rank makes its own. Anything else
+// would be printed or written several times, so the first rank alone performs it.
 static int perform_on_ranks(const struct command *command, struct arguments *arguments) {
-    if (launch_site().count <= 1 || !(command->takes & USES_RANKS))
-        return launch_site().rank == 0 ? command->perform(arguments) : 0;
+    struct launch_site site = launch_site();
+    bool is_repeatable = command->perform == command_plot ||
+                         (command->perform == command_export && arguments->output);
+    if (site.count <= 1 || is_repeatable || (site.rank == 0 && !(command->takes & USES_RANKS)))
+        return command->perform(arguments);
+    if (!(command->takes & USES_RANKS)) {
+        fprintf(stderr,
+                "diff1d: warning: rank %d leaves '%s' to rank 0. Set DIFF1D_ALONE=1 to run each "
+                "rank as a job of its own\n",
+                site.rank, command->name);
+        return 0;
+    }
     arguments->transport = launch_connect();
     int status = command->perform(arguments);
     fflush(NULL); // Before another rank's exit can end this one.
@@ -168,8 +180,9 @@ static int dispatch(char **words) {
 }
 
 int main(int count, char **words) {
-    H5dont_atexit();          // HDF5 1.10 crashes in its exit handler after a failed close.
-    signal(SIGXFSZ, SIG_IGN); // A file size limit is then an error like any other.
+    H5dont_atexit(); // HDF5 1.10 crashes in its exit handler after a failed close.
+    unsetenv("HDF5_USE_FILE_LOCKING"); // Or a reader that has a result open could block its run.
+    signal(SIGXFSZ, SIG_IGN);          // A file size limit is then an error like any other.
     int status = dispatch(words + (count > 0));
     if ((fflush(stdout) != 0 || ferror(stdout)) && status == 0) {
         perror("diff1d: cannot write to standard output");

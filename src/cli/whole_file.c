@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/files.h"
+#include "cli/launch.h"
 
 // A pipe, a device or a link is written in place, since renaming would replace it.
 bool whole_file_open(struct whole_file *file, const char *path, struct arena *arena) {
@@ -13,8 +14,9 @@ bool whole_file_open(struct whole_file *file, const char *path, struct arena *ar
     struct stat status;
     bool is_special = lstat(path, &status) == 0 && !S_ISREG(status.st_mode);
     *file = (struct whole_file){.path = path};
-    file->temporary =
-        is_special ? NULL : arena_print(arena, "%s/.diff1d-%d.new", folder.text, (int)getpid());
+    file->temporary = is_special ? NULL
+                                 : arena_print(arena, "%s/.diff1d-%d-%d.new", folder.text,
+                                               launch_site().rank, (int)getpid());
     if (!failed(arena->error) && make_folders(folder.text))
         file->stream = fopen(is_special ? path : file->temporary, "we");
     return file->stream || refuse(arena->error, "cannot write %s: %s. Choose another with -o", path,

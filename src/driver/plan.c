@@ -1,17 +1,9 @@
 #include "driver/plan.h"
 
-#include <unistd.h>
-
 #include "base/threads.h"
 #include "discretize/coefficients.h"
 #include "driver/placement.h"
 #include "driver/validate.h"
-
-// Ranks that are not bound to cores of their own share the machine's.
-static int default_threads(const struct ranks *ranks) {
-    int64_t share = sysconf(_SC_NPROCESSORS_ONLN) / ranks_transport(ranks)->local_count;
-    return (int)min64(min64(machine_cores(), MAX_THREADS), ranks ? max64(share, 1) : MAX_THREADS);
-}
 
 static bool describe_datasets(struct plan *plan, struct contents contents) {
     contents.has_controller = plan->stepping.method && plan->stepping.method->control;
@@ -27,7 +19,10 @@ bool plan_outline(struct plan *plan, struct state *state) {
     const struct ranks *ranks = plan->environment->ranks;
     struct error *error = plan->arena->error;
     struct system *first = &plan->first;
-    plan->threads = options->threads ? options->threads : default_threads(ranks);
+    plan->threads =
+        options->threads
+            ? options->threads
+            : (int)min64(machine_cores(ranks_transport(ranks)->core_sharers), MAX_THREADS);
     plan->stepping =
         (struct stepping){.schedule = options->schedule,
                           .tolerance = options->tolerance,

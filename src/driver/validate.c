@@ -317,6 +317,7 @@ bool validate_members(struct plan *plan, struct state *state, bool will_run,
     struct remap remaps[MAX_FIELDS];
     int opened = 0;
     bool valid = true;
+    bool has_positions = false;
     for (int f = 0; valid && !plan->saved && f < model->field_count; f++) {
         if (plan->starts && plan->starts[f].count > 0) {
             remaps[f] = (struct remap){plan->starts[f], &plan->first.mesh};
@@ -324,8 +325,8 @@ bool validate_members(struct plan *plan, struct state *state, bool will_run,
         }
         if (plan->starts || !model->fields[f].dataset)
             continue;
-        valid = initial_file_open(&files[opened], model, f, plan->first.mesh.stored_points,
-                                  plan->arena);
+        valid = initial_file_open(&files[opened], model, f, &plan->first.mesh, plan->arena);
+        has_positions |= files[opened].has_positions;
         validation.sources[f] = files[opened++].source;
     }
     valid = valid && (model_is_sweep(model) ? validate_sweep(&validation)
@@ -335,6 +336,11 @@ bool validate_members(struct plan *plan, struct state *state, bool will_run,
         initial_file_close(&files[--opened]);
 
     valid = valid && combine_over_ranks(&validation) && warn_of_overruns(&validation);
+    if (valid && has_positions && validation.findings.contents.moves_grid)
+        return refuse(plan->arena->error,
+                      "%s has positions, and the members of this sweep have different grids. Give "
+                      "the start as a [table] of x",
+                      model->initial_file);
     *findings = validation.findings;
     return valid;
 }

@@ -32,7 +32,7 @@ bool predictor_open(struct predictor *predictor, const struct config *config,
         *config,
         data,
         .most_steps = INFINITY,
-        .threads = given->threads ? given->threads : (int)min64(machine_cores(), MAX_THREADS)};
+        .threads = given->threads ? given->threads : (int)min64(machine_cores(1), MAX_THREADS)};
     struct model *model = &predictor->config.model;
     struct options *options = &predictor->config.options;
     options->real_bytes = sizeof(double);

@@ -7,6 +7,7 @@
 
 #include "config/decode.h"
 #include "job/run.h"
+#include "job/same_input.h"
 
 diff1d_job *diff1d_create(void) {
     diff1d_job *job = calloc(1, sizeof *job);
@@ -149,7 +150,7 @@ struct file_run job_file_run(diff1d_job *job) {
 }
 
 static bool act_on_file(diff1d_job *job, bool (*act)(const struct file_run *run)) {
-    if (!job_name_file(job) || !job_create_simulation(job))
+    if (!job_name_file(job) || !check_same_input(job) || !job_create_simulation(job))
         return false;
     struct file_run run = job_file_run(job);
     return act(&run);

@@ -141,19 +141,29 @@ void report_summary(const struct simulation *simulation, const char *path, const
          bytes_text(result_bytes(&plan->datasets, model)).text);
 }
 
+// As one word for a shell, which no command takes for an option.
+static void append_path(struct error *error, const char *path) {
+    bool is_plain = true;
+    for (const char *at = path; *at; at++)
+        is_plain &= is_name_character(*at) || strchr("./-+", *at);
+    error_append(error, "%s%s", is_plain ? "" : "'", *path == '-' ? "./" : "");
+    for (const char *at = path; *at; at++)
+        error_append(error, *at == '\'' ? "'\\%c'" : "%c", *at);
+    error_append(error, "%s", is_plain ? "" : "'");
+}
+
 void report_unfinished(const struct simulation *simulation, const char *part, bool disk_failed) {
     const struct plan *plan = &simulation->plan;
     struct error *error = &plan->environment->error;
     int64_t rows = simulation->writer.committed;
     if (rows == 0)
         return;
-    const char *quote = strpbrk(part, " \t\"$&()*;<>?[\\]`|#~!") ? "'" : "";
     bool can_resume =
         plan->first.sampling.resumable && (error->status == DIFF1D_STOPPED || disk_failed);
-    error_append(error,
-                 "\n%lld of %lld snapshots, up to t = %g, are safe. To %s:\n  diff1d %s %s%s%s",
+    error_append(error, "\n%lld of %lld snapshots, up to t = %g, are safe. To %s:\n  diff1d %s ",
                  (long long)rows, (long long)plan->datasets.rows,
                  schedule_time(&plan->stepping.schedule, rows - 1),
                  can_resume ? "continue" : "keep them as a finished file",
-                 can_resume ? "resume" : "finish", quote, part, quote);
+                 can_resume ? "resume" : "finish");
+    append_path(error, part);
 }

@@ -6,6 +6,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "methods/methods.h"
+#include "output/checksum.h"
 
 static bool parse_saved(const struct saved *saved, const char *config, struct document *document,
                         struct arena *arena) {
@@ -13,21 +14,48 @@ static bool parse_saved(const struct saved *saved, const char *config, struct do
     return text && document_parse(document, saved->path, text, arena);
 }
 
+// The lock's name comes from the file's, so a link is followed first, whether it stands for the
+// finished file or the unfinished one.
+static const char *name_lock(struct resumption *resumption, const char *path, struct lock *lock,
+                             struct arena *arena) {
+    for (int pass = 0; pass < 2; pass++) {
+        path = arena_print(arena, "%s", path_followed(path).text);
+        bool named_part = path && path_ends_with(path, ".part");
+        const char *final =
+            path ? arena_copy(arena, path, strlen(path) - (named_part ? strlen(".part") : 0))
+                 : NULL;
+        if (!final || !lock_name(lock, final, arena))
+            return NULL;
+        resumption->is_part = named_part || (!path_exists(final) && path_exists(lock->part));
+        path = resumption->is_part ? lock->part : lock->final;
+    }
+    return path;
+}
+
+static bool check_inputs(const struct saved *saved, struct error *error) {
+    return !saved->checksum ||
+           strcmp(saved->checksum,
+                  inputs_checksum(&saved->provenance, &saved->inputs.tables, &saved->inputs.sweep)
+                      .text) == 0 ||
+           refuse(error,
+                  "%s is damaged: its config, tables or parameters have changed since they were "
+                  "written. Run its config again",
+                  saved->path);
+}
+
 bool resume_load(struct resumption *resumption, const char *path, struct environment *environment,
                  struct lock *lock, struct document *document, struct arena *arena) {
     struct saved *saved = &resumption->saved;
-    bool named_part = path_ends_with(path, ".part");
-    const char *final = arena_copy(arena, path, strlen(path) - (named_part ? strlen(".part") : 0));
-    if (!final || !lock_name(lock, final, arena))
+    path = name_lock(resumption, path, lock, arena);
+    if (!path)
         return false;
-    resumption->is_part = named_part || (!path_exists(final) && path_exists(lock->part));
-    path = resumption->is_part ? lock->part : lock->final;
     if (!path_exists(path))
         return refuse(arena->error, "there is no file %s. Check the path", path);
 
     // The lock comes first: while another run lives, the rows are still changing.
     if ((ranks_lead(environment->ranks) && !lock_take(lock, arena->error)) ||
-        !ranks_agree(environment->ranks, arena->error) || !saved_read(saved, path, arena))
+        !ranks_agree(environment->ranks, arena->error) || !saved_read(saved, path, arena) ||
+        !check_inputs(saved, arena->error))
         return false;
     lock->overwrite = !resumption->is_part || saved->provenance.replaces;
     return parse_saved(saved, saved->provenance.config, document, arena);

@@ -54,6 +54,20 @@ static void gather_all(const void *own, void *all, size_t size) {
     MPI_Wait(&request, MPI_STATUS_IGNORE);
 }
 
+static int count_core_sharers(MPI_Comm local, int count) {
+    cpu_set_t own;
+    int sharers = 0;
+    CPU_ZERO(&own);
+    sched_getaffinity(0, sizeof own, &own);
+    for (int rank = 0; rank < count; rank++) {
+        cpu_set_t other = own;
+        MPI_Bcast(&other, sizeof other, MPI_BYTE, rank, local);
+        CPU_AND(&other, &other, &own);
+        sharers += CPU_COUNT(&other) > 0;
+    }
+    return sharers;
+}
+
 static void close_transport(void) {
     MPI_Finalize();
 }
@@ -76,6 +90,7 @@ diff1d_transport_open(const char **reason) {
                         &local);
     MPI_Comm_rank(local, &transport.local_rank);
     MPI_Comm_size(local, &transport.local_count);
+    transport.core_sharers = count_core_sharers(local, transport.local_count);
     MPI_Comm_free(&local);
     return &transport;
 }

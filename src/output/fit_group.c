@@ -33,7 +33,7 @@ static bool closed(hid_t object) {
 }
 
 static bool write_set(hid_t fit, const struct data_set *set) {
-    hid_t group = H5Gcreate2(fit, set->name, H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT);
+    hid_t group = h5_create_group(fit, set->name);
     hid_t argument = put_array(group, DATA_COLUMN_NAMES[DATA_ARGUMENT], 1, set->count,
                                set->columns[DATA_ARGUMENT], 0);
     bool written = true;
@@ -46,7 +46,7 @@ static bool write_set(hid_t fit, const struct data_set *set) {
 }
 
 bool fit_group_write(hid_t file, const struct fit_outcome *fit, struct arena *arena) {
-    hid_t group = H5Gcreate2(file, "fit", H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT);
+    hid_t group = h5_create_group(file, "fit");
     const char *names = "";
     const char *sets = "";
     double numbers[MAX_FITTED];

@@ -51,6 +51,14 @@ void h5_close(hid_t object) {
         H5Idec_ref(object);
 }
 
+static void set_locking(hid_t access, bool locks, bool ignores_lack_of_locks) {
+#if H5_VERSION_GE(1, 12, 1) || (H5_VERSION_GE(1, 10, 7) && !H5_VERSION_GE(1, 12, 0))
+    H5Pset_file_locking(access, locks, ignores_lack_of_locks);
+#else
+    (void)access, (void)locks, (void)ignores_lack_of_locks;
+#endif
+}
+
 hid_t h5_access(void) {
     hid_t access = H5Pcreate(H5P_FILE_ACCESS);
     H5Pset_fapl_sec2(access);
@@ -61,18 +69,40 @@ hid_t h5_access(void) {
     H5Pset_meta_block_size(access, 0);
     H5Pset_small_data_block_size(access, 0);
     H5Pset_alignment(access, 8, 8); // No time straddles two disk sectors.
-#if H5_VERSION_GE(1, 12, 1) || (H5_VERSION_GE(1, 10, 7) && !H5_VERSION_GE(1, 12, 0))
-    H5Pset_file_locking(access, false, true);
-#endif
+    set_locking(access, false, true);
     return access;
 }
 
+// If the host program has the file open, HDF5 shares it only with a request that has the same
+// settings for locking and closing.
 hid_t h5_open_to_read(const char *path) {
+    static const H5F_close_degree_t CLOSINGS[] = {H5F_CLOSE_DEFAULT, H5F_CLOSE_SEMI,
+                                                  H5F_CLOSE_STRONG};
     hid_t access = h5_access();
     H5Pset_libver_bounds(access, H5F_LIBVER_EARLIEST, H5F_LIBVER_LATEST);
-    hid_t file = H5Fopen(path, H5F_ACC_RDONLY, access);
+    hid_t file = H5I_INVALID_HID;
+    for (int i = 0; i < 12 && file < 0; i++) {
+        set_locking(access, i % 4 >= 2, i % 2 == 0);
+        H5Pset_fclose_degree(access, CLOSINGS[i / 4]);
+        file = H5Fopen(path, H5F_ACC_RDONLY, access);
+    }
+
     h5_close(access);
     return file;
+}
+
+hid_t h5_creation(hid_t kind) {
+    hid_t creation = H5Pcreate(kind);
+    H5Pset_link_creation_order(creation, H5P_CRT_ORDER_TRACKED | H5P_CRT_ORDER_INDEXED);
+    H5Pset_obj_track_times(creation, false);
+    return creation;
+}
+
+hid_t h5_create_group(hid_t parent, const char *name) {
+    hid_t creation = h5_creation(H5P_GROUP_CREATE);
+    hid_t group = H5Gcreate2(parent, name, H5P_DEFAULT, creation, H5P_DEFAULT);
+    h5_close(creation);
+    return group;
 }
 
 hid_t h5_number_type(int bytes) {

@@ -24,6 +24,10 @@ hid_t h5_access(void);
 // Opens a file of any HDF5 version.
 hid_t h5_open_to_read(const char *path);
 
+// For a file or a group. It records the order of its links, without which netCDF cannot add to it.
+hid_t h5_creation(hid_t kind);
+hid_t h5_create_group(hid_t parent, const char *name);
+
 hid_t h5_number_type(int bytes);
 
 // Creates the attribute, or rewrites it in place. A string is fixed-length UTF-8 of `room` bytes,

@@ -5,7 +5,9 @@
 #include <string.h>
 
 #include "base/files.h"
+#include "output/checksum.h"
 #include "output/result.h"
+#include "output/scales.h"
 
 // Filling a larger dataset with NaN would mean writing it twice.
 enum { LARGEST_FILLED = 16 << 20, METADATA_BYTES = 16 << 10 };
@@ -18,6 +20,7 @@ double result_bytes(const struct datasets *datasets, const struct model *model) 
 
 struct builder {
     const struct datasets *datasets;
+    struct arena *arena;
     hid_t file;
     bool right;              // No call has failed so far.
     const char *coordinates; // A sweep's parameters, which readers then attach to each member.
@@ -29,20 +32,22 @@ static hid_t stored_type(const struct dataset *dataset) {
     return h5_number_type(dataset->value_bytes);
 }
 
-// netCDF readers need a dimension scale on every axis. `scales` has those for time, member and
-// entry, and is NULL for a dataset that is itself a scale.
-static bool attach_scales(hid_t handle, const struct dataset *dataset, const hid_t *scales) {
+// `scales` has those for time, member and entry, and is NULL for a dataset that is itself a scale.
+static bool attach_scales(const struct builder *builder, hid_t handle,
+                          const struct dataset *dataset, struct dimension_scale *const *scales) {
     if (!scales)
         return H5DSset_scale(handle, path_name(dataset->name)) >= 0;
     const bool has_axis[3] = {dataset->per_row, dataset->per_member, dataset->entries > 0};
-    for (unsigned i = 0, axis = 0; i < 3; i++)
-        if (has_axis[i] && H5DSattach_scale(handle, scales[i], axis++) < 0)
-            return false;
-    return true;
+    struct dimension_scale *used[3];
+    int rank = 0;
+    for (int i = 0; i < 3; i++)
+        if (has_axis[i])
+            used[rank++] = scales[i];
+    return scales_attach(handle, used, rank, builder->arena);
 }
 
 static hid_t make_dataset(struct builder *builder, const struct dataset *dataset,
-                          const hid_t *scales) {
+                          struct dimension_scale *const *scales) {
     if (!dataset->name || !builder->right)
         return H5I_INVALID_HID;
     struct span axes[3];
@@ -69,7 +74,7 @@ static hid_t make_dataset(struct builder *builder, const struct dataset *dataset
     h5_close(creation);
     h5_close(space);
 
-    builder->right = handle >= 0 && attach_scales(handle, dataset, scales);
+    builder->right = handle >= 0 && attach_scales(builder, handle, dataset, scales);
     if (dataset->unit)
         builder->right &= h5_put_string(handle, "units", dataset->unit, 0);
     if (dataset->per_row && dataset->per_member && dataset_is_public(dataset))
@@ -83,12 +88,15 @@ static hid_t make_vector(struct builder *builder, const char *name, int64_t size
 }
 
 // The checkpoint's group: what `resume` needs beside the config and the last row.
-static void make_restart(struct builder *builder, const struct forest *formulas,
+static void make_restart(struct builder *builder, const struct model *model,
                          const struct provenance *provenance) {
-    hid_t group = H5Gcreate2(builder->file, "restart", H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT);
+    const struct forest *formulas = &model->formulas;
+    hid_t group = h5_create_group(builder->file, "restart");
     builder->right &= h5_put_string(group, "first_config", provenance->first_config, 0);
     builder->right &= h5_put_number(group, "whole_step", H5T_NATIVE_DOUBLE, provenance->unit_step);
     builder->right &= h5_put_number(group, "replaces", H5T_NATIVE_INT, provenance->replaces);
+    builder->right &= h5_put_string(group, "checksum",
+                                    inputs_checksum(provenance, formulas, &model->sweep).text, 0);
     if (builder->coordinates)
         builder->right &= h5_put_string(group, "swept", builder->coordinates, 0);
     h5_close(group);
@@ -107,21 +115,23 @@ static void make_restart(struct builder *builder, const struct forest *formulas,
 static bool make_all(struct builder *builder, const struct model *model,
                      const struct provenance *provenance) {
     const struct dataset *list = builder->datasets->list;
-    hid_t time = make_dataset(builder, &list[DATASET_TIME], NULL);
-    hid_t x = make_dataset(builder, &list[DATASET_X], NULL);
-    hid_t member = make_dataset(builder, &list[DATASET_MEMBER], NULL);
+    struct dimension_scale time = {.dataset = make_dataset(builder, &list[DATASET_TIME], NULL)};
+    struct dimension_scale x = {.dataset = make_dataset(builder, &list[DATASET_X], NULL)};
+    struct dimension_scale member = {.dataset = make_dataset(builder, &list[DATASET_MEMBER], NULL)};
     // Without this mark of the CF conventions, ParaView takes a time that has no unit for a length.
-    builder->right &= h5_put_string(time, "axis", "T", 0);
-    make_restart(builder, &model->formulas, provenance);
-    hid_t point = make_vector(builder, list[DATASET_W].name ? "restart/point" : NULL,
-                              list[DATASET_W].entries);
+    builder->right &= h5_put_string(time.dataset, "axis", "T", 0);
+    make_restart(builder, model, provenance);
+    struct dimension_scale point = {
+        .dataset = make_vector(builder, list[DATASET_W].name ? "restart/point" : NULL,
+                               list[DATASET_W].entries)};
     for (int id = DATASET_MEMBER + 1; id < builder->datasets->count; id++)
-        h5_close(
-            make_dataset(builder, &list[id], (hid_t[]){time, member, id == DATASET_W ? point : x}));
-    h5_close(point);
-    h5_close(member);
-    h5_close(x);
-    h5_close(time);
+        h5_close(make_dataset(
+            builder, &list[id],
+            (struct dimension_scale *[]){&time, &member, id == DATASET_W ? &point : &x}));
+    builder->right &= scale_finish(&point);
+    builder->right &= scale_finish(&member);
+    builder->right &= scale_finish(&x);
+    builder->right &= scale_finish(&time);
 
     builder->right &=
         h5_put_number(builder->file, "format_version", H5T_NATIVE_INT, FORMAT_VERSION);
@@ -143,7 +153,7 @@ static bool reserve_space(struct result *result, struct error *error) {
 
 static bool lay_out(struct result *result, const struct model *model,
                     const struct provenance *provenance, struct arena *arena) {
-    struct builder builder = {&result->datasets, result->file, .right = result->file >= 0};
+    struct builder builder = {&result->datasets, arena, result->file, .right = result->file >= 0};
     for (int i = 0; i < model->sweep.count; i++)
         builder.coordinates = arena_print(arena, "%s%s%s", i ? builder.coordinates : "",
                                           i ? " " : "", model->sweep.parameters[i].name);
@@ -160,12 +170,13 @@ bool result_create(struct result *result, const struct datasets *datasets,
                    struct arena *arena) {
     h5_enter();
     hid_t access = h5_access();
-    *result =
-        (struct result){.datasets = *datasets,
-                        .name = lock->final,
-                        .file = H5Fcreate(lock->temporary, H5F_ACC_EXCL, H5P_DEFAULT, access)};
+    hid_t creation = h5_creation(H5P_FILE_CREATE);
+    *result = (struct result){.datasets = *datasets,
+                              .name = lock->final,
+                              .file = H5Fcreate(lock->temporary, H5F_ACC_EXCL, creation, access)};
     bool created = lay_out(result, model, provenance, arena) &&
                    sink_begin(&result->sink, model, first, arena->error);
+    h5_close(creation);
     h5_close(access);
     h5_leave();
 

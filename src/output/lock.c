@@ -15,9 +15,8 @@
 
 bool lock_name(struct lock *lock, const char *path, struct arena *arena) {
     struct stat status;
-    struct path target;
-    if (lstat(path, &status) == 0 && S_ISLNK(status.st_mode) && realpath(path, target.text))
-        path = target.text; // A rename would replace the link, not what it points to.
+    struct path target = path_followed(path);
+    path = target.text; // A rename would replace the link, not what it points to.
     const char *name = path_name(path);
     if (!*name || strlen(name) > NAME_MAX - 8 || strlen(path) > PATH_MAX - 16 ||
         path_ends_with(name, ".part") || (stat(path, &status) == 0 && !S_ISREG(status.st_mode)))

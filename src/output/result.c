@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 enum { WRITEBACK_BYTES = 8 << 20 };
@@ -106,6 +107,9 @@ bool result_attach(struct result *result, struct arena *arena) {
         H5Fget_vfd_handle(result->file, H5P_DEFAULT, (void **)&descriptor) < 0)
         return refuse(arena->error, "cannot open %s: %s", result->name, h5_reason());
     result->descriptor = *descriptor;
+    unsigned intent = 0;
+    if (H5Fget_intent(result->file, &intent) >= 0 && (intent & H5F_ACC_RDWR))
+        flock(*descriptor, LOCK_UN); // HDF5_USE_FILE_LOCKING would otherwise lock readers out.
     result->datasets.rows = shape[0];
     result->sink = (struct sink){&result->datasets, .write = write_block, .read = read_block,
                                  .sync = sync_rows};

@@ -101,6 +101,7 @@ static bool read_contents(struct saved *saved, hid_t file, hid_t restart, struct
         (struct contents){.moves_grid = H5Lexists(file, "position", H5P_DEFAULT) > 0,
                           .stores_w = H5Lexists(restart, "state", H5P_DEFAULT) > 0,
                           .has_controller = H5Lexists(restart, "steps", H5P_DEFAULT) > 0};
+    saved->checksum = h5_get_string(restart, "checksum", arena);
     saved->solve_seconds = fmax(0, h5_get_number(file, "solve_seconds"));
     saved->rows = saved_whole_rows(file);
     saved->times = saved->rows > 0 ? read_vector(file, "time", &saved->capacity, arena) : NULL;

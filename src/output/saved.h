@@ -8,6 +8,7 @@ struct saved {
     struct provenance provenance;
     struct contents contents;
     struct saved_inputs inputs;
+    const char *checksum; // Of the inputs; see checksum.h. NULL in a file of release 1.0.
     double solve_seconds;
     int64_t rows;     // Those that are complete.
     int64_t capacity; // The rows that it has room for.

@@ -31,6 +31,16 @@ TEST(cgroups_of_version_1_count_too) {
     put("root/memory/job/memory.limit_in_bytes", "900\n");
     put("root/memory/job/memory.usage_in_bytes", "100\n");
     assert_close(cgroup_free_memory("old", "root"), 800, 0);
+    put("root/memory/job/memory.stat", "total_cache 70\ntotal_shmem 50\n");
+    assert_close(cgroup_free_memory("old", "root"), 820, 0);
+
+    put("old", "6:cpuset:/set\n5:cpu,cpuacct:/job/step\n");
+    put("root/cpu/job/step/cpu.cfs_quota_us", "-1\n");
+    put("root/cpu/set/cpu.cfs_quota_us", "1\n");
+    assert_true(isinf(cgroup_cores("old", "root")));
+    put("root/cpu/job/cpu.cfs_quota_us", "250000\n");
+    put("root/cpu/job/cpu.cfs_period_us", "100000\n");
+    assert_close(cgroup_cores("old", "root"), 2.5, 0);
 }
 
 static int remove_one(const char *path, const struct stat *status, int kind, struct FTW *place) {

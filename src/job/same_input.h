@@ -1,0 +1,7 @@
+// Ranks read their input each for themselves, so nothing but this check makes it one problem.
+#pragma once
+
+#include "job/job.h"
+
+// Collective. Refuses a run whose ranks differ in their config, its tables or the result's name.
+bool check_same_input(diff1d_job *job);
