@@ -7,6 +7,12 @@
 
 int gpu_count(void);
 
+// There is a driver, and it does not say that there is no GPU. It may still be too old to use.
+bool gpu_seems_present(void);
+
+// Whether kernels can be compiled at run time. If not, it gives the reason.
+bool gpu_can_compile(struct error *reason);
+
 // Starts CUDA, in about 0.3 s. If GPU `index` cannot be used, returns false with the reason.
 bool gpu_probe(int index, struct gpu *gpu, struct error *reason);
 

@@ -42,6 +42,11 @@ static bool is_long_chain(const struct workload *workload) {
            workload->system->stencil.points > LONGEST_SHORT_CHAIN;
 }
 
+bool gpu_needs_compiler(const struct workload *workload) {
+    return (workload->system->stencil.variant & ANY_FUNCTION) || workload->system->coupling ||
+           is_long_chain(workload);
+}
+
 int gpu_long_blocks(const struct gpu *gpu, int64_t points) {
     int64_t at_once = min64(MAX_LONG_BLOCKS, (int64_t)LONG_BLOCKS_AT_ONCE * gpu->multiprocessors);
     int64_t length = long_chain_length(points, GPU_TILE, at_once * LONG_THREADS);

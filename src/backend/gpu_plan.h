@@ -12,6 +12,8 @@ struct gpu {
     int major, minor; // Compute capability.
     int multiprocessors;
     int shared_bytes; // That one block may have.
+    int multiprocessor_shared_bytes;
+    uint64_t identity; // A hash of its UUID, which is alike for all ranks that use it.
     double total_bytes, free_bytes;
     double single_rate, double_rate; // Fused multiply-adds a second.
     double bandwidth;                // Of its memory, in bytes a second.
@@ -77,6 +79,9 @@ static inline bool gpu_plan_overflows(const struct gpu_plan *plan,
                                       const struct workload *workload) {
     return plan->streamed || (plan->members < workload->members && !plan->parks);
 }
+
+// Its kernel is not built in, and needs NVRTC.
+bool gpu_needs_compiler(const struct workload *workload);
 
 // As many blocks as a long chain has tiles for, and can run at once.
 int gpu_long_blocks(const struct gpu *gpu, int64_t points);

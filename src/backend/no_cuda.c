@@ -9,6 +9,14 @@ int gpu_count(void) {
     return 0;
 }
 
+bool gpu_seems_present(void) {
+    return false;
+}
+
+bool gpu_can_compile(struct error *reason) {
+    return absent(reason);
+}
+
 bool gpu_probe(int index, struct gpu *gpu, struct error *reason) {
     (void)index;
     (void)gpu;

@@ -44,15 +44,10 @@ bool placement_check_memory(struct plan *plan, double more_bytes) {
                   bytes_text(plan->free_bytes).text);
 }
 
-// The ranks of a machine take its GPUs in turn, and those on one GPU share its memory.
+// The ranks of a machine take the GPUs that they can see in turn.
 static bool probe_gpu(struct plan *plan, struct error *reason) {
     const struct transport *ranks = ranks_transport(plan->environment->ranks);
-    int count = (int)max64(gpu_count(), 1);
-    int index = ranks->local_rank % count;
-    if (!gpu_probe(index, &plan->gpu, reason))
-        return false;
-    plan->gpu.free_bytes /= (double)divide_up(ranks->local_count - index, count);
-    return true;
+    return gpu_probe(ranks->local_rank % (int)max64(gpu_count(), 1), &plan->gpu, reason);
 }
 
 void placement_wake_gpu(void *plan) {
@@ -71,8 +66,16 @@ static bool wants_gpu(struct plan *plan, bool cpu_fits) {
     if (venue.device != DEVICE_AUTO || !method_runs_on_gpu(&plan->stepping, &plan->first, venue))
         return false;
     double cpu_seconds = cpu_fits ? plan->seconds : INFINITY;
-    return gpu_run_seconds(workload, &FAST_GPU) < cpu_seconds && probe_gpu(plan, &reason) &&
-           gpu_run_seconds(workload, &plan->gpu) < cpu_seconds;
+    if (!(gpu_run_seconds(workload, &FAST_GPU) < cpu_seconds) || !gpu_seems_present())
+        return false;
+    if (probe_gpu(plan, &reason) && !(gpu_run_seconds(workload, &plan->gpu) < cpu_seconds))
+        return false;
+    if (!failed(&reason) && gpu_needs_compiler(workload))
+        gpu_can_compile(&reason);
+    if (failed(&reason))
+        warn(&plan->environment->messenger,
+             "this runs on the CPU, since the GPU cannot be used: %s", reason.message);
+    return !failed(&reason);
 }
 
 // The budget is the user's cap, or what is free less a margin for CUDA's own needs.
@@ -102,8 +105,13 @@ bool placement_choose(struct plan *plan) {
     // A GPU that others have filled is no reason to refuse a run that did not ask for it.
     struct error ignored = {0};
     bool asked = options->device == DEVICE_GPU || isfinite(options->gpu_memory);
-    double all_on_gpu = wants_gpu(plan, fits_host(plan, plan->host_bytes + bytes)) &&
-                        plan_gpu(plan, asked ? error : &ignored);
+    bool wanted = wants_gpu(plan, fits_host(plan, plan->host_bytes + bytes));
+
+    // Only ranks on one card share its memory. A scheduler may give each a card of its own, and
+    // call each of those GPU 0.
+    plan->gpu.free_bytes /=
+        ranks_count_alike(plan->environment->ranks, wanted ? plan->gpu.identity : 0, error);
+    double all_on_gpu = wanted && !failed(error) && plan_gpu(plan, asked ? error : &ignored);
     if (!ranks_reduce(plan->environment->ranks, RANKS_MIN, &all_on_gpu, 1, error))
         return false;
     if (all_on_gpu != 0) {

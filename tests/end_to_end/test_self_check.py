@@ -75,9 +75,10 @@ def test_the_remedy_for_regrowth_works(diff1d):
             "source changes quickly",
         ),
         ({"state.s.rate": "1", "material.source": "3e3 * exp(-((x - 0.207) / 3e-4)^2)"}, None),
-        (
+        pytest.param(
             {"time.method": "implicit", "time.steps": 10, "left.value": "sin(200 * t)"},
             "time steps are too long",
+            marks=pytest.mark.unsanitized,
         ),
         (
             {

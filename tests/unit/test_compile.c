@@ -20,7 +20,8 @@ static const char EVERY_OPERATION[] =
     "1\npartition = 2\nresistance = 1\n"
     "diffusivity = 1\nsource = if(u < 1 && t >= 0 || x == 2, erf(u) - erfc(t), floor(u)) + mod(t, "
     "2) + min(u, abs(x))\n"
-    "[left]\nvalue = tan(t) + sinh(t) - cosh(t)\n[right]\nflux = -exp(u) * log(2 + u) / log10(9 + "
+    "[left]\nvalue = tan(t) + sinh(t) - cosh(t) + asin(t) + acos(t) + atan(t) + asinh(t) + acosh(2 "
+    "+ t) + atanh(t)\n[right]\nflux = -exp(u) * log(2 + u) / log10(9 + "
     "t) + sqrt(max(t, u))\n"
     "[time]\ndt = 1e-4\nsteps = 1\n";
 
@@ -112,6 +113,19 @@ TEST(a_coupled_problem_compiles) {
     assert_int_equal(for_each_entry(unlink), 2);
 }
 
+TEST(a_gpu_that_nvrtc_does_not_know_gets_ptx) {
+    diff1d_job *job = diff1d_create();
+    diff1d_load_text(job, "[grid]\npoints = 9\ndx = 1\n[material]\ndiffusivity = 1 + "
+                          "atan(u)\n[time]\ndt = 0.1\nsteps = 1\n");
+    assert_true(job_plan(job));
+    const char *code = compile_kernel(job->simulation->plan.workload.system,
+                                      &(struct gpu){.major = 99}, SHAPE_NARROW, false, &job->arena);
+    assert_string_equal(diff1d_error(job), "");
+    assert_non_null(strstr(code, ".entry advance"));
+    diff1d_destroy(job);
+    assert_int_equal(for_each_entry(unlink), 1);
+}
+
 TEST(the_cache_serves_other_grids_and_survives_damage) {
     static const char CONFIG[] =
         "[grid]\npoints = 9\ndx = 1\n[material]\ndiffusivity = 1\nsource = -u\n"
@@ -129,8 +143,10 @@ TEST(the_cache_serves_other_grids_and_survives_damage) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_operation_compiles),
+        cmocka_unit_test(a_gpu_that_nvrtc_does_not_know_gets_ptx),
         cmocka_unit_test(a_sweep_compiles_once_for_each_kernel),
-        cmocka_unit_test(a_long_chain_compiles), cmocka_unit_test(a_coupled_problem_compiles),
+        cmocka_unit_test(a_long_chain_compiles),
+        cmocka_unit_test(a_coupled_problem_compiles),
         cmocka_unit_test(the_cache_serves_other_grids_and_survives_damage)};
     if (!getenv("DIFF1D_SLOW_TESTS")) // The others take two minutes.
         cmocka_set_test_filter("the_cache_*");

@@ -6,6 +6,7 @@
 
 #include "backend/chunks.h"
 #include "backend/cpu/tile.h"
+#include "backend/gpu_layout.h"
 #include "backend/zero_copy.h"
 #include "job/job.h"
 #include "support/random.h"
@@ -180,6 +181,32 @@ TEST(plans_keep_within_their_budget) {
     assert_true(streamed > 20 && refused > 20 && streamed + refused < 280);
 }
 
+TEST(tiles_suit_each_card_and_no_launch_takes_long) {
+    static const struct {
+        int multiprocessors, shared_kilobytes;
+        double double_rate;
+        enum shape shape;
+    } CARDS[] = {{132, 228, 1.7e13, SHAPE_WIDE},    // H100, sm_90
+                 {108, 164, 4.9e12, SHAPE_WIDE},    // A100, sm_80
+                 {28, 100, 1e11, SHAPE_NARROW},     // RTX 3060, sm_86
+                 {128, 100, 6.5e11, SHAPE_NARROW},  // RTX 4090, sm_89
+                 {170, 100, 8.2e11, SHAPE_NARROW}}; // RTX 5090, sm_120
+    const int64_t points = 700000000;
+    diff1d_job *job = prepare(10000, 1000, "periodic = true");
+    const struct workload *workload = &job->simulation->plan.workload;
+    for (size_t i = 0; i < COUNT(CARDS); i++) {
+        struct gpu gpu = {.multiprocessors = CARDS[i].multiprocessors,
+                          .shared_bytes = (CARDS[i].shared_kilobytes - 1) << 10,
+                          .multiprocessor_shared_bytes = CARDS[i].shared_kilobytes << 10,
+                          .double_rate = CARDS[i].double_rate};
+        struct layout layout = choose_layout(workload, &gpu, workload->system, points, 1);
+        assert_int_equal(layout.shape, CARDS[i].shape);
+        assert_true(layout.depth >= (layout.shape == SHAPE_WIDE ? 128 : 1));
+        assert_true(3.0 * (double)(points * layout.depth) / gpu.double_rate < 0.3);
+    }
+    diff1d_destroy(job);
+}
+
 TEST(a_sweep_keeps_its_fields_on_the_gpu_if_they_fit) {
     diff1d_job *job = prepare(200, 1, "grading = a\n[sweep]\na = linspace(1, 1.1, 40000)");
     const struct workload *workload = &job->simulation->plan.workload;
@@ -224,6 +251,7 @@ int main(void) {
         cmocka_unit_test(every_point_is_owned_once_and_every_halo_is_read_in_time),
         cmocka_unit_test(chunks_on_the_cpu_give_the_bits_of_the_reference),
         cmocka_unit_test(plans_keep_within_their_budget),
+        cmocka_unit_test(tiles_suit_each_card_and_no_launch_takes_long),
         cmocka_unit_test(a_sweep_keeps_its_fields_on_the_gpu_if_they_fit),
         cmocka_unit_test(a_field_is_released_piece_by_piece)};
     return cmocka_run_group_tests(tests, NULL, NULL);

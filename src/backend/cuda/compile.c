@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "backend/cuda/launch.h"
+#include "backend/gpu.h"
 #include "base/cache.h"
 #include "base/embed.h"
 #include "base/text.h"
@@ -139,11 +140,10 @@ static char *print_kernel(const struct system *system, const struct gpu *gpu, in
     return text_close(&text, arena);
 }
 
-static void *open_nvrtc(void) {
+static void *open_nvrtc(struct error *error) {
     char name[32];
     char path[512];
-    snprintf(name, sizeof name, "libnvrtc.so.%d%s", CUDART_VERSION / 1000,
-             CUDART_VERSION < 12000 ? ".2" : "");
+    snprintf(name, sizeof name, "libnvrtc.so.%d", CUDART_VERSION / 1000);
     snprintf(path, sizeof path, "%s/%s", CUDA_LIBRARY_FOLDER, name);
     void *library = dlopen(name, RTLD_NOW | RTLD_NODELETE);
     if (library)
@@ -153,21 +153,53 @@ static void *open_nvrtc(void) {
     snprintf(builtins, sizeof builtins, "%s/libnvrtc-builtins.so.%d.%d", CUDA_LIBRARY_FOLDER,
              CUDART_VERSION / 1000, CUDART_VERSION % 1000 / 10);
     dlopen(builtins, RTLD_NOW | RTLD_NODELETE);
-    return dlopen(path, RTLD_NOW | RTLD_NODELETE);
+    library = dlopen(path, RTLD_NOW | RTLD_NODELETE);
+    if (!library)
+        (void)fail(error,
+                   "this problem needs NVRTC on the GPU, and it would not load (%s). Install the "
+                   "CUDA toolkit's libnvrtc, or use run.device = cpu",
+                   dlerror());
+    return library;
 }
 
+bool gpu_can_compile(struct error *reason) {
+    void *nvrtc = open_nvrtc(reason);
+    if (nvrtc)
+        dlclose(nvrtc);
+    return nvrtc != NULL;
+}
+
+// The latest generation that this NVRTC knows, of those up to the GPU's own.
+static int nearest_generation(void *nvrtc, int own) {
+    int known[256];
+    int count = 0;
+    int nearest = 0;
+    if (CALL(nvrtc, nvrtcGetNumSupportedArchs, &count) != NVRTC_SUCCESS || count > 256 ||
+        CALL(nvrtc, nvrtcGetSupportedArchs, known) != NVRTC_SUCCESS)
+        return own;
+    for (int i = 0; i < count; i++)
+        nearest = known[i] <= own && known[i] > nearest ? known[i] : nearest;
+    return nearest > 0 ? nearest : own;
+}
+
+// For a GPU that is newer than NVRTC it makes PTX, which the driver compiles.
 static struct blob build(void *nvrtc, nvrtcProgram program, const struct gpu *gpu,
                          struct arena *arena) {
     char architecture[40];
-    snprintf(architecture, sizeof architecture, "--gpu-architecture=sm_%d%d", gpu->major,
-             gpu->minor);
+    int generation = nearest_generation(nvrtc, 10 * gpu->major + gpu->minor);
+    bool is_known = generation == 10 * gpu->major + gpu->minor;
+    snprintf(architecture, sizeof architecture, "--gpu-architecture=%s_%d",
+             is_known ? "sm" : "compute", generation);
     const char *options[] = {architecture, "--fmad=false", "--std=c++17", "--split-compile=0"};
     int count = CUDART_VERSION >= 12010 ? 4 : 3;
     struct blob code = {0};
     if (CALL(nvrtc, nvrtcCompileProgram, program, count, options) == NVRTC_SUCCESS &&
-        CALL(nvrtc, nvrtcGetCUBINSize, program, &code.size) == NVRTC_SUCCESS) {
+        (is_known ? CALL(nvrtc, nvrtcGetCUBINSize, program, &code.size)
+                  : CALL(nvrtc, nvrtcGetPTXSize, program, &code.size)) == NVRTC_SUCCESS) {
         code.bytes = arena_array(arena, code.size, 1);
-        if (code.bytes && CALL(nvrtc, nvrtcGetCUBIN, program, code.bytes) == NVRTC_SUCCESS)
+        if (code.bytes &&
+            (is_known ? CALL(nvrtc, nvrtcGetCUBIN, program, code.bytes)
+                      : CALL(nvrtc, nvrtcGetPTX, program, code.bytes)) == NVRTC_SUCCESS)
             return code;
     }
     size_t size = 0;
@@ -186,14 +218,9 @@ static struct blob compile_source(const char *source, const struct headers *head
                                   const struct gpu *gpu, struct arena *arena) {
     struct blob code = {0};
     nvrtcProgram program = NULL;
-    void *nvrtc = open_nvrtc();
-    if (!nvrtc) {
-        (void)fail(arena->error,
-                   "formulas of u or t need NVRTC on the GPU, and it would not load (%s). Install "
-                   "the CUDA toolkit's libnvrtc, or use run.device = cpu",
-                   dlerror());
+    void *nvrtc = open_nvrtc(arena->error);
+    if (!nvrtc)
         return code;
-    }
     if (CALL(nvrtc, nvrtcCreateProgram, &program, source, "kernel.cu", headers->count,
              headers->texts, headers->paths) == NVRTC_SUCCESS) {
         code = build(nvrtc, program, gpu, arena);

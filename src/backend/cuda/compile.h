@@ -20,8 +20,9 @@ struct compiled_kernel {
     bool is_cooperative; // Its blocks wait for each other, so all must run at once.
 };
 
-// The machine code for a GPU, in the arena. Needs no GPU. If `numbers_vary`, the formulas' numbers
-// are read from each member's record, so the code serves every system with this one's signature.
+// The machine code for a GPU, or PTX for one that NVRTC does not know, in the arena. Needs no GPU.
+// If `numbers_vary`, the formulas' numbers are read from each member's record, so the code serves
+// every system with this one's signature.
 const char *compile_kernel(const struct system *system, const struct gpu *gpu, int shape,
                            bool numbers_vary, struct arena *arena);
 

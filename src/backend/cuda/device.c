@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "backend/cuda/engine.h"
+#include "base/cache.h"
 #include "base/text.h"
 
 static int attribute(enum cudaDeviceAttr which, int index) {
@@ -16,6 +17,8 @@ static void describe(int index, const struct cudaDeviceProp *properties, struct 
     gpu->minor = properties->minor;
     gpu->multiprocessors = properties->multiProcessorCount;
     gpu->shared_bytes = (int)properties->sharedMemPerBlockOptin;
+    gpu->multiprocessor_shared_bytes = (int)properties->sharedMemPerMultiprocessor;
+    gpu->identity = cache_hash(0, &properties->uuid, sizeof properties->uuid);
     gpu->copy_engines = properties->asyncEngineCount;
     int cores = 10 * gpu->major + gpu->minor <= 80 ? 64 : 128;
     gpu->single_rate = 1e3 * attribute(cudaDevAttrClockRate, index) * cores * gpu->multiprocessors;
@@ -28,6 +31,12 @@ static void describe(int index, const struct cudaDeviceProp *properties, struct 
 int gpu_count(void) {
     int count = 0;
     return cudaGetDeviceCount(&count) == cudaSuccess ? count : 0;
+}
+
+bool gpu_seems_present(void) {
+    int driver = 0;
+    return cudaDriverGetVersion(&driver) == cudaSuccess && driver > 0 &&
+           cudaGetDeviceCount(&(int){0}) != cudaErrorNoDevice;
 }
 
 bool gpu_probe(int index, struct gpu *gpu, struct error *reason) {

@@ -17,8 +17,8 @@ bool engine_copy(const struct engine *engine, void *to, const void *from, size_t
 
 struct layout engine_layout(const struct engine *engine, const struct window *window) {
     const struct gpu_plan *plan = &engine->plan;
-    return choose_layout(&engine->launcher, window->system, span_size(window->points),
-                         (int64_t)plan->members * plan->streams);
+    return choose_layout(engine->backend.workload, &engine->gpu, window->system,
+                         span_size(window->points), (int64_t)plan->members * plan->streams);
 }
 
 bool engine_open(struct engine *engine, const struct engine *given) {
