@@ -28,7 +28,7 @@ static void bench_classic(void) {
 }
 
 static void bench_cpu(void) {
-    int cores = machine_cores();
+    int cores = machine_cores(1);
     for (int threads = (int)min64(2, cores);; threads = cores) {
         double plain = plain_openmp_rate(1 << 25, 64, threads) / 1e9;
         double ours = billions(time_mode(1 << 25, 512, "run.device=cpu run.threads=%d", threads));

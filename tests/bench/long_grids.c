@@ -83,7 +83,7 @@ void bench_long_threads(void) {
     double all = time_rod("exp(2 * u)", TIME, 2, "run.device=cpu").solving;
     printf(
         "2^20 points, D = exp(2u), 20 implicit steps: %.3f s on %d cores, %.3f s on one: %.1fx\n",
-        all, machine_cores(), one, one / all);
+        all, machine_cores(1), one, one / all);
 }
 
 #ifdef WITH_CUDA

@@ -28,5 +28,5 @@ void bench_gpu_spectra(void) {
     on_gpu =
         bench_verdict(largest_difference(fluxes[0], fluxes[1], 2 * SAMPLE) < 1e-5 * PEAK, on_gpu);
     printf("gpu, 20,000 desorption spectra: %.3f s, %d threads %.3f s: %.1fx\n", on_gpu,
-           machine_cores(), on_cpu, on_cpu / on_gpu);
+           machine_cores(1), on_cpu, on_cpu / on_gpu);
 }

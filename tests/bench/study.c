@@ -81,7 +81,7 @@ static struct study_timing time_study(const struct study *study, int repeats, co
 void bench_cpu_study(void) {
     struct study study = plan_study(10000, 1);
     printf("cpu, the study of 10,000 members, error %.0e, %d threads: %.3f s\n", ERROR,
-           machine_cores(), time_study(&study, 3, "", "cpu").solving);
+           machine_cores(1), time_study(&study, 3, "", "cpu").solving);
 }
 
 void bench_gpu_study(void) {

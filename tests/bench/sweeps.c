@@ -78,7 +78,7 @@ void bench_ranks(void) {
         puts("ranks: skipped, since diff1d was built without MPI");
         return;
     }
-    int ranks = (int)min64(8, machine_cores());
+    int ranks = (int)min64(8, machine_cores(1));
     double one = seconds_on_ranks(1, 1 << 26, 1024);
     double many = seconds_on_ranks(ranks, 1 << 26, 1024);
     printf("cpu, 2^26 points, 1,024 steps: %d single-thread ranks %.3f s, one %.3f s: %.2fx\n",
