@@ -9,7 +9,7 @@ static const double TRUE_D = 2.33e-7, THICKNESS = 0.1, TO_PPM = M_PI / 4 * 60 / 
 // Daynes's series, with a noise that is the same on every run.
 static const char *write_readings(void) {
     const char *path = scratch_path("permeation.csv");
-    struct swept noise = {"noise", SPREAD_NORMAL, .b = 2.5};
+    struct swept noise = {"noise", SPREAD_NORMAL, .b = 2.5, .low = -INFINITY, .high = INFINITY};
     FILE *file = fopen(path, "we");
     if (!file)
         return path;
@@ -20,7 +20,7 @@ static const char *write_readings(void) {
             part += (n % 2 ? -2 : 2) * exp(-pow(n * M_PI / THICKNESS, 2) * TRUE_D * 10 * i);
         fprintf(file, "%d,%.3f\n", 10 * i,
                 -5 + 13.4 * TRUE_D / THICKNESS * part * TO_PPM +
-                    sweep_value(&(struct sweep){.parameters = &noise}, 0, i));
+                    sweep_value(&(struct sweep){.parameters = &noise, .samples = READINGS}, 0, i));
     }
     fclose(file);
     return path;
