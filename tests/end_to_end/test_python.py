@@ -222,7 +222,7 @@ def test_calls_leak_nothing(package, calls):
 @pytest.mark.slow
 def test_pip_installs_a_wheel_of_a_git_repository(tmp_path):
     source = tmp_path / "source"
-    ignored = shutil.ignore_patterns(".*", "build", "output", "__pycache__")
+    ignored = shutil.ignore_patterns(".*", "build", "*.h5*", "__pycache__")
     shutil.copytree(ROOT, source, ignore=ignored)
     commit = "git init -q && git add . && git -c user.name=t -c user.email=t commit -qm source"
     subprocess.run(commit, shell=True, cwd=source, check=True)
