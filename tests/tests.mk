@@ -6,7 +6,7 @@ PYTEST         = DIFF1D_BUILD=$(BUILD) $(PYTHON) -m pytest tests/end_to_end -n $
 # Tests often wait for the disk or for a signal, so there is one more worker than there are cores.
 WORKERS       ?= $(shell cores=$$(nproc); echo $$((cores < 8 ? cores + 1 : 8)))
 OR_NONE_SELECTED := || test $$? = 5
-SANITIZE      := -DSLOWDOWN=20 -O1 -g1 -fno-omit-frame-pointer -fno-sanitize-recover=all
+SANITIZE      := -O1 -g1 -fno-omit-frame-pointer -fno-sanitize-recover=all
 
 .PHONY: test test-all test-programs unit-tests test-gpu test-kills test-cuda-12 sanitize sanitize-gpu fuzz bench lint format
 

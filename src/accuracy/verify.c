@@ -2,16 +2,11 @@
 
 #include "accuracy/advice.h"
 
-// A build with sanitizers sets this, so that its slowness does not cut the trials short.
-#ifndef SLOWDOWN
-#define SLOWDOWN 1
-#endif
-
 // The part of the run's cost that trials may take. Reading and comparing take some more.
 static const double SHARE = 0.25;
 
 // Trials that take far longer than they should are cut short, but not before so many seconds.
-static const double LEAST_SECONDS = 0.4 * SLOWDOWN;
+static const double LEAST_SECONDS = 0.4;
 
 // The seconds that checking a member takes besides its trials.
 static const double OVERHEAD = 1e-3;

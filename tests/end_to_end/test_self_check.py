@@ -207,6 +207,7 @@ def test_a_flux_is_also_held_against_its_own_value(diff1d):
 
 
 @pytest.mark.parametrize("forcing", ["sin(2 * pi * t)", "mod(t, 1) < 0.5"])
+@pytest.mark.unsanitized
 def test_default_snapshots_that_alias_a_forcing_are_named(diff1d, forcing):
     settings = MODE | {"left.flux": forcing, "output.snapshots": None, "time.end": 100}
     diff1d.solve(settings)
@@ -275,6 +276,7 @@ def test_a_pulse_among_many_snapshots_is_checked(diff1d):
     close(diff1d.solve(flash)["max"].max(), peak, 2e-4 * peak)
 
 
+@pytest.mark.unsanitized
 def test_a_sweep_checks_members_between_its_ends(diff1d):
     fronts = {
         "sweep.a": "linspace(-0.1, 1.1, 13)",

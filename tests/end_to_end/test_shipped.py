@@ -39,6 +39,7 @@ def peaks(values):
     )
 
 
+@pytest.mark.unsanitized
 def test_the_desorption_spectrum_has_two_peaks(diff1d):
     data = run_shipped(diff1d, "desorption")
     close(data["T"][peaks(-data["inflow_left"])], [498.3, 657.1], 2.4)
@@ -56,12 +57,14 @@ def test_the_ground_freezes_down_to_the_pipe(diff1d):
     assert data["u_pipe"].min() < -0.5 and np.sum(np.abs(data["u_pipe"] + 1) < 1) > 4
 
 
+@pytest.mark.unsanitized
 def test_the_column_returns_its_dose_late(diff1d):
     data = run_shipped(diff1d, "column", "time.end=500", "output.snapshots=1000")
     close(data["uptake_right"][-1], -10, 1e-6)
     close(np.average(data["time"], weights=data["u_outlet"]), 5 + 30 * (0.4 + 0.8), 0.01)
 
 
+@pytest.mark.unsanitized
 def test_the_pattern_needs_a_fast_substrate(diff1d):
     assert len(peaks(run_shipped(diff1d, "pattern")["a"][-1])) == 5  # And one at x = 0.
     close(run_shipped(diff1d, "pattern", "-f", "material.s.diffusivity=5")["a"][-1], 1, 1e-4)
