@@ -9,7 +9,6 @@ const char *const SECTION_NAMES[SECTION_COUNT] = {
     "right",      "state", "time", "output",   "probes", "series",  "events",
     "sweep",      "fit",   "data", "units",    "run"};
 
-#define IN(section) (1 << SECTION_##section)
 #define MATERIALS (IN(MATERIAL) | IN(LAYER))
 #define TABLES (IN(TABLE) | IN(DATA))
 #define BOUNDARIES (IN(LEFT) | IN(RIGHT))

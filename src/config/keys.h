@@ -64,3 +64,6 @@ const char *key_guess(enum section_kind kind, const char *name);
 const char *key_home(const char *name);
 
 void keys_print_help(FILE *stream);
+
+// The bit of a section in a set of sections, as in IN(GRID) | IN(LAYER).
+#define IN(section) (1 << SECTION_##section)

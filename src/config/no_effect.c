@@ -48,8 +48,8 @@ static void check_partitions(const struct reader *reader, int field) {
              first->origin);
 }
 
-// Dates become seconds, whatever unit the rows lie apart by. air(t / 3600) would read only the
-// start.
+// The argument of a dated table is in seconds, even if its rows are an hour apart. So air(t / 3600)
+// would read only the table's first moments.
 static void check_dated_calls(const struct reader *reader) {
     const struct forest *formulas = &reader->model->formulas;
     for (const struct node *node = formulas->nodes + 1;

@@ -2,8 +2,6 @@
 
 #include "base/text.h"
 
-#define IN(section) (1 << SECTION_##section)
-
 enum { ANYWHERE = -1, ENDS = IN(LEFT) | IN(RIGHT), MATERIALS = IN(MATERIAL) | IN(LAYER) };
 
 #define FIELD_WORDS "T temp temperature c conc concentration"
