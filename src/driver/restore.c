@@ -78,19 +78,14 @@ bool restore_state(const struct plan *plan, struct state *state, const double **
         .means = arena_array(plan->arena, (size_t)span_size(state->members), sizeof(double))};
     bool read =
         result_open(&restorer.earlier, &plan->datasets, plan->saved->path, false, plan->arena) &&
-        !failed(plan->arena->error);
+        !failed(plan->arena->error) &&
+        (!ranks_lead(plan->environment->ranks) ||
+         saved_check_last_row(plan->saved, &restorer.earlier, plan->arena->error));
     for (int64_t index = 0; read && index * MEMBERS_AT_ONCE < span_size(state->members); index++)
         read = restore_some(&restorer, span_piece(state->members, MEMBERS_AT_ONCE, index));
     result_close(&restorer.earlier);
     *means = restorer.means;
     return read;
-}
-
-static bool refuse_damaged(const struct plan *plan, struct error *error) {
-    return refuse(error,
-                  "%s is damaged: its last snapshot does not match the figures stored with it. Run "
-                  "its config again",
-                  plan->saved->path);
 }
 
 bool restore_check(const struct plan *plan, const struct system *system, const void *field,
@@ -99,7 +94,7 @@ bool restore_check(const struct plan *plan, const struct system *system, const v
     if (member->status != FAULT_NONE)
         return true;
     if (system->coupling)
-        return coupled_vector_matches(system, field) || refuse_damaged(plan, error);
+        return coupled_vector_matches(system, field) || saved_refuse_last_row(plan->saved, error);
     member->has_source = system->stencil.variant & HAS_SOURCE;
     for (int side = LEFT; side <= RIGHT; side++)
         member->boundary_w[side] =
@@ -114,5 +109,5 @@ bool restore_check(const struct plan *plan, const struct system *system, const v
         return false;
     struct summary all = {.min = -range[0], .max = range[1], .total = sums[0], .mean = sums[1]};
     return diagnostics_match(system, field, all, member->lowest, member->highest, mean) ||
-           refuse_damaged(plan, error);
+           saved_refuse_last_row(plan->saved, error);
 }

@@ -6,7 +6,7 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "methods/methods.h"
-#include "output/checksum.h"
+#include "output/inputs_checksum.h"
 
 static bool parse_saved(const struct saved *saved, const char *config, struct document *document,
                         struct arena *arena) {

@@ -47,7 +47,7 @@ static bool find_row(struct initial_file *initial) {
 
     bool is_ours = !isnan(h5_get_number(initial->file, "format_version")) &&
                    H5Lexists(initial->file, "restart", H5P_DEFAULT) > 0;
-    int64_t rows = is_ours && rank == 2 ? saved_whole_rows(initial->file) : shape[0];
+    int64_t rows = is_ours && rank == 2 ? result_whole_rows(initial->file) : shape[0];
     initial->count = rows > 0 ? shape[rank - 1] : 0;
     initial->u.row = rank == 2 ? rows - 1 : -1;
     return true;

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/files.h"
-#include "output/checksum.h"
+#include "output/inputs_checksum.h"
 #include "output/result.h"
 #include "output/scales.h"
 
@@ -14,7 +14,8 @@ enum { LARGEST_FILLED = 16 << 20, METADATA_BYTES = 16 << 10 };
 
 double result_bytes(const struct datasets *datasets, const struct model *model) {
     const struct dataset *w = &datasets->list[DATASET_W];
-    double restart = (double)(model->formulas.table_data_count + (w->name ? w->entries : 0));
+    double restart =
+        (double)(model->formulas.table_data_count + (w->name ? w->entries : 0) + datasets->rows);
     return datasets_bytes(datasets, 0) + restart * sizeof(double) + METADATA_BYTES;
 }
 
@@ -128,6 +129,10 @@ static bool make_all(struct builder *builder, const struct model *model,
         h5_close(make_dataset(
             builder, &list[id],
             (struct dimension_scale *[]){&time, &member, id == DATASET_W ? &point : &x}));
+    h5_close(make_dataset(
+        builder,
+        &(struct dataset){ROW_CHECKSUMS_DATASET, .per_row = true, .value_bytes = sizeof(double)},
+        (struct dimension_scale *[]){&time, NULL, NULL}));
     builder->right &= scale_finish(&point);
     builder->right &= scale_finish(&member);
     builder->right &= scale_finish(&x);

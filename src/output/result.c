@@ -51,7 +51,8 @@ static bool write_block(struct sink *sink, int id, struct block block, int value
         result_fail(result, error);
     h5_leave();
     start_writeback(result, id, block, value_bytes);
-    return written;
+    return written && row_checksums_add(&result->checksums, &result->datasets, id, block,
+                                        value_bytes, values, error);
 }
 
 bool result_read(const struct result *result, int id, struct block block, int64_t spacing,
@@ -75,10 +76,30 @@ bool result_sync(struct result *result, struct error *error) {
            fail_to_write(result, strerror(errno), error);
 }
 
-static bool sync_rows(struct sink *sink, bool after_times, struct error *error) {
+static bool sync_rows(struct sink *sink, struct span rows, bool after_times, struct error *error) {
     struct result *result = (struct result *)sink;
+    if (!after_times && !row_checksums_store(&result->checksums, sink, rows.end, error))
+        return result_fail(result, error);
     return result_sync(result, error) &&
            (!after_times || !result->lock || lock_rename_to_part(result->lock, error));
+}
+
+int64_t result_whole_rows(hid_t file) {
+    enum { AT_ONCE = 4096 };
+    hid_t time = H5Dopen2(file, "time", H5P_DEFAULT);
+    int64_t shape[3];
+    int64_t whole = 0;
+    for (bool going = h5_shape(time, shape) == 1; going && whole < shape[0];) {
+        double times[AT_ONCE];
+        int64_t count = min64(AT_ONCE, shape[0] - whole);
+        going = h5_read(time, h5_range(whole, count), sizeof(double), times);
+        for (int64_t i = 0; going && i < count; i++) {
+            going = isfinite(times[i]);
+            whole += going;
+        }
+    }
+    h5_close(time);
+    return whole;
 }
 
 static bool open_dataset(struct result *result, int id, struct error *error) {
@@ -107,9 +128,12 @@ bool result_attach(struct result *result, struct arena *arena) {
         H5Fget_vfd_handle(result->file, H5P_DEFAULT, (void **)&descriptor) < 0)
         return refuse(arena->error, "cannot open %s: %s", result->name, h5_reason());
     result->descriptor = *descriptor;
+    result->checksums.dataset = H5Dopen2(result->file, ROW_CHECKSUMS_DATASET, H5P_DEFAULT);
     unsigned intent = 0;
-    if (H5Fget_intent(result->file, &intent) >= 0 && (intent & H5F_ACC_RDWR))
+    if (H5Fget_intent(result->file, &intent) >= 0 && (intent & H5F_ACC_RDWR)) {
         flock(*descriptor, LOCK_UN); // HDF5_USE_FILE_LOCKING would otherwise lock readers out.
+        result->checksums.rows.first = result->checksums.rows.end = result_whole_rows(result->file);
+    }
     result->datasets.rows = shape[0];
     result->sink = (struct sink){&result->datasets, .write = write_block, .read = read_block,
                                  .sync = sync_rows};
@@ -155,6 +179,7 @@ void result_close(struct result *result) {
     h5_enter();
     for (int id = 0; result->handles && id < result->datasets.count; id++)
         h5_close(result->handles[id]);
+    row_checksums_close(&result->checksums);
     h5_close(result->file);
     h5_leave();
     result->handles = NULL;

@@ -7,7 +7,7 @@
 
 #include "output/fit_group.h"
 #include "output/lock.h"
-#include "output/sink.h"
+#include "output/row_checksums.h"
 
 enum { FORMAT_VERSION = 1 };
 
@@ -30,6 +30,7 @@ struct result {
     struct lock *lock;        // If set, the file takes its .part name with the next commit.
     hid_t file;
     hid_t *handles; // By id; 0 for a dataset that is absent.
+    struct row_checksums checksums;
     int descriptor;
     int64_t u_offset;        // In the file.
     int64_t unflushed_bytes; // Written since the kernel was last asked to start writing back.
@@ -51,6 +52,9 @@ bool result_open(struct result *result, const struct datasets *datasets, const c
 // Takes members that lie `spacing` apart. On failure h5_reason() says why.
 bool result_read(const struct result *result, int id, struct block block, int64_t spacing,
                  int value_bytes, void *values);
+
+// The rows before the first whose time is not finite. Call it between h5_enter() and h5_leave().
+int64_t result_whole_rows(hid_t file);
 
 // Writes the attributes that can change during a run. The second call rewrites them in place.
 bool result_write_outcome(struct result *result, const struct provenance *provenance,

@@ -3,24 +3,6 @@
 #include <limits.h>
 #include <string.h>
 
-int64_t saved_whole_rows(hid_t file) {
-    enum { AT_ONCE = 4096 };
-    hid_t time = H5Dopen2(file, "time", H5P_DEFAULT);
-    int64_t shape[3];
-    int64_t whole = 0;
-    for (bool going = h5_shape(time, shape) == 1; going && whole < shape[0];) {
-        double times[AT_ONCE];
-        int64_t count = min64(AT_ONCE, shape[0] - whole);
-        going = h5_read(time, h5_range(whole, count), sizeof(double), times);
-        for (int64_t i = 0; going && i < count; i++) {
-            going = isfinite(times[i]);
-            whole += going;
-        }
-    }
-    h5_close(time);
-    return whole;
-}
-
 static double *read_vector(hid_t place, const char *name, int64_t *count, struct arena *arena) {
     hid_t dataset = H5Dopen2(place, name, H5P_DEFAULT);
     int64_t shape[3];
@@ -103,7 +85,7 @@ static bool read_contents(struct saved *saved, hid_t file, hid_t restart, struct
                           .has_controller = H5Lexists(restart, "steps", H5P_DEFAULT) > 0};
     saved->checksum = h5_get_string(restart, "checksum", arena);
     saved->solve_seconds = fmax(0, h5_get_number(file, "solve_seconds"));
-    saved->rows = saved_whole_rows(file);
+    saved->rows = result_whole_rows(file);
     saved->times = saved->rows > 0 ? read_vector(file, "time", &saved->capacity, arena) : NULL;
     bool described = provenance->config && provenance->first_config && provenance->method &&
                      provenance->device && provenance->unit_step > 0 && saved->times;
@@ -180,4 +162,18 @@ bool saved_status(const struct saved *saved, const struct result *result, struct
     for (int64_t i = 0; read && i < span_size(members); i++)
         statuses[i] = isnan(minima[i]) ? fmin(fmax(statuses[i], least), LAST_FAULT) : FAULT_NONE;
     return read;
+}
+
+bool saved_refuse_last_row(const struct saved *saved, struct error *error) {
+    return refuse(error,
+                  "%s is damaged: its last snapshot does not match the figures stored with it. Run "
+                  "its config again",
+                  saved->path);
+}
+
+bool saved_check_last_row(const struct saved *saved, const struct result *result,
+                          struct error *error) {
+    int64_t row = saved->rows - 1;
+    return row_checksums_match(&result->checksums, &result->sink, row, saved->times[row], error) ||
+           saved_refuse_last_row(saved, error);
 }

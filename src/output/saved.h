@@ -8,7 +8,7 @@ struct saved {
     struct provenance provenance;
     struct contents contents;
     struct saved_inputs inputs;
-    const char *checksum; // Of the inputs; see checksum.h. NULL in a file of release 1.0.
+    const char *checksum; // Of the inputs; see inputs_checksum.h. NULL in a file of release 1.0.
     double solve_seconds;
     int64_t rows;     // Those that are complete.
     int64_t capacity; // The rows that it has room for.
@@ -32,12 +32,15 @@ bool saved_last_row(const struct saved *saved, const struct result *result, int 
 bool saved_status(const struct saved *saved, const struct result *result, struct span members,
                   double *statuses, struct error *error);
 
+// The first holds the last complete row against its checksum. The second always refuses.
+bool saved_check_last_row(const struct saved *saved, const struct result *result,
+                          struct error *error);
+bool saved_refuse_last_row(const struct saved *saved, struct error *error);
+
 // Copies one dataset to a sink, as far as the complete rows go. So a later event becomes NaN.
 bool saved_copy_dataset(const struct saved *saved, const struct result *from, struct sink *to,
                         int id, struct arena *arena);
 
-// Copies the complete rows into a new result of the same problem, and commits them.
+// Copies the complete rows into a new result of the same problem, and commits them. They get new
+// checksums, so a damaged last row is refused.
 bool saved_copy(const struct saved *saved, struct result *result, struct arena *arena);
-
-// The rows before the first whose time is not finite. Call it between h5_enter() and h5_leave().
-int64_t saved_whole_rows(hid_t file);

@@ -71,10 +71,10 @@ bool sink_begin(struct sink *sink, const struct model *model, const struct syste
 
 bool sink_commit(struct sink *sink, struct span rows, value_source *time_of, const void *context,
                  struct error *error) {
-    if (sink->sync && !sink->sync(sink, false, error))
+    if (sink->sync && !sink->sync(sink, rows, false, error))
         return false;
     if (!sink_generate(sink, DATASET_TIME, (struct block){rows, {0, 1}, {0, 1}}, time_of, context,
                        1, error))
         return false;
-    return !sink->sync || sink->sync(sink, true, error);
+    return !sink->sync || sink->sync(sink, rows, true, error);
 }

@@ -20,7 +20,7 @@ struct sink {
                  struct error *error);
 
     // May be NULL. Makes all writes durable. It is called before and after writing the rows' times.
-    bool (*sync)(struct sink *sink, bool after_times, struct error *error);
+    bool (*sync)(struct sink *sink, struct span rows, bool after_times, struct error *error);
     // May be NULL. The solver's thread calls it once a row is written. False stops the run.
     bool (*inspect)(struct sink *sink, double time);
 };

@@ -83,6 +83,40 @@ def test_a_flipped_bit_in_the_inputs_is_refused(diff1d, name):
     assert "is damaged" in diff1d.call("resume", diff1d.result, "time.end=40", status=2)
 
 
+@pytest.mark.parametrize("ranks", [None, pytest.param(2, marks=pytest.mark.mpi)])
+@pytest.mark.parametrize("precision", ["single", "double"])
+def test_a_flipped_bit_in_the_last_row_is_refused(diff1d, ranks, precision):
+    diff1d.solve(SLAB | {"grid.points": 1001, "run.precision": precision}, ranks=ranks)
+    diff1d.call("resume", diff1d.result, "time.end=30", ranks=ranks)
+    with h5py.File(diff1d.result, "r+") as file:
+        file["u"][-1, 40] = np.nextafter(file["u"][-1, 40], file["u"].dtype.type(1))
+    assert "is damaged" in diff1d.call(
+        "resume", diff1d.result, "time.end=40", status=2, ranks=ranks
+    )
+
+
+def test_finish_does_not_hide_a_flipped_bit(diff1d):
+    diff1d.solve(SLAB)
+    with h5py.File(diff1d.result.rename(diff1d.part), "r+") as file:
+        file["time"][51:] = np.nan
+        file["u"][50, 45] = np.nextafter(file["u"][50, 45], 1)
+    assert "is damaged" in diff1d.call("finish", diff1d.part, status=2)
+    assert diff1d.part.exists() and not diff1d.result.exists()
+
+
+@pytest.mark.parametrize("name", ["u", "uptake_left", "restart/next_step", "warm"])
+def test_a_flipped_bit_in_a_member_is_refused(diff1d, name):
+    implicit = {"time.method": "implicit", "time.dt": None, "time.steps": None, "time.end": 20}
+    heated = {"left.value": "a", "sweep.a": "1, 2, 3", "probes.p": 2, "events.warm": "u_p > 0.3"}
+    diff1d.solve(SLAB | implicit | heated)
+    diff1d.call("resume", diff1d.result, "time.end=30")
+    with h5py.File(diff1d.result, "r+") as file:
+        values = file[name][...]
+        values.flat[-2] = np.nextafter(values.flat[-2], 0)
+        file[name][...] = values
+    assert "is damaged" in diff1d.call("resume", diff1d.result, "time.end=40", status=2)
+
+
 def test_netcdf_can_add_to_a_result(diff1d):
     data = diff1d.solve(SLAB)
     with pytest.importorskip("netCDF4").Dataset(diff1d.result, "a") as file:

@@ -1,4 +1,4 @@
-#include "output/checksum.h"
+#include "output/inputs_checksum.h"
 
 #include <string.h>
 
