@@ -6,7 +6,9 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-enum { WRITEBACK_BYTES = 8 << 20 };
+#include "base/threads.h"
+
+enum { WRITEBACK_BYTES = 8 << 20, LARGE_BLOCK_BYTES = 1 << 20 };
 
 static bool fail_to_write(struct result *result, const char *reason, struct error *error) {
     result->troubled = true;
@@ -42,17 +44,39 @@ static void start_writeback(struct result *result, int id, struct block block, i
                       POSIX_FADV_DONTNEED);
 }
 
+struct written_block {
+    struct result *result;
+    int id;
+    struct block block;
+    int value_bytes;
+    const void *values;
+};
+
+static void add_to_checksums(void *context) {
+    const struct written_block *written = context;
+    row_checksums_add(&written->result->checksums, &written->result->datasets, written->id,
+                      written->block, written->value_bytes, written->values);
+}
+
+// Summing takes a sixth as long as writing, so another thread sums a large block meanwhile.
 static bool write_block(struct sink *sink, int id, struct block block, int value_bytes,
                         const void *values, struct error *error) {
     struct result *result = (struct result *)sink;
+    struct written_block context = {result, id, block, value_bytes, values};
+    struct thread summing = {.running = false};
+    if (!row_checksums_reserve(&result->checksums, block.rows.end, error))
+        return false;
+    if (block_size(block) * value_bytes < LARGE_BLOCK_BYTES ||
+        !thread_start(&summing, add_to_checksums, &context, &(struct error){0}))
+        add_to_checksums(&context);
     h5_enter();
     bool written =
         h5_write(result->handles[id], hyperslab_of(result, id, block, 1), value_bytes, values) ||
         result_fail(result, error);
     h5_leave();
     start_writeback(result, id, block, value_bytes);
-    return written && row_checksums_add(&result->checksums, &result->datasets, id, block,
-                                        value_bytes, values, error);
+    thread_join(&summing);
+    return written;
 }
 
 bool result_read(const struct result *result, int id, struct block block, int64_t spacing,

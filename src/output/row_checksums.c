@@ -5,7 +5,7 @@
 
 #include "base/cache.h"
 
-enum { VALUES_AT_ONCE = 8192 };
+enum { VALUES_AT_ONCE = 8192, PREFETCH_BYTES = 4096 };
 
 // Odd, so that a product with it loses no bit.
 static const uint64_t SCRAMBLE = 0x9E3779B97F4A7C15U;
@@ -23,6 +23,7 @@ static uint64_t sum_of(const struct dataset *dataset, int64_t first, int64_t cou
     uint64_t weight = (2 * (name_hash + (uint64_t)first) + 1) * SCRAMBLE;
     uint64_t sum = 0;
     for (int64_t i = 0; i < count; i++, weight += 2 * SCRAMBLE) {
+        __builtin_prefetch((const char *)values + i * value_bytes + PREFETCH_BYTES);
         double value = load_value(values, value_bytes, i);
         sum += term(dataset->value_bytes == sizeof(float) ? (float)value : value, weight);
     }
@@ -47,24 +48,24 @@ static bool is_part_of_row(const struct datasets *datasets, int id) {
     return datasets->list[id].name && datasets->list[id].per_row && id != DATASET_TIME;
 }
 
-bool row_checksums_add(struct row_checksums *checksums, const struct datasets *datasets, int id,
-                       struct block block, int value_bytes, const void *values,
-                       struct error *error) {
+bool row_checksums_reserve(struct row_checksums *checksums, int64_t end, struct error *error) {
     struct span *rows = &checksums->rows;
-    if (checksums->dataset <= 0 || !is_part_of_row(datasets, id))
+    if (checksums->dataset <= 0 || end <= rows->end)
         return true;
-    if (block.rows.end > rows->end) {
-        uint64_t *sums =
-            realloc(checksums->sums, (size_t)(block.rows.end - rows->first) * sizeof *sums);
-        if (!sums)
-            return out_of_memory(error);
-        memset(sums + span_size(*rows), 0, (size_t)(block.rows.end - rows->end) * sizeof *sums);
-        checksums->sums = sums;
-        rows->end = block.rows.end;
-    }
-    add_block(&datasets->list[id], block, value_bytes, values,
-              checksums->sums + (block.rows.first - rows->first));
+    uint64_t *sums = realloc(checksums->sums, (size_t)(end - rows->first) * sizeof *sums);
+    if (!sums)
+        return out_of_memory(error);
+    memset(sums + span_size(*rows), 0, (size_t)(end - rows->end) * sizeof *sums);
+    checksums->sums = sums;
+    rows->end = end;
     return true;
+}
+
+void row_checksums_add(struct row_checksums *checksums, const struct datasets *datasets, int id,
+                       struct block block, int value_bytes, const void *values) {
+    if (checksums->dataset > 0 && is_part_of_row(datasets, id))
+        add_block(&datasets->list[id], block, value_bytes, values,
+                  checksums->sums + (block.rows.first - checksums->rows.first));
 }
 
 // Reads one row of a dataset back, and adds those of its values that are at most `limit`.

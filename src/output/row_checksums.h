@@ -15,10 +15,12 @@ struct row_checksums {
     uint64_t *sums;   // One for each of them.
 };
 
-// Takes each block as it is written to the sink. Fails only for lack of memory.
-bool row_checksums_add(struct row_checksums *checksums, const struct datasets *datasets, int id,
-                       struct block block, int value_bytes, const void *values,
-                       struct error *error);
+// Makes room for the rows before `end`.
+bool row_checksums_reserve(struct row_checksums *checksums, int64_t end, struct error *error);
+
+// Takes each block as it is written to the sink. There must be room for its rows.
+void row_checksums_add(struct row_checksums *checksums, const struct datasets *datasets, int id,
+                       struct block block, int value_bytes, const void *values);
 
 // Writes the sums of the rows before `end`, which are complete. On failure without an error set,
 // h5_reason() says why.

@@ -104,6 +104,15 @@ def test_finish_does_not_hide_a_flipped_bit(diff1d):
     assert diff1d.part.exists() and not diff1d.result.exists()
 
 
+@pytest.mark.writer
+def test_a_large_row_has_a_checksum_too(diff1d):
+    diff1d.solve(SLAB | {"grid.points": 300001, "output.snapshots": 2, "run.verify": "false"})
+    diff1d.call("resume", diff1d.result, "time.end=30")
+    with h5py.File(diff1d.result, "r+") as file:
+        file["u"][-1, 250000] = np.nextafter(1, 0)
+    assert "is damaged" in diff1d.call("resume", diff1d.result, "time.end=40", status=2)
+
+
 @pytest.mark.parametrize("name", ["u", "uptake_left", "restart/next_step", "warm"])
 def test_a_flipped_bit_in_a_member_is_refused(diff1d, name):
     implicit = {"time.method": "implicit", "time.dt": None, "time.steps": None, "time.end": 20}
@@ -170,6 +179,15 @@ def test_bound_openmp_threads_leave_the_writer_free(diff1d):
     threads = Path(f"/proc/{process.pid}/task").iterdir()
     masks = {frozenset(os.sched_getaffinity(int(thread.name))) for thread in threads}
     assert sum(len(mask) == 1 for mask in masks) >= 2 and os.sched_getaffinity(0) in masks
+
+
+@pytest.mark.mpi
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two cores")
+def test_unbound_ranks_divide_the_cores_that_they_are_allowed(diff1d):
+    allowed = ["taskset", "--cpu-list", ",".join(map(str, sorted(os.sched_getaffinity(0))[:2]))]
+    for ranks, threads in (("1", "2 threads"), ("2", "1 thread")):
+        command = [*MPIRUN, "-n", ranks, *allowed, PROGRAM, "check", diff1d.write(SLAB)]
+        assert f"up to {threads})" in subprocess.check_output(command, cwd=diff1d.folder, text=True)
 
 
 def side_by_side(diff1d, first, second, **env):

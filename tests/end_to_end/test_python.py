@@ -33,6 +33,14 @@ def package():
     return importlib.import_module("diff1d")
 
 
+def test_a_tiny_field_is_solved_and_the_callers_arithmetic_is_left_alone(package, tmp_path):
+    (tmp_path / "tiny.ini").write_text(
+        ini(SINE | {"parameters.A": 1e-290, "time.method": "implicit", "run.device": "cpu"})
+    )
+    close(package.solve(tmp_path / "tiny.ini")["u_middle"][-1] / 1e-290, decay(1), 1e-4)
+    assert sys.float_info.min / 1000 > 0
+
+
 @pytest.mark.parametrize("device", [CPU, GPU])
 @pytest.mark.parametrize(
     "more",

@@ -2,6 +2,7 @@
 // precision, and rounds a single-precision field at the end of each advance.
 #include "backend/cpu/implicit.h"
 
+#include "backend/cpu/underflow.h"
 #include "base/simd.h"
 #include "numerics/implicit/integrate.h"
 #include "numerics/implicit/load.h"
@@ -45,9 +46,11 @@ bool SIMD_NAME(implicit_advance)(const struct host_task *task, struct stepper *s
     bool going = true;
     while (going && cursor.step < steps->count && state.fault.kind == FAULT_NONE) {
         double taken = state.controller.steps;
+        unsigned mode = underflow_to_zero();
         stepper_integrate(stepper, steps,
                           divide_up(UPDATES_PER_REPORT, stepper->group.length * LANES), &cursor,
                           &state);
+        underflow_restore(mode);
         going = group_part(stepper->group) > 0 ||
                 task_report(task, cursor.within ? cursor.t : step_time(steps, cursor.step),
                             (int64_t)(state.controller.steps - taken));
