@@ -12,6 +12,9 @@ endif
 # The card that is present. Without one, sm_80, whose PTX the driver compiles for any later card.
 CUDA_ARCH ?= $(if $(shell nvidia-smi -L 2>/dev/null | grep '^GPU'),native,sm_80)
 MPICC     ?= $(shell command -v mpicc)
+# An mpicc may name a compiler that is not installed, as conda's does.
+export OMPI_CC  ?= $(CC)
+export MPICH_CC ?= $(CC)
 CAIRO     ?= $(shell pkg-config --exists cairo-svg 2>/dev/null && echo cairo)
 CMINPACK  ?= $(shell pkg-config --cflags --libs cminpack 2>/dev/null)
 PYTHON    ?= $(shell scripts/find-python)
