@@ -31,6 +31,8 @@ HDF5      := $(shell PKG_CONFIG_LIBDIR= pkg-config --exists hdf5 2>/dev/null && 
 INCLUDES  := -D_GNU_SOURCE -Iinclude -Isrc -Itests \
              $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(HDF5) 2>/dev/null))
 LIBRARIES := $(shell pkg-config --libs-only-L $(HDF5) 2>/dev/null) -lhdf5_hl -lhdf5 -lm -ldl
+# conda keeps GNU libiconv beside HDF5, and its iconv.h then hides the C library's.
+LIBRARIES += $(if $(wildcard $(patsubst -L%,%/libiconv.so,$(filter -L%,$(LDFLAGS) $(LIBRARIES)))),-liconv)
 
 # NAME.real.c is compiled for each precision, NAME.simd.c for each instruction set, and
 # NAME.real.simd.c for each pair of them.

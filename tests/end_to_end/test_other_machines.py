@@ -247,7 +247,9 @@ def test_an_hdf5_of_ones_own_is_used_and_found_again(tmp_path):
     (tmp_path / "hdf5.pc").write_text(package)
     commands = planned_commands(tmp_path, "NVCC=", "all", PKG_CONFIG_PATH=str(tmp_path))
     assert "/own/include" in commands and "-Wl,-rpath,/own/lib" in commands
-    assert "hdf5/serial" not in commands
+    assert "hdf5/serial" not in commands and "-liconv" not in commands
+    (tmp_path / "libiconv.so").touch()
+    assert "-liconv" in planned_commands(tmp_path, "NVCC=", f"LDFLAGS=-L{tmp_path}", "all")
 
 
 @pytest.mark.parametrize("prefix, refreshes", [("/usr/local", True), ("/opt/own", False)])
