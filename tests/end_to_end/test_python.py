@@ -221,10 +221,14 @@ def test_calls_leak_nothing(package, calls):
             with pytest.raises(package.InputError):
                 model.solve(D=-1)
 
+    # A leak shows in every round. The allocator also grows now and then, as when threads overlap.
+    rounds = 5
     work(1000)
-    before = resident_bytes()
-    work(calls)
-    assert resident_bytes() - before < 1 << 20
+    sizes = [resident_bytes()]
+    for _ in range(rounds):
+        work(calls // rounds)
+        sizes.append(resident_bytes())
+    assert np.median(np.diff(sizes)) * rounds < 1 << 20, sizes
 
 
 @pytest.mark.slow
