@@ -11,6 +11,18 @@ void sort_numbers(double *values, int64_t count) {
     qsort(values, (size_t)count, sizeof *values, compare);
 }
 
+static int compare_pairs(const void *a, const void *b) {
+    const struct numbered_pair *first = a;
+    const struct numbered_pair *second = b;
+    if (first->argument != second->argument)
+        return first->argument < second->argument ? -1 : 1;
+    return (first->number > second->number) - (first->number < second->number);
+}
+
+void sort_pairs(struct numbered_pair *pairs, int64_t count) {
+    qsort(pairs, (size_t)count, sizeof *pairs, compare_pairs);
+}
+
 // Hoare's selection: afterwards nothing before `rank` is larger, and nothing after it smaller.
 static double select_rank(double *values, int64_t count, int64_t rank) {
     for (int64_t low = 0, high = count - 1; low < high;) {

@@ -6,6 +6,14 @@
 // None may be NaN.
 void sort_numbers(double *values, int64_t count);
 
+struct numbered_pair {
+    double argument, value;
+    int64_t number; // Of its row or its line.
+};
+
+// By argument, and those with equal arguments by number.
+void sort_pairs(struct numbered_pair *pairs, int64_t count);
+
 // Between the two nearest ranks, as NumPy has it; NaN for no values. It changes their order.
 double quantile_of(double *values, int64_t count, double part);
 

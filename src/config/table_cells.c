@@ -41,14 +41,20 @@ static char separator_of(const char *line) {
     return ',';
 }
 
-// The data decide, since a title may hold anything: the last line that starts with a number.
+const char *last_line_of_numbers(const char *text) {
+    const char *last = NULL;
+    for (const char *line = text; *line; line += strcspn(line, "\n"), line += *line == '\n')
+        last = starts_number(line) ? line : last;
+    return last;
+}
+
+// The data decide, since a title may hold anything. With no numbers, the last line of text does.
 char find_separator(const char *text) {
-    const char *sample = NULL;
+    const char *sample = last_line_of_numbers(text);
     const char *last = text;
-    for (const char *line = text; *line; line += strcspn(line, "\n"), line += *line == '\n') {
-        sample = starts_number(line) ? line : sample;
-        last = *line != '\n' && *line && *line != '#' ? line : last;
-    }
+    for (const char *line = text; !sample && *line;
+         line += strcspn(line, "\n"), line += *line == '\n')
+        last = *line != '\n' && *line != '#' ? line : last;
     return separator_of(sample ? sample : last);
 }
 

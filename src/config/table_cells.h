@@ -9,6 +9,9 @@ struct cells {
     int width; // With those.
 };
 
+// The last line that starts with a number, or NULL.
+const char *last_line_of_numbers(const char *text);
+
 // A space stands for any run of white space.
 char find_separator(const char *text);
 

@@ -203,8 +203,9 @@ static void take_text(struct parser *parser, int column) {
         return;
     }
     bool repeats = look_for_names(parser);
+    uint64_t hash = hash_of_line(&parser->cells);
     for (int i = 0; i < parser->heading_count && i < MOST_REMEMBERED; i++)
-        repeats |= parser->heading[i] == hash_of_line(&parser->cells);
+        repeats |= parser->heading[i] == hash;
     parser->is_between_blocks |= repeats;
     refuse_cell(parser, column, &parser->stray_text);
 }
@@ -329,9 +330,7 @@ static bool read_lines(struct parser *parser, char *text) {
 }
 
 static enum cell_kind find_leading(struct parser *parser, const char *text) {
-    const char *sample = NULL;
-    for (const char *line = text; *line; line += strcspn(line, "\n"), line += *line == '\n')
-        sample = starts_number(line) ? line : sample;
+    const char *sample = last_line_of_numbers(text);
     char *copy = sample ? arena_copy(parser->arena, sample, strcspn(sample, "\n")) : NULL;
     if (copy)
         cells_split(&parser->cells, copy, parser->separator);

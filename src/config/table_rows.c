@@ -3,39 +3,27 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "base/sorting.h"
 #include "config/table_file.h"
 
-struct row {
-    double argument, value;
-    int line;
-};
-
-// Rows with one argument keep their order.
-static int compare_rows(const void *a, const void *b) {
-    const struct row *first = a;
-    const struct row *second = b;
-    if (first->argument != second->argument)
-        return first->argument < second->argument ? -1 : 1;
-    return first->line - second->line;
-}
-
-static void set_row(struct table_columns *table, int64_t index, struct row row) {
+static void set_row(struct table_columns *table, int64_t index, struct numbered_pair row) {
     table->columns[0][index] = row.argument;
     table->columns[1][index] = row.value;
-    table->lines[index] = row.line;
+    table->lines[index] = (int)row.number;
 }
 
-static struct row row_of(const struct table_columns *table, int64_t index) {
-    return (struct row){table->columns[0][index], table->columns[1][index], table->lines[index]};
+static struct numbered_pair row_of(const struct table_columns *table, int64_t index) {
+    return (struct numbered_pair){table->columns[0][index], table->columns[1][index],
+                                  table->lines[index]};
 }
 
 static bool sort_rows(struct table_columns *table, struct arena *arena) {
-    struct row *rows = arena_array(arena, (size_t)table->rows, sizeof *rows);
+    struct numbered_pair *rows = arena_array(arena, (size_t)table->rows, sizeof *rows);
     if (!rows)
         return false;
     for (int64_t i = 0; i < table->rows; i++)
         rows[i] = row_of(table, i);
-    qsort(rows, (size_t)table->rows, sizeof *rows, compare_rows);
+    sort_pairs(rows, table->rows);
     for (int64_t i = 0; i < table->rows; i++)
         set_row(table, i, rows[i]);
     arena_release(arena, rows);
@@ -43,7 +31,8 @@ static bool sort_rows(struct table_columns *table, struct arena *arena) {
 }
 
 static bool refuse_order(const struct table_columns *table, struct table_request request,
-                         struct row before, struct row row, struct error *error) {
+                         struct numbered_pair before, struct numbered_pair row,
+                         struct error *error) {
     if (!isnan(table->date_origin))
         return refuse(error,
                       "%s:%d: this date comes before that of line %d, but column %s must increase. "
@@ -51,11 +40,11 @@ static bool refuse_order(const struct table_columns *table, struct table_request
                       "If the months are from different years, as in a typical year of weather, "
                       "use `row` as the "
                       "argument",
-                      request.path, row.line, before.line, table->names[0]);
+                      request.path, (int)row.number, (int)before.number, table->names[0]);
     return refuse(error,
                   "%s:%d: %g follows %g in column %s, which must increase. Set sort = true, or "
                   "correct the row",
-                  request.path, row.line, row.argument, before.argument, table->names[0]);
+                  request.path, (int)row.number, row.argument, before.argument, table->names[0]);
 }
 
 // A row that only repeats the one before is dropped. At a jump's own argument the later value
@@ -67,8 +56,8 @@ bool table_order(struct table_columns *table, struct table_request request, stru
     double span = arguments[table->rows - 1] - arguments[0];
     int64_t kept = 1;
     for (int64_t i = 1; i < table->rows; i++) {
-        struct row before = row_of(table, kept - 1);
-        struct row row = row_of(table, i);
+        struct numbered_pair before = row_of(table, kept - 1);
+        struct numbered_pair row = row_of(table, i);
         if (row.argument < before.argument)
             return refuse_order(table, request, before, row, arena->error);
         if (row.argument == before.argument && row.value == before.value)
@@ -80,7 +69,7 @@ bool table_order(struct table_columns *table, struct table_request request, stru
                           "%s:%d: this is the third row with %g in column %s. Two rows with one "
                           "argument mark a "
                           "jump; remove the others",
-                          request.path, row.line, row.argument, table->names[0]);
+                          request.path, (int)row.number, row.argument, table->names[0]);
         set_row(table, kept++, row);
     }
     table->rows = kept;

@@ -19,10 +19,7 @@ bool plan_outline(struct plan *plan, struct state *state) {
     const struct ranks *ranks = plan->environment->ranks;
     struct error *error = plan->arena->error;
     struct system *first = &plan->first;
-    plan->threads =
-        options->threads
-            ? options->threads
-            : (int)min64(machine_cores(ranks_transport(ranks)->core_sharers), MAX_THREADS);
+    plan->threads = options_threads(options, ranks_transport(ranks)->core_sharers);
     plan->stepping =
         (struct stepping){.schedule = options->schedule,
                           .tolerance = options->tolerance,

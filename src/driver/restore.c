@@ -80,7 +80,7 @@ bool restore_state(const struct plan *plan, struct state *state, const double **
         result_open(&restorer.earlier, &plan->datasets, plan->saved->path, false, plan->arena) &&
         !failed(plan->arena->error) &&
         (!ranks_lead(plan->environment->ranks) ||
-         saved_check_last_row(plan->saved, &restorer.earlier, plan->arena->error));
+         saved_check_last_row(plan->saved, &plan->datasets, plan->arena));
     for (int64_t index = 0; read && index * MEMBERS_AT_ONCE < span_size(state->members); index++)
         read = restore_some(&restorer, span_piece(state->members, MEMBERS_AT_ONCE, index));
     result_close(&restorer.earlier);

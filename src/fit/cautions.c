@@ -1,8 +1,8 @@
 // Standard errors rest on assumptions. This tests them, and warns of each that fails.
-#include <stdlib.h>
 #include <strings.h>
 
 #include "accuracy/estimate.h"
+#include "base/sorting.h"
 #include "fit/fit.h"
 
 // A parameter is not determined if its standard error is over this part of its size.
@@ -69,35 +69,22 @@ static void check_parameter(const struct fit *fit, int i) {
              parameter->name, value, error);
 }
 
-struct reading {
-    double argument, residual;
-    int64_t row;
-};
-
-static int compare_readings(const void *a, const void *b) {
-    const struct reading *first = a;
-    const struct reading *second = b;
-    if (first->argument != second->argument)
-        return first->argument < second->argument ? -1 : 1;
-    return first->row < second->row ? -1 : 1;
-}
-
 // Of each weighted residual with the next, in the order of the argument. Returns their mean square.
 static double correlate(const struct fit *fit, int s, double *correlation) {
     const struct data_set *set = &fit->outcome.sets[s];
-    struct reading *readings =
+    struct numbered_pair *readings =
         arena_array(fit->predictor.arena, (size_t)set->count, sizeof *readings);
     double squares = 0;
     double products = 0;
     for (int64_t i = 0; readings && i < set->count; i++)
-        readings[i] = (struct reading){
+        readings[i] = (struct numbered_pair){
             set->columns[DATA_ARGUMENT][i],
             set->columns[DATA_RESIDUAL][i] * fit->data.weights[fit->data.rows[s].first + i], i};
     if (readings)
-        qsort(readings, (size_t)set->count, sizeof *readings, compare_readings);
+        sort_pairs(readings, set->count);
     for (int64_t i = 0; readings && i < set->count; i++) {
-        squares += readings[i].residual * readings[i].residual;
-        products += i > 0 ? readings[i].residual * readings[i - 1].residual : 0;
+        squares += readings[i].value * readings[i].value;
+        products += i > 0 ? readings[i].value * readings[i - 1].value : 0;
     }
     arena_release(fit->predictor.arena, readings);
     *correlation = products / squares;

@@ -26,13 +26,12 @@ bool predictor_open(struct predictor *predictor, const struct config *config,
                     struct arena *arena) {
     const struct fit_definition *fit = &config->model.fit;
     const struct options *given = &config->options;
-    *predictor = (struct predictor){
-        environment,
-        arena,
-        *config,
-        data,
-        .most_steps = INFINITY,
-        .threads = given->threads ? given->threads : (int)min64(machine_cores(1), MAX_THREADS)};
+    *predictor = (struct predictor){environment,
+                                    arena,
+                                    *config,
+                                    data,
+                                    .most_steps = INFINITY,
+                                    .threads = options_threads(given, 1)};
     struct model *model = &predictor->config.model;
     struct options *options = &predictor->config.options;
     options->real_bytes = sizeof(double);

@@ -186,7 +186,8 @@ bool run_finish(const struct saved *saved, const struct config *config, struct l
     bool described = view_describe(saved, config, &first, &datasets, arena);
     datasets.rows = saved->rows;
     if (described && lock_check_free(lock, lock->overwrite, true, error) &&
-        lock_check_room(lock, result_bytes(&datasets, &config->model), error)) {
+        lock_check_room(lock, result_bytes(&datasets, &config->model), error) &&
+        saved_check_last_row(saved, &datasets, arena)) {
         if (result_create(&result, &datasets, &config->model, &first, provenance, lock, arena) &&
             saved_copy(saved, &result, arena))
             complete_file(&result, provenance, NAN, lock, error);

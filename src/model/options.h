@@ -1,6 +1,7 @@
 // How all members are to be run: the config's [time], [output], [units] and [run].
 #pragma once
 
+#include "base/machine.h"
 #include "model/model.h"
 #include "model/schedule.h"
 
@@ -40,3 +41,8 @@ struct options {
     // they are known.
     const double *event_times;
 };
+
+// run.threads, or by default this process's share of cores that `sharers` processes use.
+static inline int options_threads(const struct options *options, int sharers) {
+    return options->threads ? options->threads : (int)min64(machine_cores(sharers), MAX_THREADS);
+}

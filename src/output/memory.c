@@ -51,18 +51,21 @@ bool memory_sink_open(struct memory_sink *memory, const struct datasets *dataset
     return !failed(arena->error);
 }
 
-bool memory_sink_get(const struct memory_sink *memory, const char *name, diff1d_array *array) {
-    int id = memory->arrays ? dataset_find(&memory->datasets, name) : -1;
-    *array = (diff1d_array){.values = NULL};
-    if (id < 0 || !memory->arrays[id])
-        return false;
+diff1d_array memory_sink_array(const struct memory_sink *memory, int id) {
     struct span axes[3];
     struct block all = dataset_block(&memory->datasets, id);
-    *array = (diff1d_array){memory->arrays[id], block_size(all),
-                            .rank = dataset_axes(&memory->datasets.list[id], all, axes)};
-    for (int axis = 0; axis < array->rank; axis++)
-        array->shape[axis] = axes[axis].end;
-    return true;
+    diff1d_array array = {memory->arrays[id], block_size(all),
+                          .rank = dataset_axes(&memory->datasets.list[id], all, axes)};
+    for (int axis = 0; axis < array.rank; axis++)
+        array.shape[axis] = axes[axis].end;
+    return array;
+}
+
+bool memory_sink_get(const struct memory_sink *memory, const char *name, diff1d_array *array) {
+    int id = memory->arrays ? dataset_find(&memory->datasets, name) : -1;
+    bool is_held = id >= 0 && memory->arrays[id];
+    *array = is_held ? memory_sink_array(memory, id) : (diff1d_array){.values = NULL};
+    return is_held;
 }
 
 struct diff1d_snapshot {

@@ -17,6 +17,9 @@ bool memory_sink_open(struct memory_sink *memory, const struct datasets *dataset
 // False if there is no such dataset.
 bool memory_sink_get(const struct memory_sink *memory, const char *name, diff1d_array *array);
 
+// Of a dataset that the sink holds.
+diff1d_array memory_sink_array(const struct memory_sink *memory, int id);
+
 // Passes everything on to another sink, and shows each row to a program's handler.
 struct callback_sink {
     struct sink sink;

@@ -171,9 +171,13 @@ bool saved_refuse_last_row(const struct saved *saved, struct error *error) {
                   saved->path);
 }
 
-bool saved_check_last_row(const struct saved *saved, const struct result *result,
-                          struct error *error) {
+bool saved_check_last_row(const struct saved *saved, const struct datasets *datasets,
+                          struct arena *arena) {
+    struct result result;
     int64_t row = saved->rows - 1;
-    return row_checksums_match(&result->checksums, &result->sink, row, saved->times[row], error) ||
-           saved_refuse_last_row(saved, error);
+    bool matches =
+        result_open(&result, datasets, saved->path, false, arena) &&
+        row_checksums_match(&result.checksums, &result.sink, row, saved->times[row], arena->error);
+    result_close(&result);
+    return matches || saved_refuse_last_row(saved, arena->error);
 }

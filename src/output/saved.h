@@ -32,9 +32,11 @@ bool saved_last_row(const struct saved *saved, const struct result *result, int 
 bool saved_status(const struct saved *saved, const struct result *result, struct span members,
                   double *statuses, struct error *error);
 
-// The first holds the last complete row against its checksum. The second always refuses.
-bool saved_check_last_row(const struct saved *saved, const struct result *result,
-                          struct error *error);
+// Refuses a file whose last complete row, or whose events, do not match their checksum.
+bool saved_check_last_row(const struct saved *saved, const struct datasets *datasets,
+                          struct arena *arena);
+
+// Sets the error that the last row is damaged, and returns false.
 bool saved_refuse_last_row(const struct saved *saved, struct error *error);
 
 // Copies one dataset to a sink, as far as the complete rows go. So a later event becomes NaN.
@@ -42,5 +44,5 @@ bool saved_copy_dataset(const struct saved *saved, const struct result *from, st
                         int id, struct arena *arena);
 
 // Copies the complete rows into a new result of the same problem, and commits them. They get new
-// checksums, so a damaged last row is refused.
+// checksums, which would hide damage, so call saved_check_last_row() first.
 bool saved_copy(const struct saved *saved, struct result *result, struct arena *arena);

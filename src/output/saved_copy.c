@@ -35,8 +35,7 @@ bool saved_copy(const struct saved *saved, struct result *result, struct arena *
     struct result earlier;
 
     h5_enter();
-    bool copied = result_open(&earlier, &result->datasets, saved->path, false, arena) &&
-                  saved_check_last_row(saved, &earlier, arena->error);
+    bool copied = result_open(&earlier, &result->datasets, saved->path, false, arena);
     for (int id = DATASET_STATUS; copied && id < result->datasets.first_parameter; id++)
         copied = saved_copy_dataset(saved, &earlier, &result->sink, id, arena);
     result_close(&earlier);

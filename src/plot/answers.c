@@ -5,8 +5,6 @@
 
 enum { MOST_COMPARISONS = 12 };
 
-static const struct scale NO_VALUES = {.low = INFINITY, .high = -INFINITY};
-
 static void add_column(struct comparison *comparison, struct chart *chart,
                        const struct data_set *set, enum data_column column) {
     struct curve *curve =
@@ -21,7 +19,7 @@ static void add_column(struct comparison *comparison, struct chart *chart,
 
 static void compare(struct comparison *comparison, const struct data_set *set) {
     struct scale *argument = &comparison->argument;
-    *argument = comparison->values.values = comparison->residuals.values = NO_VALUES;
+    *argument = comparison->values.values = comparison->residuals.values = scale_empty();
     for (int64_t i = 0; i < set->count; i++) {
         argument->low = fmin(argument->low, set->columns[DATA_ARGUMENT][i]);
         argument->high = fmax(argument->high, set->columns[DATA_ARGUMENT][i]);

@@ -29,6 +29,11 @@ struct scale {
     const struct stretch *stretch; // NULL unless thin layers are drawn wider than they are.
 };
 
+// It holds no value yet, so the first one sets both of its ends.
+static inline struct scale scale_empty(void) {
+    return (struct scale){.low = INFINITY, .high = -INFINITY};
+}
+
 static inline double stretch_place(const struct stretch *stretch, double value) {
     int i = 0;
     while (i + 2 < stretch->count && value > stretch->values[i + 1])

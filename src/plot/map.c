@@ -47,7 +47,7 @@ static double mean_around(const struct map *map, int row, int column) {
 
 void map_finish(const struct map *map, struct portrait *portrait) {
     struct scale *range = &portrait->map_values;
-    *range = (struct scale){.low = INFINITY, .high = -INFINITY};
+    *range = scale_empty();
     for (int row = 0; row < MAP_ROWS; row++) {
         for (int column = 0; column < MAP_COLUMNS; column++) {
             const struct cell *cell = &map->cells[row][column];

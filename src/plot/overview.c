@@ -69,7 +69,7 @@ static struct overview *add_overview(struct overviewer *overviewer, const char *
     struct overview *overview = &figure->overviews[figure->overview_count++];
     overview->name = name;
     overview->unit = unit;
-    overview->chart.values = (struct scale){.low = INFINITY, .high = -INFINITY};
+    overview->chart.values = scale_empty();
     snprintf(overview->chart.title, sizeof overview->chart.title, "%s", title);
     overviewer->chart = &overview->chart;
     return overview;
@@ -114,7 +114,7 @@ static void take_profile(void *context, const struct strip *strip) {
 // Members whose grids differ share an axis that spans them all, with no layers marked.
 static bool frame_members(struct overviewer *overviewer) {
     struct figure *figure = overviewer->figure;
-    struct scale all = {.low = INFINITY, .high = -INFINITY};
+    struct scale all = scale_empty();
     for (int64_t member = 0; member < overviewer->sweep->members; member++) {
         overviewer->scanner->member = member;
         if (!frame_space(overviewer->scanner, figure))

@@ -51,7 +51,7 @@ static void open_chart(const struct reducer *reducer, struct chart *chart, const
         snprintf(chart->title, sizeof chart->title, "%.30s: %s", reducer->portrait->name, title);
     else
         snprintf(chart->title, sizeof chart->title, "%s", title);
-    chart->values = (struct scale){.low = INFINITY, .high = -INFINITY};
+    chart->values = scale_empty();
 }
 
 // Evenly spread over the rows, the first and the last among them.
