@@ -82,8 +82,9 @@ diff1d_status diff1d_reset(diff1d_job *job);
 diff1d_status diff1d_set_parameter(diff1d_job *job, const char *name, double value);
 
 // Gives numbers in place of a key, for solving in memory. They are copied, and must be finite.
-//   "parameters.NAME"  One value. The parameter leaves [sweep] and [fit], and a formula must use
-//   it. "sweep.NAME"       A value per member. Parameters that are given this way change together.
+//   "parameters.NAME"  One value. The parameter is then neither swept nor fitted. It is an error if
+//                      no formula uses it.
+//   "sweep.NAME"       A value per member. Parameters that are given this way change together.
 //   "initial.FIELD"    A value for each entry of an unstrided "x".
 //   "table.NAME"       The arguments of all rows, and then their values.
 diff1d_status diff1d_give(diff1d_job *job, const char *key, const double *values, int64_t count);

@@ -183,8 +183,8 @@ static void raise_to_floors(struct view view, double field_range, double *scales
 }
 
 // A formula such as a balance may have no range of its own. Its floor is a part of what the scales
-// of its inputs would do to it. With no such floor it does not count: it then depends on nothing
-// that does.
+// of its inputs would do to it. A floor of 0 means that none of its inputs is checked, and then
+// neither is the formula.
 static double defined_floor(const struct subject *subject, const struct record *record, int series,
                             const double *scales) {
     static const double NUDGE = 1e-6;

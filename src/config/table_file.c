@@ -32,8 +32,8 @@ struct parser {
     bool has_plain_header;
     struct decimal_marks marks;
 
-    // Text among the rows is allowed where the header is repeated, and a title with numbers is
-    // allowed where a header follows. This is what to say otherwise.
+    // The error for a line that is not a row. It is reported when the next row comes, unless a
+    // header has come between: a file may repeat its header, and a title may hold numbers.
     struct error stray_text;
     bool is_between_blocks;
     uint64_t heading[MOST_REMEMBERED]; // Hashes of the last lines before the rows.
@@ -340,8 +340,7 @@ static enum cell_kind find_leading(struct parser *parser, const char *text) {
 static bool refuse_ambiguous(const struct parser *parser, int64_t row, double one, double other) {
     return refuse(parser->arena->error,
                   "%s:%d: '%.40s' could be %.10s or %.10s, and no other row settles that. Give its "
-                  "date_format, "
-                  "such as \"%%d/%%m/%%Y %%H:%%M\" or \"%%m/%%d/%%y %%I:%%M:%%S %%p\"",
+                  "date_format, such as \"%%d/%%m/%%Y %%H:%%M\" or \"%%m/%%d/%%y %%I:%%M:%%S %%p\"",
                   parser->request.path, parser->table->lines[row], parser->dates[row],
                   date_text(one).text, date_text(other).text);
 }

@@ -16,9 +16,9 @@ struct table_columns {
     double *columns[MAX_TABLE_COLUMNS];
     int *lines; // Of each row.
 
-    double
-        date_origin; // If the argument held dates: the one that became 0, as in dates.h. Else NaN.
-    int64_t gaps;    // Rows that were left out.
+    // If the argument held dates, the one that became 0, as in dates.h. Otherwise NaN.
+    double date_origin;
+    int64_t gaps; // Rows that were left out.
     int first_gap_line;
 };
 

@@ -36,10 +36,8 @@ static bool refuse_order(const struct table_columns *table, struct table_request
     if (!isnan(table->date_origin))
         return refuse(error,
                       "%s:%d: this date comes before that of line %d, but column %s must increase. "
-                      "Set sort = true. "
-                      "If the months are from different years, as in a typical year of weather, "
-                      "use `row` as the "
-                      "argument",
+                      "Set sort = true. If the months are from different years, as in a typical "
+                      "year of weather, use `row` as the argument",
                       request.path, (int)row.number, (int)before.number, table->names[0]);
     return refuse(error,
                   "%s:%d: %g follows %g in column %s, which must increase. Set sort = true, or "
@@ -67,8 +65,7 @@ bool table_order(struct table_columns *table, struct table_request request, stru
         if (kept > 1 && !(arguments[kept - 1] > arguments[kept - 2]))
             return refuse(arena->error,
                           "%s:%d: this is the third row with %g in column %s. Two rows with one "
-                          "argument mark a "
-                          "jump; remove the others",
+                          "argument mark a jump; remove the others",
                           request.path, (int)row.number, row.argument, table->names[0]);
         set_row(table, kept++, row);
     }
@@ -88,8 +85,7 @@ static bool is_usual_code(double value) {
     return is_code;
 }
 
-// The first row with such a value that lies further from all the others than those lie apart; or
-// -1.
+// The first row that holds such a code, far outside the range of the other values. -1 if none does.
 static int64_t find_code(const struct table_columns *table) {
     const double *values = table->columns[1];
     double low = INFINITY;
@@ -106,9 +102,9 @@ static int64_t find_code(const struct table_columns *table) {
     return -1;
 }
 
-// A logger that was off leaves no rows. This finds the row after the longest such hole, or 0:
-// nearly all intervals must be alike, and that one over 5 times as long, with no row left out in
-// it.
+// A logger that was off leaves no rows. This returns the row after the longest such hole, or 0 if
+// there is none. A hole is over 5 times the usual interval, in a table whose intervals are nearly
+// all alike. Rows that were left out for a gap do not make one.
 static int64_t find_hole(const struct table_columns *table) {
     const double *dates = table->columns[0];
     if (isnan(table->date_origin) || table->rows < 10)
@@ -147,8 +143,7 @@ void table_warn(const struct table_columns *table, struct table_request request,
     if (coded >= 0)
         warn(messenger,
              "%s:%d: %g in column %s is taken as a value, but looks like a code for a missing one. "
-             "If it is, set "
-             "missing = %g",
+             "If it is, set missing = %g",
              request.path, table->lines[coded], table->columns[1][coded], table->names[1],
              table->columns[1][coded]);
 }

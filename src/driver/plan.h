@@ -28,8 +28,8 @@ struct plan {
     struct datasets datasets;
     double until; // The time of the last row: the end, an event's, or for a steady state the start.
     int threads;
-    double free_bytes,
-        host_bytes; // What this rank may use, or NaN until that matters; and what it will.
+    double free_bytes; // The host memory that this rank may use. NaN until a large run asks.
+    double host_bytes; // The host memory that it will use.
 
     // Set by plan_complete():
     struct system deciding;     // Of a sweep: the member that decided the method.

@@ -43,8 +43,9 @@ struct descent {
     double crossing; // About the least time in which diffusion crosses the body.
     struct bounds ranges[MAX_FIELDS + MAX_STATES]; // Of each unknown so far.
     struct movement movement;
-    int slowings; // The looks in a row that have each changed less than the one before, but for
-                  // noise.
+    // How many looks in a row have changed the field less than the one before. A rise that is
+    // within STEP_NOISE does not end the count.
+    int slowings;
     double rest_began, drift;
     struct candidate resting; // Of the present rest.
     struct candidate settled; // Of a long one that rounding may have ended.

@@ -46,21 +46,18 @@ static void check_parameter(const struct fit *fit, int i) {
     if (value <= parameter->low || value >= parameter->high)
         warn(messenger_of(fit),
              "%s ends on its %s bound, %g, so the best fit lies beyond that, and the errors do not "
-             "hold. "
-             "Widen the bounds, or check the model",
+             "hold. Widen the bounds, or check the model",
              parameter->name, value <= parameter->low ? "lower" : "upper", value);
     if (partner > i || (partner >= 0 && partner_of(fit, partner) != i))
         warn(messenger_of(fit),
              "%s and %s act only together: their correlation is %.6f, so the data determine a "
-             "combination "
-             "of them far better than either. Fix one, fit that combination, or add data that tell "
-             "them apart",
+             "combination of them far better than either. Fix one, fit that combination, or add "
+             "data that tell them apart",
              parameter->name, fit->outcome.names[partner], fit_correlation(fit, i, partner));
     if (isinf(fit->normal.inflation[i]))
         warn(messenger_of(fit),
              "the data do not determine %s: near %g it has no effect on the model. Fix it, try "
-             "another guess, "
-             "or give it bounds to search",
+             "another guess, or give it bounds to search",
              parameter->name, value);
     else if (!(error <= LARGEST_ERROR * fmin(size, parameter->high - parameter->low)))
         warn(messenger_of(fit),
@@ -106,17 +103,15 @@ static void check_residuals(const struct fit *fit) {
         if (!is_noise && correlation > fmax(0.2, 3 / sqrt((double)set->count)))
             warn(messenger_of(fit),
                  "the residuals of [data.%s] are correlated, by %.2f from one to the next. The "
-                 "model misses "
-                 "something, or the noise is not independent, so the errors may be too small by a "
-                 "factor of "
-                 "%.1f or more. Look at them with 'diff1d plot'",
+                 "model misses something, or the noise is not independent, so the errors may be "
+                 "too small by a factor of %.1f or more. Look at them with 'diff1d plot'",
                  set->name, correlation, sqrt((1 + correlation) / (1 - correlation)));
     }
     if (scatter.high > 10 * scatter.low)
         warn(messenger_of(fit),
              "the weighted residuals of [data.%s] are %.2g times those of another set, so it "
-             "outweighs that "
-             "one, and the errors do not hold. Give each set a column of its standard deviations",
+             "outweighs that one, and the errors do not hold. Give each set a column of its "
+             "standard deviations",
              fit->outcome.sets[widest].name, scatter.high / scatter.low);
 }
 
@@ -129,8 +124,7 @@ static void check_scatter(const struct fit *fit) {
     if (has_deviations && fit->outcome.reduced_chi_square > LARGEST_SCATTER * LARGEST_SCATTER)
         warn(messenger_of(fit),
              "the residuals are %.2g times their standard deviations. The model misses something, "
-             "or those are "
-             "too small. Look at them with 'diff1d plot'",
+             "or those are too small. Look at them with 'diff1d plot'",
              sqrt(fit->outcome.reduced_chi_square));
 }
 
@@ -147,8 +141,7 @@ static void check_body(const struct fit *fit, const struct system *system) {
         if (outside > 0)
             warn(messenger_of(fit),
                  "[data.%s] has %lld of its rows outside the fitted body, from %g to %g. They were "
-                 "compared "
-                 "with the nearest end. Give the length a bound",
+                 "compared with the nearest end. Give the length a bound",
                  set->name, (long long)outside, body.low, body.high);
     }
 }

@@ -1,4 +1,4 @@
-// Ranks read their input each for themselves, so nothing but this check makes it one problem.
+// Each rank reads its own input. This checks that all have read the same problem.
 #pragma once
 
 #include "job/job.h"

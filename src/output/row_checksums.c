@@ -121,8 +121,9 @@ bool row_checksums_store(struct row_checksums *checksums, const struct sink *sin
     return stored;
 }
 
-// Rows that were copied from an earlier file are stored without the events after them, which the
-// run then writes before it has a row of its own. So the sum may be with those events or without.
+// A checksum usually covers all events in the file. But an extension first copies the earlier rows
+// with only the events up to then, and adds later events afterwards. If it is killed before its
+// first new row, the last checksum lacks those. So both sums are accepted.
 bool row_checksums_match(const struct row_checksums *checksums, const struct sink *sink,
                          int64_t row, double time, struct error *error) {
     double stored = NAN;
