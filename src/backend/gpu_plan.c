@@ -42,9 +42,8 @@ static bool is_long_chain(const struct workload *workload) {
            workload->system->stencil.points > LONGEST_SHORT_CHAIN;
 }
 
-bool gpu_needs_compiler(const struct workload *workload) {
-    return (workload->system->stencil.variant & ANY_FUNCTION) || workload->system->coupling ||
-           is_long_chain(workload);
+bool gpu_needs_compiler(const struct workload *workload, const struct system *system) {
+    return (system->stencil.variant & ANY_FUNCTION) || system->coupling || is_long_chain(workload);
 }
 
 int gpu_long_blocks(const struct gpu *gpu, int64_t points) {
@@ -92,8 +91,7 @@ double gpu_run_seconds(const struct workload *workload, const struct gpu *gpu) {
     double moved =
         ((double)field_bytes(system) + coefficients_memory(system)) * (double)workload->members;
     return (system->coupling ? COUPLED_COMPILING_SECONDS : 0) +
-           START_UP_SECONDS *
-               ((system->stencil.variant & ANY_FUNCTION) || is_long_chain(workload) ? 3 : 1) +
+           START_UP_SECONDS * (gpu_needs_compiler(workload, system) ? 3 : 1) +
            moved / LINK_BYTES_PER_SECOND + gpu_solve_seconds(workload, gpu);
 }
 

@@ -80,8 +80,8 @@ static inline bool gpu_plan_overflows(const struct gpu_plan *plan,
     return plan->streamed || (plan->members < workload->members && !plan->parks);
 }
 
-// Its kernel is not built in, and needs NVRTC.
-bool gpu_needs_compiler(const struct workload *workload);
+// Whether the kernel for this member's system must be compiled by NVRTC, since none is built in.
+bool gpu_needs_compiler(const struct workload *workload, const struct system *system);
 
 // As many blocks as a long chain has tiles for, and can run at once.
 int gpu_long_blocks(const struct gpu *gpu, int64_t points);

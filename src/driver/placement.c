@@ -70,7 +70,7 @@ static bool wants_gpu(struct plan *plan, bool cpu_fits) {
         return false;
     if (probe_gpu(plan, &reason) && !(gpu_run_seconds(workload, &plan->gpu) < cpu_seconds))
         return false;
-    if (!failed(&reason) && gpu_needs_compiler(workload))
+    if (!failed(&reason) && gpu_needs_compiler(workload, workload->system))
         gpu_can_compile(&reason);
     if (failed(&reason))
         warn(&plan->environment->messenger,

@@ -25,7 +25,7 @@ static bool load(const struct launcher *launcher, struct ready_kernel *kernel,
     int bytes =
         (int)stage_bytes(launcher, system, shape,
                          shape_threads(shape) * shape_length(shape, variant, system->real_bytes));
-    if ((variant & ANY_FUNCTION) || shape >= SHAPE_LONG) {
+    if (gpu_needs_compiler(launcher->workload, system)) {
         kernel->compiled.is_cooperative = shape == SHAPE_LONG;
         struct arena arena = {.error = error};
         const char *code =
