@@ -31,27 +31,43 @@ static bool try_rung(struct rung *rung, double ratio, struct subject *subject,
     return false;
 }
 
-// Goes to finer trials until one is near the run. Its difference tells how far to go. After the
-// first, it begins none that is expected to pass `limit`.
-static void descend(struct rungs *rungs, struct subject *subject,
-                    const struct rung_request *request, double limit) {
+// Goes to finer trials until one is near the run. Its difference tells how far to go. It stops
+// after one if a reference is needed anyway, and begins none that is expected to pass the limit.
+// Returns the limit for a reference.
+static double descend(struct rungs *rungs, struct subject *subject, struct rung_request *request,
+                      bool needs_reference) {
     double first = rung_first_ratio(&subject->system.mesh);
+    bool chooses_steps = !request->pace.fixed && request->pace.order > 0;
+
+    // A reference takes at least four trials with chosen steps. Where those are costly, its budget
+    // is better spent on rungs.
+    double total = request->limit + REFERENCE_SECONDS;
+    if (chooses_steps && request->haste > 1 && !needs_reference)
+        request->limit = total;
     for (double ratio = first; ratio == first || ratio >= 2;) {
         struct rung rung;
         double spent = subject->spent;
         if (!try_rung(&rung, ratio, subject, request)) {
             if (subject->spent > request->limit - LEAST_SECONDS / 10 || subject->spent == spent)
-                return;
+                break;
             ratio /= 4;
             continue;
         }
         record_free(&rungs->coarser.trial);
         *rungs = (struct rungs){rung, rungs->finer};
+        if (is_trusted(&rung) || needs_reference)
+            break;
+        if (chooses_steps && 4 * rung.cost > REFERENCE_SECONDS)
+            request->limit = total;
         double factor = exp2(fmax(1, ceil(0.5 * log2(rung.largest / rung.trusted))));
-        if (is_trusted(&rung) || !(subject->spent + factor * rung.cost < limit))
-            return;
+        double growth = chooses_steps ? coarsened_cost(request->cost, ratio / factor) /
+                                            coarsened_cost(request->cost, ratio)
+                                      : factor;
+        if (!(subject->spent + growth * rung.cost < request->limit))
+            break;
         ratio /= factor;
     }
+    return fmin(total, subject->spent + REFERENCE_SECONDS);
 }
 
 // The order with which a quantity's difference grows from the finer rung to the coarser, as far as
@@ -164,15 +180,16 @@ static enum cause find_cause(struct subject *subject, const struct record *run,
 }
 
 bool assess_run(struct subject *subject, const struct record *run, struct pace pace,
-                double allowance, struct assessment *assessment) {
+                struct allowance allowance, struct assessment *assessment) {
     const struct model *model = run->model;
     struct arena *arena = &subject->system.arena;
     *assessment = (struct assessment){{.error = NAN}, .doubt = doubt_find(subject, run, pace)};
-    struct rung_request request = {run, pace, growth_assess(subject, run),
-                                   fmax(LEAST_SECONDS, allowance)};
+    struct rung_request request = {run, pace, allowance.run, growth_assess(subject, run),
+                                   .limit = fmax(LEAST_SECONDS, allowance.seconds)};
+    rung_budget(&request, subject, REFERENCE_SECONDS);
     struct rungs rungs = {.finer.ratio = 0};
     bool needs_reference = assessment->doubt.severity >= SLIGHT_DOUBT;
-    descend(&rungs, subject, &request, needs_reference ? 0 : request.limit);
+    double reference_limit = descend(&rungs, subject, &request, needs_reference);
 
     // A second rung shows the order, where that may not be 2, and the rounding.
     bool is_single = subject->config.options.real_bytes == sizeof(float);
@@ -198,8 +215,7 @@ bool assess_run(struct subject *subject, const struct record *run, struct pace p
     assessment->is_firm =
         trusted && !needs_reference && assessment->estimate.error < 0.5 * WARNED_ERROR;
     if (!assessment->is_firm && !failed(arena->error))
-        assess_by_reference(subject, run, fmax(allowance, subject->spent + REFERENCE_SECONDS),
-                            assessment);
+        assess_by_reference(subject, run, fmax(allowance.seconds, reference_limit), assessment);
     if (!isnan(assessment->estimate.error))
         assessment->estimate.cause = find_cause(subject, run, &rungs, pace, rounding, assessment);
     record_free(&rungs.finer.trial);

@@ -14,9 +14,15 @@ struct assessment {
     struct error trouble; // Why a reference failed, if it did.
 };
 
-// `run` has the subject's rows. Trials cost at most `allowance`, and a little more when in doubt.
+// In seconds, as trial_cost() counts them.
+struct allowance {
+    double seconds;        // What trials may cost. They cost a little more when in doubt.
+    struct cost_parts run; // What the run itself has cost.
+};
+
+// `run` has the subject's rows.
 bool assess_run(struct subject *subject, const struct record *run, struct pace pace,
-                double allowance, struct assessment *assessment);
+                struct allowance allowance, struct assessment *assessment);
 
 // Compares the run with a reference alone. The estimate stays as it is if the two agree as far as
 // the reference can tell.

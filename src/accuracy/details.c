@@ -30,6 +30,9 @@ struct search {
     double threshold;
     bool notes_jumps;
     int appraisals, parts;
+    size_t first;        // Its first detail in the list.
+    double last_halving; // Where the last cut halved a panel; NaN if that cut was at a breakpoint.
+    bool last_closed_in; // The last stretch came from closing in on a breakpoint.
 };
 
 static double value_at(const struct search *search, double place) {
@@ -48,16 +51,49 @@ static void add(struct search *search, struct bounds extent) {
     list[details->count++] = search->found;
 }
 
+// The last detail of the formula that is being searched, or NULL.
+static struct detail *last_detail(const struct search *search) {
+    size_t count = search->details->count;
+    return count > search->first ? &search->details->list[count - 1] : NULL;
+}
+
+// Panels shrink as the search closes in on a breakpoint, however slowly the formula changes there.
+// Such a panel is no detail by itself, so it is joined to the panels that it was halved from.
+static void note_stretch(struct search *search, struct bounds panel, bool closes_in,
+                         bool is_slight) {
+    struct detail *last = last_detail(search);
+    if (last && !detail_is_jump(last) && last->extent.high == panel.low &&
+        panel.low == search->last_halving && (closes_in || search->last_closed_in)) {
+        panel.low = last->extent.low;
+        is_slight &= last->is_slight;
+        search->details->count--;
+    }
+    search->last_closed_in = closes_in;
+    search->found.is_slight = is_slight;
+    add(search, panel);
+    search->found.is_slight = false;
+}
+
+static double search_margin(const struct search *search) {
+    return 4 * rounding_margin(search->range.low, search->range.high);
+}
+
+// One jump may show at several places that differ only by rounding.
 static void note_jump(struct search *search, double place, double reach) {
+    const struct detail *last = last_detail(search);
+    if (last && detail_is_jump(last) && place - last->extent.low < 16 * search_margin(search))
+        return;
     if (search->notes_jumps &&
         fabs(value_at(search, place + reach) - value_at(search, place - reach)) > search->threshold)
         add(search, (struct bounds){place, place});
 }
 
-// Cuts a panel at its breakpoints, and halves it, until the formula is smooth on each piece.
-static void search_panel(struct search *search, struct bounds panel) {
+// Cuts a panel at its breakpoints, and halves it, until the formula is smooth on each piece. A
+// breakpoint whose place is unknown is closed in on by halving too.
+static void search_panel(struct search *search, struct bounds panel, bool closes_in) {
     struct appraisal appraisal = appraise_panel(&search->integrand, panel.low, panel.high);
-    double margin = 4 * rounding_margin(search->range.low, search->range.high);
+    struct bounds inside = search->integrand.box.ranges[search->variable];
+    double margin = search_margin(search);
     double middle = 0.5 * (panel.low + panel.high);
     if (appraisal.value.high - appraisal.value.low <= search->threshold)
         return;
@@ -69,30 +105,35 @@ static void search_panel(struct search *search, struct bounds panel) {
     if ((appraisal.breakpoint > 1 && appraisal.value.rough == 0) ||
         search->appraisals > MOST_APPRAISALS) {
         // A row of a finely sampled table: a straight piece over which little changes.
-        search->found.is_slight =
+        bool is_slight =
             appraisal.value.rough == 0 && appraisal.value.taylor[1] == 0 &&
             appraisal.value.high - appraisal.value.low < 0.02 * search->threshold / SMALLEST_CHANGE;
-        add(search, panel);
-        search->found.is_slight = false;
+        // Where the search gives up on a jump that it was closing in on, the width means nothing.
+        is_slight |= closes_in && appraisal.breakpoint <= 1;
+        note_stretch(search, panel, closes_in, is_slight);
         return;
     }
     search->appraisals += 1 + search->programs[FUNCTION_SOURCE].count / USUAL_INSTRUCTIONS;
-    double cut = panel.low + appraisal.breakpoint * (panel.high - panel.low);
-    if (!(cut > panel.low + 2 * margin && cut < panel.high - 2 * margin))
+    double cut = inside.low + appraisal.breakpoint * (inside.high - inside.low);
+    if (appraisal.breakpoint == 0.5 ||
+        !(cut > panel.low + 2 * margin && cut < panel.high - 2 * margin))
         cut = middle;
-    search_panel(search, (struct bounds){panel.low, cut});
+    bool parts_close_in = cut == middle && appraisal.breakpoint <= 1;
+    search_panel(search, (struct bounds){panel.low, cut}, parts_close_in);
     note_jump(search, cut, margin);
-    search_panel(search, (struct bounds){cut, panel.high});
+    search->last_halving = cut == middle ? cut : NAN;
+    search_panel(search, (struct bounds){cut, panel.high}, parts_close_in);
 }
 
-static void measure_jumps(const struct search *search, size_t first) {
+static void measure_jumps(const struct search *search) {
     struct detail *before = NULL;
-    for (size_t i = first; i < search->details->count; i++) {
+    for (size_t i = search->first; i < search->details->count; i++) {
         struct detail *jump = &search->details->list[i];
         if (!detail_is_jump(jump))
             continue;
         double gap = jump->extent.low - (before ? before->extent.low : search->range.low);
-        jump->width = fmin(gap, search->range.high - jump->extent.low);
+        double rest = search->range.high - jump->extent.low;
+        jump->width = rest > 0 ? fmin(gap, rest) : gap;
         if (before)
             before->width = fmin(before->width, gap);
         before = jump;
@@ -151,6 +192,26 @@ static void count_periods(struct search *search, struct bounds range) {
     }
 }
 
+static formula search_part(void *context, formula part);
+
+// A term that swings thousands of times uses up the search, and would hide a pulse in another term.
+static void search_terms(struct search *search, formula part) {
+    const struct forest *forest = &search->system->formulas;
+    struct node node = forest->nodes[part];
+    if (node.operation != OP_ADD && node.operation != OP_SUBTRACT &&
+        node.operation != OP_MULTIPLY && node.operation != OP_DIVIDE && node.operation != OP_NEGATE)
+        return;
+    bool varies[2];
+    for (int i = 0; i < 2; i++)
+        varies[i] = formula_variables(forest, node.operands[i]) != 0;
+    if (varies[0] && varies[1]) {
+        search_part(search, node.operands[0]);
+        search_part(search, node.operands[1]);
+    } else {
+        search_terms(search, node.operands[varies[1]]);
+    }
+}
+
 static formula search_part(void *context, formula part) {
     struct search *search = context;
     const struct forest *forest = &search->system->formulas;
@@ -164,12 +225,16 @@ static formula search_part(void *context, formula part) {
     search->threshold = fmax(SMALLEST_CHANGE * (range.high - range.low),
                              1e-12 * fmax(fabs(range.low), fabs(range.high)));
     search->appraisals = 0;
-    size_t first = search->details->count;
-    search_panel(search, search->range);
+    search->first = search->details->count;
+    search_panel(search, search->range, false);
+    if (search->variable == VARIABLE_T) // The last snapshot may fall on a jump, as any other may.
+        note_jump(search, search->range.high, search_margin(search));
     search->integrand.functions = NULL;
-    measure_jumps(search, first);
+    measure_jumps(search);
     if (search->variable == VARIABLE_T && may_repeat(forest, part))
         count_periods(search, range);
+    if (search->appraisals > MOST_APPRAISALS)
+        search_terms(search, part);
     return NO_FORMULA;
 }
 

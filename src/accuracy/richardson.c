@@ -19,13 +19,20 @@ double rung_first_ratio(const struct mesh *mesh) {
     return most >= 2 ? exp2(floor(log2((double)most))) : 0.5;
 }
 
+// Chosen steps can be trusted to follow a tolerance up to this.
+static const double LOOSEST_TOLERANCE = 1e-4;
+
 // Fixed steps grow with the grid, so that their error grows as much, while they stay many.
-static struct pace lengthen(const struct subject *subject, struct pace pace, double ratio) {
+static struct pace lengthen(const struct subject *subject, const struct rung_request *request,
+                            double ratio) {
+    struct pace pace = request->pace;
     struct bounds time = subject->system.time;
     double fewest = fmax(FEWEST_STEPS, FEWEST_STEPS_TO_SNAPSHOT * (double)subject->row_count);
     if (pace.fixed)
-        pace.dt = fmin(pace.dt * pow(ratio, 2.0 / pace.order),
+        pace.dt = fmin(pace.dt * pow(ratio, 2.0 / pace.order) * request->haste,
                        fmax(pace.dt, (time.high - time.low) / fewest));
+    else
+        pace.tolerance *= pow(request->haste, pace.order);
     return pace;
 }
 
@@ -51,8 +58,31 @@ static double largest_of(const struct model *model, const double *errors) {
 }
 
 static bool steps_are_in_doubt(const struct rung_request *request) {
-    return request->pace.order > 0 &&
-           (request->pace.fixed || request->amplifies || request->pace.tolerance > 1e-4);
+    return request->pace.order > 0 && (request->pace.fixed || request->amplifies ||
+                                       request->pace.tolerance > LOOSEST_TOLERANCE);
+}
+
+void rung_budget(struct rung_request *request, const struct subject *subject, double most) {
+    enum { MOST_FIXED_HASTE = 4 };
+    struct pace pace = request->pace;
+    double ratio = rung_first_ratio(&subject->system.mesh);
+    request->haste = 1;
+    // A second trial has twice the steps, and stops add a few.
+    double need =
+        1.05 * coarsened_cost(request->cost, ratio) * (steps_are_in_doubt(request) ? 3 : 1);
+    need *= pace.fixed ? pace.dt / lengthen(subject, request, ratio).dt : 1;
+    if (pace.order == 0 || ratio < 2 || need <= request->limit)
+        return;
+
+    // The error of chosen steps may grow as much as the grid's. Explicit ones would be unstable.
+    if (!steps_are_in_doubt(request)) {
+        request->haste =
+            pow(fmin(ratio * ratio, LOOSEST_TOLERANCE / pace.tolerance), 1.0 / pace.order);
+        request->limit *= 4.0 / 3;
+    } else if (pace.fixed && pace.order > 1) {
+        request->haste = fmin(MOST_FIXED_HASTE, fmax(1, need / fmax(request->limit, most)));
+        request->limit = fmax(request->limit, fmin(need, most));
+    }
 }
 
 // Chosen steps seldom miss their tolerance by a factor of thirty, unless errors grow.
@@ -81,8 +111,9 @@ static bool compare(struct rung *rung, struct subject *subject, const struct run
 
     struct trial second = {trial->grids, pace_halved(subject, trial->pace), 2,
                            .limit = request->limit};
-    bool has_second = (steps_are_in_doubt(request) || steps_may_matter(rung, request->pace)) &&
-                      trial_run(&second, subject, halved);
+    bool wants_second = steps_are_in_doubt(request) ||
+                        (request->haste == 1 && steps_may_matter(rung, request->pace));
+    bool has_second = wants_second && trial_run(&second, subject, halved);
     if (!has_second && steps_are_in_doubt(request))
         return false;
     if (has_second) {
@@ -105,7 +136,7 @@ bool rung_try(struct rung *rung, struct subject *subject, const struct rung_requ
     rung->trusted = fmin(is_single ? 0.015 : 0.06, 0.025 * fabs(log2(rung->ratio)));
     double spent = subject->spent;
     struct trial trial = {rescale_grid(subject, rung->ratio, request->pace),
-                          lengthen(subject, request->pace, rung->ratio), .limit = request->limit};
+                          lengthen(subject, request, rung->ratio), .limit = request->limit};
     struct record records[3] = {{.rows = 0}};
     bool done = trial.grids && trial_run(&trial, subject, &rung->trial) &&
                 compare(rung, subject, request, &trial, records);

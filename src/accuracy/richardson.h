@@ -20,10 +20,17 @@ struct rung {
 
 struct rung_request {
     const struct record *run;
-    struct pace pace; // The run's.
-    bool amplifies;   // From growth_assess().
-    double limit;     // For the subject's `spent`.
+    struct pace pace;       // The run's.
+    struct cost_parts cost; // The run's.
+    bool amplifies;         // From growth_assess().
+    double limit;           // For the subject's `spent`.
+    double haste; // From rung_budget(): the trials' steps are so many times longer than usual.
 };
+
+// A step on a small grid costs much the same however coarse that is, so a run of many such steps
+// may not afford its first rung. This then hastens the trials, and raises the limit: by a third for
+// chosen steps, and up to `most` for fixed ones.
+void rung_budget(struct rung_request *request, const struct subject *subject, double most);
 
 // The largest ratio that leaves every layer a grid.
 double rung_first_ratio(const struct mesh *mesh);

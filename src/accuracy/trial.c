@@ -41,6 +41,15 @@ double trial_cost(const struct plan *plan, double steps) {
     return steps * (chooses_steps ? 2.5 : 1) * cost_step_seconds(&workload, 1);
 }
 
+struct cost_parts trial_cost_parts(const struct plan *plan, double steps) {
+    struct system point = *plan->workload.system;
+    struct plan smallest = *plan;
+    point.stencil.points = 1;
+    smallest.workload.system = &point;
+    double overhead = trial_cost(&smallest, steps);
+    return (struct cost_parts){overhead, trial_cost(plan, steps) - overhead};
+}
+
 // Lists the stops as the schedule's times, and the rows that the record is to have.
 static bool list_stops(const struct trial *trial, const struct subject *subject,
                        struct schedule *schedule, struct selection *selection,

@@ -43,3 +43,15 @@ bool trial_run(struct trial *trial, struct subject *subject, struct record *reco
 // What backend/cost.h expects so many steps of a planned run to take for one member, on one core of
 // a typical machine. Limits are counted in this, so no choice depends on the machine or its load.
 double trial_cost(const struct plan *plan, double steps);
+
+// The same in two parts: what the steps cost on any grid, and what the points add.
+struct cost_parts {
+    double overhead, of_points;
+};
+
+struct cost_parts trial_cost_parts(const struct plan *plan, double steps);
+
+// On a grid with `ratio` times the spacing.
+static inline double coarsened_cost(struct cost_parts cost, double ratio) {
+    return cost.overhead + cost.of_points / ratio;
+}

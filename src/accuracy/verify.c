@@ -79,10 +79,11 @@ static void verify_member(struct subject *subject, const struct simulation *simu
                                              subject->member, MOST_CHECKED_POINTS});
     // A member that has failed holds NaN.
     if (read && !isnan(record_series(&run, run.rows - 1)[SERIES_MEAN])) {
+        struct cost_parts cost = trial_cost_parts(&simulation->plan, simulation->statistics.steps);
         if (obstacle)
             assessment.doubt = doubt_find(subject, &run, pace);
         else
-            assess_run(subject, &run, pace, allowance, &assessment);
+            assess_run(subject, &run, pace, (struct allowance){allowance, cost}, &assessment);
         note_warning(subject, pace, assessment, review);
     }
     record_free(&run);

@@ -178,6 +178,61 @@ def test_a_large_run_gets_the_cheap_checks(diff1d):
     assert "has spread only" in warnings(diff1d)[0]
 
 
+# It gets only the cheap checks, so no reference clears a false doubt.
+LARGE = {"grid.points": 2000001, "grid.dx": 1, "material.diffusivity": 1, "time.dt": 0.2}
+LARGE |= {"time.steps": 2, "output.snapshots": 1, "output.field": "false"}
+SLOW_PATTERNS = [
+    "sin(x / 100)",
+    "abs(sin(x / 100))",
+    "max(0, sin(x / 300))",
+    "sin(x / 300) > 0.3",
+    "mod(x, 500) / 500",
+    "abs(mod(x, 777.7) - 300) / 400",
+    "sin(2 * pi * mod(x, 500) / 500)",
+]
+
+
+@pytest.mark.parametrize("pattern", SLOW_PATTERNS)
+def test_many_resolved_kinks_or_jumps_give_no_warning_and_hide_no_spike(diff1d, pattern):
+    diff1d.solve(LARGE | {"initial.u": pattern})
+    assert warnings(diff1d) == []
+    diff1d.solve(LARGE | {"initial.u": f"20 + 3 * (({pattern}) + exp(-((x - 1.9e6) / 0.3)^2))"})
+    assert "changes quickly near x = 1.9e+06" in warnings(diff1d)[0]
+
+
+WALL = {"grid.length": 0.3, "grid.points": 101, "material.diffusivity": 1e-6, "right.value": 0}
+WALL |= {"time.method": "implicit", "output.snapshots": 20}
+DAILY = "sin(2 * pi * t / 86400)"
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"left.value": DAILY, "time.dt": 60},
+        {"left.value": f"max(0, {DAILY})", "time.dt": 60},
+        {"left.value": f"abs({DAILY})", "time.dt": 600},
+        {"left.value": DAILY, "material.diffusivity": "1e-6 * (1 + u^2)"},
+    ],
+    ids=str,
+)
+def test_a_year_of_steps_on_a_small_grid_gets_an_estimate(diff1d, settings):
+    problem = WALL | settings | {"time.end": 20 * 2627 * 600}
+    run = diff1d.solve(problem)
+    assert warnings(diff1d) == []
+    truth = diff1d.solve(problem | {"grid.points": 801, "time.dt": None, "run.verify": "false"})
+    error = max(
+        np.abs(run[name] - truth[name])[1:].max() / np.ptp(truth[name][1:])
+        for name in ("inflow_left", "inflow_right", "uptake_left", "uptake_right", "mean", "max")
+    )
+    assert error / 3 < run["estimated_error"] < 3 * error
+
+
+def test_a_flux_does_not_count_at_a_jump_on_the_end_time(diff1d):
+    sawtooth = {"left.value": "mod(t, 86400) / 86400", "time.dt": 60, "time.end": 3 * 86400}
+    assert diff1d.solve(WALL | sawtooth)["estimated_error"] < 0.02 and warnings(diff1d) == []
+
+
 def test_a_sweep_checks_its_extreme_members(diff1d):
     settings = MODE | {"material.diffusivity": "d", "left.value": "a", "sweep.a": "2, 3"}
     assert diff1d.solve(settings | {"sweep.d": "1, 0.5, 2"})["estimated_error"] < 0.01

@@ -108,6 +108,12 @@ def test_the_large_example_on_a_small_machine(diff1d):
     close(data["u"], np.outer(decay, np.sin(2 * np.pi * (data["x"] % 500) / 500)), 1e-11)
 
 
+@pytest.mark.parametrize("name, size", [("gpu", []), ("large_domain", ["parameters.n=2e6"])])
+def test_the_examples_for_a_gpu_start_without_a_warning(diff1d, name, size):
+    few_steps = ["time.steps=2", "output.snapshots=1", "output.field=false"]
+    assert np.isfinite(run_shipped(diff1d, name, "run.device=cpu", *few_steps, *size)["max"]).all()
+
+
 def test_the_examples_are_built_in(diff1d):
     names = [line.split()[0] for line in diff1d.call("example").splitlines()]
     files = {path.stem: path for path in (ROOT / "configs").iterdir()}
