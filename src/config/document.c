@@ -324,10 +324,10 @@ bool document_override(struct document *document, const char *assignment) {
     char *title = strsep(&value, "=");
     char *dot = strrchr(title, '.');
     if (!value || !dot || strpbrk(value, "\r\n"))
-        return refuse(
-            document->arena->error,
-            "cannot read the override '%.60s'. Write section.key=value, as in time.dt=0.1",
-            assignment);
+        return refuse(document->arena->error,
+                      "cannot read the override '%.60s'. Write section.key=value, as in "
+                      "time.dt=0.1, or parameters.D=2 for a parameter",
+                      assignment);
     *dot = '\0';
     struct section *section = open_section(document, "override", title, false);
     if (strcasecmp(trim(dot + 1), "file") != 0) // A path's bytes are not text.

@@ -241,15 +241,18 @@ def test_members_that_would_blow_up_after_their_event_do_not_fail(diff1d):
 @pytest.mark.parametrize("steps", [{"time.method": "exponential"}, {"time.dt": 0.2}], ids=str)
 def test_a_long_grid(diff1d, steps, device):
     long = {"grid.length": None, "grid.points": 100001, "grid.dx": 1, "time.end": 400}
+    cap = {"run.gpu_memory": "600KB"} if "run.gpu_memory" in device else {}
     data = diff1d.solve(
         DECAY
         | long
         | steps
         | device
+        | cap
         | {"parameters.rate": 0.004, "initial.u": 1, "time.until": "half", "output.snapshots": 4}
     )
     close(data["half"], np.log(2) / 0.004, 0.1 if "time.dt" in steps else 1e-6)
     close(data["u"][-1], 0.5, 1e-8)
+    assert data["streamed"] == bool(cap)
 
 
 @pytest.mark.parametrize("sweep", [{}, {"sweep.level": "0.3, 0.5, 0.9"}], ids=["single", "sweep"])

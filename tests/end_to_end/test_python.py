@@ -13,7 +13,7 @@ import time
 
 import numpy as np
 import pytest
-from harness import CPU, GPU, ROOT, close, ini, read
+from harness import CPU, GPU, ROOT, close, has_reader, ini, read
 
 pytestmark = [pytest.mark.unsanitized, pytest.mark.filterwarnings("error::UserWarning")]
 
@@ -41,8 +41,7 @@ def test_a_tiny_field_is_solved_and_the_callers_arithmetic_is_left_alone(package
     assert sys.float_info.min / 1000 > 0
 
 
-@pytest.mark.parametrize("device", [CPU, GPU])
-@pytest.mark.parametrize(
+EACH_KIND_OF_RESULT = pytest.mark.parametrize(
     "more",
     [
         {},
@@ -53,12 +52,23 @@ def test_a_tiny_field_is_solved_and_the_callers_arithmetic_is_left_alone(package
     ],
     ids=["plain", "units", "sweep", "lengths", "coupled"],
 )
+
+
+@pytest.mark.parametrize("device", [CPU, GPU])
+@EACH_KIND_OF_RESULT
 def test_a_result_equals_the_file(package, diff1d, device, more):
     stored = diff1d.solve(SINE | device | more)
     result = package.solve(diff1d.folder / "case.ini")
     assert set(result) == {name for name, v in stored.items() if isinstance(v, np.ndarray)}
     for name, values in result.items():
         np.testing.assert_array_equal(values, stored[name], strict=True)
+
+
+@pytest.mark.skipif(not has_reader("netcdf4"), reason="xarray or netCDF4 is not installed")
+@EACH_KIND_OF_RESULT
+def test_to_xarray_equals_the_opened_file(package, diff1d, more):
+    diff1d.solve(SINE | more)
+    result = package.solve(diff1d.folder / "case.ini")
     dataset = result.to_xarray()
     with pytest.importorskip("xarray").open_dataset(diff1d.result) as opened:
         assert dataset.equals(opened)
