@@ -20,8 +20,9 @@ static void warn_of_shortfall(const struct ladder *ladder, const struct config *
     else
         (void)fail(
             &text,
-            "the chosen grid reaches an estimated error of %.2g in %s, not grid.tolerance = %g",
+            "the chosen grid reaches an estimated error of %.2g in %s, %s grid.tolerance = %g",
             ladder->estimate.error, quantity_name(&config->model, ladder->estimate.quantity),
+            ladder->estimate.error > quest->tolerance ? "not" : "with too little margin under",
             quest->tolerance);
     if (ladder->shortfall == SHORT_OF_POINTS)
         error_append(&text, ". A finer one would have more than %d points", MOST_CHOSEN_POINTS);
