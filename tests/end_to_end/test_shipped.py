@@ -19,8 +19,8 @@ GALLERY = [
 
 
 def run_shipped(diff1d, name, *overrides):
-    messages = diff1d.call(ROOT / f"configs/{name}.ini", "-o", diff1d.result, *overrides)
-    assert "warning" not in messages
+    diff1d.messages = diff1d.call(ROOT / f"configs/{name}.ini", "-o", diff1d.result, *overrides)
+    assert "warning" not in diff1d.messages
     return read(diff1d.result)
 
 
@@ -104,7 +104,7 @@ def test_the_large_example_on_a_small_machine(diff1d):
         diff1d, "large_domain", "parameters.n=2e8", "run.gpu_memory=512MB", "run.device=gpu"
     )
     decay = (1 - 0.8 * np.sin(np.pi / 500) ** 2) ** np.array([0, 4096, 8192])
-    assert data["streamed"] == 1
+    assert data["streamed"] == 1 and "done: 8192 explicit steps" in diff1d.messages
     close(data["u"], np.outer(decay, np.sin(2 * np.pi * (data["x"] % 500) / 500)), 1e-11)
 
 

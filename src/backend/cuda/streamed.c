@@ -67,8 +67,13 @@ static int stream_of(const struct streamed *streamed, int64_t chunk) {
     return (int)(chunk % streamed->engine.plan.streams);
 }
 
+// The work of the pass before this point, counted in steps of the whole field.
+static int64_t steps_before(const struct streamed *streamed, int64_t point) {
+    return streamed->part.count * point / streamed->system->stencil.points;
+}
+
 static bool report(const struct streamed *streamed, const struct chunk *chunk) {
-    int64_t done = streamed->part.count * chunk->keep.first / streamed->system->stencil.points;
+    int64_t done = steps_before(streamed, chunk->keep.first);
     return backend_report(&streamed->engine.backend, step_time(&streamed->part, done), 0);
 }
 
@@ -137,6 +142,8 @@ static bool compute(void *context, const struct chunk *chunk) {
         if (!engine_step(engine, window, &part, produce, chunk->keep, false))
             return false;
     }
+    engine->backend.monitor->steps +=
+        steps_before(streamed, chunk->keep.end) - steps_before(streamed, chunk->keep.first);
     return !streamed->reduces ||
            engine_snapshot(engine, window, chunk->keep, chunk->index < engine->plan.streams, index);
 }
@@ -195,7 +202,6 @@ static enum outcome run_pass(struct streamed *streamed, struct steps part, bool 
         engine_copy(engine, &streamed->fault, &record_at(engine->memory.records, 0)->state.fault,
                     sizeof streamed->fault);
     streamed->busy_seconds += clock_seconds() - began;
-    engine->backend.monitor->steps += part.count;
     return failed(error) ? FAILED : REACHED;
 }
 
