@@ -31,16 +31,16 @@ static bool try_rung(struct rung *rung, double ratio, struct subject *subject,
     return false;
 }
 
-// Goes to finer trials until one is near the run. Its difference tells how far to go. It stops
-// after one if a reference is needed anyway, and begins none that is expected to pass the limit.
-// Returns the limit for a reference.
+// Tries ever finer rungs until one is near the run. Each rung's difference from the run tells how
+// much finer the next must be. One rung is enough if a reference is needed anyway, and no later
+// rung is begun if it is expected to pass the limit. Returns the limit for the reference.
 static double descend(struct rungs *rungs, struct subject *subject, struct rung_request *request,
                       bool needs_reference) {
     double first = rung_first_ratio(&subject->system.mesh);
-    bool chooses_steps = !request->pace.fixed && request->pace.order > 0;
+    bool chooses_steps = pace_chooses_steps(request->pace);
 
-    // A reference takes at least four trials with chosen steps. Where those are costly, its budget
-    // is better spent on rungs.
+    // A reference takes at least four trials with chosen steps. If the run has so many steps that
+    // those could not be finished, the rungs get the reference's budget too.
     double total = request->limit + REFERENCE_SECONDS;
     if (chooses_steps && request->haste > 1 && !needs_reference)
         request->limit = total;

@@ -57,8 +57,8 @@ static struct detail *last_detail(const struct search *search) {
     return count > search->first ? &search->details->list[count - 1] : NULL;
 }
 
-// Panels shrink as the search closes in on a breakpoint, however slowly the formula changes there.
-// Such a panel is no detail by itself, so it is joined to the panels that it was halved from.
+// Closing in on a breakpoint makes narrow panels even where the formula changes slowly. Those would
+// pass for a narrow feature, so each is joined to its neighbour, unless a breakpoint parts them.
 static void note_stretch(struct search *search, struct bounds panel, bool closes_in,
                          bool is_slight) {
     struct detail *last = last_detail(search);
@@ -88,8 +88,9 @@ static void note_jump(struct search *search, double place, double reach) {
         add(search, (struct bounds){place, place});
 }
 
-// Cuts a panel at its breakpoints, and halves it, until the formula is smooth on each piece. A
-// breakpoint whose place is unknown is closed in on by halving too.
+// Cuts a panel at its breakpoints, and halves it, until the formula is smooth on each piece. If a
+// breakpoint's place cannot be computed, the search *closes in* on it by halving. `closes_in` says
+// that this panel is such a half.
 static void search_panel(struct search *search, struct bounds panel, bool closes_in) {
     struct appraisal appraisal = appraise_panel(&search->integrand, panel.low, panel.high);
     struct bounds inside = search->integrand.box.ranges[search->variable];
@@ -108,7 +109,8 @@ static void search_panel(struct search *search, struct bounds panel, bool closes
         bool is_slight =
             appraisal.value.rough == 0 && appraisal.value.taylor[1] == 0 &&
             appraisal.value.high - appraisal.value.low < 0.02 * search->threshold / SMALLEST_CHANGE;
-        // Where the search gives up on a jump that it was closing in on, the width means nothing.
+        // If the search ran out while closing in on a jump, the panel is narrow only for that
+        // reason.
         is_slight |= closes_in && appraisal.breakpoint <= 1;
         note_stretch(search, panel, closes_in, is_slight);
         return;

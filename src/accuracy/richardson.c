@@ -11,6 +11,9 @@ enum {
     FEWEST_STEPS = 100
 };
 
+// With a looser tolerance than this, the error of chosen steps must be measured.
+static const double LOOSEST_TOLERANCE = 1e-4;
+
 double rung_first_ratio(const struct mesh *mesh) {
     int64_t most = min64(LARGEST_RATIO, max64(mesh->points / USUAL_INTERVALS,
                                               min64(8, mesh->points / FEWEST_INTERVALS)));
@@ -18,9 +21,6 @@ double rung_first_ratio(const struct mesh *mesh) {
         most = min64(most, mesh->layers[i].intervals);
     return most >= 2 ? exp2(floor(log2((double)most))) : 0.5;
 }
-
-// Chosen steps can be trusted to follow a tolerance up to this.
-static const double LOOSEST_TOLERANCE = 1e-4;
 
 // Fixed steps grow with the grid, so that their error grows as much, while they stay many.
 static struct pace lengthen(const struct subject *subject, const struct rung_request *request,
@@ -67,14 +67,15 @@ void rung_budget(struct rung_request *request, const struct subject *subject, do
     struct pace pace = request->pace;
     double ratio = rung_first_ratio(&subject->system.mesh);
     request->haste = 1;
-    // A second trial has twice the steps, and stops add a few.
+    // Measuring the steps' error takes a second trial with twice as many. Snapshots add a few.
     double need =
         1.05 * coarsened_cost(request->cost, ratio) * (steps_are_in_doubt(request) ? 3 : 1);
     need *= pace.fixed ? pace.dt / lengthen(subject, request, ratio).dt : 1;
     if (pace.order == 0 || ratio < 2 || need <= request->limit)
         return;
 
-    // The error of chosen steps may grow as much as the grid's. Explicit ones would be unstable.
+    // Chosen steps get a looser tolerance, by at most the factor by which the grid's error grows.
+    // Fixed implicit steps get longer. Explicit steps stay, since longer ones would be unstable.
     if (!steps_are_in_doubt(request)) {
         request->haste =
             pow(fmin(ratio * ratio, LOOSEST_TOLERANCE / pace.tolerance), 1.0 / pace.order);

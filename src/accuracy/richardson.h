@@ -27,9 +27,9 @@ struct rung_request {
     double haste; // From rung_budget(): the trials' steps are so many times longer than usual.
 };
 
-// A step on a small grid costs much the same however coarse that is, so a run of many such steps
-// may not afford its first rung. This then hastens the trials, and raises the limit: by a third for
-// chosen steps, and up to `most` for fixed ones.
+// On a small grid, a coarser one saves little of a step's cost, so even the first rung may cost
+// more than the limit. This then gives the trials longer steps, by setting `haste`. It also raises
+// the limit: by a third for chosen steps, and up to `most` for fixed ones.
 void rung_budget(struct rung_request *request, const struct subject *subject, double most);
 
 // The largest ratio that leaves every layer a grid.

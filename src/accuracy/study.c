@@ -52,7 +52,7 @@ static bool compare(struct study *study, enum cause cause, const struct record *
             measure_errors(subject, &difference, study->scales, differences[i]);
         record_free(&difference);
     }
-    bool chooses_steps = study->pace.order > 0 && !study->pace.fixed;
+    bool chooses_steps = pace_chooses_steps(study->pace);
     for (int i = 0; i < quantity_total(model) && !failed(subject->system.arena.error); i++) {
         double noise = 1e-10;
         if (chooses_steps)

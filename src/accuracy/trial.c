@@ -26,7 +26,7 @@ struct pace pace_of(const struct subject *subject, const struct stepping *steppi
 
 struct pace pace_halved(const struct subject *subject, struct pace pace) {
     pace.dt /= 2;
-    if (pace.fixed || pace.order == 0)
+    if (!pace_chooses_steps(pace))
         return pace;
     pace.tolerance = fmax(1e-14, pace.tolerance / (pace.tolerance > 1e-6 ? 64 : 16));
     if (subject->longest_step > 0 && !(pace.dt > 0 && pace.dt < subject->longest_step))

@@ -14,6 +14,10 @@ struct pace {
     int order; // Of its error in the step; 0 for a method that is exact in time.
 };
 
+static inline bool pace_chooses_steps(struct pace pace) {
+    return pace.order > 0 && !pace.fixed;
+}
+
 // The run's own.
 struct pace pace_of(const struct subject *subject, const struct stepping *stepping);
 

@@ -56,7 +56,8 @@ static const char *find_obstacle(struct subject *subject) {
 }
 
 static void verify_member(struct subject *subject, const struct simulation *simulation,
-                          const struct sink *sink, double allowance, struct review *review) {
+                          const struct sink *sink, struct allowance allowance,
+                          struct review *review) {
     if (subject->system.until == subject->system.time.low) {
         review->lack = "the run ends at its start";
         return;
@@ -79,11 +80,10 @@ static void verify_member(struct subject *subject, const struct simulation *simu
                                              subject->member, MOST_CHECKED_POINTS});
     // A member that has failed holds NaN.
     if (read && !isnan(record_series(&run, run.rows - 1)[SERIES_MEAN])) {
-        struct cost_parts cost = trial_cost_parts(&simulation->plan, simulation->statistics.steps);
         if (obstacle)
             assessment.doubt = doubt_find(subject, &run, pace);
         else
-            assess_run(subject, &run, pace, (struct allowance){allowance, cost}, &assessment);
+            assess_run(subject, &run, pace, allowance, &assessment);
         note_warning(subject, pace, assessment, review);
     }
     record_free(&run);
@@ -147,6 +147,8 @@ void verify_run(const struct simulation *simulation, const struct sink *sink,
     int count = pick_members(&model->sweep, MOST_PICKED, members);
     struct review review = {expected,
                             .lack = "no trial could be finished in a third of the run's time"};
+    struct allowance allowance = {verify_allowance(simulation) / count,
+                                  trial_cost_parts(plan, simulation->statistics.steps)};
     struct error error = {0};
     for (int i = 0; i < count && !failed(&error); i++) {
         struct subject subject;
@@ -159,8 +161,7 @@ void verify_run(const struct simulation *simulation, const struct sink *sink,
             doubt_point_start(&subject, &review.warnings[OF_START]);
             doubt_snapshots(&subject, &review.warnings[OF_SNAPSHOTS]);
             if (isnan(expected.error))
-                verify_member(&subject, simulation, sink, verify_allowance(simulation) / count,
-                              &review);
+                verify_member(&subject, simulation, sink, allowance, &review);
         }
         verification->cost += subject.spent + OVERHEAD;
         subject_close(&subject);

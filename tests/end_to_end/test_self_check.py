@@ -178,7 +178,7 @@ def test_a_large_run_gets_the_cheap_checks(diff1d):
     assert "has spread only" in warnings(diff1d)[0]
 
 
-# It gets only the cheap checks, so no reference clears a false doubt.
+# A run this large gets only the cheap checks, so any false alarm of theirs shows as a warning.
 LARGE = {"grid.points": 2000001, "grid.dx": 1, "material.diffusivity": 1, "time.dt": 0.2}
 LARGE |= {"time.steps": 2, "output.snapshots": 1, "output.field": "false"}
 SLOW_PATTERNS = [
@@ -220,11 +220,8 @@ def test_a_year_of_steps_on_a_small_grid_gets_an_estimate(diff1d, settings):
     problem = WALL | settings | {"time.end": 20 * 2627 * 600}
     run = diff1d.solve(problem)
     assert warnings(diff1d) == []
-    truth = diff1d.solve(problem | {"grid.points": 801, "time.dt": None, "run.verify": "false"})
-    error = max(
-        np.abs(run[name] - truth[name])[1:].max() / np.ptp(truth[name][1:])
-        for name in ("inflow_left", "inflow_right", "uptake_left", "uptake_right", "mean", "max")
-    )
+    finer = {"grid.points": 801, "output.stride": 8, "time.dt": None, "run.verify": "false"}
+    error = max(true_errors(run, diff1d.solve(problem | finer)).values())
     assert error / 3 < run["estimated_error"] < 3 * error
 
 
