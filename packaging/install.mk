@@ -44,7 +44,7 @@ uninstall: ## Remove what install put under PREFIX
 	cd '$(ROOT)' && for folder in lib/diff1d share/doc/diff1d; do \
 	    [ ! -d $$folder ] || rmdir --ignore-fail-on-non-empty $$folder; done
 
-DISTRIBUTED := Makefile README.md pyproject.toml setup.py MANIFEST.in .ci .clang-format .clang-tidy .gitignore configs docs include \
+DISTRIBUTED := Makefile README.md CHANGELOG.md pyproject.toml setup.py MANIFEST.in .ci .clang-format .clang-tidy .gitignore configs docs include \
                output/.gitkeep packaging python scripts src tests
 
 dist: ## Pack the source as build/diff1d-VERSION.tar.gz

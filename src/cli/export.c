@@ -10,8 +10,9 @@
 enum { AT_ONCE = 4096 };
 
 struct exporter {
-    struct view view;
+    struct view *view;
     FILE *stream;
+    bool is_of_fit, wanted_sets[MAX_DATA_SETS];
     bool profiles;
     int *ids; // The columns after those that say which line it is.
     int count, series_count;
@@ -46,7 +47,7 @@ static void add_once(struct exporter *exporter, int id) {
 }
 
 static bool add_column(struct exporter *exporter, const char *name) {
-    struct view *view = &exporter->view;
+    struct view *view = exporter->view;
     const struct datasets *datasets = &view->result.datasets;
     int id = dataset_find(datasets, name);
     int field = field_named(&view->config.model, name);
@@ -80,7 +81,7 @@ static bool add_column(struct exporter *exporter, const char *name) {
 }
 
 static bool choose_columns(struct exporter *exporter, char **names, int count) {
-    struct view *view = &exporter->view;
+    struct view *view = exporter->view;
     size_t most = (size_t)count + (size_t)view->result.datasets.count;
     exporter->ids = arena_array(&view->arena, most, sizeof *exporter->ids);
     exporter->values = arena_array(&view->arena, most + 1, sizeof *exporter->values);
@@ -102,14 +103,14 @@ static bool choose_columns(struct exporter *exporter, char **names, int count) {
 
 // Names are letters, digits and underscores, so none needs quotes or can pass for a formula.
 static void print_header(const struct exporter *exporter) {
-    const struct model *model = &exporter->view.config.model;
+    const struct model *model = &exporter->view->config.model;
     fputs(model->sweep.members > 0 ? "time,member" : "time", exporter->stream);
     for (int i = 0; i < model->sweep.count; i++)
         fprintf(exporter->stream, ",%s", model->sweep.parameters[i].name);
     fputs(exporter->profiles ? ",x" : "", exporter->stream);
     for (int i = 0; i < exporter->count; i++)
         fprintf(exporter->stream, ",%s",
-                exporter->view.result.datasets.list[exporter->ids[i]].name);
+                exporter->view->result.datasets.list[exporter->ids[i]].name);
     fprintf(exporter->stream, "%s\n",
             !exporter->profiles && model->sweep.members > 0 ? ",status" : "");
 }
@@ -121,8 +122,8 @@ static void print_cell(FILE *stream, double value) {
 
 static void print_line(const struct exporter *exporter, int64_t row, int64_t member, int columns,
                        int64_t index) {
-    const struct sweep *sweep = &exporter->view.config.model.sweep;
-    fputs(number_text(exporter->view.saved.times[row]).text, exporter->stream);
+    const struct sweep *sweep = &exporter->view->config.model.sweep;
+    fputs(number_text(exporter->view->saved.times[row]).text, exporter->stream);
     if (sweep->members > 0)
         fprintf(exporter->stream, ",%lld", (long long)member);
     for (int i = 0; i < sweep->count; i++)
@@ -133,7 +134,7 @@ static void print_line(const struct exporter *exporter, int64_t row, int64_t mem
 }
 
 static bool export_profile(struct exporter *exporter, int64_t row, int64_t member) {
-    struct view *view = &exporter->view;
+    struct view *view = exporter->view;
     struct span all = {0, view->first.sampling.positions};
     for (int64_t index = 0; index * AT_ONCE < all.end; index++) {
         struct span part = span_piece(all, AT_ONCE, index);
@@ -152,7 +153,7 @@ static bool export_profile(struct exporter *exporter, int64_t row, int64_t membe
 
 // Either some rows of a single run, or some members of one row.
 static bool export_series(struct exporter *exporter, struct span rows, struct span members) {
-    struct view *view = &exporter->view;
+    struct view *view = exporter->view;
     bool is_sweep = span_size(members) > 0;
     struct block block = {rows, members, {0, 1}};
     for (int i = 0; i < exporter->count; i++) {
@@ -173,8 +174,8 @@ static bool export_series(struct exporter *exporter, struct span rows, struct sp
 }
 
 static bool export_all(struct exporter *exporter) {
-    struct span rows = {0, exporter->view.saved.rows};
-    struct span members = {0, exporter->view.config.model.sweep.members};
+    struct span rows = {0, exporter->view->saved.rows};
+    struct span members = {0, exporter->view->config.model.sweep.members};
     int64_t rows_at_once = exporter->profiles || members.end > 0 ? 1 : AT_ONCE;
     int64_t members_at_once = exporter->profiles ? 1 : AT_ONCE;
     bool going = true;
@@ -190,13 +191,13 @@ static bool export_all(struct exporter *exporter) {
 }
 
 // A fit's file gives its data sets if no names are asked for, or `fit`, or those of sets.
-static bool asks_for_fit(const struct view *view, const struct arguments *arguments, bool *wanted) {
+static bool asks_for_fit(const struct view *view, char **names, int count, bool *wanted) {
     const struct fit_outcome *fit = view->saved.provenance.fit;
     int known = 0;
     for (int s = 0; fit && s < fit->set_count; s++)
-        wanted[s] = arguments->override_count == 0;
-    for (int i = 0; fit && i < arguments->override_count; i++) {
-        const char *name = arguments->overrides[i];
+        wanted[s] = count == 0;
+    for (int i = 0; fit && i < count; i++) {
+        const char *name = names[i];
         bool is_known = false;
         for (int s = 0; s < fit->set_count && dataset_find(&view->result.datasets, name) < 0; s++) {
             bool names_set = strcmp(name, "fit") == 0 || strcmp(name, fit->sets[s].name) == 0;
@@ -205,7 +206,7 @@ static bool asks_for_fit(const struct view *view, const struct arguments *argume
         }
         known += is_known;
     }
-    return fit && known == arguments->override_count;
+    return fit && known == count;
 }
 
 static void export_fit(FILE *stream, const struct fit_outcome *fit, const bool *wanted) {
@@ -223,35 +224,55 @@ static void export_fit(FILE *stream, const struct fit_outcome *fit, const bool *
     }
 }
 
-static bool open_output(const char *path, struct view *view, struct whole_file *file) {
+static bool choose_table(struct exporter *exporter, char **names, int count) {
+    exporter->is_of_fit = asks_for_fit(exporter->view, names, count, exporter->wanted_sets);
+    return exporter->is_of_fit || choose_columns(exporter, names, count);
+}
+
+static void export_table(struct exporter *exporter, FILE *stream) {
+    exporter->stream = stream;
+    if (exporter->is_of_fit)
+        export_fit(stream, exporter->view->saved.provenance.fit, exporter->wanted_sets);
+    else
+        export_all(exporter);
+}
+
+// A header names its own columns, except that of a fit's data, for which no names are needed.
+static void export_like(void *view, char *header, FILE *stream) {
+    struct exporter exporter = {.view = view};
+    char **names = arena_array(&exporter.view->arena, strlen(header) + 1, sizeof *names);
+    int count = 0;
+    header[strcspn(header, "\n")] = '\0';
+    if (strcmp(strsep(&header, ","), "time") == 0)
+        while (names && header)
+            names[count++] = strsep(&header, ",");
+    if (names && choose_table(&exporter, names, count))
+        export_table(&exporter, stream);
+}
+
+static bool export_to_file(struct exporter *exporter, const struct arguments *arguments) {
+    struct view *view = exporter->view;
+    const char *path = arguments->output;
+    struct whole_file file = {path, "export", arguments->force, export_like, .context = view};
     if (paths_same_file(path, view->saved.path) || path_ends_with(path, ".h5") ||
         path_ends_with(path, ".h5.part"))
         return refuse(&view->error, "'%s' is a name for a result. Name a .csv file with -o", path);
-    return whole_file_open(file, path, &view->arena);
-}
-
-static void export_view(struct exporter *exporter, const struct arguments *arguments) {
-    struct view *view = &exporter->view;
-    struct whole_file file = {.stream = stdout};
-    bool wanted[MAX_DATA_SETS];
-    bool is_of_fit = asks_for_fit(view, arguments, wanted);
-    if (!is_of_fit && !choose_columns(exporter, arguments->overrides, arguments->override_count))
-        return;
-    if (arguments->output && !open_output(arguments->output, view, &file))
-        return;
-    exporter->stream = file.stream;
-    if (is_of_fit)
-        export_fit(file.stream, view->saved.provenance.fit, wanted);
-    else
-        export_all(exporter);
-    if (arguments->output && whole_file_close(&file, &view->error) && !arguments->quiet)
-        fprintf(stderr, "wrote %s\n", arguments->output);
+    if (!whole_file_open(&file, view))
+        return false;
+    export_table(exporter, file.stream);
+    return whole_file_close(&file, &view->error);
 }
 
 int command_export(const struct arguments *arguments) {
-    struct exporter exporter = {.count = 0};
-    if (view_open(&exporter.view, arguments->subject))
-        export_view(&exporter, arguments);
-    view_close(&exporter.view);
-    return exit_status(&exporter.view.error);
+    struct view view;
+    struct exporter exporter = {.view = &view};
+    if (view_open(&view, arguments->subject) &&
+        choose_table(&exporter, arguments->overrides, arguments->override_count)) {
+        if (!arguments->output)
+            export_table(&exporter, stdout);
+        else if (export_to_file(&exporter, arguments) && !arguments->quiet)
+            fprintf(stderr, "wrote %s\n", arguments->output);
+    }
+    view_close(&view);
+    return exit_status(&view.error);
 }

@@ -45,9 +45,9 @@ static const struct command {
     {"finish", "FILE.part", "Keep a stopped run's snapshots as a finished file.",
      TAKES_SUBJECT | TAKES_FORCE, command_finish},
     {"plot", "FILE [-o PICTURE]", "Draw a result, as PNG or SVG.",
-     TAKES_SUBJECT | TAKES_OUTPUT | TAKES_MEMBER, command_plot},
+     TAKES_SUBJECT | TAKES_OUTPUT | TAKES_FORCE | TAKES_MEMBER, command_plot},
     {"export", "FILE [NAME ... | u]", "Print time series, profiles or a fit as CSV.",
-     TAKES_SUBJECT | TAKES_OVERRIDES | TAKES_OUTPUT, command_export},
+     TAKES_SUBJECT | TAKES_OVERRIDES | TAKES_OUTPUT | TAKES_FORCE, command_export},
     {"example", "[NAME]", "List the example configs, or print one.", MAY_TAKE_SUBJECT,
      command_example},
     {"selftest", "", "List the GPUs, and verify every back end.", 0, command_selftest},
@@ -73,7 +73,7 @@ static int print_help(const struct command *command) {
     if (command->takes & TAKES_MEMBER)
         puts("      --member N      draw only that member of a sweep, counted from 0");
     if (command->takes & TAKES_FORCE)
-        puts("  -f, --force         replace an existing result");
+        puts("  -f, --force         replace an existing file");
     puts("  -q, --quiet         print no progress or news, only output and errors\n  -h, --help    "
          "      print this");
     if (command->takes & LISTS_KEYS) {

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/cache.h"
 #include "base/files.h"
 #include "cli/commands.h"
 #include "cli/plugin.h"
@@ -34,16 +35,33 @@ static bool choose_member(struct view *view, const char *text, int64_t *member) 
                   view->saved.path, text, (long long)members - 1);
 }
 
+static void write_drawing(void *context, char *first_line, FILE *stream) {
+    const struct blob *drawing = context;
+    (void)first_line;
+    fwrite(drawing->bytes, 1, drawing->size, stream);
+}
+
+// It is drawn only once, into memory, since cairo numbers the parts of each further SVG otherwise.
 static bool draw_file(struct view *view, __typeof__(&diff1d_draw) draw, const char *picture,
-                      int64_t member) {
+                      int64_t member, bool force) {
     const struct figure *figure = figure_of(view, member);
-    struct whole_file file;
-    if (!figure || !whole_file_open(&file, picture, &view->arena))
+    if (!figure)
         return false;
-    const char *trouble = draw(figure, has_extension(picture, ".svg"), file.stream);
-    if (trouble && !ferror(file.stream))
-        (void)fail(&view->error, "cannot write %s: %s", picture, trouble);
-    return whole_file_close(&file, &view->error);
+    struct blob drawing = {0};
+    FILE *memory = open_memstream(&drawing.bytes, &drawing.size);
+    if (!memory)
+        return out_of_memory(&view->error);
+    const char *trouble = draw(figure, has_extension(picture, ".svg"), memory);
+    struct whole_file file = {picture, "picture", force, write_drawing, .context = &drawing};
+    if (fclose(memory) != 0 || trouble) {
+        (void)fail(&view->error, "cannot write %s: %s", picture,
+                   trouble ? trouble : "out of memory");
+    } else if (whole_file_open(&file, view)) {
+        write_drawing(&drawing, NULL, file.stream);
+        whole_file_close(&file, &view->error);
+    }
+    free(drawing.bytes);
+    return !failed(&view->error);
 }
 
 static bool plot(struct view *view, const struct arguments *arguments) {
@@ -59,7 +77,8 @@ static bool plot(struct view *view, const struct arguments *arguments) {
         return refuse(&view->error, "'%s' cannot be the picture. Name a .png or .svg file with -o",
                       picture);
     int64_t member = ALL_MEMBERS;
-    if (!choose_member(view, arguments->member, &member) || !draw_file(view, draw, picture, member))
+    if (!choose_member(view, arguments->member, &member) ||
+        !draw_file(view, draw, picture, member, arguments->force))
         return false;
     if (!arguments->quiet)
         fprintf(stderr, "wrote %s\n", picture);

@@ -58,20 +58,6 @@ static bool read_output(struct reader *reader) {
     return !reader_failed(reader);
 }
 
-static bool check_inputs_spared(struct reader *reader) {
-    const char *output = reader->options->output.path;
-    bool clashes = paths_same_file(output, reader->document->path);
-    for (const struct section *section = reader->document->sections; section;
-         section = section->next)
-        if ((section->kind == SECTION_TABLE || section->kind == SECTION_SWEEP ||
-             section->kind == SECTION_DATA) &&
-            section_find(section, "file"))
-            clashes |= paths_same_file(output, section_find(section, "file")->value);
-    return !clashes ||
-           refuse(reader->error, "%s is an input of this run. Choose another file for the result",
-                  output);
-}
-
 static const char *why_unused(const struct reader *reader, const struct section *section,
                               const struct entry *entry) {
     bool lacks_u = strcmp(reader->model->fields->name, "u") != 0;
@@ -168,6 +154,5 @@ bool config_read(struct document *document, const struct saved_inputs *saved,
         return false;
     if (!saved)
         warn_of_no_effect(&reader);
-    return (saved || check_inputs_spared(&reader)) && check_all_used(&reader, saved != NULL) &&
-           mark_options_parameters(&reader);
+    return check_all_used(&reader, saved != NULL) && mark_options_parameters(&reader);
 }

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/files.h"
 #include "base/text.h"
 #include "config/decode.h"
 #include "config/synonyms.h"
@@ -195,6 +196,15 @@ static struct entry *put(struct document *document, struct section *section, con
         return NULL;
     *entry = (struct entry){key, name, value, origin, source, false, entry->next};
     return entry;
+}
+
+const struct section *document_reader_of(const struct document *document, const char *path) {
+    for (const struct section *section = document->sections; section; section = section->next) {
+        const struct entry *file = section_find(section, "file");
+        if (file && section->kind != SECTION_OUTPUT && paths_same_file(path, file->value))
+            return section;
+    }
+    return NULL;
 }
 
 struct entry *section_set(struct document *document, struct section *section, const char *name,

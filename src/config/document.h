@@ -70,6 +70,10 @@ const struct given_array *document_given(const struct document *document, enum g
 // NULL if the key or the section is absent.
 struct entry *section_find(const struct section *section, const char *name);
 
+// The first section that has this file as its input, under any name. NULL if there is none. Paths
+// are taken as they stand, so the config must have been read, or be that of a result.
+const struct section *document_reader_of(const struct document *document, const char *path);
+
 // Adds or replaces a key that the user did not write.
 struct entry *section_set(struct document *document, struct section *section, const char *name,
                           const char *value);

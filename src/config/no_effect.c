@@ -1,20 +1,9 @@
 // Warnings about keys that are valid, but do not do what their author is likely to expect.
 #include <string.h>
 
-#include "base/files.h"
 #include "base/text.h"
 #include "config/config.h"
 #include "methods/methods.h"
-
-static void check_extension(const struct reader *reader) {
-    const char *path = reader->options->output.path;
-    const char *dot = strrchr(path_name(path), '.');
-    if (dot && is_one_of(dot + 1, "csv tsv txt xls xlsx json npy npz mat vtk png svg pdf jpg"))
-        warn(reader->messenger,
-             "%s will hold HDF5, despite its name. Name it .h5; 'diff1d export' then makes CSV of "
-             "it, and 'diff1d plot' a picture",
-             path);
-}
 
 static void check_tolerance(const struct reader *reader) {
     const struct entry *entry = section_find(unlabelled(reader, SECTION_TIME), "tolerance");
@@ -74,7 +63,6 @@ static void check_dated_calls(const struct reader *reader) {
 
 void warn_of_no_effect(const struct reader *reader) {
     check_dated_calls(reader);
-    check_extension(reader);
     check_tolerance(reader);
     for (int field = 0; field < reader->model->field_count; field++)
         check_partitions(reader, field);

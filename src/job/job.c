@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "config/decode.h"
+#include "job/result_name.h"
 #include "job/run.h"
 #include "job/same_input.h"
 
@@ -128,8 +129,13 @@ static bool load_text(diff1d_job *job, const void *config) {
 
 static bool load_result(diff1d_job *job, const void *path) {
     job->resumption = arena_array(&job->arena, 1, sizeof *job->resumption);
-    return job->resumption && resume_load(job->resumption, path, &job->environment, &job->lock,
-                                          &job->document, &job->arena);
+    if (!job->resumption || !resume_load(job->resumption, path, &job->environment, &job->lock,
+                                         &job->document, &job->arena))
+        return false;
+    // A .part file may have been moved since its run was allowed to replace a file.
+    if (job->resumption->is_part && is_other_than_result(job->lock.final))
+        job->lock.overwrite = job->resumption->saved.provenance.replaces = false;
+    return true;
 }
 
 // After a solve in memory the config is read afresh, so the file gets the present parameters.
@@ -139,8 +145,8 @@ bool job_name_file(diff1d_job *job) {
                       "a file cannot record the numbers of diff1d_give(). Solve in memory, or call "
                       "diff1d_clear() and use overrides");
     return (!job->config || job_parse(job)) && job_read(job) &&
-           (job->resumption ||
-            lock_name(&job->lock, job->config->options.output.path, &job->arena));
+           (job->resumption || name_new_result(&job->lock, job->config->options.output.path,
+                                               &job->document, &job->arena));
 }
 
 struct file_run job_file_run(diff1d_job *job) {

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from harness import CPU, GPU, SLAB, close, read
+from harness import CPU, GPU, SLAB, close
 
 ROD = {"grid.length": 1, "grid.points": 51, "material.diffusivity": 1, "time.end": 0.1}
 ROD |= {"initial.u": "cos(pi * x)"}
@@ -104,11 +104,6 @@ def test_keys_with_no_effect(diff1d, more, warning):
     if not warning:
         diff1d.solve(data["config"])
         assert "no effect" not in diff1d.messages
-
-
-def test_a_result_that_is_named_as_csv(diff1d):
-    assert "res.CSV will hold HDF5" in diff1d.call(diff1d.write(ROD), "-o", "res.CSV", "--quiet")
-    assert len(read(diff1d.folder / "res.CSV")["time"]) == 101
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@
 //   FAULT_FULL_AFTER=N  after N syncs, writes fail as on a full disk
 //   FAULT_SYNC_AFTER=N  after N syncs, syncs fail
 //   FAULT_NO_SPACE=1    reserving space fails
+//   FAULT_NO_XATTR=1    there are no extended attributes to be set
 //   FAULT_LOG=FILE      each write, sync and change of size is logged there
 #include <dlfcn.h>
 #include <errno.h>
@@ -75,4 +76,10 @@ int ftruncate64(int file, off_t size) {
 int fallocate(int file, int mode, off_t offset, off_t size) {
     int (*real)(int, int, off_t, off_t) = dlsym(RTLD_NEXT, "fallocate");
     return setting("FAULT_NO_SPACE", 0) ? refuse_with(ENOSPC) : real(file, mode, offset, size);
+}
+
+int fsetxattr(int file, const char *name, const void *value, size_t size, int flags) {
+    int (*real)(int, const char *, const void *, size_t, int) = dlsym(RTLD_NEXT, "fsetxattr");
+    return setting("FAULT_NO_XATTR", 0) ? refuse_with(ENOTSUP)
+                                        : real(file, name, value, size, flags);
 }
