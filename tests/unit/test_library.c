@@ -20,7 +20,7 @@ struct witness {
     const char *name, *sweep; // The sweep is an override, or NULL.
     int stop_at, seen;
     double time, u[15], x[5];
-    int64_t counts[4];
+    int64_t counts[7];
     diff1d_status status;
 };
 
@@ -31,6 +31,9 @@ static int watch(void *context, const diff1d_snapshot *snapshot) {
     witness->counts[1] = diff1d_read(snapshot, "x", witness->x, 5);
     witness->counts[2] = diff1d_read(snapshot, "mean", NULL, 0);
     witness->counts[3] = diff1d_read(snapshot, "nothing", NULL, 0);
+    witness->counts[4] = diff1d_read(snapshot, "restart/steps", NULL, 0);
+    witness->counts[5] = diff1d_read(snapshot, "status", NULL, 0);
+    witness->counts[6] = diff1d_read(snapshot, "a", NULL, 0);
     return ++witness->seen == witness->stop_at;
 }
 
@@ -61,7 +64,9 @@ TEST(a_handler_sees_each_snapshot_and_stops_the_run_there) {
         run(&witness);
         assert_int_equal(witness.status, DIFF1D_STOPPED);
         assert_int_equal(witness.seen, 4);
-        assert_memory_equal(witness.counts, ((int64_t[]){5L * members, 5, members, -1}),
+        int64_t of_sweep = members > 1 ? members : -1;
+        assert_memory_equal(witness.counts,
+                            ((int64_t[]){5L * members, 5, members, -1, -1, of_sweep, of_sweep}),
                             sizeof witness.counts);
         assert_close(witness.time, 0.75, 0);
         assert_close(witness.u[0], 0.75 * members, 1e-15);
