@@ -168,6 +168,8 @@ static const struct benchmark {
     {"python", bench_python, false},
     {"threads", bench_long_threads, false},
     {"cpu-study", bench_cpu_study, false},
+    {"features", bench_features, false},
+    {"short-intervals", bench_short_intervals, false},
     {"ranks", bench_ranks, false},
 #ifdef WITH_CUDA
     {"gpu", bench_gpu, true},

@@ -1,4 +1,4 @@
-// Long grids: rational jumps, and implicit steps on one long chain.
+// Long grids: rational jumps, and implicit steps on one long chain, of one field or two.
 #include <stdlib.h>
 
 #include "base/files.h"
@@ -76,6 +76,38 @@ static struct rod_timing time_rod(const char *diffusivity, const char *time, int
     return (struct rod_timing){bench_verdict(right, process), right ? solving : NAN};
 }
 
+// The stripes have formed by t = 30, which is half of the config's run. Returns the seconds of
+// solving, and the extremes of both fields at the end.
+static double time_pattern(int points, int threads, double extremes[4]) {
+    static const char *const NAMES[] = {"a_min", "a_max", "s_min", "s_max"};
+    double process = time_process(1, NULL,
+                                  "%s/diff1d run configs/pattern.ini -q -f -o %s grid.points=%d "
+                                  "time.end=30 output.snapshots=10 output.field=false "
+                                  "run.verify=false run.device=cpu run.threads=%d",
+                                  build_folder, scratch_path("bench.h5"), points, threads);
+    for (int i = 0; i < 4; i++)
+        extremes[i] = bench_reading(NAMES[i], -1, 0);
+    return bench_verdict(!isnan(process), bench_solve_seconds());
+}
+
+static void bench_pattern_threads(void) {
+    enum { FINE = 100001, COARSE = 10001 };
+    static const double AGREEMENT =
+        1e-4; // Above the coarse grid's error. The fields are of order 1.
+    double coarse[4];
+    double fine[4];
+    int threads[] = {1, machine_cores(1)};
+    double seconds[2];
+    time_pattern(COARSE, 1, coarse);
+    for (int i = 0; i < 2; i++) {
+        seconds[i] = time_pattern(FINE, threads[i], fine);
+        seconds[i] = bench_verdict(largest_difference(fine, coarse, 4) < AGREEMENT, seconds[i]);
+    }
+    printf("pattern.ini, 100,001 points: %.3f s on %d cores, %.3f s on one: %.1fx (target 8x on 16 "
+           "cores)\n",
+           seconds[1], threads[1], seconds[0], seconds[0] / seconds[1]);
+}
+
 void bench_long_threads(void) {
     static const char TIME[] =
         "[initial]\nu = cos(pi * x)\n[time]\nend = 0.01\nsteps = 20\nmethod = implicit\n";
@@ -84,6 +116,7 @@ void bench_long_threads(void) {
     printf(
         "2^20 points, D = exp(2u), 20 implicit steps: %.3f s on %d cores, %.3f s on one: %.1fx\n",
         all, machine_cores(1), one, one / all);
+    bench_pattern_threads();
 }
 
 #ifdef WITH_CUDA

@@ -85,6 +85,10 @@ void bench_gpu_long(void);
 // study.c
 void bench_cpu_study(void);
 void bench_gpu_study(void);
+void bench_features(void);
+
+// short_intervals.c
+void bench_short_intervals(void);
 
 // spectra.c
 void bench_gpu_spectra(void);
