@@ -238,12 +238,12 @@ static void export_table(struct exporter *exporter, FILE *stream) {
 }
 
 // A header names its own columns, except that of a fit's data, for which no names are needed.
-static void export_like(void *view, char *header, FILE *stream) {
+static void export_like(void *view, const char *line, FILE *stream) {
     struct exporter exporter = {.view = view};
-    char **names = arena_array(&exporter.view->arena, strlen(header) + 1, sizeof *names);
+    char *header = arena_copy(&exporter.view->arena, line, strcspn(line, "\n"));
+    char **names = arena_array(&exporter.view->arena, strlen(line) + 1, sizeof *names);
     int count = 0;
-    header[strcspn(header, "\n")] = '\0';
-    if (strcmp(strsep(&header, ","), "time") == 0)
+    if (header && strcmp(strsep(&header, ","), "time") == 0)
         while (names && header)
             names[count++] = strsep(&header, ",");
     if (names && choose_table(&exporter, names, count))

@@ -35,7 +35,7 @@ static bool choose_member(struct view *view, const char *text, int64_t *member) 
                   view->saved.path, text, (long long)members - 1);
 }
 
-static void write_drawing(void *context, char *first_line, FILE *stream) {
+static void write_drawing(void *context, const char *first_line, FILE *stream) {
     const struct blob *drawing = context;
     (void)first_line;
     fwrite(drawing->bytes, 1, drawing->size, stream);

@@ -15,7 +15,7 @@ struct whole_file {
     const char *kind; // "export" or "picture".
     bool force;
     // Writes what the result would give in a file that began with this line. It may fail.
-    void (*remake)(void *context, char *first_line, FILE *stream);
+    void (*remake)(void *context, const char *first_line, FILE *stream);
     void *context;
 
     // Set on opening.

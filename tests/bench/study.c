@@ -99,7 +99,8 @@ struct feature_timing {
 // While the far end is still empty, the mean grows as the root of t. So the event's time follows
 // from the last mean, as nearly as the grid and the far end allow.
 static bool event_is_right(int member, double last_mean) {
-    static const double END = 0.1, SIMILARITY_ERROR = 5e-3;
+    static const double END = 0.1;
+    static const double SIMILARITY_ERROR = 5e-3;
     double a = 0.5 + 1.5 * member / (FEATURE_MEMBERS - 1);
     double expected = END * pow(LEVEL * exp(GROWTH * a) / last_mean, 2);
     return fabs(bench_reading("passed", member, 0) / expected - 1) < SIMILARITY_ERROR;
