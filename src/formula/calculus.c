@@ -161,6 +161,15 @@ static formula outer_derivative(struct forest *forest, formula at) {
         return formula_scale(
             forest, node.operation == OP_ERF ? M_2_SQRTPI : -M_2_SQRTPI,
             formula_unary(forest, OP_EXP, formula_unary(forest, OP_NEGATE, times(forest, a, a))));
+    case OP_LOGISTIC:
+        return times(forest, at,
+                     formula_unary(forest, OP_LOGISTIC, formula_unary(forest, OP_NEGATE, a)));
+    case OP_SOFTPLUS:
+        return formula_unary(forest, OP_LOGISTIC, a);
+    case OP_LOG_COSH:
+        return formula_unary(forest, OP_TANH, a);
+    case OP_HYPERBOLA:
+        return formula_binary(forest, OP_DIVIDE, a, at);
     case OP_TABLE:
         return formula_table(forest, OP_TABLE_DERIVATIVE, node.index, a);
     default:

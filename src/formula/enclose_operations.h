@@ -99,14 +99,46 @@ PORTABLE struct enclosure enclose_hyperbolic(int operation, const struct enclosu
                                 : enclose_function(a, cosh(smallest_size(a)), size, growth);
 }
 
-// tanh(), erf() or erfc(), whose slopes fade on both sides of 0.
+// tanh(), erf(), erfc() or the logistic function, whose slopes fade on both sides of 0.
 PORTABLE struct enclosure enclose_sigmoid(int operation, const struct enclosure *a) {
     double distance = smallest_size(a);
-    double slope =
-        operation == OP_TANH ? lesser(1, 4 * exp(-2 * distance)) : 1.13 * exp(-distance * distance);
-    struct growth growth = {slope, slope, operation == OP_TANH ? 2 : 2 + 2 * distance, 0};
+    bool is_erf = operation == OP_ERF || operation == OP_ERFC;
+    double rate = is_erf ? 2 + 2 * distance : operation == OP_TANH ? 2 : 1;
+    double slope = is_erf ? 1.13 * exp(-distance * distance)
+                          : rate * rate * lesser(0.25, exp(-rate * distance));
+    struct growth growth = {slope, slope, rate, 0};
     return enclose_function(a, operate(operation, a->low, 0, 0), operate(operation, a->high, 0, 0),
                             growth);
+}
+
+// Softplus, log(cosh()) or sqrt(a^2 + b) with a positive number b. Each is convex, and straightens
+// away from 0. So its slopes at the two ends bound all others, and the least of them is a trend.
+OUT_OF_LINE struct enclosure enclose_ramp(int operation, struct enclosure a, double b) {
+    double distance = smallest_size(&a);
+    bool is_even = operation != OP_SOFTPLUS;
+    double near = is_even ? distance : a.low;
+    double far = is_even ? largest_size(&a) : a.high;
+    double lowest = operate(operation, near, b, 0);
+    double highest = operate(operation, far, b, 0);
+    double least = 0;
+    struct growth growth;
+    if (operation == OP_HYPERBOLA) {
+        struct growth algebraic = {lesser(1, far / highest), 0.5 * b / (lowest * lowest),
+                                   -1 / lowest, 1 / lowest};
+        growth = algebraic;
+        least = near / lowest;
+    } else {
+        int sigmoid = is_even ? OP_TANH : OP_LOGISTIC;
+        double rate = is_even ? 2 : 1;
+        struct growth exponential = {operate(sigmoid, far, 0, 0),
+                                     rate * lesser(0.25, exp(-rate * distance)), rate, 0};
+        growth = exponential;
+        least = operate(sigmoid, near, 0, 0);
+    }
+    struct enclosure value = enclose_function(&a, lowest, highest, growth);
+    if (value.rough == 0)
+        value.trend = trend_times(a.trend, is_even && a.low < 0 ? -least : least);
+    return value;
 }
 
 // The inverse functions are monotonic. Their derivatives grow as k! / distance^k, with the distance
@@ -201,6 +233,7 @@ OUT_OF_LINE struct enclosure enclose_mod(const struct enclosure *a, const struct
     if (turns.low != turns.high) {
         value.low = lesser(0, b->low);
         value.high = greater(0, b->high);
+        value.trend = trend_times(value.trend, 0);
     }
     return value;
 }
@@ -241,7 +274,12 @@ PORTABLE struct enclosure enclose_operation(int operation, const struct enclosur
     case OP_TANH:
     case OP_ERF:
     case OP_ERFC:
+    case OP_LOGISTIC:
         return enclose_sigmoid(operation, a);
+    case OP_SOFTPLUS:
+    case OP_LOG_COSH:
+    case OP_HYPERBOLA:
+        return enclose_ramp(operation, *a, b->low);
     case OP_ASIN:
     case OP_ACOS:
     case OP_ATAN:

@@ -27,11 +27,20 @@ struct variation {
 
 enum { TAYLOR_TERMS = 4 };
 
+// A part of a value that is linear in one variable. It accounts for |width| of the value's range
+// and |change| of its first Taylor term, so opposite trends cancel in a sum. This is affine
+// arithmetic with a single term.
+struct trend {
+    const struct bounds *variable; // A variable is known by the address of its range.
+    double width, change;          // Both are negative if the part falls.
+};
+
 struct enclosure {
     double low, high;
     double taylor[TAYLOR_TERMS]; // Entry k bounds the smooth part's |derivative k + 1| / (k + 1)!.
     double rough;
     double slope; // The derivative if the value is linear in s; otherwise NaN.
+    struct trend trend;
 };
 
 // What the operations of a formula meet along the path.
@@ -56,14 +65,23 @@ PORTABLE struct bounds bounds_with(struct bounds a, struct bounds b) {
     return both;
 }
 
-PORTABLE struct enclosure enclose_line(struct bounds range, double change) {
-    struct enclosure line = {range.low, range.high, {change, 0, 0, 0}, 0, change};
+PORTABLE struct enclosure enclose_variable(const struct bounds *range, double change) {
+    struct trend trend = {range, range->high - range->low, change};
+    struct enclosure line = {range->low, range->high, {change, 0, 0, 0}, 0, change, trend};
     return line;
+}
+
+// `range` must be the variable's own, in its box or its variation, and not a copy.
+#define enclose_line(range, change) enclose_variable(&(range), change)
+
+PORTABLE struct trend trend_times(struct trend trend, double factor) {
+    struct trend product = {trend.variable, factor * trend.width, factor * trend.change};
+    return product;
 }
 
 // A value of which only the range is known. If it `moves` along the path, all of it is rough.
 PORTABLE struct enclosure enclose_range(double a, double b, bool moves) {
-    struct enclosure value = enclose_line(bounds_between(a, b), 0);
+    struct enclosure value = {lesser(a, b), greater(a, b), {0, 0, 0, 0}, 0, 0, {0, 0, 0}};
     value.rough = moves && a != b ? value.high - value.low : 0;
     value.slope = value.rough == 0 ? 0 : NAN;
     return value;
@@ -109,6 +127,11 @@ PORTABLE void note_breakpoint(struct singularities *found, const struct enclosur
         found->breakpoint = lesser(found->breakpoint, a->slope == a->slope && s == s ? s : 0.5);
 }
 
+// How much of each of two numbers cancels in their sum.
+PORTABLE double cancelled(double a, double b) {
+    return a * b < 0 ? lesser(fabs(a), fabs(b)) : 0;
+}
+
 // a + sign * b
 PORTABLE struct enclosure enclose_sum(const struct enclosure *a, int sign,
                                       const struct enclosure *b) {
@@ -119,6 +142,20 @@ PORTABLE struct enclosure enclose_sum(const struct enclosure *a, int sign,
         sum.taylor[k] += b->taylor[k];
     sum.rough += b->rough;
     sum.slope += sign * b->slope;
+
+    struct trend added = trend_times(b->trend, sign);
+    if (added.variable != a->trend.variable) {
+        sum.trend = fabs(added.width) > fabs(a->trend.width) ? added : sum.trend;
+        return sum;
+    }
+    // The terms' rounding errors do not cancel.
+    double rounding = 4 * DBL_EPSILON * (largest_size(a) + largest_size(b));
+    double excess = greater(0, cancelled(a->trend.width, added.width) - rounding);
+    sum.low += excess;
+    sum.high -= excess;
+    sum.trend.width += added.width;
+    sum.trend.change += added.change;
+    sum.taylor[0] -= lesser(sum.taylor[0], 2 * cancelled(a->trend.change, added.change));
     return sum;
 }
 
@@ -143,6 +180,9 @@ OUT_OF_LINE struct enclosure by_leibniz(struct enclosure first, struct enclosure
             product.taylor[k] += a->taylor[i] * b->taylor[k - 1 - i];
     }
     product.slope = varies(a) ? a->slope * b->low : b->slope * a->low;
+    if (a->low == a->high || b->low == b->high)
+        product.trend =
+            a->low == a->high ? trend_times(b->trend, a->low) : trend_times(a->trend, b->low);
     return varies(a) && varies(b) ? judged(product) : product;
 }
 
@@ -165,14 +205,19 @@ OUT_OF_LINE struct enclosure by_chain_rule(struct enclosure argument, double one
     if (!varies(a))
         return value;
     const double *c = a->taylor;
-    double second = f.size * fabs(f.rate - f.decay) / 2;
-    double third = second * fabs(f.rate - 2 * f.decay) / 3;
-    double fourth = third * fabs(f.rate - 3 * f.decay) / 4;
+    // The ratios of f's successive Taylor coefficients. Each meets one factor of c at once, since
+    // powers of c alone overflow where the argument is huge, as in log(1 + t + exp(t)).
+    double second = fabs(f.rate - f.decay) / 2;
+    double third = fabs(f.rate - 2 * f.decay) / 3;
+    double fourth = fabs(f.rate - 3 * f.decay) / 4;
+    double linear = f.size * c[0];
+    double quadratic = linear * (second * c[0]);
     value.taylor[0] = f.slope * c[0];
-    value.taylor[1] = f.slope * c[1] + second * c[0] * c[0];
-    value.taylor[2] = f.slope * c[2] + (2 * second * c[1] + third * c[0] * c[0]) * c[0];
-    value.taylor[3] = f.slope * c[3] + second * (2 * c[0] * c[2] + c[1] * c[1]) +
-                      (3 * third * c[1] + fourth * c[0] * c[0]) * c[0] * c[0];
+    value.taylor[1] = f.slope * c[1] + quadratic;
+    value.taylor[2] = f.slope * c[2] + 2 * linear * (second * c[1]) + quadratic * (third * c[0]);
+    value.taylor[3] = f.slope * c[3] + 2 * linear * (second * c[2]) +
+                      f.size * c[1] * (second * c[1]) +
+                      quadratic * (3 * third * c[1] + third * c[0] * (fourth * c[0]));
     value.rough = bound_product(f.slope, a->rough);
     return judged(value);
 }

@@ -42,7 +42,8 @@ struct term {
     double value, derivative;
 };
 
-// Each entry: the operation, and its value from the operands a, b and c.
+// Each entry: the operation, and its value from the operands a, b and c. The last four have no
+// name in a formula; see fuse.h.
 #define OPERATIONS(ENTRY)                                                                          \
     ENTRY(OP_ADD, a + b)                                                                           \
     ENTRY(OP_SUBTRACT, a - b)                                                                      \
@@ -77,7 +78,11 @@ struct term {
     ENTRY(OP_FLOOR, floor(a))                                                                      \
     ENTRY(OP_MOD, floored_remainder(a, b))                                                         \
     ENTRY(OP_MIN, ((a < b) | (a != a)) ? a : b)                                                    \
-    ENTRY(OP_MAX, ((a > b) | (a != a)) ? a : b)
+    ENTRY(OP_MAX, ((a > b) | (a != a)) ? a : b)                                                    \
+    ENTRY(OP_LOGISTIC, 1 / (1 + exp(-a)))                                                          \
+    ENTRY(OP_SOFTPLUS, greater(a, 0) + log(1 + exp(-fabs(a))))                                     \
+    ENTRY(OP_LOG_COSH, log_cosh(a))                                                                \
+    ENTRY(OP_HYPERBOLA, sqrt((a) * (a) + b))
 
 #define OPERATION_NAME(name, value) name,
 
@@ -119,6 +124,11 @@ PORTABLE double swept_power(double base, double exponent) {
         base *= base;
     }
     return exponent < 0 ? 1 / product : product;
+}
+
+PORTABLE double log_cosh(double a) {
+    const double STRAIGHT = 20; // From here on the slope is 1 to the last bit.
+    return log(cosh(lesser(fabs(a), STRAIGHT))) + greater(fabs(a) - STRAIGHT, 0);
 }
 
 #define OPERATION_CASE(name, value)                                                                \

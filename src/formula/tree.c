@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "formula/enclose_table.h"
+#include "formula/fuse.h"
 
 static uint64_t bits_of(double value) {
     uint64_t bits = 0;
@@ -206,6 +207,10 @@ formula formula_apply(struct forest *forest, enum operation operation, formula a
                       formula c) {
     if (is_parametric(forest, (formula[]){a, b, c}))
         return add_operation(forest, operation, a, b, c);
+
+    formula fused = formula_fuse(forest, operation, a, b);
+    if (fused)
+        return fused;
 
     bool a_known = !formula_variables(forest, a);
     bool b_known = !formula_variables(forest, b);

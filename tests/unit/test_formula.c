@@ -137,6 +137,7 @@ static const char *const SMOOTH[] = {
     "exp(-u^2) + log(u) + log10(u)",
     "sqrt(u) * abs(-u)",
     "erf(u) + 2 * erfc(u)",
+    "log(1 + exp(3 * u)) + log(cosh(u)) * sqrt(u^2 + 2) + exp(u) / (2 + exp(u))",
     "u^2.5 + x^u + u^u",
     "min(u, x) + max(u^2, 0) + if(u < 1, u, 0)",
     "mod(5 * u, 1) + mod(x, u) + line(u)"};
@@ -241,7 +242,19 @@ TEST(an_enclosure_holds_every_value_and_derivative) {
                                         "if(u < 1, u, 0)",
                                         "floor(3 * u)",
                                         "mod(5 * u, 1) + mod(x, u)",
-                                        "stairs(3 * u)"};
+                                        "stairs(3 * u)",
+                                        "log(1 + exp(9 * (u - 1)))",
+                                        "log(cosh(9 * (u - 1)))",
+                                        "sqrt((u - 1)^2 + 0.01)",
+                                        "1 / (1 + exp(9 * (u - 1)))",
+                                        "log(1 + exp(9 * sin(3 * u))) - u",
+                                        "log(1 + exp(9 * (1 - u))) / 9 + u",
+                                        "log(cosh(9 * (u - 1))) - log(cosh(9 * (u - 2)))",
+                                        "exp(u - 2 + sqrt((u - 2)^2 + 0.01))",
+                                        "sqrt((u + sin(u))^2 + 1) - 2 * u",
+                                        "mod(u, 1) - u",
+                                        "max(u, 2 * u - 1) - abs(u - 2)",
+                                        "log(1 + u + exp(200 * u))"};
     uint64_t seed = 1;
     for (size_t i = 0; i < COUNT(CASES); i++) {
         struct program program = compile(parse(CASES[i]));
@@ -266,6 +279,58 @@ TEST(a_narrow_feature_of_any_shape_is_rough) {
     }
     struct program smooth = compile(parse("exp(2 * u) * (1 - u) + sin(u) / (2 + u)"));
     assert_true(enclosure_of(&smooth, 0.1, 0.9).rough == 0);
+}
+
+TEST(a_fused_formula_keeps_its_value) {
+    double u = 0.7;
+    double e = exp(u);
+    const struct {
+        const char *text;
+        double value;
+    } CASES[] = {{"log(3 * exp(u) + 2)", log(3 * e + 2)},
+                 {"log(exp(u) + 2 * exp(-u))", log(e + 2 / e)},
+                 {"log10(1 + 10^u)", log10(1 + pow(10, u))},
+                 {"log(2 * cosh(u))", log(e + 1 / e)},
+                 {"log(exp(u) + -1)", log(e - 1)},
+                 {"u / (2 + 3 * exp(u))", u / (2 + 3 * e)},
+                 {"(5 - u * exp(u) / 7) / (2 + 3 * exp(u))", (5 - u * e / 7) / (2 + 3 * e)},
+                 {"-exp(u) * exp(u) / (1 + exp(u))^2", -e * e / (1 + e) / (1 + e)},
+                 {"(exp(u) - exp(-u)) / (exp(u) + exp(-u))", tanh(u)},
+                 {"(exp(u) + 1) / (exp(u) + exp(-u))", (e + 1) / (e + 1 / e)},
+                 {"exp(2 * u) / (1 + exp(3 * u))", e * e / (1 + e * e * e)},
+                 {"(2 + 3 * u * u)^0.5 + sqrt(2 + 3 * u^2)", 2 * sqrt(2 + 3 * u * u)},
+                 {"sqrt((u + 1) * (u + 2) + 3)", sqrt((u + 1) * (u + 2) + 3)},
+                 {"log(1 + exp(1e4 * u))", 1e4 * u},
+                 {"log(cosh(-1e4 * u))", 1e4 * u - M_LN2},
+                 {"exp(1e4 * u) / (1 + exp(1e4 * u))", 1}};
+    for (size_t i = 0; i < COUNT(CASES); i++)
+        assert_close(value(CASES[i].text, 0, u, 0), CASES[i].value, 1e-14 * fabs(CASES[i].value));
+}
+
+TEST(a_smoothed_ramp_is_flat_beyond_its_corners) {
+    static const char *const RAMPS[] = {
+        "log(cosh(u - 1)) - log(cosh(u - 2))", "log(1 + exp(5 * u)) / 5 - log(1 + exp(u - 1))",
+        "sqrt((u - 1)^2 + 1e-4) - sqrt((u - 2)^2 + 1e-4)", "exp(u) / (1 + exp(u))"};
+    for (size_t i = 0; i < COUNT(RAMPS); i++) {
+        struct program program = compile(parse(RAMPS[i]));
+        struct enclosure ramp = enclosure_of(&program, 1000, 3000);
+        assert_true(ramp.rough == 0 && ramp.taylor[0] < 1e-6);
+        assert_close(ramp.low, 1, 1e-6);
+        assert_close(ramp.high, 1, 1e-6);
+        assert_true(enclosure_of(&program, -1000, 3000).rough > 0.5);
+    }
+}
+
+TEST(a_huge_argument_is_not_rough) {
+    struct program program = compile(parse("log(1 + u + exp(u))"));
+    assert_true(enclosure_of(&program, 500, 500.1).rough == 0);
+}
+
+TEST(only_trends_in_one_variable_cancel) {
+    struct program program = compile(parse("u - t"));
+    struct box box = {{{0, 1}, {0, 1}, {0, 1}}, {1, 1, 1}};
+    struct enclosure gap = appraise(&(struct functions){.programs = &program}, 0, &box).value;
+    assert_true(gap.low == -1 && gap.high == 1 && gap.taylor[0] == 2);
 }
 
 TEST(a_sum_of_pulses_is_short_at_any_time) {
@@ -331,6 +396,10 @@ int main(void) {
         WITH_FOREST(linearity_is_read_from_the_structure),
         WITH_FOREST(an_enclosure_holds_every_value_and_derivative),
         WITH_FOREST(a_narrow_feature_of_any_shape_is_rough),
+        WITH_FOREST(a_fused_formula_keeps_its_value),
+        WITH_FOREST(a_smoothed_ramp_is_flat_beyond_its_corners),
+        WITH_FOREST(a_huge_argument_is_not_rough),
+        WITH_FOREST(only_trends_in_one_variable_cancel),
         WITH_FOREST(a_sum_of_pulses_is_short_at_any_time),
         WITH_FOREST(the_first_breakpoint_is_found_however_brief)};
     return cmocka_run_group_tests(tests, NULL, NULL);
