@@ -4,6 +4,7 @@
 
 #include "discretize/functions.h"
 #include "discretize/subdomain.h"
+#include "formula/removable.h"
 #include "numerics/physics.h"
 
 // A factor of the source is narrow if a sample can miss a cell's mean by this part of the most that
@@ -16,6 +17,26 @@ static const double NEGLIGIBLE = 1e-8;
 // A factor of x and t is searched in so many parts of the time, since its features may move.
 enum { TIME_PARTS = 64 };
 
+// A cell is measured in panels down to 2^-16 of its width. Closer to a 0 / 0 such as
+// (1 - cos(x)) / x^2, samples show only rounding errors. One 0 / 0 takes a few panels at each
+// level.
+enum { MEASURED_LEVELS = 16, MAX_MEASURED_PANELS = 16 * MEASURED_LEVELS };
+
+// On a smooth curve no value is further from the fitted line than so many times the mean distance.
+// For a parabola the ratio is 2.6.
+static const double OUTLIER = 8;
+
+// A sample that falls on a 0 / 0 is moved by this part of its cell. That is far beside a guard such
+// as x + 1e-6, and costs less than the grid's own error.
+static const double SIDESTEP = 1.0 / 16;
+
+// Where in a part of the time a cell is measured. It avoids the round numbers at which users'
+// formulas are 0.
+static const double MEASURED_MOMENT = 0.381966;
+
+// What a pass over the cells does with those where the factor's bounds are not gently curved.
+enum pass { PASS_BOUND, PASS_MEASURE, PASS_MARK };
+
 struct marked {
     int64_t point;
     double peak;
@@ -27,6 +48,7 @@ struct search {
     struct arena arena;
     const struct layer *layer;
     struct program factor;
+    bool is_guarded; // The factor lies within an if() of x.
     struct bounds time;
     double largest_change, largest_miss;
     struct marked *marked;
@@ -52,9 +74,118 @@ static void mark(struct search *search, int64_t node, double peak) {
                             {search->time.low - spare, search->time.high + spare}};
 }
 
+// Samples of a factor at one time, on panels where its enclosure is smooth in both x and t.
+struct samples {
+    struct sample {
+        double x, weight, value;
+    } list[GAUSS_POINTS * MAX_MEASURED_PANELS];
+    int count;
+    double time;
+    double unseen; // A bound on the integral of what they could miss.
+};
+
+static bool take_samples(struct integrand *factor, struct bounds x, int level,
+                         struct samples *samples) {
+    const struct program *program = factor->functions->programs;
+    double middle = 0.5 * (x.low + x.high);
+    double width = x.high - x.low;
+    bool is_rough = appraise_panel(factor, x.low, x.high).value.rough != 0;
+    if (is_rough && level < MEASURED_LEVELS)
+        return take_samples(factor, (struct bounds){x.low, middle}, level + 1, samples) &&
+               take_samples(factor, (struct bounds){middle, x.high}, level + 1, samples);
+    if (samples->count == GAUSS_POINTS * MAX_MEASURED_PANELS)
+        return false;
+    if (is_rough)
+        samples->unseen += width * roughness_beside_poles(program, &factor->box);
+    for (int i = -2; i <= 2; i++) {
+        double place = middle + 0.5 * width * gauss_point(i).place;
+        samples->list[samples->count++] =
+            is_rough ? (struct sample){0}
+                     : (struct sample){place, 0.5 * width * gauss_point(i).weight,
+                                       program_value(program, place, 0, samples->time)};
+    }
+    return true;
+}
+
+// The least-squares line through a cell's samples, and their mean distance from it.
+struct line {
+    double x, value, slope, miss;
+};
+
+static double line_at(const struct line *line, double x) {
+    return line->value + line->slope * (x - line->x);
+}
+
+static struct line fit_line(const struct samples *samples) {
+    const struct sample *end = samples->list + samples->count;
+    struct line line = {0};
+    double width = 0;
+    double variance = 0;
+    for (const struct sample *at = samples->list; at < end; at++)
+        width += at->weight;
+    for (const struct sample *at = samples->list; at < end; at++) {
+        line.x += at->weight / width * at->x;
+        line.value += at->weight / width * at->value;
+    }
+    for (const struct sample *at = samples->list; at < end; at++) {
+        variance += at->weight * (at->x - line.x) * (at->x - line.x);
+        line.slope += at->weight * (at->x - line.x) * (at->value - line.value);
+    }
+    line.slope /= variance;
+    line.miss = samples->unseen / width;
+    for (const struct sample *at = samples->list; at < end; at++)
+        line.miss += at->weight / width * fabs(at->value - line_at(&line, at->x));
+    return line;
+}
+
+// Takes a node's source from beside it. If the node has no position of its own to move, its cell
+// takes the integral.
+static void sidestep(struct search *search, int64_t node, struct bounds cell) {
+    struct system *system = search->system;
+    const struct layer *layer = search->layer;
+    double *positions = system->coefficients[ARRAY_POSITION];
+    int64_t point = node_point(&system->mesh, layer, node);
+    bool is_last = node == layer->intervals;
+    bool is_shared =
+        (node == 0 && layer_shares_point(&system->mesh, layer)) ||
+        (is_last && layer_shares_point(&system->mesh, layer_after(&system->mesh, layer)));
+    double x = node_position(layer, node);
+    double beside = x + SIDESTEP * ((is_last ? cell.low : cell.high) - x);
+    if (!positions || system->mesh.is_coupled || is_shared)
+        mark(search, node, beside);
+    else if (subdomain_touches(system, (struct span){point, point + 1}))
+        positions[point] = beside;
+}
+
+// Near a 0 / 0 the bounds of a quotient are far too wide, however smooth it is. This replaces a
+// cell's bounds by what samples show, unless too many are needed. The node's own sample may be the
+// only wrong one, as that of sin(x) / (x + 1e-12) is at 0.
+static void measure_cell(struct search *search, int64_t node, struct integrand *factor,
+                         double *change, double *miss) {
+    struct bounds cell = nodes_extent(search->layer, node, node);
+    struct samples samples;
+    samples.unseen = samples.count = 0;
+    samples.time = search->time.low + MEASURED_MOMENT * (search->time.high - search->time.low);
+    box_move(&factor->box, VARIABLE_T, search->time.low, search->time.high);
+    if (!take_samples(factor, cell, 0, &samples))
+        return;
+    struct line line = fit_line(&samples);
+    if (!isfinite(line.miss))
+        return;
+    *miss = line.miss;
+    *change = fabs(line.slope) * (cell.high - cell.low);
+    double x = node_position(search->layer, node);
+    double error = fabs(program_value(&search->factor, x, 0, samples.time) - line_at(&line, x));
+    double size = fabs(line.value) + *change;
+    bool is_outlier = !(error <= OUTLIER * line.miss + NEGLIGIBLE * size);
+    if (is_outlier && line.miss <= NARROW * size && !(isnan(error) && search->is_guarded))
+        sidestep(search, node, cell);
+}
+
 // Halves runs of nodes until the factor is gently curved on each. For single nodes where it is not,
-// it notes the largest miss, or if it `marks` marks them.
-static void search_nodes(struct search *search, int64_t first, int64_t last, bool marks) {
+// it notes the largest miss, or marks them.
+static void search_nodes(struct search *search, int64_t first, int64_t last, enum pass pass) {
+    bool marks = pass == PASS_MARK;
     const struct layer *layer = search->layer;
     struct functions functions;
     struct integrand factor = factor_along_x(search, &functions);
@@ -72,9 +203,11 @@ static void search_nodes(struct search *search, int64_t first, int64_t last, boo
         return;
 
     if (!is_gentle && first < last) {
-        search_nodes(search, first, (first + last) / 2, marks);
-        search_nodes(search, (first + last) / 2 + 1, last, marks);
+        search_nodes(search, first, (first + last) / 2, pass);
+        search_nodes(search, (first + last) / 2 + 1, last, pass);
     } else if (!marks) {
+        if (!is_gentle && pass == PASS_MEASURE)
+            measure_cell(search, first, &factor, &change, &miss);
         search->largest_change = greater(search->largest_change, finite_or_zero(change));
         search->largest_miss =
             is_gentle ? search->largest_miss : greater(search->largest_miss, miss);
@@ -84,30 +217,44 @@ static void search_nodes(struct search *search, int64_t first, int64_t last, boo
     }
 }
 
-static void search_times(struct search *search, int parts, bool marks) {
+static void search_times(struct search *search, int parts, enum pass pass) {
     struct bounds all = search->system->time;
     for (int part = 0; part < parts; part++) {
         search->time = (struct bounds){all.low + (all.high - all.low) * part / parts,
                                        all.low + (all.high - all.low) * (part + 1) / parts};
-        search_nodes(search, 0, search->layer->intervals, marks);
+        search_nodes(search, 0, search->layer->intervals, pass);
     }
 }
 
-static bool is_narrow(struct search *search, int parts) {
+static bool is_narrow(struct search *search, int parts, enum pass pass) {
     search->largest_change = search->largest_miss = 0;
-    search_times(search, parts, false);
+    search_times(search, parts, pass);
     return search->largest_miss > NARROW * search->largest_change;
+}
+
+static bool compile_factor(struct search *search, formula factor) {
+    struct forest forest = search->system->formulas;
+    forest.arena = &search->arena;
+    return program_compile(&forest, factor, NO_FORMULA, &search->factor);
+}
+
+// Whether a factor is a quotient in x, perhaps scaled, and samples show that to be smooth.
+static bool is_smooth_quotient(struct search *search, formula factor) {
+    formula quotient = quotient_in_x(&search->system->formulas, factor);
+    if (!quotient || !compile_factor(search, quotient))
+        return false;
+    return !is_narrow(search, 1, PASS_BOUND) || !is_narrow(search, 1, PASS_MEASURE) ||
+           ((search->factor.variables & OF_T) && !is_narrow(search, TIME_PARTS, PASS_MEASURE));
 }
 
 // Bounds over the whole time are quick to find, and clear most factors.
 static void search_factor(struct search *search, formula factor) {
-    struct forest forest = search->system->formulas;
-    forest.arena = &search->arena;
-    if (!program_compile(&forest, factor, NO_FORMULA, &search->factor) || !is_narrow(search, 1))
+    if (is_smooth_quotient(search, factor) || !compile_factor(search, factor) ||
+        !is_narrow(search, 1, PASS_BOUND))
         return;
     int parts = (search->factor.variables & OF_T) ? TIME_PARTS : 1;
-    if (parts == 1 || is_narrow(search, parts))
-        search_times(search, parts, true);
+    if (parts == 1 || is_narrow(search, parts, PASS_BOUND))
+        search_times(search, parts, PASS_MARK);
 }
 
 // Whether a node only adds, scales or chooses between its operands of x. Each is then judged by
@@ -124,18 +271,30 @@ static bool is_separable(const struct forest *forest, const struct node *node) {
            (operation == OP_IF && (node->variables & OF_T));
 }
 
+// A 0 / 0 shows only in a whole quotient, so that is measured before it is taken apart. Within an
+// if() of x it is left to that guard, whose condition makes no jump if the whole is smooth.
 static void search_source(struct search *search, formula root) {
+    enum reach { UNREACHED, GUARDED, OPEN };
     const struct forest *forest = &search->system->formulas;
-    bool *reached = arena_array(&search->arena, (size_t)root + 1, sizeof *reached);
-    for (formula at = root; reached && at > NO_FORMULA; at--) {
-        const struct node *node = &forest->nodes[at];
-        if ((at < root && !reached[at]) || !(node->variables & OF_X) ||
-            node->operation == OP_VARIABLE)
+    enum reach *reach = arena_array(&search->arena, (size_t)root + 1, sizeof *reach);
+    if (reach)
+        reach[root] = OPEN;
+    for (formula at = root; reach && at > NO_FORMULA; at--) {
+        if (!reach[at] || !(formula_variables(forest, at) & OF_X))
             continue;
-        for (int i = 0; i < 3 && is_separable(forest, node); i++)
-            reached[node->operands[i]] = true;
-        if (!is_separable(forest, node))
-            search_factor(search, at);
+        struct node node = forest->nodes[at]; // A search may move the nodes.
+        search->is_guarded = reach[at] == GUARDED;
+        if (!is_separable(forest, &node)) {
+            if (node.operation != OP_VARIABLE)
+                search_factor(search, at);
+            continue;
+        }
+        bool guards =
+            node.operation == OP_IF && formula_variables(forest, node.operands[0]) == OF_X;
+        bool is_smooth = (guards || divides_by_x(forest, &node)) && is_smooth_quotient(search, at);
+        for (int i = guards && is_smooth ? 1 : 0; i < 3; i++)
+            if (reach[node.operands[i]] != OPEN)
+                reach[node.operands[i]] = guards ? GUARDED : reach[at];
     }
 }
 
