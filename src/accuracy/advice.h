@@ -4,5 +4,5 @@
 #include "accuracy/assess.h"
 
 // Returns whether the assessment calls for a warning. If so, that is put into `text`.
-bool advise(const struct subject *subject, struct pace pace, struct assessment assessment,
-            struct error *text);
+bool advise(const struct problem *problem, struct step_options step_options,
+            struct assessment assessment, struct text_buffer *text);

@@ -2,78 +2,82 @@
 
 #include <strings.h>
 
-#include "accuracy/ladder.h"
+#include "accuracy/refinement.h"
 #include "base/text.h"
 
-// What all trials may cost, as trial_cost() counts.
+// What all comparison runs may cost, as modelled_cost() counts.
 static const double MOST_SECONDS = 5;
 
 // A sweep's grid is made for at least so many members. Its check then takes others too.
 enum { FEWEST_MEMBERS = 8 };
 
-static void warn_of_shortfall(const struct ladder *ladder, const struct config *config,
+static void warn_of_shortfall(const struct refinement *refinement, const struct config *config,
                               const struct messenger *messenger) {
-    const struct quest *quest = &ladder->quest;
-    struct error text = {0};
-    if (isnan(ladder->estimate.error))
-        (void)fail(&text, "the chosen grid could not be tested against grid.tolerance");
+    const struct grid_request *request = &refinement->request;
+    struct text_buffer text = {0};
+    if (isnan(refinement->estimate.error))
+        text_add(&text, "the chosen grid could not be tested against grid.tolerance");
     else
-        (void)fail(
-            &text,
-            "the chosen grid reaches an estimated error of %.2g in %s, %s grid.tolerance = %g",
-            ladder->estimate.error, quantity_name(&config->model, ladder->estimate.quantity),
-            ladder->estimate.error > quest->tolerance ? "not" : "with too little margin under",
-            quest->tolerance);
-    if (ladder->shortfall == SHORT_OF_POINTS)
-        error_append(&text, ". A finer one would have more than %d points", MOST_CHOSEN_POINTS);
-    else if (ladder->shortfall == SHORT_OF_TIME)
-        error_append(&text, ". Trials on a finer one would take too long");
-    if (!isnan(ladder->estimate.error) && ladder->order < 1.5)
-        error_append(&text,
-                     ", and the error falls only at order %.1f, as it does at a sharp front or a "
-                     "singular point",
-                     fmax(0, ladder->order));
-    if (ladder->shortfall == SHORT_OF_TRIALS)
-        error_append(&text, ". A trial failed: %s", quest->trial.error.message);
+        text_add(&text,
+                 "the chosen grid reaches an estimated error of %.2g in %s, %s grid.tolerance = %g",
+                 refinement->estimate.error,
+                 quantity_name(&config->model, refinement->estimate.quantity),
+                 refinement->estimate.error > request->tolerance ? "not"
+                                                                 : "with too little margin under",
+                 request->tolerance);
+    if (refinement->shortfall == SHORT_OF_POINTS)
+        text_add(&text, ". A finer one would have more than %d points", MOST_CHOSEN_POINTS);
+    else if (refinement->shortfall == SHORT_OF_TIME)
+        text_add(&text, ". Trials on a finer one would take too long");
+    if (!isnan(refinement->estimate.error) && refinement->order < 1.5)
+        text_add(&text,
+                 ", and the error falls only at order %.1f, as it does at a sharp front or a "
+                 "singular point",
+                 fmax(0, refinement->order));
+    if (refinement->shortfall == SOLVE_FAILED)
+        text_add(&text, ". A trial failed: %s", request->comparison.error.message);
     else
-        error_append(&text, ". Raise grid.tolerance to accept that, or give more points than "
-                            "`diff1d check` shows, with its positions");
-    sweep_blame(&config->model.sweep, quest->subjects[ladder->subject].member, &text);
-    warn(messenger, "%s", text.message);
+        text_add(&text, ". Raise grid.tolerance to accept that, or give more points than "
+                        "`diff1d check` shows, with its positions");
+    sweep_name_member(&config->model.sweep, request->problems[refinement->worst_problem].member,
+                      &text);
+    warn(messenger, "%s", text.text);
 }
 
-// The trials differ from the run in the grid alone.
-static bool trials_stand_for_run(const struct ladder *ladder, const struct config *config) {
+// The comparison runs differ from the run in the grid alone.
+static bool estimate_holds_for_run(const struct refinement *refinement,
+                                   const struct config *config) {
     const struct options *options = &config->options;
     for (int i = 0; i < config->model.layer_count; i++)
-        if (!quest_covers(&ladder->quest, i))
+        if (!request_covers(&refinement->request, i))
             return false;
     return !model_is_sweep(&config->model) && options->time_tolerance_is_free &&
            options->real_bytes == sizeof(double) &&
            strcasecmp(options->method.text, "explicit") != 0 &&
-           ladder->step_error < ladder->quest.tolerance && ladder->estimate.error < WARNED_ERROR;
+           refinement->step_error < refinement->request.tolerance &&
+           refinement->estimate.error < WARNED_ERROR;
 }
 
 // A fixed step was not chosen for this grid, so explicit steps would hardly be stable.
-static void adopt(const struct ladder *ladder, struct options *options) {
-    options->grids = ladder->grids;
-    options->grid_is_enough = ladder->shortfall == NO_SHORTFALL;
-    for (int i = 0; i < ladder->quest.subjects->config.model.layer_count; i++)
-        options->grid_is_enough &= quest_covers(&ladder->quest, i);
+static void adopt(const struct refinement *refinement, struct options *options) {
+    options->grids = refinement->grids;
+    options->grid_is_enough = refinement->shortfall == NO_SHORTFALL;
+    for (int i = 0; i < refinement->request.problems->config.model.layer_count; i++)
+        options->grid_is_enough &= request_covers(&refinement->request, i);
     if (options->time_tolerance_is_free)
-        options->tolerance = ladder->quest.pace.tolerance;
+        options->tolerance = refinement->request.step_options.tolerance;
     if (options->schedule.fixed && strcasecmp(options->method.text, "auto") == 0)
         options->method.text = "implicit";
 }
 
 // A member that cannot be bound is left to the plan, which refuses it in its own words.
-static int open_subjects(struct subject *subjects, const struct config *config,
+static int open_problems(struct problem *problems, const struct config *config,
                          const double *parameters, struct environment *environment,
                          struct error *error) {
     int64_t members[MOST_PICKED];
     int count = pick_members(&config->model.sweep, FEWEST_MEMBERS, members);
     for (int i = 0; i < count; i++) {
-        if (!subject_open(&subjects[i], environment, config, parameters, members[i], error)) {
+        if (!problem_open(&problems[i], environment, config, parameters, members[i], error)) {
             sweep_blame(&config->model.sweep, members[i], error);
             return i + 1;
         }
@@ -85,25 +89,27 @@ bool choose_grid(struct config *config, const double *parameters, struct environ
                  struct arena *arena, struct estimate *expected) {
     struct options *options = &config->options;
     struct error *error = arena->error;
-    struct subject *subjects = arena_array(arena, MOST_PICKED, sizeof *subjects);
-    int count = subjects ? open_subjects(subjects, config, parameters, environment, error) : 0;
-    struct ladder ladder = {.quest = {subjects, count, false, options->grid_tolerance,
-                                      MOST_SECONDS / sqrt(count), arena,
-                                      .pace = ladder_pace(options->grid_tolerance / 100)}};
-    if (!failed(error) && ladder_climb(&ladder) && environment->stops > 0)
+    struct problem *problems = arena_array(arena, MOST_PICKED, sizeof *problems);
+    int count = problems ? open_problems(problems, config, parameters, environment, error) : 0;
+    struct refinement refinement = {
+        .request = {problems, count, false, options->grid_tolerance, MOST_SECONDS / sqrt(count),
+                    arena, .step_options = chosen_steps(options->grid_tolerance / 100)}};
+    if (!failed(error) && refine_grid(&refinement) && environment->stops > 0)
         error_set(error, DIFF1D_STOPPED, "stopped while choosing the grid");
     if (!failed(error)) {
         // Bad input is refused when the run is planned.
-        if (ladder.shortfall != NO_SHORTFALL && ladder.quest.trial.error.status != DIFF1D_BAD_INPUT)
-            warn_of_shortfall(&ladder, config, &environment->messenger);
-        *expected = ladder.estimate;
-        expected->error =
-            trials_stand_for_run(&ladder, config) ? expected->error + ladder.step_error : NAN;
-        adopt(&ladder, options);
+        if (refinement.shortfall != NO_SHORTFALL &&
+            refinement.request.comparison.error.status != DIFF1D_BAD_INPUT)
+            warn_of_shortfall(&refinement, config, &environment->messenger);
+        *expected = refinement.estimate;
+        expected->error = estimate_holds_for_run(&refinement, config)
+                              ? expected->error + refinement.step_error
+                              : NAN;
+        adopt(&refinement, options);
     }
     for (int i = 0; i < count; i++)
-        subject_close(&subjects[i]);
-    arena_release(arena, subjects);
+        problem_close(&problems[i]);
+    arena_release(arena, problems);
     return !failed(error);
 }
 

@@ -11,5 +11,5 @@
 bool choose_grid(struct config *config, const double *parameters, struct environment *environment,
                  struct arena *arena, struct estimate *expected);
 
-// Writes the choice into the config's document, which then gives the same run without trials.
+// Writes the choice into the config's document, which then repeats the run without a search.
 bool choice_record(const struct config *config, struct document *document);

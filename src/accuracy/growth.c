@@ -8,24 +8,24 @@ static const double E_FOLDS = 7; // A factor of about a thousand.
 static const double E_FOLDS_IN_STEP = 0.25;
 
 // The largest in the body.
-static double growth_rate(const struct subject *subject, const struct record *record, int field,
-                          struct site site) {
-    const struct mesh *mesh = &subject->system.mesh;
+static double growth_rate(const struct problem *problem, const struct record *record, int field,
+                          struct record_point where) {
+    const struct mesh *mesh = &problem->system.mesh;
     double largest = -INFINITY;
     for (int i = 0; i < mesh->layer_count; i++) {
-        const struct properties *properties = subject_properties(subject, i, field);
+        const struct properties *properties = problem_properties(problem, i, field);
         struct span points = record->layers[i];
         int64_t samples =
             min64(span_size(points), divide_up(SAMPLED_POINTS, mesh->layer_count) + 1);
         for (int64_t n = 0; n < max64(1, samples); n++) {
-            site.point = min64(points.first + n * (span_size(points) - 1) / max64(1, samples - 1),
-                               record->points - 1);
-            site.x = record->points > 0 ? record->x[site.point]
-                                        : mesh->layers[i].left + 0.5 * mesh->layers[i].thickness;
-            double rate = record_evaluate(record, &properties->growth, site);
+            where.point = min64(points.first + n * (span_size(points) - 1) / max64(1, samples - 1),
+                                record->points - 1);
+            where.x = record->points > 0 ? record->x[where.point]
+                                         : mesh->layers[i].left + 0.5 * mesh->layers[i].thickness;
+            double rate = record_evaluate(record, &properties->growth, where);
             largest =
                 fmax(largest,
-                     rate == 0 ? 0 : rate / record_evaluate(record, &properties->capacity, site));
+                     rate == 0 ? 0 : rate / record_evaluate(record, &properties->capacity, where));
         }
     }
     return isfinite(largest) ? largest : 0;
@@ -37,8 +37,8 @@ static double field_size(const struct record *record, int64_t row, int field) {
 }
 
 // A trough shows in the snapshots, or else in the rates between them.
-static bool assess_field(struct subject *subject, const struct record *record, int field) {
-    struct bounds time = subject->system.time;
+static bool assess_field(struct problem *problem, const struct record *record, int field) {
+    struct bounds time = problem->system.time;
     double step = (time.high - time.low) / SAMPLED_TIMES;
     double decayed = 0; // In e-folds, as are the next two.
     double grown = 0;
@@ -46,15 +46,15 @@ static bool assess_field(struct subject *subject, const struct record *record, i
     double fastest = 0;
     double largest = field_size(record, 0, field);
     bool had_trough = false;
-    struct site site = {.row = 0};
+    struct record_point where = {.row = 0};
     for (int i = 0; i < SAMPLED_TIMES; i++) {
-        site.t = time.low + (i + 0.5) * step;
-        while (record->times[site.row + 1] <= site.t) {
-            double size = field_size(record, ++site.row, field);
+        where.t = time.low + (i + 0.5) * step;
+        while (record->times[where.row + 1] <= where.t) {
+            double size = field_size(record, ++where.row, field);
             largest = fmax(largest, size);
             had_trough |= size < exp(-E_FOLDS) * largest;
         }
-        double rate = growth_rate(subject, record, field, site);
+        double rate = growth_rate(problem, record, field, where);
         decayed = fmax(0, decayed - rate * step);
         had_trough |= decayed > E_FOLDS;
         grown += fmax(0, rate * step);
@@ -62,14 +62,14 @@ static bool assess_field(struct subject *subject, const struct record *record, i
         fastest = fmax(fastest, fabs(rate));
     }
     double longest = fmax(E_FOLDS_IN_STEP / fastest, (time.high - time.low) / MOST_LIMITED_STEPS);
-    if (regrown > E_FOLDS && !(subject->longest_step > 0 && subject->longest_step < longest))
-        subject->longest_step = longest;
+    if (regrown > E_FOLDS && !(problem->longest_step > 0 && problem->longest_step < longest))
+        problem->longest_step = longest;
     return grown > E_FOLDS;
 }
 
-bool growth_assess(struct subject *subject, const struct record *record) {
+bool growth_assess(struct problem *problem, const struct record *record) {
     bool amplifies = false;
-    for (int f = 0; !subject->config.options.is_steady && f < record->model->field_count; f++)
-        amplifies |= assess_field(subject, record, f);
+    for (int f = 0; !problem->config.options.is_steady && f < record->model->field_count; f++)
+        amplifies |= assess_field(problem, record, f);
     return amplifies;
 }

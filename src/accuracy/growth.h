@@ -5,5 +5,5 @@
 #include "accuracy/record.h"
 
 // Returns whether a source can multiply an error a thousand times. If a field that has decayed can
-// regrow so, it also sets the subject's `longest_step`.
-bool growth_assess(struct subject *subject, const struct record *record);
+// regrow so, it also sets the problem's `longest_step`.
+bool growth_assess(struct problem *problem, const struct record *record);

@@ -5,16 +5,16 @@
 
 #include "accuracy/record.h"
 
-// `scales` gets one for each quantity, or 0 for one that does not count. `trial` has its fields.
-void measure_scales(const struct subject *subject, const struct record *trial,
+// `scales` gets one for each quantity, or 0 for one that does not count. `solution` has its fields.
+void measure_scales(const struct problem *problem, const struct record *solution,
                     const struct record *other, double *scales);
 
 // `errors` gets one for each quantity.
-void measure_errors(const struct subject *subject, const struct record *difference,
+void measure_errors(const struct problem *problem, const struct record *difference,
                     const double *scales, double *errors);
 
 // The same for a - b, at the points of a.
-bool measure_between(const struct subject *subject, const struct record *a, const struct record *b,
+bool measure_between(const struct problem *problem, const struct record *a, const struct record *b,
                      const double *scales, double *errors);
 
 // Adds to a difference what the stored extremes of `run` miss.

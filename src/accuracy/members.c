@@ -43,18 +43,18 @@ static int find_extremes(const struct sweep *sweep, int64_t *members) {
     }
 
     int64_t furthest[MOST_PICKED] = {0};
-    double reaches[MOST_PICKED] = {0};
+    double largest[MOST_PICKED] = {0};
     for (int64_t i = 0; i < candidates; i++) {
-        double reach[MOST_PICKED] = {0};
+        double projection[MOST_PICKED] = {0};
         for (int p = 0; p < sweep->count; p++) {
             double part = (sweep_value(sweep, p, candidate(sweep, i)) - ranges[p].low) /
                           (ranges[p].high - ranges[p].low + DBL_MIN);
             for (int d = 0; d < directions; d++)
-                reach[d] += direction_weight(d, p, sweep->count) * part;
+                projection[d] += direction_weight(d, p, sweep->count) * part;
         }
         for (int d = 0; d < directions; d++) {
-            furthest[d] = i == 0 || reach[d] > reaches[d] ? candidate(sweep, i) : furthest[d];
-            reaches[d] = i == 0 ? reach[d] : fmax(reaches[d], reach[d]);
+            furthest[d] = i == 0 || projection[d] > largest[d] ? candidate(sweep, i) : furthest[d];
+            largest[d] = i == 0 ? projection[d] : fmax(largest[d], projection[d]);
         }
     }
 

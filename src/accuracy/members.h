@@ -1,4 +1,4 @@
-// The few members of a sweep that stand for all in trials.
+// The few members of a sweep that stand for all in comparison runs.
 #pragma once
 
 #include "model/sweep.h"

@@ -72,7 +72,7 @@ static bool read_field(struct record *record, const struct sink *sink, struct bl
     return true;
 }
 
-// A result that has ended early stays as it was.
+// After a run has ended early, its last row stands for all later ones.
 static int64_t stored_row(const struct sink *sink, const struct checked_row *row) {
     return min64(row->number, sink->datasets->rows - 1);
 }
@@ -98,7 +98,7 @@ static bool read_series(struct record *record, const struct sink *sink, struct s
 }
 
 // An event that does not happen counts as at the end. One that formulas use may make a flux jump, a
-// little sooner or later in each trial, so the fluxes close to it are left out.
+// little sooner or later in each comparison run, so the fluxes close to it are left out.
 static void read_event(struct record *record, const struct sink *sink, struct selection selection,
                        int series) {
     const struct model *model = record->model;
@@ -127,12 +127,12 @@ static void polish_extremes(struct record *record, int64_t row, int field) {
     }
 }
 
-bool record_read(struct record *record, const struct subject *subject, const struct sink *sink,
+bool record_read(struct record *record, const struct problem *problem, const struct sink *sink,
                  struct selection selection) {
-    const struct model *model = &subject->config.model;
+    const struct model *model = &problem->config.model;
     const struct sampling *sampling = &selection.system->sampling;
     *record =
-        (struct record){{.error = subject->system.arena.error}, model, .rows = selection.row_count};
+        (struct record){{.error = problem->system.arena.error}, model, .rows = selection.row_count};
     struct arena *arena = &record->arena;
     size_t rows = (size_t)record->rows;
     struct thinning thinning = {divide_up(sampling->positions, selection.most_points),
@@ -252,16 +252,16 @@ const struct profile *record_start(const struct record *record, struct arena *ar
 }
 
 double record_evaluate(const struct record *record, const struct program *program,
-                       struct site site) {
+                       struct record_point where) {
     const struct model *model = record->model;
-    const double *series = record_series(record, site.row);
+    const double *series = record_series(record, where.row);
     struct variation others[MAX_OTHERS] = {{.change = 0}};
     int fields = model->field_count;
     for (int f = 0; f < fields; f++)
         others[field_variable(f) - VARIABLE_COUNT].range.low =
-            record->points > 0 ? record_field(record, site.row, f)[site.point]
+            record->points > 0 ? record_field(record, where.row, f)[where.point]
                                : series[field_series(model, f, SERIES_MEAN)];
     model_show_series(model, series, 1, others);
-    return program_term(program, (double[]){site.x, others->range.low, site.t}, others, false)
+    return program_term(program, (double[]){where.x, others->range.low, where.t}, others, false)
         .value;
 }

@@ -1,7 +1,7 @@
-// What a run or a trial stored at the checked snapshots, or the difference between two of them.
+// What a run stored at the checked snapshots, or the difference between two runs.
 #pragma once
 
-#include "accuracy/subject.h"
+#include "accuracy/problem.h"
 #include "output/sink.h"
 
 // A smooth extreme lies between two points, so the stored /min or /max misses it by an amount that
@@ -51,7 +51,7 @@ struct selection {
 };
 
 // Each function that makes a record sets its arena. Free that even after a failure.
-bool record_read(struct record *record, const struct subject *subject, const struct sink *sink,
+bool record_read(struct record *record, const struct problem *problem, const struct sink *sink,
                  struct selection selection);
 
 // Gives a - b at the points of `shape`. All three have the same rows.
@@ -65,19 +65,20 @@ struct bounds record_range(const struct record *record, int field);
 const struct profile *record_start(const struct record *record, struct arena *arena);
 
 // Where a formula is evaluated.
-struct site {
+struct record_point {
     int64_t row;
     int64_t point; // In a record with no points, each field has its mean.
     double x, t;
 };
 
-static inline struct site record_site(const struct record *record, int64_t row, int64_t point) {
-    return (struct site){row, point, record->x[point], record->times[row]};
+static inline struct record_point record_point_at(const struct record *record, int64_t row,
+                                                  int64_t point) {
+    return (struct record_point){row, point, record->x[point], record->times[row]};
 }
 
-// One of the subject's properties, with the record's fields, states and series.
+// One of the problem's properties, with the record's fields, states and series.
 double record_evaluate(const struct record *record, const struct program *program,
-                       struct site site);
+                       struct record_point where);
 
 static inline void record_free(struct record *record) {
     arena_free(&record->arena);

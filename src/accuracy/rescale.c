@@ -9,9 +9,9 @@ static double part_at(const struct layer *layer, double node) {
 }
 
 // The node number at which the new interval around the next probe after `from` begins.
-static double next_anchor(const struct subject *subject, const struct layer *layer, double from,
+static double next_anchor(const struct problem *problem, const struct layer *layer, double from,
                           double ratio) {
-    const struct sampling *sampling = &subject->system.sampling;
+    const struct sampling *sampling = &problem->system.sampling;
     double next = (double)layer->intervals;
     for (const struct probe *probe = sampling->probes;
          probe < sampling->probes + sampling->probe_count; probe++) {
@@ -26,18 +26,18 @@ static double next_anchor(const struct subject *subject, const struct layer *lay
     return next;
 }
 
-static struct layer_grid rescale_layer(struct subject *subject, const struct layer *layer,
+static struct layer_grid rescale_layer(struct problem *problem, const struct layer *layer,
                                        double ratio, double rounding) {
     double end = (double)layer->intervals;
     struct layer_grid grid = {.intervals = max64(1, (int64_t)(end / ratio + rounding)),
                               .positions = layer->positions};
-    if (next_anchor(subject, layer, 0, ratio) == end)
+    if (next_anchor(problem, layer, 0, ratio) == end)
         return grid;
     double *parts =
-        arena_array(&subject->system.arena, (size_t)(2 * grid.intervals + 2), sizeof *parts);
+        arena_array(&problem->system.arena, (size_t)(2 * grid.intervals + 2), sizeof *parts);
     grid.intervals = 0;
     for (double from = 0; parts && from < end;) {
-        double to = next_anchor(subject, layer, from, ratio);
+        double to = next_anchor(problem, layer, from, ratio);
         int64_t count = (int64_t)((to - from) / ratio + rounding);
         for (int64_t i = 1; i <= count; i++)
             parts[++grid.intervals] =
@@ -52,13 +52,14 @@ static struct layer_grid rescale_layer(struct subject *subject, const struct lay
     return grid;
 }
 
-const struct layer_grid *rescale_grid(struct subject *subject, double ratio, struct pace pace) {
-    const struct mesh *mesh = &subject->system.mesh;
+const struct layer_grid *rescale_grid(struct problem *problem, double ratio,
+                                      struct step_options step_options) {
+    const struct mesh *mesh = &problem->system.mesh;
     struct layer_grid *grids =
-        arena_array(&subject->system.arena, (size_t)mesh->layer_count, sizeof *grids);
+        arena_array(&problem->system.arena, (size_t)mesh->layer_count, sizeof *grids);
     // An explicit step that is scaled with the grid stays stable only if no interval falls short.
-    double rounding = pace.order == 1 ? 1e-9 : 0.5;
+    double rounding = step_options.order == 1 ? 1e-9 : 0.5;
     for (int i = 0; grids && i < mesh->layer_count; i++)
-        grids[i] = rescale_layer(subject, &mesh->layers[i], ratio, rounding);
+        grids[i] = rescale_layer(problem, &mesh->layers[i], ratio, rounding);
     return grids;
 }

@@ -14,7 +14,7 @@ enum {
 // With a looser tolerance than this, the error of chosen steps must be measured.
 static const double LOOSEST_TOLERANCE = 1e-4;
 
-double rung_first_ratio(const struct mesh *mesh) {
+double level_first_ratio(const struct mesh *mesh) {
     int64_t most = min64(LARGEST_RATIO, max64(mesh->points / USUAL_INTERVALS,
                                               min64(8, mesh->points / FEWEST_INTERVALS)));
     for (int i = 0; i < mesh->layer_count; i++)
@@ -23,26 +23,28 @@ double rung_first_ratio(const struct mesh *mesh) {
 }
 
 // Fixed steps grow with the grid, so that their error grows as much, while they stay many.
-static struct pace lengthen(const struct subject *subject, const struct rung_request *request,
-                            double ratio) {
-    struct pace pace = request->pace;
-    struct bounds time = subject->system.time;
-    double fewest = fmax(FEWEST_STEPS, FEWEST_STEPS_TO_SNAPSHOT * (double)subject->row_count);
-    if (pace.fixed)
-        pace.dt = fmin(pace.dt * pow(ratio, 2.0 / pace.order) * request->haste,
-                       fmax(pace.dt, (time.high - time.low) / fewest));
+static struct step_options lengthen(const struct problem *problem,
+                                    const struct level_request *request, double ratio) {
+    struct step_options step_options = request->step_options;
+    struct bounds time = problem->system.time;
+    double fewest = fmax(FEWEST_STEPS, FEWEST_STEPS_TO_SNAPSHOT * (double)problem->row_count);
+    if (step_options.fixed)
+        step_options.dt =
+            fmin(step_options.dt * pow(ratio, 2.0 / step_options.order) * request->step_factor,
+                 fmax(step_options.dt, (time.high - time.low) / fewest));
     else
-        pace.tolerance *= pow(request->haste, pace.order);
-    return pace;
+        step_options.tolerance *= pow(request->step_factor, step_options.order);
+    return step_options;
 }
 
-// On entry `total` is the trial less the run, and `steps` is the trial less the one with half its
-// steps. Both become errors of the run.
-static void separate(const struct subject *subject, struct pace run, struct pace trial,
-                     double ratio, struct record *total, struct record *steps) {
+// On entry `total` is the level minus the run, and `steps` is the level minus the same grid with
+// steps half as long. Both become errors of the run.
+static void separate(const struct problem *problem, struct step_options run,
+                     struct step_options coarse, double ratio, struct record *total,
+                     struct record *steps) {
     for (int64_t row = 1; row < total->rows; row++) {
-        double gap = subject->rows[row].time - subject->rows[row - 1].time;
-        double growth = run.fixed ? pow(fmin(trial.dt, gap) / fmin(run.dt, gap), run.order) : 1;
+        double gap = problem->rows[row].time - problem->rows[row - 1].time;
+        double growth = run.fixed ? pow(fmin(coarse.dt, gap) / fmin(run.dt, gap), run.order) : 1;
         double *sum = record_series(total, row);
         for (int64_t i = 0; i < record_width(total); i++) {
             double of_steps = 0;
@@ -57,92 +59,100 @@ static double largest_of(const struct model *model, const double *errors) {
     return errors[measure_worst(model, errors)];
 }
 
-static bool steps_are_in_doubt(const struct rung_request *request) {
-    return request->pace.order > 0 && (request->pace.fixed || request->amplifies ||
-                                       request->pace.tolerance > LOOSEST_TOLERANCE);
+static bool must_measure_steps(const struct level_request *request) {
+    return request->step_options.order > 0 && (request->step_options.fixed || request->amplifies ||
+                                               request->step_options.tolerance > LOOSEST_TOLERANCE);
 }
 
-void rung_budget(struct rung_request *request, const struct subject *subject, double most) {
-    enum { MOST_FIXED_HASTE = 4 };
-    struct pace pace = request->pace;
-    double ratio = rung_first_ratio(&subject->system.mesh);
-    request->haste = 1;
-    // Measuring the steps' error takes a second trial with twice as many. Snapshots add a few.
+void level_budget(struct level_request *request, const struct problem *problem, double most) {
+    enum { LARGEST_STEP_FACTOR = 4 };
+    struct step_options step_options = request->step_options;
+    double ratio = level_first_ratio(&problem->system.mesh);
+    request->step_factor = 1;
+    // Measuring the steps' error takes a second comparison run with twice as many. Snapshots add a
+    // few.
     double need =
-        1.05 * coarsened_cost(request->cost, ratio) * (steps_are_in_doubt(request) ? 3 : 1);
-    need *= pace.fixed ? pace.dt / lengthen(subject, request, ratio).dt : 1;
-    if (pace.order == 0 || ratio < 2 || need <= request->limit)
+        1.05 * coarsened_cost(request->cost, ratio) * (must_measure_steps(request) ? 3 : 1);
+    need *= step_options.fixed ? step_options.dt / lengthen(problem, request, ratio).dt : 1;
+    if (step_options.order == 0 || ratio < 2 || need <= request->limit)
         return;
 
     // Chosen steps get a looser tolerance, by at most the factor by which the grid's error grows.
     // Fixed implicit steps get longer. Explicit steps stay, since longer ones would be unstable.
-    if (!steps_are_in_doubt(request)) {
-        request->haste =
-            pow(fmin(ratio * ratio, LOOSEST_TOLERANCE / pace.tolerance), 1.0 / pace.order);
+    if (!must_measure_steps(request)) {
+        request->step_factor = pow(fmin(ratio * ratio, LOOSEST_TOLERANCE / step_options.tolerance),
+                                   1.0 / step_options.order);
         request->limit *= 4.0 / 3;
-    } else if (pace.fixed && pace.order > 1) {
-        request->haste = fmin(MOST_FIXED_HASTE, fmax(1, need / fmax(request->limit, most)));
+    } else if (step_options.fixed && step_options.order > 1) {
+        request->step_factor =
+            fmin(LARGEST_STEP_FACTOR, fmax(1, need / fmax(request->limit, most)));
         request->limit = fmax(request->limit, fmin(need, most));
     }
 }
 
 // Chosen steps seldom miss their tolerance by a factor of thirty, unless errors grow.
-static bool steps_may_matter(const struct rung *rung, struct pace pace) {
-    return pace.order > 0 && rung->largest < rung->trusted &&
-           rung->largest / fabs(rung->ratio * rung->ratio - 1) < 30 * pace.tolerance;
+static bool steps_may_matter(const struct refinement_level *level,
+                             struct step_options step_options) {
+    return step_options.order > 0 && level->largest < level->trusted &&
+           level->largest / fabs(level->ratio * level->ratio - 1) < 30 * step_options.tolerance;
 }
 
-static bool compare(struct rung *rung, struct subject *subject, const struct rung_request *request,
-                    struct trial *trial, struct record records[3]) {
-    const struct model *model = &subject->config.model;
+static bool compare(struct refinement_level *level, struct problem *problem,
+                    const struct level_request *request, struct comparison_run *comparison,
+                    struct record records[3]) {
+    const struct model *model = &problem->config.model;
     const struct record *run = request->run;
     struct record *total = &records[0];
     struct record *halved = &records[1];
     struct record *steps = &records[2];
-    struct arena *arena = &rung->trial.arena;
-    rung->scales = measure_array(model, arena);
-    rung->difference = measure_array(model, arena);
-    rung->total = measure_array(model, arena);
-    rung->steps = measure_array(model, arena);
-    if (failed(arena->error) || !record_subtract(total, run, &rung->trial, run))
+    struct arena *arena = &level->record.arena;
+    level->scales = measure_array(model, arena);
+    level->difference = measure_array(model, arena);
+    level->total = measure_array(model, arena);
+    level->steps = measure_array(model, arena);
+    if (failed(arena->error) || !record_subtract(total, run, &level->record, run))
         return false;
-    measure_scales(subject, &rung->trial, run, rung->scales);
-    measure_errors(subject, total, rung->scales, rung->difference);
-    rung->largest = largest_of(model, rung->difference);
+    measure_scales(problem, &level->record, run, level->scales);
+    measure_errors(problem, total, level->scales, level->difference);
+    level->largest = largest_of(model, level->difference);
 
-    struct trial second = {trial->grids, pace_halved(subject, trial->pace), 2,
-                           .limit = request->limit};
-    bool wants_second = steps_are_in_doubt(request) ||
-                        (request->haste == 1 && steps_may_matter(rung, request->pace));
-    bool has_second = wants_second && trial_run(&second, subject, halved);
-    if (!has_second && steps_are_in_doubt(request))
+    struct comparison_run second = {comparison->grids,
+                                    halved_steps(problem, comparison->step_options), 2,
+                                    .limit = request->limit};
+    bool wants_second =
+        must_measure_steps(request) ||
+        (request->step_factor == 1 && steps_may_matter(level, request->step_options));
+    bool has_second = wants_second && comparison_solve(&second, problem, halved);
+    if (!has_second && must_measure_steps(request))
         return false;
     if (has_second) {
-        if (!record_subtract(steps, run, &rung->trial, halved))
+        if (!record_subtract(steps, run, &level->record, halved))
             return false;
-        measure_errors(subject, steps, rung->scales, rung->steps);
-        rung->largest = fmax(rung->largest, largest_of(model, rung->steps));
+        measure_errors(problem, steps, level->scales, level->steps);
+        level->largest = fmax(level->largest, largest_of(model, level->steps));
     }
-    separate(subject, request->pace, trial->pace, rung->ratio, total, steps);
+    separate(problem, request->step_options, comparison->step_options, level->ratio, total, steps);
     measure_add_misses(total, run);
-    measure_errors(subject, total, rung->scales, rung->total);
+    measure_errors(problem, total, level->scales, level->total);
     if (steps->values)
-        measure_errors(subject, steps, rung->scales, rung->steps);
+        measure_errors(problem, steps, level->scales, level->steps);
     return true;
 }
 
-bool rung_try(struct rung *rung, struct subject *subject, const struct rung_request *request) {
-    // In single precision a rung that is twice as coarse must still be near the run.
-    bool is_single = subject->config.options.real_bytes == sizeof(float);
-    rung->trusted = fmin(is_single ? 0.015 : 0.06, 0.025 * fabs(log2(rung->ratio)));
-    double spent = subject->spent;
-    struct trial trial = {rescale_grid(subject, rung->ratio, request->pace),
-                          lengthen(subject, request, rung->ratio), .limit = request->limit};
+bool level_solve(struct refinement_level *level, struct problem *problem,
+                 const struct level_request *request) {
+    // In single precision a level that is twice as coarse must still be near the run.
+    bool is_single = problem->config.options.real_bytes == sizeof(float);
+    level->trusted = fmin(is_single ? 0.015 : 0.06, 0.025 * fabs(log2(level->ratio)));
+    double spent = problem->spent;
+    struct comparison_run comparison = {rescale_grid(problem, level->ratio, request->step_options),
+                                        lengthen(problem, request, level->ratio),
+                                        .limit = request->limit};
     struct record records[3] = {{.rows = 0}};
-    bool done = trial.grids && trial_run(&trial, subject, &rung->trial) &&
-                compare(rung, subject, request, &trial, records);
+    bool done = comparison.grids && comparison_solve(&comparison, problem, &level->record) &&
+                compare(level, problem, request, &comparison, records);
     for (int i = 0; i < 3; i++)
         record_free(&records[i]);
-    rung->cost = subject->spent - spent;
+    level->cost = problem->spent - spent;
     return done;
 }

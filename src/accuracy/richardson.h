@@ -1,40 +1,41 @@
-// Estimates a run's error from cheaper trials. On a grid that is r times coarser the grid's error
-// is r^2 times larger, so the difference from the run is r^2 - 1 times the run's. The same coarse
-// grid with two lengths of step gives the error of the steps.
+// Estimates a run's error from cheaper comparison runs. On a grid that is r times coarser the
+// grid's error is r^2 times larger, so the difference from the run is r^2 - 1 times the run's. The
+// same coarse grid with two lengths of step gives the error of the steps.
 #pragma once
 
-#include "accuracy/trial.h"
+#include "accuracy/comparison.h"
 
-// The arrays are for each quantity.
-struct rung {
+// A comparison run at one spacing. The arrays are for each quantity.
+struct refinement_level {
     double ratio; // Of the spacings. It is 0.5 for a grid that is too small to coarsen.
-    struct record trial;
+    struct record record;
     double *scales;
-    double *difference; // Between the trial and the run.
+    double *difference; // Between the comparison run and the run.
     double *total;      // The run's error, if the grid's falls at second order.
     double *steps;      // The steps' part of that.
-    double largest;     // Of the differences between any two of the run and the trials.
-    double trusted;     // Up to this `largest`, the trial is near enough for the estimate to hold.
+    double largest;     // Of the differences between any two of the run and the comparison runs.
+    double trusted;     // The estimate holds while `largest` is below this.
     double cost;
 };
 
-struct rung_request {
+struct level_request {
     const struct record *run;
-    struct pace pace;       // The run's.
-    struct cost_parts cost; // The run's.
-    bool amplifies;         // From growth_assess().
-    double limit;           // For the subject's `spent`.
-    double haste; // From rung_budget(): the trials' steps are so many times longer than usual.
+    struct step_options step_options; // The run's.
+    struct cost_parts cost;           // The run's.
+    bool amplifies;                   // From growth_assess().
+    double limit;                     // For the problem's `spent`.
+    double step_factor; // From level_budget(): how much longer than usual the steps are.
 };
 
-// On a small grid, a coarser one saves little of a step's cost, so even the first rung may cost
-// more than the limit. This then gives the trials longer steps, by setting `haste`. It also raises
-// the limit: by a third for chosen steps, and up to `most` for fixed ones.
-void rung_budget(struct rung_request *request, const struct subject *subject, double most);
+// On a small grid, a coarser one saves little of a step's cost, so even the first level may cost
+// more than the limit. This then gives the comparison runs longer steps, by setting `step_factor`.
+// It also raises the limit: by a third for chosen steps, and up to `most` for fixed ones.
+void level_budget(struct level_request *request, const struct problem *problem, double most);
 
 // The largest ratio that leaves every layer a grid.
-double rung_first_ratio(const struct mesh *mesh);
+double level_first_ratio(const struct mesh *mesh);
 
-// Set the ratio first. It returns false if a trial fails or costs too much. The trial's arena holds
-// the arrays; free that record in any case.
-bool rung_try(struct rung *rung, struct subject *subject, const struct rung_request *request);
+// Set the ratio first. It returns false if a comparison run fails or costs too much. The level's
+// record holds the arrays; free it in any case.
+bool level_solve(struct refinement_level *level, struct problem *problem,
+                 const struct level_request *request);

@@ -1,35 +1,36 @@
 #include "accuracy/rounding.h"
 
-#include "accuracy/ladder.h"
 #include "accuracy/measure.h"
+#include "accuracy/refinement.h"
 
 // A flux is noisy if it is off by the first part of its value, and by the second of its range.
 static const double NOISY_PART = 0.05, VISIBLE_PART = 5e-4;
 
-// The part of the grid's error that may be left, since the rungs are not exactly of second order.
+// The part of the grid's error that may be left, since the levels are not exactly of second order.
 static const double LEFTOVER = 0.25;
 
-static void find_noisy_flux(const struct subject *subject, const struct record *run,
+static void find_noisy_flux(const struct problem *problem, const struct record *run,
                             const struct record *rounding, const double *scales,
                             struct noisy_flux *noisy) {
     for (int i = 0; i < run->model->series_count; i++) {
         for (int64_t row = 1; quantity_is_flux(run->model, i) && row < run->rows; row++) {
             double error = record_series(rounding, row)[i];
             double part = fabs(error / (record_series(run, row)[i] + error));
-            if (subject->rows[row].counts_flux && scales[i] > 0 &&
+            if (problem->rows[row].counts_flux && scales[i] > 0 &&
                 fabs(error) > VISIBLE_PART * scales[i] && part > fmax(NOISY_PART, noisy->part))
                 *noisy = (struct noisy_flux){part, i, run->times[row]};
         }
     }
 }
 
-bool rounding_by_rungs(const struct subject *subject, const struct record *run,
-                       const struct rung *finer, const struct rung *coarser, double *errors,
-                       struct noisy_flux *noisy) {
+bool rounding_by_levels(const struct problem *problem, const struct record *run,
+                        const struct refinement_level *finer,
+                        const struct refinement_level *coarser, double *errors,
+                        struct noisy_flux *noisy) {
     struct record near = {.rows = 0};
     struct record far = {.rows = 0};
-    bool done = record_subtract(&near, run, &finer->trial, run) &&
-                record_subtract(&far, run, &coarser->trial, run);
+    bool done = record_subtract(&near, run, &finer->record, run) &&
+                record_subtract(&far, run, &coarser->record, run);
     double weight = (pow(finer->ratio, 2) - 1) / (pow(coarser->ratio, 2) - 1);
     for (int64_t row = 1; done && row < run->rows; row++) {
         for (int64_t i = 0; i < record_width(run); i++) {
@@ -42,27 +43,28 @@ bool rounding_by_rungs(const struct subject *subject, const struct record *run,
         }
     }
     if (done) {
-        measure_errors(subject, &near, finer->scales, errors);
-        find_noisy_flux(subject, run, &near, finer->scales, noisy);
+        measure_errors(problem, &near, finer->scales, errors);
+        find_noisy_flux(problem, run, &near, finer->scales, noisy);
     }
     record_free(&near);
     record_free(&far);
     return done;
 }
 
-double rounding_by_trial(struct subject *subject, const struct record *run, int quantity,
-                         double limit, struct noisy_flux *noisy) {
-    struct trial trial = {.pace = ladder_pace(1e-5), .limit = limit};
+double rounding_by_double_precision(struct problem *problem, const struct record *run, int quantity,
+                                    double limit, struct noisy_flux *noisy) {
+    struct comparison_run comparison = {.step_options = chosen_steps(1e-5), .limit = limit};
     struct record twin;
-    double *scales = measure_array(run->model, &subject->system.arena);
-    double *errors = measure_array(run->model, &subject->system.arena);
+    double *scales = measure_array(run->model, &problem->system.arena);
+    double *errors = measure_array(run->model, &problem->system.arena);
     if (!scales || !errors)
         return 0;
     struct record rounding = {.rows = 0};
-    if (trial_run(&trial, subject, &twin) && record_subtract(&rounding, run, &twin, run)) {
-        measure_scales(subject, &twin, run, scales);
-        measure_errors(subject, &rounding, scales, errors);
-        find_noisy_flux(subject, run, &rounding, scales, noisy);
+    if (comparison_solve(&comparison, problem, &twin) &&
+        record_subtract(&rounding, run, &twin, run)) {
+        measure_scales(problem, &twin, run, scales);
+        measure_errors(problem, &rounding, scales, errors);
+        find_noisy_flux(problem, run, &rounding, scales, noisy);
     }
     record_free(&rounding);
     record_free(&twin);

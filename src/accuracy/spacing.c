@@ -5,7 +5,7 @@
 // The spacing grows by at most this part of the distance, so each interval by about a fifth.
 static const double GROWTH = 0.2;
 
-// The ends of all demands cut the layer into stretches. A knot begins one.
+// The ends of all constraints cut the layer into stretches. A knot begins one.
 struct knot {
     double place;
     double spacing; // At the knot.
@@ -13,8 +13,8 @@ struct knot {
     enum pin pin;
 };
 
-struct layout {
-    const struct demands *demands;
+struct mesher {
+    const struct spacing_constraints *constraints;
     struct knot *knots;
     size_t count;
     double *parts;
@@ -22,14 +22,16 @@ struct layout {
     struct arena *arena;
 };
 
-bool demands_add(struct demands *demands, struct demand demand, struct arena *arena) {
-    struct demand *list = arena_grow(arena, demands->list, demands->count, sizeof *list);
+bool constraints_add(struct spacing_constraints *constraints, struct spacing_constraint constraint,
+                     struct arena *arena) {
+    struct spacing_constraint *list =
+        arena_grow(arena, constraints->list, constraints->count, sizeof *list);
     if (!list)
         return false;
-    demand.extent =
-        (struct bounds){fmin(1, fmax(0, demand.extent.low)), fmin(1, fmax(0, demand.extent.high))};
-    demands->list = list;
-    list[demands->count++] = demand;
+    constraint.extent = (struct bounds){fmin(1, fmax(0, constraint.extent.low)),
+                                        fmin(1, fmax(0, constraint.extent.high))};
+    constraints->list = list;
+    list[constraints->count++] = constraint;
     return true;
 }
 
@@ -39,29 +41,29 @@ static int by_place(const void *a, const void *b) {
     return (first > second) - (first < second);
 }
 
-static void find_knots(struct layout *layout) {
-    const struct demands *demands = layout->demands;
-    struct knot *knots = layout->knots;
-    size_t all = 2 * demands->count + 2;
+static void find_knots(struct mesher *mesher) {
+    const struct spacing_constraints *constraints = mesher->constraints;
+    struct knot *knots = mesher->knots;
+    size_t all = 2 * constraints->count + 2;
     for (size_t i = 0; i < all; i++) {
         const struct bounds *extent =
-            i < 2 ? &(struct bounds){0, 1} : &demands->list[i / 2 - 1].extent;
-        knots[i] = (struct knot){i % 2 ? extent->high : extent->low, demands->coarsest,
-                                 demands->coarsest, NO_PIN};
+            i < 2 ? &(struct bounds){0, 1} : &constraints->list[i / 2 - 1].extent;
+        knots[i] = (struct knot){i % 2 ? extent->high : extent->low, constraints->coarsest,
+                                 constraints->coarsest, NO_PIN};
     }
     qsort(knots, all, sizeof *knots, by_place);
     for (size_t i = 0; i < all; i++)
-        if (i == 0 || knots[i].place > knots[layout->count - 1].place)
-            knots[layout->count++] = knots[i];
-    knots[0].pin = knots[layout->count - 1].pin = FIRM_PIN;
+        if (i == 0 || knots[i].place > knots[mesher->count - 1].place)
+            knots[mesher->count++] = knots[i];
+    knots[0].pin = knots[mesher->count - 1].pin = FIRM_PIN;
 
-    for (const struct demand *demand = demands->list; demand < demands->list + demands->count;
-         demand++) {
-        struct knot *knot = bsearch(&(struct knot){.place = demand->extent.low}, knots,
-                                    layout->count, sizeof *knots, by_place);
-        double spacing = fmax(demand->spacing, demands->finest);
-        knot->pin = demand->pin > knot->pin ? demand->pin : knot->pin;
-        for (; knot->place < demand->extent.high; knot++) {
+    for (const struct spacing_constraint *constraint = constraints->list;
+         constraint < constraints->list + constraints->count; constraint++) {
+        struct knot *knot = bsearch(&(struct knot){.place = constraint->extent.low}, knots,
+                                    mesher->count, sizeof *knots, by_place);
+        double spacing = fmax(constraint->spacing, constraints->finest);
+        knot->pin = constraint->pin > knot->pin ? constraint->pin : knot->pin;
+        for (; knot->place < constraint->extent.high; knot++) {
             knot->cap = fmin(knot->cap, spacing);
             knot->spacing = fmin(knot->spacing, spacing);
         }
@@ -71,12 +73,12 @@ static void find_knots(struct layout *layout) {
 
 // Two firm pins that lie close together set the spacing beside them. If they are too close, one
 // goes.
-static void space_pins(struct layout *layout) {
-    struct knot *last = layout->knots + layout->count - 1;
-    struct knot *before = layout->knots;
+static void space_pins(struct mesher *mesher) {
+    struct knot *last = mesher->knots + mesher->count - 1;
+    struct knot *before = mesher->knots;
     for (struct knot *knot = before + 1; knot <= last; knot++) {
         double gap = knot->place - before->place;
-        if (knot < last && fmin(gap, 1 - knot->place) < layout->demands->finest)
+        if (knot < last && fmin(gap, 1 - knot->place) < mesher->constraints->finest)
             knot->pin = NO_PIN;
         if (knot->pin != FIRM_PIN)
             continue;
@@ -86,21 +88,21 @@ static void space_pins(struct layout *layout) {
     }
 }
 
-static void limit_growth(struct layout *layout) {
-    struct knot *knots = layout->knots;
-    for (size_t i = 1; i < layout->count; i++)
+static void limit_growth(struct mesher *mesher) {
+    struct knot *knots = mesher->knots;
+    for (size_t i = 1; i < mesher->count; i++)
         knots[i].spacing =
             fmin(knots[i].spacing,
                  knots[i - 1].spacing + GROWTH * (knots[i].place - knots[i - 1].place));
-    for (size_t i = layout->count - 1; i > 0; i--)
+    for (size_t i = mesher->count - 1; i > 0; i--)
         knots[i - 1].spacing =
             fmin(knots[i - 1].spacing,
                  knots[i].spacing + GROWTH * (knots[i].place - knots[i - 1].place));
 }
 
-static void thin_loose_pins(struct layout *layout) {
-    for (struct knot *before = layout->knots, *knot = before + 1;
-         knot < layout->knots + layout->count; knot++) {
+static void thin_loose_pins(struct mesher *mesher) {
+    for (struct knot *before = mesher->knots, *knot = before + 1;
+         knot < mesher->knots + mesher->count; knot++) {
         const struct knot *firm = knot;
         while (knot->pin == LOOSE_PIN && firm->pin != FIRM_PIN)
             firm++;
@@ -111,11 +113,11 @@ static void thin_loose_pins(struct layout *layout) {
     }
 }
 
-static void place(struct layout *layout, double part) {
-    double *parts = arena_grow(layout->arena, layout->parts, (size_t)layout->placed, sizeof *parts);
+static void place(struct mesher *mesher, double part) {
+    double *parts = arena_grow(mesher->arena, mesher->parts, (size_t)mesher->placed, sizeof *parts);
     if (parts) {
-        layout->parts = parts;
-        parts[layout->placed++] = part;
+        mesher->parts = parts;
+        parts[mesher->placed++] = part;
     }
 }
 
@@ -127,7 +129,7 @@ static double rounded(double part, double spacing) {
 
 // Goes from one pin to the next, and returns how many intervals that takes. If `intervals` is not
 // 0, it also places a point after each `pitch` of them.
-static double walk(struct layout *layout, const struct knot *from, const struct knot *to,
+static double walk(struct mesher *mesher, const struct knot *from, const struct knot *to,
                    double pitch, int64_t intervals) {
     double sum = 0;
     int64_t next = 1;
@@ -138,7 +140,7 @@ static double walk(struct layout *layout, const struct knot *from, const struct 
             double end = fmin(knot[1].place, at + 0.125 * spacing);
             double after = sum + (end - at) / spacing;
             for (; next < intervals && (double)next * pitch <= after; next++)
-                place(layout, rounded(at + ((double)next * pitch - sum) * spacing, spacing));
+                place(mesher, rounded(at + ((double)next * pitch - sum) * spacing, spacing));
             sum = after;
             at = end;
         }
@@ -146,27 +148,28 @@ static double walk(struct layout *layout, const struct knot *from, const struct 
     return sum;
 }
 
-bool spacing_lay_out(const struct demands *demands, struct positions *positions,
+bool spacing_lay_out(const struct spacing_constraints *constraints, struct positions *positions,
                      struct arena *arena) {
-    struct layout layout = {
-        demands, arena_array(arena, 2 * demands->count + 2, sizeof(struct knot)), .arena = arena};
-    if (!layout.knots)
+    struct mesher mesher = {constraints,
+                            arena_array(arena, 2 * constraints->count + 2, sizeof(struct knot)),
+                            .arena = arena};
+    if (!mesher.knots)
         return false;
-    find_knots(&layout);
-    space_pins(&layout);
-    limit_growth(&layout);
-    thin_loose_pins(&layout);
-    place(&layout, 0);
-    for (struct knot *from = layout.knots, *to = from + 1; to < layout.knots + layout.count; to++) {
+    find_knots(&mesher);
+    space_pins(&mesher);
+    limit_growth(&mesher);
+    thin_loose_pins(&mesher);
+    place(&mesher, 0);
+    for (struct knot *from = mesher.knots, *to = from + 1; to < mesher.knots + mesher.count; to++) {
         if (to->pin == NO_PIN)
             continue;
-        double needed = walk(&layout, from, to, 0, 0);
+        double needed = walk(&mesher, from, to, 0, 0);
         double intervals = fmax(1, ceil(needed - 0.05));
-        walk(&layout, from, to, needed / intervals, (int64_t)intervals);
-        place(&layout, to->place);
+        walk(&mesher, from, to, needed / intervals, (int64_t)intervals);
+        place(&mesher, to->place);
         from = to;
     }
-    arena_release(arena, layout.knots);
-    *positions = (struct positions){layout.parts, layout.placed};
+    arena_release(arena, mesher.knots);
+    *positions = (struct positions){mesher.parts, mesher.placed};
     return !failed(arena->error);
 }

@@ -1,4 +1,4 @@
-// Lays out one layer's points from demands on their spacing. Everything here is in parts of the
+// Lays out one layer's points from constraints on their spacing. Everything here is in parts of the
 // layer's thickness.
 #pragma once
 
@@ -8,20 +8,21 @@
 // Whether a point must lie at a place. A loose pin gives way to another that is within an interval.
 enum pin { NO_PIN, LOOSE_PIN, FIRM_PIN };
 
-struct demand {
+struct spacing_constraint {
     struct bounds extent;
     double spacing; // The largest that may be used there.
     enum pin pin;   // At extent.low.
 };
 
-struct demands {
-    struct demand *list;
+struct spacing_constraints {
+    struct spacing_constraint *list;
     size_t count;
     double finest, coarsest; // No spacing lies beyond these.
 };
 
-bool demands_add(struct demands *demands, struct demand demand, struct arena *arena);
+bool constraints_add(struct spacing_constraints *constraints, struct spacing_constraint constraint,
+                     struct arena *arena);
 
-// Gives about the fewest positions that meet the demands, and whose spacing changes gently.
-bool spacing_lay_out(const struct demands *demands, struct positions *positions,
+// Gives about the fewest positions that meet the constraints, and whose spacing changes gently.
+bool spacing_lay_out(const struct spacing_constraints *constraints, struct positions *positions,
                      struct arena *arena);

@@ -9,25 +9,27 @@ enum { LEVELS = 3 };
 // How far an order may lie from the expected one.
 static const double ORDER_SLACK = 0.6;
 
-// An erratic quantity with a smaller error, or a less severe doubt, needs no reference.
+// An erratic quantity with a smaller error, or a less severe resolution warning, needs no
+// reference.
 static const double SLIGHT = 5e-4;
 
 // A reference may cost so many runs, or so many seconds.
 static const double REFERENCE_RUNS = 4, REFERENCE_SECONDS = 1;
 
-static bool solve(struct study *study, struct trial trial, const char *what,
+static bool solve(struct study *study, struct comparison_run comparison, const char *what,
                   struct record *record) {
-    struct subject *subject = study->subject;
-    trial.limit = INFINITY;
+    struct problem *problem = study->problem;
+    comparison.limit = INFINITY;
     if (what)
-        tell(&subject->environment->messenger, DIFF1D_NEWS, "solving %s", what);
-    if (trial_run(&trial, subject, record))
+        tell(&problem->environment->messenger, DIFF1D_NEWS, "solving %s", what);
+    if (comparison_solve(&comparison, problem, record))
         return true;
-    error_set(subject->system.arena.error, trial.error.status, "%s", trial.error.message);
+    error_set(problem->system.arena.error, comparison.error.status, "%s", comparison.error.message);
     return false;
 }
 
-// Richardson's estimate: the differences still to come fall like the last two.
+// Richardson's estimate: the error is the sum of the remaining differences, taken as a geometric
+// series with the ratio of the last two.
 static struct convergence judge(double first, double second, double noise, struct bounds expected) {
     double order = log2(first / second);
     if (first <= noise && second <= noise)
@@ -42,39 +44,41 @@ static struct convergence judge(double first, double second, double noise, struc
 
 static bool compare(struct study *study, enum cause cause, const struct record *levels[LEVELS],
                     struct bounds expected) {
-    struct subject *subject = study->subject;
-    const struct model *model = &subject->config.model;
-    double *differences[] = {measure_array(model, &subject->system.arena),
-                             measure_array(model, &subject->system.arena)};
-    for (int i = 0; i < 2 && !failed(subject->system.arena.error); i++) {
+    struct problem *problem = study->problem;
+    const struct model *model = &problem->config.model;
+    double *differences[] = {measure_array(model, &problem->system.arena),
+                             measure_array(model, &problem->system.arena)};
+    for (int i = 0; i < 2 && !failed(problem->system.arena.error); i++) {
         struct record difference;
         if (record_subtract(&difference, levels[0], levels[i], levels[i + 1]))
-            measure_errors(subject, &difference, study->scales, differences[i]);
+            measure_errors(problem, &difference, study->scales, differences[i]);
         record_free(&difference);
     }
-    bool chooses_steps = pace_chooses_steps(study->pace);
-    for (int i = 0; i < quantity_total(model) && !failed(subject->system.arena.error); i++) {
+    bool chooses_steps = steps_are_chosen(study->step_options);
+    for (int i = 0; i < quantity_total(model) && !failed(problem->system.arena.error); i++) {
         double noise = 1e-10;
         if (chooses_steps)
             noise += cause == CAUSE_GRID ? study->by_cause[CAUSE_STEPS][i].error
-                                         : 0.1 * study->pace.tolerance;
+                                         : 0.1 * study->step_options.tolerance;
         study->by_cause[cause][i] = judge(differences[0][i], differences[1][i], noise, expected);
     }
-    return !failed(subject->system.arena.error);
+    return !failed(problem->system.arena.error);
 }
 
 // Chosen steps have no steady order: a tighter tolerance changes where they fall.
 static bool study_steps(struct study *study, const struct record *run) {
-    struct pace pace = study->pace;
-    struct pace half = pace_halved(study->subject, pace);
+    struct step_options step_options = study->step_options;
+    struct step_options half = halved_steps(study->problem, step_options);
     struct record finer[2] = {{.rows = 0}};
-    bool done = solve(study, (struct trial){.pace = half, .stops = 2}, "with steps half as long",
-                      &finer[0]) &&
-                solve(study, (struct trial){.pace = pace_halved(study->subject, half), .stops = 4},
+    bool done = solve(study, (struct comparison_run){.step_options = half, .stops = 2},
+                      "with steps half as long", &finer[0]) &&
+                solve(study,
+                      (struct comparison_run){.step_options = halved_steps(study->problem, half),
+                                              .stops = 4},
                       "with steps a quarter as long", &finer[1]) &&
                 compare(study, CAUSE_STEPS, (const struct record *[]){run, &finer[0], &finer[1]},
-                        pace.fixed ? (struct bounds){pace.order, pace.order}
-                                   : (struct bounds){1, INFINITY});
+                        step_options.fixed ? (struct bounds){step_options.order, step_options.order}
+                                           : (struct bounds){1, INFINITY});
     record_free(&finer[0]);
     record_free(&finer[1]);
     return done;
@@ -82,44 +86,49 @@ static bool study_steps(struct study *study, const struct record *run) {
 
 // An explicit step must be stable on the finest grid, which on a graded one takes more than 16
 // times as many. A step that is too long is refused at once.
-static bool solve_finest(struct study *study, struct pace *pace, struct record *record) {
+static bool solve_finest(struct study *study, struct step_options *step_options,
+                         struct record *record) {
     enum { MOST_HALVINGS = 12 };
-    struct trial trial = {rescale_grid(study->subject, 0.25, *pace), *pace, .limit = INFINITY};
-    if (pace->order != 1)
-        return solve(study, trial, "with a quarter of the spacing", record);
-    tell(&study->subject->environment->messenger, DIFF1D_NEWS,
+    struct comparison_run comparison = {rescale_grid(study->problem, 0.25, *step_options),
+                                        *step_options, .limit = INFINITY};
+    if (step_options->order != 1)
+        return solve(study, comparison, "with a quarter of the spacing", record);
+    tell(&study->problem->environment->messenger, DIFF1D_NEWS,
          "solving with a quarter of the spacing");
-    trial.pace.dt /= 16;
-    for (int i = 0; !trial_run(&trial, study->subject, record); i++) {
-        trial.pace.dt /= 2;
+    comparison.step_options.dt /= 16;
+    for (int i = 0; !comparison_solve(&comparison, study->problem, record); i++) {
+        comparison.step_options.dt /= 2;
         record_free(record);
-        if (i == MOST_HALVINGS || trial.error.status != DIFF1D_BAD_INPUT) {
-            error_set(study->subject->system.arena.error, trial.error.status, "%s",
-                      trial.error.message);
+        if (i == MOST_HALVINGS || comparison.error.status != DIFF1D_BAD_INPUT) {
+            error_set(study->problem->system.arena.error, comparison.error.status, "%s",
+                      comparison.error.message);
             return false;
         }
     }
-    *pace = trial.pace;
+    *step_options = comparison.step_options;
     return true;
 }
 
 // All three grids take the same steps, so that the steps' error cancels between them.
 static bool study_grid(struct study *study, const struct record *run) {
-    struct subject *subject = study->subject;
-    const struct model *model = &subject->config.model;
+    struct problem *problem = study->problem;
+    const struct model *model = &problem->config.model;
     const struct profile *starts =
-        start_is_of_grid(subject) ? record_start(run, &subject->system.arena) : NULL;
-    struct pace pace = study->pace;
+        start_is_of_grid(problem) ? record_start(run, &problem->system.arena) : NULL;
+    struct step_options step_options = study->step_options;
     struct record levels[LEVELS] = {{.rows = 0}};
-    subject->starts = starts;
-    bool done = solve_finest(study, &pace, &levels[2]) &&
-                solve(study, (struct trial){rescale_grid(subject, 0.5, pace), .pace = pace},
+    problem->starts = starts;
+    bool done = solve_finest(study, &step_options, &levels[2]) &&
+                solve(study,
+                      (struct comparison_run){rescale_grid(problem, 0.5, step_options),
+                                              .step_options = step_options},
                       "with half the spacing", &levels[1]);
-    subject->starts = NULL;
-    bool has_new_step = pace.dt != study->pace.dt;
-    done = done && (!has_new_step || solve(study, (struct trial){.pace = pace},
-                                           "with the finer grids' step", &levels[0]));
-    subject->starts = starts;
+    problem->starts = NULL;
+    bool has_new_step = step_options.dt != study->step_options.dt;
+    done = done &&
+           (!has_new_step || solve(study, (struct comparison_run){.step_options = step_options},
+                                   "with the finer grids' step", &levels[0]));
+    problem->starts = starts;
 
     struct bounds expected = {2, 2};
     for (int f = 0; f < model->field_count; f++)
@@ -135,30 +144,35 @@ static bool study_grid(struct study *study, const struct record *run) {
 
 static bool study_rounding(struct study *study, const struct record *run) {
     struct record single;
-    bool done = solve(study, (struct trial){.pace = study->pace, .keeps_precision = true},
-                      "in single precision", &single) &&
-                measure_between(study->subject, run, &single, study->scales, study->rounding);
+    bool done =
+        solve(study,
+              (struct comparison_run){.step_options = study->step_options, .keeps_precision = true},
+              "in single precision", &single) &&
+        measure_between(study->problem, run, &single, study->scales, study->rounding);
     record_free(&single);
     return done;
 }
 
 static enum cause cause_of(const struct study *study, int quantity) {
-    const struct doubt *doubt = &study->assessment.doubt;
+    const struct resolution_warning *warning = &study->assessment.resolution;
     double third = study->assessment.estimate.error / 3;
     if (study->rounding[quantity] > third)
         return CAUSE_PRECISION;
     if (study->by_cause[CAUSE_STEPS][quantity].error >
         fmax(third, study->by_cause[CAUSE_GRID][quantity].error))
-        return study->subject->longest_step > 0 && !study->pace.fixed ? CAUSE_NOISE : CAUSE_STEPS;
-    return study_total(study, quantity) < third && doubt->severity > 0 ? doubt->cause : CAUSE_GRID;
+        return study->problem->longest_step > 0 && !study->step_options.fixed ? CAUSE_NOISE
+                                                                              : CAUSE_STEPS;
+    return study_total(study, quantity) < third && warning->severity > 0 ? warning->cause
+                                                                         : CAUSE_GRID;
 }
 
 static bool conclude(struct study *study, const struct record *run, double run_cost) {
-    struct subject *subject = study->subject;
+    struct problem *problem = study->problem;
     struct assessment *assessment = &study->assessment;
-    *assessment = (struct assessment){{0, .quantity = run->model->series_count},
-                                      .doubt = doubt_find(subject, run, study->pace)};
-    assessment->is_firm = assessment->doubt.severity < SLIGHT;
+    *assessment =
+        (struct assessment){{0, .quantity = run->model->series_count},
+                            .resolution = check_resolution(problem, run, study->step_options)};
+    assessment->is_firm = assessment->resolution.severity < SLIGHT;
     for (int i = quantity_total(run->model) - 1; i >= 0; i--) {
         if (study_total(study, i) > (1 + 1e-6) * assessment->estimate.error)
             assessment->estimate = (struct estimate){study_total(study, i), .quantity = i};
@@ -168,39 +182,40 @@ static bool conclude(struct study *study, const struct record *run, double run_c
     }
     study->has_reference = !assessment->is_firm;
     if (study->has_reference) {
-        tell(&subject->environment->messenger, DIFF1D_NEWS,
+        tell(&problem->environment->messenger, DIFF1D_NEWS,
              "solving on a graded grid, as a reference");
-        subject->is_in_foreground = false;
-        assess_by_reference(subject, run,
-                            subject->spent + fmax(REFERENCE_SECONDS, REFERENCE_RUNS * run_cost),
+        problem->is_in_foreground = false;
+        assess_by_reference(problem, run,
+                            problem->spent + fmax(REFERENCE_SECONDS, REFERENCE_RUNS * run_cost),
                             assessment);
     }
     assessment->estimate.cause = cause_of(study, assessment->estimate.quantity);
-    return !failed(subject->system.arena.error);
+    return !failed(problem->system.arena.error);
 }
 
 bool study_run(struct study *study) {
-    struct subject *subject = study->subject;
-    const struct model *model = &subject->config.model;
-    struct arena *arena = &subject->system.arena;
+    struct problem *problem = study->problem;
+    const struct model *model = &problem->config.model;
+    struct arena *arena = &problem->system.arena;
     study->scales = measure_array(model, arena);
     study->rounding = measure_array(model, arena);
     for (int cause = CAUSE_GRID; cause <= CAUSE_STEPS; cause++)
         study->by_cause[cause] =
             arena_array(arena, (size_t)quantity_total(model), sizeof(struct convergence));
     struct record run = {.rows = 0};
-    subject->is_in_foreground = true;
+    problem->is_in_foreground = true;
     bool done = !failed(arena->error) &&
-                solve(study, (struct trial){.pace = study->pace}, "as given", &run);
-    double run_cost = subject->spent;
+                solve(study, (struct comparison_run){.step_options = study->step_options},
+                      "as given", &run);
+    double run_cost = problem->spent;
     if (done) {
-        measure_scales(subject, &run, &run, study->scales);
-        growth_assess(subject, &run);
+        measure_scales(problem, &run, &run, study->scales);
+        growth_assess(problem, &run);
     }
     done = done &&
-           (subject->config.options.real_bytes == sizeof(double) || study_rounding(study, &run)) &&
-           (study->pace.order == 0 || study_steps(study, &run)) && study_grid(study, &run) &&
-           conclude(study, &run, run_cost);
+           (problem->config.options.real_bytes == sizeof(double) || study_rounding(study, &run)) &&
+           (study->step_options.order == 0 || study_steps(study, &run)) &&
+           study_grid(study, &run) && conclude(study, &run, run_cost);
     record_free(&run);
     return done;
 }

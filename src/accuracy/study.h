@@ -16,18 +16,18 @@ struct convergence {
 };
 
 struct study {
-    struct subject *subject;
-    struct pace pace; // The run's.
+    struct problem *problem;
+    struct step_options step_options; // The run's.
 
-    // Set by study_run(). The arrays are for each quantity, and in the subject's arena.
+    // Set by study_run(). The arrays are for each quantity, and in the problem's arena.
     double *scales;
     struct convergence *by_cause[CAUSE_STEPS + 1];
     double *rounding; // Of single precision.
     struct assessment assessment;
-    bool has_reference; // It was needed, since an order or a formula gave cause for doubt.
+    bool has_reference; // An erratic order or a resolution warning called for one.
 };
 
-// The messenger hears what is being solved. Failures go to the subject's error.
+// The messenger hears what is being solved. Failures go to the problem's error.
 bool study_run(struct study *study);
 
 static inline double study_total(const struct study *study, int quantity) {

@@ -1,6 +1,7 @@
 #include "base/text.h"
 
 #include <ctype.h>
+#include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -46,6 +47,14 @@ struct phrase seconds_text(double seconds) {
     else
         snprintf(phrase.text, sizeof phrase.text, "%.3g h", seconds / 3600);
     return phrase;
+}
+
+void text_add(struct text_buffer *buffer, const char *format, ...) {
+    size_t length = strlen(buffer->text);
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(buffer->text + length, sizeof buffer->text - length, format, arguments);
+    va_end(arguments);
 }
 
 bool text_open(struct text *text, struct error *error) {

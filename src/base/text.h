@@ -18,6 +18,17 @@ struct phrase rate_text(double updates_per_second);
 // So many digits of the time since `start`, however far that is from 0.
 struct phrase time_text(double time, double start, int digits);
 
+// A message that is built in pieces, on the stack. Start it as {0}. What does not fit is cut off.
+struct text_buffer {
+    char text[1024];
+};
+
+void text_add(struct text_buffer *buffer, const char *format, ...) PRINTF_LIKE(2);
+
+static inline bool text_is_empty(const struct text_buffer *buffer) {
+    return buffer->text[0] == '\0';
+}
+
 // Collects what is printed to `stream`. text_close() returns it as a string in the arena.
 struct text {
     FILE *stream;

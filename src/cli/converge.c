@@ -21,7 +21,7 @@ static void begin_line(const struct model *model, const char *what, int quantity
 
 static void print_convergence(const struct study *study, enum cause cause, int quantity) {
     const struct convergence *found = &study->by_cause[cause][quantity];
-    begin_line(&study->subject->config.model, LINE_NAMES[cause], quantity);
+    begin_line(&study->problem->config.model, LINE_NAMES[cause], quantity);
     printf("estimated error %.2g, ", found->error * study->scales[quantity]);
     if (found->manner == IS_NOISE || !isfinite(found->order) || found->error == 0)
         puts("at the level of rounding or of the tolerance");
@@ -34,7 +34,7 @@ static void print_convergence(const struct study *study, enum cause cause, int q
 
 // Every field, state and event, and the series with the largest error.
 static void print_lines(const struct study *study) {
-    const struct model *model = &study->subject->config.model;
+    const struct model *model = &study->problem->config.model;
     int shown[MAX_FIELDS + MAX_STATES + MAX_EVENTS + 1];
     int count = 0;
     int worst = -1;
@@ -51,11 +51,11 @@ static void print_lines(const struct study *study) {
 
     for (int i = 0; i < count; i++)
         print_convergence(study, CAUSE_GRID, shown[i]);
-    if (study->subject->config.options.is_steady)
+    if (study->problem->config.options.is_steady)
         puts("step  no error: a steady state does not depend on the steps");
-    else if (study->pace.order == 0)
-        printf("step  no error: the %s method is exact in time\n", study->pace.method);
-    for (int i = 0; study->pace.order > 0 && i < count; i++)
+    else if (study->step_options.order == 0)
+        printf("step  no error: the %s method is exact in time\n", study->step_options.method);
+    for (int i = 0; study->step_options.order > 0 && i < count; i++)
         print_convergence(study, CAUSE_STEPS, shown[i]);
     for (int i = 0; i < count; i++) {
         double total = study_total(study, shown[i]);
@@ -67,10 +67,10 @@ static void print_lines(const struct study *study) {
     }
 }
 
-static void print_exclusions(const struct subject *subject) {
+static void print_exclusions(const struct problem *problem) {
     int count = 0;
-    for (int64_t row = 1; row < subject->row_count; row++)
-        count += !subject->rows[row].counts_flux;
+    for (int64_t row = 1; row < problem->row_count; row++)
+        count += !problem->rows[row].counts_flux;
     if (count > 0)
         printf("The fluxes of %d snapshot%s are left out, and may be far off: the true flux is "
                "infinite at a jump. To judge early ones, end the run sooner.\n",
@@ -80,17 +80,17 @@ static void print_exclusions(const struct subject *subject) {
 static void print_verdict(struct study *study) {
     const struct assessment *assessment = &study->assessment;
     const struct estimate *estimate = &assessment->estimate;
-    const char *name = quantity_name(&study->subject->config.model, estimate->quantity);
-    struct error text = {0};
-    doubt_point_start(study->subject, &text);
-    if (failed(&text)) {
-        printf("The answer is not good enough: %s.\n", text.message);
+    const char *name = quantity_name(&study->problem->config.model, estimate->quantity);
+    struct text_buffer text = {0};
+    check_point_start(study->problem, &text);
+    if (!text_is_empty(&text)) {
+        printf("The answer is not good enough: %s.\n", text.text);
         return;
     }
     if (study->has_reference)
         puts("An order or a formula gave cause for doubt, so the run was also compared with one on "
              "a graded grid. The verdict rests on that.");
-    if (!advise(study->subject, study->pace, *assessment, &text) && assessment->is_firm)
+    if (!advise(study->problem, study->step_options, *assessment, &text) && assessment->is_firm)
         printf("The answer is good enough: every field and series is within about %.2g%% of its "
                "range, "
                "and %s is the least accurate.%s\n",
@@ -100,8 +100,8 @@ static void print_verdict(struct study *study) {
                : estimate->cause == CAUSE_PRECISION
                    ? " To do better, use double precision."
                    : " To do better, refine the step first (time.dt or time.tolerance).");
-    else if (failed(&text))
-        printf("The answer is not good enough: %s.\n", text.message);
+    else if (!text_is_empty(&text))
+        printf("The answer is not good enough: %s.\n", text.text);
     else
         printf(
             "The answer is not settled: %s seems to be within %.2g%% of its range, but it does not "
@@ -117,26 +117,27 @@ static bool converge(diff1d_job *job, const void *argument) {
         return refuse(&job->environment.error,
                       "converge studies one problem. Remove the sweep's keys, as in 'sweep.NAME=', "
                       "and give its hardest member's values, as in parameters.NAME=1");
-    struct subject subject;
+    struct problem problem;
     if (!job_plan(job))
         return false;
     const struct plan *plan = &job->simulation->plan;
     simulation_close(job->simulation);
-    struct study study = {.subject = &subject};
+    struct study study = {.problem = &problem};
     bool done =
-        subject_open(&subject, &job->environment, job->config, NULL, 0, &job->environment.error);
+        problem_open(&problem, &job->environment, job->config, NULL, 0, &job->environment.error);
     if (done)
-        study.pace = pace_of(&subject, &plan->stepping);
+        study.step_options = step_options_of(&problem, &plan->stepping);
     done = done && study_run(&study);
     if (done) {
         clear_progress();
         printf("%lld points, %s method. The largest errors over %lld snapshots:\n",
-               mesh_size(&plan->first.mesh), study.pace.method, (long long)subject.row_count - 1);
+               mesh_size(&plan->first.mesh), study.step_options.method,
+               (long long)problem.row_count - 1);
         print_lines(&study);
-        print_exclusions(&subject);
+        print_exclusions(&problem);
         print_verdict(&study);
     }
-    subject_close(&subject);
+    problem_close(&problem);
     return done;
 }
 

@@ -49,7 +49,7 @@ bool observer_open(struct observer *observer, const struct config *config,
     return true;
 }
 
-// It need not go on beyond the last measurement.
+// The run ends at the last measurement.
 static bool list_stops(struct fit_batch *batch, const struct observer *observer,
                        const int64_t *places, int64_t count) {
     const struct fit_definition *fit = &batch->config.model.fit;
@@ -127,7 +127,7 @@ void batch_close(struct fit_batch *batch) {
     arena_free(&batch->arena);
 }
 
-// A run that an event has ended stays as it was.
+// After an event has ended a run, its last row stands for all later times.
 static const double *line_at(const struct fit_batch *batch, int id, int member, double time) {
     struct block all = dataset_block(&batch->memory.datasets, id);
     int64_t row = min64(schedule_row_at(&batch->config.options.schedule, time), all.rows.end - 1);

@@ -13,8 +13,8 @@ static const double LARGEST_CORRELATION = 0.999;
 // Of the residuals, over the standard deviations that the data give.
 static const double LARGEST_SCATTER = 5;
 
-// The grid's error rivals the residuals from this part of them on.
-static const double RIVAL = 0.3;
+// A discretisation error above this part of the residuals gets a warning.
+static const double LARGEST_DISCRETISATION_ERROR = 0.3;
 
 static const struct messenger *messenger_of(const struct fit *fit) {
     return &fit->predictor.environment->messenger;
@@ -128,7 +128,8 @@ static void check_scatter(const struct fit *fit) {
              sqrt(fit->outcome.reduced_chi_square));
 }
 
-// The data were held against the body of the guesses.
+// The data were checked against the body at the guesses, and a fitted length may have moved its
+// ends.
 static void check_body(const struct fit *fit, const struct system *system) {
     struct bounds body = system_body(system);
     double slack = 1e-12 * (fabs(body.low) + fabs(body.high));
@@ -172,8 +173,8 @@ static void check_refinement(struct fit *fit, struct predictor *finer, const cha
         worst = shifts[j] > shifts[worst] ? j : worst;
     }
     double part = factor * size / sqrt(fit->best.chi_square);
-    if (size > 1e-9 * data->spread &&
-        (part > RIVAL || shifts[worst] > 1 || factor * size > WARNED_ERROR * data->spread))
+    if (size > 1e-9 * data->spread && (part > LARGEST_DISCRETISATION_ERROR || shifts[worst] > 1 ||
+                                       factor * size > WARNED_ERROR * data->spread))
         warn(messenger_of(fit),
              "the %s error is about %.2g times the residuals, and may move %s by %.2g standard "
              "errors or more. %s",

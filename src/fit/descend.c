@@ -4,14 +4,14 @@
 #include <string.h>
 
 #include "base/machine.h"
+#include "base/text.h"
 #include "fit/statistics.h"
 
 // It is at the minimum if a Gauss-Newton step is shorter than this part of the standard errors.
 static const double EXACT_STEP = 1e-3, NOISY_STEP = 1e-2;
 
-// A trial that is this much shorter than the steps of the finite differences is lost in their
-// noise.
-static const double SHORTEST_TRIAL = 1e-4;
+// A step below this part of the finite-difference step is lost in the noise of the Jacobian.
+static const double SHORTEST_STEP = 1e-4;
 
 static const double REPORT_SECONDS = 0.25;
 
@@ -23,14 +23,14 @@ struct descender {
     struct position *best;
     struct descent_log *log;
     int last_iteration;
-    double *trial; // Its predictions.
+    double *candidate; // The predictions at the point that is being tried.
 
     // MINPACK's unknowns are the steps of the free coordinates from the origin.
     struct point origin;
     bool is_free[MAX_FITTED];
     double best_steps[MAX_FITTED];
     bool has_hit_bound;
-    int failures; // Trials since the last Jacobian.
+    int failures; // Points at which the solver has failed since the last Jacobian.
     bool is_done;
 };
 
@@ -66,17 +66,17 @@ static int try_point(struct descender *self, const double *steps, double *residu
         weigh(data, self->best->values, residuals);
         return GO_ON;
     }
-    if (!(length > SHORTEST_TRIAL) || !predict(jacobian->predictor, &point, 1, self->trial))
+    if (!(length > SHORTEST_STEP) || !predict(jacobian->predictor, &point, 1, self->candidate))
         return LEAVE;
-    double chi_square = measurements_chi_square(data, self->trial);
-    weigh(data, self->trial, residuals);
+    double chi_square = measurements_chi_square(data, self->candidate);
+    weigh(data, self->candidate, residuals);
     for (int64_t i = 0; !isfinite(chi_square) && i < data->count; i++)
         residuals[i] = 100 * sqrt(self->best->chi_square);
     self->failures += !isfinite(chi_square);
     if (!(chi_square < self->best->chi_square))
         return GO_ON;
 
-    memcpy(self->best->values, self->trial, (size_t)data->count * sizeof(double));
+    memcpy(self->best->values, self->candidate, (size_t)data->count * sizeof(double));
     memcpy(self->best_steps, steps, (size_t)free_count * sizeof *steps);
     self->best->chi_square = chi_square;
     self->best->point = point;
@@ -94,12 +94,12 @@ static void report_iteration(const struct descender *self) {
     if (log->iterations++ > 0 && clock_seconds() < log->last_report + REPORT_SECONDS)
         return;
     log->last_report = clock_seconds();
-    struct error line = {0};
-    (void)fail(&line, "iteration %d: chi-square %.6g at", log->iterations, self->best->chi_square);
+    struct text_buffer line = {0};
+    text_add(&line, "iteration %d: chi-square %.6g at", log->iterations, self->best->chi_square);
     for (int j = 0; j < self->jacobian->count; j++)
-        error_append(&line, "%s %s = %.6g", j ? "," : "",
-                     self->jacobian->coordinates[j].parameter->name, self->best->point.values[j]);
-    tell(&predictor->environment->messenger, DIFF1D_NEWS, "%s", line.message);
+        text_add(&line, "%s %s = %.6g", j ? "," : "",
+                 self->jacobian->coordinates[j].parameter->name, self->best->point.values[j]);
+    tell(&predictor->environment->messenger, DIFF1D_NEWS, "%s", line.text);
 }
 
 // The length of the Gauss-Newton step of the free coordinates, in standard errors.
@@ -145,7 +145,7 @@ static int serve(void *context, int rows, int count, const double *steps, double
 // The trust region is a ball of the coordinates, at first of radius 1. `room` is for a Jacobian and
 // two vectors.
 static void run_minpack(struct descender *self, double *room) {
-    enum { GIVEN_SCALES = 2, MOST_TRIALS = 10000 };
+    enum { GIVEN_SCALES = 2, MOST_EVALUATIONS = 10000 };
     int rows = (int)self->jacobian->predictor->data->count;
     int count = 0;
     double steps[MAX_FITTED] = {0};
@@ -162,7 +162,7 @@ static void run_minpack(struct descender *self, double *room) {
     memset(self->best_steps, 0, sizeof self->best_steps);
     if (count > 0)
         lmder(serve, self, rows, count, steps, room, room + 2 * (size_t)rows, rows, 1e-13, 0, 0,
-              MOST_TRIALS, scales, GIVEN_SCALES, 1, 0, &calls[0], &calls[1], pivots, work[0],
+              MOST_EVALUATIONS, scales, GIVEN_SCALES, 1, 0, &calls[0], &calls[1], pivots, work[0],
               work[1], work[2], work[3], room + rows);
 }
 
@@ -204,7 +204,7 @@ bool descend(struct jacobian *jacobian, struct position *position, int most_iter
     size_t rows = (size_t)jacobian->predictor->data->count;
     double *room = arena_array(arena, rows * (size_t)(jacobian->count + 3), sizeof *room);
     struct descender self = {jacobian, position, log, log->iterations + most_iterations,
-                             .trial = room};
+                             .candidate = room};
     for (int j = 0; j < jacobian->count; j++)
         self.is_free[j] =
             !is_on_bound(jacobian->coordinates[j].parameter, position->point.values[j]);

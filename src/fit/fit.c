@@ -65,8 +65,8 @@ static bool place(struct fit *fit, struct position *position, struct point point
     return true;
 }
 
-// The interpolation may move the fit by about a tenth of its errors. Far from the minimum it
-// `is_rough`.
+// Adds knots until the interpolation moves the fit by at most about a tenth of its errors. With
+// `is_rough`, for use far from the minimum, 0.1% of the range is enough.
 static bool refine(struct fit *fit, bool is_rough, bool *has_added) {
     const struct measurements *data = &fit->data;
     double floor =

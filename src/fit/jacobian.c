@@ -65,13 +65,12 @@ static double spread_at(const struct measurements *data, const struct position *
 
 // A value of 0 has no size, so this finds the change that matters about as much as the data vary.
 static bool find_size(struct jacobian *jacobian, const struct position *position, int j) {
-    enum { MOST_TRIALS = 24 };
+    enum { MOST_ATTEMPTS = 24 };
     const struct measurements *data = jacobian->predictor->data;
     struct coordinate *coordinate = &jacobian->coordinates[j];
-    struct bounds known = {
-        0, INFINITY}; // A step below the first does too little; above the second, too much.
+    struct bounds known = {0, INFINITY}; // Brackets the step.
     double step = 1;
-    for (int trial = 0; trial < MOST_TRIALS && known.high > 10 * known.low; trial++) {
+    for (int attempt = 0; attempt < MOST_ATTEMPTS && known.high > 10 * known.low; attempt++) {
         struct point point = position->point;
         point.values[j] = coordinate->parameter->high > 0 ? step : -step;
         if (!predict(jacobian->predictor, &point, 1, jacobian->room))

@@ -3,7 +3,7 @@
 #include "base/sorting.h"
 
 // Beyond so many standard deviations a Gaussian is below 1e-10 of its peak.
-static const double REACH = 7;
+static const double CUTOFF = 7;
 
 static int64_t interval_at(struct profile profile, double x) {
     return max64(0, min64(count_below(profile.x, profile.count, x) - 1, profile.count - 2));
@@ -21,8 +21,8 @@ struct weighed {
 };
 
 static void add_gaussian(struct profile profile, double blur, double x, struct weighed *all) {
-    for (int64_t i = interval_at(profile, x - REACH * blur);
-         i + 1 < profile.count && profile.x[i] < x + REACH * blur; i++) {
+    for (int64_t i = interval_at(profile, x - CUTOFF * blur);
+         i + 1 < profile.count && profile.x[i] < x + CUTOFF * blur; i++) {
         double a = (profile.x[i] - x) / blur;
         double b = (profile.x[i + 1] - x) / blur;
         double weight = 0.5 * (erf(b / M_SQRT2) - erf(a / M_SQRT2));
@@ -41,7 +41,7 @@ double profile_seen_at(struct profile profile, bool periodic, double blur, doubl
     if (!(blur > 1e-12 * length))
         return interpolate(profile, x);
     struct weighed all = {0, 0};
-    int images = (int)fmin(MOST_IMAGES, ceil(REACH * blur / length));
+    int images = (int)fmin(MOST_IMAGES, ceil(CUTOFF * blur / length));
     for (int n = -images; n <= images; n++)
         add_gaussian(profile, blur,
                      periodic || n % 2 == 0 ? x + n * length : 2 * left + (n + 1) * length - x,

@@ -16,13 +16,13 @@ static void print_parameter(const struct fit *fit, int i, int width, FILE *strea
     const struct fit_outcome *outcome = &fit->outcome;
     double value = outcome->values[i];
     double error = outcome->errors[i];
-    double reach = student_factor(fit_degrees_of_freedom(fit)) * error;
+    double half_width = student_factor(fit_degrees_of_freedom(fit)) * error;
     int digits = digits_for(value, error);
     fprintf(stream, "\n    %s:%*s %.*g", outcome->names[i], width - (int)strlen(outcome->names[i]),
             "", digits, value);
     if (isfinite(error))
         fprintf(stream, " +/- %.3g (%.3g%%), 95%% from %.*g to %.*g", error,
-                100 * fabs(error / value), digits, value - reach, digits, value + reach);
+                100 * fabs(error / value), digits, value - half_width, digits, value + half_width);
     else
         fputs(isnan(error) ? ", with no error known" : ", not determined", stream);
     fprintf(stream, " (guess %g)", fit->data.definition->parameters[i].guess);

@@ -149,7 +149,7 @@ bool run_to_file(const struct file_run *run) {
     const char *answers = NULL;
     if (solve(run, &provenance, &result) && ranks_lead(plan->environment->ranks)) {
         if (plan->device != DEVICE_GPU && !plan->environment->ranks)
-            simulation_close(simulation); // Trials can then use its memory.
+            simulation_close(simulation); // Comparison runs can then use its memory.
         verify_run(simulation, &result.sink, &verification);
         answers = answers_text(plan, &result.sink);
         provenance.estimated_error = verification.estimate.error;
@@ -167,7 +167,7 @@ bool run_to_file(const struct file_run *run) {
 
     simulation_warn(simulation);
     if (!failed(error))
-        report_summary(simulation, run->lock->final, verification.summary.message, answers);
+        report_summary(simulation, run->lock->final, verification.summary.text, answers);
     return simulation_check_members(simulation, run->lock->final);
 }
 

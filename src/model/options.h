@@ -34,7 +34,7 @@ struct options {
 
     double grid_tolerance;
     bool time_tolerance_is_free; // The config leaves it to the choice of a grid.
-    bool grid_is_enough;         // All of it was chosen, and its trials met the tolerance.
+    bool grid_is_enough;         // All of it was chosen, and it met the tolerance.
     bool has_default_snapshots;
     const struct layer_grid *grids; // For each layer, in place of the model's; or NULL.
     // For each member in turn, the time of each event; infinite if it does not happen. NULL until

@@ -2,8 +2,6 @@
 
 #include <math.h>
 
-#include "base/text.h"
-
 // SplitMix64's output function, of Steele, Lea and Flood.
 static uint64_t mix(uint64_t bits) {
     bits += 0x9e3779b97f4a7c15U;
@@ -67,11 +65,17 @@ double sweep_value(const struct sweep *sweep, int parameter, int64_t member) {
         swept->a);
 }
 
-void sweep_blame(const struct sweep *sweep, int64_t member, struct error *error) {
+void sweep_name_member(const struct sweep *sweep, int64_t member, struct text_buffer *text) {
     if (sweep->members == 0)
         return;
-    error_append(error, "\nThis is member %lld, with", (long long)member);
+    text_add(text, "\nThis is member %lld, with", (long long)member);
     for (int i = 0; i < sweep->count; i++)
-        error_append(error, "%s %s = %s", i ? "," : "", sweep->parameters[i].name,
-                     number_text(sweep_value(sweep, i, member)).text);
+        text_add(text, "%s %s = %s", i ? "," : "", sweep->parameters[i].name,
+                 number_text(sweep_value(sweep, i, member)).text);
+}
+
+void sweep_blame(const struct sweep *sweep, int64_t member, struct error *error) {
+    struct text_buffer text = {0};
+    sweep_name_member(sweep, member, &text);
+    error_append(error, "%s", text.text);
 }

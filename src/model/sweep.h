@@ -1,7 +1,7 @@
 // The members of a [sweep], and the values that their parameters take.
 #pragma once
 
-#include "base/arena.h"
+#include "base/text.h"
 
 enum { MAX_MEMBERS = 1000000000, MAX_SWEPT = 100 };
 
@@ -43,5 +43,6 @@ double share_within_bounds(const struct swept *swept);
 // A draw depends only on the seed, the parameter's name and the number of the sample.
 double sweep_value(const struct sweep *sweep, int parameter, int64_t member);
 
-// Adds the member's number and parameters to a failure's message. Does nothing for a single run.
+// Each adds the member's number and parameters to a message, and does nothing for a single run.
+void sweep_name_member(const struct sweep *sweep, int64_t member, struct text_buffer *text);
 void sweep_blame(const struct sweep *sweep, int64_t member, struct error *error);

@@ -1,6 +1,6 @@
 #include "fuzz/fuzz.h"
 
-#include "accuracy/details.h"
+#include "accuracy/features.h"
 #include "config/config.h"
 #include "discretize/checks.h"
 #include "discretize/coefficients.h"
@@ -26,7 +26,7 @@ static bool set_up(struct system *system, const struct options *options) {
         !stability_estimate(system, field, options->schedule.start, options->schedule.start, true,
                             &stepping.stability))
         return false;
-    return method_prepare(&stepping, system, (struct venue){options->device, 0, false}, error);
+    return method_prepare(&stepping, system, (struct venue){.device = options->device}, error);
 }
 
 // The last member is also bound, and set up if it is small. Keys that name files are dropped.
@@ -43,10 +43,10 @@ static bool read_text(char *text, struct arena *arena) {
         return false;
 
     struct system system = {.arena.error = arena->error, .threads = 1};
-    struct details details;
+    struct features features;
     bool accepted = system_bind(&system, &config.model, &config.options, NULL,
                                 model_members(&config.model) - 1) &&
-                    details_find(&system, &config.model, &details) &&
+                    features_find(&system, &config.model, &features) &&
                     (system.mesh.points > 2000 || set_up(&system, &config.options));
     arena_free(&system.arena);
     return accepted;

@@ -1,14 +1,14 @@
 // The problem whose error is wanted: a single run, or one member of a sweep as a run of its own.
 #pragma once
 
-#include "accuracy/details.h"
+#include "accuracy/features.h"
 #include "accuracy/members.h"
 #include "config/config.h"
 #include "discretize/remap.h"
 #include "driver/environment.h"
 
 // Results are compared at up to so many snapshots that are spread over the run, with as many again
-// after its pulses and jumps, and at up to so many points.
+// after its pulses and discontinuities, and at up to so many points.
 enum { MOST_SPREAD_ROWS = 200, MOST_CHECKED_POINTS = 2048 };
 
 // One field's formulas in one layer.
@@ -20,39 +20,39 @@ struct properties {
 struct checked_row {
     int64_t number; // In the run's schedule.
     double time;
-    bool counts_flux; // False where a jump makes the true flux infinite, or nearly so.
+    bool counts_flux; // False where a discontinuity makes the true flux infinite, or nearly so.
 };
 
-struct subject {
+struct problem {
     const struct environment *environment; // That of the run which is served.
-    bool is_in_foreground; // Trials show their progress there, and use the config's device.
+    bool is_in_foreground; // Comparison runs show their progress, and use the config's device.
     struct config config;
     const double *parameters;
     int64_t member;
     struct system system; // Only bound. Its arena also holds all else here.
-    struct details details;
+    struct features features;
     struct properties *properties; // For each field of each layer in turn.
     struct checked_row *rows;      // With the start and the end.
     int64_t row_count;
 
-    const struct profile *starts;   // As in struct plan.
-    double seen_ranges[MAX_FIELDS]; // Between the snapshots too, as far as trials have shown them.
+    const struct profile *starts;       // As in struct plan.
+    double seen_ranges[MAX_FIELDS];     // Between the snapshots too, as far as is known.
     double settling_ranges[MAX_FIELDS]; // On the way to a steady state, likewise.
     double longest_step;                // That keeps a decayed field above the noise; 0 for any.
-    double spent;                       // Seconds of trials so far, as backend/cost.h counts them.
-    double deadline; // For trials, as in struct simulation. It is for formulas that cost far more.
+    double spent;    // Seconds of comparison runs so far, as backend/cost.h counts them.
+    double deadline; // As in struct simulation, for formulas that cost far more than modelled.
 };
 
-// `parameters` is as for system_bind(). A subject must not move once it is open. Failures go to
-// `error`, now and later. Close the subject even if this fails.
-bool subject_open(struct subject *subject, const struct environment *environment,
+// `parameters` is as for system_bind(). A problem must not move once it is open. Failures go to
+// `error`, now and later. Close the problem even if this fails.
+bool problem_open(struct problem *problem, const struct environment *environment,
                   const struct config *config, const double *parameters, int64_t member,
                   struct error *error);
-void subject_close(struct subject *subject);
+void problem_close(struct problem *problem);
 
-static inline const struct properties *subject_properties(const struct subject *subject, int layer,
+static inline const struct properties *problem_properties(const struct problem *problem, int layer,
                                                           int field) {
-    return &subject->properties[layer * subject->config.model.field_count + field];
+    return &problem->properties[layer * problem->config.model.field_count + field];
 }
 
 // A *quantity* is a series, by its number, or a field. The fields follow the series.

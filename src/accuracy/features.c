@@ -1,4 +1,4 @@
-#include "accuracy/details.h"
+#include "accuracy/features.h"
 
 #include <stdlib.h>
 
@@ -6,7 +6,7 @@
 #include "formula/calculus.h"
 #include "numerics/quadrature.h"
 
-// A change of less than this part of a formula's range is no detail.
+// A change of less than this part of a formula's range is no feature.
 static const double SMALLEST_CHANGE = 1e-3;
 
 // The search must end even for a formula that swings a million times, or has as many terms.
@@ -17,56 +17,56 @@ enum { MOST_APPRAISALS = 4000, USUAL_INSTRUCTIONS = 500, MOST_PARTS = 100 };
 static const double ARBITRARY_PART = 0.381966;
 
 // The search of one formula of one variable.
-struct search {
+struct feature_search {
     struct system *system;
     const struct model *model;
-    struct details *details;
-    struct detail found; // What all its details share.
+    struct features *features;
+    struct feature found; // What all its features share.
     int variable;
     struct bounds range;
 
     struct program programs[FUNCTION_SOURCE + 1];
     struct integrand integrand;
     double threshold;
-    bool notes_jumps;
+    bool notes_discontinuities;
     int appraisals, parts;
-    size_t first;        // Its first detail in the list.
+    size_t first;        // Its first feature in the list.
     double last_halving; // Where the last cut halved a panel; NaN if that cut was at a breakpoint.
     bool last_closed_in; // The last stretch came from closing in on a breakpoint.
 };
 
-static double value_at(const struct search *search, double place) {
+static double value_at(const struct feature_search *search, double place) {
     return program_value(&search->programs[FUNCTION_SOURCE], place, 0, place);
 }
 
-static void add(struct search *search, struct bounds extent) {
-    struct details *details = search->details;
-    struct detail *list =
-        arena_grow(&search->system->arena, details->list, details->count, sizeof *list);
+static void add(struct feature_search *search, struct bounds extent) {
+    struct features *features = search->features;
+    struct feature *list =
+        arena_grow(&search->system->arena, features->list, features->count, sizeof *list);
     if (!list)
         return;
     search->found.extent = extent;
     search->found.width = extent.high - extent.low;
-    details->list = list;
-    list[details->count++] = search->found;
+    features->list = list;
+    list[features->count++] = search->found;
 }
 
-// The last detail of the formula that is being searched, or NULL.
-static struct detail *last_detail(const struct search *search) {
-    size_t count = search->details->count;
-    return count > search->first ? &search->details->list[count - 1] : NULL;
+// The last feature of the formula that is being searched, or NULL.
+static struct feature *last_feature(const struct feature_search *search) {
+    size_t count = search->features->count;
+    return count > search->first ? &search->features->list[count - 1] : NULL;
 }
 
 // Closing in on a breakpoint makes narrow panels even where the formula changes slowly. Those would
 // pass for a narrow feature, so each is joined to its neighbour, unless a breakpoint parts them.
-static void note_stretch(struct search *search, struct bounds panel, bool closes_in,
+static void note_stretch(struct feature_search *search, struct bounds panel, bool closes_in,
                          bool is_slight) {
-    struct detail *last = last_detail(search);
-    if (last && !detail_is_jump(last) && last->extent.high == panel.low &&
+    struct feature *last = last_feature(search);
+    if (last && !is_discontinuity(last) && last->extent.high == panel.low &&
         panel.low == search->last_halving && (closes_in || search->last_closed_in)) {
         panel.low = last->extent.low;
         is_slight &= last->is_slight;
-        search->details->count--;
+        search->features->count--;
     }
     search->last_closed_in = closes_in;
     search->found.is_slight = is_slight;
@@ -74,24 +74,24 @@ static void note_stretch(struct search *search, struct bounds panel, bool closes
     search->found.is_slight = false;
 }
 
-static double search_margin(const struct search *search) {
+static double search_margin(const struct feature_search *search) {
     return 4 * rounding_margin(search->range.low, search->range.high);
 }
 
-// One jump may show at several places that differ only by rounding.
-static void note_jump(struct search *search, double place, double reach) {
-    const struct detail *last = last_detail(search);
-    if (last && detail_is_jump(last) && place - last->extent.low < 16 * search_margin(search))
+// One discontinuity may show at several places that differ only by rounding.
+static void note_discontinuity(struct feature_search *search, double place, double offset) {
+    const struct feature *last = last_feature(search);
+    if (last && is_discontinuity(last) && place - last->extent.low < 16 * search_margin(search))
         return;
-    if (search->notes_jumps &&
-        fabs(value_at(search, place + reach) - value_at(search, place - reach)) > search->threshold)
+    if (search->notes_discontinuities && fabs(value_at(search, place + offset) -
+                                              value_at(search, place - offset)) > search->threshold)
         add(search, (struct bounds){place, place});
 }
 
 // Cuts a panel at its breakpoints, and halves it, until the formula is smooth on each piece. If a
 // breakpoint's place cannot be computed, the search *closes in* on it by halving. `closes_in` says
 // that this panel is such a half.
-static void search_panel(struct search *search, struct bounds panel, bool closes_in) {
+static void search_panel(struct feature_search *search, struct bounds panel, bool closes_in) {
     struct appraisal appraisal = appraise_panel(&search->integrand, panel.low, panel.high);
     struct bounds inside = search->integrand.box.ranges[search->variable];
     double margin = search_margin(search);
@@ -100,7 +100,7 @@ static void search_panel(struct search *search, struct bounds panel, bool closes
         return;
     if (panel.high - panel.low < 8 * margin) {
         if (panel.low > search->range.low && panel.high < search->range.high)
-            note_jump(search, middle, 0.5 * (panel.high - panel.low));
+            note_discontinuity(search, middle, 0.5 * (panel.high - panel.low));
         return;
     }
     if ((appraisal.breakpoint > 1 && appraisal.value.rough == 0) ||
@@ -109,8 +109,8 @@ static void search_panel(struct search *search, struct bounds panel, bool closes
         bool is_slight =
             appraisal.value.rough == 0 && appraisal.value.taylor[1] == 0 &&
             appraisal.value.high - appraisal.value.low < 0.02 * search->threshold / SMALLEST_CHANGE;
-        // If the search ran out while closing in on a jump, the panel is narrow only for that
-        // reason.
+        // If the search ran out while closing in on a discontinuity, the panel is narrow only for
+        // that reason.
         is_slight |= closes_in && appraisal.breakpoint <= 1;
         note_stretch(search, panel, closes_in, is_slight);
         return;
@@ -122,33 +122,33 @@ static void search_panel(struct search *search, struct bounds panel, bool closes
         cut = middle;
     bool parts_close_in = cut == middle && appraisal.breakpoint <= 1;
     search_panel(search, (struct bounds){panel.low, cut}, parts_close_in);
-    note_jump(search, cut, margin);
+    note_discontinuity(search, cut, margin);
     search->last_halving = cut == middle ? cut : NAN;
     search_panel(search, (struct bounds){cut, panel.high}, parts_close_in);
 }
 
-static void measure_jumps(const struct search *search) {
-    struct detail *before = NULL;
-    for (size_t i = search->first; i < search->details->count; i++) {
-        struct detail *jump = &search->details->list[i];
-        if (!detail_is_jump(jump))
+static void measure_discontinuities(const struct feature_search *search) {
+    struct feature *before = NULL;
+    for (size_t i = search->first; i < search->features->count; i++) {
+        struct feature *discontinuity = &search->features->list[i];
+        if (!is_discontinuity(discontinuity))
             continue;
-        double gap = jump->extent.low - (before ? before->extent.low : search->range.low);
-        double rest = search->range.high - jump->extent.low;
-        jump->width = rest > 0 ? fmin(gap, rest) : gap;
+        double gap = discontinuity->extent.low - (before ? before->extent.low : search->range.low);
+        double rest = search->range.high - discontinuity->extent.low;
+        discontinuity->width = rest > 0 ? fmin(gap, rest) : gap;
         if (before)
             before->width = fmin(before->width, gap);
-        before = jump;
+        before = discontinuity;
     }
 }
 
 // The samples are uneven, so that no period hides between them.
-static double sample(const struct search *search, int number, int count) {
+static double sample(const struct feature_search *search, int number, int count) {
     double part = (number + fmod(ARBITRARY_PART * number * number, 1)) / count;
     return value_at(search, search->range.low + part * (search->range.high - search->range.low));
 }
 
-static struct bounds sampled_range(struct search *search) {
+static struct bounds sampled_range(struct feature_search *search) {
     enum { SAMPLES = 64 };
     struct bounds peak = find_peak(&search->integrand, search->range);
     struct bounds range = {INFINITY, -INFINITY};
@@ -174,7 +174,7 @@ static bool may_repeat(const struct forest *forest, formula root) {
 }
 
 // A period has two swings, each over a good part of the range.
-static void count_periods(struct search *search, struct bounds range) {
+static void count_periods(struct feature_search *search, struct bounds range) {
     enum { SAMPLES = 4096 };
     double swing = 0.2 * (range.high - range.low);
     double extreme = sample(search, 0, SAMPLES);
@@ -188,16 +188,16 @@ static void count_periods(struct search *search, struct bounds range) {
         direction = turns ? -direction : direction;
         swings += turns;
     }
-    if (0.5 * swings > search->details->periods) {
-        search->details->periods = 0.5 * swings;
-        search->details->periodic = search->found.quantity;
+    if (0.5 * swings > search->features->periods) {
+        search->features->periods = 0.5 * swings;
+        search->features->periodic = search->found.quantity;
     }
 }
 
 static formula search_part(void *context, formula part);
 
 // A term that swings thousands of times uses up the search, and would hide a pulse in another term.
-static void search_terms(struct search *search, formula part) {
+static void search_terms(struct feature_search *search, formula part) {
     const struct forest *forest = &search->system->formulas;
     struct node node = forest->nodes[part];
     if (node.operation != OP_ADD && node.operation != OP_SUBTRACT &&
@@ -215,7 +215,7 @@ static void search_terms(struct search *search, formula part) {
 }
 
 static formula search_part(void *context, formula part) {
-    struct search *search = context;
+    struct feature_search *search = context;
     const struct forest *forest = &search->system->formulas;
     if (++search->parts > MOST_PARTS ||
         !program_compile(forest, part, NO_FORMULA, &search->programs[FUNCTION_SOURCE]))
@@ -227,12 +227,13 @@ static formula search_part(void *context, formula part) {
     search->threshold = fmax(SMALLEST_CHANGE * (range.high - range.low),
                              1e-12 * fmax(fabs(range.low), fabs(range.high)));
     search->appraisals = 0;
-    search->first = search->details->count;
+    search->first = search->features->count;
     search_panel(search, search->range, false);
-    if (search->variable == VARIABLE_T) // The last snapshot may fall on a jump, as any other may.
-        note_jump(search, search->range.high, search_margin(search));
+    // The last snapshot may fall on a discontinuity, as any other may.
+    if (search->variable == VARIABLE_T)
+        note_discontinuity(search, search->range.high, search_margin(search));
     search->integrand.functions = NULL;
-    measure_jumps(search);
+    measure_discontinuities(search);
     if (search->variable == VARIABLE_T && may_repeat(forest, part))
         count_periods(search, range);
     if (search->appraisals > MOST_APPRAISALS)
@@ -241,7 +242,7 @@ static formula search_part(void *context, formula part) {
 }
 
 // The formula with x, t and every other variable held, but for the one that is searched.
-static formula hold_others(const struct search *search, formula root) {
+static formula hold_others(const struct feature_search *search, formula root) {
     struct system *system = search->system;
     const struct model *model = search->model;
     int count = series_variable(model->field_count, model->state_count, model->series_count);
@@ -260,9 +261,9 @@ static formula hold_others(const struct search *search, formula root) {
     return result;
 }
 
-// The parts that depend on the variable alone have details that stay in place. Those of the whole
-// formula may move with the other variables, so its jumps do not count.
-static void search_along(struct search search, int variable, struct bounds range) {
+// The parts that depend on the variable alone have features that stay in place. Those of the whole
+// formula may move with the other variables, so its discontinuities do not count.
+static void search_along(struct feature_search search, int variable, struct bounds range) {
     struct forest *forest = &search.system->formulas;
     formula root = search.found.quantity->formula;
     int variables = formula_variables(forest, root);
@@ -270,22 +271,22 @@ static void search_along(struct search search, int variable, struct bounds range
         return;
     search.variable = variable;
     search.range = range;
-    search.notes_jumps = true;
+    search.notes_discontinuities = true;
     formula_abstract(forest, root, 1 << variable, search_part, &search);
-    search.notes_jumps = false;
+    search.notes_discontinuities = false;
     search.parts = 0;
     formula whole = variables != 1 << variable ? hold_others(&search, root) : NO_FORMULA;
     if (whole && formula_variables(forest, whole))
         search_part(&search, whole);
 }
 
-static void search_time(struct search search, const struct quantity *quantity,
+static void search_time(struct feature_search search, const struct quantity *quantity,
                         const struct boundary_condition *end) {
-    search.found = (struct detail){.quantity = quantity, .end = end};
+    search.found = (struct feature){.quantity = quantity, .end = end};
     search_along(search, VARIABLE_T, search.system->time);
 }
 
-static void search_material(struct search search, const struct layer *layer,
+static void search_material(struct feature_search search, const struct layer *layer,
                             const struct material *material) {
     const struct system *system = search.system;
     const struct quantity *keys[] = {&material->initial,  &material->conductivity,
@@ -293,7 +294,7 @@ static void search_material(struct search search, const struct layer *layer,
                                      &material->velocity, NULL};
     for (size_t i = 0; keys[i]; i++) {
         bool is_in_start = keys[i] == &material->initial;
-        search.found = (struct detail){
+        search.found = (struct feature){
             keys[i], layer, .is_in_start = is_in_start,
             .is_integrated = is_in_start ? system->averages_start
                                          : keys[i] == &material->source && !system->coupling};
@@ -303,9 +304,9 @@ static void search_material(struct search search, const struct layer *layer,
     }
 }
 
-bool details_find(struct system *system, const struct model *model, struct details *details) {
-    *details = (struct details){.count = 0};
-    struct search search = {system, model, .details = details};
+bool features_find(struct system *system, const struct model *model, struct features *features) {
+    *features = (struct features){.count = 0};
+    struct feature_search search = {system, model, .features = features};
     for (int f = 0; f < model->field_count; f++) {
         for (int i = 0; i < system->mesh.layer_count; i++)
             search_material(search, &system->mesh.layers[i], &system->mesh.layers[i].materials[f]);
