@@ -70,7 +70,7 @@ GENERATIONS = $(shell $(NVCC) --list-gpu-code | sed 's/sm_//' | sort -nu | \
 GPU_CODE    = $(if $(filter all all-major,$(CUDA_ARCH)),$(foreach n,$(GENERATIONS),-gencode=arch=compute_$n$(,)code=sm_$n) \
               $(foreach n,$(lastword $(GENERATIONS)),-gencode=arch=compute_$n$(,)code=compute_$n),-arch=$(CUDA_ARCH))
 
-COMPILE      = $(CC) -std=c11 -fopenmp -pthread $(INCLUDES) $(WARNINGS) $(SHAREABLE) $(CPPFLAGS) $(CFLAGS) $(EXACT) -MMD -MP
+COMPILE      = $(CC) -std=c11 -fopenmp -pthread $(INCLUDES) $(WARNINGS) $(SHAREABLE) $(CPPFLAGS) $(CFLAGS) $(if $(filter -O3,$(CFLAGS)),$(TUNING)) $(EXACT) -MMD -MP
 COMPILE_CUDA = $(NVCC) -std=c++17 -O3 --fmad=false $(GPU_CODE) --threads 0 -Iinclude -Isrc -Itests \
                $(addprefix -Xcompiler=,$(SHAREABLE)) $(if $(WERROR),-Werror all-warnings -Xcompiler=-Wall$(,)-Wextra$(,)-Werror) -MMD -MP -MF $(@:.o=.d)
 LINK         = $(CC) -fopenmp -pthread $(CFLAGS) $(LDFLAGS) -o $@ $(filter %.o,$^) $(filter %.a,$^) $(LIBRARIES) $(call run_paths,$(LDFLAGS) $(LIBRARIES))
@@ -137,6 +137,11 @@ $(foreach bits,32 64, \
     $(foreach simd,$(SIMDS), \
         $(eval $(call rule,c,.$(simd).$(bits).o,$$(COMPILE) -DREAL_BITS=$(bits) -DSIMD=$(simd) $(SIMD_$(simd)),c))))
 $(foreach simd,$(SIMDS),$(eval $(call rule,c,.$(simd).o,$$(COMPILE) -DSIMD=$(simd) $(SIMD_$(simd)),c)))
+
+# The implicit solver is vectorised by hand. The loops that -O3 copies would only slow its build.
+$(BUILD)/src/backend/cpu/implicit.simd.c.%.o: TUNING := -O2
+$(BUILD)/src/backend/cpu/implicit.simd.c.baseline.o: TUNING := -O1
+$(BUILD)/src/backend/reference/%.o: TUNING := -O1
 
 # These embed the examples, and the kernels' headers for compilation at run time.
 $(BUILD)/src/cli/example.c.o: $(wildcard configs/*)

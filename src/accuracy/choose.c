@@ -77,7 +77,7 @@ static int open_problems(struct problem *problems, const struct config *config,
     int64_t members[MOST_PICKED];
     int count = pick_members(&config->model.sweep, FEWEST_MEMBERS, members);
     for (int i = 0; i < count; i++) {
-        if (!problem_open(&problems[i], environment, config, parameters, members[i], error)) {
+        if (!problem_open(&problems[i], environment, config, parameters, members[i], NULL, error)) {
             sweep_blame(&config->model.sweep, members[i], error);
             return i + 1;
         }

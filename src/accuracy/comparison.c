@@ -3,25 +3,21 @@
 #include <string.h>
 
 #include "backend/cost.h"
-#include "driver/events.h"
-#include "output/memory.h"
+#include "driver/solve.h"
 
 enum { MOST_STORED_VALUES = 1 << 26 };
 
-struct step_options step_options_of(const struct problem *problem,
-                                    const struct stepping *stepping) {
+struct step_options step_options_of(const struct stepping *stepping) {
     const struct method *method = stepping->method;
     const struct schedule *schedule = &stepping->schedule;
     struct step_options step_options = {method->name, .tolerance = stepping->tolerance};
     if (method->is_exact || method->settles)
         return step_options;
 
-    // A comparison run stops only at the checked snapshots, but all snapshots cut the run's steps.
-    double gap = schedule_longest_gap(schedule);
     step_options.fixed = schedule->dt > 0 && !stepping->has_velocity;
-    step_options.dt =
-        schedule->dt > 0 ? fmin(schedule->dt, gap) : (problem->row_count < schedule->rows) * gap;
-    step_options.order = !method->control ? 1 : (step_options.fixed ? 2 : 4);
+    // A comparison run stops only at the checked snapshots, but all snapshots cut fixed steps.
+    step_options.dt = step_options.fixed ? fmin(schedule->dt, schedule_longest_gap(schedule)) : schedule->dt;
+step_options.order = !method->control ? 1 : (step_options.fixed ? 2 : 4);
     return step_options;
 }
 
@@ -47,7 +43,7 @@ double modelled_cost(const struct plan *plan, double steps) {
 struct cost_parts modelled_cost_parts(const struct plan *plan, double steps) {
     struct system point = *plan->workload.system;
     struct plan smallest = *plan;
-    point.stencil.points = 1;
+    point.mesh.points = point.stencil.points = 1;
     smallest.workload.system = &point;
     double overhead = modelled_cost(&smallest, steps);
     return (struct cost_parts){overhead, modelled_cost(plan, steps) - overhead};
@@ -100,36 +96,12 @@ static void configure(const struct comparison_run *comparison, bool is_in_foregr
     options->grids = comparison->grids ? comparison->grids : options->grids;
 }
 
-// The search comes before the plan, so a plan without it tells what its steps cost.
-static bool find_events(struct comparison_run *comparison, struct problem *problem,
-                        struct simulation *simulation) {
-    const struct plan *plan = &simulation->plan;
-    if (event_count(&plan->config->model) == 0)
-        return true;
-    struct simulation *draft =
-        simulation_create(plan->environment, plan->config, plan->parameters, NULL);
-    if (draft) {
-        draft->plan.starts = plan->starts;
-        if (plan_outline(&draft->plan, &draft->state) &&
-            plan_complete(&draft->plan, &draft->state, false))
-            simulation->most_steps =
-                (comparison->limit - problem->spent) / modelled_cost(&draft->plan, 1);
-    }
-    simulation_destroy(draft);
-    if (!failed(plan->arena->error) && events_find(simulation))
-        return true;
-    comparison->was_too_costly = plan->arena->error->status == DIFF1D_STOPPED;
-    problem->spent =
-        comparison->was_too_costly ? fmax(problem->spent, comparison->limit) : problem->spent;
-    return false;
-}
-
-static bool solve(struct comparison_run *comparison, struct problem *problem,
+static bool solve_within_limit(struct comparison_run *comparison, struct problem *problem,
                   struct simulation *simulation, struct memory_sink *memory) {
     struct plan *plan = &simulation->plan;
     plan->starts = problem->starts;
     simulation->deadline = problem->deadline;
-    if (!find_events(comparison, problem, simulation) || !plan_outline(plan, &simulation->state))
+    if (!plan_outline(plan, &simulation->state))
         return false;
     comparison->was_too_costly =
         isfinite(comparison->limit) && datasets_bytes(&plan->datasets, 1) > MOST_STORED_VALUES;
@@ -139,17 +111,13 @@ static bool solve(struct comparison_run *comparison, struct problem *problem,
     comparison->is_exact = plan->stepping.method->is_exact || plan->stepping.method->settles;
     simulation->most_steps = (comparison->limit - problem->spent) / modelled_cost(plan, 1);
     const struct schedule *schedule = &plan->stepping.schedule;
-    double part_run = (plan->until - schedule->start) / (schedule->end - schedule->start);
-    double fewest_steps = plan->stepping.method->control && schedule->dt == 0
-                              ? (double)plan->datasets.rows
-                              : plan->workload.steps * part_run;
-    comparison->was_too_costly = fewest_steps > simulation->most_steps;
-    if (comparison->was_too_costly || !memory_sink_open(memory, &plan->datasets, plan->arena))
+    bool knows_steps = plan->config->model.until == NO_NAME && !(plan->stepping.method->control && schedule->dt == 0);
+    comparison->was_too_costly = knows_steps && plan->workload.steps > simulation->most_steps;
+    if (comparison->was_too_costly)
         return false;
 
-    bool solved = simulation_start(simulation) && simulation_open(simulation) &&
-                  simulation_advance(simulation, &memory->sink, INFINITY);
-    double steps = comparison->steps = (double)simulation->monitor.steps;
+    bool solved = solve_all(simulation, memory);
+double steps = comparison->steps = (double)simulation->monitor.steps;
     comparison->was_too_costly =
         steps > simulation->most_steps || (!solved && thread_seconds() > problem->deadline);
     comparison->cost = modelled_cost(plan, fmin(steps, simulation->most_steps));
@@ -177,7 +145,7 @@ bool comparison_solve(struct comparison_run *comparison, struct problem *problem
     bool solved =
         simulation &&
         list_stops(comparison, problem, &config.options.schedule, &selection, &simulation->arena) &&
-        solve(comparison, problem, simulation, &memory);
+        solve_within_limit(comparison, problem, simulation, &memory);
     if (solved) {
         selection.system = &simulation->plan.first;
         memcpy(problem->settling_ranges, simulation->settling_ranges,

@@ -19,7 +19,7 @@ static inline bool steps_are_chosen(struct step_options step_options) {
 }
 
 // Those of the run itself.
-struct step_options step_options_of(const struct problem *problem, const struct stepping *stepping);
+struct step_options step_options_of(const struct stepping *stepping);
 
 // With steps of half the length. For the first snapshots to get those too, give the comparison run
 // twice the stops.

@@ -2,9 +2,12 @@
 
 #include <stdlib.h>
 
-#include "discretize/coupled/coupling.h"
 #include "formula/calculus.h"
+#include "formula/removable.h"
 #include "numerics/quadrature.h"
+
+// Closer to a 0 / 0 than this part of the range, samples show only rounding errors.
+static const double CLOSEST_TO_POLE = 1e-5;
 
 // A change of less than this part of a formula's range is no feature.
 static const double SMALLEST_CHANGE = 1e-3;
@@ -29,6 +32,7 @@ struct feature_search {
     struct integrand integrand;
     double threshold;
     bool notes_discontinuities;
+    bool is_quotient; // Its bounds are far too wide near a 0 / 0.
     int appraisals, parts;
     size_t first;        // Its first feature in the list.
     double last_halving; // Where the last cut halved a panel; NaN if that cut was at a breakpoint.
@@ -88,6 +92,18 @@ static void note_discontinuity(struct feature_search *search, double place, doub
         add(search, (struct bounds){place, place});
 }
 
+// Whether samples of a quotient show a smooth panel to be straight, so that only the width of its
+// bounds made it so short.
+static bool is_straight(const struct feature_search *search, struct bounds panel) {
+    double behind = value_at(search, panel.low);
+    double ahead = value_at(search, panel.high);
+    bool straight = search->is_quotient;
+    for (double part = 0.25; straight && part < 1; part += 0.25)
+        straight = fabs(value_at(search, panel.low + part * (panel.high - panel.low)) - behind -
+                        part * (ahead - behind)) <= search->threshold;
+    return straight;
+}
+
 // Cuts a panel at its breakpoints, and halves it, until the formula is smooth on each piece. If a
 // breakpoint's place cannot be computed, the search *closes in* on it by halving. `closes_in` says
 // that this panel is such a half.
@@ -97,6 +113,14 @@ static void search_panel(struct feature_search *search, struct bounds panel, boo
     double margin = search_margin(search);
     double middle = 0.5 * (panel.low + panel.high);
     if (appraisal.value.high - appraisal.value.low <= search->threshold)
+        return;
+    if (search->is_quotient &&
+        panel.high - panel.low < CLOSEST_TO_POLE * (search->range.high - search->range.low) &&
+        is_straight(search,
+                    (struct bounds){panel.low - CLOSEST_TO_POLE * (panel.low - search->range.low),
+                                    panel.high + CLOSEST_TO_POLE * (search->range.high - panel.high)}) &&
+        roughness_beside_poles(search->integrand.functions->programs + FUNCTION_SOURCE,
+                               &search->integrand.box) <= search->threshold)
         return;
     if (panel.high - panel.low < 8 * margin) {
         if (panel.low > search->range.low && panel.high < search->range.high)
@@ -112,7 +136,8 @@ static void search_panel(struct feature_search *search, struct bounds panel, boo
         // If the search ran out while closing in on a discontinuity, the panel is narrow only for
         // that reason.
         is_slight |= closes_in && appraisal.breakpoint <= 1;
-        note_stretch(search, panel, closes_in, is_slight);
+        if (appraisal.value.rough != 0 || !is_straight(search, panel))
+            note_stretch(search, panel, closes_in, is_slight);
         return;
     }
     search->appraisals += 1 + search->programs[FUNCTION_SOURCE].count / USUAL_INSTRUCTIONS;
@@ -223,6 +248,7 @@ static formula search_part(void *context, formula part) {
     struct functions functions = {.programs = search->programs};
     search->integrand = (struct integrand){&functions, FUNCTION_SOURCE, box_at(0, 0, 0),
                                            .variable = search->variable};
+    search->is_quotient = quotient_in_x(&search->system->formulas, part) != NO_FORMULA;
     struct bounds range = sampled_range(search);
     search->threshold = fmax(SMALLEST_CHANGE * (range.high - range.low),
                              1e-12 * fmax(fabs(range.low), fabs(range.high)));
@@ -297,7 +323,7 @@ static void search_material(struct feature_search search, const struct layer *la
         search.found = (struct feature){
             keys[i], layer, .is_in_start = is_in_start,
             .is_integrated = is_in_start ? system->averages_start
-                                         : keys[i] == &material->source && !system->coupling};
+                                         : keys[i] == &material->source && !system->model->coupling};
         search_along(search, VARIABLE_X,
                      (struct bounds){layer->left, layer->left + layer->thickness});
         search_time(search, keys[i], NULL);
@@ -319,6 +345,6 @@ bool features_find(struct system *system, const struct model *model, struct feat
         }
     }
     for (int k = 0; k < model->state_count; k++)
-        search_time(search, &system->coupling->states[k].rate, NULL);
+        search_time(search, &system->states[k].rate, NULL);
     return !failed(system->arena.error);
 }

@@ -104,7 +104,7 @@ static void note_activity(struct field_row view, struct activity *most) {
         double sum = 0;
         for (int64_t at = points.first; at < points.end - 1; at++) {
             sum += fabs(0.5 * (u[at] + u[at + 1]) - mean) *
-                   shell_volume(mesh, x[at], x[at + 1] - x[at]);
+                   shell_volume(mesh->geometry, x[at], x[at + 1] - x[at]);
             if (fabs(u[at + 1] - u[at]) * (x[steepest + 1] - x[steepest]) >
                 fabs(u[steepest + 1] - u[steepest]) * (x[at + 1] - x[at]))
                 steepest = at;
@@ -195,12 +195,12 @@ static double defined_floor(const struct problem *problem, const struct record *
     for (int64_t row = 1; row < record->rows; row++) {
         double variables[] = {0, 0, record->times[row]};
         model_show_series(model, record_series(record, row), 1, others);
-        double value = program_term(program, variables, others, false).value;
+        double value = program_term(program, variables, (struct inputs){.others = others}, false).value;
         for (int i = 0; row_counts(problem, series, row) && i < input_count(model); i++) {
             double *input = &model_inputs(model, others)[i].range.low;
             double kept = *input;
             *input += NUDGE * scales[input_series(model, i)];
-            double change = fabs(program_term(program, variables, others, false).value - value);
+            double change = fabs(program_term(program, variables, (struct inputs){.others = others}, false).value - value);
             largest = fmax(largest, isfinite(change) ? change / NUDGE : 0);
             *input = kept;
         }

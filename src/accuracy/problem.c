@@ -141,19 +141,20 @@ static bool leave_sweep(struct problem *problem) {
         values[i] = i < model->sweep.count ? sweep_value(&model->sweep, i, problem->member)
                                            : (problem->parameters ? problem->parameters[i] : NAN);
     problem->parameters = values;
-    if (problem->config.options.event_times)
-        problem->config.options.event_times += problem->member * event_count(model);
     model->sweep = (struct sweep){.members = 0};
     return values != NULL;
 }
 
 bool problem_open(struct problem *problem, const struct environment *environment,
                   const struct config *config, const double *parameters, int64_t member,
-                  struct error *error) {
+                  const double *event_times, struct error *error) {
     *problem = (struct problem){
         environment,      .config = *config,    .parameters = parameters,
         .member = member, .deadline = INFINITY, .system = {.arena.error = error, .threads = 1}};
     const struct model *model = &problem->config.model;
+    for (int k = 0; k < event_count(model); k++)
+        problem->event_times[k] = event_times && !isnan(event_times[k]) ? event_times[k] : INFINITY;
+    problem->config.options.event_times = problem->event_times;
     if ((model_is_sweep(model) && !leave_sweep(problem)) ||
         !system_bind(&problem->system, model, &problem->config.options, problem->parameters, 0) ||
         !features_find(&problem->system, model, &problem->features) || !pick_rows(problem) ||

@@ -37,6 +37,7 @@ struct problem {
 
     const struct profile *starts;       // As in struct plan.
     double seen_ranges[MAX_FIELDS];     // Between the snapshots too, as far as is known.
+    double event_times[MAX_EVENTS];
     double settling_ranges[MAX_FIELDS]; // On the way to a steady state, likewise.
     double longest_step;                // That keeps a decayed field above the noise; 0 for any.
     double spent;    // Seconds of comparison runs so far, as backend/cost.h counts them.
@@ -45,8 +46,9 @@ struct problem {
 
 // `parameters` is as for system_bind(). A problem must not move once it is open. Failures go to
 // `error`, now and later. Close the problem even if this fails.
+// `event_times` is NULL if the events are not known.
 bool problem_open(struct problem *problem, const struct environment *environment,
-                  const struct config *config, const double *parameters, int64_t member,
+                  const struct config *config, const double *parameters, int64_t member, const double *event_times,
                   struct error *error);
 void problem_close(struct problem *problem);
 

@@ -59,11 +59,11 @@ static const char *find_obstacle(struct problem *problem) {
 static void verify_member(struct problem *problem, const struct simulation *simulation,
                           const struct sink *sink, struct allowance allowance,
                           struct review *review) {
-    if (problem->system.until == problem->system.time.low) {
+    if (system_until(&problem->system) == problem->system.time.low) {
         review->lack = "the run ends at its start";
         return;
     }
-    struct step_options step_options = step_options_of(problem, &simulation->plan.stepping);
+    struct step_options step_options = step_options_of(&simulation->plan.stepping);
     const char *obstacle = find_obstacle(problem);
     struct system solved = problem->system;
     solved.sampling.sizes[STORED_U] *= !obstacle;
@@ -72,7 +72,7 @@ static void verify_member(struct problem *problem, const struct simulation *simu
     if (!obstacle && start_is_of_grid(problem) && !take_start(problem, sink))
         return;
     // A sweep has no row at a member's last event, so that member is solved again by itself.
-    bool read = simulation->plan.workload.is_sweep && isfinite(problem->system.until) && !obstacle
+    bool read = simulation->plan.workload.is_sweep && isfinite(system_until(&problem->system)) && !obstacle
                     ? comparison_solve(&(struct comparison_run){.step_options = step_options,
                                                                 .keeps_precision = true,
                                                                 .limit = INFINITY},
@@ -156,8 +156,12 @@ void verify_run(const struct simulation *simulation, const struct sink *sink,
     for (int i = 0; i < count && !failed(&error); i++) {
         struct problem problem;
         double severity = review.severity;
+        double event_times[MAX_EVENTS];
+        for (int k = 0; k < event_count(model); k++)
+            sink->read(sink, DATASET_SERIES + model->first_event + k,
+                       (struct block){{0, 1}, {members[i], members[i] + 1}, {0, 1}}, &event_times[k], &error);
         if (problem_open(&problem, plan->environment, plan->config, plan->parameters, members[i],
-                         &error)) {
+                         event_times, &error)) {
             problem.deadline =
                 thread_seconds() + fmax(LEAST_SECONDS / sqrt(count),
                                         SHARE * simulation->statistics.solve_seconds / count);

@@ -12,7 +12,7 @@
 
 enum outcome {
     REACHED, // Or, on a GPU, the work is queued.
-    FAULTED, // No member can go on. A snapshot will show why.
+    FAULTED, // No member can go on, for a fault or an event. A snapshot will show why.
     STOPPED, // The monitor said so. The fields are of no further use.
     FAILED   // The back end's error says why.
 };
@@ -40,7 +40,19 @@ struct receiver {
     void *context;
 };
 
+// All that changes of one member.
+struct member_copy {
+    void *vector;
+    struct kernel_state state;
+};
+
 struct backend;
+
+// `alone` has just this member. Visits with the same `worker` do not overlap.
+typedef enum outcome member_visitor(void *context, struct backend *alone,
+                                    const struct system *system, int64_t member, int worker);
+
+enum { NO_SLOT = -1, MAX_REQUESTED_ROWS = 1024 };
 
 struct backend_operations {
     // Replaces the batch, which is not empty. If `revisits`, the previous one will be loaded again,
@@ -48,7 +60,15 @@ struct backend_operations {
     bool (*load)(struct backend *backend, const struct batch *batch, const struct state *state,
                  bool revisits);
 
-    // `last` says that capture() comes next.
+    // Brings the vectors in the state up to date, for all members that have been loaded.
+    bool (*unload)(struct backend *backend, const struct state *state);
+
+    // Implicit steps. It works on the request for a short while, and puts its rows into free slots
+    // from `slot` on. `reached` gets the first row that some member has yet to write.
+    enum outcome (*integrate)(struct backend *backend, struct row_request request, int slot,
+                              int64_t *reached);
+
+    // The other methods take their steps, and then capture(). `last` says that that comes next.
     enum outcome (*advance)(struct backend *backend, const struct steps *steps, bool last);
 
     // Takes a snapshot into a free slot, and clears the flux integrals.
@@ -66,6 +86,13 @@ struct backend_operations {
     bool (*copy)(struct backend *backend, enum vector vector, struct span points, void *values,
                  bool in);
 
+    // Copies the only member out, or `in`. With that the back end also takes up its events' times.
+    bool (*exchange)(struct backend *backend, struct member_copy *copy, bool in);
+
+    // Lets each member go its own way. It is NULL if a batch has only one. It returns STOPPED if any
+    // visit does, and otherwise REACHED.
+    enum outcome (*visit_members)(struct backend *backend, member_visitor *visit, void *context);
+
     // Waits for work in flight, and returns the seconds that the device has spent computing.
     double (*synchronise)(struct backend *backend);
 };
@@ -78,6 +105,7 @@ struct backend {
     const struct jump_exchange *exchange; // Set if it has a rank's subdomain; see jump_tree.h.
     int capacity;                         // The most members in a batch.
     int slots;
+    int workers; // The visits that may overlap.
     bool keeps_fields; // Once a member is loaded, its field in the state is never read again.
 };
 
@@ -102,6 +130,20 @@ static inline struct slots slots_carve(struct carver *carver, const struct sampl
         memory.values[i] = carve(carver, (size_t)slots, memory.bytes[i]);
     }
     return memory;
+}
+
+// Points a request at the slots from `slot` on, each of which has room for so many members.
+static inline void slots_serve(const struct slots *slots, const struct sampling *sampling, int slot,
+                               int members, struct row_request *request) {
+    request->members = members;
+    request->value_bytes = sampling->value_bytes;
+    request->reductions_bytes = (int64_t)reductions_bytes(sampling);
+    request->values_bytes = sampling->sizes[STORED_U] * sampling->value_bytes;
+    if (slot == NO_SLOT)
+        return;
+    request->reductions = slots->reductions + (size_t)slot * slots->reductions_bytes;
+    for (int f = 0; f < MAX_FIELDS && slots->values[STORED_U + f]; f++)
+        request->values[f] = slots->values[STORED_U + f] + (size_t)slot * slots->bytes[STORED_U + f];
 }
 
 enum { MAX_DELIVERED_ROWS = 4096 };

@@ -1,7 +1,7 @@
 #include "backend/cost.h"
 
 #include "backend/host.h"
-#include "discretize/coupled/coupling.h"
+#include "discretize/operator/assembly.h"
 #include "numerics/jump/uniform.h"
 
 static double program_instructions(const struct program *program) {
@@ -16,19 +16,18 @@ static double program_instructions(const struct program *program) {
     return instructions;
 }
 
-// For each entry of the member's vector.
-static double coupled_instructions(const struct coupling *coupling) {
-    const struct coupled_layout *layout = &coupling->layout;
-    double formulas = program_instructions(&coupling->programs[JOINT_POINTS]) +
-                      program_instructions(&coupling->programs[JOINT_INTERVALS]);
-    return (1 + 0.5 * layout->state_count) *
-           (6 + (0.3 * formulas + pow(layout->chain.links, 3)) / layout->field_count);
+static double operator_instructions(const struct system *system) {
+    const struct discrete_operator *op = system->op;
+    double formulas = 0;
+    for (int which = FUSED_SOURCES; which <= FUSED_INTERVALS; which++)
+        formulas += program_instructions(&system->assembly->programs[which]);
+    return (1 + 0.5 * op->state_count) * (3 * op->field_count + pow(op->link_count, 3) + 0.5 * formulas);
 }
 
 double cost_instructions(const struct system *system, int variant) {
-    if (system->coupling)
-        return coupled_instructions(system->coupling);
-    double instructions =
+    if (system->op)
+        return operator_instructions(system);
+double instructions =
         3 + !!(variant & HAS_ARRAYS) + !!(variant & HAS_SOURCE) + 2 * !!(variant & IS_CHEBYSHEV);
     for (int which = FUNCTION_CONDUCTIVITY; which <= FUNCTION_SOURCE; which++)
         instructions += program_instructions(&system->programs[which]);
@@ -56,17 +55,17 @@ double cost_step_seconds(const struct workload *workload, double threads) {
         [SIMD_BASELINE] = BASELINE_SECONDS, [SIMD_AVX2] = 4e-11, [SIMD_AVX512] = 3e-11};
     const struct system *system = workload->system;
     int variant = system->stencil.variant | workload->variant;
-    double interpreting = (variant & ANY_FUNCTION) ? 3 : system->real_bytes / 8.0;
+    double interpreting = (variant & ANY_FUNCTION) || (system->op && !system->op->is_constant) ? 3 : system->real_bytes / 8.0;
     double update = cost_instructions(system, variant) * SECONDS[workload->simd] * interpreting;
     if (workload->jumps)
         update = cost_jump_instructions(system) * SECONDS[workload->simd];
     return (workload->jumps ? 3e-7 : workload->host_kernel->overhead) +
-           (double)system->stencil.points * workload->host_kernel->cost * update / threads;
+           (double)(system->op ? system->mesh.points : system->stencil.points) * workload->host_kernel->cost * update / threads;
 }
 
 double cost_cpu_seconds(const struct workload *workload) {
     double members = (double)workload->members;
-    double points = (double)workload->system->stencil.points;
+    double points = (double)workload->system->mesh.points;
     double threads = fmin(ceil(workload->threads / members), ceil(points / 4096));
     return members * workload->steps / fmin(members, workload->threads) *
            cost_step_seconds(workload, workload->host_kernel->is_threaded ? threads : 1);

@@ -1,6 +1,5 @@
 #include "backend/gpu_layout.h"
 
-#include "discretize/coupled/coupling.h"
 #include "numerics/tiling.h"
 
 // A stop waits for the launch under way, and a display's watchdog ends one that takes seconds.
@@ -19,15 +18,11 @@ static int64_t longest_depth(const struct workload *workload, const struct gpu *
 }
 
 static struct layout implicit_layout(const struct workload *workload, const struct gpu *gpu,
-                                     const struct system *system, int points, int64_t members) {
-    if (points > LONGEST_SHORT_CHAIN)
-        return (struct layout){SHAPE_LONG, LONG_THREADS, points,
-                               longest_depth(workload, gpu, points), 1};
-    int threads = implicit_threads(points);
-    bool constant_matrix = workload->control.mild && !(system->stencil.variant & ANY_FUNCTION);
-    enum shape in_warp = constant_matrix ? SHAPE_CONSTANT_WARP : SHAPE_GENERAL_WARP;
-    return (struct layout){in_warp + (threads > WARP), threads, points,
-                           longest_depth(workload, gpu, members * threads * IMPLICIT_LENGTH), 1};
+                                     const struct system *system, int64_t members) {
+    struct group_shape group = gpu_group_shape(gpu, system, has_constant_matrix(system->op, &workload->control));
+    int64_t points = (int64_t)group.blocks * group.threads * group.length;
+    return (struct layout){group.shape, group.threads, .depth = longest_depth(workload, gpu, members * points),
+                           .per_warp = 1};
 }
 
 // A lone member is fastest on many threads. Many members are fastest on few threads each, several
@@ -68,14 +63,10 @@ static bool wide_tiles_fit(const struct gpu *gpu, int tile_bytes) {
 // Wide tiles waste least, but only long domains have enough of them to fill the GPU.
 struct layout choose_layout(const struct workload *workload, const struct gpu *gpu,
                             const struct system *system, int64_t points, int64_t members) {
+    if (system->op)
+        return implicit_layout(workload, gpu, system, members);
     int narrow = length_of(system, SHAPE_NARROW);
-    if (system->coupling)
-        return (struct layout){SHAPE_COUPLED,
-                               gpu_team_shape(gpu, &system->coupling->layout).threads, (int)points,
-                               longest_depth(workload, gpu, members * points), 1};
-    if (workload->gpu_kernel == GPU_IMPLICIT)
-        return implicit_layout(workload, gpu, system, (int)points, members);
-    if (points <= (int64_t)shape_threads(SHAPE_NARROW) * narrow)
+if (points <= (int64_t)shape_threads(SHAPE_NARROW) * narrow)
         return one_tile(workload, gpu, system, (int)points, members);
 
     int64_t each = points * members / gpu->multiprocessors;

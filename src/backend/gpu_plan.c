@@ -16,40 +16,52 @@ enum {
 };
 
 static const double START_UP_SECONDS = 0.4, JUMP_LATENCY_SECONDS = 2e-4;
-static const double COUPLED_STAGE_SECONDS = 1e-5, COUPLED_COMPILING_SECONDS = 10;
-// An implicit step of a long chain waits at many barriers, and moves so many bytes a point.
+static const double COMPILING_SECONDS = 4; // For an operator, and each of its fields.
+static const double SAMPLE_SECONDS = 1e-4; // For one of the search for events.
+
+// An implicit step of a long member waits at many barriers, and moves so many bytes a point.
 static const double LONG_STEP_SECONDS = 3e-4, LONG_STEP_BYTES = 1500;
 static const double LINK_BYTES_PER_SECOND = 1e10;
 // A stop waits for the chunks in flight.
 static const double CHUNK_SECONDS = 0.2;
 
-// Every warp repeats the step control, so a few threads with up to three points each are fastest.
-// More than RESIDENT_THREADS on a multiprocessor would leave each too few registers.
-struct team_shape gpu_team_shape(const struct gpu *gpu, const struct coupled_layout *layout) {
-    enum { POINTS_EACH = 3, MOST_THREADS = 512, RESIDENT_THREADS = 384, OTHER_SHARED_BYTES = 2048 };
-    int64_t bytes = (layout->busy_end - layout->busy_first) * (int64_t)sizeof(double);
-    int64_t fitting = gpu->shared_bytes / (bytes + OTHER_SHARED_BYTES);
-    int threads = WARP;
-    while (threads < MOST_THREADS && POINTS_EACH * threads < layout->points)
-        threads *= 2;
-    int64_t blocks = max64(1, RESIDENT_THREADS / threads);
-    return fitting > 0 ? (struct team_shape){threads, (int)min64(blocks, fitting), (int)bytes}
-                       : (struct team_shape){threads, (int)blocks, 0};
+static bool is_long(const struct system *system) {
+    return system->op && padded_points(system->mesh.points, system->op->is_ring) > LONGEST_SHORT_GROUP;
 }
 
-static bool is_long_chain(const struct workload *workload) {
-    return workload->gpu_kernel == GPU_IMPLICIT &&
-           workload->system->stencil.points > LONGEST_SHORT_CHAIN;
-}
-
-bool gpu_needs_compiler(const struct workload *workload, const struct system *system) {
-    return (system->stencil.variant & ANY_FUNCTION) || system->coupling || is_long_chain(workload);
-}
-
-int gpu_long_blocks(const struct gpu *gpu, int64_t points) {
+// As many blocks as it has tiles for, and can run at once.
+static struct group_shape long_shape(const struct gpu *gpu, int64_t points, bool constant_matrix) {
     int64_t at_once = min64(MAX_LONG_BLOCKS, (int64_t)LONG_BLOCKS_AT_ONCE * gpu->multiprocessors);
-    int64_t length = long_chain_length(points, GPU_TILE, at_once * LONG_THREADS);
-    return (int)divide_up(long_chain_tiles(points, GPU_TILE) * GPU_TILE, length * LONG_THREADS);
+    int64_t length = long_segment_length(points, GPU_TILE, at_once * LONG_THREADS);
+    int blocks = (int)divide_up(divide_up(points, GPU_TILE) * GPU_TILE, length * LONG_THREADS);
+    return (struct group_shape){SHAPE_LONG + constant_matrix, LONG_THREADS, blocks, LONG_BLOCKS_AT_ONCE,
+                                .length = (int)long_segment_length(points, GPU_TILE, (int64_t)blocks * LONG_THREADS)};
+}
+
+// Every thread repeats the step control, so it takes as many points as its registers can hold.
+struct group_shape gpu_group_shape(const struct gpu *gpu, const struct system *system,
+                                   bool constant_matrix) {
+    enum { LONGEST = 8, ENTRIES_IN_REGISTERS = 160, MOST_THREADS = 512, MOST_INLINED_ARRAYS = 80 };
+    enum { OTHER_SHARED_BYTES = 16 << 10 };
+    const struct discrete_operator *op = system->op;
+    int64_t points = padded_points(system->mesh.points, op->is_ring);
+    struct group_shape group = {SHAPE_SHORT + constant_matrix, WARP, .blocks = 1, .blocks_at_once = 1};
+    if (is_long(system))
+        group = long_shape(gpu, points, constant_matrix);
+    group.is_inlined = op->register_arrays <= MOST_INLINED_ARRAYS;
+    if (is_long(system))
+        return group;
+
+    int64_t longest = max64(2, min64(LONGEST, ENTRIES_IN_REGISTERS / op->register_arrays));
+    while (group.threads < MOST_THREADS && group.threads * longest < points)
+        group.threads *= 2;
+    group.length = (int)short_segment_length(points, group.threads);
+    int bytes = group.threads * (op->busy_arrays * (group.length + 2) | 1) * (int)sizeof(double);
+    if (!constant_matrix && bytes + OTHER_SHARED_BYTES <= gpu->shared_bytes) {
+        group.shared_arrays = op->busy_arrays;
+        group.shared_bytes = bytes;
+    }
+    return group;
 }
 
 double gpu_update_seconds(const struct workload *workload, const struct gpu *gpu) {
@@ -65,40 +77,38 @@ double gpu_update_seconds(const struct workload *workload, const struct gpu *gpu
 
 double gpu_step_seconds(const struct workload *workload, const struct gpu *gpu, int64_t points) {
     double update = gpu_update_seconds(workload, gpu);
-    if (workload->gpu_kernel == GPU_COUPLED) { // One block does a member, and mostly waits.
-        int64_t each = workload->system->stencil.points;
-        return (double)divide_up(points, each * gpu->multiprocessors) *
-               (COUPLED_STAGE_SECONDS + (double)each * update * gpu->multiprocessors);
-    }
-    if (is_long_chain(workload))
-        return LONG_STEP_SECONDS + (double)points * fmax(update, LONG_STEP_BYTES / gpu->bandwidth);
+    if (is_long(workload->system))
+return LONG_STEP_SECONDS * (double)points / (double)workload->system->mesh.points + (double)points * fmax(update, workload->system->op->field_count * LONG_STEP_BYTES / gpu->bandwidth);
     if (workload->jumps)
         return JUMP_LATENCY_SECONDS / POLES + (double)points * update;
     double one_block = (double)min64(max64(points, 256), 4608) * update * gpu->multiprocessors;
-    double latency = (workload->system->stencil.variant & ANY_FUNCTION) ? 3e-7 : 3e-8;
+    const struct system *system = workload->system;
+    bool has_functions = system->op ? !system->op->is_constant : system->stencil.variant & ANY_FUNCTION;
+    double latency = has_functions ? 3e-7 : 3e-8;
     return latency * (workload->gpu_kernel == GPU_STENCIL ? 1 : IMPLICIT_COST) +
            fmax(one_block, (double)points * update);
 }
 
 double gpu_solve_seconds(const struct workload *workload, const struct gpu *gpu) {
-    return (double)workload->rows * 3e-5 +
+    double samples = workload->searches_alone ? (double)workload->members * (50 + (double)workload->rows) : 0;
+    return (double)workload->rows * 3e-5 + samples * SAMPLE_SECONDS +
            workload->steps * gpu_step_seconds(workload, gpu,
-                                              workload->system->stencil.points * workload->members);
+                                              workload->system->mesh.points * workload->members);
 }
 
 double gpu_run_seconds(const struct workload *workload, const struct gpu *gpu) {
     const struct system *system = workload->system;
     double moved =
         ((double)field_bytes(system) + coefficients_memory(system)) * (double)workload->members;
-    return (system->coupling ? COUPLED_COMPILING_SECONDS : 0) +
-           START_UP_SECONDS * (gpu_needs_compiler(workload, system) ? 3 : 1) +
+    return (system->op ? COMPILING_SECONDS * system->op->field_count : 0) +
+           START_UP_SECONDS * (gpu_needs_compiler(system) ? 3 : 1) +
            moved / LINK_BYTES_PER_SECOND + gpu_solve_seconds(workload, gpu);
 }
 
 static size_t record_bytes(const struct workload *workload) {
     const struct system *system = workload->system;
     return sizeof(struct device_member) +
-           (size_t)(workload->needs.constants + workload->needs.given_size) * sizeof(double) +
+           (size_t)(workload->needs.constants + event_count(system->model)) * sizeof(double) + workload->needs.member_bytes +
            (size_t)workload->needs.narrow_cells * sizeof(struct narrow_cell) +
            (size_t)max_zones(&system->mesh) * sizeof(struct zone) +
            (size_t)max_slices(&system->mesh) * sizeof(struct slice) +
@@ -124,7 +134,7 @@ size_t gpu_lay_out(const struct gpu_plan *plan, const struct workload *workload,
     for (struct gpu_arrays *arrays = memory->arrays; arrays < memory->arrays + plan->streams;
          arrays++) {
         carve_inputs(&carver, workload, points, arrays);
-        for (int set = 0; set < 2 && !system->coupling && !workload_only_jumps(workload); set++)
+        for (int set = 0; set < 2 && !system->op && !workload_only_jumps(workload); set++)
             for (int vector = !set; vector < vector_count(workload->variant); vector++)
                 arrays->vectors[set][vector] = carve(&carver, points, (size_t)system->kernel_bytes);
         arrays->partials =
@@ -145,17 +155,18 @@ size_t gpu_lay_out(const struct gpu_plan *plan, const struct workload *workload,
     memory->status = carve(&carver, 1, sizeof *memory->status);
     memory->parked =
         carve(&carver, plan->parks ? (size_t)workload->members : 0, field_bytes(system));
-    memory->memories =
-        carve(&carver, members, (size_t)workload->needs.coupled_size * sizeof(double));
+    memory->times = carve(&carver, system->op ? MAX_REQUESTED_ROWS : 0, sizeof *memory->times);
     if (plan->long_blocks > 0) {
         int64_t threads = (int64_t)plan->long_blocks * LONG_THREADS;
-        int64_t entries = array_entries(long_chain_length(plan->points, GPU_TILE, threads));
-        memory->memories =
-            carve(&carver, (size_t)(threads * entries), STEPPER_ARRAYS * sizeof(double));
+        int64_t padded = padded_points(system->mesh.points, system->op->is_ring);
+        int64_t entries = array_entries(long_segment_length(padded, GPU_TILE, threads));
+        memory->memories = carve(&carver, (size_t)(threads * entries),
+                                 (size_t)workload->needs.arrays_each * sizeof(double));
         memory->mailboxes = carve(&carver, 1, sizeof *memory->mailboxes);
-        memory->tree = carve(&carver, 1, (size_t)long_chain_tree_bytes(plan->points, GPU_TILE));
+        memory->nodes = carve(&carver, (size_t)divide_up(padded, GPU_TILE),
+                              (size_t)tree_node_size(workload->needs.links) * sizeof(double));
     }
-    memory->seam = carve(&carver, (size_t)plan->depth, (size_t)system->real_bytes);
+memory->seam = carve(&carver, (size_t)plan->depth, (size_t)system->real_bytes);
     return carver.used;
 }
 
@@ -175,13 +186,15 @@ size_t gpu_staging_bytes(const struct gpu_plan *plan, const struct workload *wor
 // The best batch if memory allows: whole waves of warps, which leave no multiprocessor idle.
 static int64_t best_batch(const struct workload *workload, const struct gpu *gpu) {
     struct gpu_plan some = {
-        .members = 64, .streams = 1, .points = workload->system->stencil.points};
+        .members = 64, .streams = 1, .points = workload->system->entries};
+    if (workload->searches_alone)
+        return 1;
     double each = gpu_plan_bytes(&some, workload) / some.members;
     int64_t members = min64((int64_t)MEMBERS_PER_MULTIPROCESSOR * gpu->multiprocessors,
                             (int64_t)fmax(BATCH_BYTES / each, 1));
     int64_t wave = (int64_t)WARP * gpu->multiprocessors;
-    if (workload->system->coupling) // Each member has a block.
-        members = max64(members, 24 * (wave = gpu->multiprocessors));
+    if (workload->system->op && !is_long(workload->system)) // Each member has a block.
+        members = max64(members, 3 * (wave = 8 * (int64_t)gpu->multiprocessors));
     return workload->members <= members ? workload->members
                                         : (members > wave ? members / wave * wave : members);
 }
@@ -194,13 +207,14 @@ static bool plan_resident(const struct workload *workload, const struct gpu *gpu
         *plan = (struct gpu_plan){.members = (int)members,
                                   .parks = parks && members < workload->members,
                                   .streams = 1,
-                                  .points = workload->system->stencil.points};
-        if (is_long_chain(workload))
-            plan->long_blocks = gpu_long_blocks(gpu, plan->points);
+                                  .points = workload->system->entries};
+        if (is_long(workload->system))
+            plan->long_blocks = gpu_group_shape(gpu, workload->system, false).blocks;
         // One slot is enough to overlap, and a second rides out the disk's pauses. With many, the
         // writer can work through one batch's rows while the next batch is computed.
         int64_t slot_bytes = members * (int64_t)(row_bytes(sampling) + reductions_bytes(sampling));
-        int64_t fitting = (members < workload->members ? QUEUE_BYTES : PIECE_BYTES) / slot_bytes;
+        // Implicit steps fill half of the slots in one launch.
+        int64_t fitting = (members < workload->members || workload->system->op ? QUEUE_BYTES : PIECE_BYTES) / slot_bytes;
         plan->slots = (int)max64(2, min64(min64(fitting, workload->rows), MAX_GPU_SLOTS));
         for (; plan->slots > 0; plan->slots /= 2)
             if (gpu_plan_bytes(plan, workload) <= budget)

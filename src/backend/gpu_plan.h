@@ -4,7 +4,6 @@
 
 #include "backend/backend.h"
 #include "backend/cuda/launch.h"
-#include "numerics/coupled/layout.h"
 
 struct gpu {
     int index; // Among this machine's.
@@ -31,10 +30,10 @@ struct gpu_plan {
     int members; // In a batch.
     bool parks;  // There are several batches, and all their fields stay on the GPU.
     int slots;
-    int long_blocks; // That take the implicit steps of a long chain; otherwise 0.
+    int long_blocks; // That take the implicit steps of a long member; otherwise 0.
 
     int streams;
-    int64_t points; // Of a member, that each stream's arrays hold.
+    int64_t points; // Or entries, of a member, that each stream's arrays hold.
 
     bool streamed;
     int64_t kept;  // The points in a chunk, without its halos.
@@ -57,9 +56,10 @@ struct gpu_memory {
     struct launch_status *status;
     char *parked, *seam;
     struct uniform_tables *uniform_tables; // For each member's jumps.
+    struct instant *times;                 // Of a struct row_request.
     double *memories;                      // For these three, see struct launch.
     struct grid_mailboxes *mailboxes;
-    void *tree;
+    double *nodes;
 };
 
 // Divides one allocation into all that a plan needs, and returns its size. `base` may be NULL.
@@ -81,19 +81,21 @@ static inline bool gpu_plan_overflows(const struct gpu_plan *plan,
 }
 
 // Whether the kernel for this member's system must be compiled by NVRTC, since none is built in.
-bool gpu_needs_compiler(const struct workload *workload, const struct system *system);
+static inline bool gpu_needs_compiler(const struct system *system) {
+    return system->op || (system->stencil.variant & ANY_FUNCTION);
+}
 
-// As many blocks as a long chain has tiles for, and can run at once.
-int gpu_long_blocks(const struct gpu *gpu, int64_t points);
-
-// The block that works on a coupled member.
-struct team_shape {
-    int threads;
-    int blocks;       // That must fit a multiprocessor.
-    int shared_bytes; // For the busy part of the member's memory; 0 if that does not fit.
+// How a GPU's threads share a member with implicit steps; see numerics/group.
+struct group_shape {
+    enum shape shape;
+    int threads, blocks; // Those of a short group are one block.
+    int blocks_at_once;  // On a multiprocessor.
+    int length;          // Of a segment.
+    int shared_arrays, shared_bytes;
+    bool is_inlined; // The whole step is, so that arrays can lie in registers.
 };
-
-struct team_shape gpu_team_shape(const struct gpu *gpu, const struct coupled_layout *layout);
+struct group_shape gpu_group_shape(const struct gpu *gpu, const struct system *system,
+                                   bool constant_matrix);
 
 // The blocks that summarise a member's window; 0 if one thread does.
 static inline int summary_blocks(int64_t points) {

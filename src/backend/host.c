@@ -9,12 +9,19 @@
 // Small snapshots are written thousands at a time; large ones need only two slots to overlap.
 enum { SLOTS_BYTES = 8 << 20, MAX_SLOTS = 16384, BATCH_BYTES = 16 << 20, MAX_BATCH = 16384 };
 
+// Implicit steps fill several slots at once, and take a step twice where one group of those ends. So
+// a batch is kept small enough for so many.
+enum { SLOTS_FOR_DENSE_OUTPUT = 256, FEWEST_MEMBERS_EACH = 8 };
+
+// They work on a batch for so long before its finished rows are written.
+static const double SLICE_SECONDS = 0.25;
+
 // Less work than this is not worth waking other threads for.
 static const double PARALLEL_SECONDS = 2e-5;
 
 struct host {
     struct backend backend;
-    int workers;            // The threads that each take whole members.
+    int threads; // For one member.
     size_t workspace_bytes; // Of each worker.
     char *workspaces;
     struct slots slots;
@@ -27,6 +34,10 @@ struct host {
 
     // The operation under way:
     const struct steps *steps;
+    const struct row_request *request;
+    member_visitor *visit;
+    void *visit_context;
+    struct bounds time;
     int slot;
     atomic_llong begun; // Members.
     atomic_bool stopped;
@@ -35,12 +46,8 @@ struct host {
 static int count_workers(const struct workload *workload) {
     bool take_turns =
         workload->host_kernel->is_threaded &&
-        threads_for(workload->threads, workload->system->stencil.points) > workload->members;
+        threads_for(workload->threads, workload->system->mesh.points) > workload->members;
     return take_turns ? 1 : (int)min64(workload->threads, workload->members);
-}
-
-static int threads_each(const struct host *host) {
-    return host->workers == 1 ? host->backend.workload->threads : 1;
 }
 
 int host_capacity(const struct workload *workload) {
@@ -48,6 +55,11 @@ int host_capacity(const struct workload *workload) {
     size_t each = sizeof *system + workload->needs.bytes + row_bytes(&system->sampling);
     int64_t fitting = min64(MAX_BATCH, (int64_t)(BATCH_BYTES / each));
     int workers = count_workers(workload);
+    size_t rows_bytes = (size_t)min64(workload->rows, SLOTS_FOR_DENSE_OUTPUT) *
+                        (row_bytes(&system->sampling) + reductions_bytes(&system->sampling));
+    if (system->op)
+        fitting = min64(fitting, max64((int64_t)FEWEST_MEMBERS_EACH * workers,
+                                       (int64_t)(SLOTS_BYTES / rows_bytes)));
     return (int)min64(workload->members, max64(1, fitting / workers) * workers);
 }
 
@@ -60,19 +72,20 @@ static size_t lay_out(struct host *host, const struct workload *workload, char *
         (size_t)backend->capacity * (row_bytes(sampling) + reductions_bytes(sampling));
     backend->slots =
         (int)max64(2, min64(min64(workload->rows, MAX_SLOTS), (int64_t)(SLOTS_BYTES / slot_bytes)));
-    host->workers = count_workers(workload);
+    backend->workers = count_workers(workload);
+    host->threads = backend->workers == 1 ? workload->threads : 1;
     host->workspace_bytes =
-        (workload->host_kernel->workspace_bytes(workload, threads_each(host)) + 63) / 64 * 64;
+        (workload->host_kernel->workspace_bytes(workload, host->threads) + 63) / 64 * 64;
 
     struct carver carver = {base, 0};
-    host->workspaces = carve(&carver, (size_t)host->workers, host->workspace_bytes);
+    host->workspaces = carve(&carver, (size_t)host->backend.workers, host->workspace_bytes);
     host->states = carve(&carver, (size_t)backend->capacity, sizeof *host->states);
     host->slots = slots_carve(&carver, sampling, backend->slots, backend->capacity, true);
     return carver.used;
 }
 
 double host_bytes(const struct workload *workload) {
-    return (double)lay_out(&(struct host){.workers = 0}, workload, NULL);
+    return (double)lay_out(&(struct host){.threads = 0}, workload, NULL);
 }
 
 static bool load(struct backend *backend, const struct batch *batch, const struct state *state,
@@ -84,74 +97,107 @@ static bool load(struct backend *backend, const struct batch *batch, const struc
     host->vectors[VECTOR_W] = member_field(state, batch->members.first);
     for (int64_t i = 0; i < span_size(batch->members); i++)
         host->states[i] = member_kernel_state(member_state(state, batch->members.first + i));
+    host->time.low = state->time;
     return true;
 }
 
-static void *field_of(const struct host *host, int64_t index) {
+static void *vector_of(const struct host *host, int64_t index) {
     return host->backend.workload->members == 1
                ? host->vectors[VECTOR_W]
                : member_field(host->state, host->batch->members.first + index);
 }
 
+static bool unload(struct backend *backend, const struct state *state) {
+    const struct host *host = (struct host *)backend;
+    if (backend->workload->members == 1 && host->vectors[VECTOR_W] != state->fields)
+        memcpy(state->fields, host->vectors[VECTOR_W], state->field_bytes);
+    return true;
+}
+
 bool task_report(const struct host_task *task, double time, int64_t steps) {
     struct host *host = task->host;
-    double start = step_time(task->steps, 0);
-    double length = step_time(task->steps, task->steps->count) - start;
+    double start = host->time.low;
+    double length = host->time.high - start;
     double before = (double)(task->system - host->batch->systems); // Members that have begun.
-    double reached = before * length + (time - start) * host->workers;
+    double reached = before * length + (time - start) * host->backend.workers;
     reached /= (double)span_size(host->batch->members);
-    if (!backend_report(&host->backend, start + fmin(reached, length), steps))
+    if (!backend_report(&host->backend, start + fmax(0, fmin(reached, length)), steps))
         host->stopped = true;
     return !host->stopped;
 }
 
-static void advance_member(struct host *host, int64_t i, void *workspace) {
+static void *workspace_of(const struct host *host, int worker) {
+    return host->workspaces + (size_t)worker * host->workspace_bytes;
+}
+
+static void advance_member(struct host *host, int64_t i, int worker) {
     const struct workload *workload = host->backend.workload;
     struct host_task task = {
         .workload = workload,
         .system = &host->batch->systems[i],
         .steps = host->steps,
+        .request = host->request,
+        .index = (int)i,
+        .seconds = SLICE_SECONDS * host->backend.workers / (double)span_size(host->batch->members),
         .state = &host->states[i],
         .field = member_field(host->state, host->batch->members.first + i),
-        .vectors = {field_of(host, i), host->vectors[VECTOR_CHANGE], host->vectors[VECTOR_SUM]},
-        .workspace = workspace,
-        .threads = threads_each(host),
+        .vectors = {vector_of(host, i), host->vectors[VECTOR_CHANGE], host->vectors[VECTOR_SUM]},
+        .workspace = workspace_of(host, worker),
+        .threads = host->threads,
         .exchange = host->backend.exchange,
         .host = host};
-    bool has_ended = workload->is_sweep && step_time(task.steps, 0) > task.system->until;
-    if (task.state->fault.kind == FAULT_NONE && !has_ended)
-        workload->host_kernel->advance(&task);
+    if (task.request && task.request->begins)
+        task.state->next_row = task.request->rows.first;
+    if (task.request ? request_is_open(task.request, task.state)
+                     : task.state->fault.kind == FAULT_NONE && host->time.low <= system_until(task.system))
+workload->host_kernel->advance(&task);
     if (workload->members == 1)
         memcpy(host->vectors, task.vectors, sizeof task.vectors);
     else if (task.vectors[VECTOR_W] != task.field) // The next member needs the workspace.
         memcpy(task.field, task.vectors[VECTOR_W], field_bytes(task.system));
 }
 
+static bool report_start(void *context, double time) {
+    (void)time;
+    const struct host *host = context;
+    return backend_report(&host->backend, host->time.low, 0);
+}
+
+// The visitor gets a back end of its own, with this worker's workspace.
+static void visit_member(struct host *host, int64_t i, int worker) {
+    int64_t member = host->batch->members.first + i;
+    struct batch batch = {{member, member + 1}, &host->batch->systems[i]};
+    struct monitor monitor = {report_start, host, 0};
+    struct host alone = {host->backend,      host->threads,     host->workspace_bytes,
+                         workspace_of(host, worker), .states = &host->states[i], .batch = &batch,
+                         .state = host->state};
+    alone.backend.workers = 1;
+    alone.backend.monitor = &monitor;
+    if (host->visit(host->visit_context, &alone.backend, batch.systems, member, worker) == STOPPED ||
+        !backend_report(&host->backend, host->time.low, monitor.steps))
+        host->stopped = true;
+}
+
 // Takes a few members at a time, until none are left.
 static void work(void *context, struct span worker) {
     struct host *host = context;
     int64_t members = span_size(host->batch->members);
-    int64_t few = 1 + members / host->workers / 32;
+    int64_t few = 1 + members / host->backend.workers / 32;
     for (int64_t first = 0; (first = atomic_fetch_add(&host->begun, few)) < members;)
         for (int64_t i = first; i < min64(first + few, members) && !host->stopped; i++)
-            advance_member(host, i,
-                           host->workspaces + (size_t)worker.first * host->workspace_bytes);
+            (host->visit ? visit_member : advance_member)(host, i, (int)worker.first);
 }
 
-static enum outcome advance(struct backend *backend, const struct steps *steps, bool last) {
-    (void)last;
-    struct host *host = (struct host *)backend;
-    const struct workload *workload = backend->workload;
+// Does the operation under way to all members, each of which will take about so many steps.
+static enum outcome share_members(struct host *host, double steps_each) {
+    const struct workload *workload = host->backend.workload;
     int64_t members = span_size(host->batch->members);
+    int workers = host->backend.workers;
     double began = clock_seconds();
-    double steps_each = fmax((double)steps->count, workload->steps / (double)workload->rows);
     bool worth_threads =
-        host->workers > 1 &&
-        (double)members * steps_each * cost_step_seconds(workload, 1) > PARALLEL_SECONDS;
-
-    host->steps = steps;
+        workers > 1 && (double)members * steps_each * cost_step_seconds(workload, 1) > PARALLEL_SECONDS;
     host->begun = 0;
-    parallel_for(host->workers, (struct span){0, worth_threads ? host->workers : 1}, 1, work, host);
+    parallel_for(workers, (struct span){0, worth_threads ? workers : 1}, 1, work, host);
     host->busy_seconds += clock_seconds() - began;
     if (host->stopped)
         return STOPPED;
@@ -159,6 +205,40 @@ static enum outcome advance(struct backend *backend, const struct steps *steps, 
         if (host->states[i].fault.kind == FAULT_NONE)
             return REACHED;
     return FAULTED;
+}
+
+static enum outcome advance(struct backend *backend, const struct steps *steps, bool last) {
+    (void)last;
+    struct host *host = (struct host *)backend;
+    const struct workload *workload = backend->workload;
+    host->steps = steps;
+    host->time = (struct bounds){step_time(steps, 0), step_time(steps, steps->count)};
+    return share_members(host, fmax((double)steps->count, workload->steps / (double)workload->rows));
+}
+
+static enum outcome integrate(struct backend *backend, struct row_request request, int slot,
+                              int64_t *reached) {
+    struct host *host = (struct host *)backend;
+    slots_serve(&host->slots, &backend->workload->system->sampling, slot, backend->capacity, &request);
+    host->request = &request;
+    host->time.high = request.times[span_size(request.rows) - 1].time;
+    enum outcome outcome = share_members(host, backend->workload->steps);
+    host->request = NULL;
+    *reached = request.rows.end;
+    for (int64_t i = 0; i < span_size(host->batch->members); i++)
+        *reached = min64(*reached, max64(host->states[i].next_row, request.rows.first));
+    if (*reached > request.rows.first)
+        host->time.low = request.times[*reached - 1 - request.rows.first].time;
+    return outcome;
+}
+
+static enum outcome visit_members(struct backend *backend, member_visitor *visit, void *context) {
+    struct host *host = (struct host *)backend;
+    host->visit = visit;
+    host->visit_context = context;
+    enum outcome outcome = share_members(host, INFINITY);
+    host->visit = NULL;
+    return outcome == STOPPED ? STOPPED : REACHED;
 }
 
 void host_gather(const struct system *system, const void *field, struct slice slice,
@@ -188,26 +268,32 @@ static void gather_entries(void *context, struct span entries) {
                     gathering->row + place * gathering->system->sampling.value_bytes);
 }
 
+void host_reduce(const struct system *system, const void *field, struct kernel_state *state,
+                 int threads, struct reductions *reductions) {
+    const struct sampling *sampling = &system->sampling;
+    struct field_view view = field_view(system, field);
+    reductions_clear(reductions, sampling->sample_count);
+    reductions->summary = sampling_summarise(sampling, view, system->owned, threads);
+    reductions_add(reductions, view, system->owned, &system->stencil, sampling->samples,
+                   sampling->sample_count, state);
+}
+
 static void capture_members(void *context, struct span indices) {
     const struct host *host = context;
     for (int64_t i = indices.first; i < indices.end; i++) {
         const struct system *system = &host->batch->systems[i];
         const struct sampling *sampling = &system->sampling;
-        struct field_view field = field_view(system, field_of(host, i));
+        struct field_view field = field_view(system, vector_of(host, i));
         int64_t place = (int64_t)host->slot * host->backend.capacity + i;
 
-        struct reductions *reductions = reductions_at(sampling, host->slots.reductions, place);
-        reductions_clear(reductions, sampling->sample_count);
-        reductions->summary =
-            sampling_summarise(sampling, field, system->owned, threads_each(host));
-        reductions_add(reductions, field, system->owned, &system->stencil, sampling->samples,
-                       sampling->sample_count, &host->states[i]);
-        for (const struct slice *slice = sampling->slices;
+        host_reduce(system, field.w, &host->states[i], host->threads,
+ reductions_at(sampling, host->slots.reductions, place));
+for (const struct slice *slice = sampling->slices;
              slice < sampling->slices + sampling->slice_count; slice++) {
             char *values = host->slots.values[slice->stored];
             if (slice->count > 0)
                 parallel_points(
-                    threads_each(host), (struct span){0, slice->count}, gather_entries,
+                    host->threads, (struct span){0, slice->count}, gather_entries,
                     &(struct gathering){system, field.w, *slice,
                                         values + place * sampling->sizes[slice->stored] *
                                                      sampling->value_bytes});
@@ -218,7 +304,7 @@ static void capture_members(void *context, struct span indices) {
 static bool capture(struct backend *backend, int slot) {
     struct host *host = (struct host *)backend;
     int64_t members = span_size(host->batch->members);
-    int threads = threads_for(host->workers, members * backend->workload->system->stencil.points);
+    int threads = threads_for(host->backend.workers, members * backend->workload->system->mesh.points);
     host->slot = slot;
     parallel_for(threads, (struct span){0, members}, divide_up(members, threads), capture_members,
                  host);
@@ -260,6 +346,14 @@ static bool copy(struct backend *backend, enum vector vector, struct span points
     return true;
 }
 
+static bool exchange(struct backend *backend, struct member_copy *copy, bool in) {
+    const struct host *host = (struct host *)backend;
+    const struct system *system = host->batch->systems;
+    host_copy(system, vector_of(host, 0), (struct span){0, system->entries}, copy->vector, in);
+    *(in ? host->states : &copy->state) = in ? copy->state : *host->states;
+    return true;
+}
+
 static double synchronise(struct backend *backend) {
     return ((struct host *)backend)->busy_seconds;
 }
@@ -270,9 +364,10 @@ static void touch_pages(void *workspace, struct span bytes) {
 }
 
 struct backend *host_create(const struct workload *workload, struct arena *arena) {
-    static const struct backend_operations OPERATIONS = {load,   advance, capture,    reductions,
-                                                         fields, copy,    synchronise};
-    struct host *host = arena_array(arena, 1, sizeof *host);
+    static const struct backend_operations OPERATIONS = {
+        load,   unload, integrate, advance,       capture,    reductions,
+        fields, copy,   exchange,  visit_members, synchronise};
+struct host *host = arena_array(arena, 1, sizeof *host);
     char *memory = host ? arena_aligned(arena, lay_out(host, workload, NULL)) : NULL;
     if (!memory)
         return NULL;
@@ -281,7 +376,7 @@ struct backend *host_create(const struct workload *workload, struct arena *arena
     host->backend.error = arena->error;
 
     // Page faults are quicker on all threads now than on some during the first pass.
-    int threads = threads_for(threads_each(host), workload->system->stencil.points);
+    int threads = threads_for(host->threads, workload->system->mesh.points);
     if (workload->host_kernel->fills_workspace && field_bytes(workload->system) > 1 << 18)
         parallel_for(threads, (struct span){0, (int64_t)host->workspace_bytes}, 2 << 20,
                      touch_pages, host->workspaces);

@@ -2,7 +2,7 @@
 
 #include "base/parallel.h"
 #include "discretize/linear.h"
-#include "numerics/implicit/features.h"
+#include "numerics/integrate/features.h"
 
 // A line through a function's values a quarter of the way from each end of a piece. At the ends
 // themselves it may jump.

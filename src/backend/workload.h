@@ -3,7 +3,7 @@
 
 #include "discretize/system.h"
 
-enum gpu_kernel { NO_GPU_KERNEL, GPU_STENCIL, GPU_IMPLICIT, GPU_COUPLED };
+enum gpu_kernel { NO_GPU_KERNEL, GPU_STENCIL, GPU_IMPLICIT };
 
 // The most that any member needs.
 struct member_needs {
@@ -11,16 +11,24 @@ struct member_needs {
     int registers;   // Of a coefficient function.
     int constants;   // In all its coefficient functions.
     int narrow_cells;
-    int coupled_size, given_size; // As in struct coupled_layout.
+    int arrays_each, numbers; // Those of its operator.
+    int links;
+    size_t member_bytes; // Of its struct member.
     size_t bytes;                 // Of its system's arena.
     bool on_time;                 // A function depends on t.
 };
+
+// Those of one member, all but its `bytes`.
+struct member_needs member_needs_of(const struct system *system);
+
+void member_needs_merge(struct member_needs *all, struct member_needs some);
 
 struct workload {
     const struct system *system; // One member, which stands for all in sizes and estimates.
     struct member_needs needs;
     int64_t members; // The most that any rank has.
     bool is_sweep;
+    bool searches_alone; // It has events, which its members look for one by one.
     bool numbers_vary; // So a compiled formula should read its numbers from memory.
     int threads;
     enum simd simd;

@@ -46,11 +46,13 @@ typedef long long int64_t; // NVRTC has no system headers.
 #define IN_REGISTERS _Pragma("GCC unroll 16")
 #endif
 
-// For functions that the GPU's templates call at compile time.
+// For functions that the GPU's templates call at compile time, and for initialising a whole struct.
 #ifdef __cplusplus
 #define CONSTANT constexpr
+#define ZEROS
 #else
 #define CONSTANT
+#define ZEROS 0
 #endif
 
 PORTABLE int64_t min64(int64_t a, int64_t b) {

@@ -124,9 +124,9 @@ static bool converge(diff1d_job *job, const void *argument) {
     simulation_close(job->simulation);
     struct study study = {.problem = &problem};
     bool done =
-        problem_open(&problem, &job->environment, job->config, NULL, 0, &job->environment.error);
+        problem_open(&problem, &job->environment, job->config, NULL, 0, NULL, &job->environment.error);
     if (done)
-        study.step_options = step_options_of(&problem, &plan->stepping);
+        study.step_options = step_options_of(&plan->stepping);
     done = done && study_run(&study);
     if (done) {
         clear_progress();

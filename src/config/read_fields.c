@@ -131,14 +131,14 @@ static bool find_fields(struct reader *reader) {
     return true;
 }
 
-// A field other than u has its name in front. Only the first field has the step's controller.
+// A field other than u has its name in front. Only the first field has the count of steps.
 static const char *series_name(const struct reader *reader, int field, int series) {
     const struct model *model = reader->model;
     const char *name = model->fields[field].name;
     bool is_u = strcmp(name, "u") == 0;
     bool is_of_probe = series >= SERIES_PROBES;
     bool is_flux = is_of_probe ? (series - SERIES_PROBES) % 2 : series >= SERIES_INFLOW;
-    if (series >= SERIES_NEXT_STEP && !is_of_probe)
+    if (series == SERIES_STEPS && !is_of_probe)
         return field == 0 ? SERIES_NAMES[series] : NULL;
     if (is_flux && !model->fields[field].is_mobile)
         return NULL;

@@ -1,6 +1,5 @@
 #include "diagnostics/diagnostics.h"
 
-#include "diagnostics/coupled.h"
 #include "discretize/coefficients.h"
 
 // The flux into the body, per area. `w` holds the boundary point's value and its neighbour's. At a
@@ -18,7 +17,7 @@ static double inflow(const struct system *system, int side, const double *w, dou
     return flow / mesh_area(&system->mesh, mesh_boundary(&system->mesh, side));
 }
 
-static double add_uptake(const struct system *system, int side, double flux_integral, double w,
+static double next_uptake(const struct system *system, int side, double flux_integral, double w,
                          struct member_state *member) {
     double gained = flux_integral * system->flow_unit * system->unit_step;
     if (system->stencil.boundaries[side].kind == DIRICHLET)
@@ -28,50 +27,19 @@ static double add_uptake(const struct system *system, int side, double flux_inte
     return member->uptakes[side] += gained;
 }
 
-struct sample {
-    double x, value;
-};
-
-// Linear interpolation that is exact at both samples.
-static double on_line(struct sample a, struct sample b, double x) {
-    if (a.x == b.x)
-        return a.value;
-    double part = (x - a.x) / (b.x - a.x);
-    double rise = b.value - a.value;
-    return part < 0.5 ? a.value + part * rise : b.value - (1 - part) * rise;
-}
-
-static struct sample interval_flux(const struct system *system, const struct probe *probe,
-                                   const double *w, int which, double t) {
-    int64_t interval = probe->first_node + which;
-    double x = interval_midpoint(probe->layer, interval);
-    double conductance =
-        conductance_at(system, probe->layer->first_point + interval, w[which], w[which + 1], t);
-    return (struct sample){x,
-                           conductance * (w[which] - w[which + 1]) / mesh_area(&system->mesh, x)};
-}
-
-// Fluxes are known at the intervals' midpoints and at the boundaries. The flux has a kink at an
-// interface, so beside one the line through the layer's own two nearest midpoints is extended.
-static double probe_flux(const struct system *system, const struct probe *probe, const double *w,
-                         double t, const double inflows[2]) {
-    const struct mesh *mesh = &system->mesh;
-    struct sample near = interval_flux(system, probe, w, 0, t);
-    struct sample far = interval_flux(system, probe, w, probe->intervals - 1, t);
-    if (!layer_before(mesh, probe->layer) && probe->x < interval_midpoint(probe->layer, 0))
-        return on_line((struct sample){mesh_boundary(mesh, LEFT), inflows[LEFT]}, near, probe->x);
-    if (!layer_after(mesh, probe->layer) &&
-        probe->x > interval_midpoint(probe->layer, probe->layer->intervals - 1))
-        return on_line(far, (struct sample){mesh_boundary(mesh, RIGHT), -inflows[RIGHT]}, probe->x);
-    return on_line(near, far, probe->x);
-}
-
-static double probe_value(const struct probe *probe, const double *w) {
+// The flow along one of a probe's two intervals, toward larger x. `w` has the probe's samples.
+static double probe_flow(const struct system *system, const struct probe *probe, int which,
+                         const double *w, double t, const double inflows[2]) {
     const struct layer *layer = probe->layer;
-    w += probe->interval - probe->first_node;
-    struct sample behind = {node_position(layer, probe->interval), layer->partition * w[0]};
-    struct sample ahead = {node_position(layer, probe->interval + 1), layer->partition * w[1]};
-    return on_line(behind, ahead, fmin(fmax(probe->x, behind.x), ahead.x));
+    int64_t point = probe->weights.point + probe->weights.intervals[which];
+    int64_t interval = point - layer->first_point;
+    if (interval < 0 || interval == layer->intervals) {
+        enum side side = interval < 0 ? LEFT : RIGHT;
+        return (side == LEFT ? 1 : -1) * inflows[side] *
+               mesh_area(&system->mesh, mesh_boundary(&system->mesh, side));
+    }
+    w += interval - probe->first_node;
+    return conductance_at(system, point, w[0], w[1], t) * (w[0] - w[1]);
 }
 
 // Turns the sums into /total and /mean. On a uniform slab they are plain sums, in which the two
@@ -99,65 +67,91 @@ bool diagnostics_match(const struct system *system, const void *field, struct su
             fabs(summary.mean - mean) <= 1e-10 * fmax(fabs(min), fabs(max)) + 1e-300);
 }
 
+// The series of a stencil's field.
 static struct fault measure(const struct system *system, const struct reductions *reductions,
                             double t, struct member_state *member, double *values, int64_t pitch) {
     const struct sampling *sampling = &system->sampling;
     const double *w = reductions_samples(reductions);
     struct summary summary = weigh(system, reductions->summary, w[0], w[BOUNDARY_SAMPLES]);
-    if (reductions->fault.kind != FAULT_NONE)
-        return reductions->fault;
-    if (summary.not_finite != NO_INDEX)
-        return (struct fault){t, summary.not_finite, .kind = FAULT_NOT_FINITE};
-    if (sampling->sizes[STORED_U] > 0 && sampling->value_bytes == sizeof(float) &&
-        isinf((float)fmax(-summary.min, summary.max)))
-        return (struct fault){t, NO_INDEX, .kind = FAULT_TOO_LARGE};
-
     double inflows[2];
     for (int side = LEFT; side <= RIGHT; side++, w += BOUNDARY_SAMPLES) {
         values[(SERIES_INFLOW + side) * pitch] = inflows[side] = inflow(system, side, w, t);
         values[(SERIES_UPTAKE + side) * pitch] =
-            add_uptake(system, side, reductions->inflows[side], w[0], member);
+            next_uptake(system, side, reductions->inflows[side], w[0], member);
     }
-    bool finite_fluxes = isfinite(inflows[LEFT]) && isfinite(inflows[RIGHT]);
     for (int i = 0; i < sampling->probe_count; i++, w += PROBE_SAMPLES) {
-        double flux = probe_flux(system, &sampling->probes[i], w, t, inflows);
-        values[(SERIES_PROBES + 2 * i) * pitch] = probe_value(&sampling->probes[i], w);
-        values[(SERIES_PROBES + 2 * i + 1) * pitch] = flux;
-        finite_fluxes &= isfinite(flux) != 0;
+        const struct probe *probe = &sampling->probes[i];
+        const struct layer *layer = probe->layer;
+        const double *own = w + (probe->weights.point - layer->first_point - probe->first_node);
+        values[(SERIES_PROBES + 2 * i) * pitch] =
+            probe_value(&probe->weights, layer->partition * own[0], layer->partition * own[1]);
+        values[(SERIES_PROBES + 2 * i + 1) * pitch] =
+            probe_flux(&probe->weights, probe_flow(system, probe, 0, w, t, inflows),
+                       probe_flow(system, probe, 1, w, t, inflows));
     }
     values[SERIES_MIN * pitch] = summary.min;
     values[SERIES_MAX * pitch] = summary.max;
     values[SERIES_MEAN * pitch] = summary.mean;
     values[SERIES_TOTAL * pitch] = summary.total;
-    values[SERIES_NEXT_STEP * pitch] = reductions->controller.next_step;
-    values[SERIES_LOW * pitch] = reductions->controller.low;
-    values[SERIES_HIGH * pitch] = reductions->controller.high;
-    values[SERIES_STEPS * pitch] = reductions->controller.steps;
+    values[SERIES_STEPS * pitch] = 0;
+    return (struct fault){t, summary.not_finite,
+                          .kind = summary.not_finite == NO_INDEX ? FAULT_NONE : FAULT_NOT_FINITE};
+}
 
-    // A flux may truly be infinite at the start, as under value = sqrt(t).
-    member->lost_flux |= member->has_snapshot && !finite_fluxes;
-    member->has_snapshot = true;
-    member->controller = reductions->controller;
-    member->lowest = fmin(member->lowest, summary.min);
-    member->highest = fmax(member->highest, summary.max);
-    bool finite_sums = isfinite(summary.total) && isfinite(summary.mean) &&
-                       isfinite(member->uptakes[LEFT]) && isfinite(member->uptakes[RIGHT]);
-    return (struct fault){t, NO_INDEX, .kind = finite_sums ? FAULT_NONE : FAULT_NOT_FINITE};
+// Implicit steps have found the series themselves. Only the first field has their count.
+static void take_series(const struct model *model, const struct reductions *reductions,
+                        double *values, int64_t pitch) {
+    for (int i = 0; i < model->first_defined; i++)
+        values[i * pitch] = reductions_samples(reductions)[i];
+    for (int f = 1; f < model->field_count; f++)
+        values[field_series(model, f, SERIES_STEPS) * pitch] = 0;
+}
+
+// Finds what is too large, and notes what the warnings about precision need.
+static struct fault judge_field(const struct system *system, int f, double t,
+                                struct member_state *member, const double *values, int64_t pitch) {
+    const struct sampling *sampling = &system->sampling;
+    double largest = fmax(-values[SERIES_MIN * pitch], values[SERIES_MAX * pitch]);
+    if (sampling->sizes[STORED_U] > 0 && sampling->value_bytes == sizeof(float) && isinf((float)largest))
+        return (struct fault){t, NO_INDEX, FAULT_TOO_LARGE, .unknown = f};
+    for (int i = 0; i < series_per_field(sampling->probe_count); i++) {
+        if (isfinite(values[i * pitch]))
+            continue;
+        if (!series_is_flux(i))
+            return (struct fault){t, NO_INDEX, FAULT_NOT_FINITE, .unknown = f};
+        member->lost_flux |= member->has_snapshot; // At the start it may truly be infinite.
+    }
+    member->nonzero_fields |= (unsigned)(largest > 0) << f;
+    member->normal_fields |= (unsigned)(largest >= FLT_MIN) << f;
+    return (struct fault){.kind = FAULT_NONE};
 }
 
 struct fault diagnostics_compute(const struct system *system, const struct reductions *reductions,
                                  double t, struct member_state *member, double *values,
                                  int64_t pitch) {
     const struct model *model = system->model;
-    struct fault fault = (system->coupling ? coupled_diagnostics : measure)(system, reductions, t,
-                                                                            member, values, pitch);
-    if (fault.kind != FAULT_NONE || model->first_defined == model->first_event)
+    struct fault fault = reductions->fault;
+    if (fault.kind == FAULT_NONE && system->op)
+        take_series(model, reductions, values, pitch);
+    else if (fault.kind == FAULT_NONE)
+        fault = measure(system, reductions, t, member, values, pitch);
+    for (int f = 0; fault.kind == FAULT_NONE && f < model->field_count; f++)
+        fault = judge_field(system, f, t, member, values + field_series(model, f, 0) * pitch, pitch);
+    if (fault.kind != FAULT_NONE)
         return fault;
+    member->has_snapshot = true;
+    member->steps = values[SERIES_STEPS * pitch];
+    member->lowest = fmin(member->lowest, values[SERIES_MIN * pitch]);
+    member->highest = fmax(member->highest, values[SERIES_MAX * pitch]);
+    if (model->first_defined == model->first_event)
+        return fault;
+
     struct variation others[MAX_OTHERS];
     model_show_series(model, values, pitch, others);
     for (int i = model->first_defined; i < model->first_event; i++)
-        values[i * pitch] = program_term(&system->definitions[i - model->first_defined],
-                                         (double[]){0, 0, t}, others, false)
-                                .value;
+        values[i * pitch] =
+            program_term(&system->definitions[i - model->first_defined], (double[]){0, 0, t},
+                         (struct inputs){others, system->events}, false)
+                .value;
     return fault;
 }

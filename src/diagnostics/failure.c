@@ -1,109 +1,221 @@
 #include "diagnostics/failure.h"
 
-#include "diagnostics/coupled.h"
+#include <stdlib.h>
 
-// The key that gives a function at a point, or NULL if it has none that depends on the variables.
-static const char *key_of(const struct system *system, int which, int64_t point, int variables) {
-    const struct material *material = layer_at(&system->mesh, point)->materials;
-    const struct boundary_condition *condition = &system->conditions[which == FUNCTION_RIGHT];
-    const struct quantity *keys[] = {&material->conductivity, &material->source,
-                                     &condition->value,       &condition->flux,
-                                     &condition->ambient,     &condition->h};
-    for (int i = (int)min64(which, FUNCTION_LEFT); i < (which < FUNCTION_LEFT ? which + 1 : 6); i++)
-        if (formula_variables(&system->formulas, keys[i]->formula) & variables)
-            return keys[i]->origin;
+// Where a fault is.
+struct scene {
+    const struct system *system;
+    int unknown;
+    const char *name;
+    int64_t point;
+    double x;
+};
+
+static struct scene scene_of(const struct system *system, const struct fault *fault) {
+    const struct model *model = system->model;
+    int unknown = fault->unknown;
+    int64_t point = fault->point == NO_INDEX ? 0 : fault->point;
+    return (struct scene){system, unknown,
+                          unknown < model->field_count
+                              ? model->fields[unknown].name
+                              : model->states[unknown - model->field_count].name,
+                          point, point_position(&system->mesh, point)};
+}
+
+typedef bool formula_test(const struct forest *forest, formula root);
+
+static bool changes(const struct forest *forest, formula root) {
+    return formula_variables(forest, root) & ~OF_X;
+}
+
+static bool uses_time(const struct forest *forest, formula root) {
+    return formula_variables(forest, root) & OF_T;
+}
+
+static bool uses_unknowns(const struct forest *forest, formula root) {
+    return formula_variables(forest, root) & (OF_U | OF_OTHERS);
+}
+
+static bool takes_root(const struct forest *forest, formula root) {
+    bool *reached = formula_reach(forest, root);
+    bool found = false;
+    for (formula at = 1; reached && at <= root; at++) {
+        enum operation operation = forest->nodes[at].operation;
+        found |= reached[at] && uses_unknowns(forest, at) &&
+                 (operation == OP_SQRT || operation == OP_POWER || operation == OP_SWEPT_POWER ||
+                  operation == OP_LOG || operation == OP_LOG10);
+    }
+    free(reached);
+    return found;
+}
+
+// The key that gives a function there, or NULL if it has none that passes the test, if any.
+static const char *key_of(const struct scene *scene, int function, formula_test *passes) {
+    enum { MOST_KEYS = 4 };
+    const struct system *system = scene->system;
+    int unknown = function / TABLE_SIZE;
+    int which = function % TABLE_SIZE;
+    if (unknown >= system->mesh.field_count) {
+        const struct quantity *rate = &system->states[unknown - system->mesh.field_count].rate;
+        return !passes || passes(&system->formulas, rate->formula) ? rate->origin : NULL;
+    }
+    const struct material *material = &layer_at(&system->mesh, scene->point)->materials[unknown];
+    const struct boundary_condition *left = &system->conditions[(ptrdiff_t)2 * unknown];
+    const struct boundary_condition *right = left + 1;
+    const struct quantity *keys[TABLE_SIZE][MOST_KEYS] = {
+        [FUNCTION_CONDUCTIVITY] = {&material->conductivity},
+        [FUNCTION_SOURCE] = {&material->source},
+        [FUNCTION_LEFT] = {&left->flux, &left->ambient, &left->h, &left->outflow},
+        [FUNCTION_RIGHT] = {&right->flux, &right->ambient, &right->h, &right->outflow},
+        [FUNCTION_VELOCITY] = {&material->velocity},
+        [FUNCTION_CAPACITY] = {&material->capacity},
+        [FUNCTION_VALUE + LEFT] = {&left->value},
+        [FUNCTION_VALUE + RIGHT] = {&right->value},
+        [FUNCTION_HELD + LEFT] = {&left->held},
+        [FUNCTION_HELD + RIGHT] = {&right->held}};
+    for (int i = 0; i < MOST_KEYS && keys[which][i]; i++)
+        if (keys[which][i]->formula && (!passes || passes(&system->formulas, keys[which][i]->formula)))
+            return keys[which][i]->origin;
     return NULL;
 }
 
-// The function that the kernel suspects. Otherwise the likeliest one there: a boundary's, the
-// source, the conductivity, and last of all a boundary's that is further away.
-static const char *suspected_key(const struct system *system, const struct fault *fault) {
-    int near = 2 * fault->point < system->mesh.points ? FUNCTION_LEFT : FUNCTION_RIGHT;
-    bool is_on_boundary = fault->point <= 1 || fault->point >= system->mesh.points - 2;
-    int order[] = {fault->function,
-                   is_on_boundary ? near : -1,
-                   FUNCTION_SOURCE,
-                   FUNCTION_CONDUCTIVITY,
-                   near,
-                   FUNCTION_LEFT + FUNCTION_RIGHT - near};
-    int likeliest = fault->obstacle == OBSTACLE_PACE ? OF_T : OF_U;
-    for (int pass = 0; pass < 2; pass++) {
-        for (int i = 0; i < 6; i++) {
-            int variables = pass == 0 && i > 0 ? likeliest : OF_U | OF_T;
-            const char *key =
-                order[i] >= 0 ? key_of(system, order[i], fault->point, variables) : NULL;
-            if (key)
-                return key;
-        }
-    }
-    return "the material";
+// One that changes during the run is the likelier.
+static const char *own_key(const struct scene *scene, int which) {
+    const char *key = key_of(scene, scene->unknown * TABLE_SIZE + which, changes);
+    key = key ? key : key_of(scene, scene->unknown * TABLE_SIZE + which, NULL);
+    return key ? key : "the material";
 }
 
-bool failure_of_obstacle(const struct fault *fault, struct obstruction at, struct error *error) {
-    const char *key = at.key;
-    double x = at.x;
+// The function that the solver suspects. Otherwise the likeliest: of that unknown and then of any,
+// and an end's only if the fault is there or nothing else fits.
+static const char *suspected_key(const struct scene *scene, const struct fault *fault) {
+    const struct model *model = scene->system->model;
+    int64_t points = scene->system->mesh.points;
+    int side = 2 * scene->point >= points;
+    bool is_at_end = scene->point <= 1 || scene->point >= points - 2;
+    const int order[] = {is_at_end ? FUNCTION_HELD + side : FUNCTION_SOURCE,
+                         is_at_end ? FUNCTION_LEFT + side : FUNCTION_SOURCE,
+                         is_at_end ? FUNCTION_VALUE + side : FUNCTION_SOURCE,
+                         FUNCTION_SOURCE,
+                         FUNCTION_CONDUCTIVITY,
+                         FUNCTION_VELOCITY,
+                         FUNCTION_CAPACITY,
+                         FUNCTION_LEFT + side,
+                         FUNCTION_VALUE + side,
+                         FUNCTION_LEFT + !side,
+                         FUNCTION_VALUE + !side};
+    int count = sizeof order / sizeof *order;
+    int unknowns = model->field_count + model->state_count;
+    bool diverges = fault->obstacle == OBSTACLE_DIVERGENCE;
+    formula_test *likeliest = fault->obstacle == OBSTACLE_SHORT_STEPS ? uses_time : uses_unknowns;
+    formula_test *tests[] = {diverges ? takes_root : likeliest, likeliest, changes};
+    const char *key =
+        fault->function >= 0 ? key_of(scene, fault->function, diverges ? takes_root : changes) : NULL;
+    for (int test = 0; test < 3; test++)
+        for (int i = 0; !key && i < count * unknowns; i++)
+            key = key_of(scene, (scene->unknown + i / count) % unknowns * TABLE_SIZE + order[i % count],
+                         tests[test]);
+    return key ? key : "the material";
+}
+
+static bool explain_obstacle(const struct scene *scene, const struct fault *fault,
+                             struct error *error) {
+    const struct model *model = scene->system->model;
+    const char *key = suspected_key(scene, fault);
+    const char *unknown = model->field_count + model->state_count > 1 ? "a field or state" : scene->name;
+    const char *other_remedy =
+        model->coupling || scene->system->is_steady ? "" : ", or use time.method = explicit";
     if (fault->obstacle == OBSTACLE_POLE)
         return fail(error,
                     "%s has a pole or grows without bound at t = %.9g, near x = %g, and no step "
                     "can pass that. Keep it finite, for example with max() under the division",
-                    key, fault->time, x);
-    if (fault->obstacle == OBSTACLE_JUMP)
+                    key, fault->time, scene->x);
+    if (fault->obstacle == OBSTACLE_DISCONTINUITY)
         return fail(
             error,
             "%s jumps with %s, or nearly so, and holds %s at the jump: the implicit steps crawl at "
             "t = %.9g, near x = %g. Smooth it, as with tanh()%s",
-            key, at.unknown, at.unknown, fault->time, x, at.other_remedy);
-    if (fault->obstacle == OBSTACLE_PACE)
+            key, unknown, unknown, fault->time, scene->x, other_remedy);
+    if (fault->obstacle == OBSTACLE_SHORT_STEPS)
         return fail(error,
                     "%s changes too fast for so long a run: the implicit steps crawl at t = %.9g, "
                     "near x = %g, and would need over 1e8 more. Replace it by its mean, give an "
                     "earlier time.end, or raise time.tolerance",
-                    key, fault->time, x);
+                    key, fault->time, scene->x);
     return fail(
         error,
         "the implicit solve does not converge at t = %.9g, near x = %g, however short the step. "
         "The solution may blow up there. Check %s: if it jumps with %s, smooth it%s; if it takes a "
         "root or logarithm of %s, guard that with max()",
-        fault->time, x, key, at.unknown, at.other_remedy, at.unknown);
+        fault->time, scene->x, key, unknown, other_remedy, unknown);
+}
+
+// A coefficient that is out of range is bad input at the start, and a failure later.
+static bool explain_invalid(const struct scene *scene, const struct fault *fault,
+                            diff1d_status status, struct error *error) {
+    if (fault->kind == FAULT_CONDUCTIVITY)
+        error_set(error, status,
+                  "%s turned negative or not a number at t = %.9g, near x = %g. Keep it at 0 or "
+                  "above, for example with max(0, ...)",
+                  own_key(scene, FUNCTION_CONDUCTIVITY), fault->time, scene->x);
+    else if (fault->kind == FAULT_CAPACITY)
+        error_set(error, status,
+                  "%s is not above 0 at the %s that is reached at t = %.9g, near x = %g. Keep it "
+                  "above 0, for example with max()",
+                  own_key(scene, FUNCTION_CAPACITY), scene->name, fault->time, scene->x);
+    else
+        error_set(error, status,
+                  "%s: the flow enters the body there at t = %.9g, so it cannot be an outflow. "
+                  "Give this end a value or a flux, or check the sign of the velocity",
+                  scene->system->conditions[2 * scene->unknown + (scene->point > 0)].outflow.origin,
+                  fault->time);
+    return false;
+}
+
+bool failure_refuse_start(const struct system *system, const struct fault *fault, double u) {
+    struct error *error = system->arena.error;
+    struct scene scene = scene_of(system, fault);
+    int which = fault->kind == FAULT_NOT_FINITE ? fault->function % TABLE_SIZE : FUNCTION_CONDUCTIVITY;
+    if (fault->kind == FAULT_NOT_FINITE || fault->kind == FAULT_CONDUCTIVITY)
+        return refuse(error,
+                      "%s is %snot finite at the start (t = %g), near x = %g where %s = %g. Change "
+                      "the formula or the initial field",
+                      own_key(&scene, which), which == FUNCTION_CONDUCTIVITY ? "negative or " : "",
+                      fault->time, scene.x, scene.name, u);
+    if (fault->kind == FAULT_DIVERGED)
+        return refuse(error,
+                      "the held ends cannot jump to their values at the start (t = %g). A state's "
+                      "rate must be linear in the inflow at such an end, and a capacity above 0 on "
+                      "the way. Check those, or start the fields at the ends' values",
+                      fault->time);
+    return explain_invalid(&scene, fault, DIFF1D_BAD_INPUT, error);
 }
 
 bool failure_explain(const struct system *system, const struct failure *failure, double dt,
                      struct error *error) {
     const struct fault *fault = &failure->fault;
-    if (system->coupling)
-        return coupled_explain(system, failure, error);
+    struct scene scene = scene_of(system, fault);
     if (fault->kind == FAULT_TOO_LARGE)
         return fail(error,
-                    "u reached %g at t = %.9g, too large to store in single precision. Set "
+                    "%s reached %g at t = %.9g, too large to store in single precision. Set "
                     "output.precision = double",
-                    failure->largest, fault->time);
+                    scene.name, failure->largest, fault->time);
     if (fault->point == NO_INDEX)
         return fail(error,
-                    "the total, the mean or an uptake is not finite at t = %.9g, where u reaches "
+                    "the total, the mean or an uptake is not finite at t = %.9g, where %s reaches "
                     "%g: the sum is too large for double precision. Choose larger units",
-                    fault->time, failure->largest);
-
-    double x = point_position(&system->mesh, fault->point);
+                    fault->time, scene.name, failure->largest);
     if (fault->kind == FAULT_NOT_FINITE)
         return fail(error,
-                    "u stopped being finite between t = %.9g and t = %.9g; at that time the first "
+                    "%s stopped being finite between t = %.9g and t = %.9g; at that time the first "
                     "such point is x = %g. Check the sources, the boundary conditions and the size "
                     "of the values",
-                    failure->since, fault->time, x);
-    if (fault->kind == FAULT_DIVERGED)
-        return failure_of_obstacle(
-            fault,
-            (struct obstruction){suspected_key(system, fault), "u", x,
-                                 system->is_steady ? "" : ", or use time.method = explicit"},
-            error);
-    if (fault->kind == FAULT_CONDUCTIVITY)
+                    scene.name, failure->since, fault->time, scene.x);
+    if (fault->kind == FAULT_UNSTABLE)
         return fail(error,
-                    "%s turned negative or not a number at t = %.9g, near x = %g. Keep it at 0 or "
-                    "above, for example with max(0, ...)",
-                    layer_at(&system->mesh, fault->point)->materials->conductivity.origin,
-                    fault->time, x);
-    return fail(error,
-                "the step of %g became unstable at t = %.9g, at x = %g: the conductivity or a loss "
-                "outgrew it. Set a smaller time.dt, or time.method = implicit",
-                dt, fault->time, x);
+                    "the step of %g became unstable at t = %.9g, at x = %g: the conductivity or a "
+                    "loss outgrew it. Set a smaller time.dt, or time.method = implicit",
+                    dt, fault->time, scene.x);
+    return fault->kind == FAULT_DIVERGED ? explain_obstacle(&scene, fault, error)
+                                         : explain_invalid(&scene, fault, DIFF1D_FAILED, error);
 }

@@ -14,11 +14,5 @@ struct failure {
 bool failure_explain(const struct system *system, const struct failure *failure, double dt,
                      struct error *error);
 
-// Where implicit steps could not go on.
-struct obstruction {
-    const char *key, *unknown; // Those that are suspected.
-    double x;
-    const char *other_remedy; // Follows "smooth it".
-};
-
-bool failure_of_obstacle(const struct fault *fault, struct obstruction at, struct error *error);
+// The same for a start that is out of range, which is bad input. `u` is the unknown's value there.
+bool failure_refuse_start(const struct system *system, const struct fault *fault, double u);

@@ -14,7 +14,7 @@ static double rounding_loss(const struct member_state *member, const struct sche
 
 bool precision_concern(enum concern concern, const struct member_state *member,
                        const struct options *options, const struct schedule *schedule,
-                       int64_t points, struct error *warning) {
+                       const struct system *system, struct error *warning) {
     double largest = fmax(-member->lowest, member->highest);
     double range = member->highest - member->lowest;
     if (concern == CONCERN_FLUX)
@@ -24,21 +24,21 @@ bool precision_concern(enum concern concern, const struct member_state *member,
                      "value at a snapshot's time. If the flux is too large for double precision, "
                      "choose larger units");
     if (concern == CONCERN_UNDERFLOW)
-        return options->output.stores_field && options->output.value_bytes < options->real_bytes &&
-               largest > 0 && largest < FLT_MIN &&
+        return options->output.stores_field && options->output.value_bytes < system->real_bytes &&
+               member->nonzero_fields != member->normal_fields &&
                !fail(warning,
-                     "a field never exceeds %g, too small to store in single precision. Remove "
-                     "output.precision",
-                     largest);
+                     "a field never exceeds %g, too small to store in single precision. Set "
+                     "output.precision = double",
+                     FLT_MIN);
 
-    // A field that is driven and stays flat has frozen.
+// A field that is driven and stays flat has frozen.
     bool driven = member->has_source || member->uptakes[LEFT] != 0 || member->uptakes[RIGHT] != 0;
     bool judged = concern == CONCERN_START
                       ? !member->started_flat
                       : member->started_flat && largest > 0 && (driven || range > 0);
-    if (options->real_bytes != sizeof(float) || !judged)
+    if (system->real_bytes != sizeof(float) || !judged)
         return false;
-    double lost = rounding_loss(member, schedule, (double)points);
+    double lost = rounding_loss(member, schedule, (double)system->mesh.points);
     return (lost > 0.01 * range || range < 1e3 * FLT_MIN) &&
            !fail(warning,
                  "single precision cannot resolve this field: u spans %g near %g, and rounding may "

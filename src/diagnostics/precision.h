@@ -3,7 +3,7 @@
 #pragma once
 
 #include "discretize/state.h"
-#include "model/options.h"
+#include "discretize/system.h"
 
 enum concern {
     CONCERN_START, // Rounding to single precision could hide a hundredth of the initial range.
@@ -18,4 +18,4 @@ enum concern {
 // True, with the warning, if the concern applies to a member. `schedule` has the method's step.
 bool precision_concern(enum concern concern, const struct member_state *member,
                        const struct options *options, const struct schedule *schedule,
-                       int64_t points, struct error *warning);
+                       const struct system *system, struct error *warning);

@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "discretize/coupled/coupling.h"
 
 bool check_exchange(struct system *system, const struct schedule *schedule) {
     enum { SAMPLES = 1000 };
@@ -86,7 +85,7 @@ void check_tables(struct system *system, const struct schedule *schedule,
                        (struct quantity[KEYS]){given->value, given->flux, given->h, given->ambient,
                                                given->held});
     }
-    for (int k = 0; system->coupling && k < system->coupling->layout.state_count; k++)
+    for (int k = 0; k < system->model->state_count; k++)
         check_formulas(&check, mesh->layers,
-                       (struct quantity[KEYS]){system->coupling->states[k].rate});
+                       (struct quantity[KEYS]){system->states[k].rate});
 }

@@ -1,7 +1,7 @@
 #include "discretize/coefficients.h"
 
 #include "base/parallel.h"
-#include "discretize/coupled/coupling.h"
+#include "discretize/operator/assembly.h"
 #include "discretize/evaluate.h"
 #include "discretize/functions.h"
 #include "discretize/narrow.h"
@@ -20,8 +20,8 @@ unsigned coefficients_needed(int variant) {
 }
 
 double coefficients_memory(const struct system *system) {
-    if (system->coupling)
-        return (double)system->coupling->layout.given_size * sizeof(double);
+    if (system->op)
+        return (double)member_bytes(system);
     size_t bytes = 0;
     for (int i = 0; i < ARRAY_COUNT; i++)
         if (coefficients_needed(system->stencil.variant) >> i & 1)
@@ -129,8 +129,8 @@ static bool fill_layer(struct system *system, const struct layer *layer) {
 }
 
 bool coefficients_fill(struct system *system) {
-    if (system->coupling)
-        return coupling_fill(system);
+    if (system->op)
+        return operator_fill(system);
     unsigned needed = coefficients_needed(system->stencil.variant);
     for (int i = 0; i < ARRAY_COUNT; i++)
         if (needed >> i & 1)
@@ -253,8 +253,7 @@ double conductance_at(const struct system *system, int64_t point, double w, doub
     if (arrays[ARRAY_GEOMETRY]) {
         double geometry = system->flow_unit * arrays[ARRAY_GEOMETRY][point];
         double x = arrays[ARRAY_MIDPOINT][point];
-        return system->averages ? geometry * mean_conductivity(&functions, x, w, w_ahead, t)
-                                : midpoint_conductance(&functions, geometry, x, w, w_ahead, t);
+        return midpoint_conductance(&functions, geometry, x, w, w_ahead, t);
     }
     return system->mesh.layers->materials->conductivity.value / system->mesh.layers->spacing;
 }

@@ -1,7 +1,7 @@
 #include "discretize/functions.h"
 
 #include "base/cache.h"
-#include "discretize/coupled/coupling.h"
+#include "discretize/operator/assembly.h"
 #include "formula/calculus.h"
 #include "formula/pieces.h"
 #include "formula/print.h"
@@ -95,19 +95,10 @@ formula source_function(struct system *system) {
 static bool compile(struct system *system, formula function, int which) {
     struct forest *forest = &system->formulas;
     struct program *program = &system->programs[which];
-    struct outline *outline = &system->outline;
     if (!program_compile(forest, function, formula_derivative(forest, function, VARIABLE_U),
                          program) ||
         !program_split(forest, function, system->time, program))
         return false;
-    // A flow is the integral of the conductivity over w, so its derivative is the conductivity.
-    int of_jacobian =
-        which == FUNCTION_CONDUCTIVITY ? program->variables : program->derivative_variables;
-    outline->nonlinear |= which == FUNCTION_CONDUCTIVITY
-                              ? (program->variables & OF_U) != 0
-                              : !formula_is_linear(forest, function, OF_U);
-    outline->on_time |= (program->variables & OF_T) != 0;
-    outline->jacobian_on_time |= (of_jacobian & OF_T) != 0;
     system->registers = (int)max64(system->registers, program->registers);
     return true;
 }
@@ -178,7 +169,7 @@ static int layer_variant(const struct system *system, const struct layer *layer)
 bool functions_build(struct system *system) {
     struct stencil *stencil = &system->stencil;
     *stencil = (struct stencil){.points = system->mesh.points, .periodic = system->mesh.periodic};
-    system->owned = (struct span){0, stencil->points};
+    system->entries = stencil->points;
     for (int i = 0; i < system->mesh.layer_count; i++)
         stencil->variant |= layer_variant(system, &system->mesh.layers[i]);
     if (stencil->variant & HAS_CONDUCTIVITY_FUNCTION)
@@ -197,12 +188,10 @@ bool functions_depend_on(const struct system *system, int variables) {
 }
 
 uint64_t functions_signature(const struct system *system) {
-    const struct outline *outline = &system->outline;
     const struct boundary *ends = system->stencil.boundaries;
-    int parts[] = {outline->variant,         outline->kinds[LEFT],    outline->kinds[RIGHT],
-                   outline->is_scaled,       outline->nonlinear,      outline->jacobian_on_time,
+    int parts[] = {system->stencil.variant,  ends[LEFT].kind,         ends[RIGHT].kind,
                    system->narrow.count > 0, ends[LEFT].has_function, ends[RIGHT].has_function};
-    uint64_t hash = cache_hash(0, parts, sizeof parts);
+uint64_t hash = cache_hash(0, parts, sizeof parts);
     for (int which = 0; which < FUNCTION_COUNT; which++)
         hash = function_is_run(system, which) ? program_hash(&system->programs[which], hash)
                                               : hash * 3;
@@ -210,16 +199,16 @@ uint64_t functions_signature(const struct system *system) {
 }
 
 int function_count(const struct system *system) {
-    return system->coupling ? system->coupling->program_count : FUNCTION_COUNT;
+    return system->assembly ? system->assembly->program_count : FUNCTION_COUNT;
 }
 
 const struct program *function_program(const struct system *system, int which) {
-    return &(system->coupling ? system->coupling->programs : system->programs)[which];
+    return &(system->assembly ? system->assembly->programs : system->programs)[which];
 }
 
 bool function_is_run(const struct system *system, int which) {
-    if (system->coupling)
-        return system->coupling->programs[which].whole_count > 0;
+    if (system->assembly)
+        return system->assembly->programs[which].whole_count > 0;
     return system->programs[which].count > 0 &&
            (which < FUNCTION_LEFT ||
             system->stencil.boundaries[which - FUNCTION_LEFT].has_function);

@@ -16,7 +16,7 @@ bool is_function(const struct system *system, struct quantity quantity);
 
 bool functions_depend_on(const struct system *system, int variables);
 
-// A coupled problem's functions are all its programs.
+// An operator's functions are all its programs.
 int function_count(const struct system *system);
 const struct program *function_program(const struct system *system, int which);
 

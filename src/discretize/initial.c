@@ -23,8 +23,7 @@ static double largest_value(const struct system *system) {
 }
 
 static bool is_seamless(const struct mesh *mesh) {
-    return mesh->layer_count == 1 && (mesh->is_coupled ? mesh->periodic && !mesh->layers->name
-                                                       : layer_shares_point(mesh, mesh->layers));
+    return mesh->layer_count == 1 && mesh->periodic && mesh->layers->stored == mesh->layers->intervals;
 }
 
 static bool evaluate_initial(struct filling *filling, int64_t block_limit,

@@ -19,6 +19,6 @@ bool initial_spot_check(struct system *system);
 bool initial_fill(struct system *system, const struct initial_source *source, double t, void *field,
                   struct member_state *member);
 
-// One field of a coupled problem, at all its points.
+// One field of a mesh with joints, at all its points.
 bool initial_values(struct system *system, const struct initial_source *source, int field,
                     double *u);

@@ -4,7 +4,7 @@
 #include "discretize/functions.h"
 #include "discretize/subdomain.h"
 #include "formula/calculus.h"
-#include "numerics/implicit/features.h"
+#include "numerics/integrate/features.h"
 
 static bool is_constant_in_time(const struct forest *forest, formula root) {
     return !(formula_variables(forest, root) & OF_T);

@@ -15,11 +15,11 @@ const struct layer *layer_after(const struct mesh *mesh, const struct layer *lay
 }
 
 bool layer_shares_point(const struct mesh *mesh, const struct layer *layer) {
-    return layer && !mesh->is_coupled && layer_before(mesh, layer) && layer->resistance == 0;
+    return layer && !mesh->has_joints && layer_before(mesh, layer) && layer->resistance == 0;
 }
 
 static bool shares_stored_point(const struct mesh *mesh, const struct layer *layer) {
-    if (mesh->is_coupled)
+    if (mesh->has_joints)
         return layer && layer_before(mesh, layer) && !layer->has_jump;
     return layer_shares_point(mesh, layer) &&
            layer_before(mesh, layer)->partition == layer->partition;
@@ -130,7 +130,7 @@ int64_t node_point(const struct mesh *mesh, const struct layer *layer, int64_t n
 double mesh_volume(const struct mesh *mesh) {
     double volume = 0;
     for (int i = 0; i < mesh->layer_count; i++)
-        volume += shell_volume(mesh, mesh->layers[i].left, mesh->layers[i].thickness);
+        volume += shell_volume(mesh->geometry, mesh->layers[i].left, mesh->layers[i].thickness);
     return volume;
 }
 

@@ -4,7 +4,8 @@
 // interface unless a contact resistance parts them. A *stored point* is a value of u in the file:
 // they share that unless u jumps there.
 //
-// In a coupled problem each field has its own partitions and resistances, and no point is shared.
+// For implicit steps no point is shared. Every interface is then a *joint* between two points, and
+// each field has its own partitions and resistances.
 #pragma once
 
 #include "formula/enclosure.h"
@@ -21,7 +22,7 @@ struct layer {
     bool partition_is_swept;
     double resistance;          // Between this layer and the one before.
     struct material *materials; // For each field.
-    bool has_jump;              // In a coupled problem: some field may jump at its left face.
+    bool has_jump;              // With joints: some field may jump at its left face.
 
     // Set by mesh_number():
     double left;
@@ -34,7 +35,7 @@ struct layer {
 struct mesh {
     enum geometry geometry;
     bool periodic;
-    bool is_coupled;
+    bool has_joints;
     double origin;
     struct layer *layers;
     int layer_count, field_count;
@@ -52,7 +53,7 @@ bool mesh_number(struct mesh *mesh, struct error *error);
 
 // The points that messages count.
 static inline long long mesh_size(const struct mesh *mesh) {
-    return mesh->is_coupled ? mesh->stored_points : mesh->points;
+    return mesh->has_joints ? mesh->stored_points : mesh->points;
 }
 
 // These compare the meshes of two members of a sweep.
@@ -111,27 +112,15 @@ int64_t layer_interval_at(const struct layer *layer, double x);
 
 int64_t node_point(const struct mesh *mesh, const struct layer *layer, int64_t node);
 
-// Areas and volumes are per unit area for a slab, and per unit length for a cylinder.
 static inline double mesh_area(const struct mesh *mesh, double x) {
-    if (mesh->geometry == SLAB)
-        return 1;
-    return mesh->geometry == CYLINDER ? 2 * M_PI * x : 4 * M_PI * x * x;
-}
-
-// Simpson's rule is exact here, and unlike a difference of cubes it does not cancel.
-static inline double shell_volume(const struct mesh *mesh, double inner, double width) {
-    if (mesh->geometry == SLAB)
-        return width;
-    return width / 6 *
-           (mesh_area(mesh, inner) + 4 * mesh_area(mesh, inner + 0.5 * width) +
-            mesh_area(mesh, inner + width));
+    return area_at(mesh->geometry, x);
 }
 
 // The part of a layer that a node owns: the half intervals beside it.
 static inline double node_volume(const struct mesh *mesh, const struct layer *layer, int64_t node) {
-    double behind = node > 0 ? 0.5 * interval_width(layer, node - 1) : 0;
-    double ahead = node < layer->intervals ? 0.5 * interval_width(layer, node) : 0;
-    return shell_volume(mesh, node_position(layer, node) - behind, behind + ahead);
+    return control_volume(mesh->geometry, node_position(layer, node),
+                          node > 0 ? interval_width(layer, node - 1) : 0,
+                          node < layer->intervals ? interval_width(layer, node) : 0);
 }
 
 double mesh_volume(const struct mesh *mesh);

@@ -151,7 +151,7 @@ static void sidestep(struct search *search, int64_t node, struct bounds cell) {
         (is_last && layer_shares_point(&system->mesh, layer_after(&system->mesh, layer)));
     double x = node_position(layer, node);
     double beside = x + SIDESTEP * ((is_last ? cell.low : cell.high) - x);
-    if (!positions || system->mesh.is_coupled || is_shared)
+    if (!positions || system->mesh.has_joints || is_shared)
         mark(search, node, beside);
     else if (subdomain_touches(system, (struct span){point, point + 1}))
         positions[point] = beside;
@@ -311,7 +311,7 @@ static struct narrow_cell cell_of(const struct mesh *mesh, int64_t point) {
                           {node_position(layer, node), nodes_extent(layer, node, node).high}}};
     for (int i = 0; i < 2; i++)
         cell.volume +=
-            shell_volume(mesh, cell.halves[i].low, cell.halves[i].high - cell.halves[i].low) /
+            shell_volume(mesh->geometry, cell.halves[i].low, cell.halves[i].high - cell.halves[i].low) /
             mesh_area(mesh, 1);
     return cell;
 }
@@ -352,6 +352,13 @@ static void list_cells(struct search *search, struct narrow_cell *cells) {
     system->narrow = (struct narrow_cells){cells, count, system->mesh.geometry};
 }
 
+bool narrow_refuse(const struct system *system, int field, int64_t point) {
+    return refuse(system->arena.error,
+                  "%s has no finite integral near x = %g. Change it so that it is finite everywhere",
+                  layer_at(&system->mesh, point)->materials[field].source.origin,
+                  point_position(&system->mesh, point));
+}
+
 static bool integrate_cells(const struct search *search) {
     struct system *system = search->system;
     struct program programs[FUNCTION_SOURCE + 1];
@@ -366,12 +373,8 @@ static bool integrate_cells(const struct search *search) {
                                     (struct term){0}, cell.x, 0, 0)
                           .value;
         if (!isfinite(mean))
-            return refuse(
-                system->arena.error,
-                "%s has no finite integral near x = %g. Change it so that it is finite everywhere",
-                layer_at(&system->mesh, marked->point)->materials->source.origin,
-                point_position(&system->mesh, marked->point));
-        system->coefficients[ARRAY_SOURCE][marked->point] =
+            return narrow_refuse(system, 0, marked->point);
+system->coefficients[ARRAY_SOURCE][marked->point] =
             mean * cell.volume * mesh_area(&system->mesh, 1);
     }
     return true;
@@ -388,7 +391,7 @@ bool narrow_sources_find(struct system *system) {
     }
     if (search.count > 0 && !failed(search.arena.error)) {
         qsort(search.marked, search.count, sizeof *search.marked, by_point);
-        struct narrow_cell *cells = system->coefficients[ARRAY_POSITION] || system->mesh.is_coupled
+        struct narrow_cell *cells = system->coefficients[ARRAY_POSITION] || system->mesh.has_joints
                                         ? arena_array(&system->arena, search.count, sizeof *cells)
                                         : NULL;
         if (cells)

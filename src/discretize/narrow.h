@@ -8,3 +8,6 @@
 
 // It corrects ARRAY_SOURCE, or else sets the system's narrow cells.
 bool narrow_sources_find(struct system *system);
+
+// Refuses a source whose integral over a point's cell is not finite. Returns false.
+bool narrow_refuse(const struct system *system, int field, int64_t point);

@@ -36,7 +36,7 @@ static double mean_over(struct profile profile, const struct mesh *mesh, struct 
                    (value_at(profile, next, x) - first);
         }
     }
-    return first + sum / shell_volume(mesh, cell.low, cell.high - cell.low);
+    return first + sum / shell_volume(mesh->geometry, cell.low, cell.high - cell.low);
 }
 
 static double edge_before(const struct mesh *mesh, int64_t stored) {

@@ -2,6 +2,28 @@
 
 #include "base/parallel.h"
 
+// Fluxes are known at the intervals' midpoints and at the ends. The flux has a kink at an interface,
+// so beside one the line through the layer's own two nearest midpoints is extended.
+static void weigh_flows(const struct mesh *mesh, struct probe *probe, int64_t own_interval) {
+    const struct layer *layer = probe->layer;
+    int64_t intervals[] = {probe->first_node, min64(probe->first_node + 1, layer->intervals - 1)};
+    if (!layer_before(mesh, layer) && probe->x < interval_midpoint(layer, 0))
+        intervals[1] = -1;
+    else if (!layer_after(mesh, layer) && probe->x > interval_midpoint(layer, layer->intervals - 1))
+        intervals[0] = layer->intervals;
+    double x[2];
+    for (int n = 0; n < 2; n++) {
+        bool is_end = intervals[n] < 0 || intervals[n] == layer->intervals;
+        x[n] = is_end ? node_position(layer, max64(intervals[n], 0))
+                      : interval_midpoint(layer, intervals[n]);
+        probe->weights.intervals[n] = (int)(intervals[n] - own_interval);
+    }
+    double part = x[0] == x[1] ? 0 : (probe->x - x[0]) / (x[1] - x[0]);
+    for (int n = 0; n < 2; n++)
+        probe->weights.weights[n] =
+            mesh_area(mesh, x[n]) > 0 ? (n ? part : 1 - part) / mesh_area(mesh, x[n]) : 0;
+}
+
 // A probe on an interface belongs to the layer on its left.
 static void place_probe(const struct mesh *mesh, struct probe *probe) {
     const struct layer *layer = mesh->layers;
@@ -9,12 +31,15 @@ static void place_probe(const struct mesh *mesh, struct probe *probe) {
     while (layer < boundary_layer(mesh, RIGHT) && probe->x > layer[1].left + slack)
         layer++;
 
-    int64_t low = layer_interval_at(layer, probe->x);
+    int64_t interval = layer_interval_at(layer, probe->x);
+    int64_t first = probe->x < interval_midpoint(layer, interval) ? interval - 1 : interval;
+    double behind = node_position(layer, interval);
+    double part = (probe->x - behind) / (node_position(layer, interval + 1) - behind);
     probe->layer = layer;
-    probe->interval = low;
-    probe->intervals = (int)min64(2, layer->intervals);
-    int64_t first = probe->x < interval_midpoint(layer, low) ? low - 1 : low;
-    probe->first_node = max64(0, min64(first, layer->intervals - probe->intervals));
+    probe->first_node = max64(0, min64(first, layer->intervals - 2));
+    probe->weights = (struct probe_weights){layer->first_point + interval,
+                                            .part = fmin(fmax(part, 0), 1)};
+    weigh_flows(mesh, probe, interval);
 }
 
 static void plan_samples(struct sampling *sampling, const struct mesh *mesh) {
@@ -27,7 +52,7 @@ static void plan_samples(struct sampling *sampling, const struct mesh *mesh) {
         const struct probe *probe = &sampling->probes[i];
         for (int node = 0; node < PROBE_SAMPLES; node++)
             *sample++ =
-                node_point(mesh, probe->layer, probe->first_node + min64(node, probe->intervals));
+                node_point(mesh, probe->layer, min64(probe->first_node + node, probe->layer->intervals));
     }
 }
 
@@ -64,9 +89,7 @@ static void add_slice(struct sampling *sampling, struct slice slice) {
         sampling->slices[sampling->slice_count++] = slice;
 }
 
-static void plan_slices(struct sampling *sampling, const struct mesh *mesh, int field) {
-    enum stored stored = STORED_U + field;
-    int64_t before = field * mesh->points;
+static void plan_slices(struct sampling *sampling, const struct mesh *mesh) {
     int64_t stride = sampling->stride;
     int64_t last = mesh->stored_points - 1;
     for (int i = 0; i < mesh->layer_count; i++) {
@@ -74,66 +97,47 @@ static void plan_slices(struct sampling *sampling, const struct mesh *mesh, int 
         int64_t begin = divide_up(layer->first_stored, stride);
         int64_t end = divide_up(min64(layer->first_stored + layer->stored, last), stride);
         int64_t first = layer->first_point + begin * stride - layer->first_stored;
-        add_slice(sampling, (struct slice){stored, before + first, stride, end - begin,
+        add_slice(sampling, (struct slice){STORED_U, first, stride, end - begin,
                                            .scale = layer->partition});
     }
     const struct layer *layer = boundary_layer(mesh, RIGHT);
-    add_slice(sampling, (struct slice){stored, before + node_point(mesh, layer, layer->stored - 1),
+    add_slice(sampling, (struct slice){STORED_U, node_point(mesh, layer, layer->stored - 1),
                                        stride, 1, .scale = layer->partition});
 }
 
 void sampling_store_w(struct sampling *sampling, const struct mesh *mesh) {
-    if (sampling->resumable && sampling->sizes[STORED_W] == 0)
+    if (sampling->holds_field && sampling->sizes[STORED_W] == 0)
         add_slice(sampling, (struct slice){STORED_W, 0, 1, mesh->points, .scale = 1});
 }
 
-// What the fields' rows leave out: one of the two points at each interface, and all after the
-// fields.
-static void plan_coupled(struct sampling *sampling, const struct mesh *mesh,
-                         const struct coupled_layout *layout) {
-    for (int i = 0; i < sampling->sample_count; i++)
-        sampling->samples[i] = kept_series(layout) + i;
-    if (!sampling->resumable)
-        return;
-    for (int f = 0; f < mesh->field_count; f++)
-        for (const struct layer *layer = mesh->layers; layer <= boundary_layer(mesh, RIGHT);
-             layer++)
-            if (layer->stored == layer->intervals)
-                add_slice(sampling,
-                          (struct slice){STORED_W,
-                                         f * mesh->points + layer->first_point + layer->intervals,
-                                         1, 1, .scale = 1});
-    int64_t rest = kept_enthalpy(layout, 0);
-    add_slice(sampling, (struct slice){STORED_W, rest, 1, kept_size(layout) - rest, .scale = 1});
-}
-
 bool sampling_plan(struct sampling *sampling, const struct mesh *mesh,
-                   const struct coupled_layout *layout, const struct options *options,
+                   const struct model *model, const struct options *options,
                    struct arena *arena) {
     const struct output_options *output = &options->output;
     int64_t last = mesh->stored_points - 1;
     sampling->stride = output->stores_field ? min64(output->stride, last) : last;
     sampling->positions = divide_up(last, sampling->stride) + 1;
     sampling->value_bytes = output->value_bytes;
-    sampling->resumable =
+    sampling->holds_field =
         output->stores_field && sampling->stride == 1 && output->value_bytes >= options->real_bytes;
-    sampling->sample_count = layout ? (int)(kept_size(layout) - kept_series(layout))
-                                    : 2 * BOUNDARY_SAMPLES + PROBE_SAMPLES * sampling->probe_count;
+    for (int i = 0; i < sampling->probe_count; i++)
+        place_probe(mesh, &sampling->probes[i]);
+    if (mesh->has_joints) {
+        sampling->sample_count = model->first_defined + event_count(model);
+        for (int f = 0; output->stores_field && f < mesh->field_count; f++)
+            sampling->sizes[STORED_U + f] = sampling->positions;
+        return true;
+    }
+
+    sampling->sample_count = 2 * BOUNDARY_SAMPLES + PROBE_SAMPLES * sampling->probe_count;
     sampling->samples = arena_array(arena, (size_t)sampling->sample_count, sizeof(int64_t));
     sampling->zones = arena_array(arena, (size_t)max_zones(mesh), sizeof(struct zone));
     sampling->slices = arena_array(arena, (size_t)max_slices(mesh), sizeof(struct slice));
     if (failed(arena->error))
         return false;
-
-    for (int i = 0; i < sampling->probe_count; i++)
-        place_probe(mesh, &sampling->probes[i]);
-    for (int f = 0; output->stores_field && f < mesh->field_count; f++)
-        plan_slices(sampling, mesh, f);
-    if (layout) {
-        plan_coupled(sampling, mesh, layout);
-        return true;
-    }
-    plan_samples(sampling, mesh);
+    if (output->stores_field)
+        plan_slices(sampling, mesh);
+plan_samples(sampling, mesh);
     plan_zones(sampling, mesh);
     if (sampling_is_scaled(sampling)) // (w * p) / p is not always w.
         sampling_store_w(sampling, mesh);

@@ -3,19 +3,17 @@
 
 #include "discretize/mesh.h"
 #include "model/options.h"
-#include "numerics/coupled/layout.h"
 #include "numerics/reductions.h"
 
 struct probe {
     double x;
     const struct layer *layer;
-    int64_t interval;   // The one that holds x.
-    int64_t first_node; // Its flux is interpolated from `intervals` intervals that begin here.
-    int intervals;
+    int64_t first_node; // Its series follow from the three nodes that begin here.
+    struct probe_weights weights;
 };
 
-// The samples are each boundary's point and its neighbour, and then three nodes for each probe. A
-// coupled problem's kernel finds the series itself, so its samples are those and the histories.
+// A stencil's samples are each boundary's point and its neighbour, and then three nodes for each
+// probe. Implicit steps find the series themselves, and need no zones or slices; see reductions.h.
 enum { BOUNDARY_SAMPLES = 2, PROBE_SAMPLES = 3 };
 
 struct sampling {
@@ -30,7 +28,7 @@ struct sampling {
     int64_t positions;           // The entries of /x.
     int64_t sizes[STORED_COUNT]; // The entries of a stored row; 0 if it is not stored.
     int value_bytes;
-    bool resumable; // A row holds the whole field, in full precision.
+    bool holds_field; // A row holds the whole field, in full precision.
     struct slice *slices;
     int slice_count;
 };
@@ -41,13 +39,12 @@ static inline int max_zones(const struct mesh *mesh) {
 }
 
 static inline int max_slices(const struct mesh *mesh) {
-    return mesh->is_coupled ? (2 * mesh->layer_count + 1) * mesh->field_count + 1
-                            : mesh->layer_count + 2;
+    return mesh->layer_count + 2;
 }
 
-// Set the probes' x first. `layout` is NULL unless the problem is coupled.
+// Set the probes' x first.
 bool sampling_plan(struct sampling *sampling, const struct mesh *mesh,
-                   const struct coupled_layout *layout, const struct options *options,
+                   const struct model *model, const struct options *options,
                    struct arena *arena);
 
 // Stores w as well as u, if a row can be resumed from.

@@ -10,21 +10,26 @@
 struct member_state {
     double uptakes[2];
     double boundary_w[2]; // At first the initial values, before any Dirichlet value applies.
-    struct controller controller;
+    double steps;         // Implicit ones.
     enum fault_kind status;
 
     // For the warnings about precision:
     bool has_snapshot, started_flat, has_source, lost_flux;
-    double lowest, highest; // Of u so far.
+    unsigned nonzero_fields, normal_fields; // Bits. The second have reached FLT_MIN.
+    double lowest, highest;                 // Of the first field so far.
     double stable_step;
 };
 
 struct state {
     struct span members; // This rank's.
     struct member_state *each;
-    char *fields;       // w in the run's precision; out of date if the back end keeps the fields.
+    char *fields;       // Their vectors; out of date if the back end keeps them.
+    // The times of each member's events, as far as they have been found. Otherwise infinity.
+    double *events;
+    int event_count;
     size_t field_bytes; // Of one member.
     double time;
+    int next_checkpoint; // Of the two in output/checkpoints.h, the one that may be overwritten.
     int64_t next_row; // The first of the schedule that has not been reached.
 };
 
@@ -40,9 +45,13 @@ static inline void *member_field(const struct state *state, int64_t member) {
     return state->fields + (size_t)(member - state->members.first) * state->field_bytes;
 }
 
+static inline double *member_events(const struct state *state, int64_t member) {
+    return state->events ? state->events + (member - state->members.first) * state->event_count : NULL;
+}
+
 // What a kernel starts from, when it takes a member up at its last snapshot.
 static inline struct kernel_state member_kernel_state(const struct member_state *member) {
-    return (struct kernel_state){.controller = member->controller, .fault.kind = member->status};
+    return (struct kernel_state){.steps = member->steps, .fault.kind = member->status};
 }
 
 // The members that a back end advances together. A single run is a batch of one.

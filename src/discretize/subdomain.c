@@ -153,7 +153,7 @@ bool subdomain_cut(struct subdomain *subdomain, struct system *whole, int ranks,
     *part = *whole;
     part->local = NULL;
     part->owned = span_shift(whole->owned, -subdomain->window.first);
-    part->stencil.points = span_size(subdomain->window);
+    part->entries = part->stencil.points = span_size(subdomain->window);
     part->stencil.periodic = false;
     for (int side = LEFT; side <= RIGHT; side++) // The error from a cut edge stays within the halo.
         if (!span_holds(whole->owned, boundary_point(&whole->stencil, side)) ||

@@ -2,7 +2,7 @@
 
 #include "base/text.h"
 #include "discretize/coefficients.h"
-#include "discretize/coupled/coupling.h"
+#include "discretize/operator/assembly.h"
 #include "discretize/functions.h"
 #include "discretize/linear.h"
 
@@ -145,7 +145,7 @@ static bool bind_layer(const struct binder *binder, const struct layer_definitio
                 "the first layer has no layer to its left. Use h and ambient in [left]");
     }
     layer->partition = 1;
-    if (materials && !mesh->is_coupled) {
+    if (materials && !mesh->has_joints) {
         layer->partition = materials->partition.value;
         layer->partition_is_swept = materials->partition.swept;
         layer->resistance = materials->resistance.value;
@@ -155,10 +155,10 @@ static bool bind_layer(const struct binder *binder, const struct layer_definitio
 
 static bool may_jump(const struct mesh *mesh, const struct layer *layer) {
     const struct layer *before = layer_before(mesh, layer);
-    for (int f = 0; before && layer->name && f < mesh->field_count; f++) {
+    for (int f = 0; before && f < mesh->field_count; f++) {
         const struct material *behind = &before->materials[f];
         const struct material *ahead = &layer->materials[f];
-        if (!material_is_mobile(behind) || !material_is_mobile(ahead) ||
+        if ((layer->name && !(material_is_mobile(behind) && material_is_mobile(ahead))) ||
             ahead->resistance.value > 0 || behind->partition.value != ahead->partition.value)
             return true;
     }
@@ -171,7 +171,7 @@ static bool bind_mesh(const struct binder *binder, const struct model *model,
     *mesh =
         (struct mesh){.geometry = model->geometry,
                       .periodic = model->periodic,
-                      .is_coupled = model->coupling != NULL,
+                      .has_joints = binder->system->is_implicit || model->coupling,
                       .origin = bind_quantity(binder, model->origin).value,
                       .layers = arena_array(&binder->system->arena, (size_t)model->layer_count + 1,
                                             sizeof(struct layer)),
@@ -183,7 +183,7 @@ static bool bind_mesh(const struct binder *binder, const struct model *model,
     for (int i = 0; i < mesh->layer_count; i++)
         if (!mesh->layers || !bind_layer(binder, &model->layers[i], &mesh->layers[i]))
             return false;
-    for (int i = 0; mesh->is_coupled && i < mesh->layer_count; i++)
+    for (int i = 0; mesh->has_joints && i < mesh->layer_count; i++)
         mesh->layers[i].has_jump = may_jump(mesh, &mesh->layers[i]);
     for (int i = 0; grids && i < mesh->layer_count; i++)
         layer_set_grid(&mesh->layers[i], grids[i]);
@@ -217,15 +217,15 @@ static bool bind_conditions(const struct binder *binder, const struct model *mod
     return !failed(binder->error);
 }
 
-static bool bind_coupling(const struct binder *binder, const struct model *model) {
+static bool bind_states(const struct binder *binder, const struct model *model) {
     struct system *system = binder->system;
-    struct state_definition *states =
+    struct state_definition *states = system->states =
         arena_array(&system->arena, (size_t)model->state_count, sizeof *states);
     for (int k = 0; states && k < model->state_count; k++)
         states[k] = (struct state_definition){model->states[k].name,
                                               bind_quantity(binder, model->states[k].initial),
                                               bind_quantity(binder, model->states[k].rate)};
-    return !failed(binder->error) && coupling_build(system, model, states);
+    return !failed(binder->error);
 }
 
 static bool bind_probes(const struct binder *binder, const struct model *model) {
@@ -258,56 +258,52 @@ static bool bind_definitions(const struct binder *binder, const struct model *mo
     return !failed(binder->error);
 }
 
+static bool discretize(struct system *system, const struct options *options) {
+    system->owned = (struct span){0, system->mesh.points};
+    if (system->is_implicit)
+        return operator_assemble(system, options->device == DEVICE_REFERENCE);
+    return system->model->coupling || functions_build(system);
+}
+
 bool system_bind(struct system *system, const struct model *model, const struct options *options,
                  const double *values, int64_t member) {
     *system = (struct system){.arena = system->arena,
                               .threads = system->threads,
-                              .real_bytes = options->real_bytes,
+                              .is_implicit = system->is_implicit,
+                              .real_bytes = system->is_implicit ? (int)sizeof(double) : options->real_bytes,
                               .kernel_bytes = options->real_bytes,
                               .time = {options->schedule.start, options->schedule.end},
                               .averages_start = model->averages_start,
                               .is_steady = options->is_steady,
                               .model = model,
-                              .until = INFINITY,
                               .flow_unit = 1};
-    if (options->event_times)
-        system->event_times = options->event_times + member * event_count(model);
-    if (system->event_times && model->until != NO_NAME)
-        system->until = system->event_times[model->until];
-    struct binding_values given = {values, member, system->event_times,
-                                   options->is_steady ? options->schedule.start : NAN};
-    struct binder binder = {system, model_bind(model, given, &system->formulas, &system->arena),
+    system->events = options->event_times;
+    struct binding_values given = {values, member, system->events,
+                                   options->is_steady ? options->schedule.start : NAN,
+                                   .shares = system->is_implicit};
+struct binder binder = {system, model_bind(model, given, &system->formulas, &system->arena),
                             system->arena.error};
     if (!binder.copies)
         return false;
     size_t count = model->parameter_names.count;
     for (size_t i = (size_t)model->sweep.count; i < count; i++)
         bind_quantity(&binder, model->parameters[i].slot);
-    if (!bind_mesh(&binder, model, options->grids) || !bind_conditions(&binder, model) ||
-        !bind_probes(&binder, model) || !bind_definitions(&binder, model) ||
-        !(model->coupling ? bind_coupling(&binder, model) : functions_build(system)))
-        return false;
-    return sampling_plan(&system->sampling, &system->mesh,
-                         system->coupling ? &system->coupling->layout : NULL, options,
-                         &system->arena);
+    return bind_mesh(&binder, model, options->grids) && bind_conditions(&binder, model) &&
+           bind_states(&binder, model) && bind_probes(&binder, model) &&
+           bind_definitions(&binder, model) && discretize(system, options) &&
+           sampling_plan(&system->sampling, &system->mesh, model, options, &system->arena);
 }
 
 bool system_finish(struct system *system, const struct system_settings *settings,
                    double largest_mass) {
-    system->stencil.variant |= settings->variant;
-    system->kernel_bytes = settings->kernel_bytes;
-    system->averages = settings->averages;
-    system->unit_step = settings->unit_step;
-    if (system->coupling) {
-        system->signature = coupling_signature(system);
+    if (system->op) {
+        system->signature = operator_signature(system);
         return true;
     }
-    system->outline.variant = system->stencil.variant;
-    system->outline.periodic = system->stencil.periodic;
-    system->outline.is_scaled = sampling_is_scaled(&system->sampling);
-    for (int side = LEFT; side <= RIGHT; side++)
-        system->outline.kinds[side] = system->stencil.boundaries[side].kind;
-    system->signature = functions_signature(system);
+    system->stencil.variant |= settings->variant;
+    system->kernel_bytes = settings->kernel_bytes;
+    system->unit_step = settings->unit_step;
+system->signature = functions_signature(system);
     if (settings->stores_w)
         sampling_store_w(&system->sampling, &system->mesh);
     return coefficients_scale(system, largest_mass) && (!settings->jumps || linearise(system));

@@ -1,5 +1,6 @@
-// One member's discrete problem: a model with numbers in its slots, on a mesh, as a stencil with
-// its coefficients. It holds no field and no time. Building one takes three calls:
+// One member's discrete problem: a model with numbers in its slots, on a mesh. For explicit steps
+// and jumps it is a stencil with its coefficients, and for implicit steps an operator. It holds no
+// field and no time. Building one takes three calls:
 //
 //     system_bind()          the mesh, the coefficient functions and the sampling; this is quick
 //     coefficients_fill()    the arrays, in the user's units; the method can then be chosen
@@ -11,39 +12,42 @@
 #include "discretize/mesh.h"
 #include "discretize/sampling.h"
 #include "model/options.h"
-#include "numerics/implicit/control.h"
+#include "numerics/integrate/checkpoint.h"
 
 struct system {
     struct arena arena; // Holds all that the system points to.
     int threads;        // For loops over its points.
-    int real_bytes;     // Of the field.
+    bool is_implicit;   // It is to have an operator.
 
+    const struct model *model;
     struct forest formulas;
     struct mesh mesh;
     struct boundary_condition *conditions; // As in the model.
+    struct state_definition *states;
     struct sampling sampling;
-    struct stencil stencil;
-
-    // NULL unless the problem is coupled. If it is, its "field" is the vector that
-    // numerics/coupled/layout.h describes, and of the stencil only `points`, that vector's length,
-    // is set.
-    struct coupling *coupling;
-
-    const struct model *model;
     struct program *definitions; // Of the model's series from `first_defined` on, the events too.
-    const double *event_times;   // NULL until they are known.
-    double until;                // The time of the event that ends the run, or infinity.
-
-    struct program programs[FUNCTION_COUNT]; // Empty where there is no such function.
-    struct program dirichlet_rates[2];       // dw/dt at a Dirichlet boundary.
-    struct outline outline;
+    // The events' times as far as they are known, and otherwise infinity. The run keeps them.
+    const double *events;
     struct narrow_cells narrow;
-    struct bounds time; // Of the run.
-    bool averages; // A conductance has the mean of the conductivity, and not its midpoint value.
+    struct bounds time;  // Of the run.
     bool averages_start; // As in the model.
     bool is_steady;
     int registers;      // The most that any of the programs needs.
     uint64_t signature; // Systems that differ only in numbers share it, and a GPU kernel.
+
+    // A member's *vector* is what a back end advances: w at each point, or an operator's checkpoint.
+    int64_t entries;
+    int real_bytes;
+
+    // The operator, or NULL; see discretize/operator.
+    const struct discrete_operator *op;
+    struct assembly *assembly;
+    struct member *member;
+
+    // The rest is for the stencil. A coupled problem has none.
+    struct stencil stencil;
+    struct program programs[FUNCTION_COUNT]; // Empty where there is no such function.
+    struct program dirichlet_rates[2];       // dw/dt at a Dirichlet boundary.
 
     // All points, unless subdomain.h has narrowed them:
     struct span owned;  // The points whose values and faults count here.
@@ -63,11 +67,10 @@ struct system_settings {
     int variant; // Flags to add.
     int kernel_bytes;
     bool stores_w;
-    bool averages;
     bool jumps;
 };
 
-// Set the arena and the threads first, and free the arena afterwards even on failure. `values` and
+// Set the arena, the threads and `is_implicit` first, and free the arena afterwards even on failure. `values` and
 // `member` are as for model_bind().
 bool system_bind(struct system *system, const struct model *model, const struct options *options,
                  const double *values, int64_t member);
@@ -77,11 +80,22 @@ bool system_finish(struct system *system, const struct system_settings *settings
                    double largest_mass);
 
 static inline struct functions system_functions(const struct system *system, double *scratch) {
-    return (struct functions){system->programs, scratch, .narrow = &system->narrow};
+    return (struct functions){system->programs, scratch, &system->narrow, {.events = system->events}};
+}
+
+// The program of each event's condition.
+static inline const struct program *system_conditions(const struct system *system) {
+    return system->definitions + (system->model->first_event - system->model->first_defined);
+}
+
+// The time of the event that ends the run, or infinity.
+static inline double system_until(const struct system *system) {
+    return system->events && system->model->until != NO_NAME ? system->events[system->model->until]
+                                                             : INFINITY;
 }
 
 static inline size_t field_bytes(const struct system *system) {
-    return (size_t)system->stencil.points * (size_t)system->real_bytes;
+    return (size_t)system->entries * (size_t)system->real_bytes;
 }
 
 static inline struct field_view field_view(const struct system *system, const void *field) {
@@ -94,7 +108,7 @@ static inline int local_count(const struct system *system) {
 }
 
 static inline struct span local_span(const struct system *system, int index) {
-    return system->local ? system->local[index] : (struct span){0, system->stencil.points};
+    return system->local ? system->local[index] : (struct span){0, system->mesh.points};
 }
 
 // The body's range of x.

@@ -52,7 +52,7 @@ static void build_systems(void *context, struct span indices) {
         system->arena = (struct arena){.error = &error, .buffer_bytes = arena_bytes(workload)};
         system->arena.buffer = buffer->memory + (size_t)i * arena_bytes(workload);
         system->threads = batches->size == 1 ? workload->threads : 1;
-        if (!plan_build(batches->plan, system, buffer->batch.members.first + i)) {
+        if (!plan_build(batches->plan, batches->state, system, buffer->batch.members.first + i)) {
 #pragma omp critical
             (void)fail(&batches->error, "%s", error.message);
         }
@@ -75,7 +75,7 @@ static void build(void *context) {
 
 static bool has_rows_left(const struct batches *batches, int64_t index) {
     const struct schedule *schedule = &batches->plan->stepping.schedule;
-    return batches->next_rows[index] < schedule->rows || batches->writer->until < schedule->end;
+    return batches->next_rows[index] < schedule->rows || batches->writer->until < schedule->end || batches->plan->datasets.checkpoint_words > 0;
 }
 
 const struct batch *batches_load(struct batches *batches, int64_t index) {

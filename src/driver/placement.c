@@ -63,14 +63,14 @@ static bool wants_gpu(struct plan *plan, bool cpu_fits) {
                refuse(plan->arena->error,
                       "run.device = gpu, but no GPU can be used: %s. Use run.device = cpu or auto",
                       reason.message);
-    if (venue.device != DEVICE_AUTO || !method_runs_on_gpu(&plan->stepping, &plan->first, venue))
+    if (venue.device != DEVICE_AUTO || !method_runs_on_gpu(&plan->stepping, venue))
         return false;
     double cpu_seconds = cpu_fits ? plan->seconds : INFINITY;
     if (!(gpu_run_seconds(workload, &FAST_GPU) < cpu_seconds) || !gpu_seems_present())
         return false;
     if (probe_gpu(plan, &reason) && !(gpu_run_seconds(workload, &plan->gpu) < cpu_seconds))
         return false;
-    if (!failed(&reason) && gpu_needs_compiler(workload, workload->system))
+    if (!failed(&reason) && gpu_needs_compiler(workload->system))
         gpu_can_compile(&reason);
     if (failed(&reason))
         warn(&plan->environment->messenger,

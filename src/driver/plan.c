@@ -5,12 +5,72 @@
 #include "driver/placement.h"
 #include "driver/validate.h"
 
+// A result that an event ends has room at first for so many rows, or as many as fill so many bytes.
+enum { FIRST_ROWS = 128, FIRST_BYTES = 16 << 20 };
+
+// Checkpoints lie in the result if they take no more than this part of it, or so many bytes.
+static const double CHECKPOINTS_PART = 0.25, CHECKPOINTS_BYTES = 1 << 20;
+
 static bool describe_datasets(struct plan *plan, struct contents contents) {
-    contents.has_controller = plan->stepping.method && plan->stepping.method->control;
-    bool described = datasets_describe(&plan->datasets, &plan->config->model,
-                                       &plan->config->options, &plan->first, contents, plan->arena);
-    plan->datasets.rows = schedule_rows_until(&plan->config->options.schedule, 0, &plan->until);
-    return described;
+    const struct model *model = &plan->config->model;
+    const struct options *options = &plan->config->options;
+    struct datasets *datasets = &plan->datasets;
+    contents.counts_steps = plan->first.is_implicit;
+    if (!datasets_describe(datasets, model, options, &plan->first, contents, plan->arena))
+        return false;
+    datasets->rows = schedule_rows_until(&options->schedule, 0, &plan->until);
+    double row_bytes = datasets_bytes(datasets, 0) / (double)datasets->rows;
+    if (model->until != NO_NAME && !model_is_sweep(model))
+        datasets->rows = min64(datasets->rows, (plan->saved ? 2 * plan->saved->rows : 0) +
+                                                   max64(FIRST_ROWS, (int64_t)(FIRST_BYTES / row_bytes)));
+
+    plan->has_checkpoints = plan->checkpoint_path && !options->is_steady && !domain_ranks(plan) &&
+                            (plan->first.is_implicit || !plan->first.sampling.holds_field);
+    int64_t words = checkpoints_words(datasets->members, field_bytes(&plan->first));
+    if (plan->has_checkpoints && (double)words * sizeof(int64_t) <=
+                                     fmax(CHECKPOINTS_BYTES, CHECKPOINTS_PART * datasets_bytes(datasets, 0)))
+        datasets->checkpoint_words = words;
+    return true;
+}
+
+static bool is_implicit(const struct plan *plan) {
+    return plan->stepping.method && plan->stepping.method->control;
+}
+
+// Binds member 0 for the method, as far as that is known.
+static bool bind_first(struct plan *plan) {
+    const struct config *config = plan->config;
+    arena_free(&plan->first.arena);
+    plan->first = (struct system){.arena.error = plan->arena->error,
+                                  .threads = plan->threads,
+                                  .is_implicit = is_implicit(plan)};
+    if (system_bind(&plan->first, &config->model, &config->options, plan->parameters, 0))
+        return true;
+    sweep_blame(&config->model.sweep, 0, plan->arena->error);
+    return false;
+}
+
+static bool outline_state(struct plan *plan, struct state *state) {
+    const struct model *model = &plan->config->model;
+    const struct options *options = &plan->config->options;
+    struct system *first = &plan->first;
+    *state = (struct state){.members = model_is_sweep(model)
+                                           ? ranks_share(plan->environment->ranks, model->sweep.members)
+                                           : (struct span){0, 1},
+                            .field_bytes = field_bytes(first),
+                            .event_count = event_count(model),
+                            .time = options->schedule.start};
+    plan->until = options->is_steady ? options->schedule.start : INFINITY;
+    double member_bytes =
+        (double)(first->op ? first->entries : subdomain_local_points(first)) * first->real_bytes +
+        sizeof(struct member_state);
+    plan->host_bytes =
+        (double)span_size(state->members) * member_bytes + coefficients_memory(first);
+    plan->free_bytes = NAN;
+    return placement_check_memory(plan, 0) &&
+           describe_datasets(plan, plan->saved
+                                       ? plan->saved->contents
+                                       : (struct contents){.w_entries = first->sampling.sizes[STORED_W]});
 }
 
 bool plan_outline(struct plan *plan, struct state *state) {
@@ -18,7 +78,6 @@ bool plan_outline(struct plan *plan, struct state *state) {
     const struct options *options = &plan->config->options;
     const struct ranks *ranks = plan->environment->ranks;
     struct error *error = plan->arena->error;
-    struct system *first = &plan->first;
     plan->threads = options_threads(options, ranks_transport(ranks)->core_sharers);
     plan->stepping =
         (struct stepping){.schedule = options->schedule,
@@ -27,43 +86,26 @@ bool plan_outline(struct plan *plan, struct state *state) {
                           .earlier_step = plan->saved ? plan->saved->provenance.unit_step : 0};
     if (!method_find(&options->method, &plan->stepping.method, error) ||
         (model->coupling &&
-         !method_couple(&plan->stepping, model, domain_ranks(plan) != NULL, error)))
+         !method_couple(&plan->stepping, model, domain_ranks(plan) != NULL, error)) ||
+        !bind_first(plan))
         return false;
-
-    *first = (struct system){.arena.error = error, .threads = plan->threads};
-    if (!system_bind(first, model, options, plan->parameters, 0)) {
-        sweep_blame(&model->sweep, 0, error);
+    if (!plan->stepping.method)
+        method_choose_early(&plan->stepping, &plan->first, plan_venue(plan));
+    if (is_implicit(plan) && !plan->first.is_implicit && !bind_first(plan))
         return false;
-    }
-    if (domain_ranks(plan) &&
-        !subdomain_plan(first, ranks_share(ranks, first->mesh.points), ranks_count(ranks)))
+    if (domain_ranks(plan) && !is_implicit(plan) &&
+        !subdomain_plan(&plan->first, ranks_share(ranks, plan->first.mesh.points), ranks_count(ranks)))
         return false;
-
-    plan->until = model_is_sweep(model) ? INFINITY : first->until;
-    plan->until = options->is_steady ? options->schedule.start : plan->until;
-    int64_t next_row = plan->saved ? plan->saved->rows : 0;
-    *state =
-        (struct state){.members = model_is_sweep(model) ? ranks_share(ranks, model->sweep.members)
-                                                        : (struct span){0, 1},
-                       .field_bytes = field_bytes(first),
-                       .time = schedule_time(&options->schedule, max64(next_row - 1, 0)),
-                       .next_row = next_row};
-    double member_bytes =
-        (double)subdomain_local_points(first) * first->real_bytes + sizeof(struct member_state);
-    plan->host_bytes =
-        (double)span_size(state->members) * member_bytes + coefficients_memory(first);
-    plan->free_bytes = NAN;
-    return placement_check_memory(plan, 0) &&
-           describe_datasets(
-               plan, plan->saved
-                         ? plan->saved->contents
-                         : (struct contents){.stores_w = first->sampling.sizes[STORED_W] > 0});
+    return outline_state(plan, state);
 }
 
-bool plan_build(const struct plan *plan, struct system *system, int64_t member) {
-    return system_bind(system, &plan->config->model, &plan->config->options, plan->parameters,
-                       member) &&
-           coefficients_fill(system) &&
+bool plan_build(const struct plan *plan, const struct state *state, struct system *system,
+                int64_t member) {
+    system->is_implicit = plan->first.is_implicit;
+    if (!system_bind(system, &plan->config->model, &plan->config->options, plan->parameters, member))
+        return false;
+    system->events = member_events(state, member);
+    return coefficients_fill(system) &&
            system_finish(system, &plan->settings, coefficients_largest_mass(system));
 }
 
@@ -78,6 +120,8 @@ static bool decide_method(struct plan *plan, struct system *system,
     stepping->on_time = findings->needs.on_time;
     if (!method_prepare(stepping, system, plan_venue(plan), error))
         return false;
+    if (is_implicit(plan) && !system->is_implicit)
+        return true; // The plan starts again.
 
     const struct model *model = &config->model;
     bool is_sweep = model_is_sweep(model);
@@ -87,7 +131,8 @@ static bool decide_method(struct plan *plan, struct system *system,
                                   .needs = findings->needs,
                                   .members = is_sweep ? divide_up(model->sweep.members, ranks) : 1,
                                   .is_sweep = is_sweep,
-                                  .numbers_vary = is_sweep || plan->parameters,
+                                  .searches_alone = event_count(model) > 0 && !system->is_implicit,
+.numbers_vary = is_sweep || plan->parameters,
                                   .threads = plan->threads,
                                   .simd = model->formulas.simd};
     method_describe(stepping, workload);
@@ -97,12 +142,9 @@ static bool decide_method(struct plan *plan, struct system *system,
 
     plan->settings = (struct system_settings){.unit_step = stepping->unit_step,
                                               .variant = workload->variant,
-                                              .kernel_bytes = stepping->method->computes_in_double
-                                                                  ? (int)sizeof(double)
-                                                                  : config->options.real_bytes,
-                                              .stores_w = findings->contents.stores_w,
-                                              .averages = stepping->method->averages,
-                                              .jumps = workload->jumps};
+                                              .kernel_bytes = config->options.real_bytes,
+                                              .stores_w = findings->contents.w_entries > 0,
+.jumps = workload->jumps};
     double largest_mass = coefficients_largest_mass(system);
     return ranks_reduce(domain_ranks(plan), RANKS_MAX, &largest_mass, 1, error) &&
            system_finish(system, &plan->settings, largest_mass);
@@ -116,7 +158,9 @@ static bool decide_for_sweep(struct plan *plan, const struct findings *findings)
                          ? findings->stiffest
                          : findings->first_nonlinear;
     struct system *system = &plan->deciding;
-    *system = (struct system){.arena.error = plan->arena->error, .threads = plan->threads};
+    arena_free(&system->arena);
+    *system = (struct system){.arena.error = plan->arena->error, .threads = plan->threads,
+                              .is_implicit = plan->first.is_implicit};
     if (system_bind(system, &plan->config->model, &plan->config->options, plan->parameters,
                     member) &&
         coefficients_fill(system) && decide_method(plan, system, findings))
@@ -125,18 +169,33 @@ static bool decide_for_sweep(struct plan *plan, const struct findings *findings)
     return false;
 }
 
+static bool validate_and_decide(struct plan *plan, struct state *state, bool will_run,
+                                struct findings *findings) {
+    return validate_members(plan, state, will_run, findings) &&
+           (model_is_sweep(&plan->config->model) ? decide_for_sweep(plan, findings)
+                                                 : decide_method(plan, &plan->first, findings));
+}
+
+// If only the members' stencils show that implicit steps are best, it starts again with operators.
+static bool decide(struct plan *plan, struct state *state, bool will_run, struct findings *findings) {
+    if (!validate_and_decide(plan, state, will_run, findings))
+        return false;
+    if (!is_implicit(plan) || plan->first.is_implicit)
+        return true;
+    arena_release(plan->arena, state->fields);
+    return bind_first(plan) && outline_state(plan, state) &&
+           validate_and_decide(plan, state, will_run, findings);
+}
+
 bool plan_complete(struct plan *plan, struct state *state, bool will_run) {
-    const struct model *model = &plan->config->model;
-    bool is_sweep = model_is_sweep(model);
     struct findings findings;
     struct thread waker = {0};
     if (plan->config->options.device == DEVICE_GPU &&
         !thread_start(&waker, placement_wake_gpu, plan, plan->arena->error))
         return false;
-    bool valid = validate_members(plan, state, will_run, &findings);
+    bool decided = decide(plan, state, will_run, &findings);
     thread_join(&waker);
-    if (!valid || !(is_sweep ? decide_for_sweep(plan, &findings)
-                             : decide_method(plan, &plan->first, &findings)))
+    if (!decided || !warn_of_overruns(plan, &findings))
         return false;
 
     struct workload *workload = &plan->workload;

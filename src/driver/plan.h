@@ -18,6 +18,7 @@ struct plan {
     const double *parameters;  // As for system_bind().
     const struct saved *saved; // The run to resume, or NULL.
     struct arena *arena;
+    const char *checkpoint_path; // If the result is a file: see struct lock. Otherwise NULL.
 
     // If it is set, a field with a profile here starts from that, and initial.file is not read.
     const struct profile *starts;
@@ -26,7 +27,9 @@ struct plan {
     struct system first; // Member 0. In a sweep it has had only system_bind().
     struct stepping stepping;
     struct datasets datasets;
-    double until; // The time of the last row: the end, an event's, or for a steady state the start.
+    // The time of the last row: the end, or for a steady state the start. The loop lowers it when
+    // it meets the event that ends the run.
+    double until;
     int threads;
     double free_bytes; // The host memory that this rank may use. NaN until a large run asks.
     double host_bytes; // The host memory that it will use.
@@ -34,6 +37,7 @@ struct plan {
     // Set by plan_complete():
     struct system deciding;     // Of a sweep: the member that decided the method.
     struct subdomain subdomain; // If ranks share one domain.
+    bool has_checkpoints;       // A row is not enough to resume from; see output/checkpoints.h.
     struct system_settings settings;
     struct workload workload;
     enum device device; // Never DEVICE_AUTO.
@@ -50,7 +54,19 @@ bool plan_outline(struct plan *plan, struct state *state);
 bool plan_complete(struct plan *plan, struct state *state, bool will_run);
 
 // Builds a sweep's member, ready for a back end. The system needs its arena and its threads.
-bool plan_build(const struct plan *plan, struct system *system, int64_t member);
+bool plan_build(const struct plan *plan, const struct state *state, struct system *system,
+                int64_t member);
+
+// If an event ends the run, its rows are not known beforehand. The datasets then begin with room
+// for some, and get this many when that is used up.
+static inline int64_t plan_more_rows(const struct plan *plan) {
+    return min64(4 * plan->datasets.rows, plan->stepping.schedule.rows);
+}
+
+// plan_outline() and plan_complete(), for a run that will be solved.
+static inline bool plan_make(struct plan *plan, struct state *state) {
+    return plan_outline(plan, state) && plan_complete(plan, state, true);
+}
 
 // The ranks if they share one domain; NULL if they share a sweep's members, or there is only one.
 static inline struct ranks *domain_ranks(const struct plan *plan) {

@@ -4,6 +4,7 @@
 
 #include "diagnostics/midpoint.h"
 #include "diagnostics/precision.h"
+#include "driver/events.h"
 #include "driver/placement.h"
 #include "driver/steady.h"
 #include "driver/validate.h"
@@ -17,6 +18,8 @@ struct simulation *simulation_create(struct environment *environment, const stru
     }
     simulation->arena.error = simulation->backend_arena.error = &environment->error;
     simulation->most_steps = simulation->deadline = INFINITY;
+    simulation->most_rows = simulation->pause_time = INFINITY;
+    simulation->unsettled.member = NO_INDEX;
     simulation->plan =
         (struct plan){environment, config, parameters, saved, .arena = &simulation->arena};
     return simulation;
@@ -47,7 +50,7 @@ static void find_midpoint_concern(struct simulation *simulation, struct error *w
     const struct plan *plan = &simulation->plan;
     const struct state *state = &simulation->state;
     int64_t count = span_size(state->members);
-    if (plan->stepping.method->averages ||
+    if (plan->first.op ||
         !(plan->first.programs[FUNCTION_CONDUCTIVITY].variables & OF_U))
         return;
     for (int i = 0; i < min64(CHECKED_MEMBERS, count) && !failed(warning); i++) {
@@ -74,7 +77,7 @@ static void find_precision_concern(const struct simulation *simulation, enum con
     const struct state *state = &simulation->state;
     for (int64_t i = state->members.first; i < state->members.end && !failed(warning); i++)
         if (precision_concern(concern, member_state(state, i), &plan->config->options,
-                              &plan->stepping.schedule, plan->first.mesh.points, warning))
+                              &plan->stepping.schedule, &plan->first, warning))
             sweep_blame(&plan->config->model.sweep, i, warning);
 }
 
@@ -96,12 +99,9 @@ static void warn_of(struct simulation *simulation, enum concern concern) {
 }
 
 bool simulation_start(struct simulation *simulation) {
-    if (!simulation->started && validate_deferred_field(&simulation->plan, &simulation->state)) {
+    if (!simulation->started && validate_deferred_field(&simulation->plan, &simulation->state))
         warn_of(simulation, CONCERN_START);
-        if (simulation->plan.stepping.method->settles && !failed(simulation->arena.error))
-            steady_find(simulation);
-    }
-    simulation->started = true;
+simulation->started = true;
     return !failed(simulation->arena.error);
 }
 
@@ -111,6 +111,26 @@ bool simulation_may_go_on(const struct simulation *simulation, bool keeps_time) 
            !((double)simulation->monitor.steps > simulation->most_steps) &&
            !(keeps_time && isfinite(simulation->deadline) &&
              thread_seconds() > simulation->deadline);
+}
+
+enum outcome simulation_visit(struct simulation *simulation, const struct batch *batch,
+                              member_visitor *visit, void *context) {
+    struct backend *backend = simulation->backend;
+    return simulation->plan.workload.is_sweep && backend->operations->visit_members
+               ? backend->operations->visit_members(backend, visit, context)
+               : visit(context, backend, batch->systems, batch->members.first, 0);
+}
+
+static bool make_work(struct simulation *simulation) {
+    struct plan *plan = &simulation->plan;
+    size_t workers = (size_t)max64(1, simulation->backend->workers);
+    if (plan->stepping.method->settles)
+        simulation->work_bytes = steady_work_bytes(&plan->first);
+    else if (plan->workload.searches_alone)
+        simulation->work_bytes = events_work_bytes(&plan->first);
+    return simulation->work_bytes == 0 ||
+           (placement_check_memory(plan, (double)(workers * simulation->work_bytes)) &&
+            (simulation->work = arena_array(&simulation->backend_arena, workers, simulation->work_bytes)));
 }
 
 bool simulation_open(struct simulation *simulation) {
@@ -124,40 +144,20 @@ bool simulation_open(struct simulation *simulation) {
         return false;
     backend->monitor = &simulation->monitor;
     simulation->writer =
-        (struct writer){plan->environment, backend, state, .schedule = &plan->stepping.schedule};
+        (struct writer){plan->environment, backend, state, .schedule = &plan->stepping.schedule,
+ .stored_rows = plan->saved ? plan->saved->rows : 0};
     simulation->batches = (struct batches){plan, state, backend, .writer = &simulation->writer};
-    if (!writer_create(&simulation->writer, arena) ||
+    if (!make_work(simulation) || !writer_create(&simulation->writer, arena) ||
         !batches_create(&simulation->batches, arena) || !batches_load(&simulation->batches, 0))
         return false;
-    if (backend->keeps_fields) {
+    if (backend->keeps_fields && !plan->has_checkpoints) {
         arena_release(&simulation->arena, state->fields);
         state->fields = NULL;
     }
     return true;
 }
 
-// A member that its scout has lost nearly always fails too, and that is reported anyway.
-static void warn_of_lost(struct simulation *simulation) {
-    const struct state *state = &simulation->state;
-    struct environment *environment = simulation->plan.environment;
-    struct lost_members *lost = &simulation->lost;
-    struct error warning = {0};
-    int64_t failures = 0;
-    if (event_count(&simulation->plan.config->model) == 0 || state->time < simulation->plan.until)
-        return;
-    for (int64_t member = state->members.first; member < state->members.end; member++)
-        failures += member_has_failed(member_state(state, member));
-    if (lost->count > failures) {
-        (void)fail(&warning, "events may be missing, since the search for them failed: %s",
-                   lost->reason.message);
-        sweep_blame(&simulation->plan.config->model.sweep, lost->first, &warning);
-    }
-    if (ranks_first_message(environment->ranks, &warning, &environment->error) && failed(&warning))
-        warn(&environment->messenger, "%s", warning.message);
-}
-
 void simulation_warn(struct simulation *simulation) {
-    warn_of_lost(simulation);
     for (enum concern concern = CONCERN_REACHED; concern < CONCERN_COUNT; concern++)
         warn_of(simulation, concern);
 }
@@ -180,9 +180,9 @@ bool simulation_check_members(const struct simulation *simulation, const char *w
         return !failed(error);
 
     struct error reason = {0};
-    struct system system = {.arena.error = &reason};
+    struct system system = {.arena.error = &reason, .is_implicit = plan->first.is_implicit};
     if (member_state(state, first)->status == FAULT_UNSETTLED)
-        reason = simulation->lost.reason;
+        reason = simulation->unsettled.reason;
     else if (first != simulation->writer.failure.member)
         (void)fail(&reason, "it failed before the run was resumed");
     else if (system_bind(&system, &config->model, &config->options, plan->parameters, first))

@@ -1,12 +1,13 @@
 // A run in progress: its plan, its state, and the back end and the writer that move it on. It knows
 // nothing of files. Its life is
 //
-//     events_find()                        unless it is only being checked
 //     plan_outline(), plan_complete()      on its plan and state
-//     simulation_start()                   the initial fields, or the steady ones
+//     simulation_start()                   the initial fields
 //     simulation_open()                    the back end, with the first batch loaded
 //     simulation_advance()                 any number of times; this is the time loop, in loop.c
 //     simulation_destroy()
+//
+// solve.h has the steps after the plan as one call, for a result in memory.
 #pragma once
 
 #include "driver/batches.h"
@@ -14,13 +15,12 @@
 struct statistics {
     double steps; // The mean of the members.
     double solve_seconds, compute_seconds;
-    double scouting_steps, scouting_seconds; // On this rank. The figures above include them.
 };
 
-// The members that a scout (scout.h) could not follow as far as it should.
-struct lost_members {
-    int64_t count, first;
-    struct error reason; // Of the first.
+// The first member that has no steady state.
+struct unsettled {
+    int64_t member; // NO_INDEX for none.
+    struct error reason;
 };
 
 enum { CHECKED_MEMBERS = 16 };
@@ -34,12 +34,16 @@ struct simulation {
     struct writer writer;
     struct batches batches;
     struct statistics statistics;
-    struct config with_events; // The plan's config once the events' times are known.
-    struct lost_members lost;
+    char *work;        // For the search for events or for steady states; a part for each worker.
+    size_t work_bytes; // Of one part.
+    struct unsettled unsettled;
     double settling_ranges[MAX_FIELDS]; // What member 0 has passed on its way to a steady state.
     // An advance stops beyond so many steps, or at this reading of thread_seconds(). Both are
     // infinite unless they are set.
     double most_steps, deadline;
+    // It pauses, and can be called again, once so many rows are complete, or soon after this reading
+    // of clock_seconds(). Both are infinite unless they are set.
+    double most_rows, pause_time;
     bool started;
     unsigned warned;                        // A bit for each enum concern.
     double checked_ranges[CHECKED_MEMBERS]; // Of u, when last looked at for CONCERN_MIDPOINT.
@@ -61,10 +65,19 @@ bool simulation_open(struct simulation *simulation);
 // `keeps_time` may compare its clock with the deadline.
 bool simulation_may_go_on(const struct simulation *simulation, bool keeps_time);
 
-// Takes every member through the schedule's rows, up to a last one at `until` or at the end, and
+// Takes every member through the schedule's rows, up to a last one at `until`, at the end or at the
+// event that ends the run, and
 // gives them to the sink. After a stop or a failure it cannot be called again. Members of a sweep
 // that fail are no failure here.
 bool simulation_advance(struct simulation *simulation, struct sink *sink, double until);
+
+static inline bool simulation_is_over(const struct simulation *simulation) {
+    return simulation->state.next_row > 0 && simulation->state.time >= simulation->plan.until;
+}
+
+// Has the back end call `visit` for each member of the batch that is loaded.
+enum outcome simulation_visit(struct simulation *simulation, const struct batch *batch,
+                              member_visitor *visit, void *context);
 
 // Gives the warnings that only the finished run can show. Fails if members of a sweep have; `where`
 // says where their status is.

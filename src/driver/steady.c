@@ -2,13 +2,10 @@
 
 #include <string.h>
 
-#include "discretize/coupled/coupling.h"
-#include "driver/scout.h"
-
-// Each look is so many times as late as the one before.
+// The member is examined at intervals, and each ends so many times as late as the one before.
 static const double GROWTH = 8;
 
-// A slow process may hide behind fast ones that have settled. So the looks go on to this multiple
+// A slow process may hide behind fast ones that have settled. So the intervals go on to this multiple
 // of the shortest time in which a point can change.
 static const double HORIZON = 1e48;
 
@@ -19,18 +16,17 @@ static const double DRIFT = 1e-7, LONG_REST = 1e5;
 // The steps themselves may cause a change of this part of the range.
 static const double STEP_NOISE = 1e-5;
 
-// Beyond so many steps it is taken to move for ever, as on a limit cycle. A look that follows a
+// Beyond so many steps it is taken to move for ever, as on a limit cycle. An interval that follows a
 // long rest may take only a few: more mean that rounding is holding the steps back.
 enum { MOST_STEPS = 30000, MOST_STEPS_A_POINT = 100, MOST_STEPS_AT_REST = 200 };
 
-// The look of a rest at which the member changed least.
+// The interval of a rest at which the member changed least.
 struct candidate {
-    void *field;
-    struct member_state member;
+    double *vector;
     double change;
 };
 
-// What the last look did to the unknowns.
+// What the last interval did to the unknowns.
 struct movement {
     double change;  // The largest, as a part of its unknown's range.
     int restless;   // That unknown.
@@ -39,27 +35,32 @@ struct movement {
 };
 
 struct descent {
-    struct scout *scout;
+    struct backend *backend;
+    const struct system *system;
+    struct member_copy before, after; // The last interval.
+    double kept_time, time;           // Its start and its end.
     double crossing; // About the least time in which diffusion crosses the body.
-    struct bounds ranges[MAX_FIELDS + MAX_STATES]; // Of each unknown so far.
+    struct bounds ranges[MAX_UNKNOWNS]; // Of each unknown so far.
     struct movement movement;
-    // How many looks in a row have changed the field less than the one before. A rise that is
+    // How many intervals in a row have changed the field less than the one before. A rise that is
     // within STEP_NOISE does not end the count.
     int slowings;
     double rest_began, drift;
+    bool is_stopped;          // By the back end.
     struct candidate resting; // Of the present rest.
     struct candidate settled; // Of a long one that rounding may have ended.
 };
 
 // The entries of a member's vector that hold an unknown.
 static struct span entries_of(const struct system *system, int unknown) {
-    if (!system->coupling)
-        return (struct span){0, system->stencil.points};
-    const struct coupled_layout *layout = &system->coupling->layout;
-    int state = unknown - layout->field_count;
-    int64_t first = state < 0 ? (int64_t)unknown * layout->points
-                              : kept_histories(layout) - layout->state_count + state;
-    return (struct span){first, first + (state < 0 ? layout->points : 1)};
+    int64_t points = system->mesh.points;
+    int state = unknown - system->op->field_count;
+    int64_t first = state < 0 ? unknown * points : checkpoint_layout(system->op, points).states + state;
+    return (struct span){first, first + (state < 0 ? points : 1)};
+}
+
+static struct controller *controller_in(const struct system *system, void *vector) {
+    return (struct controller *)((double *)vector + checkpoint_layout(system->op, system->mesh.points).controller);
 }
 
 // Whether a field's flows may have to cancel a source, a given flux or a velocity. Diffusion alone
@@ -83,10 +84,9 @@ static bool is_even(struct bounds changes) {
 }
 
 static struct movement measure_unknown(struct descent *descent, int unknown) {
-    const struct scout *scout = descent->scout;
-    const double *before = scout_kept_field(scout);
-    const double *after = scout->field;
-    struct span entries = entries_of(scout->system, unknown);
+    const double *before = descent->before.vector;
+    const double *after = descent->after.vector;
+    struct span entries = entries_of(descent->system, unknown);
     struct bounds *range = &descent->ranges[unknown];
     struct bounds values = {INFINITY, -INFINITY};
     struct bounds moves = values;
@@ -102,14 +102,14 @@ static struct movement measure_unknown(struct descent *descent, int unknown) {
     double move = fmax(-moves.low, moves.high);
     double noise = 16 * rounding_margin(range->low, range->high);
     double by_rounding =
-        1e3 * DBL_EPSILON * (values.high - values.low) * scout->time / descent->crossing;
-    bool is_slight = has_balance(scout->system, unknown) && move > noise && move <= by_rounding;
+        1e3 * DBL_EPSILON * (values.high - values.low) * descent->time / descent->crossing;
+    bool is_slight = has_balance(descent->system, unknown) && move > noise && move <= by_rounding;
     return (struct movement){move / (range->high - range->low + noise / DRIFT + DBL_MIN), unknown,
                              is_slight, is_slight && (is_even(moves) || is_even(parts))};
 }
 
 static void measure_movement(struct descent *descent) {
-    const struct model *model = descent->scout->system->model;
+    const struct model *model = descent->system->model;
     struct movement *all = &descent->movement;
     double before = all->change;
     *all = (struct movement){.restless = all->restless};
@@ -127,19 +127,17 @@ static void measure_movement(struct descent *descent) {
 
 // A rest does not count until diffusion has had time to cross the body.
 static bool has_rested_long(const struct descent *descent) {
-    return descent->scout->kept_time > LONG_REST * fmax(descent->rest_began, descent->crossing);
+    return descent->kept_time > LONG_REST * fmax(descent->rest_began, descent->crossing);
 }
 
 // Inflows that balance only to rounding make a settled member drift in the end. Returns false if
 // that is surely what has ended a long rest.
 static bool note_rest(struct descent *descent) {
-    struct scout *scout = descent->scout;
     struct candidate *resting = &descent->resting;
     struct movement movement = descent->movement;
     descent->drift += movement.change;
     if (descent->drift <= DRIFT && movement.change <= resting->change) {
-        memcpy(resting->field, scout->field, field_bytes(scout->system));
-        resting->member = scout->found;
+        memcpy(resting->vector, descent->after.vector, field_bytes(descent->system));
         resting->change = movement.change;
     }
     if (descent->drift <= DRIFT)
@@ -151,45 +149,31 @@ static bool note_rest(struct descent *descent) {
         descent->settled = *resting;
         *resting = spare;
     }
-    descent->rest_began = scout->time;
+    descent->rest_began = descent->time;
     descent->drift = 0;
     resting->change = INFINITY;
     return true;
 }
 
-// What came in on the way means nothing, since that way has no end.
-static void adopt(struct scout *scout, const struct candidate *candidate) {
-    const struct coupling *coupling = scout->system->coupling;
-    double *vector = memcpy(scout->field, candidate->field, field_bytes(scout->system));
-    scout->found = candidate->member;
-    for (int side = LEFT; side <= RIGHT; side++) {
-        scout->found.uptakes[side] = 0;
-        for (int f = 0; coupling && f < coupling->layout.field_count; f++)
-            vector[kept_series(&coupling->layout) +
-                   field_series(scout->system->model, f, SERIES_UPTAKE + side)] = 0;
-    }
-    scout_keep(scout);
-}
-
 static void explain(const struct descent *descent, enum outcome outcome, struct error *reason) {
-    const struct scout *scout = descent->scout;
-    const struct model *model = scout->system->model;
+    const struct fault *last = &descent->after.state.fault;
+    const struct model *model = descent->system->model;
     int n = descent->movement.restless;
     const char *name =
         n < model->field_count ? model->fields[n].name : model->states[n - model->field_count].name;
     struct error fault = {0};
     bool is_sure =
-        outcome == REACHED || (outcome == FAULTED && scout->fault.obstacle < OBSTACLE_JUMP);
+        outcome == REACHED || (outcome == FAULTED && last->obstacle < OBSTACLE_DISCONTINUITY);
     (void)fail(reason, "%s from this start. ",
                is_sure ? "there is no steady state" : "no steady state was found");
     if (outcome == FAULTED) {
-        scout_explain(scout, &fault);
+        failure_explain(descent->system, &(struct failure){.fault = *last}, 0, &fault);
         error_append(reason, "On the way to one, %s", fault.message);
     } else if (outcome == STOPPED) {
         error_append(reason,
                      "After a time of %.3g, %s is still changing, as it does if it oscillates or "
                      "grows. To see how, run with time.end",
-                     scout->kept_time, name);
+                     descent->kept_time, name);
     } else {
         error_append(reason,
                      "%s drifts for ever, as it does if a closed body has a net inflow or source. "
@@ -198,68 +182,139 @@ static void explain(const struct descent *descent, enum outcome outcome, struct 
     }
 }
 
-static enum outcome descend(struct descent *descent) {
-    struct scout *scout = descent->scout;
-    struct member_state *kept = scout_kept_state(scout);
-    double points = (double)scout->system->mesh.points;
-    double shortest = isnormal(kept->stable_step) ? kept->stable_step : 1;
+// Takes the member on to a time, and copies it to `after`. STOPPED with no error means that it took
+// too many steps.
+static enum outcome integrate_to(struct descent *descent, double time, double step_limit,
+                                 double steady_step) {
+    struct backend *backend = descent->backend;
+    struct instant goal = {time, .inside = true};
+    struct row_request request = {{0, 1}, &goal, time, true, step_limit, .steady_step = steady_step};
+    for (int64_t reached = 0; reached == 0; request.begins = false) {
+        enum outcome outcome = backend->operations->integrate(backend, request, NO_SLOT, &reached);
+        descent->is_stopped = outcome == STOPPED || outcome == FAILED ||
+                              !backend->operations->exchange(backend, &descent->after, false);
+        if (descent->is_stopped || (reached == 0 && descent->after.state.steps >= step_limit))
+            return STOPPED;
+    }
+    return descent->after.state.fault.kind == FAULT_NONE ? REACHED : FAULTED;
+}
+
+static void keep(struct descent *descent) {
+    struct member_copy spare = descent->before;
+    descent->before = descent->after;
+    descent->after = spare;
+    descent->kept_time = descent->time;
+}
+
+static enum outcome descend(struct descent *descent, double shortest) {
+    double points = (double)descent->system->mesh.points;
     double most_steps = MOST_STEPS + MOST_STEPS_A_POINT * fmin(points, 1e4);
     descent->crossing = shortest * points * points;
-    scout->kept_time = 0;
-    kept->controller.next_step = 0.1 * shortest;
-    while (scout->kept_time < HORIZON * shortest) {
-        scout->most_steps = most_steps - kept->controller.steps;
-        if (has_rested_long(descent))
-            scout->most_steps = MOST_STEPS_AT_REST;
-        enum outcome outcome =
-            scout_look(scout, fmax(descent->crossing, GROWTH * scout->kept_time));
+    while (descent->kept_time < HORIZON * shortest) {
+        descent->time = fmax(descent->crossing, GROWTH * descent->kept_time);
+        enum outcome outcome = integrate_to(
+            descent, descent->time,
+            has_rested_long(descent) ? descent->before.state.steps + MOST_STEPS_AT_REST : most_steps, 0);
         if (outcome != REACHED)
             return outcome;
         measure_movement(descent);
         if (!note_rest(descent))
             break;
-        scout_keep(scout);
+        keep(descent);
     }
     return REACHED;
 }
 
 // A field that creeps toward a value, as a body does that radiates to 0 K, passes it in the end by
-// the error of the steps, and may then run away. The checkpoint before that is as near as the steps
+// the error of the steps, and may then run away. The interval before that is as near as the steps
 // can come.
 static bool has_overshot(const struct descent *descent, enum outcome outcome) {
     return outcome == FAULTED && descent->slowings >= 8 && descent->movement.change < STEP_NOISE;
 }
 
-static void settle(struct scout *scout, void *work, void *context) {
-    (void)context;
-    struct descent descent = {
-        scout, .resting = {work, .change = INFINITY},
-        .settled = {(char *)work + field_bytes(scout->system), .change = INFINITY}};
-    for (int n = 0; n < MAX_FIELDS + MAX_STATES; n++)
-        descent.ranges[n] = (struct bounds){INFINITY, -INFINITY};
-    enum outcome outcome = descend(&descent);
-    if (failed(scout->arena.error))
+// Newton's method from the state at rest, in `before`. Where a total is conserved the steady equations
+// are singular, so they keep the storage over a time far longer than the member took to settle. A
+// result that is further off than the steps could have been belongs to another steady state.
+static void polish(struct descent *descent) {
+    const struct system *system = descent->system;
+    double age = controller_in(system, descent->before.vector)->t;
+    descent->time = age;
+    if (!descent->backend->operations->exchange(descent->backend, &descent->before, true) ||
+        integrate_to(descent, age, INFINITY, GROWTH * fmin(age, LONG_REST * fmax(descent->rest_began, descent->crossing))) != REACHED ||
+        controller_in(system, descent->after.vector)->is_steady == 0)
         return;
-    for (int f = 0; scout->member == 0 && f < scout->system->model->field_count; f++)
-        scout->simulation->settling_ranges[f] = descent.ranges[f].high - descent.ranges[f].low;
-    if (has_rested_long(&descent) || descent.settled.change < INFINITY) {
-        adopt(scout, has_rested_long(&descent) ? &descent.resting : &descent.settled);
-        return;
-    }
-    if (has_overshot(&descent, outcome)) {
-        adopt(scout, &(struct candidate){(void *)scout_kept_field(scout),
-                                         .member = *scout_kept_state(scout)});
-        return;
-    }
-    struct error reason = {0};
-    explain(&descent, outcome, &reason);
-    scout_give_up(scout, &reason);
-    scout_kept_state(scout)->status = FAULT_UNSETTLED;
+    measure_movement(descent);
+    if (descent->movement.change <= STEP_NOISE)
+        keep(descent);
 }
 
-bool steady_find(struct simulation *simulation) {
-    if (!scout_each(simulation, settle, 2 * simulation->state.field_bytes, NULL))
-        return false;
-    return simulation->plan.workload.is_sweep || simulation->lost.count == 0 ||
-           fail(simulation->arena.error, "%s", simulation->lost.reason.message);
+// The state in `before` becomes that of the run's only row. What came in on the way means nothing,
+// since that way has no end.
+static bool adopt(struct descent *descent) {
+    const struct system *system = descent->system;
+    const struct checkpoint_layout layout = checkpoint_layout(system->op, system->mesh.points);
+    double *vector = descent->before.vector;
+    memset(vector + layout.ends, 0, (size_t)(layout.size - layout.ends) * sizeof *vector);
+    controller_in(system, vector)->t = system->time.low;
+    controller_in(system, vector)->has_history = true;
+    return descent->backend->operations->exchange(descent->backend, &descent->before, true);
+}
+
+static void give_up(struct simulation *simulation, struct descent *descent, enum outcome outcome,
+                    int64_t member) {
+    struct error reason = {0};
+    explain(descent, outcome, &reason);
+    descent->before.state.fault = (struct fault){.kind = FAULT_UNSETTLED};
+#pragma omp critical
+    if (member < simulation->unsettled.member)
+        simulation->unsettled = (struct unsettled){member, reason};
+}
+
+enum { VECTORS = 4 };
+
+size_t steady_work_bytes(const struct system *system) {
+    return VECTORS * field_bytes(system);
+}
+
+static enum outcome settle(void *context, struct backend *alone, const struct system *system,
+                           int64_t member, int worker) {
+    struct simulation *simulation = context;
+    double *work = (double *)(simulation->work + (size_t)worker * simulation->work_bytes);
+    double stable_step = member_state(&simulation->state, member)->stable_step;
+    double shortest = isnormal(stable_step) ? stable_step : 1;
+    struct descent descent = {alone,
+                              system,
+                              .before.vector = work,
+                              .after.vector = work + system->entries,
+                              .resting = {work + 2 * system->entries, INFINITY},
+                              .settled = {work + 3 * system->entries, INFINITY}};
+    for (int n = 0; n < MAX_UNKNOWNS; n++)
+        descent.ranges[n] = (struct bounds){INFINITY, -INFINITY};
+    if (!alone->operations->exchange(alone, &descent.before, false))
+        return FAILED;
+    controller_in(system, work)->next_step = 0.1 * shortest;
+    if (!alone->operations->exchange(alone, &descent.before, true))
+        return FAILED;
+
+    enum outcome outcome = descend(&descent, shortest);
+    if (descent.is_stopped)
+        return STOPPED;
+    for (int f = 0; member == 0 && f < system->model->field_count; f++)
+        simulation->settling_ranges[f] = descent.ranges[f].high - descent.ranges[f].low;
+    if (has_rested_long(&descent) || descent.settled.change < INFINITY) {
+        memcpy(descent.before.vector, (has_rested_long(&descent) ? descent.resting : descent.settled).vector,
+               field_bytes(system));
+        polish(&descent);
+    } else if (!has_overshot(&descent, outcome)) {
+        give_up(simulation, &descent, outcome, member);
+    }
+    return !descent.is_stopped && adopt(&descent) ? REACHED : STOPPED;
+}
+
+enum outcome steady_find(struct simulation *simulation, const struct batch *batch) {
+    enum outcome outcome = simulation_visit(simulation, batch, settle, simulation);
+    if (simulation->plan.workload.is_sweep || simulation->unsettled.member == NO_INDEX)
+        return outcome;
+    (void)fail(simulation->arena.error, "%s", simulation->unsettled.reason.message);
+    return FAILED;
 }

@@ -3,25 +3,18 @@
 #include "base/parallel.h"
 #include "discretize/checks.h"
 #include "discretize/coefficients.h"
-#include "discretize/coupled/coupling.h"
-#include "discretize/forcing.h"
 #include "discretize/functions.h"
 #include "discretize/linear.h"
 #include "discretize/remap.h"
 #include "driver/restore.h"
-#include "driver/start_coupled.h"
+#include "driver/start_implicit.h"
 #include "output/initial_file.h"
-
-// The first member that reads beyond a table, and where.
-struct overrun {
-    double member, at;
-};
 
 struct validation {
     struct plan *plan;
     struct state *state;
     struct initial_source sources[MAX_FIELDS];
-    const double *saved_means; // Of the members, when resuming.
+    struct restored restored;
     struct overrun *overruns;  // For each table.
     _Atomic int64_t first_invalid;
     struct findings findings;
@@ -29,17 +22,6 @@ struct validation {
 
 static const struct findings NO_FINDINGS = {
     {INFINITY, false}, NO_INDEX, .first_nonlinear = NO_INDEX};
-
-static void merge_needs(struct member_needs *all, struct member_needs some) {
-    all->arrays |= some.arrays;
-    all->on_time |= some.on_time;
-    all->registers = (int)max64(all->registers, some.registers);
-    all->constants = (int)max64(all->constants, some.constants);
-    all->narrow_cells = (int)max64(all->narrow_cells, some.narrow_cells);
-    all->coupled_size = (int)max64(all->coupled_size, some.coupled_size);
-    all->given_size = (int)max64(all->given_size, some.given_size);
-    all->bytes = (size_t)max64((int64_t)all->bytes, (int64_t)some.bytes);
-}
 
 // Of two equally stiff members it keeps the earlier.
 static void merge(struct findings *all, const struct findings *some) {
@@ -50,17 +32,8 @@ static void merge(struct findings *all, const struct findings *some) {
     }
     all->first_nonlinear = min64(all->first_nonlinear, some->first_nonlinear);
     all->contents.moves_grid |= some->contents.moves_grid;
-    all->contents.stores_w |= some->contents.stores_w;
-    merge_needs(&all->needs, some->needs);
-}
-
-void needs_cover(struct member_needs *needs, const struct system *system) {
-    const struct coupled_layout *layout = system->coupling ? &system->coupling->layout : NULL;
-    merge_needs(needs, (struct member_needs){
-                           coefficients_needed(system->stencil.variant), system->registers,
-                           functions_constants(system, function_count(system), NULL),
-                           system->narrow.count, layout ? layout->size : 0,
-                           layout ? layout->given_size : 0, 0, system->outline.on_time});
+    all->contents.w_entries = max64(all->contents.w_entries, some->contents.w_entries);
+    member_needs_merge(&all->needs, some->needs);
 }
 
 // Fills a new member's field, or checks that a restored one is undamaged.
@@ -68,39 +41,24 @@ static bool start_member(const struct validation *validation, struct system *sys
                          void *field) {
     const struct plan *plan = validation->plan;
     struct member_state *member = member_state(validation->state, index);
-    if (validation->saved_means)
-        return restore_check(plan, system, field, member,
-                             validation->saved_means[index - validation->state->members.first]);
-
-    if (system->coupling)
-        return field && start_coupled(&plan->stepping, system, validation->sources, field, member);
-
-    double stable_step = member->stable_step;
+    if (validation->restored.origin == FROM_CHECKPOINT)
+        return true;
+    if (validation->restored.origin == FROM_LAST_ROW)
+        return restore_member(plan, &validation->restored, validation->state, system, index);
+    if (system->op)
+        return field && start_implicit(&plan->stepping, system, validation->sources, NULL, field, member);
+double stable_step = member->stable_step;
     if (!field ||
         !initial_fill(system, validation->sources, validation->state->time, field, member))
         return false;
     double range[] = {-member->lowest, member->highest};
     bool agreed = ranks_reduce(domain_ranks(plan), RANKS_MAX, range, 2, system->arena.error);
-    member->controller.low = member->lowest = -range[0];
-    member->controller.high = member->highest = range[1];
+    member->lowest = -range[0];
+    member->highest = range[1];
     member->started_flat = member->lowest == member->highest;
     member->has_source = system->stencil.variant & HAS_SOURCE;
     member->stable_step = stable_step;
     return agreed;
-}
-
-static bool chooses_steps(const struct plan *plan) {
-    const struct method *method = plan->stepping.method;
-    return !plan->stepping.schedule.fixed && (!method || method->control);
-}
-
-// Errors are measured by the range of u, so a flat field is given the range that it will soon have.
-// If errors can grow, it gets only enough of that to rise above rounding.
-static void anticipate_range(const struct plan *plan, const struct system *system, bool grows,
-                             struct member_state *member) {
-    if (chooses_steps(plan) && system->outline.on_time && !domain_ranks(plan))
-        member->controller.high +=
-            (grows ? 1e-6 : 1) * forcing_reach(system, &plan->stepping.schedule, member->lowest);
 }
 
 struct reader_of_tables {
@@ -115,21 +73,18 @@ static void note_overrun(void *context, int table, double at) {
         reader->overruns[table] = (struct overrun){(double)reader->member, at};
 }
 
-// Chosen steps can start from a singularity in t, which is then judged a moment later.
+// Implicit steps can start from a singularity in t, which is then judged a moment later.
 static bool find_stability(const struct validation *validation, const struct system *system,
                            const void *field, struct member_state *member,
                            struct stability *stability) {
     const struct plan *plan = validation->plan;
     const struct schedule *schedule = &plan->stepping.schedule;
     double t = validation->state->time;
-    double later =
-        chooses_steps(plan) && t == schedule->start ? schedule_just_after_start(schedule) : t;
+    double later = !plan->stepping.method && !schedule->fixed ? schedule_just_after_start(schedule) : t;
     if (!stability_estimate(system, member->status ? NULL : field, t, later, !plan->saved,
                             stability))
         return false;
     member->stable_step = stability->step;
-    if (field && member->controller.low == member->controller.high)
-        anticipate_range(plan, system, stability->grows, member);
     return true;
 }
 
@@ -139,6 +94,7 @@ static bool validate(struct validation *validation, struct system *system, int64
     const struct plan *plan = validation->plan;
     const struct schedule *schedule = &plan->stepping.schedule;
     struct member_state *member = member_state(validation->state, index);
+    system->events = member_events(validation->state, index);
     if ((!field && !initial_spot_check(system)) || !coefficients_fill(system))
         return false;
     // system_finish() adds at most a single-precision copy of the coefficients.
@@ -153,18 +109,19 @@ static bool validate(struct validation *validation, struct system *system, int64
                  &(struct reader_of_tables){validation->overruns, index});
 
     struct stability stability = {member->stable_step, false};
-    if (!system->coupling && !find_stability(validation, system, field, member, &stability))
+    if (!system->op && !find_stability(validation, system, field, member, &stability))
         return false;
-    needs_cover(&findings->needs, system);
+    struct member_needs needs = member_needs_of(system);
+    needs.bytes = bytes;
     merge(findings,
           &(struct findings){
               .stability = stability,
               .stiffest = index,
               .first_nonlinear =
-                  system->coupling || stability.grows || first_nonlinear(system) ? index : NO_INDEX,
+                  system->op || stability.grows || first_nonlinear(system) ? index : NO_INDEX,
               .contents = {.moves_grid = !mesh_same_positions(&system->mesh, &plan->first.mesh),
-                           .stores_w = system->sampling.sizes[STORED_W] > 0},
-              .needs.bytes = bytes});
+                           .w_entries = system->sampling.sizes[STORED_W]},
+              .needs = needs});
     return !failed(system->arena.error);
 }
 
@@ -178,7 +135,7 @@ static const char *find_culprit(const struct plan *plan, int64_t index, struct a
     for (bool same = true; values && same && parameter < model->sweep.count - 1;
          parameter += same) {
         struct error ignored = {0};
-        struct system mixed = {.arena.error = &ignored};
+        struct system mixed = {.arena.error = &ignored, .is_implicit = plan->first.is_implicit};
         values[parameter] = sweep_value(&model->sweep, parameter, index);
         same = !system_bind(&mixed, model, &plan->config->options, values, 0) ||
                mesh_same_numbering(&mixed.mesh, &plan->first.mesh);
@@ -193,7 +150,7 @@ static bool validate_swept(struct validation *validation, int64_t index, struct 
     const struct state *state = validation->state;
     _Alignas(16) char buffer[32 << 10];
     struct system system = {.arena = {NULL, error, .buffer = buffer, .buffer_bytes = sizeof buffer},
-                            .threads = 1};
+                            .threads = 1, .is_implicit = plan->first.is_implicit};
     struct arena unkept = {.error = error};
     if (system_bind(&system, &plan->config->model, &plan->config->options, plan->parameters,
                     index)) {
@@ -250,7 +207,7 @@ static bool combine_over_ranks(struct validation *validation) {
     struct error *error = plan->arena->error;
     double step = findings->stability.step;
     double minima[] = {step, (double)findings->first_nonlinear, !findings->contents.moves_grid,
-                       !findings->contents.stores_w, !findings->needs.on_time};
+                       -(double)findings->contents.w_entries, !findings->needs.on_time};
     ranks_reduce(ranks, RANKS_MIN, minima, 5, error);
     double stiffest = step == minima[0] ? (double)findings->stiffest : INFINITY;
     if (!ranks_reduce(ranks, RANKS_MIN, &stiffest, 1, error))
@@ -259,20 +216,19 @@ static bool combine_over_ranks(struct validation *validation) {
     findings->first_nonlinear = minima[1] <= MAX_MEMBERS ? (int64_t)minima[1] : NO_INDEX;
     findings->stability = (struct stability){minima[0], findings->first_nonlinear != NO_INDEX};
     findings->contents =
-        (struct contents){.moves_grid = minima[2] == 0, .stores_w = minima[3] == 0};
+        (struct contents){.moves_grid = minima[2] == 0, .w_entries = (int64_t)-minima[3]};
     findings->needs.on_time = minima[4] == 0;
     if (domain_ranks(plan))
         validation->state->each->stable_step = minima[0];
     return true;
 }
 
-static bool warn_of_overruns(const struct validation *validation) {
-    const struct plan *plan = validation->plan;
+bool warn_of_overruns(const struct plan *plan, const struct findings *findings) {
     const struct forest *formulas = &plan->config->model.formulas;
     for (int i = 0; i < formulas->table_count; i++) {
         const struct table *table = &formulas->tables[i];
         const double *arguments = formulas->table_data + table->lookup.offset;
-        double first[] = {validation->overruns[i].member, validation->overruns[i].at};
+        double first[] = {findings->overruns[i].member, findings->overruns[i].at};
         if (!ranks_reduce(plan->environment->ranks, RANKS_ARGMIN, first, 2, plan->arena->error))
             return false;
         if (isfinite(first[0]))
@@ -302,15 +258,19 @@ bool validate_members(struct plan *plan, struct state *state, bool will_run,
     for (int i = 0; validation.overruns && i < model->formulas.table_count; i++)
         validation.overruns[i].member = INFINITY;
 
+    size_t events = (size_t)span_size(state->members) * (size_t)state->event_count;
+    state->events = events > 0 ? arena_array(plan->arena, events, sizeof *state->events) : NULL;
+    for (size_t i = 0; state->events && i < events; i++)
+        state->events[i] = INFINITY;
+
     // A huge field takes a while to fill, so that waits until nothing else can refuse the run.
-    bool plan_needs_field = (plan->first.stencil.variant & ANY_FUNCTION) &&
-                            (functions_depend_on(&plan->first, OF_U) || chooses_steps(plan));
-    bool needs_fields =
+    bool plan_needs_field = plan->first.op || ((plan->first.stencil.variant & ANY_FUNCTION) && functions_depend_on(&plan->first, OF_U));
+bool needs_fields =
         plan->saved || (model_is_sweep(model) ? will_run
                                               : model->has_stored_start || plan->starts ||
-                                                    model->coupling || plan_needs_field);
+                                                    plan_needs_field);
     if (failed(plan->arena->error) || (needs_fields && !make_fields(plan, state)) ||
-        (plan->saved && !restore_state(plan, state, &validation.saved_means)))
+        (plan->saved && !restore_state(plan, state, &validation.restored)))
         return false;
 
     struct initial_file files[MAX_FIELDS];
@@ -335,13 +295,14 @@ bool validate_members(struct plan *plan, struct state *state, bool will_run,
     while (opened > 0)
         initial_file_close(&files[--opened]);
 
-    valid = valid && combine_over_ranks(&validation) && warn_of_overruns(&validation);
+    valid = valid && combine_over_ranks(&validation);
     if (valid && has_positions && validation.findings.contents.moves_grid)
         return refuse(plan->arena->error,
                       "%s has positions, and the members of this sweep have different grids. Give "
                       "the start as a [table] of x",
                       model->initial_file);
     *findings = validation.findings;
+    findings->overruns = validation.overruns;
     return valid;
 }
 

@@ -4,6 +4,7 @@
 
 bool view_describe(const struct saved *saved, const struct config *config, struct system *first,
                    struct datasets *datasets, struct arena *arena) {
+    first->is_implicit = saved->contents.counts_steps;
     return system_bind(first, &config->model, &config->options, NULL, 0) &&
            datasets_describe(datasets, &config->model, &config->options, first, saved->contents,
                              arena);

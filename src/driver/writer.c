@@ -27,7 +27,16 @@ static bool joins(const struct writer *writer, int first, int slot) {
     const struct snapshot *snapshots = writer->snapshots;
     return slot < writer->backend->slots && snapshots[slot].batch == snapshots[first].batch &&
            snapshots[slot].row == snapshots[first].row + (slot - first) &&
+ snapshots[slot].row != writer->stored_rows &&
            span_size(snapshots[first].batch->members) == writer->backend->capacity;
+}
+
+// Of so many snapshots from a slot on, those that can be delivered together.
+static int count_joined(const struct writer *writer, int slot, int64_t waiting) {
+    int rows = waiting > 0;
+    while (rows < min64(waiting, max_rows(writer)) && joins(writer, slot, slot + rows))
+        rows++;
+    return rows;
 }
 
 // False after a failure, or after a second request to stop, which drops the queued snapshots. Only
@@ -54,6 +63,43 @@ static void record_failure(struct delivery *delivery, int64_t row, struct failur
         writer->failure = failure;
 }
 
+// |u| of the field in which the diagnostics have found a fault.
+static double largest_of(const struct system *system, struct fault fault, const double *values,
+                         int64_t pitch) {
+    if (fault.point != NO_INDEX)
+        return NAN;
+    values += field_series(system->model, fault.unknown, 0) * pitch;
+    return fmax(-values[SERIES_MIN * pitch], values[SERIES_MAX * pitch]);
+}
+
+// Implicit steps report their events with each row. For the other methods the solver's thread has set
+// them.
+static void take_events(const struct delivery *delivery, int64_t index) {
+    const struct system *system = &delivery->batch->systems[index];
+    struct block cells = delivery->cells;
+    const struct reductions *last =
+        reductions_at(&system->sampling, delivery->reductions,
+                      cell_values(delivery, cells.rows.end - 1, index) - delivery->writer->series);
+    double *events = member_events(delivery->writer->state, cells.members.first + index);
+    for (int k = 0; system->op && k < system->op->event_count; k++)
+        events[k] = fmin(events[k], reductions_samples(last)[system->model->first_defined + k]);
+}
+
+// A single run's last row is the first that shows the event which ends it.
+static void heed_last_event(struct delivery *delivery) {
+    struct writer *writer = delivery->writer;
+    struct span *rows = &delivery->cells.rows;
+    double until = system_until(delivery->batch->systems);
+    for (int64_t row = rows->first; row < rows->end; row++) {
+        if (!has_happened(until, writer_time(writer, row)))
+            continue;
+        if (schedule_separates(writer->schedule, until, writer_time(writer, row)))
+            writer->until = until;
+        writer->last_row = row;
+        rows->end = row + 1;
+    }
+}
+
 // A member that has failed or ended holds NaN from then on. Each takes all its rows while its
 // system is in the cache.
 static void diagnose(void *context, struct span indices) {
@@ -70,7 +116,7 @@ static void diagnose(void *context, struct span indices) {
             double time = times[row - cells.rows.first];
             double *values = cell_values(delivery, row, i);
             if (!member->status &&
-                schedule_separates(delivery->writer->schedule, system->until, time))
+                schedule_separates(delivery->writer->schedule, system_until(system), time))
                 member->status = MEMBER_ENDED;
             const struct reductions *reductions = reductions_at(
                 &system->sampling, delivery->reductions, values - delivery->writer->series);
@@ -81,8 +127,7 @@ static void diagnose(void *context, struct span indices) {
             if (fault.kind != FAULT_NONE)
                 record_failure(delivery, row,
                                (struct failure){cells.members.first + i, fault,
-                                                .largest = fmax(-reductions->summary.min,
-                                                                reductions->summary.max)});
+                                                .largest = largest_of(system, fault, values, block_size(cells))});
             for (int series = 0; member->status && series < system->sampling.series_count; series++)
                 values[series * block_size(cells)] = NAN;
         }
@@ -96,6 +141,9 @@ static bool write_piece(void *context, const struct piece *piece) {
     struct block block = {span_shift(piece->block.rows, delivery->cells.rows.first),
                           span_shift(piece->block.members, delivery->cells.members.first),
                           piece->block.entries};
+    if (block.rows.first < writer->stored_rows || block.rows.first >= delivery->cells.rows.end)
+        return true;
+    block.rows.end = min64(block.rows.end, delivery->cells.rows.end);
     int64_t next = 0;
     for (int64_t row = block.rows.first;
          writer->backend->workload->is_sweep && row < block.rows.end; row++)
@@ -118,16 +166,33 @@ static double status_of(const void *context, int64_t row, int64_t member, int64_
 }
 
 struct event_source {
-    const struct batch *batch;
+    const struct state *state;
     int event;
+    double time; // Of the latest row.
 };
 
 static double event_time_of(const void *context, int64_t row, int64_t member, int64_t entry) {
     (void)row, (void)entry;
     const struct event_source *source = context;
-    double time =
-        source->batch->systems[member - source->batch->members.first].event_times[source->event];
-    return isfinite(time) ? time : NAN;
+    double time = member_events(source->state, member)[source->event];
+    return has_happened(time, source->time) ? time : NAN;
+}
+
+// An event's dataset is written with row 0, and again with any row that is the first to show it.
+static void write_event(const struct delivery *delivery, int event) {
+    struct writer *writer = delivery->writer;
+    struct block cells = delivery->cells;
+    struct event_source source = {writer->state, event, writer_time(writer, cells.rows.end - 1)};
+    bool is_new = cells.rows.first == 0;
+    for (int64_t member = cells.members.first; member < cells.members.end && !is_new; member++) {
+        double time = member_events(writer->state, member)[event];
+        is_new = has_happened(time, source.time) &&
+                 !has_happened(time, schedule_time(writer->schedule, cells.rows.first - 1));
+    }
+    if (is_new)
+        sink_generate(writer->sink, DATASET_SERIES + delivery->batch->systems->model->first_event + event,
+                      (struct block){{0, 1}, cells.members, {0, 1}}, event_time_of, &source, 1,
+                      &writer->error);
 }
 
 static double position_of(const void *context, int64_t row, int64_t member, int64_t entry) {
@@ -142,25 +207,18 @@ static void write_diagnostics(const struct delivery *delivery) {
     struct sink *sink = writer->sink;
     struct block cells = delivery->cells;
     const struct sampling *sampling = &writer->backend->workload->system->sampling;
-    for (int i = 0; i < sampling->series_count && keeps_writing(writer); i++) {
-        bool only_for_resuming = i >= SERIES_NEXT_STEP && i < SERIES_STEPS;
-        if (sink->datasets->list[DATASET_SERIES + i].name &&
-            (sampling->resumable || !only_for_resuming))
+    for (int i = 0; i < sampling->series_count && keeps_writing(writer); i++)
+        if (sink->datasets->list[DATASET_SERIES + i].name)
             sink->write(sink, DATASET_SERIES + i, cells, sizeof(double),
                         writer->series + i * block_size(cells), &writer->error);
-    }
 
-    struct block members = {{0, 1}, cells.members, {0, 1}};
-    if ((cells.rows.first == writer->first_row || delivery->first_faulty_row != NO_INDEX) &&
+struct block members = {{0, 1}, cells.members, {0, 1}};
+    if ((cells.rows.first == max64(writer->first_row, writer->stored_rows) || delivery->first_faulty_row != NO_INDEX) &&
         keeps_writing(writer))
         sink_generate(sink, DATASET_STATUS, members, status_of, delivery, 1, &writer->error);
-    const struct model *model = delivery->batch->systems->model;
-    for (int k = 0;
-         k < event_count(model) && cells.rows.first == writer->first_row && keeps_writing(writer);
-         k++)
-        sink_generate(sink, DATASET_SERIES + model->first_event + k, members, event_time_of,
-                      &(struct event_source){delivery->batch, k}, 1, &writer->error);
-    members.entries.end = sink->datasets->list[DATASET_POSITION].entries;
+    for (int k = 0; k < writer->state->event_count && keeps_writing(writer); k++)
+        write_event(delivery, k);
+members.entries.end = sink->datasets->list[DATASET_POSITION].entries;
     if (cells.rows.first == 0 && keeps_writing(writer))
         sink_generate(sink, DATASET_POSITION, members, position_of, delivery, 1, &writer->error);
 }
@@ -179,10 +237,17 @@ static void deliver(struct writer *writer, int slot, int rows) {
         delivery.reductions = backend->operations->reductions(backend, slot, rows, &writer->error);
 
     double began = clock_seconds(); // Waiting for the device is not writing.
-    if (delivery.reductions && keeps_writing(writer)) {
+    bool is_wanted = snapshot->row <= writer->last_row;
+    delivery.cells.rows.end = is_wanted ? delivery.cells.rows.end : snapshot->row;
+    if (delivery.reductions && is_wanted && keeps_writing(writer)) {
+        for (int i = 0; i < members && writer->state->event_count > 0; i++)
+            take_events(&delivery, i);
+        if (!backend->workload->is_sweep)
+            heed_last_event(&delivery);
         parallel_for(backend->workload->threads, (struct span){0, members}, MEMBERS_PER_THREAD,
                      diagnose, &delivery);
-        write_diagnostics(&delivery);
+        if (snapshot->row >= writer->stored_rows)
+            write_diagnostics(&delivery);
     }
     if (members > 0)
         backend->operations->fields(backend, slot, rows, members,
@@ -192,8 +257,8 @@ static void deliver(struct writer *writer, int slot, int rows) {
 
     // A sweep goes on without a member that fails. A single run keeps its earlier rows, and ends.
     int64_t faulty_row = backend->workload->is_sweep ? NO_INDEX : delivery.first_faulty_row;
-    if (snapshot->completes_row && keeps_writing(writer))
-        writer->written = min64(delivery.cells.rows.end, faulty_row);
+    if (snapshot->completes_row && is_wanted && keeps_writing(writer))
+        writer->written = max64(writer->written, min64(delivery.cells.rows.end, faulty_row));
     if (faulty_row != NO_INDEX)
         failure_explain(snapshot->batch->systems, &writer->failure, writer->schedule->dt,
                         &writer->error);
@@ -211,8 +276,7 @@ static void commit(struct writer *writer) {
         return;
     double began = clock_seconds();
     if (!ranks_lead(writer->environment->ranks) ||
-        sink_commit(writer->sink, (struct span){writer->committed, writer->written}, time_of,
-                    writer, &writer->error))
+        sink_commit(writer->sink, (struct timed_rows){{writer->committed, writer->written}, time_of, writer}, &writer->error))
         writer->committed = writer->written;
     writer->written = writer->committed;
     writer->last_commit = clock_seconds();
@@ -233,11 +297,8 @@ static int next_snapshots(struct writer *writer, int finished, int *slot) {
            condition_wait_until(&writer->published_more, &writer->mutex, commit_deadline(writer)))
         continue;
     *slot = (int)(writer->freed % writer->backend->slots);
-    int64_t most = min64(writer->published - writer->freed, max_rows(writer));
-    int rows = most > 0;
-    while (rows < most && joins(writer, *slot, *slot + rows))
-        rows++;
-    rows = rows == 0 && writer->closing ? -1 : rows;
+    int rows = count_joined(writer, *slot, writer->published - writer->freed);
+rows = rows == 0 && writer->closing ? -1 : rows;
     pthread_mutex_unlock(&writer->mutex);
     return rows;
 }
@@ -258,7 +319,7 @@ static void write_all(void *context) {
 bool writer_create(struct writer *writer, struct arena *arena) {
     const struct backend *backend = writer->backend;
     size_t cells = (size_t)max_rows(writer) * (size_t)backend->capacity;
-    writer->failure.member = NO_INDEX;
+    writer->failure.member = writer->last_row = NO_INDEX;
     writer->snapshots = arena_array(arena, (size_t)backend->slots, sizeof *writer->snapshots);
     writer->series = arena_array(
         arena, cells, (size_t)backend->workload->system->sampling.series_count * sizeof(double));
@@ -273,7 +334,8 @@ bool writer_create(struct writer *writer, struct arena *arena) {
 bool writer_start(struct writer *writer, struct sink *sink, double until) {
     writer->sink = sink;
     writer->until = until;
-    writer->first_row = writer->written = writer->committed = writer->state->next_row;
+    writer->first_row = writer->state->next_row;
+    writer->written = writer->committed = max64(writer->first_row, writer->stored_rows);
     writer->closing = false;
     return sink->is_immediate ||
            thread_start(&writer->thread, write_all, writer, &writer->environment->error);
@@ -288,22 +350,31 @@ void writer_wait(struct writer *writer, int64_t snapshots) {
     pthread_mutex_unlock(&writer->mutex);
 }
 
-int writer_reserve(struct writer *writer) {
-    writer_wait(writer, writer->published + 1 - writer->backend->slots);
+// With a thread of its own, the writer works on one half of the slots while the other is filled.
+int writer_room(const struct writer *writer) {
+    int slots = writer->backend->slots;
+    return (int)min64(slots - writer->published % slots,
+                      writer->sink->is_immediate ? slots : divide_up(slots, 2));
+}
+
+int writer_reserve(struct writer *writer, int count) {
+    writer_wait(writer, writer->published + count - writer->backend->slots);
     return (int)(writer->published % writer->backend->slots);
 }
 
-void writer_publish(struct writer *writer, struct snapshot snapshot) {
+void writer_publish(struct writer *writer, struct snapshot first, int count) {
     int slot = (int)(writer->published % writer->backend->slots);
-    writer->snapshots[slot] = snapshot;
-    if (writer->sink->is_immediate) {
-        deliver(writer, slot, 1);
-        writer->freed++;
+    for (int i = 0; i < count; i++, first.row++)
+        writer->snapshots[slot + i] = first;
+    for (int done = 0, rows = 0; writer->sink->is_immediate && done < count; done += rows) {
+        rows = count_joined(writer, slot + done, count - done);
+        deliver(writer, slot + done, rows);
+        writer->freed += rows;
         commit(writer);
         writer->failed = failed(&writer->error);
     }
     pthread_mutex_lock(&writer->mutex);
-    writer->published++;
+    writer->published += count;
     pthread_mutex_unlock(&writer->mutex);
     pthread_cond_signal(&writer->published_more);
 }

@@ -25,6 +25,7 @@ struct writer {
     struct backend *backend;
     struct state *state;
     const struct schedule *schedule;
+    int64_t stored_rows; // The sink has these from an earlier run, so they are passed over.
 
     // Read these after writer_finish():
     struct error error;
@@ -32,7 +33,11 @@ struct writer {
     struct failure failure; // Of the first member, by number, that has failed.
     double busy_seconds;
 
-    atomic_bool failed; // Read this at any time.
+
+    // Read these at any time:
+    atomic_bool failed;
+    _Atomic double until;     // A row later than this is taken then instead.
+    _Atomic int64_t last_row; // That of the event that has ended a single run; otherwise NO_INDEX.
 
     struct thread thread;
     pthread_mutex_t mutex;
@@ -44,7 +49,6 @@ struct writer {
 
     // The thread's own:
     struct sink *sink;
-    double until;
     int64_t first_row, written;
     double last_commit;
     double *series; // The values of the snapshots in hand, series after series.
@@ -53,16 +57,21 @@ struct writer {
 
 bool writer_create(struct writer *writer, struct arena *arena);
 
-// Begins with the state's next row. A row later than `until` is taken at `until` instead.
+// Begins with the state's next row.
 bool writer_start(struct writer *writer, struct sink *sink, double until);
 
 static inline double writer_time(const struct writer *writer, int64_t row) {
     return fmin(schedule_time(writer->schedule, row), writer->until);
 }
 
-// Waits for the slot of the next snapshot.
-int writer_reserve(struct writer *writer);
-void writer_publish(struct writer *writer, struct snapshot snapshot);
+// The most snapshots that can be reserved together next.
+int writer_room(const struct writer *writer);
+
+// Waits for consecutive slots for the next snapshots, and returns the first.
+int writer_reserve(struct writer *writer, int count);
+
+// Publishes the next snapshots. They are of consecutive rows, from that of `first` on.
+void writer_publish(struct writer *writer, struct snapshot first, int count);
 
 // Waits until so many snapshots have been written, or have failed. Any thread may call it.
 void writer_wait(struct writer *writer, int64_t snapshots);

@@ -1,8 +1,7 @@
 #include "fit/batch.h"
 
 #include "base/sorting.h"
-#include "driver/events.h"
-#include "driver/placement.h"
+#include "driver/solve.h"
 #include "fit/profile.h"
 
 const double *point_parameters(const struct point *point, const struct model *model,
@@ -50,15 +49,15 @@ bool observer_open(struct observer *observer, const struct config *config,
 }
 
 // The run ends at the last measurement.
-static bool list_stops(struct fit_batch *batch, const struct observer *observer,
-                       const int64_t *places, int64_t count) {
+static bool list_stops(struct fit_batch *batch, const struct observer *observer) {
+    int64_t count = batch->predictor->time_count;
     const struct fit_definition *fit = &batch->config.model.fit;
     struct schedule *schedule = &batch->config.options.schedule;
     double *times = arena_array(&batch->arena, (size_t)(count + fit->set_count), sizeof *times);
     if (!times)
         return false;
     for (int64_t i = 0; i < count; i++)
-        times[i] = batch->predictor->knots.times[places[i]];
+        times[i] = batch->predictor->times[i];
     for (int s = 0; s < fit->set_count; s++)
         if (fit->sets[s].series == NO_NAME)
             times[count++] = observer->times[s];
@@ -90,7 +89,7 @@ static bool make_sweep(struct fit_batch *batch, const struct point *points, int 
 }
 
 bool batch_open(struct fit_batch *batch, const struct predictor *predictor,
-                const struct point *points, int count, const int64_t *places, int64_t place_count) {
+                const struct point *points, int count) {
     *batch = (struct fit_batch){
         predictor, {.outer_stops = &predictor->environment->stops}, .config = predictor->config};
     batch->arena.error = &batch->environment.error;
@@ -99,7 +98,7 @@ bool batch_open(struct fit_batch *batch, const struct predictor *predictor,
         batch->parameters = point_parameters(points, &batch->config.model, &batch->arena);
     return !failed(batch->arena.error) &&
            observer_open(observer, &predictor->config, points, &batch->arena) &&
-           list_stops(batch, observer, places, place_count) &&
+           list_stops(batch, observer) &&
            (count == 1 || make_sweep(batch, points, count));
 }
 
@@ -112,14 +111,7 @@ bool batch_solve(struct fit_batch *batch, int threads) {
     struct plan *plan = &simulation->plan;
     simulation->most_steps =
         batch->predictor->most_steps * (double)model_members(&batch->config.model);
-    return events_find(simulation) && plan_outline(plan, &simulation->state) &&
-           plan_complete(plan, &simulation->state, true) &&
-           placement_check_memory(plan, datasets_bytes(&plan->datasets, sizeof(double))) &&
-           memory_sink_open(&batch->memory, &plan->datasets, plan->arena) &&
-           sink_begin(&batch->memory.sink, &batch->config.model, &plan->first,
-                      plan->arena->error) &&
-           simulation_start(simulation) && simulation_open(simulation) &&
-           simulation_advance(simulation, &batch->memory.sink, INFINITY);
+    return plan_make(plan, &simulation->state) && solve_all(simulation, &batch->memory);
 }
 
 void batch_close(struct fit_batch *batch) {
@@ -163,7 +155,7 @@ bool batch_profile(const struct fit_batch *batch, int member, const struct obser
             others[f].range.low = fields[f][i % stored];
         x[i] = i < stored ? positions[i] : mesh_boundary(&first->mesh, RIGHT);
         x[count + i] = program_term(&observer->profiles[set],
-                                    (double[]){x[i], others->range.low, 0}, others, false)
+                                    (double[]){x[i], others->range.low, 0}, (struct inputs){.others = others}, false)
                            .value;
     }
     for (int64_t i = 0; i < data->count; i++)

@@ -23,10 +23,10 @@ struct fit_batch {
     struct memory_sink memory;
 };
 
-// Prepares to stop at these places among the measured times, and at the profiles' times. A batch
+// Prepares to stop at the measured times, and at the profiles' times. A batch
 // must not move once it is open. Failures go to its own environment; close it in any case.
 bool batch_open(struct fit_batch *batch, const struct predictor *predictor,
-                const struct point *points, int count, const int64_t *places, int64_t place_count);
+                const struct point *points, int count);
 bool batch_solve(struct fit_batch *batch, int threads);
 void batch_close(struct fit_batch *batch);
 

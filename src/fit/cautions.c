@@ -183,10 +183,9 @@ static void check_refinement(struct fit *fit, struct predictor *finer, const cha
 
 // The stops at the measured times cut the steps, and the first steps matter most.
 static double first_gap(const struct predictor *predictor) {
-    const struct knots *knots = &predictor->knots;
     double start = predictor->config.options.schedule.start;
-    int64_t first = knots->time_count > 0 && knots->times[0] <= start;
-    return first < knots->time_count ? knots->times[first] - start : INFINITY;
+    int64_t first = predictor->time_count > 0 && predictor->times[0] <= start;
+    return first < predictor->time_count ? predictor->times[first] - start : INFINITY;
 }
 
 // An explicit step must shrink with the square of the spacing, so a fixed one is refined first.

@@ -5,7 +5,7 @@
 #include "base/machine.h"
 #include "fit/search.h"
 
-enum { ITERATIONS_A_START = 30, MOST_ITERATIONS = 200, MOST_POLISHES = 6 };
+enum { ITERATIONS_A_START = 30, MOST_ITERATIONS = 200 };
 
 // Beyond this inflation of its variance, a parameter's derivative is a mix of the others' to within
 // the error of the finite differences, and it has no finite error.
@@ -65,27 +65,6 @@ static bool place(struct fit *fit, struct position *position, struct point point
     return true;
 }
 
-// Adds knots until the interpolation moves the fit by at most about a tenth of its errors. With
-// `is_rough`, for use far from the minimum, 0.1% of the range is enough.
-static bool refine(struct fit *fit, bool is_rough, bool *has_added) {
-    const struct measurements *data = &fit->data;
-    double floor =
-        fit->predictor.is_exact ? 1e-8 : 3 * fmax(1e-7, fit->predictor.config.options.tolerance);
-    double tolerances[MAX_DATA_SETS];
-    for (int s = 0; s < data->definition->set_count; s++) {
-        struct bounds range = {INFINITY, -INFINITY};
-        double squares = 0;
-        for (int64_t i = data->rows[s].first; i < data->rows[s].end; i++) {
-            range = bounds_with(range, bounds_between(data->measured[i], fit->best.values[i]));
-            squares += pow(data->measured[i] - fit->best.values[i], 2);
-        }
-        tolerances[s] = is_rough ? 1e-3 * (range.high - range.low)
-                                 : fmax(floor * (range.high - range.low),
-                                        0.1 * sqrt(squares) / (double)data->sets[s].count);
-    }
-    return predictor_refine(&fit->predictor, &fit->best.point, tolerances, has_added);
-}
-
 // A later start must be clearly better, so that of two equal minima, such as two traps that have
 // changed places, the one nearer the guess stays.
 static void keep_better(struct fit *fit, struct position *other) {
@@ -116,28 +95,22 @@ static bool try_starts(struct fit *fit, const struct fit_definition *region, str
     return !failed(error);
 }
 
-// The grid and the knots suited the guess, so they are chosen again for the minimum.
+// The grid suited the guess, so it is chosen again for the minimum.
 static bool polish(struct fit *fit) {
-    bool has_changed = true;
-    for (int round = 0; has_changed && round < MOST_POLISHES; round++) {
-        bool chooses = round == 0 && model_chooses_grid(&fit->predictor.config.model);
-        if (!descend(&fit->jacobian, &fit->best, MOST_ITERATIONS, &fit->log))
-            return false;
-        if (fit->log.ending >= FIRST_FAILURE && !chooses)
-            break;
-        if (!refine(fit, false, &has_changed) ||
-            (chooses && !predictor_choose_grid(&fit->predictor, &fit->best.point, true)))
-            return false;
-        has_changed |= chooses;
-        fit->jacobian.is_known &= !has_changed;
-        if (has_changed && !place(fit, &fit->best, fit->best.point))
+    if (!descend(&fit->jacobian, &fit->best, MOST_ITERATIONS, &fit->log))
+        return false;
+    if (model_chooses_grid(&fit->predictor.config.model)) {
+        fit->jacobian.is_known = false;
+        if (!predictor_choose_grid(&fit->predictor, &fit->best.point, true) ||
+            !place(fit, &fit->best, fit->best.point))
             return false;
         if (isinf(fit->best.chi_square))
-            return fail(fit->predictor.arena->error,
-                        "the best fit fails on a finer grid or at more times: %s",
+            return fail(fit->predictor.arena->error, "the best fit fails on a finer grid: %s",
                         fit->predictor.failure.message);
+        if (!descend(&fit->jacobian, &fit->best, MOST_ITERATIONS, &fit->log))
+            return false;
     }
-    return !failed(fit->predictor.arena->error) && jacobian_find(&fit->jacobian, &fit->best);
+return !failed(fit->predictor.arena->error) && jacobian_find(&fit->jacobian, &fit->best);
 }
 
 // A descent can lose a parameter, by carrying it to where it has no effect, such as a trap too deep
@@ -176,12 +149,9 @@ static bool fail_at_guess(const struct fit *fit, struct error reason) {
 static bool minimise(struct fit *fit) {
     const struct fit_definition *definition = fit->data.definition;
     struct point guess = {{0}};
-    bool has_added = false;
     for (int j = 0; j < definition->count; j++)
         guess.values[j] = definition->parameters[j].guess;
     if (!predictor_choose_grid(&fit->predictor, &guess, false) || !place(fit, &fit->best, guess))
-        return false;
-    if (!refine(fit, true, &has_added) || (has_added && !place(fit, &fit->best, guess)))
         return false;
     struct error reason = fit->predictor.failure;
     if (!try_starts(fit, definition, guess))

@@ -2,7 +2,7 @@
 // here go in this order:
 //
 //     measurements.c   the data
-//     predict.c        the model's values for them, from batch.c, knots.c and profile.c
+//     predict.c        the model's values for them, from batch.c and profile.c
 //     search.c         starts within the bounds
 //     jacobian.c       the derivatives
 //     descend.c        from a start to a minimum

@@ -4,8 +4,8 @@
 
 #include "accuracy/choose.h"
 #include "base/parallel.h"
+#include "base/sorting.h"
 #include "fit/batch.h"
-#include "numerics/jump/jump.h"
 
 // A far-off point may be much stiffer than the first, but is not worth more steps than this
 // multiple of the first's, and some.
@@ -19,6 +19,22 @@ static bool depends_on_fitted(const struct fit_definition *fit) {
     for (int s = 0; s < fit->set_count; s++)
         depends |= fit->sets[s].time.swept;
     return depends;
+}
+
+static bool list_times(struct predictor *predictor) {
+    const struct measurements *data = predictor->data;
+    double *times = predictor->times = arena_array(predictor->arena, (size_t)data->count, sizeof *times);
+    int64_t count = 0;
+    if (!times)
+        return false;
+    for (int s = 0; s < data->definition->set_count; s++)
+        for (int64_t i = 0; data->definition->sets[s].series != NO_NAME && i < data->sets[s].count; i++)
+            times[count++] = data->sets[s].columns[DATA_ARGUMENT][i];
+    sort_numbers(times, count);
+    for (int64_t i = 0; i < count; i++)
+        if (i == 0 || times[i] > times[predictor->time_count - 1])
+            times[predictor->time_count++] = times[i];
+    return true;
 }
 
 bool predictor_open(struct predictor *predictor, const struct config *config,
@@ -51,7 +67,7 @@ bool predictor_open(struct predictor *predictor, const struct config *config,
     // varies.
     predictor->solves_apart = depends_on_fitted(fit) || model->until != NO_NAME ||
                               (model->periodic && options->output.stores_field);
-    return knots_open(&predictor->knots, data, arena);
+    return list_times(predictor);
 }
 
 // Some points, of which `values` is to hold the first.
@@ -69,29 +85,17 @@ static void note_failure(struct predictor *predictor, const struct error *reason
     predictor->failure = *reason;
 }
 
-static bool observe_series(const struct request *request, int member, int set, double *values,
-                           struct arena *arena) {
-    const struct knots *knots = &request->predictor->knots;
-    const struct measurements *data = request->predictor->data;
-    double *at_knots = arena_array(arena, (size_t)knots->count, sizeof *at_knots);
-    for (int64_t k = 0; at_knots && k < knots->count; k++)
-        at_knots[k] = batch_series(request->batch, member, data->definition->sets[set].series,
-                                   knots->times[knots->chosen[k]]);
-    for (int64_t i = data->rows[set].first; at_knots && i < data->rows[set].end; i++)
-        values[i] = knots_interpolate(knots, knots->time_of[i], at_knots);
-    return at_knots != NULL;
-}
-
 static bool observe_set(const struct request *request, int member, const struct observer *observer,
                         int set, double *values, struct arena *arena) {
     const struct measurements *data = request->predictor->data;
     struct span rows = data->rows[set];
     bool is_profile = data->definition->sets[set].series == NO_NAME;
-    if (!(is_profile
-              ? batch_profile(request->batch, member, observer, set, values + rows.first, arena)
-              : observe_series(request, member, set, values, arena)))
+    if (is_profile && !batch_profile(request->batch, member, observer, set, values + rows.first, arena))
         return false;
-    for (int64_t i = rows.first; i < rows.end; i++)
+    for (int64_t i = rows.first; !is_profile && i < rows.end; i++)
+        values[i] = batch_series(request->batch, member, data->definition->sets[set].series,
+                                 data->sets[set].columns[DATA_ARGUMENT][i - rows.first]);
+for (int64_t i = rows.first; i < rows.end; i++)
         if (!isfinite(values[i]))
             return fail(
                 arena->error,
@@ -135,8 +139,7 @@ static bool solve_together(struct request request, int count, int threads) {
     struct predictor *predictor = request.predictor;
     struct fit_batch batch;
     request.batch = &batch;
-    bool solved = batch_open(&batch, predictor, request.points, count, predictor->knots.chosen,
-                             predictor->knots.count) &&
+    bool solved = batch_open(&batch, predictor, request.points, count) &&
                   batch_solve(&batch, threads);
     struct error *error = &batch.environment.error;
     if (solved) {
@@ -172,7 +175,7 @@ static int largest_batch(const struct predictor *predictor, const struct point *
         each = (double)system.mesh.stored_points * config->model.field_count;
     arena_free(&system.arena);
     each = (each + config->model.series_count) *
-           (double)(predictor->knots.count + config->model.fit.set_count + 2);
+           (double)(predictor->time_count + config->model.fit.set_count + 2);
     return (int)fmax(1, fmin(MOST_VALUES, MOST_VALUES / each));
 }
 
@@ -198,72 +201,13 @@ bool predict(struct predictor *predictor, const struct point *points, int count,
 bool predictor_accepts(const struct predictor *predictor, const struct point *point) {
     struct fit_batch batch;
     bool accepts =
-        batch_open(&batch, predictor, point, 1, predictor->knots.chosen, predictor->knots.count);
+        batch_open(&batch, predictor, point, 1);
     struct system system = {.arena.error = batch.arena.error, .threads = 1};
     accepts = accepts &&
               system_bind(&system, &batch.config.model, &batch.config.options, batch.parameters, 0);
     arena_free(&system.arena);
     batch_close(&batch);
     return accepts;
-}
-
-// Without formulas of t, a linear problem's series are sums of decaying exponentials. Those cannot
-// hide anything between the knots, so one test in each gap is enough.
-static bool may_hide_features(const struct predictor *predictor) {
-    const struct model *model = &predictor->config.model;
-    for (formula at = 1; at < model->formulas.node_count; at++)
-        if (formula_variables(&model->formulas, at) & OF_T)
-            return true;
-    return !predictor->is_exact;
-}
-
-static bool test_knots(struct predictor *predictor, const struct point *point,
-                       const double *tolerances, bool lists_all) {
-    struct knots *knots = &predictor->knots;
-    const struct fit_definition *fit = predictor->data->definition;
-    size_t times = (size_t)knots->time_count;
-    int64_t *places = arena_array(predictor->arena, times, sizeof *places);
-    double *values = arena_array(predictor->arena, 2 * times, sizeof *values);
-    if (!places || !values)
-        return false;
-    int64_t count = knots_list_tests(knots, lists_all, places);
-    struct predictor unlimited = *predictor;
-    unlimited.most_steps = INFINITY;
-    unlimited.config.options.output.stores_field = false;
-    struct fit_batch batch;
-    bool solved = batch_open(&batch, &unlimited, point, 1, places, count) &&
-                  batch_solve(&batch, predictor->threads);
-    int64_t before = knots->count;
-    for (int64_t known = -1; solved && known < knots->count;) {
-        known = knots->count;
-        for (int s = 0; s < fit->set_count; s++) {
-            if (fit->sets[s].series == NO_NAME)
-                continue;
-            for (size_t i = 0; i < times; i++)
-                values[i] = NAN;
-            for (int64_t i = 0; i < count; i++)
-                values[places[i]] =
-                    batch_series(&batch, 0, fit->sets[s].series, knots->times[places[i]]);
-            knots_refine(knots, values, tolerances[s], values + times);
-        }
-    }
-    batch_close(&batch);
-    predictor->solves++;
-    arena_release(predictor->arena, values);
-    arena_release(predictor->arena, places);
-    return knots->count > before;
-}
-
-bool predictor_refine(struct predictor *predictor, const struct point *point,
-                      const double *tolerances, bool *has_added) {
-    bool lists_all = may_hide_features(predictor);
-    int64_t before = predictor->knots.count;
-    while (predictor->knots.count < predictor->knots.time_count &&
-           test_knots(predictor, point, tolerances, lists_all) && !lists_all)
-        continue;
-    *has_added = predictor->knots.count > before;
-    predictor->most_steps += (double)(POLES * (predictor->knots.count - before)) * STEP_FACTOR;
-    return !failed(predictor->arena->error);
 }
 
 bool predictor_choose_grid(struct predictor *predictor, const struct point *point, bool warns) {
@@ -275,7 +219,7 @@ bool predictor_choose_grid(struct predictor *predictor, const struct point *poin
         return true;
     struct messenger messenger = predictor->environment->messenger;
     predictor->environment->messenger.handler = warns ? messenger.handler : NULL;
-    if (batch_open(&batch, predictor, point, 1, predictor->knots.chosen, predictor->knots.count)) {
+    if (batch_open(&batch, predictor, point, 1)) {
         batch.config.options.grids = NULL;
         choose_grid(&batch.config, batch.parameters, predictor->environment, predictor->arena,
                     &expected);

@@ -6,7 +6,7 @@
 
 #include "config/config.h"
 #include "driver/environment.h"
-#include "fit/knots.h"
+#include "fit/measurements.h"
 
 // A value for each fitted parameter.
 struct point {
@@ -18,7 +18,8 @@ struct predictor {
     struct arena *arena;
     struct config config; // It stores only what was measured.
     const struct measurements *data;
-    struct knots knots;
+    double *times; // Of all the measurements of series, each once and in order.
+    int64_t time_count;
     bool solves_apart; // The points cannot be one sweep.
     int threads;
 
@@ -49,11 +50,6 @@ bool predict(struct predictor *predictor, const struct point *points, int count,
 
 // Whether the model can be built there. It does not solve.
 bool predictor_accepts(const struct predictor *predictor, const struct point *point);
-
-// Adds the knots that each set needs at this point to be within its tolerance, and says whether it
-// has.
-bool predictor_refine(struct predictor *predictor, const struct point *point,
-                      const double *tolerances, bool *has_added);
 
 // Chooses the grid for this point, if the config leaves that open.
 bool predictor_choose_grid(struct predictor *predictor, const struct point *point, bool warns);

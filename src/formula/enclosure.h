@@ -25,6 +25,12 @@ struct variation {
     double change;
 };
 
+// What a formula may use beside x, u and t. Either may be NULL if it uses none of those.
+struct inputs {
+    const struct variation *others; // The variables from VARIABLE_COUNT on.
+    const double *events;           // Their times; infinite for those that are still to come.
+};
+
 enum { TAYLOR_TERMS = 4 };
 
 // A part of a value that is linear in one variable. It accounts for |width| of the value's range

@@ -5,10 +5,12 @@
 #include "formula/program.h"
 
 double instruction_value(const struct program *program, const struct instruction *instruction,
-                         const double *registers, size_t pitch) {
+                         const double *registers, size_t pitch, const double *events) {
     const struct node *node = &instruction->node;
     if (node->operation == OP_CONSTANT)
         return node->value;
+    if (node->operation == OP_EVENT)
+        return events ? events[node->index] : INFINITY;
     double a = registers[(size_t)node->operands[0] * pitch];
     if (node->operation == OP_TABLE || node->operation == OP_TABLE_DERIVATIVE)
         return look_up(node->operation, program->tables, instruction->lookup, a);
@@ -17,7 +19,7 @@ double instruction_value(const struct program *program, const struct instruction
 }
 
 struct term program_term(const struct program *program, const double variables[VARIABLE_COUNT],
-                         const struct variation *others, bool with_derivative) {
+                         struct inputs inputs, bool with_derivative) {
     program = program_during(program, variables[VARIABLE_T], variables[VARIABLE_T]);
     double registers[MAX_REGISTERS];
     registers[program->value] = registers[program->derivative] = 0;
@@ -25,18 +27,33 @@ struct term program_term(const struct program *program, const double variables[V
         const struct instruction *instruction = &program->instructions[i];
         int index = instruction->node.index;
         if (instruction->node.operation != OP_VARIABLE)
-            registers[instruction->result] = instruction_value(program, instruction, registers, 1);
+            registers[instruction->result] = instruction_value(program, instruction, registers, 1, inputs.events);
         else if (index < VARIABLE_COUNT)
             registers[instruction->result] = variables[index];
         else
             registers[instruction->result] =
-                others ? others[index - VARIABLE_COUNT].range.low : NAN;
+                inputs.others ? inputs.others[index - VARIABLE_COUNT].range.low : NAN;
     }
     return (struct term){registers[program->value], registers[program->derivative]};
 }
 
 double program_value(const struct program *program, double x, double u, double t) {
-    return program_term(program, (double[]){x, u, t}, NULL, false).value;
+    return program_term(program, (double[]){x, u, t}, (struct inputs){0}, false).value;
+}
+
+void program_numbers(const struct program *program, double *numbers, double t,
+                     const double *events) {
+    double registers[MAX_REGISTERS];
+    for (const struct instruction *at = program->instructions;
+         at < program->instructions + program->whole_count; at++) {
+        int index = at->node.index;
+        if (at->node.operation != OP_VARIABLE)
+            registers[at->result] = instruction_value(program, at, registers, 1, events);
+        else
+            registers[at->result] = index == VARIABLE_T ? t : numbers[index - PLACE_0_VARIABLE];
+    }
+    for (int i = 0; i < program->output_count; i++)
+        numbers[program->outputs[i].place] = registers[program->outputs[i].result];
 }
 
 __typeof__(program_points) SIMD_NAMES(program_points);
@@ -51,6 +68,8 @@ struct enclosure node_enclose(const struct node *node, const double *tables, str
                               struct singularities found[2]) {
     if (node->operation == OP_CONSTANT)
         return enclose_number(node->value);
+    if (node->operation == OP_EVENT)
+        return (struct enclosure){.low = -INFINITY, .high = INFINITY};
     if (node->operation == OP_VARIABLE)
         return enclose_line(box->ranges[node->index], box->changes[node->index]);
     const struct enclosure *a = &operands[node->operands[0]];
@@ -62,16 +81,21 @@ struct enclosure node_enclose(const struct node *node, const double *tables, str
 }
 
 struct enclosure program_enclose(const struct program *program, const struct box *box,
-                                 const struct variation *others, struct singularities found[2]) {
+                                 struct inputs inputs, struct singularities found[2]) {
     program = program_during(program, box->ranges[VARIABLE_T].low, box->ranges[VARIABLE_T].high);
     struct enclosure registers[program->registers + 1];
     registers[program->value] = enclose_number(0);
     for (const struct instruction *at = program->instructions;
          at < program->instructions + program->count; at++) {
         int other = at->node.operation == OP_VARIABLE ? at->node.index - VARIABLE_COUNT : -1;
-        registers[at->result] = other >= 0 ? enclose_line(others[other].range, others[other].change)
-                                           : node_enclose(&at->node, program->tables, at->lookup,
-                                                          box, registers, found);
+        if (other >= 0)
+            registers[at->result] =
+                enclose_line(inputs.others[other].range, inputs.others[other].change);
+        else if (at->node.operation == OP_EVENT && inputs.events)
+            registers[at->result] = enclose_number(inputs.events[at->node.index]);
+        else
+            registers[at->result] =
+                node_enclose(&at->node, program->tables, at->lookup, box, registers, found);
     }
     return registers[program->value];
 }

@@ -38,9 +38,15 @@ struct operand {
         }                                                                                          \
         break;
 
-static const double *variable_values(const struct points *points, int variable) {
+static double *array_of(const struct points *points, int place) {
+    return points->arrays + (place >> 1) * points->pitch + (place & 1) * points->shift;
+}
+
+static const double *variable_values(const struct points *points, const struct node *node) {
+    int variable = node->index;
     if (variable >= VARIABLE_COUNT)
-        return points->memory + (variable - VARIABLE_COUNT);
+        return (node->variables & OF_PLACE) ? array_of(points, variable - PLACE_0_VARIABLE)
+                                            : &points->numbers[variable - PLACE_0_VARIABLE];
     return variable == VARIABLE_T ? &points->t : (variable == VARIABLE_X ? points->x : points->u);
 }
 
@@ -57,14 +63,14 @@ static struct operand run_instruction(const struct program *program,
         double value = node->value;
         if (node->operation != OP_CONSTANT)
             value = node->operation == OP_VARIABLE
-                        ? *variable_values(points, node->index)
-                        : instruction_value(program, instruction, scratch, BLOCK);
+                        ? *variable_values(points, node)
+                        : instruction_value(program, instruction, scratch, BLOCK, points->events);
         for (int i = 0; i < GROUP; i++)
             result[i] = value;
         return (struct operand){result, 0};
     }
     if (node->operation == OP_VARIABLE) {
-        const double *given = variable_values(points, node->index) + block.first;
+        const double *given = variable_values(points, node) + block.first;
         for (int i = 0; count < padded && i < padded; i++)
             result[i] = given[i < count ? i : 0];
         return (struct operand){count < padded ? result : given, -1};
@@ -92,7 +98,7 @@ static void copy_out(struct operand result, int64_t count, double *values) {
 static double *output_values(const struct program *program, const struct points *points,
                              int output) {
     if (program->outputs)
-        return points->memory + program->outputs[output].place;
+        return array_of(points, program->outputs[output].place);
     return output == 0 ? points->values : points->derivatives;
 }
 

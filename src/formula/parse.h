@@ -2,6 +2,7 @@
 #pragma once
 
 #include "formula/tree.h"
+#include "numerics/series.h"
 
 enum { DEEPEST_NESTING = 200, LONGEST_NAME = 127, LONGEST_FORMULA = 1 << 20 };
 
@@ -39,7 +40,6 @@ static inline const char *symbol_noun(const struct symbol *symbol) {
     return symbol->kind == OF_SERIES ? "series" : "event";
 }
 
-enum { MAX_WATCHED = 32 };
 
 struct symbols {
     struct symbol *list;

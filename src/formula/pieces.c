@@ -10,8 +10,8 @@ enum { SHORT_PROGRAM = 48, MAX_DEPTH_OF_SPLITS = 40 };
 static formula copy_node(struct forest *part, struct node node, const formula *copies) {
     formula a = copies[node.operands[0]];
     formula b = copies[node.operands[1]];
-    if (node.operation == OP_VARIABLE)
-        return formula_input(part, node.index, node.variables);
+    if (node.operation == OP_VARIABLE || node.operation == OP_EVENT)
+        return formula_copy_leaf(part, node);
     if (node.operation == OP_TABLE)
         return formula_table(part, OP_TABLE, node.index, a);
     bool is_sum = node.operation == OP_ADD || node.operation == OP_SUBTRACT;

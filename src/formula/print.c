@@ -24,22 +24,26 @@ static void print_lookup(const struct lookup *lookup, FILE *stream) {
             (long long)lookup->rows, lookup->steps, lookup->repeats);
 }
 
+static void print_place(int place, bool is_number, FILE *stream) {
+    fprintf(stream, is_number ? "solver->numbers[%d]" : "array_at(solver, %d)[i]", place);
+}
+
 static void print_variable(const struct program *program, const struct node *node, FILE *stream) {
     int other = node->index - VARIABLE_COUNT;
     if (other < 0)
         fputc("xwt"[node->index], stream);
     else if (program->outputs)
-        fprintf(stream, "memory_at(memory, %d)[%c]", other,
-                (node->variables & OF_PLACE) ? 'i' : '0');
+        print_place(node->index - PLACE_0_VARIABLE, !(node->variables & OF_PLACE), stream);
     else
-        fprintf(stream, "functions->others[%d].range.low", other);
+        fprintf(stream, "functions->inputs.others[%d].range.low", other);
 }
 
 static void print_outputs(const struct program *program, FILE *stream) {
-    for (int i = 0; i < program->output_count; i++)
-        fprintf(stream, "    %smemory_at(memory, %d)[i] = r[%d];\n",
-                i < program->value_count ? "" : "if (with_derivatives) ", program->outputs[i].place,
-                program->outputs[i].result);
+    for (int i = 0; i < program->output_count; i++) {
+        fputs(i < program->value_count ? "    " : "    if (with_derivatives) ", stream);
+        print_place(program->outputs[i].place, program->outputs[i].is_number, stream);
+        fprintf(stream, " = r[%d];\n", program->outputs[i].result);
+    }
 }
 
 void program_print(const struct program *program, int first_constant, FILE *stream) {
@@ -49,6 +53,8 @@ void program_print(const struct program *program, int first_constant, FILE *stre
         fprintf(stream, "    r[%d] = (", program->instructions[i].result);
         if (node->operation == OP_CONSTANT) {
             print_constant(node->value, &first_constant, stream);
+        } else if (node->operation == OP_EVENT) {
+            fprintf(stream, "functions->inputs.events[%d]", node->index);
         } else if (node->operation == OP_VARIABLE) {
             print_variable(program, node, stream);
         } else if (node->operation == OP_TABLE || node->operation == OP_TABLE_DERIVATIVE) {
@@ -75,9 +81,12 @@ void program_print_enclosure(const struct program *program, int first_constant, 
         if (node->operation == OP_CONSTANT) {
             fputs("enclose_number(", stream);
             print_constant(node->value, &first_constant, stream);
+        } else if (node->operation == OP_EVENT) {
+            fprintf(stream, "enclose_number(functions->inputs.events[%d]", node->index);
         } else if (node->operation == OP_VARIABLE && node->index >= VARIABLE_COUNT) {
             fprintf(stream,
-                    "enclose_line(functions->others[%d].range, functions->others[%d].change",
+                    "enclose_line(functions->inputs.others[%d].range, "
+"functions->inputs.others[%d].change",
                     node->index - VARIABLE_COUNT, node->index - VARIABLE_COUNT);
         } else if (node->operation == OP_VARIABLE) {
             fprintf(stream, "enclose_line(box->ranges[%d], box->changes[%d]", node->index,

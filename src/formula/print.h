@@ -8,8 +8,8 @@
 
 #include "formula/program.h"
 
-// The code returns a struct term, from x, w, t and functions. That of a joint program sets entry i
-// of its outputs, from memory, t, with_derivatives and functions.
+// The code returns a struct term, from x, w, t and functions. That of a fused program sets entry i
+// of its outputs, from solver, t, with_derivatives and functions.
 void program_print(const struct program *program, int first_constant, FILE *stream);
 
 // The code is that of program_enclose(), from box, found and functions.

@@ -159,7 +159,7 @@ bool program_compile(const struct forest *forest, formula root, formula derivati
     return compile(forest, outputs, 1, derivative ? 2 : 1, program);
 }
 
-bool program_compile_joint(const struct forest *forest, struct output *outputs, int value_count,
+bool program_compile_fused(const struct forest *forest, struct output *outputs, int value_count,
                            int output_count, struct program *program) {
     *program = (struct program){.instructions = NULL};
     if (output_count > 0 && !compile(forest, outputs, value_count, output_count, program))

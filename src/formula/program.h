@@ -15,10 +15,15 @@ struct instruction {
     int output; // The output that it gives, or -1.
 };
 
+// A fused program reads and writes a solver's arrays and numbers; see numerics/operator/operator.h.
+// The one at a place is this variable: an array if its kind is in OF_PLACE, and otherwise a number.
+enum { PLACE_0_VARIABLE = 1 << 20 };
+
 // One of the formulas that a program evaluates.
 struct output {
     formula root;
-    int place;  // Where its values go, as an offset into `memory` of struct points.
+    int place; // Where its values go.
+    bool is_number;
     int result; // Its register.
 };
 
@@ -32,7 +37,7 @@ struct program {
     const double *tables;
     enum simd simd;
 
-    // Of a joint program; otherwise NULL, and the value and the derivative are outputs 0 and 1.
+    // Of a fused program; otherwise NULL, and the value and the derivative are outputs 0 and 1.
     struct output *outputs;
     int value_count, output_count;
 
@@ -46,11 +51,9 @@ struct program {
 bool program_compile(const struct forest *forest, formula root, formula derivative,
                      struct program *program);
 
-// A joint program evaluates several formulas, and what they share only once. The first
-// `value_count` are its values, and the rest its derivatives. It keeps `outputs`. The variable
-// VARIABLE_COUNT + n is read from offset n of the memory: as an array if its kind is in OF_PLACE,
-// and otherwise as one number.
-bool program_compile_joint(const struct forest *forest, struct output *outputs, int value_count,
+// A fused program evaluates several formulas, and what they share only once. The first
+// `value_count` are its values, and the rest its derivatives. It keeps `outputs`.
+bool program_compile_fused(const struct forest *forest, struct output *outputs, int value_count,
                            int output_count, struct program *program);
 
 // The shortest program that holds from one time to another.
@@ -62,15 +65,19 @@ static inline const struct program *program_during(const struct program *program
 }
 
 // An empty program gives 0.
+struct term program_term(const struct program *program, const double variables[VARIABLE_COUNT],
+                         struct inputs inputs, bool with_derivative);
+
+// For one with no inputs.
 double program_value(const struct program *program, double x, double u, double t);
 
-// `others` has the variables from VARIABLE_COUNT on, and may be NULL if it uses none.
-struct term program_term(const struct program *program, const double variables[VARIABLE_COUNT],
-                         const struct variation *others, bool with_derivative);
+// Runs a fused program whose outputs are numbers.
+void program_numbers(const struct program *program, double *numbers, double t,
+                     const double *events);
 
 // The value of an instruction that is not a variable. The registers are `pitch` doubles apart.
 double instruction_value(const struct program *program, const struct instruction *instruction,
-                         const double *registers, size_t pitch);
+                         const double *registers, size_t pitch, const double *events);
 
 // Points at one time, and where their results go. Results must not overlap x or u.
 struct points {
@@ -79,8 +86,13 @@ struct points {
     double t;
     double *values, *derivatives; // The second may be NULL.
 
-    // A joint program has these in place of the arrays above.
-    double *memory;
+    const double *events;
+
+    // A fused program has these in place of the arrays above. The array at place p begins at
+    // arrays[p / 2 * pitch], or `shift` later if p is odd.
+    double *arrays;
+    int64_t pitch, shift;
+    const double *numbers;
     bool with_derivatives;
 };
 
@@ -94,10 +106,10 @@ void program_points(const struct program *program, double *scratch, const struct
 
 // Operations on t alone put their singularities in found[1], and the others in found[0].
 struct enclosure program_enclose(const struct program *program, const struct box *box,
-                                 const struct variation *others, struct singularities found[2]);
+                                 struct inputs inputs, struct singularities found[2]);
 
 // The same for one node, from its operands. It must not be one of the other variables. `lookup` is
-// its table's, if it has one.
+// its table's, if it has one. An event may have any time.
 struct enclosure node_enclose(const struct node *node, const double *tables, struct lookup lookup,
                               const struct box *box, const struct enclosure *operands,
                               struct singularities found[2]);

@@ -140,6 +140,10 @@ formula formula_parameter(struct forest *forest, int slot, formula definition, b
                                           .swept = swept});
 }
 
+formula formula_copy_leaf(struct forest *forest, struct node leaf) {
+    return add_node(forest, leaf);
+}
+
 formula formula_event(struct forest *forest, int event) {
     formula never = formula_constant(forest, INFINITY);
     formula time = formula_parameter(forest, -1 - event, never, true);
@@ -255,6 +259,9 @@ static formula bind_node(struct forest *forest, struct node node, const double *
         return add_node(forest, node);
     if (node.operation == OP_VARIABLE)
         return formula_constant(forest, time);
+    if (node.operation == OP_PARAMETER && node.index < 0 && isnan(values[node.index]))
+        return add_node(forest,
+                        (struct node){OP_EVENT, .variables = OF_T, .index = -1 - node.index});
     if (node.operation == OP_PARAMETER && node.variables && isnan(values[node.index]))
         return operands[0];
     if (node.operation == OP_PARAMETER)

@@ -16,7 +16,7 @@ struct node {
     enum operation operation;
     formula operands[3];
     int variables;   // All that the value depends on.
-    int index;       // Of the variable, parameter or table.
+    int index;       // Of the variable, parameter, event or table.
     double value;    // Of a node that depends on no variable.
     bool parametric; // It depends on a parameter.
     bool swept;      // It is a number that differs between the members of a sweep.
@@ -63,11 +63,15 @@ formula formula_constant(struct forest *forest, double value);
 formula formula_swept(struct forest *forest, double value, bool swept);
 // A slot for formula_bind() to fill. A swept parameter has no definition.
 formula formula_parameter(struct forest *forest, int slot, formula definition, bool swept);
-// An event's time once that has come, and infinity before. The events' slots count down from -1.
+// An event's time once that has come, and infinity before. The events' slots count down from -1,
+// and one that is bound to NaN becomes OP_EVENT.
 formula formula_event(struct forest *forest, int event);
 formula formula_variable(struct forest *forest, enum variable variable);
 // A variable by its number, with one of the OF_ flags as its kind.
 formula formula_input(struct forest *forest, int number, int kind);
+// A variable or an event of another forest.
+formula formula_copy_leaf(struct forest *forest, struct node leaf);
+
 formula formula_table(struct forest *forest, enum operation operation, int table, formula at);
 
 // These fold constants, and turn whole powers into products, which round alike on every device.

@@ -81,8 +81,5 @@ struct file_run job_file_run(diff1d_job *job);
 bool job_read(diff1d_job *job);
 bool job_plan(diff1d_job *job);
 
-// Plans a `simulation` that exists, for solving in memory.
-bool job_plan_simulation(diff1d_job *job);
-
 // Sets `simulation`, not yet planned. It chooses the grid if the config leaves that open.
 bool job_create_simulation(diff1d_job *job);

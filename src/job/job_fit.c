@@ -70,7 +70,7 @@ static bool fit_to_file(diff1d_job *job, const void *unused) {
         return false;
     bool overwrite = job->config->options.output.overwrite;
     if (!lock_check_free(&job->lock, overwrite, overwrite, error) ||
-        !lock_check_room(&job->lock, 0, error))
+        !lock_check_room(&job->lock, 0, error) || !lock_take(&job->lock, error))
         return false;
     const struct fit *fit = find(job);
     if (!fit)
@@ -124,7 +124,7 @@ static bool fit_in_memory(diff1d_job *job, const void *unused) {
         return job_refuse_resumed(job);
     const struct fit *fit = job_parse(job) && job_read(job) ? find(job) : NULL;
     job->check_debt = 0;
-    return fit && job_plan_simulation(job) && job_solve(job) && list_outcome(job, &fit->outcome) &&
+    return fit && plan_make(&job->simulation->plan, &job->simulation->state) && job_solve(job) && list_outcome(job, &fit->outcome) &&
            check_converged(fit, NULL, &job->environment.error);
 }
 

@@ -1,7 +1,6 @@
 // The calls of include/diff1d.h that solve in memory, with no file.
 #include "accuracy/verify.h"
-#include "driver/events.h"
-#include "driver/placement.h"
+#include "driver/solve.h"
 #include "job/job.h"
 
 void job_rewind(diff1d_job *job) {
@@ -29,12 +28,6 @@ bool job_refuse_resumed(diff1d_job *job) {
                   "and give it as initial.file");
 }
 
-bool job_plan_simulation(diff1d_job *job) {
-    struct simulation *simulation = job->simulation;
-    return events_find(simulation) && plan_outline(&simulation->plan, &simulation->state) &&
-           plan_complete(&simulation->plan, &simulation->state, true);
-}
-
 bool job_plan(diff1d_job *job) {
     if (job->simulation)
         return true;
@@ -42,17 +35,7 @@ bool job_plan(diff1d_job *job) {
         return job_refuse_resumed(job);
     if (failed(&job->environment.error) || !job_read(job))
         return false;
-    return job_create_simulation(job) && job_plan_simulation(job);
-}
-
-static bool open_results(diff1d_job *job, bool latest_only) {
-    struct plan *plan = &job->simulation->plan;
-    struct datasets kept = plan->datasets;
-    kept.rows = latest_only ? 1 : kept.rows;
-    job->callback.next = &job->results.sink;
-    return placement_check_memory(plan, datasets_bytes(&kept, sizeof(double))) &&
-           memory_sink_open(&job->results, &kept, plan->arena) &&
-           sink_begin(&job->results.sink, &plan->config->model, &plan->first, plan->arena->error);
+    return job_create_simulation(job) && plan_make(&job->simulation->plan, &job->simulation->state);
 }
 
 // A check may cost more than a short solve. So of many such solves only some are checked.
@@ -83,18 +66,19 @@ static bool advance_to(diff1d_job *job, const void *argument) {
                       "to go back, or override time.end to start a longer run",
                       now, time, schedule->end);
     }
-    if (argument && job->results.arrays && !schedule_separates(schedule, now, time))
+    if (argument && job->results.arrays &&
+ (!schedule_separates(schedule, now, time) || simulation_is_over(simulation)))
         return true;
 
     struct callback_sink *callback = &job->callback;
-    if ((!job->results.arrays && !open_results(job, argument != NULL)) ||
+    callback->next = &job->results.sink;
+    if ((!job->results.arrays && !solve_open(simulation, &job->results, argument != NULL)) ||
         (callback->handler && !callback->row.arrays &&
-         !callback_sink_open(callback, &plan->config->model, &plan->first, plan->arena)) ||
-        !simulation_start(simulation) || !simulation_open(simulation))
+         !callback_sink_open(callback, &plan->config->model, &plan->first, plan->arena)))
         return false;
-    if (!simulation_advance(simulation, callback->handler ? &callback->sink : callback->next,
+    if (!solve(simulation, &job->results, callback->handler ? &callback->sink : callback->next,
                             time)) {
-        if (argument) // The one row that is kept may be partly overwritten.
+        if (argument && simulation->backend) // The one row that is kept may be partly overwritten.
             job->results.arrays[DATASET_TIME][0] = NAN;
         return false;
     }

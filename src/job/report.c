@@ -58,10 +58,11 @@ static void print_steps(const struct plan *plan, FILE *stream) {
     else
         fprintf(stream, "# steps              about %.0f %s\n", plan->workload.steps,
                 stepping->method->steps_name);
-    if (!plan->first.coupling)
-        fprintf(stream, "# largest stable dt  %.12g, for explicit steps%s\n",
-                stepping->stability.step,
-                (plan->first.stencil.variant & ANY_FUNCTION) ? " at the start" : "");
+    if (!plan->config->model.coupling)
+        fprintf(stream, "# largest stable dt  %.12g, for explicit steps%s\n", stepping->stability.step,
+                (plan->first.op ? !plan->first.op->is_constant : plan->first.stencil.variant & ANY_FUNCTION)
+                    ? " at the start"
+                    : "");
 }
 
 static void print_memory(const struct plan *plan, FILE *stream) {
@@ -96,9 +97,10 @@ void report_check(struct simulation *simulation, const char *config, const char 
     fprintf(text.stream, "# method             %s, in %s precision\n# device             %s\n",
             plan->stepping.method->name, precision_name(plan), describe_device(plan));
     print_memory(plan, text.stream);
-    fprintf(text.stream, "# file               %s, %lld rows, about %s", path,
-            (long long)plan->datasets.rows,
-            bytes_text(result_bytes(&plan->datasets, &plan->config->model)).text);
+    struct datasets whole = plan->datasets;
+    whole.rows = plan->stepping.method->settles ? 1 : plan->stepping.schedule.rows;
+    fprintf(text.stream, "# file               %s, %lld rows, about %s", path, (long long)whole.rows,
+            bytes_text(result_bytes(&whole, &plan->config->model)).text);
     const char *report = text_close(&text, plan->arena);
     if (report)
         tell(&plan->environment->messenger, DIFF1D_REPORT, "%s", report);
@@ -112,11 +114,12 @@ void report_start(struct simulation *simulation) {
              describe_device(plan));
         return;
     }
+    double from = plan->saved ? plan->saved->times[plan->saved->rows - 1] : simulation->state.time;
     tell(&plan->environment->messenger, DIFF1D_NEWS,
          "%s %s from t = %s to %s: %s method, %s precision, on the %s",
          plan->saved ? "resuming" : "solving", describe_size(plan),
-         time_text(simulation->state.time, plan->until, 6).text,
-         time_text(plan->until, simulation->state.time, 6).text, plan->stepping.method->name,
+         time_text(from, plan->until, 6).text,
+         time_text(plan->until, from, 6).text, plan->stepping.method->name,
          precision_name(plan), describe_device(plan));
 }
 
@@ -158,10 +161,11 @@ void report_unfinished(const struct simulation *simulation, const char *part, bo
     int64_t rows = simulation->writer.committed;
     if (rows == 0)
         return;
-    bool can_resume =
-        plan->first.sampling.resumable && (error->status == DIFF1D_STOPPED || disk_failed);
+    bool has_origin = plan->first.sampling.holds_field || plan->has_checkpoints ||
+                      !plan->config->model.has_stored_start;
+    bool can_resume = has_origin && (error->status == DIFF1D_STOPPED || disk_failed);
     error_append(error, "\n%lld of %lld snapshots, up to t = %g, are safe. To %s:\n  diff1d %s ",
-                 (long long)rows, (long long)plan->datasets.rows,
+                 (long long)rows, (long long)plan->stepping.schedule.rows,
                  schedule_time(&plan->stepping.schedule, rows - 1),
                  can_resume ? "continue" : "keep them as a finished file",
                  can_resume ? "resume" : "finish");

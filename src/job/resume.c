@@ -205,18 +205,16 @@ static bool read_extended(const struct resumption *resumption, struct document *
     return extend_schedule(saved, document, &first.options.schedule, &config->options.schedule);
 }
 
-// Events that the file has stay as they are, even those after its last row.
-static bool keep_events(const struct resumption *resumption, struct config *config,
-                        struct arena *arena) {
+static bool check_not_ended(const struct resumption *resumption, const struct config *config,
+                            struct arena *arena) {
     const struct saved *saved = &resumption->saved;
     const struct model *model = &config->model;
-    const double *times = config->options.event_times =
-        saved_event_times(saved, model, config->options.schedule.end, arena);
-    if (!times || model->until == NO_NAME || model_is_sweep(model) || isinf(times[model->until]) ||
-        schedule_separates(&config->options.schedule, saved->times[saved->rows - 1],
-                           times[model->until]))
+    if (model->until == NO_NAME || model_is_sweep(model))
+        return true;
+    const double *times = saved_event_times(saved, model, saved->times[saved->rows - 1], arena);
+    if (!times || isinf(times[model->until]))
         return times != NULL;
-    return refuse(arena->error, "%s has ended at the event '%s'. %s", saved->path,
+return refuse(arena->error, "%s has ended at the event '%s'. %s", saved->path,
                   model->series[model->first_event + model->until].name,
                   resumption->is_part ? "Use 'diff1d finish'"
                                       : "To go further, run its config with 'time.until='");
@@ -227,7 +225,6 @@ bool resume_read_config(const struct resumption *resumption, struct document *do
                         struct config *config) {
     const struct saved *saved = &resumption->saved;
     const struct options *options = &config->options;
-    const struct output_options *output = &config->options.output;
     bool extends = resumption->new_end || resumption->new_steps;
     bool unfinished = resumption->is_part;
     if (strcmp(saved->provenance.method, "steady") == 0)
@@ -238,13 +235,8 @@ bool resume_read_config(const struct resumption *resumption, struct document *do
     if (!(extends ? read_extended(resumption, document, messenger, config)
                   : config_read(document, &saved->inputs, messenger, config)))
         return false;
-    if (event_count(&config->model) > 0 && !keep_events(resumption, config, document->arena))
+    if (!check_not_ended(resumption, config, document->arena))
         return false;
-    if (!output->stores_field || output->stride > 1 || output->value_bytes < options->real_bytes)
-        return refuse(document->arena->error,
-                      "%s cannot be resumed: it does not hold the full field, because of "
-                      "output.stride, precision or field. %sRun its config again",
-                      saved->path, unfinished ? "'diff1d finish' keeps what it has. " : "");
     if (strcasecmp(options->method.text, "auto") == 0 ||
         !agrees_with_saved(&options->schedule, saved))
         return refuse(document->arena->error,
@@ -253,6 +245,7 @@ bool resume_read_config(const struct resumption *resumption, struct document *do
     if (!unfinished && saved->rows == options->schedule.rows)
         return refuse(document->arena->error,
                       "%s is finished. To extend it, give time.end=T or time.steps=N", saved->path);
-    lock->is_part = unfinished && !extends && saved->capacity == options->schedule.rows;
+    bool may_grow = config->model.until != NO_NAME && !model_is_sweep(&config->model);
+    lock->is_part = unfinished && !extends && (may_grow || saved->capacity == options->schedule.rows);
     return true;
 }

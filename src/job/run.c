@@ -6,10 +6,10 @@
 
 #include "accuracy/choose.h"
 #include "accuracy/verify.h"
-#include "driver/events.h"
 #include "driver/placement.h"
 #include "driver/view.h"
 #include "job/answers.h"
+#include "job/file_loop.h"
 #include "job/report.h"
 #include "output/memory.h"
 #include "output/remote.h"
@@ -26,6 +26,7 @@ static bool check_room(const struct file_run *run) {
 static bool prepare(const struct file_run *run, bool will_run, struct provenance *provenance) {
     struct plan *plan = &run->simulation->plan;
     struct state *state = &run->simulation->state;
+    plan->checkpoint_path = run->lock->checkpoints;
     if (!plan_outline(plan, state) || !check_room(run) || !plan_complete(plan, state, will_run) ||
         !check_room(run))
         return false;
@@ -83,26 +84,15 @@ static bool start_and_lock(const struct file_run *run) {
             (lock_take(run->lock, plan->arena->error) && check_name_free(run)));
 }
 
-// An unfinished file of the right size is continued in place. Any other is copied into a new one.
-static bool open_file(const struct file_run *run, const struct provenance *provenance,
-                      struct result *result) {
-    const struct plan *plan = &run->simulation->plan;
-    struct lock *lock = run->lock;
-    if (lock->is_part)
-        return result_open(result, &plan->datasets, lock->part, true, plan->arena);
-    if (!result_create(result, &plan->datasets, &plan->config->model, &plan->first, provenance,
-                       lock, plan->arena))
-        return false;
-    result->lock = lock;
-    return !plan->saved || saved_copy(plan->saved, result, plan->arena);
-}
-
 static bool complete_file(struct result *result, const struct provenance *provenance,
                           double solve_seconds, struct lock *lock, struct error *error) {
     bool whole = result_write_outcome(result, provenance, solve_seconds, error) &&
                  result_sync(result, error);
     result_close(result);
-    return whole && lock_rename_to_final(lock, error);
+    if (!whole || !lock_rename_to_final(lock, error))
+        return false;
+    unlink(lock->checkpoints);
+    return true;
 }
 
 // Rank 0 writes the file, and opens it only when no other rank can still be reading it.
@@ -112,7 +102,7 @@ static bool solve(const struct file_run *run, const struct provenance *provenanc
     const struct plan *plan = &simulation->plan;
     struct ranks *ranks = plan->environment->ranks;
     struct error *error = plan->arena->error;
-    if (!ranks_agree(ranks, error) || (ranks_lead(ranks) && !open_file(run, provenance, result)) ||
+    if (!ranks_agree(ranks, error) || (ranks_lead(ranks) && !file_loop_open(run, provenance, result)) ||
         !ranks_agree(ranks, error))
         return false;
 
@@ -128,7 +118,7 @@ static bool solve(const struct file_run *run, const struct provenance *provenanc
         !saved_copy_dataset(plan->saved, result, &callback.row.sink, DATASET_POSITION, plan->arena))
         return false;
     report_start(simulation);
-    return simulation_advance(simulation, run->handler ? &callback.sink : callback.next, INFINITY);
+    return file_loop_run(run, provenance, result, run->handler ? &callback.sink : callback.next);
 }
 
 bool run_to_file(const struct file_run *run) {
@@ -136,9 +126,6 @@ bool run_to_file(const struct file_run *run) {
     const struct plan *plan = &simulation->plan;
     struct error *error = plan->arena->error;
     struct provenance provenance;
-    // The search for events may be long, so a result that is in the way is refused first.
-    if (event_count(&plan->config->model) > 0 && !(check_name_free(run) && events_find(simulation)))
-        return false;
     if (!prepare(run, true, &provenance) || !start_and_lock(run) || !simulation_open(simulation))
         return false;
     provenance.streamed =
@@ -185,6 +172,7 @@ bool run_finish(const struct saved *saved, const struct config *config, struct l
         (provenance->replaces && strcmp(provenance->config, provenance->first_config) != 0);
     bool described = view_describe(saved, config, &first, &datasets, arena);
     datasets.rows = saved->rows;
+    datasets.checkpoint_words = span_size(saved->checkpoints) / (int64_t)sizeof(int64_t);
     if (described && lock_check_free(lock, lock->overwrite, true, error) &&
         lock_check_room(lock, result_bytes(&datasets, &config->model), error) &&
         saved_check_last_row(saved, &datasets, arena)) {

@@ -9,6 +9,16 @@ static double count_steps(const struct stepping *stepping, double duration) {
     return dt > 0 ? duration / dt : 1 + 2 * duration / stepping->stability.step;
 }
 
+static enum outcome advance(const struct stepping *stepping, struct backend *backend, double from,
+                            double to) {
+    struct steps runs[MAX_RUNS];
+    int count = schedule_steps(&stepping->schedule, from, to, stepping->unit_step, runs);
+    enum outcome outcome = REACHED;
+    for (int i = 0; i < count && outcome == REACHED; i++)
+        outcome = backend->operations->advance(backend, &runs[i], i == count - 1);
+    return outcome;
+}
+
 const struct method EXPLICIT = {
     .name = "explicit",
     .summary = "forward Euler, with dt up to the stable limit",
@@ -19,5 +29,5 @@ const struct method EXPLICIT = {
     .is_local = true,
     .step_limit = 1,
     .count_steps = count_steps,
-    .advance = advance_by_schedule,
+    .advance = advance,
 };

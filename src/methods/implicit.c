@@ -1,21 +1,25 @@
 // Implicit steps, for any problem and any step: a method of fourth order if diff1d chooses the
-// steps, and TR-BDF2 if the config fixes them. Both are L-stable. numerics/implicit has the solver
-// that they share. With no fixed dt, the kernel gets each interval as one step, and divides it as
-// the error demands.
+// steps, and TR-BDF2 if the config fixes them. Both are L-stable. numerics/integrate has the
+// solver that they share.
 #include "methods/implicit.h"
 
 // Bank et al., IEEE Trans. Electron Devices 32 (1985), in the form of Hosea and Shampine, Applied
 // Numerical Mathematics 20 (1996). It is second order. A fixed step may be too long to
-// extrapolate over, so the last stage starts from the one before.
+// extrapolate over, so the last stage starts from the one before. Its dense output, in which only
+// events are looked for, is the parabola through its stages.
 #define D (1 - M_SQRT2 / 2)
 const struct tableau TR_BDF2 = {
-    .stages = 3, .a = {{0}, {D, D}, {M_SQRT2 / 4, M_SQRT2 / 4, D}}, .guess = {[2] = {0, 1}}};
+    .stages = 3, .a = {{0}, {D, D}, {M_SQRT2 / 4, M_SQRT2 / 4, D}}, .guess = {[2] = {0, 1}},
+    .dense = {{0, 1 / (2 * D * (1 - 2 * D)), -2 * D / (1 - 2 * D)},
+              {0, -1 / (2 * D * (1 - 2 * D)), 1 / (1 - 2 * D)}}};
 
 // The implicit part of ARK4(3)6L[2]SA, from Kennedy and Carpenter, Applied Numerical Mathematics 44
 // (2003). Its stages are second order, and all lie within the step.
 //
 // Each guess matches as much of its stage's Taylor series as the earlier stages allow: the first
 // order, the second, the third, and for the last stage the third in the stiff limit as well.
+//
+// The dense output is third order, in the stiff limit too, and fourth order for a linear decay.
 const struct tableau ESDIRK4 = {
     .stages = 6,
     .a = {{0},
@@ -31,7 +35,17 @@ const struct tableau ESDIRK4 = {
         [2] = {0, 0.664},
         [3] = {0, 2.125714285714286, -1.333907056798624},
         [4] = {0, 3.195857915437563, -4.050069809720691, 0.962410030820142},
-        [5] = {0, -2.725669392336058, 2.30650435637049, -0.488578187463966, 2.235286736565512}}};
+        [5] = {0, -2.725669392336058, 2.30650435637049, -0.488578187463966, 2.235286736565512}},
+    .dense = {{0, -8.263883551048405, 17.682850158286975, -8.457877198200109, 8.917764540814069,
+               -3.0749804738349633},
+              {0, 59.98833802374584, -80.59143422518333, 39.84944651556446, -58.920534810032805,
+               22.137984899765858},
+              {0, -93.43904691192782, 98.2081289991754, -38.86893983855205, 84.21237597665639,
+               -33.367352252017966},
+              {0, 41.714592439230394, -35.29954493227905, 7.477370521187709, -34.20960570743767,
+               15.304347826087078}},
+    .dense_error = {0, -3, 2.538647236002847, -0.5377521450375511, 2.460261772228079,
+                    -1.10064705882353}};
 
 // With fixed steps the config has no tolerance, and Newton's method takes this one.
 static const double FIXED_TOLERANCE = 1e-7;
@@ -54,10 +68,6 @@ struct scheme scheme_of(const struct tableau *tableau) {
     for (int i = 0; i <= last; i++)
         for (int j = 0; j <= i; j++)
             scheme.error[j] += (tableau->a[last][i] - tableau->embedded[i]) * k[i][j];
-    scheme.share[last] = 1;
-    for (int i = last; i > 1; i--)
-        for (int j = 1; j < i; j++)
-            scheme.share[j] += scheme.share[i] * scheme.base[i][j];
     // L-stability makes it 0, and a long step would magnify a rounding error here.
     scheme.start[last] = 0;
     scheme.times[last] = 1;
@@ -70,39 +80,41 @@ static double step_tolerance(const struct stepping *stepping) {
     return fmin(stepping->tolerance, cbrt(1e-6 * stepping->tolerance * stepping->tolerance));
 }
 
+// A long fixed step would make new extremes at a moving front. So with a velocity the steps are
+// always chosen, and dt is only the longest. The way to a steady state counts its time from 0.
 static struct step_control control_of(const struct stepping *stepping) {
     const struct schedule *schedule = &stepping->schedule;
-    return (struct step_control){
-        .fixed = schedule->fixed,
-        .mild = schedule->fixed && schedule->dt < VERY_STIFF * stepping->stability.step,
-        .tolerance = schedule->fixed ? FIXED_TOLERANCE : step_tolerance(stepping),
-        .unit_step = stepping->unit_step,
-        .end = schedule->end,
-        .scheme = scheme_of(schedule->fixed ? &TR_BDF2 : &ESDIRK4)};
+    bool fixed = schedule->fixed && !stepping->has_velocity;
+    bool settles = stepping->method->settles;
+    return (struct step_control){.fixed = fixed,
+                                 .mild = fixed && schedule->dt < VERY_STIFF * stepping->stability.step,
+                                 .lands = fixed || settles,
+                                 .tolerance = fixed ? FIXED_TOLERANCE : step_tolerance(stepping),
+                                 .dt = schedule->dt,
+                                 .start = settles ? 0 : schedule->start,
+                                 .end = settles ? INFINITY : schedule->end,
+                                 .scheme = scheme_of(fixed ? &TR_BDF2 : &ESDIRK4)};
 }
 
 // The estimate of the error is of fourth order, so the number of chosen steps goes as
-// tolerance^(-1/4). Each counts by its five stages, where a fixed step has two.
+// tolerance^(-1/4). Each counts by its five stages, where a fixed step has two. A snapshot
+// costs a fraction of a stage.
 static double count_steps(const struct stepping *stepping, double duration) {
     const struct schedule *schedule = &stepping->schedule;
     if (schedule->dt > 0)
         return duration / schedule->dt;
     double part = duration / (schedule->end - schedule->start);
-    return 2.5 * (1 + 5 * part / pow(step_tolerance(stepping), 0.25));
+    return 0.2 + 2.5 * 6 * part / pow(step_tolerance(stepping), 0.25);
 }
 
 #define IMPLICIT_STEPS                                                                             \
-    .steps_name = "steps", .averages = true, .computes_in_double = true,                           \
-    .count_steps = count_steps, .advance = advance_by_schedule
-#define ONE_FIELD                                                                                  \
-    .cpu = &IMPLICIT_KERNEL, .reference = &REFERENCE_IMPLICIT_KERNEL, .gpu = GPU_IMPLICIT,         \
-    .control = control_of
+    .steps_name = "steps", .cpu = &IMPLICIT_KERNEL, .reference = &REFERENCE_IMPLICIT_KERNEL,       \
+    .gpu = GPU_IMPLICIT, .control = control_of, .count_steps = count_steps
 
 const struct method IMPLICIT = {
     .name = "implicit",
     .summary = "steps chosen to the tolerance, of fourth order, or TR-BDF2 with any dt",
     IMPLICIT_STEPS,
-    ONE_FIELD,
 };
 
 const struct method STEADY = {
@@ -110,20 +122,4 @@ const struct method STEADY = {
     .summary = "the state that the start settles to",
     .settles = true,
     IMPLICIT_STEPS,
-    ONE_FIELD,
 };
-
-// A long fixed step would make new extremes at a moving front. So with a velocity the steps are
-// always chosen, and dt is only the longest.
-static struct step_control coupled_control(const struct stepping *stepping) {
-    struct stepping chosen = *stepping;
-    chosen.schedule.fixed &= !stepping->has_velocity;
-    return control_of(&chosen);
-}
-
-#define COUPLED                                                                                    \
-    .cpu = &COUPLED_KERNEL, .reference = &COUPLED_KERNEL, .gpu = GPU_COUPLED,                      \
-    .control = coupled_control
-
-const struct method COUPLED_IMPLICIT = {.name = "implicit", IMPLICIT_STEPS, COUPLED};
-const struct method COUPLED_STEADY = {.name = "steady", .settles = true, IMPLICIT_STEPS, COUPLED};

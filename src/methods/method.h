@@ -33,14 +33,12 @@ struct method {
     bool needs_linear;       // See first_nonlinear(). Nor may a source or an inflow grow with u.
     bool is_exact;           // It has no error in time.
     bool settles;            // Its steps only lead to the steady state; see driver/steady.h.
-    bool averages;           // It takes the mean of a conductivity over u; see numerics/physics.h.
-    bool computes_in_double; // Whatever the field's precision.
-
-    // NULL unless its kernels can choose their own steps. The file then keeps their struct
-    // controller.
+    
+    // NULL unless it is implicit. It then works on the operator, and its kernels write the rows
+    // themselves; see numerics/integrate. So it has no `advance`.
     struct step_control (*control)(const struct stepping *stepping);
 
-    // NULL unless its kernels need more than method_describe() gives them.
+// NULL unless its kernels need more than method_describe() gives them.
     void (*describe)(const struct stepping *stepping, struct workload *workload);
 
     // About how many steps a member takes in `duration`, from one snapshot to the next.
@@ -51,6 +49,3 @@ struct method {
                             double to);
 };
 
-// The usual `advance`: the schedule's fixed steps, or with none, the interval as one step.
-enum outcome advance_by_schedule(const struct stepping *stepping, struct backend *backend,
-                                 double from, double to);

@@ -6,10 +6,8 @@
 
 #include "backend/cost.h"
 #include "discretize/linear.h"
-#include "numerics/implicit/sizes.h"
 
-extern const struct method EXPLICIT, IMPLICIT, EXPONENTIAL, STEADY, COUPLED_IMPLICIT,
-    COUPLED_STEADY;
+extern const struct method EXPLICIT, IMPLICIT, EXPONENTIAL, STEADY;
 const struct method *const METHODS[] = {&EXPLICIT, &IMPLICIT, &EXPONENTIAL, &STEADY, NULL};
 
 // The exponential method is exact in time, so it may take this much longer than explicit steps.
@@ -47,7 +45,7 @@ bool method_couple(struct stepping *stepping, const struct model *model, bool sp
                       "%s needs implicit steps, which cannot split one domain between ranks. Run "
                       "without mpirun",
                       model->coupling);
-    stepping->method = stepping->method == &STEADY ? &COUPLED_STEADY : &COUPLED_IMPLICIT;
+    stepping->method = stepping->method == &STEADY ? &STEADY : &IMPLICIT;
     for (int f = 0; f < model->field_count; f++)
         stepping->has_velocity |= model->fields[f].has_velocity;
     return true;
@@ -58,15 +56,10 @@ static bool jumps_in_pieces(const struct stepping *stepping) {
     return stepping->method->is_exact && stepping->on_time;
 }
 
-// The implicit kernel gives each member of a sweep one block.
-bool method_runs_on_gpu(const struct stepping *stepping, const struct system *system,
-                        struct venue venue) {
+bool method_runs_on_gpu(const struct stepping *stepping, struct venue venue) {
     const struct method *method = stepping->method;
-    if (method->settles && venue.sweep_members > 0)
-        return false;
-    if (method->gpu == GPU_IMPLICIT)
-        return venue.sweep_members == 0 || system->stencil.points <= LONGEST_SHORT_CHAIN;
-    return method->gpu != NO_GPU_KERNEL && !jumps_in_pieces(stepping);
+    return method->gpu != NO_GPU_KERNEL && !jumps_in_pieces(stepping) &&
+           !(method->settles && venue.sweep_members > 0);
 }
 
 static double total_steps(const struct stepping *stepping, const struct method *method) {
@@ -91,26 +84,31 @@ static double seconds_by(struct stepping stepping, const struct system *system,
     return cost_cpu_seconds(&workload);
 }
 
+// For any problem. Only explicit steps can be streamed, or shared by ranks.
+static const struct method *general_method(const struct system *system, struct venue venue) {
+    bool fits_gpu = venue.sweep_members > 0 || (!venue.splits_domain && !venue.caps_gpu_memory &&
+                                                system->mesh.points <= LONGEST_CHOSEN_FOR_GPU);
+    return venue.device != DEVICE_GPU || fits_gpu ? &IMPLICIT : &EXPLICIT;
+}
+
+void method_choose_early(struct stepping *stepping, struct system *system, struct venue venue) {
+    if (!stepping->schedule.fixed && !venue.splits_domain &&
+        general_method(system, venue) == &IMPLICIT && first_nonlinear(system))
+        stepping->method = &IMPLICIT;
+}
+
 static const struct method *choose(const struct stepping *stepping, const struct system *system,
                                    struct venue venue, bool is_linear) {
     if (stepping->schedule.fixed)
         return &EXPLICIT;
-    struct stepping implicit = with_method(*stepping, &IMPLICIT);
-    bool implicit_on_gpu = method_runs_on_gpu(&implicit, system, venue);
-    // Only explicit steps can be streamed, or shared by ranks.
-    bool fits_gpu = venue.sweep_members > 0 || (!venue.splits_domain && !venue.caps_gpu_memory &&
-                                                system->stencil.points <= LONGEST_CHOSEN_FOR_GPU);
-    const struct method *general =
-        venue.device != DEVICE_GPU || (implicit_on_gpu && fits_gpu) ? &IMPLICIT : &EXPLICIT;
-    if (!is_linear || !(total_steps(stepping, &EXPONENTIAL) < MOST_CHOSEN_TERMS))
+    const struct method *general = general_method(system, venue);
+if (!is_linear || !(total_steps(stepping, &EXPONENTIAL) < MOST_CHOSEN_TERMS))
         return general;
     if (stepping->on_time) {
-        bool fills_gpu =
-            implicit_on_gpu && venue.sweep_members * system->stencil.points >= GPU_FILLING_POINTS;
+        bool fills_gpu = venue.sweep_members * system->stencil.points >= GPU_FILLING_POINTS;
         return venue.device == DEVICE_GPU || fills_gpu ? general : &EXPONENTIAL;
     }
 
-    // An implicit step costs more than a jump, and there is at least one for each snapshot.
     // Explicit steps are first order, so they compete only where they are many enough to be
     // accurate.
     bool accurate = total_steps(stepping, &EXPLICIT) * stepping->tolerance >= 1;
@@ -134,12 +132,7 @@ static bool check_venue(const struct stepping *stepping, const struct system *sy
     if (venue.splits_domain && (method->settles || event_count(system->model) > 0))
         return refuse(error, "%s cannot be found in a domain that ranks share. Run without mpirun",
                       method->settles ? "a steady state" : "events");
-    if (venue.device == DEVICE_GPU && !method_runs_on_gpu(stepping, system, venue))
-        return refuse(error,
-                      "the %s method runs on the CPU in a sweep of more than %d points. Use "
-                      "run.device = auto, or another time.method",
-                      method->name, LONGEST_SHORT_CHAIN);
-    if (venue.device == DEVICE_REFERENCE && system->stencil.points > 1 << 30)
+    if (venue.device == DEVICE_REFERENCE && system->mesh.points > 1 << 30)
         return refuse(error, "the reference takes at most 2^30 points. Use run.device = cpu");
     if (venue.splits_domain && (!method->is_local || *when))
         return refuse(
@@ -155,7 +148,7 @@ bool method_prepare(struct stepping *stepping, struct system *system, struct ven
                     struct error *error) {
     const struct schedule *schedule = &stepping->schedule;
     bool chooses = !stepping->method;
-    bool is_linear = !system->coupling && !stepping->stability.grows && !first_nonlinear(system);
+    bool is_linear = !system->op && !stepping->stability.grows && !first_nonlinear(system);
     stepping->shortest_gap = schedule_shortest_gap(schedule);
     stepping->breakpoints = is_linear ? count_breakpoints(system) : 0;
     const struct method *method = stepping->method =
@@ -190,12 +183,3 @@ void method_describe(const struct stepping *stepping, struct workload *workload)
         method->describe(stepping, workload);
 }
 
-enum outcome advance_by_schedule(const struct stepping *stepping, struct backend *backend,
-                                 double from, double to) {
-    struct steps runs[MAX_RUNS];
-    int count = schedule_steps(&stepping->schedule, from, to, stepping->unit_step, runs);
-    enum outcome outcome = REACHED;
-    for (int i = 0; i < count && outcome == REACHED; i++)
-        outcome = backend->operations->advance(backend, &runs[i], i == count - 1);
-    return outcome;
-}

@@ -8,12 +8,12 @@ extern const struct method *const METHODS[]; // Ends in NULL.
 // Sets the method that the config names, or NULL for auto. Refuses any other name.
 bool method_find(const struct quantity *name, const struct method **method, struct error *error);
 
-// The search for events and the choice of a grid use time.tolerance with any method.
+// The choice of a grid uses time.tolerance with any method.
 static inline bool method_uses_tolerance(const struct method *method, const struct model *model) {
     return method->control || event_count(model) > 0 || model_chooses_grid(model);
 }
 
-// Gives a coupled problem the implicit method's kernels for it. Refuses any other method.
+// Gives a coupled problem implicit steps. Refuses any other method.
 bool method_couple(struct stepping *stepping, const struct model *model, bool splits_domain,
                    struct error *error);
 
@@ -25,8 +25,11 @@ struct venue {
     bool caps_gpu_memory;
 };
 
-bool method_runs_on_gpu(const struct stepping *stepping, const struct system *system,
-                        struct venue venue);
+bool method_runs_on_gpu(const struct stepping *stepping, struct venue venue);
+
+// Chooses implicit steps, if one member's stencil already shows that nothing else will be chosen.
+// That spares checking all members twice.
+void method_choose_early(struct stepping *stepping, struct system *system, struct venue venue);
 
 // Chooses the method if there is none yet, checks that it can run there, and sets its unit step.
 bool method_prepare(struct stepping *stepping, struct system *system, struct venue venue,

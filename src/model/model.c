@@ -17,9 +17,6 @@ const char *const SERIES_NAMES[SERIES_PROBES] = {
     [SERIES_INFLOW + RIGHT] = "inflow_right",
     [SERIES_UPTAKE + LEFT] = "uptake_left",
     [SERIES_UPTAKE + RIGHT] = "uptake_right",
-    [SERIES_NEXT_STEP] = "restart/next_step",
-    [SERIES_LOW] = "restart/low",
-    [SERIES_HIGH] = "restart/high",
     [SERIES_STEPS] = "restart/steps",
 };
 
@@ -28,11 +25,11 @@ const formula *model_bind(const struct model *model, struct binding_values given
     int count = (int)model->parameter_names.count;
     double *slots = arena_array(arena, (size_t)event_count(model) + (size_t)count, sizeof *slots);
     if (!slots || !forest_branch(forest, &model->formulas, arena) ||
-        (model->coupling && !forest_share(forest)))
+        (given.shares && !forest_share(forest)))
         return NULL;
     slots += event_count(model);
     for (int k = 0; k < event_count(model); k++)
-        slots[-1 - k] = given.event_times ? given.event_times[k] : INFINITY;
+        slots[-1 - k] = given.event_times ? given.event_times[k] : NAN;
     for (int i = 0; i < count; i++)
         slots[i] = given.values ? given.values[i] : NAN;
     for (int i = 0; i < model->sweep.count; i++)

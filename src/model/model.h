@@ -14,15 +14,15 @@
 #include "formula/parse.h"
 #include "model/fit.h"
 #include "model/sweep.h"
+#include "numerics/geometry.h"
 #include "numerics/series.h"
 #include "numerics/stencil.h"
 
-enum geometry { SLAB, CYLINDER, SPHERE };
 extern const char *const GEOMETRY_NAMES[]; // Ends in NULL.
 
 extern const char *const SERIES_NAMES[SERIES_PROBES]; // Those of u.
 
-enum { MAX_LAYERS = 1000, MAX_POSITIONS = 50000, MAX_EVENTS = 64 };
+enum { MAX_LAYERS = 1000, MAX_POSITIONS = 50000 };
 
 // One field's properties in one layer. Only the capacity and the source are always present.
 struct material {
@@ -136,7 +136,7 @@ struct model {
     bool averages_start;   // Each point takes the mean of the start and of the capacity.
 
     // The first key or section that goes beyond the diffusion of one field u, or NULL. With one,
-    // the problem is *coupled*, and takes the kernel of numerics/coupled.
+    // the problem is *coupled*, and needs implicit steps.
     const char *coupling;
 };
 
@@ -160,12 +160,13 @@ static inline int event_count(const struct model *model) {
 
 // Opens `forest` with all the model's formulas in it, as formula_bind() gives them. `values` may be
 // NULL, or give a number for each parameter; where it is NaN, the parameter has its definition, or
-// if it is swept the value for `member`. `event_times` may be NULL if no event happens.
+// if it is swept the value for `member`. `event_times` is NULL if the run is to find them.
 struct binding_values {
     const double *values;
     int64_t member;
     const double *event_times;
     double time;
+    bool shares; // As forest_share() does.
 };
 const formula *model_bind(const struct model *model, struct binding_values given,
                           struct forest *forest, struct arena *arena);

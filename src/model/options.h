@@ -37,8 +37,8 @@ struct options {
     bool grid_is_enough;         // All of it was chosen, and it met the tolerance.
     bool has_default_snapshots;
     const struct layer_grid *grids; // For each layer, in place of the model's; or NULL.
-    // For each member in turn, the time of each event; infinite if it does not happen. NULL until
-    // they are known.
+    // For judging a run that has been solved: the time of each event, or
+    // infinity. NULL for a run that is to be solved.
     const double *event_times;
 };
 

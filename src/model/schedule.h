@@ -45,13 +45,6 @@ int64_t schedule_row_at(const struct schedule *schedule, double time);
 // onto that row's time if it is within rounding of it, or beyond the end.
 int64_t schedule_rows_until(const struct schedule *schedule, int64_t row, double *until);
 
-// A time, and where it lies among the fixed steps.
-struct instant {
-    double time;
-    int64_t step; // The number of whole steps up to it.
-    bool inside;  // It splits the next step.
-};
-
 // A time within rounding of a step's end counts as that end: 0.3 is three steps of 0.1.
 struct instant schedule_locate(const struct schedule *schedule, double time);
 

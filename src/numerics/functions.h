@@ -32,7 +32,7 @@ struct functions {
     const double *tables;    // The user's, one after another.
     const double *constants; // Of one member, if they are not compiled in.
     const struct narrow_cells *narrow;
-    const struct variation *others;
+    struct inputs inputs;
     int first; // The number that function 0 has among all those of the system.
 };
 #else
@@ -42,7 +42,7 @@ struct functions {
     const struct program *programs; // By enum function.
     double *scratch;                // The calling thread's, for program_points().
     const struct narrow_cells *narrow;
-    const struct variation *others; // A coupled problem's further variables.
+    struct inputs inputs;
 };
 #endif
 
@@ -50,16 +50,6 @@ struct functions {
 #if defined(__CUDACC_RTC__)
 #include "formula/enclose_operations.h"
 #include "formula/enclose_table.h"
-
-// A place in a coupled member's memory. Its busy part may lie in shared memory instead.
-#ifdef SHARED_FIRST
-PORTABLE double *memory_at(double *memory, int place) {
-    extern __shared__ double shared_memory[];
-    __builtin_assume(__isGlobal(memory));
-    return place >= SHARED_FIRST && place < SHARED_END ? shared_memory + (place - SHARED_FIRST)
-                                                       : memory + place;
-}
-#endif
 
 #include "generated_functions.cuh"
 #elif defined(__CUDACC__) // No variant that nvcc compiles has a function.
@@ -82,13 +72,13 @@ PORTABLE bool has_narrow_cells(const struct functions *) {
 #else
 PORTABLE struct term function_at(const struct functions *functions, int which, double x, double w,
                                  double t) {
-    return program_term(&functions->programs[which], (double[]){x, w, t}, functions->others, true);
+    return program_term(&functions->programs[which], (double[]){x, w, t}, functions->inputs, true);
 }
 
 // As program_enclose().
 PORTABLE struct enclosure function_enclose(const struct functions *functions, int which,
                                            const struct box *box, struct singularities found[2]) {
-    return program_enclose(&functions->programs[which], box, functions->others, found);
+    return program_enclose(&functions->programs[which], box, functions->inputs, found);
 }
 
 PORTABLE int function_variables(const struct functions *functions, int which) {
@@ -106,35 +96,31 @@ PORTABLE double function_value(const struct functions *functions, int which, dou
 #ifdef __CUDACC__
     return function_at(functions, which, x, w, t).value;
 #else
-    return program_term(&functions->programs[which], (double[]){x, w, t}, functions->others, false)
+    return program_term(&functions->programs[which], (double[]){x, w, t}, functions->inputs, false)
         .value;
 #endif
 }
 
-// The doubles from one point's entry to the next; see implicit/group_grid.cuh.
-#ifdef LONG_GROUP
-enum { ENTRY_PITCH = 32 };
+// Those from number `first` on.
+PORTABLE struct functions functions_from(struct functions functions, int first) {
+#ifdef __CUDACC__
+    functions.first += first;
 #else
-enum { ENTRY_PITCH = 1 };
+    functions.programs += first;
 #endif
+    return functions;
+}
 
-// For many points, which the CPU evaluates in SIMD blocks. `derivatives` may be NULL.
+#ifndef __CUDACC__
+// For many points, in SIMD blocks. `derivatives` may be NULL.
 PORTABLE void function_at_points(const struct functions *functions, int which, int64_t count,
                                  const double *x, const double *w, double t, double *values,
                                  double *derivatives) {
-#ifdef __CUDACC__
-    UNROLLED
-    for (int i = 0; i < count * ENTRY_PITCH; i += ENTRY_PITCH) {
-        struct term term = function_at(functions, which, x[i], w[i], t);
-        values[i] = term.value;
-        if (derivatives)
-            derivatives[i] = term.derivative;
-    }
-#else
     program_points(&functions->programs[which], functions->scratch,
-                   &(struct points){count, x, w, t, .values = values, .derivatives = derivatives});
-#endif
+                   &(struct points){count, x, w, t, values, derivatives,
+                                    .events = functions->inputs.events});
 }
+#endif
 
 // All that a box shows of a function.
 struct appraisal {

@@ -27,7 +27,7 @@ typedef real packed, loose;
 
 enum { LANES = VECTOR_BYTES / sizeof(real) };
 
-typedef real packed __attribute__((vector_size(VECTOR_BYTES), may_alias));
+typedef real packed __attribute__((vector_size(VECTOR_BYTES)));
 
 // A lane number, or all ones or zeros, for each lane.
 typedef __typeof__((packed){0} < (packed){0}) lane_set;

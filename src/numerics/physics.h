@@ -136,27 +136,24 @@ PORTABLE struct term source_at(const struct functions *functions, double volume,
                        t);
 }
 
+#ifndef __CUDACC__
 // The same for many points. It is 0 where the volume is, whatever the formula gives there.
 PORTABLE void sources_at(const struct functions *functions, int64_t count, const double *volumes,
                          const double *x, const double *w, double t, double *values,
                          double *derivatives) {
     function_at_points(functions, FUNCTION_SOURCE, count, x, w, t, values, derivatives);
-    if (has_narrow_cells(functions)) {
-        UNROLLED
-        for (int64_t i = 0; i < count * ENTRY_PITCH; i += ENTRY_PITCH) {
-            struct term sample = {values[i], derivatives[i]};
-            struct term mean =
-                volumes[i] != 0 ? source_from(functions, sample, 1, x[i], w[i], t) : sample;
-            values[i] = mean.value;
-            derivatives[i] = mean.derivative;
-        }
+    for (int64_t i = 0; has_narrow_cells(functions) && i < count; i++) {
+        struct term sample = {values[i], derivatives[i]};
+        struct term mean = volumes[i] != 0 ? source_from(functions, sample, 1, x[i], w[i], t) : sample;
+        values[i] = mean.value;
+        derivatives[i] = mean.derivative;
     }
-    UNROLLED
-    for (int64_t i = 0; i < count * ENTRY_PITCH; i += ENTRY_PITCH) {
+    for (int64_t i = 0; i < count; i++) {
         values[i] = either(volumes[i] != 0, volumes[i] * values[i], 0);
         derivatives[i] *= volumes[i];
     }
 }
+#endif
 
 // Tests the variant first, so that a specialised kernel can drop the code.
 PORTABLE bool boundary_has_function(int variant, const struct boundary *boundary) {

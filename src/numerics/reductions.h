@@ -7,7 +7,7 @@
 #include "numerics/steps.h"
 
 // A file stores each field, from STORED_U on. It stores w too where dividing by the partition would
-// not give w back to the bit. For a coupled problem, w is whatever else resuming needs.
+// not give w back to the bit.
 enum stored { STORED_W, STORED_U, STORED_COUNT = STORED_U + MAX_FIELDS };
 
 // Entry offset + i of a stored row is scale * w[first + i * stride], for i below count.
@@ -44,12 +44,12 @@ struct summary {
     int64_t not_finite; // The first such point, or NO_INDEX.
 };
 
-// In memory it is followed by the w of each sample point.
+// In memory it is followed by the *samples*: the w of each sample point. Implicit steps set only the
+// fault, and their samples are the series themselves, and then the times of the events.
 struct reductions {
     struct summary summary;
     double inflows[2];
     struct fault fault;
-    struct controller controller;
 };
 
 PORTABLE double *reductions_samples(const struct reductions *reductions) {
@@ -119,7 +119,6 @@ PORTABLE void reductions_add(struct reductions *reductions, struct field_view fi
         state->inflows[side] = zero;
     }
     reductions->fault = state->fault;
-    reductions->controller = state->controller;
 }
 
 PORTABLE void reductions_clear(struct reductions *reductions, int sample_count) {

@@ -3,7 +3,10 @@
 
 #include "base/portable.h"
 
-enum { MAX_FIELDS = 16, MAX_STATES = 16 };
+enum { MAX_FIELDS = 16, MAX_STATES = 16, MAX_EVENTS = 64 };
+
+// Formulas may use so many different series. Those are the *watched* series.
+enum { MAX_WATCHED = 32 };
 
 // Within a field's block.
 enum series {
@@ -13,11 +16,8 @@ enum series {
     SERIES_TOTAL,
     SERIES_INFLOW,                        // Left, then right.
     SERIES_UPTAKE = SERIES_INFLOW + 2,    // Likewise.
-    SERIES_NEXT_STEP = SERIES_UPTAKE + 2, // From here on they hold struct controller, for resuming.
-    SERIES_LOW,
-    SERIES_HIGH,
-    SERIES_STEPS,
-    SERIES_PROBES // Each probe's value and flux follow.
+        SERIES_STEPS = SERIES_UPTAKE + 2, // The implicit steps so far.
+SERIES_PROBES // Each probe's value and flux follow.
 };
 
 PORTABLE int series_per_field(int probes) {
@@ -28,4 +28,26 @@ PORTABLE int series_per_field(int probes) {
 PORTABLE bool series_is_flux(int series) {
     return series < SERIES_PROBES ? series >= SERIES_INFLOW && series < SERIES_UPTAKE
                                   : (series - SERIES_PROBES) % 2 == 1;
+}
+
+// How a probe's series follow from the points. Its value lies `part` of the way from `point` to the
+// next. Its flux is a weighted sum of the flows in two intervals, which count from that point. The
+// interval before the first point and the one after the last stand for the ends.
+struct probe_weights {
+    int64_t point;
+    double part;
+    int intervals[2];
+    double weights[2];
+};
+
+// Linear interpolation that is exact at both points.
+PORTABLE double probe_value(const struct probe_weights *probe, double behind, double ahead) {
+    return probe->part < 0.5 ? behind + probe->part * (ahead - behind)
+                             : ahead - (1 - probe->part) * (ahead - behind);
+}
+
+// A flow with no weight may be infinite.
+PORTABLE double probe_flux(const struct probe_weights *probe, double first, double second) {
+    return (probe->weights[0] != 0 ? probe->weights[0] * first : 0) +
+           (probe->weights[1] != 0 ? probe->weights[1] * second : 0);
 }

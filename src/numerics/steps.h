@@ -6,6 +6,13 @@
 // The most steps in one pass over a streamed field or a subdomain, and so the deepest halo.
 enum { MAX_DEPTH = 32768 };
 
+// A time, and where it lies among the fixed steps.
+struct instant {
+    double time;
+    int64_t step; // The number of whole steps up to it.
+    bool inside;  // It splits the next step.
+};
+
 // A run of equal steps.
 struct steps {
     int64_t count;
@@ -65,8 +72,8 @@ enum obstacle {
     NO_OBSTACLE,
     OBSTACLE_DIVERGENCE, // Newton's method fails even in the shortest step.
     OBSTACLE_POLE,       // A function has no bound, or no integral.
-    OBSTACLE_JUMP,       // u is pinned where a function jumps.
-    OBSTACLE_PACE        // The steps are too short to reach the end.
+    OBSTACLE_DISCONTINUITY, // An unknown is pinned where a function is discontinuous.
+    OBSTACLE_SHORT_STEPS    // They are too short to reach the end.
 };
 
 // Why a member could not be advanced.
@@ -75,7 +82,8 @@ struct fault {
     int64_t point;
     enum fault_kind kind;
     enum obstacle obstacle;
-    int function; // With an obstacle: the enum function that is suspected, or -1.
+    int function; // The one that is suspected, or -1. It counts through all the unknowns' tables.
+    int unknown;  // The field, or else the state; see operator/operator.h.
 };
 
 // Every back end reports the first fault in this order, however it divided the work.
@@ -86,21 +94,16 @@ PORTABLE bool fault_precedes(const struct fault *a, const struct fault *b) {
 }
 
 PORTABLE void note_fault(struct fault *first, double t, int64_t point, enum fault_kind kind) {
-    struct fault found = {t, point, kind, NO_OBSTACLE, 0};
+    struct fault found = {t, point, kind, NO_OBSTACLE, 0, 0};
     if (fault_precedes(&found, first))
         *first = found;
 }
 
-// A step-size controller's memory, with which a resumed run chooses the steps of an unbroken one.
-struct controller {
-    double next_step;
-    double low, high; // The range of u so far, by which errors are measured.
-    double steps;     // Accepted so far.
-};
-
 // All that a kernel keeps of a member from one call to the next, beside its field.
 struct kernel_state {
     struct flux_integral inflows[2];
-    struct controller controller;
     struct fault fault; // After a fault the field has no meaning.
+    // For implicit steps:
+    double steps;     // The most that it has had accepted.
+    int64_t next_row; // Of the request in hand.
 };

@@ -3,13 +3,12 @@
 #include <string.h>
 
 static const char *const NAMES[DATASET_U] = {"time",   "x",        "member",
-                                             "status", "position", "restart/state"};
+                                             "status", "position", "restart/next_step", "restart/low", "restart/high", "restart/state"};
 
-static void describe_series(struct dataset *list, const struct model *model, bool has_controller) {
+static void describe_series(struct dataset *list, const struct model *model, bool counts_steps) {
     for (int i = 0; i < model->series_count; i++) {
-        bool is_of_controller = i >= SERIES_NEXT_STEP && i < SERIES_PROBES;
         list[i] =
-            (struct dataset){has_controller || !is_of_controller ? model->series[i].name : NULL,
+            (struct dataset){counts_steps || i != SERIES_STEPS ? model->series[i].name : NULL,
                              .per_row = i < model->first_event, .per_member = model_is_sweep(model),
                              .value_bytes = sizeof(double), .unit = model->series[i].unit};
     }
@@ -27,7 +26,7 @@ bool datasets_describe(struct datasets *datasets, const struct model *model,
                                   first_parameter,
                                   options->schedule.rows,
                                   model_members(model),
-                                  model->until != NO_NAME};
+                                  .members_end = model->until != NO_NAME};
     if (!list)
         return false;
 
@@ -47,9 +46,8 @@ bool datasets_describe(struct datasets *datasets, const struct model *model,
     list[DATASET_POSITION] = list[DATASET_X];
     list[DATASET_POSITION].per_member = true;
     list[DATASET_W] = field;
-    list[DATASET_W].entries =
-        model->coupling ? system->sampling.sizes[STORED_W] : system->mesh.points;
-    for (int i = 0; output->stores_field && i < model->field_count; i++) {
+    list[DATASET_W].entries = contents.w_entries;
+for (int i = 0; output->stores_field && i < model->field_count; i++) {
         list[DATASET_U + i] = field;
         list[DATASET_U + i].name = model->fields[i].name;
         list[DATASET_U + i].entries = positions;
@@ -62,10 +60,13 @@ bool datasets_describe(struct datasets *datasets, const struct model *model,
                                      [DATASET_STATUS] = sweep,
                                      [DATASET_POSITION] = contents.moves_grid,
 
-                                     [DATASET_W] = contents.stores_w};
+                                     [DATASET_W] = contents.w_entries > 0};
     for (int id = 0; id < DATASET_U; id++)
         list[id].name = present[id] ? NAMES[id] : NULL;
-    describe_series(list + DATASET_SERIES, model, contents.has_controller);
+    for (int id = DATASET_OLD_CONTROL; contents.has_old_control && id < DATASET_W; id++)
+        list[id] = (struct dataset){NAMES[id], .per_row = true, .per_member = sweep,
+                                    .value_bytes = sizeof(double)};
+    describe_series(list + DATASET_SERIES, model, contents.counts_steps);
     for (int i = 0; i < model->sweep.count; i++) {
         list[first_parameter + i] = per_member;
         list[first_parameter + i].name = model->sweep.parameters[i].name;

@@ -27,7 +27,8 @@ bool lock_name(struct lock *lock, const char *path, struct arena *arena) {
     *lock = (struct lock){.final = arena_print(arena, "%s", path),
                           .part = arena_print(arena, "%s.part", path),
                           .temporary = arena_print(arena, "%.*s.%s.new", folder, path, name),
-                          .lock_path = arena_print(arena, "%.*s.%s.lock", folder, path, name)};
+                          .lock_path = arena_print(arena, "%.*s.%s.lock", folder, path, name),
+                          .checkpoints = arena_print(arena, "%.*s.%s.ckpt", folder, path, name)};
     return !failed(arena->error);
 }
 

@@ -51,6 +51,24 @@ bool memory_sink_open(struct memory_sink *memory, const struct datasets *dataset
     return !failed(arena->error);
 }
 
+bool memory_sink_resize(struct memory_sink *memory, int64_t rows, struct arena *arena) {
+    int64_t kept = memory->datasets.rows;
+    for (int id = 0; rows > kept && id < memory->datasets.count; id++) {
+        int64_t each = block_size(dataset_block(&memory->datasets, id)) / kept;
+        if (!memory->arrays[id] || !memory->datasets.list[id].per_row)
+            continue;
+        double *values = arena_array(arena, (size_t)(rows * each), sizeof *values);
+        if (!values)
+            return false;
+        for (int64_t i = 0; i < rows * each; i++)
+            values[i] = i < kept * each ? memory->arrays[id][i] : NAN;
+        arena_release(arena, memory->arrays[id]);
+        memory->arrays[id] = values;
+    }
+    memory->datasets.rows = rows;
+    return true;
+}
+
 diff1d_array memory_sink_array(const struct memory_sink *memory, int id) {
     struct span axes[3];
     struct block all = dataset_block(&memory->datasets, id);
@@ -89,7 +107,7 @@ static bool write_both(struct sink *sink, int id, struct block block, int value_
     return callback->next->write(callback->next, id, block, value_bytes, values, error);
 }
 
-static bool sync_next(struct sink *sink, struct span rows, bool after_times, struct error *error) {
+static bool sync_next(struct sink *sink, struct timed_rows rows, bool after_times, struct error *error) {
     struct sink *next = ((struct callback_sink *)sink)->next;
     return !next->sync || next->sync(next, rows, after_times, error);
 }

@@ -14,6 +14,9 @@ struct memory_sink {
 bool memory_sink_open(struct memory_sink *memory, const struct datasets *datasets,
                       struct arena *arena);
 
+// Gives it room for so many rows, and keeps those that it has.
+bool memory_sink_resize(struct memory_sink *memory, int64_t rows, struct arena *arena);
+
 // False if there is no such dataset.
 bool memory_sink_get(const struct memory_sink *memory, const char *name, diff1d_array *array);
 

@@ -68,29 +68,40 @@ void row_checksums_add(struct row_checksums *checksums, const struct datasets *d
                   checksums->sums + (block.rows.first - checksums->rows.first));
 }
 
-// Reads one row of a dataset back, and adds those of its values that are at most `limit`.
-static bool add_stored(const struct sink *sink, int id, int64_t row, double limit, uint64_t *sum,
+// The first of the rows that shows an event, counted from the first of them.
+static int64_t row_showing(struct timed_rows rows, double event_time) {
+    struct span rest = rows.rows;
+    while (span_size(rest) > 0) {
+        int64_t middle = rest.first + span_size(rest) / 2;
+        if (has_happened(event_time, rows.time_of(rows.context, middle, 0, 0)))
+            rest.end = middle;
+        else
+            rest.first = middle + 1;
+    }
+    return rest.first - rows.rows.first;
+}
+
+// Reads a dataset back: its first of the rows, or else an event's times. Each value is added to
+// the sum of the first row that has it. `sums` has one more, for the events after them all.
+static bool add_stored(const struct sink *sink, int id, struct timed_rows rows, uint64_t *sums,
                        struct error *error) {
+    const struct dataset *dataset = &sink->datasets->list[id];
+    uint64_t name_hash = cache_hash(0, dataset->name, strlen(dataset->name));
     double values[VALUES_AT_ONCE];
     struct block all = dataset_block(sink->datasets, id);
-    all.rows = (struct span){row, row + 1};
+    all.rows = (struct span){rows.rows.first, rows.rows.first + 1};
     for (int64_t index = 0;; index++) {
         struct block piece = block_piece(all, VALUES_AT_ONCE, index);
         if (block_size(piece) == 0)
             return true;
         if (!sink->read(sink, id, piece, values, error))
             return false;
-        for (int64_t i = 0; i < block_size(piece); i++)
-            values[i] = values[i] <= limit ? values[i] : NAN;
-        add_block(&sink->datasets->list[id], piece, sizeof *values, values, sum);
+        if (dataset->per_row)
+            add_block(dataset, piece, sizeof *values, values, sums);
+        for (int64_t i = 0; !dataset->per_row && i < block_size(piece); i++)
+            sums[row_showing(rows, values[i])] +=
+                sum_of(dataset, piece.members.first + i, 1, sizeof *values, &values[i], name_hash);
     }
-}
-
-static bool add_events(const struct sink *sink, double until, uint64_t *sum, struct error *error) {
-    for (int id = 0; id < sink->datasets->count; id++)
-        if (dataset_is_event(sink->datasets, id) && !add_stored(sink, id, 0, until, sum, error))
-            return false;
-    return true;
 }
 
 // The 53 highest bits, which a double holds exactly.
@@ -98,50 +109,84 @@ static double as_stored(uint64_t sum) {
     return (double)(sum >> 11);
 }
 
-bool row_checksums_store(struct row_checksums *checksums, const struct sink *sink, int64_t end,
-                         struct error *error) {
-    struct span whole = {checksums->rows.first, end};
-    uint64_t events = 0;
+static bool write_sums(const struct row_checksums *checksums, struct span rows, const double *values) {
+    h5_enter();
+    bool written =
+        h5_write(checksums->dataset, h5_range(rows.first, span_size(rows)), sizeof *values, values);
+    h5_leave();
+    return written;
+}
+
+bool row_checksums_store(struct row_checksums *checksums, const struct sink *sink,
+                         struct timed_rows rows, struct error *error) {
+    int64_t count = span_size(rows.rows);
     if (checksums->dataset <= 0)
         return true;
-    bool stored = add_events(sink, INFINITY, &events, error);
-    for (int64_t index = 0; stored && index * VALUES_AT_ONCE < span_size(whole); index++) {
+    uint64_t *events = calloc((size_t)count + 1, sizeof *events);
+    bool stored = events || out_of_memory(error);
+    for (int id = 0; stored && id < sink->datasets->count; id++)
+        stored = !dataset_is_event(sink->datasets, id) || add_stored(sink, id, rows, events, error);
+    uint64_t so_far = 0;
+    for (int64_t first = 0; stored && first < count; first += VALUES_AT_ONCE) {
         double values[VALUES_AT_ONCE];
-        struct span rows = span_piece(whole, VALUES_AT_ONCE, index);
-        for (int64_t i = 0; i < span_size(rows); i++)
-            values[i] = as_stored(checksums->sums[index * VALUES_AT_ONCE + i] + events);
-        h5_enter();
-        stored = h5_write(checksums->dataset, h5_range(rows.first, span_size(rows)), sizeof *values,
-                          values);
-        h5_leave();
+        struct span piece = span_piece(rows.rows, VALUES_AT_ONCE, first / VALUES_AT_ONCE);
+        for (int64_t i = 0; i < span_size(piece); i++)
+            values[i] = as_stored(checksums->sums[first + i] + (so_far += events[first + i]));
+        stored = write_sums(checksums, piece, values);
     }
-    checksums->rows.first = end;
-    memmove(checksums->sums, checksums->sums + span_size(whole),
+    free(events);
+    checksums->rows.first = rows.rows.end;
+    memmove(checksums->sums, checksums->sums + count,
             (size_t)span_size(checksums->rows) * sizeof *checksums->sums);
     return stored;
 }
 
-// A checksum usually covers all events in the file. But an extension first copies the earlier rows
-// with only the events up to then, and adds later events afterwards. If it is killed before its
-// first new row, the last checksum lacks those. So both sums are accepted.
+static double given_time(const void *time, int64_t row, int64_t member, int64_t entry) {
+    (void)row, (void)member, (void)entry;
+    return *(const double *)time;
+}
+
+// `sums` gets that of a row as the file has it, and that of the later events.
+static bool sum_row(const struct sink *sink, int64_t row, double time, uint64_t sums[2],
+                    struct error *error) {
+    sums[0] = sums[1] = 0;
+    for (int id = 0; id < sink->datasets->count; id++)
+        if ((is_part_of_row(sink->datasets, id) || dataset_is_event(sink->datasets, id)) &&
+            !add_stored(sink, id, (struct timed_rows){{row, row + 1}, given_time, &time}, sums, error))
+            return false;
+    return true;
+}
+
+// False if the row has none.
+static bool read_sum(const struct row_checksums *checksums, int64_t row, double *stored) {
+    h5_enter();
+    bool read = checksums->dataset > 0 && h5_read(checksums->dataset, h5_range(row, 1), sizeof *stored, stored);
+    h5_leave();
+    return read && !isnan(*stored);
+}
+
+// In release 2 a checksum covered the later events too, so both sums are accepted.
 bool row_checksums_match(const struct row_checksums *checksums, const struct sink *sink,
                          int64_t row, double time, struct error *error) {
     double stored = NAN;
-    h5_enter();
-    bool has_checksum = checksums->dataset > 0 &&
-                        h5_read(checksums->dataset, h5_range(row, 1), sizeof stored, &stored);
-    h5_leave();
-    if (!has_checksum || isnan(stored))
+    uint64_t sums[2];
+    if (!read_sum(checksums, row, &stored))
         return true;
+return sum_row(sink, row, time, sums, error) &&
+           (stored == as_stored(sums[0]) || stored == as_stored(sums[0] + sums[1]));
+}
 
-    uint64_t sum = 0;
+bool row_checksums_retire(const struct row_checksums *checksums, const struct sink *sink, int64_t row,
+                         double time, struct error *error) {
+    double stored = NAN;
+    uint64_t events[2] = {0, 0};
+    if (!read_sum(checksums, row, &stored))
+        return true;
     for (int id = 0; id < sink->datasets->count; id++)
-        if (is_part_of_row(sink->datasets, id) && !add_stored(sink, id, row, INFINITY, &sum, error))
+        if (dataset_is_event(sink->datasets, id) &&
+            !add_stored(sink, id, (struct timed_rows){{row, row + 1}, given_time, &time}, events, error))
             return false;
-    uint64_t with_later_events = sum;
-    return add_events(sink, time, &sum, error) &&
-           add_events(sink, INFINITY, &with_later_events, error) &&
-           (stored == as_stored(with_later_events) || stored == as_stored(sum));
+    return events[1] == 0 || write_sums(checksums, (struct span){row, row + 1}, &(double){NAN});
 }
 
 void row_checksums_close(struct row_checksums *checksums) {

@@ -56,6 +56,15 @@ static bool read_sweep(struct sweep *sweep, hid_t file, hid_t restart, struct ar
     return !names && sweep->members > 0;
 }
 
+// 0 if there is no such dataset.
+static int64_t last_axis(hid_t place, const char *name) {
+    hid_t dataset = H5Dopen2(place, name, H5P_DEFAULT);
+    int64_t shape[3];
+    int rank = h5_shape(dataset, shape);
+    h5_close(dataset);
+    return rank > 0 ? shape[rank - 1] : 0;
+}
+
 static bool read_contents(struct saved *saved, hid_t file, hid_t restart, struct arena *arena) {
     const char *path = saved->path;
     if (file < 0)
@@ -79,11 +88,12 @@ static bool read_contents(struct saved *saved, hid_t file, hid_t restart, struct
                                       .estimated_error = NAN,
                                       .streamed = h5_get_number(file, "streamed") == 1,
                                       .replaces = h5_get_number(restart, "replaces") == 1};
-    saved->contents =
-        (struct contents){.moves_grid = H5Lexists(file, "position", H5P_DEFAULT) > 0,
-                          .stores_w = H5Lexists(restart, "state", H5P_DEFAULT) > 0,
-                          .has_controller = H5Lexists(restart, "steps", H5P_DEFAULT) > 0};
-    saved->checksum = h5_get_string(restart, "checksum", arena);
+    saved->contents = (struct contents){.moves_grid = H5Lexists(file, "position", H5P_DEFAULT) > 0,
+                                        .w_entries = last_axis(restart, "state"),
+                                        .counts_steps = H5Lexists(restart, "steps", H5P_DEFAULT) > 0,
+                                        .has_old_control = H5Lexists(restart, "low", H5P_DEFAULT) > 0};
+    saved->checkpoints = checkpoints_locate(file);
+saved->checksum = h5_get_string(restart, "checksum", arena);
     saved->solve_seconds = fmax(0, h5_get_number(file, "solve_seconds"));
     saved->rows = result_whole_rows(file);
     saved->times = saved->rows > 0 ? read_vector(file, "time", &saved->capacity, arena) : NULL;
@@ -128,7 +138,7 @@ const double *saved_event_times(const struct saved *saved, const struct model *m
                          "%s is damaged: its events cannot be read. Run its config again",
                          saved->path);
         for (int64_t i = 0; i < members; i++)
-            times[i * count + k] = stored[i] <= end ? stored[i] : INFINITY;
+            times[i * count + k] = has_happened(stored[i], end) ? stored[i] : INFINITY;
         h5_close(dataset);
     }
     h5_close(file);
@@ -180,4 +190,11 @@ bool saved_check_last_row(const struct saved *saved, const struct datasets *data
         row_checksums_match(&result.checksums, &result.sink, row, saved->times[row], arena->error);
     result_close(&result);
     return matches || saved_refuse_last_row(saved, arena->error);
+}
+
+bool saved_retire_checksum(const struct saved *saved, const struct result *result,
+                          struct arena *arena) {
+    int64_t row = saved->rows - 1;
+    return row_checksums_retire(&result->checksums, &result->sink, row, saved->times[row], arena->error) ||
+           fail(arena->error, "cannot write %s: %s", saved->path, h5_reason());
 }

@@ -1,6 +1,7 @@
 // Reads back what an earlier run left in its result.
 #pragma once
 
+#include "output/checkpoints.h"
 #include "output/result.h"
 
 struct saved {
@@ -9,6 +10,7 @@ struct saved {
     struct contents contents;
     struct saved_inputs inputs;
     const char *checksum; // Of the inputs; see inputs_checksum.h. NULL in a file of release 1.0.
+    struct span checkpoints; // Their bytes in the file; empty if it has no room for any.
     double solve_seconds;
     int64_t rows;     // Those that are complete.
     int64_t capacity; // The rows that it has room for.
@@ -18,7 +20,7 @@ struct saved {
 // Refuses a file that is foreign, damaged, or of a newer format.
 bool saved_read(struct saved *saved, const char *path, struct arena *arena);
 
-// Those up to `end`, as in struct options. NULL on failure.
+// For each member in turn: those up to `end`, and otherwise infinity. NULL on failure.
 const double *saved_event_times(const struct saved *saved, const struct model *model, double end,
                                 struct arena *arena);
 
@@ -35,6 +37,9 @@ bool saved_status(const struct saved *saved, const struct result *result, struct
 // Refuses a file whose last complete row, or whose events, do not match their checksum.
 bool saved_check_last_row(const struct saved *saved, const struct datasets *datasets,
                           struct arena *arena);
+
+// Before events are written into the file again; see row_checksums_retire().
+bool saved_retire_checksum(const struct saved *saved, const struct result *result, struct arena *arena);
 
 // Sets the error that the last row is damaged, and returns false.
 bool saved_refuse_last_row(const struct saved *saved, struct error *error);

@@ -69,11 +69,10 @@ bool sink_begin(struct sink *sink, const struct model *model, const struct syste
     return true;
 }
 
-bool sink_commit(struct sink *sink, struct span rows, value_source *time_of, const void *context,
-                 struct error *error) {
+bool sink_commit(struct sink *sink, struct timed_rows rows, struct error *error) {
     if (sink->sync && !sink->sync(sink, rows, false, error))
         return false;
-    if (!sink_generate(sink, DATASET_TIME, (struct block){rows, {0, 1}, {0, 1}}, time_of, context,
+    if (!sink_generate(sink, DATASET_TIME, (struct block){rows.rows, {0, 1}, {0, 1}}, rows.time_of, rows.context,
                        1, error))
         return false;
     return !sink->sync || sink->sync(sink, rows, true, error);

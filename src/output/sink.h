@@ -7,6 +7,15 @@
 
 #include "output/datasets.h"
 
+typedef double value_source(const void *context, int64_t row, int64_t member, int64_t entry);
+
+// Some rows, and what gives their times.
+struct timed_rows {
+    struct span rows;
+    value_source *time_of;
+    const void *context;
+};
+
 struct sink {
     const struct datasets *datasets;
     bool is_immediate; // Writing is so quick that it needs no thread of its own.
@@ -20,13 +29,12 @@ struct sink {
                  struct error *error);
 
     // May be NULL. Makes all writes durable. It is called before and after writing the rows' times.
-    bool (*sync)(struct sink *sink, struct span rows, bool after_times, struct error *error);
+    bool (*sync)(struct sink *sink, struct timed_rows rows, bool after_times, struct error *error);
     // May be NULL. The solver's thread calls it once a row is written. False stops the run.
     bool (*inspect)(struct sink *sink, double time);
 };
 
 // Writes a block whose values a function gives, in bounded memory.
-typedef double value_source(const void *context, int64_t row, int64_t member, int64_t entry);
 bool sink_generate(struct sink *sink, int id, struct block block, value_source *source,
                    const void *context, int threads, struct error *error);
 
@@ -34,6 +42,5 @@ bool sink_generate(struct sink *sink, int id, struct block block, value_source *
 bool sink_begin(struct sink *sink, const struct model *model, const struct system *first,
                 struct error *error);
 
-// Makes rows count, at the times that `time_of` gives.
-bool sink_commit(struct sink *sink, struct span rows, value_source *time_of, const void *context,
-                 struct error *error);
+// Makes rows count.
+bool sink_commit(struct sink *sink, struct timed_rows rows, struct error *error);

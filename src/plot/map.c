@@ -2,11 +2,11 @@
 
 void map_add(struct map *map, double time_place, const double *x_places, const double *values,
              int64_t count) {
-    struct cell *row = map->cells[bin_of(time_place, MAP_ROWS)];
+    struct map_cell *row = map->cells[bin_of(time_place, MAP_ROWS)];
     for (int64_t i = 0; i < count; i++) {
         // The two sides of a jump share a place. Each gets a cell, so that the edge is sharp.
         bool after_jump = i > 0 && x_places[i] - x_places[i - 1] < 1e-14;
-        struct cell *cell =
+        struct map_cell *cell =
             &row[bin_of(x_places[i] + (double)after_jump / MAP_COLUMNS, MAP_COLUMNS)];
         double value = values[i];
         if (!isfinite(value))
@@ -50,7 +50,7 @@ void map_finish(const struct map *map, struct portrait *portrait) {
     *range = scale_empty();
     for (int row = 0; row < MAP_ROWS; row++) {
         for (int column = 0; column < MAP_COLUMNS; column++) {
-            const struct cell *cell = &map->cells[row][column];
+            const struct map_cell *cell = &map->cells[row][column];
             portrait->map[row][column] = NAN;
             if (cell->count == 0)
                 continue;

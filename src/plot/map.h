@@ -5,13 +5,13 @@
 
 #include "plot/figure.h"
 
-struct cell {
+struct map_cell {
     double lowest, highest, sum;
     int64_t count;
 };
 
 struct map {
-    struct cell cells[MAP_ROWS][MAP_COLUMNS];
+    struct map_cell cells[MAP_ROWS][MAP_COLUMNS];
 };
 
 // Which of so many bins a place from 0 to 1 falls in.

@@ -4,8 +4,7 @@
 #include "config/config.h"
 #include "discretize/checks.h"
 #include "discretize/coefficients.h"
-#include "discretize/coupled/coupling.h"
-#include "driver/start_coupled.h"
+#include "driver/start_implicit.h"
 #include "methods/methods.h"
 
 static bool set_up(struct system *system, const struct options *options) {
@@ -17,11 +16,10 @@ static bool set_up(struct system *system, const struct options *options) {
     if (!field || !method_find(&options->method, &stepping.method, error) ||
         !check_exchange(system, &options->schedule) || !coefficients_fill(system))
         return false;
-    if (system->coupling)
-        return method_couple(&stepping, system->coupling->model, false, error) &&
-               start_coupled(&stepping, system, (struct initial_source[MAX_FIELDS]){{NULL}}, field,
-                             &member);
-    if (!initial_fill(system, &(struct initial_source){NULL}, options->schedule.start, field,
+    if (system->op)
+        return method_couple(&stepping, system->model, false, error) &&
+               start_implicit(&stepping, system, (struct initial_source[MAX_FIELDS]){{NULL}}, NULL, field, &member);
+if (!initial_fill(system, &(struct initial_source){NULL}, options->schedule.start, field,
                       &member) ||
         !stability_estimate(system, field, options->schedule.start, options->schedule.start, true,
                             &stepping.stability))
@@ -42,7 +40,8 @@ static bool read_text(char *text, struct arena *arena) {
     if (!config_read(&document, NULL, &SILENCE, &config) || !document_text(&document))
         return false;
 
-    struct system system = {.arena.error = arena->error, .threads = 1};
+    struct system system = {.arena.error = arena->error, .threads = 1,
+ .is_implicit = config.model.coupling || !config.options.schedule.fixed};
     struct features features;
     bool accepted = system_bind(&system, &config.model, &config.options, NULL,
                                 model_members(&config.model) - 1) &&

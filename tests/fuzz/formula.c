@@ -3,7 +3,7 @@
 #include "formula/calculus.h"
 #include "formula/parse.h"
 #include "formula/pieces.h"
-#include "numerics/implicit/features.h"
+#include "numerics/integrate/features.h"
 
 // The fuzzers are built with clang, where the block evaluator calls the same C library as the
 // scalar one. So the two must agree exactly.
@@ -17,7 +17,7 @@ static bool evaluate(struct forest *forest, formula root) {
     double block[4];
     program_points(&program,
                    arena_array(forest->arena, program_scratch_bytes(program.registers), 1),
-                   &(struct points){4, X, U, 3, block, NULL});
+                   &(struct points){4, X, U, 3, .values = block});
     for (int i = 0; i < 4; i++) {
         double one = program_value(&program, X[i], U[i], 3);
         if (block[i] != one && !(isnan(block[i]) && isnan(one)))

@@ -81,21 +81,23 @@ TEST(every_operation_compiles) {
 
 TEST(a_sweep_compiles_once_for_each_kernel) {
     static const char *const OVERRIDES[] = {"sweep.a=1, 2", "sweep.a=0.25, 2"};
-    static const int SHAPES[] = {SHAPE_WARP_8, SHAPE_GENERAL_WARP, SHAPE_GENERAL_BLOCK};
-    for (int i = 0; i < 6; i++) {
+    static const int SHAPES[] = {SHAPE_WARP_8, SHAPE_SHORT};
+    for (int i = 0; i < 4; i++) {
         diff1d_job *job = diff1d_create();
         const char *config = arena_print(
-            &job->arena, "%s[layer.c]\nthickness = a\npoints = 3\ndiffusivity = a * (1 + u)^a\n",
-            EVERY_OPERATION);
+            &job->arena, "%smethod = %s\n[layer.c]\nthickness = a\npoints = 3\ndiffusivity = a * (1 + u)^a\n",
+            EVERY_OPERATION, i < 2 ? "explicit" : "implicit");
         compile(job, config, OVERRIDES[i % 2], 9, SHAPES[i / 2]);
         diff1d_destroy(job);
     }
-    assert_int_equal(for_each_entry(unlink), 3);
+    assert_int_equal(for_each_entry(unlink), 2);
 }
 
-TEST(a_long_chain_compiles) {
+TEST(a_long_member_compiles) {
     diff1d_job *job = diff1d_create();
-    compile(job, EVERY_OPERATION, "time.method=implicit", 9, SHAPE_LONG);
+    compile(job, "[grid]\nlength = 1\npoints = 5000\n[material]\ndiffusivity = 1 + u * w\n"
+                 "[material.w]\ndiffusivity = 1\nsource = u - w\n[events]\ne = w_max > 1\n[time]\nend = 1\n",
+            "time.method=implicit", 9, SHAPE_LONG);
     diff1d_destroy(job);
     assert_int_equal(for_each_entry(unlink), 1);
 }
@@ -107,7 +109,7 @@ TEST(a_coupled_problem_compiles) {
         "[state.s]\nrate = w_total - inflow_left\n[time]\nend = 1\n";
     for (int i = 0; i < 2; i++) { // In shared memory, and too large for it.
         diff1d_job *job = diff1d_create();
-        compile(job, CONFIG, i ? "grid.points=2000" : "grid.points=20", 8 + i, SHAPE_COUPLED);
+        compile(job, CONFIG, i ? "grid.points=2000" : "grid.points=20", 8 + i, SHAPE_SHORT);
         diff1d_destroy(job);
     }
     assert_int_equal(for_each_entry(unlink), 2);
@@ -145,7 +147,7 @@ int main(void) {
         cmocka_unit_test(every_operation_compiles),
         cmocka_unit_test(a_gpu_that_nvrtc_does_not_know_gets_ptx),
         cmocka_unit_test(a_sweep_compiles_once_for_each_kernel),
-        cmocka_unit_test(a_long_chain_compiles),
+        cmocka_unit_test(a_long_member_compiles),
         cmocka_unit_test(a_coupled_problem_compiles),
         cmocka_unit_test(the_cache_serves_other_grids_and_survives_damage)};
     if (!getenv("DIFF1D_SLOW_TESTS")) // The others take two minutes.

@@ -7,7 +7,7 @@
 #include "formula/parse.h"
 #include "formula/pieces.h"
 #include "formula/print.h"
-#include "numerics/implicit/features.h"
+#include "numerics/integrate/features.h"
 #include "support/random.h"
 
 static struct error error;

@@ -46,8 +46,8 @@ TEST(each_table_has_its_order) {
 }
 
 // One step of du/dt = z u from u = 1, in the form that the kernels use.
-static double complex amplification(const struct scheme *scheme, double complex z) {
-    double complex increments[MAX_STAGES] = {0};
+static double complex take_step(const struct scheme *scheme, double complex z,
+                                double complex increments[MAX_STAGES]) {
     double complex stage = 1;
     for (int i = 1; i < scheme->tableau.stages; i++) {
         double complex base = 1;
@@ -57,6 +57,35 @@ static double complex amplification(const struct scheme *scheme, double complex 
         increments[i] = stage - 1;
     }
     return stage;
+}
+
+static double complex amplification(const struct scheme *scheme, double complex z) {
+    return take_step(scheme, z, (double complex[MAX_STAGES]){0});
+}
+
+// That of the dense output at a part of the step, or of its derivative.
+static double dense_error(const struct scheme *scheme, double z, double part, bool of_derivative) {
+    double complex increments[MAX_STAGES] = {0};
+    take_step(scheme, z, increments);
+    const struct stage_weights weights = dense_weights(scheme, part, of_derivative);
+    double value = !of_derivative;
+    for (int j = 1; j < scheme->tableau.stages; j++)
+        value += weights.of[j] * creal(increments[j]);
+    return fabs(value - (of_derivative ? z : 1) * exp(z * part));
+}
+
+TEST(dense_output_has_its_order) {
+    const struct scheme schemes[] = {scheme_of(&TR_BDF2), scheme_of(&ESDIRK4)};
+    for (size_t i = 0; i < COUNT(schemes); i++) {
+        for (int j = 1; j < schemes[i].tableau.stages; j++)
+            assert_close(dense_weights(&schemes[i], 1, false).of[j], j == schemes[i].tableau.stages - 1, 1e-13);
+        for (int n = 0; n < 2 * 4; n++) {
+            double part = 0.15 + 0.23 * (n % 4);
+            double order = log2(dense_error(&schemes[i], -0.04, part, n >= 4) /
+                                dense_error(&schemes[i], -0.02, part, n >= 4));
+            assert_true(order > (i == 0 ? 2.8 : 4.8));
+        }
+    }
 }
 
 TEST(each_scheme_is_l_stable) {
@@ -95,6 +124,7 @@ TEST(the_poles_give_the_exponential) {
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(each_table_has_its_order),
                                        cmocka_unit_test(each_scheme_is_l_stable),
+cmocka_unit_test(dense_output_has_its_order),
                                        cmocka_unit_test(the_poles_give_the_exponential)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,104 +1,126 @@
-// The CPU's implicit kernel: lays out its arrays, starts a long chain's threads, and calls the code
+// The CPU's implicit kernel: lays out its memory, starts a long group's threads, and calls the code
 // for this instruction set.
 #include "backend/cpu/implicit.h"
 
 #include <omp.h>
 
 #include "backend/cost.h"
-#include "numerics/implicit/load.h"
+#include "numerics/group/sizes.h"
 
-// With fewer, a thread would mostly wait for the others.
-enum { POINTS_PER_THREAD = 4096 };
+// With fewer values of the fields, a thread would mostly wait for the others.
+enum { VALUES_PER_THREAD = 4096 };
 
-// A thread's part of the start of the workspace.
-struct header {
-    _Alignas(64) struct stepper stepper;
-    struct stepper_history history;
-    struct stepper_memory memory;
-    int turn;
-};
-
-struct workspace {
-    struct header *headers;
+// Each array but the first two has a part for every thread.
+struct memory {
     struct mailbox *mailboxes;
-    void *tree;
-    char *scratch;
-    lanes *arrays;
+    double *nodes;
+    char *junctions, *numbers, *scratch, *arrays;
+    size_t junction_bytes, number_bytes, scratch_bytes, entry_bytes; // Of one part, or one entry.
+    size_t bytes;
 };
 
-static bool is_long(const struct workload *workload) {
-    return workload->system->stencil.points > LONGEST_SHORT_CHAIN;
+static int64_t points_of(const struct system *system) {
+    return padded_points(system->mesh.points, system->op->is_ring);
 }
 
-static int most_threads(const struct workload *workload, int threads) {
-    return (int)max64(1, min64(threads, workload->system->stencil.points / POINTS_PER_THREAD));
+static bool is_long(const struct system *system) {
+    return points_of(system) > LONGEST_SHORT_GROUP;
 }
 
-static int64_t segment_length(const struct workload *workload, int threads) {
-    int64_t points = workload->system->stencil.points;
-    return is_long(workload) ? long_chain_length(points, CPU_TILE, (int64_t)threads * LANES)
-                             : max64(2, divide_up(points, LANES));
+static int most_threads(const struct system *system, int threads) {
+    int64_t worthwhile = points_of(system) * system->op->field_count / VALUES_PER_THREAD;
+    int64_t with_tiles = divide_up(points_of(system), (int64_t)CPU_TILE * CPU_SEGMENTS);
+    return is_long(system) ? (int)max64(1, min64(threads, min64(worthwhile, with_tiles))) : 1;
+}
+
+static int64_t segment_length(const struct system *system, int threads) {
+    return is_long(system)
+               ? long_segment_length(points_of(system), CPU_TILE, (int64_t)threads * CPU_SEGMENTS)
+               : short_segment_length(points_of(system), CPU_SEGMENTS);
+}
+
+static size_t in_cache_lines(size_t bytes) {
+    return (bytes + 63) / 64 * 64;
 }
 
 // OpenMP may give fewer threads than it is asked for, so there is room for any number up to that.
-static size_t lay_out(struct workspace *space, const struct workload *workload, int threads,
-                      char *base) {
-    size_t count = (size_t)most_threads(workload, threads);
-    int64_t points = workload->system->stencil.points;
-    size_t entries = (size_t)array_entries(segment_length(workload, 1)) +
+static struct memory lay_out(const struct system *system, const struct member_needs *needs,
+                             int threads, char *base) {
+    size_t count = (size_t)most_threads(system, threads);
+    size_t entries = (size_t)array_entries(segment_length(system, 1)) +
                      (count - 1) * (size_t)array_entries(CPU_TILE);
+    size_t tiles = is_long(system) ? (size_t)divide_up(points_of(system), CPU_TILE) : 0;
     struct carver carver = {base, 0};
-    space->headers = carve(&carver, count, sizeof(struct header));
-    space->mailboxes = carve(&carver, is_long(workload) ? count : 0, sizeof(struct mailbox));
-    space->tree =
-        carve(&carver, is_long(workload), (size_t)long_chain_tree_bytes(points, CPU_TILE));
-    space->scratch = carve(&carver, count, program_scratch_bytes(workload->needs.registers));
-    space->arrays = carve(&carver, STEPPER_ARRAYS * entries, sizeof(lanes));
-    return carver.used;
+    struct memory memory = {
+        .junction_bytes = (size_t)(junction_factors_size(needs->links, CPU_LEVELS) +
+                                   junction_matrix_size(needs->links)) *
+                          CPU_SEGMENTS * sizeof(double),
+        .number_bytes = in_cache_lines((size_t)needs->numbers * sizeof(double)),
+        .scratch_bytes = program_scratch_bytes(needs->registers),
+        .entry_bytes = (size_t)needs->arrays_each * CPU_SEGMENTS * sizeof(double)};
+    memory.mailboxes = carve(&carver, is_long(system) ? count : 0, sizeof(struct mailbox));
+    memory.nodes = carve(&carver, tiles, (size_t)tree_node_size(needs->links) * sizeof(double));
+    memory.junctions = carve(&carver, count, memory.junction_bytes);
+    memory.numbers = carve(&carver, count, memory.number_bytes);
+    memory.scratch = carve(&carver, count, memory.scratch_bytes);
+    memory.arrays = carve(&carver, entries, memory.entry_bytes);
+    memory.bytes = carver.used;
+    return memory;
+}
+
+static bool run_part(struct solver_job job, const struct memory *memory, int part, int parts) {
+    static solver_runner *const FOR_SIMD[] = {SIMD_NAMES(run_solver)};
+    size_t before = (size_t)part;
+    job.part = part;
+    job.parts = parts;
+    job.length = segment_length(job.system, parts);
+    job.mailboxes = memory->mailboxes;
+    job.nodes = memory->nodes;
+    job.junctions = (double *)(memory->junctions + before * memory->junction_bytes);
+    job.numbers = (double *)(memory->numbers + before * memory->number_bytes);
+    job.scratch = (double *)(memory->scratch + before * memory->scratch_bytes);
+    job.arrays =
+        (double *)(memory->arrays + before * (size_t)array_entries(job.length) * memory->entry_bytes);
+    if (job.mailboxes)
+        job.mailboxes[part].turn = 0;
+    return FOR_SIMD[job.system->formulas.simd](&job);
+}
+
+static bool run(struct solver_job job, const struct memory *memory, int threads) {
+    threads = most_threads(job.system, threads);
+    if (threads == 1)
+        return run_part(job, memory, 0, 1);
+    bool going = true;
+#pragma omp parallel num_threads(threads) reduction(&& : going)
+    going = run_part(job, memory, omp_get_thread_num(), omp_get_num_threads());
+    return going;
+}
+
+bool implicit_begin(const struct system *system, const struct step_control *control, double *vector,
+                    struct beginning *beginning) {
+    struct member_needs needs = member_needs_of(system);
+    _Alignas(64) char buffer[96 << 10];
+    struct arena arena = {.error = system->arena.error};
+    size_t bytes = lay_out(system, &needs, system->threads, NULL).bytes;
+    char *base = bytes <= sizeof buffer ? buffer : arena_aligned(&arena, bytes);
+    if (base) {
+        struct memory memory = lay_out(system, &needs, system->threads, base);
+        run((struct solver_job){system, control, vector, .beginning = beginning}, &memory,
+            system->threads);
+    }
+    arena_free(&arena);
+    return base != NULL;
 }
 
 static size_t workspace_bytes(const struct workload *workload, int threads) {
-    return lay_out(&(struct workspace){.tree = NULL}, workload, threads, NULL);
-}
-
-static void set_up(const struct workspace *space, const struct workload *workload, int thread,
-                   int threads) {
-    struct header *header = &space->headers[thread];
-    int64_t length = segment_length(workload, threads);
-    char *scratch =
-        space->scratch + (size_t)thread * program_scratch_bytes(workload->needs.registers);
-    header->stepper = (struct stepper){
-        .group = {length, thread, threads, space->mailboxes, &header->turn},
-        .history = &header->history,
-        .memory = &header->memory,
-        .functions.scratch = (double *)scratch,
-        .jacobian = {.tiles = long_chain_tiles(workload->system->stencil.points, CPU_TILE),
-                     .tree = space->tree}};
-    stepper_lay_out(&header->stepper,
-                    space->arrays + array_entries(length) * STEPPER_ARRAYS * thread);
-}
-
-static bool advance_part(const struct host_task *task, const struct workspace *space, int thread,
-                         int threads, bool is_new) {
-    static implicit_advance *const FOR_SIMD[] = {SIMD_NAMES(implicit_advance)};
-    if (is_new)
-        set_up(space, task->workload, thread, threads);
-    space->headers[thread].turn = 0;
-    return FOR_SIMD[task->system->formulas.simd](task, &space->headers[thread].stepper, is_new);
+    return lay_out(workload->system, &workload->needs, threads, NULL).bytes;
 }
 
 static bool advance(struct host_task *task) {
-    struct workspace space;
-    lay_out(&space, task->workload, task->threads, task->workspace);
-    int threads = most_threads(task->workload, task->threads);
-    int before = space.headers->stepper.group.parts;
-    if (threads == 1)
-        return advance_part(task, &space, 0, 1, before != 1);
-    bool going = true;
-#pragma omp parallel num_threads(threads) reduction(&& : going)
-    going = advance_part(task, &space, omp_get_thread_num(), omp_get_num_threads(),
-                         before != omp_get_num_threads());
-    return going;
+    const struct workload *workload = task->workload;
+    struct memory memory = lay_out(workload->system, &workload->needs, task->threads, task->workspace);
+    return run((struct solver_job){task->system, &workload->control, task->field, .task = task},
+               &memory, task->threads);
 }
 
 const struct host_kernel IMPLICIT_KERNEL = {workspace_bytes, advance, .is_threaded = true,

@@ -1,10 +1,37 @@
+// The implicit solver on the CPU, beside its struct host_kernel.
 #pragma once
 
 #include "backend/host.h"
 #include "base/simd.h"
-#include "numerics/implicit/stepper.h"
+#include "numerics/group/mailbox.h"
 
-// implicit.simd.c defines one for each instruction set. Each thread of the group calls it with a
-// stepper of its own, whose arrays must be laid out. `is_new` says that they hold nothing yet.
-typedef bool implicit_advance(const struct host_task *task, struct stepper *stepper, bool is_new);
-implicit_advance SIMD_NAMES(implicit_advance);
+// What solver_begin() takes and gives. The host does that for every device.
+struct beginning {
+    struct bounds time;
+    double first_snapshot;
+    struct fault fault;
+    double shortest_time;
+};
+
+// Completes the first checkpoint in `vector`. False if there is no memory.
+bool implicit_begin(const struct system *system, const struct step_control *control, double *vector,
+                    struct beginning *beginning);
+
+// One thread's part of the work on a member. It has either a task or a beginning.
+struct solver_job {
+    const struct system *system;
+    const struct step_control *control;
+    double *vector;
+    const struct host_task *task;
+    struct beginning *beginning;
+
+    int part, parts;
+    int64_t length; // Of its segments.
+    struct mailbox *mailboxes;
+    double *nodes;
+    double *arrays, *junctions, *numbers, *scratch;
+};
+
+// implicit.simd.c defines one for each instruction set. False if the task was stopped.
+typedef bool solver_runner(const struct solver_job *job);
+solver_runner SIMD_NAMES(run_solver);

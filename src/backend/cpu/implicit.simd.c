@@ -1,62 +1,80 @@
-// The implicit method on each core, with a segment in each SIMD lane. It computes in double
-// precision, and rounds a single-precision field at the end of each advance.
-#include "backend/cpu/implicit.h"
+// The implicit solver on each core, with a segment in each SIMD lane.
+#define REAL_BITS 64
 
+#include "backend/cpu/implicit.h"
 #include "backend/cpu/underflow.h"
-#include "base/simd.h"
-#include "numerics/implicit/integrate.h"
-#include "numerics/implicit/load.h"
+#include "base/threads.h"
+#include "discretize/operator/assembly.h"
+#include "numerics/integrate/begin.h"
+#include "numerics/integrate/constant_steps.h"
+#include "numerics/integrate/integrate.h"
 
 enum { UPDATES_PER_REPORT = 1 << 16 };
 
-static void load_system(struct stepper *stepper, const struct host_task *task) {
-    const struct system *system = task->system;
-    stepper->stencil = &system->stencil;
-    stepper->outline = system->outline;
-    stepper->outline.variant |= HAS_SOURCE;
-    stepper->outline.constant_matrix = task->workload->control.mild && !has(stepper, ANY_FUNCTION);
-    stepper->functions = system_functions(system, stepper->functions.scratch);
-    stepper->control = &task->workload->control;
-    stepper->body = system_body(system);
-    stepper_load(stepper, (const double *const *)system->kernel_arrays, system->sampling.zones,
-                 system->sampling.zone_count);
+// A task lasts at least so many times as long as it takes to load its member.
+static const double WORK_PER_LOADING = 20;
+
+static void load(struct solver *solver, const struct solver_job *job) {
+    const struct discrete_operator *op = job->system->op;
+    struct workspace *work = solver->work;
+    struct functions functions = operator_functions(job->system);
+    functions.scratch = job->scratch;
+    work->run.op = op;
+    work->run.vector = job->vector;
+    work->pitch = array_entries(job->length) * NEXT;
+    work->arrays = (packed *)job->arrays + op->memory_arrays * work->pitch;
+    packed *factors = (packed *)job->junctions;
+    work->junctions = (struct junctions){
+        factors, factors + (ptrdiff_t)junction_factors_size(op->link_count, CPU_LEVELS) * PACKS,
+        job->nodes, divide_up(padded_points(job->system->mesh.points, op->is_ring), CPU_TILE)};
+    solver->numbers = job->numbers;
+    solver_load(solver, (struct group){job->length, job->part, job->parts, job->mailboxes},
+                job->system->member, job->control, functions);
 }
 
-// Each thread keeps a copy of the state. The copies agree, but for the boundaries' flux integrals.
-static void keep_state(const struct stepper *stepper, const struct kernel_state *own,
-                       struct kernel_state *state) {
-    for (int side = LEFT; side <= RIGHT; side++)
-        if (stepper->sites[side].here)
-            state->inflows[side] = own->inflows[side];
-    if (group_part(stepper->group) == 0) {
-        state->controller = own->controller;
-        state->fault = own->fault;
-    }
-}
-
-bool SIMD_NAME(implicit_advance)(const struct host_task *task, struct stepper *stepper,
-                                 bool is_new) {
-    const struct steps *steps = task->steps;
+// Each thread keeps a copy of the state. The first decides for all when to stop.
+static bool work_on_task(struct solver *solver, const struct host_task *task, double deadline) {
+    enum { GO_ON, PAUSE, STOP };
     struct kernel_state state = *task->state;
-    if (is_new || task->workload->members > 1)
-        load_system(stepper, task);
-    stepper_load_field(stepper, task->field, task->system->real_bytes);
-
-    struct cursor cursor = {0};
-    bool going = true;
-    while (going && cursor.step < steps->count && state.fault.kind == FAULT_NONE) {
-        double taken = state.controller.steps;
+    const struct row_writer writer = {task->request, task->index, &state};
+    int64_t first_row = state.next_row;
+    int64_t values = solver->group.length * THREAD_SEGMENTS * solver->op->field_count;
+    double next = GO_ON;
+    while (next == GO_ON && request_is_open(task->request, &state)) {
+        double taken = state.steps;
         unsigned mode = underflow_to_zero();
-        stepper_integrate(stepper, steps,
-                          divide_up(UPDATES_PER_REPORT, stepper->group.length * LANES), &cursor,
-                          &state);
+        integrate_rows(solver, &writer, divide_up(UPDATES_PER_REPORT, values));
         underflow_restore(mode);
-        going = group_part(stepper->group) > 0 ||
-                task_report(task, cursor.within ? cursor.t : step_time(steps, cursor.step),
-                            (int64_t)(state.controller.steps - taken));
-        going = !group_any(stepper->group, !going);
+        if (solver_leads(solver) && !task_report(task, integration_of(solver)->controller.t,
+                                                 (int64_t)(state.steps - taken)))
+            next = STOP;
+        else if (solver_leads(solver) && state.next_row > first_row && clock_seconds() > deadline)
+            next = PAUSE;
+        next = group_max(solver->group, next);
     }
-    stepper_store_field(stepper, task->field, task->system->real_bytes);
-    keep_state(stepper, &state, task->state);
-    return going;
+    store_checkpoint(solver->work);
+    if (solver_leads(solver))
+        *task->state = state;
+    return next != STOP;
+}
+
+bool SIMD_NAME(run_solver)(const struct solver_job *job) {
+    struct workspace work;
+    struct solver solver;
+    double began = job->task ? clock_seconds() : 0;
+    solver.work = &work;
+    load(&solver, job);
+    if (job->task)
+        return work_on_task(&solver, job->task,
+                            began + fmax(job->task->seconds,
+                                         WORK_PER_LOADING * (clock_seconds() - began)));
+
+    struct beginning own = *job->beginning;
+    unsigned mode = underflow_to_zero();
+    own.fault = solver_begin(&solver, own.time, own.first_snapshot, &own.shortest_time);
+    underflow_restore(mode);
+    store_checkpoint(&work);
+    if (solver_leads(&solver))
+        *job->beginning = own;
+    return true;
 }

@@ -9,7 +9,6 @@
 #include "base/cache.h"
 #include "base/embed.h"
 #include "base/text.h"
-#include "discretize/coupled/coupling.h"
 #include "discretize/functions.h"
 #include "formula/print.h"
 
@@ -26,20 +25,19 @@ struct headers {
 
 typedef void program_printer(const struct program *program, int first_constant, FILE *stream);
 
-// `which` is a function's number less that of the first.
 static void print_branches(const struct system *system, struct span functions, bool numbers_vary,
                            program_printer *print, FILE *stream) {
     for (int which = (int)functions.first; print && which < functions.end; which++) {
         if (!function_is_run(system, which))
             continue;
-        fprintf(stream, "  if (which == %d) {\n", which - (int)functions.first);
+        fprintf(stream, "  if (which == %d) {\n", which);
         print(function_program(system, which),
               numbers_vary ? functions_constants(system, which, NULL) : -1, stream);
         fputs("  }\n", stream);
     }
 }
 
-// The header that numerics/functions.h includes. A coupled problem has many functions and chooses
+// The header that numerics/functions.h includes. An operator has many functions and chooses
 // among them as it runs, so its code is not copied into each caller.
 static char *print_functions(const struct system *system, bool is_implicit, bool numbers_vary,
                              struct arena *arena) {
@@ -47,9 +45,9 @@ static char *print_functions(const struct system *system, bool is_implicit, bool
     if (!text_open(&text, arena->error))
         return NULL;
     bool is_narrow = system->narrow.count > 0;
-    struct span tables = {system->coupling ? JOINT_COUNT : 0, function_count(system)};
-    const char *linkage = system->coupling ? "OUT_OF_LINE" : "PORTABLE";
-    const char *opening = system->coupling ? "  which += functions->first;\n" : "";
+    struct span tables = {system->op ? FUSED_COUNT : 0, function_count(system)};
+    const char *linkage = system->op ? "OUT_OF_LINE" : "PORTABLE";
+    const char *opening = system->op ? "  which += functions->first;\n" : "";
     fprintf(text.stream,
             "%s term function_at(const functions *functions, int which, double x, double w, double "
             "t) {\n%s",
@@ -62,10 +60,10 @@ static char *print_functions(const struct system *system, bool is_implicit, bool
             linkage, opening);
     print_branches(system, tables, numbers_vary,
                    is_implicit || is_narrow ? program_print_enclosure : NULL, text.stream);
-    fputs("  return {};\n}\n\nPORTABLE void joint_at(const functions *functions, int which, double "
-          "*memory, int i, double t, bool with_derivatives) {\n",
+    fputs("  return {};\n}\n\ntemplate <class SOLVER> PORTABLE void fused_at(const functions *functions, "
+          "int which, SOLVER *solver, int i, double t, bool with_derivatives) {\n",
           text.stream);
-    print_branches(system, (struct span){0, tables.first}, numbers_vary, program_print,
+print_branches(system, (struct span){0, tables.first}, numbers_vary, program_print,
                    text.stream);
     fprintf(text.stream,
             "}\n\nPORTABLE int function_variables(const functions *functions, int which) {\n%s  "
@@ -73,7 +71,7 @@ static char *print_functions(const struct system *system, bool is_implicit, bool
             opening);
     for (int which = (int)tables.first; which < tables.end; which++)
         if (function_is_run(system, which))
-            fprintf(text.stream, " | (which == %d ? %d : 0)", which - (int)tables.first,
+            fprintf(text.stream, " | (which == %d ? %d : 0)", which,
                     function_program(system, which)->variables);
     fprintf(text.stream,
             ";\n}\n\nPORTABLE bool has_narrow_cells(const functions *) { return %d; }\n",
@@ -81,34 +79,39 @@ static char *print_functions(const struct system *system, bool is_implicit, bool
     return text_close(&text, arena);
 }
 
-// See team_gpu.cuh and solver.h in numerics/coupled. The layout is all ints.
-static void print_layout(const struct coupled_layout *layout, struct team_shape team,
-                         FILE *stream) {
-    fprintf(
-        stream,
-        "#define KNOWN_FIELDS %d\n#define KNOWN_STATES %d\n#define KNOWN_THREADS %d\n#define "
-        "KNOWN_PASSES %d\n#define SHARED_FIRST %d\n#define SHARED_END %d\n#define KNOWN_LAYOUT {",
-        layout->field_count, layout->state_count, team.threads,
-        (int)divide_up(layout->points, team.threads), layout->busy_first,
-        team.shared_bytes > 0 ? layout->busy_end : layout->busy_first);
-    for (const int *entry = (const int *)layout;
-         entry < (const int *)&layout->fields[layout->field_count]; entry++)
-        fprintf(stream, "%d,", *entry);
-    fputs("}\n", stream);
-}
-
-// See group_gpu.cuh and stepper.h in numerics/implicit.
-static void print_outline(const struct system *system, int shape, FILE *stream) {
-    const struct outline *outline = &system->outline;
-    int segments = implicit_threads(system->stencil.points);
-    if (shape == SHAPE_LONG)
+// See numerics/room.h, numerics/group and numerics/operator/solver.h.
+static void print_operator(const struct discrete_operator *op, struct group_shape group, FILE *stream) {
+    enum { MOST_UNROLLED_UNKNOWNS = 8 };
+    const struct {
+        const char *name;
+        int value;
+    } known[] = {{"FIELDS", op->field_count},
+                 {"LINKS", op->link_count},
+                 {"STATES", op->state_count},
+                 {"WATCHED", op->watched_count},
+                 {"EVENTS", op->event_count},
+                 {"NUMBERS", op->number_count},
+                 {"REGISTER_ARRAYS", op->register_arrays},
+                 {"MEMORY_ARRAYS", op->memory_arrays},
+                 {"SHARED_ARRAYS", group.shared_arrays},
+                 {"THREADS", group.threads},
+                 {"LEVELS", __builtin_ctz((unsigned)group.threads)},
+                 {"CONSTANT_MATRIX", shape_is_constant(group.shape)},
+                 {"INLINED", group.is_inlined},
+                 {"UNROLLED", group.is_inlined && unknown_count(op) <= MOST_UNROLLED_UNKNOWNS}};
+    for (size_t i = 0; i < sizeof known / sizeof *known; i++)
+        fprintf(stream, "#define KNOWN_%s %d\n", known[i].name, known[i].value);
+    if (group.shape >= SHAPE_LONG)
         fputs("#define LONG_GROUP\n", stream);
     else
-        fprintf(stream, "#define KNOWN_SEGMENTS %d\n#define SEGMENT_LENGTH %d\n", segments,
-                (int)max64(2, divide_up(system->stencil.points, segments)));
-    fprintf(stream, "#define KNOWN_OUTLINE {%d, {%d, %d}, %d, %d, %d, %d, %d}\n", outline->variant,
-            outline->kinds[LEFT], outline->kinds[RIGHT], outline->periodic, outline->is_scaled,
-            outline->nonlinear, outline->on_time, outline->jacobian_on_time);
+        fprintf(stream, "#define KNOWN_LENGTH %d\n", group.length);
+
+    fputs("#define KNOWN_OPERATOR {", stream);
+    for (const int *entry = &op->probe_count; (const short *)entry < &op->field_count; entry++)
+        fprintf(stream, "%d,", *entry);
+    for (const short *entry = &op->field_count; entry < (const short *)&op->fields[op->field_count]; entry++)
+        fprintf(stream, "%d,", *entry);
+    fputs("}\n", stream);
 }
 
 static char *print_kernel(const struct system *system, const struct gpu *gpu, int shape,
@@ -117,26 +120,21 @@ static char *print_kernel(const struct system *system, const struct gpu *gpu, in
     if (!text_open(&text, arena->error))
         return NULL;
     int variant = system->stencil.variant;
-    bool is_implicit = shape_is_implicit(shape);
     fprintf(text.stream, "// diff1d " DIFF1D_VERSION ", CUDA %d, sm_%d%d\n#define REAL_BITS %d\n",
             CUDART_VERSION, gpu->major, gpu->minor, 8 * system->real_bytes);
-    int threads = is_implicit && shape != SHAPE_LONG ? implicit_threads(system->stencil.points)
-                                                     : shape_threads(shape);
+    int threads = shape_threads(shape);
     int blocks = shape_blocks(shape, variant);
-    if (system->coupling) {
-        struct team_shape team = gpu_team_shape(gpu, &system->coupling->layout);
-        print_layout(&system->coupling->layout, team, text.stream);
-        threads = team.threads;
-        blocks = team.blocks;
-    } else if (is_implicit) {
-        print_outline(system, shape, text.stream);
+    if (system->op) {
+        struct group_shape group = gpu_group_shape(gpu, system, shape_is_constant(shape));
+        print_operator(system->op, group, text.stream);
+        threads = group.threads;
+        blocks = group.blocks_at_once;
     }
     fprintf(text.stream,
             "#include \"backend/cuda/%s_kernel.cuh\"\n\n"
             "extern \"C\" __global__ void __launch_bounds__(%d, %d)\n"
             "advance(const __grid_constant__ launch job) { advance_members<%d, %d>(job); }\n",
-            system->coupling ? "coupled" : (is_implicit ? "implicit" : "tile"), threads, blocks,
-            variant, shape);
+            system->op ? "implicit" : "tile", threads, blocks, variant, shape);
     return text_close(&text, arena);
 }
 

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "discretize/coefficients.h"
-#include "discretize/coupled/coupling.h"
 #include "discretize/functions.h"
 
 enum { GATHER_BLOCKS = 4096 };
@@ -49,28 +48,43 @@ static const void *append(char *record, const char *on_device, size_t *used, con
     return on_device + *used - bytes;
 }
 
+// Within a record.
+static size_t events_offset(const struct engine *engine) {
+    return sizeof(struct device_member) + (size_t)engine->backend.workload->needs.constants * sizeof(double);
+}
+
+bool engine_exchange_state(const struct engine *engine, const struct system *system,
+                           struct kernel_state *state, bool in) {
+    struct device_member *record = record_at(engine->memory.records, 0);
+    if (!in)
+        return engine_copy(engine, state, &record->state, sizeof *state);
+    return engine_copy(engine, &record->state, state, sizeof *state) &&
+           engine_copy(engine, (char *)record + events_offset(engine), system->events,
+                       (size_t)event_count(system->model) * sizeof(double));
+}
+
 void engine_describe(const struct engine *engine, int place, int index, const struct system *system,
                      const struct member_state *member, void *record) {
     const struct sampling *sampling = &system->sampling;
     const char *on_device = (const char *)record_at(engine->memory.records, place);
     struct device_member *own = record;
     *own = (struct device_member){.stencil = system->stencil,
-                                  .outline = system->outline,
-                                  .body = system_body(system),
                                   .state = member_kernel_state(member),
                                   .index = index,
                                   .narrow = system->narrow,
                                   .zone_count = sampling->zone_count,
                                   .slice_count = sampling->slice_count};
-    size_t used = sizeof *own +
-                  (size_t)functions_constants(system, function_count(system), (double *)(own + 1)) *
-                      sizeof(double);
-    own->narrow.list = append(record, on_device, &used, system->narrow.list,
+    size_t used = events_offset(engine);
+    functions_constants(system, function_count(system), (double *)(own + 1));
+    own->events = append(record, on_device, &used, system->events,
+                         system->events ? (size_t)event_count(system->model) * sizeof(double) : 0);
+own->narrow.list = append(record, on_device, &used, system->narrow.list,
                               (size_t)system->narrow.count * sizeof(struct narrow_cell));
-    if (system->coupling)
-        own->given = append(record, on_device, &used, system->coupling->given,
-                            (size_t)system->coupling->layout.given_size * sizeof(double));
-    own->zones = append(record, on_device, &used, sampling->zones,
+    if (system->op) {
+        own->member = append(record, on_device, &used, system->member, (size_t)system->member->bytes);
+        return;
+    }
+own->zones = append(record, on_device, &used, sampling->zones,
                         (size_t)sampling->zone_count * sizeof(struct zone));
     own->slices = append(record, on_device, &used, sampling->slices,
                          (size_t)sampling->slice_count * sizeof(struct slice));
@@ -98,7 +112,7 @@ const void *window_coefficients(const struct window *window, int which) {
 }
 
 bool engine_step(struct engine *engine, struct window *window, const struct steps *steps,
-                 struct span produce, struct span owned, bool continues) {
+                 struct span produce, struct span owned) {
     const struct system *system = window->system;
     struct layout layout = engine_layout(engine, window);
     bool has_halos = layout.loaded < span_size(window->points);
@@ -113,16 +127,8 @@ bool engine_step(struct engine *engine, struct window *window, const struct step
                          .owned = span_overlap(owned, system->owned),
                          .kept = layout.loaded - (has_halos ? 2 * (int)steps->count : 0),
                          .loaded = layout.loaded,
-                         .tables = engine->memory.tables,
-                         .control = engine->backend.workload->control,
-                         .real_bytes = system->real_bytes,
-                         .trials = layout.depth,
-                         .continues = continues,
-                         .status = engine->memory.status,
-                         .memories = engine->memory.memories,
-                         .mailboxes = engine->memory.mailboxes,
-                         .tree = engine->memory.tree};
-    for (int i = 0; i < VECTOR_COUNT; i++) {
+                         .tables = engine->memory.tables};
+for (int i = 0; i < VECTOR_COUNT; i++) {
         job.in[i] =
             window_part(window, window->arrays->vectors[window->current][i], system->real_bytes);
         job.out[i] =
@@ -130,9 +136,27 @@ bool engine_step(struct engine *engine, struct window *window, const struct step
     }
     for (int i = 0; i < ARRAY_COUNT; i++)
         job.arrays[i] = window_coefficients(window, i);
-    if (!shape_is_implicit(layout.shape))
-        window->current = !window->current;
+    window->current = !window->current;
     return launcher_run(&engine->launcher, system, layout, &job, window->stream);
+}
+
+bool engine_integrate(struct engine *engine, const struct window *window,
+                      const struct row_request *request) {
+    const struct gpu_memory *memory = &engine->memory;
+    struct layout layout = engine_layout(engine, window);
+    struct launch job = {.records = window_records(engine, window),
+                         .members = (int)span_size(window->members),
+                         .window = window->points,
+                         .in = {window_field(window)},
+                         .tables = memory->tables,
+                         .control = engine->backend.workload->control,
+                         .request = *request,
+                         .trials = layout.depth,
+                         .status = memory->status,
+                         .memories = memory->memories,
+                         .mailboxes = memory->mailboxes,
+                         .nodes = memory->nodes};
+    return launcher_run(&engine->launcher, window->system, layout, &job, window->stream);
 }
 
 static bool launch_snapshot(const struct engine *engine, const struct window *window,

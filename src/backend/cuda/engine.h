@@ -57,9 +57,17 @@ static inline char *window_field(const struct window *window) {
 const void *window_coefficients(const struct window *window, int which);
 struct records window_records(const struct engine *engine, const struct window *window);
 
-// One launch. For a stencil kernel, `steps` are at most the layout's depth.
+// One launch of the stencil kernel. `steps` are at most the layout's depth.
 bool engine_step(struct engine *engine, struct window *window, const struct steps *steps,
-                 struct span produce, struct span owned, bool continues);
+                 struct span produce, struct span owned);
+
+// One launch of the implicit kernel. The request's times and rows are on the device.
+bool engine_integrate(struct engine *engine, const struct window *window,
+                      const struct row_request *request);
+
+// The `exchange` operation for all but the vector, of the first member. The GPU must be idle.
+bool engine_exchange_state(const struct engine *engine, const struct system *system,
+                           struct kernel_state *state, bool in);
 
 // Adds the window's `owned` points to the reductions in a slot on the device, and gathers its
 // values there if the slots have room for them.

@@ -1,85 +1,59 @@
-// The implicit method on the GPU: a warp or a block takes one member through a run of steps,
-// choosing its own, and keeps it in registers. A long member takes all the blocks, and lies in
-// global memory. The method itself is in numerics/implicit.
+// The implicit solver on the GPU. A block takes a short member, and keeps it in its registers. Long
+// members take turns on all the blocks, and lie in global memory. The solver itself is in numerics.
 #pragma once
 
 #include "backend/cuda/launch.h"
-#include "numerics/implicit/integrate.h"
-#include "numerics/implicit/load.h"
+#include "numerics/integrate/constant_steps.h"
+#include "numerics/integrate/dense_output.h"
+#include "numerics/integrate/integrate.h"
 
-static_assert(MAX_IMPLICIT_THREADS <= 1 << MAX_LEVELS);
-
-// The block's member's part of an array.
-GROUP_CODE char *own_part(const launch &job, const void *array, int bytes) {
-    return array ? (char *)array + blockIdx.y * job.stencil.points * bytes : nullptr;
+// The workspace must have its arrays and junctions.
+GROUP_CODE void advance_member(const launch &job, int place, struct group group,
+                               struct workspace *work) {
+    struct device_member &record = *record_at(job.records, place);
+    struct kernel_state state = record.state;
+    double steps = state.steps;
+    if (job.request.begins)
+        state.next_row = job.request.rows.first;
+    if (request_is_open(&job.request, &state)) {
+        struct solver solver;
+        const struct row_writer writer = {&job.request, record.index, &state};
+        solver.work = work;
+        work->run.op = &OPERATOR;
+        work->run.vector = (double *)job.in[VECTOR_W] + place * span_size(job.window);
+        solver_load(&solver, group, record.member, &job.control, functions_of(job, place));
+        integrate_rows(&solver, &writer, job.trials);
+        store_checkpoint(work);
+    }
+    if (group_first(group) != 0)
+        return;
+    record.state = state;
+    atomicAdd(&job.status->steps, (unsigned long long)(state.steps - steps));
+    atomicMax(&job.status->rows_left, (int)(job.request.rows.end - state.next_row));
+    if (state.fault.kind == FAULT_NONE)
+        job.status->can_go_on = true;
 }
 
-// An odd number of doubles keeps the threads in different banks of shared memory.
-union padded_history {
-    struct stepper_history history;
-    double room[sizeof(stepper_history) / sizeof(double) | 1];
-};
-
-template <int VARIANT, int SHAPE>
-static __device__ __forceinline__ void advance_members(const launch &job) {
-    struct device_member &record = *record_at(job.records, blockIdx.y);
-    struct cursor cursor = {};
-    if (job.continues)
-        cursor = record.cursor;
-    struct kernel_state state = record.state;
-    if (state.fault.kind != FAULT_NONE || cursor.step == job.steps.count)
-        return;
-
-    struct outline outline = record.outline;
-    outline.variant = VARIANT;
-    outline.constant_matrix = SHAPE == SHAPE_CONSTANT_WARP || SHAPE == SHAPE_CONSTANT_BLOCK;
-    if (!(VARIANT & ANY_FUNCTION))
-        outline.nonlinear = outline.on_time = outline.jacobian_on_time = false;
-#if defined(LONG_GROUP)
-    struct stepper_history history;
-    int length = (int)long_chain_length(job.stencil.points, GPU_TILE, gridDim.x * LONG_THREADS);
-    struct group group = {length, job.mailboxes};
-#elif KNOWN_SEGMENTS > 0 && KNOWN_SEGMENTS <= 64 // So many histories fit in 48 KB.
-    __shared__ padded_history histories[KNOWN_SEGMENTS];
-    struct stepper_history &history = histories[threadIdx.x].history;
-    struct group group = {shape_threads(SHAPE) == WARP};
-#else
-    struct stepper_history history;
-    struct group group = {shape_threads(SHAPE) == WARP};
-#endif
-    struct stepper_memory memory;
-    struct stepper stepper = {group,           &history,   &memory,
-                              &record.stencil, outline,    functions_of(job, blockIdx.y),
-                              &job.control,    record.body};
+template <int, int> static __device__ __forceinline__ void advance_members(const launch &job) {
+    struct workspace work;
 #ifdef LONG_GROUP
-    int64_t warp = group_first(group) / WARP;
-    stepper_lay_out(&stepper, (lanes *)(job.memories + threadIdx.x % WARP) +
-                                  warp * STEPPER_ARRAYS * array_entries(length));
-    stepper.jacobian.tiles = long_chain_tiles(job.stencil.points, GPU_TILE);
-    stepper.jacobian.tree = job.tree;
+    int64_t points = padded_points(record_at(job.records, 0)->member->points, OPERATOR.is_ring);
+    struct group group = {(int)long_segment_length(points, GPU_TILE, gridDim.x * LONG_THREADS),
+                          job.mailboxes};
+    int64_t arrays_before =
+        (int64_t)(group_first(group) / WARP) * (KNOWN_MEMORY_ARRAYS + 1 + KNOWN_REGISTER_ARRAYS);
+    work.pitch = array_entries(group.length) * NEXT;
+    work.arrays = job.memories + (arrays_before + KNOWN_MEMORY_ARRAYS) * work.pitch + threadIdx.x % WARP;
+    work.junctions = {nullptr, nullptr, job.nodes, divide_up(points, GPU_TILE)};
     group_begin(group);
+    ROLLED
+    for (int place = 0; place < job.members; place++)
+        advance_member(job, place, group, &work);
+#else
+    double arrays[KNOWN_MEMORY_ARRAYS * PITCH];
+    double matrix[junction_matrix_size(LINK_ROOM)];
+    work.arrays = arrays + KNOWN_MEMORY_ARRAYS * PITCH;
+    work.junctions.matrix = matrix;
+    advance_member(job, (int)blockIdx.y, {}, &work);
 #endif
-    const double *arrays[ARRAY_COUNT];
-    UNROLLED
-    for (int i = 0; i < ARRAY_COUNT; i++)
-        arrays[i] = (const double *)own_part(job, job.arrays[i], sizeof(double));
-    stepper_load(&stepper, arrays, record.zones, record.zone_count);
-    int bytes = job.continues ? (int)sizeof(double) : job.real_bytes;
-    stepper_load_field(&stepper,
-                       own_part(job, job.continues ? job.out[VECTOR_W] : job.in[VECTOR_W], bytes),
-                       bytes);
-
-    stepper_integrate(&stepper, &job.steps, job.trials, &cursor, &state);
-
-    group_wait(group); // All threads have read what is overwritten now.
-    bool unfinished = cursor.step < job.steps.count;
-    bytes = unfinished ? (int)sizeof(double) : job.real_bytes;
-    stepper_store_field(
-        &stepper, own_part(job, unfinished ? job.out[VECTOR_W] : job.in[VECTOR_W], bytes), bytes);
-    UNROLLED
-    for (int side = LEFT; side <= RIGHT; side++)
-        if (stepper.sites[side].here)
-            record.state.inflows[side] = state.inflows[side];
-    if (group_first(group) == 0)
-        report_steps(job, record, cursor, state);
 }

@@ -31,10 +31,9 @@ enum snapshot_kernel { KERNEL_SUMMARISE, KERNEL_REDUCE, KERNEL_GATHER };
 extern "C" {
 #endif
 
-// These three are for the variants with no function.
+// These two are for the variants with no function.
 const void *stencil_kernel_single(int variant, int shape);
 const void *stencil_kernel_double(int variant, int shape);
-const void *implicit_kernel(int shape);
 
 const void *snapshot_kernel(enum snapshot_kernel which);
 const void *vector_add_kernel(void); // (const int *a, const int *b, int *c, int64_t length)

@@ -1,6 +1,5 @@
 #include "backend/cuda/launcher.h"
 
-#include "discretize/coupled/coupling.h"
 
 struct ready_kernel {
     uint64_t signature;
@@ -12,9 +11,9 @@ struct ready_kernel {
 
 static size_t stage_bytes(const struct launcher *launcher, const struct system *system,
                           enum shape shape, int points) {
-    if (system->coupling)
-        return (size_t)gpu_team_shape(launcher->gpu, &system->coupling->layout).shared_bytes;
-    return shape_is_implicit(shape) ? 0 : (size_t)points * (size_t)system->real_bytes;
+    if (system->op)
+        return (size_t)gpu_group_shape(launcher->gpu, system, shape_is_constant(shape)).shared_bytes;
+    return (size_t)points * (size_t)system->real_bytes;
 }
 
 static bool load(const struct launcher *launcher, struct ready_kernel *kernel,
@@ -25,8 +24,8 @@ static bool load(const struct launcher *launcher, struct ready_kernel *kernel,
     int bytes =
         (int)stage_bytes(launcher, system, shape,
                          shape_threads(shape) * shape_length(shape, variant, system->real_bytes));
-    if (gpu_needs_compiler(launcher->workload, system)) {
-        kernel->compiled.is_cooperative = shape == SHAPE_LONG;
+    if (gpu_needs_compiler(system)) {
+        kernel->compiled.is_cooperative = shape >= SHAPE_LONG;
         struct arena arena = {.error = error};
         const char *code =
             compile_kernel(system, launcher->gpu, shape, launcher->workload->numbers_vary, &arena);
@@ -34,10 +33,7 @@ static bool load(const struct launcher *launcher, struct ready_kernel *kernel,
         arena_free(&arena);
         return loaded;
     }
-    if (shape_is_implicit(shape))
-        kernel->built_in = implicit_kernel(shape);
-    else
-        kernel->built_in =
+    kernel->built_in =
             (system->real_bytes == sizeof(float) ? stencil_kernel_single
                                                  : stencil_kernel_double)(variant, shape);
     return CUDA(error, cudaFuncSetAttribute(kernel->built_in,
@@ -59,11 +55,12 @@ bool launcher_run(struct launcher *launcher, const struct system *system, struct
                   struct launch *job, cudaStream_t stream) {
     const struct ready_kernel *kernel = launcher_kernel(launcher, system, layout.shape);
     struct error *error = launcher->arena->error;
-    dim3 grid = {(unsigned)divide_up(span_size(job->produce), job->kept),
-                 (unsigned)divide_up(job->members, layout.per_warp), 1};
-    if (layout.shape == SHAPE_LONG)
-        grid.x = (unsigned)gpu_long_blocks(launcher->gpu, layout.loaded);
-    dim3 block = {(unsigned)layout.threads, 1, 1};
+    dim3 grid = {1, (unsigned)divide_up(job->members, layout.per_warp), 1};
+    if (!system->op)
+        grid.x = (unsigned)divide_up(span_size(job->produce), job->kept);
+    else if (layout.shape >= SHAPE_LONG)
+        grid = (dim3){(unsigned)gpu_group_shape(launcher->gpu, system, false).blocks, 1, 1};
+dim3 block = {(unsigned)layout.threads, 1, 1};
     size_t bytes = stage_bytes(launcher, system, layout.shape, layout.loaded * layout.per_warp);
     void *arguments[] = {job};
     if (kernel && kernel->built_in)

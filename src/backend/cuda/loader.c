@@ -45,7 +45,7 @@ static void group_members(struct loader *loader, const struct batch *batch) {
             order[end++] = index;
         }
         loader->windows[loader->window_count++] = (struct window){
-            *engine->streams, engine->memory.arrays, .points = {0, system->stencil.points},
+            *engine->streams, engine->memory.arrays, .points = {0, system->entries},
             .members = {first, end}, .system = system};
     }
 }
@@ -130,35 +130,45 @@ static bool upload_array(struct upload upload, struct carver *staging, void *to)
                                 cudaMemcpyHostToDevice, *engine->streams));
 }
 
-static char *parked_field(const struct loader *loader, const struct state *state, int64_t place) {
-    return loader->engine->memory.parked +
-           (size_t)(loader->members.first - state->members.first + place) * state->field_bytes;
+static char *parked_field(const struct loader *loader, const struct state *state, int64_t member) {
+    return loader->engine->memory.parked + (size_t)(member - state->members.first) * state->field_bytes;
+}
+
+// Copies the loaded fields to an array that has them in the order of their members, or `in` from it.
+static bool move_fields(const struct loader *loader, char *array, size_t bytes, bool in) {
+    const struct engine *engine = loader->engine;
+    for (const struct window *window = loader->windows; window < loader->windows + loader->window_count; window++) {
+        const int *order = loader->order + window->members.first;
+        for (int64_t first = 0, end = 1; first < span_size(window->members); first = end++) {
+            while (end < span_size(window->members) && order[end] == order[end - 1] + 1)
+                end++;
+            char *loaded = window_field(window) + (size_t)first * bytes;
+            char *kept = array + (size_t)order[first] * bytes;
+            if (!CUDA(engine->backend.error,
+                      cudaMemcpyAsync(in ? loaded : kept, in ? kept : loaded, (size_t)(end - first) * bytes,
+                                      cudaMemcpyDefault, *engine->streams)))
+                return false;
+        }
+    }
+    return true;
+}
+
+static bool return_fields(const struct loader *loader, const struct state *state) {
+    return move_fields(loader, member_field(state, loader->members.first), state->field_bytes, false) &&
+           CUDA(loader->engine->backend.error, cudaStreamSynchronize(*loader->engine->streams));
 }
 
 // Parks the loaded fields on the GPU if there is room, and otherwise returns them to the state.
 static bool keep_fields(const struct loader *loader, const struct state *state) {
-    const struct engine *engine = loader->engine;
-    for (const struct window *window = loader->windows;
-         window < loader->windows + loader->window_count; window++) {
-        size_t bytes = (size_t)span_size(window->members) * state->field_bytes;
-        char *to = engine->plan.members == 1 ? member_field(state, loader->members.first)
-                                             : loader->staging;
-        if (!CUDA(engine->backend.error,
-                  cudaMemcpyAsync(
-                      engine->plan.parks ? parked_field(loader, state, window->members.first) : to,
-                      window_field(window), bytes, cudaMemcpyDefault, *engine->streams)))
-            return false;
-        if (engine->plan.parks)
-            continue;
-        if (!CUDA(engine->backend.error, cudaEventRecord(loader->uploaded, *engine->streams)) ||
-            !CUDA(engine->backend.error, cudaEventSynchronize(loader->uploaded)))
-            return false;
-        for (int64_t i = 0; to == loader->staging && i < span_size(window->members); i++)
-            memcpy(member_field(state,
-                                loader->members.first + loader->order[window->members.first + i]),
-                   to + (size_t)i * state->field_bytes, state->field_bytes);
-    }
-    return true;
+    return loader->engine->plan.parks
+               ? move_fields(loader, parked_field(loader, state, loader->members.first), state->field_bytes, false)
+               : return_fields(loader, state);
+}
+
+bool loader_unload(const struct loader *loader, const struct state *state) {
+    size_t parked = (size_t)max64(0, loader->parked_end - state->members.first);
+    return engine_copy(loader->engine, state->fields, loader->engine->memory.parked, parked * state->field_bytes) &&
+           return_fields(loader, state);
 }
 
 bool loader_load(struct loader *loader, const struct batch *batch, const struct state *state,
@@ -189,10 +199,8 @@ bool loader_load(struct loader *loader, const struct batch *batch, const struct 
     upload.which = FIELD;
     upload.bytes = field_bytes(system);
     if (batch->members.first < loader->parked_end)
-        CUDA(error, cudaMemcpyAsync(field, parked_field(loader, state, 0),
-                                    (size_t)span_size(batch->members) * upload.bytes,
-                                    cudaMemcpyDeviceToDevice, *engine->streams));
-    else
+        move_fields(loader, parked_field(loader, state, batch->members.first), upload.bytes, true);
+else
         upload_array(upload, &staging, field);
     return !failed(error) && CUDA(error, cudaEventRecord(loader->uploaded, *engine->streams));
 }

@@ -24,3 +24,6 @@ void loader_create(struct loader *loader, const struct engine *engine);
 // The `load` operation of backend.h.
 bool loader_load(struct loader *loader, const struct batch *batch, const struct state *state,
                  bool revisits);
+
+// And its `unload`.
+bool loader_unload(const struct loader *loader, const struct state *state);

@@ -13,6 +13,7 @@ struct resident {
     struct loader loader;
     struct throttle throttle;
     cudaEvent_t captured[MAX_GPU_SLOTS];
+    double row_time; // Of the latest row that implicit steps have completed.
 
     // The writer thread's:
     cudaStream_t copy_stream;
@@ -21,14 +22,29 @@ struct resident {
     cudaEvent_t copied[PIECES];
 };
 
+// Waits for the GPU, before another member takes the place of the only one.
+static bool forget_faults(struct resident *resident) {
+    bool drained = throttle_drain(&resident->throttle);
+    resident->throttle.latest.fault.kind = FAULT_NONE;
+    return drained;
+}
+
 static bool load(struct backend *backend, const struct batch *batch, const struct state *state,
                  bool revisits) {
     struct resident *resident = (struct resident *)backend;
+    resident->row_time = state->time;
+    if (backend->capacity == 1 && !forget_faults(resident))
+        return false;
     return CUDA(backend->error, cudaSetDevice(resident->engine.gpu.index)) &&
            loader_load(&resident->loader, batch, state, revisits);
 }
 
-// For kernels that take a known number of steps a launch. The launches are only queued.
+static bool unload(struct backend *backend, const struct state *state) {
+    struct resident *resident = (struct resident *)backend;
+    return throttle_drain(&resident->throttle) && loader_unload(&resident->loader, state);
+}
+
+// The launches are only queued.
 static enum outcome queue_steps(struct resident *resident, struct window *window,
                                 const struct steps *steps) {
     struct engine *engine = &resident->engine;
@@ -49,9 +65,8 @@ static enum outcome queue_steps(struct resident *resident, struct window *window
         if (!backend_report(&engine->backend, step_time(steps, first), (end - first) * members))
             return STOPPED;
         for (int64_t done = first; done < end; done += layout.depth) {
-            struct steps part =
-                shape_is_implicit(layout.shape) ? *steps : steps_part(steps, done, layout.depth);
-            if (!engine_step(engine, window, &part, window->points, window->points, done > 0))
+            struct steps part = steps_part(steps, done, layout.depth);
+            if (!engine_step(engine, window, &part, window->points, window->points))
                 return FAILED;
         }
         if (!throttle_end(&resident->throttle, (double)(end - first) * step_seconds))
@@ -60,26 +75,32 @@ static enum outcome queue_steps(struct resident *resident, struct window *window
     return REACHED;
 }
 
-// Nobody knows how many steps the members will need, so it launches until none has any left.
-static enum outcome repeat_until_done(struct resident *resident, struct window *window,
-                                      const struct steps *steps) {
+// Only the kernel knows how far the members come, so this waits for it. Meanwhile the writer works on
+// earlier rows.
+static enum outcome integrate(struct backend *backend, struct row_request request, int slot,
+                              int64_t *reached) {
+    struct resident *resident = (struct resident *)backend;
     struct engine *engine = &resident->engine;
     struct throttle *throttle = &resident->throttle;
-    for (bool continues = false; !continues || throttle->latest.status.unfinished > 0;
-         continues = true) {
-        if (!throttle_begin(throttle) ||
-            !CUDA(engine->backend.error,
-                  cudaMemsetAsync(engine->memory.status, 0, sizeof(struct launch_status),
-                                  window->stream)))
-            return FAILED;
-        if (!engine_step(engine, window, steps, window->points, window->points, continues) ||
-            !throttle_end(throttle, 0) || !throttle_drain(throttle))
-            return FAILED;
-        if (!backend_report(&engine->backend, step_time(steps, 0),
-                            (int64_t)throttle->latest.status.steps))
-            return STOPPED;
-    }
-    return REACHED;
+    const struct instant *times = request.times;
+    slots_serve(&engine->memory.slots, &backend->workload->system->sampling, slot, backend->capacity, &request);
+    request.times = engine->memory.times;
+    bool queued = throttle_begin(throttle) &&
+                  CUDA(backend->error, cudaMemsetAsync(engine->memory.status, 0, sizeof(struct launch_status), *engine->streams)) &&
+                  CUDA(backend->error, cudaMemcpyAsync(engine->memory.times, times, (size_t)span_size(request.rows) * sizeof *times,
+                                                       cudaMemcpyHostToDevice, *engine->streams));
+    for (int i = 0; queued && i < resident->loader.window_count; i++)
+        queued = engine_integrate(engine, &resident->loader.windows[i], &request);
+    if (!queued || !throttle_end(throttle, 0) || !throttle_drain(throttle))
+        return FAILED;
+
+    const struct launch_status *status = &throttle->latest.status;
+    *reached = request.rows.end - status->rows_left;
+    if (*reached > request.rows.first)
+        resident->row_time = times[*reached - 1 - request.rows.first].time;
+    if (!backend_report(backend, resident->row_time, (int64_t)status->steps) && status->rows_left > 0)
+        return STOPPED;
+    return status->can_go_on ? REACHED : FAULTED;
 }
 
 static bool jump_with_ranks(struct resident *resident, const struct window *window,
@@ -124,8 +145,6 @@ static enum outcome advance(struct backend *backend, const struct steps *given, 
         struct window *window = &resident->loader.windows[i];
         if (steps.jump)
             outcome = queue_jump(resident, window, steps.jump);
-        else if (engine_layout(&resident->engine, window).shape >= SHAPE_GENERAL_WARP)
-            outcome = repeat_until_done(resident, window, &steps);
         else
             outcome = queue_steps(resident, window, &steps);
     }
@@ -220,6 +239,14 @@ static bool copy(struct backend *backend, enum vector vector, struct span points
                        (size_t)(span_size(points) * bytes));
 }
 
+static bool exchange(struct backend *backend, struct member_copy *own, bool in) {
+    struct resident *resident = (struct resident *)backend;
+    const struct system *system = resident->loader.windows->system;
+    return forget_faults(resident) &&
+           copy(backend, VECTOR_W, (struct span){0, system->entries}, own->vector, in) &&
+           engine_exchange_state(&resident->engine, system, &own->state, in);
+}
+
 static double synchronise(struct backend *backend) {
     struct resident *resident = (struct resident *)backend;
     throttle_drain(&resident->throttle);
@@ -228,9 +255,9 @@ static double synchronise(struct backend *backend) {
 }
 
 struct backend *resident_create(const struct engine *given) {
-    static const struct backend_operations OPERATIONS = {load,   advance, capture,    reductions,
-                                                         fields, copy,    synchronise};
-    struct arena *arena = given->arena;
+    static const struct backend_operations OPERATIONS = {
+        load, unload, integrate, advance, capture, reductions, fields, copy, exchange, .synchronise = synchronise};
+struct arena *arena = given->arena;
     struct resident *resident = arena_array(arena, 1, sizeof *resident);
     if (!resident || !engine_open(&resident->engine, given))
         return NULL;

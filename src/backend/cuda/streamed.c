@@ -139,7 +139,7 @@ static bool compute(void *context, const struct chunk *chunk) {
         struct steps part = steps_part(&streamed->part, done, depth);
         struct span produce = span_widen(&streamed->system->stencil, chunk->keep,
                                          streamed->part.count - done - part.count);
-        if (!engine_step(engine, window, &part, produce, chunk->keep, false))
+        if (!engine_step(engine, window, &part, produce, chunk->keep))
             return false;
     }
     engine->backend.monitor->steps +=
@@ -264,6 +264,7 @@ static enum outcome take_jump(struct streamed *streamed, const struct steps *ste
 
 static enum outcome advance(struct backend *backend, const struct steps *given, bool last) {
     struct streamed *streamed = (struct streamed *)backend;
+    last &= !backend->workload->searches_alone; // Which may go back, and needs the flux integrals.
     if (given->jump)
         return take_jump(streamed, given, last);
     struct steps steps = *given;
@@ -323,6 +324,21 @@ static bool copy(struct backend *backend, enum vector vector, struct span points
     return true;
 }
 
+// The field is the state's own.
+static bool unload(struct backend *backend, const struct state *state) {
+    (void)backend, (void)state;
+    return true;
+}
+
+// The writer must have finished with the field.
+static bool exchange(struct backend *backend, struct member_copy *own, bool in) {
+    struct streamed *streamed = (struct streamed *)backend;
+    if (in)
+        streamed->fault = own->state.fault;
+    return copy(backend, VECTOR_W, (struct span){0, streamed->system->entries}, own->vector, in) &&
+           engine_exchange_state(&streamed->engine, streamed->system, &own->state, in);
+}
+
 static double synchronise(struct backend *backend) {
     const struct streamed *streamed = (struct streamed *)backend;
     for (int i = 0; i < streamed->engine.plan.streams; i++)
@@ -331,9 +347,9 @@ static double synchronise(struct backend *backend) {
 }
 
 struct backend *streamed_create(const struct engine *given, const struct messenger *messenger) {
-    static const struct backend_operations OPERATIONS = {load,   advance, capture,    reductions,
-                                                         fields, copy,    synchronise};
-    struct arena *arena = given->arena;
+    static const struct backend_operations OPERATIONS = {
+        load, unload, NULL, advance, capture, reductions, fields, copy, exchange, .synchronise = synchronise};
+struct arena *arena = given->arena;
     struct streamed *streamed = arena_array(arena, 1, sizeof *streamed);
     if (!streamed || !engine_open(&streamed->engine, given))
         return NULL;

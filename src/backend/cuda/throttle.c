@@ -55,7 +55,7 @@ bool throttle_end(struct throttle *throttle, double expected_seconds) {
     if (workload->gpu_kernel != GPU_STENCIL)
         CUDA(error, cudaMemcpyAsync(&report->status, engine->memory.status, sizeof report->status,
                                     cudaMemcpyDeviceToHost, stream));
-    if (workload->members == 1 && variant_checks_stability(workload->system->stencil.variant))
+    if (engine->plan.members == 1 && variant_checks_stability(workload->system->stencil.variant))
         CUDA(error,
              cudaMemcpyAsync(&report->fault, &record_at(engine->memory.records, 0)->state.fault,
                              sizeof report->fault, cudaMemcpyDeviceToHost, stream));

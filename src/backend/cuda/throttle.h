@@ -13,7 +13,7 @@ struct throttle {
     double expected[GROUPS]; // Seconds.
     struct group_report {
         struct launch_status status;
-        struct fault fault;  // Of the first member.
+        struct fault fault;  // Of a member that is alone in its batch.
     } *reports;              // Pinned; as each group left them.
     int64_t opened, retired; // Counts of groups.
     double busy_seconds;

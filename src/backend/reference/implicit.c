@@ -1,356 +1,379 @@
-// The implicit method written plainly, a point at a time, as a check on the tuned kernels. It works
-// from the Butcher table itself (numerics/implicit/scheme.h), in long double, with a fresh Jacobian
-// in every iteration, and looks at every point where they search. It shares only the physics and
-// the controller.
+// The implicit method written plainly, as a check on the tuned solver. It works from the Butcher table
+// itself (numerics/integrate/scheme.h), in long double, and has a residual, a Jacobian and a linear
+// solver of its own. It shares the first checkpoint, the controller and the search for events.
+//
+// This file gives numerics/integrate/integrate.h what that needs of a solver.
+#include <string.h>
+
 #include "backend/cost.h"
 #include "backend/host.h"
-#include "numerics/implicit/features.h"
-#include "numerics/reductions.h"
+#include "backend/reference/checks.h"
+#include "discretize/operator/assembly.h"
 
-typedef long double wide;
+#define GROUP_CODE static
+#define STEP_CODE static
 
-enum { MAX_ITERATIONS = 100 };
-
-struct point {
-    wide w, next, net;         // `net` is F at `next`.
-    wide known, k[MAX_STAGES]; // h F at each stage, and the earlier stages' part of this one.
-    wide row_sum, behind, ahead, to_last, d; // As in numerics/implicit/tridiagonal.h.
-    wide last_d;
-    struct bounds passed; // By w in the stages so far.
-    double mass, scale;   // The mass is 0 at a Dirichlet boundary.
-    double derivative;    // Of its source and its inflow.
-};
-
-struct reference {
-    const struct system *system;
-    const struct step_control *control;
-    struct functions functions;
-    struct point *points, *end;
-    int64_t count;
-    wide inflows[2]; // At `next`.
-};
-
-static struct point *after(const struct reference *reference, int64_t i) {
-    return &reference->points[(i + 1) % reference->count];
+static struct integration *integration_of(struct solver *solver) {
+    return &solver->run;
 }
 
-// The conductance of interval i, and the derivatives of its flow by its two points.
-static void find_conductance(const struct reference *reference, int64_t i, double t,
-                             double found[3]) {
-    double *const *arrays = reference->system->coefficients;
-    double w[] = {(double)reference->points[i].next, (double)after(reference, i)->next};
-    found[0] = found[1] = found[2] = arrays[ARRAY_CONDUCTANCE] ? arrays[ARRAY_CONDUCTANCE][i] : 1;
-    if (!arrays[ARRAY_GEOMETRY])
+static bool solver_leads(const struct solver *solver) {
+    return solver != NULL;
+}
+
+static int field_at(const struct solver *solver, int64_t i) {
+    return (int)(i % solver->run.op->field_count);
+}
+
+static int64_t point_at(const struct solver *solver, int64_t i) {
+    return i / solver->run.op->field_count;
+}
+
+// sum = the first `count` amounts, each times its weight.
+static void combine(const struct solver *solver, const struct amounts *amounts, const double *weights,
+                    int count, struct amounts *sum) {
+    *sum = (struct amounts){.fields = memset(sum->fields, 0, (size_t)plain_values(solver) * sizeof(wide))};
+    for (int j = 0; j < count; j++) {
+        for (int64_t i = 0; weights[j] != 0 && i < plain_values(solver); i++)
+            sum->fields[i] += weights[j] * amounts[j].fields[i];
+        for (int k = 0; weights[j] != 0 && k < solver->run.op->state_count; k++)
+            sum->states[k] += weights[j] * amounts[j].states[k];
+        for (int i = 0; weights[j] != 0 && i < 2 * solver->run.op->field_count; i++)
+            sum->ends[i / 2][i % 2] += weights[j] * amounts[j].ends[i / 2][i % 2];
+    }
+}
+
+// Puts `now` where it has gained this weighted sum of the stages' increments.
+static void move_to(struct solver *solver, const double *weights, int stages, double t) {
+    const struct integration *run = &solver->run;
+    combine(solver, solver->increments, weights, stages, &solver->gained);
+    solver->now.t = t;
+    for (int64_t i = 0; i < plain_values(solver); i++)
+        solver->now.u[i] = solver->gained.fields[i] == 0
+                               ? solver->start[i]
+                               : plain_invert(run, field_at(solver, i), point_at(solver, i), solver->start[i],
+                                              solver->gained.fields[i], solver->now.u[i]);
+    for (int k = 0; k < run->op->state_count; k++)
+        solver->now.states[k] = run->states[k] + solver->gained.states[k];
+}
+
+static bool hold_ends(struct solver *solver, double t) {
+    const struct integration *run = &solver->run;
+    bool is_far = false;
+    move_to(solver, NULL, 0, t);
+    stage_find_scales(solver, 1);
+    for (int f = 0; f < run->op->field_count; f++)
+        for (int side = LEFT; side <= RIGHT; side++) {
+            const struct end_terms *end = &run->op->fields[f].ends[side];
+            wide u = solver->start[plain_index(run, end_point(run->member, side), f)];
+            solver->now.held[f][side] =
+                end->value && (!end->held || plain_at_end(&solver->now, f, FUNCTION_HELD + side, side) != 0);
+            is_far |= solver->now.held[f][side] &&
+                      !(fabsl(plain_at_end(&solver->now, f, FUNCTION_VALUE + side, side) - u) <= 0.01 * run->scales[f].allowed);
+        }
+    return is_far;
+}
+
+static wide given_inflow(const struct solver *solver, int f, int side) {
+    return solver->run.op->fields[f].ends[side].flux
+               ? solver->run.member->areas[side] * plain_at_end(&solver->now, f, FUNCTION_LEFT + side, side)
+               : 0;
+}
+
+static void remember_stage(struct solver *solver, int stage) {
+    combine(solver, &solver->gained, &(double){1}, 1, &solver->increments[stage]);
+    memcpy(solver->stage_flows[stage], solver->flows, sizeof solver->flows);
+    memcpy(solver->stage_inputs[stage], solver->inputs, sizeof solver->inputs);
+}
+
+static void take_explicit_stage(struct solver *solver, double h) {
+    const struct integration *run = &solver->run;
+    struct amounts *slopes = &solver->slopes[0];
+    for (int64_t i = 0; i < plain_values(solver); i++)
+        slopes->fields[i] = h * plain_gain(&solver->now, field_at(solver, i), point_at(solver, i));
+    for (int f = 0; f < run->op->field_count; f++)
+        for (int side = LEFT; side <= RIGHT; side++) {
+            wide *slope = &slopes->fields[plain_index(run, end_point(run->member, side), f)];
+            solver->flows[f][side] = solver->now.held[f][side] ? -*slope / h : given_inflow(solver, f, side);
+            *slope += slopes->ends[f][side] = h * solver->flows[f][side];
+        }
+    stage_find_inputs(solver);
+    for (int k = 0; k < run->op->state_count; k++)
+        slopes->states[k] = h * stage_rate(solver, k);
+    remember_stage(solver, 0);
+}
+
+// A stage's slopes follow from its equation. Evaluating them would magnify its rounding errors.
+static void find_slopes(struct solver *solver, int stage, double diagonal) {
+    struct amounts *slopes = &solver->slopes[stage];
+    const struct amounts both[] = {solver->gained, solver->known};
+    combine(solver, both, (double[]){1 / diagonal, -1 / diagonal}, 2, slopes);
+    for (int64_t i = 0; i < plain_values(solver); i++)
+        slopes->fields[i] = (stage_storage(solver, solver->gained.fields, field_at(solver, i), point_at(solver, i)) -
+                             solver->known.fields[i]) / diagonal;
+}
+
+static bool take_stages(struct solver *solver, const struct trial_step *trial) {
+    const struct scheme *scheme = &solver->run.control->scheme;
+    bool is_regular = trial->kind == REGULAR_STEP;
+    if (is_regular)
+        take_explicit_stage(solver, trial->duration);
+    for (int stage = 1; stage <= last_stage(scheme, trial); stage++) {
+        combine(solver, solver->slopes, scheme->tableau.a[stage], is_regular ? stage : 0, &solver->known);
+        solver->weight = (wide)trial->duration * (is_regular ? scheme->diagonal : 1);
+        solver->now.t = stage_time(scheme, trial, stage);
+        if (!stage_solve(solver))
+            return false;
+        find_slopes(solver, stage, scheme->diagonal);
+        remember_stage(solver, stage);
+    }
+    return true;
+}
+
+// As estimate_error() in numerics/integrate/step.h: with S for the filter, it is
+// S (16 - 15 S) e + (1 - S)^2 d, for the errors e of the embedded result and d of the dense output.
+static double estimate_error(struct solver *solver) {
+    const struct integration *run = &solver->run;
+    const struct scheme *scheme = &run->control->scheme;
+    struct amounts parts[] = {solver->slopes[0], solver->slopes[1], solver->slopes[2]}; // As room.
+    struct amounts *sum = &solver->known;
+    double dense = !run->control->lands;
+    combine(solver, solver->increments, scheme->error, scheme->tableau.stages, &parts[0]);
+    combine(solver, solver->increments, scheme->tableau.dense_error, scheme->tableau.stages, &parts[1]);
+    combine(solver, parts, (double[]){1 - STIFF_GAIN, dense}, 2, &parts[2]);
+    stage_filter(solver, &parts[2]);
+    combine(solver, parts, (double[]){STIFF_GAIN, -2 * dense, 1}, 3, sum);
+    stage_filter(solver, sum);
+
+    double error = 0;
+    for (int64_t i = 0; i < plain_values(solver); i++) {
+        wide u = solver->now.u[i];
+        solver->correction[i] = (sum->fields[i] + dense * parts[1].fields[i]) /
+                                plain_storage(run, field_at(solver, i), point_at(solver, i), u, u).capacity;
+        error = greater(error, (double)fminl(UNBOUNDED, fabsl(solver->correction[i]) * run->scales[field_at(solver, i)].weight));
+    }
+    for (int k = 0; k < run->op->state_count; k++)
+        error = greater(error, (double)fminl(UNBOUNDED, fabsl(sum->states[k] + dense * parts[1].states[k]) *
+                                                            run->scales[run->op->field_count + k].weight));
+    return error;
+}
+
+static bool try_step(struct solver *solver, struct trial_step *trial) {
+    const struct integration *run = &solver->run;
+    hold_ends(solver, time_inside(trial, trial->from));
+    solver->invalid.kind = FAULT_NONE;
+    bool solved = take_stages(solver, trial) && (trial->kind != REGULAR_STEP || plain_result_is_valid(solver));
+    trial->invalid = solver->invalid;
+    if (!solved || trial->kind != REGULAR_STEP)
+        return solved;
+    for (int64_t i = 0; i < plain_values(solver); i++) {
+        struct bounds range = run->scales[field_at(solver, i)].range;
+        trial->change = greater(trial->change, (double)fabsl(solver->now.u[i] - solver->start[i]) / (range.high - range.low));
+    }
+    plain_sampling_error(solver, trial);
+    if (!run->control->fixed && trial->sampling_error <= 1)
+        trial->error = estimate_error(solver);
+    return true;
+}
+
+// The rate at which a held point fills, as far as only the steps show it.
+static double storing_by_steps(const struct solver *solver, const struct trial_step *trial, double t,
+                               int f, int side) {
+    const struct integration *run = &solver->run;
+    const struct stage_weights weights = rate_weights_at(&run->control->scheme, trial, t);
+    int64_t point = end_point(run->member, side);
+    wide rate = 0;
+    for (int j = 1; j < run->control->scheme.tableau.stages; j++) {
+        const wide *gains = solver->increments[j].fields;
+        rate += weights.of[j] * stage_storage(solver, gains, f, point);
+        if (!run->op->fields[f].ends[side].value_by)
+            rate -= weights.of[j] * mass_of(run->member, f, point) * gains[plain_index(run, point, f)];
+    }
+    return (double)rate;
+}
+
+static wide held_inflow(const struct solver *solver, const struct trial_step *trial, double t, int f, int side) {
+    const struct integration *run = &solver->run;
+    int64_t point = end_point(run->member, side);
+    wide u = solver->now.u[plain_index(run, point, f)];
+    bool has_history = trial->kind == REGULAR_STEP || run->controller.has_history != 0;
+    wide storing = trial->kind == REGULAR_STEP ? storing_by_steps(solver, trial, t, f, side)
+                                               : (has_history ? run->ends[f][side].storing : 0);
+    for (int g = 0; !has_history && g < run->op->field_count; g++)
+        if (run->op->fields[f].adds[g])
+            storing += multiple_of(run->op, run->member, f, g) * plain_source(&solver->now, g, point);
+    if (!has_history || !run->op->fields[f].ends[side].value_by)
+        storing += mass_of(run->member, f, point) * plain_storage(run, f, point, u, u).capacity *
+                   plain_at_end(&solver->now, f, FUNCTION_VALUE_RATE + side, side);
+    return storing - plain_gain(&solver->now, f, point);
+}
+
+// A flux that depends on u is interpolated itself, since it may magnify the error of u.
+static void observe_end(struct solver *solver, const struct trial_step *trial, double t, int f, int side) {
+    const struct integration *run = &solver->run;
+    const struct stage_weights weights = weights_at(&run->control->scheme, trial, t);
+    int64_t point = end_point(run->member, side);
+    wide *flow = &solver->flows[f][side];
+    if (!solver->now.held[f][side]) {
+        bool interpolates = run->op->fields[f].ends[side].flux_by && trial->kind == REGULAR_STEP;
+        *flow = interpolates ? solver->stage_flows[0][f][side] : given_inflow(solver, f, side);
+        for (int j = 1; interpolates && j <= last_stage(&run->control->scheme, trial); j++)
+            *flow += weights.of[j] * (solver->stage_flows[j][f][side] - solver->stage_flows[0][f][side]);
         return;
-    double x = arrays[ARRAY_MIDPOINT][i];
-    found[0] = arrays[ARRAY_GEOMETRY][i] *
-               greater(0, mean_conductivity(&reference->functions, x, w[0], w[1], t));
-    for (int k = 0; k < 2; k++) {
-        double derivative =
-            arrays[ARRAY_GEOMETRY][i] *
-            function_value(&reference->functions, FUNCTION_CONDUCTIVITY, x, w[k], t);
-        found[k + 1] = derivative >= 0 && isfinite(derivative) ? derivative : found[0];
+    }
+    *flow = held_inflow(solver, trial, t, f, side);
+    if (run->op->state_count > 0)
+        return;
+    int64_t i = plain_index(run, point, f);
+    wide value = plain_at_end(&solver->now, f, FUNCTION_VALUE + side, side);
+    wide gain = plain_storage(run, f, point, solver->now.u[i], value).gain;
+    solver->now.u[i] = value;
+    solver->gained.fields[i] += gain;
+    solver->gained.ends[f][side] += gain * mass_of(run->member, f, point);
+}
+
+static void move_within(struct solver *solver, const struct trial_step *trial, double t) {
+    const struct scheme *scheme = &solver->run.control->scheme;
+    move_to(solver, weights_at(scheme, trial, t).of, last_stage(scheme, trial) + 1, time_inside(trial, t));
+}
+
+static void observe(struct solver *solver, const struct trial_step *trial, double t) {
+    move_within(solver, trial, t);
+    for (int i = 0; i < 2 * solver->run.op->field_count; i++)
+        observe_end(solver, trial, t, i / 2, i % 2);
+}
+
+static void measure_inputs(struct solver *solver, double values[INPUT_ROOM]) {
+    stage_find_inputs(solver);
+    memcpy(values, solver->inputs, sizeof solver->inputs);
+}
+
+static struct bounds input_range(const struct solver *solver, int input) {
+    return plain_input_range(solver, input);
+}
+
+static double observed_state(const struct solver *solver, int k) {
+    return (double)solver->now.states[k];
+}
+
+static void write_series(const struct solver *solver, int f, double *series) {
+    int each = series_per_field(solver->run.op->probe_count);
+    for (int which = 0; which < each; which++)
+        series[which] = stage_series(solver, f * each + which);
+}
+
+static void write_field(const struct solver *solver, int f, void *values, int value_bytes) {
+    const struct member *member = solver->run.member;
+    for (int64_t point = 0; point < member->points; point++)
+        if (stored_entry(member, point) >= 0)
+            store_value(values, value_bytes, stored_entry(member, point),
+                        (double)solver->now.u[plain_index(&solver->run, point, f)]);
+}
+
+// A checkpoint holds doubles, so each step starts from those.
+static void accept_step(struct solver *solver, const struct trial_step *trial, double t) {
+    struct integration *run = &solver->run;
+    move_within(solver, trial, t);
+    for (int i = 0; i < 2 * run->op->field_count; i++) {
+        add_uptake(&run->ends[i / 2][i % 2], (double)solver->gained.ends[i / 2][i % 2]);
+        run->ends[i / 2][i % 2].storing =
+            trial->kind == REGULAR_STEP ? storing_by_steps(solver, trial, t, i / 2, i % 2) : 0;
+    }
+    for (int k = 0; k < run->op->state_count; k++)
+        run->states[k] = (double)solver->now.states[k];
+    for (int64_t i = 0; i < plain_values(solver); i++) {
+        solver->start[i] = (double)solver->now.u[i];
+        solver->enthalpy[i] = (double)(solver->enthalpy[i] + solver->gained.fields[i]);
     }
 }
 
-// Sets F at `next`, and the Jacobian of mass * w - weight * F.
-static void evaluate(struct reference *reference, double t, wide weight) {
-    const struct stencil *stencil = &reference->system->stencil;
-    double *const *arrays = reference->system->coefficients;
-    struct point *points = reference->points;
-    for (int64_t i = 0; i < reference->count; i++) {
-        struct term source = {arrays[ARRAY_SOURCE] ? arrays[ARRAY_SOURCE][i] : 0, 0};
-        if (arrays[ARRAY_VOLUME] && arrays[ARRAY_VOLUME][i] != 0)
-            source = source_at(&reference->functions, arrays[ARRAY_VOLUME][i],
-                               arrays[ARRAY_POSITION][i], (double)points[i].next, t);
-        points[i].net = source.value;
-        points[i].derivative = finite_or_zero(source.derivative);
-        points[i].row_sum = points[i].mass - weight * points[i].derivative;
-        points[i].behind = points[i].ahead = 0;
-    }
-    for (int64_t i = 0; i < reference->count - !stencil->periodic; i++) {
-        struct point *left = &points[i];
-        struct point *right = after(reference, i);
-        double k[3];
-        find_conductance(reference, i, t, k);
-        left->net += k[0] * (right->next - left->next);
-        right->net -= k[0] * (right->next - left->next);
-        left->ahead = weight * k[2];
-        right->behind = weight * k[1];
-        left->row_sum -= weight * ((wide)k[2] - k[1]);
-        right->row_sum += weight * ((wide)k[2] - k[1]);
-    }
-    for (int side = LEFT; side <= RIGHT; side++) {
-        struct point *point = &points[boundary_point(stencil, side)];
-        struct term inflow = {0, 0};
-        if (stencil->boundaries[side].kind == ROBIN)
-            inflow = robin_inflow(stencil->variant, &reference->functions,
-                                  &stencil->boundaries[side], side, (double)point->next, t);
-        reference->inflows[side] = point->mass > 0 ? inflow.value : -point->net;
-        point->net += reference->inflows[side];
-        point->derivative += finite_or_zero(inflow.derivative);
-        point->row_sum =
-            point->mass > 0 ? point->row_sum - weight * finite_or_zero(inflow.derivative) : 1;
-        if (point->mass == 0)
-            point->behind = point->ahead = 0;
+static void start_again(struct solver *solver, const double *vector) {
+    const struct discrete_operator *op = solver->run.op;
+    int64_t points = solver->run.member->points;
+    integration_load(&solver->run, vector);
+    for (int64_t i = 0; i < plain_values(solver); i++) {
+        int f = field_at(solver, i);
+        solver->start[i] = vector[f * points + point_at(solver, i)];
+        solver->enthalpy[i] =
+            op->fields[f].enthalpy ? vector[checkpoint_enthalpy(op, points, f) + point_at(solver, i)] : 0;
     }
 }
 
-// Gaussian elimination from the left, on the right-hand side `d`. On a periodic domain each point
-// gains a coupling to the last one. Returns the largest |d| as u, or NaN.
-static double solve(struct reference *reference) {
-    struct point *points = reference->points;
-    struct point *last = &points[reference->count - 1];
-    wide from_last = last->ahead;
-    points->to_last = points->behind;
-    for (struct point *point = points; point < last; point++) {
-        wide pivot = point->row_sum + point->ahead + point->to_last;
-        wide for_next = point[1].behind / pivot;
-        point[1].row_sum += for_next * point->row_sum;
-        point[1].d += for_next * point->d;
-        point[1].to_last = for_next * point->to_last;
-        last->row_sum += from_last / pivot * point->row_sum;
-        last->d += from_last / pivot * point->d;
-        from_last *= point->ahead / pivot;
-    }
-    last->d /= last->row_sum;
-    double largest = (double)fabsl(last->d * last->scale);
-    for (struct point *point = last; point-- > points;) {
-        point->d = (point->d + point->ahead * point[1].d + point->to_last * last->d) /
-                   (point->row_sum + point->ahead + point->to_last);
-        largest = isfinite(point->d) ? fmax(largest, (double)fabsl(point->d * point->scale)) : NAN;
-    }
-    return isfinite(points->d) ? largest : NAN;
-}
-
-static void set_dirichlet(const struct reference *reference, double t) {
-    const struct stencil *stencil = &reference->system->stencil;
-    for (int side = LEFT; side <= RIGHT; side++)
-        if (stencil->boundaries[side].kind == DIRICHLET && stencil->boundaries[side].has_function)
-            reference->points[boundary_point(stencil, side)].next =
-                dirichlet_w(&reference->functions, side, t);
-}
-
-static struct bounds range_of(const struct reference *reference, struct bounds range) {
-    for (const struct point *point = reference->points; point < reference->end; point++)
-        range = bounds_with(range, (struct bounds){(double)point->next * point->scale,
-                                                   (double)point->next * point->scale});
-    return range;
-}
-
-// Newton's method for mass * (next - w) = known + weight * F(next, t). If a correction grows, half
-// of the one before is taken back.
-static bool solve_stage(struct reference *reference, const struct trial_step *trial, double t,
-                        wide weight) {
-    double before = INFINITY;
-    set_dirichlet(reference, t);
-    for (struct point *point = reference->points; point < reference->end; point++)
-        point->last_d = 0;
-    for (int i = 0; i < MAX_ITERATIONS; i++) {
-        evaluate(reference, t, weight);
-        if (i > 1 &&
-            before <= allowed_error(reference->control, range_of(reference, trial->range), 1e-4))
-            return true;
-        for (struct point *point = reference->points; point < reference->end; point++)
-            point->d = point->mass > 0 ? point->mass * (point->w - point->next) + point->known +
-                                             weight * point->net
-                                       : 0;
-        double size = solve(reference);
-        bool retreats = !(size < 1.5 * before || (size < INFINITY && i < 2));
-        for (struct point *point = reference->points; point < reference->end; point++) {
-            point->last_d = retreats ? point->last_d / 2 : point->d;
-            point->next += retreats ? -point->last_d : point->d;
-        }
-        before = retreats ? INFINITY : size;
-    }
-    return false;
-}
-
-// The rough flow into each point from one function goes into `d`.
-static void find_rough_flows(const struct reference *reference, struct inspection *inspection) {
-    const struct stencil *stencil = &reference->system->stencil;
-    double *const *arrays = reference->system->coefficients;
-    int side = inspection->which - FUNCTION_LEFT;
-    for (int64_t i = 0; i < reference->count; i++) {
-        struct point *point = &reference->points[i];
-        struct point *ahead = after(reference, i);
-        double from = (double)point->w;
-        double to = (double)point->next;
-        if (inspection->which == FUNCTION_SOURCE) {
-            point->d =
-                arrays[ARRAY_VOLUME][i] * path_roughness(inspection, arrays[ARRAY_POSITION][i],
-                                                         point->passed.low, point->passed.high);
-        } else if (side >= LEFT && i == boundary_point(stencil, side)) {
-            point->d = (point->mass > 0 ? stencil->boundaries[side].area : 1) *
-                       path_roughness(inspection, 0, from, to);
-        } else if (side < LEFT && arrays[ARRAY_GEOMETRY][i] > 0) {
-            double gap = (double)(ahead->next - point->next);
-            from = interval_w(from, (double)ahead->w);
-            to = interval_path_end(from, interval_w(to, (double)ahead->next), gap);
-            double flow =
-                bound_product(arrays[ARRAY_GEOMETRY][i] * fabs(gap),
-                              path_roughness(inspection, arrays[ARRAY_MIDPOINT][i], from, to));
-            point->d += flow;
-            ahead->d += flow;
-        }
+static void store_checkpoint(const struct solver *solver) {
+    const struct integration *run = &solver->run;
+    int64_t points = run->member->points;
+    integration_store(run, (bool[]){true, true});
+    for (int64_t i = 0; i < plain_values(solver); i++) {
+        int f = field_at(solver, i);
+        run->vector[f * points + point_at(solver, i)] = (double)solver->start[i];
+        if (run->op->fields[f].enthalpy)
+            run->vector[checkpoint_enthalpy(run->op, points, f) + point_at(solver, i)] = (double)solver->enthalpy[i];
     }
 }
 
-// As in numerics/implicit/unseen.h.
-static void find_unseen_error(const struct reference *reference, struct trial_step *trial,
-                              double allowed) {
-    double length = trial->duration / reference->control->unit_step;
-    for (int which = 0; which < FUNCTION_COUNT && trial->unseen <= 1; which++) {
-        struct inspection inspection = {reference->functions, which, trial->from, trial->to,
-                                        TINY_PART * allowed,  false};
-        for (struct point *point = reference->points; point < reference->end; point++)
-            point->d = 0;
-        if (function_variables(&reference->functions, which))
-            find_rough_flows(reference, &inspection);
-        if (reference->control->fixed && !inspection.meets_pole)
-            continue;
-        for (struct point *point = reference->points; point < reference->end; point++) {
-            double rough = (double)point->d;
-            double change =
-                point->mass == 0 && which >= FUNCTION_LEFT
-                    ? bound_product(rough, lesser(1, length))
-                    : unseen_change(rough, length, point->mass,
-                                    which == FUNCTION_CONDUCTIVITY ? 0 : point->derivative);
-            point->d = lesser(UNBOUNDED, change);
-            trial->unseen = greater(trial->unseen,
-                                    change < UNBOUNDED
-                                        ? lesser(0.5 * UNBOUNDED, change * point->scale / allowed)
-                                        : UNBOUNDED);
-        }
-        trial->rough_function = which;
-        trial->meets_pole = inspection.meets_pole;
-    }
-}
-
-static bool take_stages(struct reference *reference, struct trial_step *trial) {
-    const struct scheme *scheme = &reference->control->scheme;
-    const struct tableau *tableau = &scheme->tableau;
-    const double *weights = tableau->a[tableau->stages - 1];
-    wide h = (wide)trial->duration / reference->control->unit_step;
-    for (struct point *point = reference->points; point < reference->end; point++)
-        point->next = point->w;
-    set_dirichlet(reference, stage_time(scheme, trial, 0));
-    evaluate(reference, stage_time(scheme, trial, 0), h * scheme->diagonal);
-    for (int stage = 0; stage < tableau->stages; stage++) {
-        if (stage > 0 &&
-            !solve_stage(reference, trial, stage_time(scheme, trial, stage), h * scheme->diagonal))
-            return false;
-        for (int side = LEFT; side <= RIGHT; side++)
-            trial->inflows[side] += (double)(weights[stage] * h * reference->inflows[side]);
-        for (struct point *point = reference->points; point < reference->end; point++) {
-            struct bounds now = {(double)point->next, (double)point->next};
-            point->passed = stage == 0 ? now : bounds_with(point->passed, now);
-            point->w = stage == 0 ? point->next : point->w;
-            point->k[stage] = stage == 0 ? h * point->net
-                                         : (point->mass * (point->next - point->w) - point->known) /
-                                               scheme->diagonal;
-            point->known = 0;
-            for (int j = 0; j <= stage && stage + 1 < tableau->stages; j++)
-                point->known += tableau->a[stage + 1][j] * point->k[j];
-        }
-    }
-    return true;
-}
-
-static bool try_step(struct reference *reference, struct trial_step *trial) {
-    const struct step_control *control = reference->control;
-    const struct tableau *tableau = &control->scheme.tableau;
-    double *const *arrays = reference->system->coefficients;
-    int last = tableau->stages - 1;
-    if (!take_stages(reference, trial))
-        return false;
-    trial->range = range_of(reference, trial->range);
-    for (const struct point *point = reference->points; point < reference->end; point++)
-        trial->change = fmax(trial->change, point->scale * (double)fabsl(point->next - point->w));
-    double allowed = allowed_error(control, trial->range, 1);
-    if (!control->fixed || reference->system->outline.nonlinear)
-        find_unseen_error(reference, trial, allowed);
-    if (!control->fixed && trial->unseen <= 1) {
-        for (int pass = 0; pass < 2; pass++) { // As estimate_error() in numerics/implicit/step.h.
-            if (pass > 0)                      // A solve uses up the matrix.
-                evaluate(reference, stage_time(&control->scheme, trial, last),
-                         (wide)trial->duration / control->unit_step * control->scheme.diagonal);
-            for (struct point *point = reference->points; point < reference->end; point++) {
-                point->d = pass == 0 ? 0 : point->mass * point->d;
-                for (int j = 0; j <= last && point->mass > 0; j++)
-                    point->d += (pass == 0 ? 1 - STIFF_GAIN : STIFF_GAIN) *
-                                (tableau->a[last][j] - tableau->embedded[j]) * point->k[j];
-            }
-            trial->error = lesser(INFINITY, solve(reference) / allowed);
-        }
-    }
-    for (int64_t i = reference->count - 1; arrays[ARRAY_GEOMETRY] && i >= 0; i--) {
-        double w = interval_w((double)reference->points[i].next, (double)after(reference, i)->next);
-        if (arrays[ARRAY_GEOMETRY][i] > 0 &&
-            !conductivity_is_valid(&reference->functions, arrays[ARRAY_MIDPOINT][i], w,
-                                   stage_time(&control->scheme, trial, last), 10 * allowed))
-            trial->invalid = i;
-    }
-    return trial->invalid == NO_INDEX;
-}
-
-static int64_t find_worst_point(const struct reference *reference) {
-    const struct point *points = reference->points;
+// At the largest error or correction. Where those are not finite, it is at the largest value.
+static void locate_fault(const struct solver *solver, struct fault *fault) {
+    const wide *sizes = isfinite(solver->correction[0]) ? solver->correction : solver->start;
+    const struct error_scale *scales = solver->run.scales;
     int64_t worst = 0;
-    for (int64_t i = 1; i < reference->count; i++)
-        if (isfinite(points->d) ? fabsl(points[i].d) > fabsl(points[worst].d)
-                                : fabsl(points[i].w) > fabsl(points[worst].w))
+    for (int64_t i = 1; i < plain_values(solver); i++)
+        if (fabsl(sizes[i]) * scales[field_at(solver, i)].weight > fabsl(sizes[worst]) * scales[field_at(solver, worst)].weight)
             worst = i;
-    return worst;
+    fault->unknown = field_at(solver, worst);
+    fault->point = point_at(solver, worst);
 }
 
-static bool advance(struct host_task *task) {
-    const struct system *system = task->system;
-    const struct step_control *control = &task->workload->control;
-    struct kernel_state *state = task->state;
-    struct point *points = task->workspace;
-    int64_t count = system->stencil.points;
-    struct reference reference = {system, control,        system_functions(system, NULL),
-                                  points, points + count, .count = count};
-    for (int64_t i = 0; i < count; i++) {
-        double dt_over_mass =
-            stencil_dt_over_mass(&system->stencil, system->coefficients[ARRAY_DT_OVER_MASS], i);
-        points[i] = (struct point){
-            .w = load_value(task->field, system->real_bytes, i),
-            .mass = dt_over_mass > 0 ? 1 / dt_over_mass : 0,
-            .scale = zone_scale(system->sampling.zones, system->sampling.zone_count, i)};
-    }
+// It takes every step in full.
+#define takes_constant_steps(solver) false
+#define take_constant_steps(solver, duration, steps) ((void)0)
 
-    for (struct cursor cursor = {0}; cursor.step < task->steps->count && !state->fault.kind;) {
-        struct trial_step trial =
-            control_propose(control, task->steps, &cursor, &state->controller);
-        if (!control->fixed)
-            control_shorten(&trial, next_breakpoint(&reference.functions, trial.from, trial.to));
-        bool solved = try_step(&reference, &trial);
-        bool rough_in_u = function_variables(&reference.functions, trial.rough_function) & OF_U;
-        enum verdict verdict =
-            control_judge(control, task->steps, count, &trial, solved, rough_in_u, &cursor, state);
-        if (verdict == GIVE_UP && trial.invalid == NO_INDEX)
-            state->fault.point = find_worst_point(&reference);
-        if (verdict == ACCEPT) {
-            set_dirichlet(&reference, trial.to);
-            for (int64_t i = 0; i < count; i++)
-                points[i].w = points[i].next;
-            for (int side = LEFT; side <= RIGHT; side++)
-                flux_integral_add(&state->inflows[side], trial.inflows[side]);
-        }
-        if (!task_report(task, cursor.t, verdict == ACCEPT))
-            return false;
+#include "numerics/integrate/integrate.h"
+
+// `solver` is the start of the workspace, or NULL.
+static size_t lay_out(const struct system *system, struct solver *solver) {
+    struct solver unused;
+    struct carver carver = {(char *)solver, 0};
+    carve(&carver, 1, sizeof *solver);
+    solver = solver ? solver : &unused;
+    solver->matrix = stage_matrix(system->op, system->mesh.points);
+    solver->matrix.entries = carve(&carver, (size_t)banded_size(&solver->matrix), sizeof(wide));
+    size_t values = (size_t)solver->matrix.order;
+    wide **arrays[] = {&solver->now.u,  &solver->start,      &solver->enthalpy,
+                       &solver->sides,  &solver->correction, &solver->last_correction,
+                       &solver->before, &solver->gained.fields, &solver->known.fields};
+    for (size_t i = 0; i < sizeof arrays / sizeof *arrays; i++)
+        *arrays[i] = carve(&carver, values, sizeof(wide));
+    for (int stage = 0; stage < MAX_STAGES; stage++) {
+        solver->increments[stage].fields = carve(&carver, values, sizeof(wide));
+        solver->slopes[stage].fields = carve(&carver, values, sizeof(wide));
     }
-    for (int64_t i = 0; i < count; i++)
-        store_value(task->field, system->real_bytes, i, (double)points[i].w);
-    return true;
+    return carver.used;
 }
 
 static size_t workspace_bytes(const struct workload *workload, int threads) {
     (void)threads;
-    return (size_t)workload->system->stencil.points * sizeof(struct point);
+    return lay_out(workload->system, NULL);
+}
+
+static bool advance(struct host_task *task) {
+    const struct system *system = task->system;
+    struct solver *solver = task->workspace;
+    const struct row_writer writer = {task->request, task->index, task->state};
+    lay_out(system, solver);
+    solver->run = (struct integration){system->op, system->member, operator_functions(system),
+                                       &task->workload->control, .vector = task->field};
+    solver->now.run = &solver->run;
+    start_again(solver, task->field);
+
+    bool going = true;
+    while (going && request_is_open(task->request, task->state)) {
+        double taken = task->state->steps;
+        integrate_rows(solver, &writer, 1);
+        going = task_report(task, solver->run.controller.t, (int64_t)(task->state->steps - taken));
+    }
+    store_checkpoint(solver);
+    return going;
 }
 
 const struct host_kernel REFERENCE_IMPLICIT_KERNEL = {workspace_bytes, advance,
-                                                      .cost = 20 * IMPLICIT_COST};
+                                                      .cost = 100 * IMPLICIT_COST};

@@ -1,0 +1,190 @@
+#include "backend/reference/terms.h"
+
+#include "numerics/operator/enthalpy.h"
+
+static wide value_at(const struct plain_state *state, int f, int64_t point) {
+    return state->u[plain_index(state->run, point, f)];
+}
+
+int64_t plain_neighbour(const struct integration *run, int64_t point, int offset) {
+    int64_t points = run->member->points;
+    if (run->op->is_ring)
+        return ((point + offset) % points + points) % points;
+    return point + offset >= 0 && point + offset < points ? point + offset : -1;
+}
+
+// 0 at a joint, and beyond an end.
+static wide slope_after(const struct plain_state *state, int f, int64_t point) {
+    double width = width_after(state->run->member, point);
+    return width > 0 ? (value_at(state, f, point + 1) - value_at(state, f, point)) / width : 0;
+}
+
+// That of the parabola through the three nearest points, if the layer has three.
+static wide slope_at_end(const struct plain_state *state, int f, int side) {
+    const struct member *member = state->run->member;
+    int64_t near = side == LEFT ? 0 : member->points - 2;
+    int64_t far = side == LEFT ? 1 : member->points - 3;
+    wide slope = slope_after(state, f, near);
+    if (width_after(member, far) == 0)
+        return slope;
+    return slope + (slope - slope_after(state, f, far)) * width_after(member, near) /
+                       (width_after(member, near) + width_after(member, far));
+}
+
+void plain_others(const struct plain_state *state, int64_t point, bool of_interval,
+                  struct variation *others) {
+    const struct discrete_operator *op = state->run->op;
+    for (int f = 0; f < op->field_count; f++) {
+        wide slope = of_interval ? slope_after(state, f, point) : 0;
+        *other_at(others, field_variable(f)) = fixed_at(
+            (double)(value_at(state, f, point) + slope * 0.5 * width_after(state->run->member, point)));
+        *other_at(others, gradient_variable(op->field_count, f)) = fixed_at((double)slope);
+    }
+    for (int k = 0; k < op->state_count; k++)
+        inputs_among(op, others)[k] = fixed_at(shown_state(op, k, (double)state->states[k]));
+}
+
+static double conductance_after(const struct plain_state *state, int f, int64_t point) {
+    const struct member *member = state->run->member;
+    struct cell cell = cell_at(member, point);
+    struct variation others[OTHER_ROOM];
+    const struct functions functions = table_of(state->run, f, others);
+    if (state->run->op->fields[f].conductivity_form == CONDUCTIVITY_GIVEN)
+        return cell.geometry * given_at(member, field_coefficient(f, GIVEN_CONDUCTIVITY), point);
+    plain_others(state, point, true, others);
+    double behind = (double)value_at(state, f, point);
+    double mean = function_variables(&functions, FUNCTION_CONDUCTIVITY) & OF_U
+                      ? mean_conductivity(&functions, cell.midpoint, behind,
+                                          (double)value_at(state, f, point + 1), state->t)
+                      : function_value(&functions, FUNCTION_CONDUCTIVITY, cell.midpoint, behind, state->t);
+    return cell.geometry * greater(0, finite_or_zero(mean));
+}
+
+// In the interval after a point, with u of one of its two points.
+static struct term velocity_after(const struct plain_state *state, int f, int64_t point, int end) {
+    const struct member *member = state->run->member;
+    struct variation others[OTHER_ROOM];
+    const struct functions functions = table_of(state->run, f, others);
+    if (state->run->op->fields[f].has_given_velocity)
+        return (struct term){given_at(member, field_coefficient(f, GIVEN_VELOCITY), point), 0};
+    plain_others(state, point, true, others);
+    return function_at(&functions, FUNCTION_VELOCITY, cell_at(member, point).midpoint,
+                       (double)value_at(state, f, point + end), state->t);
+}
+
+// The gradient that the limiter compares with, in the interval `offset` after one. It looks upstream
+// through a tie at which u is continuous. Beyond a held end it looks the other way.
+static wide neighbouring_slope(const struct plain_state *state, int f, int64_t point, int offset) {
+    const struct integration *run = state->run;
+    const struct member *member = run->member;
+    int64_t other = plain_neighbour(run, point, offset);
+    if (!run->op->is_ring && (other < 0 || other == member->points - 1))
+        return state->held[f][offset > 0] && member->points > 2 ? slope_after(state, f, point - offset) : 0;
+    if (!is_tied(member, f, other) ||
+        partition_at(member, f, other) != partition_at(member, f, point_after(member, other)))
+        return slope_after(state, f, other);
+    int64_t before = plain_neighbour(run, other, -1);
+    struct term velocity = velocity_after(state, f, before, AHEAD);
+    bool moves_on = velocity.value + finite_or_zero(velocity.derivative) * value_at(state, f, other) > 0;
+    return slope_after(state, f, moves_on ? before : plain_neighbour(run, other, 1));
+}
+
+// The part of a gradient that van Leer's limiter does not confirm.
+static wide unconfirmed(wide own, wide neighbour) {
+    return own * neighbour > 0 ? (own - neighbour) / (own + neighbour) : 1;
+}
+
+static wide advected(const struct plain_state *state, int f, int64_t point, double conductance) {
+    double area = cell_at(state->run->member, point).area;
+    wide u[] = {value_at(state, f, point), value_at(state, f, point + 1)};
+    wide carried[2];
+    wide speeds[2];
+    for (int end = BEHIND; end <= AHEAD; end++) {
+        struct term velocity = velocity_after(state, f, point, end);
+        carried[end] = area * velocity.value * u[end];
+        speeds[end] = finite_or_zero((double)(area * (velocity.value + velocity.derivative * u[end])));
+    }
+    wide secant = fabsl(u[AHEAD] - u[BEHIND]) > 1e-8 * fabsl(u[BEHIND])
+                      ? (carried[AHEAD] - carried[BEHIND]) / (u[AHEAD] - u[BEHIND])
+                      : speeds[BEHIND];
+    wide fastest = fmaxl(fabsl(secant), fmaxl(fabsl(speeds[BEHIND]), fabsl(speeds[AHEAD])));
+    wide mean = 0.5 * (carried[BEHIND] + carried[AHEAD]);
+    if (!(0.5 * fastest > conductance))
+        return mean;
+    wide slope = slope_after(state, f, point);
+    wide forward = 0.5 * (1 + secant / fastest);
+    wide limited = forward * unconfirmed(slope, neighbouring_slope(state, f, point, -1)) +
+                   (1 - forward) * unconfirmed(slope, neighbouring_slope(state, f, point, 1));
+    return mean + (0.5 * fastest - conductance) * limited * (u[BEHIND] - u[AHEAD]);
+}
+
+// Each side's velocity may carry its u across too.
+static wide across_joint(const struct plain_state *state, int f, int64_t point) {
+    const struct integration *run = state->run;
+    const struct member *member = run->member;
+    double conductance = given_at(member, field_coefficient(f, GIVEN_JOINT), point);
+    int64_t ahead = point_after(member, point);
+    double by_behind = conductance / partition_at(member, f, point);
+    double by_ahead = conductance / partition_at(member, f, ahead);
+    if (conductance > 0 && run->op->fields[f].gradient) {
+        double area = cell_at(member, point).area;
+        by_behind += greater(0, area * velocity_after(state, f, point - 1, AHEAD).value);
+        by_ahead += greater(0, -area * velocity_after(state, f, ahead, BEHIND).value);
+    }
+    return by_behind * value_at(state, f, point) - by_ahead * value_at(state, f, ahead);
+}
+
+wide plain_flow(const struct plain_state *state, int f, int64_t point) {
+    const struct field_terms *field = &state->run->op->fields[f];
+    if (!field->is_mobile || point < 0 || plain_neighbour(state->run, point, 1) < 0)
+        return 0;
+    if (width_after(state->run->member, point) == 0)
+        return across_joint(state, f, point);
+    double conductance = conductance_after(state, f, point);
+    return conductance * (value_at(state, f, point) - value_at(state, f, point + 1)) +
+           (field->gradient ? advected(state, f, point, conductance) : 0);
+}
+
+wide plain_source(const struct plain_state *state, int f, int64_t point) {
+    const struct member *member = state->run->member;
+    struct variation others[OTHER_ROOM];
+    const struct functions balance =
+        functions_from(table_of(state->run, f, others), FUNCTION_BALANCE - FUNCTION_SOURCE);
+    plain_others(state, point, false, others);
+    return source_at(&balance, cell_at(member, point).volume, given_at(member, GIVEN_PEAK, point),
+                     (double)value_at(state, f, point), state->t)
+        .value;
+}
+
+wide plain_gain(const struct plain_state *state, int f, int64_t point) {
+    return plain_flow(state, f, plain_neighbour(state->run, point, -1)) - plain_flow(state, f, point) +
+           plain_source(state, f, point);
+}
+
+double plain_at_end(const struct plain_state *state, int f, int which, int side) {
+    const struct discrete_operator *op = state->run->op;
+    int64_t point = end_point(state->run->member, side);
+    struct variation others[OTHER_ROOM];
+    const struct functions functions = table_of(state->run, f, others);
+    plain_others(state, point, false, others);
+    for (int g = 0; g < op->field_count; g++)
+        *other_at(others, gradient_variable(op->field_count, g)) = fixed_at((double)slope_at_end(state, g, side));
+    return function_value(&functions, which, cell_at(state->run->member, point).x,
+                          (double)value_at(state, f, point), state->t);
+}
+
+struct plain_storage plain_storage(const struct integration *run, int f, int64_t point, wide from, wide u) {
+    if (!run->op->fields[f].enthalpy)
+        return (struct plain_storage){u - from, 1};
+    const struct functions functions = table_of(run, f, NULL);
+    struct term gain = enthalpy_gain(&functions, cell_at(run->member, point).x, (double)from, (double)u);
+    return (struct plain_storage){gain.value, gain.derivative};
+}
+
+wide plain_invert(const struct integration *run, int f, int64_t point, wide from, wide gain, wide guess) {
+    if (!run->op->fields[f].enthalpy)
+        return from + gain;
+    const struct functions functions = table_of(run, f, NULL);
+    const struct store store = {1, {{cell_at(run->member, point).x, 1, 1, (double)from, (double)gain}}};
+    return invert_enthalpy(&functions, &store, (double)guess, 0);
+}

@@ -1,0 +1,300 @@
+// Decides which arrays and numbers an operator needs, and gives each its place.
+#include "discretize/operator/equations.h"
+
+static formula function_of(const struct equations *equations, int f, int which) {
+    return equations->each[f].functions[which];
+}
+
+static int variables_in(const struct equations *equations, int f, int which) {
+    return formula_variables(equations->forest, function_of(equations, f, which));
+}
+
+static bool uses(const struct equations *equations, int f, int which, int variable) {
+    return formula_uses(equations->forest, function_of(equations, f, which), variable);
+}
+
+// Each of these three gives the first of `count` consecutive places, or 0 for none.
+static array_place in_registers(struct discrete_operator *op, int count) {
+    op->register_arrays = (short)(op->register_arrays + count);
+    return (array_place)(count > 0 ? 2 * (op->register_arrays - count + 1) : 0);
+}
+
+static array_place in_memory(struct discrete_operator *op, int count) {
+    op->memory_arrays = (short)(op->memory_arrays + count);
+    return (array_place)(count > 0 ? -2 * op->memory_arrays : 0);
+}
+
+static number_place numbers(struct discrete_operator *op, int count) {
+    op->number_count = (short)(op->number_count + count);
+    return (number_place)(count > 0 ? op->number_count - count : 0);
+}
+
+// integrate_narrow() writes the sources and their derivatives, so then those must be in memory.
+static array_place for_sources(struct discrete_operator *op, int count) {
+    return op->integrates_sources ? in_memory(op, count) : in_registers(op, count);
+}
+
+// Whether field g acts on the flows of field f, within the body or through its ends.
+static bool steers(const struct equations *equations, int g, int f) {
+    static const int FLOWS[] = {FUNCTION_CONDUCTIVITY, FUNCTION_VELOCITY, FUNCTION_LEFT,
+                                FUNCTION_RIGHT};
+    for (size_t i = 0; i < sizeof FLOWS / sizeof *FLOWS; i++)
+        if (uses(equations, f, FLOWS[i], field_variable(g)) ||
+            uses(equations, f, FLOWS[i], gradient_variable(equations->fields, g)))
+            return true;
+    return false;
+}
+
+static void describe_field(const struct equations *equations, int f) {
+    const struct system *system = equations->system;
+    struct discrete_operator *op = equations->op;
+    struct field_terms *field = &op->fields[f];
+    bool is_linked = system->model->fields[f].is_mobile;
+    field->is_mobile = is_linked;
+    for (int g = 0; g < op->field_count; g++) {
+        is_linked = is_linked || steers(equations, f, g);
+        field->adds[g] = (short)(system->assembly->multiples[f * op->field_count + g] != 0);
+    }
+    field->link = (short)(is_linked ? op->link_count++ : -1);
+    if (is_linked)
+        op->links[field->link] = (short)f;
+
+    if (uses(equations, f, FUNCTION_CONDUCTIVITY, field_variable(f)))
+        field->conductivity_form = CONDUCTIVITY_MEAN;
+    else if (variables_in(equations, f, FUNCTION_CONDUCTIVITY) & ~OF_X)
+        field->conductivity_form = CONDUCTIVITY_SAMPLED;
+    field->has_given_velocity = (short)(function_of(equations, f, FUNCTION_VELOCITY) &&
+                                        !(variables_in(equations, f, FUNCTION_VELOCITY) & ~OF_X));
+    formula given = system->assembly->given_sources[f];
+    field->has_given_source = (short)(given && !formula_is(equations->forest, given, 0));
+    if (system->narrow.count > 0 && op->profile_count == 0 && !given &&
+        (formula_variables(equations->forest, equations->each[f].sum) & OF_X))
+        op->integrates_sources = true;
+}
+
+static void place_mesh(const struct equations *equations) {
+    struct discrete_operator *op = equations->op;
+    int of_points = 0;
+    int of_intervals = 0;
+    bool has_velocity = false;
+    bool has_enthalpy = false;
+    bool has_means = false;
+    for (int f = 0; f < op->field_count; f++) {
+        if (!equations->system->assembly->given_sources[f])
+            of_points |= formula_variables(equations->forest, equations->each[f].sum);
+        if (op->fields[f].conductivity_form != CONDUCTIVITY_GIVEN)
+            of_intervals |= variables_in(equations, f, FUNCTION_CONDUCTIVITY);
+        if (!op->fields[f].has_given_velocity)
+            of_intervals |= variables_in(equations, f, FUNCTION_VELOCITY);
+        has_velocity |= function_of(equations, f, FUNCTION_VELOCITY) != NO_FORMULA;
+        has_enthalpy |= function_of(equations, f, FUNCTION_CAPACITY) != NO_FORMULA;
+        has_means |= op->fields[f].conductivity_form == CONDUCTIVITY_MEAN;
+    }
+    op->volume = in_registers(op, 1);
+    op->geometry = in_registers(op, 1);
+    op->area = in_registers(op, has_velocity);
+    op->inverse_width = in_registers(op, has_velocity || (of_intervals & OF_GRADIENT));
+    op->position = in_memory(op, has_enthalpy || (of_points & OF_X));
+    op->midpoint = in_memory(op, (of_intervals & OF_X) != 0);
+    op->profiles = in_memory(op, op->profile_count);
+    op->paths = in_memory(op, has_enthalpy || has_means ? 3 : 0);
+    op->partial_sums = in_memory(op, 1);
+}
+
+static bool has_unit_capacity(const struct system *system, int f) {
+    for (int i = 0; i < system->mesh.layer_count; i++) {
+        const struct quantity *capacity = &system->mesh.layers[i].materials[f].capacity;
+        if (capacity->swept || !formula_is(&system->formulas, capacity->formula, 1))
+            return false;
+    }
+    return true;
+}
+
+static void place_storage(const struct equations *equations, int f) {
+    struct discrete_operator *op = equations->op;
+    struct field_terms *field = &op->fields[f];
+    array_place *of_enthalpy[] = {&field->next,        &field->stored,
+                                  &field->enthalpy,    &field->reached,
+                                  &field->result,      &field->capacity,
+                                  &field->start_slope, &field->capacity_slope,
+                                  &field->start_capacity, &field->factored_capacity};
+    bool has_enthalpy = function_of(equations, f, FUNCTION_CAPACITY) != NO_FORMULA;
+    for (size_t i = 0; has_enthalpy && i < sizeof of_enthalpy / sizeof *of_enthalpy; i++)
+        *of_enthalpy[i] = in_memory(op, 1);
+    if (!has_enthalpy)
+        field->stored = field->next = in_registers(op, 1);
+    field->mass = op->volume;
+    if (!has_enthalpy && !has_unit_capacity(equations->system, f))
+        field->mass = in_registers(op, 1);
+    field->base = in_registers(op, 1);
+    field->spare = in_registers(op, 1);
+    field->rows = in_memory(op, 1);
+    field->sample = in_memory(op, 1);
+    field->responses = in_memory(op, op->state_count);
+    if (field->link < 0)
+        field->correction = in_registers(op, 1);
+
+    if (equations->system->assembly->given_sources[f]) {
+        field->start_source = field->source = in_registers(op, field->has_given_source);
+    } else {
+        field->source = for_sources(op, 1);
+        field->start_source = in_registers(op, 1);
+    }
+}
+
+// A conductivity that depends on nothing else that varies with the place is evaluated once for each
+// point, and the interval after shares that.
+static void place_conductivity(const struct equations *equations, int f) {
+    struct discrete_operator *op = equations->op;
+    struct field_terms *field = &op->fields[f];
+    field->conductance = in_registers(op, 1);
+    if (field->conductivity_form == CONDUCTIVITY_SAMPLED)
+        field->conductivity_at[BEHIND] = field->conductivity_at[AHEAD] = in_registers(op, 1);
+    if (field->conductivity_form != CONDUCTIVITY_MEAN)
+        return;
+    bool is_shared = !(variables_in(equations, f, FUNCTION_CONDUCTIVITY) & (OF_X | OF_GRADIENT));
+    for (int g = 0; g < op->field_count; g++)
+        is_shared &= g == f || !uses(equations, f, FUNCTION_CONDUCTIVITY, field_variable(g));
+    array_place *pairs[] = {field->conductivity_at, field->slope_at};
+    for (int i = 0; i < 2; i++) {
+        pairs[i][BEHIND] = in_registers(op, 1);
+        pairs[i][AHEAD] = (array_place)(is_shared ? pairs[i][BEHIND] + 1 : in_registers(op, 1));
+    }
+}
+
+static void place_velocity(const struct equations *equations, int f) {
+    struct discrete_operator *op = equations->op;
+    struct field_terms *field = &op->fields[f];
+    field->gradient = in_registers(op, 1);
+    field->velocity_at[BEHIND] = in_registers(op, 1);
+    field->velocity_at[AHEAD] = field->speed_at[BEHIND] = field->speed_at[AHEAD] =
+        field->velocity_at[BEHIND];
+    if (!uses(equations, f, FUNCTION_VELOCITY, field_variable(f)))
+        return;
+    field->velocity_at[AHEAD] = in_registers(op, 1);
+    for (int end = BEHIND; end <= AHEAD; end++)
+        field->speed_at[end] = in_registers(op, 1);
+}
+
+static void place_flows(const struct equations *equations, int f) {
+    const struct mesh *mesh = &equations->system->mesh;
+    struct discrete_operator *op = equations->op;
+    struct field_terms *field = &op->fields[f];
+    bool has_velocity = function_of(equations, f, FUNCTION_VELOCITY) != NO_FORMULA;
+    bool has_resistance = false;
+    for (int i = 0; op->has_joints && i < mesh->layer_count; i++)
+        has_resistance |= mesh->layers[i].materials[f].resistance.formula != NO_FORMULA;
+
+    place_conductivity(equations, f);
+    if (has_velocity)
+        place_velocity(equations, f);
+    field->start_flow = in_registers(op, 1);
+    field->flow = in_registers(op, 1);
+    field->carried = in_registers(op, has_velocity || has_resistance);
+    field->tie = in_memory(op, op->has_joints);
+    for (int end = BEHIND; has_resistance && end <= AHEAD; end++) {
+        field->joint_by[end] = field->joint_given_by[end] = in_memory(op, 1);
+        if (has_velocity)
+            field->joint_by[end] = in_memory(op, 1);
+    }
+    for (int other = 0; other < 2 * op->field_count + op->state_count; other++) {
+        int variable = VARIABLE_COUNT + other;
+        field->conductivity_by[other] =
+            in_registers(op, other != f && uses(equations, f, FUNCTION_CONDUCTIVITY, variable));
+        field->velocity_by[other] =
+            in_registers(op, other != f && uses(equations, f, FUNCTION_VELOCITY, variable));
+    }
+}
+
+static void place_end(const struct equations *equations, int f, int side) {
+    struct discrete_operator *op = equations->op;
+    struct end_terms *end = &op->fields[f].ends[side];
+    int of_value = variables_in(equations, f, FUNCTION_VALUE + side);
+    int of_flux = variables_in(equations, f, FUNCTION_LEFT + side);
+    end->is_outflow = (short)(equations->system->conditions[2 * f + side].outflow.formula != NO_FORMULA);
+    end->value = numbers(op, function_of(equations, f, FUNCTION_VALUE + side) != NO_FORMULA);
+    end->held = numbers(op, function_of(equations, f, FUNCTION_HELD + side) != NO_FORMULA);
+    end->flux = numbers(op, function_of(equations, f, FUNCTION_LEFT + side) != NO_FORMULA);
+    end->value_rate = numbers(op, (of_value & OF_T) != 0);
+    end->value_by = numbers(op, (of_value & OF_STATE) ? op->state_count : 0);
+    end->flux_by = numbers(op, (of_flux & OF_OTHERS) ? unknown_count(op) : 0);
+    end->inward_velocity = numbers(op, end->is_outflow);
+    if ((of_flux & OF_GRADIENT) && !op->end_gradients)
+        op->end_gradients = numbers(op, 2 * op->field_count);
+}
+
+// The factors overwrite the system, unless the states' responses need its flows afterwards.
+static void place_linked(const struct equations *equations) {
+    struct discrete_operator *op = equations->op;
+    int entries = op->link_count * op->link_count;
+    op->inverse = op->own = for_sources(op, entries);
+    op->lower = op->behind = in_registers(op, entries);
+    op->upper = op->ahead = in_registers(op, entries);
+    op->fill_in = in_registers(op, entries);
+    array_place corrections = in_registers(op, op->link_count);
+    bool keeps_flows = false;
+    for (int link = 0; link < op->link_count; link++) {
+        op->fields[op->links[link]].correction = (array_place)nth_place(corrections, link);
+        keeps_flows |= op->state_count > 0 && watches_probe_flux(op, op->links[link]);
+    }
+    if (keeps_flows) {
+        op->lower = in_registers(op, entries);
+        op->upper = in_registers(op, entries);
+    }
+}
+
+// The blocks that the sources and the sums have, and those that eliminating the local fields fills
+// in.
+static void place_blocks(const struct equations *equations) {
+    struct discrete_operator *op = equations->op;
+    struct field_terms *fields = op->fields;
+    int count = op->field_count;
+    for (int f = 0; f < count; f++) {
+        const formula *by = equations->each[f].sum_by;
+        for (int g = 0; g < count; g++) {
+            if (fields[f].link >= 0 && fields[g].link >= 0)
+                fields[f].block[g] = (array_place)nth_place(
+                    op->own, fields[f].link * op->link_count + fields[g].link);
+            else
+                fields[f].block[g] = for_sources(op, f == g || by[g] || fields[f].adds[g]);
+            fields[f].source_by[g] = (array_place)(by[g] ? fields[f].block[g] : 0);
+        }
+        for (int k = 0; k < op->state_count; k++)
+            fields[f].source_by[count + k] =
+                (array_place)(by[count + k] ? nth_place(fields[f].responses, k) : 0);
+    }
+    for (int pivot = 0; pivot < count; pivot++)
+        for (int entry = 0; fields[pivot].link < 0 && entry < count * count; entry++) {
+            int f = entry / count;
+            int g = entry % count;
+            if (outlasts(op, f, pivot) && outlasts(op, g, pivot) && fields[f].block[pivot] &&
+                fields[pivot].block[g] && !fields[f].block[g])
+                fields[f].block[g] = in_registers(op, 1);
+        }
+}
+
+void operator_lay_out(const struct equations *equations) {
+    struct discrete_operator *op = equations->op;
+    for (int f = 0; f < op->field_count; f++) {
+        describe_field(equations, f);
+        op->fields[f].start = in_memory(op, 1);
+        op->fields[f].increments = in_memory(op, MAX_STAGES - 1);
+    }
+    op->busy_arrays = op->memory_arrays;
+    op->number_count = 1;
+    op->inputs = numbers(op, operator_inputs(op));
+    op->rates = numbers(op, op->state_count * (1 + operator_inputs(op)));
+    op->end_values = numbers(op, 2 * op->field_count);
+
+    place_mesh(equations);
+    for (int f = 0; f < op->field_count; f++) {
+        place_storage(equations, f);
+        if (op->fields[f].is_mobile)
+            place_flows(equations, f);
+        place_end(equations, f, LEFT);
+        place_end(equations, f, RIGHT);
+    }
+    place_linked(equations);
+    place_blocks(equations);
+    op->time_parts = op->number_count; // They come last, since compiling finds how many they are.
+}

@@ -1,0 +1,131 @@
+// What the solver must know of the equations' form: whether they are linear, what depends on time,
+// and which states are under a root.
+#include "discretize/operator/equations.h"
+#include "formula/calculus.h"
+
+static int variables_in(const struct equations *equations, int unknown, int which) {
+    return formula_variables(equations->forest, equations->each[unknown].functions[which]);
+}
+
+static void judge_time(const struct equations *equations, struct discrete_operator *op) {
+    for (int n = 0; n < unknown_count(op); n++)
+        for (int which = 0; which < FUNCTION_BALANCE; which++) {
+            int variables = variables_in(equations, n, which);
+            if (variables & OF_T)
+                op->on_time = true;
+            if ((variables & OF_T) && n < op->field_count && !is_at_end(which))
+                op->interior_on_time = true;
+            if ((variables & OF_OTHERS) && is_at_end(which))
+                op->ends_vary = true;
+            if (which >= FUNCTION_HELD ? equations->each[n].functions[which] != NO_FORMULA
+                                       : which >= FUNCTION_VALUE && variables)
+                op->ends_switch = true;
+        }
+}
+
+static void judge_jacobian(const struct equations *equations, struct discrete_operator *op) {
+    const struct forest *forest = equations->forest;
+    int variables = 0; // Of the derivatives of the sources and the fluxes.
+    int of_flows = 0;
+    bool is_linear = op->state_count == 0;
+    bool may_branch = false;
+    for (int k = 0; k < op->state_count; k++)
+        may_branch |= !formula_is_linear(
+            forest, equations->each[op->field_count + k].functions[FUNCTION_SOURCE], OF_OTHERS);
+    for (int f = 0; f < op->field_count; f++) {
+        const struct equation *equation = &equations->each[f];
+        formula terms[] = {equation->sum, equation->functions[FUNCTION_LEFT],
+                           equation->functions[FUNCTION_RIGHT]};
+        for (int i = 0; i < 3; i++) {
+            is_linear &= formula_is_linear(forest, terms[i], OF_FIELD);
+            may_branch |= !formula_is_linear(forest, terms[i], OF_FIELD | OF_STATE);
+            for (int g = 0; op->on_time && g < op->field_count; g++)
+                variables |= formula_variables(
+                    forest, i == 0 ? equation->sum_by[g]
+                                   : equations_derivative(equations, terms[i], field_variable(g)));
+        }
+        of_flows |= variables_in(equations, f, FUNCTION_CONDUCTIVITY) |
+                     variables_in(equations, f, FUNCTION_VELOCITY);
+        is_linear &= !op->fields[f].gradient && !op->fields[f].enthalpy;
+    }
+    op->is_linear = (short)(is_linear && !(of_flows & OF_OTHERS));
+    op->may_branch = may_branch;
+    op->jacobian_on_time = (short)(((variables | of_flows) & OF_T) != 0);
+}
+
+// Whether nothing happens but diffusion, between ends whose numbers never change.
+static bool only_diffuses(const struct equations *equations, const struct discrete_operator *op) {
+    bool is_plain = unknown_count(op) == 1 && !op->fields->gradient && !op->fields->enthalpy &&
+                    equations->system->assembly->given_sources[0] &&
+                    !(variables_in(equations, 0, FUNCTION_CONDUCTIVITY) & (OF_T | OF_GRADIENT));
+    for (int side = LEFT; side <= RIGHT; side++) {
+        const struct boundary_condition *end = &equations->system->conditions[side];
+        const struct quantity *numbers[] = {&end->value, &end->flux, &end->h, &end->ambient};
+        for (size_t i = 0; i < sizeof numbers / sizeof numbers[0]; i++)
+            is_plain &= !formula_variables(equations->forest, numbers[i]->formula);
+    }
+    return is_plain;
+}
+
+static void judge_table(const struct equations *equations, struct discrete_operator *op, int n) {
+    static const int DRIVERS[] = {FUNCTION_SOURCE, FUNCTION_LEFT, FUNCTION_RIGHT};
+    const formula *functions = equations->each[n].functions;
+    struct table_traits *table = &op->tables[n];
+    for (size_t i = 0; i < sizeof DRIVERS / sizeof *DRIVERS; i++)
+        if (formula_uses(equations->forest, functions[DRIVERS[i]], unknown_variable(op, n)))
+            table->drives_itself = true;
+    for (int which = 0; which < FUNCTION_BALANCE; which++)
+        if (which != FUNCTION_CAPACITY && equations_change(equations, functions[which]) &&
+            ((variables_in(equations, n, which) & OF_T) ||
+             !formula_is_linear(equations->forest, functions[which], OF_OTHERS)))
+            table->may_be_rough = (short)(table->may_be_rough | 1 << which);
+}
+
+// The states of which a formula is a positive multiple, as bits.
+static int factor_states(const struct equations *equations, const struct discrete_operator *op,
+                         formula root) {
+    const struct node *node = &equations->forest->nodes[root];
+    int k = node->index - state_variable(op->field_count, 0);
+    if (node->operation == OP_VARIABLE)
+        return node->variables == OF_STATE && k >= 0 && k < op->state_count ? 1 << k : 0;
+    int states = 0;
+    int factors = node->operation == OP_MULTIPLY ? 2 : node->operation == OP_DIVIDE;
+    for (int i = 0; i < factors; i++) {
+        const struct node *other = &equations->forest->nodes[node->operands[!i]];
+        if (other->variables ? !(other->variables & OF_STATE) : other->value > 0)
+            states |= factor_states(equations, op, node->operands[i]);
+    }
+    return states;
+}
+
+static void find_rooted_states(const struct equations *equations, struct discrete_operator *op) {
+    for (int i = 1; op->state_count > 0 && i < equations->forest->node_count; i++) {
+        const struct node *node = &equations->forest->nodes[i];
+        const struct node *exponent = &equations->forest->nodes[node->operands[1]];
+        bool is_power = node->operation == OP_POWER || node->operation == OP_SWEPT_POWER;
+        bool is_root = node->operation == OP_SQRT ||
+                       (is_power && !exponent->variables && exponent->value > 0 &&
+                        !is_whole_exponent(exponent->value));
+        if (!is_root || !(node->variables & OF_STATE))
+            continue;
+        double degree = is_power ? fmin(ceil(1 / exponent->value), 20) : 2;
+        op->root_degree = (short)fmax(op->root_degree, degree);
+        for (int k = 0; k < op->state_count; k++)
+            if (factor_states(equations, op, node->operands[0]) >> k & 1)
+                op->is_rooted[k] = true;
+    }
+}
+
+void operator_find_traits(const struct equations *equations) {
+    struct discrete_operator *op = equations->op;
+    find_rooted_states(equations, op);
+    judge_time(equations, op);
+    judge_jacobian(equations, op);
+    bool is_constant = op->is_linear && !op->on_time && !op->ends_switch && op->event_count == 0;
+    for (int n = 0; n < unknown_count(op); n++) {
+        judge_table(equations, op, n);
+        is_constant = is_constant && equations->system->assembly->given_sources[n];
+    }
+    op->is_constant = is_constant;
+    op->errors_fade = only_diffuses(equations, op);
+}

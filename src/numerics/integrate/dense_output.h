@@ -1,0 +1,297 @@
+// The solution at any time within a step that has been solved. Fields, states and uptakes are all
+// the same weighted sum of their increments (scheme.h), so the balances that hold at the stages hold
+// in between too, to rounding.
+#pragma once
+
+#include "numerics/integrate/step.h"
+#include "numerics/operator/load.h"
+
+// A time within the step in hand.
+struct moment {
+    struct stage_weights weights, rate_weights;
+    int stages;   // Those that have weights.
+    double part;  // Of the step.
+    bool has_rate; // Time passes in the step.
+};
+
+PORTABLE struct moment moment_at(const struct scheme *scheme, const struct trial_step *trial,
+                                 double t) {
+    struct moment moment = {weights_at(scheme, trial, t), {{0}}, last_stage(scheme, trial) + 1, 1,
+                            trial->kind == REGULAR_STEP};
+    if (moment.has_rate) {
+        moment.rate_weights = rate_weights_at(scheme, trial, t);
+        moment.part = lesser(1, (t - trial->from) / (trial->to - trial->from));
+    }
+    return moment;
+}
+
+// Whether only the steps show how fast an end's point fills with field g. The rate of a value that
+// is a formula of t is known without them.
+PORTABLE bool fills_by_steps(const struct discrete_operator *op, int f, int side, int g) {
+    return op->fields[f].ends[side].value && (op->fields[f].adds[g] || (g == f && op->fields[f].ends[side].value_by));
+}
+
+// That part of the rate at which a held point fills. It is far more accurate than the sources of
+// the traps there, which are small differences of huge terms.
+GROUP_CODE double storing_by_steps(const struct workspace *work, int f, int side,
+                                   const struct moment *moment) {
+    const struct discrete_operator *op = operator_of(work);
+    const struct member *member = work->run.member;
+    struct site site = work->sites[side];
+    double storing = 0;
+    EACH_FIELD(work, g) {
+        if (!fills_by_steps(op, f, side, g) || !site.here)
+            continue;
+        double rate = 0;
+        for (int j = 1; j < moment->stages; j++)
+            rate += moment->rate_weights.of[j] * *entry_at(increment_of(work, g, j), site.entry, site.segment);
+        storing += multiple_of(op, member, f, g) * mass_of(member, g, end_point(member, side)) * rate;
+    }
+    return storing;
+}
+
+// Puts the iterate of a field with an enthalpy at a moment.
+OUT_OF_LINE void move_enthalpy(struct workspace *work, int f, const struct moment *moment) {
+    const struct field_terms *field = field_of(work, f);
+    const struct combination all =
+        combination_of(work, f, moment->stages, moment->weights.of, moment->weights.of);
+    const packed *start = memory_array(work, field->start);
+    const packed *result = memory_array(work, field->result);
+    packed *stored = memory_array(work, field->stored);
+    packed *next = memory_array(work, field->next);
+    if (moment->stages == 1)
+        return;
+    EACH_POINT(work->group, i) {
+        packed sums[2];
+        combine(&all, i, sums);
+        stored[i] = sums[0];
+        next[i] = result[i] + (1 - moment->part) * (start[i] - result[i]);
+    }
+    if (moment->part < 1) {
+        follow_enthalpy(work, f, 0, true);
+        follow_enthalpy(work, f, 0, false);
+        follow_enthalpy(work, f, 0, false);
+    }
+}
+
+// The flow in through a held end is what its point passes on, and what it keeps.
+GROUP_CODE double held_inflow(struct solver *solver, int f, int side, const struct moment *moment) {
+    const struct discrete_operator *op = operator_of(solver);
+    const struct end_terms *terms = &op->fields[f].ends[side];
+    const struct workspace *work = solver->work;
+    struct site site = end_site(solver, side);
+    bool has_history = moment->has_rate || work->run.controller.has_history != 0;
+    double storing = moment->has_rate ? storing_by_steps(work, f, side, moment)
+                                      : work->run.ends[f][side].storing;
+    if (!has_history) {
+        storing = 0;
+        EACH_FIELD(solver, g)
+            if (op->fields[f].adds[g] && op->fields[g].source)
+                storing += multiple_of(op, solver->member, f, g) *
+                           at_site(array_at(solver, op->volume), site, 0) *
+                           at_site(array_at(solver, op->fields[g].source), site, 0);
+    }
+    if (terms->value_rate && (!terms->value_by || !has_history))
+        storing += at_site(array_at(solver, op->fields[f].mass), site, 0) *
+                   capacity_at_end(work, f, side) * solver->numbers[terms->value_rate];
+    return storing - gain_at_end(solver, f, side, array_at(solver, op->fields[f].flow));
+}
+
+// A flux that depends strongly on u, as with a huge h, would magnify the error of an interpolated
+// u. The stages have it right, so then it is interpolated itself. That is so if it answers a change
+// of u more than STIFF_END times as strongly as the body does during the step.
+#define STIFF_END 4
+
+GROUP_CODE double free_inflow(struct solver *solver, int f, int side, const struct moment *moment,
+                              double duration) {
+    const struct field_terms *field = field_of(solver, f);
+    struct site site = end_site(solver, side);
+    if (!field->ends[side].flux_by || !moment->has_rate)
+        return given_inflow(solver, f, side);
+    double of_end = solver->member->areas[side] * solver->numbers[field->ends[side].flux_by + f];
+    double of_body = 2 * at_site(array_at(solver, field->conductance), site, -side) *
+                     at_site(array_at(solver, field->mass), site, 0) *
+                     capacity_at_end(solver->work, f, side) / duration;
+    if (!(of_end * of_end > STIFF_END * STIFF_END * of_body))
+        return given_inflow(solver, f, side);
+    const double *flows = solver->work->ends[f][side].flows;
+    double flow = flows[0];
+    for (int j = 1; j < moment->stages; j++)
+        flow += moment->weights.of[j] * (flows[j] - flows[0]);
+    return flow;
+}
+
+// Gives a held point exactly its value, and its end's uptake what that takes. With states that would
+// upset their balance with the body, so then it mends only rounding.
+GROUP_CODE void pin_end(struct solver *solver, int f, int side) {
+    const struct field_terms *field = field_of(solver, f);
+    const struct error_scale *scale = &solver->work->run.scales[f];
+    struct site site = end_site(solver, side);
+    packed *next = array_at(solver, field->next);
+    double value = solver->numbers[field->ends[side].value] + 0.0;
+    double gap = value - at_site(next, site, 0);
+    if (gap == 0 || !(fabs(gap) < INFINITY) ||
+        (operator_of(solver)->state_count > 0 &&
+         fabs(gap) > 4 * rounding_margin(scale->range.low, scale->range.high)))
+        return;
+    double gain = gap * capacity_at_end(solver->work, f, side);
+    set_at_site(next, site, 0, value);
+    if (field->enthalpy) {
+        packed *stored = array_at(solver, field->stored);
+        set_at_site(stored, site, 0, at_site(stored, site, 0) + gain);
+    }
+    solver->ends[f][side].uptake += gain * at_site(array_at(solver, field->mass), site, 0);
+}
+
+// Puts Newton's iterate at a time within the step, with its flows, ready to be measured.
+STEP_CODE void observe(struct solver *solver, const struct trial_step *trial, double t) {
+    const struct discrete_operator *op = operator_of(solver);
+    struct workspace *work = solver->work;
+    const struct moment moment = moment_at(&solver->control->scheme, trial, t);
+    EACH_FIELD(solver, f) {
+        if (op->fields[f].enthalpy) {
+            const struct moment copy = moment;
+            move_enthalpy(work, f, &copy);
+            continue;
+        }
+        const struct combination all =
+            combination_of(work, f, moment.stages, moment.weights.of, moment.weights.of);
+        const packed *start = array_at(solver, op->fields[f].start);
+        packed *next = array_at(solver, op->fields[f].next);
+        EACH_POINT(solver->group, i) {
+            packed sums[2];
+            combine(&all, i, sums);
+            next[i] = start[i] + sums[0];
+        }
+    }
+    EACH_STATE(solver, k) {
+        work->states[k].increment = weigh_increments(moment.weights.of, work->states[k].increments);
+        solver->numbers[op->inputs + k] = shown_state(op, k, state_value(work, k));
+    }
+
+    set_time(solver, time_inside(trial, t));
+    evaluate_terms(solver, time_inside(trial, t), false);
+    EACH_FIELD(solver, f)
+        if (op->fields[f].is_mobile)
+            find_flow_array(solver, f, AT_ITERATE, 0);
+    EACH_END(solver, f, side) {
+        struct end *end = &solver->ends[f][side];
+        end->uptake = weigh_increments(moment.weights.of, work->ends[f][side].uptakes);
+        end->inflow = 0;
+        end->flow = is_held(solver, f, side) ? held_inflow(solver, f, side, &moment)
+                                             : free_inflow(solver, f, side, &moment, trial->duration);
+    }
+    EACH_END(solver, f, side)
+        if (is_held(solver, f, side))
+            pin_end(solver, f, side);
+    EACH_FIELD(solver, f)
+        if (op->fields[f].is_mobile && op->probe_count > 0)
+            add_end_flows(solver, f);
+}
+
+// The states and the watched series, after observe().
+GROUP_CODE void measure_inputs(struct solver *solver, double values[INPUT_ROOM]) {
+    const struct discrete_operator *op = operator_of(solver);
+    EACH_STATE(solver, k)
+        values[k] = state_value(solver->work, k);
+    EACH_OF(j, op->watched_count)
+        values[op->state_count + j] = measure_watched(solver, j, AT_ITERATE);
+}
+
+// The range of an input's values at the stages.
+GROUP_CODE struct bounds input_range(struct solver *solver, int input) {
+    return input_path(solver->work, input);
+}
+
+GROUP_CODE bool solver_leads(const struct solver *solver) {
+    return group_first(solver->group) == 0;
+}
+
+// Writes a field's series, after observe(). Each comes from a thread that has it.
+GROUP_CODE void write_series(struct solver *solver, int f, double *series) {
+    const struct discrete_operator *op = operator_of(solver);
+    const struct field_terms *field = &op->fields[f];
+    UNROLLED
+    for (int which = SERIES_MIN; which <= SERIES_TOTAL; which++) {
+        double value = measure_body(solver, f, which, AT_ITERATE);
+        if (solver_leads(solver))
+            series[which] = value;
+    }
+    UNROLLED
+    for (int which = SERIES_INFLOW; which < SERIES_STEPS; which++)
+        if (end_site(solver, (which - SERIES_INFLOW) % 2).here)
+            series[which] = measure_end(solver, f, which, AT_ITERATE);
+    if (op->probe_count > 0)
+        share(solver, field->next);
+    ROLLED
+    for (int n = 0; n < op->probe_count; n++) {
+        const struct probe_weights *probe = probe_of(solver->member, n);
+        struct site site = site_of(solver->group, (point_index)probe->point);
+        if (!site.here)
+            continue;
+        series[SERIES_PROBES + 2 * n] = measure_probe_value(probe, site, array_at(solver, field->next));
+        series[SERIES_PROBES + 2 * n + 1] =
+            field->is_mobile ? measure_probe_flux(probe, site, array_at(solver, field->flow)) : 0;
+    }
+}
+
+GROUP_CODE void write_field(struct solver *solver, int f, void *values, int value_bytes) {
+    const struct member *member = solver->member;
+    packed *u = array_at(solver, field_of(solver, f)->next);
+    EACH_SEGMENT(segment) {
+        UNROLLED
+        for (entry_index entry = 1; entry <= group_length(solver->group); entry++) {
+            int64_t point = point_at(solver->group, entry, segment);
+            int64_t place = point < member->points ? stored_entry(member, point) : -1;
+            if (place >= 0)
+                store_value(values, value_bytes, place, *entry_at(u, entry, segment));
+        }
+    }
+}
+
+GROUP_CODE double observed_state(struct solver *solver, int k) {
+    return state_value(solver->work, k);
+}
+
+OUT_OF_LINE void accept_moment(struct workspace *work, const struct moment *moment) {
+    const struct discrete_operator *op = operator_of(work);
+    EACH_END(work, f, side) {
+        struct end_totals *totals = &work->run.ends[f][side];
+        add_uptake(totals, weigh_increments(moment->weights.of, work->ends[f][side].uptakes));
+        totals->storing = moment->has_rate ? storing_by_steps(work, f, side, moment) : 0;
+    }
+    EACH_STATE(work, k)
+        work->run.states[k] += weigh_increments(moment->weights.of, work->states[k].increments);
+    EACH_FIELD(work, f) {
+        const struct field_terms *field = &op->fields[f];
+        packed *start = memory_array(work, field->start);
+        if (field->enthalpy) {
+            move_enthalpy(work, f, moment);
+            copy_points(work->group, start, memory_array(work, field->next));
+            EACH_POINT(work->group, i)
+                memory_array(work, field->enthalpy)[i] += memory_array(work, field->stored)[i];
+            continue;
+        }
+        ROLLED
+        for (int j = 1; j < moment->stages; j++) {
+            const packed *increment = increment_of(work, f, j);
+            double weight = moment->weights.of[j];
+            if (weight != 0)
+                EACH_POINT(work->group, i)
+                    start[i] += weight * increment[i];
+        }
+        if (field->tie)
+            join_ties(work, f);
+    }
+}
+
+// Makes the solution at a time within the step the start of the next.
+GROUP_CODE void accept_step(struct solver *solver, const struct trial_step *trial, double t) {
+    const struct moment moment = moment_at(&solver->control->scheme, trial, t);
+    accept_moment(solver->work, &moment);
+}
+
+// Replaces the checkpoint.
+GROUP_CODE void start_again(struct solver *solver, const double *vector) {
+    load_checkpoint(solver->work, vector);
+}

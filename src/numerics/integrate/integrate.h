@@ -1,0 +1,314 @@
+// Takes one member through the rows of a request: control.h chooses the steps, snapshots come from
+// their dense output, and events are roots on that.
+//
+// The tuned solver and the reference both compile this file. Each first defines struct solver and
+// what is done with one: dense_output.h and constant_steps.h, or backend/reference/solver.h.
+#pragma once
+
+#include "numerics/integrate/checkpoint.h"
+#include "numerics/integrate/features.h"
+#include "numerics/integrate/roots.h"
+#include "numerics/reductions.h"
+
+// The inputs' ranges at the stages are widened by this part on each side, and by the second part of
+// their size, before they may rule out an event in a step.
+#define SCREENING_MARGIN 0.25
+#define SCREENING_ERROR 1e-4
+
+// An event's time is taken from a step with at most this factor on its tolerance.
+#define MAX_FACTOR_AT_EVENT 10
+
+// One member's part of a request.
+struct row_writer {
+    const struct row_request *request;
+    int member; // Within the batch.
+    struct kernel_state *state;
+};
+
+PORTABLE struct conditions conditions_of(struct integration *run) {
+    const struct discrete_operator *op = operator_of(run);
+    struct conditions conditions = {functions_from(run->functions, op->first_condition),
+                                    op->event_count,
+                                    state_variable(op->field_count, 0) - VARIABLE_COUNT,
+                                    operator_inputs(op),
+                                    run->control->start,
+                                    run->events};
+    return conditions;
+}
+
+// The first breakpoint in t of any function, or `to`. Fixed steps land only on the times at which
+// an end is taken or released.
+OUT_OF_LINE double find_breakpoint(const struct integration *run, double from, double to) {
+    const struct discrete_operator *op = operator_of(run);
+    struct variation others[OTHER_ROOM];
+    for (int i = 0; i < 2 * op->field_count + operator_inputs(op); i++)
+        others[i] = fixed_at(NAN); // Only operations on t alone matter.
+    EACH_UNKNOWN(run, unknown) {
+        int breaks = op->tables[unknown].has_breakpoints;
+        const struct functions functions = table_of(run, unknown, others);
+        ROLLED
+        for (int which = run->control->fixed ? FUNCTION_HELD : 0; breaks >> which; which++)
+            if (breaks >> which & 1)
+                to = first_breakpoint(&functions, which, from, to);
+    }
+    return to;
+}
+
+// An error fades only until an end is taken or released.
+GROUP_CODE struct trial_step propose_step(const struct integration *run, struct instant goal) {
+    struct trial_step trial = control_propose(run->control, &run->controller, goal);
+    if (!operator_of(run)->on_time)
+        return trial;
+    double needed = trial.to + (operator_of(run)->errors_fade ? greater(0, trial.ahead) : 0);
+    double breakpoint = find_breakpoint(run, trial.from, needed);
+    control_shorten(&trial, breakpoint);
+    trial.ahead = lesser(trial.ahead, breakpoint - trial.to);
+    return trial;
+}
+
+GROUP_CODE struct instant next_instant(const struct row_writer *writer) {
+    return writer->request->times[writer->state->next_row - writer->request->rows.first];
+}
+
+// Writes the next row. It has the series and the fields only if the solver has `observed` them.
+GROUP_CODE void write_row(struct solver *solver, const struct row_writer *writer, double t,
+                          double steps, bool observed) {
+    const struct integration *run = integration_of(solver);
+    const struct discrete_operator *op = operator_of(run);
+    const struct row_request *request = writer->request;
+    int64_t cell = (writer->state->next_row++ - request->rows.first) * request->members + writer->member;
+    int each = series_per_field(op->probe_count);
+    writer->state->steps = greater(writer->state->steps, steps);
+    if (!request->reductions)
+        return;
+    struct reductions *reductions =
+        (struct reductions *)(request->reductions + cell * request->reductions_bytes);
+    double *series = reductions_samples(reductions);
+    EACH_FIELD(run, f) {
+        if (observed)
+            write_series(solver, f, series + f * each);
+        if (observed && request->values[f])
+            write_field(solver, f, request->values[f] + cell * request->values_bytes,
+                        request->value_bytes);
+    }
+    if (!solver_leads(solver))
+        return;
+    reductions->fault = writer->state->fault;
+    series[SERIES_STEPS] = steps;
+    EACH_STATE(run, k)
+        series[op->field_count * each + k] = observed_state(solver, k);
+    for (int k = 0; k < op->event_count; k++)
+        series[measured_series_count(op) + k] =
+            has_happened(run->events[k], t) ? run->events[k] : INFINITY;
+}
+
+// Whether a condition may hold during the step, as far as its stages show.
+GROUP_CODE bool may_have_event(struct solver *solver, const struct conditions *conditions,
+                               const struct trial_step *trial) {
+    struct bounds ranges[INPUT_ROOM];
+    if (trial->kind == NO_STEP)
+        return true;
+    for (int i = 0; i < conditions->inputs; i++) {
+        ranges[i] = widened(input_range(solver, i), SCREENING_MARGIN);
+        double error = SCREENING_ERROR * greater(-ranges[i].low, ranges[i].high);
+        ranges[i].low -= ranges[i].low < ranges[i].high ? error : 0;
+        ranges[i].high += ranges[i].low < ranges[i].high ? error : 0;
+    }
+    return may_hold(conditions, bounds_between(trial->from, trial->to), ranges);
+}
+
+// The errors of looser steps fade by the next snapshot, but may not have by an event long before
+// it. The member then starts again, and takes no such steps from that time on.
+GROUP_CODE void start_again_for_event(struct solver *solver, double t) {
+    struct integration *run = integration_of(solver);
+    double steps = run->controller.steps;
+    start_again(solver, run->vector + checkpoint_layout(operator_of(run), run->member->points).size);
+    run->controller.horizon = t;
+    run->controller.steps = steps;
+}
+
+// What the samples of a step have shown.
+struct step_outcome {
+    double end;                // An event that changes the equations ends the step.
+    bool is_cut;               // There is such an event.
+    unsigned long long events; // Those that lie in the step.
+};
+
+// Looks for events in a step that has been solved, and then writes the rows that lie in it. All
+// samples go through one call of observe(), so that a GPU's kernel has one copy of it.
+STEP_CODE struct step_outcome sample_step(struct solver *solver, const struct row_writer *writer,
+                                          const struct trial_step *trial, bool searches) {
+    struct integration *run = integration_of(solver);
+    const struct discrete_operator *op = operator_of(run);
+    const struct conditions conditions = conditions_of(run);
+    struct step_outcome outcome = {trial->to, false, 0};
+    struct root_search search;
+    if (searches)
+        root_begin(&search, trial->from, trial->to, trial->to);
+    ROLLED
+    for (bool is_due = trial->kind == NO_STEP;;) {
+        double t = trial->from;
+        if (searches)
+            t = root_next_time(&search);
+        else if (!is_due && writer->state->next_row < writer->request->rows.end)
+            t = next_instant(writer).time;
+        // A row at the end of the step waits until the ends are held as they are from then on.
+        if (!searches && !is_due &&
+            (trial->kind == NO_STEP || run->control->lands ||
+             writer->state->next_row == writer->request->rows.end ||
+             t >= outcome.end - time_resolution(t)))
+            return outcome;
+
+        observe(solver, trial, t);
+        if (op->event_count == 0 || !searches) {
+            write_row(solver, writer, t, run->controller.steps + (trial->kind != NO_STEP), true);
+            control_note_row(&run->controller, t);
+            is_due = false;
+            continue;
+        }
+
+        double values[INPUT_ROOM];
+        measure_inputs(solver, values);
+        EACH_OF(i, conditions.inputs)
+            search.samples[search.count][i] = values[i];
+        enum root_progress progress = root_add(&search, &conditions);
+        searches = progress != ROOT_NONE;
+        if (progress != ROOT_FOUND)
+            continue;
+        unsigned long long found = root_record(&search, &conditions);
+        outcome.events |= found;
+        for (int k = 0; k < op->event_count; k++)
+            outcome.is_cut |= (found >> k & 1) && op->switches[k];
+        outcome.end = outcome.is_cut ? search.from : outcome.end;
+        is_due &= !outcome.is_cut;
+        searches = !outcome.is_cut && search.from < trial->to && has_pending_events(&conditions);
+        root_begin(&search, search.from, trial->to, trial->to);
+    }
+}
+
+GROUP_CODE bool has_ended(const struct integration *run) {
+    return operator_of(run)->until >= 0 && run->events[operator_of(run)->until] < INFINITY;
+}
+
+// Takes whole steps with a constant matrix toward a snapshot, or one that is split. Returns their
+// number.
+GROUP_CODE int64_t advance_constant(struct solver *solver, struct trial_step *trial,
+                                    struct instant goal, int64_t most) {
+    struct integration *run = integration_of(solver);
+    struct controller *controller = &run->controller;
+    int64_t count = trial->duration == run->control->dt
+                        ? max64(1, min64(most, goal.step - (int64_t)controller->whole_steps))
+                        : 1;
+    take_constant_steps(solver, trial->duration, count);
+    controller->whole_steps += (double)(count - 1);
+    controller->steps += (double)(count - 1);
+    trial->to = count > 1 ? whole_step_end(run->control, controller->whole_steps + 1) : trial->to;
+    control_accept(run->control, trial, trial->to, controller);
+    return count;
+}
+
+// Judges a regular step. False unless it is accepted.
+GROUP_CODE bool judge_step(struct solver *solver, struct trial_step *trial, bool solved,
+                           struct fault *fault) {
+    struct integration *run = integration_of(solver);
+    bool rough_in_unknowns =
+        variables_of(run, trial->rough_function / TABLE_SIZE, trial->rough_function % TABLE_SIZE) &
+        (OF_U | OF_OTHERS);
+    enum verdict verdict = control_judge(run->control, run->member->points, trial, solved,
+                                         rough_in_unknowns, &run->controller, fault);
+    if (verdict == GIVE_UP && fault->kind == FAULT_DIVERGED)
+        locate_fault(solver, fault);
+    if (verdict == RETRY && solved)
+        update_histories(run, false);
+    return verdict == ACCEPT;
+}
+
+// Keeps the result of a step in which no time passes.
+GROUP_CODE void accept_at_once(struct solver *solver, const struct trial_step *trial) {
+    struct integration *run = integration_of(solver);
+    accept_step(solver, trial, trial->to);
+    update_histories(run, true);
+    run->controller.has_history = trial->kind == STEADY_STEP;
+}
+
+// Writes a step's rows and keeps its result. If a later request may want a row within it, it keeps
+// its start instead, and that request takes the step again.
+GROUP_CODE void finish_step(struct solver *solver, const struct row_writer *writer,
+                            const struct trial_step *trial) {
+    struct integration *run = integration_of(solver);
+    const struct conditions conditions = conditions_of(run);
+    bool searches = operator_of(run)->event_count > 0 && has_pending_events(&conditions) &&
+                    may_have_event(solver, &conditions, trial);
+    if (searches && trial->tolerance_factor > MAX_FACTOR_AT_EVENT) {
+        start_again_for_event(solver, trial->from);
+        return;
+    }
+    bool is_last = has_ended(run);
+    struct step_outcome outcome = sample_step(solver, writer, trial, searches);
+    if (trial->kind == NO_STEP) {
+        writer->state->fault.kind = is_last && !outcome.is_cut ? MEMBER_ENDED : FAULT_NONE;
+        return;
+    }
+    double next_time = writer->request->next_time;
+    if (writer->state->next_row == writer->request->rows.end &&
+        next_time < outcome.end - time_resolution(next_time)) {
+        for (int k = 0; k < conditions.count; k++)
+            run->events[k] = outcome.events >> k & 1 ? INFINITY : run->events[k];
+        return;
+    }
+    accept_step(solver, trial, outcome.end);
+    update_histories(run, true);
+    control_accept(run->control, trial, outcome.end, &run->controller);
+}
+
+// The next thing to do toward a snapshot.
+GROUP_CODE struct trial_step next_step(struct solver *solver, const struct row_writer *writer) {
+    const struct integration *run = integration_of(solver);
+    struct instant goal = next_instant(writer);
+    struct trial_step trial = step_at(NO_STEP, goal.time);
+    if (operator_of(run)->is_steady && writer->request->steady_step > 0) {
+        trial.kind = STEADY_STEP;
+        trial.duration = writer->request->steady_step;
+    } else if (!control_has_reached(run->control, &run->controller, goal)) {
+        trial = has_ended(run) ? step_at(NO_STEP, run->controller.t) : propose_step(run, goal);
+    }
+    return trial;
+}
+
+// Goes on until the rows are written, or so many steps have been tried. After a fault, or the event
+// that ends the run, the rows have only that.
+GROUP_CODE void integrate_rows(struct solver *solver, const struct row_writer *writer,
+                               int64_t most_steps) {
+    struct integration *run = integration_of(solver);
+    struct kernel_state *state = writer->state;
+    ROLLED
+    while (request_is_open(writer->request, state) && most_steps > 0) {
+        if (state->fault.kind != FAULT_NONE) {
+            write_row(solver, writer, INFINITY, run->controller.steps, false);
+            continue;
+        }
+        struct trial_step wanted = next_step(solver, writer);
+        struct trial_step trial = wanted;
+        double t = time_inside(&trial, trial.from);
+        if (operator_of(run)->ends_switch && hold_ends(solver, t) && run->controller.consistent != t)
+            trial = step_at(IMPULSE, t);
+        bool solved = try_step(solver, &trial);
+        most_steps--;
+
+        if (takes_constant_steps(solver) && trial.kind == REGULAR_STEP) {
+            most_steps -= advance_constant(solver, &trial, next_instant(writer), most_steps + 1) - 1;
+        } else if (trial.kind == IMPULSE && !solved && wanted.kind == REGULAR_STEP) {
+            wanted.invalid = trial.invalid;
+            judge_step(solver, &wanted, false, &state->fault);
+        } else if (trial.kind == IMPULSE || trial.kind == STEADY_STEP) {
+            if (solved)
+                accept_at_once(solver, &trial);
+            run->controller.consistent = t;
+            run->controller.is_steady = solved && trial.kind == STEADY_STEP;
+            state->next_row += trial.kind == STEADY_STEP;
+        } else if (trial.kind == NO_STEP || judge_step(solver, &trial, solved, &state->fault)) {
+            finish_step(solver, writer, &trial);
+        }
+        state->steps = greater(state->steps, run->controller.steps);
+    }
+}

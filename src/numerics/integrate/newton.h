@@ -1,0 +1,266 @@
+// Solves one stage by a damped, simplified Newton iteration (Hairer and Wanner, Solving Ordinary
+// Differential Equations II, section IV.8). The Jacobian is kept while the corrections shrink fast.
+// If one grows instead, or is not finite, half of the one before is taken back.
+#pragma once
+
+#include "numerics/integrate/validity.h"
+#include "numerics/operator/storage.h"
+
+enum { MAX_RETREATS = 5 };
+
+// Sets each unknown's range to what it has been so far, with Newton's iterate.
+GROUP_CODE void find_ranges(struct solver *solver) {
+    const struct discrete_operator *op = operator_of(solver);
+    struct integration *run = integration_of(solver);
+    const packed *volume = array_at(solver, op->volume);
+    EACH_FIELD(solver, f) {
+        const struct field_terms *field = &op->fields[f];
+        const packed *u = array_at(solver, field->next);
+        const struct history history = run->histories[f];
+        packed below = broadcast(-history.low);
+        packed above = broadcast(history.high);
+        EACH_POINT(solver->group, i) {
+            packed value = blend(volume[i] > broadcast(0), u[i], broadcast(NAN));
+            below = larger(below, -value);
+            above = larger(above, value);
+        }
+        run->scales[f].range.low = -group_largest(solver->group, below);
+        run->scales[f].range.high = group_largest(solver->group, above);
+        if (!field->enthalpy)
+            continue;
+        packed enthalpy = broadcast(history.enthalpy);
+        EACH_POINT(solver->group, i)
+            enthalpy = larger(enthalpy, or_zero(volume[i] > broadcast(0),
+                                                magnitude(array_at(solver, field->enthalpy)[i] +
+                                                          array_at(solver, field->reached)[i])));
+        run->scales[f].enthalpy = group_largest(solver->group, enthalpy);
+    }
+    EACH_STATE(solver, k) {
+        int n = op->field_count + k;
+        double value = solver->numbers[op->inputs + k];
+        run->scales[n].range.low = lesser(run->histories[n].low, value);
+        run->scales[n].range.high = greater(run->histories[n].high, value);
+    }
+}
+
+// This thread's largest correction of a field, or infinity if one is not finite.
+//
+// An error of the enthalpy hardly shows in u while the capacity is large, as in melting, but it
+// does later. So it is divided by the present capacity or by the mean one, whichever is less.
+GROUP_CODE double largest_correction(struct solver *solver, int f) {
+    const struct field_terms *field = field_of(solver, f);
+    const packed *correction = array_at(solver, field->correction);
+    packed largest[PACKS];
+    packed sum = broadcast(0); // It is not finite if any of its terms is not.
+    EACH_PACK(p)
+        largest[p] = broadcast(0);
+    if (field->enthalpy) {
+        const struct error_scale *scale = &solver->work->run.scales[f];
+        double inverse_mean = finite_or_zero((scale->range.high - scale->range.low) / scale->enthalpy);
+        EACH_POINT(solver->group, i) {
+            packed size = magnitude(correction[i]) * array_at(solver, field->factored_capacity)[i] *
+                          larger(reciprocal(array_at(solver, field->capacity)[i]),
+                                 broadcast(inverse_mean));
+            largest[0] = larger(largest[0], size);
+            sum += size;
+        }
+    } else if (field->link < 0) {
+        EACH_POINT(solver->group, i) {
+            largest[0] = larger(largest[0], magnitude(correction[i]));
+            sum += correction[i];
+        }
+    } else { // A solve spreads what is not finite to each segment's last point.
+        EACH_ENTRY(i, 1, group_length(solver->group))
+            EACH_PACK(p)
+                largest[p] = larger(largest[p], magnitude(correction[i + p]));
+        EACH_PACK(p) {
+            sum += correction[group_length(solver->group) * NEXT + p];
+            largest[0] = larger(largest[0], largest[p]);
+        }
+    }
+    return any_lane(lanes_not(is_finite(sum))) ? INFINITY : largest_lane(largest[0]);
+}
+
+PORTABLE double relative_size(const struct integration *run, int unknown, double size) {
+    return size < INFINITY ? lesser(UNBOUNDED, size * run->scales[unknown].weight) : INFINITY;
+}
+
+// The largest of the corrections, each over what its unknown is allowed. It is infinite only if one
+// of them is not finite.
+GROUP_CODE double correction_size(struct solver *solver) {
+    const struct integration *run = integration_of(solver);
+    double size = 0;
+    EACH_FIELD(solver, f)
+        size = greater(size, relative_size(run, f, largest_correction(solver, f)));
+    EACH_STATE(solver, k)
+        size = greater(size, relative_size(run, operator_of(solver)->field_count + k,
+                                           fabs(solver->work->states[k].correction)));
+    return group_max(solver->group, size);
+}
+
+// At a held end it is u that is known. So there u takes the correction, and an enthalpy follows.
+// That upsets the balance with the states, so their last correction is `plain`.
+GROUP_CODE void correct_held_end(struct solver *solver, int f, int side, bool plain) {
+    const struct field_terms *field = field_of(solver, f);
+    const struct end_terms *terms = &field->ends[side];
+    struct site site = end_site(solver, side);
+    packed *next = array_at(solver, field->next);
+    if (!field->enthalpy) {
+        if (!terms->value_by) // It is that but for rounding. Adding 0 turns -0 into 0.
+            set_at_site(next, site, 0, solver->numbers[terms->value] + 0.0);
+        return;
+    }
+    if (plain)
+        return;
+    const packed *stored = array_at(solver, field->stored);
+    double linearised = at_site(stored, site, 0);
+    set_enthalpy_point(solver->work, f, site,
+                       at_site(next, site, 0) +
+                           at_site(array_at(solver, field->correction), site, 0));
+    solver->ends[f][side].inflow +=
+        at_site(array_at(solver, field->mass), site, 0) * (at_site(stored, site, 0) - linearised);
+}
+
+// The stage's increments keep the change, for a retreat.
+GROUP_CODE void apply_correction(struct solver *solver, int stage, bool plain) {
+    struct workspace *work = solver->work;
+    EACH_FIELD(solver, f) {
+        const struct field_terms *field = field_of(solver, f);
+        const packed *correction = array_at(solver, field->correction);
+        const packed *capacity = array_at(solver, field->factored_capacity);
+        packed *stored = array_at(solver, field->stored);
+        packed *last = increment_of(work, f, stage);
+        if (field->enthalpy) {
+            EACH_POINT(solver->group, i)
+                stored[i] += last[i] = capacity[i] * correction[i];
+        } else {
+            EACH_POINT(solver->group, i)
+                stored[i] += last[i] = correction[i];
+        }
+    }
+    EACH_END(solver, f, side)
+        if (is_held(solver, f, side))
+            correct_held_end(solver, f, side, plain);
+    EACH_STATE(solver, k) {
+        struct state_work *state = &work->states[k];
+        state->increment += state->increments[stage] =
+            plain ? state->correction : tempered_correction(work, k);
+    }
+}
+
+GROUP_CODE void retreat(struct solver *solver, int stage) {
+    EACH_FIELD(solver, f) {
+        packed *stored = array_at(solver, field_of(solver, f)->stored);
+        packed *last = increment_of(solver->work, f, stage);
+        EACH_POINT(solver->group, i)
+            stored[i] -= last[i] *= 0.5;
+    }
+    EACH_STATE(solver, k)
+        solver->work->states[k].increment -= solver->work->states[k].increments[stage] *= 0.5;
+}
+
+// The part of the tolerance within which the iteration stops.
+PORTABLE double newton_part(const struct step_control *control, const struct trial_step *trial) {
+    return control->fixed || trial->kind != REGULAR_STEP ? NEWTON_PART_FIXED
+                                                         : NEWTON_PART * trial->tolerance_factor;
+}
+
+// Whether a correction of this size, after one of the size `before`, leaves little enough error.
+// `range` is the size of a correction that spans its unknown's range.
+GROUP_CODE bool has_converged(struct solver *solver, int iteration, double size, double before,
+                              double range) {
+    bool is_rounded_well =
+        iteration > 1 || size == 0 ||
+        (!solver->is_very_stiff && bound_product(solver->stiffness, size) <= MAX_ROUNDING * range);
+    if (operator_of(solver)->is_linear && solver->stiffness <= VERY_STIFF)
+        return is_rounded_well;
+    // A stage's first correction is judged by the contraction in the stage before, with a margin.
+    double contraction = solver->contraction =
+        before < INFINITY ? size / before : 1.3 * solver->contraction + 1e-3;
+    double gain = contraction < 0.5 && !solver->is_very_stiff
+                      ? lesser(MAX_LAST_CORRECTION, (1 - contraction) / (contraction + 1e-9))
+                      : 1;
+    return is_rounded_well && size <= gain;
+}
+
+// Evaluates the terms, brings the Jacobian up to date, and finds the correction. The explicit stage
+// has only its terms evaluated. Returns false only for a check that fails.
+GROUP_CODE bool find_correction(struct solver *solver, struct stage stage, bool has_interior) {
+    const struct discrete_operator *op = operator_of(solver);
+    // Near 0 the slope of a state's root changes too fast for any Jacobian to be kept.
+    bool is_new = !(stage.weight == solver->factored_weight) || op->root_degree > 1;
+    if (!has_interior)
+        evaluate_interior(solver, stage.t, is_new && (stage.number > 0 || !op->interior_on_time));
+    evaluate_ends(solver, stage.t);
+    if (stage.number == 0)
+        return true;
+
+    if (is_new) {
+        struct point_growth growth = {false, false};
+        assemble_jacobian(solver, stage.weight);
+        if (stage.is_check) {
+            growth = find_point_growth(solver);
+            if (growth.outruns)
+                return false;
+        }
+        bool is_negative = factor_linked(solver);
+        solver->factored_weight = stage.weight;
+        if (stage.is_check && heeds_pivots(solver, growth) && group_any(solver->group, is_negative))
+            return false;
+        EACH_STATE(solver, k)
+            find_response(solver, k, stage);
+    }
+    if (stage.is_check && op->state_count == 0)
+        return true;
+    correct_fields(solver, stage);
+    return op->state_count == 0 || correct_states(solver, stage) || !stage.is_check;
+}
+
+// Solves for a stage, from the guess that the iterate holds. The stage's increments hold that guess
+// less the start. With `has_interior`, the interior terms are already those of the guess.
+STEP_CODE bool solve_stage(struct solver *solver, const struct trial_step *trial, struct stage stage,
+                           bool has_interior) {
+    const struct discrete_operator *op = operator_of(solver);
+    struct integration *run = integration_of(solver);
+    double part = newton_part(solver->control, trial);
+    double range = 1 / (part * solver->control->tolerance);
+    double before = INFINITY;
+    if (op->jacobian_on_time || stage.is_check)
+        solver->factored_weight = NAN;
+    set_time(solver, stage.t);
+    ROLLED
+    for (int iteration = 1, retreats = 0;
+         iteration <= MAX_NEWTON_ITERATIONS && retreats <= MAX_RETREATS; iteration++) {
+        bool passes = find_correction(solver, stage, has_interior && iteration == 1);
+        if (stage.number == 0 || stage.is_check)
+            return passes;
+        if (stage.number == 1 && iteration == 1) // The first Jacobian has given the noise.
+            set_allowed(run, part);
+        double size = correction_size(solver);
+        if (size == INFINITY && op->is_linear)
+            return false;
+        if (size < INFINITY && (size > range || iteration > 3)) {
+            find_ranges(solver);
+            set_allowed(run, part);
+            size = correction_size(solver);
+        }
+
+        bool is_done = size < INFINITY && has_converged(solver, iteration, size, before, range);
+        bool retreats_now = !is_done && !op->is_linear && !(size < DIVERGING * before);
+        if (retreats_now)
+            retreat(solver, stage.number);
+        else
+            apply_correction(solver, stage.number, is_done && op->state_count > 0);
+        if (!follow_storage(solver, is_done && stage.number == last_stage(&solver->control->scheme, trial)))
+            return false;
+        if (is_done)
+            return true;
+        if (!op->is_linear && !(size < SLOW_CONTRACTION * before)) {
+            solver->factored_weight = NAN;
+            solver->needs_sizes = true;
+        }
+        before = retreats_now ? INFINITY : size;
+        retreats += retreats_now;
+    }
+    return false;
+}

@@ -1,0 +1,387 @@
+// The Jacobian of a stage's equations, mass * Y - weight * (flows and sources), by each field's u,
+// and solves with it. states.h adds the states.
+//
+// At each point the local fields, which neither flow nor steer a flow, are eliminated first. That
+// leaves the linked fields to the tridiagonal solver, so traps cost little however many there are.
+// The Jacobian of the flows is itself a set of flows. So each of Newton's corrections conserves the
+// totals, however far the iteration has come, and however old the Jacobian is.
+#pragma once
+
+#include "numerics/operator/terms.h"
+
+GROUP_CODE packed *block_of(struct solver *solver, int f, int g) {
+    return array_at(solver, field_of(solver, f)->block[g]);
+}
+
+GROUP_CODE bool has_block(const struct solver *solver, int f, int g) {
+    return field_of(solver, f)->block[g] != 0;
+}
+
+// The derivative of f's flow by field g at one of the interval's points. That by the point ahead is
+// negated, as in linear/elimination.h.
+GROUP_CODE packed *flow_block(struct solver *solver, int end, int f, int g) {
+    const struct discrete_operator *op = operator_of(solver);
+    return array_at(solver, nth_place(end == BEHIND ? op->behind : op->ahead,
+                                      op->fields[f].link * op->link_count + op->fields[g].link));
+}
+
+// The derivative of mass * Y by u, as the Jacobian has it.
+struct factored_mass {
+    const packed *mass, *capacity;
+    bool has_capacity;
+};
+
+GROUP_CODE struct factored_mass factored_mass_of(struct solver *solver, int f) {
+    const struct field_terms *field = field_of(solver, f);
+    struct factored_mass mass = {array_at(solver, field->mass),
+                                 array_at(solver, field->factored_capacity), field->enthalpy != 0};
+    return mass;
+}
+
+PORTABLE packed mass_at_place(const struct factored_mass *mass, entry_index i) {
+    return mass->has_capacity ? mass->mass[i] * mass->capacity[i] : mass->mass[i];
+}
+
+// Turns the source's derivatives, which FUSED_SOURCES has left there, into a row of the blocks.
+// Newton's method does better without a derivative that is not finite.
+GROUP_CODE void fill_blocks(struct solver *solver, int f, double weight) {
+    const struct discrete_operator *op = operator_of(solver);
+    const packed *volume = array_at(solver, op->volume);
+    EACH_FIELD(solver, g) {
+        if (!has_block(solver, f, g))
+            continue;
+        packed *block = block_of(solver, f, g);
+        bool has_source = op->fields[f].source_by[g];
+        bool has_mass = is_summed(op, f, g);
+        double multiple = has_mass ? multiple_of(op, solver->member, f, g) : 0;
+        const struct factored_mass mass = factored_mass_of(solver, g);
+        EACH_POINT(solver->group, i) {
+            packed entry = has_mass ? multiple * mass_at_place(&mass, i) : broadcast(0);
+            block[i] = has_source ? entry - weight * volume[i] * where_finite(block[i]) : entry;
+        }
+    }
+}
+
+// The derivatives of a flow by its own field. A mean conductivity makes the flow the integral of
+// the conductivity over u, so they are the conductivities at the two points. Where one of those
+// cannot be used, the mean stands in for it.
+//
+// The limiter reaches beyond a point's neighbours, so the Jacobian has the plain upwind flow.
+// Newton's method then converges more slowly where the cell Peclet number is above 2.
+GROUP_CODE void fill_own_flow_blocks(struct solver *solver, int f, double weight) {
+    const struct field_terms *field = field_of(solver, f);
+    const packed *geometry = array_at(solver, operator_of(solver)->geometry);
+    const packed *conductance = array_at(solver, field->conductance);
+    bool is_mean = field->conductivity_form == CONDUCTIVITY_MEAN;
+    EACH_OF(end, 2) {
+        const packed *conductivity = array_at(solver, field->conductivity_at[end]);
+        const packed *joint = array_at(solver, field->joint_by[end]);
+        bool has_joints = field->joint_by[end];
+        packed *block = flow_block(solver, end, f, f);
+        EACH_INTERVAL(solver->group, i) {
+            packed by = conductance[i];
+            if (is_mean) {
+                packed at_point = geometry[i] * conductivity[i];
+                by = blend((at_point >= broadcast(0)) & (at_point < broadcast(INFINITY)), at_point,
+                           by);
+            }
+            block[i] = weight * (has_joints ? by + joint[i] : by);
+        }
+    }
+    if (!field->gradient)
+        return;
+    packed *behind = flow_block(solver, BEHIND, f, f);
+    packed *ahead = flow_block(solver, AHEAD, f, f);
+    EACH_INTERVAL(solver->group, i) {
+        struct advection advection = advection_at(solver, field, i);
+        behind[i] += weight * (advection.upwinding + 0.5 * advection.speeds[BEHIND]);
+        ahead[i] += weight * (advection.upwinding - 0.5 * advection.speeds[AHEAD]);
+    }
+}
+
+// Another field steers a flow by its value in the interval's middle, and any field by its gradient.
+GROUP_CODE void fill_flow_blocks(struct solver *solver, int f, double weight) {
+    const struct discrete_operator *op = operator_of(solver);
+    const struct field_terms *field = &op->fields[f];
+    if (field->is_mobile && weight != 0)
+        fill_own_flow_blocks(solver, f, weight);
+    EACH_OF(link, op->link_count) {
+        int g = op->links[link];
+        packed *behind = flow_block(solver, BEHIND, f, g);
+        packed *ahead = flow_block(solver, AHEAD, f, g);
+        if (g != f || !field->is_mobile || weight == 0)
+            EACH_INTERVAL(solver->group, i)
+                behind[i] = ahead[i] = broadcast(0);
+        if (weight == 0 || !(steers(field, g) || steers(field, op->field_count + g)))
+            continue;
+        EACH_INTERVAL(solver->group, i) {
+            packed by_value = 0.5 * flow_steering(solver, field, g, i);
+            packed by_rise = broadcast(0);
+            if (steers(field, op->field_count + g))
+                by_rise = flow_steering(solver, field, op->field_count + g, i) *
+                          array_at(solver, op->inverse_width)[i];
+            behind[i] += weight * (by_value - by_rise);
+            ahead[i] -= weight * (by_value + by_rise);
+        }
+    }
+}
+
+// How far the rounding of the other fields moves this one through its source.
+GROUP_CODE double find_noise(struct solver *solver, int f) {
+    const struct field_terms *field = field_of(solver, f);
+    bool is_driven = false;
+    EACH_FIELD(solver, g)
+        is_driven |= g != f && field->source_by[g];
+    if (!is_driven)
+        return 0;
+    const struct factored_mass mass = factored_mass_of(solver, f);
+    packed noise = broadcast(0);
+    EACH_POINT(solver->group, i) {
+        packed push = broadcast(0);
+        EACH_FIELD(solver, g)
+            if (g != f && field->source_by[g])
+                push += magnitude(block_of(solver, f, g)[i] *
+                                  array_at(solver, field_of(solver, g)->next)[i]);
+        noise = larger(
+            noise, push * reciprocal(larger(mass_at_place(&mass, i), block_of(solver, f, f)[i])));
+    }
+    return DBL_EPSILON * finite_or_zero(group_largest(solver->group, noise));
+}
+
+// Raises the largest ratios of a diagonal entry to the mass: of the flows, of the sources, and of
+// the sources with the exchanges that have cancelled in this field's sum.
+GROUP_CODE void find_ratios(struct solver *solver, int f, packed ratios[3]) {
+    const struct discrete_operator *op = operator_of(solver);
+    const struct field_terms *field = &op->fields[f];
+    const struct factored_mass factored = factored_mass_of(solver, f);
+    const packed *own = block_of(solver, f, f);
+    EACH_POINT(solver->group, i) {
+        packed mass = mass_at_place(&factored, i);
+        packed inverse = or_zero(mass > broadcast(0), reciprocal(mass));
+        if (field->is_mobile)
+            ratios[0] = larger(ratios[0], (magnitude(flow_block(solver, BEHIND, f, f)[i]) +
+                                           magnitude(flow_block(solver, AHEAD, f, f)[i - NEXT])) *
+                                              inverse);
+        if (!field->source || field->has_given_source)
+            continue;
+        packed diagonal = magnitude(own[i] - mass);
+        ratios[1] = larger(ratios[1], diagonal * inverse);
+        EACH_FIELD(solver, g)
+            if (field->adds[g] && has_block(solver, g, f))
+                diagonal +=
+                    magnitude(multiple_of(op, solver->member, f, g) * block_of(solver, g, f)[i]);
+        ratios[2] = larger(ratios[2], diagonal * inverse);
+    }
+}
+
+// A factorisation of fixed linear steps may serve many steps, so it takes nothing from the iterate.
+GROUP_CODE void find_sizes(struct solver *solver) {
+    const struct discrete_operator *op = operator_of(solver);
+    packed ratios[3] = {broadcast(0), broadcast(0), broadcast(0)};
+    bool has_sources = false;
+    EACH_FIELD(solver, f) {
+        if (!op->is_linear || !solver->control->fixed)
+            solver->work->run.scales[f].noise = find_noise(solver, f);
+        find_ratios(solver, f, ratios);
+        has_sources |= op->fields[f].source && !op->fields[f].has_given_source;
+    }
+    solver->stiffness = group_largest(solver->group, ratios[0]);
+    solver->is_very_stiff = solver->stiffness > VERY_STIFF;
+    if (has_sources)
+        solver->stiffness += group_largest(solver->group, ratios[1]);
+    solver->reacts_fast |=
+        has_sources && op->may_branch && group_any(solver->group, largest_lane(ratios[2]) > 0.5);
+}
+
+GROUP_CODE void eliminate_local(struct solver *solver, int pivot) {
+    const struct discrete_operator *op = operator_of(solver);
+    const packed *volume = array_at(solver, op->volume);
+    packed *inverse = block_of(solver, pivot, pivot);
+    EACH_POINT(solver->group, i)
+        inverse[i] = or_zero(volume[i] > broadcast(0), reciprocal(inverse[i]));
+    EACH_FIELD(solver, f) {
+        packed *factor = block_of(solver, f, pivot);
+        if (!outlasts(op, f, pivot) || !has_block(solver, f, pivot))
+            continue;
+        EACH_POINT(solver->group, i)
+            factor[i] *= inverse[i];
+        EACH_FIELD(solver, g) {
+            packed *changed = block_of(solver, f, g);
+            const packed *subtracted = block_of(solver, pivot, g);
+            if (outlasts(op, g, pivot) && has_block(solver, pivot, g))
+                EACH_POINT(solver->group, i)
+                    changed[i] -= factor[i] * subtracted[i];
+        }
+    }
+}
+
+// A tied row gets a rigid coupling to the next. On a ring so does the padding, which then passes
+// the last joint on to the first point. Elsewhere a row of padding is an equation by itself.
+GROUP_CODE void add_rows_without_storage(struct solver *solver, int f) {
+    const struct discrete_operator *op = operator_of(solver);
+    const struct field_terms *field = &op->fields[f];
+    const packed *rows = array_at(solver, field->rows);
+    packed *own = block_of(solver, f, f);
+    packed *behind = flow_block(solver, BEHIND, f, f);
+    packed *ahead = flow_block(solver, AHEAD, f, f);
+    if (!op->is_ring)
+        EACH_POINT(solver->group, i)
+            own[i] = blend(rows[i] == broadcast(ROW_PADDING), broadcast(1), own[i]);
+    if (!op->is_ring && !field->tie)
+        return;
+
+    packed largest = broadcast(0);
+    EACH_POINT(solver->group, i)
+        largest = larger(largest, or_zero(rows[i] != broadcast(ROW_PADDING),
+                                          magnitude(own[i]) + magnitude(behind[i])));
+    packed rigid = broadcast(RIGID * group_largest(solver->group, largest));
+    EACH_INTERVAL(solver->group, i) {
+        lane_set passes_on = rows[i] == broadcast(op->is_ring ? ROW_PADDING : NAN);
+        lane_set is_tied = rows[i] == broadcast(ROW_TIED);
+        packed tie = field->tie ? array_at(solver, field->tie)[i] : broadcast(1);
+        if (op->is_ring)
+            EACH_OF(link, op->link_count)
+                EACH_OF(end, 2) {
+                    packed *block = flow_block(solver, end, f, op->links[link]);
+                    block[i] = or_zero(lanes_not(passes_on), block[i]);
+                }
+        behind[i] = blend(passes_on | is_tied, rigid, behind[i]);
+        ahead[i] = blend(passes_on, rigid, blend(is_tied, rigid * tie, ahead[i]));
+    }
+}
+
+// A held end lets in whatever its point's equation lacks, so the derivatives of its inflow are that
+// equation's row.
+GROUP_CODE void add_end(struct solver *solver, int f, int side, double weight) {
+    const struct discrete_operator *op = operator_of(solver);
+    const struct end_terms *terms = &op->fields[f].ends[side];
+    struct end *end = &solver->ends[f][side];
+    struct site site = end_site(solver, side);
+    EACH_OF(link, op->link_count) {
+        int g = op->links[link];
+        double own = at_site(block_of(solver, f, g), site, 0);
+        if (is_held(solver, f, side)) {
+            double near = at_site(flow_block(solver, side, f, g), site, -side);
+            end->by_own[link] = own + near;
+            end->by_neighbour[link] = -at_site(flow_block(solver, !side, f, g), site, -side);
+            if (g != f)
+                continue;
+            end->pin = RIGID * (fabs(own) + fabs(near) + fabs(end->by_neighbour[link]));
+            set_at_site(block_of(solver, f, g), site, 0, end->pin);
+        } else {
+            double by = terms->flux_by ? finite_or_zero(solver->numbers[terms->flux_by + g]) : 0;
+            end->by_own[link] = weight * solver->member->areas[side] * by;
+            end->by_neighbour[link] = 0;
+            if (terms->flux_by)
+                set_at_site(block_of(solver, f, g), site, 0, own - end->by_own[link]);
+        }
+    }
+}
+
+// Needs the terms evaluated with their derivatives. It leaves the tridiagonal system to be factored.
+STEP_CODE void assemble_jacobian(struct solver *solver, double weight) {
+    EACH_FIELD(solver, f) {
+        const struct field_terms *field = field_of(solver, f);
+        if (field->enthalpy)
+            copy_points(solver->group, array_at(solver, field->factored_capacity),
+                        array_at(solver, field->capacity));
+    }
+    EACH_FIELD(solver, f) {
+        fill_blocks(solver, f, weight);
+        if (field_of(solver, f)->link >= 0)
+            fill_flow_blocks(solver, f, weight);
+    }
+    if (solver->needs_sizes)
+        find_sizes(solver);
+    solver->needs_sizes = false;
+    EACH_FIELD(solver, f)
+        if (field_of(solver, f)->link < 0)
+            eliminate_local(solver, f);
+    EACH_FIELD(solver, f)
+        if (field_of(solver, f)->link >= 0)
+            add_rows_without_storage(solver, f);
+    EACH_END(solver, f, side)
+        add_end(solver, f, side, weight);
+}
+
+GROUP_CODE struct block_system block_system_of(struct solver *solver) {
+    const struct discrete_operator *op = operator_of(solver);
+    struct block_system system = {solver->group,
+                                  pitch_of(solver),
+                                  array_at(solver, op->own),
+                                  array_at(solver, op->behind),
+                                  array_at(solver, op->ahead),
+                                  array_at(solver, op->inverse),
+                                  array_at(solver, op->lower),
+                                  array_at(solver, op->upper),
+                                  array_at(solver, op->fill_in),
+                                  array_at(solver, op->fields[op->links[0]].correction)};
+    return system;
+}
+
+// Returns whether this thread has met a negative pivot.
+STEP_CODE bool factor_linked(struct solver *solver) {
+    int links = operator_of(solver)->link_count;
+    const struct block_system system = block_system_of(solver);
+    const struct junctions junctions = junctions_of(solver);
+    return links > 0 && tridiagonal_factor(links, &system, &junctions, solver->is_very_stiff);
+}
+
+// A solve is reduce_local(), then solve_linked(), then substitute_local(), on each `correction`.
+GROUP_CODE void reduce_local(struct solver *solver) {
+    const struct discrete_operator *op = operator_of(solver);
+    EACH_FIELD(solver, pivot)
+        EACH_FIELD(solver, f) {
+            if (op->fields[pivot].link >= 0 || !outlasts(op, f, pivot) ||
+                !has_block(solver, f, pivot))
+                continue;
+            const packed *factor = block_of(solver, f, pivot);
+            const packed *given = array_at(solver, op->fields[pivot].correction);
+            packed *side = array_at(solver, op->fields[f].correction);
+            EACH_POINT(solver->group, i)
+                side[i] -= factor[i] * given[i];
+        }
+}
+
+// A ring's padding has the flow of its last joint and the correction of its first point. Neither
+// belongs there.
+GROUP_CODE void clear_padding(struct solver *solver) {
+    const struct discrete_operator *op = operator_of(solver);
+    const packed *volume = array_at(solver, op->volume);
+    if (op->is_ring)
+        EACH_OF(link, op->link_count) {
+            packed *side = array_at(solver, op->fields[op->links[link]].correction);
+            EACH_POINT(solver->group, i)
+                side[i] = or_zero(volume[i] > broadcast(0), side[i]);
+        }
+}
+
+STEP_CODE void solve_linked(struct solver *solver) {
+    int links = operator_of(solver)->link_count;
+    const struct block_system system = block_system_of(solver);
+    const struct junctions junctions = junctions_of(solver);
+    clear_padding(solver);
+    if (links > 0)
+        tridiagonal_solve(links, &system, &junctions, solver->is_very_stiff);
+    clear_padding(solver);
+}
+
+GROUP_CODE void substitute_local(struct solver *solver) {
+    const struct discrete_operator *op = operator_of(solver);
+    EACH_FIELD(solver, back) {
+        int f = op->field_count - 1 - back;
+        packed *side = array_at(solver, op->fields[f].correction);
+        const packed *inverse = block_of(solver, f, f);
+        if (op->fields[f].link >= 0)
+            continue;
+        EACH_FIELD(solver, g) {
+            const packed *block = block_of(solver, f, g);
+            const packed *solved = array_at(solver, op->fields[g].correction);
+            if (outlasts(op, g, f) && has_block(solver, f, g))
+                EACH_POINT(solver->group, i)
+                    side[i] -= block[i] * solved[i];
+        }
+        EACH_POINT(solver->group, i)
+            side[i] *= inverse[i];
+    }
+}

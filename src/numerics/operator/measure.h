@@ -1,0 +1,150 @@
+// The series of a field. A snapshot stores them, and rates and events may use them at any time.
+#pragma once
+
+#include "numerics/operator/residual.h"
+
+// What is measured. The last two are linearised about Newton's iterate, as the Jacobian is.
+enum measured { AT_ITERATE, WITH_CORRECTION, OF_CORRECTION };
+
+// An array of u, or of what the field stores. It may be the field's spare one.
+GROUP_CODE const packed *profile_of(struct solver *solver, int f, enum measured what,
+                                    bool of_storage) {
+    const struct field_terms *field = field_of(solver, f);
+    const packed *next = array_at(solver, field->next);
+    const packed *correction = array_at(solver, field->correction);
+    bool of_enthalpy = of_storage && field->enthalpy;
+    packed *profile = array_at(solver, field->spare);
+    if (what == AT_ITERATE && !of_enthalpy)
+        return next;
+    EACH_POINT(solver->group, i) {
+        packed value = next[i];
+        packed change = correction[i];
+        if (of_enthalpy) {
+            value = array_at(solver, field->enthalpy)[i] + array_at(solver, field->stored)[i];
+            change *= array_at(solver, field->factored_capacity)[i];
+        }
+        profile[i] = what == AT_ITERATE ? value : (what == OF_CORRECTION ? change : value + change);
+    }
+    return profile;
+}
+
+// The largest of sign * values over the points, times the sign. Only points where `chooser` has the
+// value `chosen` count, unless that is NaN.
+GROUP_CODE double extreme_of(struct solver *solver, const packed *values, double sign,
+                             const packed *chooser, double chosen) {
+    const packed *volume = array_at(solver, operator_of(solver)->volume);
+    packed largest = broadcast(-INFINITY);
+    EACH_POINT(solver->group, i) {
+        lane_set counts = volume[i] > broadcast(0);
+        if (chosen == chosen)
+            counts &= chooser[i] == broadcast(chosen);
+        largest = larger(largest, blend(counts, sign * values[i], largest));
+    }
+    return sign * group_largest(solver->group, largest);
+}
+
+// The minimum, the maximum, the mean or the total. All threads get it.
+GROUP_CODE double measure_body(struct solver *solver, int f, int series, enum measured what) {
+    const struct discrete_operator *op = operator_of(solver);
+    const packed *next = array_at(solver, op->fields[f].next);
+    const packed *values = profile_of(solver, f, what, series == SERIES_TOTAL);
+    double sign = series == SERIES_MIN ? -1 : 1;
+    if (series <= SERIES_MAX)
+        return extreme_of(solver, values, sign, next,
+                          what == OF_CORRECTION ? extreme_of(solver, next, sign, next, NAN) : NAN);
+    packed *spare = array_at(solver, op->partial_sums);
+    if (series == SERIES_TOTAL)
+        return weighted_sum(solver->group, array_at(solver, op->fields[f].mass), values, spare);
+    return weighted_sum(solver->group, array_at(solver, op->volume), values, spare) /
+           solver->member->volume;
+}
+
+// Fills a field's `flow` array, in its intervals. A correction needs the stage's weight.
+GROUP_CODE void find_flow_array(struct solver *solver, int f, enum measured what, double weight) {
+    const struct discrete_operator *op = operator_of(solver);
+    const struct flow_arrays flows = flow_arrays_of(solver, f);
+    packed *flow = array_at(solver, op->fields[f].flow);
+    EACH_INTERVAL(solver->group, i)
+        flow[i] = what == OF_CORRECTION ? broadcast(0) : flow_at(&flows, i);
+    if (what == AT_ITERATE || weight == 0)
+        return;
+    EACH_OF(link, op->link_count) {
+        int g = op->links[link];
+        const packed *d = array_at(solver, op->fields[g].correction);
+        share(solver, op->fields[g].correction);
+        EACH_POINT(solver->group, i)
+            flow[i] += (flow_block(solver, BEHIND, f, g)[i] * d[i] -
+                        flow_block(solver, AHEAD, f, g)[i] * d[i + NEXT]) /
+                       weight;
+    }
+}
+
+// Completes that array for the probes, with the ends' flows.
+GROUP_CODE void add_end_flows(struct solver *solver, int f) {
+    const struct field_terms *field = field_of(solver, f);
+    packed *flow = array_at(solver, field->flow);
+    if (is_open(&field->ends[RIGHT]))
+        set_at_site(flow, solver->right, 0, -solver->ends[f][RIGHT].flow);
+    share(solver, field->flow);
+    set_at_site(flow, end_site(solver, LEFT), -1,
+                is_open(&field->ends[LEFT]) ? solver->ends[f][LEFT].flow : 0);
+}
+
+// An inflow or an uptake. Only the thread with the end's point gets it.
+GROUP_CODE double measure_end(struct solver *solver, int f, int series, enum measured what) {
+    int side = (series - SERIES_INFLOW) % 2;
+    const struct end *end = &solver->ends[f][side];
+    if (!is_open(&field_of(solver, f)->ends[side]))
+        return 0;
+    if (series < SERIES_UPTAKE)
+        return end->flow / solver->member->areas[side];
+    return what == OF_CORRECTION
+               ? end->inflow
+               : solver->work->run.ends[f][side].uptake + (end->uptake + end->inflow);
+}
+
+// These two are for the thread with the probe's site. The arrays must have been shared.
+GROUP_CODE double measure_probe_value(const struct probe_weights *probe, struct site site,
+                                      const packed *u) {
+    return probe_value(probe, at_site(u, site, 0), at_site(u, site, 1));
+}
+
+GROUP_CODE double measure_probe_flux(const struct probe_weights *probe, struct site site,
+                                     const packed *flow) {
+    return probe_flux(probe, at_site(flow, site, probe->intervals[0]),
+                      at_site(flow, site, probe->intervals[1]));
+}
+
+// A watched series, which all threads get. It needs the ends' flows, and for a probe's flux the
+// `flow` array.
+GROUP_CODE double measure_watched(struct solver *solver, int j, enum measured what) {
+    const struct discrete_operator *op = operator_of(solver);
+    int f = op->watched_series[j] / series_per_field(op->probe_count);
+    int series = op->watched_series[j] % series_per_field(op->probe_count);
+    if (series <= SERIES_TOTAL)
+        return measure_body(solver, f, series, what);
+    if (series < SERIES_PROBES)
+        return from_site(solver->group, end_site(solver, (series - SERIES_INFLOW) % 2),
+                         measure_end(solver, f, series, what));
+
+    const struct probe_weights *probe = probe_of(solver->member, (series - SERIES_PROBES) / 2);
+    struct site site = site_of(solver->group, (point_index)probe->point);
+    if (series_is_flux(series))
+        return from_site(solver->group, site,
+                         measure_probe_flux(probe, site, array_at(solver, op->fields[f].flow)));
+    const packed *u = profile_of(solver, f, what, false);
+    share(solver, what == AT_ITERATE ? op->fields[f].next : op->fields[f].spare);
+    return from_site(solver->group, site, measure_probe_value(probe, site, u));
+}
+
+// Shows the watched series to the rates. It needs the ends' flows.
+STEP_CODE void show_watched(struct solver *solver, enum measured what, double weight) {
+    const struct discrete_operator *op = operator_of(solver);
+    EACH_FIELD(solver, f)
+        if (watches_probe_flux(op, f)) {
+            find_flow_array(solver, f, what, weight);
+            add_end_flows(solver, f);
+        }
+    EACH_OF(j, op->watched_count)
+        solver->numbers[op->inputs + op->state_count + j] = measure_watched(solver, j, what);
+}

@@ -1,0 +1,266 @@
+// The discrete operator, d/dt storage = rate, which the implicit method integrates. Finite volumes
+// give each field, at each point i,
+//
+//     mass[i] dY[i]/dt = flow[i-1] - flow[i] + volume[i] source[i] + what comes in at an end
+//
+// Y is u, and the mass is capacity times volume. If the capacity depends on u, then Y is its
+// integral over u, the enthalpy, and the mass is the volume. Each state s obeys ds/dt = rate. Fields
+// and states together are the *unknowns*.
+//
+// Interval i lies between points i and i + 1. Every layer has its own point on each of its faces,
+// and the interval between two such points is a *joint*. A ring is closed by a joint too.
+//
+// This header describes the form of the equations, which members that differ only in numbers share.
+// A GPU's kernel has it as constants, so a problem pays only for the terms that it has.
+// discretize/operator fills it in, and member.h has the numbers.
+#pragma once
+
+#include "numerics/functions.h"
+#include "numerics/room.h"
+#include "numerics/stencil.h"
+
+// What a point's equation is. The last two kinds store nothing of their own.
+enum row_kind {
+    ROW_BALANCE,
+    ROW_TIED,    // u / partition equals that of the next point, and the two share one balance.
+    ROW_PADDING, // It is no point of the domain.
+    ROW_HELD     // u has a given value, and the end lets in whatever that takes.
+};
+
+// Each unknown has a table of functions, in which u is that unknown. A field's FUNCTION_LEFT is
+// always a flux, and a state has only its rate, as the source. They serve to find and to integrate
+// what is rough. The reference evaluates everything through them.
+enum {
+    FUNCTION_VELOCITY = FUNCTION_COUNT,
+    FUNCTION_CAPACITY,
+    FUNCTION_VALUE,                       // Left, then right.
+    FUNCTION_HELD = FUNCTION_VALUE + 2,   // Likewise.
+    // Only the reference has the rest.
+    FUNCTION_BALANCE = FUNCTION_HELD + 2, // The source, with those of the fields that it adds.
+    FUNCTION_VALUE_RATE,                  // The derivative of each end's value by t.
+    TABLE_SIZE = FUNCTION_VALUE_RATE + 2
+};
+
+// A *fused* program evaluates formulas of all the unknowns at once, and what they share only once.
+enum fused {
+    FUSED_SOURCES,        // At the points.
+    FUSED_CONDUCTIVITIES, // At the points, for those that depend on nothing but their own field.
+    FUSED_INTERVALS,
+    FUSED_ENDS,
+    FUSED_RATES,
+    FUSED_TIME, // The parts of the others that depend on t alone.
+    FUSED_COUNT
+};
+
+enum { BEHIND, AHEAD }; // The two points of an interval.
+enum { MAX_UNKNOWNS = MAX_FIELDS + MAX_STATES };
+
+// Where a solver keeps an array, or 0 for one that the problem does not need. It is twice the
+// array's number, plus 1 for the array that begins one entry later. A GPU keeps the arrays above 0
+// in registers. Those below 0 are in memory, where code that is not inlined can reach them.
+typedef short array_place;
+
+// Where it keeps a number; 0 for none.
+typedef short number_place;
+
+PORTABLE int nth_place(int first, int n) {
+    return first + 2 * n;
+}
+
+struct end_terms {
+    short is_outflow;
+    number_place value, value_rate, held, flux, inward_velocity;
+    number_place flux_by;  // Its derivative by each unknown in turn.
+    number_place value_by; // By each state.
+};
+
+enum conductivity_form {
+    CONDUCTIVITY_GIVEN,   // It never changes.
+    CONDUCTIVITY_SAMPLED, // It does not depend on its own field.
+    CONDUCTIVITY_MEAN     // It is the mean over the interval's range of that field; see flows.h.
+};
+
+struct field_terms {
+    short is_mobile;
+    short link; // Its place in the blocks of the tridiagonal system; -1 if it is *local*.
+    short conductivity_form;
+    short has_given_source, has_given_velocity; // They never change.
+    struct end_terms ends[2];
+
+    // At the points:
+    array_place rows; // Of enum row_kind.
+    array_place mass;
+    array_place start;      // u at the start of the step.
+    array_place increments; // Of Y in each stage, from stage 1 on.
+    array_place next;       // u in Newton's iterate.
+    array_place stored;     // Its Y. That is `next` itself, or the enthalpy less that at the start.
+    array_place base;       // What the earlier stages fix of Y; see scheme.h.
+    array_place source, start_source;
+    array_place correction; // A residual, which a solve turns into Newton's correction of u.
+    array_place responses;  // The correction for a unit change of each state; see states.h.
+    array_place spare;
+    array_place sample; // A copy of `next` in memory.
+
+    // For a capacity that depends on u; see storage.h:
+    array_place enthalpy; // At the start of the step.
+    array_place reached;  // The Y that `next` has.
+    array_place result;   // u at the end of the step.
+    array_place capacity, capacity_slope, start_capacity, start_slope, factored_capacity;
+
+    // In the intervals; see flows.h. A pair is for an interval's two points, and is one array twice
+    // unless its coefficient depends on this field.
+    array_place conductance, carried, start_flow, flow, gradient;
+    array_place conductivity_at[2], slope_at[2];
+    array_place velocity_at[2];
+    array_place speed_at[2];       // The derivative of velocity * u by u.
+    array_place joint_by[2];       // The derivatives of a joint's flow,
+    array_place joint_given_by[2]; // and their part that no velocity adds.
+    array_place tie;               // At a tied point, its partition over that of the next.
+
+    // Derivatives by each field, each gradient and each state, in the order of their variables:
+    array_place conductivity_by[2 * MAX_FIELDS + MAX_STATES];
+    array_place velocity_by[2 * MAX_FIELDS + MAX_STATES];
+
+    short adds[MAX_FIELDS];       // Whether that field's equation is added to this one; see sums.h.
+    array_place block[MAX_FIELDS]; // The Jacobian's entries at each point.
+    array_place source_by[MAX_UNKNOWNS]; // Where the source's derivative by an unknown goes.
+    short narrow_table[MAX_UNKNOWNS];    // 1 + the table that has this source with it as u.
+};
+
+// A bit for each function of an unknown's table.
+struct table_traits {
+    short has_breakpoints; // In t.
+    short may_be_rough;
+    short drives_itself; // Not a set of bits: its source, its rate or a flux depends on it.
+};
+
+struct discrete_operator {
+    int probe_count, watched_series[MAX_WATCHED]; // All the rest is shorts.
+    short field_count, state_count, watched_count, event_count, profile_count;
+    short link_count, links[MAX_FIELDS]; // The fields that flow, or that steer a flow.
+    short is_ring, has_joints;
+    short integrates_sources; // In their narrow cells, whenever they are evaluated.
+
+    short is_linear;  // One solve with the Jacobian gives a stage.
+    short may_branch; // A source, a flux or a rate is nonlinear, so a stage may have several roots.
+    short on_time, interior_on_time, jacobian_on_time; // The second leaves out the ends.
+    short ends_vary;                                   // With the unknowns.
+    short ends_switch;   // A value or a `held` depends on t or a state.
+    short is_constant;   // It is linear, nothing depends on t, and no source on a field.
+    short errors_fade;   // See tolerance_factor() in control.h.
+    short is_steady;     // Only its steady state is wanted.
+    short root_degree;   // The highest of any root of a state, such as 2 for sqrt(); or 0.
+    short is_rooted[MAX_STATES]; // A formula takes a root of it, with no guard.
+    struct table_traits tables[MAX_UNKNOWNS];
+    short first_condition; // The events' conditions follow the tables, from this function on.
+    short until;           // The event that ends the run, or -1.
+    short switches[MAX_EVENTS];        // The event ends the run, or a term uses it.
+
+    short register_arrays, memory_arrays;
+    short busy_arrays; // The first so many in memory are used in every stage.
+    array_place volume, geometry; // The second is area / width, and 0 at a joint.
+    array_place area, inverse_width, position, midpoint;
+    array_place profiles; // See discretize/operator/profiles.h.
+    array_place own, behind, ahead, inverse, lower, upper, fill_in; // See linear/elimination.h.
+    array_place paths;    // Three, for windows.h.
+    array_place partial_sums;
+
+    short number_count;
+    number_place time_parts;
+    number_place inputs;                    // The states, and then the watched series.
+    number_place end_values, end_gradients; // For each field at the left, then at the right.
+    number_place rates;    // For each state: its rate, and the derivative of that by each input.
+
+    struct field_terms fields[FIELD_ROOM]; // Only field_count of them exist.
+};
+
+#ifdef KNOWN_OPERATOR
+static __device__ const struct discrete_operator OPERATOR = KNOWN_OPERATOR;
+#define operator_of(holder) (&OPERATOR)
+#else
+#define operator_of(holder) ((holder)->op)
+#endif
+
+// NOLINTBEGIN(bugprone-macro-parentheses): the loops declare their arguments.
+#define EACH_FIELD(holder, f) EACH_OF(f, operator_of(holder)->field_count)
+#define EACH_STATE(holder, k) EACH_OF(k, operator_of(holder)->state_count)
+#define EACH_UNKNOWN(holder, n) EACH_OF(n, unknown_count(operator_of(holder)))
+// Each open end, as field `f` and `side`.
+#define EACH_END(holder, f, side)                                                                  \
+    EACH_FIELD(holder, f)                                                                          \
+        EACH_OF(side, 2)                                                                           \
+            if (is_open(&operator_of(holder)->fields[f].ends[side]))
+// NOLINTEND(bugprone-macro-parentheses)
+#define field_of(holder, f) (&operator_of(holder)->fields[f])
+
+PORTABLE int unknown_count(const struct discrete_operator *op) {
+    return op->field_count + op->state_count;
+}
+
+// What a rate or an event's condition may use.
+PORTABLE int operator_inputs(const struct discrete_operator *op) {
+    return op->state_count + op->watched_count;
+}
+
+PORTABLE int measured_series_count(const struct discrete_operator *op) {
+    return op->field_count * series_per_field(op->probe_count) + op->state_count;
+}
+
+// Whether a rate or an event uses the flux of a field at a probe.
+PORTABLE bool watches_probe_flux(const struct discrete_operator *op, int f) {
+    int each = series_per_field(op->probe_count);
+    bool watches = false;
+    EACH_OF(j, op->watched_count)
+        watches |= op->watched_series[j] / each == f &&
+                   op->watched_series[j] % each >= SERIES_PROBES &&
+                   series_is_flux(op->watched_series[j] % each);
+    return watches;
+}
+
+PORTABLE bool is_open(const struct end_terms *end) {
+    return end->value || end->flux;
+}
+
+// Whether field g's equation is part of that of f.
+PORTABLE bool is_summed(const struct discrete_operator *op, int f, int g) {
+    return f == g || op->fields[f].adds[g];
+}
+
+// Whether field g is still there when the local field f is eliminated; see jacobian.h.
+PORTABLE bool outlasts(const struct discrete_operator *op, int g, int f) {
+    return g > f || op->fields[g].link >= 0;
+}
+
+PORTABLE bool is_on_intervals(int function) {
+    return function == FUNCTION_CONDUCTIVITY || function == FUNCTION_VELOCITY;
+}
+
+PORTABLE bool is_at_end(int function) {
+    return function == FUNCTION_LEFT || function == FUNCTION_RIGHT ||
+           (function >= FUNCTION_VALUE && function < FUNCTION_BALANCE);
+}
+
+// Of a function that is at an end.
+PORTABLE int side_of(int function) {
+    return (function - (function < FUNCTION_VALUE ? FUNCTION_LEFT : FUNCTION_VALUE)) % 2;
+}
+
+PORTABLE int unknown_variable(const struct discrete_operator *op, int unknown) {
+    return unknown < op->field_count ? field_variable(unknown)
+                                     : state_variable(op->field_count, unknown - op->field_count);
+}
+
+// A variable's entry among the others.
+PORTABLE struct variation *other_at(struct variation *others, int variable) {
+    return &others[variable - VARIABLE_COUNT];
+}
+
+PORTABLE struct variation *inputs_among(const struct discrete_operator *op,
+                                        struct variation *others) {
+    return other_at(others, state_variable(op->field_count, 0));
+}
+
+PORTABLE struct variation fixed_at(double value) {
+    struct variation variation = {{value, value}, 0};
+    return variation;
+}

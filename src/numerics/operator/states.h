@@ -1,0 +1,191 @@
+// The states' part of Newton's correction. Any formula may use a state, and a state's rate may use
+// sums over the whole body, so the states border the Jacobian with full rows and columns.
+//
+// They are solved for by block elimination (Keller's bordering method). One solve for each state
+// gives its *response*: how the fields' correction changes with that state. What the responses do
+// to the rates gives a small matrix, the Schur complement. The rates see the same inflows as the
+// body does, so a bath and the body conserve their sum to rounding.
+#pragma once
+
+#include "numerics/operator/measure.h"
+
+// In an impulse, what a held end lets in counts as a flow that lasts for this instant. The rates'
+// other terms then come to less than TINY_IMPULSE. A rate that grows faster than the flow, such as
+// its square, has no meaning there, and comes to more than the reciprocal of that.
+#define INSTANT 1e-100
+#define TINY_IMPULSE 1e-65
+
+PORTABLE double weight_for_states(struct stage stage) {
+    return stage.weight != 0 ? stage.weight : INSTANT;
+}
+
+// A state's rate, or with `input` from 0 on its derivative by that.
+GROUP_CODE double rate_term(struct solver *solver, int k, int input) {
+    const struct discrete_operator *op = operator_of(solver);
+    return solver->numbers[op->rates + k * (1 + operator_inputs(op)) + 1 + input];
+}
+
+// Sets the ends' flows from what the stage lets in.
+GROUP_CODE void find_stage_flows(struct solver *solver, struct stage stage) {
+    EACH_END(solver, f, side) {
+        struct end *end = &solver->ends[f][side];
+        end->flow = end->inflow / weight_for_states(stage) - stage.start * end->start_flow;
+    }
+}
+
+// The derivative of a field's residual by a state. FUSED_SOURCES has left that of the source in the
+// place of the response. It leaves that of the flows in `flow`.
+GROUP_CODE void differentiate_residual(struct solver *solver, int f, int k, double weight) {
+    const struct discrete_operator *op = operator_of(solver);
+    const struct field_terms *field = &op->fields[f];
+    const packed *volume = array_at(solver, op->volume);
+    const packed *by_state = array_at(solver, nth_place(field->responses, k));
+    packed *side = array_at(solver, field->correction);
+    packed *flow = array_at(solver, field->flow);
+    bool has_source = field->source_by[op->field_count + k];
+    EACH_POINT(solver->group, i)
+        side[i] = has_source ? weight * volume[i] * where_finite(by_state[i]) : broadcast(0);
+    if (!steers(field, 2 * op->field_count + k) || weight == 0)
+        return;
+    EACH_INTERVAL(solver->group, i)
+        flow[i] = flow_steering(solver, field, 2 * op->field_count + k, i);
+    EACH_POINT(solver->group, i)
+        side[i] += weight * (flow[i - NEXT] - flow[i]);
+}
+
+// Finds the response of the fields, the inflows and the watched series to one state.
+STEP_CODE void find_response(struct solver *solver, int k, struct stage stage) {
+    const struct discrete_operator *op = operator_of(solver);
+    struct workspace *work = solver->work;
+    EACH_FIELD(solver, f)
+        differentiate_residual(solver, f, k, stage.weight);
+    reduce_local(solver);
+    EACH_END(solver, f, side) {
+        const struct end_terms *terms = &op->fields[f].ends[side];
+        double value_by = terms->value_by ? solver->numbers[terms->value_by + k] : 0;
+        double flux_by = terms->flux_by ? solver->numbers[terms->flux_by + op->field_count + k] : 0;
+        close_end(solver, f, side, finite_or_zero(value_by),
+                  stage.weight * solver->member->areas[side] * finite_or_zero(flux_by));
+    }
+    solve_fields(solver);
+
+    stage.start = 0;
+    find_stage_flows(solver, stage);
+    EACH_END(solver, f, side)
+        work->ends[f][side].responses[k] = solver->ends[f][side].inflow;
+    EACH_FIELD(solver, f) {
+        const struct field_terms *field = &op->fields[f];
+        copy_points(solver->group, array_at(solver, nth_place(field->responses, k)),
+                    array_at(solver, field->correction));
+        if (!watches_probe_flux(op, f))
+            continue;
+        find_flow_array(solver, f, OF_CORRECTION, stage.weight);
+        if (steers(field, 2 * op->field_count + k))
+            EACH_POINT(solver->group, i)
+                array_at(solver, field->flow)[i] +=
+                    flow_steering(solver, field, 2 * op->field_count + k, i);
+        add_end_flows(solver, f);
+    }
+    EACH_OF(j, op->watched_count)
+        work->watched[j].responses[k] = measure_watched(solver, j, OF_CORRECTION);
+}
+
+// Sets the states' residuals and the Schur complement, for the fields with their correction.
+STEP_CODE void linearise_states(struct solver *solver, struct stage stage) {
+    const struct discrete_operator *op = operator_of(solver);
+    struct workspace *work = solver->work;
+    double weight = weight_for_states(stage);
+    find_stage_flows(solver, stage);
+    show_watched(solver, WITH_CORRECTION, stage.weight);
+    run_on_numbers(solver, FUSED_RATES, stage.t);
+    EACH_STATE(solver, k) {
+        struct state_work *state = &work->states[k];
+        double gain = weight * (rate_term(solver, k, -1) + stage.start * state->start_rate);
+        if (stage.weight == 0) {
+            gain = fabs(gain) > TINY_IMPULSE && fabs(gain) < INFINITY ? gain : 0;
+            gain = fabs(gain) < 1 / TINY_IMPULSE ? gain : NAN;
+        }
+        state->residual = state->base - state->increment + gain;
+        EACH_STATE(solver, n) {
+            double by = finite_or_zero(rate_term(solver, k, n));
+            EACH_OF(j, op->watched_count)
+                by += finite_or_zero(rate_term(solver, k, op->state_count + j) *
+                                     work->watched[j].responses[n]);
+            state->schur[n] = (k == n) - weight * by;
+        }
+    }
+}
+
+// Sets each state's `correction` to what cancels the residuals, by Gaussian elimination. Each state
+// is measured in its own range, which makes partial pivoting free of the units. Returns whether the
+// determinant is positive, as it is in a short step. A state that is exactly 0 has nothing to grow
+// from, and does not count in that.
+OUT_OF_LINE bool solve_states(struct workspace *work) {
+    const struct discrete_operator *op = operator_of(work);
+    int count = op->state_count;
+    double rows[STATE_ROOM][STATE_ROOM + 1];
+    double units[STATE_ROOM];
+    bool is_positive = true;
+    for (int k = 0; k < count; k++) {
+        const struct state_work *state = &work->states[k];
+        is_positive ^= state_value(work, k) == 0 && state->schur[k] < 0;
+        units[k] = greater(work->run.scales[op->field_count + k].allowed, 1e-100);
+        for (int n = 0; n <= count; n++)
+            rows[k][n] = n < count ? state->schur[n] : state->residual;
+    }
+    for (int pivot = 0; pivot < count; pivot++) {
+        int best = pivot;
+        for (int k = pivot + 1; k < count; k++)
+            best = fabs(rows[k][pivot]) * units[best] > fabs(rows[best][pivot]) * units[k] ? k : best;
+        is_positive ^= (best != pivot) != (rows[best][pivot] < 0);
+        units[best] = units[pivot];
+        for (int n = count; n >= pivot; n--) {
+            double entry = rows[best][n] / rows[best][pivot];
+            rows[best][n] = rows[pivot][n];
+            rows[pivot][n] = entry;
+        }
+        for (int k = 0; k < count; k++)
+            for (int n = count; k != pivot && n >= pivot; n--)
+                rows[k][n] -= rows[k][pivot] * rows[pivot][n];
+    }
+    for (int k = 0; k < count; k++)
+        work->states[k].correction = rows[k][count];
+    return is_positive;
+}
+
+// Completes Newton's correction, after correct_fields(). Returns what solve_states() does.
+STEP_CODE bool correct_states(struct solver *solver, struct stage stage) {
+    const struct discrete_operator *op = operator_of(solver);
+    struct workspace *work = solver->work;
+    linearise_states(solver, stage);
+    bool is_positive = solve_states(work);
+    EACH_STATE(solver, k) {
+        double change = work->states[k].correction;
+        EACH_FIELD(solver, f) {
+            const packed *response = array_at(solver, nth_place(op->fields[f].responses, k));
+            packed *correction = array_at(solver, op->fields[f].correction);
+            EACH_POINT(solver->group, i)
+                correction[i] += change * response[i];
+        }
+        EACH_END(solver, f, side)
+            solver->ends[f][side].inflow += change * work->ends[f][side].responses[k];
+        EACH_OF(j, op->watched_count)
+            solver->numbers[op->inputs + op->state_count + j] +=
+                change * work->watched[j].responses[k];
+    }
+    return is_positive;
+}
+
+// Newton's method overshoots the root of a small state from above, and creeps up on it from below.
+// So a correction that is large beside its state is made to that root instead, unless the root too
+// would pass 0. The state need never rise by more than its residual.
+GROUP_CODE double tempered_correction(const struct workspace *work, int k) {
+    const struct state_work *state = &work->states[k];
+    int degree = operator_of(work)->root_degree;
+    double value = state_value(work, k);
+    double part = state->correction / value;
+    if (degree < 2 || !(value > 0 && fabs(part) > 0.5 && part > -degree))
+        return state->correction;
+    double tempered = value * (pow(1 + part / degree, (double)degree) - 1);
+    return part < 0 ? tempered : lesser(tempered, greater(state->correction, state->residual));
+}
