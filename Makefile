@@ -110,13 +110,14 @@ help: ## List the targets
 	@echo 'CUDA_ARCH=ARCH  GPU generations to build for, such as sm_90; all-major for a package'
 	@echo 'V=1             show the commands'
 
-$(BUILD)/diff1d: $(BUILD)/core.a $(call objects,$(wildcard src/cli/*.c src/plot/*.c))
+$(BUILD)/diff1d: $(BUILD)/core.a $(call objects,$(wildcard src/cli/*.c src/plot/*.c)) | $(BUILD)/plugins.flags
 	$(call quietly,link) $(LINK)
 
-$(BUILD)/diff1d-MPI.so: src/mpi/transport.c src/base/transport.h $(BUILD)/c.flags $(BUILD)/link.flags
+PLUGIN_FLAGS := $(patsubst %,$(BUILD)/%.flags,c link plugins)
+$(BUILD)/diff1d-MPI.so: src/mpi/transport.c src/base/transport.h $(PLUGIN_FLAGS)
 	$(call quietly,link) $(MPICC) $(PLUGIN) $(call run_paths,$(LDFLAGS) $(shell $(MPICC) -show 2>/dev/null))
 
-$(BUILD)/diff1d-cairo.so: $(wildcard src/plot/cairo/*) src/plot/figure.h $(BUILD)/c.flags $(BUILD)/link.flags
+$(BUILD)/diff1d-cairo.so: $(wildcard src/plot/cairo/*) src/plot/figure.h $(PLUGIN_FLAGS)
 	$(call quietly,link) $(CC) $(PLUGIN) $(shell pkg-config --cflags --libs $(CAIRO)) -lm \
 	    $(call run_paths,$(LDFLAGS) $(shell pkg-config --libs $(CAIRO)))
 
@@ -145,12 +146,13 @@ $(BUILD)/kernel_headers: src/base/portable.h src/base/span.h src/formula/operati
                          src/backend/cuda/launch.h $(wildcard src/backend/cuda/*.cuh src/numerics/*.*h src/numerics/*/*)
 	$(call quietly,join) for path in $(^:src/%=%); do printf '%s\0' $$path; cat src/$$path; printf '\0'; done > $@
 
-# Changing a switch rebuilds what it affects.
-FLAGS_c    = $(CC) $(CPPFLAGS) $(CFLAGS) $(WERROR) $(NVCC) $(MPICC) $(CAIRO) $(CMINPACK) $(filter /%,$(INCLUDES))
-FLAGS_link = $(LDFLAGS) $(LIBRARIES)
-FLAGS_cuda = $(NVCC) $(CUDA_ARCH) $(WERROR)
-$(BUILD)/c.flags $(BUILD)/cuda.flags $(BUILD)/link.flags: $(BUILD)/%.flags: FORCE
-	@mkdir -p $(@D) && echo '$(FLAGS_$*)' | cmp -s - $@ || { echo '$(FLAGS_$*)' > $@; $(if $(filter c,$*),rm -f $(@D)/diff1d-*.so;) }
+# Changing a switch rebuilds what it affects, and removes a plug-in that is no longer wanted.
+FLAGS_c       = $(CC) $(CPPFLAGS) $(CFLAGS) $(WERROR) $(NVCC) $(CMINPACK) $(filter /%,$(INCLUDES))
+FLAGS_link    = $(LDFLAGS) $(LIBRARIES)
+FLAGS_cuda    = $(NVCC) $(CUDA_ARCH) $(WERROR)
+FLAGS_plugins = $(MPICC) $(CAIRO)
+$(patsubst %,$(BUILD)/%.flags,c link cuda plugins): $(BUILD)/%.flags: FORCE
+	@mkdir -p $(@D) && echo '$(FLAGS_$*)' | cmp -s - $@ || { echo '$(FLAGS_$*)' > $@; $(if $(filter plugins,$*),rm -f $(@D)/diff1d-*.so;) }
 FORCE:
 .PHONY: FORCE
 
