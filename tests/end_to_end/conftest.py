@@ -5,6 +5,11 @@ import sys
 
 import pytest
 
+# The workers already fill the cores, so a thread that spins while it waits only holds up another
+# test. These must be set before numpy or the library is loaded.
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
 pytest.register_assert_rewrite("harness")
 
 from harness import BUILD, PROGRAM, ROOT, Diff1d, lacks_cminpack, make  # noqa: E402
