@@ -36,6 +36,11 @@ STREAMED = pytest.param(
 )
 
 
+def slow(*values):
+    """Parameters that only the slow tests try."""
+    return [pytest.param(value, marks=pytest.mark.slow) for value in values]
+
+
 def ini(settings):
     """Config text from {"section.key": value}; None leaves a key out."""
     sections = {}

@@ -1,6 +1,7 @@
 """Every back end gives the reference's bits."""
 
 import os
+import platform
 import subprocess
 
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 from harness import BUILD, SLAB, close, read
 
 GROUPS = ["sizes", "steps", "functions", "random", "jumps", "mixed"]
+QUICK_SIMD = "avx2" if platform.machine() == "x86_64" else "baseline"
 
 
 def agree(*arguments, **env):
@@ -20,12 +22,7 @@ def agree(*arguments, **env):
 @pytest.mark.parametrize(
     "group, simd, threads",
     [
-        pytest.param(
-            group,
-            simd,
-            threads,
-            marks=pytest.mark.unsanitized if group == "functions" and simd != "avx2" else (),
-        )
+        pytest.param(group, simd, threads, marks=() if simd == QUICK_SIMD else pytest.mark.slow)
         for group in GROUPS
         for simd, threads in [("avx512", "2"), ("avx2", "3"), ("baseline", "1")]
     ],

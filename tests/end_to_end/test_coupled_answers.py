@@ -5,7 +5,7 @@ from math import erf, pi, sqrt
 
 import numpy as np
 import pytest
-from harness import CPU, GPU, ROOT, close, meets_expectations, orders
+from harness import CPU, GPU, ROOT, close, meets_expectations, orders, slow
 
 CASES = sorted((ROOT / "tests/data/coupled").glob("*.ini"))
 on_each_device = pytest.mark.parametrize("device", [CPU, GPU])
@@ -105,7 +105,7 @@ def manufactured_errors(diff1d, settings):
     return errors
 
 
-@pytest.mark.parametrize("geometry", ["slab", "cylinder", "sphere"])
+@pytest.mark.parametrize("geometry", [*slow("slab", "cylinder"), "sphere"])
 @pytest.mark.parametrize("term", TERMS)
 @pytest.mark.unsanitized
 def test_each_term_is_second_order(diff1d, term, geometry):
@@ -207,7 +207,7 @@ def test_advection_alone_is_second_order(diff1d):
     close(orders(errors), 2, 0.2)
 
 
-@pytest.mark.parametrize("peclet", [0.5, 2, 2.5, 10, 1e2, 1e4, np.inf])
+@pytest.mark.parametrize("peclet", [*slow(0.5, 2), 2.5, *slow(10, 1e2, 1e4), np.inf])
 @pytest.mark.parametrize("velocity", [1, -1])
 @pytest.mark.parametrize(
     "keys",

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from harness import CPU, GPU, close
+from harness import CPU, GPU, close, slow
 
 FIELDS = {"u": "", "v": ".v", "w": ".w"}  # Each with what it adds to a section's name.
 SEEDS = [
@@ -11,7 +11,7 @@ SEEDS = [
             {"run.device": "cpu"},
             seed,
             id=f"cpu-{seed}",
-            marks=[pytest.mark.unsanitized] * (seed > 7),
+            marks=[pytest.mark.slow] * (seed > 3),
         )
         for seed in range(24)
     ),
@@ -104,7 +104,7 @@ def test_fields_and_states_conserve_their_sum(diff1d, device, seed):
     assert abs(data["w_total"][-1] - data["w_total"][0]) > 1e-3
 
 
-@pytest.mark.parametrize("seed", range(100, 116))
+@pytest.mark.parametrize("seed", [100, 101, 102, *slow(*range(103, 116))])
 @pytest.mark.unsanitized
 def test_a_mirrored_problem_has_the_mirrored_answer(diff1d, seed):
     data, image = (diff1d.solve(random_problem(seed, flip, slab=True)) for flip in (False, True))

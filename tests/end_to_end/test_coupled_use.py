@@ -8,7 +8,7 @@ import xml.etree.ElementTree as ElementTree
 import h5py
 import numpy as np
 import pytest
-from harness import BUILD, CPU, GPU, close, ini, opens_everywhere, read, same_rows
+from harness import BUILD, CPU, GPU, close, ini, opens_everywhere, read, same_rows, slow
 
 TRAP = {
     "parameters.trapping": "8 * u * (5 - w) - 2 * w",
@@ -199,6 +199,7 @@ SWEEP = EVERYTHING | {"sweep.L": "linspace(1, 2, 37)", "grid.length": "L"}
 
 
 @pytest.mark.mpi
+@pytest.mark.slow
 def test_ranks_share_the_members(diff1d):
     expected = diff1d.solve(SWEEP)
     same_rows(diff1d.solve(SWEEP, ranks=3), expected)
@@ -239,7 +240,7 @@ def test_export(diff1d):
 
 
 @pytest.mark.skipif(not (BUILD / "diff1d-cairo.so").exists(), reason="built without cairo")
-@pytest.mark.parametrize("settings", [EVERYTHING, SWEEP], ids=["one run", "sweep"])
+@pytest.mark.parametrize("settings", [EVERYTHING, *slow(SWEEP)], ids=["one run", "sweep"])
 def test_a_picture_has_a_panel_for_each_field(diff1d, settings):
     diff1d.solve(settings)
     diff1d.call("plot", diff1d.result, "-o", "picture.svg")

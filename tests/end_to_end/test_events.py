@@ -91,7 +91,7 @@ def test_fixed_steps_end_on_their_own_crossing(diff1d, steps):
         ("mean > 0.9", 0),
         ("mean > 1.0001", np.nan),
         ("mean - mean > 0", np.nan),
-        ("abs(total - mean) > 1e-9", np.nan),
+        pytest.param("abs(total - mean) > 1e-9", np.nan, marks=pytest.mark.slow),
     ],
 )
 def test_conditions(diff1d, method, condition, time):

@@ -4,7 +4,7 @@ from decimal import Decimal, getcontext
 
 import numpy as np
 import pytest
-from harness import CPU, GPU, STREAMED, close, read, same_rows
+from harness import CPU, GPU, STREAMED, close, read, same_rows, slow
 
 ROD = {"grid.length": 1, "material.diffusivity": 1, "output.snapshots": 2}
 JUMPS = {"time.method": "exponential"}
@@ -50,7 +50,7 @@ def exact_jump(mass, conductance, sink, source, w, time):
 
 
 @pytest.mark.parametrize("device", [CPU, GPU])
-@pytest.mark.parametrize("end", [1e-6, 1, 1e5, 1e9])
+@pytest.mark.parametrize("end", [1e-6, *slow(1, 1e5), 1e9])
 @pytest.mark.parametrize("h", [0, 1e-3, 1e12])
 def test_any_stiffness_is_exact(diff1d, device, end, h):
     """The conductances span 16 decades, which leaves a computed eigenvector no digits."""

@@ -140,7 +140,7 @@ def test_a_brief_pulse_is_never_stepped_over(diff1d, pulse):
 @pytest.mark.parametrize(
     "source, total",
     [
-        ("t > 372 + x && t < 373 + x", 1),
+        pytest.param("t > 372 + x && t < 373 + x", 1, marks=pytest.mark.slow),
         ("exp(-(t - 613)^2)", np.sqrt(np.pi)),
         ("1 / cosh(t - x - 613)^2", 2),
     ],

@@ -238,6 +238,7 @@ def test_a_sweep_checks_its_extreme_members(diff1d):
     assert len(warnings(diff1d)) == 1 and "d = 1e-05" in diff1d.messages
 
 
+@pytest.mark.slow
 def test_a_noisy_flux_in_single_precision_is_named(diff1d):
     settings = {"grid.length": 1, "grid.points": 201, "grid.grading": 100, "initial.u": "x"}
     settings |= {"material.diffusivity": 1, "left.value": 1, "time.end": 1}

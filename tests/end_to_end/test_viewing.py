@@ -254,6 +254,7 @@ def test_two_parameters_make_a_map(diff1d):
 
 
 @draws
+@pytest.mark.slow
 def test_one_member_is_drawn_as_its_own_run(diff1d):
     settings = SLAB | {"parameters.a": 3, "grid.dx": "a", "events.e": "t > a", "initial.u": "x^a"}
     diff1d.solve(settings)
