@@ -41,6 +41,11 @@ def slow(*values):
     return [pytest.param(value, marks=pytest.mark.slow) for value in values]
 
 
+def unsanitized(*values):
+    """Parameters that take too long under a sanitizer."""
+    return [pytest.param(value, marks=pytest.mark.unsanitized) for value in values]
+
+
 def ini(settings):
     """Config text from {"section.key": value}; None leaves a key out."""
     sections = {}

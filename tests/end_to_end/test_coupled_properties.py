@@ -11,7 +11,7 @@ SEEDS = [
             {"run.device": "cpu"},
             seed,
             id=f"cpu-{seed}",
-            marks=[pytest.mark.slow] * (seed > 3),
+            marks=[pytest.mark.slow] * (seed not in (0, 1, 3)),
         )
         for seed in range(24)
     ),

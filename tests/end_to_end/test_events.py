@@ -113,6 +113,7 @@ PASSING = {
 
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("name", PASSING)
+@pytest.mark.unsanitized
 def test_an_event_that_holds_only_at_the_top_of_a_peak(diff1d, name, method):
     if method == "exponential" and name in ("a smooth flash", "a wave"):
         method = "auto"

@@ -153,6 +153,7 @@ def test_a_guess_that_is_far_off(diff1d, weighed, guess):
     covers(fit(diff1d, UPTAKE | {"fit.D": guess}), D=0.7, level=3)
 
 
+@pytest.mark.unsanitized
 def test_bounds_lead_past_false_minima(diff1d):
     wave = UPTAKE | {"fit.D": None, "material.diffusivity": 1, "left.value": "level * sin(w * t)"}
     data = diff1d.solve(wave | {"fit.w": 31, "fit.level": 2, "output.snapshots": 80})

@@ -125,6 +125,7 @@ def test_an_equality_still_picks_a_point_with_its_volume(diff1d, source):
 
 @on_each_device
 @pytest.mark.parametrize("method", ["explicit", "implicit"])
+@pytest.mark.unsanitized
 def test_a_narrow_source_may_depend_on_u_and_t(diff1d, device, method):
     shell = "exp(-((x - 0.52) / 1e-4)^2) / (1e-4 * sqrt(pi) * 4 * pi * 0.52^2)"
     source = f"{shell} * 2 * t * (1 + 1e-9 * u)"

@@ -4,7 +4,7 @@ from decimal import Decimal, getcontext
 
 import numpy as np
 import pytest
-from harness import CPU, GPU, STREAMED, close, read, same_rows, slow
+from harness import CPU, GPU, STREAMED, close, read, same_rows, slow, unsanitized
 
 ROD = {"grid.length": 1, "material.diffusivity": 1, "output.snapshots": 2}
 JUMPS = {"time.method": "exponential"}
@@ -214,7 +214,9 @@ def chain(name, points):
     return ROD | CHAINS[name] | {"grid.points": points, "time.method": "implicit"}
 
 
-@pytest.mark.parametrize("name", CHAINS)
+@pytest.mark.parametrize(
+    "name", ["nonlinear", *unsanitized(*(name for name in CHAINS if name != "nonlinear"))]
+)
 def test_a_long_chain_has_the_same_bits_on_any_threads(diff1d, name):
     settings = chain(name, 12288 if name == "ring" else 12400) | {"run.device": "cpu"}
     one = diff1d.solve(settings, "run.threads=1")

@@ -93,6 +93,7 @@ def test_the_remedy_for_regrowth_works(diff1d):
         ),
     ],
 )
+@pytest.mark.unsanitized
 def test_what_falls_between_samples_is_right_or_warned_of(diff1d, settings, cause):
     _, error = true_error(diff1d, MODE | settings)
     assert warnings(diff1d) or error < 0.05

@@ -5,7 +5,18 @@ import signal
 import h5py
 import numpy as np
 import pytest
-from harness import CPU, GPU, SLAB, close, has_reader, opens_everywhere, read, same_rows, whole_rows
+from harness import (
+    CPU,
+    GPU,
+    SLAB,
+    close,
+    has_reader,
+    opens_everywhere,
+    read,
+    same_rows,
+    unsanitized,
+    whole_rows,
+)
 
 SMALL = SLAB | {"output.snapshots": 3, "initial.u": "sin(x / 7)", "probes.p": 20.5}
 CHOSEN = {"time.dt": None, "time.steps": None, "time.end": 20}
@@ -276,9 +287,7 @@ def test_a_member_that_fails_is_marked_and_the_rest_finish(diff1d, device, setti
 
 @pytest.mark.writer
 @pytest.mark.parametrize("device", [CPU, GPU])
-@pytest.mark.parametrize(
-    "method", ["explicit", "exponential", pytest.param("implicit", marks=pytest.mark.unsanitized)]
-)
+@pytest.mark.parametrize("method", ["explicit", *unsanitized("exponential", "implicit")])
 @pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGKILL])
 @pytest.mark.slow
 def test_a_stopped_sweep_resumes_to_the_bit(diff1d, device, method, stop):
