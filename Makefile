@@ -37,7 +37,8 @@ LIBRARIES += $(if $(wildcard $(patsubst -L%,%/libiconv.so,$(filter -L%,$(LDFLAGS
 # NAME.real.c is compiled for each precision, NAME.simd.c for each instruction set, and
 # NAME.real.simd.c for each pair of them.
 SIMDS         := baseline $(if $(findstring x86_64,$(shell $(CC) -dumpmachine)),avx2 avx512)
-SIMD_baseline := $(if $(filter avx2,$(SIMDS)),-mno-avx)
+# x86's baseline calls the C library for each fma(), so more than -O1 doubles its build time and gains little.
+SIMD_baseline := $(if $(filter avx2,$(SIMDS)),-mno-avx $(if $(filter -O2 -O3,$(CFLAGS)),-O1))
 SIMD_avx2     := -mavx2 -mfma -mno-avx512f
 SIMD_avx512   := -mavx512f -mavx512dq -mavx512vl -mfma
 for_each = $(foreach stem,$3,$(if $(findstring $1,$(stem)),$(addprefix $(stem).,$2),$(stem)))
@@ -106,6 +107,7 @@ help: ## List the targets
 	@echo 'MPICC=          build without MPI; or name the mpicc to use'
 	@echo 'CAIRO=          build without cairo, and so without pictures'
 	@echo 'CMINPACK=       build without cminpack, and so without fits; or give its flags'
+	@echo 'SUNDIALS=FLAGS  an optimised SUNDIALS for `make bench`, in place of the one from conda-forge'
 	@echo 'PREFIX, DESTDIR where to install'
 	@echo 'CUDA_ARCH=ARCH  GPU generations to build for, such as sm_90; all-major for a package'
 	@echo 'V=1             show the commands'
@@ -146,13 +148,16 @@ $(BUILD)/kernel_headers: src/base/portable.h src/base/span.h src/formula/operati
                          src/backend/cuda/launch.h $(wildcard src/backend/cuda/*.cuh src/numerics/*.*h src/numerics/*/*)
 	$(call quietly,join) for path in $(^:src/%=%); do printf '%s\0' $$path; cat src/$$path; printf '\0'; done > $@
 
-# Changing a switch rebuilds what it affects, and removes a plug-in that is no longer wanted.
-FLAGS_c       = $(CC) $(CPPFLAGS) $(CFLAGS) $(WERROR) $(NVCC) $(CMINPACK) $(filter /%,$(INCLUDES))
-FLAGS_link    = $(LDFLAGS) $(LIBRARIES)
-FLAGS_cuda    = $(NVCC) $(CUDA_ARCH) $(WERROR)
-FLAGS_plugins = $(MPICC) $(CAIRO)
-$(patsubst %,$(BUILD)/%.flags,c link cuda plugins): $(BUILD)/%.flags: FORCE
-	@mkdir -p $(@D) && echo '$(FLAGS_$*)' | cmp -s - $@ || { echo '$(FLAGS_$*)' > $@; $(if $(filter plugins,$*),rm -f $(@D)/diff1d-*.so;) }
+# Changing a switch rebuilds what it affects. What may no longer be wanted at all is removed.
+FLAGS_c        = $(CC) $(CPPFLAGS) $(CFLAGS) $(WERROR) $(NVCC) $(CMINPACK) $(UNUSED_SIMDS) $(filter /%,$(INCLUDES))
+FLAGS_link     = $(LDFLAGS) $(LIBRARIES)
+FLAGS_cuda     = $(NVCC) $(CUDA_ARCH) $(WERROR)
+FLAGS_plugins  = $(MPICC) $(CAIRO)
+STALE_plugins  = $(BUILD)/diff1d-*.so
+FLAGS_sundials = $(SUNDIALS)
+STALE_sundials = $(BUILD)/cvode_peer
+$(patsubst %,$(BUILD)/%.flags,c link cuda plugins sundials): $(BUILD)/%.flags: FORCE
+	@mkdir -p $(@D) && echo '$(FLAGS_$*)' | cmp -s - $@ || { echo '$(FLAGS_$*)' > $@; rm -f $(STALE_$*); }
 FORCE:
 .PHONY: FORCE
 
