@@ -93,6 +93,7 @@ def test_the_remedy_for_regrowth_works(diff1d):
         ),
     ],
 )
+@pytest.mark.unsanitized
 def test_what_falls_between_samples_is_right_or_warned_of(diff1d, settings, cause):
     _, error = true_error(diff1d, MODE | settings)
     assert warnings(diff1d) or error < 0.05
@@ -238,6 +239,7 @@ def test_a_sweep_checks_its_extreme_members(diff1d):
     assert len(warnings(diff1d)) == 1 and "d = 1e-05" in diff1d.messages
 
 
+@pytest.mark.slow
 def test_a_noisy_flux_in_single_precision_is_named(diff1d):
     settings = {"grid.length": 1, "grid.points": 201, "grid.grading": 100, "initial.u": "x"}
     settings |= {"material.diffusivity": 1, "left.value": 1, "time.end": 1}
