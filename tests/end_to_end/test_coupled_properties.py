@@ -5,13 +5,14 @@ import pytest
 from harness import CPU, GPU, close, slow
 
 FIELDS = {"u": "", "v": ".v", "w": ".w"}  # Each with what it adds to a section's name.
+QUICK_SEEDS = (0, 1, 3)  # Seed 2 takes longer than these together.
 SEEDS = [
     *(
         pytest.param(
             {"run.device": "cpu"},
             seed,
             id=f"cpu-{seed}",
-            marks=[pytest.mark.slow] * (seed not in (0, 1, 3)),
+            marks=[pytest.mark.slow] * (seed not in QUICK_SEEDS),
         )
         for seed in range(24)
     ),
