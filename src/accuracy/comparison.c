@@ -16,8 +16,9 @@ struct step_options step_options_of(const struct stepping *stepping) {
 
     step_options.fixed = schedule->dt > 0 && !stepping->has_velocity;
     // A comparison run stops only at the checked snapshots, but all snapshots cut fixed steps.
-    step_options.dt = step_options.fixed ? fmin(schedule->dt, schedule_longest_gap(schedule)) : schedule->dt;
-step_options.order = !method->control ? 1 : (step_options.fixed ? 2 : 4);
+    step_options.dt =
+        step_options.fixed ? fmin(schedule->dt, schedule_longest_gap(schedule)) : schedule->dt;
+    step_options.order = !method->control ? 1 : (step_options.fixed ? 2 : 4);
     return step_options;
 }
 
@@ -97,7 +98,7 @@ static void configure(const struct comparison_run *comparison, bool is_in_foregr
 }
 
 static bool solve_within_limit(struct comparison_run *comparison, struct problem *problem,
-                  struct simulation *simulation, struct memory_sink *memory) {
+                               struct simulation *simulation, struct memory_sink *memory) {
     struct plan *plan = &simulation->plan;
     plan->starts = problem->starts;
     simulation->deadline = problem->deadline;
@@ -111,13 +112,14 @@ static bool solve_within_limit(struct comparison_run *comparison, struct problem
     comparison->is_exact = plan->stepping.method->is_exact || plan->stepping.method->settles;
     simulation->most_steps = (comparison->limit - problem->spent) / modelled_cost(plan, 1);
     const struct schedule *schedule = &plan->stepping.schedule;
-    bool knows_steps = plan->config->model.until == NO_NAME && !(plan->stepping.method->control && schedule->dt == 0);
+    bool knows_steps = plan->config->model.until == NO_NAME &&
+                       !(plan->stepping.method->control && schedule->dt == 0);
     comparison->was_too_costly = knows_steps && plan->workload.steps > simulation->most_steps;
     if (comparison->was_too_costly)
         return false;
 
     bool solved = solve_all(simulation, memory);
-double steps = comparison->steps = (double)simulation->monitor.steps;
+    double steps = comparison->steps = (double)simulation->monitor.steps;
     comparison->was_too_costly =
         steps > simulation->most_steps || (!solved && thread_seconds() > problem->deadline);
     comparison->cost = modelled_cost(plan, fmin(steps, simulation->most_steps));

@@ -13,7 +13,7 @@ static const double CLOSEST_TO_POLE = 1e-5;
 static const double SMALLEST_CHANGE = 1e-3;
 
 // The search must end even for a formula that swings a million times, or has as many terms.
-enum { MOST_APPRAISALS = 4000, USUAL_INSTRUCTIONS = 500, MOST_PARTS = 100 };
+enum { MOST_ENCLOSURES = 4000, USUAL_INSTRUCTIONS = 500, MOST_PARTS = 100 };
 
 // Where in a range a variable is held while another varies. It avoids the round numbers at which
 // users' formulas are 0.
@@ -33,7 +33,7 @@ struct feature_search {
     double threshold;
     bool notes_discontinuities;
     bool is_quotient; // Its bounds are far too wide near a 0 / 0.
-    int appraisals, parts;
+    int enclosures, parts;
     size_t first;        // Its first feature in the list.
     double last_halving; // Where the last cut halved a panel; NaN if that cut was at a breakpoint.
     bool last_closed_in; // The last stretch came from closing in on a breakpoint.
@@ -108,17 +108,18 @@ static bool is_straight(const struct feature_search *search, struct bounds panel
 // breakpoint's place cannot be computed, the search *closes in* on it by halving. `closes_in` says
 // that this panel is such a half.
 static void search_panel(struct feature_search *search, struct bounds panel, bool closes_in) {
-    struct appraisal appraisal = appraise_panel(&search->integrand, panel.low, panel.high);
+    struct function_bounds shown = bound_on_panel(&search->integrand, panel.low, panel.high);
     struct bounds inside = search->integrand.box.ranges[search->variable];
     double margin = search_margin(search);
     double middle = 0.5 * (panel.low + panel.high);
-    if (appraisal.value.high - appraisal.value.low <= search->threshold)
+    if (shown.value.high - shown.value.low <= search->threshold)
         return;
     if (search->is_quotient &&
         panel.high - panel.low < CLOSEST_TO_POLE * (search->range.high - search->range.low) &&
-        is_straight(search,
-                    (struct bounds){panel.low - CLOSEST_TO_POLE * (panel.low - search->range.low),
-                                    panel.high + CLOSEST_TO_POLE * (search->range.high - panel.high)}) &&
+        is_straight(
+            search,
+            (struct bounds){panel.low - CLOSEST_TO_POLE * (panel.low - search->range.low),
+                            panel.high + CLOSEST_TO_POLE * (search->range.high - panel.high)}) &&
         roughness_beside_poles(search->integrand.functions->programs + FUNCTION_SOURCE,
                                &search->integrand.box) <= search->threshold)
         return;
@@ -127,25 +128,23 @@ static void search_panel(struct feature_search *search, struct bounds panel, boo
             note_discontinuity(search, middle, 0.5 * (panel.high - panel.low));
         return;
     }
-    if ((appraisal.breakpoint > 1 && appraisal.value.rough == 0) ||
-        search->appraisals > MOST_APPRAISALS) {
+    if ((shown.breakpoint > 1 && shown.value.rough == 0) || search->enclosures > MOST_ENCLOSURES) {
         // A row of a finely sampled table: a straight piece over which little changes.
         bool is_slight =
-            appraisal.value.rough == 0 && appraisal.value.taylor[1] == 0 &&
-            appraisal.value.high - appraisal.value.low < 0.02 * search->threshold / SMALLEST_CHANGE;
+            shown.value.rough == 0 && shown.value.taylor[1] == 0 &&
+            shown.value.high - shown.value.low < 0.02 * search->threshold / SMALLEST_CHANGE;
         // If the search ran out while closing in on a discontinuity, the panel is narrow only for
         // that reason.
-        is_slight |= closes_in && appraisal.breakpoint <= 1;
-        if (appraisal.value.rough != 0 || !is_straight(search, panel))
+        is_slight |= closes_in && shown.breakpoint <= 1;
+        if (shown.value.rough != 0 || !is_straight(search, panel))
             note_stretch(search, panel, closes_in, is_slight);
         return;
     }
-    search->appraisals += 1 + search->programs[FUNCTION_SOURCE].count / USUAL_INSTRUCTIONS;
-    double cut = inside.low + appraisal.breakpoint * (inside.high - inside.low);
-    if (appraisal.breakpoint == 0.5 ||
-        !(cut > panel.low + 2 * margin && cut < panel.high - 2 * margin))
+    search->enclosures += 1 + search->programs[FUNCTION_SOURCE].count / USUAL_INSTRUCTIONS;
+    double cut = inside.low + shown.breakpoint * (inside.high - inside.low);
+    if (shown.breakpoint == 0.5 || !(cut > panel.low + 2 * margin && cut < panel.high - 2 * margin))
         cut = middle;
-    bool parts_close_in = cut == middle && appraisal.breakpoint <= 1;
+    bool parts_close_in = cut == middle && shown.breakpoint <= 1;
     search_panel(search, (struct bounds){panel.low, cut}, parts_close_in);
     note_discontinuity(search, cut, margin);
     search->last_halving = cut == middle ? cut : NAN;
@@ -252,7 +251,7 @@ static formula search_part(void *context, formula part) {
     struct bounds range = sampled_range(search);
     search->threshold = fmax(SMALLEST_CHANGE * (range.high - range.low),
                              1e-12 * fmax(fabs(range.low), fabs(range.high)));
-    search->appraisals = 0;
+    search->enclosures = 0;
     search->first = search->features->count;
     search_panel(search, search->range, false);
     // The last snapshot may fall on a discontinuity, as any other may.
@@ -262,7 +261,7 @@ static formula search_part(void *context, formula part) {
     measure_discontinuities(search);
     if (search->variable == VARIABLE_T && may_repeat(forest, part))
         count_periods(search, range);
-    if (search->appraisals > MOST_APPRAISALS)
+    if (search->enclosures > MOST_ENCLOSURES)
         search_terms(search, part);
     return NO_FORMULA;
 }
@@ -320,10 +319,11 @@ static void search_material(struct feature_search search, const struct layer *la
                                      &material->velocity, NULL};
     for (size_t i = 0; keys[i]; i++) {
         bool is_in_start = keys[i] == &material->initial;
-        search.found = (struct feature){
-            keys[i], layer, .is_in_start = is_in_start,
-            .is_integrated = is_in_start ? system->averages_start
-                                         : keys[i] == &material->source && !system->model->coupling};
+        search.found =
+            (struct feature){keys[i], layer, .is_in_start = is_in_start,
+                             .is_integrated = is_in_start ? system->averages_start
+                                                          : keys[i] == &material->source &&
+                                                                !system->model->coupling};
         search_along(search, VARIABLE_X,
                      (struct bounds){layer->left, layer->left + layer->thickness});
         search_time(search, keys[i], NULL);

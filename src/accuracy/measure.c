@@ -195,12 +195,15 @@ static double defined_floor(const struct problem *problem, const struct record *
     for (int64_t row = 1; row < record->rows; row++) {
         double variables[] = {0, 0, record->times[row]};
         model_show_series(model, record_series(record, row), 1, others);
-        double value = program_term(program, variables, (struct inputs){.others = others}, false).value;
+        double value =
+            program_term(program, variables, (struct inputs){.others = others}, false).value;
         for (int i = 0; row_counts(problem, series, row) && i < input_count(model); i++) {
             double *input = &model_inputs(model, others)[i].range.low;
             double kept = *input;
             *input += NUDGE * scales[input_series(model, i)];
-            double change = fabs(program_term(program, variables, (struct inputs){.others = others}, false).value - value);
+            double change = fabs(
+                program_term(program, variables, (struct inputs){.others = others}, false).value -
+                value);
             largest = fmax(largest, isfinite(change) ? change / NUDGE : 0);
             *input = kept;
         }

@@ -35,8 +35,8 @@ struct problem {
     struct checked_row *rows;      // With the start and the end.
     int64_t row_count;
 
-    const struct profile *starts;       // As in struct plan.
-    double seen_ranges[MAX_FIELDS];     // Between the snapshots too, as far as is known.
+    const struct profile *starts;   // As in struct plan.
+    double seen_ranges[MAX_FIELDS]; // Between the snapshots too, as far as is known.
     double event_times[MAX_EVENTS];
     double settling_ranges[MAX_FIELDS]; // On the way to a steady state, likewise.
     double longest_step;                // That keeps a decayed field above the noise; 0 for any.
@@ -48,8 +48,8 @@ struct problem {
 // `error`, now and later. Close the problem even if this fails.
 // `event_times` is NULL if the events are not known.
 bool problem_open(struct problem *problem, const struct environment *environment,
-                  const struct config *config, const double *parameters, int64_t member, const double *event_times,
-                  struct error *error);
+                  const struct config *config, const double *parameters, int64_t member,
+                  const double *event_times, struct error *error);
 void problem_close(struct problem *problem);
 
 static inline const struct properties *problem_properties(const struct problem *problem, int layer,

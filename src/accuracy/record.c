@@ -109,8 +109,8 @@ static void read_event(struct record *record, const struct sink *sink, struct se
     for (int64_t row = 0; row < record->rows; row++) {
         double *values = record_series(record, row);
         bool is_close = model->symbols.uses_events &&
-                        fabs(fmin(selection.rows[row].time, system_until(selection.system)) - time) <
-                            0.01 * (time - run.low);
+                        fabs(fmin(selection.rows[row].time, system_until(selection.system)) -
+                             time) < 0.01 * (time - run.low);
         values[series] = fmin(time, run.high);
         for (int i = 0; is_close && i < model->first_event; i++)
             values[i] =
@@ -262,6 +262,7 @@ double record_evaluate(const struct record *record, const struct program *progra
             record->points > 0 ? record_field(record, where.row, f)[where.point]
                                : series[field_series(model, f, SERIES_MEAN)];
     model_show_series(model, series, 1, others);
-    return program_term(program, (double[]){where.x, others->range.low, where.t}, (struct inputs){.others = others}, false)
+    return program_term(program, (double[]){where.x, others->range.low, where.t},
+                        (struct inputs){.others = others}, false)
         .value;
 }

@@ -18,8 +18,8 @@ static double next_anchor(const struct problem *problem, const struct layer *lay
         if (probe->layer != layer)
             continue;
         int64_t interval = probe->weights.point - layer->first_point;
-        double within = (probe->x - node_position(layer, interval)) /
-                        interval_width(layer, interval);
+        double within =
+            (probe->x - node_position(layer, interval)) / interval_width(layer, interval);
         double anchor = (double)interval + within * (1 - ratio);
         if (anchor >= from + 2 * ratio && anchor <= (double)layer->intervals - 3 * ratio)
             next = fmin(next, anchor);

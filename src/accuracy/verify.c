@@ -72,14 +72,15 @@ static void verify_member(struct problem *problem, const struct simulation *simu
     if (!obstacle && start_is_of_grid(problem) && !take_start(problem, sink))
         return;
     // A sweep has no row at a member's last event, so that member is solved again by itself.
-    bool read = simulation->plan.workload.is_sweep && isfinite(system_until(&problem->system)) && !obstacle
-                    ? comparison_solve(&(struct comparison_run){.step_options = step_options,
-                                                                .keeps_precision = true,
-                                                                .limit = INFINITY},
-                                       problem, &run)
-                    : record_read(&run, problem, sink,
-                                  (struct selection){&solved, problem->rows, problem->row_count,
-                                                     problem->member, MOST_CHECKED_POINTS});
+    bool read =
+        simulation->plan.workload.is_sweep && isfinite(system_until(&problem->system)) && !obstacle
+            ? comparison_solve(&(struct comparison_run){.step_options = step_options,
+                                                        .keeps_precision = true,
+                                                        .limit = INFINITY},
+                               problem, &run)
+            : record_read(&run, problem, sink,
+                          (struct selection){&solved, problem->rows, problem->row_count,
+                                             problem->member, MOST_CHECKED_POINTS});
     // A member that has failed holds NaN.
     if (read && !isnan(record_series(&run, run.rows - 1)[SERIES_MEAN])) {
         if (obstacle)
@@ -159,7 +160,8 @@ void verify_run(const struct simulation *simulation, const struct sink *sink,
         double event_times[MAX_EVENTS];
         for (int k = 0; k < event_count(model); k++)
             sink->read(sink, DATASET_SERIES + model->first_event + k,
-                       (struct block){{0, 1}, {members[i], members[i] + 1}, {0, 1}}, &event_times[k], &error);
+                       (struct block){{0, 1}, {members[i], members[i] + 1}, {0, 1}},
+                       &event_times[k], &error);
         if (problem_open(&problem, plan->environment, plan->config, plan->parameters, members[i],
                          event_times, &error)) {
             problem.deadline =

@@ -89,8 +89,8 @@ struct backend_operations {
     // Copies the only member out, or `in`. With that the back end also takes up its events' times.
     bool (*exchange)(struct backend *backend, struct member_copy *copy, bool in);
 
-    // Lets each member go its own way. It is NULL if a batch has only one. It returns STOPPED if any
-    // visit does, and otherwise REACHED.
+    // Lets each member go its own way. It is NULL if a batch has only one. It returns STOPPED if
+    // any visit does, and otherwise REACHED.
     enum outcome (*visit_members)(struct backend *backend, member_visitor *visit, void *context);
 
     // Waits for work in flight, and returns the seconds that the device has spent computing.
@@ -105,7 +105,7 @@ struct backend {
     const struct jump_exchange *exchange; // Set if it has a rank's subdomain; see jump_tree.h.
     int capacity;                         // The most members in a batch.
     int slots;
-    int workers; // The visits that may overlap.
+    int workers;       // The visits that may overlap.
     bool keeps_fields; // Once a member is loaded, its field in the state is never read again.
 };
 
@@ -143,7 +143,8 @@ static inline void slots_serve(const struct slots *slots, const struct sampling 
         return;
     request->reductions = slots->reductions + (size_t)slot * slots->reductions_bytes;
     for (int f = 0; f < MAX_FIELDS && slots->values[STORED_U + f]; f++)
-        request->values[f] = slots->values[STORED_U + f] + (size_t)slot * slots->bytes[STORED_U + f];
+        request->values[f] =
+            slots->values[STORED_U + f] + (size_t)slot * slots->bytes[STORED_U + f];
 }
 
 enum { MAX_DELIVERED_ROWS = 4096 };

@@ -21,13 +21,14 @@ static double operator_instructions(const struct system *system) {
     double formulas = 0;
     for (int which = FUSED_SOURCES; which <= FUSED_INTERVALS; which++)
         formulas += program_instructions(&system->assembly->programs[which]);
-    return (1 + 0.5 * op->state_count) * (3 * op->field_count + pow(op->link_count, 3) + 0.5 * formulas);
+    return (1 + 0.5 * op->state_count) *
+           (3 * op->field_count + pow(op->link_count, 3) + 0.5 * formulas);
 }
 
 double cost_instructions(const struct system *system, int variant) {
     if (system->op)
         return operator_instructions(system);
-double instructions =
+    double instructions =
         3 + !!(variant & HAS_ARRAYS) + !!(variant & HAS_SOURCE) + 2 * !!(variant & IS_CHEBYSHEV);
     for (int which = FUNCTION_CONDUCTIVITY; which <= FUNCTION_SOURCE; which++)
         instructions += program_instructions(&system->programs[which]);
@@ -55,12 +56,15 @@ double cost_step_seconds(const struct workload *workload, double threads) {
         [SIMD_BASELINE] = BASELINE_SECONDS, [SIMD_AVX2] = 4e-11, [SIMD_AVX512] = 3e-11};
     const struct system *system = workload->system;
     int variant = system->stencil.variant | workload->variant;
-    double interpreting = (variant & ANY_FUNCTION) || (system->op && !system->op->is_constant) ? 3 : system->real_bytes / 8.0;
+    double interpreting = (variant & ANY_FUNCTION) || (system->op && !system->op->is_constant)
+                              ? 3
+                              : system->real_bytes / 8.0;
     double update = cost_instructions(system, variant) * SECONDS[workload->simd] * interpreting;
     if (workload->jumps)
         update = cost_jump_instructions(system) * SECONDS[workload->simd];
     return (workload->jumps ? 3e-7 : workload->host_kernel->overhead) +
-           (double)(system->op ? system->mesh.points : system->stencil.points) * workload->host_kernel->cost * update / threads;
+           (double)(system->op ? system->mesh.points : system->stencil.points) *
+               workload->host_kernel->cost * update / threads;
 }
 
 double cost_cpu_seconds(const struct workload *workload) {

@@ -171,10 +171,13 @@ static double synchronise(struct backend *backend) {
 struct backend *distributed_create(struct system *whole, struct subdomain *subdomain,
                                    struct backend *inner, struct ranks *ranks,
                                    struct arena *arena) {
-    static const struct backend_operations OPERATIONS = {
-        load,    .advance = advance, .capture = capture, .reductions = reductions,
-        .fields = fields, .synchronise = synchronise};
-struct distributed *own = arena_array(arena, 1, sizeof *own);
+    static const struct backend_operations OPERATIONS = {load,
+                                                         .advance = advance,
+                                                         .capture = capture,
+                                                         .reductions = reductions,
+                                                         .fields = fields,
+                                                         .synchronise = synchronise};
+    struct distributed *own = arena_array(arena, 1, sizeof *own);
     if (!own)
         return NULL;
     *own = (struct distributed){*inner, inner, whole, subdomain, .ranks = ranks};

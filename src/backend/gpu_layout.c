@@ -19,10 +19,11 @@ static int64_t longest_depth(const struct workload *workload, const struct gpu *
 
 static struct layout implicit_layout(const struct workload *workload, const struct gpu *gpu,
                                      const struct system *system, int64_t members) {
-    struct group_shape group = gpu_group_shape(gpu, system, has_constant_matrix(system->op, &workload->control));
+    struct group_shape group =
+        gpu_group_shape(gpu, system, has_constant_matrix(system->op, &workload->control));
     int64_t points = (int64_t)group.blocks * group.threads * group.length;
-    return (struct layout){group.shape, group.threads, .depth = longest_depth(workload, gpu, members * points),
-                           .per_warp = 1};
+    return (struct layout){group.shape, group.threads,
+                           .depth = longest_depth(workload, gpu, members * points), .per_warp = 1};
 }
 
 // A lone member is fastest on many threads. Many members are fastest on few threads each, several
@@ -66,7 +67,7 @@ struct layout choose_layout(const struct workload *workload, const struct gpu *g
     if (system->op)
         return implicit_layout(workload, gpu, system, members);
     int narrow = length_of(system, SHAPE_NARROW);
-if (points <= (int64_t)shape_threads(SHAPE_NARROW) * narrow)
+    if (points <= (int64_t)shape_threads(SHAPE_NARROW) * narrow)
         return one_tile(workload, gpu, system, (int)points, members);
 
     int64_t each = points * members / gpu->multiprocessors;

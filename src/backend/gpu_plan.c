@@ -26,7 +26,8 @@ static const double LINK_BYTES_PER_SECOND = 1e10;
 static const double CHUNK_SECONDS = 0.2;
 
 static bool is_long(const struct system *system) {
-    return system->op && padded_points(system->mesh.points, system->op->is_ring) > LONGEST_SHORT_GROUP;
+    return system->op &&
+           padded_points(system->mesh.points, system->op->is_ring) > LONGEST_SHORT_GROUP;
 }
 
 // As many blocks as it has tiles for, and can run at once.
@@ -34,8 +35,9 @@ static struct group_shape long_shape(const struct gpu *gpu, int64_t points, bool
     int64_t at_once = min64(MAX_LONG_BLOCKS, (int64_t)LONG_BLOCKS_AT_ONCE * gpu->multiprocessors);
     int64_t length = long_segment_length(points, GPU_TILE, at_once * LONG_THREADS);
     int blocks = (int)divide_up(divide_up(points, GPU_TILE) * GPU_TILE, length * LONG_THREADS);
-    return (struct group_shape){SHAPE_LONG + constant_matrix, LONG_THREADS, blocks, LONG_BLOCKS_AT_ONCE,
-                                .length = (int)long_segment_length(points, GPU_TILE, (int64_t)blocks * LONG_THREADS)};
+    return (struct group_shape){
+        SHAPE_LONG + constant_matrix, LONG_THREADS, blocks, LONG_BLOCKS_AT_ONCE,
+        .length = (int)long_segment_length(points, GPU_TILE, (int64_t)blocks * LONG_THREADS)};
 }
 
 // Every thread repeats the step control, so it takes as many points as its registers can hold.
@@ -45,7 +47,8 @@ struct group_shape gpu_group_shape(const struct gpu *gpu, const struct system *s
     enum { OTHER_SHARED_BYTES = 16 << 10 };
     const struct discrete_operator *op = system->op;
     int64_t points = padded_points(system->mesh.points, op->is_ring);
-    struct group_shape group = {SHAPE_SHORT + constant_matrix, WARP, .blocks = 1, .blocks_at_once = 1};
+    struct group_shape group = {SHAPE_SHORT + constant_matrix, WARP, .blocks = 1,
+                                .blocks_at_once = 1};
     if (is_long(system))
         group = long_shape(gpu, points, constant_matrix);
     group.is_inlined = op->register_arrays <= MOST_INLINED_ARRAYS;
@@ -78,22 +81,26 @@ double gpu_update_seconds(const struct workload *workload, const struct gpu *gpu
 double gpu_step_seconds(const struct workload *workload, const struct gpu *gpu, int64_t points) {
     double update = gpu_update_seconds(workload, gpu);
     if (is_long(workload->system))
-return LONG_STEP_SECONDS * (double)points / (double)workload->system->mesh.points + (double)points * fmax(update, workload->system->op->field_count * LONG_STEP_BYTES / gpu->bandwidth);
+        return LONG_STEP_SECONDS * (double)points / (double)workload->system->mesh.points +
+               (double)points * fmax(update, workload->system->op->field_count * LONG_STEP_BYTES /
+                                                 gpu->bandwidth);
     if (workload->jumps)
         return JUMP_LATENCY_SECONDS / POLES + (double)points * update;
     double one_block = (double)min64(max64(points, 256), 4608) * update * gpu->multiprocessors;
     const struct system *system = workload->system;
-    bool has_functions = system->op ? !system->op->is_constant : system->stencil.variant & ANY_FUNCTION;
+    bool has_functions =
+        system->op ? !system->op->is_constant : system->stencil.variant & ANY_FUNCTION;
     double latency = has_functions ? 3e-7 : 3e-8;
     return latency * (workload->gpu_kernel == GPU_STENCIL ? 1 : IMPLICIT_COST) +
            fmax(one_block, (double)points * update);
 }
 
 double gpu_solve_seconds(const struct workload *workload, const struct gpu *gpu) {
-    double samples = workload->searches_alone ? (double)workload->members * (50 + (double)workload->rows) : 0;
+    double samples =
+        workload->searches_alone ? (double)workload->members * (50 + (double)workload->rows) : 0;
     return (double)workload->rows * 3e-5 + samples * SAMPLE_SECONDS +
-           workload->steps * gpu_step_seconds(workload, gpu,
-                                              workload->system->mesh.points * workload->members);
+           workload->steps *
+               gpu_step_seconds(workload, gpu, workload->system->mesh.points * workload->members);
 }
 
 double gpu_run_seconds(const struct workload *workload, const struct gpu *gpu) {
@@ -101,14 +108,15 @@ double gpu_run_seconds(const struct workload *workload, const struct gpu *gpu) {
     double moved =
         ((double)field_bytes(system) + coefficients_memory(system)) * (double)workload->members;
     return (system->op ? COMPILING_SECONDS * system->op->field_count : 0) +
-           START_UP_SECONDS * (gpu_needs_compiler(system) ? 3 : 1) +
-           moved / LINK_BYTES_PER_SECOND + gpu_solve_seconds(workload, gpu);
+           START_UP_SECONDS * (gpu_needs_compiler(system) ? 3 : 1) + moved / LINK_BYTES_PER_SECOND +
+           gpu_solve_seconds(workload, gpu);
 }
 
 static size_t record_bytes(const struct workload *workload) {
     const struct system *system = workload->system;
     return sizeof(struct device_member) +
-           (size_t)(workload->needs.constants + event_count(system->model)) * sizeof(double) + workload->needs.member_bytes +
+           (size_t)(workload->needs.constants + event_count(system->model)) * sizeof(double) +
+           workload->needs.member_bytes +
            (size_t)workload->needs.narrow_cells * sizeof(struct narrow_cell) +
            (size_t)max_zones(&system->mesh) * sizeof(struct zone) +
            (size_t)max_slices(&system->mesh) * sizeof(struct slice) +
@@ -166,7 +174,7 @@ size_t gpu_lay_out(const struct gpu_plan *plan, const struct workload *workload,
         memory->nodes = carve(&carver, (size_t)divide_up(padded, GPU_TILE),
                               (size_t)tree_node_size(workload->needs.links) * sizeof(double));
     }
-memory->seam = carve(&carver, (size_t)plan->depth, (size_t)system->real_bytes);
+    memory->seam = carve(&carver, (size_t)plan->depth, (size_t)system->real_bytes);
     return carver.used;
 }
 
@@ -185,8 +193,7 @@ size_t gpu_staging_bytes(const struct gpu_plan *plan, const struct workload *wor
 
 // The best batch if memory allows: whole waves of warps, which leave no multiprocessor idle.
 static int64_t best_batch(const struct workload *workload, const struct gpu *gpu) {
-    struct gpu_plan some = {
-        .members = 64, .streams = 1, .points = workload->system->entries};
+    struct gpu_plan some = {.members = 64, .streams = 1, .points = workload->system->entries};
     if (workload->searches_alone)
         return 1;
     double each = gpu_plan_bytes(&some, workload) / some.members;
@@ -214,7 +221,9 @@ static bool plan_resident(const struct workload *workload, const struct gpu *gpu
         // writer can work through one batch's rows while the next batch is computed.
         int64_t slot_bytes = members * (int64_t)(row_bytes(sampling) + reductions_bytes(sampling));
         // Implicit steps fill half of the slots in one launch.
-        int64_t fitting = (members < workload->members || workload->system->op ? QUEUE_BYTES : PIECE_BYTES) / slot_bytes;
+        int64_t fitting =
+            (members < workload->members || workload->system->op ? QUEUE_BYTES : PIECE_BYTES) /
+            slot_bytes;
         plan->slots = (int)max64(2, min64(min64(fitting, workload->rows), MAX_GPU_SLOTS));
         for (; plan->slots > 0; plan->slots /= 2)
             if (gpu_plan_bytes(plan, workload) <= budget)

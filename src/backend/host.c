@@ -9,8 +9,8 @@
 // Small snapshots are written thousands at a time; large ones need only two slots to overlap.
 enum { SLOTS_BYTES = 8 << 20, MAX_SLOTS = 16384, BATCH_BYTES = 16 << 20, MAX_BATCH = 16384 };
 
-// Implicit steps fill several slots at once, and take a step twice where one group of those ends. So
-// a batch is kept small enough for so many.
+// Implicit steps fill several slots at once, and take a step twice where one group of those ends.
+// So a batch is kept small enough for so many.
 enum { SLOTS_FOR_DENSE_OUTPUT = 256, FEWEST_MEMBERS_EACH = 8 };
 
 // They work on a batch for so long before its finished rows are written.
@@ -21,7 +21,7 @@ static const double PARALLEL_SECONDS = 2e-5;
 
 struct host {
     struct backend backend;
-    int threads; // For one member.
+    int threads;            // For one member.
     size_t workspace_bytes; // Of each worker.
     char *workspaces;
     struct slots slots;
@@ -148,9 +148,10 @@ static void advance_member(struct host *host, int64_t i, int worker) {
         .host = host};
     if (task.request && task.request->begins)
         task.state->next_row = task.request->rows.first;
-    if (task.request ? request_is_open(task.request, task.state)
-                     : task.state->fault.kind == FAULT_NONE && host->time.low <= system_until(task.system))
-workload->host_kernel->advance(&task);
+    if (task.request
+            ? request_is_open(task.request, task.state)
+            : task.state->fault.kind == FAULT_NONE && host->time.low <= system_until(task.system))
+        workload->host_kernel->advance(&task);
     if (workload->members == 1)
         memcpy(host->vectors, task.vectors, sizeof task.vectors);
     else if (task.vectors[VECTOR_W] != task.field) // The next member needs the workspace.
@@ -168,12 +169,17 @@ static void visit_member(struct host *host, int64_t i, int worker) {
     int64_t member = host->batch->members.first + i;
     struct batch batch = {{member, member + 1}, &host->batch->systems[i]};
     struct monitor monitor = {report_start, host, 0};
-    struct host alone = {host->backend,      host->threads,     host->workspace_bytes,
-                         workspace_of(host, worker), .states = &host->states[i], .batch = &batch,
+    struct host alone = {host->backend,
+                         host->threads,
+                         host->workspace_bytes,
+                         workspace_of(host, worker),
+                         .states = &host->states[i],
+                         .batch = &batch,
                          .state = host->state};
     alone.backend.workers = 1;
     alone.backend.monitor = &monitor;
-    if (host->visit(host->visit_context, &alone.backend, batch.systems, member, worker) == STOPPED ||
+    if (host->visit(host->visit_context, &alone.backend, batch.systems, member, worker) ==
+            STOPPED ||
         !backend_report(&host->backend, host->time.low, monitor.steps))
         host->stopped = true;
 }
@@ -195,7 +201,8 @@ static enum outcome share_members(struct host *host, double steps_each) {
     int workers = host->backend.workers;
     double began = clock_seconds();
     bool worth_threads =
-        workers > 1 && (double)members * steps_each * cost_step_seconds(workload, 1) > PARALLEL_SECONDS;
+        workers > 1 &&
+        (double)members * steps_each * cost_step_seconds(workload, 1) > PARALLEL_SECONDS;
     host->begun = 0;
     parallel_for(workers, (struct span){0, worth_threads ? workers : 1}, 1, work, host);
     host->busy_seconds += clock_seconds() - began;
@@ -213,13 +220,15 @@ static enum outcome advance(struct backend *backend, const struct steps *steps, 
     const struct workload *workload = backend->workload;
     host->steps = steps;
     host->time = (struct bounds){step_time(steps, 0), step_time(steps, steps->count)};
-    return share_members(host, fmax((double)steps->count, workload->steps / (double)workload->rows));
+    return share_members(host,
+                         fmax((double)steps->count, workload->steps / (double)workload->rows));
 }
 
 static enum outcome integrate(struct backend *backend, struct row_request request, int slot,
                               int64_t *reached) {
     struct host *host = (struct host *)backend;
-    slots_serve(&host->slots, &backend->workload->system->sampling, slot, backend->capacity, &request);
+    slots_serve(&host->slots, &backend->workload->system->sampling, slot, backend->capacity,
+                &request);
     host->request = &request;
     host->time.high = request.times[span_size(request.rows) - 1].time;
     enum outcome outcome = share_members(host, backend->workload->steps);
@@ -287,8 +296,8 @@ static void capture_members(void *context, struct span indices) {
         int64_t place = (int64_t)host->slot * host->backend.capacity + i;
 
         host_reduce(system, field.w, &host->states[i], host->threads,
- reductions_at(sampling, host->slots.reductions, place));
-for (const struct slice *slice = sampling->slices;
+                    reductions_at(sampling, host->slots.reductions, place));
+        for (const struct slice *slice = sampling->slices;
              slice < sampling->slices + sampling->slice_count; slice++) {
             char *values = host->slots.values[slice->stored];
             if (slice->count > 0)
@@ -304,7 +313,8 @@ for (const struct slice *slice = sampling->slices;
 static bool capture(struct backend *backend, int slot) {
     struct host *host = (struct host *)backend;
     int64_t members = span_size(host->batch->members);
-    int threads = threads_for(host->backend.workers, members * backend->workload->system->mesh.points);
+    int threads =
+        threads_for(host->backend.workers, members * backend->workload->system->mesh.points);
     host->slot = slot;
     parallel_for(threads, (struct span){0, members}, divide_up(members, threads), capture_members,
                  host);
@@ -367,7 +377,7 @@ struct backend *host_create(const struct workload *workload, struct arena *arena
     static const struct backend_operations OPERATIONS = {
         load,   unload, integrate, advance,       capture,    reductions,
         fields, copy,   exchange,  visit_members, synchronise};
-struct host *host = arena_array(arena, 1, sizeof *host);
+    struct host *host = arena_array(arena, 1, sizeof *host);
     char *memory = host ? arena_aligned(arena, lay_out(host, workload, NULL)) : NULL;
     if (!memory)
         return NULL;

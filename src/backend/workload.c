@@ -8,7 +8,8 @@ struct member_needs member_needs_of(const struct system *system) {
     const struct discrete_operator *op = system->op;
     struct member_needs needs = {.arrays = coefficients_needed(system->stencil.variant),
                                  .registers = system->registers,
-                                 .constants = functions_constants(system, function_count(system), NULL),
+                                 .constants =
+                                     functions_constants(system, function_count(system), NULL),
                                  .narrow_cells = system->narrow.count,
                                  .on_time = functions_depend_on(system, OF_T)};
     if (op) {

@@ -14,8 +14,8 @@ struct member_needs {
     int arrays_each, numbers; // Those of its operator.
     int links;
     size_t member_bytes; // Of its struct member.
-    size_t bytes;                 // Of its system's arena.
-    bool on_time;                 // A function depends on t.
+    size_t bytes;        // Of its system's arena.
+    bool on_time;        // A function depends on t.
 };
 
 // Those of one member, all but its `bytes`.
@@ -29,7 +29,7 @@ struct workload {
     int64_t members; // The most that any rank has.
     bool is_sweep;
     bool searches_alone; // It has events, which its members look for one by one.
-    bool numbers_vary; // So a compiled formula should read its numbers from memory.
+    bool numbers_vary;   // So a compiled formula should read its numbers from memory.
     int threads;
     enum simd simd;
 

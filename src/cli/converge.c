@@ -123,8 +123,8 @@ static bool converge(diff1d_job *job, const void *argument) {
     const struct plan *plan = &job->simulation->plan;
     simulation_close(job->simulation);
     struct study study = {.problem = &problem};
-    bool done =
-        problem_open(&problem, &job->environment, job->config, NULL, 0, NULL, &job->environment.error);
+    bool done = problem_open(&problem, &job->environment, job->config, NULL, 0, NULL,
+                             &job->environment.error);
     if (done)
         study.step_options = step_options_of(&plan->stepping);
     done = done && study_run(&study);

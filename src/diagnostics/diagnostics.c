@@ -18,7 +18,7 @@ static double inflow(const struct system *system, int side, const double *w, dou
 }
 
 static double next_uptake(const struct system *system, int side, double flux_integral, double w,
-                         struct member_state *member) {
+                          struct member_state *member) {
     double gained = flux_integral * system->flow_unit * system->unit_step;
     if (system->stencil.boundaries[side].kind == DIRICHLET)
         gained += mass_at(system, boundary_point(&system->stencil, side)) *
@@ -112,7 +112,8 @@ static struct fault judge_field(const struct system *system, int f, double t,
                                 struct member_state *member, const double *values, int64_t pitch) {
     const struct sampling *sampling = &system->sampling;
     double largest = fmax(-values[SERIES_MIN * pitch], values[SERIES_MAX * pitch]);
-    if (sampling->sizes[STORED_U] > 0 && sampling->value_bytes == sizeof(float) && isinf((float)largest))
+    if (sampling->sizes[STORED_U] > 0 && sampling->value_bytes == sizeof(float) &&
+        isinf((float)largest))
         return (struct fault){t, NO_INDEX, FAULT_TOO_LARGE, .unknown = f};
     for (int i = 0; i < series_per_field(sampling->probe_count); i++) {
         if (isfinite(values[i * pitch]))
@@ -136,7 +137,8 @@ struct fault diagnostics_compute(const struct system *system, const struct reduc
     else if (fault.kind == FAULT_NONE)
         fault = measure(system, reductions, t, member, values, pitch);
     for (int f = 0; fault.kind == FAULT_NONE && f < model->field_count; f++)
-        fault = judge_field(system, f, t, member, values + field_series(model, f, 0) * pitch, pitch);
+        fault =
+            judge_field(system, f, t, member, values + field_series(model, f, 0) * pitch, pitch);
     if (fault.kind != FAULT_NONE)
         return fault;
     member->has_snapshot = true;

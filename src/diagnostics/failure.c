@@ -74,7 +74,8 @@ static const char *key_of(const struct scene *scene, int function, formula_test 
         [FUNCTION_HELD + LEFT] = {&left->held},
         [FUNCTION_HELD + RIGHT] = {&right->held}};
     for (int i = 0; i < MOST_KEYS && keys[which][i]; i++)
-        if (keys[which][i]->formula && (!passes || passes(&system->formulas, keys[which][i]->formula)))
+        if (keys[which][i]->formula &&
+            (!passes || passes(&system->formulas, keys[which][i]->formula)))
             return keys[which][i]->origin;
     return NULL;
 }
@@ -109,11 +110,13 @@ static const char *suspected_key(const struct scene *scene, const struct fault *
     bool diverges = fault->obstacle == OBSTACLE_DIVERGENCE;
     formula_test *likeliest = fault->obstacle == OBSTACLE_SHORT_STEPS ? uses_time : uses_unknowns;
     formula_test *tests[] = {diverges ? takes_root : likeliest, likeliest, changes};
-    const char *key =
-        fault->function >= 0 ? key_of(scene, fault->function, diverges ? takes_root : changes) : NULL;
+    const char *key = fault->function >= 0
+                          ? key_of(scene, fault->function, diverges ? takes_root : changes)
+                          : NULL;
     for (int test = 0; test < 3; test++)
         for (int i = 0; !key && i < count * unknowns; i++)
-            key = key_of(scene, (scene->unknown + i / count) % unknowns * TABLE_SIZE + order[i % count],
+            key = key_of(scene,
+                         (scene->unknown + i / count) % unknowns * TABLE_SIZE + order[i % count],
                          tests[test]);
     return key ? key : "the material";
 }
@@ -122,7 +125,8 @@ static bool explain_obstacle(const struct scene *scene, const struct fault *faul
                              struct error *error) {
     const struct model *model = scene->system->model;
     const char *key = suspected_key(scene, fault);
-    const char *unknown = model->field_count + model->state_count > 1 ? "a field or state" : scene->name;
+    const char *unknown =
+        model->field_count + model->state_count > 1 ? "a field or state" : scene->name;
     const char *other_remedy =
         model->coupling || scene->system->is_steady ? "" : ", or use time.method = explicit";
     if (fault->obstacle == OBSTACLE_POLE)
@@ -175,7 +179,8 @@ static bool explain_invalid(const struct scene *scene, const struct fault *fault
 bool failure_refuse_start(const struct system *system, const struct fault *fault, double u) {
     struct error *error = system->arena.error;
     struct scene scene = scene_of(system, fault);
-    int which = fault->kind == FAULT_NOT_FINITE ? fault->function % TABLE_SIZE : FUNCTION_CONDUCTIVITY;
+    int which =
+        fault->kind == FAULT_NOT_FINITE ? fault->function % TABLE_SIZE : FUNCTION_CONDUCTIVITY;
     if (fault->kind == FAULT_NOT_FINITE || fault->kind == FAULT_CONDUCTIVITY)
         return refuse(error,
                       "%s is %snot finite at the start (t = %g), near x = %g where %s = %g. Change "

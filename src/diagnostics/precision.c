@@ -31,7 +31,7 @@ bool precision_concern(enum concern concern, const struct member_state *member,
                      "output.precision = double",
                      FLT_MIN);
 
-// A field that is driven and stays flat has frozen.
+    // A field that is driven and stays flat has frozen.
     bool driven = member->has_source || member->uptakes[LEFT] != 0 || member->uptakes[RIGHT] != 0;
     bool judged = concern == CONCERN_START
                       ? !member->started_flat

@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-
 bool check_exchange(struct system *system, const struct schedule *schedule) {
     enum { SAMPLES = 1000 };
     for (int end = 0; end < 2 * system->mesh.field_count; end++) {
@@ -86,6 +85,5 @@ void check_tables(struct system *system, const struct schedule *schedule,
                                                given->held});
     }
     for (int k = 0; k < system->model->state_count; k++)
-        check_formulas(&check, mesh->layers,
-                       (struct quantity[KEYS]){system->states[k].rate});
+        check_formulas(&check, mesh->layers, (struct quantity[KEYS]){system->states[k].rate});
 }

@@ -1,10 +1,10 @@
 #include "discretize/coefficients.h"
 
 #include "base/parallel.h"
-#include "discretize/operator/assembly.h"
 #include "discretize/evaluate.h"
 #include "discretize/functions.h"
 #include "discretize/narrow.h"
+#include "discretize/operator/assembly.h"
 #include "discretize/subdomain.h"
 
 unsigned coefficients_needed(int variant) {

@@ -40,9 +40,9 @@ struct block_means {
 
 static bool integrate_cell(void *context, int64_t node, struct bounds cell) {
     struct block_means *means = context;
-    means->values[node - means->first] = integrate(&means->integrand, cell).value *
-                                         mesh_area(means->mesh, 1) /
-                                         shell_volume(means->mesh->geometry, cell.low, cell.high - cell.low);
+    means->values[node - means->first] =
+        integrate(&means->integrand, cell).value * mesh_area(means->mesh, 1) /
+        shell_volume(means->mesh->geometry, cell.low, cell.high - cell.low);
     return true;
 }
 

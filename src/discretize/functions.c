@@ -191,7 +191,7 @@ uint64_t functions_signature(const struct system *system) {
     const struct boundary *ends = system->stencil.boundaries;
     int parts[] = {system->stencil.variant,  ends[LEFT].kind,         ends[RIGHT].kind,
                    system->narrow.count > 0, ends[LEFT].has_function, ends[RIGHT].has_function};
-uint64_t hash = cache_hash(0, parts, sizeof parts);
+    uint64_t hash = cache_hash(0, parts, sizeof parts);
     for (int which = 0; which < FUNCTION_COUNT; which++)
         hash = function_is_run(system, which) ? program_hash(&system->programs[which], hash)
                                               : hash * 3;

@@ -23,7 +23,8 @@ static double largest_value(const struct system *system) {
 }
 
 static bool is_seamless(const struct mesh *mesh) {
-    return mesh->layer_count == 1 && mesh->periodic && mesh->layers->stored == mesh->layers->intervals;
+    return mesh->layer_count == 1 && mesh->periodic &&
+           mesh->layers->stored == mesh->layers->intervals;
 }
 
 static bool evaluate_initial(struct filling *filling, int64_t block_limit,

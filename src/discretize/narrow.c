@@ -89,7 +89,7 @@ static bool take_samples(struct integrand *factor, struct bounds x, int level,
     const struct program *program = factor->functions->programs;
     double middle = 0.5 * (x.low + x.high);
     double width = x.high - x.low;
-    bool is_rough = appraise_panel(factor, x.low, x.high).value.rough != 0;
+    bool is_rough = bound_on_panel(factor, x.low, x.high).value.rough != 0;
     if (is_rough && level < MEASURED_LEVELS)
         return take_samples(factor, (struct bounds){x.low, middle}, level + 1, samples) &&
                take_samples(factor, (struct bounds){middle, x.high}, level + 1, samples);
@@ -195,7 +195,7 @@ static void search_nodes(struct search *search, int64_t first, int64_t last, enu
         factor.box.changes[VARIABLE_X] =
             greater(interval_width(layer, max64(first - 1, 0)),
                     interval_width(layer, min64(last, layer->intervals - 1)));
-    struct enclosure value = appraise(&functions, 0, &factor.box).value;
+    struct enclosure value = bound_function(&functions, 0, &factor.box).value;
     double change = lesser(value.high - value.low, value.taylor[0] + value.rough);
     double miss = lesser(value.high - value.low, value.taylor[1] / 12 + value.rough);
     bool is_gentle = !(miss > NARROW * change) && value.rough == 0;
@@ -310,9 +310,9 @@ static struct narrow_cell cell_of(const struct mesh *mesh, int64_t point) {
                            node_position(before, node_before)},
                           {node_position(layer, node), nodes_extent(layer, node, node).high}}};
     for (int i = 0; i < 2; i++)
-        cell.volume +=
-            shell_volume(mesh->geometry, cell.halves[i].low, cell.halves[i].high - cell.halves[i].low) /
-            mesh_area(mesh, 1);
+        cell.volume += shell_volume(mesh->geometry, cell.halves[i].low,
+                                    cell.halves[i].high - cell.halves[i].low) /
+                       mesh_area(mesh, 1);
     return cell;
 }
 
@@ -353,10 +353,11 @@ static void list_cells(struct search *search, struct narrow_cell *cells) {
 }
 
 bool narrow_refuse(const struct system *system, int field, int64_t point) {
-    return refuse(system->arena.error,
-                  "%s has no finite integral near x = %g. Change it so that it is finite everywhere",
-                  layer_at(&system->mesh, point)->materials[field].source.origin,
-                  point_position(&system->mesh, point));
+    return refuse(
+        system->arena.error,
+        "%s has no finite integral near x = %g. Change it so that it is finite everywhere",
+        layer_at(&system->mesh, point)->materials[field].source.origin,
+        point_position(&system->mesh, point));
 }
 
 static bool integrate_cells(const struct search *search) {
@@ -374,7 +375,7 @@ static bool integrate_cells(const struct search *search) {
                           .value;
         if (!isfinite(mean))
             return narrow_refuse(system, 0, marked->point);
-system->coefficients[ARRAY_SOURCE][marked->point] =
+        system->coefficients[ARRAY_SOURCE][marked->point] =
             mean * cell.volume * mesh_area(&system->mesh, 1);
     }
     return true;

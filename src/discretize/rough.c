@@ -10,7 +10,8 @@ bool visit_rough_cells(struct integrand *integrand, struct cells cells, cell_vis
     double mean_width = (extent.high - extent.low) / (double)span_size(numbers);
     box_move(&integrand->box, integrand->variable, extent.low, extent.high);
     integrand->box.changes[integrand->variable] = fmax(mean_width, fmax(first_width, last_width));
-    struct appraisal all = appraise(integrand->functions, integrand->which, &integrand->box);
+    struct function_bounds all =
+        bound_function(integrand->functions, integrand->which, &integrand->box);
     if (all.value.low == all.value.high || (all.value.rough == 0 && all.breakpoint > 1))
         return true;
     if (span_size(numbers) == 1)

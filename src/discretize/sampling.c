@@ -2,8 +2,8 @@
 
 #include "base/parallel.h"
 
-// Fluxes are known at the intervals' midpoints and at the ends. The flux has a kink at an interface,
-// so beside one the line through the layer's own two nearest midpoints is extended.
+// Fluxes are known at the intervals' midpoints and at the ends. The flux has a kink at an
+// interface, so beside one the line through the layer's own two nearest midpoints is extended.
 static void weigh_flows(const struct mesh *mesh, struct probe *probe, int64_t own_interval) {
     const struct layer *layer = probe->layer;
     int64_t intervals[] = {probe->first_node, min64(probe->first_node + 1, layer->intervals - 1)};
@@ -37,8 +37,8 @@ static void place_probe(const struct mesh *mesh, struct probe *probe) {
     double part = (probe->x - behind) / (node_position(layer, interval + 1) - behind);
     probe->layer = layer;
     probe->first_node = max64(0, min64(first, layer->intervals - 2));
-    probe->weights = (struct probe_weights){layer->first_point + interval,
-                                            .part = fmin(fmax(part, 0), 1)};
+    probe->weights =
+        (struct probe_weights){layer->first_point + interval, .part = fmin(fmax(part, 0), 1)};
     weigh_flows(mesh, probe, interval);
 }
 
@@ -51,8 +51,8 @@ static void plan_samples(struct sampling *sampling, const struct mesh *mesh) {
     for (int i = 0; i < sampling->probe_count; i++) {
         const struct probe *probe = &sampling->probes[i];
         for (int node = 0; node < PROBE_SAMPLES; node++)
-            *sample++ =
-                node_point(mesh, probe->layer, min64(probe->first_node + node, probe->layer->intervals));
+            *sample++ = node_point(mesh, probe->layer,
+                                   min64(probe->first_node + node, probe->layer->intervals));
     }
 }
 
@@ -97,12 +97,12 @@ static void plan_slices(struct sampling *sampling, const struct mesh *mesh) {
         int64_t begin = divide_up(layer->first_stored, stride);
         int64_t end = divide_up(min64(layer->first_stored + layer->stored, last), stride);
         int64_t first = layer->first_point + begin * stride - layer->first_stored;
-        add_slice(sampling, (struct slice){STORED_U, first, stride, end - begin,
-                                           .scale = layer->partition});
+        add_slice(sampling,
+                  (struct slice){STORED_U, first, stride, end - begin, .scale = layer->partition});
     }
     const struct layer *layer = boundary_layer(mesh, RIGHT);
-    add_slice(sampling, (struct slice){STORED_U, node_point(mesh, layer, layer->stored - 1),
-                                       stride, 1, .scale = layer->partition});
+    add_slice(sampling, (struct slice){STORED_U, node_point(mesh, layer, layer->stored - 1), stride,
+                                       1, .scale = layer->partition});
 }
 
 void sampling_store_w(struct sampling *sampling, const struct mesh *mesh) {
@@ -110,9 +110,8 @@ void sampling_store_w(struct sampling *sampling, const struct mesh *mesh) {
         add_slice(sampling, (struct slice){STORED_W, 0, 1, mesh->points, .scale = 1});
 }
 
-bool sampling_plan(struct sampling *sampling, const struct mesh *mesh,
-                   const struct model *model, const struct options *options,
-                   struct arena *arena) {
+bool sampling_plan(struct sampling *sampling, const struct mesh *mesh, const struct model *model,
+                   const struct options *options, struct arena *arena) {
     const struct output_options *output = &options->output;
     int64_t last = mesh->stored_points - 1;
     sampling->stride = output->stores_field ? min64(output->stride, last) : last;
@@ -137,7 +136,7 @@ bool sampling_plan(struct sampling *sampling, const struct mesh *mesh,
         return false;
     if (output->stores_field)
         plan_slices(sampling, mesh);
-plan_samples(sampling, mesh);
+    plan_samples(sampling, mesh);
     plan_zones(sampling, mesh);
     if (sampling_is_scaled(sampling)) // (w * p) / p is not always w.
         sampling_store_w(sampling, mesh);

@@ -43,9 +43,8 @@ static inline int max_slices(const struct mesh *mesh) {
 }
 
 // Set the probes' x first.
-bool sampling_plan(struct sampling *sampling, const struct mesh *mesh,
-                   const struct model *model, const struct options *options,
-                   struct arena *arena);
+bool sampling_plan(struct sampling *sampling, const struct mesh *mesh, const struct model *model,
+                   const struct options *options, struct arena *arena);
 
 // Stores w as well as u, if a row can be resumed from.
 void sampling_store_w(struct sampling *sampling, const struct mesh *mesh);

@@ -23,14 +23,14 @@ struct member_state {
 struct state {
     struct span members; // This rank's.
     struct member_state *each;
-    char *fields;       // Their vectors; out of date if the back end keeps them.
+    char *fields; // Their vectors; out of date if the back end keeps them.
     // The times of each member's events, as far as they have been found. Otherwise infinity.
     double *events;
     int event_count;
     size_t field_bytes; // Of one member.
     double time;
     int next_checkpoint; // Of the two in output/checkpoints.h, the one that may be overwritten.
-    int64_t next_row; // The first of the schedule that has not been reached.
+    int64_t next_row;    // The first of the schedule that has not been reached.
 };
 
 static inline struct member_state *member_state(const struct state *state, int64_t member) {
@@ -46,7 +46,8 @@ static inline void *member_field(const struct state *state, int64_t member) {
 }
 
 static inline double *member_events(const struct state *state, int64_t member) {
-    return state->events ? state->events + (member - state->members.first) * state->event_count : NULL;
+    return state->events ? state->events + (member - state->members.first) * state->event_count
+                         : NULL;
 }
 
 // What a kernel starts from, when it takes a member up at its last snapshot.

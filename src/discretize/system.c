@@ -2,9 +2,9 @@
 
 #include "base/text.h"
 #include "discretize/coefficients.h"
-#include "discretize/operator/assembly.h"
 #include "discretize/functions.h"
 #include "discretize/linear.h"
+#include "discretize/operator/assembly.h"
 
 // A layer whose grid is still to be chosen has so many.
 enum { FIRST_INTERVALS = 16 };
@@ -270,7 +270,8 @@ bool system_bind(struct system *system, const struct model *model, const struct 
     *system = (struct system){.arena = system->arena,
                               .threads = system->threads,
                               .is_implicit = system->is_implicit,
-                              .real_bytes = system->is_implicit ? (int)sizeof(double) : options->real_bytes,
+                              .real_bytes =
+                                  system->is_implicit ? (int)sizeof(double) : options->real_bytes,
                               .kernel_bytes = options->real_bytes,
                               .time = {options->schedule.start, options->schedule.end},
                               .averages_start = model->averages_start,
@@ -281,7 +282,7 @@ bool system_bind(struct system *system, const struct model *model, const struct 
     struct binding_values given = {values, member, system->events,
                                    options->is_steady ? options->schedule.start : NAN,
                                    .shares = system->is_implicit};
-struct binder binder = {system, model_bind(model, given, &system->formulas, &system->arena),
+    struct binder binder = {system, model_bind(model, given, &system->formulas, &system->arena),
                             system->arena.error};
     if (!binder.copies)
         return false;
@@ -303,7 +304,7 @@ bool system_finish(struct system *system, const struct system_settings *settings
     system->stencil.variant |= settings->variant;
     system->kernel_bytes = settings->kernel_bytes;
     system->unit_step = settings->unit_step;
-system->signature = functions_signature(system);
+    system->signature = functions_signature(system);
     if (settings->stores_w)
         sampling_store_w(&system->sampling, &system->mesh);
     return coefficients_scale(system, largest_mass) && (!settings->jumps || linearise(system));

@@ -35,7 +35,8 @@ struct system {
     int registers;      // The most that any of the programs needs.
     uint64_t signature; // Systems that differ only in numbers share it, and a GPU kernel.
 
-    // A member's *vector* is what a back end advances: w at each point, or an operator's checkpoint.
+    // A member's *vector* is what a back end advances: w at each point, or an operator's
+    // checkpoint.
     int64_t entries;
     int real_bytes;
 
@@ -70,8 +71,8 @@ struct system_settings {
     bool jumps;
 };
 
-// Set the arena, the threads and `is_implicit` first, and free the arena afterwards even on failure. `values` and
-// `member` are as for model_bind().
+// Set the arena, the threads and `is_implicit` first, and free the arena afterwards even on
+// failure. `values` and `member` are as for model_bind().
 bool system_bind(struct system *system, const struct model *model, const struct options *options,
                  const double *values, int64_t member);
 
@@ -80,7 +81,8 @@ bool system_finish(struct system *system, const struct system_settings *settings
                    double largest_mass);
 
 static inline struct functions system_functions(const struct system *system, double *scratch) {
-    return (struct functions){system->programs, scratch, &system->narrow, {.events = system->events}};
+    return (struct functions){
+        system->programs, scratch, &system->narrow, {.events = system->events}};
 }
 
 // The program of each event's condition.

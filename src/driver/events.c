@@ -6,8 +6,8 @@
 #include "numerics/integrate/features.h"
 #include "numerics/integrate/roots.h"
 
-// After the start, an event or a breakpoint, the solution changes on the scale of its *age*, the time
-// since then. A window is at most so many times that.
+// After the start, an event or a breakpoint, the solution changes on the scale of its *age*, the
+// time since then. A window is at most so many times that.
 static const double WINDOW_PER_AGE = 3;
 
 // The most that the field may change from one sample to the next, as a part of its range.
@@ -43,9 +43,9 @@ struct walk {
     struct timed_copy copies[COPIES];
     double *series;
     struct reductions *reductions;
-    double at;       // The time of the back end's field, or NaN if that is of no use.
-    double birth;    // The time from which the age counts.
-    double shortest; // Window.
+    double at;        // The time of the back end's field, or NaN if that is of no use.
+    double birth;     // The time from which the age counts.
+    double shortest;  // Window.
     bool has_strayed; // The last sample has failed, or the field has changed too much on the way.
 };
 
@@ -59,12 +59,14 @@ size_t events_work_bytes(const struct system *system) {
 }
 
 static bool is_pending(const struct state *state, const struct system *system, int64_t member) {
-    const struct conditions conditions = {.count = state->event_count, .times = member_events(state, member)};
+    const struct conditions conditions = {.count = state->event_count,
+                                          .times = member_events(state, member)};
     return system_until(system) == INFINITY && has_pending_events(&conditions);
 }
 
 bool events_are_pending(const struct simulation *simulation, const struct batch *batch) {
-    for (int64_t i = 0; simulation->plan.workload.searches_alone && i < span_size(batch->members); i++)
+    for (int64_t i = 0; simulation->plan.workload.searches_alone && i < span_size(batch->members);
+         i++)
         if (is_pending(&simulation->state, &batch->systems[i], batch->members.first + i))
             return true;
     return false;
@@ -85,11 +87,13 @@ static void duplicate(struct walk *walk, int to, int from) {
 // Takes the back end from a copy to a time.
 static enum outcome go(struct walk *walk, int from, double to) {
     struct timed_copy *base = &walk->copies[from];
-    if (walk->at != base->time && !walk->backend->operations->exchange(walk->backend, &base->copy, true))
+    if (walk->at != base->time &&
+        !walk->backend->operations->exchange(walk->backend, &base->copy, true))
         return FAILED;
     walk->at = to;
-    return to > base->time ? walk->stepping->method->advance(walk->stepping, walk->backend, base->time, to)
-                           : REACHED;
+    return to > base->time
+               ? walk->stepping->method->advance(walk->stepping, walk->backend, base->time, to)
+               : REACHED;
 }
 
 // The copy from which a time is best reached.
@@ -104,7 +108,8 @@ static bool measure(const struct walk *walk, int which, double values[INPUT_ROOM
     struct kernel_state state = copy->copy.state;
     struct member_state member = *walk->member;
     host_reduce(system, copy->copy.vector, &state, system->threads, walk->reductions);
-    struct fault fault = diagnostics_compute(system, walk->reductions, copy->time, &member, walk->series, 1);
+    struct fault fault =
+        diagnostics_compute(system, walk->reductions, copy->time, &member, walk->series, 1);
     for (int i = 0; i < walk->conditions.inputs; i++)
         values[i] = walk->series[input_series(system->model, i)];
     return fault.kind == FAULT_NONE;
@@ -120,7 +125,8 @@ static bool has_leapt(const struct walk *walk, int from, int to) {
     for (int64_t i = 0; i < system->entries; i++) {
         double after = load_value(walk->copies[to].copy.vector, system->real_bytes, i);
         range = bounds_with(range, (struct bounds){after, after});
-        change = greater(change, fabs(after - load_value(walk->copies[from].copy.vector, system->real_bytes, i)));
+        change = greater(change, fabs(after - load_value(walk->copies[from].copy.vector,
+                                                         system->real_bytes, i)));
     }
     return change > LARGEST_CHANGE * (range.high - range.low) + 1e-6 * fabs(range.high);
 }
@@ -155,16 +161,19 @@ static enum outcome sample(struct walk *walk, double t, double values[INPUT_ROOM
 
 static struct enclosure enclose(const struct walk *walk, int which, double from, double to) {
     struct functions functions = system_functions(walk->system, NULL);
-    struct box box = {{system_body(walk->system), {walk->member->lowest, walk->member->highest}}, {0}};
+    struct box box = {{system_body(walk->system), {walk->member->lowest, walk->member->highest}},
+                      {0}};
     box_move(&box, VARIABLE_T, from, to);
-    return appraise(&functions, which, &box).value;
+    return bound_function(&functions, which, &box).value;
 }
 
 // Whether a formula of t has a breakpoint or a pulse between two times.
 static bool is_rough(const struct walk *walk, double from, double to) {
     struct bounds run = walk->system->time;
     for (int which = 0; which < FUNCTION_COUNT; which++) {
-        double rough = walk->system->programs[which].variables & OF_T ? enclose(walk, which, from, to).rough : 0;
+        double rough = walk->system->programs[which].variables & OF_T
+                           ? enclose(walk, which, from, to).rough
+                           : 0;
         if (rough == 0)
             continue;
         struct enclosure whole = enclose(walk, which, run.low, run.high);
@@ -195,8 +204,8 @@ static void begin_search(struct walk *walk, struct root_search *search, double f
     walk->copies[KEPT].time = walk->copies[KEPT].time <= from ? walk->copies[KEPT].time : INFINITY;
 }
 
-// Sets the events of the interval, and lowers its end to the one that ends the run. An event may come
-// just before the solution blows up, so a fault only shortens the window, as long as it can.
+// Sets the events of the interval, and lowers its end to the one that ends the run. An event may
+// come just before the solution blows up, so a fault only shortens the window, as long as it can.
 static enum outcome search_interval(struct walk *walk, struct bounds *time) {
     struct root_search search;
     begin_search(walk, &search, time->low, time->high, time->high);
@@ -209,13 +218,15 @@ static enum outcome search_interval(struct walk *walk, struct bounds *time) {
             begin_search(walk, &search, search.sampled, search.sampled + width / 3, time->high);
             continue;
         }
-        enum root_progress progress = outcome == FAULTED ? ROOT_NONE : root_add(&search, &walk->conditions);
+        enum root_progress progress =
+            outcome == FAULTED ? ROOT_NONE : root_add(&search, &walk->conditions);
         if (progress == ROOT_NONE)
             return REACHED;
         if (progress == ROOT_PASSED_WINDOW) {
             if (walk->copies[KEPT].time <= search.from)
                 duplicate(walk, ANCHOR, KEPT);
-            search.to = limit_window(walk, search.from, fmin(time->high, search.to + (search.to - search.from)));
+            search.to = limit_window(walk, search.from,
+                                     fmin(time->high, search.to + (search.to - search.from)));
         } else if (progress == ROOT_FOUND) {
             root_record(&search, &walk->conditions);
             walk->at = NAN;
@@ -240,7 +251,8 @@ static bool passes_at_once(struct walk *walk, struct bounds time) {
     double part = (time.high - time.low) / (time.low - walk->system->time.low);
     for (int i = 0; i < walk->conditions.inputs; i++) {
         ranges[i] = widened(bounds_between(ends[0][i], ends[1][i]), 0.25);
-        double margin = BRIEF_MARGIN * pow(part / BRIEF_PART, 2) * fmax(-ranges[i].low, ranges[i].high);
+        double margin =
+            BRIEF_MARGIN * pow(part / BRIEF_PART, 2) * fmax(-ranges[i].low, ranges[i].high);
         ranges[i] = (struct bounds){ranges[i].low - margin, ranges[i].high + margin};
     }
     return !may_hold(&walk->conditions, time, ranges);
@@ -251,18 +263,26 @@ static struct walk open_walk(const struct interval *interval, struct backend *al
     const struct simulation *simulation = interval->simulation;
     const struct model *model = system->model;
     const struct stepping *stepping = &simulation->plan.stepping;
-    struct walk walk = {stepping, alone, system, member_state(&simulation->state, member),
-                        .at = interval->time.low, .birth = system->time.low};
-    walk.conditions = (struct conditions){{.programs = system_conditions(system), .inputs.events = system->events},
-                                          event_count(model),
-                                          state_variable(model->field_count, 0) - VARIABLE_COUNT,
-                                          input_count(model),
-                                          system->time.low,
-                                          member_events(&simulation->state, member)};
-    walk.shortest = stepping->method->is_exact
-                        ? fmin(walk.member->stable_step, 1e-3 * schedule_longest_gap(&stepping->schedule))
-                        : stepping->schedule.dt;
-    walk.shortest = fmax(walk.shortest, 64 * rounding_margin(interval->time.low, interval->time.high));
+    struct walk walk = {stepping,
+                        alone,
+                        system,
+                        member_state(&simulation->state, member),
+                        .at = interval->time.low,
+                        .birth = system->time.low};
+    walk.conditions = (struct conditions){
+        {.programs = system_conditions(system), .inputs.events = system->events},
+        event_count(model),
+        state_variable(model->field_count, 0) - VARIABLE_COUNT,
+        input_count(model),
+        system->time.low,
+        member_events(&simulation->state, member),
+        system->real_bytes == sizeof(float) ? SINGLE_ROOT_RESOLUTION : ROOT_RESOLUTION};
+    walk.shortest =
+        stepping->method->is_exact
+            ? fmin(walk.member->stable_step, 1e-3 * schedule_longest_gap(&stepping->schedule))
+            : stepping->schedule.dt;
+    walk.shortest =
+        fmax(walk.shortest, 64 * rounding_margin(interval->time.low, interval->time.high));
     char *work = simulation->work + (size_t)worker * simulation->work_bytes;
     for (int i = 0; i < COPIES; i++, work += in_doubles(field_bytes(system)))
         walk.copies[i] = (struct timed_copy){.copy.vector = work, .time = INFINITY};
@@ -282,8 +302,9 @@ static enum outcome walk_member(void *context, struct backend *alone, const stru
     if (walk.member->status != FAULT_NONE || system_until(system) < INFINITY)
         return REACHED;
     if (!is_pending(&interval->simulation->state, system, member))
-        return time.high > time.low ? walk.stepping->method->advance(walk.stepping, alone, time.low, time.high)
-                                    : REACHED;
+        return time.high > time.low
+                   ? walk.stepping->method->advance(walk.stepping, alone, time.low, time.high)
+                   : REACHED;
     if (!save(&walk, is_exact ? ORIGIN : ANCHOR))
         return FAILED;
     if (passes_at_once(&walk, time))

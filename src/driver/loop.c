@@ -63,7 +63,8 @@ static bool has_ended(const struct loop *loop) {
     return loop->simulation->writer.last_row != NO_INDEX;
 }
 
-// Either all ranks publish a snapshot, or none does. With a `count` of 0 it only checks the outcome.
+// Either all ranks publish a snapshot, or none does. With a `count` of 0 it only checks the
+// outcome.
 static bool publish(struct loop *loop, struct snapshot first, int count, enum outcome outcome) {
     struct error *error = &loop->environment->error;
     struct writer *writer = &loop->simulation->writer;
@@ -78,7 +79,8 @@ static bool publish(struct loop *loop, struct snapshot first, int count, enum ou
         return false;
     }
     int64_t row = first.row - 1;
-    bool inspects = count > 0 && first.completes_row && loop->sink->inspect && row >= writer->stored_rows;
+    bool inspects =
+        count > 0 && first.completes_row && loop->sink->inspect && row >= writer->stored_rows;
     if (inspects || outcome == FAULTED)
         writer_wait(writer, writer->published);
     if (inspects && row <= writer->last_row && may_go_on(loop) &&
@@ -87,8 +89,8 @@ static bool publish(struct loop *loop, struct snapshot first, int count, enum ou
     return true;
 }
 
-// For methods whose steps end on each row. On a GPU, advancing and capturing only queue work, and the
-// writer waits for it. So snapshot k is written while the kernels for snapshot k + 1 run.
+// For methods whose steps end on each row. On a GPU, advancing and capturing only queue work, and
+// the writer waits for it. So snapshot k is written while the kernels for snapshot k + 1 run.
 static bool land_on_row(struct loop *loop, struct snapshot snapshot) {
     struct simulation *simulation = loop->simulation;
     struct backend *backend = simulation->backend;
@@ -123,7 +125,8 @@ static bool integrate_rows(struct loop *loop, struct snapshot first, int count) 
                                   writer_time(writer, min64(first.row + count, schedule->rows - 1)),
                                   .begins = true,
                                   .step_limit = INFINITY};
-    if (first.row == 0 && simulation->plan.stepping.method->settles && span_size(first.batch->members) > 0 &&
+    if (first.row == 0 && simulation->plan.stepping.method->settles &&
+        span_size(first.batch->members) > 0 &&
         !publish(loop, first, 0, steady_find(simulation, first.batch)))
         return false;
 
@@ -149,7 +152,8 @@ static int count_rows(const struct loop *loop, int64_t row, int64_t end) {
     const struct plan *plan = &simulation->plan;
     if (!plan->first.is_implicit || loop->sink->inspect || row == 0)
         return 1;
-    double count = (double)min64(min64(end - row, MAX_REQUESTED_ROWS), writer_room(&simulation->writer));
+    double count =
+        (double)min64(min64(end - row, MAX_REQUESTED_ROWS), writer_room(&simulation->writer));
     if (simulation->batches.count > 1 || isfinite(simulation->pause_time))
         count = fmin(count, fmax(1, loop->turn_seconds / loop->row_seconds));
     ranks_reduce(loop->environment->ranks, RANKS_MIN, &count, 1, &loop->environment->error);
@@ -164,14 +168,16 @@ static bool any_rank(const struct loop *loop, bool holds) {
 }
 
 // Takes a batch through the rows before `end`, or as many of them as its turn has time for. Row 0
-// takes no time, so after it the estimate for row 1 decides. The first batch decides where to pause.
+// takes no time, so after it the estimate for row 1 decides. The first batch decides where to
+// pause.
 static bool take_turn(struct loop *loop, const struct batch *batch, int64_t index, int64_t end) {
     struct simulation *simulation = loop->simulation;
     struct writer *writer = &simulation->writer;
     double began = clock_seconds();
     int64_t first_row = simulation->batches.next_rows[index];
     int64_t row = first_row;
-    loop->from = row == simulation->state.next_row ? simulation->state.time : writer_time(writer, row - 1);
+    loop->from =
+        row == simulation->state.next_row ? simulation->state.time : writer_time(writer, row - 1);
     while (row < end && !has_ended(loop)) {
         struct snapshot snapshot = {batch, row, index == simulation->batches.count - 1};
         int count = count_rows(loop, row, end);
@@ -191,7 +197,8 @@ static bool take_turn(struct loop *loop, const struct batch *batch, int64_t inde
             loop->row_seconds = seconds / (double)(row - max64(first_row, 1));
         if (may_pause && any_rank(loop, now > simulation->pause_time))
             end = loop->end = row;
-        if (simulation->batches.count > 1 && any_rank(loop, loop->sink->inspect || seconds > loop->turn_seconds))
+        if (simulation->batches.count > 1 &&
+            any_rank(loop, loop->sink->inspect || seconds > loop->turn_seconds))
             end = row;
     }
     simulation->batches.next_rows[index] = row;
@@ -231,15 +238,18 @@ bool simulation_advance(struct simulation *simulation, struct sink *sink, double
     for (int64_t index = 0; index < batches; index++)
         simulation->batches.next_rows[index] = state->next_row;
     loop.earlier_steps = (double)simulation->monitor.steps;
-    loop.row_seconds = simulation->plan.seconds / (double)batches / (double)max64(1, schedule->rows - 1);
+    loop.row_seconds =
+        simulation->plan.seconds / (double)batches / (double)max64(1, schedule->rows - 1);
     simulation->monitor.report = report;
     simulation->monitor.context = &loop;
 
     until = fmin(until, simulation->plan.until);
-    loop.end = (int64_t)fmin(simulation->most_rows, (double)schedule_rows_until(schedule, state->next_row, &until));
+    loop.end = (int64_t)fmin(simulation->most_rows,
+                             (double)schedule_rows_until(schedule, state->next_row, &until));
     if (!writer_start(writer, sink, until))
         return false;
-    while (simulation->batches.next_rows[batches - 1] < loop.end && !has_ended(&loop) && take_round(&loop))
+    while (simulation->batches.next_rows[batches - 1] < loop.end && !has_ended(&loop) &&
+           take_round(&loop))
         continue;
     writer_finish(writer);
 
@@ -249,11 +259,12 @@ bool simulation_advance(struct simulation *simulation, struct sink *sink, double
         environment->error = writer->error;
     int64_t last_row = min64(loop.end - 1, writer->last_row);
     state->time = writer_time(writer, last_row);
-    state->next_row = last_row + (has_ended(&loop) || state->time == schedule_time(schedule, last_row));
+    state->next_row =
+        last_row + (has_ended(&loop) || state->time == schedule_time(schedule, last_row));
     if (has_ended(&loop))
         simulation->plan.until = state->time;
 
-double steps = (double)simulation->monitor.steps;
+    double steps = (double)simulation->monitor.steps;
     enum ranks_operation all = simulation->plan.workload.is_sweep ? RANKS_SUM : RANKS_MAX;
     bool agreed = ranks_reduce(environment->ranks, all, &steps, 1, &environment->error);
     statistics->steps = steps / (double)model_members(&simulation->plan.config->model);

@@ -21,14 +21,16 @@ static bool describe_datasets(struct plan *plan, struct contents contents) {
     datasets->rows = schedule_rows_until(&options->schedule, 0, &plan->until);
     double row_bytes = datasets_bytes(datasets, 0) / (double)datasets->rows;
     if (model->until != NO_NAME && !model_is_sweep(model))
-        datasets->rows = min64(datasets->rows, (plan->saved ? 2 * plan->saved->rows : 0) +
-                                                   max64(FIRST_ROWS, (int64_t)(FIRST_BYTES / row_bytes)));
+        datasets->rows =
+            min64(datasets->rows, (plan->saved ? 2 * plan->saved->rows : 0) +
+                                      max64(FIRST_ROWS, (int64_t)(FIRST_BYTES / row_bytes)));
 
     plan->has_checkpoints = plan->checkpoint_path && !options->is_steady && !domain_ranks(plan) &&
                             (plan->first.is_implicit || !plan->first.sampling.holds_field);
     int64_t words = checkpoints_words(datasets->members, field_bytes(&plan->first));
-    if (plan->has_checkpoints && (double)words * sizeof(int64_t) <=
-                                     fmax(CHECKPOINTS_BYTES, CHECKPOINTS_PART * datasets_bytes(datasets, 0)))
+    if (plan->has_checkpoints &&
+        (double)words * sizeof(int64_t) <=
+            fmax(CHECKPOINTS_BYTES, CHECKPOINTS_PART * datasets_bytes(datasets, 0)))
         datasets->checkpoint_words = words;
     return true;
 }
@@ -54,9 +56,9 @@ static bool outline_state(struct plan *plan, struct state *state) {
     const struct model *model = &plan->config->model;
     const struct options *options = &plan->config->options;
     struct system *first = &plan->first;
-    *state = (struct state){.members = model_is_sweep(model)
-                                           ? ranks_share(plan->environment->ranks, model->sweep.members)
-                                           : (struct span){0, 1},
+    *state = (struct state){.members = model_is_sweep(model) ? ranks_share(plan->environment->ranks,
+                                                                           model->sweep.members)
+                                                             : (struct span){0, 1},
                             .field_bytes = field_bytes(first),
                             .event_count = event_count(model),
                             .time = options->schedule.start};
@@ -68,9 +70,9 @@ static bool outline_state(struct plan *plan, struct state *state) {
         (double)span_size(state->members) * member_bytes + coefficients_memory(first);
     plan->free_bytes = NAN;
     return placement_check_memory(plan, 0) &&
-           describe_datasets(plan, plan->saved
-                                       ? plan->saved->contents
-                                       : (struct contents){.w_entries = first->sampling.sizes[STORED_W]});
+           describe_datasets(
+               plan, plan->saved ? plan->saved->contents
+                                 : (struct contents){.w_entries = first->sampling.sizes[STORED_W]});
 }
 
 bool plan_outline(struct plan *plan, struct state *state) {
@@ -94,7 +96,8 @@ bool plan_outline(struct plan *plan, struct state *state) {
     if (is_implicit(plan) && !plan->first.is_implicit && !bind_first(plan))
         return false;
     if (domain_ranks(plan) && !is_implicit(plan) &&
-        !subdomain_plan(&plan->first, ranks_share(ranks, plan->first.mesh.points), ranks_count(ranks)))
+        !subdomain_plan(&plan->first, ranks_share(ranks, plan->first.mesh.points),
+                        ranks_count(ranks)))
         return false;
     return outline_state(plan, state);
 }
@@ -102,7 +105,8 @@ bool plan_outline(struct plan *plan, struct state *state) {
 bool plan_build(const struct plan *plan, const struct state *state, struct system *system,
                 int64_t member) {
     system->is_implicit = plan->first.is_implicit;
-    if (!system_bind(system, &plan->config->model, &plan->config->options, plan->parameters, member))
+    if (!system_bind(system, &plan->config->model, &plan->config->options, plan->parameters,
+                     member))
         return false;
     system->events = member_events(state, member);
     return coefficients_fill(system) &&
@@ -132,7 +136,7 @@ static bool decide_method(struct plan *plan, struct system *system,
                                   .members = is_sweep ? divide_up(model->sweep.members, ranks) : 1,
                                   .is_sweep = is_sweep,
                                   .searches_alone = event_count(model) > 0 && !system->is_implicit,
-.numbers_vary = is_sweep || plan->parameters,
+                                  .numbers_vary = is_sweep || plan->parameters,
                                   .threads = plan->threads,
                                   .simd = model->formulas.simd};
     method_describe(stepping, workload);
@@ -144,7 +148,7 @@ static bool decide_method(struct plan *plan, struct system *system,
                                               .variant = workload->variant,
                                               .kernel_bytes = config->options.real_bytes,
                                               .stores_w = findings->contents.w_entries > 0,
-.jumps = workload->jumps};
+                                              .jumps = workload->jumps};
     double largest_mass = coefficients_largest_mass(system);
     return ranks_reduce(domain_ranks(plan), RANKS_MAX, &largest_mass, 1, error) &&
            system_finish(system, &plan->settings, largest_mass);
@@ -159,7 +163,8 @@ static bool decide_for_sweep(struct plan *plan, const struct findings *findings)
                          : findings->first_nonlinear;
     struct system *system = &plan->deciding;
     arena_free(&system->arena);
-    *system = (struct system){.arena.error = plan->arena->error, .threads = plan->threads,
+    *system = (struct system){.arena.error = plan->arena->error,
+                              .threads = plan->threads,
                               .is_implicit = plan->first.is_implicit};
     if (system_bind(system, &plan->config->model, &plan->config->options, plan->parameters,
                     member) &&
@@ -177,7 +182,8 @@ static bool validate_and_decide(struct plan *plan, struct state *state, bool wil
 }
 
 // If only the members' stencils show that implicit steps are best, it starts again with operators.
-static bool decide(struct plan *plan, struct state *state, bool will_run, struct findings *findings) {
+static bool decide(struct plan *plan, struct state *state, bool will_run,
+                   struct findings *findings) {
     if (!validate_and_decide(plan, state, will_run, findings))
         return false;
     if (!is_implicit(plan) || plan->first.is_implicit)

@@ -18,8 +18,9 @@ static bool restore_checkpoint(const struct plan *plan, struct state *state) {
         return false;
     for (int turn = 0; turn < 2; turn++) {
         int which = (rows[1] > rows[0]) != turn;
-        double is_whole = rows[which] >= 0 && rows[which] <= (double)saved->rows &&
-                          checkpoints_read(&checkpoints, which, (int64_t)rows[which], state, plan->arena);
+        double is_whole =
+            rows[which] >= 0 && rows[which] <= (double)saved->rows &&
+            checkpoints_read(&checkpoints, which, (int64_t)rows[which], state, plan->arena);
         if (!ranks_reduce(ranks, RANKS_MIN, &is_whole, 1, plan->arena->error))
             return false;
         state->next_row = is_whole != 0 ? (int64_t)rows[which] : 0;
@@ -78,12 +79,15 @@ static bool restore_some(const struct restorer *restorer, struct span members) {
         saved_last_row(plan->saved, earlier, DATASET_SERIES + n, members, (struct span){0, 1},
                        sizeof(double), restorer->column, error);
         for (int64_t i = 0; i < span_size(members); i++)
-            series_of(plan, restorer->restored, restorer->state, members.first + i)[n] = restorer->column[i];
+            series_of(plan, restorer->restored, restorer->state, members.first + i)[n] =
+                restorer->column[i];
     }
-    if (!model_is_sweep(model) || !saved_status(plan->saved, earlier, members, restorer->column, error))
+    if (!model_is_sweep(model) ||
+        !saved_status(plan->saved, earlier, members, restorer->column, error))
         return !failed(error);
     for (int64_t i = 0; i < span_size(members); i++) {
-        const double *series = series_of(plan, restorer->restored, restorer->state, members.first + i);
+        const double *series =
+            series_of(plan, restorer->restored, restorer->state, members.first + i);
         bool has_ended = isnan(series[SERIES_MIN]) && restorer->column[i] == FAULT_NONE;
         member_state(restorer->state, members.first + i)->status =
             has_ended ? MEMBER_ENDED : (enum fault_kind)restorer->column[i];
@@ -91,17 +95,19 @@ static bool restore_some(const struct restorer *restorer, struct span members) {
     return true;
 }
 
-static bool restore_last_row(const struct plan *plan, struct state *state, struct restored *restored) {
+static bool restore_last_row(const struct plan *plan, struct state *state,
+                             struct restored *restored) {
     const struct model *model = &plan->config->model;
     size_t members = (size_t)span_size(state->members);
-    struct restorer restorer = {plan, state, restored,
-                                .column = arena_array(plan->arena, MEMBERS_AT_ONCE, sizeof(double))};
-    restored->series = arena_array(plan->arena, members * (size_t)model->first_defined, sizeof(double));
+    struct restorer restorer = {
+        plan, state, restored, .column = arena_array(plan->arena, MEMBERS_AT_ONCE, sizeof(double))};
+    restored->series =
+        arena_array(plan->arena, members * (size_t)model->first_defined, sizeof(double));
     if (plan->first.op)
         restored->rows = arena_array(plan->arena, members * (size_t)model->field_count,
                                      (size_t)plan->first.mesh.stored_points * sizeof(double));
-    bool read = !failed(plan->arena->error) &&
-                result_open(&restorer.earlier, &plan->datasets, plan->saved->path, false, plan->arena);
+    bool read = !failed(plan->arena->error) && result_open(&restorer.earlier, &plan->datasets,
+                                                           plan->saved->path, false, plan->arena);
     for (int64_t index = 0; read && index * MEMBERS_AT_ONCE < span_size(state->members); index++)
         read = restore_some(&restorer, span_piece(state->members, MEMBERS_AT_ONCE, index));
     result_close(&restorer.earlier);
@@ -112,7 +118,8 @@ static bool restore_last_row(const struct plan *plan, struct state *state, struc
 static bool restore_events(const struct plan *plan, struct state *state) {
     if (state->event_count == 0 || state->next_row == 0)
         return true;
-    const double *times = saved_event_times(plan->saved, &plan->config->model, state->time, plan->arena);
+    const double *times =
+        saved_event_times(plan->saved, &plan->config->model, state->time, plan->arena);
     if (times)
         memcpy(state->events, times + state->members.first * state->event_count,
                (size_t)(span_size(state->members) * state->event_count) * sizeof *times);
@@ -125,7 +132,8 @@ bool restore_state(const struct plan *plan, struct state *state, struct restored
     const struct saved *saved = plan->saved;
     struct error *error = plan->arena->error;
     bool has_start = !plan->config->model.has_stored_start;
-    if (ranks_lead(plan->environment->ranks) && !saved_check_last_row(saved, &plan->datasets, plan->arena))
+    if (ranks_lead(plan->environment->ranks) &&
+        !saved_check_last_row(saved, &plan->datasets, plan->arena))
         return false;
     if (plan->has_checkpoints && restore_checkpoint(plan, state))
         restored->origin = FROM_CHECKPOINT;
@@ -133,11 +141,13 @@ bool restore_state(const struct plan *plan, struct state *state, struct restored
              (!plan->first.op || saved->contents.has_old_control || !has_start))
         restored->origin = FROM_LAST_ROW;
     else if (!has_start)
-        return refuse(error,
-                      "%s cannot be resumed: it has no checkpoint, and does not hold the full field, "
-                      "because of output.stride, precision or field. Run its config again",
-                      saved->path);
-    if (failed(error) || (restored->origin == FROM_LAST_ROW && !restore_last_row(plan, state, restored)))
+        return refuse(
+            error,
+            "%s cannot be resumed: it has no checkpoint, and does not hold the full field, "
+            "because of output.stride, precision or field. Run its config again",
+            saved->path);
+    if (failed(error) ||
+        (restored->origin == FROM_LAST_ROW && !restore_last_row(plan, state, restored)))
         return false;
     state->time = schedule_time(&plan->stepping.schedule, max64(state->next_row - 1, 0));
     return restore_events(plan, state);
@@ -157,7 +167,8 @@ static bool row_matches(const struct system *system, const double *u, const doub
         sum += cell_at(system->member, i).volume * u[i];
     }
     double slack = 1e-6 * fmax(-range.low, range.high) + 1e-300;
-    return fabs(range.low - series[SERIES_MIN]) <= slack && fabs(range.high - series[SERIES_MAX]) <= slack &&
+    return fabs(range.low - series[SERIES_MIN]) <= slack &&
+           fabs(range.high - series[SERIES_MAX]) <= slack &&
            fabs(sum / system->member->volume - series[SERIES_MEAN]) <= slack;
 }
 
@@ -169,11 +180,13 @@ static bool restore_operator(const struct plan *plan, const struct restored *res
     for (int f = 0; f < system->op->field_count; f++)
         sources[f] = (struct initial_source){read_row, row_of(plan, restored, state, f, member),
                                              plan->saved->path};
-    if (!start_implicit(&plan->stepping, system, sources, &(struct stored_row){state->next_row - 1, series},
-                        vector, member_state(state, member)))
+    if (!start_implicit(&plan->stepping, system, sources,
+                        &(struct stored_row){state->next_row - 1, series}, vector,
+                        member_state(state, member)))
         return false;
     for (int f = 0; !plan->saved->checksum && f < system->op->field_count; f++)
-        if (!row_matches(system, vector + f * system->mesh.points, series + field_series(system->model, f, 0)))
+        if (!row_matches(system, vector + f * system->mesh.points,
+                         series + field_series(system->model, f, 0)))
             return saved_refuse_last_row(plan->saved, system->arena.error);
     return true;
 }

@@ -22,7 +22,7 @@ struct restored {
 // Reads this rank's members into a state that has room for them, and sets its time.
 bool restore_state(const struct plan *plan, struct state *state, struct restored *restored);
 
-// Completes a member that comes from the last row. It refuses a field that is not the one which gave
-// the stored figures.
+// Completes a member that comes from the last row. It refuses a field that is not the one which
+// gave the stored figures.
 bool restore_member(const struct plan *plan, const struct restored *restored,
                     const struct state *state, struct system *system, int64_t member);

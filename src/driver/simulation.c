@@ -50,8 +50,7 @@ static void find_midpoint_concern(struct simulation *simulation, struct error *w
     const struct plan *plan = &simulation->plan;
     const struct state *state = &simulation->state;
     int64_t count = span_size(state->members);
-    if (plan->first.op ||
-        !(plan->first.programs[FUNCTION_CONDUCTIVITY].variables & OF_U))
+    if (plan->first.op || !(plan->first.programs[FUNCTION_CONDUCTIVITY].variables & OF_U))
         return;
     for (int i = 0; i < min64(CHECKED_MEMBERS, count) && !failed(warning); i++) {
         int64_t index = state->members.first +
@@ -101,7 +100,7 @@ static void warn_of(struct simulation *simulation, enum concern concern) {
 bool simulation_start(struct simulation *simulation) {
     if (!simulation->started && validate_deferred_field(&simulation->plan, &simulation->state))
         warn_of(simulation, CONCERN_START);
-simulation->started = true;
+    simulation->started = true;
     return !failed(simulation->arena.error);
 }
 
@@ -130,7 +129,8 @@ static bool make_work(struct simulation *simulation) {
         simulation->work_bytes = events_work_bytes(&plan->first);
     return simulation->work_bytes == 0 ||
            (placement_check_memory(plan, (double)(workers * simulation->work_bytes)) &&
-            (simulation->work = arena_array(&simulation->backend_arena, workers, simulation->work_bytes)));
+            (simulation->work =
+                 arena_array(&simulation->backend_arena, workers, simulation->work_bytes)));
 }
 
 bool simulation_open(struct simulation *simulation) {
@@ -145,7 +145,7 @@ bool simulation_open(struct simulation *simulation) {
     backend->monitor = &simulation->monitor;
     simulation->writer =
         (struct writer){plan->environment, backend, state, .schedule = &plan->stepping.schedule,
- .stored_rows = plan->saved ? plan->saved->rows : 0};
+                        .stored_rows = plan->saved ? plan->saved->rows : 0};
     simulation->batches = (struct batches){plan, state, backend, .writer = &simulation->writer};
     if (!make_work(simulation) || !writer_create(&simulation->writer, arena) ||
         !batches_create(&simulation->batches, arena) || !batches_load(&simulation->batches, 0))

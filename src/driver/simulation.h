@@ -41,8 +41,8 @@ struct simulation {
     // An advance stops beyond so many steps, or at this reading of thread_seconds(). Both are
     // infinite unless they are set.
     double most_steps, deadline;
-    // It pauses, and can be called again, once so many rows are complete, or soon after this reading
-    // of clock_seconds(). Both are infinite unless they are set.
+    // It pauses, and can be called again, once so many rows are complete, or soon after this
+    // reading of clock_seconds(). Both are infinite unless they are set.
     double most_rows, pause_time;
     bool started;
     unsigned warned;                        // A bit for each enum concern.

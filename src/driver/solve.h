@@ -14,5 +14,6 @@ bool solve(struct simulation *simulation, struct memory_sink *memory, struct sin
 
 // Both of those, to the end.
 static inline bool solve_all(struct simulation *simulation, struct memory_sink *memory) {
-    return solve_open(simulation, memory, false) && solve(simulation, memory, &memory->sink, INFINITY);
+    return solve_open(simulation, memory, false) &&
+           solve(simulation, memory, &memory->sink, INFINITY);
 }

@@ -47,11 +47,12 @@ bool start_implicit(const struct stepping *stepping, struct system *system,
     struct controller *controller = (struct controller *)(vector + layout.controller);
     struct history *histories = (struct history *)(vector + layout.histories);
     double t = from ? schedule_time(schedule, from->row) : control.start;
-    double interval = schedule_time(schedule, min64((from ? from->row : 0) + 1, schedule->rows - 1)) -
-                      schedule_time(schedule, from ? from->row : 0);
-    if (!operator_start(system, sources,
-                        from ? from->series + field_series(system->model, op->field_count, 0) : NULL,
-                        vector))
+    double interval =
+        schedule_time(schedule, min64((from ? from->row : 0) + 1, schedule->rows - 1)) -
+        schedule_time(schedule, from ? from->row : 0);
+    if (!operator_start(
+            system, sources,
+            from ? from->series + field_series(system->model, op->field_count, 0) : NULL, vector))
         return false;
     *controller = (struct controller){.t = t, .last_row = t, .horizon = INFINITY};
     if (from) {
@@ -60,8 +61,10 @@ bool start_implicit(const struct stepping *stepping, struct system *system,
         take_up_totals(system, from->series, vector);
     }
 
-    struct beginning beginning = {{t, control.fixed || from ? t : t + (schedule_just_after_start(schedule) - schedule->start)},
-                                  .first_snapshot = t + interval};
+    struct beginning beginning = {
+        {t,
+         control.fixed || from ? t : t + (schedule_just_after_start(schedule) - schedule->start)},
+        .first_snapshot = t + interval};
     if (!implicit_begin(system, &control, vector, &beginning))
         return false;
     const struct fault *fault = &beginning.fault;
@@ -84,4 +87,17 @@ bool start_implicit(const struct stepping *stepping, struct system *system,
                                     .highest = histories->high,
                                     .stable_step = beginning.shortest_time};
     return true;
+}
+
+// A field that is still flat takes its scale from forcing that may lie beyond the earlier end.
+void continue_implicit(const struct stepping *stepping, const struct system *system,
+                       double *vector) {
+    const struct checkpoint_layout layout = checkpoint_layout(system->op, system->mesh.points);
+    struct history *history = (struct history *)(vector + layout.histories);
+    if (stepping->method->control(stepping).fixed || history->low != history->high)
+        return;
+    anticipate_forcing(system, &stepping->schedule, history);
+    if (keeps_origin(system->op))
+        ((struct history *)(vector + layout.size + layout.histories))->least_range =
+            history->least_range;
 }

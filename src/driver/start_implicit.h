@@ -15,3 +15,7 @@ struct stored_row {
 bool start_implicit(const struct stepping *stepping, struct system *system,
                     const struct initial_source *sources, const struct stored_row *from,
                     double *vector, struct member_state *member);
+
+// Prepares a checkpoint for a run that may end later than the one that wrote it.
+void continue_implicit(const struct stepping *stepping, const struct system *system,
+                       double *vector);

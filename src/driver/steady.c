@@ -5,8 +5,8 @@
 // The member is examined at intervals, and each ends so many times as late as the one before.
 static const double GROWTH = 8;
 
-// A slow process may hide behind fast ones that have settled. So the intervals go on to this multiple
-// of the shortest time in which a point can change.
+// A slow process may hide behind fast ones that have settled. So the intervals go on to this
+// multiple of the shortest time in which a point can change.
 static const double HORIZON = 1e48;
 
 // A member is *at rest* while no unknown drifts by more than this part of its range. It has settled
@@ -16,8 +16,8 @@ static const double DRIFT = 1e-7, LONG_REST = 1e5;
 // The steps themselves may cause a change of this part of the range.
 static const double STEP_NOISE = 1e-5;
 
-// Beyond so many steps it is taken to move for ever, as on a limit cycle. An interval that follows a
-// long rest may take only a few: more mean that rounding is holding the steps back.
+// Beyond so many steps it is taken to move for ever, as on a limit cycle. An interval that follows
+// a long rest may take only a few: more mean that rounding is holding the steps back.
 enum { MOST_STEPS = 30000, MOST_STEPS_A_POINT = 100, MOST_STEPS_AT_REST = 200 };
 
 // The interval of a rest at which the member changed least.
@@ -37,9 +37,9 @@ struct movement {
 struct descent {
     struct backend *backend;
     const struct system *system;
-    struct member_copy before, after; // The last interval.
-    double kept_time, time;           // Its start and its end.
-    double crossing; // About the least time in which diffusion crosses the body.
+    struct member_copy before, after;   // The last interval.
+    double kept_time, time;             // Its start and its end.
+    double crossing;                    // About the least time in which diffusion crosses the body.
     struct bounds ranges[MAX_UNKNOWNS]; // Of each unknown so far.
     struct movement movement;
     // How many intervals in a row have changed the field less than the one before. A rise that is
@@ -55,12 +55,14 @@ struct descent {
 static struct span entries_of(const struct system *system, int unknown) {
     int64_t points = system->mesh.points;
     int state = unknown - system->op->field_count;
-    int64_t first = state < 0 ? unknown * points : checkpoint_layout(system->op, points).states + state;
+    int64_t first =
+        state < 0 ? unknown * points : checkpoint_layout(system->op, points).states + state;
     return (struct span){first, first + (state < 0 ? points : 1)};
 }
 
 static struct controller *controller_in(const struct system *system, void *vector) {
-    return (struct controller *)((double *)vector + checkpoint_layout(system->op, system->mesh.points).controller);
+    return (struct controller *)((double *)vector +
+                                 checkpoint_layout(system->op, system->mesh.points).controller);
 }
 
 // Whether a field's flows may have to cancel a source, a given flux or a velocity. Diffusion alone
@@ -188,7 +190,8 @@ static enum outcome integrate_to(struct descent *descent, double time, double st
                                  double steady_step) {
     struct backend *backend = descent->backend;
     struct instant goal = {time, .inside = true};
-    struct row_request request = {{0, 1}, &goal, time, true, step_limit, .steady_step = steady_step};
+    struct row_request request = {{0, 1}, &goal,      time,
+                                  true,   step_limit, .steady_step = steady_step};
     for (int64_t reached = 0; reached == 0; request.begins = false) {
         enum outcome outcome = backend->operations->integrate(backend, request, NO_SLOT, &reached);
         descent->is_stopped = outcome == STOPPED || outcome == FAILED ||
@@ -212,9 +215,11 @@ static enum outcome descend(struct descent *descent, double shortest) {
     descent->crossing = shortest * points * points;
     while (descent->kept_time < HORIZON * shortest) {
         descent->time = fmax(descent->crossing, GROWTH * descent->kept_time);
-        enum outcome outcome = integrate_to(
-            descent, descent->time,
-            has_rested_long(descent) ? descent->before.state.steps + MOST_STEPS_AT_REST : most_steps, 0);
+        enum outcome outcome =
+            integrate_to(descent, descent->time,
+                         has_rested_long(descent) ? descent->before.state.steps + MOST_STEPS_AT_REST
+                                                  : most_steps,
+                         0);
         if (outcome != REACHED)
             return outcome;
         measure_movement(descent);
@@ -232,15 +237,18 @@ static bool has_overshot(const struct descent *descent, enum outcome outcome) {
     return outcome == FAULTED && descent->slowings >= 8 && descent->movement.change < STEP_NOISE;
 }
 
-// Newton's method from the state at rest, in `before`. Where a total is conserved the steady equations
-// are singular, so they keep the storage over a time far longer than the member took to settle. A
-// result that is further off than the steps could have been belongs to another steady state.
+// Newton's method from the state at rest, in `before`. Where a total is conserved the steady
+// equations are singular, so they keep the storage over a time far longer than the member took to
+// settle. A result that is further off than the steps could have been belongs to another steady
+// state.
 static void polish(struct descent *descent) {
     const struct system *system = descent->system;
     double age = controller_in(system, descent->before.vector)->t;
     descent->time = age;
     if (!descent->backend->operations->exchange(descent->backend, &descent->before, true) ||
-        integrate_to(descent, age, INFINITY, GROWTH * fmin(age, LONG_REST * fmax(descent->rest_began, descent->crossing))) != REACHED ||
+        integrate_to(descent, age, INFINITY,
+                     GROWTH * fmin(age, LONG_REST * fmax(descent->rest_began,
+                                                         descent->crossing))) != REACHED ||
         controller_in(system, descent->after.vector)->is_steady == 0)
         return;
     measure_movement(descent);
@@ -302,7 +310,8 @@ static enum outcome settle(void *context, struct backend *alone, const struct sy
     for (int f = 0; member == 0 && f < system->model->field_count; f++)
         simulation->settling_ranges[f] = descent.ranges[f].high - descent.ranges[f].low;
     if (has_rested_long(&descent) || descent.settled.change < INFINITY) {
-        memcpy(descent.before.vector, (has_rested_long(&descent) ? descent.resting : descent.settled).vector,
+        memcpy(descent.before.vector,
+               (has_rested_long(&descent) ? descent.resting : descent.settled).vector,
                field_bytes(system));
         polish(&descent);
     } else if (!has_overshot(&descent, outcome)) {

@@ -1,8 +1,9 @@
-// The steady state: where a member's start leads, with its formulas of t held at their first values.
+// The steady state: where a member's start leads, with its formulas of t held at their first
+// values.
 //
-// Implicit steps follow the member in time, so it arrives at the state that this start leads to, and
-// a closed body keeps its total. The steps are L-stable and grow without limit, which is known as
-// pseudo-transient continuation. Newton's method on the steady equations then ends it.
+// Implicit steps follow the member in time, so it arrives at the state that this start leads to,
+// and a closed body keeps its total. The steps are L-stable and grow without limit, which is known
+// as pseudo-transient continuation. Newton's method on the steady equations then ends it.
 #pragma once
 
 #include "driver/simulation.h"
@@ -10,6 +11,6 @@
 // The memory that it needs for one member at a time.
 size_t steady_work_bytes(const struct system *system);
 
-// Replaces the start of each member of the loaded batch by its steady state. A single run fails if it
-// has none, and a member of a sweep gets the status FAULT_UNSETTLED.
+// Replaces the start of each member of the loaded batch by its steady state. A single run fails if
+// it has none, and a member of a sweep gets the status FAULT_UNSETTLED.
 enum outcome steady_find(struct simulation *simulation, const struct batch *batch);

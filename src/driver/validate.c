@@ -15,7 +15,7 @@ struct validation {
     struct state *state;
     struct initial_source sources[MAX_FIELDS];
     struct restored restored;
-    struct overrun *overruns;  // For each table.
+    struct overrun *overruns; // For each table.
     _Atomic int64_t first_invalid;
     struct findings findings;
 };
@@ -41,13 +41,16 @@ static bool start_member(const struct validation *validation, struct system *sys
                          void *field) {
     const struct plan *plan = validation->plan;
     struct member_state *member = member_state(validation->state, index);
+    if (validation->restored.origin == FROM_CHECKPOINT && system->op)
+        continue_implicit(&plan->stepping, system, member_field(validation->state, index));
     if (validation->restored.origin == FROM_CHECKPOINT)
         return true;
     if (validation->restored.origin == FROM_LAST_ROW)
         return restore_member(plan, &validation->restored, validation->state, system, index);
     if (system->op)
-        return field && start_implicit(&plan->stepping, system, validation->sources, NULL, field, member);
-double stable_step = member->stable_step;
+        return field &&
+               start_implicit(&plan->stepping, system, validation->sources, NULL, field, member);
+    double stable_step = member->stable_step;
     if (!field ||
         !initial_fill(system, validation->sources, validation->state->time, field, member))
         return false;
@@ -80,7 +83,8 @@ static bool find_stability(const struct validation *validation, const struct sys
     const struct plan *plan = validation->plan;
     const struct schedule *schedule = &plan->stepping.schedule;
     double t = validation->state->time;
-    double later = !plan->stepping.method && !schedule->fixed ? schedule_just_after_start(schedule) : t;
+    double later =
+        !plan->stepping.method && !schedule->fixed ? schedule_just_after_start(schedule) : t;
     if (!stability_estimate(system, member->status ? NULL : field, t, later, !plan->saved,
                             stability))
         return false;
@@ -150,7 +154,8 @@ static bool validate_swept(struct validation *validation, int64_t index, struct 
     const struct state *state = validation->state;
     _Alignas(16) char buffer[32 << 10];
     struct system system = {.arena = {NULL, error, .buffer = buffer, .buffer_bytes = sizeof buffer},
-                            .threads = 1, .is_implicit = plan->first.is_implicit};
+                            .threads = 1,
+                            .is_implicit = plan->first.is_implicit};
     struct arena unkept = {.error = error};
     if (system_bind(&system, &plan->config->model, &plan->config->options, plan->parameters,
                     index)) {
@@ -264,11 +269,12 @@ bool validate_members(struct plan *plan, struct state *state, bool will_run,
         state->events[i] = INFINITY;
 
     // A huge field takes a while to fill, so that waits until nothing else can refuse the run.
-    bool plan_needs_field = plan->first.op || ((plan->first.stencil.variant & ANY_FUNCTION) && functions_depend_on(&plan->first, OF_U));
-bool needs_fields =
-        plan->saved || (model_is_sweep(model) ? will_run
-                                              : model->has_stored_start || plan->starts ||
-                                                    plan_needs_field);
+    bool plan_needs_field = plan->first.op || ((plan->first.stencil.variant & ANY_FUNCTION) &&
+                                               functions_depend_on(&plan->first, OF_U));
+    bool needs_fields =
+        plan->saved ||
+        (model_is_sweep(model) ? will_run
+                               : model->has_stored_start || plan->starts || plan_needs_field);
     if (failed(plan->arena->error) || (needs_fields && !make_fields(plan, state)) ||
         (plan->saved && !restore_state(plan, state, &validation.restored)))
         return false;

@@ -27,7 +27,7 @@ static bool joins(const struct writer *writer, int first, int slot) {
     const struct snapshot *snapshots = writer->snapshots;
     return slot < writer->backend->slots && snapshots[slot].batch == snapshots[first].batch &&
            snapshots[slot].row == snapshots[first].row + (slot - first) &&
- snapshots[slot].row != writer->stored_rows &&
+           snapshots[slot].row != writer->stored_rows &&
            span_size(snapshots[first].batch->members) == writer->backend->capacity;
 }
 
@@ -72,8 +72,8 @@ static double largest_of(const struct system *system, struct fault fault, const 
     return fmax(-values[SERIES_MIN * pitch], values[SERIES_MAX * pitch]);
 }
 
-// Implicit steps report their events with each row. For the other methods the solver's thread has set
-// them.
+// Implicit steps report their events with each row. For the other methods the solver's thread has
+// set them.
 static void take_events(const struct delivery *delivery, int64_t index) {
     const struct system *system = &delivery->batch->systems[index];
     struct block cells = delivery->cells;
@@ -81,6 +81,8 @@ static void take_events(const struct delivery *delivery, int64_t index) {
         reductions_at(&system->sampling, delivery->reductions,
                       cell_values(delivery, cells.rows.end - 1, index) - delivery->writer->series);
     double *events = member_events(delivery->writer->state, cells.members.first + index);
+    if (member_state(delivery->writer->state, cells.members.first + index)->status != FAULT_NONE)
+        return;
     for (int k = 0; system->op && k < system->op->event_count; k++)
         events[k] = fmin(events[k], reductions_samples(last)[system->model->first_defined + k]);
 }
@@ -127,7 +129,8 @@ static void diagnose(void *context, struct span indices) {
             if (fault.kind != FAULT_NONE)
                 record_failure(delivery, row,
                                (struct failure){cells.members.first + i, fault,
-                                                .largest = largest_of(system, fault, values, block_size(cells))});
+                                                .largest = largest_of(system, fault, values,
+                                                                      block_size(cells))});
             for (int series = 0; member->status && series < system->sampling.series_count; series++)
                 values[series * block_size(cells)] = NAN;
         }
@@ -190,7 +193,8 @@ static void write_event(const struct delivery *delivery, int event) {
                  !has_happened(time, schedule_time(writer->schedule, cells.rows.first - 1));
     }
     if (is_new)
-        sink_generate(writer->sink, DATASET_SERIES + delivery->batch->systems->model->first_event + event,
+        sink_generate(writer->sink,
+                      DATASET_SERIES + delivery->batch->systems->model->first_event + event,
                       (struct block){{0, 1}, cells.members, {0, 1}}, event_time_of, &source, 1,
                       &writer->error);
 }
@@ -212,13 +216,14 @@ static void write_diagnostics(const struct delivery *delivery) {
             sink->write(sink, DATASET_SERIES + i, cells, sizeof(double),
                         writer->series + i * block_size(cells), &writer->error);
 
-struct block members = {{0, 1}, cells.members, {0, 1}};
-    if ((cells.rows.first == max64(writer->first_row, writer->stored_rows) || delivery->first_faulty_row != NO_INDEX) &&
+    struct block members = {{0, 1}, cells.members, {0, 1}};
+    if ((cells.rows.first == max64(writer->first_row, writer->stored_rows) ||
+         delivery->first_faulty_row != NO_INDEX) &&
         keeps_writing(writer))
         sink_generate(sink, DATASET_STATUS, members, status_of, delivery, 1, &writer->error);
     for (int k = 0; k < writer->state->event_count && keeps_writing(writer); k++)
         write_event(delivery, k);
-members.entries.end = sink->datasets->list[DATASET_POSITION].entries;
+    members.entries.end = sink->datasets->list[DATASET_POSITION].entries;
     if (cells.rows.first == 0 && keeps_writing(writer))
         sink_generate(sink, DATASET_POSITION, members, position_of, delivery, 1, &writer->error);
 }
@@ -276,7 +281,9 @@ static void commit(struct writer *writer) {
         return;
     double began = clock_seconds();
     if (!ranks_lead(writer->environment->ranks) ||
-        sink_commit(writer->sink, (struct timed_rows){{writer->committed, writer->written}, time_of, writer}, &writer->error))
+        sink_commit(writer->sink,
+                    (struct timed_rows){{writer->committed, writer->written}, time_of, writer},
+                    &writer->error))
         writer->committed = writer->written;
     writer->written = writer->committed;
     writer->last_commit = clock_seconds();
@@ -298,7 +305,7 @@ static int next_snapshots(struct writer *writer, int finished, int *slot) {
         continue;
     *slot = (int)(writer->freed % writer->backend->slots);
     int rows = count_joined(writer, *slot, writer->published - writer->freed);
-rows = rows == 0 && writer->closing ? -1 : rows;
+    rows = rows == 0 && writer->closing ? -1 : rows;
     pthread_mutex_unlock(&writer->mutex);
     return rows;
 }

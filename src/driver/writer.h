@@ -33,7 +33,6 @@ struct writer {
     struct failure failure; // Of the first member, by number, that has failed.
     double busy_seconds;
 
-
     // Read these at any time:
     atomic_bool failed;
     _Atomic double until;     // A row later than this is taken then instead.

@@ -98,8 +98,7 @@ bool batch_open(struct fit_batch *batch, const struct predictor *predictor,
         batch->parameters = point_parameters(points, &batch->config.model, &batch->arena);
     return !failed(batch->arena.error) &&
            observer_open(observer, &predictor->config, points, &batch->arena) &&
-           list_stops(batch, observer) &&
-           (count == 1 || make_sweep(batch, points, count));
+           list_stops(batch, observer) && (count == 1 || make_sweep(batch, points, count));
 }
 
 bool batch_solve(struct fit_batch *batch, int threads) {
@@ -154,9 +153,10 @@ bool batch_profile(const struct fit_batch *batch, int member, const struct obser
         for (int f = 0; f < model->field_count; f++)
             others[f].range.low = fields[f][i % stored];
         x[i] = i < stored ? positions[i] : mesh_boundary(&first->mesh, RIGHT);
-        x[count + i] = program_term(&observer->profiles[set],
-                                    (double[]){x[i], others->range.low, 0}, (struct inputs){.others = others}, false)
-                           .value;
+        x[count + i] =
+            program_term(&observer->profiles[set], (double[]){x[i], others->range.low, 0},
+                         (struct inputs){.others = others}, false)
+                .value;
     }
     for (int64_t i = 0; i < data->count; i++)
         values[i] = profile_seen_at((struct profile){x, x + count, count}, model->periodic,

@@ -110,7 +110,7 @@ static bool polish(struct fit *fit) {
         if (!descend(&fit->jacobian, &fit->best, MOST_ITERATIONS, &fit->log))
             return false;
     }
-return !failed(fit->predictor.arena->error) && jacobian_find(&fit->jacobian, &fit->best);
+    return !failed(fit->predictor.arena->error) && jacobian_find(&fit->jacobian, &fit->best);
 }
 
 // A descent can lose a parameter, by carrying it to where it has no effect, such as a trap too deep

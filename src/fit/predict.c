@@ -23,12 +23,14 @@ static bool depends_on_fitted(const struct fit_definition *fit) {
 
 static bool list_times(struct predictor *predictor) {
     const struct measurements *data = predictor->data;
-    double *times = predictor->times = arena_array(predictor->arena, (size_t)data->count, sizeof *times);
+    double *times = predictor->times =
+        arena_array(predictor->arena, (size_t)data->count, sizeof *times);
     int64_t count = 0;
     if (!times)
         return false;
     for (int s = 0; s < data->definition->set_count; s++)
-        for (int64_t i = 0; data->definition->sets[s].series != NO_NAME && i < data->sets[s].count; i++)
+        for (int64_t i = 0; data->definition->sets[s].series != NO_NAME && i < data->sets[s].count;
+             i++)
             times[count++] = data->sets[s].columns[DATA_ARGUMENT][i];
     sort_numbers(times, count);
     for (int64_t i = 0; i < count; i++)
@@ -90,12 +92,13 @@ static bool observe_set(const struct request *request, int member, const struct 
     const struct measurements *data = request->predictor->data;
     struct span rows = data->rows[set];
     bool is_profile = data->definition->sets[set].series == NO_NAME;
-    if (is_profile && !batch_profile(request->batch, member, observer, set, values + rows.first, arena))
+    if (is_profile &&
+        !batch_profile(request->batch, member, observer, set, values + rows.first, arena))
         return false;
     for (int64_t i = rows.first; !is_profile && i < rows.end; i++)
         values[i] = batch_series(request->batch, member, data->definition->sets[set].series,
                                  data->sets[set].columns[DATA_ARGUMENT][i - rows.first]);
-for (int64_t i = rows.first; i < rows.end; i++)
+    for (int64_t i = rows.first; i < rows.end; i++)
         if (!isfinite(values[i]))
             return fail(
                 arena->error,
@@ -139,8 +142,8 @@ static bool solve_together(struct request request, int count, int threads) {
     struct predictor *predictor = request.predictor;
     struct fit_batch batch;
     request.batch = &batch;
-    bool solved = batch_open(&batch, predictor, request.points, count) &&
-                  batch_solve(&batch, threads);
+    bool solved =
+        batch_open(&batch, predictor, request.points, count) && batch_solve(&batch, threads);
     struct error *error = &batch.environment.error;
     if (solved) {
         learn_from(predictor, batch.simulation);
@@ -200,8 +203,7 @@ bool predict(struct predictor *predictor, const struct point *points, int count,
 
 bool predictor_accepts(const struct predictor *predictor, const struct point *point) {
     struct fit_batch batch;
-    bool accepts =
-        batch_open(&batch, predictor, point, 1);
+    bool accepts = batch_open(&batch, predictor, point, 1);
     struct system system = {.arena.error = batch.arena.error, .threads = 1};
     accepts = accepts &&
               system_bind(&system, &batch.config.model, &batch.config.options, batch.parameters, 0);

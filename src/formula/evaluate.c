@@ -27,7 +27,8 @@ struct term program_term(const struct program *program, const double variables[V
         const struct instruction *instruction = &program->instructions[i];
         int index = instruction->node.index;
         if (instruction->node.operation != OP_VARIABLE)
-            registers[instruction->result] = instruction_value(program, instruction, registers, 1, inputs.events);
+            registers[instruction->result] =
+                instruction_value(program, instruction, registers, 1, inputs.events);
         else if (index < VARIABLE_COUNT)
             registers[instruction->result] = variables[index];
         else

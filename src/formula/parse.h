@@ -40,7 +40,6 @@ static inline const char *symbol_noun(const struct symbol *symbol) {
     return symbol->kind == OF_SERIES ? "series" : "event";
 }
 
-
 struct symbols {
     struct symbol *list;
     struct names names;

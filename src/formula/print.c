@@ -86,7 +86,7 @@ void program_print_enclosure(const struct program *program, int first_constant, 
         } else if (node->operation == OP_VARIABLE && node->index >= VARIABLE_COUNT) {
             fprintf(stream,
                     "enclose_line(functions->inputs.others[%d].range, "
-"functions->inputs.others[%d].change",
+                    "functions->inputs.others[%d].change",
                     node->index - VARIABLE_COUNT, node->index - VARIABLE_COUNT);
         } else if (node->operation == OP_VARIABLE) {
             fprintf(stream, "enclose_line(box->ranges[%d], box->changes[%d]", node->index,

@@ -49,7 +49,8 @@ static bool resize(const struct file_loop *loop, int64_t rows) {
     result_close(loop->result);
     plan->datasets.rows = rows;
     if (!saved_read(&earlier, lock->part, plan->arena) ||
-        !lock_check_room(lock, result_bytes(&plan->datasets, &plan->config->model), plan->arena->error))
+        !lock_check_room(lock, result_bytes(&plan->datasets, &plan->config->model),
+                         plan->arena->error))
         return false;
     lock->is_part = false;
     bool created = create(loop->run, loop->provenance, &earlier, loop->result);
@@ -70,9 +71,12 @@ static bool write_checkpoint(struct file_loop *loop, bool durable) {
     const struct plan *plan = &simulation->plan;
     const struct lock *lock = loop->run->lock;
     struct span room = room_in_result(loop);
+    double offset = (double)room.first;
+    if (!ranks_reduce(plan->environment->ranks, RANKS_MAX, &offset, 1, plan->arena->error))
+        return false;
     struct checkpoints checkpoints = {
         span_size(room) == 0 ? lock->checkpoints : (lock->is_part ? lock->part : lock->temporary),
-        room.first, plan->datasets.members, loop->provenance->first_config};
+        (int64_t)offset, plan->datasets.members, loop->provenance->first_config};
     if (!simulation->backend->operations->unload(simulation->backend, &simulation->state))
         return false;
     // If the disk is full, the other one is left alone.
@@ -99,7 +103,8 @@ bool file_loop_run(const struct file_run *run, const struct provenance *provenan
         if (plan->has_checkpoints)
             simulation->pause_time =
                 clock_seconds() + fmax(CHECKPOINT_SECONDS, WORK_PER_CHECKPOINT * writing_seconds);
-        if (state->next_row < plan->datasets.rows && !simulation_advance(simulation, sink, INFINITY))
+        if (state->next_row < plan->datasets.rows &&
+            !simulation_advance(simulation, sink, INFINITY))
             return false;
         if (simulation_is_over(simulation))
             break;

@@ -9,6 +9,7 @@
 bool file_loop_open(const struct file_run *run, const struct provenance *provenance,
                     struct result *result);
 
-// Takes the run to its end. `sink` leads to the result, which may be replaced by one of another size.
+// Takes the run to its end. `sink` leads to the result, which may be replaced by one of another
+// size.
 bool file_loop_run(const struct file_run *run, const struct provenance *provenance,
                    struct result *result, struct sink *sink);

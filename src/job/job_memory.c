@@ -67,7 +67,7 @@ static bool advance_to(diff1d_job *job, const void *argument) {
                       now, time, schedule->end);
     }
     if (argument && job->results.arrays &&
- (!schedule_separates(schedule, now, time) || simulation_is_over(simulation)))
+        (!schedule_separates(schedule, now, time) || simulation_is_over(simulation)))
         return true;
 
     struct callback_sink *callback = &job->callback;
@@ -77,7 +77,7 @@ static bool advance_to(diff1d_job *job, const void *argument) {
          !callback_sink_open(callback, &plan->config->model, &plan->first, plan->arena)))
         return false;
     if (!solve(simulation, &job->results, callback->handler ? &callback->sink : callback->next,
-                            time)) {
+               time)) {
         if (argument && simulation->backend) // The one row that is kept may be partly overwritten.
             job->results.arrays[DATASET_TIME][0] = NAN;
         return false;

@@ -59,8 +59,10 @@ static void print_steps(const struct plan *plan, FILE *stream) {
         fprintf(stream, "# steps              about %.0f %s\n", plan->workload.steps,
                 stepping->method->steps_name);
     if (!plan->config->model.coupling)
-        fprintf(stream, "# largest stable dt  %.12g, for explicit steps%s\n", stepping->stability.step,
-                (plan->first.op ? !plan->first.op->is_constant : plan->first.stencil.variant & ANY_FUNCTION)
+        fprintf(stream, "# largest stable dt  %.12g, for explicit steps%s\n",
+                stepping->stability.step,
+                (plan->first.op ? !plan->first.op->is_constant
+                                : plan->first.stencil.variant & ANY_FUNCTION)
                     ? " at the start"
                     : "");
 }
@@ -99,8 +101,8 @@ void report_check(struct simulation *simulation, const char *config, const char 
     print_memory(plan, text.stream);
     struct datasets whole = plan->datasets;
     whole.rows = plan->stepping.method->settles ? 1 : plan->stepping.schedule.rows;
-    fprintf(text.stream, "# file               %s, %lld rows, about %s", path, (long long)whole.rows,
-            bytes_text(result_bytes(&whole, &plan->config->model)).text);
+    fprintf(text.stream, "# file               %s, %lld rows, about %s", path,
+            (long long)whole.rows, bytes_text(result_bytes(&whole, &plan->config->model)).text);
     const char *report = text_close(&text, plan->arena);
     if (report)
         tell(&plan->environment->messenger, DIFF1D_REPORT, "%s", report);
@@ -118,9 +120,8 @@ void report_start(struct simulation *simulation) {
     tell(&plan->environment->messenger, DIFF1D_NEWS,
          "%s %s from t = %s to %s: %s method, %s precision, on the %s",
          plan->saved ? "resuming" : "solving", describe_size(plan),
-         time_text(from, plan->until, 6).text,
-         time_text(plan->until, from, 6).text, plan->stepping.method->name,
-         precision_name(plan), describe_device(plan));
+         time_text(from, plan->until, 6).text, time_text(plan->until, from, 6).text,
+         plan->stepping.method->name, precision_name(plan), describe_device(plan));
 }
 
 void report_summary(const struct simulation *simulation, const char *path, const char *estimate,

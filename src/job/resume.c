@@ -214,7 +214,7 @@ static bool check_not_ended(const struct resumption *resumption, const struct co
     const double *times = saved_event_times(saved, model, saved->times[saved->rows - 1], arena);
     if (!times || isinf(times[model->until]))
         return times != NULL;
-return refuse(arena->error, "%s has ended at the event '%s'. %s", saved->path,
+    return refuse(arena->error, "%s has ended at the event '%s'. %s", saved->path,
                   model->series[model->first_event + model->until].name,
                   resumption->is_part ? "Use 'diff1d finish'"
                                       : "To go further, run its config with 'time.until='");
@@ -246,6 +246,7 @@ bool resume_read_config(const struct resumption *resumption, struct document *do
         return refuse(document->arena->error,
                       "%s is finished. To extend it, give time.end=T or time.steps=N", saved->path);
     bool may_grow = config->model.until != NO_NAME && !model_is_sweep(&config->model);
-    lock->is_part = unfinished && !extends && (may_grow || saved->capacity == options->schedule.rows);
+    lock->is_part =
+        unfinished && !extends && (may_grow || saved->capacity == options->schedule.rows);
     return true;
 }

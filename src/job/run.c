@@ -102,7 +102,8 @@ static bool solve(const struct file_run *run, const struct provenance *provenanc
     const struct plan *plan = &simulation->plan;
     struct ranks *ranks = plan->environment->ranks;
     struct error *error = plan->arena->error;
-    if (!ranks_agree(ranks, error) || (ranks_lead(ranks) && !file_loop_open(run, provenance, result)) ||
+    if (!ranks_agree(ranks, error) ||
+        (ranks_lead(ranks) && !file_loop_open(run, provenance, result)) ||
         !ranks_agree(ranks, error))
         return false;
 

@@ -8,10 +8,11 @@
 // extrapolate over, so the last stage starts from the one before. Its dense output, in which only
 // events are looked for, is the parabola through its stages.
 #define D (1 - M_SQRT2 / 2)
-const struct tableau TR_BDF2 = {
-    .stages = 3, .a = {{0}, {D, D}, {M_SQRT2 / 4, M_SQRT2 / 4, D}}, .guess = {[2] = {0, 1}},
-    .dense = {{0, 1 / (2 * D * (1 - 2 * D)), -2 * D / (1 - 2 * D)},
-              {0, -1 / (2 * D * (1 - 2 * D)), 1 / (1 - 2 * D)}}};
+const struct tableau TR_BDF2 = {.stages = 3,
+                                .a = {{0}, {D, D}, {M_SQRT2 / 4, M_SQRT2 / 4, D}},
+                                .guess = {[2] = {0, 1}},
+                                .dense = {{0, 1 / (2 * D * (1 - 2 * D)), -2 * D / (1 - 2 * D)},
+                                          {0, -1 / (2 * D * (1 - 2 * D)), 1 / (1 - 2 * D)}}};
 
 // The implicit part of ARK4(3)6L[2]SA, from Kennedy and Carpenter, Applied Numerical Mathematics 44
 // (2003). Its stages are second order, and all lie within the step.
@@ -31,11 +32,11 @@ const struct tableau ESDIRK4 = {
           {82889.0 / 524892, 0, 15625.0 / 83664, 69875.0 / 102672, -2260.0 / 8211, 1.0 / 4}},
     .embedded = {4586570599.0 / 29645900160, 0, 178811875.0 / 945068544, 814220225.0 / 1159782912,
                  -3700637.0 / 11593932, 61727.0 / 225920},
-    .guess = {
-        [2] = {0, 0.664},
-        [3] = {0, 2.125714285714286, -1.333907056798624},
-        [4] = {0, 3.195857915437563, -4.050069809720691, 0.962410030820142},
-        [5] = {0, -2.725669392336058, 2.30650435637049, -0.488578187463966, 2.235286736565512}},
+    .guess = {[2] = {0, 0.664},
+              [3] = {0, 2.125714285714286, -1.333907056798624},
+              [4] = {0, 3.195857915437563, -4.050069809720691, 0.962410030820142},
+              [5] = {0, -2.725669392336058, 2.30650435637049, -0.488578187463966,
+                     2.235286736565512}},
     .dense = {{0, -8.263883551048405, 17.682850158286975, -8.457877198200109, 8.917764540814069,
                -3.0749804738349633},
               {0, 59.98833802374584, -80.59143422518333, 39.84944651556446, -58.920534810032805,
@@ -47,7 +48,8 @@ const struct tableau ESDIRK4 = {
     .dense_error = {0, -3, 2.538647236002847, -0.5377521450375511, 2.460261772228079,
                     -1.10064705882353}};
 
-// With fixed steps the config has no tolerance, and Newton's method takes this one.
+// With fixed steps the config has no tolerance, and Newton's method takes this one. So do steps
+// that are chosen all the same, because of a velocity.
 static const double FIXED_TOLERANCE = 1e-7;
 
 struct scheme scheme_of(const struct tableau *tableau) {
@@ -86,14 +88,15 @@ static struct step_control control_of(const struct stepping *stepping) {
     const struct schedule *schedule = &stepping->schedule;
     bool fixed = schedule->fixed && !stepping->has_velocity;
     bool settles = stepping->method->settles;
-    return (struct step_control){.fixed = fixed,
-                                 .mild = fixed && schedule->dt < VERY_STIFF * stepping->stability.step,
-                                 .lands = fixed || settles,
-                                 .tolerance = fixed ? FIXED_TOLERANCE : step_tolerance(stepping),
-                                 .dt = schedule->dt,
-                                 .start = settles ? 0 : schedule->start,
-                                 .end = settles ? INFINITY : schedule->end,
-                                 .scheme = scheme_of(fixed ? &TR_BDF2 : &ESDIRK4)};
+    return (struct step_control){
+        .fixed = fixed,
+        .mild = fixed && schedule->dt < VERY_STIFF * stepping->stability.step,
+        .lands = fixed || settles,
+        .tolerance = schedule->fixed ? FIXED_TOLERANCE : step_tolerance(stepping),
+        .dt = schedule->dt,
+        .start = settles ? 0 : schedule->start,
+        .end = settles ? INFINITY : schedule->end,
+        .scheme = scheme_of(fixed ? &TR_BDF2 : &ESDIRK4)};
 }
 
 // The estimate of the error is of fourth order, so the number of chosen steps goes as

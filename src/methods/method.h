@@ -28,17 +28,17 @@ struct method {
 
     const struct host_kernel *cpu, *reference; // They may be the same.
     enum gpu_kernel gpu;
-    double step_limit;       // The longest stable step, over that of forward Euler. 0 for no limit.
-    bool is_local;           // Ranks can share a domain.
-    bool needs_linear;       // See first_nonlinear(). Nor may a source or an inflow grow with u.
-    bool is_exact;           // It has no error in time.
-    bool settles;            // Its steps only lead to the steady state; see driver/steady.h.
-    
+    double step_limit; // The longest stable step, over that of forward Euler. 0 for no limit.
+    bool is_local;     // Ranks can share a domain.
+    bool needs_linear; // See first_nonlinear(). Nor may a source or an inflow grow with u.
+    bool is_exact;     // It has no error in time.
+    bool settles;      // Its steps only lead to the steady state; see driver/steady.h.
+
     // NULL unless it is implicit. It then works on the operator, and its kernels write the rows
     // themselves; see numerics/integrate. So it has no `advance`.
     struct step_control (*control)(const struct stepping *stepping);
 
-// NULL unless its kernels need more than method_describe() gives them.
+    // NULL unless its kernels need more than method_describe() gives them.
     void (*describe)(const struct stepping *stepping, struct workload *workload);
 
     // About how many steps a member takes in `duration`, from one snapshot to the next.
@@ -48,4 +48,3 @@ struct method {
     enum outcome (*advance)(const struct stepping *stepping, struct backend *backend, double from,
                             double to);
 };
-

@@ -102,7 +102,7 @@ static const struct method *choose(const struct stepping *stepping, const struct
     if (stepping->schedule.fixed)
         return &EXPLICIT;
     const struct method *general = general_method(system, venue);
-if (!is_linear || !(total_steps(stepping, &EXPONENTIAL) < MOST_CHOSEN_TERMS))
+    if (!is_linear || !(total_steps(stepping, &EXPONENTIAL) < MOST_CHOSEN_TERMS))
         return general;
     if (stepping->on_time) {
         bool fills_gpu = venue.sweep_members * system->stencil.points >= GPU_FILLING_POINTS;
@@ -182,4 +182,3 @@ void method_describe(const struct stepping *stepping, struct workload *workload)
     if (method->describe)
         method->describe(stepping, workload);
 }
-

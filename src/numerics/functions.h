@@ -116,26 +116,26 @@ PORTABLE struct functions functions_from(struct functions functions, int first) 
 PORTABLE void function_at_points(const struct functions *functions, int which, int64_t count,
                                  const double *x, const double *w, double t, double *values,
                                  double *derivatives) {
-    program_points(&functions->programs[which], functions->scratch,
-                   &(struct points){count, x, w, t, values, derivatives,
-                                    .events = functions->inputs.events});
+    program_points(
+        &functions->programs[which], functions->scratch,
+        &(struct points){count, x, w, t, values, derivatives, .events = functions->inputs.events});
 }
 #endif
 
 // All that a box shows of a function.
-struct appraisal {
+struct function_bounds {
     struct enclosure value;
     double breakpoint, breakpoint_in_time; // Of any operation, and of one on t alone.
     bool pole;
 };
 
-OUT_OF_LINE struct appraisal appraise(const struct functions *functions, int which,
-                                      const struct box *box) {
+OUT_OF_LINE struct function_bounds bound_function(const struct functions *functions, int which,
+                                                  const struct box *box) {
     struct singularities found[2] = {{INFINITY, false}, {INFINITY, false}};
     struct enclosure value = function_enclose(functions, which, box, found);
-    struct appraisal appraisal = {value, lesser(found[0].breakpoint, found[1].breakpoint),
-                                  found[1].breakpoint, found[0].pole || found[1].pole};
-    return appraisal;
+    struct function_bounds shown = {value, lesser(found[0].breakpoint, found[1].breakpoint),
+                                    found[1].breakpoint, found[0].pole || found[1].pole};
+    return shown;
 }
 
 PORTABLE struct box box_at(double x, double w, double t) {

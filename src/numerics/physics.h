@@ -31,10 +31,9 @@ PORTABLE double hermite_mean(double behind, double ahead, double slope_behind, d
 }
 
 // Nothing bounds the derivative of a rough part, however small that part is.
-PORTABLE double hermite_error(const struct appraisal *appraisal) {
-    return appraisal->breakpoint <= 1 || appraisal->value.rough != 0
-               ? INFINITY
-               : appraisal->value.taylor[3] / 30;
+PORTABLE double hermite_error(const struct function_bounds *shown) {
+    return shown->breakpoint <= 1 || shown->value.rough != 0 ? INFINITY
+                                                             : shown->value.taylor[3] / 30;
 }
 
 // The rule uses the ends of a range themselves, so a jump or a kink there must count as inside it.
@@ -75,8 +74,9 @@ OUT_OF_LINE double refine_mean(const struct functions *functions, double hermite
     if (!is_smooth) {
         integrand.box.ranges[VARIABLE_U] = with_ends(range);
         integrand.box.changes[VARIABLE_U] = gap;
-        struct appraisal appraisal = appraise(functions, FUNCTION_CONDUCTIVITY, &integrand.box);
-        if (hermite_error(&appraisal) <= allowed)
+        struct function_bounds shown =
+            bound_function(functions, FUNCTION_CONDUCTIVITY, &integrand.box);
+        if (hermite_error(&shown) <= allowed)
             return hermite;
     }
     struct term integral = is_smooth ? integrate_panel(&integrand, range.low, range.high)
@@ -144,7 +144,8 @@ PORTABLE void sources_at(const struct functions *functions, int64_t count, const
     function_at_points(functions, FUNCTION_SOURCE, count, x, w, t, values, derivatives);
     for (int64_t i = 0; has_narrow_cells(functions) && i < count; i++) {
         struct term sample = {values[i], derivatives[i]};
-        struct term mean = volumes[i] != 0 ? source_from(functions, sample, 1, x[i], w[i], t) : sample;
+        struct term mean =
+            volumes[i] != 0 ? source_from(functions, sample, 1, x[i], w[i], t) : sample;
         values[i] = mean.value;
         derivatives[i] = mean.derivative;
     }

@@ -18,9 +18,10 @@ struct integrand {
     int power; // The function is weighted by the variable to this power: 0, 1 or 2.
 };
 
-PORTABLE struct appraisal appraise_panel(struct integrand *integrand, double from, double to) {
+PORTABLE struct function_bounds bound_on_panel(struct integrand *integrand, double from,
+                                               double to) {
     box_move(&integrand->box, integrand->variable, from, to);
-    return appraise(integrand->functions, integrand->which, &integrand->box);
+    return bound_function(integrand->functions, integrand->which, &integrand->box);
 }
 
 // Bisects toward the largest bound on the function's size, until the function is smooth.
@@ -29,8 +30,8 @@ OUT_OF_LINE struct bounds find_peak(struct integrand *integrand, struct bounds r
     bool is_rough = true;
     for (int level = 0; is_rough && level < MAX_LEVELS; level++) {
         double middle = 0.5 * (range.low + range.high);
-        struct enclosure below = appraise_panel(integrand, range.low, middle).value;
-        struct enclosure above = appraise_panel(integrand, middle, range.high).value;
+        struct enclosure below = bound_on_panel(integrand, range.low, middle).value;
+        struct enclosure above = bound_on_panel(integrand, middle, range.high).value;
         bool is_above = largest_size(&above) > largest_size(&below);
         *(is_above ? &range.low : &range.high) = middle;
         is_rough = (is_above ? above : below).rough > 0;
@@ -88,7 +89,7 @@ OUT_OF_LINE struct term integrate(struct integrand *integrand, struct bounds ran
     double from = range.low;
     double to = range.high;
     for (int trials = 0, bisections = 0, cuts = 0; from < range.high; trials++) {
-        struct appraisal panel = appraise_panel(integrand, from, to);
+        struct function_bounds panel = bound_on_panel(integrand, from, to);
         bool is_located = panel.breakpoint <= 1 && panel.breakpoint != 0.5 && cuts < 2;
         bool is_smooth = panel.breakpoint > 1 && !(panel.value.rough > 0);
         if (!is_smooth && !is_located && negligible < 0)

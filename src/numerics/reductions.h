@@ -44,8 +44,8 @@ struct summary {
     int64_t not_finite; // The first such point, or NO_INDEX.
 };
 
-// In memory it is followed by the *samples*: the w of each sample point. Implicit steps set only the
-// fault, and their samples are the series themselves, and then the times of the events.
+// In memory it is followed by the *samples*: the w of each sample point. Implicit steps set only
+// the fault, and their samples are the series themselves, and then the times of the events.
 struct reductions {
     struct summary summary;
     double inflows[2];

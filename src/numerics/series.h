@@ -14,10 +14,10 @@ enum series {
     SERIES_MAX,
     SERIES_MEAN,
     SERIES_TOTAL,
-    SERIES_INFLOW,                        // Left, then right.
-    SERIES_UPTAKE = SERIES_INFLOW + 2,    // Likewise.
-        SERIES_STEPS = SERIES_UPTAKE + 2, // The implicit steps so far.
-SERIES_PROBES // Each probe's value and flux follow.
+    SERIES_INFLOW,                     // Left, then right.
+    SERIES_UPTAKE = SERIES_INFLOW + 2, // Likewise.
+    SERIES_STEPS = SERIES_UPTAKE + 2,  // The implicit steps so far.
+    SERIES_PROBES                      // Each probe's value and flux follow.
 };
 
 PORTABLE int series_per_field(int probes) {

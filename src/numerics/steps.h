@@ -70,8 +70,8 @@ enum fault_kind {
 // Why implicit steps could not go on.
 enum obstacle {
     NO_OBSTACLE,
-    OBSTACLE_DIVERGENCE, // Newton's method fails even in the shortest step.
-    OBSTACLE_POLE,       // A function has no bound, or no integral.
+    OBSTACLE_DIVERGENCE,    // Newton's method fails even in the shortest step.
+    OBSTACLE_POLE,          // A function has no bound, or no integral.
     OBSTACLE_DISCONTINUITY, // An unknown is pinned where a function is discontinuous.
     OBSTACLE_SHORT_STEPS    // They are too short to reach the end.
 };

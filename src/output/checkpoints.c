@@ -89,7 +89,8 @@ static struct span bytes_of(const struct checkpoints *checkpoints, int which, si
                             struct span members, bool of_vectors) {
     int64_t each = (int64_t)(of_vectors ? field_bytes : sizeof(struct record));
     int64_t first = checkpoints->offset +
-                    which * checkpoints_words(checkpoints->members, field_bytes) / 2 * (int64_t)sizeof(int64_t) +
+                    which * checkpoints_words(checkpoints->members, field_bytes) / 2 *
+                        (int64_t)sizeof(int64_t) +
                     of_vectors * checkpoints->members * (int64_t)sizeof(struct record);
     return (struct span){first + members.first * each, first + members.end * each};
 }
@@ -153,10 +154,12 @@ bool checkpoints_write(const struct checkpoints *checkpoints, int which, const s
         *record = record_of(member_state(state, member), state->next_row);
         record->checksum = checksum_of(seed, *record, state, member);
     }
-    int descriptor =
-        ranks_lead(ranks) ? open(checkpoints->path, O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666) : -1;
-    bool written = gather(descriptor, bytes_of(checkpoints, which, state->field_bytes, members, false),
-                          (char *)records, ranks, buffer);
+    int descriptor = ranks_lead(ranks) ? open(checkpoints->path,
+                                              O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0666)
+                                       : -1;
+    bool written =
+        gather(descriptor, bytes_of(checkpoints, which, state->field_bytes, members, false),
+               (char *)records, ranks, buffer);
     written &= gather(descriptor, bytes_of(checkpoints, which, state->field_bytes, members, true),
                       state->fields, ranks, buffer);
     if (descriptor >= 0) {
@@ -171,8 +174,9 @@ bool checkpoints_write(const struct checkpoints *checkpoints, int which, const s
 int64_t checkpoints_rows(const struct checkpoints *checkpoints, int which, size_t field_bytes) {
     struct record record;
     int descriptor = open(checkpoints->path, O_RDONLY | O_CLOEXEC);
-    bool read = transfer(descriptor, bytes_of(checkpoints, which, field_bytes, (struct span){0, 1}, false),
-                         (char *)&record, false);
+    bool read =
+        transfer(descriptor, bytes_of(checkpoints, which, field_bytes, (struct span){0, 1}, false),
+                 (char *)&record, false);
     if (descriptor >= 0)
         close(descriptor);
     return read && record.checksum != 0 ? record.rows : -1;
@@ -183,15 +187,17 @@ bool checkpoints_read(const struct checkpoints *checkpoints, int which, int64_t 
     struct span members = state->members;
     struct record *records = arena_array(arena, (size_t)span_size(members), sizeof *records);
     int descriptor = open(checkpoints->path, O_RDONLY | O_CLOEXEC);
-    bool is_whole = records &&
-                    transfer(descriptor, bytes_of(checkpoints, which, state->field_bytes, members, false),
-                             (char *)records, false) &&
-                    transfer(descriptor, bytes_of(checkpoints, which, state->field_bytes, members, true),
-                             state->fields, false);
+    bool is_whole =
+        records &&
+        transfer(descriptor, bytes_of(checkpoints, which, state->field_bytes, members, false),
+                 (char *)records, false) &&
+        transfer(descriptor, bytes_of(checkpoints, which, state->field_bytes, members, true),
+                 state->fields, false);
     uint64_t seed = seed_of(checkpoints);
     for (int64_t member = members.first; is_whole && member < members.end; member++) {
         const struct record *record = &records[member - members.first];
-        is_whole = record->rows == rows && record->checksum == checksum_of(seed, *record, state, member);
+        is_whole =
+            record->rows == rows && record->checksum == checksum_of(seed, *record, state, member);
         *member_state(state, member) = member_of(record);
     }
     if (descriptor >= 0)

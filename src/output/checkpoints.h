@@ -1,5 +1,6 @@
 // A *checkpoint* is the state of all members when some number of rows were complete. A run is
-// deterministic, so `resume` can go on from any checkpoint, and pass over the rows that the file has.
+// deterministic, so `resume` can go on from any checkpoint, and pass over the rows that the file
+// has.
 //
 // A run writes two in turn, so a crash spoils at most one. They lie in the result if they are small
 // beside it, and otherwise in a file of their own, which goes when the run ends. They are only a
@@ -25,8 +26,8 @@ int64_t checkpoints_words(int64_t members, size_t field_bytes);
 // The bytes of a result that hold them. Call it between h5_enter() and h5_leave().
 struct span checkpoints_locate(hid_t file);
 
-// Collective. Rank 0 writes checkpoint 0 or 1, and waits for the disk if it is to be `durable`. False
-// with no error if the disk will not take it.
+// Collective. Rank 0 writes checkpoint 0 or 1, and waits for the disk if it is to be `durable`.
+// False with no error if the disk will not take it.
 bool checkpoints_write(const struct checkpoints *checkpoints, int which, const struct state *state,
                        bool durable, struct ranks *ranks, struct arena *arena);
 

@@ -2,8 +2,11 @@
 
 #include <string.h>
 
-static const char *const NAMES[DATASET_U] = {"time",   "x",        "member",
-                                             "status", "position", "restart/next_step", "restart/low", "restart/high", "restart/state"};
+static const char *const NAMES[DATASET_U] = {"time",         "x",
+                                             "member",       "status",
+                                             "position",     "restart/next_step",
+                                             "restart/low",  "restart/high",
+                                             "restart/state"};
 
 static void describe_series(struct dataset *list, const struct model *model, bool counts_steps) {
     for (int i = 0; i < model->series_count; i++) {
@@ -47,7 +50,7 @@ bool datasets_describe(struct datasets *datasets, const struct model *model,
     list[DATASET_POSITION].per_member = true;
     list[DATASET_W] = field;
     list[DATASET_W].entries = contents.w_entries;
-for (int i = 0; output->stores_field && i < model->field_count; i++) {
+    for (int i = 0; output->stores_field && i < model->field_count; i++) {
         list[DATASET_U + i] = field;
         list[DATASET_U + i].name = model->fields[i].name;
         list[DATASET_U + i].entries = positions;

@@ -9,8 +9,8 @@ enum dataset_id {
     DATASET_MEMBER,
     DATASET_STATUS,
     DATASET_POSITION,
-    DATASET_OLD_CONTROL, // Three; see struct contents.
-    DATASET_W = DATASET_OLD_CONTROL + 3,                                // From here on they are in the order of enum stored.
+    DATASET_OLD_CONTROL,                      // Three; see struct contents.
+    DATASET_W = DATASET_OLD_CONTROL + 3,      // From here on they are in the order of enum stored.
     DATASET_U,                                // The first field, whatever its name.
     DATASET_SERIES = DATASET_W + STORED_COUNT // The series follow, and then the swept parameters.
 };
@@ -28,14 +28,14 @@ struct dataset {
 struct datasets {
     struct dataset *list;
     int count, first_parameter;
-    int64_t rows, members; // A single run has one member, and no member axis.
+    int64_t rows, members;    // A single run has one member, and no member axis.
     int64_t checkpoint_words; // The room in the file for checkpoints.h; 0 for none.
-    bool members_end;      // A member may hold NaN from some row on, and not have failed.
+    bool members_end;         // A member may hold NaN from some row on, and not have failed.
 };
 
 // What a result holds depends on these too, which are known once all members and the method are.
 struct contents {
-    bool moves_grid; // The members' points lie at different positions.
+    bool moves_grid;   // The members' points lie at different positions.
     int64_t w_entries; // 0 if w is not stored.
     bool counts_steps;
     // Up to release 2, implicit steps ended on each row, which then had their control too. Nothing

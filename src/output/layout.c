@@ -15,8 +15,8 @@ enum { LARGEST_FILLED = 16 << 20, METADATA_BYTES = 16 << 10 };
 
 double result_bytes(const struct datasets *datasets, const struct model *model) {
     const struct dataset *w = &datasets->list[DATASET_W];
-    double restart =
-        (double)(model->formulas.table_data_count + (w->name ? w->entries : 0) + datasets->rows + datasets->checkpoint_words);
+    double restart = (double)(model->formulas.table_data_count + (w->name ? w->entries : 0) +
+                              datasets->rows + datasets->checkpoint_words);
     return datasets_bytes(datasets, 0) + restart * sizeof(double) + METADATA_BYTES;
 }
 
@@ -103,11 +103,12 @@ static void make_restart(struct builder *builder, const struct model *model,
         builder->right &= h5_put_string(group, "swept", builder->coordinates, 0);
     h5_close(group);
 
-    h5_close(make_dataset(builder,
-                          &(struct dataset){builder->datasets->checkpoint_words ? CHECKPOINTS_DATASET : NULL,
-                                            .entries = builder->datasets->checkpoint_words,
-                                            .value_bytes = sizeof(int64_t), .is_integer = true},
-                          NULL));
+    h5_close(make_dataset(
+        builder,
+        &(struct dataset){builder->datasets->checkpoint_words ? CHECKPOINTS_DATASET : NULL,
+                          .entries = builder->datasets->checkpoint_words,
+                          .value_bytes = sizeof(int64_t), .is_integer = true},
+        NULL));
     for (int i = 0; i < formulas->table_count; i++) {
         const struct table *table = &formulas->tables[i];
         char name[NAME_MAX];

@@ -10,9 +10,9 @@
 struct lock {
     const char *final, *part, *temporary, *lock_path;
     const char *checkpoints; // For those that are not in the result; see checkpoints.h.
-    int descriptor; // Of the lock file; 0 until the lock is taken.
-    bool overwrite; // A file with the final name may be replaced.
-    bool is_part;   // This run's file has the .part name.
+    int descriptor;          // Of the lock file; 0 until the lock is taken.
+    bool overwrite;          // A file with the final name may be replaced.
+    bool is_part;            // This run's file has the .part name.
 };
 
 bool lock_name(struct lock *lock, const char *path, struct arena *arena);

@@ -107,7 +107,8 @@ static bool write_both(struct sink *sink, int id, struct block block, int value_
     return callback->next->write(callback->next, id, block, value_bytes, values, error);
 }
 
-static bool sync_next(struct sink *sink, struct timed_rows rows, bool after_times, struct error *error) {
+static bool sync_next(struct sink *sink, struct timed_rows rows, bool after_times,
+                      struct error *error) {
     struct sink *next = ((struct callback_sink *)sink)->next;
     return !next->sync || next->sync(next, rows, after_times, error);
 }

@@ -100,7 +100,8 @@ bool result_sync(struct result *result, struct error *error) {
            fail_to_write(result, strerror(errno), error);
 }
 
-static bool sync_rows(struct sink *sink, struct timed_rows rows, bool after_times, struct error *error) {
+static bool sync_rows(struct sink *sink, struct timed_rows rows, bool after_times,
+                      struct error *error) {
     struct result *result = (struct result *)sink;
     if (!after_times && !row_checksums_store(&result->checksums, sink, rows, error))
         return result_fail(result, error);

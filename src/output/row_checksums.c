@@ -109,7 +109,8 @@ static double as_stored(uint64_t sum) {
     return (double)(sum >> 11);
 }
 
-static bool write_sums(const struct row_checksums *checksums, struct span rows, const double *values) {
+static bool write_sums(const struct row_checksums *checksums, struct span rows,
+                       const double *values) {
     h5_enter();
     bool written =
         h5_write(checksums->dataset, h5_range(rows.first, span_size(rows)), sizeof *values, values);
@@ -152,7 +153,8 @@ static bool sum_row(const struct sink *sink, int64_t row, double time, uint64_t 
     sums[0] = sums[1] = 0;
     for (int id = 0; id < sink->datasets->count; id++)
         if ((is_part_of_row(sink->datasets, id) || dataset_is_event(sink->datasets, id)) &&
-            !add_stored(sink, id, (struct timed_rows){{row, row + 1}, given_time, &time}, sums, error))
+            !add_stored(sink, id, (struct timed_rows){{row, row + 1}, given_time, &time}, sums,
+                        error))
             return false;
     return true;
 }
@@ -160,7 +162,8 @@ static bool sum_row(const struct sink *sink, int64_t row, double time, uint64_t 
 // False if the row has none.
 static bool read_sum(const struct row_checksums *checksums, int64_t row, double *stored) {
     h5_enter();
-    bool read = checksums->dataset > 0 && h5_read(checksums->dataset, h5_range(row, 1), sizeof *stored, stored);
+    bool read = checksums->dataset > 0 &&
+                h5_read(checksums->dataset, h5_range(row, 1), sizeof *stored, stored);
     h5_leave();
     return read && !isnan(*stored);
 }
@@ -172,19 +175,20 @@ bool row_checksums_match(const struct row_checksums *checksums, const struct sin
     uint64_t sums[2];
     if (!read_sum(checksums, row, &stored))
         return true;
-return sum_row(sink, row, time, sums, error) &&
+    return sum_row(sink, row, time, sums, error) &&
            (stored == as_stored(sums[0]) || stored == as_stored(sums[0] + sums[1]));
 }
 
-bool row_checksums_retire(const struct row_checksums *checksums, const struct sink *sink, int64_t row,
-                         double time, struct error *error) {
+bool row_checksums_retire(const struct row_checksums *checksums, const struct sink *sink,
+                          int64_t row, double time, struct error *error) {
     double stored = NAN;
     uint64_t events[2] = {0, 0};
     if (!read_sum(checksums, row, &stored))
         return true;
     for (int id = 0; id < sink->datasets->count; id++)
         if (dataset_is_event(sink->datasets, id) &&
-            !add_stored(sink, id, (struct timed_rows){{row, row + 1}, given_time, &time}, events, error))
+            !add_stored(sink, id, (struct timed_rows){{row, row + 1}, given_time, &time}, events,
+                        error))
             return false;
     return events[1] == 0 || write_sums(checksums, (struct span){row, row + 1}, &(double){NAN});
 }

@@ -1,4 +1,5 @@
-// A checksum of each row of a result, with the events up to it, so that `resume` can trust the last row.
+// A checksum of each row of a result, with the events up to it, so that `resume` can trust the last
+// row.
 //
 // It is a sum over the values, each weighted by its place, so the pieces of a row may be written in
 // any order. Files hold these sums, so their recipe may never change.
@@ -24,8 +25,8 @@ void row_checksums_add(struct row_checksums *checksums, const struct datasets *d
 
 // Writes the sums of the next rows, which are complete. On failure without an error set,
 // h5_reason() says why.
-bool row_checksums_store(struct row_checksums *checksums, const struct sink *sink, struct timed_rows rows,
-                         struct error *error);
+bool row_checksums_store(struct row_checksums *checksums, const struct sink *sink,
+                         struct timed_rows rows, struct error *error);
 
 // Whether a row, whose time is given, and the events are still as they were written. A row without
 // a checksum passes.
@@ -33,7 +34,7 @@ bool row_checksums_match(const struct row_checksums *checksums, const struct sin
                          int64_t row, double time, struct error *error);
 
 // Takes that of a row away if the file has later events, which a resumed run will write again.
-bool row_checksums_retire(const struct row_checksums *checksums, const struct sink *sink, int64_t row,
-                         double time, struct error *error);
+bool row_checksums_retire(const struct row_checksums *checksums, const struct sink *sink,
+                          int64_t row, double time, struct error *error);
 
 void row_checksums_close(struct row_checksums *checksums);

@@ -88,12 +88,13 @@ static bool read_contents(struct saved *saved, hid_t file, hid_t restart, struct
                                       .estimated_error = NAN,
                                       .streamed = h5_get_number(file, "streamed") == 1,
                                       .replaces = h5_get_number(restart, "replaces") == 1};
-    saved->contents = (struct contents){.moves_grid = H5Lexists(file, "position", H5P_DEFAULT) > 0,
-                                        .w_entries = last_axis(restart, "state"),
-                                        .counts_steps = H5Lexists(restart, "steps", H5P_DEFAULT) > 0,
-                                        .has_old_control = H5Lexists(restart, "low", H5P_DEFAULT) > 0};
+    saved->contents =
+        (struct contents){.moves_grid = H5Lexists(file, "position", H5P_DEFAULT) > 0,
+                          .w_entries = last_axis(restart, "state"),
+                          .counts_steps = H5Lexists(restart, "steps", H5P_DEFAULT) > 0,
+                          .has_old_control = H5Lexists(restart, "low", H5P_DEFAULT) > 0};
     saved->checkpoints = checkpoints_locate(file);
-saved->checksum = h5_get_string(restart, "checksum", arena);
+    saved->checksum = h5_get_string(restart, "checksum", arena);
     saved->solve_seconds = fmax(0, h5_get_number(file, "solve_seconds"));
     saved->rows = result_whole_rows(file);
     saved->times = saved->rows > 0 ? read_vector(file, "time", &saved->capacity, arena) : NULL;
@@ -193,8 +194,9 @@ bool saved_check_last_row(const struct saved *saved, const struct datasets *data
 }
 
 bool saved_retire_checksum(const struct saved *saved, const struct result *result,
-                          struct arena *arena) {
+                           struct arena *arena) {
     int64_t row = saved->rows - 1;
-    return row_checksums_retire(&result->checksums, &result->sink, row, saved->times[row], arena->error) ||
+    return row_checksums_retire(&result->checksums, &result->sink, row, saved->times[row],
+                                arena->error) ||
            fail(arena->error, "cannot write %s: %s", saved->path, h5_reason());
 }

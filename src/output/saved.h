@@ -9,7 +9,7 @@ struct saved {
     struct provenance provenance;
     struct contents contents;
     struct saved_inputs inputs;
-    const char *checksum; // Of the inputs; see inputs_checksum.h. NULL in a file of release 1.0.
+    const char *checksum;    // Of the inputs; see inputs_checksum.h. NULL in a file of release 1.0.
     struct span checkpoints; // Their bytes in the file; empty if it has no room for any.
     double solve_seconds;
     int64_t rows;     // Those that are complete.
@@ -39,7 +39,8 @@ bool saved_check_last_row(const struct saved *saved, const struct datasets *data
                           struct arena *arena);
 
 // Before events are written into the file again; see row_checksums_retire().
-bool saved_retire_checksum(const struct saved *saved, const struct result *result, struct arena *arena);
+bool saved_retire_checksum(const struct saved *saved, const struct result *result,
+                           struct arena *arena);
 
 // Sets the error that the last row is damaged, and returns false.
 bool saved_refuse_last_row(const struct saved *saved, struct error *error);

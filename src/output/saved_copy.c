@@ -41,7 +41,8 @@ static bool copy_checkpoints(const struct result *from, const struct result *to,
     bool fits = span_size(old) > 0 && span_size(old) == span_size(new);
     char *buffer = fits ? arena_array(arena, WORDS_AT_ONCE, sizeof(int64_t)) : NULL;
     for (ssize_t size = 1; buffer && size > 0; old.first += size, new.first += size) {
-        size = pread(from->descriptor, buffer, (size_t)min64(span_size(old), WORDS_AT_ONCE * sizeof(int64_t)), old.first);
+        size = pread(from->descriptor, buffer,
+                     (size_t)min64(span_size(old), WORDS_AT_ONCE * sizeof(int64_t)), old.first);
         size = size > 0 ? pwrite(to->descriptor, buffer, (size_t)size, new.first) : 0;
     }
     arena_release(arena, buffer);
@@ -58,6 +59,7 @@ bool saved_copy(const struct saved *saved, struct result *result, struct arena *
     copied = copied && copy_checkpoints(&earlier, result, arena);
     result_close(&earlier);
     h5_leave();
-    return copied && sink_commit(&result->sink, (struct timed_rows){{0, saved->rows}, saved_time, saved},
-                                 arena->error);
+    return copied &&
+           sink_commit(&result->sink, (struct timed_rows){{0, saved->rows}, saved_time, saved},
+                       arena->error);
 }

@@ -72,8 +72,8 @@ bool sink_begin(struct sink *sink, const struct model *model, const struct syste
 bool sink_commit(struct sink *sink, struct timed_rows rows, struct error *error) {
     if (sink->sync && !sink->sync(sink, rows, false, error))
         return false;
-    if (!sink_generate(sink, DATASET_TIME, (struct block){rows.rows, {0, 1}, {0, 1}}, rows.time_of, rows.context,
-                       1, error))
+    if (!sink_generate(sink, DATASET_TIME, (struct block){rows.rows, {0, 1}, {0, 1}}, rows.time_of,
+                       rows.context, 1, error))
         return false;
     return !sink->sync || sink->sync(sink, rows, true, error);
 }

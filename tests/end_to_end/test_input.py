@@ -86,11 +86,6 @@ REFUSALS = [
     ),
     ({"time.method": "exponential", "left.value": "t^2"}, "left.value depends on t"),
     ({"time.method": "exponential", "material.source": "u"}, "material.source grows"),
-    (
-        {"time.method": "implicit", "run.device": "gpu", "grid.points": 5000, "sweep.a": "1, 2"}
-        | {"initial.u": "a"},
-        "runs on the CPU in a sweep",
-    ),
     ({"time.method": "exponential", "run.device": "gpu", "left.value": "t"}, "runs on the CPU"),
     ({"output.file": "."}, "cannot be the result"),
     ({"output.file": "case.ini/a.h5"}, "cannot write in the folder"),

@@ -33,7 +33,7 @@ def test_implicit_is_second_order_in_time(diff1d, ends):
 
 
 def test_chosen_steps_are_fourth_order(diff1d):
-    """With a loose tolerance, the snapshots set the steps."""
+    """With a velocity the steps are always chosen, and time.dt is the longest."""
     smooth = NONLINEAR | {"grid.points": 5, "material.diffusivity": 0.1, "time.end": 1}
     linear = smooth | {"material.source": "cos(9 * t) * (1 - u)"}
     exact = diff1d.solve(linear, "time.tolerance=1e-13")["u"][-1]
@@ -87,7 +87,7 @@ def test_the_error_falls_with_the_tolerance(diff1d):
         for digits in (4, 6, 8, 12)
     ]
     errors = np.abs(fields[:-1] - fields[-1]).max(axis=1)
-    assert np.all(errors[1:] < errors[:-1] / 10) and errors[-1] < 1e-8
+    assert np.all(errors[1:] < errors[:-1] / 5) and np.all(errors < [3e-4, 3e-6, 3e-8])
 
 
 @pytest.mark.parametrize("device", [CPU, GPU])

@@ -113,7 +113,7 @@ def test_a_large_row_has_a_checksum_too(diff1d):
     assert "is damaged" in diff1d.call("resume", diff1d.result, "time.end=40", status=2)
 
 
-@pytest.mark.parametrize("name", ["u", "uptake_left", "restart/next_step", "warm"])
+@pytest.mark.parametrize("name", ["u", "uptake_left", "warm"])
 def test_a_flipped_bit_in_a_member_is_refused(diff1d, name):
     implicit = {"time.method": "implicit", "time.dt": None, "time.steps": None, "time.end": 20}
     heated = {"left.value": "a", "sweep.a": "1, 2, 3", "probes.p": 2, "events.warm": "u_p > 0.3"}

@@ -132,9 +132,6 @@ def spoil(name, index, value):
 @pytest.mark.parametrize(
     "settings, change, words, cause",
     [
-        ({"output.stride": 2}, None, ["time.end=30"], "full field"),
-        ({"output.precision": "single"}, None, ["time.end=30"], "full field"),
-        ({"output.field": "false"}, None, ["time.end=30"], "full field"),
         ({}, None, [], "is finished"),
         ({}, None, ["time.end=10"], "already reached"),
         ({}, None, ["material.diffusivity=2"], "cannot be changed"),

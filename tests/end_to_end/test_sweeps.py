@@ -238,11 +238,6 @@ USES_A = {"material.diffusivity": "a"}
             FUNCTIONS["choice"] | {"sweep.a": "0, 1", "time.method": "exponential"},
             ["nonlinear", "a = 1"],
         ),
-        (
-            USES_A
-            | {"sweep.a": 1, "grid.points": 4097, "time.method": "implicit", "run.device": "gpu"},
-            ["CPU", "4096"],
-        ),
     ],
 )
 def test_bad_sweeps_are_refused_before_the_first_step(diff1d, settings, words):

@@ -18,8 +18,9 @@ static bool set_up(struct system *system, const struct options *options) {
         return false;
     if (system->op)
         return method_couple(&stepping, system->model, false, error) &&
-               start_implicit(&stepping, system, (struct initial_source[MAX_FIELDS]){{NULL}}, NULL, field, &member);
-if (!initial_fill(system, &(struct initial_source){NULL}, options->schedule.start, field,
+               start_implicit(&stepping, system, (struct initial_source[MAX_FIELDS]){{NULL}}, NULL,
+                              field, &member);
+    if (!initial_fill(system, &(struct initial_source){NULL}, options->schedule.start, field,
                       &member) ||
         !stability_estimate(system, field, options->schedule.start, options->schedule.start, true,
                             &stepping.stability))
@@ -40,8 +41,9 @@ static bool read_text(char *text, struct arena *arena) {
     if (!config_read(&document, NULL, &SILENCE, &config) || !document_text(&document))
         return false;
 
-    struct system system = {.arena.error = arena->error, .threads = 1,
- .is_implicit = config.model.coupling || !config.options.schedule.fixed};
+    struct system system = {.arena.error = arena->error,
+                            .threads = 1,
+                            .is_implicit = config.model.coupling || !config.options.schedule.fixed};
     struct features features;
     bool accepted = system_bind(&system, &config.model, &config.options, NULL,
                                 model_members(&config.model) - 1) &&

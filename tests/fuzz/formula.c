@@ -25,7 +25,7 @@ static bool evaluate(struct forest *forest, formula root) {
     }
     struct functions functions = {.programs = &program};
     first_breakpoint(&functions, 0, -5, 5);
-    appraise(&functions, 0, &(struct box){{{-1, 1}, {0, 2}, {-5, 5}}, {0, 2, 10}});
+    bound_function(&functions, 0, &(struct box){{{-1, 1}, {0, 2}, {-5, 5}}, {0, 2, 10}});
     return true;
 }
 

@@ -85,7 +85,8 @@ TEST(a_sweep_compiles_once_for_each_kernel) {
     for (int i = 0; i < 4; i++) {
         diff1d_job *job = diff1d_create();
         const char *config = arena_print(
-            &job->arena, "%smethod = %s\n[layer.c]\nthickness = a\npoints = 3\ndiffusivity = a * (1 + u)^a\n",
+            &job->arena,
+            "%smethod = %s\n[layer.c]\nthickness = a\npoints = 3\ndiffusivity = a * (1 + u)^a\n",
             EVERY_OPERATION, i < 2 ? "explicit" : "implicit");
         compile(job, config, OVERRIDES[i % 2], 9, SHAPES[i / 2]);
         diff1d_destroy(job);
@@ -95,9 +96,11 @@ TEST(a_sweep_compiles_once_for_each_kernel) {
 
 TEST(a_long_member_compiles) {
     diff1d_job *job = diff1d_create();
-    compile(job, "[grid]\nlength = 1\npoints = 5000\n[material]\ndiffusivity = 1 + u * w\n"
-                 "[material.w]\ndiffusivity = 1\nsource = u - w\n[events]\ne = w_max > 1\n[time]\nend = 1\n",
-            "time.method=implicit", 9, SHAPE_LONG);
+    compile(
+        job,
+        "[grid]\nlength = 1\npoints = 5000\n[material]\ndiffusivity = 1 + u * w\n"
+        "[material.w]\ndiffusivity = 1\nsource = u - w\n[events]\ne = w_max > 1\n[time]\nend = 1\n",
+        "time.method=implicit", 9, SHAPE_LONG);
     diff1d_destroy(job);
     assert_int_equal(for_each_entry(unlink), 1);
 }

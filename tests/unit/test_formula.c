@@ -202,7 +202,7 @@ TEST(the_first_breakpoint_is_found_however_brief) {
 static struct enclosure enclosure_of(const struct program *program, double from, double to) {
     struct box box = box_at(2, 0, 0);
     box_move(&box, VARIABLE_U, from, to);
-    return appraise(&(struct functions){.programs = program}, 0, &box).value;
+    return bound_function(&(struct functions){.programs = program}, 0, &box).value;
 }
 
 // Where nothing is rough, the Taylor terms also bound the differences of five samples.
@@ -329,7 +329,7 @@ TEST(a_huge_argument_is_not_rough) {
 TEST(only_trends_in_one_variable_cancel) {
     struct program program = compile(parse("u - t"));
     struct box box = {{{0, 1}, {0, 1}, {0, 1}}, {1, 1, 1}};
-    struct enclosure gap = appraise(&(struct functions){.programs = &program}, 0, &box).value;
+    struct enclosure gap = bound_function(&(struct functions){.programs = &program}, 0, &box).value;
     assert_true(gap.low == -1 && gap.high == 1 && gap.taylor[0] == 2);
 }
 

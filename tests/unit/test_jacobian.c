@@ -1,5 +1,6 @@
-// Each term's Jacobian against differences of its residual R. With the Jacobian J held fixed, Newton's
-// correction is c = J^-1 R. If J is right, a small move of the iterate changes c by minus that move.
+// Each term's Jacobian against differences of its residual R. With the Jacobian J held fixed,
+// Newton's correction is c = J^-1 R. If J is right, a small move of the iterate changes c by minus
+// that move.
 #define SIMD test
 #pragma GCC optimize("O0") // Optimising would take far longer than the tests.
 
@@ -22,7 +23,8 @@ static struct vectors take_correction(struct solver *solver, struct arena *arena
     struct vectors vectors = {{NULL}, {0}};
     EACH_FIELD(solver, f) {
         vectors.fields[f] = arena_aligned(arena, (size_t)solver->pitch * sizeof(packed));
-        copy_points(solver->group, vectors.fields[f], array_at(solver, field_of(solver, f)->correction));
+        copy_points(solver->group, vectors.fields[f],
+                    array_at(solver, field_of(solver, f)->correction));
     }
     EACH_STATE(solver, k)
         vectors.states[k] = solver->work->states[k].correction;
@@ -34,7 +36,8 @@ static struct vectors random_direction(struct solver *solver, uint64_t seed, str
     const packed *volume = array_at(solver, solver->op->volume);
     EACH_FIELD(solver, f)
         EACH_POINT(solver->group, i)
-            array_at(solver, field_of(solver, f)->correction)[i] = volume[i] * random_between(&seed, -1, 3);
+            array_at(solver, field_of(solver, f)->correction)[i] =
+                volume[i] * random_between(&seed, -1, 3);
     reduce_local(solver);
     solve_linked(solver);
     substitute_local(solver);
@@ -57,7 +60,8 @@ static void move(struct solver *solver, const struct vectors *direction, double 
         assert_true(follow_storage(solver, true));
 }
 
-// The worst mismatch as a part of the move, for a Jacobian that is made for so many times the weight.
+// The worst mismatch as a part of the move, for a Jacobian that is made for so many times the
+// weight.
 static double mismatch(struct solver *solver, double factor, struct arena *arena) {
     struct trial_step trial = step_at(NO_STEP, STAGE.t);
     struct stage of_jacobian = STAGE;
@@ -82,7 +86,8 @@ static double mismatch(struct solver *solver, double factor, struct arena *arena
         packed size = broadcast(0);
         packed error = broadcast(0);
         EACH_POINT(solver->group, i) {
-            packed change = (corrections[1].fields[f][i] - corrections[0].fields[f][i]) / (2 * MOVE);
+            packed change =
+                (corrections[1].fields[f][i] - corrections[0].fields[f][i]) / (2 * MOVE);
             assert_false(any_lane(change != change));
             size = larger(size, magnitude(direction.fields[f][i]));
             error = larger(error, magnitude(change + direction.fields[f][i]));
@@ -90,7 +95,9 @@ static double mismatch(struct solver *solver, double factor, struct arena *arena
         worst = fmax(worst, largest_lane(error) / largest_lane(size));
     }
     EACH_STATE(solver, k)
-        worst = fmax(worst, fabs((corrections[1].states[k] - corrections[0].states[k]) / (2 * MOVE) + direction.states[k]));
+        worst =
+            fmax(worst, fabs((corrections[1].states[k] - corrections[0].states[k]) / (2 * MOVE) +
+                             direction.states[k]));
     return worst;
 }
 
@@ -103,9 +110,12 @@ static void check(const char *config, double tolerance) {
     const struct plan *plan = &job->simulation->plan;
     const struct system *system = &plan->first;
     const struct member_needs needs = member_needs_of(system);
-    struct solver_job part = {system, &plan->workload.control, (double *)job->simulation->state.fields, .parts = 1,
-                              .length = short_segment_length(system->mesh.points + 1, CPU_SEGMENTS)};
-    part.arrays = arena_aligned(arena, (size_t)(needs.arrays_each * array_entries(part.length) * CPU_SEGMENTS) * sizeof(double));
+    struct solver_job part = {
+        system, &plan->workload.control, (double *)job->simulation->state.fields, .parts = 1,
+        .length = short_segment_length(system->mesh.points + 1, CPU_SEGMENTS)};
+    part.arrays = arena_aligned(
+        arena,
+        (size_t)(needs.arrays_each * array_entries(part.length) * CPU_SEGMENTS) * sizeof(double));
     part.junctions = arena_aligned(arena, 1 << 16);
     part.numbers = arena_array(arena, (size_t)needs.numbers, sizeof(double));
     part.scratch = arena_aligned(arena, program_scratch_bytes(needs.registers));
@@ -128,47 +138,60 @@ static void check(const char *config, double tolerance) {
 TEST(of_one_field) {
     check(GRID "[material]\ndiffusivity = 1 + x\n" START, 1e-7);
     check(GRID "geometry = sphere\n[material]\ndiffusivity = exp(u * x + t)\n" START, 1e-6);
-    check(GRID "[material]\ndiffusivity = 1\nsource = -u^3 * exp(-x / 0.002) - sin(u)\n" START, 1e-6);
+    check(GRID "[material]\ndiffusivity = 1\nsource = -u^3 * exp(-x / 0.002) - sin(u)\n" START,
+          1e-6);
     check(GRID "[material]\ndiffusivity = 1\nsource = -exp(-u * x / 0.002)\n" START, 1e-6);
-    check(GRID "[material]\ndiffusivity = 1\n" START "[left]\nvalue = 1\n[right]\nflux = -u^4\n", 1e-6);
+    check(GRID "[material]\ndiffusivity = 1\n" START "[left]\nvalue = 1\n[right]\nflux = -u^4\n",
+          1e-6);
     check(GRID "[material]\nconductivity = 1 + u\ncapacity = 1 + u^2\n" START, 1e-6);
     check(GRID "[material]\ndiffusivity = 1 + grad(u)^2\n" START, 1e-6);
 }
 
 TEST(of_joints) {
     check(LAYER("a") "diffusivity = u\n" LAYER("b") "diffusivity = 2\npartition = 3\n" START, 1e-6);
-    check(LAYER("a") "diffusivity = u\n" LAYER("b") "diffusivity = 2\nresistance = 3\n" START, 1e-6);
+    check(LAYER("a") "diffusivity = u\n" LAYER("b") "diffusivity = 2\nresistance = 3\n" START,
+          1e-6);
     check(GRID "periodic = true\n[material]\ndiffusivity = 1 + u\n" START, 1e-6);
 }
 
 // Up to a cell Peclet number of 2, where the limiter has no part.
 TEST(of_advection) {
-    check(GRID "[material]\ndiffusivity = 1\nvelocity = 3 + x\n" START "[right]\noutflow = true\n", 1e-6);
+    check(GRID "[material]\ndiffusivity = 1\nvelocity = 3 + x\n" START "[right]\noutflow = true\n",
+          1e-6);
     check(GRID "[material]\ndiffusivity = 1\nvelocity = 3 * u\n" START, 1e-6);
 }
 
 TEST(of_several_fields) {
     check(GRID "[material]\ndiffusivity = 1\nsource = -u * w^2\n[material.w]\ndiffusivity = 0.1\n"
-               "source = u * w^2 - w\n" START SECOND_START "[right]\nflux = -u * w\n", 1e-6);
+               "source = u * w^2 - w\n" START SECOND_START "[right]\nflux = -u * w\n",
+          1e-6);
     check(GRID "[material]\ndiffusivity = 1\nsource = 9 * w - 9 * u * (3 - w)\n[material.w]\n"
-               "source = 9 * u * (3 - w) - 9 * w\n" START SECOND_START "[left]\nvalue = 1\n", 1e-6);
+               "source = 9 * u * (3 - w) - 9 * w\n" START SECOND_START "[left]\nvalue = 1\n",
+          1e-6);
     check(GRID "[material]\ndiffusivity = 1 + w^2\nvelocity = grad(w)\n[material.w]\n"
-               "diffusivity = 1\nsource = u\n" START SECOND_START, 1e-6);
+               "diffusivity = 1\nsource = u\n" START SECOND_START,
+          1e-6);
     // The derivative by w is taken in the middle of the range of u, and not over all of it.
-    check(GRID "[material]\ndiffusivity = exp(u * w / 3)\n[material.w]\nsource = -u\n" START SECOND_START, 1e-4);
+    check(
+        GRID
+        "[material]\ndiffusivity = exp(u * w / 3)\n[material.w]\nsource = -u\n" START SECOND_START,
+        1e-4);
 }
 
 TEST(of_states) {
     check(GRID "[material]\ndiffusivity = 1 + s\nsource = -s * u\n" START
                "[left]\nvalue = s^2\n[right]\nflux = s - u\n[state.s]\ninitial = 1\n"
-               "rate = -inflow_left - inflow_right + mean - s + uptake_left\n", 1e-5);
+               "rate = -inflow_left - inflow_right + mean - s + uptake_left\n",
+          1e-5);
     check(GRID "[material]\ndiffusivity = s\nvelocity = r\n" START "[probes]\np = 0.303\n"
-               "[state.s]\ninitial = 1\nrate = flux_p + u_p - r\n[state.r]\ninitial = 2\nrate = total - s - r\n", 1e-5);
+               "[state.s]\ninitial = 1\nrate = flux_p + u_p - r\n[state.r]\ninitial = 2\nrate = "
+               "total - s - r\n",
+          1e-5);
 }
 
 int main(void) {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(of_one_field), cmocka_unit_test(of_joints),
-                                       cmocka_unit_test(of_advection), cmocka_unit_test(of_several_fields),
-                                       cmocka_unit_test(of_states)};
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(of_one_field), cmocka_unit_test(of_joints), cmocka_unit_test(of_advection),
+        cmocka_unit_test(of_several_fields), cmocka_unit_test(of_states)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

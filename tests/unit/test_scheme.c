@@ -78,7 +78,8 @@ TEST(dense_output_has_its_order) {
     const struct scheme schemes[] = {scheme_of(&TR_BDF2), scheme_of(&ESDIRK4)};
     for (size_t i = 0; i < COUNT(schemes); i++) {
         for (int j = 1; j < schemes[i].tableau.stages; j++)
-            assert_close(dense_weights(&schemes[i], 1, false).of[j], j == schemes[i].tableau.stages - 1, 1e-13);
+            assert_close(dense_weights(&schemes[i], 1, false).of[j],
+                         j == schemes[i].tableau.stages - 1, 1e-13);
         for (int n = 0; n < 2 * 4; n++) {
             double part = 0.15 + 0.23 * (n % 4);
             double order = log2(dense_error(&schemes[i], -0.04, part, n >= 4) /
@@ -124,7 +125,7 @@ TEST(the_poles_give_the_exponential) {
 int main(void) {
     const struct CMUnitTest tests[] = {cmocka_unit_test(each_table_has_its_order),
                                        cmocka_unit_test(each_scheme_is_l_stable),
-cmocka_unit_test(dense_output_has_its_order),
+                                       cmocka_unit_test(dense_output_has_its_order),
                                        cmocka_unit_test(the_poles_give_the_exponential)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -32,18 +32,20 @@ static void put(struct linear_system *system, int array, int k, int point, doubl
 static double *side_at(struct linear_system *system, int row, int point) {
     int length = (int)system->group.length;
     point %= system->points;
-    return entry_at(system->arrays[SIDES] + (ptrdiff_t)row * PITCH, point % length + 1, point / length);
+    return entry_at(system->arrays[SIDES] + (ptrdiff_t)row * PITCH, point % length + 1,
+                    point / length);
 }
 
-// The flows are `stiffness` times `own`. With a `flat` solution they are 0, and otherwise they differ
-// in the two directions.
+// The flows are `stiffness` times `own`. With a `flat` solution they are 0, and otherwise they
+// differ in the two directions.
 static void make_system(struct linear_system *system, uint64_t seed, double stiffness, bool is_ring,
                         bool flat) {
     static struct mailbox mailbox;
     bool is_long = seed % 5 == 0;
     memset(system, 0, sizeof *system);
-    system->group = (struct group){is_long ? CPU_TILE * random_whole(&seed, 1, 3) : random_whole(&seed, 2, 40),
-                                   0, 1, is_long ? &mailbox : NULL};
+    system->group =
+        (struct group){is_long ? CPU_TILE * random_whole(&seed, 1, 3) : random_whole(&seed, 2, 40),
+                       0, 1, is_long ? &mailbox : NULL};
     int n = system->order = (int)random_whole(&seed, 1, MAX_ORDER);
     system->points = (int)system->group.length * THREAD_SEGMENTS;
     for (int i = 0; i < system->points * n; i++)
@@ -54,7 +56,8 @@ static void make_system(struct linear_system *system, uint64_t seed, double stif
         int column = i % n;
         double size = row == column ? 1 : 0.05;
         double own = size * random_between(&seed, 0.3, 1);
-        double behind = (is_ring || point < system->points - 1) * size * stiffness * random_between(&seed, 0.5, 1);
+        double behind = (is_ring || point < system->points - 1) * size * stiffness *
+                        random_between(&seed, 0.5, 1);
         double ahead = flat ? behind : behind * random_between(&seed, 0.9, 1.1);
         double flow = behind * system->solution[point][column] -
                       ahead * system->solution[(point + 1) % system->points][column];
@@ -72,9 +75,9 @@ static void solve_and_check(struct linear_system *system, bool very_stiff, doubl
     static packed matrix[5 * MAX_ORDER * MAX_ORDER * PACKS];
     static double nodes[MAX_LENGTH * THREAD_SEGMENTS / CPU_TILE * 7 * MAX_ORDER * MAX_ORDER];
     packed(*arrays)[MAX_ORDER * MAX_ORDER * PITCH] = system->arrays;
-    const struct block_system blocks = {system->group, PITCH,          arrays[OWN],   arrays[BEHIND],
-                                        arrays[AHEAD], arrays[OWN],    arrays[BEHIND], arrays[AHEAD],
-                                        arrays[FILL_IN], arrays[SIDES]};
+    const struct block_system blocks = {
+        system->group, PITCH,          arrays[OWN],   arrays[BEHIND],  arrays[AHEAD],
+        arrays[OWN],   arrays[BEHIND], arrays[AHEAD], arrays[FILL_IN], arrays[SIDES]};
     const struct junctions junctions = {factors, matrix, nodes, system->points / CPU_TILE};
     assert_false(tridiagonal_factor(system->order, &blocks, &junctions, very_stiff));
     tridiagonal_solve(system->order, &blocks, &junctions, very_stiff);

@@ -79,8 +79,8 @@ static bool run_part(struct solver_job job, const struct memory *memory, int par
     job.junctions = (double *)(memory->junctions + before * memory->junction_bytes);
     job.numbers = (double *)(memory->numbers + before * memory->number_bytes);
     job.scratch = (double *)(memory->scratch + before * memory->scratch_bytes);
-    job.arrays =
-        (double *)(memory->arrays + before * (size_t)array_entries(job.length) * memory->entry_bytes);
+    job.arrays = (double *)(memory->arrays +
+                            before * (size_t)array_entries(job.length) * memory->entry_bytes);
     if (job.mailboxes)
         job.mailboxes[part].turn = 0;
     return FOR_SIMD[job.system->formulas.simd](&job);
@@ -118,7 +118,8 @@ static size_t workspace_bytes(const struct workload *workload, int threads) {
 
 static bool advance(struct host_task *task) {
     const struct workload *workload = task->workload;
-    struct memory memory = lay_out(workload->system, &workload->needs, task->threads, task->workspace);
+    struct memory memory =
+        lay_out(workload->system, &workload->needs, task->threads, task->workspace);
     return run((struct solver_job){task->system, &workload->control, task->field, .task = task},
                &memory, task->threads);
 }

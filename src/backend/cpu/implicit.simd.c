@@ -65,9 +65,9 @@ bool SIMD_NAME(run_solver)(const struct solver_job *job) {
     solver.work = &work;
     load(&solver, job);
     if (job->task)
-        return work_on_task(&solver, job->task,
-                            began + fmax(job->task->seconds,
-                                         WORK_PER_LOADING * (clock_seconds() - began)));
+        return work_on_task(
+            &solver, job->task,
+            began + fmax(job->task->seconds, WORK_PER_LOADING * (clock_seconds() - began)));
 
     struct beginning own = *job->beginning;
     unsigned mode = underflow_to_zero();

@@ -60,10 +60,11 @@ static char *print_functions(const struct system *system, bool is_implicit, bool
             linkage, opening);
     print_branches(system, tables, numbers_vary,
                    is_implicit || is_narrow ? program_print_enclosure : NULL, text.stream);
-    fputs("  return {};\n}\n\ntemplate <class SOLVER> PORTABLE void fused_at(const functions *functions, "
+    fputs("  return {};\n}\n\ntemplate <class SOLVER> PORTABLE void fused_at(const functions "
+          "*functions, "
           "int which, SOLVER *solver, int i, double t, bool with_derivatives) {\n",
           text.stream);
-print_branches(system, (struct span){0, tables.first}, numbers_vary, program_print,
+    print_branches(system, (struct span){0, tables.first}, numbers_vary, program_print,
                    text.stream);
     fprintf(text.stream,
             "}\n\nPORTABLE int function_variables(const functions *functions, int which) {\n%s  "
@@ -80,7 +81,8 @@ print_branches(system, (struct span){0, tables.first}, numbers_vary, program_pri
 }
 
 // See numerics/room.h, numerics/group and numerics/operator/solver.h.
-static void print_operator(const struct discrete_operator *op, struct group_shape group, FILE *stream) {
+static void print_operator(const struct discrete_operator *op, struct group_shape group,
+                           FILE *stream) {
     enum { MOST_UNROLLED_UNKNOWNS = 8 };
     const struct {
         const char *name;
@@ -109,7 +111,8 @@ static void print_operator(const struct discrete_operator *op, struct group_shap
     fputs("#define KNOWN_OPERATOR {", stream);
     for (const int *entry = &op->probe_count; (const short *)entry < &op->field_count; entry++)
         fprintf(stream, "%d,", *entry);
-    for (const short *entry = &op->field_count; entry < (const short *)&op->fields[op->field_count]; entry++)
+    for (const short *entry = &op->field_count; entry < (const short *)&op->fields[op->field_count];
+         entry++)
         fprintf(stream, "%d,", *entry);
     fputs("}\n", stream);
 }

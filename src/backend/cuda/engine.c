@@ -50,7 +50,8 @@ static const void *append(char *record, const char *on_device, size_t *used, con
 
 // Within a record.
 static size_t events_offset(const struct engine *engine) {
-    return sizeof(struct device_member) + (size_t)engine->backend.workload->needs.constants * sizeof(double);
+    return sizeof(struct device_member) +
+           (size_t)engine->backend.workload->needs.constants * sizeof(double);
 }
 
 bool engine_exchange_state(const struct engine *engine, const struct system *system,
@@ -78,13 +79,14 @@ void engine_describe(const struct engine *engine, int place, int index, const st
     functions_constants(system, function_count(system), (double *)(own + 1));
     own->events = append(record, on_device, &used, system->events,
                          system->events ? (size_t)event_count(system->model) * sizeof(double) : 0);
-own->narrow.list = append(record, on_device, &used, system->narrow.list,
+    own->narrow.list = append(record, on_device, &used, system->narrow.list,
                               (size_t)system->narrow.count * sizeof(struct narrow_cell));
     if (system->op) {
-        own->member = append(record, on_device, &used, system->member, (size_t)system->member->bytes);
+        own->member =
+            append(record, on_device, &used, system->member, (size_t)system->member->bytes);
         return;
     }
-own->zones = append(record, on_device, &used, sampling->zones,
+    own->zones = append(record, on_device, &used, sampling->zones,
                         (size_t)sampling->zone_count * sizeof(struct zone));
     own->slices = append(record, on_device, &used, sampling->slices,
                          (size_t)sampling->slice_count * sizeof(struct slice));
@@ -128,7 +130,7 @@ bool engine_step(struct engine *engine, struct window *window, const struct step
                          .kept = layout.loaded - (has_halos ? 2 * (int)steps->count : 0),
                          .loaded = layout.loaded,
                          .tables = engine->memory.tables};
-for (int i = 0; i < VECTOR_COUNT; i++) {
+    for (int i = 0; i < VECTOR_COUNT; i++) {
         job.in[i] =
             window_part(window, window->arrays->vectors[window->current][i], system->real_bytes);
         job.out[i] =

@@ -43,7 +43,8 @@ template <int, int> static __device__ __forceinline__ void advance_members(const
     int64_t arrays_before =
         (int64_t)(group_first(group) / WARP) * (KNOWN_MEMORY_ARRAYS + 1 + KNOWN_REGISTER_ARRAYS);
     work.pitch = array_entries(group.length) * NEXT;
-    work.arrays = job.memories + (arrays_before + KNOWN_MEMORY_ARRAYS) * work.pitch + threadIdx.x % WARP;
+    work.arrays =
+        job.memories + (arrays_before + KNOWN_MEMORY_ARRAYS) * work.pitch + threadIdx.x % WARP;
     work.junctions = {nullptr, nullptr, job.nodes, divide_up(points, GPU_TILE)};
     group_begin(group);
     ROLLED

@@ -10,8 +10,8 @@
 struct device_member {
     struct stencil stencil;
     struct kernel_state state;
-    int lock;             // Guards state.fault.
-    int index;            // Within its batch. The records themselves are sorted by kernel.
+    int lock;  // Guards state.fault.
+    int index; // Within its batch. The records themselves are sorted by kernel.
     int zone_count, slice_count;
     struct narrow_cells narrow;
     const struct zone *zones;
@@ -145,7 +145,10 @@ PORTABLE int shape_depth(int variant, int real_bytes) {
     __global__ void __launch_bounds__(shape_threads(shape), shape_blocks(shape, variant))
 
 PORTABLE struct functions functions_of(const launch &job, int member) {
-    return {job.tables, (const double *)(record_at(job.records, member) + 1),
-            &record_at(job.records, member)->narrow, {nullptr, record_at(job.records, member)->events}, 0};
+    return {job.tables,
+            (const double *)(record_at(job.records, member) + 1),
+            &record_at(job.records, member)->narrow,
+            {nullptr, record_at(job.records, member)->events},
+            0};
 }
 #endif

@@ -1,6 +1,5 @@
 #include "backend/cuda/launcher.h"
 
-
 struct ready_kernel {
     uint64_t signature;
     enum shape shape;
@@ -12,7 +11,8 @@ struct ready_kernel {
 static size_t stage_bytes(const struct launcher *launcher, const struct system *system,
                           enum shape shape, int points) {
     if (system->op)
-        return (size_t)gpu_group_shape(launcher->gpu, system, shape_is_constant(shape)).shared_bytes;
+        return (size_t)gpu_group_shape(launcher->gpu, system, shape_is_constant(shape))
+            .shared_bytes;
     return (size_t)points * (size_t)system->real_bytes;
 }
 
@@ -34,8 +34,8 @@ static bool load(const struct launcher *launcher, struct ready_kernel *kernel,
         return loaded;
     }
     kernel->built_in =
-            (system->real_bytes == sizeof(float) ? stencil_kernel_single
-                                                 : stencil_kernel_double)(variant, shape);
+        (system->real_bytes == sizeof(float) ? stencil_kernel_single
+                                             : stencil_kernel_double)(variant, shape);
     return CUDA(error, cudaFuncSetAttribute(kernel->built_in,
                                             cudaFuncAttributeMaxDynamicSharedMemorySize, bytes));
 }
@@ -60,7 +60,7 @@ bool launcher_run(struct launcher *launcher, const struct system *system, struct
         grid.x = (unsigned)divide_up(span_size(job->produce), job->kept);
     else if (layout.shape >= SHAPE_LONG)
         grid = (dim3){(unsigned)gpu_group_shape(launcher->gpu, system, false).blocks, 1, 1};
-dim3 block = {(unsigned)layout.threads, 1, 1};
+    dim3 block = {(unsigned)layout.threads, 1, 1};
     size_t bytes = stage_bytes(launcher, system, layout.shape, layout.loaded * layout.per_warp);
     void *arguments[] = {job};
     if (kernel && kernel->built_in)

@@ -44,9 +44,9 @@ static void group_members(struct loader *loader, const struct batch *batch) {
             order[i] = order[end];
             order[end++] = index;
         }
-        loader->windows[loader->window_count++] = (struct window){
-            *engine->streams, engine->memory.arrays, .points = {0, system->entries},
-            .members = {first, end}, .system = system};
+        loader->windows[loader->window_count++] =
+            (struct window){*engine->streams, engine->memory.arrays, .points = {0, system->entries},
+                            .members = {first, end}, .system = system};
     }
 }
 
@@ -131,22 +131,25 @@ static bool upload_array(struct upload upload, struct carver *staging, void *to)
 }
 
 static char *parked_field(const struct loader *loader, const struct state *state, int64_t member) {
-    return loader->engine->memory.parked + (size_t)(member - state->members.first) * state->field_bytes;
+    return loader->engine->memory.parked +
+           (size_t)(member - state->members.first) * state->field_bytes;
 }
 
-// Copies the loaded fields to an array that has them in the order of their members, or `in` from it.
+// Copies the loaded fields to an array that has them in the order of their members, or `in` from
+// it.
 static bool move_fields(const struct loader *loader, char *array, size_t bytes, bool in) {
     const struct engine *engine = loader->engine;
-    for (const struct window *window = loader->windows; window < loader->windows + loader->window_count; window++) {
+    for (const struct window *window = loader->windows;
+         window < loader->windows + loader->window_count; window++) {
         const int *order = loader->order + window->members.first;
         for (int64_t first = 0, end = 1; first < span_size(window->members); first = end++) {
             while (end < span_size(window->members) && order[end] == order[end - 1] + 1)
                 end++;
             char *loaded = window_field(window) + (size_t)first * bytes;
             char *kept = array + (size_t)order[first] * bytes;
-            if (!CUDA(engine->backend.error,
-                      cudaMemcpyAsync(in ? loaded : kept, in ? kept : loaded, (size_t)(end - first) * bytes,
-                                      cudaMemcpyDefault, *engine->streams)))
+            if (!CUDA(engine->backend.error, cudaMemcpyAsync(in ? loaded : kept, in ? kept : loaded,
+                                                             (size_t)(end - first) * bytes,
+                                                             cudaMemcpyDefault, *engine->streams)))
                 return false;
         }
     }
@@ -154,20 +157,23 @@ static bool move_fields(const struct loader *loader, char *array, size_t bytes, 
 }
 
 static bool return_fields(const struct loader *loader, const struct state *state) {
-    return move_fields(loader, member_field(state, loader->members.first), state->field_bytes, false) &&
+    return move_fields(loader, member_field(state, loader->members.first), state->field_bytes,
+                       false) &&
            CUDA(loader->engine->backend.error, cudaStreamSynchronize(*loader->engine->streams));
 }
 
 // Parks the loaded fields on the GPU if there is room, and otherwise returns them to the state.
 static bool keep_fields(const struct loader *loader, const struct state *state) {
     return loader->engine->plan.parks
-               ? move_fields(loader, parked_field(loader, state, loader->members.first), state->field_bytes, false)
+               ? move_fields(loader, parked_field(loader, state, loader->members.first),
+                             state->field_bytes, false)
                : return_fields(loader, state);
 }
 
 bool loader_unload(const struct loader *loader, const struct state *state) {
     size_t parked = (size_t)max64(0, loader->parked_end - state->members.first);
-    return engine_copy(loader->engine, state->fields, loader->engine->memory.parked, parked * state->field_bytes) &&
+    return engine_copy(loader->engine, state->fields, loader->engine->memory.parked,
+                       parked * state->field_bytes) &&
            return_fields(loader, state);
 }
 
@@ -200,7 +206,7 @@ bool loader_load(struct loader *loader, const struct batch *batch, const struct 
     upload.bytes = field_bytes(system);
     if (batch->members.first < loader->parked_end)
         move_fields(loader, parked_field(loader, state, batch->members.first), upload.bytes, true);
-else
+    else
         upload_array(upload, &staging, field);
     return !failed(error) && CUDA(error, cudaEventRecord(loader->uploaded, *engine->streams));
 }

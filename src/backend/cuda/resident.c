@@ -75,20 +75,24 @@ static enum outcome queue_steps(struct resident *resident, struct window *window
     return REACHED;
 }
 
-// Only the kernel knows how far the members come, so this waits for it. Meanwhile the writer works on
-// earlier rows.
+// Only the kernel knows how far the members come, so this waits for it. Meanwhile the writer works
+// on earlier rows.
 static enum outcome integrate(struct backend *backend, struct row_request request, int slot,
                               int64_t *reached) {
     struct resident *resident = (struct resident *)backend;
     struct engine *engine = &resident->engine;
     struct throttle *throttle = &resident->throttle;
     const struct instant *times = request.times;
-    slots_serve(&engine->memory.slots, &backend->workload->system->sampling, slot, backend->capacity, &request);
+    slots_serve(&engine->memory.slots, &backend->workload->system->sampling, slot,
+                backend->capacity, &request);
     request.times = engine->memory.times;
-    bool queued = throttle_begin(throttle) &&
-                  CUDA(backend->error, cudaMemsetAsync(engine->memory.status, 0, sizeof(struct launch_status), *engine->streams)) &&
-                  CUDA(backend->error, cudaMemcpyAsync(engine->memory.times, times, (size_t)span_size(request.rows) * sizeof *times,
-                                                       cudaMemcpyHostToDevice, *engine->streams));
+    bool queued =
+        throttle_begin(throttle) &&
+        CUDA(backend->error, cudaMemsetAsync(engine->memory.status, 0, sizeof(struct launch_status),
+                                             *engine->streams)) &&
+        CUDA(backend->error, cudaMemcpyAsync(engine->memory.times, times,
+                                             (size_t)span_size(request.rows) * sizeof *times,
+                                             cudaMemcpyHostToDevice, *engine->streams));
     for (int i = 0; queued && i < resident->loader.window_count; i++)
         queued = engine_integrate(engine, &resident->loader.windows[i], &request);
     if (!queued || !throttle_end(throttle, 0) || !throttle_drain(throttle))
@@ -98,7 +102,8 @@ static enum outcome integrate(struct backend *backend, struct row_request reques
     *reached = request.rows.end - status->rows_left;
     if (*reached > request.rows.first)
         resident->row_time = times[*reached - 1 - request.rows.first].time;
-    if (!backend_report(backend, resident->row_time, (int64_t)status->steps) && status->rows_left > 0)
+    if (!backend_report(backend, resident->row_time, (int64_t)status->steps) &&
+        status->rows_left > 0)
         return STOPPED;
     return status->can_go_on ? REACHED : FAULTED;
 }
@@ -256,8 +261,9 @@ static double synchronise(struct backend *backend) {
 
 struct backend *resident_create(const struct engine *given) {
     static const struct backend_operations OPERATIONS = {
-        load, unload, integrate, advance, capture, reductions, fields, copy, exchange, .synchronise = synchronise};
-struct arena *arena = given->arena;
+        load,       unload, integrate, advance,  capture,
+        reductions, fields, copy,      exchange, .synchronise = synchronise};
+    struct arena *arena = given->arena;
     struct resident *resident = arena_array(arena, 1, sizeof *resident);
     if (!resident || !engine_open(&resident->engine, given))
         return NULL;

@@ -348,8 +348,9 @@ static double synchronise(struct backend *backend) {
 
 struct backend *streamed_create(const struct engine *given, const struct messenger *messenger) {
     static const struct backend_operations OPERATIONS = {
-        load, unload, NULL, advance, capture, reductions, fields, copy, exchange, .synchronise = synchronise};
-struct arena *arena = given->arena;
+        load,       unload, NULL, advance,  capture,
+        reductions, fields, copy, exchange, .synchronise = synchronise};
+    struct arena *arena = given->arena;
     struct streamed *streamed = arena_array(arena, 1, sizeof *streamed);
     if (!streamed || !engine_open(&streamed->engine, given))
         return NULL;

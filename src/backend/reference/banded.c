@@ -21,7 +21,8 @@ void banded_solve(const struct banded *factors, wide *sides) {
         for (int64_t column = max64(0, row - factors->reach); column < row; column++)
             sides[row] -= *banded_at(factors, row, column) * sides[column];
     for (int64_t row = factors->order - 1; row >= 0; row--) {
-        for (int64_t column = row + 1; column < min64(factors->order, row + factors->reach + 1); column++)
+        for (int64_t column = row + 1; column < min64(factors->order, row + factors->reach + 1);
+             column++)
             sides[row] -= *banded_at(factors, row, column) * sides[column];
         sides[row] /= *banded_at(factors, row, row);
     }

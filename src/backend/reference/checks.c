@@ -13,14 +13,15 @@ static bool conducts(const struct solver *solver, int f, int64_t point) {
     const struct integration *run = &solver->run;
     struct variation others[OTHER_ROOM];
     const struct functions functions = table_of(run, f, others);
-    bool is_valid = width_after(run->member, point) == 0 || run->op->fields[f].conductivity_form == CONDUCTIVITY_GIVEN;
+    bool is_valid = width_after(run->member, point) == 0 ||
+                    run->op->fields[f].conductivity_form == CONDUCTIVITY_GIVEN;
     for (int sign = -1; sign <= 1 && !is_valid; sign++) {
         plain_others(&solver->now, point, true, others);
         double u = other_at(others, field_variable(f))->range.low;
         for (int g = 0; g < run->op->field_count; g++)
             other_at(others, field_variable(g))->range.low += sign * 10 * run->scales[g].allowed;
-        is_valid = conductivity_is_valid(&functions, cell_at(run->member, point).midpoint, u, solver->now.t,
-                                         10 * run->scales[f].allowed);
+        is_valid = conductivity_is_valid(&functions, cell_at(run->member, point).midpoint, u,
+                                         solver->now.t, 10 * run->scales[f].allowed);
     }
     return is_valid;
 }
@@ -30,9 +31,10 @@ static bool flows_back(const struct solver *solver, int f, int side) {
     const struct field_terms *field = &solver->run.op->fields[f];
     if (!field->ends[side].is_outflow || solver->now.held[f][side])
         return false;
-    double velocity = field->has_given_velocity
-                          ? given_at(member, field_coefficient(f, GIVEN_VELOCITY), side * (member->points - 2))
-                          : plain_at_end(&solver->now, f, FUNCTION_VELOCITY, side);
+    double velocity =
+        field->has_given_velocity
+            ? given_at(member, field_coefficient(f, GIVEN_VELOCITY), side * (member->points - 2))
+            : plain_at_end(&solver->now, f, FUNCTION_VELOCITY, side);
     return (side == LEFT ? velocity : -velocity) > member->slight_velocity[side];
 }
 
@@ -45,7 +47,8 @@ bool plain_result_is_valid(struct solver *solver) {
         int64_t point = i / op->field_count;
         bool is_end = point == 0 || point == run->member->points - 1;
         if (!conducts(solver, f, point))
-            solver->invalid = (struct fault){solver->now.t, point, FAULT_CONDUCTIVITY, .unknown = f};
+            solver->invalid =
+                (struct fault){solver->now.t, point, FAULT_CONDUCTIVITY, .unknown = f};
         else if (is_end && flows_back(solver, f, point > 0))
             solver->invalid = (struct fault){solver->now.t, point, FAULT_BACKFLOW, .unknown = f};
         if (solver->invalid.kind != FAULT_NONE ||
@@ -53,10 +56,13 @@ bool plain_result_is_valid(struct solver *solver) {
             return false;
     }
     for (int k = 0; k < op->state_count; k++)
-        if ((op->may_branch && solver->now.states[k] != 0 && op->state_count == 1 && solver->state_matrix[k][k] < 0) ||
-            (may_dive && dives(run, op->field_count + k, run->states[k], (double)solver->now.states[k])))
+        if ((op->may_branch && solver->now.states[k] != 0 && op->state_count == 1 &&
+             solver->state_matrix[k][k] < 0) ||
+            (may_dive &&
+             dives(run, op->field_count + k, run->states[k], (double)solver->now.states[k])))
             return false;
-    return !(op->may_branch && solver->has_negative_pivot && (run->control->fixed || op->field_count == 1));
+    return !(op->may_branch && solver->has_negative_pivot &&
+             (run->control->fixed || op->field_count == 1));
 }
 
 // Of a field with an enthalpy, only the first and the last u are known.
@@ -72,11 +78,13 @@ static struct bounds point_path(const struct solver *solver, int f, int64_t poin
 }
 
 static struct variation variation_over(struct bounds range, double least_change) {
-    return (struct variation){range, range.high - range.low > least_change ? range.high - range.low : 0};
+    return (struct variation){range,
+                              range.high - range.low > least_change ? range.high - range.low : 0};
 }
 
 // How all that a function may use has varied during the step, at a point or in an interval.
-static void vary(const struct solver *solver, int64_t point, bool of_interval, struct variation *others) {
+static void vary(const struct solver *solver, int64_t point, bool of_interval,
+                 struct variation *others) {
     const struct discrete_operator *op = solver->run.op;
     struct plain_state before = solver->now;
     struct variation earlier[OTHER_ROOM];
@@ -84,17 +92,19 @@ static void vary(const struct solver *solver, int64_t point, bool of_interval, s
     plain_others(&before, point, of_interval, earlier);
     plain_others(&solver->now, point, of_interval, others);
     for (int n = 0; n < 2 * op->field_count; n++)
-        others[n] = variation_over(n < op->field_count && !of_interval
-                                       ? point_path(solver, n, point)
-                                       : bounds_between(earlier[n].range.low, others[n].range.low),
-                                   n < op->field_count ? TINY_PART * solver->run.scales[n].allowed : 0);
+        others[n] =
+            variation_over(n < op->field_count && !of_interval
+                               ? point_path(solver, n, point)
+                               : bounds_between(earlier[n].range.low, others[n].range.low),
+                           n < op->field_count ? TINY_PART * solver->run.scales[n].allowed : 0);
     for (int i = 0; op->state_count > 0 && i < operator_inputs(op); i++)
         inputs_among(op, others)[i] = variation_over(plain_input_range(solver, i), 0);
 }
 
 // The change of an unknown that one function's roughness may have made at a point.
-static double rough_change_at(const struct solver *solver, const struct trial_step *trial, int unknown,
-                              int64_t point, struct inspection *inspection, struct variation *others) {
+static double rough_change_at(const struct solver *solver, const struct trial_step *trial,
+                              int unknown, int64_t point, struct inspection *inspection,
+                              struct variation *others) {
     const struct integration *run = &solver->run;
     int which = inspection->which;
     struct cell cell = cell_at(run->member, point);
@@ -106,12 +116,14 @@ static double rough_change_at(const struct solver *solver, const struct trial_st
     double u = path.high;
     if (unknown < run->op->field_count) {
         u = (double)solver->now.u[plain_index(run, point, unknown)];
-        mass = mass_of(run->member, unknown, point) * plain_storage(run, unknown, point, u, u).capacity;
+        mass = mass_of(run->member, unknown, point) *
+               plain_storage(run, unknown, point, u, u).capacity;
     }
     if (is_on_intervals(which)) {
         double ahead = (double)solver->now.u[plain_index(run, point + 1, unknown)];
         path.high = interval_path_end(path.low, path.high, ahead - u);
-        weight = which == FUNCTION_CONDUCTIVITY ? cell.geometry * fabs(ahead - u) : cell.area * fmax(fabs(u), fabs(ahead));
+        weight = which == FUNCTION_CONDUCTIVITY ? cell.geometry * fabs(ahead - u)
+                                                : cell.area * fmax(fabs(u), fabs(ahead));
     }
     double rough = path_roughness(inspection, x, path.low, path.high);
     if (!(rough > 0))
@@ -120,8 +132,12 @@ static double rough_change_at(const struct solver *solver, const struct trial_st
         return run->scales[unknown].allowed * trial->duration / switching_time(run->control, trial);
     if (which >= FUNCTION_VALUE)
         return solver->now.held[unknown][side_of(which)] ? lesser(UNBOUNDED, rough) : 0;
-    double derivative = is_on_intervals(which) ? 0 : function_at(&inspection->functions, which, x, u, trial->to).derivative;
-    return rough_change(bound_product(rough, weight), trial->duration, mass, weight * finite_or_zero(derivative));
+    double derivative =
+        is_on_intervals(which)
+            ? 0
+            : function_at(&inspection->functions, which, x, u, trial->to).derivative;
+    return rough_change(bound_product(rough, weight), trial->duration, mass,
+                        weight * finite_or_zero(derivative));
 }
 
 void plain_sampling_error(const struct solver *solver, struct trial_step *trial) {
@@ -133,7 +149,8 @@ void plain_sampling_error(const struct solver *solver, struct trial_step *trial)
             (run->control->fixed && !(variables_of(run, unknown, which) & (OF_U | OF_OTHERS))))
             continue;
         struct variation others[OTHER_ROOM];
-        struct inspection inspection = {table_of(run, unknown, others), which, trial->from, trial->to,
+        struct inspection inspection = {table_of(run, unknown, others), which, trial->from,
+                                        trial->to,
                                         .tiny = TINY_PART * run->scales[unknown].allowed};
         struct span points = {0, unknown < run->op->field_count ? run->member->points : 1};
         if (is_at_end(which))
@@ -141,7 +158,8 @@ void plain_sampling_error(const struct solver *solver, struct trial_step *trial)
         double change = 0;
         for (int64_t point = points.first; point < points.end; point++)
             if (!is_on_intervals(which) || width_after(run->member, point) > 0)
-                change = greater(change, rough_change_at(solver, trial, unknown, point, &inspection, others));
+                change = greater(
+                    change, rough_change_at(solver, trial, unknown, point, &inspection, others));
         note_sampling_error(run->control, trial, function, which >= FUNCTION_HELD, change,
                             run->scales[unknown].allowed, inspection.meets_pole);
     }

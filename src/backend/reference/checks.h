@@ -7,8 +7,8 @@
 // The range that a state or a watched series has passed during the step.
 struct bounds plain_input_range(const struct solver *solver, int input);
 
-// Whether the result in `now` may stand; see numerics/integrate/validity.h. A coefficient that is out
-// of range goes into `invalid`.
+// Whether the result in `now` may stand; see numerics/integrate/validity.h. A coefficient that is
+// out of range goes into `invalid`.
 bool plain_result_is_valid(struct solver *solver);
 
 // See numerics/integrate/sampling_error.h.

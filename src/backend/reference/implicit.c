@@ -1,6 +1,7 @@
-// The implicit method written plainly, as a check on the tuned solver. It works from the Butcher table
-// itself (numerics/integrate/scheme.h), in long double, and has a residual, a Jacobian and a linear
-// solver of its own. It shares the first checkpoint, the controller and the search for events.
+// The implicit method written plainly, as a check on the tuned solver. It works from the Butcher
+// table itself (numerics/integrate/scheme.h), in long double, and has a residual, a Jacobian and a
+// linear solver of its own. It shares the first checkpoint, the controller and the search for
+// events.
 //
 // This file gives numerics/integrate/integrate.h what that needs of a solver.
 #include <string.h>
@@ -30,9 +31,10 @@ static int64_t point_at(const struct solver *solver, int64_t i) {
 }
 
 // sum = the first `count` amounts, each times its weight.
-static void combine(const struct solver *solver, const struct amounts *amounts, const double *weights,
-                    int count, struct amounts *sum) {
-    *sum = (struct amounts){.fields = memset(sum->fields, 0, (size_t)plain_values(solver) * sizeof(wide))};
+static void combine(const struct solver *solver, const struct amounts *amounts,
+                    const double *weights, int count, struct amounts *sum) {
+    *sum = (struct amounts){
+        .fields = memset(sum->fields, 0, (size_t)plain_values(solver) * sizeof(wide))};
     for (int j = 0; j < count; j++) {
         for (int64_t i = 0; weights[j] != 0 && i < plain_values(solver); i++)
             sum->fields[i] += weights[j] * amounts[j].fields[i];
@@ -49,10 +51,11 @@ static void move_to(struct solver *solver, const double *weights, int stages, do
     combine(solver, solver->increments, weights, stages, &solver->gained);
     solver->now.t = t;
     for (int64_t i = 0; i < plain_values(solver); i++)
-        solver->now.u[i] = solver->gained.fields[i] == 0
-                               ? solver->start[i]
-                               : plain_invert(run, field_at(solver, i), point_at(solver, i), solver->start[i],
-                                              solver->gained.fields[i], solver->now.u[i]);
+        solver->now.u[i] =
+            solver->gained.fields[i] == 0
+                ? solver->start[i]
+                : plain_invert(run, field_at(solver, i), point_at(solver, i), solver->start[i],
+                               solver->gained.fields[i], solver->now.u[i]);
     for (int k = 0; k < run->op->state_count; k++)
         solver->now.states[k] = run->states[k] + solver->gained.states[k];
 }
@@ -67,16 +70,19 @@ static bool hold_ends(struct solver *solver, double t) {
             const struct end_terms *end = &run->op->fields[f].ends[side];
             wide u = solver->start[plain_index(run, end_point(run->member, side), f)];
             solver->now.held[f][side] =
-                end->value && (!end->held || plain_at_end(&solver->now, f, FUNCTION_HELD + side, side) != 0);
+                end->value &&
+                (!end->held || plain_at_end(&solver->now, f, FUNCTION_HELD + side, side) != 0);
             is_far |= solver->now.held[f][side] &&
-                      !(fabsl(plain_at_end(&solver->now, f, FUNCTION_VALUE + side, side) - u) <= 0.01 * run->scales[f].allowed);
+                      !(fabsl(plain_at_end(&solver->now, f, FUNCTION_VALUE + side, side) - u) <=
+                        0.01 * run->scales[f].allowed);
         }
     return is_far;
 }
 
 static wide given_inflow(const struct solver *solver, int f, int side) {
     return solver->run.op->fields[f].ends[side].flux
-               ? solver->run.member->areas[side] * plain_at_end(&solver->now, f, FUNCTION_LEFT + side, side)
+               ? solver->run.member->areas[side] *
+                     plain_at_end(&solver->now, f, FUNCTION_LEFT + side, side)
                : 0;
 }
 
@@ -94,7 +100,8 @@ static void take_explicit_stage(struct solver *solver, double h) {
     for (int f = 0; f < run->op->field_count; f++)
         for (int side = LEFT; side <= RIGHT; side++) {
             wide *slope = &slopes->fields[plain_index(run, end_point(run->member, side), f)];
-            solver->flows[f][side] = solver->now.held[f][side] ? -*slope / h : given_inflow(solver, f, side);
+            solver->flows[f][side] =
+                solver->now.held[f][side] ? -*slope / h : given_inflow(solver, f, side);
             *slope += slopes->ends[f][side] = h * solver->flows[f][side];
         }
     stage_find_inputs(solver);
@@ -109,8 +116,10 @@ static void find_slopes(struct solver *solver, int stage, double diagonal) {
     const struct amounts both[] = {solver->gained, solver->known};
     combine(solver, both, (double[]){1 / diagonal, -1 / diagonal}, 2, slopes);
     for (int64_t i = 0; i < plain_values(solver); i++)
-        slopes->fields[i] = (stage_storage(solver, solver->gained.fields, field_at(solver, i), point_at(solver, i)) -
-                             solver->known.fields[i]) / diagonal;
+        slopes->fields[i] = (stage_storage(solver, solver->gained.fields, field_at(solver, i),
+                                           point_at(solver, i)) -
+                             solver->known.fields[i]) /
+                            diagonal;
 }
 
 static bool take_stages(struct solver *solver, const struct trial_step *trial) {
@@ -119,7 +128,8 @@ static bool take_stages(struct solver *solver, const struct trial_step *trial) {
     if (is_regular)
         take_explicit_stage(solver, trial->duration);
     for (int stage = 1; stage <= last_stage(scheme, trial); stage++) {
-        combine(solver, solver->slopes, scheme->tableau.a[stage], is_regular ? stage : 0, &solver->known);
+        combine(solver, solver->slopes, scheme->tableau.a[stage], is_regular ? stage : 0,
+                &solver->known);
         solver->weight = (wide)trial->duration * (is_regular ? scheme->diagonal : 1);
         solver->now.t = stage_time(scheme, trial, stage);
         if (!stage_solve(solver))
@@ -139,7 +149,8 @@ static double estimate_error(struct solver *solver) {
     struct amounts *sum = &solver->known;
     double dense = !run->control->lands;
     combine(solver, solver->increments, scheme->error, scheme->tableau.stages, &parts[0]);
-    combine(solver, solver->increments, scheme->tableau.dense_error, scheme->tableau.stages, &parts[1]);
+    combine(solver, solver->increments, scheme->tableau.dense_error, scheme->tableau.stages,
+            &parts[1]);
     combine(solver, parts, (double[]){1 - STIFF_GAIN, dense}, 2, &parts[2]);
     stage_filter(solver, &parts[2]);
     combine(solver, parts, (double[]){STIFF_GAIN, -2 * dense, 1}, 3, sum);
@@ -148,13 +159,17 @@ static double estimate_error(struct solver *solver) {
     double error = 0;
     for (int64_t i = 0; i < plain_values(solver); i++) {
         wide u = solver->now.u[i];
-        solver->correction[i] = (sum->fields[i] + dense * parts[1].fields[i]) /
-                                plain_storage(run, field_at(solver, i), point_at(solver, i), u, u).capacity;
-        error = greater(error, (double)fminl(UNBOUNDED, fabsl(solver->correction[i]) * run->scales[field_at(solver, i)].weight));
+        solver->correction[i] =
+            (sum->fields[i] + dense * parts[1].fields[i]) /
+            plain_storage(run, field_at(solver, i), point_at(solver, i), u, u).capacity;
+        error =
+            greater(error, (double)fminl(UNBOUNDED, fabsl(solver->correction[i]) *
+                                                        run->scales[field_at(solver, i)].weight));
     }
     for (int k = 0; k < run->op->state_count; k++)
-        error = greater(error, (double)fminl(UNBOUNDED, fabsl(sum->states[k] + dense * parts[1].states[k]) *
-                                                            run->scales[run->op->field_count + k].weight));
+        error = greater(
+            error, (double)fminl(UNBOUNDED, fabsl(sum->states[k] + dense * parts[1].states[k]) *
+                                                run->scales[run->op->field_count + k].weight));
     return error;
 }
 
@@ -162,13 +177,15 @@ static bool try_step(struct solver *solver, struct trial_step *trial) {
     const struct integration *run = &solver->run;
     hold_ends(solver, time_inside(trial, trial->from));
     solver->invalid.kind = FAULT_NONE;
-    bool solved = take_stages(solver, trial) && (trial->kind != REGULAR_STEP || plain_result_is_valid(solver));
+    bool solved = take_stages(solver, trial) &&
+                  (trial->kind != REGULAR_STEP || plain_result_is_valid(solver));
     trial->invalid = solver->invalid;
     if (!solved || trial->kind != REGULAR_STEP)
         return solved;
     for (int64_t i = 0; i < plain_values(solver); i++) {
         struct bounds range = run->scales[field_at(solver, i)].range;
-        trial->change = greater(trial->change, (double)fabsl(solver->now.u[i] - solver->start[i]) / (range.high - range.low));
+        trial->change = greater(trial->change, (double)fabsl(solver->now.u[i] - solver->start[i]) /
+                                                   (range.high - range.low));
     }
     plain_sampling_error(solver, trial);
     if (!run->control->fixed && trial->sampling_error <= 1)
@@ -177,8 +194,8 @@ static bool try_step(struct solver *solver, struct trial_step *trial) {
 }
 
 // The rate at which a held point fills, as far as only the steps show it.
-static double storing_by_steps(const struct solver *solver, const struct trial_step *trial, double t,
-                               int f, int side) {
+static double storing_by_steps(const struct solver *solver, const struct trial_step *trial,
+                               double t, int f, int side) {
     const struct integration *run = &solver->run;
     const struct stage_weights weights = rate_weights_at(&run->control->scheme, trial, t);
     int64_t point = end_point(run->member, side);
@@ -187,12 +204,14 @@ static double storing_by_steps(const struct solver *solver, const struct trial_s
         const wide *gains = solver->increments[j].fields;
         rate += weights.of[j] * stage_storage(solver, gains, f, point);
         if (!run->op->fields[f].ends[side].value_by)
-            rate -= weights.of[j] * mass_of(run->member, f, point) * gains[plain_index(run, point, f)];
+            rate -=
+                weights.of[j] * mass_of(run->member, f, point) * gains[plain_index(run, point, f)];
     }
     return (double)rate;
 }
 
-static wide held_inflow(const struct solver *solver, const struct trial_step *trial, double t, int f, int side) {
+static wide held_inflow(const struct solver *solver, const struct trial_step *trial, double t,
+                        int f, int side) {
     const struct integration *run = &solver->run;
     int64_t point = end_point(run->member, side);
     wide u = solver->now.u[plain_index(run, point, f)];
@@ -201,7 +220,8 @@ static wide held_inflow(const struct solver *solver, const struct trial_step *tr
                                                : (has_history ? run->ends[f][side].storing : 0);
     for (int g = 0; !has_history && g < run->op->field_count; g++)
         if (run->op->fields[f].adds[g])
-            storing += multiple_of(run->op, run->member, f, g) * plain_source(&solver->now, g, point);
+            storing +=
+                multiple_of(run->op, run->member, f, g) * plain_source(&solver->now, g, point);
     if (!has_history || !run->op->fields[f].ends[side].value_by)
         storing += mass_of(run->member, f, point) * plain_storage(run, f, point, u, u).capacity *
                    plain_at_end(&solver->now, f, FUNCTION_VALUE_RATE + side, side);
@@ -209,7 +229,8 @@ static wide held_inflow(const struct solver *solver, const struct trial_step *tr
 }
 
 // A flux that depends on u is interpolated itself, since it may magnify the error of u.
-static void observe_end(struct solver *solver, const struct trial_step *trial, double t, int f, int side) {
+static void observe_end(struct solver *solver, const struct trial_step *trial, double t, int f,
+                        int side) {
     const struct integration *run = &solver->run;
     const struct stage_weights weights = weights_at(&run->control->scheme, trial, t);
     int64_t point = end_point(run->member, side);
@@ -218,7 +239,8 @@ static void observe_end(struct solver *solver, const struct trial_step *trial, d
         bool interpolates = run->op->fields[f].ends[side].flux_by && trial->kind == REGULAR_STEP;
         *flow = interpolates ? solver->stage_flows[0][f][side] : given_inflow(solver, f, side);
         for (int j = 1; interpolates && j <= last_stage(&run->control->scheme, trial); j++)
-            *flow += weights.of[j] * (solver->stage_flows[j][f][side] - solver->stage_flows[0][f][side]);
+            *flow +=
+                weights.of[j] * (solver->stage_flows[j][f][side] - solver->stage_flows[0][f][side]);
         return;
     }
     *flow = held_inflow(solver, trial, t, f, side);
@@ -234,7 +256,8 @@ static void observe_end(struct solver *solver, const struct trial_step *trial, d
 
 static void move_within(struct solver *solver, const struct trial_step *trial, double t) {
     const struct scheme *scheme = &solver->run.control->scheme;
-    move_to(solver, weights_at(scheme, trial, t).of, last_stage(scheme, trial) + 1, time_inside(trial, t));
+    move_to(solver, weights_at(scheme, trial, t).of, last_stage(scheme, trial) + 1,
+            time_inside(trial, t));
 }
 
 static void observe(struct solver *solver, const struct trial_step *trial, double t) {
@@ -294,8 +317,9 @@ static void start_again(struct solver *solver, const double *vector) {
     for (int64_t i = 0; i < plain_values(solver); i++) {
         int f = field_at(solver, i);
         solver->start[i] = vector[f * points + point_at(solver, i)];
-        solver->enthalpy[i] =
-            op->fields[f].enthalpy ? vector[checkpoint_enthalpy(op, points, f) + point_at(solver, i)] : 0;
+        solver->enthalpy[i] = op->fields[f].enthalpy
+                                  ? vector[checkpoint_enthalpy(op, points, f) + point_at(solver, i)]
+                                  : 0;
     }
 }
 
@@ -307,7 +331,8 @@ static void store_checkpoint(const struct solver *solver) {
         int f = field_at(solver, i);
         run->vector[f * points + point_at(solver, i)] = (double)solver->start[i];
         if (run->op->fields[f].enthalpy)
-            run->vector[checkpoint_enthalpy(run->op, points, f) + point_at(solver, i)] = (double)solver->enthalpy[i];
+            run->vector[checkpoint_enthalpy(run->op, points, f) + point_at(solver, i)] =
+                (double)solver->enthalpy[i];
     }
 }
 
@@ -317,7 +342,8 @@ static void locate_fault(const struct solver *solver, struct fault *fault) {
     const struct error_scale *scales = solver->run.scales;
     int64_t worst = 0;
     for (int64_t i = 1; i < plain_values(solver); i++)
-        if (fabsl(sizes[i]) * scales[field_at(solver, i)].weight > fabsl(sizes[worst]) * scales[field_at(solver, worst)].weight)
+        if (fabsl(sizes[i]) * scales[field_at(solver, i)].weight >
+            fabsl(sizes[worst]) * scales[field_at(solver, worst)].weight)
             worst = i;
     fault->unknown = field_at(solver, worst);
     fault->point = point_at(solver, worst);
@@ -338,8 +364,8 @@ static size_t lay_out(const struct system *system, struct solver *solver) {
     solver->matrix = stage_matrix(system->op, system->mesh.points);
     solver->matrix.entries = carve(&carver, (size_t)banded_size(&solver->matrix), sizeof(wide));
     size_t values = (size_t)solver->matrix.order;
-    wide **arrays[] = {&solver->now.u,  &solver->start,      &solver->enthalpy,
-                       &solver->sides,  &solver->correction, &solver->last_correction,
+    wide **arrays[] = {&solver->now.u,  &solver->start,         &solver->enthalpy,
+                       &solver->sides,  &solver->correction,    &solver->last_correction,
                        &solver->before, &solver->gained.fields, &solver->known.fields};
     for (size_t i = 0; i < sizeof arrays / sizeof *arrays; i++)
         *arrays[i] = carve(&carver, values, sizeof(wide));

@@ -89,8 +89,9 @@ static double body_series(const struct solver *solver, int f, int which) {
         else if (which == SERIES_MEAN)
             sum += u * cell_at(member, point).volume / member->volume;
         else
-            sum += mass_of(member, f, point) *
-                   (solver->run.op->fields[f].enthalpy ? solver->enthalpy[i] + solver->gained.fields[i] : u);
+            sum += mass_of(member, f, point) * (solver->run.op->fields[f].enthalpy
+                                                    ? solver->enthalpy[i] + solver->gained.fields[i]
+                                                    : u);
     }
     return (double)sum;
 }
@@ -114,7 +115,9 @@ double stage_series(const struct solver *solver, int number) {
     if (which < SERIES_UPTAKE)
         return (double)(solver->flows[f][side] / run->member->areas[side]);
     if (which < SERIES_PROBES)
-        return which == SERIES_STEPS ? 0 : (double)(run->ends[f][side].uptake + solver->gained.ends[f][side]);
+        return which == SERIES_STEPS
+                   ? 0
+                   : (double)(run->ends[f][side].uptake + solver->gained.ends[f][side]);
     const struct probe_weights *probe = probe_of(run->member, (which - SERIES_PROBES) / 2);
     if (series_is_flux(which))
         return probe_flux(probe, probe_flow(solver, f, probe->point + probe->intervals[0]),
@@ -126,8 +129,9 @@ double stage_series(const struct solver *solver, int number) {
 void stage_find_inputs(struct solver *solver) {
     const struct discrete_operator *op = solver->run.op;
     for (int i = 0; i < operator_inputs(op); i++)
-        solver->inputs[i] = i < op->state_count ? (double)solver->now.states[i]
-                                                : stage_series(solver, op->watched_series[i - op->state_count]);
+        solver->inputs[i] = i < op->state_count
+                                ? (double)solver->now.states[i]
+                                : stage_series(solver, op->watched_series[i - op->state_count]);
 }
 
 double stage_rate(const struct solver *solver, int k) {
@@ -135,9 +139,10 @@ double stage_rate(const struct solver *solver, int k) {
     struct variation others[OTHER_ROOM];
     const struct functions functions = table_of(&solver->run, op->field_count + k, others);
     for (int i = 0; i < operator_inputs(op); i++)
-        inputs_among(op, others)[i] =
-            fixed_at(i < op->state_count ? shown_state(op, i, solver->inputs[i]) : solver->inputs[i]);
-    return function_value(&functions, FUNCTION_SOURCE, 0, inputs_among(op, others)[k].range.low, solver->now.t);
+        inputs_among(op, others)[i] = fixed_at(
+            i < op->state_count ? shown_state(op, i, solver->inputs[i]) : solver->inputs[i]);
+    return function_value(&functions, FUNCTION_SOURCE, 0, inputs_among(op, others)[k].range.low,
+                          solver->now.t);
 }
 
 // A term of the balances. It comes into one point, and may leave another.
@@ -159,25 +164,29 @@ static void add_entry(const struct solver *solver, int64_t row, int64_t column, 
         *banded_at(&solver->matrix, row, column) += entry;
 }
 
-// Adds weight * term to the right-hand sides, and if asked takes its derivatives from the matrix. An
-// unknown that is exactly 0 has nothing to grow from.
+// Adds weight * term to the right-hand sides, and if asked takes its derivatives from the matrix.
+// An unknown that is exactly 0 has nothing to grow from.
 static void add_term(struct solver *solver, struct plain_term term, bool with_derivatives) {
     const struct integration *run = &solver->run;
-    int64_t rows[] = {balance_row(solver, term.f, term.enters), balance_row(solver, term.f, term.leaves)};
+    int64_t rows[] = {balance_row(solver, term.f, term.enters),
+                      balance_row(solver, term.f, term.leaves)};
     wide value = term.value(&solver->now, term.f, term.point);
     for (int n = 0; n < 2; n++)
         if (rows[n] >= 0)
             solver->sides[rows[n]] += (n == 0 ? 1 : -1) * solver->weight * value;
-    int64_t count = min64(span_size(term.offsets), run->op->is_ring ? run->member->points : INT32_MAX);
+    int64_t count =
+        min64(span_size(term.offsets), run->op->is_ring ? run->member->points : INT32_MAX);
     for (int64_t i = 0; with_derivatives && i < count * run->op->field_count; i++) {
         int g = (int)(i % run->op->field_count);
-        int64_t point = plain_neighbour(run, term.point, (int)(term.offsets.first + i / run->op->field_count));
+        int64_t point =
+            plain_neighbour(run, term.point, (int)(term.offsets.first + i / run->op->field_count));
         if (point < 0)
             continue;
         wide *u = &solver->now.u[plain_index(run, point, g)];
         wide kept = *u;
         const struct error_scale *scale = &run->scales[g];
-        double size = fmax(fabs((double)kept), DIFFERENCE * scale->allowed / run->control->tolerance);
+        double size =
+            fmax(fabs((double)kept), DIFFERENCE * scale->allowed / run->control->tolerance);
         *u = (double)kept + fmax(DIFFERENCE * size, 1e-150);
         wide derivative = (term.value(&solver->now, term.f, term.point) - value) / (*u - kept);
         *u = kept;
@@ -185,7 +194,8 @@ static void add_term(struct solver *solver, struct plain_term term, bool with_de
             (term.leaves < 0 && g == term.f && kept == 0 && derivative > 0 && run->op->may_branch))
             continue;
         for (int n = 0; n < 2; n++)
-            add_entry(solver, rows[n], column_of(solver, point, g), (n == 0 ? -1 : 1) * solver->weight * derivative);
+            add_entry(solver, rows[n], column_of(solver, point, g),
+                      (n == 0 ? -1 : 1) * solver->weight * derivative);
     }
 }
 
@@ -199,7 +209,8 @@ static void add_storage(struct solver *solver, int f, int64_t point, bool with_d
         wide u = solver->now.u[plain_index(run, point, g)];
         if (is_summed(run->op, f, g))
             add_entry(solver, row, column_of(solver, point, g),
-                      (wide)multiple_of(run->op, run->member, f, g) * mass_of(run->member, g, point) *
+                      (wide)multiple_of(run->op, run->member, f, g) *
+                          mass_of(run->member, g, point) *
                           plain_storage(run, g, point, u, u).capacity);
     }
 }
@@ -234,12 +245,16 @@ static void assemble(struct solver *solver, bool with_derivatives) {
             add_condition(solver, f, point, with_derivatives);
         if (solver->weight == 0)
             continue;
-        add_term(solver, (struct plain_term){plain_source, f, point, {0, 1}, point, -1}, with_derivatives);
+        add_term(solver, (struct plain_term){plain_source, f, point, {0, 1}, point, -1},
+                 with_derivatives);
         if (after >= 0 && run->op->fields[f].is_mobile)
-            add_term(solver, (struct plain_term){plain_flow, f, point, {1 - reach, 1 + reach}, after, point},
-                     with_derivatives);
+            add_term(
+                solver,
+                (struct plain_term){plain_flow, f, point, {1 - reach, 1 + reach}, after, point},
+                with_derivatives);
         if ((point == 0 || after < 0) && run->op->fields[f].ends[point > 0].flux)
-            add_term(solver, (struct plain_term){given_inflow, f, point, {1 - reach, reach}, point, -1},
+            add_term(solver,
+                     (struct plain_term){given_inflow, f, point, {1 - reach, reach}, point, -1},
                      with_derivatives);
     }
     if (with_derivatives)
@@ -255,7 +270,8 @@ static double solve_correction(struct solver *solver) {
         int f = (int)(i % run->op->field_count);
         solver->correction[i] = solver->sides[column_of(solver, i / run->op->field_count, f)];
         size = isfinite(solver->correction[i])
-                   ? fmax(size, (double)fminl(UNBOUNDED, fabsl(solver->correction[i]) * run->scales[f].weight))
+                   ? fmax(size, (double)fminl(UNBOUNDED,
+                                              fabsl(solver->correction[i]) * run->scales[f].weight))
                    : INFINITY;
     }
     return size;
@@ -270,7 +286,8 @@ static bool apply_correction(struct solver *solver) {
         int64_t point = i / run->op->field_count;
         wide *u = &solver->now.u[i];
         wide change = solver->correction[i];
-        struct plain_storage storage = plain_storage(run, f, point, solver->start[i], solver->before[i]);
+        struct plain_storage storage =
+            plain_storage(run, f, point, solver->start[i], solver->before[i]);
         *u = solver->before[i] + change;
         solver->gained.fields[i] = storage.gain + storage.capacity * change;
         if (is_held(solver, f, point))
@@ -293,9 +310,10 @@ static void find_inflows(struct solver *solver) {
             int64_t point = end_point(run->member, side);
             wide amount = 0;
             if (solver->now.held[f][side])
-                amount = stage_storage(solver, solver->gained.fields, f, point) -
-                         solver->known.fields[plain_index(run, point, f)] -
-                         (solver->weight != 0 ? solver->weight * plain_gain(&solver->now, f, point) : 0);
+                amount =
+                    stage_storage(solver, solver->gained.fields, f, point) -
+                    solver->known.fields[plain_index(run, point, f)] -
+                    (solver->weight != 0 ? solver->weight * plain_gain(&solver->now, f, point) : 0);
             else if (run->op->fields[f].ends[side].flux && solver->weight != 0)
                 amount = solver->weight * given_inflow(&solver->now, f, point);
             solver->flows[f][side] = amount / (solver->weight != 0 ? solver->weight : INSTANT);
@@ -394,14 +412,17 @@ bool stage_solve(struct solver *solver) {
         wide corrections[MAX_STATES];
         for (int k = 0; k < count; k++) {
             wide value = run->states[k] + solver->gained.states[k];
-            bool passes_zero = run->op->is_rooted[k] && value > run->scales[run->op->field_count + k].allowed &&
+            bool passes_zero = run->op->is_rooted[k] &&
+                               value > run->scales[run->op->field_count + k].allowed &&
                                value + residuals[k] < 0;
             solver->gained.states[k] += corrections[k] = passes_zero ? -0.9 * value : residuals[k];
         }
         is_solved = find_state_residuals(solver, residuals);
         double size = 0;
         for (int k = 0; k < count; k++)
-            size = fmax(size, (double)fminl(UNBOUNDED, fabsl(corrections[k]) * run->scales[run->op->field_count + k].weight));
+            size = fmax(size,
+                        (double)fminl(UNBOUNDED, fabsl(corrections[k]) *
+                                                     run->scales[run->op->field_count + k].weight));
         if (size <= 100 * CONVERGED || (size <= STALLED && size >= 0.5 * before))
             break;
         before = size;
@@ -416,11 +437,15 @@ void stage_filter(struct solver *solver, struct amounts *change) {
         int f = (int)(i % run->op->field_count);
         int64_t row = balance_row(solver, f, i / run->op->field_count);
         if (row >= 0)
-            solver->sides[row] += stage_storage(solver, change->fields, f, i / run->op->field_count);
+            solver->sides[row] +=
+                stage_storage(solver, change->fields, f, i / run->op->field_count);
     }
     solve_correction(solver);
     for (int64_t i = 0; i < plain_values(solver); i++)
-        change->fields[i] = solver->correction[i] * plain_storage(run, (int)(i % run->op->field_count), i / run->op->field_count,
-                                                                 solver->now.u[i], solver->now.u[i]).capacity;
+        change->fields[i] =
+            solver->correction[i] * plain_storage(run, (int)(i % run->op->field_count),
+                                                  i / run->op->field_count, solver->now.u[i],
+                                                  solver->now.u[i])
+                                        .capacity;
     solve_states(solver, change->states);
 }

@@ -30,7 +30,8 @@ struct solver {
     struct banded matrix;
     bool has_negative_pivot;
     wide state_matrix[MAX_STATES][MAX_STATES]; // The Jacobian of the outer iteration.
-    wide *sides, *correction, *last_correction, *before;         // Room for one value of each field at each point.
+    wide *sides, *correction, *last_correction,
+        *before; // Room for one value of each field at each point.
 
     // For each stage of the step:
     struct amounts increments[MAX_STAGES], slopes[MAX_STAGES]; // The second is h * rate.

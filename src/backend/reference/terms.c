@@ -36,8 +36,9 @@ void plain_others(const struct plain_state *state, int64_t point, bool of_interv
     const struct discrete_operator *op = state->run->op;
     for (int f = 0; f < op->field_count; f++) {
         wide slope = of_interval ? slope_after(state, f, point) : 0;
-        *other_at(others, field_variable(f)) = fixed_at(
-            (double)(value_at(state, f, point) + slope * 0.5 * width_after(state->run->member, point)));
+        *other_at(others, field_variable(f)) =
+            fixed_at((double)(value_at(state, f, point) +
+                              slope * 0.5 * width_after(state->run->member, point)));
         *other_at(others, gradient_variable(op->field_count, f)) = fixed_at((double)slope);
     }
     for (int k = 0; k < op->state_count; k++)
@@ -53,10 +54,11 @@ static double conductance_after(const struct plain_state *state, int f, int64_t 
         return cell.geometry * given_at(member, field_coefficient(f, GIVEN_CONDUCTIVITY), point);
     plain_others(state, point, true, others);
     double behind = (double)value_at(state, f, point);
-    double mean = function_variables(&functions, FUNCTION_CONDUCTIVITY) & OF_U
-                      ? mean_conductivity(&functions, cell.midpoint, behind,
-                                          (double)value_at(state, f, point + 1), state->t)
-                      : function_value(&functions, FUNCTION_CONDUCTIVITY, cell.midpoint, behind, state->t);
+    double mean =
+        function_variables(&functions, FUNCTION_CONDUCTIVITY) & OF_U
+            ? mean_conductivity(&functions, cell.midpoint, behind,
+                                (double)value_at(state, f, point + 1), state->t)
+            : function_value(&functions, FUNCTION_CONDUCTIVITY, cell.midpoint, behind, state->t);
     return cell.geometry * greater(0, finite_or_zero(mean));
 }
 
@@ -72,20 +74,23 @@ static struct term velocity_after(const struct plain_state *state, int f, int64_
                        (double)value_at(state, f, point + end), state->t);
 }
 
-// The gradient that the limiter compares with, in the interval `offset` after one. It looks upstream
-// through a tie at which u is continuous. Beyond a held end it looks the other way.
+// The gradient that the limiter compares with, in the interval `offset` after one. It looks
+// upstream through a tie at which u is continuous. Beyond a held end it looks the other way.
 static wide neighbouring_slope(const struct plain_state *state, int f, int64_t point, int offset) {
     const struct integration *run = state->run;
     const struct member *member = run->member;
     int64_t other = plain_neighbour(run, point, offset);
     if (!run->op->is_ring && (other < 0 || other == member->points - 1))
-        return state->held[f][offset > 0] && member->points > 2 ? slope_after(state, f, point - offset) : 0;
+        return state->held[f][offset > 0] && member->points > 2
+                   ? slope_after(state, f, point - offset)
+                   : 0;
     if (!is_tied(member, f, other) ||
         partition_at(member, f, other) != partition_at(member, f, point_after(member, other)))
         return slope_after(state, f, other);
     int64_t before = plain_neighbour(run, other, -1);
     struct term velocity = velocity_after(state, f, before, AHEAD);
-    bool moves_on = velocity.value + finite_or_zero(velocity.derivative) * value_at(state, f, other) > 0;
+    bool moves_on =
+        velocity.value + finite_or_zero(velocity.derivative) * value_at(state, f, other) > 0;
     return slope_after(state, f, moves_on ? before : plain_neighbour(run, other, 1));
 }
 
@@ -102,7 +107,8 @@ static wide advected(const struct plain_state *state, int f, int64_t point, doub
     for (int end = BEHIND; end <= AHEAD; end++) {
         struct term velocity = velocity_after(state, f, point, end);
         carried[end] = area * velocity.value * u[end];
-        speeds[end] = finite_or_zero((double)(area * (velocity.value + velocity.derivative * u[end])));
+        speeds[end] =
+            finite_or_zero((double)(area * (velocity.value + velocity.derivative * u[end])));
     }
     wide secant = fabsl(u[AHEAD] - u[BEHIND]) > 1e-8 * fabsl(u[BEHIND])
                       ? (carried[AHEAD] - carried[BEHIND]) / (u[AHEAD] - u[BEHIND])
@@ -157,8 +163,8 @@ wide plain_source(const struct plain_state *state, int f, int64_t point) {
 }
 
 wide plain_gain(const struct plain_state *state, int f, int64_t point) {
-    return plain_flow(state, f, plain_neighbour(state->run, point, -1)) - plain_flow(state, f, point) +
-           plain_source(state, f, point);
+    return plain_flow(state, f, plain_neighbour(state->run, point, -1)) -
+           plain_flow(state, f, point) + plain_source(state, f, point);
 }
 
 double plain_at_end(const struct plain_state *state, int f, int which, int side) {
@@ -168,23 +174,28 @@ double plain_at_end(const struct plain_state *state, int f, int which, int side)
     const struct functions functions = table_of(state->run, f, others);
     plain_others(state, point, false, others);
     for (int g = 0; g < op->field_count; g++)
-        *other_at(others, gradient_variable(op->field_count, g)) = fixed_at((double)slope_at_end(state, g, side));
+        *other_at(others, gradient_variable(op->field_count, g)) =
+            fixed_at((double)slope_at_end(state, g, side));
     return function_value(&functions, which, cell_at(state->run->member, point).x,
                           (double)value_at(state, f, point), state->t);
 }
 
-struct plain_storage plain_storage(const struct integration *run, int f, int64_t point, wide from, wide u) {
+struct plain_storage plain_storage(const struct integration *run, int f, int64_t point, wide from,
+                                   wide u) {
     if (!run->op->fields[f].enthalpy)
         return (struct plain_storage){u - from, 1};
     const struct functions functions = table_of(run, f, NULL);
-    struct term gain = enthalpy_gain(&functions, cell_at(run->member, point).x, (double)from, (double)u);
+    struct term gain =
+        enthalpy_gain(&functions, cell_at(run->member, point).x, (double)from, (double)u);
     return (struct plain_storage){gain.value, gain.derivative};
 }
 
-wide plain_invert(const struct integration *run, int f, int64_t point, wide from, wide gain, wide guess) {
+wide plain_invert(const struct integration *run, int f, int64_t point, wide from, wide gain,
+                  wide guess) {
     if (!run->op->fields[f].enthalpy)
         return from + gain;
     const struct functions functions = table_of(run, f, NULL);
-    const struct store store = {1, {{cell_at(run->member, point).x, 1, 1, (double)from, (double)gain}}};
+    const struct store store = {
+        1, {{cell_at(run->member, point).x, 1, 1, (double)from, (double)gain}}};
     return invert_enthalpy(&functions, &store, (double)guess, 0);
 }

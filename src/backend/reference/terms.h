@@ -1,6 +1,6 @@
-// The terms of numerics/operator/operator.h written plainly, one point or one interval at a time, from
-// each unknown's table of functions. They share with the tuned solver only the member's numbers and
-// the integrals of numerics/physics.h.
+// The terms of numerics/operator/operator.h written plainly, one point or one interval at a time,
+// from each unknown's table of functions. They share with the tuned solver only the member's
+// numbers and the integrals of numerics/physics.h.
 #pragma once
 
 #include "backend/reference/banded.h"
@@ -44,7 +44,9 @@ struct plain_storage {
     wide gain;
     double capacity;
 };
-struct plain_storage plain_storage(const struct integration *run, int f, int64_t point, wide from, wide u);
+struct plain_storage plain_storage(const struct integration *run, int f, int64_t point, wide from,
+                                   wide u);
 
 // The u at which that is `gain`. NaN if the capacity is not positive on the way.
-wide plain_invert(const struct integration *run, int f, int64_t point, wide from, wide gain, wide guess);
+wide plain_invert(const struct integration *run, int f, int64_t point, wide from, wide gain,
+                  wide guess);

@@ -36,8 +36,8 @@ static inline size_t operator_bytes(int field_count) {
 }
 size_t member_bytes(const struct system *system);
 
-// Fills a checkpoint with the fields and the states as they are given, before any end is held. There
-// is a source for each field. `states` is NULL for those of the config.
+// Fills a checkpoint with the fields and the states as they are given, before any end is held.
+// There is a source for each field. `states` is NULL for those of the config.
 bool operator_start(struct system *system, const struct initial_source *sources,
                     const double *states, double *vector);
 

@@ -3,9 +3,9 @@
 #include <stddef.h>
 
 #include "base/cache.h"
+#include "discretize/narrow.h"
 #include "discretize/operator/profiles.h"
 #include "discretize/operator/sums.h"
-#include "discretize/narrow.h"
 #include "formula/calculus.h"
 #include "formula/print.h"
 
@@ -80,9 +80,10 @@ static void state_end(const struct equations *equations, int f, int side, formul
         flux = flux ? formula_binary(forest, OP_ADD, flux, exchange) : exchange;
     }
     if (condition->outflow.formula)
-        flux = formula_binary(forest, OP_MULTIPLY,
-                              formula_scale(forest, side == LEFT ? 1 : -1, functions[FUNCTION_VELOCITY]),
-                              equations_field(equations, f));
+        flux = formula_binary(
+            forest, OP_MULTIPLY,
+            formula_scale(forest, side == LEFT ? 1 : -1, functions[FUNCTION_VELOCITY]),
+            equations_field(equations, f));
     functions[FUNCTION_LEFT + side] = flux;
     functions[FUNCTION_VALUE + side] = condition->value.formula;
     functions[FUNCTION_HELD + side] = condition->held.formula;
@@ -114,7 +115,7 @@ static void state_field(struct equations *equations, int f) {
 
 static bool state_equations(struct equations *equations, struct arena *arena) {
     const struct system *system = equations->system;
-for (int f = 0; f < equations->fields; f++) {
+    for (int f = 0; f < equations->fields; f++) {
         equations->each[f].sources =
             arena_array(arena, (size_t)system->mesh.layer_count, sizeof(formula));
         if (!equations->each[f].sources)
@@ -142,7 +143,8 @@ static void count_parts(const struct system *system, struct discrete_operator *o
     op->state_count = (short)model->state_count;
     op->event_count = (short)event_count(model);
     op->probe_count = model->probe_count;
-    op->watched_count = (short)(op->state_count + op->event_count > 0 ? model->symbols.watched_count : 0);
+    op->watched_count =
+        (short)(op->state_count + op->event_count > 0 ? model->symbols.watched_count : 0);
     for (int j = 0; j < op->watched_count; j++)
         op->watched_series[j] = model->symbols.watched[j];
     op->is_ring = model->periodic;
@@ -155,7 +157,8 @@ bool operator_assemble(struct system *system, bool is_for_reference) {
     int fields = system->model->field_count;
     struct discrete_operator *op = arena_array(&system->arena, 1, operator_bytes(fields));
     struct assembly *assembly = system->assembly = arena_array(&system->arena, 1, sizeof *assembly);
-    double *multiples = arena_array(&system->arena, (size_t)fields * (size_t)fields, sizeof(double));
+    double *multiples =
+        arena_array(&system->arena, (size_t)fields * (size_t)fields, sizeof(double));
     if (!op || !assembly || !multiples)
         return false;
     system->op = op;

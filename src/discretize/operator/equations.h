@@ -6,9 +6,9 @@
 
 struct equation {
     formula functions[TABLE_SIZE]; // NO_FORMULA where it has none.
-    formula *sources;                     // In each layer.
-    formula sum;                          // Its source, with those of the equations that it adds.
-    formula sum_by[MAX_UNKNOWNS];           // The derivatives of that; NO_FORMULA for none.
+    formula *sources;              // In each layer.
+    formula sum;                   // Its source, with those of the equations that it adds.
+    formula sum_by[MAX_UNKNOWNS];  // The derivatives of that; NO_FORMULA for none.
 };
 
 struct equations {

@@ -12,8 +12,10 @@ static const double SLIGHT_BACKFLOW = 1e-2;
 
 static const struct quantity *quantity_of(const struct material *material, int which) {
     const struct quantity *quantities[FIELD_COEFFICIENTS] = {
-        [GIVEN_CAPACITY] = &material->capacity, [GIVEN_CONDUCTIVITY] = &material->conductivity,
-        [GIVEN_VELOCITY] = &material->velocity, [GIVEN_SOURCE] = &material->source,
+        [GIVEN_CAPACITY] = &material->capacity,
+        [GIVEN_CONDUCTIVITY] = &material->conductivity,
+        [GIVEN_VELOCITY] = &material->velocity,
+        [GIVEN_SOURCE] = &material->source,
         [GIVEN_PARTITION] = &material->partition};
     return quantities[which];
 }
@@ -114,8 +116,8 @@ static void fill_mesh(const struct system *system) {
         values_of(system, GIVEN_WIDTH)->first = mesh->layers->spacing;
     values_of(system, GIVEN_STORED)->slope = 1;
     for (int i = 0; array_of(system, GIVEN_PEAK) && i < mesh->layer_count; i++)
-        parallel_points(system->threads, (struct span){0, mesh->layers[i].intervals + 1}, fill_nodes,
-                        &(struct layer_filling){system, &mesh->layers[i]});
+        parallel_points(system->threads, (struct span){0, mesh->layers[i].intervals + 1},
+                        fill_nodes, &(struct layer_filling){system, &mesh->layers[i]});
     for (int i = 0; i < system->narrow.count; i++)
         array_of(system, GIVEN_PEAK)[system->narrow.list[i].point] = system->narrow.list[i].x;
 }
@@ -190,7 +192,8 @@ static bool fill_narrow_source(struct system *system, int f) {
     struct program program;
     if (!values || system->narrow.count == 0)
         return true;
-    if (!program_compile(&system->formulas, system->assembly->given_sources[f], NO_FORMULA, &program))
+    if (!program_compile(&system->formulas, system->assembly->given_sources[f], NO_FORMULA,
+                         &program))
         return false;
     const struct narrow_cell *cell = integrate_cells(system, &program, values);
     return !cell || narrow_refuse(system, f, cell->point);

@@ -19,8 +19,8 @@ struct flat_field {
     bool grows; // Somewhere a source or an inflow rises with u.
 };
 
-// The mean of a function over the time, less its value at the start of the run. A flow counts for no
-// more than its mean, since one that starts huge may soon be over.
+// The mean of a function over the time, less its value at the start of the run. A flow counts for
+// no more than its mean, since one that starts huge may soon be over.
 static double departure(const struct flat_field *field, int which, double x) {
     struct bounds time = field->time;
     double start_time = field->system->time.low;
@@ -28,12 +28,14 @@ static double departure(const struct flat_field *field, int which, double x) {
                                   .variable = VARIABLE_T};
     if (!(function_variables(&field->functions, which) & OF_T))
         return 0;
-    struct enclosure values = appraise_panel(&integrand, start_time, time.high).value;
+    struct enclosure values = bound_on_panel(&integrand, start_time, time.high).value;
     if (values.low == values.high)
         return 0;
     double mean = integrate(&integrand, time).value / (time.high - time.low);
-    double start = finite_or_zero(function_value(&field->functions, which, x, field->u, start_time));
-    return finite_or_zero(lesser(fabs(mean - start), which < FUNCTION_VALUE ? fabs(mean) : INFINITY));
+    double start =
+        finite_or_zero(function_value(&field->functions, which, x, field->u, start_time));
+    return finite_or_zero(
+        lesser(fabs(mean - start), which < FUNCTION_VALUE ? fabs(mean) : INFINITY));
 }
 
 static struct term term_at(const struct flat_field *field, int which, double x) {
@@ -59,7 +61,8 @@ static double response(struct flat_field *field, int64_t point, double flow) {
     double derivative = cell.volume * term_at(field, FUNCTION_SOURCE, cell.x).derivative;
     for (int side = LEFT; side <= RIGHT; side++)
         if (point == end_point(member, side))
-            derivative += member->areas[side] * term_at(field, FUNCTION_LEFT + side, cell.x).derivative;
+            derivative +=
+                member->areas[side] * term_at(field, FUNCTION_LEFT + side, cell.x).derivative;
     field->grows |= derivative > 0;
     double diagonal = conductance_after(field, point) + conductance_after(field, point - 1) +
                       sink_diagonal(derivative);
@@ -94,7 +97,8 @@ double forcing_range(const struct system *system, const struct schedule *schedul
     field.functions.inputs.others = NO_GRADIENT;
     double reach = 0;
     for (int64_t row = 1; row < schedule->rows; row++) {
-        field.time = (struct bounds){schedule_time(schedule, row - 1), schedule_time(schedule, row)};
+        field.time =
+            (struct bounds){schedule_time(schedule, row - 1), schedule_time(schedule, row)};
         double next = reach_during(&field);
         if (reach > 0 && next <= SETTING_IN * reach)
             break;

@@ -113,10 +113,10 @@ static bool has_unit_capacity(const struct system *system, int f) {
 static void place_storage(const struct equations *equations, int f) {
     struct discrete_operator *op = equations->op;
     struct field_terms *field = &op->fields[f];
-    array_place *of_enthalpy[] = {&field->next,        &field->stored,
-                                  &field->enthalpy,    &field->reached,
-                                  &field->result,      &field->capacity,
-                                  &field->start_slope, &field->capacity_slope,
+    array_place *of_enthalpy[] = {&field->next,           &field->stored,
+                                  &field->enthalpy,       &field->reached,
+                                  &field->result,         &field->capacity,
+                                  &field->start_slope,    &field->capacity_slope,
                                   &field->start_capacity, &field->factored_capacity};
     bool has_enthalpy = function_of(equations, f, FUNCTION_CAPACITY) != NO_FORMULA;
     for (size_t i = 0; has_enthalpy && i < sizeof of_enthalpy / sizeof *of_enthalpy; i++)
@@ -211,7 +211,8 @@ static void place_end(const struct equations *equations, int f, int side) {
     struct end_terms *end = &op->fields[f].ends[side];
     int of_value = variables_in(equations, f, FUNCTION_VALUE + side);
     int of_flux = variables_in(equations, f, FUNCTION_LEFT + side);
-    end->is_outflow = (short)(equations->system->conditions[2 * f + side].outflow.formula != NO_FORMULA);
+    end->is_outflow =
+        (short)(equations->system->conditions[2 * f + side].outflow.formula != NO_FORMULA);
     end->value = numbers(op, function_of(equations, f, FUNCTION_VALUE + side) != NO_FORMULA);
     end->held = numbers(op, function_of(equations, f, FUNCTION_HELD + side) != NO_FORMULA);
     end->flux = numbers(op, function_of(equations, f, FUNCTION_LEFT + side) != NO_FORMULA);

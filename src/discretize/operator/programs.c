@@ -57,8 +57,9 @@ static void emit(struct compiler *compiler, enum output_kind kind, int place, fo
     struct output *outputs = compiler->outputs[kind] = arena_grow(
         compiler->arena, compiler->outputs[kind], (size_t)compiler->counts[kind], sizeof *outputs);
     if (outputs)
-        outputs[compiler->counts[kind]++] = (struct output){
-            formula_replace(compiler->forest, root, binding->images, MAX_VARIABLES), .place = place};
+        outputs[compiler->counts[kind]++] =
+            (struct output){formula_replace(compiler->forest, root, binding->images, MAX_VARIABLES),
+                            .place = place};
 }
 
 // An array gets its derivative even if that turns out to be 0. A number starts as 0.
@@ -70,7 +71,8 @@ static void emit_derivative(struct compiler *compiler, enum output_kind kind, in
 
 static void emit_number_derivative(struct compiler *compiler, int place, formula root, int variable,
                                    const struct binding *binding) {
-    emit(compiler, VALUE, place, equations_derivative(compiler->equations, root, variable), binding);
+    emit(compiler, VALUE, place, equations_derivative(compiler->equations, root, variable),
+         binding);
 }
 
 static bool finish(struct compiler *compiler, enum fused which) {
@@ -131,7 +133,8 @@ static void emit_sample(struct compiler *compiler, int f, int end, const struct 
     const struct field_terms *field = &compiler->op->fields[f];
     formula conductivity = compiler->equations->each[f].functions[FUNCTION_CONDUCTIVITY];
     emit(compiler, VALUE, field->conductivity_at[end], conductivity, binding);
-    emit_derivative(compiler, VALUE, field->slope_at[end], conductivity, field_variable(f), binding);
+    emit_derivative(compiler, VALUE, field->slope_at[end], conductivity, field_variable(f),
+                    binding);
 }
 
 static bool compile_points(struct compiler *compiler) {
@@ -174,9 +177,10 @@ static void emit_flow(struct compiler *compiler, int f, const struct binding *mi
         if (!moves_by_itself)
             continue;
         emit(compiler, VALUE, field->velocity_at[end], velocity, &point);
-        emit_derivative(compiler, VALUE, field->speed_at[end],
-                        apply(compiler, velocity, OP_MULTIPLY, equations_field(compiler->equations, f)),
-                        field_variable(f), &point);
+        emit_derivative(
+            compiler, VALUE, field->speed_at[end],
+            apply(compiler, velocity, OP_MULTIPLY, equations_field(compiler->equations, f)),
+            field_variable(f), &point);
     }
 }
 
@@ -248,8 +252,8 @@ static bool compile_rates(struct compiler *compiler) {
         int place = op->rates + k * (1 + operator_inputs(op));
         emit(compiler, VALUE, place, rate, &binding);
         for (int i = 0; i < operator_inputs(op); i++)
-            emit_number_derivative(compiler, place + 1 + i, rate, state_variable(op->field_count, i),
-                                   &binding);
+            emit_number_derivative(compiler, place + 1 + i, rate,
+                                   state_variable(op->field_count, i), &binding);
     }
     return finish(compiler, FUSED_RATES);
 }

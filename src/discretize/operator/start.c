@@ -114,7 +114,8 @@ bool operator_start(struct system *system, const struct initial_source *sources,
     int64_t points = system->mesh.points;
     const struct checkpoint_layout layout = checkpoint_layout(op, points);
     struct history *histories = (struct history *)(vector + layout.histories);
-    memset(vector + layout.controller, 0, (size_t)(layout.size - layout.controller) * sizeof *vector);
+    memset(vector + layout.controller, 0,
+           (size_t)(layout.size - layout.controller) * sizeof *vector);
     for (int f = 0; f < op->field_count; f++) {
         double *u = vector + f * points;
         struct start start = {system, f, u, {INFINITY, -INFINITY}, operator_table(system, f)};

@@ -38,7 +38,8 @@ static void inspect_program(struct discrete_operator *op, const struct program *
     }
 }
 
-// The tuned solver has what never changes as numbers. The reference has that so only in the interior.
+// The tuned solver has what never changes as numbers. The reference has that so only in the
+// interior.
 static bool compile_table(const struct equations *equations, int unknown, bool is_for_reference) {
     const struct equation *equation = &equations->each[unknown];
     for (int which = 0; which < (is_for_reference ? TABLE_SIZE : FUNCTION_BALANCE); which++) {

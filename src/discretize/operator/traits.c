@@ -45,7 +45,7 @@ static void judge_jacobian(const struct equations *equations, struct discrete_op
                                    : equations_derivative(equations, terms[i], field_variable(g)));
         }
         of_flows |= variables_in(equations, f, FUNCTION_CONDUCTIVITY) |
-                     variables_in(equations, f, FUNCTION_VELOCITY);
+                    variables_in(equations, f, FUNCTION_VELOCITY);
         is_linear &= !op->fields[f].gradient && !op->fields[f].enthalpy;
     }
     op->is_linear = (short)(is_linear && !(of_flows & OF_OTHERS));

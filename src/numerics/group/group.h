@@ -9,8 +9,8 @@
 //
 // Entries 1 to group_length() of an array are a segment's points, and the entry on each side of
 // them copies its neighbour. In an array of intervals, an entry lies between its point and the
-// next. A `packed` number holds one entry of several segments: PACKS of them hold that entry for all
-// of a thread's THREAD_SEGMENTS. The following entry lies NEXT places further on.
+// next. A `packed` number holds one entry of several segments: PACKS of them hold that entry for
+// all of a thread's THREAD_SEGMENTS. The following entry lies NEXT places further on.
 //
 //     group_size(), group_first()   the number of segments, and this thread's first
 //     group_exchange()              gives each segment `last` of the one `distance` before it, and

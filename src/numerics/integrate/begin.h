@@ -35,7 +35,8 @@ static struct fault find_infinite_term(struct solver *solver, double t, bool sea
         struct site site = site_of(solver->group, point);
         for (int f = solver->op->field_count - 1; site.here && f >= 0; f--) {
             int which = invalid_function(work, f, site, t);
-            first = which < 0 ? first : (double)(point * functions + (int64_t)f * TABLE_SIZE + which);
+            first =
+                which < 0 ? first : (double)(point * functions + (int64_t)f * TABLE_SIZE + which);
         }
     }
     first = -group_max(solver->group, -first);

@@ -26,11 +26,12 @@ struct end_totals {
 
 // How one unknown's errors are measured during a step.
 struct error_scale {
-    struct bounds range; // Its history, with Newton's iterate.
-    double enthalpy;     // Likewise.
-    double noise;        // What the rounding of the other fields can do to it.
+    struct bounds range;    // Its history, with Newton's iterate.
+    double enthalpy;        // Likewise.
+    double noise;           // What the rounding of the other fields can do to it.
     double allowed, weight; // The second is the reciprocal of the first.
     double change;          // The largest in this step.
+    double overshoot;       // How far a point may have gone beyond both ends of this step.
 };
 
 // What the tuned solver and the reference have in common. Each thread of a group has a copy. They
@@ -99,7 +100,8 @@ OUT_OF_LINE void integration_load(struct integration *run, const double *vector)
     const struct discrete_operator *op = operator_of(run);
     const struct checkpoint_layout layout = checkpoint_layout(op, run->member->points);
     copy_doubles(&run->controller, vector + layout.controller, DOUBLES_IN(struct controller));
-    copy_doubles(run->histories, vector + layout.histories, (int)(layout.states - layout.histories));
+    copy_doubles(run->histories, vector + layout.histories,
+                 (int)(layout.states - layout.histories));
     copy_doubles(run->states, vector + layout.states, op->state_count);
     copy_doubles(run->events, vector + layout.events, op->event_count);
     copy_doubles(run->ends, vector + layout.ends, (int)(layout.size - layout.ends));
@@ -117,7 +119,8 @@ OUT_OF_LINE void integration_store(const struct integration *run, const bool has
     if (!has_end[LEFT])
         return;
     copy_doubles(vector + layout.controller, &run->controller, DOUBLES_IN(struct controller));
-    copy_doubles(vector + layout.histories, run->histories, (int)(layout.states - layout.histories));
+    copy_doubles(vector + layout.histories, run->histories,
+                 (int)(layout.states - layout.histories));
     copy_doubles(vector + layout.states, run->states, op->state_count);
     copy_doubles(vector + layout.events, run->events, op->event_count);
 }

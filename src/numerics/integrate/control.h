@@ -202,8 +202,8 @@ PORTABLE struct trial_step control_propose(const struct step_control *control,
     trial.duration = is_whole ? control->dt : trial.to - t;
     trial.is_shortest = lesser(trial.wanted, trial.to - t) <= shortest_step(t);
     // A step that is taken again, for a later snapshot, must be the same as before.
-    trial.ahead = t < controller->last_row ? -INFINITY
-                                           : lesser(goal.time, controller->horizon) - trial.to;
+    trial.ahead =
+        t < controller->last_row ? -INFINITY : lesser(goal.time, controller->horizon) - trial.to;
     // A formula may have no value beyond the end of the run.
     if (trial.is_shortest && t < control->end)
         control_shorten(&trial, control->end);
@@ -257,8 +257,9 @@ PORTABLE enum verdict control_judge(const struct step_control *control, int64_t 
                                     struct controller *controller, struct fault *fault) {
     enum { MAX_FORCED_STEPS = 1000 };
     double error = greater(trial->error, trial->sampling_error);
-    bool accepted = solved && (error <= 1 || (trial->is_shortest && !stops_at_pole(control, trial) &&
-                                              ++controller->forced_steps < MAX_FORCED_STEPS));
+    bool accepted =
+        solved && (error <= 1 || (trial->is_shortest && !stops_at_pole(control, trial) &&
+                                  ++controller->forced_steps < MAX_FORCED_STEPS));
     bool is_rough = trial->sampling_error > greater(0.1, trial->error); // That limits the step.
     controller->suspect = is_rough ? trial->rough_function + 1 : controller->suspect;
     enum obstacle obstacle =
@@ -266,8 +267,9 @@ PORTABLE enum verdict control_judge(const struct step_control *control, int64_t 
     if (!accepted && trial->is_shortest)
         obstacle = is_large(control, trial->sampling_error) ? OBSTACLE_POLE : OBSTACLE_DIVERGENCE;
     if (obstacle != NO_OBSTACLE) {
-        struct fault diverged = {trial->from, 0, FAULT_DIVERGED, obstacle, (int)controller->suspect - 1, 0};
-*fault = trial->invalid.kind != FAULT_NONE ? trial->invalid : diverged;
+        struct fault diverged = {
+            trial->from, 0, FAULT_DIVERGED, obstacle, (int)controller->suspect - 1, 0};
+        *fault = trial->invalid.kind != FAULT_NONE ? trial->invalid : diverged;
         return GIVE_UP;
     }
 

@@ -1,6 +1,6 @@
 // The solution at any time within a step that has been solved. Fields, states and uptakes are all
-// the same weighted sum of their increments (scheme.h), so the balances that hold at the stages hold
-// in between too, to rounding.
+// the same weighted sum of their increments (scheme.h), so the balances that hold at the stages
+// hold in between too, to rounding.
 #pragma once
 
 #include "numerics/integrate/step.h"
@@ -9,14 +9,17 @@
 // A time within the step in hand.
 struct moment {
     struct stage_weights weights, rate_weights;
-    int stages;   // Those that have weights.
-    double part;  // Of the step.
+    int stages;    // Those that have weights.
+    double part;   // Of the step.
     bool has_rate; // Time passes in the step.
 };
 
 PORTABLE struct moment moment_at(const struct scheme *scheme, const struct trial_step *trial,
                                  double t) {
-    struct moment moment = {weights_at(scheme, trial, t), {{0}}, last_stage(scheme, trial) + 1, 1,
+    struct moment moment = {weights_at(scheme, trial, t),
+                            {{0}},
+                            last_stage(scheme, trial) + 1,
+                            1,
                             trial->kind == REGULAR_STEP};
     if (moment.has_rate) {
         moment.rate_weights = rate_weights_at(scheme, trial, t);
@@ -28,7 +31,8 @@ PORTABLE struct moment moment_at(const struct scheme *scheme, const struct trial
 // Whether only the steps show how fast an end's point fills with field g. The rate of a value that
 // is a formula of t is known without them.
 PORTABLE bool fills_by_steps(const struct discrete_operator *op, int f, int side, int g) {
-    return op->fields[f].ends[side].value && (op->fields[f].adds[g] || (g == f && op->fields[f].ends[side].value_by));
+    return op->fields[f].ends[side].value &&
+           (op->fields[f].adds[g] || (g == f && op->fields[f].ends[side].value_by));
 }
 
 // That part of the rate at which a held point fills. It is far more accurate than the sources of
@@ -44,8 +48,10 @@ GROUP_CODE double storing_by_steps(const struct workspace *work, int f, int side
             continue;
         double rate = 0;
         for (int j = 1; j < moment->stages; j++)
-            rate += moment->rate_weights.of[j] * *entry_at(increment_of(work, g, j), site.entry, site.segment);
-        storing += multiple_of(op, member, f, g) * mass_of(member, g, end_point(member, side)) * rate;
+            rate += moment->rate_weights.of[j] *
+                    *entry_at(increment_of(work, g, j), site.entry, site.segment);
+        storing +=
+            multiple_of(op, member, f, g) * mass_of(member, g, end_point(member, side)) * rate;
     }
     return storing;
 }
@@ -121,8 +127,8 @@ GROUP_CODE double free_inflow(struct solver *solver, int f, int side, const stru
     return flow;
 }
 
-// Gives a held point exactly its value, and its end's uptake what that takes. With states that would
-// upset their balance with the body, so then it mends only rounding.
+// Gives a held point exactly its value, and its end's uptake what that takes. With states that
+// would upset their balance with the body, so then it mends only rounding.
 GROUP_CODE void pin_end(struct solver *solver, int f, int side) {
     const struct field_terms *field = field_of(solver, f);
     const struct error_scale *scale = &solver->work->run.scales[f];
@@ -178,8 +184,9 @@ STEP_CODE void observe(struct solver *solver, const struct trial_step *trial, do
         struct end *end = &solver->ends[f][side];
         end->uptake = weigh_increments(moment.weights.of, work->ends[f][side].uptakes);
         end->inflow = 0;
-        end->flow = is_held(solver, f, side) ? held_inflow(solver, f, side, &moment)
-                                             : free_inflow(solver, f, side, &moment, trial->duration);
+        end->flow = is_held(solver, f, side)
+                        ? held_inflow(solver, f, side, &moment)
+                        : free_inflow(solver, f, side, &moment, trial->duration);
     }
     EACH_END(solver, f, side)
         if (is_held(solver, f, side))
@@ -229,7 +236,8 @@ GROUP_CODE void write_series(struct solver *solver, int f, double *series) {
         struct site site = site_of(solver->group, (point_index)probe->point);
         if (!site.here)
             continue;
-        series[SERIES_PROBES + 2 * n] = measure_probe_value(probe, site, array_at(solver, field->next));
+        series[SERIES_PROBES + 2 * n] =
+            measure_probe_value(probe, site, array_at(solver, field->next));
         series[SERIES_PROBES + 2 * n + 1] =
             field->is_mobile ? measure_probe_flux(probe, site, array_at(solver, field->flow)) : 0;
     }

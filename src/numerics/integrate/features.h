@@ -20,7 +20,7 @@ OUT_OF_LINE double first_breakpoint(const struct functions *functions, int which
     for (int trial = 0; low < to - 4 * margin; trial++) {
         box.ranges[VARIABLE_T] = bounds_between(low, high);
         box.changes[VARIABLE_T] = high - low;
-        double part = appraise(functions, which, &box).breakpoint_in_time;
+        double part = bound_function(functions, which, &box).breakpoint_in_time;
         double resolution = 0.5 * rounding_margin(high, high);
         // Rounding can put a kink exactly between two tiny brackets, where neither shows it.
         if (part > 1 && high == suspect_end && high - low <= 256 * resolution && trial > 0)
@@ -71,7 +71,8 @@ PORTABLE double width_around(const struct inspection *inspection, struct box box
         double margin = rounding_margin(path.low, path.high);
         box.ranges[VARIABLE_U] = side == LEFT ? bounds_between(path.low - margin, place - margin)
                                               : bounds_between(place + margin, path.high + margin);
-        struct enclosure value = appraise(&inspection->functions, inspection->which, &box).value;
+        struct enclosure value =
+            bound_function(&inspection->functions, inspection->which, &box).value;
         values = bounds_with(values, bounds_between(value.low, value.high));
     }
     return values.high - values.low;
@@ -86,7 +87,8 @@ PORTABLE bool hides_pole(const struct inspection *inspection, struct box box) {
     for (int level = 0; level < MAX_LEVELS && path.low < path.high; level++) {
         double middle = 0.5 * (path.low + path.high);
         box.ranges[VARIABLE_U] = bounds_between(path.low, middle);
-        struct appraisal below = appraise(&inspection->functions, inspection->which, &box);
+        struct function_bounds below =
+            bound_function(&inspection->functions, inspection->which, &box);
         if (below.pole && below.value.rough == INFINITY)
             return true;
         *(below.value.rough == INFINITY ? &path.high : &path.low) = middle;
@@ -100,7 +102,7 @@ OUT_OF_LINE double path_roughness(struct inspection *inspection, double x, doubl
     struct box box = box_at(x, 0, 0);
     box_move(&box, VARIABLE_T, inspection->from, inspection->to);
     box_move(&box, VARIABLE_U, lesser(from, to), greater(from, to));
-    struct appraisal path = appraise(&inspection->functions, inspection->which, &box);
+    struct function_bounds path = bound_function(&inspection->functions, inspection->which, &box);
     if (path.value.rough == INFINITY) {
         double width =
             path.breakpoint <= 1 ? width_around(inspection, box, path.breakpoint) : INFINITY;
@@ -113,7 +115,8 @@ OUT_OF_LINE double path_roughness(struct inspection *inspection, double x, doubl
         return greater(0, path.value.rough);
     if (fabs(to - from) <= inspection->tiny) {
         box.changes[VARIABLE_U] = 0;
-        return greater(0, appraise(&inspection->functions, inspection->which, &box).value.rough);
+        return greater(0,
+                       bound_function(&inspection->functions, inspection->which, &box).value.rough);
     }
     if (inspection->which != FUNCTION_SOURCE)
         return path.value.rough;
@@ -121,7 +124,7 @@ OUT_OF_LINE double path_roughness(struct inspection *inspection, double x, doubl
     // Where the source is weak, a small error in u is a long delay, which shows once it is strong
     // again.
     box.changes[VARIABLE_T] = 0;
-    struct enclosure in_u = appraise(&inspection->functions, inspection->which, &box).value;
+    struct enclosure in_u = bound_function(&inspection->functions, inspection->which, &box).value;
     double delay = lesser(1 / TINY_PART, largest_size(&in_u) / smallest_size(&in_u));
     bool dwells =
         smallest_size(&in_u) > 0 ||
@@ -188,7 +191,8 @@ PORTABLE struct bounds path_through(const struct scheme *scheme, double start,
 // How long a step may be in which an end is taken or released at a time that is not known
 // beforehand. With chosen steps it goes by the usual snapshot interval of a run that ends there.
 PORTABLE double switching_time(const struct step_control *control, const struct trial_step *trial) {
-    return control->tolerance * (control->fixed ? control->dt : 0.01 * (trial->to - control->start));
+    return control->tolerance *
+           (control->fixed ? control->dt : 0.01 * (trial->to - control->start));
 }
 
 // Records the change of an unknown that one function's roughness may have made. Fixed steps heed

@@ -32,7 +32,8 @@ PORTABLE struct conditions conditions_of(struct integration *run) {
                                     state_variable(op->field_count, 0) - VARIABLE_COUNT,
                                     operator_inputs(op),
                                     run->control->start,
-                                    run->events};
+                                    run->events,
+                                    ROOT_RESOLUTION};
     return conditions;
 }
 
@@ -76,7 +77,8 @@ GROUP_CODE void write_row(struct solver *solver, const struct row_writer *writer
     const struct integration *run = integration_of(solver);
     const struct discrete_operator *op = operator_of(run);
     const struct row_request *request = writer->request;
-    int64_t cell = (writer->state->next_row++ - request->rows.first) * request->members + writer->member;
+    int64_t cell =
+        (writer->state->next_row++ - request->rows.first) * request->members + writer->member;
     int each = series_per_field(op->probe_count);
     writer->state->steps = greater(writer->state->steps, steps);
     if (!request->reductions)
@@ -122,7 +124,8 @@ GROUP_CODE bool may_have_event(struct solver *solver, const struct conditions *c
 GROUP_CODE void start_again_for_event(struct solver *solver, double t) {
     struct integration *run = integration_of(solver);
     double steps = run->controller.steps;
-    start_again(solver, run->vector + checkpoint_layout(operator_of(run), run->member->points).size);
+    start_again(solver,
+                run->vector + checkpoint_layout(operator_of(run), run->member->points).size);
     run->controller.horizon = t;
     run->controller.steps = steps;
 }
@@ -218,7 +221,7 @@ GROUP_CODE bool judge_step(struct solver *solver, struct trial_step *trial, bool
                                          rough_in_unknowns, &run->controller, fault);
     if (verdict == GIVE_UP && fault->kind == FAULT_DIVERGED)
         locate_fault(solver, fault);
-    if (verdict == RETRY && solved)
+    if (verdict == RETRY && solved && !is_large(run->control, trial->sampling_error))
         update_histories(run, false);
     return verdict == ACCEPT;
 }
@@ -290,13 +293,15 @@ GROUP_CODE void integrate_rows(struct solver *solver, const struct row_writer *w
         struct trial_step wanted = next_step(solver, writer);
         struct trial_step trial = wanted;
         double t = time_inside(&trial, trial.from);
-        if (operator_of(run)->ends_switch && hold_ends(solver, t) && run->controller.consistent != t)
+        if (operator_of(run)->ends_switch && hold_ends(solver, t) &&
+            run->controller.consistent != t)
             trial = step_at(IMPULSE, t);
         bool solved = try_step(solver, &trial);
         most_steps--;
 
         if (takes_constant_steps(solver) && trial.kind == REGULAR_STEP) {
-            most_steps -= advance_constant(solver, &trial, next_instant(writer), most_steps + 1) - 1;
+            most_steps -=
+                advance_constant(solver, &trial, next_instant(writer), most_steps + 1) - 1;
         } else if (trial.kind == IMPULSE && !solved && wanted.kind == REGULAR_STEP) {
             wanted.invalid = trial.invalid;
             judge_step(solver, &wanted, false, &state->fault);

@@ -56,11 +56,12 @@ GROUP_CODE double largest_correction(struct solver *solver, int f) {
         largest[p] = broadcast(0);
     if (field->enthalpy) {
         const struct error_scale *scale = &solver->work->run.scales[f];
-        double inverse_mean = finite_or_zero((scale->range.high - scale->range.low) / scale->enthalpy);
+        double inverse_mean =
+            finite_or_zero((scale->range.high - scale->range.low) / scale->enthalpy);
         EACH_POINT(solver->group, i) {
-            packed size = magnitude(correction[i]) * array_at(solver, field->factored_capacity)[i] *
-                          larger(reciprocal(array_at(solver, field->capacity)[i]),
-                                 broadcast(inverse_mean));
+            packed size =
+                magnitude(correction[i]) * array_at(solver, field->factored_capacity)[i] *
+                larger(reciprocal(array_at(solver, field->capacity)[i]), broadcast(inverse_mean));
             largest[0] = larger(largest[0], size);
             sum += size;
         }
@@ -180,6 +181,10 @@ GROUP_CODE bool has_converged(struct solver *solver, int iteration, double size,
     double gain = contraction < 0.5 && !solver->is_very_stiff
                       ? lesser(MAX_LAST_CORRECTION, (1 - contraction) / (contraction + 1e-9))
                       : 1;
+    // No contraction holds where the root of a state is so steep that its correction is tempered.
+    EACH_STATE(solver, k)
+        if (tempered_correction(solver->work, k) != solver->work->states[k].correction)
+            gain = NEWTON_PART_FIXED;
     return is_rounded_well && size <= gain;
 }
 
@@ -218,8 +223,8 @@ GROUP_CODE bool find_correction(struct solver *solver, struct stage stage, bool 
 
 // Solves for a stage, from the guess that the iterate holds. The stage's increments hold that guess
 // less the start. With `has_interior`, the interior terms are already those of the guess.
-STEP_CODE bool solve_stage(struct solver *solver, const struct trial_step *trial, struct stage stage,
-                           bool has_interior) {
+STEP_CODE bool solve_stage(struct solver *solver, const struct trial_step *trial,
+                           struct stage stage, bool has_interior) {
     const struct discrete_operator *op = operator_of(solver);
     struct integration *run = integration_of(solver);
     double part = newton_part(solver->control, trial);
@@ -251,7 +256,8 @@ STEP_CODE bool solve_stage(struct solver *solver, const struct trial_step *trial
             retreat(solver, stage.number);
         else
             apply_correction(solver, stage.number, is_done && op->state_count > 0);
-        if (!follow_storage(solver, is_done && stage.number == last_stage(&solver->control->scheme, trial)))
+        if (!follow_storage(solver,
+                            is_done && stage.number == last_stage(&solver->control->scheme, trial)))
             return false;
         if (is_done)
             return true;

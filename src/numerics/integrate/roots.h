@@ -3,8 +3,8 @@
 //
 // Five samples across a *window* give a polynomial for each of those inputs, with a margin for its
 // error. Enclosures of the condition then rule out all the times at which it cannot hold, however
-// briefly. If any is left, the next window lies round that time. The margin goes as the fourth power
-// of the window, so a few windows reach the resolution. A condition can be missed only if the
+// briefly. If any is left, the next window lies round that time. The margin goes as the fourth
+// power of the window, so a few windows reach the resolution. A condition can be missed only if the
 // samples of an input show nothing of its excursion, so a window must not outgrow the steps.
 #pragma once
 
@@ -12,10 +12,13 @@
 
 enum { ROOT_SAMPLES = 5 };
 
-// An event's time is found to this part of the time since the start.
+// An event's time is found to this part of the time since the start. In single precision the field
+// would not change at all between samples that are closer than the second allows.
 #define ROOT_RESOLUTION 1e-12
+#define SINGLE_ROOT_RESOLUTION 1e-5
 
-// The margin is this part of the samples' fourth difference. That covers a kink between two of them.
+// The margin is this part of the samples' fourth difference. That covers a kink between two of
+// them.
 #define ROOT_MARGIN 0.25
 
 struct conditions {
@@ -24,6 +27,7 @@ struct conditions {
     int first_input, inputs; // The states and the watched series, among the other variables.
     double start;            // Of the run.
     double *times;           // Of the events. Infinite for those that are still to come.
+    double resolution;
 };
 
 struct root_search {
@@ -64,7 +68,8 @@ OUT_OF_LINE bool may_hold(const struct conditions *conditions, struct bounds tim
     struct box box = {{{0, 0}, {0, 0}, time}, {0, 0, time.high - time.low}};
     ROLLED
     for (int k = 0; k < conditions->count; k++)
-        if (conditions->times[k] == INFINITY && !(appraise(&functions, k, &box).value.high <= 0))
+        if (conditions->times[k] == INFINITY &&
+            !(bound_function(&functions, k, &box).value.high <= 0))
             return true;
     return false;
 }
@@ -77,8 +82,8 @@ OUT_OF_LINE int first_holding(const struct conditions *conditions, int first, do
     functions.inputs.others = others;
     for (int i = 0; i < conditions->inputs; i++)
         others[conditions->first_input + i] = fixed_at(values[i]);
-    while (first < conditions->count &&
-           !(conditions->times[first] == INFINITY && function_value(&functions, first, 0, 0, t) > 0))
+    while (first < conditions->count && !(conditions->times[first] == INFINITY &&
+                                          function_value(&functions, first, 0, 0, t) > 0))
         first++;
     return first;
 }
@@ -152,8 +157,9 @@ PORTABLE struct bounds polynomial_range(const struct polynomial *curve, double f
 
 // The first place before `last` at which a condition may hold, or `last`. It halves the pieces that
 // the enclosures do not rule out, down to the `finest`.
-PORTABLE double first_possible(const struct root_search *search, const struct conditions *conditions,
-                               const struct polynomial *curves, double last, double finest) {
+PORTABLE double first_possible(const struct root_search *search,
+                               const struct conditions *conditions, const struct polynomial *curves,
+                               double last, double finest) {
     // Enclosures are far too wide where series cancel, as in a balance. After so many it goes on by
     // single times, which have no such excess.
     enum { MOST_ENCLOSURES = 96, SINGLE_TIMES = 8 };
@@ -167,7 +173,8 @@ PORTABLE double first_possible(const struct root_search *search, const struct co
         double low = is_single ? from + width : from;
         for (int i = 0; i < conditions->inputs; i++)
             ranges[i] = polynomial_range(&curves[i], low, from + width);
-        if (!may_hold(conditions, bounds_between(window_time(search, low), window_time(search, from + width)),
+        if (!may_hold(conditions,
+                      bounds_between(window_time(search, low), window_time(search, from + width)),
                       ranges)) {
             from += width;
             width *= width < 1 && fmod(from, 2 * width) == 0 ? 2 : 1; // Both halves are done.
@@ -222,10 +229,12 @@ OUT_OF_LINE enum root_progress judge_window(struct root_search *search,
     const double FINEST = 0x1p-14;
     double width = search->to - search->from;
     int held = 1; // The first sample at which a condition holds.
-    while (held < ROOT_SAMPLES && !any_holds(conditions, window_time(search, held), search->samples[held]))
+    while (held < ROOT_SAMPLES &&
+           !any_holds(conditions, window_time(search, held), search->samples[held]))
         held++;
-    double resolution = ROOT_RESOLUTION * greater(search->from - conditions->start, 1e-3 * search->widest) +
-                        4 * rounding_margin(search->from, search->to);
+    double resolution =
+        conditions->resolution * greater(search->from - conditions->start, 1e-3 * search->widest) +
+        4 * rounding_margin(search->from, search->to);
     if (width <= resolution && held == ROOT_SAMPLES)
         return pass_window(search, conditions);
     if (width <= resolution) {
@@ -239,8 +248,10 @@ OUT_OF_LINE enum root_progress judge_window(struct root_search *search,
     for (int i = 0; i < conditions->inputs; i++)
         curves[i] = polynomial_through(search, i);
     double last = held < ROOT_SAMPLES ? held : ROOT_SAMPLES - 1;
-    double possible = search->distrusts ? last : first_possible(search, conditions, curves, last, FINEST);
-    double likely = possible < last ? first_likely(search, conditions, curves, possible, FINEST) : INFINITY;
+    double possible =
+        search->distrusts ? last : first_possible(search, conditions, curves, last, FINEST);
+    double likely =
+        possible < last ? first_likely(search, conditions, curves, possible, FINEST) : INFINITY;
     if (held == ROOT_SAMPLES && likely == INFINITY &&
         (possible == last || width <= greater(search->patience, search->widest / MOST_NARROWING))) {
         search->patience = possible < last ? 2 * width : 0;
@@ -292,7 +303,8 @@ OUT_OF_LINE unsigned long long root_record(struct root_search *search,
         if (first_holding(conditions, k, before, values) == k)
             before = after;
         ROLLED
-        for (double middle = 0; middle = before + 0.5 * (after - before), middle > before && middle < after;)
+        for (double middle = 0;
+             middle = before + 0.5 * (after - before), middle > before && middle < after;)
             *(first_holding(conditions, k, middle, values) == k ? &after : &before) = middle;
         conditions->times[k] = latest = after;
         found |= 1ULL << k;

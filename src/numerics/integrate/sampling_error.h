@@ -136,14 +136,14 @@ GROUP_CODE double inspect_entry(const struct workspace *work, const struct suspe
     vary_fields(work, suspect, segment, entries, others);
     struct bounds path = other_at(others, field_variable(suspect->unknown))->range;
     if (on_intervals)
-        path.high = interval_path_end(path.low, path.high,
-                                      *entry_at(u, entry + 1, segment) - *entry_at(u, entry, segment));
+        path.high = interval_path_end(
+            path.low, path.high, *entry_at(u, entry + 1, segment) - *entry_at(u, entry, segment));
     double rough = path_roughness(inspection, exposure.x, path.low, path.high);
     if (!(rough > 0))
         return 0;
     if (suspect->which >= FUNCTION_HELD)
-        return work->run.scales[suspect->unknown].allowed * suspect->duration /
-               suspect->switching_time;
+        return work->run.scales[suspect->unknown].allowed *
+               (suspect->duration / suspect->switching_time);
     if (suspect->which >= FUNCTION_VALUE)
         return lesser(UNBOUNDED, bound_product(rough, held_part));
 
@@ -161,9 +161,10 @@ GROUP_CODE double rough_part(const struct workspace *work, const struct inspecti
                              struct bounds x, struct variation own) {
     struct box box = {{x, own.range, {0, 0}}, {0, own.change, 0}};
     box_move(&box, VARIABLE_T, inspection->from, inspection->to);
-    double rough = appraise(&inspection->functions, inspection->which, &box).value.rough;
-    return work->run.control->fixed && rough < INFINITY && inspection->which < FUNCTION_HELD ? 0
-                                                                                             : rough;
+    double rough = bound_function(&inspection->functions, inspection->which, &box).value.rough;
+    return work->run.control->fixed && rough < INFINITY && inspection->which < FUNCTION_HELD
+               ? 0
+               : rough;
 }
 
 GROUP_CODE bool run_is_smooth(const struct workspace *work, const struct suspect *suspect,
@@ -212,12 +213,9 @@ OUT_OF_LINE double inspect(const struct workspace *work, const struct suspect *s
     const struct discrete_operator *op = operator_of(work);
     struct variation others[OTHER_ROOM];
     struct bounds time = widened(work->step, suspect->widening);
-    struct inspection inspection = {table_of(&work->run, suspect->unknown, others),
-                                    suspect->which,
-                                    time.low,
-                                    time.high,
-                                    TINY_PART * work->run.scales[suspect->unknown].allowed,
-                                    false};
+    struct inspection inspection = {
+        table_of(&work->run, suspect->unknown, others),         suspect->which, time.low, time.high,
+        TINY_PART * work->run.scales[suspect->unknown].allowed, false};
     double change = 0;
     vary_inputs(work, suspect->widening, others);
     if (suspect->unknown >= op->field_count) {
@@ -226,8 +224,8 @@ OUT_OF_LINE double inspect(const struct workspace *work, const struct suspect *s
         double derivative = function_at(&inspection.functions, FUNCTION_SOURCE, 0,
                                         shown_state(op, k, state_value(work, k)), inspection.to)
                                 .derivative;
-        change = rough_change(path_roughness(&inspection, 0, path.low, path.high), suspect->duration,
-                              1, finite_or_zero(derivative));
+        change = rough_change(path_roughness(&inspection, 0, path.low, path.high),
+                              suspect->duration, 1, finite_or_zero(derivative));
     } else if (is_at_end(suspect->which)) {
         struct site site = work->sites[side_of(suspect->which)];
         if (site.here)
@@ -255,9 +253,10 @@ OUT_OF_LINE bool may_be_rough(const struct workspace *work, int unknown, int whi
     vary_inputs(work, 0, others);
     EACH_FIELD(work, f) {
         const struct error_scale *scale = &work->run.scales[f];
-        double margin = 100 * scale->allowed;
+        double margin = 100 * scale->allowed + scale->overshoot;
         struct bounds near = {scale->range.low - margin, scale->range.high + margin};
-        *other_at(others, field_variable(f)) = variation_of(work, f, near, scale->change);
+        *other_at(others, field_variable(f)) =
+            variation_of(work, f, near, scale->change + scale->overshoot);
     }
     return rough_part(work, &inspection, work->run.member->body,
                       *other_at(others, unknown_variable(op, unknown))) != 0;
@@ -296,9 +295,10 @@ OUT_OF_LINE void add_sampling_error(const struct workspace *work, struct trial_s
     double change = inspect(work, &suspect, held_parts, &meets_pole);
     suspect.widening = WIDENING;
     if (trial->is_shortest && !control->fixed && change > 0 && change < UNBOUNDED)
-        meets_pole |= !(inspect(work, &suspect, held_parts, &wider_meets_pole) < POLE_GROWTH * change);
-    note_sampling_error(control, trial, unknown * TABLE_SIZE + which, which >= FUNCTION_HELD, change,
-                        work->run.scales[unknown].allowed, meets_pole);
+        meets_pole |=
+            !(inspect(work, &suspect, held_parts, &wider_meets_pole) < POLE_GROWTH * change);
+    note_sampling_error(control, trial, unknown * TABLE_SIZE + which, which >= FUNCTION_HELD,
+                        change, work->run.scales[unknown].allowed, meets_pole);
 }
 
 GROUP_CODE void find_sampling_error(struct solver *solver, struct trial_step *trial) {

@@ -78,7 +78,8 @@ GROUP_CODE void return_to_start(struct solver *solver, struct trial_step *trial)
             set_allowed(&work->run, NEWTON_PART);
             begin_enthalpy(work, f);
         } else {
-            copy_points(solver->group, array_at(solver, field->next), array_at(solver, field->start));
+            copy_points(solver->group, array_at(solver, field->next),
+                        array_at(solver, field->start));
         }
         if (field->conductivity_form != CONDUCTIVITY_MEAN)
             continue;
@@ -190,8 +191,8 @@ STEP_CODE double estimate_error(struct solver *solver) {
     struct workspace *work = solver->work;
     double dense_part = !solver->control->lands;
     EACH_FIELD(solver, f) {
-        const struct combination all =
-            combination_of(work, f, scheme->tableau.stages, scheme->error, scheme->tableau.dense_error);
+        const struct combination all = combination_of(work, f, scheme->tableau.stages,
+                                                      scheme->error, scheme->tableau.dense_error);
         packed *of_step = array_at(solver, op->fields[f].base);
         packed *of_dense = array_at(solver, op->fields[f].spare);
         packed *error = array_at(solver, op->fields[f].correction);
@@ -216,8 +217,9 @@ STEP_CODE double estimate_error(struct solver *solver) {
             const packed *of_dense = array_at(solver, op->fields[f].spare);
             packed *error = array_at(solver, op->fields[f].correction);
             EACH_POINT(solver->group, i)
-                error[i] = mass.mass[i] * (step_weight * of_step[i] + dense_weight * of_dense[i] +
-                                           (mass.has_capacity ? mass.capacity[i] * error[i] : error[i]));
+                error[i] =
+                    mass.mass[i] * (step_weight * of_step[i] + dense_weight * of_dense[i] +
+                                    (mass.has_capacity ? mass.capacity[i] * error[i] : error[i]));
         }
         EACH_FIELD(solver, f)
             EACH_FIELD(solver, g) {
@@ -234,9 +236,10 @@ STEP_CODE double estimate_error(struct solver *solver) {
         substitute_local(solver);
         EACH_STATE(solver, k) {
             struct state_work *state = &work->states[k];
-            state->residual =
-                state->correction + step_weight * weigh_increments(scheme->error, state->increments) +
-                dense_weight * dense_part * weigh_increments(scheme->tableau.dense_error, state->increments);
+            state->residual = state->correction +
+                              step_weight * weigh_increments(scheme->error, state->increments) +
+                              dense_weight * dense_part *
+                                  weigh_increments(scheme->tableau.dense_error, state->increments);
         }
         if (op->state_count > 0)
             solve_states(work);
@@ -256,6 +259,22 @@ STEP_CODE double estimate_error(struct solver *solver) {
     return correction_size(solver);
 }
 
+// A point that turns round within a step passes the ends by less than its first stage, which lies
+// near the middle, departs from the chord.
+GROUP_CODE double find_overshoot(struct solver *solver, int f) {
+    const struct scheme *scheme = &solver->control->scheme;
+    if (operator_of(solver)->errors_fade || field_of(solver, f)->enthalpy)
+        return 0;
+    const packed *middle = increment_of(solver->work, f, 1);
+    const packed *whole = increment_of(solver->work, f, scheme->tableau.stages - 1);
+    packed overshoot = broadcast(0);
+    EACH_POINT(solver->group, i) {
+        packed bulge = magnitude(middle[i] - scheme->times[1] * whole[i]);
+        overshoot = larger(overshoot, or_zero(4 * bulge > magnitude(whole[i]), 1.25 * bulge));
+    }
+    return group_largest(solver->group, overshoot);
+}
+
 // Sets each field's largest change, and the trial's as a part of the range.
 GROUP_CODE void find_changes(struct solver *solver, struct trial_step *trial) {
     const packed *volume = array_at(solver, operator_of(solver)->volume);
@@ -265,11 +284,14 @@ GROUP_CODE void find_changes(struct solver *solver, struct trial_step *trial) {
         struct error_scale *scale = &solver->work->run.scales[f];
         packed change = broadcast(0);
         EACH_POINT(solver->group, i)
-            change = larger(change, operator_of(solver)->is_ring
-                                        ? or_zero(volume[i] > broadcast(0), magnitude(next[i] - start[i]))
-                                        : magnitude(next[i] - start[i]));
+            change = larger(change,
+                            operator_of(solver)->is_ring
+                                ? or_zero(volume[i] > broadcast(0), magnitude(next[i] - start[i]))
+                                : magnitude(next[i] - start[i]));
         scale->change = group_largest(solver->group, change);
-        trial->change = greater(trial->change, scale->change / (scale->range.high - scale->range.low));
+        scale->overshoot = find_overshoot(solver, f);
+        trial->change =
+            greater(trial->change, scale->change / (scale->range.high - scale->range.low));
     }
 }
 
@@ -287,7 +309,8 @@ GROUP_CODE bool take_stages(struct solver *solver, const struct trial_step *tria
         int number = turn <= last ? turn : last;
         struct stage stage = {number, stage_time(scheme, trial, number),
                               (is_regular ? scheme->diagonal : 1) * trial->duration,
-                              is_regular ? scheme->start[number] : 0, op->may_branch && turn > last};
+                              is_regular ? scheme->start[number] : 0,
+                              op->may_branch && turn > last};
         if (stage.is_check && !solver->reacts_fast && op->state_count == 0)
             break;
         // Stage 1 begins at the start, with the terms that stage 0 has left if they still hold.
@@ -353,15 +376,20 @@ OUT_OF_LINE void find_worst_point(const struct workspace *work, struct fault *fa
         EACH_SEGMENT(segment)
             for (entry_index entry = 1; entry <= group_length(work->group); entry++) {
                 double point = (double)point_at(work->group, entry, segment);
-                double size = fabs(*entry_at(memory_array(work, op->fields[f].sample), entry, segment));
-                double value = fabs(*entry_at(memory_array(work, op->fields[f].start), entry, segment));
-                size = size < INFINITY ? lesser(0.25 * UNBOUNDED, size * run->scales[f].weight)
-                                       : UNBOUNDED * (1 + value / (DBL_MIN + run->scales[f].range.high - run->scales[f].range.low + value));
+                double size =
+                    fabs(*entry_at(memory_array(work, op->fields[f].sample), entry, segment));
+                double value =
+                    fabs(*entry_at(memory_array(work, op->fields[f].start), entry, segment));
+                size = size < INFINITY
+                           ? lesser(0.25 * UNBOUNDED, size * run->scales[f].weight)
+                           : UNBOUNDED * (1 + value / (DBL_MIN + run->scales[f].range.high -
+                                                       run->scales[f].range.low + value));
                 place = point < points && size > worst ? f * points + point : place;
                 worst = point < points ? greater(worst, size) : worst;
             }
     for (int k = 0; k < op->state_count; k++) {
-        double size = lesser(UNBOUNDED, relative_size(run, op->field_count + k, fabs(work->states[k].correction)));
+        double size = lesser(
+            UNBOUNDED, relative_size(run, op->field_count + k, fabs(work->states[k].correction)));
         place = size > worst ? (op->field_count + k) * points : place;
         worst = greater(worst, size);
     }

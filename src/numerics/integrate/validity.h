@@ -28,8 +28,8 @@ OUT_OF_LINE void check_conductivities(struct workspace *work, int f, double t) {
                 EACH_FIELD(work, g)
                     other_at(others, field_variable(g))->range.low +=
                         sign * 10 * run->scales[g].allowed;
-                is_valid = conductivity_is_valid(&functions, cell_at(run->member, point).midpoint, u,
-                                                 t, 10 * run->scales[f].allowed);
+                is_valid = conductivity_is_valid(&functions, cell_at(run->member, point).midpoint,
+                                                 u, t, 10 * run->scales[f].allowed);
             }
             first = is_valid ? first : lesser(first, (double)point);
         }
@@ -89,9 +89,9 @@ GROUP_CODE struct point_growth find_point_growth(struct solver *solver) {
             block.entries[k] = array_at(solver, nth_place(op->own, k))[i] +
                                array_at(solver, nth_place(op->behind, k))[i] +
                                array_at(solver, nth_place(op->ahead, k))[i - NEXT];
-        lane_set is_negative = links == 1 ? block.entries[0] < broadcast(0)
-                                          : (links == 2 ? matrix_invert(2, &block)
-                                                        : matrix_invert(links, &block));
+        lane_set is_negative =
+            links == 1 ? block.entries[0] < broadcast(0)
+                       : (links == 2 ? matrix_invert(2, &block) : matrix_invert(links, &block));
         EACH_FIELD(solver, f) {
             if (op->fields[f].link >= 0)
                 continue;

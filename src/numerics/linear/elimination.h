@@ -19,7 +19,8 @@
 #define RIGID 1e40
 
 // The first array of each matrix. Those of its other entries follow, `pitch` apart. The factors may
-// overwrite the system: `inverse` in the place of `own`, `lower` of `behind` and `upper` of `ahead`.
+// overwrite the system: `inverse` in the place of `own`, `lower` of `behind` and `upper` of
+// `ahead`.
 //
 // Within a tile the solution is d[i] = y[i] + upper[i] d[i+1] + fill_in[i] (the junction before),
 // where y[i] = inverse[i] (right-hand side) + lower[i-1] y[i-1].

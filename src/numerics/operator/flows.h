@@ -13,8 +13,8 @@
 
 #include "numerics/operator/windows.h"
 
-// Turns Hermite's means in PATH_FOUND into those of mean_conductivity(), at the points of a segment.
-// One that is negative or not finite becomes 0. Returns whether it has met any such.
+// Turns Hermite's means in PATH_FOUND into those of mean_conductivity(), at the points of a
+// segment. One that is negative or not finite becomes 0. Returns whether it has met any such.
 OUT_OF_LINE bool refine_means(const struct workspace *work, int f, double t) {
     const struct windows *windows = &work->conductivity_windows[f];
     struct variation samples[OTHER_ROOM];
@@ -87,9 +87,10 @@ GROUP_CODE void find_mean_conductances(struct solver *solver, int f, double t) {
     lane_set is_doubtful = no_lanes();
     EACH_INTERVAL(solver->group, i) {
         packed value = conductance[i] = geometry[i] * hermite_at(&samples, i);
-        is_doubtful |= lanes_not(value >= broadcast(0)) |
-                       ((geometry[i] > broadcast(0)) &
-                        lanes_not(within_window(window.range, window.hermite_gap, u[i], u[i + NEXT])));
+        is_doubtful |=
+            lanes_not(value >= broadcast(0)) |
+            ((geometry[i] > broadcast(0)) &
+             lanes_not(within_window(window.range, window.hermite_gap, u[i], u[i + NEXT])));
     }
     if (!group_any(solver->group, any_lane(is_doubtful)))
         return;

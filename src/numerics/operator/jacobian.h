@@ -278,7 +278,8 @@ GROUP_CODE void add_end(struct solver *solver, int f, int side, double weight) {
     }
 }
 
-// Needs the terms evaluated with their derivatives. It leaves the tridiagonal system to be factored.
+// Needs the terms evaluated with their derivatives. It leaves the tridiagonal system to be
+// factored.
 STEP_CODE void assemble_jacobian(struct solver *solver, double weight) {
     EACH_FIELD(solver, f) {
         const struct field_terms *field = field_of(solver, f);

@@ -1,10 +1,11 @@
-// Copies a member's coefficients and checkpoint into the layout of group.h, and the checkpoint back.
+// Copies a member's coefficients and checkpoint into the layout of group.h, and the checkpoint
+// back.
 #pragma once
 
 #include "numerics/operator/solver.h"
 
-// The padding repeats the last point, and the entry before the first point repeats that one, so that
-// formulas have values there. On a ring that entry is the last point.
+// The padding repeats the last point, and the entry before the first point repeats that one, so
+// that formulas have values there. On a ring that entry is the last point.
 GROUP_CODE int64_t nearest_point(const struct solver *solver, int64_t point) {
     int64_t last = solver->member->points - 1;
     return point < 0 ? (operator_of(solver)->is_ring ? last : 0) : min64(point, last);
@@ -24,7 +25,8 @@ GROUP_CODE void load_joint(struct solver *solver, int f, entry_index entry, int 
                            partition_at(member, f, point_after(member, point))};
     double conductance = is_real ? given_at(member, field_coefficient(f, GIVEN_JOINT), point) : 0;
     EACH_OF(end, 2)
-        put_entry(solver, field->joint_given_by[end], entry, segment, conductance / partitions[end]);
+        put_entry(solver, field->joint_given_by[end], entry, segment,
+                  conductance / partitions[end]);
     put_entry(solver, field->tie, entry, segment, partitions[BEHIND] / partitions[AHEAD]);
 }
 

@@ -68,8 +68,9 @@ PORTABLE int64_t end_point(const struct member *member, int side) {
 // How much of field g's equation is in that of f.
 PORTABLE double multiple_of(const struct discrete_operator *op, const struct member *member, int f,
                             int g) {
-    return f == g ? 1
-                  : ((const double *)member_part(member, member->multiples))[f * op->field_count + g];
+    return f == g
+               ? 1
+               : ((const double *)member_part(member, member->multiples))[f * op->field_count + g];
 }
 
 PORTABLE int field_coefficient(int field, int which) {
@@ -90,8 +91,8 @@ PORTABLE double given_at(const struct member *member, int coefficient, int64_t p
 // A point, and the interval after it.
 struct cell {
     double x, volume;
-    double width;    // 0 at a joint, and after the last point.
-    double midpoint; // Then it is x.
+    double width;          // 0 at a joint, and after the last point.
+    double midpoint;       // Then it is x.
     double area, geometry; // The second is area / width, or 0.
 };
 
@@ -101,8 +102,8 @@ PORTABLE double width_after(const struct member *member, int64_t point) {
 
 PORTABLE struct cell cell_at(const struct member *member, int64_t point) {
     struct cell cell;
-    cell.x = point == member->points - 1 ? member->body.high
-                                         : given_at(member, GIVEN_POSITION, point);
+    cell.x =
+        point == member->points - 1 ? member->body.high : given_at(member, GIVEN_POSITION, point);
     cell.width = width_after(member, point);
     cell.volume =
         control_volume(member->geometry, cell.x, width_after(member, point - 1), cell.width);

@@ -4,8 +4,8 @@
 //     mass[i] dY[i]/dt = flow[i-1] - flow[i] + volume[i] source[i] + what comes in at an end
 //
 // Y is u, and the mass is capacity times volume. If the capacity depends on u, then Y is its
-// integral over u, the enthalpy, and the mass is the volume. Each state s obeys ds/dt = rate. Fields
-// and states together are the *unknowns*.
+// integral over u, the enthalpy, and the mass is the volume. Each state s obeys ds/dt = rate.
+// Fields and states together are the *unknowns*.
 //
 // Interval i lies between points i and i + 1. Every layer has its own point on each of its faces,
 // and the interval between two such points is a *joint*. A ring is closed by a joint too.
@@ -33,8 +33,8 @@ enum row_kind {
 enum {
     FUNCTION_VELOCITY = FUNCTION_COUNT,
     FUNCTION_CAPACITY,
-    FUNCTION_VALUE,                       // Left, then right.
-    FUNCTION_HELD = FUNCTION_VALUE + 2,   // Likewise.
+    FUNCTION_VALUE,                     // Left, then right.
+    FUNCTION_HELD = FUNCTION_VALUE + 2, // Likewise.
     // Only the reference has the rest.
     FUNCTION_BALANCE = FUNCTION_HELD + 2, // The source, with those of the fields that it adds.
     FUNCTION_VALUE_RATE,                  // The derivative of each end's value by t.
@@ -121,8 +121,8 @@ struct field_terms {
     array_place conductivity_by[2 * MAX_FIELDS + MAX_STATES];
     array_place velocity_by[2 * MAX_FIELDS + MAX_STATES];
 
-    short adds[MAX_FIELDS];       // Whether that field's equation is added to this one; see sums.h.
-    array_place block[MAX_FIELDS]; // The Jacobian's entries at each point.
+    short adds[MAX_FIELDS]; // Whether that field's equation is added to this one; see sums.h.
+    array_place block[MAX_FIELDS];       // The Jacobian's entries at each point.
     array_place source_by[MAX_UNKNOWNS]; // Where the source's derivative by an unknown goes.
     short narrow_table[MAX_UNKNOWNS];    // 1 + the table that has this source with it as u.
 };
@@ -145,31 +145,31 @@ struct discrete_operator {
     short may_branch; // A source, a flux or a rate is nonlinear, so a stage may have several roots.
     short on_time, interior_on_time, jacobian_on_time; // The second leaves out the ends.
     short ends_vary;                                   // With the unknowns.
-    short ends_switch;   // A value or a `held` depends on t or a state.
-    short is_constant;   // It is linear, nothing depends on t, and no source on a field.
-    short errors_fade;   // See tolerance_factor() in control.h.
-    short is_steady;     // Only its steady state is wanted.
-    short root_degree;   // The highest of any root of a state, such as 2 for sqrt(); or 0.
+    short ends_switch;           // A value or a `held` depends on t or a state.
+    short is_constant;           // It is linear, nothing depends on t, and no source on a field.
+    short errors_fade;           // See tolerance_factor() in control.h.
+    short is_steady;             // Only its steady state is wanted.
+    short root_degree;           // The highest of any root of a state, such as 2 for sqrt(); or 0.
     short is_rooted[MAX_STATES]; // A formula takes a root of it, with no guard.
     struct table_traits tables[MAX_UNKNOWNS];
-    short first_condition; // The events' conditions follow the tables, from this function on.
-    short until;           // The event that ends the run, or -1.
-    short switches[MAX_EVENTS];        // The event ends the run, or a term uses it.
+    short first_condition;      // The events' conditions follow the tables, from this function on.
+    short until;                // The event that ends the run, or -1.
+    short switches[MAX_EVENTS]; // The event ends the run, or a term uses it.
 
     short register_arrays, memory_arrays;
-    short busy_arrays; // The first so many in memory are used in every stage.
+    short busy_arrays;            // The first so many in memory are used in every stage.
     array_place volume, geometry; // The second is area / width, and 0 at a joint.
     array_place area, inverse_width, position, midpoint;
     array_place profiles; // See discretize/operator/profiles.h.
     array_place own, behind, ahead, inverse, lower, upper, fill_in; // See linear/elimination.h.
-    array_place paths;    // Three, for windows.h.
+    array_place paths;                                              // Three, for windows.h.
     array_place partial_sums;
 
     short number_count;
     number_place time_parts;
     number_place inputs;                    // The states, and then the watched series.
     number_place end_values, end_gradients; // For each field at the left, then at the right.
-    number_place rates;    // For each state: its rate, and the derivative of that by each input.
+    number_place rates; // For each state: its rate, and the derivative of that by each input.
 
     struct field_terms fields[FIELD_ROOM]; // Only field_count of them exist.
 };

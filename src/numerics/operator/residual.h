@@ -31,11 +31,25 @@ GROUP_CODE void remember_start(struct solver *solver, bool has_explicit_stage) {
     }
 }
 
+// In a step as stiff as this, a difference in the last digits of u drives a flow so huge that its
+// rounding would change the total. So then differences of up to LAST_DIGITS of u count as none.
+#define EXTREMELY_STIFF 1e17
+#define LAST_DIGITS (32 * DBL_EPSILON)
+
+PORTABLE packed stage_flow(const struct flow_arrays *flows, const packed *start_flow, packed start,
+                           entry_index i, bool drops_noise) {
+    packed flow = packed_fma(start, start_flow[i], flow_at(flows, i));
+    if (!drops_noise)
+        return flow;
+    packed size = magnitude(flows->u[i]);
+    return or_zero(lanes_not(magnitude(flow) < LAST_DIGITS * flows->conductance[i] * size), flow);
+}
+
 // mass * (base - Y) + weight * (F(Y) + start * F(start)). The two F are added interval by interval,
 // before differencing, since in a long step they are huge and nearly cancel. The CPU has a copy for
 // each choice of terms.
 PORTABLE void interior_residual(struct solver *solver, int f, struct stage stage, bool has_flows,
-                                bool is_carried, bool has_source) {
+                                bool is_carried, bool has_source, bool drops_noise) {
     const struct field_terms *field = field_of(solver, f);
     struct flow_arrays flows = flow_arrays_of(solver, f);
     flows.is_carried = is_carried;
@@ -50,13 +64,13 @@ PORTABLE void interior_residual(struct solver *solver, int f, struct stage stage
     packed start = broadcast(stage.start);
     packed behind[PACKS];
     EACH_PACK(p)
-        behind[p] = has_flows ? packed_fma(start, start_flow[p], flow_at(&flows, p)) : start;
+        behind[p] = has_flows ? stage_flow(&flows, start_flow, start, p, drops_noise) : start;
     EACH_ENTRY(entry, 1, group_length(solver->group))
         EACH_PACK(p) {
             entry_index i = entry + p;
             packed net = broadcast(0);
             if (has_flows) {
-                packed ahead = packed_fma(start, start_flow[i], flow_at(&flows, i));
+                packed ahead = stage_flow(&flows, start_flow, start, i, drops_noise);
                 net = behind[p] - ahead;
                 behind[p] = ahead;
             }
@@ -73,14 +87,16 @@ GROUP_CODE void find_residual(struct solver *solver, int f, struct stage stage) 
     const struct field_terms *field = &op->fields[f];
     bool has_flows = field->is_mobile && stage.weight != 0;
     bool has_source = field->source && stage.weight != 0;
+    if (solver->stiffness > EXTREMELY_STIFF)
+        interior_residual(solver, f, stage, has_flows, field->carried != 0, has_source, true);
 #ifndef __CUDACC__
-    if (has_flows && !field->carried && has_source)
-        interior_residual(solver, f, stage, true, false, true);
+    else if (has_flows && !field->carried && has_source)
+        interior_residual(solver, f, stage, true, false, true, false);
     else if (has_flows && !field->carried)
-        interior_residual(solver, f, stage, true, false, false);
-    else
+        interior_residual(solver, f, stage, true, false, false, false);
 #endif
-        interior_residual(solver, f, stage, has_flows, field->carried != 0, has_source);
+    else
+        interior_residual(solver, f, stage, has_flows, field->carried != 0, has_source, false);
 
     packed *residual = array_at(solver, field->correction);
     EACH_FIELD(solver, g) {
@@ -134,7 +150,8 @@ STEP_CODE void correct_fields(struct solver *solver, struct stage stage) {
     EACH_END(solver, f, side) {
         const struct field_terms *field = field_of(solver, f);
         double u = at_site(array_at(solver, field->next), end_site(solver, side), 0);
-        double flows = fma(stage.start, solver->ends[f][side].start_flow, given_inflow(solver, f, side));
+        double flows =
+            fma(stage.start, solver->ends[f][side].start_flow, given_inflow(solver, f, side));
         close_end(solver, f, side, solver->numbers[field->ends[side].value] - u,
                   stage.weight != 0 ? stage.weight * flows : 0);
     }

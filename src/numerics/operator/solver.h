@@ -86,8 +86,8 @@ struct solver {
     bool is_very_stiff;     // The flows alone make that ratio VERY_STIFF.
     bool reacts_fast;       // The step is long beside some reaction.
     bool needs_sizes;       // The next factorisation is to find those, and the noise.
-    bool has_clamped;       // In this thread a conductivity was negative or NaN, and was taken as 0.
-    double contraction;     // The last ratio of one of Newton's corrections to the one before.
+    bool has_clamped;   // In this thread a conductivity was negative or NaN, and was taken as 0.
+    double contraction; // The last ratio of one of Newton's corrections to the one before.
 
 #if defined(KNOWN_LENGTH)
     packed registers[(KNOWN_REGISTER_ARRAYS + 1) * (KNOWN_LENGTH + 2)];
@@ -300,12 +300,13 @@ GROUP_CODE bool note_invalid(struct workspace *work, enum fault_kind kind, int f
     double first = -group_max(work->group, -point);
     if (first < INFINITY && work->invalid.kind == FAULT_NONE) {
         struct fault fault = {work->step.high, (int64_t)first, kind, NO_OBSTACLE, 0, f};
-work->invalid = fault;
+        work->invalid = fault;
     }
     return first < INFINITY;
 }
 
-// Whether all steps can share one factorisation, and need no judging; see integrate/constant_steps.h.
+// Whether all steps can share one factorisation, and need no judging; see
+// integrate/constant_steps.h.
 GROUP_CODE bool takes_constant_steps(const struct solver *solver) {
 #ifdef KNOWN_CONSTANT_MATRIX
     return KNOWN_CONSTANT_MATRIX;

@@ -136,7 +136,8 @@ OUT_OF_LINE bool solve_states(struct workspace *work) {
     for (int pivot = 0; pivot < count; pivot++) {
         int best = pivot;
         for (int k = pivot + 1; k < count; k++)
-            best = fabs(rows[k][pivot]) * units[best] > fabs(rows[best][pivot]) * units[k] ? k : best;
+            best =
+                fabs(rows[k][pivot]) * units[best] > fabs(rows[best][pivot]) * units[k] ? k : best;
         is_positive ^= (best != pivot) != (rows[best][pivot] < 0);
         units[best] = units[pivot];
         for (int n = count; n >= pivot; n--) {

@@ -26,8 +26,9 @@ OUT_OF_LINE void integrate_narrow(const struct workspace *work, double t, bool w
             const struct functions functions =
                 table_of(&work->run, field->narrow_table[n] - 1, others);
             struct term unused = {0, 0};
-            struct term mean = refine_source(&functions, unused, cell->x,
-                                             other_at(others, unknown_variable(op, n))->range.low, t);
+            struct term mean =
+                refine_source(&functions, unused, cell->x,
+                              other_at(others, unknown_variable(op, n))->range.low, t);
             if (n == f)
                 set_at_site(memory_array(work, field->source), site, 0, mean.value);
             if (with_derivatives && field->source_by[n])

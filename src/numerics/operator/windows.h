@@ -1,7 +1,8 @@
 // Hermite's rule gives the integral of a conductivity or a capacity over a range of u, from two
 // samples and their slopes (physics.h). Enclosures tell where that is accurate, but cost as much as
-// a hundred samples. So they first find a few *windows* of u in which the rule holds for every point.
-// Entries outside those are enclosed in runs, and a run is halved only if the rule may fail on it.
+// a hundred samples. So they first find a few *windows* of u in which the rule holds for every
+// point. Entries outside those are enclosed in runs, and a run is halved only if the rule may fail
+// on it.
 #pragma once
 
 #include "numerics/operator/enthalpy.h"
@@ -46,7 +47,7 @@ GROUP_CODE void open_rule_check(struct rule_check *check, const struct workspace
 
 // The longest gap, up to the box's change of u, for which the rule holds in the box.
 GROUP_CODE double trusted_gap(const struct rule_check *check, const struct box *box,
-                              const struct appraisal *found) {
+                              const struct function_bounds *found) {
     double gap = box->changes[VARIABLE_U];
     double error = hermite_error(found);
     if (check->which == FUNCTION_CAPACITY && !(found->value.low > 0))
@@ -54,7 +55,8 @@ GROUP_CODE double trusted_gap(const struct rule_check *check, const struct box *
     // The error goes as the fourth power of the gap.
     return error == 0
                ? gap
-               : greater(0, gap * sqrt(sqrt(check->tolerance * smallest_size(&found->value) / error)));
+               : greater(0,
+                         gap * sqrt(sqrt(check->tolerance * smallest_size(&found->value) / error)));
 }
 
 // Tries ever shorter gaps in a range. Returns where a breakpoint cuts it, as a part of the range:
@@ -67,7 +69,7 @@ GROUP_CODE double try_window(const struct rule_check *check, struct box box, str
     for (int i = 0; i < TRIES; i++) {
         window->smooth_gap = box.changes[VARIABLE_U] =
             (window->range.high - window->range.low) / (1 << 2 * i);
-        struct appraisal found = appraise(&check->functions, check->which, &box);
+        struct function_bounds found = bound_function(&check->functions, check->which, &box);
         if (found.breakpoint <= 1)
             return found.breakpoint;
         if (found.value.rough == 0) {
@@ -90,7 +92,8 @@ PORTABLE struct bounds rounded_outward(struct bounds range) {
     return wider;
 }
 
-// Finds the windows for the step in hand, from the left. They depend only on the range and the step.
+// Finds the windows for the step in hand, from the left. They depend only on the range and the
+// step.
 OUT_OF_LINE void find_windows(const struct workspace *work, int f, int which,
                               struct windows *windows) {
     enum { MOST_TRIES = 24 };
@@ -105,8 +108,8 @@ OUT_OF_LINE void find_windows(const struct workspace *work, int f, int which,
     windows->list[0] = window;
     windows->contrast = 0;
     ROLLED
-    for (int tries = 0; tries < MOST_TRIES && windows->count < MAX_WINDOWS &&
-                        window.range.low + sliver < all.high;
+    for (int tries = 0;
+         tries < MOST_TRIES && windows->count < MAX_WINDOWS && window.range.low + sliver < all.high;
          tries++) {
         struct bounds range = window.range;
         double contrast = 0;
@@ -197,14 +200,14 @@ OUT_OF_LINE bool next_doubtful(const struct workspace *work, const struct rule_c
         box.ranges[VARIABLE_X] =
             bounds_between(function_x(work, check->which, rest->first, rest->segment),
                            function_x(work, check->which, last, rest->segment));
-        struct appraisal found = appraise(&check->functions, check->which, &box);
+        struct function_bounds found = bound_function(&check->functions, check->which, &box);
         bool passes = trusted_gap(check, &box, &found) >= box.changes[VARIABLE_U];
         if (!passes && last == rest->first) {
             rest->size = 1;
             return true;
         }
-        rest->size = passes ? (entry_index)min64(2 * rest->size, rest->last)
-                            : (last - rest->first + 1) / 2;
+        rest->size =
+            passes ? (entry_index)min64(2 * rest->size, rest->last) : (last - rest->first + 1) / 2;
         rest->first = passes ? end + 1 : rest->first;
     }
     return false;
