@@ -214,7 +214,7 @@ static double defined_floor(const struct problem *problem, const struct record *
 // A uniform steady field has no range, so its magnitude is the scale, unless it has decayed to 0.
 // The range of the transient sets a floor.
 static double steady_scale(struct bounds range, double transient, double scale) {
-    if (size_of(range) < 1e-6 * transient)
+    if (size_of(range) < 1e-5 * transient)
         return 0;
     return fmax(TAIL_FLOOR * transient, is_flat(range) ? size_of(range) : scale);
 }
