@@ -127,9 +127,7 @@ GROUP_CODE packed *memory_array(const struct workspace *work, int place) {
     int offset = (place >> 1) * PITCH + (place & 1);
     if (place >> 1 >= -KNOWN_SHARED_ARRAYS)
         return shared_arrays + (threadIdx.x + 1) * (KNOWN_SHARED_ARRAYS * PITCH | 1) + offset;
-    packed *local = work->arrays;
-    __builtin_assume(__isLocal(local));
-    return local + offset;
+    return work->arrays + offset; // With a hint that this is local, NVRTC 13 makes wrong code.
 }
 
 GROUP_CODE packed *array_at(struct solver *solver, int place) {
