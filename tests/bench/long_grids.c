@@ -46,7 +46,7 @@ void bench_long_linear(void) {
     char peer[512];
     snprintf(peer, sizeof peer, "%s/cvode_peer", build_folder);
     if (!path_exists(peer)) {
-        puts("linear uptake: skipped, since SUNDIALS (libsundials-dev) is missing");
+        puts("linear uptake: skipped, since there is no optimised SUNDIALS");
         return;
     }
     static double ours[LINEAR_POINTS];

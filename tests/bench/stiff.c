@@ -135,7 +135,7 @@ static void compare(const struct problem *problems, int count) {
     snprintf(peer, sizeof peer, "%s/cvode_peer", build_folder);
     for (const struct problem *problem = problems; problem < problems + count; problem++) {
         if (!path_exists(peer)) {
-            printf("%s: skipped, since SUNDIALS (libsundials-dev) is missing\n", problem->name);
+            printf("%s: skipped, since there is no optimised SUNDIALS\n", problem->name);
             continue;
         }
         static double exact[2][MAX_VALUES];

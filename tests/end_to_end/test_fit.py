@@ -452,3 +452,8 @@ def test_fixed_steps_that_are_too_long(diff1d):
     save(diff1d, "mass", TIMES[9::10], uptake(TIMES[9::10]) + noise(5, 0.001))
     fit(diff1d, UPTAKE | {"time.dt": 0.5, "time.method": "implicit"})
     assert "the time step's error is about" in diff1d.messages
+
+
+def test_an_unwritable_result_is_refused_before_the_fit(diff1d, weighed):
+    message = diff1d.call("fit", diff1d.write(UPTAKE), "-o", "case.ini/a.h5", status=2)
+    assert "cannot write" in message and "fitting" not in message

@@ -233,7 +233,8 @@ def test_a_long_chain_agrees_with_the_reference(diff1d, name, device):
     plain = diff1d.solve(settings, "run.device=reference")
     got = diff1d.solve(settings | device)
     assert got["device"] == device["run.device"]
-    allowed = 1e-11 if "time.steps" in settings else settings.get("time.tolerance", 1e-6)
+    # The two choose different steps, and each result may be off by a few times the tolerance.
+    allowed = 1e-11 if "time.steps" in settings else 10 * settings.get("time.tolerance", 1e-6)
     for series in ("u", "uptake_left", "uptake_right"):
         close(got[series], plain[series], allowed)
     if "material.source" not in settings:

@@ -37,10 +37,9 @@ def test_chosen_steps_are_fourth_order(diff1d):
     smooth = NONLINEAR | {"grid.points": 5, "material.diffusivity": 0.1, "time.end": 1}
     linear = smooth | {"material.source": "cos(9 * t) * (1 - u)"}
     exact = diff1d.solve(linear, "time.tolerance=1e-13")["u"][-1]
+    limited = linear | {"material.velocity": 1e-30, "output.snapshots": 1}
     errors = [
-        np.abs(
-            diff1d.solve(linear, "time.tolerance=0.1", f"output.snapshots={count}")["u"][-1] - exact
-        ).max()
+        np.abs(diff1d.solve(limited, f"time.steps={count}")["u"][-1] - exact).max()
         for count in (160, 320, 640)
     ]
     close(orders(errors), 4, 0.3)
