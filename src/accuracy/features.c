@@ -98,9 +98,9 @@ static bool is_straight(const struct feature_search *search, struct bounds panel
     double behind = value_at(search, panel.low);
     double ahead = value_at(search, panel.high);
     bool straight = search->is_quotient;
-    for (double part = 0.25; straight && part < 1; part += 0.25)
-        straight = fabs(value_at(search, panel.low + part * (panel.high - panel.low)) - behind -
-                        part * (ahead - behind)) <= search->threshold;
+    for (int quarter = 1; straight && quarter < 4; quarter++)
+        straight = fabs(value_at(search, panel.low + 0.25 * quarter * (panel.high - panel.low)) -
+                        behind - 0.25 * quarter * (ahead - behind)) <= search->threshold;
     return straight;
 }
 

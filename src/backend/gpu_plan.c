@@ -43,7 +43,7 @@ static struct group_shape long_shape(const struct gpu *gpu, int64_t points, bool
 // Every thread repeats the step control, so it takes as many points as its registers can hold.
 struct group_shape gpu_group_shape(const struct gpu *gpu, const struct system *system,
                                    bool constant_matrix) {
-    enum { LONGEST = 8, ENTRIES_IN_REGISTERS = 160, MOST_THREADS = 512, MOST_INLINED_ARRAYS = 80 };
+    enum { LONGEST = 8, ENTRIES_IN_REGISTERS = 256, MOST_THREADS = 512, MOST_INLINED_ARRAYS = 80 };
     enum { OTHER_SHARED_BYTES = 16 << 10 };
     const struct discrete_operator *op = system->op;
     int64_t points = padded_points(system->mesh.points, op->is_ring);

@@ -61,7 +61,7 @@ size_t events_work_bytes(const struct system *system) {
 static bool is_pending(const struct state *state, const struct system *system, int64_t member) {
     const struct conditions conditions = {.count = state->event_count,
                                           .times = member_events(state, member)};
-    return system_until(system) == INFINITY && has_pending_events(&conditions);
+    return conditions.times && system_until(system) == INFINITY && has_pending_events(&conditions);
 }
 
 bool events_are_pending(const struct simulation *simulation, const struct batch *batch) {
@@ -142,7 +142,8 @@ static enum outcome sample(struct walk *walk, double t, double values[INPUT_ROOM
     enum outcome outcome = REACHED;
     walk->has_strayed = false;
     if (whole > walk->copies[base].time) {
-        if ((outcome = go(walk, base, whole)) > FAULTED || !save(walk, FRESH))
+        outcome = go(walk, base, whole);
+        if (outcome > FAULTED || !save(walk, FRESH))
             return outcome > FAULTED ? outcome : FAILED;
         walk->has_strayed = has_leapt(walk, base, FRESH);
         struct timed_copy spare = walk->copies[KEPT];
@@ -150,7 +151,9 @@ static enum outcome sample(struct walk *walk, double t, double values[INPUT_ROOM
         walk->copies[FRESH] = spare;
     }
     if (t > walk->copies[base].time) {
-        if ((outcome = go(walk, base, t)) > FAULTED || !save(walk, base = FRESH))
+        outcome = go(walk, base, t);
+        base = FRESH;
+        if (outcome > FAULTED || !save(walk, FRESH))
             return outcome > FAULTED ? outcome : FAILED;
         walk->at = NAN;
     }

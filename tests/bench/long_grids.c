@@ -148,7 +148,7 @@ void bench_gpu_long(void) {
     for (int i = 0; i < 2; i++) {
         struct rod_timing timing =
             time_rod(DIFFUSIVITIES[i], "[time]\nend = 0.1\n", 2,
-                     "output.field=true output.snapshots=100 output.stride=1024");
+                     "run.device=gpu output.field=true output.snapshots=100 output.stride=1024");
         printf(
             "2^20 points, D = %s, 100 snapshots, whole process: %.2f s, of which %.2f s solving\n",
             DIFFUSIVITIES[i], timing.process, timing.solving);

@@ -188,6 +188,10 @@ class Diff1d:
         self.messages = self.call("run", self.write(settings), "--force", *arguments, **options)
         return read(self.result)
 
+    def steps(self):
+        """Of the last solve."""
+        return int(re.search(r"done: (\d+) ", self.messages)[1])
+
     def peak_bytes(self, *arguments, ranks=None):
         """Of each rank. A child inherits its parent's peak, so a small process stands between."""
         spawn = "import os, sys; done = os.wait4(os.spawnv(1, sys.argv[1], sys.argv[1:]), 0)"

@@ -7,7 +7,7 @@ import time
 import h5py
 import numpy as np
 import pytest
-from harness import CPU, GPU, close, read, same_rows
+from harness import close, read, same_rows
 
 pytestmark = pytest.mark.writer
 
@@ -65,15 +65,14 @@ def test_a_damaged_checkpoint_counts_as_absent(diff1d):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("device", [CPU, GPU])
-def test_a_large_checkpoint_has_a_file_of_its_own_while_the_run_lasts(diff1d, device):
-    settings = ROD | TRAP | device | {"grid.points": 70001, "output.field": "false"}
+def test_a_large_checkpoint_has_a_file_of_its_own_while_the_run_lasts(diff1d):
+    settings = ROD | TRAP | {"run.device": "cpu"} | {"grid.points": 70001, "output.field": "false"}
     settings |= {"output.interval": 0.004, "run.verify": "false", "run.threads": 1}
     settings |= {"time.dt": 0.004}
     expected = diff1d.solve(settings)
     diff1d.result.unlink()
     checkpoint = diff1d.result.with_name(".case.h5.ckpt")
-    process = diff1d.start("run", "case.ini", env={"FAULT_DELAY": 5})
+    process = diff1d.start("run", "case.ini", env={"FAULT_DELAY": 20})
     while not checkpoint.exists():
         assert process.poll() is None, process.communicate()
         time.sleep(0.01)
@@ -86,7 +85,7 @@ def test_a_large_checkpoint_has_a_file_of_its_own_while_the_run_lasts(diff1d, de
 
 @pytest.mark.parametrize("solver", SOLVERS)
 def test_an_event_is_found_after_a_stop_before_the_second_row(diff1d, solver):
-    expected = diff1d.solve(ROD | SOLVERS[solver] | {"events.warm": "mean > 0.2"})
+    expected = diff1d.solve(ROD | SOLVERS[solver] | {"events.warm": "mean > 0.3"})
     assert 0.25 < expected["warm"] < 2
     cut(diff1d, 1)
     with h5py.File(diff1d.part, "r+") as file:

@@ -256,7 +256,7 @@ def test_memory_grows_linearly_with_the_points(diff1d):
     config = diff1d.write(TRAP | {"time.end": None, "time.dt": 1e-3, "time.steps": 1})
     peaks = [
         diff1d.peak_bytes("run", config, "-f", "-q", f"grid.points={points}")[0]
-        for points in (1e5, 2e5, 4e5)
+        for points in (2e5, 4e5, 8e5)
     ]
     close((peaks[2] - peaks[1]) / (peaks[1] - peaks[0]), 2, 0.2)
-    assert peaks[2] < 500 * 4e5
+    assert peaks[2] < 500 * 8e5

@@ -33,16 +33,15 @@ def test_implicit_is_second_order_in_time(diff1d, ends):
 
 
 def test_chosen_steps_are_fourth_order(diff1d):
-    """With a velocity the steps are always chosen, and time.dt is the longest."""
     smooth = NONLINEAR | {"grid.points": 5, "material.diffusivity": 0.1, "time.end": 1}
     linear = smooth | {"material.source": "cos(9 * t) * (1 - u)"}
     exact = diff1d.solve(linear, "time.tolerance=1e-13")["u"][-1]
-    limited = linear | {"material.velocity": 1e-30, "output.snapshots": 1}
-    errors = [
-        np.abs(diff1d.solve(limited, f"time.steps={count}")["u"][-1] - exact).max()
-        for count in (160, 320, 640)
-    ]
-    close(orders(errors), 4, 0.3)
+    errors, steps = [], []
+    for digits in range(7, 12):
+        u = diff1d.solve(linear, f"time.tolerance=1e-{digits}")["u"][-1]
+        errors.append(np.abs(u - exact).max())
+        steps.append(diff1d.steps())
+    close(np.polyfit(np.log(steps), np.log(errors), 1)[0], -4, 0.5)
 
 
 REFERENCE_CASES = {

@@ -32,9 +32,10 @@ static void compile(diff1d_job *job, const char *config, const char *override, i
     diff1d_override(job, override);
     assert_true(job_plan(job));
     const struct workload *workload = &job->simulation->plan.workload;
-    const char *code =
-        compile_kernel(workload->system, &(struct gpu){.major = major, .shared_bytes = 48 << 10},
-                       shape, workload->numbers_vary, &job->arena);
+    const char *code = compile_kernel(
+        workload->system,
+        &(struct gpu){.major = major, .multiprocessors = 100, .shared_bytes = 48 << 10}, shape,
+        workload->numbers_vary, &job->arena);
     assert_string_equal(diff1d_error(job), "");
     const Elf64_Ehdr *header = (const Elf64_Ehdr *)code;
     assert_memory_equal(header->e_ident, ELFMAG, SELFMAG);

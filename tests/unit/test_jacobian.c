@@ -3,8 +3,6 @@
 // that move.
 #define SIMD test
 #pragma GCC optimize("O0") // Optimising would take far longer than the tests.
-// Without optimisation gcc takes an array that is filled later for one that is read too early.
-#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
 
 #include "unit/unit.h"
 

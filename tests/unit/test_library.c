@@ -237,7 +237,8 @@ TEST(a_failed_advance_has_no_time_but_a_sweep_goes_on) {
 TEST(every_method_has_what_the_driver_calls) {
     for (const struct method *const *method = METHODS; *method; method++)
         assert_true((*method)->summary && (*method)->steps_name && (*method)->cpu &&
-                    (*method)->reference && (*method)->count_steps && !(*method)->advance != !(*method)->control);
+                    (*method)->reference && (*method)->count_steps &&
+                    !(*method)->advance != !(*method)->control);
 }
 
 int main(void) {

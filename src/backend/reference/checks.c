@@ -129,7 +129,8 @@ static double rough_change_at(const struct solver *solver, const struct trial_st
     if (!(rough > 0))
         return 0;
     if (which >= FUNCTION_HELD)
-        return run->scales[unknown].allowed * trial->duration / switching_time(run->control, trial);
+        return run->scales[unknown].allowed *
+               (trial->duration / switching_time(run->control, trial));
     if (which >= FUNCTION_VALUE)
         return solver->now.held[unknown][side_of(which)] ? lesser(UNBOUNDED, rough) : 0;
     double derivative =

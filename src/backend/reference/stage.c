@@ -164,6 +164,16 @@ static void add_entry(const struct solver *solver, int64_t row, int64_t column, 
         *banded_at(&solver->matrix, row, column) += entry;
 }
 
+// The slope of a term, which now has this value, over a change of one u.
+static wide difference_of(const struct solver *solver, const struct plain_term *term, wide value,
+                          wide *u, double change) {
+    wide kept = *u;
+    *u = (double)kept + change;
+    wide slope = (term->value(&solver->now, term->f, term->point) - value) / (*u - kept);
+    *u = kept;
+    return slope;
+}
+
 // Adds weight * term to the right-hand sides, and if asked takes its derivatives from the matrix.
 // An unknown that is exactly 0 has nothing to grow from.
 static void add_term(struct solver *solver, struct plain_term term, bool with_derivatives) {
@@ -187,9 +197,11 @@ static void add_term(struct solver *solver, struct plain_term term, bool with_de
         const struct error_scale *scale = &run->scales[g];
         double size =
             fmax(fabs((double)kept), DIFFERENCE * scale->allowed / run->control->tolerance);
-        *u = (double)kept + fmax(DIFFERENCE * size, 1e-150);
-        wide derivative = (term.value(&solver->now, term.f, term.point) - value) / (*u - kept);
-        *u = kept;
+        wide derivative = difference_of(solver, &term, value, u, fmax(DIFFERENCE * size, 1e-150));
+        if (term.leaves < 0) { // A source may jump just beside u, on one side.
+            wide other = difference_of(solver, &term, value, u, -fmax(DIFFERENCE * size, 1e-150));
+            derivative = fabsl(other) < 0.5 * fabsl(derivative) && kept != 0 ? other : derivative;
+        }
         if (!isfinite(derivative) ||
             (term.leaves < 0 && g == term.f && kept == 0 && derivative > 0 && run->op->may_branch))
             continue;
@@ -302,9 +314,22 @@ static bool apply_correction(struct solver *solver) {
     return true;
 }
 
-// What comes in at a held end is what its point's balance lacks.
+// What Newton's method has left of the balances of the points for which this held end is nearest.
+static wide leftover(const struct solver *solver, int f, int side) {
+    int64_t points = solver->run.member->points;
+    wide sum = 0;
+    for (int64_t point = 0; point < points; point++)
+        if (balance_row(solver, f, point) == column_of(solver, point, f) &&
+            (!solver->now.held[f][!side] || (2 * point >= points) == side))
+            sum += solver->sides[column_of(solver, point, f)];
+    return sum;
+}
+
+// What comes in at a held end is what its point's balance lacks. It also makes up for the leftover,
+// so that the total balances to rounding.
 static void find_inflows(struct solver *solver) {
     const struct integration *run = &solver->run;
+    assemble(solver, false);
     for (int f = 0; f < run->op->field_count; f++)
         for (int side = LEFT; side <= RIGHT; side++) {
             int64_t point = end_point(run->member, side);
@@ -312,7 +337,7 @@ static void find_inflows(struct solver *solver) {
             if (solver->now.held[f][side])
                 amount =
                     stage_storage(solver, solver->gained.fields, f, point) -
-                    solver->known.fields[plain_index(run, point, f)] -
+                    solver->known.fields[plain_index(run, point, f)] - leftover(solver, f, side) -
                     (solver->weight != 0 ? solver->weight * plain_gain(&solver->now, f, point) : 0);
             else if (run->op->fields[f].ends[side].flux && solver->weight != 0)
                 amount = solver->weight * given_inflow(&solver->now, f, point);

@@ -31,7 +31,7 @@ static number_place numbers(struct discrete_operator *op, int count) {
 
 // integrate_narrow() writes the sources and their derivatives, so then those must be in memory.
 static array_place for_sources(struct discrete_operator *op, int count) {
-    return op->integrates_sources ? in_memory(op, count) : in_registers(op, count);
+    return (op->integrates_sources ? in_memory : in_registers)(op, count);
 }
 
 // Whether field g acts on the flows of field f, within the body or through its ends.

@@ -84,8 +84,8 @@ static bool finish(struct compiler *compiler, enum fused which) {
         return !failed(compiler->arena->error);
     struct output *all = arena_array(&system->arena, (size_t)count, sizeof *all);
     for (int i = 0; all && i < count; i++) {
-        all[i] =
-            i < values ? compiler->outputs[VALUE][i] : compiler->outputs[DERIVATIVE][i - values];
+        // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a list with a count has its memory.
+        all[i] = compiler->outputs[i < values ? VALUE : DERIVATIVE][i < values ? i : i - values];
         all[i].is_number = which >= FUSED_ENDS;
         if (which != FUSED_TIME)
             all[i].root =

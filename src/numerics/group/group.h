@@ -39,18 +39,23 @@
 #include "numerics/group/group_cpu.h"
 #endif
 
+// The place of an entry's first pack.
+PORTABLE entry_index place_of(entry_index entry) {
+    return entry * NEXT;
+}
+
 // NOLINTBEGIN(bugprone-macro-parentheses): the loops declare their arguments.
 // For a recurrence. `i` is the place of an entry's first pack, to which EACH_PACK() adds.
 #define EACH_ENTRY(i, first, last)                                                                 \
     UNROLLED                                                                                       \
-    for (entry_index i = (first) * NEXT, i##_last = (last) * NEXT; i <= i##_last; i += NEXT)
+    for (entry_index i = place_of(first), i##_last = place_of(last); i <= i##_last; i += NEXT)
 #define EACH_PACK(p)                                                                               \
     IN_REGISTERS                                                                                   \
     for (int p = 0; p < PACKS; p++)
 // For work on each entry by itself. `i` is the place of a pack.
 #define EACH_PLACE(i, first, last)                                                                 \
     UNROLLED                                                                                       \
-    for (entry_index i = (first) * NEXT, i##_end = ((last) + 1) * NEXT; i < i##_end;               \
+    for (entry_index i = place_of(first), i##_end = place_of((last) + 1); i < i##_end;             \
          i += NEXT / PACKS)
 #define EACH_POINT(group, i) EACH_PLACE(i, 1, group_length(group))
 #define EACH_INTERVAL(group, i) EACH_PLACE(i, 0, group_length(group))
@@ -78,7 +83,7 @@ PORTABLE packed where_finite(packed value) {
 }
 
 PORTABLE lane_set no_lanes(void) {
-    return broadcast(0) > broadcast(0);
+    return broadcast(0) > broadcast(1);
 }
 
 // One entry of one segment, in an array that is not in a GPU's registers.

@@ -136,9 +136,8 @@ static struct fault solver_begin(struct solver *solver, struct bounds time, doub
     bool solved = make_consistent(solver, time.low);
     struct fault invalid = solver->work->invalid;
     struct fault fault = find_invalid_term(solver, time.low);
-    double sound_time = time.low;
-    if (fault.kind != FAULT_NONE && time.high > time.low &&
-        find_invalid_term(solver, sound_time = time.high).kind == FAULT_NONE)
+    double sound_time = fault.kind == FAULT_NONE ? time.low : time.high;
+    if (sound_time > time.low && find_invalid_term(solver, sound_time).kind == FAULT_NONE)
         fault.kind = FAULT_NONE;
     if (fault.kind == FAULT_NONE && !solved)
         return invalid.kind != FAULT_NONE

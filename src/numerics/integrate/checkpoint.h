@@ -125,9 +125,10 @@ OUT_OF_LINE void integration_store(const struct integration *run, const bool has
     copy_doubles(vector + layout.events, run->events, op->event_count);
 }
 
-// An unknown's table of functions.
+// An unknown's table of functions. The caller may fill `others` later.
+// NOLINTNEXTLINE(readability-non-const-parameter): gcc would take a const array as read here.
 PORTABLE struct functions table_of(const struct integration *run, int table,
-                                   const struct variation *others) {
+                                   struct variation *others) {
     struct functions functions = functions_from(run->functions, FUSED_COUNT + table * TABLE_SIZE);
     functions.inputs.others = others;
     return functions;

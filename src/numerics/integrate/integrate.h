@@ -88,7 +88,7 @@ GROUP_CODE void write_row(struct solver *solver, const struct row_writer *writer
     double *series = reductions_samples(reductions);
     EACH_FIELD(run, f) {
         if (observed)
-            write_series(solver, f, series + f * each);
+            write_series(solver, f, &series[(int64_t)f * each]);
         if (observed && request->values[f])
             write_field(solver, f, request->values[f] + cell * request->values_bytes,
                         request->value_bytes);
@@ -221,7 +221,9 @@ GROUP_CODE bool judge_step(struct solver *solver, struct trial_step *trial, bool
                                          rough_in_unknowns, &run->controller, fault);
     if (verdict == GIVE_UP && fault->kind == FAULT_DIVERGED)
         locate_fault(solver, fault);
-    if (verdict == RETRY && solved && !is_large(run->control, trial->sampling_error))
+    // A stage beside a singularity in t says nothing of how far an unknown will move.
+    if (verdict == RETRY && solved &&
+        (rough_in_unknowns || !is_large(run->control, trial->sampling_error)))
         update_histories(run, false);
     return verdict == ACCEPT;
 }

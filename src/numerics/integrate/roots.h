@@ -193,8 +193,8 @@ PORTABLE double first_likely(const struct root_search *search, const struct cond
                              const struct polynomial *curves, double from, double finest) {
     double values[INPUT_ROOM];
     ROLLED
-    for (double distance = finest; distance <= 1 && from + distance <= ROOT_SAMPLES - 1;
-         distance *= 2) {
+    for (int multiple = 1; multiple * finest <= lesser(1, ROOT_SAMPLES - 1 - from); multiple *= 2) {
+        double distance = multiple * finest;
         for (int i = 0; i < conditions->inputs; i++)
             values[i] = polynomial_at(&curves[i], from + distance);
         if (any_holds(conditions, window_time(search, from + distance), values))

@@ -4,6 +4,8 @@
 
 #include "numerics/group/group.h"
 
+// NOLINTBEGIN(bugprone-implicit-widening-of-multiplication-result): blocks are small.
+
 // Row by row.
 struct matrix {
     packed entries[LINK_ROOM * LINK_ROOM];
@@ -88,3 +90,5 @@ PORTABLE lane_set matrix_invert(int n, struct matrix *matrix) {
     }
     return is_negative;
 }
+
+// NOLINTEND(bugprone-implicit-widening-of-multiplication-result)

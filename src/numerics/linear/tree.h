@@ -6,6 +6,8 @@
 
 #include "numerics/linear/elimination.h"
 
+// NOLINTBEGIN(bugprone-implicit-widening-of-multiplication-result): blocks are small.
+
 // Node i starts as the stretch of tile i, and ends as the junction at its left. Node `count` is
 // node 0 again. All threads share the nodes.
 struct tree {
@@ -247,3 +249,5 @@ PORTABLE void tree_solve(int n, const struct block_system *system, struct tree t
     }
     group_wait(group);
 }
+
+// NOLINTEND(bugprone-implicit-widening-of-multiplication-result)

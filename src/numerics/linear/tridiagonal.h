@@ -11,6 +11,8 @@
 #include "numerics/linear/tree.h"
 #endif
 
+// NOLINTBEGIN(bugprone-implicit-widening-of-multiplication-result): blocks are small.
+
 // The factors of the junctions' system. Each entry is PACKS packs.
 struct junctions {
     // For a short group:
@@ -161,7 +163,10 @@ PORTABLE void keep_rows(int n, struct junction_row rows[PACKS], packed *memory, 
 // first junction is pinned at its value, and the others are solved for again.
 OUT_OF_LINE void align_with_first(int order, struct group group, packed *matrix,
                                   struct column loads[PACKS], struct column solution[PACKS]) {
-    int n = LINK_ROOM < (int)MAX_FIELDS ? LINK_ROOM : order; // A constant on the GPU.
+    int n = order;
+#ifdef KNOWN_FIELDS
+    n = LINK_ROOM; // A constant keeps the blocks in registers.
+#endif
     struct junction_row rows[PACKS];
     packed factors[(2 * SHORT_LEVELS + 1) * LINK_ROOM * LINK_ROOM * PACKS];
     keep_rows(n, rows, matrix, false);
@@ -272,3 +277,5 @@ GROUP_CODE void tridiagonal_solve(int n, const struct block_system *system,
     (n == 1 ? solve_one : (n == 2 ? solve_two : solve_many))(n, system, junctions, is_very_stiff);
 }
 #endif
+
+// NOLINTEND(bugprone-implicit-widening-of-multiplication-result)

@@ -46,7 +46,7 @@ OUT_OF_LINE bool refine_means(const struct workspace *work, int f, double t) {
                 double *mean = entry_at(means, rest.first, segment);
                 bool is_smooth =
                     any_lane(within_windows(windows, false, broadcast(behind), broadcast(ahead)));
-                has_clamped |= broadcast(*mean) != broadcast(*mean);
+                has_clamped |= lanes_not(broadcast(*mean) <= broadcast(INFINITY));
                 sample_others(work, rest.first, segment, true, samples);
                 *mean = refine_mean(&functions, finite_or_zero(*mean),
                                     function_x(work, FUNCTION_CONDUCTIVITY, rest.first, segment),

@@ -221,7 +221,7 @@ GROUP_CODE bool drop_paths_in_windows(const struct workspace *work, const struct
     lane_set is_left = no_lanes();
     EACH_PLACE(i, first, first + group_tile(work->group) - 1) {
         from[i] = blend(within_windows(windows, true, from[i], to[i]), broadcast(NAN), from[i]);
-        is_left |= from[i] == from[i];
+        is_left |= from[i] <= broadcast(INFINITY);
     }
     return any_lane(is_left);
 }
