@@ -81,7 +81,7 @@ struct samples {
     } list[GAUSS_POINTS * MAX_MEASURED_PANELS];
     int count;
     double time;
-    double unseen; // A bound on the integral of what they could miss.
+    double missed; // A bound on the integral of what they could miss.
 };
 
 static bool take_samples(struct integrand *factor, struct bounds x, int level,
@@ -96,7 +96,7 @@ static bool take_samples(struct integrand *factor, struct bounds x, int level,
     if (samples->count == GAUSS_POINTS * MAX_MEASURED_PANELS)
         return false;
     if (is_rough)
-        samples->unseen += width * roughness_beside_poles(program, &factor->box);
+        samples->missed += width * roughness_beside_poles(program, &factor->box);
     for (int i = -2; i <= 2; i++) {
         double place = middle + 0.5 * width * gauss_point(i).place;
         samples->list[samples->count++] =
@@ -132,7 +132,7 @@ static struct line fit_line(const struct samples *samples) {
         line.slope += at->weight * (at->x - line.x) * (at->value - line.value);
     }
     line.slope /= variance;
-    line.miss = samples->unseen / width;
+    line.miss = samples->missed / width;
     for (const struct sample *at = samples->list; at < end; at++)
         line.miss += at->weight / width * fabs(at->value - line_at(&line, at->x));
     return line;
@@ -164,7 +164,7 @@ static void measure_cell(struct search *search, int64_t node, struct integrand *
                          double *change, double *miss) {
     struct bounds cell = nodes_extent(search->layer, node, node);
     struct samples samples;
-    samples.unseen = samples.count = 0;
+    samples.missed = samples.count = 0;
     samples.time = search->time.low + MEASURED_MOMENT * (search->time.high - search->time.low);
     box_move(&factor->box, VARIABLE_T, search->time.low, search->time.high);
     if (!take_samples(factor, cell, 0, &samples))

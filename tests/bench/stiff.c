@@ -1,4 +1,4 @@
-// Chosen implicit steps on one core, beside CVODE. Each solver is run at a ladder of tolerances,
+// Chosen implicit steps on one core, beside CVODE. Each solver is run at a series of tolerances,
 // and is credited with its fastest run that leaves no more than the stated error in the last few
 // profiles. Each field's error is relative to its scale.
 #include <stdlib.h>
@@ -7,7 +7,7 @@
 #include "base/files.h"
 #include "bench/timing.h"
 
-enum { MAX_VALUES = 40000, RUNGS_A_DECADE = 3, TARGETS = 3 };
+enum { MAX_VALUES = 40000, LEVELS_A_DECADE = 3, TARGETS = 3 };
 static const double ERRORS[TARGETS] = {1e-4, 1e-6, 1e-8};
 
 struct problem {
@@ -120,10 +120,10 @@ static void climb_ladder(solver *solve, const struct problem *problem, double *e
         !isnan(solve_and_scale(solve, problem, problem->fields > 1 ? 1e-12 : 1e-13, exact));
     for (int i = 0; i < TARGETS; i++)
         seconds[i] = NAN;
-    for (int rung = 2 * RUNGS_A_DECADE;
-         solved && rung < 13 * RUNGS_A_DECADE && isnan(seconds[TARGETS - 1]); rung++) {
+    for (int level = 2 * LEVELS_A_DECADE;
+         solved && level < 13 * LEVELS_A_DECADE && isnan(seconds[TARGETS - 1]); level++) {
         double time =
-            solve_and_scale(solve, problem, pow(10, -(double)rung / RUNGS_A_DECADE), values);
+            solve_and_scale(solve, problem, pow(10, -(double)level / LEVELS_A_DECADE), values);
         for (int i = 0; i < TARGETS; i++)
             if (largest_difference(values, exact, value_count(problem)) <= ERRORS[i])
                 seconds[i] = fmin(seconds[i], time);

@@ -41,10 +41,10 @@ static struct study plan_study(int members, int snapshots) {
     struct study study = {members, snapshots, .tolerance = NAN};
     double profiles[SAMPLE * POINTS];
     solve_sample(1e-12, snapshots, study.exact);
-    for (int rung = 6; rung < 30 && isnan(study.tolerance); rung++) {
-        solve_sample(pow(10, -rung / 3.0), snapshots, profiles);
+    for (int level = 6; level < 30 && isnan(study.tolerance); level++) {
+        solve_sample(pow(10, -level / 3.0), snapshots, profiles);
         if (largest_difference(profiles, study.exact, SAMPLE * POINTS) <= ERROR)
-            study.tolerance = pow(10, -rung / 3.0);
+            study.tolerance = pow(10, -level / 3.0);
     }
     return study;
 }
