@@ -326,7 +326,8 @@ static void write_all(void *context) {
 bool writer_create(struct writer *writer, struct arena *arena) {
     const struct backend *backend = writer->backend;
     size_t cells = (size_t)max_rows(writer) * (size_t)backend->capacity;
-    writer->failure.member = writer->last_row = NO_INDEX;
+    writer->failure.member = NO_INDEX;
+    writer->last_row = NO_INDEX;
     writer->snapshots = arena_array(arena, (size_t)backend->slots, sizeof *writer->snapshots);
     writer->series = arena_array(
         arena, cells, (size_t)backend->workload->system->sampling.series_count * sizeof(double));

@@ -65,6 +65,7 @@ def test_a_damaged_checkpoint_counts_as_absent(diff1d):
 
 
 @pytest.mark.slow
+@pytest.mark.unsanitized
 def test_a_large_checkpoint_has_a_file_of_its_own_while_the_run_lasts(diff1d):
     settings = ROD | TRAP | {"run.device": "cpu"} | {"grid.points": 70001, "output.field": "false"}
     settings |= {"output.interval": 0.004, "run.verify": "false", "run.threads": 1}
