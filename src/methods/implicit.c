@@ -20,7 +20,9 @@ const struct tableau TR_BDF2 = {.stages = 3,
 // Each guess matches as much of its stage's Taylor series as the earlier stages allow: the first
 // order, the second, the third, and for the last stage the third in the stiff limit as well.
 //
-// The dense output is third order, in the stiff limit too, and fourth order for a linear decay.
+// The dense output is third order, in the stiff limit too, which leaves one weight free. One choice
+// is fourth order for a linear decay, and another for a source of t. This is 0.3 of the first and 0.7
+// of the second, which gives the least error in the worst case, beside the step's own estimate.
 const struct tableau ESDIRK4 = {
     .stages = 6,
     .a = {{0},
@@ -37,15 +39,8 @@ const struct tableau ESDIRK4 = {
               [4] = {0, 3.195857915437563, -4.050069809720691, 0.962410030820142},
               [5] = {0, -2.725669392336058, 2.30650435637049, -0.488578187463966,
                      2.235286736565512}},
-    .dense = {{0, -8.263883551048405, 17.682850158286975, -8.457877198200109, 8.917764540814069,
-               -3.0749804738349633},
-              {0, 59.98833802374584, -80.59143422518333, 39.84944651556446, -58.920534810032805,
-               22.137984899765858},
-              {0, -93.43904691192782, 98.2081289991754, -38.86893983855205, 84.21237597665639,
-               -33.367352252017966},
-              {0, 41.714592439230394, -35.29954493227905, 7.477370521187709, -34.20960570743767,
-               15.304347826087078}},
-    .dense_error = {0, -3, 2.538647236002847, -0.5377521450375511, 2.460261772228079,
+        .dense = {{0, 0.08755078307563391, 10.615734928625908, -6.960876622428307, 2.068859662307926, -0.010986594897805624}, {0, 1.6985535375816205, -31.26570080084937, 29.400960968494132, -11.117825315791777, 0.7524916150478269}, {0, -2.7777519082593862, 21.48911367467513, -22.61783788518394, 9.862203203917087, -0.10532302037793251}, {0, 0.9916475876021078, -0.839147802451663, 0.17775353911812752, -0.8132375504332394, 0.3638180002279121}},
+.dense_error = {0, -3, 2.538647236002847, -0.5377521450375511, 2.460261772228079,
                     -1.10064705882353}};
 
 // With fixed steps the config has no tolerance, and Newton's method takes this one. So do steps

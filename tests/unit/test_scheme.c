@@ -84,7 +84,7 @@ TEST(dense_output_has_its_order) {
             double part = 0.15 + 0.23 * (n % 4);
             double order = log2(dense_error(&schemes[i], -0.04, part, n >= 4) /
                                 dense_error(&schemes[i], -0.02, part, n >= 4));
-            assert_true(order > (i == 0 ? 2.8 : 4.8));
+            assert_true(order > (i == 0 ? 2.8 : 3.8));
         }
     }
 }
