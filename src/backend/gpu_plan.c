@@ -59,7 +59,8 @@ struct group_shape gpu_group_shape(const struct gpu *gpu, const struct system *s
     while (group.threads < MOST_THREADS && group.threads * longest < points)
         group.threads *= 2;
     group.length = (int)short_segment_length(points, group.threads);
-    int bytes = group.threads * (op->busy_arrays * (group.length + 2) | 1) * (int)sizeof(double);
+    int bytes = group.threads * shared_doubles(op->busy_arrays, op->bare_arrays, group.length) *
+                (int)sizeof(double);
     if (!constant_matrix && bytes + OTHER_SHARED_BYTES <= gpu->shared_bytes) {
         group.shared_arrays = op->busy_arrays;
         group.shared_bytes = bytes;

@@ -21,8 +21,8 @@ const struct tableau TR_BDF2 = {.stages = 3,
 // order, the second, the third, and for the last stage the third in the stiff limit as well.
 //
 // The dense output is third order, in the stiff limit too, which leaves one weight free. One choice
-// is fourth order for a linear decay, and another for a source of t. This is 0.3 of the first and 0.7
-// of the second, which gives the least error in the worst case, beside the step's own estimate.
+// is fourth order for a linear decay, and another for a source of t. This is 0.3 of the first and
+// 0.7 of the second, which gives the least error in the worst case, beside the step's own estimate.
 const struct tableau ESDIRK4 = {
     .stages = 6,
     .a = {{0},
@@ -39,9 +39,16 @@ const struct tableau ESDIRK4 = {
               [4] = {0, 3.195857915437563, -4.050069809720691, 0.962410030820142},
               [5] = {0, -2.725669392336058, 2.30650435637049, -0.488578187463966,
                      2.235286736565512}},
-        .dense = {{0, 0.08755078307563391, 10.615734928625908, -6.960876622428307, 2.068859662307926, -0.010986594897805624}, {0, 1.6985535375816205, -31.26570080084937, 29.400960968494132, -11.117825315791777, 0.7524916150478269}, {0, -2.7777519082593862, 21.48911367467513, -22.61783788518394, 9.862203203917087, -0.10532302037793251}, {0, 0.9916475876021078, -0.839147802451663, 0.17775353911812752, -0.8132375504332394, 0.3638180002279121}},
-.dense_error = {0, -3, 2.538647236002847, -0.5377521450375511, 2.460261772228079,
-                    -1.10064705882353}};
+    .dense = {{0, 0.08755078307563391, 10.615734928625908, -6.960876622428307, 2.068859662307926,
+               -0.010986594897805624},
+              {0, 1.6985535375816205, -31.26570080084937, 29.400960968494132, -11.117825315791777,
+               0.7524916150478269},
+              {0, -2.7777519082593862, 21.48911367467513, -22.61783788518394, 9.862203203917087,
+               -0.10532302037793251},
+              {0, 0.9916475876021078, -0.839147802451663, 0.17775353911812752, -0.8132375504332394,
+               0.3638180002279121}},
+    .dense_error = {0, -1.8, 1.5231883416017082, -0.32265128702253065, 1.4761570633368473,
+                    -0.6603882352941179}};
 
 // With fixed steps the config has no tolerance, and Newton's method takes this one. So do steps
 // that are chosen all the same, because of a velocity.

@@ -61,29 +61,41 @@ OUT_OF_LINE double careful_hermite(const struct functions *functions, double x, 
     return hermite_mean(sum.value, 0, sum.derivative, 0, ahead - behind);
 }
 
-// Takes Hermite's mean, and gives the one to use. Between one and two times the tolerance it goes
-// over to the integral gradually, so that the flow has no jump for Newton's method to stumble on.
-// `is_smooth` says that one panel is known to be enough.
+// The mean by one panel of Gauss's rule.
+PORTABLE double panel_mean(const struct functions *functions, double x, double from, double to,
+                           double t) {
+    double sum = 0;
+    ROLLED
+    for (int i = -2; i <= 2; i++)
+        sum += gauss_point(i).weight *
+               function_value(functions, FUNCTION_CONDUCTIVITY, x,
+                              0.5 * (from + to + (to - from) * gauss_point(i).place), t);
+    return 0.5 * sum;
+}
+
+// Between one and two times the tolerance, the mean goes over gradually from Hermite's to the exact
+// one. So the flow has no jump for Newton's method to stumble on.
+PORTABLE double toward_exact(double hermite, double exact) {
+    double part = fabs(exact - hermite) / (HERMITE_TOLERANCE * fabs(hermite)) - 1;
+    return part < 1 ? hermite + greater(0, part) * (exact - hermite) : exact;
+}
+
+// Takes Hermite's mean, and gives the one to use. `is_smooth` says that one panel is known to be
+// enough.
 OUT_OF_LINE double refine_mean(const struct functions *functions, double hermite, double x,
                                struct bounds range, double t, bool is_smooth) {
     struct integrand integrand = {functions, FUNCTION_CONDUCTIVITY, box_at(x, 0, t), VARIABLE_U, 0};
     double gap = range.high - range.low;
-    double allowed = HERMITE_TOLERANCE * fabs(hermite);
     if (!(gap > 0 && gap < INFINITY))
         return hermite;
-    if (!is_smooth) {
-        integrand.box.ranges[VARIABLE_U] = with_ends(range);
-        integrand.box.changes[VARIABLE_U] = gap;
-        struct function_bounds shown =
-            bound_function(functions, FUNCTION_CONDUCTIVITY, &integrand.box);
-        if (hermite_error(&shown) <= allowed)
-            return hermite;
-    }
-    struct term integral = is_smooth ? integrate_panel(&integrand, range.low, range.high)
-                                     : integrate(&integrand, range);
-    double error = integral.value / gap - hermite;
-    double part = fabs(error) / allowed - 1;
-    return part < 1 ? hermite + greater(0, part) * error : integral.value / gap;
+    if (is_smooth)
+        return toward_exact(hermite, panel_mean(functions, x, range.low, range.high, t));
+    integrand.box.ranges[VARIABLE_U] = with_ends(range);
+    integrand.box.changes[VARIABLE_U] = gap;
+    struct function_bounds shown = bound_function(functions, FUNCTION_CONDUCTIVITY, &integrand.box);
+    return hermite_error(&shown) <= HERMITE_TOLERANCE * fabs(hermite)
+               ? hermite
+               : toward_exact(hermite, integrate(&integrand, range).value / gap);
 }
 
 PORTABLE double mean_conductivity(const struct functions *functions, double x, double behind,

@@ -47,10 +47,10 @@ struct gauss_point {
 
 // The points are numbered from -2 to 2. They are exact to degree 9.
 PORTABLE struct gauss_point gauss_point(int number) {
-    const double NODES[] = {0, 0.5384693101056831, 0.9061798459386640};
-    const double WEIGHTS[] = {0.5688888888888889, 0.4786286704993665, 0.2369268850561891};
-    struct gauss_point point = {number < 0 ? -NODES[-number] : NODES[number],
-                                WEIGHTS[number < 0 ? -number : number]};
+    bool is_outer = number * number == 4;
+    struct gauss_point point = {number * (is_outer ? 0.9061798459386640 / 2 : 0.5384693101056831),
+                                is_outer ? 0.2369268850561891
+                                         : (number ? 0.4786286704993665 : 0.5688888888888889)};
     return point;
 }
 

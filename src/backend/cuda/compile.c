@@ -95,6 +95,7 @@ static void print_operator(const struct discrete_operator *op, struct group_shap
                  {"NUMBERS", op->number_count},
                  {"REGISTER_ARRAYS", op->register_arrays},
                  {"MEMORY_ARRAYS", op->memory_arrays},
+                 {"BARE_ARRAYS", op->bare_arrays},
                  {"SHARED_ARRAYS", group.shared_arrays},
                  {"THREADS", group.threads},
                  {"LEVELS", __builtin_ctz((unsigned)group.threads)},

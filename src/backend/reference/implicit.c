@@ -142,12 +142,12 @@ static bool take_stages(struct solver *solver, const struct trial_step *trial) {
 
 // As estimate_error() in numerics/integrate/step.h: with S for the filter, it is
 // S (16 - 15 S) e + (1 - S)^2 d, for the errors e of the embedded result and d of the dense output.
-static double estimate_error(struct solver *solver) {
+static double estimate_error(struct solver *solver, const struct trial_step *trial) {
     const struct integration *run = &solver->run;
     const struct scheme *scheme = &run->control->scheme;
     struct amounts parts[] = {solver->slopes[0], solver->slopes[1], solver->slopes[2]}; // As room.
     struct amounts *sum = &solver->known;
-    double dense = !run->control->lands;
+    double dense = is_interpolated(run, trial);
     combine(solver, solver->increments, scheme->error, scheme->tableau.stages, &parts[0]);
     combine(solver, solver->increments, scheme->tableau.dense_error, scheme->tableau.stages,
             &parts[1]);
@@ -189,7 +189,7 @@ static bool try_step(struct solver *solver, struct trial_step *trial) {
     }
     plain_sampling_error(solver, trial);
     if (!run->control->fixed && trial->sampling_error <= 1)
-        trial->error = estimate_error(solver);
+        trial->error = estimate_error(solver, trial);
     return true;
 }
 
@@ -197,7 +197,8 @@ static bool try_step(struct solver *solver, struct trial_step *trial) {
 static double storing_by_steps(const struct solver *solver, const struct trial_step *trial,
                                double t, int f, int side) {
     const struct integration *run = &solver->run;
-    const struct stage_weights weights = rate_weights_at(&run->control->scheme, trial, t);
+    const struct stage_weights weights =
+        dense_weights(&run->control->scheme, moment_at(&run->control->scheme, trial, t).part, true);
     int64_t point = end_point(run->member, side);
     wide rate = 0;
     for (int j = 1; j < run->control->scheme.tableau.stages; j++) {
@@ -207,7 +208,7 @@ static double storing_by_steps(const struct solver *solver, const struct trial_s
             rate -=
                 weights.of[j] * mass_of(run->member, f, point) * gains[plain_index(run, point, f)];
     }
-    return (double)rate;
+    return (double)rate / trial->duration;
 }
 
 static wide held_inflow(const struct solver *solver, const struct trial_step *trial, double t,
@@ -232,7 +233,8 @@ static wide held_inflow(const struct solver *solver, const struct trial_step *tr
 static void observe_end(struct solver *solver, const struct trial_step *trial, double t, int f,
                         int side) {
     const struct integration *run = &solver->run;
-    const struct stage_weights weights = weights_at(&run->control->scheme, trial, t);
+    const struct stage_weights weights =
+        weights_at(&run->control->scheme, moment_at(&run->control->scheme, trial, t));
     int64_t point = end_point(run->member, side);
     wide *flow = &solver->flows[f][side];
     if (!solver->now.held[f][side]) {
@@ -256,8 +258,8 @@ static void observe_end(struct solver *solver, const struct trial_step *trial, d
 
 static void move_within(struct solver *solver, const struct trial_step *trial, double t) {
     const struct scheme *scheme = &solver->run.control->scheme;
-    move_to(solver, weights_at(scheme, trial, t).of, last_stage(scheme, trial) + 1,
-            time_inside(trial, t));
+    move_to(solver, weights_at(scheme, moment_at(scheme, trial, t)).of,
+            last_stage(scheme, trial) + 1, time_inside(trial, t));
 }
 
 static void observe(struct solver *solver, const struct trial_step *trial, double t) {

@@ -126,7 +126,6 @@ static void place_storage(const struct equations *equations, int f) {
     field->mass = op->volume;
     if (!has_enthalpy && !has_unit_capacity(equations->system, f))
         field->mass = in_registers(op, 1);
-    field->base = in_registers(op, 1);
     field->spare = in_registers(op, 1);
     field->rows = in_memory(op, 1);
     field->sample = in_memory(op, 1);
@@ -188,7 +187,6 @@ static void place_flows(const struct equations *equations, int f) {
     place_conductivity(equations, f);
     if (has_velocity)
         place_velocity(equations, f);
-    field->start_flow = in_registers(op, 1);
     field->flow = in_registers(op, 1);
     field->carried = in_registers(op, has_velocity || has_resistance);
     field->tie = in_memory(op, op->has_joints);
@@ -274,14 +272,30 @@ static void place_blocks(const struct equations *equations) {
         }
 }
 
-void operator_lay_out(const struct equations *equations) {
-    struct discrete_operator *op = equations->op;
+// A GPU keeps these in shared memory. One field whose conductivity depends on it only just
+// overflows the registers, and is a tenth faster with two more of its arrays there.
+static void place_busy_arrays(struct discrete_operator *op) {
+    struct field_terms *fields = op->fields;
+    bool spares_registers = op->field_count == 1 && fields->conductivity_form == CONDUCTIVITY_MEAN;
+    array_place (*place)(struct discrete_operator *, int) =
+        spares_registers ? in_memory : in_registers;
     for (int f = 0; f < op->field_count; f++) {
-        describe_field(equations, f);
-        op->fields[f].start = in_memory(op, 1);
-        op->fields[f].increments = in_memory(op, MAX_STAGES - 1);
+        fields[f].increments = in_memory(op, MAX_STAGES - 1);
+        fields[f].base = place(op, 1);
+    }
+    op->bare_arrays = op->memory_arrays;
+    for (int f = 0; f < op->field_count; f++) {
+        fields[f].start = in_memory(op, 1);
+        fields[f].start_flow = place(op, fields[f].is_mobile);
     }
     op->busy_arrays = op->memory_arrays;
+}
+
+void operator_lay_out(const struct equations *equations) {
+    struct discrete_operator *op = equations->op;
+    for (int f = 0; f < op->field_count; f++)
+        describe_field(equations, f);
+    place_busy_arrays(op);
     op->number_count = 1;
     op->inputs = numbers(op, operator_inputs(op));
     op->rates = numbers(op, op->state_count * (1 + operator_inputs(op)));

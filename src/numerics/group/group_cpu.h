@@ -146,6 +146,13 @@ PORTABLE double largest_lane(packed values) {
     return largest;
 }
 
+PORTABLE double sum_of_lanes(packed values) {
+    double sum = 0;
+    for (int lane = 0; lane < LANES; lane++)
+        sum += values[lane];
+    return sum;
+}
+
 PORTABLE bool any_lane(lane_set lanes) {
     int64_t any = 0;
     for (int lane = 0; lane < LANES; lane++)

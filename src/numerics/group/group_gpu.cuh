@@ -36,13 +36,11 @@ GROUP_CODE void group_wait(struct group) {
         __syncthreads();
 }
 
-// Among calls of functions, the compiler cannot tell that a warp is together, and gives each
-// shuffle a second, slow copy. So only steps with a constant matrix shuffle.
 GROUP_CODE void group_exchange(struct group group, int distance, const packed *first,
                                const packed *last, packed *before, packed *after) {
     int behind = ((int)threadIdx.x - distance) & (KNOWN_THREADS - 1);
     int ahead = ((int)threadIdx.x + distance) & (KNOWN_THREADS - 1);
-    if (KNOWN_THREADS == WARP && KNOWN_CONSTANT_MATRIX) {
+    if (KNOWN_THREADS == WARP) {
         *before = __shfl_sync(~0U, *last, behind);
         *after = __shfl_sync(~0U, *first, ahead);
         return;

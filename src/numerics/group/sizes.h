@@ -34,6 +34,12 @@ PORTABLE int64_t array_entries(int64_t length) {
     return (length + 2) | 1;
 }
 
+// What a GPU's thread takes of shared memory for so many arrays, of which some are bare; see
+// operator.h. An odd number keeps the threads in different banks.
+PORTABLE CONSTANT int shared_doubles(int arrays, int bare_arrays, int length) {
+    return (arrays * (length + 2) - 2 * bare_arrays) | 1;
+}
+
 // The doubles in a node of linear/tree.h, for blocks of this order.
 PORTABLE int tree_node_size(int order) {
     return 5 * order * order + 2 * order;

@@ -46,6 +46,10 @@ PORTABLE double largest_lane(packed value) {
     return value;
 }
 
+PORTABLE double sum_of_lanes(packed value) {
+    return value;
+}
+
 PORTABLE bool any_lane(lane_set lanes) {
     return lanes;
 }

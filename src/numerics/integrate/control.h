@@ -2,8 +2,8 @@
 // This is the standard controller for an error estimate of fourth order, h' = 0.9 h / error^(1/4);
 // see Hairer and Wanner, Solving Ordinary Differential Equations II, section IV.8.
 //
-// Chosen steps heed neither the snapshots nor the end of the run, which dense output serves. So a
-// run that is extended takes the steps of an unbroken one.
+// Chosen steps land neither on the snapshots nor on the end of the run, which dense output serves.
+// So a run that is extended takes the steps of an unbroken one.
 #pragma once
 
 #include "numerics/functions.h"
@@ -124,26 +124,29 @@ PORTABLE int last_stage(const struct scheme *scheme, const struct trial_step *tr
     return trial->kind == REGULAR_STEP ? scheme->tableau.stages - 1 : trial->kind != NO_STEP;
 }
 
-// The weights of the solution at a time within a step.
-PORTABLE struct stage_weights weights_at(const struct scheme *scheme,
-                                         const struct trial_step *trial, double t) {
-    struct stage_weights weights = {{0}};
-    if (t < trial->to)
-        return dense_weights(scheme, (t - trial->from) / (trial->to - trial->from), false);
-    UNROLLED
-    for (int j = 1; j < MAX_STAGES; j++)
-        weights.of[j] = j == last_stage(scheme, trial);
-    return weights;
+// A time within the step in hand.
+struct moment {
+    int stages;      // Those that have weights.
+    double part;     // Of the step.
+    double duration; // Of the step; 0 if no time passes in it.
+};
+
+PORTABLE struct moment moment_at(const struct scheme *scheme, const struct trial_step *trial,
+                                 double t) {
+    struct moment moment = {last_stage(scheme, trial) + 1,
+                            t < trial->to ? (t - trial->from) / (trial->to - trial->from) : 1,
+                            trial->kind == REGULAR_STEP ? trial->duration : 0};
+    return moment;
 }
 
-// Those of its derivative by t.
-PORTABLE struct stage_weights rate_weights_at(const struct scheme *scheme,
-                                              const struct trial_step *trial, double t) {
-    struct stage_weights weights =
-        dense_weights(scheme, (t - trial->from) / (trial->to - trial->from), true);
+// The weights of the solution at a moment.
+PORTABLE struct stage_weights weights_at(const struct scheme *scheme, struct moment moment) {
+    struct stage_weights weights = {{0}};
+    if (moment.part < 1)
+        return dense_weights(scheme, moment.part, false);
     UNROLLED
     for (int j = 1; j < MAX_STAGES; j++)
-        weights.of[j] /= trial->duration;
+        weights.of[j] = j == moment.stages - 1;
     return weights;
 }
 

@@ -6,28 +6,6 @@
 #include "numerics/integrate/step.h"
 #include "numerics/operator/load.h"
 
-// A time within the step in hand.
-struct moment {
-    struct stage_weights weights, rate_weights;
-    int stages;    // Those that have weights.
-    double part;   // Of the step.
-    bool has_rate; // Time passes in the step.
-};
-
-PORTABLE struct moment moment_at(const struct scheme *scheme, const struct trial_step *trial,
-                                 double t) {
-    struct moment moment = {weights_at(scheme, trial, t),
-                            {{0}},
-                            last_stage(scheme, trial) + 1,
-                            1,
-                            trial->kind == REGULAR_STEP};
-    if (moment.has_rate) {
-        moment.rate_weights = rate_weights_at(scheme, trial, t);
-        moment.part = lesser(1, (t - trial->from) / (trial->to - trial->from));
-    }
-    return moment;
-}
-
 // Whether only the steps show how fast an end's point fills with field g. The rate of a value that
 // is a formula of t is known without them.
 PORTABLE bool fills_by_steps(const struct discrete_operator *op, int f, int side, int g) {
@@ -38,7 +16,7 @@ PORTABLE bool fills_by_steps(const struct discrete_operator *op, int f, int side
 // That part of the rate at which a held point fills. It is far more accurate than the sources of
 // the traps there, which are small differences of huge terms.
 GROUP_CODE double storing_by_steps(const struct workspace *work, int f, int side,
-                                   const struct moment *moment) {
+                                   struct moment moment) {
     const struct discrete_operator *op = operator_of(work);
     const struct member *member = work->run.member;
     struct site site = work->sites[side];
@@ -46,9 +24,11 @@ GROUP_CODE double storing_by_steps(const struct workspace *work, int f, int side
     EACH_FIELD(work, g) {
         if (!fills_by_steps(op, f, side, g) || !site.here)
             continue;
+        const struct stage_weights weights =
+            dense_weights(&work->run.control->scheme, moment.part, true);
         double rate = 0;
-        for (int j = 1; j < moment->stages; j++)
-            rate += moment->rate_weights.of[j] *
+        for (int j = 1; j < moment.stages; j++)
+            rate += weights.of[j] / moment.duration *
                     *entry_at(increment_of(work, g, j), site.entry, site.segment);
         storing +=
             multiple_of(op, member, f, g) * mass_of(member, g, end_point(member, side)) * rate;
@@ -57,23 +37,23 @@ GROUP_CODE double storing_by_steps(const struct workspace *work, int f, int side
 }
 
 // Puts the iterate of a field with an enthalpy at a moment.
-OUT_OF_LINE void move_enthalpy(struct workspace *work, int f, const struct moment *moment) {
+OUT_OF_LINE void move_enthalpy(struct workspace *work, int f, struct moment moment) {
     const struct field_terms *field = field_of(work, f);
-    const struct combination all =
-        combination_of(work, f, moment->stages, moment->weights.of, moment->weights.of);
+    const struct stage_weights weights = weights_at(&work->run.control->scheme, moment);
+    const struct combination all = combination_of(work, f, moment.stages, weights.of, weights.of);
     const packed *start = memory_array(work, field->start);
     const packed *result = memory_array(work, field->result);
     packed *stored = memory_array(work, field->stored);
     packed *next = memory_array(work, field->next);
-    if (moment->stages == 1)
+    if (moment.stages == 1)
         return;
     EACH_POINT(work->group, i) {
         packed sums[2];
         combine(&all, i, sums);
         stored[i] = sums[0];
-        next[i] = result[i] + (1 - moment->part) * (start[i] - result[i]);
+        next[i] = result[i] + (1 - moment.part) * (start[i] - result[i]);
     }
-    if (moment->part < 1) {
+    if (moment.part < 1) {
         follow_enthalpy(work, f, 0, true);
         follow_enthalpy(work, f, 0, false);
         follow_enthalpy(work, f, 0, false);
@@ -81,14 +61,14 @@ OUT_OF_LINE void move_enthalpy(struct workspace *work, int f, const struct momen
 }
 
 // The flow in through a held end is what its point passes on, and what it keeps.
-GROUP_CODE double held_inflow(struct solver *solver, int f, int side, const struct moment *moment) {
+GROUP_CODE double held_inflow(struct solver *solver, int f, int side, struct moment moment) {
     const struct discrete_operator *op = operator_of(solver);
     const struct end_terms *terms = &op->fields[f].ends[side];
     const struct workspace *work = solver->work;
     struct site site = end_site(solver, side);
-    bool has_history = moment->has_rate || work->run.controller.has_history != 0;
-    double storing = moment->has_rate ? storing_by_steps(work, f, side, moment)
-                                      : work->run.ends[f][side].storing;
+    bool has_history = moment.duration > 0 || work->run.controller.has_history != 0;
+    double storing = moment.duration > 0 ? storing_by_steps(work, f, side, moment)
+                                         : work->run.ends[f][side].storing;
     if (!has_history) {
         storing = 0;
         EACH_FIELD(solver, g)
@@ -108,22 +88,23 @@ GROUP_CODE double held_inflow(struct solver *solver, int f, int side, const stru
 // of u more than STIFF_END times as strongly as the body does during the step.
 #define STIFF_END 4
 
-GROUP_CODE double free_inflow(struct solver *solver, int f, int side, const struct moment *moment,
-                              double duration) {
+GROUP_CODE double free_inflow(struct solver *solver, int f, int side, struct moment moment,
+                              const struct stage_weights *weights) {
     const struct field_terms *field = field_of(solver, f);
     struct site site = end_site(solver, side);
-    if (!field->ends[side].flux_by || !moment->has_rate)
+    if (!field->ends[side].flux_by || moment.duration == 0)
         return given_inflow(solver, f, side);
     double of_end = solver->member->areas[side] * solver->numbers[field->ends[side].flux_by + f];
     double of_body = 2 * at_site(array_at(solver, field->conductance), site, -side) *
                      at_site(array_at(solver, field->mass), site, 0) *
-                     capacity_at_end(solver->work, f, side) / duration;
+                     capacity_at_end(solver->work, f, side) / moment.duration;
     if (!(of_end * of_end > STIFF_END * STIFF_END * of_body))
         return given_inflow(solver, f, side);
     const double *flows = solver->work->ends[f][side].flows;
     double flow = flows[0];
-    for (int j = 1; j < moment->stages; j++)
-        flow += moment->weights.of[j] * (flows[j] - flows[0]);
+    UNROLLED
+    for (int j = 1; j < MAX_STAGES; j++)
+        flow += j < moment.stages ? weights->of[j] * (flows[j] - flows[0]) : 0;
     return flow;
 }
 
@@ -154,14 +135,14 @@ STEP_CODE void observe(struct solver *solver, const struct trial_step *trial, do
     const struct discrete_operator *op = operator_of(solver);
     struct workspace *work = solver->work;
     const struct moment moment = moment_at(&solver->control->scheme, trial, t);
+    const struct stage_weights weights = weights_at(&solver->control->scheme, moment);
     EACH_FIELD(solver, f) {
         if (op->fields[f].enthalpy) {
-            const struct moment copy = moment;
-            move_enthalpy(work, f, &copy);
+            move_enthalpy(work, f, moment);
             continue;
         }
         const struct combination all =
-            combination_of(work, f, moment.stages, moment.weights.of, moment.weights.of);
+            combination_of(work, f, moment.stages, weights.of, weights.of);
         const packed *start = array_at(solver, op->fields[f].start);
         packed *next = array_at(solver, op->fields[f].next);
         EACH_POINT(solver->group, i) {
@@ -171,7 +152,7 @@ STEP_CODE void observe(struct solver *solver, const struct trial_step *trial, do
         }
     }
     EACH_STATE(solver, k) {
-        work->states[k].increment = weigh_increments(moment.weights.of, work->states[k].increments);
+        work->states[k].increment = weigh_increments(weights.of, work->states[k].increments);
         solver->numbers[op->inputs + k] = shown_state(op, k, state_value(work, k));
     }
 
@@ -182,11 +163,10 @@ STEP_CODE void observe(struct solver *solver, const struct trial_step *trial, do
             find_flow_array(solver, f, AT_ITERATE, 0);
     EACH_END(solver, f, side) {
         struct end *end = &solver->ends[f][side];
-        end->uptake = weigh_increments(moment.weights.of, work->ends[f][side].uptakes);
+        end->uptake = weigh_increments(weights.of, work->ends[f][side].uptakes);
         end->inflow = 0;
-        end->flow = is_held(solver, f, side)
-                        ? held_inflow(solver, f, side, &moment)
-                        : free_inflow(solver, f, side, &moment, trial->duration);
+        end->flow = is_held(solver, f, side) ? held_inflow(solver, f, side, moment)
+                                             : free_inflow(solver, f, side, moment, &weights);
     }
     EACH_END(solver, f, side)
         if (is_held(solver, f, side))
@@ -247,12 +227,12 @@ GROUP_CODE void write_field(struct solver *solver, int f, void *values, int valu
     const struct member *member = solver->member;
     packed *u = array_at(solver, field_of(solver, f)->next);
     EACH_SEGMENT(segment) {
-        UNROLLED
+        ROLLED
         for (entry_index entry = 1; entry <= group_length(solver->group); entry++) {
             int64_t point = point_at(solver->group, entry, segment);
             int64_t place = point < member->points ? stored_entry(member, point) : -1;
             if (place >= 0)
-                store_value(values, value_bytes, place, *entry_at(u, entry, segment));
+                store_value(values, value_bytes, place, value_at(u, entry, segment));
         }
     }
 }
@@ -261,15 +241,19 @@ GROUP_CODE double observed_state(struct solver *solver, int k) {
     return state_value(solver->work, k);
 }
 
-OUT_OF_LINE void accept_moment(struct workspace *work, const struct moment *moment) {
-    const struct discrete_operator *op = operator_of(work);
+// Makes the solution at a time within the step the start of the next.
+STEP_CODE void accept_step(struct solver *solver, const struct trial_step *trial, double t) {
+    const struct discrete_operator *op = operator_of(solver);
+    struct workspace *work = solver->work;
+    const struct moment moment = moment_at(&solver->control->scheme, trial, t);
+    const struct stage_weights weights = weights_at(&solver->control->scheme, moment);
     EACH_END(work, f, side) {
         struct end_totals *totals = &work->run.ends[f][side];
-        add_uptake(totals, weigh_increments(moment->weights.of, work->ends[f][side].uptakes));
-        totals->storing = moment->has_rate ? storing_by_steps(work, f, side, moment) : 0;
+        add_uptake(totals, weigh_increments(weights.of, work->ends[f][side].uptakes));
+        totals->storing = moment.duration > 0 ? storing_by_steps(work, f, side, moment) : 0;
     }
     EACH_STATE(work, k)
-        work->run.states[k] += weigh_increments(moment->weights.of, work->states[k].increments);
+        work->run.states[k] += weigh_increments(weights.of, work->states[k].increments);
     EACH_FIELD(work, f) {
         const struct field_terms *field = &op->fields[f];
         packed *start = memory_array(work, field->start);
@@ -280,23 +264,18 @@ OUT_OF_LINE void accept_moment(struct workspace *work, const struct moment *mome
                 memory_array(work, field->enthalpy)[i] += memory_array(work, field->stored)[i];
             continue;
         }
-        ROLLED
-        for (int j = 1; j < moment->stages; j++) {
-            const packed *increment = increment_of(work, f, j);
-            double weight = moment->weights.of[j];
-            if (weight != 0)
-                EACH_POINT(work->group, i)
-                    start[i] += weight * increment[i];
+        const struct combination all =
+            combination_of(work, f, moment.stages, weights.of, weights.of);
+        const packed *whole = increment_of(work, f, moment.stages - 1);
+        EACH_POINT(work->group, i) {
+            packed sums[2] = {whole[i]};
+            if (moment.part < 1)
+                combine(&all, i, sums);
+            start[i] += sums[0];
         }
         if (field->tie)
             join_ties(work, f);
     }
-}
-
-// Makes the solution at a time within the step the start of the next.
-GROUP_CODE void accept_step(struct solver *solver, const struct trial_step *trial, double t) {
-    const struct moment moment = moment_at(&solver->control->scheme, trial, t);
-    accept_moment(solver->work, &moment);
 }
 
 // Replaces the checkpoint.

@@ -14,7 +14,7 @@ struct combination {
 
 GROUP_CODE struct combination combination_of(const struct workspace *work, int f, int stages,
                                              const double *first, const double *second) {
-    struct combination combination = {increment_of(work, f, 1), pitch_of(work), stages, {{0}}};
+    struct combination combination = {increment_of(work, f, 1), bare_pitch_of(work), stages, {{0}}};
     UNROLLED
     for (int j = 1; j < MAX_STAGES; j++) {
         combination.weights[0][j] = first[j];
@@ -185,11 +185,11 @@ GROUP_CODE void end_stage(struct solver *solver, struct stage stage) {
 // A stiff mode ends a step right however long that is, but its dense output does not. So the
 // estimate adds (1 - S)^2 times that error, which leaves the other modes alone. The filter treats
 // the fields and the states each by themselves.
-STEP_CODE double estimate_error(struct solver *solver) {
+STEP_CODE double estimate_error(struct solver *solver, const struct trial_step *trial) {
     const struct discrete_operator *op = operator_of(solver);
     const struct scheme *scheme = &solver->control->scheme;
     struct workspace *work = solver->work;
-    double dense_part = !solver->control->lands;
+    double dense_part = is_interpolated(&work->run, trial);
     EACH_FIELD(solver, f) {
         const struct combination all = combination_of(work, f, scheme->tableau.stages,
                                                       scheme->error, scheme->tableau.dense_error);
@@ -360,7 +360,7 @@ STEP_CODE bool try_step(struct solver *solver, struct trial_step *trial) {
         find_sampling_error(solver, trial);
     }
     if (!control->fixed && trial->sampling_error <= 1)
-        trial->error = estimate_error(solver);
+        trial->error = estimate_error(solver, trial);
     return true;
 }
 

@@ -73,6 +73,65 @@ PORTABLE packed hermite_at(const struct hermite_samples *samples, entry_index i)
                       0.5 * (samples->values[BEHIND][i] + samples->values[AHEAD][i]));
 }
 
+// Mends the conductances of the intervals that are too wide for Hermite's rule, as just after a
+// jump at the start. It does nothing and returns false unless all lie in the first window, where
+// they need no enclosures. A GPU then keeps its arrays in registers, which halves the time of such
+// a run.
+GROUP_CODE bool refine_in_window(struct solver *solver, int f, struct window window, double t) {
+    enum { FEW_WIDE = 8 };
+    const packed *u = array_at(solver, field_of(solver, f)->next);
+    const packed *geometry = array_at(solver, operator_of(solver)->geometry);
+    packed *conductance = array_at(solver, field_of(solver, f)->conductance);
+    const struct functions functions =
+        functions_from(solver->functions, FUSED_COUNT + f * TABLE_SIZE);
+    int variables = function_variables(&functions, FUNCTION_CONDUCTIVITY);
+    packed first[PACKS];
+    packed last[PACKS];
+    packed count = broadcast(0);
+    lane_set is_outside = no_lanes();
+    EACH_PACK(p)
+        first[p] = last[p] = broadcast(0);
+    EACH_ENTRY(entry, 1, group_length(solver->group))
+        EACH_PACK(p) {
+            entry_index i = entry + p;
+            lane_set is_real = geometry[i] > broadcast(0);
+            lane_set is_wide =
+                is_real & (magnitude(u[i + NEXT] - u[i]) > broadcast(window.hermite_gap));
+            is_outside |= lanes_not(is_finite(conductance[i])) |
+                          (lanes_not(is_wide) & (conductance[i] < broadcast(0))) |
+                          (is_real & lanes_not(within_window(window.range, window.smooth_gap, u[i],
+                                                             u[i + NEXT])));
+            last[p] = blend(is_wide, broadcast((double)(entry_index)(entry / NEXT)), last[p]);
+            count += or_zero(is_wide, broadcast(1));
+            first[p] = blend(first[p] > broadcast(0), first[p], last[p]);
+        }
+    // Where many are wide, one enclosure of a whole run costs less.
+    if ((variables & OF_OTHERS) || group_any(solver->group, any_lane(is_outside)) ||
+        (group_tile(solver->group) > FEW_WIDE &&
+         group_sum(solver->group, sum_of_lanes(count)) > 4 * FEW_WIDE))
+        return false;
+
+    EACH_SEGMENT(segment) {
+        ROLLED
+        for (entry_index entry = (entry_index)greater(1, *entry_at(first, 0, segment));
+             entry <= (entry_index)*entry_at(last, 0, segment); entry++) {
+            double x = variables & OF_X
+                           ? function_x(solver->work, FUNCTION_CONDUCTIVITY, entry, segment)
+                           : 0;
+            double behind = value_at(u, entry, segment);
+            double ahead = value_at(u, entry + 1, segment);
+            if (!(fabs(ahead - behind) > window.hermite_gap))
+                continue;
+            double value = toward_exact(value_at(conductance, entry, segment),
+                                        value_at(geometry, entry, segment) *
+                                            panel_mean(&functions, x, behind, ahead, t));
+            solver->has_clamped |= !(value >= 0);
+            set_at(conductance, entry, segment, greater(0, value));
+        }
+    }
+    return true;
+}
+
 GROUP_CODE void find_mean_conductances(struct solver *solver, int f, double t) {
     const struct field_terms *field = field_of(solver, f);
     const packed *u = array_at(solver, field->next);
@@ -95,18 +154,20 @@ GROUP_CODE void find_mean_conductances(struct solver *solver, int f, double t) {
     if (!group_any(solver->group, any_lane(is_doubtful)))
         return;
 
-    packed *from = path_array(solver->work, PATH_FROM);
-    packed *to = path_array(solver->work, PATH_TO);
-    packed *means = path_array(solver->work, PATH_FOUND);
-    take_sample(solver);
-    EACH_POINT(solver->group, i) {
-        from[i] = blend(geometry[i] > broadcast(0), u[i], broadcast(NAN));
-        to[i] = u[i + NEXT];
-        means[i] = or_zero(geometry[i] > broadcast(0), hermite_at(&samples, i));
+    if (!refine_in_window(solver, f, window, t)) {
+        packed *from = path_array(solver->work, PATH_FROM);
+        packed *to = path_array(solver->work, PATH_TO);
+        packed *means = path_array(solver->work, PATH_FOUND);
+        take_sample(solver);
+        EACH_POINT(solver->group, i) {
+            from[i] = blend(geometry[i] > broadcast(0), u[i], broadcast(NAN));
+            to[i] = u[i + NEXT];
+            means[i] = or_zero(geometry[i] > broadcast(0), hermite_at(&samples, i));
+        }
+        solver->has_clamped |= refine_means(solver->work, f, t);
+        EACH_POINT(solver->group, i)
+            conductance[i] = geometry[i] * means[i];
     }
-    solver->has_clamped |= refine_means(solver->work, f, t);
-    EACH_POINT(solver->group, i)
-        conductance[i] = geometry[i] * means[i];
     // The total is conserved only if two segments agree on the interval between them.
     share(solver, field->conductance);
 }

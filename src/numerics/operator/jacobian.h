@@ -226,7 +226,7 @@ GROUP_CODE void add_rows_without_storage(struct solver *solver, int f) {
     packed *ahead = flow_block(solver, AHEAD, f, f);
     if (!op->is_ring)
         EACH_POINT(solver->group, i)
-            own[i] = blend(rows[i] == broadcast(ROW_PADDING), broadcast(1), own[i]);
+            own[i] = blend(array_at(solver, op->volume)[i] > broadcast(0), own[i], broadcast(1));
     if (!op->is_ring && !field->tie)
         return;
 

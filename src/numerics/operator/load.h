@@ -13,8 +13,10 @@ GROUP_CODE int64_t nearest_point(const struct solver *solver, int64_t point) {
 
 GROUP_CODE void put_entry(struct solver *solver, int place, entry_index entry, int segment,
                           double value) {
-    if (place)
+    if (place < 0)
         *entry_at(array_at(solver, place), entry, segment) = value;
+    else if (place)
+        set_at(array_at(solver, place), entry, segment, value);
 }
 
 GROUP_CODE void load_joint(struct solver *solver, int f, entry_index entry, int segment,
@@ -141,13 +143,15 @@ STEP_CODE void solver_load(struct solver *solver, struct group group, const stru
     solver->is_very_stiff = false;
 
     EACH_SEGMENT(segment) {
-        UNROLLED
+        ROLLED
         for (entry_index entry = 0; entry <= group_length(group) + 1; entry++)
             load_entry(solver, entry, segment);
     }
     load_checkpoint(work, work->run.vector);
     EACH_FIELD(solver, f) {
-        work->conductivity_windows[f].covered.low = work->capacity_windows[f].covered.low = NAN;
+        const struct bounds none = {NAN, NAN};
+        work->conductivity_windows[f].seen = work->conductivity_windows[f].covered = none;
+        work->capacity_windows[f].seen = work->capacity_windows[f].covered = none;
         EACH_OF(side, 2)
             solver->ends[f][side].row = ROW_BALANCE;
     }

@@ -158,6 +158,7 @@ struct discrete_operator {
 
     short register_arrays, memory_arrays;
     short busy_arrays;            // The first so many in memory are used in every stage.
+    short bare_arrays;            // The first so many of those have no entries beside the points.
     array_place volume, geometry; // The second is area / width, and 0 at a joint.
     array_place area, inverse_width, position, midpoint;
     array_place profiles; // See discretize/operator/profiles.h.

@@ -18,7 +18,7 @@ struct window {
 };
 
 struct windows {
-    struct bounds covered; // NaN if there are none yet.
+    struct bounds seen, covered; // The field's range, and that rounded. NaN if there are none yet.
     int count;
     struct window list[MAX_WINDOWS]; // The widest first.
     double contrast; // The function's least value over its greatest, or 0 if it is rough.
@@ -120,13 +120,21 @@ GROUP_CODE int64_t pitch_of(const void *) {
     return PITCH;
 }
 
-// The busy arrays lie in shared memory if they fit. An odd number of doubles keeps the threads in
-// different banks.
+// The bare arrays leave no room for the entries beside their points.
+enum { BARE_PITCH = KNOWN_LENGTH };
+#define bare_pitch_of(holder) BARE_PITCH
+
+// The busy arrays lie in shared memory if they fit.
 GROUP_CODE packed *memory_array(const struct workspace *work, int place) {
     extern __shared__ double shared_arrays[];
-    int offset = (place >> 1) * PITCH + (place & 1);
-    if (place >> 1 >= -KNOWN_SHARED_ARRAYS)
-        return shared_arrays + (threadIdx.x + 1) * (KNOWN_SHARED_ARRAYS * PITCH | 1) + offset;
+    int number = -(place >> 1);
+    int offset =
+        (place & 1) - (number <= KNOWN_BARE_ARRAYS ? number * BARE_PITCH + 1
+                                                   : number * PITCH - 2 * KNOWN_BARE_ARRAYS);
+    if (number <= KNOWN_SHARED_ARRAYS)
+        return shared_arrays + offset +
+               (threadIdx.x + 1) *
+                   shared_doubles(KNOWN_SHARED_ARRAYS, KNOWN_BARE_ARRAYS, KNOWN_LENGTH);
     return work->arrays + offset; // With a hint that this is local, NVRTC 13 makes wrong code.
 }
 
@@ -140,6 +148,7 @@ GROUP_CODE struct junctions junctions_of(struct solver *solver) {
 }
 #else
 #define pitch_of(holder) ((holder)->pitch)
+#define bare_pitch_of pitch_of
 
 PORTABLE packed *array_from(packed *arrays, int64_t pitch, int place) {
 #ifdef __CUDACC__
@@ -229,7 +238,7 @@ GROUP_CODE bool is_held(const struct solver *solver, int f, int side) {
 }
 
 GROUP_CODE packed *increment_of(const struct workspace *work, int f, int stage) {
-    return memory_array(work, field_of(work, f)->increments) + (stage - 1) * pitch_of(work);
+    return memory_array(work, field_of(work, f)->increments) + (stage - 1) * bare_pitch_of(work);
 }
 
 // A state in Newton's iterate.

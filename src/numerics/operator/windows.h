@@ -98,9 +98,13 @@ OUT_OF_LINE void find_windows(const struct workspace *work, int f, int which,
                               struct windows *windows) {
     enum { MOST_TRIES = 24 };
     const double SLIVER = 1e-9; // Of the range. So much is left out beside a breakpoint.
+    struct bounds all = rounded_outward(windows->seen = work->run.scales[f].range);
+    if (all.low == windows->covered.low && all.high == windows->covered.high &&
+        !(variables_of(&work->run, f, which) & (OF_T | OF_OTHERS)))
+        return;
+    windows->covered = all;
     struct rule_check check;
     open_rule_check(&check, work, f, which);
-    struct bounds all = windows->covered = rounded_outward(work->run.scales[f].range);
     struct box box = {{work->run.member->body, all, work->step}, {0, 0, 0}};
     double sliver = SLIVER * (all.high - all.low) + 4 * rounding_margin(all.low, all.high);
     struct window window = {all, 0, 0};
@@ -132,11 +136,11 @@ OUT_OF_LINE void find_windows(const struct workspace *work, int f, int which,
     }
 }
 
-// Whether those of an earlier step still hold.
+// Whether those of an earlier step hold, at a glance.
 GROUP_CODE bool windows_hold(const struct workspace *work, int f, int which,
                              const struct windows *windows) {
-    struct bounds range = rounded_outward(work->run.scales[f].range);
-    return range.low == windows->covered.low && range.high == windows->covered.high &&
+    struct bounds range = work->run.scales[f].range;
+    return range.low == windows->seen.low && range.high == windows->seen.high &&
            !(variables_of(&work->run, f, which) & (OF_T | OF_OTHERS));
 }
 
