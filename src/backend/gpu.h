@@ -13,6 +13,10 @@ bool gpu_seems_present(void);
 // Whether kernels can be compiled at run time. If not, it gives the reason.
 bool gpu_can_compile(struct error *reason);
 
+// Whether the cache has the kernel of the workload's deciding member, so that it need not be
+// compiled.
+bool gpu_has_compiled(const struct workload *workload, const struct gpu *gpu);
+
 // Starts CUDA, in about 0.3 s. If GPU `index` cannot be used, returns false with the reason.
 bool gpu_probe(int index, struct gpu *gpu, struct error *reason);
 

@@ -16,8 +16,9 @@ enum {
 };
 
 static const double START_UP_SECONDS = 0.4, JUMP_LATENCY_SECONDS = 2e-4;
-static const double COMPILING_SECONDS = 4; // For an operator, and each of its fields.
-static const double SAMPLE_SECONDS = 1e-4; // For one of the search for events.
+static const double STENCIL_COMPILING_SECONDS = 0.8;
+static const double OPERATOR_COMPILING_SECONDS = 3; // For the step, and again for each field.
+static const double SAMPLE_SECONDS = 1e-4;          // For one of the search for events.
 
 // An implicit step of a long member waits at many barriers, and moves so many bytes a point.
 static const double LONG_STEP_SECONDS = 3e-4, LONG_STEP_BYTES = 1500;
@@ -108,9 +109,13 @@ double gpu_run_seconds(const struct workload *workload, const struct gpu *gpu) {
     const struct system *system = workload->system;
     double moved =
         ((double)field_bytes(system) + coefficients_memory(system)) * (double)workload->members;
-    return (system->op ? COMPILING_SECONDS * system->op->field_count : 0) +
-           START_UP_SECONDS * (gpu_needs_compiler(system) ? 3 : 1) + moved / LINK_BYTES_PER_SECOND +
-           gpu_solve_seconds(workload, gpu);
+    return START_UP_SECONDS + moved / LINK_BYTES_PER_SECOND + gpu_solve_seconds(workload, gpu);
+}
+
+double gpu_compiling_seconds(const struct system *system) {
+    return system->op                   ? OPERATOR_COMPILING_SECONDS * (1 + system->op->field_count)
+           : gpu_needs_compiler(system) ? STENCIL_COMPILING_SECONDS
+                                        : 0;
 }
 
 static size_t record_bytes(const struct workload *workload) {

@@ -103,8 +103,9 @@ static inline int summary_blocks(int64_t points) {
 }
 
 // Estimates, as in cost.h: one update at full occupancy; one step over so many points; and the
-// whole run, without and with its start-up.
+// whole run, without and with its start-up; and the compiling of a kernel that is not in the cache.
 double gpu_update_seconds(const struct workload *workload, const struct gpu *gpu);
 double gpu_step_seconds(const struct workload *workload, const struct gpu *gpu, int64_t points);
 double gpu_solve_seconds(const struct workload *workload, const struct gpu *gpu);
 double gpu_run_seconds(const struct workload *workload, const struct gpu *gpu);
+double gpu_compiling_seconds(const struct system *system);

@@ -17,6 +17,11 @@ bool gpu_can_compile(struct error *reason) {
     return absent(reason);
 }
 
+bool gpu_has_compiled(const struct workload *workload, const struct gpu *gpu) {
+    (void)workload, (void)gpu;
+    return false;
+}
+
 bool gpu_probe(int index, struct gpu *gpu, struct error *reason) {
     (void)index;
     (void)gpu;

@@ -24,6 +24,19 @@ static bool is_condition_key(const struct key *key) {
     return key == key_find(SECTION_EVENTS, "") || key == key_find(SECTION_LEFT, "held");
 }
 
+static void refuse_varying(struct reader *reader, const struct entry *entry) {
+    if (reader->model->fit.count > 0)
+        refuse_entry(reader, entry,
+                     "this depends on the fitted parameter '%s'. Of the keys that say how to run, "
+                     "only time.end may. Use a parameter that is not fitted",
+                     reader->swept);
+    else
+        refuse_entry(reader, entry,
+                     "this depends on the swept parameter '%s', but must be the same for all "
+                     "members, as the output times are. Use a parameter that is not swept",
+                     reader->swept);
+}
+
 static struct quantity checked_quantity(struct reader *reader, const struct entry *entry,
                                         const struct forest *forest, formula root,
                                         const struct error *syntax) {
@@ -33,17 +46,8 @@ static struct quantity checked_quantity(struct reader *reader, const struct entr
         refuse_entry(reader, entry, "%s", syntax->message);
     else if (is_condition_key(entry->key) && formula_is_event(forest, root))
         refuse_entry(reader, entry, "%s", EVENT_IS_NO_CONDITION);
-    else if (reader->swept && forest == &reader->scratch && reader->model->fit.count > 0)
-        (void)(reader->allows_fitted ||
-               refuse_entry(reader, entry,
-                            "this depends on the fitted parameter '%s'. Of the keys that say how "
-                            "to run, only time.end may. Use a parameter that is not fitted",
-                            reader->swept));
     else if (reader->swept && forest == &reader->scratch)
-        refuse_entry(reader, entry,
-                     "this depends on the swept parameter '%s', but must be the same for all "
-                     "members, as the output times are. Use a parameter that is not swept",
-                     reader->swept);
+        refuse_varying(reader, entry);
     else if (!reader->swept && !formula_variables(forest, root))
         quantity_is_finite(&quantity, reader->error);
     return quantity;
@@ -78,6 +82,13 @@ static struct quantity parse_entry(struct reader *reader, struct entry *entry,
 
 struct quantity entry_quantity(struct reader *reader, struct entry *entry) {
     return parse_entry(reader, entry, &reader->model->formulas);
+}
+
+struct quantity entry_common(struct reader *reader, struct entry *entry) {
+    struct quantity quantity = entry_quantity(reader, entry);
+    if (quantity.swept)
+        refuse_varying(reader, entry);
+    return quantity;
 }
 
 void entry_pair(struct reader *reader, struct entry *entry, struct quantity pair[2]) {

@@ -21,7 +21,6 @@ struct reader {
     struct options *options;
     struct forest scratch; // For the formulas of options, of which only the values are kept.
     const char *swept;     // A swept parameter that the last key depended on, or NULL.
-    bool allows_fitted;    // The option in hand may depend on a fitted parameter.
 };
 
 static inline bool reader_failed(const struct reader *reader) {
@@ -51,6 +50,8 @@ bool exclude(struct reader *reader, const struct entry *entry, const struct entr
 
 // A formula for the model, with slots for its parameters. A NULL entry gives an absent quantity.
 struct quantity entry_quantity(struct reader *reader, struct entry *entry);
+// The same, if all members of a sweep or a fit have one value of it.
+struct quantity entry_common(struct reader *reader, struct entry *entry);
 // Two such numbers, with a comma between them.
 void entry_pair(struct reader *reader, struct entry *entry, struct quantity pair[2]);
 

@@ -54,6 +54,13 @@ void placement_wake_gpu(void *plan) {
     probe_gpu(plan, &(struct error){0});
 }
 
+static bool gpu_is_faster(const struct workload *workload, const struct gpu *gpu,
+                          double cpu_seconds) {
+    double saved = cpu_seconds - gpu_run_seconds(workload, gpu);
+    return saved > gpu_compiling_seconds(workload->system) ||
+           (saved > 0 && gpu_has_compiled(workload, gpu));
+}
+
 static bool wants_gpu(struct plan *plan, bool cpu_fits) {
     const struct workload *workload = &plan->workload;
     struct venue venue = plan_venue(plan);
@@ -68,7 +75,7 @@ static bool wants_gpu(struct plan *plan, bool cpu_fits) {
     double cpu_seconds = cpu_fits ? plan->seconds : INFINITY;
     if (!(gpu_run_seconds(workload, &FAST_GPU) < cpu_seconds) || !gpu_seems_present())
         return false;
-    if (probe_gpu(plan, &reason) && !(gpu_run_seconds(workload, &plan->gpu) < cpu_seconds))
+    if (probe_gpu(plan, &reason) && !gpu_is_faster(workload, &plan->gpu, cpu_seconds))
         return false;
     if (!failed(&reason) && gpu_needs_compiler(workload->system))
         gpu_can_compile(&reason);

@@ -21,10 +21,10 @@ bool observer_open(struct observer *observer, const struct config *config,
     const formula *copies = given.values ? model_bind(model, given, forest, arena) : NULL;
     if (!copies)
         return false;
-    observer->end = model->fit.end.formula ? formula_value(forest, copies[model->fit.end.formula])
-                                           : schedule->end;
+    const struct quantity *end = &config->options.timing.end;
+    observer->end = end->swept ? formula_value(forest, copies[end->formula]) : schedule->end;
     if (!isfinite(observer->end) || !schedule_separates(schedule, schedule->start, observer->end))
-        return refuse_quantity(arena->error, &model->fit.end, "give a time after the start");
+        return refuse_quantity(arena->error, end, "give a time after the start");
     double last = config->options.is_steady ? schedule->start : observer->end;
     for (int s = 0; s < model->fit.set_count; s++) {
         const struct data_definition *set = &model->fit.sets[s];
@@ -62,7 +62,8 @@ static bool list_stops(struct fit_batch *batch, const struct observer *observer)
         if (fit->sets[s].series == NO_NAME)
             times[count++] = observer->times[s];
     sort_numbers(times, count);
-    double stretch = fit->keeps_steps
+    // If the config gives the number of steps, that stays as the end moves, and not their length.
+    double stretch = batch->config.options.timing.steps.formula
                          ? (observer->end - schedule->start) / (schedule->end - schedule->start)
                          : 1;
     double end = schedule_separates(schedule, schedule->start, times[count - 1]) ? times[count - 1]

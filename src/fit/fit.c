@@ -37,9 +37,9 @@ static bool check_config(const struct config *config, struct error *error) {
                 "a profile is taken at the event of time.until, which may come before the times "
                 "of [data.%s]. Give that profile a time, or remove time.until",
                 model->fit.sets[s].name);
-    if (model->fit.end.formula && config->options.schedule.cadence == CADENCE_TIMES)
+    if (config->options.timing.end.swept && config->options.schedule.cadence == CADENCE_TIMES)
         return refuse_quantity(
-            error, &model->fit.end,
+            error, &config->options.timing.end,
             "the end is fitted, so output.times might lie beyond it. Use output.snapshots");
     return (names_find(&model->symbols.names, "fit") == NO_NAME) ||
            refuse(error,

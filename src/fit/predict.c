@@ -14,8 +14,9 @@ enum { STEP_FACTOR = 100, SPARE_STEPS = 20000 };
 // A batch keeps at most about so many values of its fields.
 enum { MOST_VALUES = 1 << 25 };
 
-static bool depends_on_fitted(const struct fit_definition *fit) {
-    bool depends = fit->end.formula != NO_FORMULA;
+static bool times_depend_on_fitted(const struct config *config) {
+    const struct fit_definition *fit = &config->model.fit;
+    bool depends = config->options.timing.end.swept;
     for (int s = 0; s < fit->set_count; s++)
         depends |= fit->sets[s].time.swept;
     return depends;
@@ -67,7 +68,7 @@ bool predictor_open(struct predictor *predictor, const struct config *config,
     model->until = fit_ends_at_event(model) ? model->until : NO_NAME;
     // A sweep has no row at a member's last event, nor the last point of a ring whose length
     // varies.
-    predictor->solves_apart = depends_on_fitted(fit) || model->until != NO_NAME ||
+    predictor->solves_apart = times_depend_on_fitted(config) || model->until != NO_NAME ||
                               (model->periodic && options->output.stores_field);
     return list_times(predictor);
 }

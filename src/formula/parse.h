@@ -21,7 +21,7 @@ struct parameter {
     const char *swept;    // A swept parameter that it is or depends on, or NULL.
     int variables;        // Those that its definition depends on.
     bool used;
-    bool in_options; // Its value went into the run options, such as time.end, which have no slots.
+    bool in_options; // Its value went into a key that has no slots, such as a list or a tolerance.
 };
 
 // An event is no variable, but a formula of t. So this is the kind only of a symbol.

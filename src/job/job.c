@@ -24,6 +24,7 @@ void diff1d_destroy(diff1d_job *job) {
     simulation_destroy(job->simulation);
     lock_release(&job->lock);
     arena_free(&job->config_arena);
+    arena_free(&job->schedule_arena);
     arena_free(&job->input.arena);
     arena_free(&job->arena);
     free(job);

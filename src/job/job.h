@@ -31,8 +31,9 @@ struct diff1d_job {
 
     struct arena config_arena; // Holds the next three.
     struct document document;
-    struct config *config; // NULL until the document is read.
-    double *parameters;    // Set since the config was read, as for system_bind(); or NULL.
+    struct config *config;       // NULL until the document is read.
+    double *parameters;          // Set since the config was read, as for system_bind(); or NULL.
+    struct arena schedule_arena; // Holds the config's schedule, once a parameter has been set.
 
     struct simulation *simulation; // May be NULL.
     struct memory_sink results;    // These two have their arrays in the simulation's arena.

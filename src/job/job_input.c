@@ -54,6 +54,26 @@ static char *keep_as_override(diff1d_job *job, const struct assignment *given) {
     return input->overrides[input->override_count - 1] = kept;
 }
 
+// Gives the config the schedule that follows from the job's parameters. False if there is none.
+static bool reschedule(diff1d_job *job) {
+    struct options *options = &job->config->options;
+    struct error ignored = {0};
+    struct arena scratch = {.error = &ignored};
+    struct forest forest;
+    const formula *copies =
+        model_bind(&job->config->model, (struct binding_values){job->parameters, .time = NAN},
+                   &forest, &scratch);
+    if (copies)
+        options->timing = timing_bind(options->timing, &forest, copies);
+    arena_free(&scratch);
+    arena_free(&job->schedule_arena);
+    job->schedule_arena.error = &ignored;
+    bool exists = copies && timing_span(&options->timing, &options->schedule, &ignored) &&
+                  timing_snapshots(&options->timing, &options->schedule, &job->schedule_arena);
+    job->schedule_arena.error = NULL;
+    return exists;
+}
+
 static bool set_parameter(diff1d_job *job, const void *argument) {
     const struct assignment *given = argument;
     struct error *error = &job->environment.error;
@@ -78,7 +98,7 @@ static bool set_parameter(diff1d_job *job, const void *argument) {
                       given->value);
     }
 
-    // Options such as time.end have no slots, so changing their parameters means reading again.
+    // Lists and tolerances have no slots, so changing their parameters means reading again.
     const struct model *model = job->config ? &job->config->model : NULL;
     int slot = model ? names_find(&model->parameter_names, given->name) : NO_NAME;
     if (!model || slot < model->sweep.count || model->parameters[slot].in_options)
@@ -89,9 +109,11 @@ static bool set_parameter(diff1d_job *job, const void *argument) {
         for (size_t i = 0; job->parameters && i < model->parameter_names.count; i++)
             job->parameters[i] = NAN;
     }
-    if (job->parameters)
-        job->parameters[slot] = given->value;
-    return job->parameters != NULL;
+    if (!job->parameters)
+        return false;
+    job->parameters[slot] = given->value;
+    // The next call may mend a bad schedule. If none does, reading the config reports it.
+    return reschedule(job) || job_parse(job);
 }
 
 diff1d_status diff1d_set_parameter(diff1d_job *job, const char *name, double value) {

@@ -24,6 +24,4 @@ struct fit_definition {
     int count;
     struct data_definition *sets;
     int set_count;
-    struct quantity end; // time.end, if it depends on a fitted parameter.
-    bool keeps_steps;    // Their number stays as the end moves, and not their length.
 };

@@ -3,7 +3,7 @@
 
 #include "base/machine.h"
 #include "model/model.h"
-#include "model/schedule.h"
+#include "model/timing.h"
 
 enum device { DEVICE_AUTO, DEVICE_GPU, DEVICE_CPU, DEVICE_REFERENCE };
 static const char *const DEVICE_NAMES[] = {"auto", "gpu", "cpu", "reference", NULL};
@@ -20,9 +20,10 @@ struct output_options {
 };
 
 struct options {
-    struct schedule schedule;
-    const char *step_origin; // Where the config fixes dt.
-    struct quantity method;  // Its text is the name; methods/method.h looks it up.
+    struct timing timing;
+    struct schedule schedule; // The timing's, unless this is a comparison run or a part of a fit.
+    const char *step_origin;  // Where the config fixes dt.
+    struct quantity method;   // Its text is the name; methods/method.h looks it up.
     bool is_steady; // The schedule then has one nominal interval, and the run ends at its start.
     double tolerance;
     struct output_options output;

@@ -115,6 +115,46 @@ static double last_value(const diff1d_job *job, const char *name) {
     return array.values[array.size - 1];
 }
 
+static void assert_times(diff1d_job *job, int64_t rows, double second, double last) {
+    diff1d_array time;
+    assert_int_equal(diff1d_solve(job), DIFF1D_OK);
+    assert_int_equal(diff1d_get(job, "time", &time), DIFF1D_OK);
+    assert_int_equal(time.size, rows);
+    assert_close(time.values[1], second, 1e-15);
+    assert_close(time.values[rows - 1], last, 1e-15);
+}
+
+static void count_message(void *count, diff1d_topic topic, const char *text) {
+    (void)topic;
+    *(int *)count += strstr(text, "'spare'") != NULL;
+}
+
+// Each reading of this config warns that `spare` is not used.
+TEST(the_span_and_the_snapshots_follow_their_parameters_without_a_second_reading) {
+    diff1d_job *job = diff1d_create();
+    int readings = 0;
+    diff1d_on_message(job, count_message, &readings);
+    diff1d_load_text(job,
+                     "[parameters]\nspare = 1\nfirst = 0\nspan = 2\nlast = first + span\n"
+                     "n = 8\ngap = 1\n[grid]\npoints = 5\ndx = 1\n[material]\ndiffusivity = 1\n"
+                     "[time]\nstart = first\nend = last\nsteps = n\n[output]\ninterval = gap\n");
+    assert_times(job, 3, 1, 2);
+    diff1d_set_parameter(job, "span", 3);
+    assert_times(job, 4, 1, 3);
+    diff1d_set_parameter(job, "first", 1);
+    diff1d_set_parameter(job, "gap", 0.5);
+    diff1d_set_parameter(job, "n", 12);
+    assert_times(job, 7, 1.5, 4);
+    assert_int_equal(readings, 1);
+
+    assert_int_equal(diff1d_set_parameter(job, "span", -1), DIFF1D_OK);
+    assert_int_equal(diff1d_solve(job), DIFF1D_BAD_INPUT);
+    assert_non_null(strstr(diff1d_error(job), "time.end = last: give a time after the start"));
+    diff1d_set_parameter(job, "span", 1);
+    assert_times(job, 3, 1.5, 2);
+    diff1d_destroy(job);
+}
+
 // In CONFIG, u = a * t everywhere, up to t = 2.
 TEST(a_job_is_solved_again_with_another_parameter) {
     diff1d_job *job = loaded("output.snapshots=2");
@@ -246,6 +286,8 @@ int main(void) {
         cmocka_unit_test(a_handler_sees_each_snapshot_and_stops_the_run_there),
         cmocka_unit_test(jobs_run_side_by_side),
         cmocka_unit_test(a_job_is_solved_again_with_another_parameter),
+        cmocka_unit_test(
+            the_span_and_the_snapshots_follow_their_parameters_without_a_second_reading),
         cmocka_unit_test(a_job_advances_to_any_later_time),
         cmocka_unit_test(a_sweep_in_memory_has_a_member_axis),
         cmocka_unit_test(a_failed_solve_is_cleared_by_the_next_parameter),

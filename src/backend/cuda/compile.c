@@ -6,6 +6,7 @@
 
 #include "backend/cuda/launch.h"
 #include "backend/gpu.h"
+#include "backend/gpu_layout.h"
 #include "base/cache.h"
 #include "base/embed.h"
 #include "base/text.h"
@@ -234,26 +235,53 @@ static struct blob compile_source(const char *source, const struct headers *head
     return code;
 }
 
-const char *compile_kernel(const struct system *system, const struct gpu *gpu, int shape,
-                           bool numbers_vary, struct arena *arena) {
+// All that is compiled, and the key under which the cache has the result.
+struct unit {
+    const char *source, *key;
+    struct headers headers;
+};
+
+static bool print_unit(struct unit *unit, const struct system *system, const struct gpu *gpu,
+                       int shape, bool numbers_vary, struct arena *arena) {
     const char *source = print_kernel(system, gpu, shape, arena);
     const char *functions = print_functions(system, shape_is_implicit(shape), numbers_vary, arena);
     if (failed(arena->error))
-        return NULL;
-    struct headers headers = {{"generated_functions.cuh"}, {functions}, 1};
+        return false;
+    *unit = (struct unit){source, .headers = {{"generated_functions.cuh"}, {functions}, 1}};
+    struct headers *headers = &unit->headers;
     const char *end = kernel_headers;
-    for (; *end && headers.count < MAX_HEADERS; end += strlen(end) + 1) {
-        headers.paths[headers.count] = end;
-        headers.texts[headers.count++] = end += strlen(end) + 1;
+    for (; *end && headers->count < MAX_HEADERS; end += strlen(end) + 1) {
+        headers->paths[headers->count] = end;
+        headers->texts[headers->count++] = end += strlen(end) + 1;
     }
     unsigned long long hash = cache_hash(0, kernel_headers, (size_t)(end - kernel_headers));
-    const char *key = arena_print(arena, "%s%s// headers %llx\n", source, functions, hash);
+    unit->key = arena_print(arena, "%s%s// headers %llx\n", source, functions, hash);
+    return unit->key != NULL;
+}
 
-    struct blob code = key ? cache_load(key, arena) : (struct blob){0};
-    if (key && !code.bytes) {
-        code = compile_source(source, &headers, gpu, arena);
+const char *compile_kernel(const struct system *system, const struct gpu *gpu, int shape,
+                           bool numbers_vary, struct arena *arena) {
+    struct unit unit;
+    if (!print_unit(&unit, system, gpu, shape, numbers_vary, arena))
+        return NULL;
+    struct blob code = cache_load(unit.key, arena);
+    if (!code.bytes) {
+        code = compile_source(unit.source, &unit.headers, gpu, arena);
         if (code.bytes)
-            cache_store(key, code);
+            cache_store(unit.key, code);
     }
     return code.bytes;
+}
+
+bool gpu_has_compiled(const struct workload *workload, const struct gpu *gpu) {
+    const struct system *system = workload->system;
+    struct error ignored = {0};
+    struct arena arena = {.error = &ignored};
+    struct layout layout =
+        choose_layout(workload, gpu, system, system->stencil.points, workload->members);
+    struct unit unit;
+    bool found = print_unit(&unit, system, gpu, layout.shape, workload->numbers_vary, &arena) &&
+                 cache_load(unit.key, &arena).bytes;
+    arena_free(&arena);
+    return found;
 }
