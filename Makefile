@@ -143,7 +143,6 @@ $(foreach simd,$(SIMDS),$(eval $(call rule,c,.$(simd).o,$$(COMPILE) -DSIMD=$(sim
 
 # The implicit solver is vectorised by hand. The loops that -O3 copies would only slow its build.
 $(BUILD)/src/backend/cpu/implicit.simd.c.%.o: TUNING := -O2
-$(BUILD)/src/backend/cpu/implicit.simd.c.baseline.o: TUNING := -O1
 $(BUILD)/src/backend/reference/%.o: TUNING := -O1
 
 # These embed the examples, and the kernels' headers for compilation at run time.

@@ -5,9 +5,9 @@
 // The part of the run's cost that comparison runs may take. Reading and comparing take some more.
 static const double SHARE = 0.25;
 
-// Comparison runs that take far longer than they should are cut short, but not before so many
-// seconds.
-static const double LEAST_SECONDS = 0.4;
+// Comparison runs are cut short if they take so many times their share, but not before so many
+// seconds. Costs are modelled only to within a factor of two.
+static const double OVERRUN = 2, LEAST_SECONDS = 0.4;
 
 // The seconds that checking a member takes besides its comparison runs.
 static const double OVERHEAD = 1e-3;
@@ -164,9 +164,9 @@ void verify_run(const struct simulation *simulation, const struct sink *sink,
                        &event_times[k], &error);
         if (problem_open(&problem, plan->environment, plan->config, plan->parameters, members[i],
                          event_times, &error)) {
-            problem.deadline =
-                thread_seconds() + fmax(LEAST_SECONDS / sqrt(count),
-                                        SHARE * simulation->statistics.solve_seconds / count);
+            problem.deadline = thread_seconds() +
+                               fmax(LEAST_SECONDS / sqrt(count),
+                                    OVERRUN * SHARE * simulation->statistics.solve_seconds / count);
             check_point_start(&problem, &review.warnings[OF_START]);
             check_aliasing(&problem, &review.warnings[OF_SNAPSHOTS]);
             if (isnan(expected.error))

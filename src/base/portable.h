@@ -40,7 +40,9 @@ typedef long long int64_t; // NVRTC has no system headers.
 #define PARTLY_UNROLLED
 #define ROLLED
 #endif
-#ifdef __CUDACC__
+// Unrolling only slows the build where x86 calls a library for each fma(), or under a sanitizer.
+#if defined(__CUDACC__) || (defined(__x86_64__) && !defined(__FMA__)) ||                           \
+    defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
 #define IN_REGISTERS UNROLLED
 #else
 #define IN_REGISTERS _Pragma("GCC unroll 16")

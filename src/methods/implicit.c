@@ -47,8 +47,8 @@ const struct tableau ESDIRK4 = {
                -0.10532302037793251},
               {0, 0.9916475876021078, -0.839147802451663, 0.17775353911812752, -0.8132375504332394,
                0.3638180002279121}},
-    .dense_error = {0, -1.8, 1.5231883416017082, -0.32265128702253065, 1.4761570633368473,
-                    -0.6603882352941179}};
+    .dense_error = {0, -0.9, 0.7615941708008541, -0.16132564351126533, 0.7380785316684236,
+                    -0.33019411764705897}};
 
 // With fixed steps the config has no tolerance, and Newton's method takes this one. So do steps
 // that are chosen all the same, because of a velocity.

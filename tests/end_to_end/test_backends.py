@@ -22,7 +22,9 @@ def agree(*arguments, **env):
 @pytest.mark.parametrize(
     "group, simd, threads",
     [
-        pytest.param(group, simd, threads, marks=() if simd == QUICK_SIMD else pytest.mark.slow)
+        (group, simd, threads)
+        if simd == QUICK_SIMD and group != "functions"
+        else pytest.param(group, simd, threads, marks=pytest.mark.slow)
         for group in GROUPS
         for simd, threads in [("avx512", "2"), ("avx2", "3"), ("baseline", "1")]
     ],

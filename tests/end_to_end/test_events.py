@@ -91,7 +91,7 @@ def test_fixed_steps_end_on_their_own_crossing(diff1d, steps):
         ("!(mean > 0.25) || t > 1", np.log(4) / 2),
         ("mean > 0.9", 0),
         ("mean > 1.0001", np.nan),
-        ("mean - mean > 0", np.nan),
+        pytest.param("mean - mean > 0", np.nan, marks=pytest.mark.slow),
         pytest.param("abs(total - mean) > 1e-9", np.nan, marks=pytest.mark.slow),
     ],
 )
@@ -193,7 +193,7 @@ def test_series_use_each_other_and_serve_states(diff1d):
 def test_until_stops_before_a_blow_up(diff1d):
     runaway = {"material.source": "u^2", "initial.u": 1, "events.half": "max > 1000"}
     data = diff1d.solve(DECAY | runaway | {"parameters.rate": None, "time.until": "half"})
-    close(data["time"][-1], 0.999, 3e-5)
+    close(data["time"][-1], 0.999, 1e-5)
     assert not diff1d.part.exists() and "warning" not in diff1d.messages
 
 

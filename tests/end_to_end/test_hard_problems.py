@@ -5,7 +5,7 @@ from math import erf, exp, log, pi, sqrt
 
 import numpy as np
 import pytest
-from harness import CPU, GPU, close, read, same_rows
+from harness import CPU, GPU, close, read, same_rows, slow
 
 REFERENCE = pytest.param(
     {"run.device": "reference"}, id="reference", marks=[pytest.mark.slow, pytest.mark.unsanitized]
@@ -124,7 +124,7 @@ def test_an_equality_still_picks_a_point_with_its_volume(diff1d, source):
 
 
 @on_each_device
-@pytest.mark.parametrize("method", ["explicit", "implicit"])
+@pytest.mark.parametrize("method", [*slow("explicit"), "implicit"])
 @pytest.mark.unsanitized
 def test_a_narrow_source_may_depend_on_u_and_t(diff1d, device, method):
     shell = "exp(-((x - 0.52) / 1e-4)^2) / (1e-4 * sqrt(pi) * 4 * pi * 0.52^2)"

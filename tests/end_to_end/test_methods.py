@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 import pytest
-from harness import CPU, GPU, close, orders
+from harness import CPU, GPU, close, orders, slow
 
 ROD = {
     "grid.length": 1,
@@ -69,7 +69,9 @@ REFERENCE_CASES = {
 @pytest.mark.parametrize(
     "steps", [{"time.tolerance": 1e-9}, {"time.steps": 20}], ids=["chosen", "fixed"]
 )
-@pytest.mark.parametrize("name", REFERENCE_CASES)
+@pytest.mark.parametrize(
+    "name", [*(name for name in REFERENCE_CASES if name != "layers"), *slow("layers")]
+)
 def test_implicit_steps_agree_with_the_reference(diff1d, name, steps, device):
     settings = ROD | REFERENCE_CASES[name] | steps | {"time.method": "implicit", "sweep.a": "1, 2"}
     plain = diff1d.solve(settings, "run.device=reference")

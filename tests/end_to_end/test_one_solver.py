@@ -15,7 +15,7 @@ def test_long_steps_do_not_end_on_an_unstable_root(diff1d, device, idle):
     meets_expectations(diff1d, path, f"run.device={device['run.device']}", *idle)
 
 
-@pytest.mark.parametrize("seed", [0, 1, *slow(*range(2, 8))])
+@pytest.mark.parametrize("seed", [0, *slow(*range(1, 8))])
 def test_a_coupled_problem_agrees_with_the_reference(diff1d, seed):
     settings = random_problem(seed) | {"time.tolerance": 1e-7, "run.verify": "false"}
     plain = diff1d.solve(settings, "run.device=reference")

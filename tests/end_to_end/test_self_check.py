@@ -7,7 +7,7 @@ from math import pi
 import h5py
 import numpy as np
 import pytest
-from harness import CPU, GPU, ROOT, Diff1d, close, meets_expectations, read, same_rows
+from harness import CPU, GPU, ROOT, Diff1d, close, meets_expectations, read, same_rows, slow
 from random_problems import random_problem, true_errors, truth_of
 
 HARD = ROOT / "tests/data/hard"
@@ -210,8 +210,8 @@ DAILY = "sin(2 * pi * t / 86400)"
 @pytest.mark.parametrize(
     "settings",
     [
-        {"left.value": DAILY, "time.dt": 60},
-        {"left.value": f"max(0, {DAILY})", "time.dt": 60},
+        *slow({"left.value": DAILY, "time.dt": 60}),
+        *slow({"left.value": f"max(0, {DAILY})", "time.dt": 60}),
         {"left.value": f"abs({DAILY})", "time.dt": 600},
         {"left.value": DAILY, "material.diffusivity": "1e-6 * (1 + u^2)"},
     ],

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from harness import close
+from harness import CPU, GPU, close
 
 
 def chosen(length=1, **keys):
@@ -37,3 +37,21 @@ def test_the_error_falls_with_the_tolerance(diff1d, name):
     for tolerance in (1e-3, 1e-4, 1e-6, 1e-8):
         u = diff1d.solve(PROBLEMS[name], f"time.tolerance={tolerance}")["u"]
         close(u, exact, bound * tolerance**0.75 * np.ptp(exact))
+
+
+@pytest.mark.parametrize("device", [CPU, GPU, {"run.device": "reference"}], ids=str)
+@pytest.mark.parametrize(
+    "source, end, inverse",
+    [
+        ("u^2", 0.9, lambda u: 1 - 1 / u),
+        ("u^3", 0.45, lambda u: (1 - u**-2) / 2),
+        ("exp(u - 1)", 0.9, lambda u: 1 - np.exp(1 - u)),
+        ("u", 3, np.log),
+    ],
+)
+def test_growth_keeps_its_time_between_the_steps(diff1d, device, source, end, inverse):
+    """The embedded estimate alone vanishes for some length of step, whatever the tolerance."""
+    problem = chosen(initial_u=1, material_source=source, time_end=end, output_snapshots=50)
+    for tolerance in (1e-5, 1e-6, 1e-7):
+        data = diff1d.solve(problem | device | {"grid.points": 5, "time.tolerance": tolerance})
+        close(inverse(data["max"]), data["time"], 10 * tolerance * end)

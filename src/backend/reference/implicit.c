@@ -142,34 +142,34 @@ static bool take_stages(struct solver *solver, const struct trial_step *trial) {
 
 // As estimate_error() in numerics/integrate/step.h: with S for the filter, it is
 // S (16 - 15 S) e + (1 - S)^2 d, for the errors e of the embedded result and d of the dense output.
-static double estimate_error(struct solver *solver, const struct trial_step *trial) {
+static double estimate_error(struct solver *solver) {
     const struct integration *run = &solver->run;
     const struct scheme *scheme = &run->control->scheme;
     struct amounts parts[] = {solver->slopes[0], solver->slopes[1], solver->slopes[2]}; // As room.
     struct amounts *sum = &solver->known;
-    double dense = is_interpolated(run, trial);
     combine(solver, solver->increments, scheme->error, scheme->tableau.stages, &parts[0]);
     combine(solver, solver->increments, scheme->tableau.dense_error, scheme->tableau.stages,
             &parts[1]);
-    combine(solver, parts, (double[]){1 - STIFF_GAIN, dense}, 2, &parts[2]);
+    combine(solver, parts, (double[]){1 - STIFF_GAIN, 1}, 2, &parts[2]);
     stage_filter(solver, &parts[2]);
-    combine(solver, parts, (double[]){STIFF_GAIN, -2 * dense, 1}, 3, sum);
+    combine(solver, parts, (double[]){STIFF_GAIN, -2, 1}, 3, sum);
     stage_filter(solver, sum);
 
     double error = 0;
     for (int64_t i = 0; i < plain_values(solver); i++) {
         wide u = solver->now.u[i];
         solver->correction[i] =
-            (sum->fields[i] + dense * parts[1].fields[i]) /
+            with_dense_error((double)sum->fields[i], (double)parts[1].fields[i]) /
             plain_storage(run, field_at(solver, i), point_at(solver, i), u, u).capacity;
         error =
             greater(error, (double)fminl(UNBOUNDED, fabsl(solver->correction[i]) *
                                                         run->scales[field_at(solver, i)].weight));
     }
     for (int k = 0; k < run->op->state_count; k++)
-        error = greater(
-            error, (double)fminl(UNBOUNDED, fabsl(sum->states[k] + dense * parts[1].states[k]) *
-                                                run->scales[run->op->field_count + k].weight));
+        error = greater(error,
+                        (double)fminl(UNBOUNDED, with_dense_error((double)sum->states[k],
+                                                                  (double)parts[1].states[k]) *
+                                                     run->scales[run->op->field_count + k].weight));
     return error;
 }
 
@@ -189,7 +189,7 @@ static bool try_step(struct solver *solver, struct trial_step *trial) {
     }
     plain_sampling_error(solver, trial);
     if (!run->control->fixed && trial->sampling_error <= 1)
-        trial->error = estimate_error(solver, trial);
+        trial->error = estimate_error(solver);
     return true;
 }
 

@@ -205,14 +205,6 @@ PORTABLE bool dives(const struct integration *run, int unknown, double start, do
            next < 2 * lesser(start, 0) - run->scales[unknown].allowed;
 }
 
-// Whether a step's dense output may be used, and must then meet the tolerance too.
-PORTABLE bool is_interpolated(const struct integration *run, const struct trial_step *trial) {
-    bool is_needed = trial->ahead < 0;
-    for (int k = 0; k < operator_of(run)->event_count; k++)
-        is_needed |= run->events[k] == INFINITY;
-    return is_needed && !run->control->lands;
-}
-
 PORTABLE bool has_constant_matrix(const struct discrete_operator *op,
                                   const struct step_control *control) {
     return op->is_constant && control->mild;

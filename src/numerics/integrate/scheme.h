@@ -14,6 +14,16 @@ enum { MAX_STAGES = 6, DENSE_DEGREE = 4 };
 // How far the filtered estimate of a stiff mode's error would fall short; see estimate_error().
 #define STIFF_GAIN 16.0
 
+// The embedded estimate is nearly blind to a source such as u^2, and to a mode that grows. That of
+// the dense output is not, so a step's error counts as at least this part of it. A linear decay or
+// a source of t has at most 10 times the embedded error there, and keeps its steps.
+#define LEAST_DENSE_PART 0.1
+
+// A step's error, from the filtered estimate and the dense output's. NaN stays NaN.
+PORTABLE double with_dense_error(double filtered, double dense) {
+    return greater(fabs(filtered + dense), LEAST_DENSE_PART * fabs(dense));
+}
+
 // Z(j) is stage j less Y.
 struct tableau {
     int stages;
@@ -22,7 +32,9 @@ struct tableau {
     double guess[MAX_STAGES][MAX_STAGES]; // Newton's first iterate is Y + sum guess[i][j] Z(j).
     // Dense output: at the part s of the step, the solution is Y + sum dense[k][j] s^(k + 1) Z(j).
     double dense[DENSE_DEGREE][MAX_STAGES];
-    double dense_error[MAX_STAGES]; // In a stiff mode its error is about sum dense_error[j] Z(j).
+    // The sum of dense_error[j] Z(j) is about half of its error. Half is held to the tolerance,
+    // since this error does not add up from step to step.
+    double dense_error[MAX_STAGES];
 };
 
 // The solver keeps the increments Z(j) instead of the K(j), which in a long step are huge and

@@ -185,11 +185,10 @@ GROUP_CODE void end_stage(struct solver *solver, struct stage stage) {
 // A stiff mode ends a step right however long that is, but its dense output does not. So the
 // estimate adds (1 - S)^2 times that error, which leaves the other modes alone. The filter treats
 // the fields and the states each by themselves.
-STEP_CODE double estimate_error(struct solver *solver, const struct trial_step *trial) {
+STEP_CODE double estimate_error(struct solver *solver) {
     const struct discrete_operator *op = operator_of(solver);
     const struct scheme *scheme = &solver->control->scheme;
     struct workspace *work = solver->work;
-    double dense_part = is_interpolated(&work->run, trial);
     EACH_FIELD(solver, f) {
         const struct combination all = combination_of(work, f, scheme->tableau.stages,
                                                       scheme->error, scheme->tableau.dense_error);
@@ -200,7 +199,7 @@ STEP_CODE double estimate_error(struct solver *solver, const struct trial_step *
             packed sums[2];
             combine(&all, i, sums);
             of_step[i] = sums[0];
-            of_dense[i] = dense_part * sums[1];
+            of_dense[i] = sums[1];
             error[i] = broadcast(0);
         }
     }
@@ -236,10 +235,10 @@ STEP_CODE double estimate_error(struct solver *solver, const struct trial_step *
         substitute_local(solver);
         EACH_STATE(solver, k) {
             struct state_work *state = &work->states[k];
-            state->residual = state->correction +
-                              step_weight * weigh_increments(scheme->error, state->increments) +
-                              dense_weight * dense_part *
-                                  weigh_increments(scheme->tableau.dense_error, state->increments);
+            state->residual =
+                state->correction +
+                step_weight * weigh_increments(scheme->error, state->increments) +
+                dense_weight * weigh_increments(scheme->tableau.dense_error, state->increments);
         }
         if (op->state_count > 0)
             solve_states(work);
@@ -249,13 +248,17 @@ STEP_CODE double estimate_error(struct solver *solver, const struct trial_step *
         const struct factored_mass mass = factored_mass_of(solver, f);
         const packed *of_dense = array_at(solver, op->fields[f].spare);
         packed *error = array_at(solver, op->fields[f].correction);
-        EACH_POINT(solver->group, i)
-            error[i] += mass.has_capacity ? of_dense[i] / mass.capacity[i] : of_dense[i];
+        EACH_POINT(solver->group, i) {
+            packed dense = mass.has_capacity ? of_dense[i] / mass.capacity[i] : of_dense[i];
+            error[i] = larger(magnitude(error[i] + dense), LEAST_DENSE_PART * magnitude(dense));
+        }
     }
     clear_padding(solver);
-    EACH_STATE(solver, k)
-        work->states[k].correction +=
-            dense_part * weigh_increments(scheme->tableau.dense_error, work->states[k].increments);
+    EACH_STATE(solver, k) {
+        struct state_work *state = &work->states[k];
+        state->correction = with_dense_error(
+            state->correction, weigh_increments(scheme->tableau.dense_error, state->increments));
+    }
     return correction_size(solver);
 }
 
@@ -360,7 +363,7 @@ STEP_CODE bool try_step(struct solver *solver, struct trial_step *trial) {
         find_sampling_error(solver, trial);
     }
     if (!control->fixed && trial->sampling_error <= 1)
-        trial->error = estimate_error(solver, trial);
+        trial->error = estimate_error(solver);
     return true;
 }
 
