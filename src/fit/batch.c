@@ -49,15 +49,19 @@ bool observer_open(struct observer *observer, const struct config *config,
 }
 
 // The run ends at the last measurement.
-static bool list_stops(struct fit_batch *batch, const struct observer *observer) {
-    int64_t count = batch->predictor->time_count;
+static bool list_stops(struct fit_batch *batch) {
+    const struct predictor *predictor = batch->predictor;
+    const struct observer *observer = batch->observer;
+    const double *stops = batch->panels.count ? batch->panels.stops : predictor->times;
+    int64_t count = batch->panels.count ? batch->panels.stop_count : predictor->time_count;
     const struct fit_definition *fit = &batch->config.model.fit;
     struct schedule *schedule = &batch->config.options.schedule;
+    *schedule = predictor->config.options.schedule;
     double *times = arena_array(&batch->arena, (size_t)(count + fit->set_count), sizeof *times);
     if (!times)
         return false;
     for (int64_t i = 0; i < count; i++)
-        times[i] = batch->predictor->times[i];
+        times[i] = stops[i];
     for (int s = 0; s < fit->set_count; s++)
         if (fit->sets[s].series == NO_NAME)
             times[count++] = observer->times[s];
@@ -91,27 +95,40 @@ static bool make_sweep(struct fit_batch *batch, const struct point *points, int 
 
 bool batch_open(struct fit_batch *batch, const struct predictor *predictor,
                 const struct point *points, int count) {
-    *batch = (struct fit_batch){
-        predictor, {.outer_stops = &predictor->environment->stops}, .config = predictor->config};
+    *batch = (struct fit_batch){predictor,
+                                {.outer_stops = &predictor->environment->stops},
+                                .config = predictor->config,
+                                .panels = predictor->panels};
     batch->arena.error = &batch->environment.error;
-    struct observer *observer = arena_array(&batch->arena, 1, sizeof *observer);
+    batch->observer = arena_array(&batch->arena, 1, sizeof *batch->observer);
     if (count == 1)
         batch->parameters = point_parameters(points, &batch->config.model, &batch->arena);
     return !failed(batch->arena.error) &&
-           observer_open(observer, &predictor->config, points, &batch->arena) &&
-           list_stops(batch, observer) && (count == 1 || make_sweep(batch, points, count));
+           observer_open(batch->observer, &predictor->config, points, &batch->arena) &&
+           list_stops(batch) && (count == 1 || make_sweep(batch, points, count));
 }
 
+static bool plan_batch(struct fit_batch *batch) {
+    simulation_destroy(batch->simulation);
+    batch->simulation =
+        simulation_create(&batch->environment, &batch->config, batch->parameters, NULL);
+    return batch->simulation && plan_make(&batch->simulation->plan, &batch->simulation->state);
+}
+
+// Only the plan shows whether the problem is one that panels serve.
 bool batch_solve(struct fit_batch *batch, int threads) {
     batch->config.options.threads = threads;
-    struct simulation *simulation = batch->simulation =
-        simulation_create(&batch->environment, &batch->config, batch->parameters, NULL);
-    if (!simulation)
+    if (!plan_batch(batch))
         return false;
-    struct plan *plan = &simulation->plan;
-    simulation->most_steps =
+    const struct stepping *stepping = &batch->simulation->plan.stepping;
+    if (batch->panels.count > 0 && (!stepping->method->is_exact || stepping->on_time)) {
+        batch->panels.count = 0;
+        if (!list_stops(batch) || !plan_batch(batch))
+            return false;
+    }
+    batch->simulation->most_steps =
         batch->predictor->most_steps * (double)model_members(&batch->config.model);
-    return plan_make(plan, &simulation->state) && solve_all(simulation, &batch->memory);
+    return solve_all(batch->simulation, &batch->memory);
 }
 
 void batch_close(struct fit_batch *batch) {
@@ -127,8 +144,27 @@ static const double *line_at(const struct fit_batch *batch, int id, int member, 
            (row * all.members.end + member % all.members.end) * all.entries.end;
 }
 
-double batch_series(const struct fit_batch *batch, int member, int series, double time) {
-    return *line_at(batch, DATASET_SERIES + series, member, time);
+bool batch_series(const struct fit_batch *batch, int member, int set, double *values,
+                  struct arena *arena) {
+    const struct data_set *data = &batch->predictor->data->sets[set];
+    const struct panels *panels = &batch->panels;
+    int id = DATASET_SERIES + batch->config.model.fit.sets[set].series;
+    double(*polynomials)[PANEL_NODES] =
+        arena_array(arena, (size_t)panels->count, sizeof *polynomials);
+    if (!polynomials)
+        return false;
+    for (int k = 0; k < panels->count; k++) {
+        for (int node = 0; node < PANEL_NODES; node++)
+            polynomials[k][node] = *line_at(batch, id, member, panel_node(panels->list[k], node));
+        panel_transform(polynomials[k]);
+    }
+    for (int64_t i = 0; i < data->count; i++) {
+        double time = data->columns[DATA_ARGUMENT][i];
+        const struct bounds *panel = panel_at(panels, time);
+        values[i] = panel ? panel_value(*panel, polynomials[panel - panels->list], time)
+                          : *line_at(batch, id, member, time);
+    }
+    return true;
 }
 
 // A ring's first point is also its last.

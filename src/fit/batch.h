@@ -18,7 +18,9 @@ struct fit_batch {
     struct environment environment;
     struct arena arena;
     struct config config;
-    const double *parameters; // Of a single point.
+    const double *parameters;  // Of a single point.
+    struct observer *observer; // Of the first point.
+    struct panels panels;      // The predictor's, or none if it stops at every measured time.
     struct simulation *simulation;
     struct memory_sink memory;
 };
@@ -30,10 +32,9 @@ bool batch_open(struct fit_batch *batch, const struct predictor *predictor,
 bool batch_solve(struct fit_batch *batch, int threads);
 void batch_close(struct fit_batch *batch);
 
-// A measured series of a member, at one of the times at which the batch has stopped.
-double batch_series(const struct fit_batch *batch, int member, int series, double time);
-
-// A member's values for the measurements of a profile.
+// A member's values for the measurements of a series, or of a profile.
+bool batch_series(const struct fit_batch *batch, int member, int set, double *values,
+                  struct arena *arena);
 bool batch_profile(const struct fit_batch *batch, int member, const struct observer *observer,
                    int set, double *values, struct arena *arena);
 

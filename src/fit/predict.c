@@ -70,7 +70,8 @@ bool predictor_open(struct predictor *predictor, const struct config *config,
     // varies.
     predictor->solves_apart = times_depend_on_fitted(config) || model->until != NO_NAME ||
                               (model->periodic && options->output.stores_field);
-    return list_times(predictor);
+    return list_times(predictor) && panels_find(&predictor->panels, model, given->schedule.start,
+                                                predictor->times, predictor->time_count, arena);
 }
 
 // Some points, of which `values` is to hold the first.
@@ -96,9 +97,8 @@ static bool observe_set(const struct request *request, int member, const struct 
     if (is_profile &&
         !batch_profile(request->batch, member, observer, set, values + rows.first, arena))
         return false;
-    for (int64_t i = rows.first; !is_profile && i < rows.end; i++)
-        values[i] = batch_series(request->batch, member, data->definition->sets[set].series,
-                                 data->sets[set].columns[DATA_ARGUMENT][i - rows.first]);
+    if (!is_profile && !batch_series(request->batch, member, set, values + rows.first, arena))
+        return false;
     for (int64_t i = rows.first; i < rows.end; i++)
         if (!isfinite(values[i]))
             return fail(

@@ -7,6 +7,7 @@
 #include "config/config.h"
 #include "driver/environment.h"
 #include "fit/measurements.h"
+#include "fit/panels.h"
 
 // A value for each fitted parameter.
 struct point {
@@ -20,7 +21,8 @@ struct predictor {
     const struct measurements *data;
     double *times; // Of all the measurements of series, each once and in order.
     int64_t time_count;
-    bool solves_apart; // The points cannot be one sweep.
+    struct panels panels; // Over those times.
+    bool solves_apart;    // The points cannot be one sweep.
     int threads;
 
     // Set by the solves:

@@ -38,8 +38,8 @@ static void bench_cpu(void) {
         if (threads == cores)
             break;
     }
-    struct timing steps = time_mode(1 << 16, 400000, "run.device=cpu output.snapshots=4");
-    struct timing series =
+    struct run_times steps = time_mode(1 << 16, 400000, "run.device=cpu output.snapshots=4");
+    struct run_times series =
         time_mode(1 << 16, 4000000, "run.device=cpu output.snapshots=40 time.method=exponential");
     printf("cpu, 2^16 points, snapshots 100,000 steps apart: explicit %.3f s each, exponential "
            "%.4f s: %.1fx\n",
@@ -111,9 +111,9 @@ static void bench_overlap(void) {
     double step_seconds = time_mode(POINTS, LONG, "run.device=gpu").seconds / LONG;
     int64_t steps =
         isnan(row_seconds / step_seconds) ? 1 : (int64_t)(1.5 * row_seconds / step_seconds);
-    struct timing without =
+    struct run_times without =
         time_mode(POINTS, SNAPSHOTS * steps, "run.device=gpu output.snapshots=%d", SNAPSHOTS);
-    struct timing with =
+    struct run_times with =
         time_mode(POINTS, SNAPSHOTS * steps, "run.device=gpu output.snapshots=%d output.field=true",
                   SNAPSHOTS);
     double write = with.write_seconds / (SNAPSHOTS + 1);
@@ -125,15 +125,15 @@ static void bench_overlap(void) {
 }
 
 static void bench_streamed(void) {
-    struct timing resident = time_mode(LARGE, 2LL * LONG, "run.device=gpu output.snapshots=2");
-    struct timing deep =
+    struct run_times resident = time_mode(LARGE, 2LL * LONG, "run.device=gpu output.snapshots=2");
+    struct run_times deep =
         time_mode(LARGE, 2LL * LONG, "run.device=gpu output.snapshots=2 run.gpu_memory=512MB");
     printf("streamed, 2^28 points under 512 MB, 32,768 steps apart: %.0f billion updates/s, "
            "resident %.0f: %.1f%%\n",
            billions(deep), billions(resident), 100 * billions(deep) / billions(resident));
     enum { SNAPSHOTS = 24 };
     double link = gpu_two_way_link_rate();
-    struct timing shallow =
+    struct run_times shallow =
         time_mode(LARGE, 16LL * SNAPSHOTS, "run.device=gpu output.every=16 run.gpu_memory=512MB");
     double moved = 8.0 * LARGE * SNAPSHOTS / shallow.seconds;
     printf("streamed, 16 steps apart: %.1f GB/s each way, the link %.1f: %.0f%%\n", moved / 1e9,

@@ -125,13 +125,13 @@ void bench_gpu_jumps(void) {
     static const char SETTINGS[] = "run.device=gpu time.method=exponential";
     static const char VARYING[] = "material.diffusivity=1+sin(x/99)/2";
     double fourier = gpu_fourier_jump_seconds(LARGE);
-    struct timing uniform =
+    struct run_times uniform =
         time_mode(LARGE, (int64_t)JUMPS * STEPS, "%s output.snapshots=%d", SETTINGS, JUMPS);
     double jump = uniform.compute_seconds / JUMPS;
     printf("gpu, a jump of 2^28 uniform points: %.2f ms, cuFFT on a ring %.2f ms: %.2fx\n",
            1e3 * jump, 1e3 * fourier, fourier / jump);
-    struct timing varying = time_mode(LARGE, (int64_t)JUMPS * STEPS, "%s output.snapshots=%d %s",
-                                      SETTINGS, JUMPS, VARYING);
+    struct run_times varying = time_mode(LARGE, (int64_t)JUMPS * STEPS, "%s output.snapshots=%d %s",
+                                         SETTINGS, JUMPS, VARYING);
     printf("gpu, a jump of 2^28 points with D(x): %.2f ms\n",
            1e3 * varying.compute_seconds / JUMPS);
 

@@ -30,7 +30,7 @@ static double time_snapshot(struct size size, const struct medium *material, dou
                  sqrt(0.2 / (interval * (double)size.snapshots)));
     double best = INFINITY;
     for (int i = 0; i < REPEATS && !isnan(best); i++) {
-        struct timing timing =
+        struct run_times timing =
             time_mode(size.points, size.snapshots,
                       "run.device=%s time.method=exponential time.dt=%.17g output.every=1 "
                       "material.diffusivity=%s %s",

@@ -119,7 +119,7 @@ static bool member_is_right(const struct plan *plan, int64_t steps, int64_t memb
            fabs(bench_reading("min", -1, member) + peak) < 1e-4;
 }
 
-struct timing time_mode(int64_t points, int64_t steps, const char *format, ...) {
+struct run_times time_mode(int64_t points, int64_t steps, const char *format, ...) {
     char overrides[512];
     va_list arguments;
     va_start(arguments, format);
@@ -136,14 +136,14 @@ struct timing time_mode(int64_t points, int64_t steps, const char *format, ...) 
         right = member_is_right(&simulation->plan, steps, member);
     if (failed(&job->environment.error))
         puts(diff1d_error(job));
-    struct timing timing = {
+    struct run_times timing = {
         .seconds = bench_verdict(right, right ? simulation->statistics.solve_seconds : NAN)};
     timing.compute_seconds = NAN;
     if (right)
-        timing = (struct timing){timing.seconds, simulation->writer.busy_seconds,
-                                 (double)points * (double)steps * (double)members,
-                                 simulation->plan.gpu_plan.streamed,
-                                 simulation->statistics.compute_seconds};
+        timing = (struct run_times){timing.seconds, simulation->writer.busy_seconds,
+                                    (double)points * (double)steps * (double)members,
+                                    simulation->plan.gpu_plan.streamed,
+                                    simulation->statistics.compute_seconds};
     diff1d_destroy(job);
     return timing;
 }

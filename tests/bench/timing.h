@@ -8,7 +8,7 @@
 // ends, with this many points to a half wave, dx = 1 and dt = 0.2.
 enum { HALF_WAVE = 512 };
 
-struct timing {
+struct run_times {
     double seconds, write_seconds; // NaN if the run failed or its answer was wrong.
     double updates;                // As explicit steps would count them.
     bool streamed;
@@ -20,7 +20,7 @@ extern bool any_failed;
 
 // `overrides` are parted by spaces. The check is the mode's exact decay, also for a swept
 // diffusivity; where that varies within a run, it is conservation and a visible decay.
-struct timing time_mode(int64_t points, int64_t steps, const char *format, ...) PRINTF_LIKE(3);
+struct run_times time_mode(int64_t points, int64_t steps, const char *format, ...) PRINTF_LIKE(3);
 
 // Seconds for a whole process, at best of several; NaN if it fails. Also its peak memory in bytes.
 double time_process(int repeats, double *peak_bytes, const char *format, ...) PRINTF_LIKE(3);
@@ -30,7 +30,7 @@ diff1d_job *time_in_memory(const char *config, double *seconds);
 
 const char *scratch_path(const char *name);
 
-static inline double billions(struct timing timing) {
+static inline double billions(struct run_times timing) {
     return timing.updates / timing.seconds / 1e9;
 }
 

@@ -268,6 +268,27 @@ def test_thousands_of_readings_give_the_values_of_a_run_that_stops_at_each(diff1
     close(found["mass/fitted"], read(diff1d.result)["mean"], 1e-4)
 
 
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"series.seen": "2 - 3 * inflow_left + u_deep"},
+        {"series.seen": "uptake_left", "time.start": 50, "time.end": 51},
+        {"series.seen": "mean", "material.source": "1 - 400 * u"},
+        {"series.seen": "abs(mean - 1.1)"},
+        {"series.seen": "mean * (1 + (abs(t - 0.6) < 0.002))"},
+        {"series.seen": "min", "initial.u": "2 * (x > 0.4)"},
+    ],
+    ids=str,
+)
+def test_a_linear_fit_is_exact_at_every_reading(diff1d, settings):
+    dense = UPTAKE | {"output.snapshots": 1000, "probes.deep": 0.7, "data.mass.series": "seen"}
+    dense |= settings | {"fit.D": 0.72, "fit.level": 2.9}
+    data = diff1d.solve(dense | {"fit.D": 0.7, "fit.level": 3})
+    save(diff1d, "mass", data["time"], data["seen"] + noise(1001))
+    fitted = fit(diff1d, dense)["mass/fitted"]
+    close(fitted, read(diff1d.result)["seen"], 1e-10 * np.abs(fitted).max())
+
+
 @pytest.mark.slow
 def test_two_traps_from_a_desorption_spectrum(diff1d):
     truth = {"E1": 1.0, "E2": 1.4, "n1": 1.3e-3, "n2": 4e-4}
