@@ -10,7 +10,7 @@
 
 #include "model/model.h"
 
-enum { PANEL_NODES = 24 };
+enum { PANEL_NODES = 16 };
 
 struct panels {
     struct bounds *list; // In order of time.

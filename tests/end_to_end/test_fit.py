@@ -280,13 +280,13 @@ def test_thousands_of_readings_give_the_values_of_a_run_that_stops_at_each(diff1
     ],
     ids=str,
 )
-def test_a_linear_fit_is_exact_at_every_reading(diff1d, settings):
+def test_a_linear_fit_agrees_with_a_jump_to_every_reading(diff1d, settings):
     dense = UPTAKE | {"output.snapshots": 1000, "probes.deep": 0.7, "data.mass.series": "seen"}
     dense |= settings | {"fit.D": 0.72, "fit.level": 2.9}
     data = diff1d.solve(dense | {"fit.D": 0.7, "fit.level": 3})
     save(diff1d, "mass", data["time"], data["seen"] + noise(1001))
     fitted = fit(diff1d, dense)["mass/fitted"]
-    close(fitted, read(diff1d.result)["seen"], 1e-10 * np.abs(fitted).max())
+    close(fitted, read(diff1d.result)["seen"], 1e-8 * np.abs(fitted).max())
 
 
 @pytest.mark.slow
