@@ -13,15 +13,15 @@ typedef real packed, loose;
 
 #if defined(__AVX512F__)
 #define VECTOR_BYTES 64
-#define INTRINSIC_FMA(type) _mm512_fmadd_##type
+#define INTRINSIC(name) _mm512_##name
 #elif defined(__AVX2__) && defined(__FMA__)
 #define VECTOR_BYTES 32
-#define INTRINSIC_FMA(type) _mm256_fmadd_##type
+#define INTRINSIC(name) _mm256_##name
 #else
 #define VECTOR_BYTES 16
 #endif
 
-#ifdef INTRINSIC_FMA
+#ifdef INTRINSIC
 #include <immintrin.h>
 #endif
 
@@ -33,10 +33,10 @@ typedef real packed __attribute__((vector_size(VECTOR_BYTES)));
 typedef __typeof__((packed){0} < (packed){0}) lane_set;
 
 PORTABLE packed packed_fma(packed a, packed b, packed c) {
-#if defined(INTRINSIC_FMA) && REAL_BITS == 32
-    return INTRINSIC_FMA(ps)(a, b, c);
-#elif defined(INTRINSIC_FMA)
-    return INTRINSIC_FMA(pd)(a, b, c);
+#if defined(INTRINSIC) && REAL_BITS == 32
+    return INTRINSIC(fmadd_ps)(a, b, c);
+#elif defined(INTRINSIC)
+    return INTRINSIC(fmadd_pd)(a, b, c);
 #else
     for (int lane = 0; lane < LANES; lane++)
         c[lane] = real_fma(a[lane], b[lane], c[lane]);

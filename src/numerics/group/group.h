@@ -67,7 +67,11 @@ PORTABLE entry_index place_of(entry_index entry) {
 
 // As greater(), so NaN in `b` is passed over.
 PORTABLE packed larger(packed a, packed b) {
+#ifdef INTRINSIC
+    return INTRINSIC(max_pd)(b, a);
+#else
     return blend(b > a, b, a);
+#endif
 }
 
 PORTABLE packed or_zero(lane_set holds, packed value) {
