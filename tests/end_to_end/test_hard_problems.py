@@ -181,7 +181,7 @@ def test_no_window_in_u_is_missed(diff1d, device, window, lag):
     """du/dt = q(u) lags by the integral of 1 / q - 1."""
     (diff1d.folder / "q.csv").write_text("0,1\n50.1,1\n50.2,0.01\n50.4,0.01\n50.5,1\n200,1\n")
     settings = rod(11, device, material_source=window, time_end=100) | {"table.q.file": "q.csv"}
-    close(diff1d.solve(settings)["mean"][-1], 100 - lag, 0.03)
+    close(diff1d.solve(settings)["mean"][-1], 100 - lag, 0.02)
 
 
 @on_each_device

@@ -87,7 +87,7 @@ def test_the_error_falls_with_the_tolerance(diff1d):
         for digits in (4, 6, 8, 12)
     ]
     errors = np.abs(fields[:-1] - fields[-1]).max(axis=1)
-    assert np.all(errors[1:] < errors[:-1] / 5) and np.all(errors < [3e-4, 3e-6, 3e-8])
+    assert np.all(errors[1:] < errors[:-1] / 10) and errors[-1] < 2e-8
 
 
 @pytest.mark.parametrize("device", [CPU, GPU])

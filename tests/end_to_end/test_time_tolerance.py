@@ -25,7 +25,7 @@ PROBLEMS = {
 
 # Of the error, over the range of u and tolerance^(3/4). Two problems amplify every early error: a
 # wave keeps its lag, and an ignition its delay. The bounds are about twice the worst of each kind.
-BOUND, AMPLIFIED_BOUND = 0.4, 1.2
+BOUND, AMPLIFIED_BOUND = 0.1, 1.2
 
 
 @pytest.mark.parametrize("name", PROBLEMS)
