@@ -19,7 +19,8 @@ static bool read_span(struct reader *reader) {
         return false;
     timing->steps = entry_common(reader, steps);
     timing->dt = entry_common(reader, dt);
-    if (!reader_failed(reader) && timing_contradicts_itself(timing) && displace(steps, end, dt))
+    if (end && !reader_failed(reader) && timing_contradicts_itself(timing) &&
+        displace(steps, end, dt))
         *(end->value ? &timing->steps : &timing->end) = entry_common(reader, NULL);
     reader->options->step_origin = (dt ? timing->dt : timing->steps).origin;
     return !reader_failed(reader) && timing_span(timing, &reader->options->schedule, reader->error);

@@ -156,7 +156,7 @@ bool batch_series(const struct fit_batch *batch, int member, int set, double *va
     for (int k = 0; k < panels->count; k++) {
         for (int node = 0; node < PANEL_NODES; node++)
             polynomials[k][node] = *line_at(batch, id, member, panel_node(panels->list[k], node));
-        panel_transform(polynomials[k]);
+        panel_transform(polynomials[k], panels->is_rough);
     }
     for (int64_t i = 0; i < data->count; i++) {
         double time = data->columns[DATA_ARGUMENT][i];

@@ -95,19 +95,44 @@ static bool try_starts(struct fit *fit, const struct fit_definition *region, str
     return !failed(error);
 }
 
+// Panels err by a part of what a series was at the start, which may dwarf late or precise readings.
+static bool panels_are_too_coarse(struct fit *fit) {
+    const double MOST_STANDARD_ERRORS = 0.1; // By which they may move a parameter.
+    struct panels *panels = &fit->predictor.panels;
+    double *rough = fit->jacobian.room;
+    if (panels->count == 0 || !fit->predictor.is_exact)
+        return false;
+    panels->is_rough = true;
+    bool is_known = predict(&fit->predictor, &fit->best.point, 1, rough);
+    panels->is_rough = false;
+    double sum = 0;
+    for (int64_t i = 0; is_known && i < fit->data.count; i++)
+        sum += pow(fit->data.weights[i] * (rough[i] - fit->best.values[i]), 2);
+    return !(sum <= pow(MOST_STANDARD_ERRORS, 2) * fit->best.chi_square / (double)fit->data.count);
+}
+
+// After the predictions have changed.
+static bool descend_again(struct fit *fit) {
+    fit->jacobian.is_known = false;
+    if (!place(fit, &fit->best, fit->best.point))
+        return false;
+    if (isinf(fit->best.chi_square))
+        return fail(fit->predictor.arena->error,
+                    "the best fit fails when it is solved more finely: %s",
+                    fit->predictor.failure.message);
+    return descend(&fit->jacobian, &fit->best, MOST_ITERATIONS, &fit->log);
+}
+
 // The grid suited the guess, so it is chosen again for the minimum.
 static bool polish(struct fit *fit) {
     if (!descend(&fit->jacobian, &fit->best, MOST_ITERATIONS, &fit->log))
         return false;
-    if (model_chooses_grid(&fit->predictor.config.model)) {
-        fit->jacobian.is_known = false;
-        if (!predictor_choose_grid(&fit->predictor, &fit->best.point, true) ||
-            !place(fit, &fit->best, fit->best.point))
-            return false;
-        if (isinf(fit->best.chi_square))
-            return fail(fit->predictor.arena->error, "the best fit fails on a finer grid: %s",
-                        fit->predictor.failure.message);
-        if (!descend(&fit->jacobian, &fit->best, MOST_ITERATIONS, &fit->log))
+    if (model_chooses_grid(&fit->predictor.config.model) &&
+        !(predictor_choose_grid(&fit->predictor, &fit->best.point, true) && descend_again(fit)))
+        return false;
+    if (panels_are_too_coarse(fit)) {
+        fit->predictor.panels.count = 0;
+        if (!descend_again(fit))
             return false;
     }
     return !failed(fit->predictor.arena->error) && jacobian_find(&fit->jacobian, &fit->best);

@@ -16,7 +16,7 @@ static bool is_linear_series(const struct model *model, int series) {
 
 // The watched series include all that the measured ones are made of.
 static bool measures_linear_series(const struct model *model) {
-    bool is_linear = !model->coupling && event_count(model) == 0;
+    bool is_linear = !model->coupling && !model->symbols.uses_events;
     for (int i = 0; i < model->symbols.watched_count; i++)
         is_linear &= is_linear_series(model, model->symbols.watched[i]);
     for (const struct data_definition *set = model->fit.sets;
@@ -62,7 +62,7 @@ double panel_node(struct bounds panel, int node) {
 }
 
 // A discrete cosine transform, in which the first and the last terms count half.
-void panel_transform(double values[PANEL_NODES]) {
+void panel_transform(double values[PANEL_NODES], bool is_rough) {
     double cosines[2 * DEGREE];
     double samples[PANEL_NODES];
     for (int i = 0; i < 2 * DEGREE; i++)
@@ -74,6 +74,8 @@ void panel_transform(double values[PANEL_NODES]) {
             values[k] += (node % DEGREE ? 2 : 1) * samples[node] * cosines[k * node % (2 * DEGREE)];
         values[k] /= (k % DEGREE ? 1 : 2) * DEGREE;
     }
+    if (is_rough)
+        values[DEGREE - 1] = values[DEGREE] = 0;
 }
 
 // Clenshaw's recurrence.

@@ -235,6 +235,7 @@ static bool keeps_linear(const struct forest *forest, const struct node *node, i
     bool b_varies = formula_variables(forest, node->operands[1]) & set;
     switch (node->operation) {
     case OP_VARIABLE:
+    case OP_PARAMETER:
     case OP_ADD:
     case OP_SUBTRACT:
     case OP_NEGATE:

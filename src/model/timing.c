@@ -7,10 +7,11 @@
 
 struct timing timing_bind(struct timing timing, const struct forest *forest,
                           const formula *copies) {
-    struct quantity *all[] = {&timing.start, &timing.end, &timing.dt, &timing.steps, &timing.pace};
-    for (size_t i = 0; i < sizeof all / sizeof *all; i++)
-        if (all[i]->formula)
-            all[i]->value = formula_value(forest, copies[all[i]->formula]);
+    struct quantity *all[] = {&timing.start, &timing.end,  &timing.dt,
+                              &timing.steps, &timing.pace, NULL};
+    for (struct quantity **each = all; *each; each++)
+        if ((*each)->formula)
+            (*each)->value = formula_value(forest, copies[(*each)->formula]);
     return timing;
 }
 

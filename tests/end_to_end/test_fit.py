@@ -269,24 +269,38 @@ def test_thousands_of_readings_give_the_values_of_a_run_that_stops_at_each(diff1
 
 
 @pytest.mark.parametrize(
-    "settings",
+    "settings, interpolates",
     [
-        {"series.seen": "2 - 3 * inflow_left + u_deep"},
-        {"series.seen": "uptake_left", "time.start": 50, "time.end": 51},
-        {"series.seen": "mean", "material.source": "1 - 400 * u"},
-        {"series.seen": "abs(mean - 1.1)"},
-        {"series.seen": "mean * (1 + (abs(t - 0.6) < 0.002))"},
-        {"series.seen": "min", "initial.u": "2 * (x > 0.4)"},
+        ({"series.seen": "2 - 3 * inflow_left + u_deep"}, True),
+        ({"series.seen": "uptake_left", "time.start": 50, "time.end": 51}, True),
+        ({"series.seen": "mean", "material.source": "1 - 400 * u"}, True),
+        ({"series.seen": "abs(mean - 1.1)"}, False),
+        ({"series.seen": "mean * (1 + (abs(t - 0.6) < 0.002))"}, False),
+        ({"series.seen": "min", "initial.u": "2 * (x > 0.4)"}, False),
     ],
     ids=str,
 )
-def test_a_linear_fit_agrees_with_a_jump_to_every_reading(diff1d, settings):
+def test_a_linear_fit_agrees_with_a_jump_to_every_reading(diff1d, settings, interpolates):
     dense = UPTAKE | {"output.snapshots": 1000, "probes.deep": 0.7, "data.mass.series": "seen"}
     dense |= settings | {"fit.D": 0.72, "fit.level": 2.9}
     data = diff1d.solve(dense | {"fit.D": 0.7, "fit.level": 3})
     save(diff1d, "mass", data["time"], data["seen"] + noise(1001))
     fitted = fit(diff1d, dense)["mass/fitted"]
-    close(fitted, read(diff1d.result)["seen"], 1e-8 * np.abs(fitted).max())
+    jumped = read(diff1d.result)["seen"]
+    close(fitted, jumped, 1e-8 * np.abs(fitted).max())
+    assert np.array_equal(fitted, jumped) != interpolates
+
+
+@pytest.mark.parametrize("first", [0.001, 0.25])
+def test_readings_far_down_a_decay_keep_their_digits(diff1d, first):
+    times = np.linspace(first, 1, 1000)
+    values = np.exp(-28 * times)
+    save(diff1d, "mass", times, values * (1 + noise(1000)), 0.01 * values)
+    decay = {"fit.D": 27.9, "fit.level": None, "left.value": None, "initial.u": 1}
+    decay |= {"material.diffusivity": 1, "material.source": "-D * u", "grid.points": 11}
+    found = fit(diff1d, UPTAKE | decay | {"data.mass.columns": "1, 2, 3"})
+    covers(found, D=28)
+    close(found["mass/fitted"] * np.exp(found["D"] * times), 1, 1e-6)
 
 
 @pytest.mark.slow

@@ -183,8 +183,8 @@ GROUP_CODE void end_stage(struct solver *solver, struct stage stage) {
 // filter S (16 - 15 S) brings it near the true error for a mode of any rate of decay.
 //
 // A stiff mode ends a step right however long that is, but its dense output does not. So the
-// estimate adds (1 - S)^2 times that error, which leaves the other modes alone. The filter treats
-// the fields and the states each by themselves.
+// estimate adds (1 - S)^2 times that error. Of any other mode's dense output only LEAST_DENSE_PART
+// counts. The filter treats the fields and the states each by themselves.
 STEP_CODE double estimate_error(struct solver *solver) {
     const struct discrete_operator *op = operator_of(solver);
     const struct scheme *scheme = &solver->control->scheme;
