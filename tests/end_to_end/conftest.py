@@ -41,8 +41,12 @@ def pytest_runtest_setup(item):
 
 @pytest.fixture(autouse=True, scope="session")
 def private_cache(tmp_path_factory):
+    """The workers share one, since compiling kernels takes most of the GPU tests' time."""
+    own = tmp_path_factory.getbasetemp()
+    cache = (own.parent if os.getenv("PYTEST_XDIST_WORKER") else own) / "cache"
+    cache.mkdir(exist_ok=True)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("XDG_CACHE_HOME", str(cache))
         yield
 
 

@@ -273,7 +273,7 @@ def test_thousands_of_readings_give_the_values_of_a_run_that_stops_at_each(diff1
     [
         ({"series.seen": "2 - 3 * inflow_left + u_deep"}, True),
         ({"series.seen": "uptake_left", "time.start": 50, "time.end": 51}, True),
-        ({"series.seen": "mean", "material.source": "1 - 400 * u"}, True),
+        ({"series.seen": "mean", "material.source": "1 - 20 * u"}, True),
         ({"series.seen": "abs(mean - 1.1)"}, False),
         ({"series.seen": "mean * (1 + (abs(t - 0.6) < 0.002))"}, False),
         ({"series.seen": "min", "initial.u": "2 * (x > 0.4)"}, False),

@@ -7,6 +7,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "backend/gpu.h"
+#include "backend/gpu_layout.h"
 #include "job/job.h"
 
 #ifdef WITH_CUDA
@@ -146,8 +148,25 @@ TEST(the_cache_serves_other_grids_and_survives_damage) {
     assert_int_equal(for_each_entry(unlink), 1);
 }
 
+TEST(the_cache_tells_placement_what_it_has) {
+    const struct gpu gpu = {.major = 9, .multiprocessors = 100, .shared_bytes = 48 << 10};
+    diff1d_job *job = diff1d_create();
+    diff1d_load_text(job, "[grid]\npoints = 9\ndx = 1\n[material]\ndiffusivity = 1 + u\n"
+                          "[time]\ndt = 0.1\nsteps = 1\n");
+    assert_true(job_plan(job));
+    const struct workload *workload = &job->simulation->plan.workload;
+    assert_false(gpu_has_compiled(workload, &gpu));
+    assert_non_null(compile_kernel(workload->system, &gpu,
+                                   choose_layout(workload, &gpu, workload->system, 9, 1).shape,
+                                   workload->numbers_vary, &job->arena));
+    assert_true(gpu_has_compiled(workload, &gpu));
+    diff1d_destroy(job);
+    assert_int_equal(for_each_entry(unlink), 1);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_cache_tells_placement_what_it_has),
         cmocka_unit_test(every_operation_compiles),
         cmocka_unit_test(a_gpu_that_nvrtc_does_not_know_gets_ptx),
         cmocka_unit_test(a_sweep_compiles_once_for_each_kernel),

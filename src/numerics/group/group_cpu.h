@@ -78,7 +78,7 @@ OUT_OF_LINE int post(struct group group, double one, double other) {
 
 // Each segment gets the value of the one `distance` after it, which must be a constant.
 PORTABLE void rotate(const packed *values, int distance, packed *rotated) {
-    lane_set numbers;
+    lane_set numbers = (lane_set)broadcast(0);
     IN_REGISTERS
     for (int lane = 0; lane < LANES; lane++)
         numbers[lane] = lane + distance % LANES;
