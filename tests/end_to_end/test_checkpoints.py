@@ -70,18 +70,20 @@ def test_a_large_checkpoint_has_a_file_of_its_own_while_the_run_lasts(diff1d):
     settings = ROD | TRAP | {"run.device": "cpu"} | {"grid.points": 70001, "output.field": "false"}
     settings |= {"output.interval": 0.004, "run.verify": "false", "run.threads": 1}
     settings |= {"time.dt": 0.004}
-    expected = diff1d.solve(settings)
-    diff1d.result.unlink()
     checkpoint = diff1d.result.with_name(".case.h5.ckpt")
-    process = diff1d.start("run", "case.ini", env={"FAULT_DELAY": 20})
+    process = diff1d.start(
+        "run", diff1d.write(settings), "time.end=200"
+    )  # Minutes, on any machine.
     while not checkpoint.exists():
         assert process.poll() is None, process.communicate()
         time.sleep(0.01)
+    time.sleep(0.2)
     process.kill()
     process.wait()
-    diff1d.call("resume", diff1d.part)
-    same_rows(read(diff1d.result), expected)
+    end = f"time.end={np.nanmax(read(diff1d.part)['time']) + 0.1:.3f}"
+    diff1d.call("resume", diff1d.part, end)
     assert not checkpoint.exists()
+    same_rows(read(diff1d.result), diff1d.solve(settings, end))
 
 
 @pytest.mark.parametrize("solver", SOLVERS)

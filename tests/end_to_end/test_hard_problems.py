@@ -194,6 +194,16 @@ def test_no_step_crosses_a_pole(diff1d, device, points):
     close(data["mean"][-1], 0.045, 0.005)
 
 
+@pytest.mark.parametrize("device", [CPU, GPU])
+def test_zero_over_zero_is_passed_at_any_time(diff1d, device):
+    """A stage falls on that very time in about one run of ten."""
+    sinc = {"material.source": "sin(t - c) / (t - c)", "sweep.c": "linspace(0.1, 0.9, 161)"}
+    sinc |= {"grid.length": 1, "grid.points": 5, "material.diffusivity": 1, "time.end": 1}
+    data = diff1d.solve(device | sinc | {"time.method": "implicit"})
+    t = (np.arange(1000) + 0.5) / 1000
+    close(data["mean"][-1], np.sinc((t - data["c"][:, None]) / np.pi).mean(axis=1), 1e-5)
+
+
 @on_each_device
 @pytest.mark.parametrize(
     "key, formula, amount",

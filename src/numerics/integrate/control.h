@@ -48,6 +48,7 @@ struct controller {
     double consistent;  // The time for which the held ends were last brought to their values.
     double has_history; // A step has led up to t, and nothing has changed at once since.
     double is_steady;   // Newton's method has converged on the steady equations.
+    double is_repeat;   // The shortest step has just failed, and gets a second try.
 
     // For noticing a run that cannot go on. They count from the latest snapshot.
     double forced_steps, trials, troubles;
@@ -69,6 +70,7 @@ struct trial_step {
     double wanted;   // The length before it was cut to land on a given time.
     double ahead;    // The time from its end until the solution is next needed.
     bool is_shortest;
+    bool is_repeat;
     bool completes; // It reaches the end of a fixed step, or a snapshot that splits one.
 
     // Set by the solver. Errors are relative to what the tolerance allows.
@@ -116,8 +118,13 @@ PORTABLE double time_inside(const struct trial_step *trial, double t) {
     return lesser(trial->to - margin, greater(trial->from + margin, t));
 }
 
+// A stage of the shortest step may fall on the very time at which a formula is 0 / 0. For its
+// second try the stages move some way toward a time between the first two, which changes each one's
+// digits.
 PORTABLE double stage_time(const struct scheme *scheme, const struct trial_step *trial, int stage) {
-    return time_inside(trial, trial->from + scheme->times[stage] * (trial->to - trial->from));
+    const double FOCUS = 0.2, PULL = 0.25;
+    double t = time_inside(trial, trial->from + scheme->times[stage] * (trial->to - trial->from));
+    return trial->is_repeat ? t + PULL * (trial->from + FOCUS * (trial->to - trial->from) - t) : t;
 }
 
 PORTABLE int last_stage(const struct scheme *scheme, const struct trial_step *trial) {
@@ -204,6 +211,7 @@ PORTABLE struct trial_step control_propose(const struct step_control *control,
                     t == whole_step_end(control, controller->whole_steps);
     trial.duration = is_whole ? control->dt : trial.to - t;
     trial.is_shortest = lesser(trial.wanted, trial.to - t) <= shortest_step(t);
+    trial.is_repeat = controller->is_repeat != 0;
     // A step that is taken again, for a later snapshot, must be the same as before.
     trial.ahead =
         t < controller->last_row ? -INFINITY : lesser(goal.time, controller->horizon) - trial.to;
@@ -267,7 +275,8 @@ PORTABLE enum verdict control_judge(const struct step_control *control, int64_t 
     controller->suspect = is_rough ? trial->rough_function + 1 : controller->suspect;
     enum obstacle obstacle =
         find_crawl(control, points, trial, !solved || (is_rough && rough_in_unknowns), controller);
-    if (!accepted && trial->is_shortest)
+    controller->is_repeat = !solved && trial->is_shortest && !trial->is_repeat;
+    if (!accepted && trial->is_shortest && controller->is_repeat == 0)
         obstacle = is_large(control, trial->sampling_error) ? OBSTACLE_POLE : OBSTACLE_DIVERGENCE;
     if (obstacle != NO_OBSTACLE) {
         struct fault diverged = {
