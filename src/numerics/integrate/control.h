@@ -122,7 +122,8 @@ PORTABLE double time_inside(const struct trial_step *trial, double t) {
 // second try the stages move some way toward a time between the first two, which changes each one's
 // digits.
 PORTABLE double stage_time(const struct scheme *scheme, const struct trial_step *trial, int stage) {
-    const double FOCUS = 0.2, PULL = 0.25;
+    const double FOCUS = 0.2;
+    const double PULL = 0.25;
     double t = time_inside(trial, trial->from + scheme->times[stage] * (trial->to - trial->from));
     return trial->is_repeat ? t + PULL * (trial->from + FOCUS * (trial->to - trial->from) - t) : t;
 }
