@@ -101,7 +101,7 @@ static bool solve_within_limit(struct comparison_run *comparison, struct problem
                                struct simulation *simulation, struct memory_sink *memory) {
     struct plan *plan = &simulation->plan;
     plan->starts = problem->starts;
-    simulation->deadline = problem->deadline;
+    simulation->most_enclosed = problem->most_enclosed;
     if (!plan_outline(plan, &simulation->state))
         return false;
     comparison->was_too_costly =
@@ -121,7 +121,7 @@ static bool solve_within_limit(struct comparison_run *comparison, struct problem
     bool solved = solve_all(simulation, memory);
     double steps = comparison->steps = (double)simulation->monitor.steps;
     comparison->was_too_costly =
-        steps > simulation->most_steps || (!solved && thread_seconds() > problem->deadline);
+        steps > simulation->most_steps || enclosed_operations() > problem->most_enclosed;
     comparison->cost = modelled_cost(plan, fmin(steps, simulation->most_steps));
     problem->spent += comparison->cost;
     return solved && !comparison->was_too_costly;

@@ -148,9 +148,12 @@ static bool leave_sweep(struct problem *problem) {
 bool problem_open(struct problem *problem, const struct environment *environment,
                   const struct config *config, const double *parameters, int64_t member,
                   const double *event_times, struct error *error) {
-    *problem = (struct problem){
-        environment,      .config = *config,    .parameters = parameters,
-        .member = member, .deadline = INFINITY, .system = {.arena.error = error, .threads = 1}};
+    *problem = (struct problem){environment,
+                                .config = *config,
+                                .parameters = parameters,
+                                .member = member,
+                                .most_enclosed = INFINITY,
+                                .system = {.arena.error = error, .threads = 1}};
     const struct model *model = &problem->config.model;
     for (int k = 0; k < event_count(model); k++)
         problem->event_times[k] = event_times && !isnan(event_times[k]) ? event_times[k] : INFINITY;

@@ -40,8 +40,8 @@ struct problem {
     double event_times[MAX_EVENTS];
     double settling_ranges[MAX_FIELDS]; // On the way to a steady state, likewise.
     double longest_step;                // That keeps a decayed field above the noise; 0 for any.
-    double spent;    // Seconds of comparison runs so far, as backend/cost.h counts them.
-    double deadline; // As in struct simulation, for formulas that cost far more than modelled.
+    double spent;         // Seconds of comparison runs so far, as backend/cost.h counts them.
+    double most_enclosed; // As in struct simulation. That model leaves out enclosures.
 };
 
 // `parameters` is as for system_bind(). A problem must not move once it is open. Failures go to

@@ -5,9 +5,10 @@
 // The part of the run's cost that comparison runs may take. Reading and comparing take some more.
 static const double SHARE = 0.25;
 
-// Comparison runs are cut short if they take so many times their share, but not before so many
-// seconds. Costs are modelled only to within a factor of two.
-static const double OVERRUN = 2, LEAST_SECONDS = 0.4;
+// Where formulas are rough, enclosing them can cost a thousand times what the steps do. The check
+// may enclose so many operations, which take about 0.4 s, or else this part of those that the run
+// did.
+static const double LEAST_ENCLOSED = 1e7, ENCLOSED_SHARE = 0.5;
 
 // The seconds that checking a member takes besides its comparison runs.
 static const double OVERHEAD = 1e-3;
@@ -153,6 +154,11 @@ void verify_run(const struct simulation *simulation, const struct sink *sink,
                             .lack = "no trial could be finished in a third of the run's time"};
     struct allowance allowance = {verify_allowance(simulation) / count,
                                   modelled_cost_parts(plan, simulation->statistics.steps)};
+    // Which of a sweep's members a thread takes is a matter of chance, so its count is of no use.
+    double most_enclosed =
+        model_is_sweep(model)
+            ? LEAST_ENCLOSED / sqrt(count)
+            : fmax(LEAST_ENCLOSED, ENCLOSED_SHARE * simulation->statistics.enclosed);
     struct error error = {0};
     for (int i = 0; i < count && !failed(&error); i++) {
         struct problem problem;
@@ -164,9 +170,7 @@ void verify_run(const struct simulation *simulation, const struct sink *sink,
                        &event_times[k], &error);
         if (problem_open(&problem, plan->environment, plan->config, plan->parameters, members[i],
                          event_times, &error)) {
-            problem.deadline = thread_seconds() +
-                               fmax(LEAST_SECONDS / sqrt(count),
-                                    OVERRUN * SHARE * simulation->statistics.solve_seconds / count);
+            problem.most_enclosed = enclosed_operations() + most_enclosed;
             check_point_start(&problem, &review.warnings[OF_START]);
             check_aliasing(&problem, &review.warnings[OF_SNAPSHOTS]);
             if (isnan(expected.error))

@@ -4,9 +4,6 @@
 // Seconds on a clock that never jumps.
 double clock_seconds(void);
 
-// Seconds for which the calling thread has computed. A busy machine does not add to them.
-double thread_seconds(void);
-
 // Cores that the process may use, by its affinity, OMP_NUM_THREADS and its cgroup's quota, if so
 // many processes share its cores.
 int machine_cores(int sharers);

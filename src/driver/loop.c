@@ -234,6 +234,7 @@ bool simulation_advance(struct simulation *simulation, struct sink *sink, double
     int64_t batches = simulation->batches.count;
     struct loop loop = {simulation, environment, sink, pthread_self(),
                         .turn_seconds = ROUND_SECONDS / (double)batches};
+    double enclosed = enclosed_operations();
     loop.began = loop.last_report = clock_seconds();
     for (int64_t index = 0; index < batches; index++)
         simulation->batches.next_rows[index] = state->next_row;
@@ -254,6 +255,7 @@ bool simulation_advance(struct simulation *simulation, struct sink *sink, double
     writer_finish(writer);
 
     statistics->solve_seconds += clock_seconds() - loop.began;
+    statistics->enclosed += enclosed_operations() - enclosed;
     statistics->compute_seconds = simulation->backend->operations->synchronise(simulation->backend);
     if (failed(&writer->error)) // The writer lags behind the solver, so what it met came first.
         environment->error = writer->error;

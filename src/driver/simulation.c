@@ -17,7 +17,7 @@ struct simulation *simulation_create(struct environment *environment, const stru
         return NULL;
     }
     simulation->arena.error = simulation->backend_arena.error = &environment->error;
-    simulation->most_steps = simulation->deadline = INFINITY;
+    simulation->most_steps = simulation->most_enclosed = INFINITY;
     simulation->most_rows = simulation->pause_time = INFINITY;
     simulation->unsettled.member = NO_INDEX;
     simulation->plan =
@@ -104,12 +104,11 @@ bool simulation_start(struct simulation *simulation) {
     return !failed(simulation->arena.error);
 }
 
-bool simulation_may_go_on(const struct simulation *simulation, bool keeps_time) {
+bool simulation_may_go_on(const struct simulation *simulation, bool is_caller) {
     const struct environment *environment = simulation->plan.environment;
     return environment->stops == 0 && !(environment->outer_stops && *environment->outer_stops) &&
            !((double)simulation->monitor.steps > simulation->most_steps) &&
-           !(keeps_time && isfinite(simulation->deadline) &&
-             thread_seconds() > simulation->deadline);
+           !(is_caller && enclosed_operations() > simulation->most_enclosed);
 }
 
 enum outcome simulation_visit(struct simulation *simulation, const struct batch *batch,

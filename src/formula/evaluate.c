@@ -81,9 +81,16 @@ struct enclosure node_enclose(const struct node *node, const double *tables, str
                              &operands[node->operands[2]], found);
 }
 
+static _Thread_local double enclosed_by_thread;
+
+double enclosed_operations(void) {
+    return enclosed_by_thread;
+}
+
 struct enclosure program_enclose(const struct program *program, const struct box *box,
                                  struct inputs inputs, struct singularities found[2]) {
     program = program_during(program, box->ranges[VARIABLE_T].low, box->ranges[VARIABLE_T].high);
+    enclosed_by_thread += program->count;
     struct enclosure registers[program->registers + 1];
     registers[program->value] = enclose_number(0);
     for (const struct instruction *at = program->instructions;

@@ -108,8 +108,13 @@ void program_points(const struct program *program, double *scratch, const struct
 struct enclosure program_enclose(const struct program *program, const struct box *box,
                                  struct inputs inputs, struct singularities found[2]);
 
-// The same for one node, from its operands. It must not be one of the other variables. `lookup` is
-// its table's, if it has one. An event may have any time.
+// How many operations the calling thread has enclosed so far, in all its calls of
+// program_enclose(). That work depends on the solution, so it cannot be foreseen from the steps and
+// the points.
+double enclosed_operations(void);
+
+// As program_enclose() for one node, from its operands. It must not be one of the other variables.
+// `lookup` is its table's, if it has one. An event may have any time.
 struct enclosure node_enclose(const struct node *node, const double *tables, struct lookup lookup,
                               const struct box *box, const struct enclosure *operands,
                               struct singularities found[2]);

@@ -154,6 +154,26 @@ def test_it_judges_whatever_is_stored(diff1d, output):
     assert "grid is too coarse" in warnings(diff1d)[0]
 
 
+@pytest.mark.unsanitized
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"time.method": "steady", "time.end": None, "material.source": "-1e5 * u"},
+        {"material.diffusivity": "2 * max(u, 0)"},
+        {"material.diffusivity": "exp(2 * u)", "grid.points": None},
+    ],
+)
+def test_a_slow_machine_gives_the_same_grid_and_estimate(diff1d, change):
+    settings = {"grid.length": 1, "grid.points": 41, "material.diffusivity": 1, "left.value": 1}
+    settings |= {"time.end": 0.1} | change
+    expected = diff1d.solve(settings, "--quiet")
+    warnings = diff1d.messages
+    got = diff1d.solve(settings, "--quiet", env={"FAULT_CLOCK": 1000})
+    same_rows(got, expected)
+    close(got["estimated_error"], expected["estimated_error"], 0)
+    assert diff1d.messages == warnings
+
+
 def test_a_start_from_a_file_and_a_resumed_run_are_checked(diff1d):
     expected = diff1d.solve(MODE)["estimated_error"]
     diff1d.solve(MODE | {"time.end": 0.1, "output.snapshots": 5})

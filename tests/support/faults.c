@@ -1,4 +1,4 @@
-// A disk that misbehaves, for LD_PRELOAD. The environment says how:
+// A disk or a clock that misbehaves, for LD_PRELOAD. The environment says how:
 //
 //   FAULT_DELAY=N       each large write takes N milliseconds more
 //   FAULT_SYNC_DELAY=N  so does each sync
@@ -7,6 +7,7 @@
 //   FAULT_NO_SPACE=1    reserving space fails
 //   FAULT_NO_XATTR=1    there are no extended attributes to be set
 //   FAULT_LOG=FILE      each write, sync and change of size is logged there
+//   FAULT_CLOCK=N       each clock runs N times as fast, as it seems to on a slow machine
 #include <dlfcn.h>
 #include <errno.h>
 #include <limits.h>
@@ -82,4 +83,15 @@ int fsetxattr(int file, const char *name, const void *value, size_t size, int fl
     int (*real)(int, const char *, const void *, size_t, int) = dlsym(RTLD_NEXT, "fsetxattr");
     return setting("FAULT_NO_XATTR", 0) ? refuse_with(ENOTSUP)
                                         : real(file, name, value, size, flags);
+}
+
+int clock_gettime(clockid_t clock, struct timespec *now) {
+    int (*real)(clockid_t, struct timespec *) = dlsym(RTLD_NEXT, "clock_gettime");
+    int status = real(clock, now);
+    if (status != 0 || clock == CLOCK_REALTIME)
+        return status;
+    long nanoseconds = now->tv_nsec * setting("FAULT_CLOCK", 1);
+    *now = (struct timespec){now->tv_sec * setting("FAULT_CLOCK", 1) + nanoseconds / 1000000000,
+                             nanoseconds % 1000000000};
+    return 0;
 }
