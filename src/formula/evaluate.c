@@ -4,8 +4,10 @@
 #include "formula/enclose_table.h"
 #include "formula/program.h"
 
-double instruction_value(const struct program *program, const struct instruction *instruction,
-                         const double *registers, size_t pitch, const double *events) {
+// A call for each instruction would double the time of the loops below.
+__attribute__((always_inline)) inline double
+instruction_value(const struct program *program, const struct instruction *instruction,
+                  const double *registers, size_t pitch, const double *events) {
     const struct node *node = &instruction->node;
     if (node->operation == OP_CONSTANT)
         return node->value;

@@ -105,7 +105,11 @@ PORTABLE double truth(bool holds, double a, double b) {
 
 // Has the sign of b, so that mod(t, period) repeats below zero too.
 PORTABLE double floored_remainder(double a, double b) {
-    double remainder = fmod(a, b);
+    // Where this lies between 0 and b it is what fmod() would lead to, in far less time.
+    double remainder = fma(-floor(a / b), b, a);
+    if (remainder > 0 && remainder < b)
+        return remainder;
+    remainder = fmod(a, b);
     return remainder != 0 && (remainder < 0) != (b < 0) ? remainder + b : remainder;
 }
 

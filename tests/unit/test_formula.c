@@ -382,6 +382,19 @@ TEST(a_bound_parameter_gives_the_tree_of_its_value_written_out) {
     }
 }
 
+// The quotients lie at and beside whole numbers, where a division rounds the wrong way.
+TEST(a_remainder_is_exact) {
+    uint64_t seed = 1;
+    for (int i = 0; i < 100000; i++) {
+        double b = random_between(&seed, -3, 3);
+        double a = b * round(ldexp(random_between(&seed, -1, 1), (int)random_whole(&seed, 0, 60)));
+        a = i % 3 == 0 ? a : nextafter(a, i % 3 == 1 ? INFINITY : -INFINITY);
+        double exact = fmod(a, b);
+        exact += exact != 0 && (exact < 0) != (b < 0) ? b : 0;
+        assert_true(floored_remainder(a, b) == exact);
+    }
+}
+
 #define WITH_FOREST(test) cmocka_unit_test_setup_teardown(test, open_forest, close_forest)
 
 int main(void) {
@@ -398,6 +411,7 @@ int main(void) {
         WITH_FOREST(a_narrow_feature_of_any_shape_is_rough),
         WITH_FOREST(a_fused_formula_keeps_its_value),
         WITH_FOREST(a_smoothed_ramp_is_flat_beyond_its_corners),
+        cmocka_unit_test(a_remainder_is_exact),
         WITH_FOREST(a_huge_argument_is_not_rough),
         WITH_FOREST(only_trends_in_one_variable_cancel),
         WITH_FOREST(a_sum_of_pulses_is_short_at_any_time),
