@@ -230,7 +230,8 @@ static bool plan_resident(const struct workload *workload, const struct gpu *gpu
         int64_t fitting =
             (members < workload->members || workload->system->op ? QUEUE_BYTES : PIECE_BYTES) /
             slot_bytes;
-        plan->slots = (int)max64(2, min64(min64(fitting, workload->rows), MAX_GPU_SLOTS));
+        plan->slots =
+            (int)max64(2, min64(min64(fitting, workload_useful_slots(workload)), MAX_GPU_SLOTS));
         for (; plan->slots > 0; plan->slots /= 2)
             if (gpu_plan_bytes(plan, workload) <= budget)
                 return true;

@@ -55,7 +55,7 @@ int host_capacity(const struct workload *workload) {
     size_t each = sizeof *system + workload->needs.bytes + row_bytes(&system->sampling);
     int64_t fitting = min64(MAX_BATCH, (int64_t)(BATCH_BYTES / each));
     int workers = count_workers(workload);
-    size_t rows_bytes = (size_t)min64(workload->rows, SLOTS_FOR_DENSE_OUTPUT) *
+    size_t rows_bytes = (size_t)min64(workload_useful_slots(workload), SLOTS_FOR_DENSE_OUTPUT) *
                         (row_bytes(&system->sampling) + reductions_bytes(&system->sampling));
     if (system->op)
         fitting = min64(fitting, max64((int64_t)FEWEST_MEMBERS_EACH * workers,
@@ -70,8 +70,8 @@ static size_t lay_out(struct host *host, const struct workload *workload, char *
     backend->capacity = host_capacity(workload);
     size_t slot_bytes =
         (size_t)backend->capacity * (row_bytes(sampling) + reductions_bytes(sampling));
-    backend->slots =
-        (int)max64(2, min64(min64(workload->rows, MAX_SLOTS), (int64_t)(SLOTS_BYTES / slot_bytes)));
+    backend->slots = (int)max64(2, min64(min64(workload_useful_slots(workload), MAX_SLOTS),
+                                         (int64_t)(SLOTS_BYTES / slot_bytes)));
     backend->workers = count_workers(workload);
     host->threads = backend->workers == 1 ? workload->threads : 1;
     host->workspace_bytes =

@@ -46,3 +46,9 @@ struct workload {
 static inline bool workload_only_jumps(const struct workload *workload) {
     return workload->jumps && !(workload->variant & IS_CHEBYSHEV);
 }
+
+// The most slots that are of use. Implicit steps fill half of them in one go, and each go loads the
+// members again. So in a sweep, one half should hold all the rows.
+static inline int64_t workload_useful_slots(const struct workload *workload) {
+    return workload->rows * (workload->is_sweep && workload->system->op ? 2 : 1);
+}

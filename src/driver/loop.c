@@ -146,16 +146,16 @@ static bool integrate_rows(struct loop *loop, struct snapshot first, int count) 
 }
 
 // The rows that a batch takes in one go. They should last no longer than its turn, or than the time
-// between two pauses. Row 0 goes by itself, so that a run has a file at once.
+// between two pauses. A single run's row 0 goes by itself, so that it has a file at once.
 static int count_rows(const struct loop *loop, int64_t row, int64_t end) {
     const struct simulation *simulation = loop->simulation;
     const struct plan *plan = &simulation->plan;
-    if (!plan->first.is_implicit || loop->sink->inspect || row == 0)
+    if (!plan->first.is_implicit || loop->sink->inspect || (row == 0 && !plan->workload.is_sweep))
         return 1;
     double count =
         (double)min64(min64(end - row, MAX_REQUESTED_ROWS), writer_room(&simulation->writer));
     if (simulation->batches.count > 1 || isfinite(simulation->pause_time))
-        count = fmin(count, fmax(1, loop->turn_seconds / loop->row_seconds));
+        count = fmin(count, fmax(1, (row == 0) + loop->turn_seconds / loop->row_seconds));
     ranks_reduce(loop->environment->ranks, RANKS_MIN, &count, 1, &loop->environment->error);
     return (int)count;
 }
