@@ -100,6 +100,8 @@ bool batch_open(struct fit_batch *batch, const struct predictor *predictor,
                                 .config = predictor->config,
                                 .panels = predictor->panels};
     batch->arena.error = &batch->environment.error;
+    if (isfinite(predictor->most_steps) && !predictor->is_exact) // An earlier solve has shown that.
+        batch->panels.count = 0;
     batch->observer = arena_array(&batch->arena, 1, sizeof *batch->observer);
     if (count == 1)
         batch->parameters = point_parameters(points, &batch->config.model, &batch->arena);
@@ -156,7 +158,7 @@ bool batch_series(const struct fit_batch *batch, int member, int set, double *va
     for (int k = 0; k < panels->count; k++) {
         for (int node = 0; node < PANEL_NODES; node++)
             polynomials[k][node] = *line_at(batch, id, member, panel_node(panels->list[k], node));
-        panel_transform(polynomials[k], panels->is_rough);
+        panel_transform(polynomials[k], panels->is_truncated);
     }
     for (int64_t i = 0; i < data->count; i++) {
         double time = data->columns[DATA_ARGUMENT][i];

@@ -102,9 +102,9 @@ static bool panels_are_too_coarse(struct fit *fit) {
     double *rough = fit->jacobian.room;
     if (panels->count == 0 || !fit->predictor.is_exact)
         return false;
-    panels->is_rough = true;
+    panels->is_truncated = true;
     bool is_known = predict(&fit->predictor, &fit->best.point, 1, rough);
-    panels->is_rough = false;
+    panels->is_truncated = false;
     double sum = 0;
     for (int64_t i = 0; is_known && i < fit->data.count; i++)
         sum += pow(fit->data.weights[i] * (rough[i] - fit->best.values[i]), 2);

@@ -62,7 +62,7 @@ double panel_node(struct bounds panel, int node) {
 }
 
 // A discrete cosine transform, in which the first and the last terms count half.
-void panel_transform(double values[PANEL_NODES], bool is_rough) {
+void panel_transform(double values[PANEL_NODES], bool is_truncated) {
     double cosines[2 * DEGREE];
     double samples[PANEL_NODES];
     for (int i = 0; i < 2 * DEGREE; i++)
@@ -74,7 +74,7 @@ void panel_transform(double values[PANEL_NODES], bool is_rough) {
             values[k] += (node % DEGREE ? 2 : 1) * samples[node] * cosines[k * node % (2 * DEGREE)];
         values[k] /= (k % DEGREE ? 1 : 2) * DEGREE;
     }
-    if (is_rough)
+    if (is_truncated)
         values[DEGREE - 1] = values[DEGREE] = 0;
 }
 

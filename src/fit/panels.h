@@ -17,8 +17,8 @@ struct panels {
     int count;
     double *stops; // The panels' nodes, and the times that lie in no panel.
     int64_t stop_count;
-    bool is_rough; // The polynomials lose their last two terms, which shows how large their error
-                   // is.
+    // The polynomials lose their last two terms, which shows how large their error is.
+    bool is_truncated;
 };
 
 // Covers the times, which must increase, where they are far more than a panel has nodes. There is
@@ -32,5 +32,5 @@ const struct bounds *panel_at(const struct panels *panels, double time);
 double panel_node(struct bounds panel, int node);
 
 // Replaces the values at the nodes by the coefficients that panel_value() takes.
-void panel_transform(double values[PANEL_NODES], bool is_rough);
+void panel_transform(double values[PANEL_NODES], bool is_truncated);
 double panel_value(struct bounds panel, const double coefficients[PANEL_NODES], double time);
