@@ -64,26 +64,43 @@ def test_a_damaged_checkpoint_counts_as_absent(diff1d):
     same_rows(read(diff1d.result), expected)
 
 
+LARGE = ROD | TRAP | {"grid.points": 70001, "time.dt": 0.004, "output.interval": 0.004}
+LARGE |= {"output.field": "false", "run.verify": "false", "run.device": "cpu", "run.threads": 1}
+
+
+def kill_after_checkpoint(diff1d, end, **options):
+    """Returns the checkpoint's file, once that has had room for both fields."""
+    checkpoint = diff1d.result.with_name(".case.h5.ckpt")
+    process = diff1d.start("run", diff1d.write(LARGE), f"time.end={end}", **options)
+    while not checkpoint.exists() or checkpoint.stat().st_size < 2 * 8 * LARGE["grid.points"]:
+        assert process.poll() is None, process.communicate()
+        time.sleep(0.01)
+    time.sleep(0.1)
+    process.kill()
+    process.wait()
+    return checkpoint
+
+
 @pytest.mark.slow
 @pytest.mark.unsanitized
 def test_a_large_checkpoint_has_a_file_of_its_own_while_the_run_lasts(diff1d):
-    settings = ROD | TRAP | {"run.device": "cpu"} | {"grid.points": 70001, "output.field": "false"}
-    settings |= {"output.interval": 0.004, "run.verify": "false", "run.threads": 1}
-    settings |= {"time.dt": 0.004}
-    checkpoint = diff1d.result.with_name(".case.h5.ckpt")
-    process = diff1d.start(
-        "run", diff1d.write(settings), "time.end=200"
-    )  # Minutes, on any machine.
-    while not checkpoint.exists():
-        assert process.poll() is None, process.communicate()
-        time.sleep(0.01)
-    time.sleep(0.2)
-    process.kill()
-    process.wait()
+    checkpoint = kill_after_checkpoint(diff1d, 200)  # That takes minutes on any machine.
     end = f"time.end={np.nanmax(read(diff1d.part)['time']) + 0.1:.3f}"
     diff1d.call("resume", diff1d.part, end)
     assert not checkpoint.exists()
-    same_rows(read(diff1d.result), diff1d.solve(settings, end))
+    same_rows(read(diff1d.result), diff1d.solve(LARGE, end))
+
+
+@pytest.mark.slow
+@pytest.mark.unsanitized
+def test_a_run_with_a_large_checkpoint_resumes_in_place(diff1d):
+    """With this clock it takes a checkpoint at once, and the disk then holds it up for seconds."""
+    faults = {"FAULT_CLOCK": 100_000, "FAULT_SYNC_DELAY": 700}
+    checkpoint = kill_after_checkpoint(diff1d, 0.2, env=faults)
+    node = diff1d.part.stat().st_ino
+    diff1d.call("resume", diff1d.part)
+    assert not checkpoint.exists() and diff1d.result.stat().st_ino == node
+    same_rows(read(diff1d.result), diff1d.solve(LARGE, "time.end=0.2"))
 
 
 @pytest.mark.parametrize("solver", SOLVERS)
