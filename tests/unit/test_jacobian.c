@@ -119,6 +119,7 @@ static void check(const char *config, double tolerance) {
     part.junctions = arena_aligned(arena, 1 << 16);
     part.numbers = arena_array(arena, (size_t)needs.numbers, sizeof(double));
     part.scratch = arena_aligned(arena, program_scratch_bytes(needs.registers));
+    part.places = arena_array(arena, 2 * (size_t)needs.arrays_each, sizeof(void *));
     struct workspace work;
     struct solver solver = {.work = &work};
     load(&solver, &part);

@@ -14,8 +14,9 @@ enum { VALUES_PER_THREAD = 4096 };
 struct memory {
     struct mailbox *mailboxes;
     double *nodes;
-    char *junctions, *numbers, *scratch, *arrays;
-    size_t junction_bytes, number_bytes, scratch_bytes, entry_bytes; // Of one part, or one entry.
+    char *junctions, *numbers, *scratch, *places, *arrays;
+    size_t junction_bytes, number_bytes, scratch_bytes, place_bytes,
+        entry_bytes; // Of one part, or one entry.
     size_t bytes;
 };
 
@@ -57,12 +58,14 @@ static struct memory lay_out(const struct system *system, const struct member_ne
                           CPU_SEGMENTS * sizeof(double),
         .number_bytes = in_cache_lines((size_t)needs->numbers * sizeof(double)),
         .scratch_bytes = program_scratch_bytes(needs->registers),
+        .place_bytes = in_cache_lines(2 * (size_t)needs->arrays_each * sizeof(void *)),
         .entry_bytes = (size_t)needs->arrays_each * CPU_SEGMENTS * sizeof(double)};
     memory.mailboxes = carve(&carver, is_long(system) ? count : 0, sizeof(struct mailbox));
     memory.nodes = carve(&carver, tiles, (size_t)tree_node_size(needs->links) * sizeof(double));
     memory.junctions = carve(&carver, count, memory.junction_bytes);
     memory.numbers = carve(&carver, count, memory.number_bytes);
     memory.scratch = carve(&carver, count, memory.scratch_bytes);
+    memory.places = carve(&carver, count, memory.place_bytes);
     memory.arrays = carve(&carver, entries, memory.entry_bytes);
     memory.bytes = carver.used;
     return memory;
@@ -79,6 +82,7 @@ static bool run_part(struct solver_job job, const struct memory *memory, int par
     job.junctions = (double *)(memory->junctions + before * memory->junction_bytes);
     job.numbers = (double *)(memory->numbers + before * memory->number_bytes);
     job.scratch = (double *)(memory->scratch + before * memory->scratch_bytes);
+    job.places = memory->places + before * memory->place_bytes;
     job.arrays = (double *)(memory->arrays +
                             before * (size_t)array_entries(job.length) * memory->entry_bytes);
     if (job.mailboxes)

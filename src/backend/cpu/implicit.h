@@ -30,6 +30,7 @@ struct solver_job {
     struct mailbox *mailboxes;
     double *nodes;
     double *arrays, *junctions, *numbers, *scratch;
+    void *places; // Room for two pointers to each array.
 };
 
 // implicit.simd.c defines one for each instruction set. False if the task was stopped.

@@ -23,6 +23,10 @@ static void load(struct solver *solver, const struct solver_job *job) {
     work->run.vector = job->vector;
     work->pitch = array_entries(job->length) * NEXT;
     work->arrays = (packed *)job->arrays + op->memory_arrays * work->pitch;
+    packed **places = (packed **)job->places + (ptrdiff_t)2 * op->memory_arrays;
+    for (int place = -2 * op->memory_arrays; place < nth_place(2, op->register_arrays); place++)
+        places[place] = array_from(work->arrays, work->pitch, place);
+    solver->places = work->places = places;
     packed *factors = (packed *)job->junctions;
     work->junctions = (struct junctions){
         factors, factors + (ptrdiff_t)junction_factors_size(op->link_count, CPU_LEVELS) * PACKS,

@@ -118,9 +118,9 @@ PORTABLE double time_inside(const struct trial_step *trial, double t) {
     return lesser(trial->to - margin, greater(trial->from + margin, t));
 }
 
-// A stage of the shortest step may fall on the very time at which a formula is 0 / 0. For its
-// second try the stages move some way toward a time between the first two, which changes each one's
-// digits.
+// A stage of the shortest step may fall on the very time at which a formula is 0 / 0. So in the
+// step's second try, every stage is evaluated at a slightly different time: it moves the part PULL
+// of the way toward FOCUS, a part of the step at which no stage lies.
 PORTABLE double stage_time(const struct scheme *scheme, const struct trial_step *trial, int stage) {
     const double FOCUS = 0.2;
     const double PULL = 0.25;

@@ -28,7 +28,9 @@ PORTABLE double with_dense_error(double filtered, double dense) {
 struct tableau {
     int stages;
     double a[MAX_STAGES][MAX_STAGES];
-    double embedded[MAX_STAGES]; // The weights of a result of one order less. All 0 for none.
+    // The weights of a result of one order less. All 0 for none. A method that has one has
+    // MAX_STAGES.
+    double embedded[MAX_STAGES];
     double guess[MAX_STAGES][MAX_STAGES]; // Newton's first iterate is Y + sum guess[i][j] Z(j).
     // Dense output: at the part s of the step, the solution is Y + sum dense[k][j] s^(k + 1) Z(j).
     double dense[DENSE_DEGREE][MAX_STAGES];

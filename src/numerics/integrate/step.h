@@ -100,27 +100,41 @@ GROUP_CODE void return_to_start(struct solver *solver, struct trial_step *trial)
         solver->factored_weight = NAN;
 }
 
-// Sets `base` and Newton's first iterate from the earlier stages.
+PORTABLE void begin_field(struct solver *solver, int f, int stage) {
+    const struct scheme *scheme = &solver->control->scheme;
+    const struct field_terms *field = field_of(solver, f);
+    const struct combination earlier =
+        combination_of(solver->work, f, stage, scheme->base[stage], scheme->tableau.guess[stage]);
+    const packed *start = array_at(solver, field->start);
+    lane_set has_start = broadcast(field->enthalpy) == broadcast(0);
+    packed *base = array_at(solver, field->base);
+    packed *stored = array_at(solver, field->stored);
+    packed *own = increment_of(solver->work, f, stage);
+    EACH_POINT(solver->group, i) {
+        packed sums[2];
+        packed from = or_zero(has_start, start[i]);
+        combine(&earlier, i, sums);
+        base[i] = from + sums[0];
+        stored[i] = from + sums[1];
+        own[i] = sums[1];
+    }
+}
+
+// Sets `base` and Newton's first iterate from the earlier stages. The CPU has a copy of the loop
+// over the points for each stage.
 GROUP_CODE bool begin_stage(struct solver *solver, int stage) {
     struct workspace *work = solver->work;
     const double *to_base = solver->control->scheme.base[stage];
     const double *to_guess = solver->control->scheme.tableau.guess[stage];
     EACH_FIELD(solver, f) {
-        const struct field_terms *field = field_of(solver, f);
-        const struct combination earlier = combination_of(work, f, stage, to_base, to_guess);
-        const packed *start = array_at(solver, field->start);
-        bool has_enthalpy = field->enthalpy;
-        packed *base = array_at(solver, field->base);
-        packed *stored = array_at(solver, field->stored);
-        packed *own = increment_of(work, f, stage);
-        EACH_POINT(solver->group, i) {
-            packed sums[2];
-            packed from = has_enthalpy ? broadcast(0) : start[i];
-            combine(&earlier, i, sums);
-            base[i] = from + sums[0];
-            stored[i] = from + sums[1];
-            own[i] = sums[1];
-        }
+#ifdef __CUDACC__
+        begin_field(solver, f, stage);
+#else
+        IN_REGISTERS
+        for (int known = 1; known < MAX_STAGES; known++)
+            if (known == stage)
+                begin_field(solver, f, known);
+#endif
     }
     EACH_END(solver, f, side) {
         solver->ends[f][side].uptake = 0;
@@ -150,10 +164,12 @@ GROUP_CODE void end_stage(struct solver *solver, struct stage stage) {
         EACH_FIELD(solver, f) {
             const packed *start = array_at(solver, op->fields[f].start);
             const packed *stored = array_at(solver, op->fields[f].stored);
-            bool has_enthalpy = op->fields[f].enthalpy;
             packed *own = increment_of(work, f, stage.number);
-            EACH_POINT(solver->group, i)
-                own[i] = has_enthalpy ? stored[i] : stored[i] - start[i];
+            if (op->fields[f].enthalpy)
+                copy_points(solver->group, own, stored);
+            else
+                EACH_POINT(solver->group, i)
+                    own[i] = stored[i] - start[i];
         }
         EACH_STATE(solver, k)
             work->states[k].increments[stage.number] = work->states[k].increment;
@@ -190,8 +206,8 @@ STEP_CODE double estimate_error(struct solver *solver) {
     const struct scheme *scheme = &solver->control->scheme;
     struct workspace *work = solver->work;
     EACH_FIELD(solver, f) {
-        const struct combination all = combination_of(work, f, scheme->tableau.stages,
-                                                      scheme->error, scheme->tableau.dense_error);
+        const struct combination all =
+            combination_of(work, f, MAX_STAGES, scheme->error, scheme->tableau.dense_error);
         packed *of_step = array_at(solver, op->fields[f].base);
         packed *of_dense = array_at(solver, op->fields[f].spare);
         packed *error = array_at(solver, op->fields[f].correction);

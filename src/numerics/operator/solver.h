@@ -49,6 +49,10 @@ struct workspace {
     struct group group;
     packed *arrays; // Where place 0 would be.
     int64_t pitch;
+#ifndef __CUDACC__
+    packed *const
+        *places; // The array at each place, since looking it up is faster than computing it.
+#endif
     struct site sites[2];
     struct junctions junctions;
 
@@ -99,6 +103,7 @@ struct solver {
 #ifdef __CUDACC__
     double numbers[KNOWN_NUMBERS];
 #else
+    packed *const *places;
     double *numbers;
 #endif
 };
@@ -157,12 +162,18 @@ PORTABLE packed *array_from(packed *arrays, int64_t pitch, int place) {
     return arrays + (place >> 1) * pitch + (ptrdiff_t)(place & 1) * NEXT;
 }
 
+#ifdef __CUDACC__
+#define array_of(holder, place) array_from((holder)->arrays, (holder)->pitch, place)
+#else
+#define array_of(holder, place) ((holder)->places[place])
+#endif
+
 PORTABLE packed *memory_array(const struct workspace *work, int place) {
-    return array_from(work->arrays, work->pitch, place);
+    return array_of(work, place);
 }
 
 PORTABLE packed *array_at(struct solver *solver, int place) {
-    return array_from(solver->arrays, solver->pitch, place);
+    return array_of(solver, place);
 }
 
 PORTABLE struct junctions junctions_of(struct solver *solver) {
