@@ -20,6 +20,16 @@ uint64_t cache_hash(uint64_t hash, const void *bytes, size_t size) {
     return hash;
 }
 
+uint64_t cache_hash_words(uint64_t hash, const void *bytes, size_t size) {
+    size_t whole = size - size % sizeof hash;
+    for (size_t i = 0; i < whole; i += sizeof hash) {
+        uint64_t word = 0;
+        memcpy(&word, (const char *)bytes + i, sizeof word);
+        hash = (hash ^ hash >> 32 ^ word) * 0x9E3779B97F4A7C15U;
+    }
+    return cache_hash(hash, (const char *)bytes + whole, size - whole);
+}
+
 static bool entry_path(const char *key, const char *suffix, struct path *path) {
     const char *base = getenv("XDG_CACHE_HOME");
     const char *below = base && *base ? "" : "/.cache";

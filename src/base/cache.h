@@ -15,5 +15,8 @@ struct blob {
 struct blob cache_load(const char *key, struct arena *arena);
 void cache_store(const char *key, struct blob blob);
 
-// FNV-1a, continued from `hash`.
+// FNV-1a, continued from `hash`. Result files hold such sums, so it may never change.
 uint64_t cache_hash(uint64_t hash, const void *bytes, size_t size);
+
+// A faster hash, which takes eight bytes at a time. Checkpoints hold such sums.
+uint64_t cache_hash_words(uint64_t hash, const void *bytes, size_t size);

@@ -118,8 +118,8 @@ int program_constants(const struct program *program, double *constants) {
 }
 
 uint64_t program_hash(const struct program *program, uint64_t hash) {
-    hash = cache_hash(hash, (int[]){program->count, program->value, program->derivative},
-                      3 * sizeof(int));
+    hash = cache_hash_words(hash, (int[]){program->count, program->value, program->derivative},
+                            3 * sizeof(int));
     for (int i = 0; i < program->whole_count; i++) {
         const struct node *node = &program->instructions[i].node;
         int parts[] = {program->instructions[i].result,
@@ -128,10 +128,10 @@ uint64_t program_hash(const struct program *program, uint64_t hash) {
                        node->operands[0],
                        node->operands[1],
                        node->operands[2]};
-        hash = cache_hash(hash, parts, sizeof parts);
+        hash = cache_hash_words(hash, parts, sizeof parts);
     }
     for (int i = 0; program->outputs && i < program->output_count; i++)
-        hash = cache_hash(hash, (int[]){program->outputs[i].place, program->outputs[i].result},
-                          2 * sizeof(int));
+        hash = cache_hash_words(
+            hash, (int[]){program->outputs[i].place, program->outputs[i].result}, 2 * sizeof(int));
     return hash;
 }

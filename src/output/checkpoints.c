@@ -58,22 +58,11 @@ static struct member_state member_of(const struct record *record) {
         .stable_step = record->stable_step};
 }
 
-// As cache_hash(), but a word at a time.
-static uint64_t hash_words(uint64_t hash, const void *bytes, size_t size) {
-    size_t whole = size - size % sizeof hash;
-    for (size_t i = 0; i < whole; i += sizeof hash) {
-        uint64_t word = 0;
-        memcpy(&word, (const char *)bytes + i, sizeof word);
-        hash = (hash ^ hash >> 32 ^ word) * 0x9E3779B97F4A7C15U;
-    }
-    return cache_hash(hash, (const char *)bytes + whole, size - whole);
-}
-
 static uint64_t checksum_of(uint64_t seed, struct record record, const struct state *state,
                             int64_t member) {
     record.checksum = 0;
-    return hash_words(hash_words(seed + (uint64_t)member, &record, sizeof record),
-                      member_field(state, member), state->field_bytes);
+    return cache_hash_words(cache_hash_words(seed + (uint64_t)member, &record, sizeof record),
+                            member_field(state, member), state->field_bytes);
 }
 
 static uint64_t seed_of(const struct checkpoints *checkpoints) {

@@ -185,7 +185,7 @@ bool operator_assemble(struct system *system, bool is_for_reference) {
 
 uint64_t operator_signature(const struct system *system) {
     const struct assembly *assembly = system->assembly;
-    uint64_t hash = cache_hash(0, system->op, operator_bytes(system->op->field_count));
+    uint64_t hash = cache_hash_words(0, system->op, operator_bytes(system->op->field_count));
     for (int i = 0; i < assembly->program_count; i++)
         hash = assembly->programs[i].whole_count > 0 ? program_hash(&assembly->programs[i], hash)
                                                      : hash * 3;
