@@ -85,13 +85,13 @@ int fsetxattr(int file, const char *name, const void *value, size_t size, int fl
                                         : real(file, name, value, size, flags);
 }
 
-int clock_gettime(clockid_t clock, struct timespec *now) {
+int clock_gettime(clockid_t clock_id, struct timespec *tp) {
     int (*real)(clockid_t, struct timespec *) = dlsym(RTLD_NEXT, "clock_gettime");
-    int status = real(clock, now);
-    if (status != 0 || clock == CLOCK_REALTIME)
+    int status = real(clock_id, tp);
+    if (status != 0 || clock_id == CLOCK_REALTIME)
         return status;
-    long nanoseconds = now->tv_nsec * setting("FAULT_CLOCK", 1);
-    *now = (struct timespec){now->tv_sec * setting("FAULT_CLOCK", 1) + nanoseconds / 1000000000,
-                             nanoseconds % 1000000000};
+    long nanoseconds = tp->tv_nsec * setting("FAULT_CLOCK", 1);
+    *tp = (struct timespec){tp->tv_sec * setting("FAULT_CLOCK", 1) + nanoseconds / 1000000000,
+                            nanoseconds % 1000000000};
     return 0;
 }
