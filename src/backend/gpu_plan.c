@@ -27,8 +27,8 @@ static const double LINK_BYTES_PER_SECOND = 1e10;
 static const double CHUNK_SECONDS = 0.2;
 
 static bool is_long(const struct system *system) {
-    return system->op &&
-           padded_points(system->mesh.points, system->op->is_ring) > LONGEST_SHORT_GROUP;
+    return system->op && needs_long_group(padded_points(system->mesh.points, system->op->is_ring),
+                                          system->op->degree);
 }
 
 // As many blocks as it has tiles for, and can run at once.
@@ -57,9 +57,10 @@ struct group_shape gpu_group_shape(const struct gpu *gpu, const struct system *s
         return group;
 
     int64_t longest = max64(2, min64(LONGEST, ENTRIES_IN_REGISTERS / op->register_arrays));
+    longest = op->degree > 1 ? op->degree + 1 : longest;
     while (group.threads < MOST_THREADS && group.threads * longest < points)
         group.threads *= 2;
-    group.length = (int)short_segment_length(points, group.threads);
+    group.length = (int)short_segment_length(points, group.threads, op->degree);
     int bytes = group.threads * shared_doubles(op->busy_arrays, op->bare_arrays, group.length) *
                 (int)sizeof(double);
     if (!constant_matrix && bytes + OTHER_SHARED_BYTES <= gpu->shared_bytes) {

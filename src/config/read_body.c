@@ -201,6 +201,10 @@ static bool read_layer(struct reader *reader, struct layer_definition *layer,
     layer->name = section->label;
     read_extent(reader, layer, points, dx, length);
     layer->grading = entry_quantity(reader, take_entry(reader, section, "grading"));
+    struct entry *per_element = section_find(section, "per_element");
+    per_element =
+        per_element ? per_element : section_find(unlabelled(reader, SECTION_GRID), "per_element");
+    layer->per_element = per_element ? entry_count(reader, per_element, 1) : 0;
     return (!positions || read_positions(reader, layer, positions)) &&
            read_materials(reader, layer);
 }
@@ -238,6 +242,16 @@ static bool read_accuracy(struct reader *reader) {
     return !reader_failed(reader);
 }
 
+static bool read_degree(struct reader *reader, struct entry *entry) {
+    double degree = entry ? entry_number(reader, entry) : 0;
+    if (entry && degree != 1 &&
+        !(degree >= LEAST_DEGREE && degree <= MAX_DEGREE && degree == floor(degree)))
+        return refuse_entry(reader, entry, "give 1, or a whole number from %d to %d", LEAST_DEGREE,
+                            MAX_DEGREE);
+    reader->model->degree = (int)degree;
+    return true;
+}
+
 bool read_body(struct reader *reader) {
     struct model *model = reader->model;
     struct section *grid = unlabelled(reader, SECTION_GRID);
@@ -247,6 +261,8 @@ bool read_body(struct reader *reader) {
     if (model->periodic && model->geometry != SLAB)
         return refuse_entry(reader, section_find(grid, "periodic"),
                             "only a slab's ends can be joined. Remove this, or grid.geometry");
+    if (!read_degree(reader, section_find(grid, "degree")))
+        return false;
 
     size_t layers = 0;
     for (const struct section *section = reader->document->sections; section;

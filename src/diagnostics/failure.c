@@ -128,7 +128,9 @@ static bool explain_obstacle(const struct scene *scene, const struct fault *faul
     const char *unknown =
         model->field_count + model->state_count > 1 ? "a field or state" : scene->name;
     const char *other_remedy =
-        model->coupling || scene->system->is_steady ? "" : ", or use time.method = explicit";
+        model->coupling || scene->system->mesh.degree > 1 || scene->system->is_steady
+            ? ""
+            : ", or use time.method = explicit";
     if (fault->obstacle == OBSTACLE_POLE)
         return fail(error,
                     "%s has a pole or grows without bound at t = %.9g, near x = %g, and no step "

@@ -17,6 +17,8 @@ struct pass {
 };
 
 static inline double position(const struct layer *layer, enum place place, int64_t node) {
+    if (layer->degree > 1)
+        return (place == AT_MIDPOINTS ? layer_sample_position : layer_point_position)(layer, node);
     return place == AT_MIDPOINTS ? interval_midpoint(layer, node) : node_position(layer, node);
 }
 
@@ -146,7 +148,7 @@ bool evaluate_on_layer(struct system *system, const struct evaluation *evaluatio
     enum { BLOCKS_AT_ONCE = 4096 };
     struct pass pass = {
         system, evaluation,
-        .nodes = {0, evaluation->layer->intervals + (evaluation->place != AT_MIDPOINTS)},
+        .nodes = {0, evaluation->layer->points - (evaluation->place == AT_MIDPOINTS)},
         .first_bad = NO_INDEX};
     if (!program_compile(&system->formulas, evaluation->quantity.formula, NO_FORMULA,
                          &pass.program))

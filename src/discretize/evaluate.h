@@ -7,9 +7,9 @@
 enum place { AT_NODES, AT_MIDPOINTS, AROUND_NODES };
 enum bound { ANY_FINITE, NOT_NEGATIVE, POSITIVE };
 
-// Where the start and the capacity are taken.
+// Where the start and the capacity are taken. The nodes of an element already integrate them.
 static inline enum place start_place(const struct system *system) {
-    return system->averages_start ? AROUND_NODES : AT_NODES;
+    return system->averages_start && system->mesh.degree == 1 ? AROUND_NODES : AT_NODES;
 }
 
 // For struct cells, with a layer as the context: the edges of its control volumes.

@@ -34,6 +34,7 @@ static bool evaluate_initial(struct filling *filling, int64_t block_limit,
     struct layer part = *filling->layer;
     if (is_seamless(mesh) && layer_is_even(&part) && !filling->system->averages_start) {
         part.intervals--;
+        part.points--;
         part.thickness = (double)part.intervals * part.spacing;
     }
     return evaluate_on_layer(
@@ -61,7 +62,7 @@ static void store_nodes(void *context, int64_t first, int count, const double *u
     const struct layer *layer = filling->layer;
     if (first == 0)
         filling->faces[LEFT] = u[0];
-    if (first + count - 1 == layer->intervals)
+    if (first + count == layer->points)
         filling->faces[RIGHT] = u[count - 1];
 
     double lowest = INFINITY;
@@ -77,13 +78,10 @@ static void store_nodes(void *context, int64_t first, int count, const double *u
     atomic_max(&filling->highest, highest);
 }
 
-static bool read_nodes(struct filling *filling, struct span nodes,
-                       const struct initial_source *source, double *u) {
+static bool read_stored(const struct filling *filling, struct span nodes,
+                        const struct initial_source *source, double *u) {
     const struct system *system = filling->system;
     const struct layer *layer = filling->layer;
-    if (!subdomain_touches(system, span_shift(nodes, layer->first_point)))
-        return true;
-
     int64_t first = layer->first_stored + nodes.first;
     int64_t count = min64(span_size(nodes), system->mesh.stored_points - first);
     if (count > 0 && !source->read(source->context, first, count, u))
@@ -98,11 +96,46 @@ static bool read_nodes(struct filling *filling, struct span nodes,
                           "be finite in the run's precision",
                           source->name, u[i], node_position(layer, nodes.first + i),
                           (long long)(first + i));
+    return true;
+}
+
+static bool read_nodes(struct filling *filling, struct span nodes,
+                       const struct initial_source *source, double *u) {
+    if (!subdomain_touches(filling->system, span_shift(nodes, filling->layer->first_point)))
+        return true;
+    if (!read_stored(filling, nodes, source, u))
+        return false;
     store_nodes(filling, nodes.first, (int)span_size(nodes), u);
     return true;
 }
 
+// Each node takes the cubic through the nearest stored points of its element.
+static bool read_elements(struct filling *filling, const struct initial_source *source) {
+    static const rule_number PLACES[] = {{0}, {1}, {2}, {3}};
+    const struct layer *layer = filling->layer;
+    int64_t count = min64(4, layer->per_element + 1);
+    for (int64_t point = 0; point < layer->points; point++) {
+        int64_t number = point / (layer->degree + 1);
+        double place = (double)layer->per_element *
+                       *layer_element(layer, number).rule->nodes[point % (layer->degree + 1)];
+        int64_t first = max64(0, min64((int64_t)place - 1, layer->per_element + 1 - count));
+        double stored[4];
+        if (!read_stored(filling,
+                         span_shift((struct span){0, count}, number * layer->per_element + first),
+                         source, stored))
+            return false;
+        double u = stored[0];
+        for (int n = 1; n < count; n++)
+            u += lagrange_weight(PLACES, (int)count, n, place - (double)first) *
+                 (stored[n] - stored[0]);
+        store_nodes(filling, point, 1, &u);
+    }
+    return true;
+}
+
 static bool read_layer(struct filling *filling, const struct initial_source *source) {
+    if (filling->layer->degree > 1)
+        return read_elements(filling, source);
     struct span nodes = {0, filling->layer->intervals + 1};
     double *u = calloc((size_t)min64(nodes.end, READ_VALUES), sizeof *u);
     bool done = u || out_of_memory(filling->system->arena.error);
@@ -163,7 +196,7 @@ bool initial_values(struct system *system, const struct initial_source *source, 
     if (!fill_layers(&filling, source))
         return false;
     const struct mesh *mesh = &system->mesh;
-    if (!is_seamless(mesh))
+    if (!is_seamless(mesh) || mesh->degree > 1)
         return true;
     double behind = interval_width(mesh->layers, mesh->layers->intervals - 1);
     if (system->averages_start)

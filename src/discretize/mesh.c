@@ -49,6 +49,8 @@ void layer_set_grid(struct layer *layer, struct layer_grid grid) {
     else if (layer->grading != 1 && after != before)
         layer->grading = pow(layer->grading, (1 - 1 / after) / (1 - 1 / before));
     layer->intervals = grid.intervals;
+    layer->degree = grid.degree > 1 ? grid.degree : 1;
+    layer->per_element = grid.per_element;
     layer->spacing = after == before ? layer->spacing : layer->thickness / after;
 }
 
@@ -73,10 +75,46 @@ int64_t layer_interval_at(const struct layer *layer, double x) {
     return low;
 }
 
-bool mesh_number(struct mesh *mesh, struct error *error) {
+static void find_growth(struct layer *layer) {
+    layer->growth = layer->grading == 1 ? 0 : log(layer->grading) / (double)(layer->intervals - 1);
+    layer->whole_growth = expm1((double)layer->intervals * layer->growth);
+}
+
+// The elements' edges lie where the nodes of a grid with so many intervals would. They become the
+// layer's positions.
+static bool cut_into_elements(struct layer *layer, struct arena *arena) {
+    int64_t count = divide_up(layer->intervals, layer->per_element);
+    double *parts = arena_array(arena, (size_t)count + 1, sizeof *parts);
+    struct layer edges = *layer;
+    edges.left = 0;
+    edges.spacing /= edges.thickness;
+    edges.thickness = 1;
+    edges.grading = count > 1 ? edges.grading : 1;
+    layer_set_grid(&edges, (struct layer_grid){.intervals = count});
+    find_growth(&edges);
+    for (int64_t i = 0; parts && i <= count; i++)
+        parts[i] = node_position(&edges, i);
+    layer_set_grid(layer, (struct layer_grid){count * layer->per_element,
+                                              {parts, count + 1},
+                                              layer->degree,
+                                              layer->per_element});
+    return parts != NULL;
+}
+
+bool mesh_number(struct mesh *mesh, struct arena *arena) {
+    struct error *error = arena->error;
     double intervals = 0;
-    for (int i = 0; i < mesh->layer_count; i++)
-        intervals += (double)mesh->layers[i].intervals;
+    double elements = 0;
+    mesh->degree = mesh->layers->degree;
+    for (const struct layer *layer = mesh->layers; layer <= boundary_layer(mesh, RIGHT); layer++) {
+        intervals += (double)layer->intervals;
+        elements += mesh->degree > 1 ? (double)divide_up(layer->intervals, layer->per_element) : 0;
+    }
+    if (elements > MAX_ELEMENTS)
+        return refuse(error,
+                      "the grid has %.0f elements, and the most is %d. Use fewer points, a larger "
+                      "per_element, or grid.degree = 1",
+                      elements, MAX_ELEMENTS);
     if (intervals > 1e14)
         return refuse(error,
                       "a grid of %g points is too large for any machine's memory. Use fewer points",
@@ -89,13 +127,18 @@ bool mesh_number(struct mesh *mesh, struct error *error) {
         struct layer *layer = &mesh->layers[i];
         const struct layer *next = layer_after(mesh, layer);
         layer->left = left;
-        layer->growth =
-            layer->grading == 1 ? 0 : log(layer->grading) / (double)(layer->intervals - 1);
-        layer->whole_growth = expm1((double)layer->intervals * layer->growth);
+        layer->points = layer->intervals + 1;
+        if (mesh->degree > 1) {
+            if (!cut_into_elements(layer, arena))
+                return false;
+            layer->points = layer->intervals / layer->per_element * (mesh->degree + 1);
+            layer->rules = element_rules(mesh->degree, mesh_centre(mesh));
+        }
+        find_growth(layer);
         layer->first_point = mesh->points;
         layer->first_stored = mesh->stored_points;
         layer->stored = layer->intervals + !shares_stored_point(mesh, next);
-        mesh->points += layer->intervals + !layer_shares_point(mesh, next);
+        mesh->points += layer->points - layer_shares_point(mesh, next);
         mesh->stored_points += layer->stored;
         left += layer->thickness;
         if (!check_resolution(layer, error))
@@ -127,6 +170,41 @@ int64_t node_point(const struct mesh *mesh, const struct layer *layer, int64_t n
     return wrap_point(layer->first_point + node, mesh->points);
 }
 
+struct element layer_element(const struct layer *layer, int64_t number) {
+    const double *parts = layer->positions.parts + number;
+    return (struct element){
+        layer->rules + (number == 0 && layer->first_point == 0 ? RULE_FIRST : RULE_PLAIN),
+        layer->left + layer->thickness * parts[0], layer->thickness * (parts[1] - parts[0])};
+}
+
+// The weights of the element at the centre have the area's power of x in them.
+double element_node_volume(const struct mesh *mesh, struct element element, int node) {
+    double part = element.left == 0 ? 1 : *element.rule->nodes[node];
+    return *element.rule->node_weights[node] * element.width *
+           mesh_area(mesh, element.left + part * element.width);
+}
+
+double layer_point_position(const struct layer *layer, int64_t point) {
+    // A discontinuity's place is known to less than this part of the layer's reach.
+    static const double UNCERTAINTY = 1e-13;
+    if (layer->degree == 1 || (point == 0 && layer->first_point == 0))
+        return node_position(layer, point);
+    struct element element = layer_element(layer, point / (layer->degree + 1));
+    double reach = fmax(fabs(layer->left), fabs(layer->left + layer->thickness));
+    double inset = fmin(UNCERTAINTY * reach, 0.01 * element.width);
+    double offset = *element.rule->nodes[point % (layer->degree + 1)] * element.width;
+    return element.left + fmin(fmax(offset, inset), element.width - inset);
+}
+
+double layer_sample_position(const struct layer *layer, int64_t point) {
+    if (layer->degree == 1)
+        return interval_midpoint(layer, point);
+    int node = (int)(point % (layer->degree + 1));
+    struct element element = layer_element(layer, point / (layer->degree + 1));
+    return node < layer->degree ? element.left + *element.rule->gauss[node] * element.width
+                                : layer_point_position(layer, point);
+}
+
 double mesh_volume(const struct mesh *mesh) {
     double volume = 0;
     for (int i = 0; i < mesh->layer_count; i++)
@@ -152,7 +230,7 @@ const struct layer *layer_at(const struct mesh *mesh, int64_t point) {
 
 double point_position(const struct mesh *mesh, int64_t point) {
     const struct layer *layer = layer_at(mesh, point);
-    return node_position(layer, point - layer->first_point);
+    return layer_point_position(layer, point - layer->first_point);
 }
 
 double stored_position(const struct mesh *mesh, int64_t stored) {

@@ -6,8 +6,12 @@
 //
 // For implicit steps no point is shared. Every interface is then a *joint* between two points, and
 // each field has its own partitions and resistances.
+//
+// With a degree above 1, the nodes here are only stored. The points are then those of elements
+// (numerics/operator/element_rule.h), each of which spans some equal intervals.
 #pragma once
 
+#include "discretize/element_rule.h"
 #include "formula/enclosure.h"
 #include "model/model.h"
 
@@ -18,6 +22,8 @@ struct layer {
     double spacing; // The mean.
     double grading;
     struct positions positions; // If it has any, the grading is 1.
+    int degree;
+    int64_t per_element;
     double partition;
     bool partition_is_swept;
     double resistance;          // Between this layer and the one before.
@@ -26,9 +32,11 @@ struct layer {
 
     // Set by mesh_number():
     double left;
-    double growth;       // The logarithm of each interval over the one before.
-    double whole_growth; // expm1(intervals * growth).
+    double growth;                    // The logarithm of each interval over the one before.
+    double whole_growth;              // expm1(intervals * growth).
+    const struct element_rule *rules; // NULL with degree 1.
     int64_t first_point, first_stored;
+    int64_t points; // With those on both of its faces.
     int64_t stored; // How many nodes are stored with this layer's values.
 };
 
@@ -42,14 +50,22 @@ struct mesh {
 
     // Set by mesh_number():
     int64_t points, stored_points;
+    int degree;
 };
 
 // Gives a layer another grid. With no positions of its own, that grid follows the layer's mapping
 // from node numbers to x. So a multiple of the layer's intervals keeps its nodes.
 void layer_set_grid(struct layer *layer, struct layer_grid grid);
 
-// Stacks and numbers the layers. Refuses a grid whose nodes double precision cannot tell apart.
-bool mesh_number(struct mesh *mesh, struct error *error);
+// The layer's own grid, with each interval cut into so many parts.
+static inline struct layer_grid layer_refined(const struct layer *layer, int64_t parts) {
+    return (struct layer_grid){parts * layer->intervals, layer->positions, layer->degree,
+                               layer->per_element};
+}
+
+// Stacks and numbers the layers. With elements it raises each layer's intervals to a whole number
+// of those. Refuses a grid whose nodes double precision cannot tell apart.
+bool mesh_number(struct mesh *mesh, struct arena *arena);
 
 // The points that messages count.
 static inline long long mesh_size(const struct mesh *mesh) {
@@ -122,6 +138,24 @@ static inline double node_volume(const struct mesh *mesh, const struct layer *la
                           node > 0 ? interval_width(layer, node - 1) : 0,
                           node < layer->intervals ? interval_width(layer, node) : 0);
 }
+
+// As for element_rules().
+static inline enum geometry mesh_centre(const struct mesh *mesh) {
+    return mesh->origin == 0 ? mesh->geometry : SLAB;
+}
+
+struct element {
+    const struct element_rule *rule;
+    double left, width;
+};
+
+struct element layer_element(const struct layer *layer, int64_t number);
+double element_node_volume(const struct mesh *mesh, struct element element, int node);
+
+// Where formulas are sampled for one of a layer's points, and for the interval after it. A point on
+// the edge of an element lies just within that, so that it is on its own side of a discontinuity.
+double layer_point_position(const struct layer *layer, int64_t point);
+double layer_sample_position(const struct layer *layer, int64_t point);
 
 double mesh_volume(const struct mesh *mesh);
 double mesh_boundary(const struct mesh *mesh, enum side side);

@@ -24,6 +24,32 @@ static void weigh_flows(const struct mesh *mesh, struct probe *probe, int64_t ow
             mesh_area(mesh, x[n]) > 0 ? (n ? part : 1 - part) / mesh_area(mesh, x[n]) : 0;
 }
 
+// The flux is the polynomial through its samples at Gauss's points. On an end it is that end's.
+static void place_in_element(const struct mesh *mesh, struct probe *probe, int64_t number) {
+    const struct layer *layer = probe->layer;
+    int degree = layer->degree;
+    struct element element = layer_element(layer, number);
+    struct probe_weights *weights = &probe->weights;
+    *weights =
+        (struct probe_weights){layer->first_point + number * (degree + 1),
+                               .part = fmin(fmax((probe->x - element.left) / element.width, 0), 1)};
+    for (int j = 0; j <= degree; j++)
+        weights->of_nodes[j] = lagrange_weight(element.rule->nodes, degree + 1, j, weights->part);
+    for (int side = LEFT; side <= RIGHT && !mesh->periodic; side++) {
+        double area = mesh_area(mesh, probe->x);
+        if (probe->x != mesh_boundary(mesh, side))
+            continue;
+        weights->of_flows[side == LEFT ? 0 : degree + 1] = area > 0 ? 1 / area : 0;
+        return;
+    }
+    for (int q = 0; q < degree; q++) {
+        double part = lagrange_weight(element.rule->gauss, degree, q, weights->part) /
+                      mesh_area(mesh, element.left + *element.rule->gauss[q] * element.width);
+        for (int i = 0; i < degree; i++)
+            weights->of_flows[i + 1] += part * sample_weight(element.rule, degree, q, i);
+    }
+}
+
 // A probe on an interface belongs to the layer on its left.
 static void place_probe(const struct mesh *mesh, struct probe *probe) {
     const struct layer *layer = mesh->layers;
@@ -36,6 +62,10 @@ static void place_probe(const struct mesh *mesh, struct probe *probe) {
     double behind = node_position(layer, interval);
     double part = (probe->x - behind) / (node_position(layer, interval + 1) - behind);
     probe->layer = layer;
+    if (layer->degree > 1) {
+        place_in_element(mesh, probe, interval / layer->per_element);
+        return;
+    }
     probe->first_node = max64(0, min64(first, layer->intervals - 2));
     probe->weights =
         (struct probe_weights){layer->first_point + interval, .part = fmin(fmax(part, 0), 1)};
@@ -117,8 +147,8 @@ bool sampling_plan(struct sampling *sampling, const struct mesh *mesh, const str
     sampling->stride = output->stores_field ? min64(output->stride, last) : last;
     sampling->positions = divide_up(last, sampling->stride) + 1;
     sampling->value_bytes = output->value_bytes;
-    sampling->holds_field =
-        output->stores_field && sampling->stride == 1 && output->value_bytes >= options->real_bytes;
+    sampling->holds_field = output->stores_field && mesh->degree == 1 && sampling->stride == 1 &&
+                            output->value_bytes >= options->real_bytes;
     for (int i = 0; i < sampling->probe_count; i++)
         place_probe(mesh, &sampling->probes[i]);
     if (mesh->has_joints) {

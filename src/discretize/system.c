@@ -122,6 +122,8 @@ static bool bind_layer(const struct binder *binder, const struct layer_definitio
                        struct layer *layer) {
     const struct mesh *mesh = &binder->system->mesh;
     layer->name = given->name;
+    layer->degree = (int)max64(1, binder->system->model->degree);
+    layer->per_element = given->per_element > 0 ? given->per_element : layer->degree;
     if (!bind_extent(binder, given, layer))
         return false;
     layer->grading = bind_positive(binder, given->grading);
@@ -171,7 +173,7 @@ static bool bind_mesh(const struct binder *binder, const struct model *model,
     *mesh =
         (struct mesh){.geometry = model->geometry,
                       .periodic = model->periodic,
-                      .has_joints = binder->system->is_implicit || model->coupling,
+                      .has_joints = binder->system->is_implicit || implicit_reason(model, grids),
                       .origin = bind_quantity(binder, model->origin).value,
                       .layers = arena_array(&binder->system->arena, (size_t)model->layer_count + 1,
                                             sizeof(struct layer)),
@@ -187,7 +189,7 @@ static bool bind_mesh(const struct binder *binder, const struct model *model,
         mesh->layers[i].has_jump = may_jump(mesh, &mesh->layers[i]);
     for (int i = 0; grids && i < mesh->layer_count; i++)
         layer_set_grid(&mesh->layers[i], grids[i]);
-    return mesh_number(mesh, binder->error);
+    return mesh_number(mesh, &binder->system->arena);
 }
 
 static void bind_condition(const struct binder *binder, const struct boundary_condition *given,
@@ -262,7 +264,7 @@ static bool discretize(struct system *system, const struct options *options) {
     system->owned = (struct span){0, system->mesh.points};
     if (system->is_implicit)
         return operator_assemble(system, options->device == DEVICE_REFERENCE);
-    return system->model->coupling || functions_build(system);
+    return system->mesh.has_joints || functions_build(system);
 }
 
 bool system_bind(struct system *system, const struct model *model, const struct options *options,

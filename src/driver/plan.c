@@ -87,8 +87,9 @@ bool plan_outline(struct plan *plan, struct state *state) {
                           .step_origin = options->step_origin,
                           .earlier_step = plan->saved ? plan->saved->provenance.unit_step : 0};
     if (!method_find(&options->method, &plan->stepping.method, error) ||
-        (model->coupling &&
-         !method_couple(&plan->stepping, model, domain_ranks(plan) != NULL, error)) ||
+        (implicit_reason(model, options->grids) &&
+         !method_couple(&plan->stepping, model, implicit_reason(model, options->grids),
+                        domain_ranks(plan) != NULL, error)) ||
         !bind_first(plan))
         return false;
     if (!plan->stepping.method)

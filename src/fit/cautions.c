@@ -205,8 +205,7 @@ static void check_discretisation(struct fit *fit, const struct system *system) {
         options->schedule.dt = dt / (is_explicit ? 4 : 1);
     }
     for (int i = 0; i < system->mesh.layer_count; i++)
-        grids[i] = (struct layer_grid){2 * system->mesh.layers[i].intervals,
-                                       system->mesh.layers[i].positions};
+        grids[i] = layer_refined(&system->mesh.layers[i], 2);
     options->grids = grids;
     if (!finer.config.model.has_stored_start)
         check_refinement(fit, &finer, "grid's",

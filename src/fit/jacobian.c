@@ -14,7 +14,7 @@ static const struct stepping_rule EXACT = {1e-6, 1e-4, 1}, NOISY = {1e-3, 2e-2, 
 // A derivative is taken again if the response is so many times too strong.
 static const double TOO_STRONG = 30;
 
-static struct stepping_rule rule_of(const struct jacobian *jacobian) {
+static struct stepping_rule stepping_rule_of(const struct jacobian *jacobian) {
     return jacobian->predictor->is_exact ? EXACT : NOISY;
 }
 
@@ -98,7 +98,7 @@ bool jacobian_scale(struct jacobian *jacobian, const struct position *position) 
         double least =
             parameter->low < 0 && parameter->high > 0 && isfinite(width) ? 0.01 * width : 0;
         coordinate->size = fmin(width, fmax(fabs(position->point.values[j]), least));
-        coordinate->step = rule_of(jacobian).response;
+        coordinate->step = stepping_rule_of(jacobian).response;
         if (coordinate->size == 0 && !find_size(jacobian, position, j))
             return false;
         coordinate->size = fmin(coordinate->size, width);
@@ -167,7 +167,7 @@ bool jacobian_find(struct jacobian *jacobian, const struct position *position) {
     if (jacobian->is_known &&
         memcmp(&jacobian->point, &position->point, (size_t)jacobian->count * sizeof(double)) == 0)
         return true;
-    struct stepping_rule rule = rule_of(jacobian);
+    struct stepping_rule rule = stepping_rule_of(jacobian);
     bool is_done[MAX_FITTED] = {false};
     jacobian->point = position->point;
     jacobian->is_known = false;

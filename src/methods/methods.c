@@ -33,18 +33,18 @@ bool method_find(const struct quantity *name, const struct method **method, stru
     return strcasecmp(name->text, "auto") == 0 || refuse_quantity(error, name, "choose %s", list);
 }
 
-bool method_couple(struct stepping *stepping, const struct model *model, bool splits_domain,
-                   struct error *error) {
+bool method_couple(struct stepping *stepping, const struct model *model, const char *reason,
+                   bool splits_domain, struct error *error) {
     if (stepping->method && stepping->method != &IMPLICIT && stepping->method != &STEADY)
         return refuse(error,
                       "%s needs implicit steps, so the %s method does not apply. Use time.method = "
                       "implicit, or auto",
-                      model->coupling, stepping->method->name);
+                      reason, stepping->method->name);
     if (splits_domain)
         return refuse(error,
                       "%s needs implicit steps, which cannot split one domain between ranks. Run "
                       "without mpirun",
-                      model->coupling);
+                      reason);
     stepping->method = stepping->method == &STEADY ? &STEADY : &IMPLICIT;
     for (int f = 0; f < model->field_count; f++)
         stepping->has_velocity |= model->fields[f].has_velocity;

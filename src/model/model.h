@@ -22,7 +22,7 @@ extern const char *const GEOMETRY_NAMES[]; // Ends in NULL.
 
 extern const char *const SERIES_NAMES[SERIES_PROBES]; // Those of u.
 
-enum { MAX_LAYERS = 1000, MAX_POSITIONS = 50000 };
+enum { MAX_LAYERS = 1000, MAX_POSITIONS = 50000, MAX_ELEMENTS = 4096 };
 
 // One field's properties in one layer. Only the capacity and the source are always present.
 struct material {
@@ -45,6 +45,8 @@ struct positions {
 struct layer_grid {
     int64_t intervals;
     struct positions positions;
+    int degree;          // 0 counts as 1. All layers have the same.
+    int64_t per_element; // With a higher degree, the intervals that an element spans.
 };
 
 // A body that is not made of layers has one, with no name.
@@ -52,6 +54,7 @@ struct layer_definition {
     const char *name;
     struct quantity thickness, points, dx; // Two are present, or else the thickness.
     struct quantity grading;
+    int64_t per_element; // As in struct layer_grid; 0 for the degree.
     struct positions positions;
     struct material *materials; // For each field.
 };
@@ -117,6 +120,7 @@ struct model {
     struct quantity origin;
     struct layer_definition *layers;
     int layer_count;
+    int degree; // 0 if the config leaves it open.
     struct probe_definition *probes;
     int probe_count;
 
@@ -145,6 +149,13 @@ struct saved_inputs {
     struct forest tables;
     struct sweep sweep;
 };
+
+// The key or section that calls for implicit steps, or NULL. `grids` is as in struct options.
+static inline const char *implicit_reason(const struct model *model,
+                                          const struct layer_grid *grids) {
+    bool has_elements = (grids ? grids->degree : model->degree) > 1;
+    return model->coupling ? model->coupling : (has_elements ? "grid.degree" : NULL);
+}
 
 static inline bool model_is_sweep(const struct model *model) {
     return model->sweep.members > 0;

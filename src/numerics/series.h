@@ -1,7 +1,7 @@
 // The time series of a member, by number. Each field has a block of them, and the states follow.
 #pragma once
 
-#include "base/portable.h"
+#include "numerics/operator/element_rule.h"
 
 enum { MAX_FIELDS = 16, MAX_STATES = 16, MAX_EVENTS = 64 };
 
@@ -38,6 +38,9 @@ struct probe_weights {
     double part;
     int intervals[2];
     double weights[2];
+    // In an element, `point` is its first node. These are the weights of its nodes, and of the
+    // flows from the interval before it to the one after it.
+    double of_nodes[MAX_DEGREE + 1], of_flows[MAX_DEGREE + 2];
 };
 
 // Linear interpolation that is exact at both points.

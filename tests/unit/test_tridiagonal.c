@@ -75,9 +75,17 @@ static void solve_and_check(struct linear_system *system, bool very_stiff, doubl
     static packed matrix[5 * MAX_ORDER * MAX_ORDER * PACKS];
     static double nodes[MAX_LENGTH * THREAD_SEGMENTS / CPU_TILE * 7 * MAX_ORDER * MAX_ORDER];
     packed(*arrays)[MAX_ORDER * MAX_ORDER * PITCH] = system->arrays;
-    const struct block_system blocks = {
-        system->group, PITCH,          arrays[OWN],   arrays[BEHIND],  arrays[AHEAD],
-        arrays[OWN],   arrays[BEHIND], arrays[AHEAD], arrays[FILL_IN], arrays[SIDES]};
+    const struct block_system blocks = {system->group,
+                                        PITCH,
+                                        arrays[OWN],
+                                        arrays[BEHIND],
+                                        arrays[AHEAD],
+                                        arrays[OWN],
+                                        arrays[BEHIND],
+                                        arrays[AHEAD],
+                                        arrays[FILL_IN],
+                                        arrays[SIDES],
+                                        group_tile(system->group)};
     const struct junctions junctions = {factors, matrix, nodes, system->points / CPU_TILE};
     assert_false(tridiagonal_factor(system->order, &blocks, &junctions, very_stiff));
     tridiagonal_solve(system->order, &blocks, &junctions, very_stiff);

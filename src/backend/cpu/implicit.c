@@ -25,7 +25,7 @@ static int64_t points_of(const struct system *system) {
 }
 
 static bool is_long(const struct system *system) {
-    return points_of(system) > LONGEST_SHORT_GROUP;
+    return needs_long_group(points_of(system), system->op->degree);
 }
 
 static int most_threads(const struct system *system, int threads) {
@@ -37,7 +37,7 @@ static int most_threads(const struct system *system, int threads) {
 static int64_t segment_length(const struct system *system, int threads) {
     return is_long(system)
                ? long_segment_length(points_of(system), CPU_TILE, (int64_t)threads * CPU_SEGMENTS)
-               : short_segment_length(points_of(system), CPU_SEGMENTS);
+               : short_segment_length(points_of(system), CPU_SEGMENTS, system->op->degree);
 }
 
 static size_t in_cache_lines(size_t bytes) {

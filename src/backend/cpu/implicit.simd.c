@@ -21,6 +21,7 @@ static void load(struct solver *solver, const struct solver_job *job) {
     functions.scratch = job->scratch;
     work->run.op = op;
     work->run.vector = job->vector;
+    work->run.rules = job->system->mesh.layers->rules;
     work->pitch = array_entries(job->length) * NEXT;
     work->arrays = (packed *)job->arrays + op->memory_arrays * work->pitch;
     packed **places = (packed **)job->places + (ptrdiff_t)2 * op->memory_arrays;

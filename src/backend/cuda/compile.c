@@ -93,6 +93,7 @@ static void print_operator(const struct discrete_operator *op, struct group_shap
                  {"STATES", op->state_count},
                  {"WATCHED", op->watched_count},
                  {"EVENTS", op->event_count},
+                 {"DEGREE", op->degree},
                  {"NUMBERS", op->number_count},
                  {"REGISTER_ARRAYS", op->register_arrays},
                  {"MEMORY_ARRAYS", op->memory_arrays},
@@ -119,6 +120,29 @@ static void print_operator(const struct discrete_operator *op, struct group_shap
     fputs("}\n", stream);
 }
 
+static void print_numbers(const rule_number *numbers, int count, FILE *stream) {
+    for (int i = 0; i < count; i++)
+        fprintf(stream, "%a,", *numbers[i]);
+}
+
+// In the order of struct element_rule, as a kernel has it: with just the room for its degree.
+static void print_rules(const struct element_rule *rules, int degree, FILE *stream) {
+    fputs("#define KNOWN_RULES {", stream);
+    for (const struct element_rule *rule = rules; rules && rule < rules + RULE_COUNT; rule++) {
+        print_numbers(rule->nodes, degree + 1, stream);
+        print_numbers(rule->node_weights, degree + 1, stream);
+        print_numbers(rule->gauss, degree, stream);
+        print_numbers(rule->gauss_weights, degree, stream);
+        for (int q = 0; q < 2 * degree; q++)
+            print_numbers((q < degree ? rule->value : rule->rise)[q % degree], degree + 1, stream);
+        for (int i = 0; i < degree; i++)
+            print_numbers(rule->flow[i], degree, stream);
+        for (int k = 0; k <= degree; k++)
+            print_numbers(rule->powers[k], degree + 1, stream);
+    }
+    fputs("}\n", stream);
+}
+
 static char *print_kernel(const struct system *system, const struct gpu *gpu, int shape,
                           struct arena *arena) {
     struct text text;
@@ -132,6 +156,7 @@ static char *print_kernel(const struct system *system, const struct gpu *gpu, in
     if (system->op) {
         struct group_shape group = gpu_group_shape(gpu, system, shape_is_constant(shape));
         print_operator(system->op, group, text.stream);
+        print_rules(system->mesh.layers->rules, system->op->degree, text.stream);
         threads = group.threads;
         blocks = group.blocks_at_once;
     }

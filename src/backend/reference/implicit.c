@@ -289,10 +289,15 @@ static void write_series(const struct solver *solver, int f, double *series) {
 
 static void write_field(const struct solver *solver, int f, void *values, int value_bytes) {
     const struct member *member = solver->run.member;
-    for (int64_t point = 0; point < member->points; point++)
-        if (stored_entry(member, point) >= 0)
+    for (int64_t point = 0; point < member->points; point++) {
+        if (!member->has_elements && stored_entry(member, point) >= 0) {
             store_value(values, value_bytes, stored_entry(member, point),
                         (double)solver->now.u[plain_index(&solver->run, point, f)]);
+        } else if (member->has_elements && point % (degree_of(&solver->run) + 1) == 0) {
+            struct polynomial polynomial = plain_polynomial(&solver->now, f, point);
+            polynomial_store(&polynomial, member, point, values, value_bytes);
+        }
+    }
 }
 
 // A checkpoint holds doubles, so each step starts from those.
@@ -388,8 +393,12 @@ static bool advance(struct host_task *task) {
     struct solver *solver = task->workspace;
     const struct row_writer writer = {task->request, task->index, task->state};
     lay_out(system, solver);
-    solver->run = (struct integration){system->op, system->member, operator_functions(system),
-                                       &task->workload->control, .vector = task->field};
+    solver->run = (struct integration){system->op,
+                                       system->member,
+                                       operator_functions(system),
+                                       &task->workload->control,
+                                       task->field,
+                                       .rules = system->mesh.layers->rules};
     solver->now.run = &solver->run;
     start_again(solver, task->field);
 

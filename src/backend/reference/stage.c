@@ -17,7 +17,7 @@ static const double INSTANT = 1e-100, NEGLIGIBLE = 1e-65;
 
 // A flow depends on so many points on each side of its interval.
 static int flow_reach(const struct discrete_operator *op) {
-    int reach = 1;
+    int reach = op->degree;
     for (int f = 0; f < op->field_count; f++)
         reach = op->fields[f].gradient ? 3 : reach;
     return reach;
@@ -84,6 +84,12 @@ static double body_series(const struct solver *solver, int f, int which) {
     for (int64_t point = 0; point < member->points; point++) {
         int64_t i = plain_index(&solver->run, point, f);
         wide u = solver->now.u[i];
+        if (which <= SERIES_MAX && has_elements(&solver->run) &&
+            point % (degree_of(&solver->run) + 1) == 0) {
+            struct polynomial polynomial = plain_polynomial(&solver->now, f, point);
+            double sign = which == SERIES_MIN ? -1 : 1;
+            u = sign * polynomial_peak(&polynomial, sign, -INFINITY);
+        }
         if (which <= SERIES_MAX)
             sum = which == SERIES_MIN ? fminl(sum, u) : fmaxl(sum, u);
         else if (which == SERIES_MEAN)
@@ -103,6 +109,18 @@ static double probe_flow(const struct solver *solver, int f, int64_t interval) {
     return (double)plain_flow(&solver->now, f, interval);
 }
 
+static double element_probe(const struct solver *solver, int f, const struct probe_weights *probe,
+                            bool of_flux) {
+    wide sum = 0;
+    for (int n = 0; n <= solver->run.op->degree + of_flux; n++)
+        if (!of_flux)
+            sum +=
+                probe->of_nodes[n] * solver->now.u[plain_index(&solver->run, probe->point + n, f)];
+        else if (probe->of_flows[n] != 0)
+            sum += probe->of_flows[n] * probe_flow(solver, f, probe->point + n - 1);
+    return (double)sum;
+}
+
 double stage_series(const struct solver *solver, int number) {
     const struct integration *run = &solver->run;
     int f = number / series_per_field(run->op->probe_count);
@@ -119,6 +137,8 @@ double stage_series(const struct solver *solver, int number) {
                    ? 0
                    : (double)(run->ends[f][side].uptake + solver->gained.ends[f][side]);
     const struct probe_weights *probe = probe_of(run->member, (which - SERIES_PROBES) / 2);
+    if (has_elements(run))
+        return element_probe(solver, f, probe, series_is_flux(which));
     if (series_is_flux(which))
         return probe_flux(probe, probe_flow(solver, f, probe->point + probe->intervals[0]),
                           probe_flow(solver, f, probe->point + probe->intervals[1]));
@@ -241,6 +261,14 @@ static void add_condition(struct solver *solver, int f, int64_t point, bool with
         add_entry(solver, row, column_of(solver, after, f), -tie_of(solver, f, point));
 }
 
+// Of the points that the flow after a point depends on.
+static struct span flow_offsets(const struct integration *run, int64_t point) {
+    int reach = flow_reach(run->op);
+    if (!has_elements(run) || width_after(run->member, point) == 0)
+        return (struct span){1 - reach, 1 + reach};
+    return span_shift((struct span){0, reach + 1}, -(point % (reach + 1)));
+}
+
 // Sets the right-hand sides, and if asked factors the matrix.
 static void assemble(struct solver *solver, bool with_derivatives) {
     const struct integration *run = &solver->run;
@@ -262,7 +290,7 @@ static void assemble(struct solver *solver, bool with_derivatives) {
         if (after >= 0 && run->op->fields[f].is_mobile)
             add_term(
                 solver,
-                (struct plain_term){plain_flow, f, point, {1 - reach, 1 + reach}, after, point},
+                (struct plain_term){plain_flow, f, point, flow_offsets(run, point), after, point},
                 with_derivatives);
         if ((point == 0 || after < 0) && run->op->fields[f].ends[point > 0].flux)
             add_term(solver,

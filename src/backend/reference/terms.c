@@ -19,9 +19,51 @@ static wide slope_after(const struct plain_state *state, int f, int64_t point) {
     return width > 0 ? (value_at(state, f, point + 1) - value_at(state, f, point)) / width : 0;
 }
 
-// That of the parabola through the three nearest points, if the layer has three.
+static int64_t element_start(const struct integration *run, int64_t point) {
+    return point - point % (run->op->degree + 1);
+}
+
+struct plain_sample {
+    wide value, slope;
+};
+
+// By Lagrange's formula, at a part of the width of a point's element.
+static struct plain_sample sample_element(const struct plain_state *state, int f, int64_t point,
+                                          double part) {
+    const struct element_rule *rule = rule_of(state->run, point);
+    int64_t first = element_start(state->run, point);
+    struct plain_sample sum = {value_at(state, f, first), 0};
+    for (int j = 1; j <= state->run->op->degree; j++) {
+        struct plain_sample term = {value_at(state, f, first + j) - value_at(state, f, first), 0};
+        for (int k = 0; k <= state->run->op->degree; k++) {
+            wide gap = (wide)*rule->nodes[j] - *rule->nodes[k];
+            if (k != j)
+                term = (struct plain_sample){term.value * (part - *rule->nodes[k]) / gap,
+                                             (term.slope * (part - *rule->nodes[k]) + term.value) /
+                                                 gap};
+        }
+        sum = (struct plain_sample){sum.value + term.value, sum.slope + term.slope};
+    }
+    sum.slope *= *rule->gauss_weights[0] / width_after(state->run->member, first);
+    return sum;
+}
+
+// In the middle of the interval after a point, or at its Gauss point.
+static struct plain_sample sample_interval(const struct plain_state *state, int f, int64_t point) {
+    double width = width_after(state->run->member, point);
+    if (has_elements(state->run) && width > 0)
+        return sample_element(
+            state, f, point,
+            *rule_of(state->run, point)->gauss[point - element_start(state->run, point)]);
+    wide slope = slope_after(state, f, point);
+    return (struct plain_sample){value_at(state, f, point) + slope * 0.5 * width, slope};
+}
+
+// That of the element, or of the parabola through the three nearest points, if the layer has three.
 static wide slope_at_end(const struct plain_state *state, int f, int side) {
     const struct member *member = state->run->member;
+    if (has_elements(state->run))
+        return sample_element(state, f, end_point(member, side), side).slope;
     int64_t near = side == LEFT ? 0 : member->points - 2;
     int64_t far = side == LEFT ? 1 : member->points - 3;
     wide slope = slope_after(state, f, near);
@@ -35,11 +77,11 @@ void plain_others(const struct plain_state *state, int64_t point, bool of_interv
                   struct variation *others) {
     const struct discrete_operator *op = state->run->op;
     for (int f = 0; f < op->field_count; f++) {
-        wide slope = of_interval ? slope_after(state, f, point) : 0;
-        *other_at(others, field_variable(f)) =
-            fixed_at((double)(value_at(state, f, point) +
-                              slope * 0.5 * width_after(state->run->member, point)));
-        *other_at(others, gradient_variable(op->field_count, f)) = fixed_at((double)slope);
+        struct plain_sample sample = of_interval
+                                         ? sample_interval(state, f, point)
+                                         : (struct plain_sample){value_at(state, f, point), 0};
+        *other_at(others, field_variable(f)) = fixed_at((double)sample.value);
+        *other_at(others, gradient_variable(op->field_count, f)) = fixed_at((double)sample.slope);
     }
     for (int k = 0; k < op->state_count; k++)
         inputs_among(op, others)[k] = fixed_at(shown_state(op, k, (double)state->states[k]));
@@ -53,16 +95,17 @@ static double conductance_after(const struct plain_state *state, int f, int64_t 
     if (state->run->op->fields[f].conductivity_form == CONDUCTIVITY_GIVEN)
         return cell.geometry * given_at(member, field_coefficient(f, GIVEN_CONDUCTIVITY), point);
     plain_others(state, point, true, others);
-    double behind = (double)value_at(state, f, point);
+    double behind = has_elements(state->run) ? other_at(others, field_variable(f))->range.low
+                                             : (double)value_at(state, f, point);
     double mean =
-        function_variables(&functions, FUNCTION_CONDUCTIVITY) & OF_U
+        state->run->op->fields[f].conductivity_form == CONDUCTIVITY_MEAN
             ? mean_conductivity(&functions, cell.midpoint, behind,
                                 (double)value_at(state, f, point + 1), state->t)
             : function_value(&functions, FUNCTION_CONDUCTIVITY, cell.midpoint, behind, state->t);
     return cell.geometry * greater(0, finite_or_zero(mean));
 }
 
-// In the interval after a point, with u of one of its two points.
+// In the interval after a point, with u of one of its two points, or of its Gauss point.
 static struct term velocity_after(const struct plain_state *state, int f, int64_t point, int end) {
     const struct member *member = state->run->member;
     struct variation others[OTHER_ROOM];
@@ -71,7 +114,9 @@ static struct term velocity_after(const struct plain_state *state, int f, int64_
         return (struct term){given_at(member, field_coefficient(f, GIVEN_VELOCITY), point), 0};
     plain_others(state, point, true, others);
     return function_at(&functions, FUNCTION_VELOCITY, cell_at(member, point).midpoint,
-                       (double)value_at(state, f, point + end), state->t);
+                       has_elements(state->run) ? other_at(others, field_variable(f))->range.low
+                                                : (double)value_at(state, f, point + end),
+                       state->t);
 }
 
 // The gradient that the limiter compares with, in the interval `offset` after one. It looks
@@ -132,12 +177,36 @@ static wide across_joint(const struct plain_state *state, int f, int64_t point) 
     int64_t ahead = point_after(member, point);
     double by_behind = conductance / partition_at(member, f, point);
     double by_ahead = conductance / partition_at(member, f, ahead);
-    if (conductance > 0 && run->op->fields[f].gradient) {
+    if (conductance > 0 && run->op->fields[f].has_velocity) {
         double area = cell_at(member, point).area;
         by_behind += greater(0, area * velocity_after(state, f, point - 1, AHEAD).value);
         by_ahead += greater(0, -area * velocity_after(state, f, ahead, BEHIND).value);
     }
     return by_behind * value_at(state, f, point) - by_ahead * value_at(state, f, ahead);
+}
+
+// The weak form: the integral of the flux, times the slope of the polynomial that is 0 at the nodes
+// up to this point and 1 at the rest.
+static wide element_flow(const struct plain_state *state, int f, int64_t point) {
+    const struct integration *run = state->run;
+    int64_t first = element_start(run, point);
+    wide sum = 0;
+    for (int64_t at = first; at < first + run->op->degree; at++) {
+        struct plain_sample sample = sample_interval(state, f, at);
+        struct cell cell = cell_at(run->member, at);
+        wide flux = -conductance_after(state, f, at) * sample.slope * cell.width;
+        if (run->op->fields[f].has_velocity)
+            flux += cell.area * velocity_after(state, f, at, BEHIND).value * sample.value;
+        sum += *rule_of(run, point)->flow[point - first][at - first] * flux;
+    }
+    return sum;
+}
+
+struct polynomial plain_polynomial(const struct plain_state *state, int f, int64_t first) {
+    struct polynomial polynomial = {rule_of(state->run, first), .degree = state->run->op->degree};
+    for (int j = 0; j <= polynomial.degree; j++)
+        polynomial.nodal[j] = (double)value_at(state, f, first + j);
+    return polynomial;
 }
 
 wide plain_flow(const struct plain_state *state, int f, int64_t point) {
@@ -146,6 +215,8 @@ wide plain_flow(const struct plain_state *state, int f, int64_t point) {
         return 0;
     if (width_after(state->run->member, point) == 0)
         return across_joint(state, f, point);
+    if (has_elements(state->run))
+        return element_flow(state, f, point);
     double conductance = conductance_after(state, f, point);
     return conductance * (value_at(state, f, point) - value_at(state, f, point + 1)) +
            (field->gradient ? advected(state, f, point, conductance) : 0);

@@ -1,10 +1,11 @@
 // The terms of numerics/operator/operator.h written plainly, one point or one interval at a time,
 // from each unknown's table of functions. They share with the tuned solver only the member's
-// numbers and the integrals of numerics/physics.h.
+// numbers, the integrals of numerics/physics.h, and the elements' rules.
 #pragma once
 
 #include "backend/reference/banded.h"
 #include "numerics/integrate/checkpoint.h"
+#include "numerics/operator/polynomial.h"
 
 // The unknowns at some time. An array of values has the fields of each point together.
 struct plain_state {
@@ -26,6 +27,9 @@ int64_t plain_neighbour(const struct integration *run, int64_t point, int offset
 // middle of the interval after it.
 void plain_others(const struct plain_state *state, int64_t point, bool of_interval,
                   struct variation *others);
+
+// The nodal values of the element that begins at a point.
+struct polynomial plain_polynomial(const struct plain_state *state, int f, int64_t first);
 
 // Toward larger x, along the interval after a point. It is 0 across a tie.
 wide plain_flow(const struct plain_state *state, int f, int64_t point);

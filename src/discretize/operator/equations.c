@@ -148,7 +148,9 @@ static void count_parts(const struct system *system, struct discrete_operator *o
     for (int j = 0; j < op->watched_count; j++)
         op->watched_series[j] = model->symbols.watched[j];
     op->is_ring = model->periodic;
-    op->has_joints = (short)(model->periodic || model->layer_count > 1);
+    op->degree = (short)system->mesh.degree;
+    op->has_centre = (short)(op->degree > 1 && mesh_centre(&system->mesh) != SLAB);
+    op->has_joints = (short)(model->periodic || model->layer_count > 1 || op->degree > 1);
     op->is_steady = system->is_steady;
     op->until = (short)(model->until == NO_NAME ? -1 : model->until);
 }
@@ -169,7 +171,8 @@ bool operator_assemble(struct system *system, bool is_for_reference) {
     struct arena arena = {NULL, system->arena.error, .buffer = buffer,
                           .buffer_bytes = sizeof buffer};
     struct equations equations = {system, &system->formulas, op, fields, .states = op->state_count};
-    bool built = narrow_sources_find(system) && state_equations(&equations, &arena);
+    bool built =
+        (op->degree > 1 || narrow_sources_find(system)) && state_equations(&equations, &arena);
     if (built) {
         operator_lay_out(&equations);
         operator_find_traits(&equations);

@@ -38,8 +38,11 @@ static bool needs_array(const struct system *system, int coefficient) {
     const struct mesh *mesh = &system->mesh;
     int f = (coefficient - MESH_COEFFICIENTS) / FIELD_COEFFICIENTS;
     int which = (coefficient - MESH_COEFFICIENTS) % FIELD_COEFFICIENTS;
+    if (coefficient == GIVEN_MIDPOINT || coefficient == GIVEN_VOLUME)
+        return mesh->degree > 1;
     if (coefficient < MESH_COEFFICIENTS)
-        return mesh->layer_count > 1 || (coefficient == GIVEN_PEAK && system->narrow.count > 0) ||
+        return mesh->layer_count > 1 || mesh->degree > 1 ||
+               (coefficient == GIVEN_PEAK && system->narrow.count > 0) ||
                (coefficient != GIVEN_STORED && !layer_is_even(mesh->layers));
     if (coefficient >= profile_coefficient(system->op, 0))
         return true;
@@ -48,8 +51,13 @@ static bool needs_array(const struct system *system, int coefficient) {
                                           formula_variables(&system->formulas, quantity->formula));
 }
 
-static int joint_count(const struct mesh *mesh) {
+static int interface_count(const struct mesh *mesh) {
     return mesh->layer_count - 1 + mesh->periodic;
+}
+
+static int joint_count(const struct mesh *mesh) {
+    return mesh->degree > 1 ? (int)(mesh->points / (mesh->degree + 1)) - 1 + mesh->periodic
+                            : interface_count(mesh);
 }
 
 // Divides the block, and returns its size. `member` may be NULL.
@@ -109,6 +117,26 @@ static void fill_nodes(void *context, struct span nodes) {
     }
 }
 
+static void fill_elements(const struct system *system, const struct layer *layer) {
+    int degree = layer->degree;
+    for (int64_t node = 0; node < layer->points; node++) {
+        struct element element = layer_element(layer, node / (degree + 1));
+        int j = (int)(node % (degree + 1));
+        int64_t stored =
+            layer->first_stored + (node / (degree + 1) + j / degree) * layer->per_element;
+        double x = layer_point_position(layer, node);
+        double values[MESH_COEFFICIENTS] = {
+            [GIVEN_POSITION] = x,
+            [GIVEN_WIDTH] = j < degree ? element.width * *element.rule->gauss_weights[j] : 0,
+            [GIVEN_PEAK] = x,
+            [GIVEN_STORED] = j % degree == 0 ? (double)stored : -1,
+            [GIVEN_MIDPOINT] = layer_sample_position(layer, node),
+            [GIVEN_VOLUME] = element_node_volume(&system->mesh, element, j)};
+        for (int i = 0; i < MESH_COEFFICIENTS; i++)
+            array_of(system, i)[layer->first_point + node] = values[i];
+    }
+}
+
 static void fill_mesh(const struct system *system) {
     const struct mesh *mesh = &system->mesh;
     values_of(system, GIVEN_POSITION)->first = values_of(system, GIVEN_PEAK)->first = mesh->origin;
@@ -116,8 +144,11 @@ static void fill_mesh(const struct system *system) {
         values_of(system, GIVEN_WIDTH)->first = mesh->layers->spacing;
     values_of(system, GIVEN_STORED)->slope = 1;
     for (int i = 0; array_of(system, GIVEN_PEAK) && i < mesh->layer_count; i++)
-        parallel_points(system->threads, (struct span){0, mesh->layers[i].intervals + 1},
-                        fill_nodes, &(struct layer_filling){system, &mesh->layers[i]});
+        if (mesh->degree > 1)
+            fill_elements(system, &mesh->layers[i]);
+        else
+            parallel_points(system->threads, (struct span){0, mesh->layers[i].intervals + 1},
+                            fill_nodes, &(struct layer_filling){system, &mesh->layers[i]});
     for (int i = 0; i < system->narrow.count; i++)
         array_of(system, GIVEN_PEAK)[system->narrow.list[i].point] = system->narrow.list[i].x;
 }
@@ -146,7 +177,7 @@ static bool fill_material(struct system *system, const struct layer *layer, int 
     double *partitions = array_of(system, field_coefficient(f, GIVEN_PARTITION));
     double partition = layer->materials[f].partition.value;
     values_of(system, field_coefficient(f, GIVEN_PARTITION))->first = partition;
-    for (int64_t node = 0; partitions && node <= layer->intervals; node++)
+    for (int64_t node = 0; partitions && node < layer->points; node++)
         partitions[layer->first_point + node] = partition;
     return fill_key(system, layer, f, GIVEN_CONDUCTIVITY, AT_MIDPOINTS, NOT_NEGATIVE) &&
            fill_key(system, layer, f, GIVEN_VELOCITY, AT_MIDPOINTS, ANY_FINITE) &&
@@ -159,7 +190,7 @@ static void fill_joint(const struct system *system, int joint) {
     const struct mesh *mesh = &system->mesh;
     const struct layer *before = &mesh->layers[joint];
     const struct layer *after = layer_after(mesh, before);
-    int64_t point = before->first_point + before->intervals;
+    int64_t point = before->first_point + before->points - 1;
     ((int64_t *)member_part(system->member, system->member->joints))[joint] = point;
     for (int f = 0; f < mesh->field_count; f++) {
         double resistance = after->materials[f].resistance.value;
@@ -171,6 +202,21 @@ static void fill_joint(const struct system *system, int joint) {
         else
             array_of(system, field_coefficient(f, GIVEN_ROW))[point] = ROW_TIED;
     }
+}
+
+// Ties each layer's elements together, where a field is mobile.
+static void fill_element_joints(const struct system *system) {
+    const struct mesh *mesh = &system->mesh;
+    int64_t *joints = (int64_t *)member_part(system->member, system->member->joints) +
+                      system->member->interface_count;
+    for (const struct layer *layer = mesh->layers; layer <= boundary_layer(mesh, RIGHT); layer++)
+        for (int64_t node = mesh->degree; node < layer->points - 1; node += mesh->degree + 1) {
+            *joints++ = layer->first_point + node;
+            for (int f = 0; f < mesh->field_count; f++)
+                if (material_is_mobile(&layer->materials[f]))
+                    array_of(system, field_coefficient(f, GIVEN_ROW))[layer->first_point + node] =
+                        ROW_TIED;
+        }
 }
 
 // Gives the narrow cells the means of a formula of x. It returns the first with no finite one.
@@ -217,6 +263,8 @@ static void describe_body(const struct system *system, struct member *member) {
     member->stride = system->sampling.stride;
     member->geometry = mesh->geometry;
     member->joint_count = joint_count(mesh);
+    member->interface_count = interface_count(mesh);
+    member->has_elements = mesh->degree > 1;
     member->body = system_body(system);
     member->volume = mesh_volume(mesh);
     for (int side = LEFT; side <= RIGHT; side++) {
@@ -240,8 +288,10 @@ bool operator_fill(struct system *system) {
     lay_out(system, member);
     describe_body(system, member);
     fill_mesh(system);
-    for (int i = 0; i < member->joint_count; i++)
+    for (int i = 0; i < member->interface_count; i++)
         fill_joint(system, i);
+    if (mesh->degree > 1)
+        fill_element_joints(system);
     for (int f = 0; f < mesh->field_count; f++) {
         for (int i = 0; i < mesh->layer_count; i++)
             if (!fill_material(system, &mesh->layers[i], f))

@@ -59,12 +59,14 @@ static void describe_field(const struct equations *equations, int f) {
     if (is_linked)
         op->links[field->link] = (short)f;
 
-    if (uses(equations, f, FUNCTION_CONDUCTIVITY, field_variable(f)))
+    field->conducts_by_itself = uses(equations, f, FUNCTION_CONDUCTIVITY, field_variable(f));
+    field->has_velocity = (short)(function_of(equations, f, FUNCTION_VELOCITY) != NO_FORMULA);
+    if (field->conducts_by_itself && op->degree == 1)
         field->conductivity_form = CONDUCTIVITY_MEAN;
     else if (variables_in(equations, f, FUNCTION_CONDUCTIVITY) & ~OF_X)
         field->conductivity_form = CONDUCTIVITY_SAMPLED;
-    field->has_given_velocity = (short)(function_of(equations, f, FUNCTION_VELOCITY) &&
-                                        !(variables_in(equations, f, FUNCTION_VELOCITY) & ~OF_X));
+    field->has_given_velocity =
+        (short)(field->has_velocity && !(variables_in(equations, f, FUNCTION_VELOCITY) & ~OF_X));
     formula given = system->assembly->given_sources[f];
     field->has_given_source = (short)(given && !formula_is(equations->forest, given, 0));
     if (system->narrow.count > 0 && op->profile_count == 0 && !given &&
@@ -86,7 +88,7 @@ static void place_mesh(const struct equations *equations) {
             of_intervals |= variables_in(equations, f, FUNCTION_CONDUCTIVITY);
         if (!op->fields[f].has_given_velocity)
             of_intervals |= variables_in(equations, f, FUNCTION_VELOCITY);
-        has_velocity |= function_of(equations, f, FUNCTION_VELOCITY) != NO_FORMULA;
+        has_velocity |= op->fields[f].has_velocity;
         has_enthalpy |= function_of(equations, f, FUNCTION_CAPACITY) != NO_FORMULA;
         has_means |= op->fields[f].conductivity_form == CONDUCTIVITY_MEAN;
     }
@@ -132,6 +134,8 @@ static void place_storage(const struct equations *equations, int f) {
     field->responses = in_memory(op, op->state_count);
     if (field->link < 0)
         field->correction = in_registers(op, 1);
+    field->middle = in_registers(op, field->link >= 0 && op->degree > 1);
+    field->rise = in_registers(op, field->middle != 0);
 
     if (equations->system->assembly->given_sources[f]) {
         field->start_source = field->source = in_registers(op, field->has_given_source);
@@ -164,11 +168,11 @@ static void place_conductivity(const struct equations *equations, int f) {
 static void place_velocity(const struct equations *equations, int f) {
     struct discrete_operator *op = equations->op;
     struct field_terms *field = &op->fields[f];
-    field->gradient = in_registers(op, 1);
+    field->gradient = in_registers(op, op->degree == 1);
     field->velocity_at[BEHIND] = in_registers(op, 1);
     field->velocity_at[AHEAD] = field->speed_at[BEHIND] = field->speed_at[AHEAD] =
         field->velocity_at[BEHIND];
-    if (!uses(equations, f, FUNCTION_VELOCITY, field_variable(f)))
+    if (op->degree > 1 || !uses(equations, f, FUNCTION_VELOCITY, field_variable(f)))
         return;
     field->velocity_at[AHEAD] = in_registers(op, 1);
     for (int end = BEHIND; end <= AHEAD; end++)
@@ -179,7 +183,7 @@ static void place_flows(const struct equations *equations, int f) {
     const struct mesh *mesh = &equations->system->mesh;
     struct discrete_operator *op = equations->op;
     struct field_terms *field = &op->fields[f];
-    bool has_velocity = function_of(equations, f, FUNCTION_VELOCITY) != NO_FORMULA;
+    bool has_velocity = field->has_velocity;
     bool has_resistance = false;
     for (int i = 0; op->has_joints && i < mesh->layer_count; i++)
         has_resistance |= mesh->layers[i].materials[f].resistance.formula != NO_FORMULA;
@@ -188,7 +192,7 @@ static void place_flows(const struct equations *equations, int f) {
     if (has_velocity)
         place_velocity(equations, f);
     field->flow = in_registers(op, 1);
-    field->carried = in_registers(op, has_velocity || has_resistance);
+    field->carried = in_registers(op, has_velocity || has_resistance || op->degree > 1);
     field->tie = in_memory(op, op->has_joints);
     for (int end = BEHIND; has_resistance && end <= AHEAD; end++) {
         field->joint_by[end] = field->joint_given_by[end] = in_memory(op, 1);
@@ -197,10 +201,11 @@ static void place_flows(const struct equations *equations, int f) {
     }
     for (int other = 0; other < 2 * op->field_count + op->state_count; other++) {
         int variable = VARIABLE_COUNT + other;
+        bool is_sampled = other != f || op->degree > 1;
         field->conductivity_by[other] =
-            in_registers(op, other != f && uses(equations, f, FUNCTION_CONDUCTIVITY, variable));
+            in_registers(op, is_sampled && uses(equations, f, FUNCTION_CONDUCTIVITY, variable));
         field->velocity_by[other] =
-            in_registers(op, other != f && uses(equations, f, FUNCTION_VELOCITY, variable));
+            in_registers(op, is_sampled && uses(equations, f, FUNCTION_VELOCITY, variable));
     }
 }
 
@@ -222,21 +227,35 @@ static void place_end(const struct equations *equations, int f, int side) {
         op->end_gradients = numbers(op, 2 * op->field_count);
 }
 
+static void place_condensed(struct discrete_operator *op) {
+    int entries = op->link_count * op->link_count;
+    op->condensed_own = in_registers(op, entries);
+    op->condensed_behind = in_registers(op, entries);
+    op->condensed_ahead = in_registers(op, entries);
+    op->condensed_sides = in_registers(op, op->link_count);
+    op->element_matrix = (entries == 1 ? in_registers : in_memory)(op, entries * (op->degree + 1));
+}
+
 // The factors overwrite the system, unless the states' responses need its flows afterwards.
 static void place_linked(const struct equations *equations) {
     struct discrete_operator *op = equations->op;
     int entries = op->link_count * op->link_count;
-    op->inverse = op->own = for_sources(op, entries);
-    op->lower = op->behind = in_registers(op, entries);
-    op->upper = op->ahead = in_registers(op, entries);
+    op->condensed_own = op->own = for_sources(op, entries);
+    op->condensed_behind = op->behind = in_registers(op, entries);
+    op->condensed_ahead = op->ahead = in_registers(op, entries);
     op->fill_in = in_registers(op, entries);
-    array_place corrections = in_registers(op, op->link_count);
+    array_place corrections = op->condensed_sides = in_registers(op, op->link_count);
+    if (op->degree > 1)
+        place_condensed(op);
+    op->inverse = op->condensed_own;
+    op->lower = op->condensed_behind;
+    op->upper = op->condensed_ahead;
     bool keeps_flows = false;
     for (int link = 0; link < op->link_count; link++) {
         op->fields[op->links[link]].correction = (array_place)nth_place(corrections, link);
         keeps_flows |= op->state_count > 0 && watches_probe_flux(op, op->links[link]);
     }
-    if (keeps_flows) {
+    if (keeps_flows && op->degree == 1) {
         op->lower = in_registers(op, entries);
         op->upper = in_registers(op, entries);
     }

@@ -151,7 +151,7 @@ static bool compile_points(struct compiler *compiler) {
 }
 
 // A coefficient that depends on its own field is taken at both points of an interval. The other
-// fields are always taken in its middle.
+// fields are always taken in its middle, and in an element so is that one.
 static void emit_flow(struct compiler *compiler, int f, const struct binding *middle) {
     const struct discrete_operator *op = compiler->op;
     const struct field_terms *field = &op->fields[f];
@@ -191,12 +191,15 @@ static bool compile_intervals(struct compiler *compiler) {
     for (int f = 0; f < op->field_count; f++) {
         formula behind = array_in(compiler, op->fields[f].next);
         formula ahead = array_in(compiler, op->fields[f].next + 1);
+        formula rise = op->fields[f].rise ? array_in(compiler, op->fields[f].rise)
+                                          : apply(compiler, ahead, OP_SUBTRACT, behind);
         middle.images[field_variable(f)] =
-            formula_scale(compiler->forest, 0.5, apply(compiler, behind, OP_ADD, ahead));
+            op->fields[f].middle
+                ? array_in(compiler, op->fields[f].middle)
+                : formula_scale(compiler->forest, 0.5, apply(compiler, behind, OP_ADD, ahead));
         if (op->inverse_width)
             middle.images[gradient_variable(op->field_count, f)] =
-                apply(compiler, apply(compiler, ahead, OP_SUBTRACT, behind), OP_MULTIPLY,
-                      array_in(compiler, op->inverse_width));
+                apply(compiler, rise, OP_MULTIPLY, array_in(compiler, op->inverse_width));
     }
     for (int f = 0; f < op->field_count; f++)
         if (op->fields[f].is_mobile)

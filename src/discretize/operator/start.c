@@ -39,7 +39,7 @@ static bool has_integral_from_zero(const struct start *start, int64_t point) {
 // The point of a layer at which u is furthest from 0.
 static int64_t furthest_point(const struct start *start, const struct layer *layer) {
     int64_t furthest = layer->first_point;
-    for (int64_t i = furthest; i <= layer->first_point + layer->intervals; i++)
+    for (int64_t i = furthest; i < layer->first_point + layer->points; i++)
         furthest = fabs(start->u[i]) > fabs(start->u[furthest]) ? i : furthest;
     return furthest;
 }
@@ -57,7 +57,7 @@ static void fill_enthalpy(const struct start *start, double *enthalpy) {
         bool is_of_x = formula_variables(&start->system->formulas,
                                          layer->materials[start->field].capacity.formula) &
                        OF_X;
-        for (int64_t i = layer->first_point; i <= layer->first_point + layer->intervals; i++) {
+        for (int64_t i = layer->first_point; i < layer->first_point + layer->points; i++) {
             bool goes_on = !is_of_x && i > layer->first_point;
             enthalpy[i] =
                 (goes_on ? enthalpy[i - 1] : 0) +
@@ -86,7 +86,7 @@ static bool check_capacities(const struct start *start, const struct layer *laye
     enum { SAMPLES = 64 };
     const struct system *system = start->system;
     struct bounds range = {INFINITY, -INFINITY};
-    for (int64_t i = layer->first_point; i <= layer->first_point + layer->intervals; i++) {
+    for (int64_t i = layer->first_point; i < layer->first_point + layer->points; i++) {
         range = bounds_with(range, bounds_between(start->u[i], start->u[i]));
         if (!check_capacity(start, layer, i, start->u[i]))
             return false;

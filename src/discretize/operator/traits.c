@@ -55,7 +55,7 @@ static void judge_jacobian(const struct equations *equations, struct discrete_op
 
 // Whether nothing happens but diffusion, between ends whose numbers never change.
 static bool only_diffuses(const struct equations *equations, const struct discrete_operator *op) {
-    bool is_plain = unknown_count(op) == 1 && !op->fields->gradient && !op->fields->enthalpy &&
+    bool is_plain = unknown_count(op) == 1 && !op->fields->has_velocity && !op->fields->enthalpy &&
                     equations->system->assembly->given_sources[0] &&
                     !(variables_in(equations, 0, FUNCTION_CONDUCTIVITY) & (OF_T | OF_GRADIENT));
     for (int side = LEFT; side <= RIGHT; side++) {

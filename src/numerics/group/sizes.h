@@ -18,9 +18,15 @@ PORTABLE int64_t padded_points(int64_t points, bool is_ring) {
     return points + is_ring;
 }
 
+// Elements are always solved by a short group.
+PORTABLE bool needs_long_group(int64_t padded, int degree) {
+    return padded > LONGEST_SHORT_GROUP && degree == 1;
+}
+
 // Of each of a short group's segments.
-PORTABLE int64_t short_segment_length(int64_t padded, int segments) {
-    return max64(2, divide_up(padded, segments));
+PORTABLE int64_t short_segment_length(int64_t padded, int segments, int degree) {
+    int64_t together = degree > 1 ? degree + 1 : 1;
+    return max64(2, divide_up(padded, segments * together) * together);
 }
 
 // Of each of a long group's segments.

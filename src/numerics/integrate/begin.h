@@ -89,8 +89,8 @@ static bool make_consistent(struct solver *solver, double t) {
     bool has_ties = false;
     EACH_FIELD(solver, f) {
         has_ties |= solver->op->fields[f].tie;
-        if (solver->op->fields[f].tie && !solver->op->fields[f].enthalpy)
-            join_ties(solver->work, f);
+        if (!solver->op->fields[f].enthalpy)
+            join_starts(solver, f);
     }
     run->controller.consistent = t;
     if (!hold_ends(solver, t) && !has_ties)

@@ -42,6 +42,7 @@ struct integration {
     struct functions functions;
     const struct step_control *control;
     double *vector;
+    const struct element_rule *rules; // A GPU's kernel has them as constants instead.
 
     struct controller controller;
     struct history histories[UNKNOWN_ROOM];
@@ -51,6 +52,19 @@ struct integration {
 
     struct error_scale scales[UNKNOWN_ROOM];
 };
+
+#if defined(KNOWN_DEGREE)
+static __device__ const struct element_rule RULES[RULE_COUNT] = KNOWN_RULES;
+#define rules_of(run) RULES
+#else
+#define rules_of(run) ((run)->rules)
+#endif
+
+// That of a point's element, in the first copy of each number.
+PORTABLE const struct element_rule *rule_of(const struct integration *run, int64_t point) {
+    return rules_of(run) +
+           (operator_of(run)->has_centre && point <= degree_of(run) ? RULE_FIRST : RULE_PLAIN);
+}
 
 #define DOUBLES_IN(type) ((int)(sizeof(type) / sizeof(double)))
 

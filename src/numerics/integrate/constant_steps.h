@@ -36,7 +36,7 @@ STEP_CODE void take_constant_steps(struct solver *solver, double duration, int64
     evaluate_terms(solver, 0, true);
     if (!(first.weight == solver->factored_weight)) {
         assemble_jacobian(solver, first.weight);
-        factor_linked(solver);
+        factor_linked(solver, first.weight);
         solver->factored_weight = first.weight;
     }
     solver->is_very_stiff = false; // The steps are mild.

@@ -55,8 +55,8 @@ OUT_OF_LINE void move_enthalpy(struct workspace *work, int f, struct moment mome
     }
     if (moment.part < 1) {
         follow_enthalpy(work, f, 0, true);
-        follow_enthalpy(work, f, 0, false);
-        follow_enthalpy(work, f, 0, false);
+        follow_enthalpy(work, f, 0, true);
+        follow_enthalpy(work, f, 0, true);
     }
 }
 
@@ -217,15 +217,21 @@ GROUP_CODE void write_series(struct solver *solver, int f, double *series) {
         if (!site.here)
             continue;
         series[SERIES_PROBES + 2 * n] =
-            measure_probe_value(probe, site, array_at(solver, field->next));
+            measure_probe_value(solver, probe, site, array_at(solver, field->next));
         series[SERIES_PROBES + 2 * n + 1] =
-            field->is_mobile ? measure_probe_flux(probe, site, array_at(solver, field->flow)) : 0;
+            field->is_mobile
+                ? measure_probe_flux(solver, probe, site, array_at(solver, field->flow))
+                : 0;
     }
 }
 
 GROUP_CODE void write_field(struct solver *solver, int f, void *values, int value_bytes) {
     const struct member *member = solver->member;
     packed *u = array_at(solver, field_of(solver, f)->next);
+    if (has_elements(solver)) {
+        store_elements(solver->work, in_memory(solver, f, u), values, value_bytes);
+        return;
+    }
     EACH_SEGMENT(segment) {
         ROLLED
         for (entry_index entry = 1; entry <= group_length(solver->group); entry++) {
@@ -273,8 +279,7 @@ STEP_CODE void accept_step(struct solver *solver, const struct trial_step *trial
                 combine(&all, i, sums);
             start[i] += sums[0];
         }
-        if (field->tie)
-            join_ties(work, f);
+        join_starts(solver, f);
     }
 }
 

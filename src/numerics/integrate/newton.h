@@ -208,7 +208,7 @@ GROUP_CODE bool find_correction(struct solver *solver, struct stage stage, bool 
             if (growth.outruns)
                 return false;
         }
-        bool is_negative = factor_linked(solver);
+        bool is_negative = factor_linked(solver, stage.weight);
         solver->factored_weight = stage.weight;
         if (stage.is_check && heeds_pivots(solver, growth) && group_any(solver->group, is_negative))
             return false;

@@ -115,13 +115,13 @@ PORTABLE double root_next_time(const struct root_search *search) {
 }
 
 // An input's forward differences, which give Newton's form of its polynomial.
-struct polynomial {
+struct interpolant {
     double differences[ROOT_SAMPLES];
     double margin;
 };
 
-PORTABLE struct polynomial polynomial_through(const struct root_search *search, int input) {
-    struct polynomial curve;
+PORTABLE struct interpolant interpolant_through(const struct root_search *search, int input) {
+    struct interpolant curve;
     for (int i = 0; i < ROOT_SAMPLES; i++)
         curve.differences[i] = search->samples[i][input];
     for (int order = 1; order < ROOT_SAMPLES; order++)
@@ -133,7 +133,7 @@ PORTABLE struct polynomial polynomial_through(const struct root_search *search, 
     return curve;
 }
 
-PORTABLE double polynomial_at(const struct polynomial *curve, double place) {
+PORTABLE double interpolant_at(const struct interpolant *curve, double place) {
     double value = 0;
     UNROLLED
     for (int i = ROOT_SAMPLES - 1; i >= 0; i--)
@@ -142,10 +142,10 @@ PORTABLE double polynomial_at(const struct polynomial *curve, double place) {
 }
 
 // From its values at both ends and in the middle, and how far those are from a line.
-PORTABLE struct bounds polynomial_range(const struct polynomial *curve, double from, double to) {
-    double first = polynomial_at(curve, from);
-    double middle = polynomial_at(curve, 0.5 * (from + to));
-    double last = polynomial_at(curve, to);
+PORTABLE struct bounds interpolant_range(const struct interpolant *curve, double from, double to) {
+    double first = interpolant_at(curve, from);
+    double middle = interpolant_at(curve, 0.5 * (from + to));
+    double last = interpolant_at(curve, to);
     double bulge = middle - 0.5 * (first + last);
     struct bounds range = bounds_with(bounds_between(first, last), bounds_between(middle, middle));
     if (4 * fabs(bulge) > fabs(last - first))
@@ -158,8 +158,8 @@ PORTABLE struct bounds polynomial_range(const struct polynomial *curve, double f
 // The first place before `last` at which a condition may hold, or `last`. It halves the pieces that
 // the enclosures do not rule out, down to the `finest`.
 PORTABLE double first_possible(const struct root_search *search,
-                               const struct conditions *conditions, const struct polynomial *curves,
-                               double last, double finest) {
+                               const struct conditions *conditions,
+                               const struct interpolant *curves, double last, double finest) {
     // Enclosures are far too wide where series cancel, as in a balance. After so many it goes on by
     // single times, which have no such excess.
     enum { MOST_ENCLOSURES = 96, SINGLE_TIMES = 8 };
@@ -172,7 +172,7 @@ PORTABLE double first_possible(const struct root_search *search,
         width = is_single ? 1.0 / SINGLE_TIMES : width;
         double low = is_single ? from + width : from;
         for (int i = 0; i < conditions->inputs; i++)
-            ranges[i] = polynomial_range(&curves[i], low, from + width);
+            ranges[i] = interpolant_range(&curves[i], low, from + width);
         if (!may_hold(conditions,
                       bounds_between(window_time(search, low), window_time(search, from + width)),
                       ranges)) {
@@ -190,13 +190,13 @@ PORTABLE double first_possible(const struct root_search *search,
 // The first of some ever more distant places after `from` at which the polynomials, with no margin,
 // meet a condition; or infinity.
 PORTABLE double first_likely(const struct root_search *search, const struct conditions *conditions,
-                             const struct polynomial *curves, double from, double finest) {
+                             const struct interpolant *curves, double from, double finest) {
     double values[INPUT_ROOM];
     ROLLED
     for (int multiple = 1; multiple * finest <= lesser(1, ROOT_SAMPLES - 1 - from); multiple *= 2) {
         double distance = multiple * finest;
         for (int i = 0; i < conditions->inputs; i++)
-            values[i] = polynomial_at(&curves[i], from + distance);
+            values[i] = interpolant_at(&curves[i], from + distance);
         if (any_holds(conditions, window_time(search, from + distance), values))
             return from + distance;
     }
@@ -244,9 +244,9 @@ OUT_OF_LINE enum root_progress judge_window(struct root_search *search,
         return ROOT_FOUND;
     }
 
-    struct polynomial curves[INPUT_ROOM];
+    struct interpolant curves[INPUT_ROOM];
     for (int i = 0; i < conditions->inputs; i++)
-        curves[i] = polynomial_through(search, i);
+        curves[i] = interpolant_through(search, i);
     double last = held < ROOT_SAMPLES ? held : ROOT_SAMPLES - 1;
     double possible =
         search->distrusts ? last : first_possible(search, conditions, curves, last, FINEST);

@@ -266,7 +266,7 @@ OUT_OF_LINE bool may_be_rough(const struct workspace *work, int unknown, int whi
 GROUP_CODE bool window_covers(const struct workspace *work, int f) {
     const struct windows *windows = &work->conductivity_windows[f];
     const struct error_scale *scale = &work->run.scales[f];
-    return field_of(work, f)->conductivity_form == CONDUCTIVITY_MEAN &&
+    return field_of(work, f)->conducts_by_itself &&
            !(variables_of(&work->run, f, FUNCTION_CONDUCTIVITY) & (OF_T | OF_OTHERS)) &&
            scale->change <= windows->list->smooth_gap &&
            scale->range.low >= windows->list->range.low &&

@@ -81,7 +81,7 @@ GROUP_CODE void return_to_start(struct solver *solver, struct trial_step *trial)
             copy_points(solver->group, array_at(solver, field->next),
                         array_at(solver, field->start));
         }
-        if (field->conductivity_form != CONDUCTIVITY_MEAN)
+        if (!field->conducts_by_itself)
             continue;
         if (!windows_hold(work, f, FUNCTION_CONDUCTIVITY, windows))
             find_windows(work, f, FUNCTION_CONDUCTIVITY, windows);

@@ -29,7 +29,8 @@ struct block_system {
     int64_t pitch;
     packed *own, *behind, *ahead;
     packed *inverse, *lower, *upper, *fill_in;
-    packed *sides; // The right-hand sides, which a solve replaces by the solution.
+    packed *sides;    // The right-hand sides, which a solve replaces by the solution.
+    entry_index tile; // Its entries. In a short group that may be fewer than a segment has.
 };
 
 // What is left of a stretch between two points once those within it are eliminated: what it adds
@@ -79,7 +80,7 @@ PORTABLE lane_set factor_tile(int n, const struct block_system *system, entry_in
         entries_load(n * n, stretches[p].behind.entries, s.behind + i - NEXT, s.pitch);
         entries_load(n * n, stretches[p].ahead.entries, s.ahead + i - NEXT, s.pitch);
     }
-    EACH_ENTRY(entry, first, first + group_tile(s.group) - 2)
+    EACH_ENTRY(entry, first, first + s.tile - 2)
         EACH_PACK(p) {
             entry_index i = entry + p;
             struct matrix behind;
@@ -107,7 +108,7 @@ PORTABLE lane_set factor_tile(int n, const struct block_system *system, entry_in
 PORTABLE void reduce_tile(int n, const struct block_system *system, entry_index first,
                           struct column loads[2][PACKS]) {
     const struct block_system s = *system;
-    entry_index last = first + group_tile(s.group) - 1;
+    entry_index last = first + s.tile - 1;
     struct column carried[PACKS];
     struct column side;
     struct column y;
@@ -146,7 +147,7 @@ PORTABLE void reduce_tile(int n, const struct block_system *system, entry_index 
 // Solves a tile's other points, once `sides` has its junction and the one before.
 PORTABLE void substitute_tile(int n, const struct block_system *system, entry_index first) {
     const struct block_system s = *system;
-    entry_index last = first + group_tile(s.group) - 1;
+    entry_index last = first + s.tile - 1;
     struct column carried[PACKS];
     struct column before[PACKS];
     EACH_PACK(p) {

@@ -240,7 +240,7 @@ PORTABLE void solve_order(int n, const struct block_system *system,
                      before->entries, after->entries);
     EACH_PACK(p) {
         entries_store(n, before[p].entries, system->sides + p, system->pitch);
-        entries_store(n, solution[p].entries, system->sides + group_length(group) * NEXT + p,
+        entries_store(n, solution[p].entries, system->sides + system->tile * NEXT + p,
                       system->pitch);
     }
     substitute_tile(n, system, 1);

@@ -9,8 +9,12 @@
 // Peclet number of 2 that would make new extremes, so there it gets just enough upwind diffusion to
 // make none. That diffusion acts only on the part of the gradient which van Leer's limiter does not
 // confirm upstream (J. Comput. Phys. 14, 1974), so smooth profiles stay second order.
+//
+// In elements both terms are sampled at Gauss's points, with no limiter, and `carried` is the whole
+// flow.
 #pragma once
 
+#include "numerics/operator/elements.h"
 #include "numerics/operator/windows.h"
 
 // Turns Hermite's means in PATH_FOUND into those of mean_conductivity(), at the points of a
@@ -294,6 +298,28 @@ GROUP_CODE void add_joint_velocities(struct solver *solver, int f) {
     }
 }
 
+// Area times velocity in the middle of an interval. 0 at a joint.
+PORTABLE packed middle_velocity(struct solver *solver, const struct field_terms *field,
+                                entry_index i) {
+    return or_zero(array_at(solver, operator_of(solver)->geometry)[i] > broadcast(0),
+                   array_at(solver, operator_of(solver)->area)[i] *
+                       array_at(solver, field->velocity_at[BEHIND])[i]);
+}
+
+GROUP_CODE void find_element_flows(struct solver *solver, int f) {
+    const struct field_terms *field = field_of(solver, f);
+    const packed *conductance = array_at(solver, field->conductance);
+    const packed *rise = array_at(solver, field->rise);
+    packed *flows = array_at(solver, field->carried);
+    EACH_INTERVAL(solver->group, i)
+        flows[i] = -conductance[i] * rise[i];
+    if (field->has_velocity)
+        EACH_POINT(solver->group, i)
+            flows[i] = packed_fma(middle_velocity(solver, field, i),
+                                  array_at(solver, field->middle)[i], flows[i]);
+    spread_samples(solver, flows);
+}
+
 // The flow across a tie is left at 0, since the linear solver adds its two points' equations.
 GROUP_CODE void find_flows(struct solver *solver, int f, double t) {
     const struct field_terms *field = field_of(solver, f);
@@ -303,10 +329,12 @@ GROUP_CODE void find_flows(struct solver *solver, int f, double t) {
         find_sampled_conductances(solver, f);
     if (field->gradient)
         find_advection(solver, f);
+    if (has_elements(solver))
+        find_element_flows(solver, f);
     if (!field->joint_by[BEHIND])
         return;
 
-    if (field->gradient)
+    if (field->has_velocity)
         add_joint_velocities(solver, f);
     const packed *u = array_at(solver, field->next);
     const packed *by_behind = array_at(solver, field->joint_by[BEHIND]);
@@ -314,43 +342,49 @@ GROUP_CODE void find_flows(struct solver *solver, int f, double t) {
     packed *carried = array_at(solver, field->carried);
     EACH_INTERVAL(solver->group, i) {
         packed across = by_behind[i] * u[i] - by_ahead[i] * u[i + NEXT];
-        carried[i] = field->gradient ? carried[i] + across : across;
+        carried[i] = field->has_velocity || has_elements(solver) ? carried[i] + across : across;
     }
 }
 
 // The arrays that give a field's flows.
 struct flow_arrays {
     const packed *u, *conductance, *carried;
-    bool is_carried;
+    bool is_carried, is_all_carried;
 };
 
 GROUP_CODE struct flow_arrays flow_arrays_of(struct solver *solver, int f) {
     const struct field_terms *field = field_of(solver, f);
-    struct flow_arrays arrays = {array_at(solver, field->next),
-                                 array_at(solver, field->conductance),
-                                 array_at(solver, field->carried), field->carried != 0};
+    struct flow_arrays arrays = {
+        array_at(solver, field->next), array_at(solver, field->conductance),
+        array_at(solver, field->carried), field->carried != 0, has_elements(solver)};
     return arrays;
 }
 
 PORTABLE packed flow_at(const struct flow_arrays *arrays, entry_index i) {
+    if (arrays->is_carried && arrays->is_all_carried)
+        return arrays->carried[i];
     packed flow = arrays->conductance[i] * (arrays->u[i] - arrays->u[i + NEXT]);
     return arrays->is_carried ? flow + arrays->carried[i] : flow;
 }
 
 // The derivative of a flow by one of the other variables, as far as that acts through the
-// conductivity and the velocity. `variable` counts from VARIABLE_COUNT.
+// conductivity and the velocity. `variable` counts from VARIABLE_COUNT. In an element it is that of
+// the sample at Gauss's point.
 PORTABLE packed flow_steering(struct solver *solver, const struct field_terms *field, int variable,
                               entry_index i) {
     const packed *u = array_at(solver, field->next);
     packed sum = broadcast(0);
     if (field->conductivity_by[variable])
-        sum += array_at(solver, operator_of(solver)->geometry)[i] * (u[i] - u[i + NEXT]) *
+        sum -= array_at(solver, operator_of(solver)->geometry)[i] *
+               interval_rise(solver, field, i) *
                where_finite(array_at(solver, field->conductivity_by[variable])[i]);
     if (field->velocity_by[variable]) {
-        struct advection advection = advection_at(solver, field, i);
-        packed upstream = blend(advection.direction > broadcast(0), u[i], u[i + NEXT]);
-        packed carried =
-            blend(advection.upwinding > broadcast(0), upstream, 0.5 * (u[i] + u[i + NEXT]));
+        packed carried = interval_middle(solver, field, i);
+        if (field->gradient) {
+            struct advection advection = advection_at(solver, field, i);
+            packed upstream = blend(advection.direction > broadcast(0), u[i], u[i + NEXT]);
+            carried = blend(advection.upwinding > broadcast(0), upstream, carried);
+        }
         sum += or_zero(array_at(solver, operator_of(solver)->geometry)[i] > broadcast(0),
                        array_at(solver, operator_of(solver)->area)[i] * carried *
                            where_finite(array_at(solver, field->velocity_by[variable])[i]));

@@ -2,11 +2,13 @@
 // and solves with it. states.h adds the states.
 //
 // At each point the local fields, which neither flow nor steer a flow, are eliminated first. That
-// leaves the linked fields to the tridiagonal solver, so traps cost little however many there are.
+// leaves the linked fields, so traps cost little however many there are. Elements then eliminate
+// their inner nodes (condensation.h), and the rest goes to the tridiagonal solver.
 // The Jacobian of the flows is itself a set of flows. So each of Newton's corrections conserves the
 // totals, however far the iteration has come, and however old the Jacobian is.
 #pragma once
 
+#include "numerics/operator/condensation.h"
 #include "numerics/operator/terms.h"
 
 GROUP_CODE packed *block_of(struct solver *solver, int f, int g) {
@@ -88,18 +90,22 @@ GROUP_CODE void fill_own_flow_blocks(struct solver *solver, int f, double weight
             block[i] = weight * (has_joints ? by + joint[i] : by);
         }
     }
-    if (!field->gradient)
+    if (!field->has_velocity)
         return;
     packed *behind = flow_block(solver, BEHIND, f, f);
     packed *ahead = flow_block(solver, AHEAD, f, f);
     EACH_INTERVAL(solver->group, i) {
-        struct advection advection = advection_at(solver, field, i);
+        packed velocity = middle_velocity(solver, field, i);
+        struct advection advection = {velocity, {velocity, velocity}, broadcast(0), velocity};
+        if (field->gradient)
+            advection = advection_at(solver, field, i);
         behind[i] += weight * (advection.upwinding + 0.5 * advection.speeds[BEHIND]);
         ahead[i] += weight * (advection.upwinding - 0.5 * advection.speeds[AHEAD]);
     }
 }
 
 // Another field steers a flow by its value in the interval's middle, and any field by its gradient.
+// In an element so does the field's own value.
 GROUP_CODE void fill_flow_blocks(struct solver *solver, int f, double weight) {
     const struct discrete_operator *op = operator_of(solver);
     const struct field_terms *field = &op->fields[f];
@@ -250,36 +256,51 @@ GROUP_CODE void add_rows_without_storage(struct solver *solver, int f) {
     }
 }
 
+// An entry of the condensed system, from the first place of `own`, `behind` or `ahead`.
+GROUP_CODE packed *condensed_block(struct solver *solver, int place, int f, int g) {
+    const struct discrete_operator *op = operator_of(solver);
+    return array_at(solver,
+                    nth_place(place, op->fields[f].link * op->link_count + op->fields[g].link));
+}
+
+// A linked field's right-hand sides in it, or its corrections.
+GROUP_CODE packed *condensed_sides(struct solver *solver, int f) {
+    return array_at(solver,
+                    nth_place(operator_of(solver)->condensed_sides, field_of(solver, f)->link));
+}
+
 // A held end lets in whatever its point's equation lacks, so the derivatives of its inflow are that
 // equation's row.
 GROUP_CODE void add_end(struct solver *solver, int f, int side, double weight) {
     const struct discrete_operator *op = operator_of(solver);
     const struct end_terms *terms = &op->fields[f].ends[side];
     struct end *end = &solver->ends[f][side];
-    struct site site = end_site(solver, side);
+    struct site site = condensed_end(solver, side);
+    int flows[] = {op->condensed_behind, op->condensed_ahead};
     EACH_OF(link, op->link_count) {
         int g = op->links[link];
-        double own = at_site(block_of(solver, f, g), site, 0);
+        packed *block = condensed_block(solver, op->condensed_own, f, g);
+        double own = at_site(block, site, 0);
         if (is_held(solver, f, side)) {
-            double near = at_site(flow_block(solver, side, f, g), site, -side);
+            double near = at_site(condensed_block(solver, flows[side], f, g), site, -side);
             end->by_own[link] = own + near;
-            end->by_neighbour[link] = -at_site(flow_block(solver, !side, f, g), site, -side);
+            end->by_neighbour[link] =
+                -at_site(condensed_block(solver, flows[!side], f, g), site, -side);
             if (g != f)
                 continue;
             end->pin = RIGID * (fabs(own) + fabs(near) + fabs(end->by_neighbour[link]));
-            set_at_site(block_of(solver, f, g), site, 0, end->pin);
+            set_at_site(block, site, 0, end->pin);
         } else {
             double by = terms->flux_by ? finite_or_zero(solver->numbers[terms->flux_by + g]) : 0;
             end->by_own[link] = weight * solver->member->areas[side] * by;
             end->by_neighbour[link] = 0;
             if (terms->flux_by)
-                set_at_site(block_of(solver, f, g), site, 0, own - end->by_own[link]);
+                set_at_site(block, site, 0, own - end->by_own[link]);
         }
     }
 }
 
-// Needs the terms evaluated with their derivatives. It leaves the tridiagonal system to be
-// factored.
+// Needs the terms evaluated with their derivatives. It leaves the linked fields to be factored.
 STEP_CODE void assemble_jacobian(struct solver *solver, double weight) {
     EACH_FIELD(solver, f) {
         const struct field_terms *field = field_of(solver, f);
@@ -301,47 +322,40 @@ STEP_CODE void assemble_jacobian(struct solver *solver, double weight) {
     EACH_FIELD(solver, f)
         if (field_of(solver, f)->link >= 0)
             add_rows_without_storage(solver, f);
-    EACH_END(solver, f, side)
-        add_end(solver, f, side, weight);
+    if (!has_elements(solver))
+        EACH_END(solver, f, side)
+            add_end(solver, f, side, weight);
 }
 
 GROUP_CODE struct block_system block_system_of(struct solver *solver) {
     const struct discrete_operator *op = operator_of(solver);
     struct block_system system = {solver->group,
                                   pitch_of(solver),
-                                  array_at(solver, op->own),
-                                  array_at(solver, op->behind),
-                                  array_at(solver, op->ahead),
+                                  array_at(solver, op->condensed_own),
+                                  array_at(solver, op->condensed_behind),
+                                  array_at(solver, op->condensed_ahead),
                                   array_at(solver, op->inverse),
                                   array_at(solver, op->lower),
                                   array_at(solver, op->upper),
                                   array_at(solver, op->fill_in),
-                                  array_at(solver, op->fields[op->links[0]].correction)};
+                                  array_at(solver, op->condensed_sides),
+                                  has_elements(solver) ? condensed_length(solver)
+                                                       : group_tile(solver->group)};
     return system;
 }
 
 // Returns whether this thread has met a negative pivot.
-STEP_CODE bool factor_linked(struct solver *solver) {
+STEP_CODE bool factor_linked(struct solver *solver, double weight) {
     int links = operator_of(solver)->link_count;
+    if (links == 0)
+        return false;
+    bool is_negative = has_elements(solver) && condense_elements(solver);
+    if (has_elements(solver))
+        EACH_END(solver, f, side)
+            add_end(solver, f, side, weight);
     const struct block_system system = block_system_of(solver);
     const struct junctions junctions = junctions_of(solver);
-    return links > 0 && tridiagonal_factor(links, &system, &junctions, solver->is_very_stiff);
-}
-
-// A solve is reduce_local(), then solve_linked(), then substitute_local(), on each `correction`.
-GROUP_CODE void reduce_local(struct solver *solver) {
-    const struct discrete_operator *op = operator_of(solver);
-    EACH_FIELD(solver, pivot)
-        EACH_FIELD(solver, f) {
-            if (op->fields[pivot].link >= 0 || !outlasts(op, f, pivot) ||
-                !has_block(solver, f, pivot))
-                continue;
-            const packed *factor = block_of(solver, f, pivot);
-            const packed *given = array_at(solver, op->fields[pivot].correction);
-            packed *side = array_at(solver, op->fields[f].correction);
-            EACH_POINT(solver->group, i)
-                side[i] -= factor[i] * given[i];
-        }
+    return tridiagonal_factor(links, &system, &junctions, solver->is_very_stiff) || is_negative;
 }
 
 // A ring's padding has the flow of its last joint and the correction of its first point. Neither
@@ -357,18 +371,39 @@ GROUP_CODE void clear_padding(struct solver *solver) {
         }
 }
 
+// A solve is reduce_local(), then solve_linked(), then substitute_local(), on each `correction`.
+// In between, the linked fields' values are their condensed_sides().
+GROUP_CODE void reduce_local(struct solver *solver) {
+    const struct discrete_operator *op = operator_of(solver);
+    EACH_FIELD(solver, pivot)
+        EACH_FIELD(solver, f) {
+            if (op->fields[pivot].link >= 0 || !outlasts(op, f, pivot) ||
+                !has_block(solver, f, pivot))
+                continue;
+            const packed *factor = block_of(solver, f, pivot);
+            const packed *given = array_at(solver, op->fields[pivot].correction);
+            packed *side = array_at(solver, op->fields[f].correction);
+            EACH_POINT(solver->group, i)
+                side[i] -= factor[i] * given[i];
+        }
+    clear_padding(solver);
+    if (has_elements(solver) && op->link_count > 0)
+        reduce_inner_nodes(solver);
+}
+
 STEP_CODE void solve_linked(struct solver *solver) {
     int links = operator_of(solver)->link_count;
     const struct block_system system = block_system_of(solver);
     const struct junctions junctions = junctions_of(solver);
-    clear_padding(solver);
     if (links > 0)
         tridiagonal_solve(links, &system, &junctions, solver->is_very_stiff);
-    clear_padding(solver);
 }
 
 GROUP_CODE void substitute_local(struct solver *solver) {
     const struct discrete_operator *op = operator_of(solver);
+    if (has_elements(solver) && op->link_count > 0)
+        substitute_inner_nodes(solver);
+    clear_padding(solver);
     EACH_FIELD(solver, back) {
         int f = op->field_count - 1 - back;
         packed *side = array_at(solver, op->fields[f].correction);

@@ -49,9 +49,16 @@ GROUP_CODE double measure_body(struct solver *solver, int f, int series, enum me
     const packed *next = array_at(solver, op->fields[f].next);
     const packed *values = profile_of(solver, f, what, series == SERIES_TOTAL);
     double sign = series == SERIES_MIN ? -1 : 1;
-    if (series <= SERIES_MAX)
-        return extreme_of(solver, values, sign, next,
-                          what == OF_CORRECTION ? extreme_of(solver, next, sign, next, NAN) : NAN);
+    if (series <= SERIES_MAX && what == OF_CORRECTION)
+        return extreme_of(solver, values, sign, next, extreme_of(solver, next, sign, next, NAN));
+    if (series <= SERIES_MAX) {
+        double peak = sign * extreme_of(solver, values, sign, next, NAN);
+        if (has_elements(solver))
+            peak = group_max(
+                solver->group,
+                peak_between_nodes(solver->work, in_memory(solver, f, values), sign, peak));
+        return sign * peak;
+    }
     packed *spare = array_at(solver, op->partial_sums);
     if (series == SERIES_TOTAL)
         return weighted_sum(solver->group, array_at(solver, op->fields[f].mass), values, spare);
@@ -59,24 +66,41 @@ GROUP_CODE double measure_body(struct solver *solver, int f, int series, enum me
            solver->member->volume;
 }
 
-// Fills a field's `flow` array, in its intervals. A correction needs the stage's weight.
-GROUP_CODE void find_flow_array(struct solver *solver, int f, enum measured what, double weight) {
+// Adds what the corrections do to a field's `flow` array. In elements that must hold samples at
+// Gauss's points, and then holds flows.
+GROUP_CODE void add_flow_corrections(struct solver *solver, int f, double weight) {
     const struct discrete_operator *op = operator_of(solver);
-    const struct flow_arrays flows = flow_arrays_of(solver, f);
     packed *flow = array_at(solver, op->fields[f].flow);
-    EACH_INTERVAL(solver->group, i)
-        flow[i] = what == OF_CORRECTION ? broadcast(0) : flow_at(&flows, i);
-    if (what == AT_ITERATE || weight == 0)
-        return;
-    EACH_OF(link, op->link_count) {
+    EACH_OF(link, weight != 0 ? op->link_count : 0) {
         int g = op->links[link];
         const packed *d = array_at(solver, op->fields[g].correction);
+        packed *middle = array_at(solver, op->fields[g].spare);
+        packed *rise = array_at(solver, op->partial_sums);
         share(solver, op->fields[g].correction);
-        EACH_POINT(solver->group, i)
-            flow[i] += (flow_block(solver, BEHIND, f, g)[i] * d[i] -
-                        flow_block(solver, AHEAD, f, g)[i] * d[i + NEXT]) /
+        if (has_elements(solver))
+            sample_elements(solver, d, middle, rise);
+        EACH_POINT(solver->group, i) {
+            packed behind = has_elements(solver) ? middle[i] - 0.5 * rise[i] : d[i];
+            packed ahead = has_elements(solver) ? middle[i] + 0.5 * rise[i] : d[i + NEXT];
+            flow[i] += (flow_block(solver, BEHIND, f, g)[i] * behind -
+                        flow_block(solver, AHEAD, f, g)[i] * ahead) /
                        weight;
+        }
     }
+    spread_samples(solver, flow);
+}
+
+// Fills a field's `flow` array, in its intervals. A correction needs the stage's weight.
+GROUP_CODE void find_flow_array(struct solver *solver, int f, enum measured what, double weight) {
+    const struct flow_arrays flows = flow_arrays_of(solver, f);
+    packed *flow = array_at(solver, field_of(solver, f)->flow);
+    if (what == WITH_CORRECTION) {
+        EACH_INTERVAL(solver->group, i)
+            flow[i] = broadcast(0);
+        add_flow_corrections(solver, f, weight);
+    }
+    EACH_INTERVAL(solver->group, i)
+        flow[i] = what == WITH_CORRECTION ? flow[i] + flow_at(&flows, i) : flow_at(&flows, i);
 }
 
 // Completes that array for the probes, with the ends' flows.
@@ -104,15 +128,27 @@ GROUP_CODE double measure_end(struct solver *solver, int f, int series, enum mea
 }
 
 // These two are for the thread with the probe's site. The arrays must have been shared.
-GROUP_CODE double measure_probe_value(const struct probe_weights *probe, struct site site,
+GROUP_CODE double measure_probe_value(const struct solver *solver,
+                                      const struct probe_weights *probe, struct site site,
                                       const packed *u) {
-    return probe_value(probe, at_site(u, site, 0), at_site(u, site, 1));
+    if (!has_elements(solver))
+        return probe_value(probe, at_site(u, site, 0), at_site(u, site, 1));
+    double nearest = at_site(u, site, probe->part < 0.5 ? 0 : degree_of(solver));
+    double sum = 0;
+    EACH_OF(j, degree_of(solver) + 1)
+        sum = fma(probe->of_nodes[j], at_site(u, site, j) - nearest, sum);
+    return nearest + sum;
 }
 
-GROUP_CODE double measure_probe_flux(const struct probe_weights *probe, struct site site,
-                                     const packed *flow) {
-    return probe_flux(probe, at_site(flow, site, probe->intervals[0]),
-                      at_site(flow, site, probe->intervals[1]));
+GROUP_CODE double measure_probe_flux(const struct solver *solver, const struct probe_weights *probe,
+                                     struct site site, const packed *flow) {
+    if (!has_elements(solver))
+        return probe_flux(probe, at_site(flow, site, probe->intervals[0]),
+                          at_site(flow, site, probe->intervals[1]));
+    double sum = 0;
+    EACH_OF(n, degree_of(solver) + 2)
+        sum += probe->of_flows[n] != 0 ? probe->of_flows[n] * at_site(flow, site, n - 1) : 0;
+    return sum;
 }
 
 // A watched series, which all threads get. It needs the ends' flows, and for a probe's flux the
@@ -130,11 +166,12 @@ GROUP_CODE double measure_watched(struct solver *solver, int j, enum measured wh
     const struct probe_weights *probe = probe_of(solver->member, (series - SERIES_PROBES) / 2);
     struct site site = site_of(solver->group, (point_index)probe->point);
     if (series_is_flux(series))
-        return from_site(solver->group, site,
-                         measure_probe_flux(probe, site, array_at(solver, op->fields[f].flow)));
+        return from_site(
+            solver->group, site,
+            measure_probe_flux(solver, probe, site, array_at(solver, op->fields[f].flow)));
     const packed *u = profile_of(solver, f, what, false);
     share(solver, what == AT_ITERATE ? op->fields[f].next : op->fields[f].spare);
-    return from_site(solver->group, site, measure_probe_value(probe, site, u));
+    return from_site(solver->group, site, measure_probe_value(solver, probe, site, u));
 }
 
 // Shows the watched series to the rates. It needs the ends' flows.

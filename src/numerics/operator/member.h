@@ -17,7 +17,9 @@ enum {
     GIVEN_POSITION, // A layer's first point lies just beyond its face, so x tells the layer.
     GIVEN_WIDTH,    // 0 at a joint.
     GIVEN_PEAK,     // The position, but in a narrow cell that of its feature.
-    GIVEN_STORED,   // Its number among the stored points, or -1.
+    GIVEN_STORED,   // Its number among the stored points, or -1. An inner node has none.
+    GIVEN_MIDPOINT, // These two only for elements, where an interval's midpoint is its Gauss point,
+    GIVEN_VOLUME,   // and its width is that point's part of the element.
     MESH_COEFFICIENTS
 };
 enum {
@@ -35,7 +37,8 @@ struct member {
     int64_t bytes; // Of the whole block.
     int64_t points, stored_points, stride;
     enum geometry geometry;
-    int joint_count;
+    int joint_count, interface_count; // The first joints are those between layers.
+    bool has_elements;
     struct bounds body; // Its range of x.
     double volume;
     double areas[2];
@@ -43,6 +46,12 @@ struct member {
     int64_t probes, joints, multiples; // Offsets of arrays.
     // The table of coefficients follows.
 };
+
+#ifdef KNOWN_DEGREE
+#define member_has_elements(member) (KNOWN_DEGREE > 1)
+#else
+#define member_has_elements(member) ((member)->has_elements)
+#endif
 
 PORTABLE const char *member_part(const struct member *member, int64_t offset) {
     return (const char *)member + offset;
@@ -105,9 +114,14 @@ PORTABLE struct cell cell_at(const struct member *member, int64_t point) {
     cell.x =
         point == member->points - 1 ? member->body.high : given_at(member, GIVEN_POSITION, point);
     cell.width = width_after(member, point);
-    cell.volume =
-        control_volume(member->geometry, cell.x, width_after(member, point - 1), cell.width);
-    cell.midpoint = cell.x + 0.5 * cell.width;
+    if (member_has_elements(member)) {
+        cell.volume = given_at(member, GIVEN_VOLUME, min64(point, member->points - 1));
+        cell.midpoint = given_at(member, GIVEN_MIDPOINT, min64(point, member->points - 1));
+    } else {
+        cell.volume =
+            control_volume(member->geometry, cell.x, width_after(member, point - 1), cell.width);
+        cell.midpoint = cell.x + 0.5 * cell.width;
+    }
     cell.area = area_at(member->geometry, cell.midpoint);
     cell.geometry = cell.width > 0 ? cell.area / cell.width : 0;
     return cell;
@@ -126,9 +140,8 @@ PORTABLE double partition_at(const struct member *member, int f, int64_t point) 
     return given_at(member, field_coefficient(f, GIVEN_PARTITION), point);
 }
 
-// Where a point's u goes in a stored row, or -1. The last stored point is kept with any stride.
-PORTABLE int64_t stored_entry(const struct member *member, int64_t point) {
-    int64_t stored = (int64_t)given_at(member, GIVEN_STORED, point);
+// Where a stored point goes in a row, or -1. The last is kept with any stride.
+PORTABLE int64_t row_entry(const struct member *member, int64_t stored) {
     if (stored < 0 || stored == member->stored_points) // A ring's last point is its first.
         return -1;
     if (member->stride == 1)
@@ -136,4 +149,9 @@ PORTABLE int64_t stored_entry(const struct member *member, int64_t point) {
     if (stored == member->stored_points - 1)
         return divide_up(stored, member->stride);
     return stored % member->stride == 0 ? stored / member->stride : -1;
+}
+
+// The same for a point, with degree 1.
+PORTABLE int64_t stored_entry(const struct member *member, int64_t point) {
+    return row_entry(member, (int64_t)given_at(member, GIVEN_STORED, point));
 }

@@ -8,7 +8,8 @@
 // Fields and states together are the *unknowns*.
 //
 // Interval i lies between points i and i + 1. Every layer has its own point on each of its faces,
-// and the interval between two such points is a *joint*. A ring is closed by a joint too.
+// and the interval between two such points is a *joint*. A ring is closed by a joint too. With a
+// degree above 1 the points are the nodes of elements; see element_rule.h and elements.h.
 //
 // This header describes the form of the equations, which members that differ only in numbers share.
 // A GPU's kernel has it as constants, so a problem pays only for the terms that it has.
@@ -16,6 +17,7 @@
 #pragma once
 
 #include "numerics/functions.h"
+#include "numerics/operator/element_rule.h"
 #include "numerics/room.h"
 #include "numerics/stencil.h"
 
@@ -76,7 +78,7 @@ struct end_terms {
 
 enum conductivity_form {
     CONDUCTIVITY_GIVEN,   // It never changes.
-    CONDUCTIVITY_SAMPLED, // It does not depend on its own field.
+    CONDUCTIVITY_SAMPLED, // It does not depend on its own field, or there are elements.
     CONDUCTIVITY_MEAN     // It is the mean over the interval's range of that field; see flows.h.
 };
 
@@ -84,6 +86,8 @@ struct field_terms {
     short is_mobile;
     short link; // Its place in the blocks of the tridiagonal system; -1 if it is *local*.
     short conductivity_form;
+    short conducts_by_itself; // Its conductivity depends on it.
+    short has_velocity;
     short has_given_source, has_given_velocity; // They never change.
     struct end_terms ends[2];
 
@@ -109,7 +113,9 @@ struct field_terms {
 
     // In the intervals; see flows.h. A pair is for an interval's two points, and is one array twice
     // unless its coefficient depends on this field.
-    array_place conductance, carried, start_flow, flow, gradient;
+    array_place conductance, carried, start_flow, flow;
+    array_place gradient;     // For the limiter.
+    array_place middle, rise; // See interval_middle() in elements.h.
     array_place conductivity_at[2], slope_at[2];
     array_place velocity_at[2];
     array_place speed_at[2];       // The derivative of velocity * u by u.
@@ -139,6 +145,8 @@ struct discrete_operator {
     short field_count, state_count, watched_count, event_count, profile_count;
     short link_count, links[MAX_FIELDS]; // The fields that flow, or that steer a flow.
     short is_ring, has_joints;
+    short degree;
+    short has_centre;         // The first element begins at the centre of a cylinder or a sphere.
     short integrates_sources; // In their narrow cells, whenever they are evaluated.
 
     short is_linear;  // One solve with the Jacobian gives a stage.
@@ -163,7 +171,10 @@ struct discrete_operator {
     array_place area, inverse_width, position, midpoint;
     array_place profiles; // See discretize/operator/profiles.h.
     array_place own, behind, ahead, inverse, lower, upper, fill_in; // See linear/elimination.h.
-    array_place paths;                                              // Three, for windows.h.
+    // See condensation.h. With degree 1 they are the arrays of the whole system.
+    array_place condensed_own, condensed_behind, condensed_ahead, condensed_sides;
+    array_place element_matrix;
+    array_place paths; // Three, for windows.h.
     array_place partial_sums;
 
     short number_count;
@@ -193,6 +204,8 @@ static __device__ const struct discrete_operator OPERATOR = KNOWN_OPERATOR;
             if (is_open(&operator_of(holder)->fields[f].ends[side]))
 // NOLINTEND(bugprone-macro-parentheses)
 #define field_of(holder, f) (&operator_of(holder)->fields[f])
+#define degree_of(holder) ((int)operator_of(holder)->degree)
+#define has_elements(holder) (degree_of(holder) > 1)
 
 PORTABLE int unknown_count(const struct discrete_operator *op) {
     return op->field_count + op->state_count;

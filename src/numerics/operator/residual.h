@@ -115,8 +115,8 @@ GROUP_CODE void find_residual(struct solver *solver, int f, struct stage stage) 
 // comes in.
 GROUP_CODE void close_end(struct solver *solver, int f, int side, double shift, double inflow) {
     struct end *end = &solver->ends[f][side];
-    struct site site = end_site(solver, side);
-    packed *residual = array_at(solver, field_of(solver, f)->correction);
+    struct site site = condensed_end(solver, side);
+    packed *residual = condensed_sides(solver, f);
     double own = at_site(residual, site, 0);
     end->inflow = is_held(solver, f, side) ? -own : inflow;
     set_at_site(residual, site, 0, is_held(solver, f, side) ? end->pin * shift : own + inflow);
@@ -129,9 +129,9 @@ GROUP_CODE void solve_fields(struct solver *solver) {
     solve_linked(solver);
     EACH_END(solver, f, side) {
         struct end *end = &solver->ends[f][side];
-        struct site site = end_site(solver, side);
+        struct site site = condensed_end(solver, side);
         EACH_OF(link, op->link_count) {
-            const packed *d = array_at(solver, op->fields[op->links[link]].correction);
+            const packed *d = condensed_sides(solver, op->links[link]);
             end->inflow = fma(end->by_own[link], at_site(d, site, 0), end->inflow);
             if (is_held(solver, f, side))
                 end->inflow = fma(end->by_neighbour[link], at_site(d, site, side == LEFT ? 1 : -1),

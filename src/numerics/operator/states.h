@@ -49,6 +49,7 @@ GROUP_CODE void differentiate_residual(struct solver *solver, int f, int k, doub
         return;
     EACH_INTERVAL(solver->group, i)
         flow[i] = flow_steering(solver, field, 2 * op->field_count + k, i);
+    spread_samples(solver, flow);
     EACH_POINT(solver->group, i)
         side[i] += weight * (flow[i - NEXT] - flow[i]);
 }
@@ -79,11 +80,10 @@ STEP_CODE void find_response(struct solver *solver, int k, struct stage stage) {
                     array_at(solver, field->correction));
         if (!watches_probe_flux(op, f))
             continue;
-        find_flow_array(solver, f, OF_CORRECTION, stage.weight);
-        if (steers(field, 2 * op->field_count + k))
-            EACH_POINT(solver->group, i)
-                array_at(solver, field->flow)[i] +=
-                    flow_steering(solver, field, 2 * op->field_count + k, i);
+        EACH_INTERVAL(solver->group, i)
+            array_at(solver, field->flow)[i] =
+                flow_steering(solver, field, 2 * op->field_count + k, i);
+        add_flow_corrections(solver, f, stage.weight);
         add_end_flows(solver, f);
     }
     EACH_OF(j, op->watched_count)

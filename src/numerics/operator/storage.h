@@ -5,6 +5,7 @@
 // cannot leap over a melting range. All the arrays of such a field are in memory.
 #pragma once
 
+#include "numerics/operator/elements.h"
 #include "numerics/operator/windows.h"
 
 GROUP_CODE void evaluate_capacity(const struct workspace *work, int f) {
@@ -63,6 +64,15 @@ GROUP_CODE void add_to_store(const struct workspace *work, int f, int64_t point,
         field->enthalpy ? at_site(memory_array(work, field->stored), site, offset) : 0;
 }
 
+// Whether Newton's iterate has one u, to rounding, at a point and the next. The first lies `offset`
+// entries after a site.
+GROUP_CODE bool sides_agree(const struct workspace *work, int f, struct site site, int offset) {
+    const packed *u = memory_array(work, field_of(work, f)->next);
+    double behind = at_site(u, site, offset);
+    double ahead = at_site(u, site, offset + 1);
+    return fabs(ahead - behind) <= 4 * rounding_margin(behind, ahead);
+}
+
 // Gives the two points of each tie one value, and keeps what they hold together. A field with an
 // enthalpy needs that for each iterate. Any other keeps its ties to rounding, so it is only its
 // `start` that is mended here.
@@ -76,7 +86,8 @@ OUT_OF_LINE void join_ties(const struct workspace *work, int f) {
         share_in_memory(work, field->next);
     }
     ROLLED
-    for (int joint = 0; joint < member->joint_count; joint++) {
+    for (int joint = 0; joint < (field->enthalpy ? member->joint_count : member->interface_count);
+         joint++) {
         int64_t points[] = {joint_point(member, joint), 0};
         points[AHEAD] = point_after(member, points[BEHIND]);
         struct site sites[] = {site_of(work->group, (point_index)points[BEHIND]),
@@ -90,6 +101,8 @@ OUT_OF_LINE void join_ties(const struct workspace *work, int f) {
 
         double w = store.points[BEHIND].start / store.points[BEHIND].partition;
         double weight = store.points[AHEAD].mass * store.points[AHEAD].partition;
+        if (joint >= member->interface_count && sides_agree(work, f, sites[own], -own))
+            continue;
         if (field->enthalpy)
             w = invert_enthalpy(&functions, &store,
                                 at_site(memory_array(work, field->next), sites[own], -own) /
@@ -108,6 +121,14 @@ OUT_OF_LINE void join_ties(const struct workspace *work, int f) {
     }
 }
 
+// Mends the ties in the `start` of a field that has no enthalpy.
+GROUP_CODE void join_starts(struct solver *solver, int f) {
+    if (field_of(solver, f)->tie && has_elements(solver))
+        join_elements(solver, f);
+    if (field_of(solver, f)->tie && solver->member->interface_count > 0)
+        join_ties(solver->work, f);
+}
+
 // Inverts the enthalpy exactly at one point. False if it has no such u.
 GROUP_CODE bool invert_at(const struct workspace *work, int f, struct site site, double slack) {
     const struct field_terms *field = field_of(work, f);
@@ -123,20 +144,32 @@ GROUP_CODE bool invert_at(const struct workspace *work, int f, struct site site,
     return *u == *u;
 }
 
-// Sets u from Y: by a step of Newton's method at all points, and to within `slack` at those where
-// Hermite's rule does not hold. With `has_guess` it first takes u as it is. False if a capacity is
-// not positive.
+// One step of Newton's method for u.
+GROUP_CODE void step_toward_stored(const struct workspace *work, int f) {
+    const struct field_terms *field = field_of(work, f);
+    const packed *stored = memory_array(work, field->stored);
+    const packed *capacity = memory_array(work, field->capacity);
+    packed *u = memory_array(work, field->next);
+    packed *reached = memory_array(work, field->reached);
+    EACH_POINT(work->group, i) {
+        u[i] += (stored[i] - reached[i]) / capacity[i];
+        reached[i] = stored[i];
+    }
+}
+
+// Sets u from Y: by two steps of Newton's method at all points, and to within `slack` at those
+// where Hermite's rule does not hold. The first step alone would only repeat the stage's own
+// linearisation, whose error its next residual then could not show. With `has_guess`, u as it is
+// takes the place of that step. False if a capacity is not positive.
 OUT_OF_LINE bool follow_enthalpy(struct workspace *work, int f, double slack, bool has_guess) {
     const struct field_terms *field = field_of(work, f);
     const packed *start = memory_array(work, field->start);
-    const packed *stored = memory_array(work, field->stored);
     const packed *capacity = memory_array(work, field->capacity);
     const packed *rows = memory_array(work, field->rows);
-    packed *u = memory_array(work, field->next);
+    const packed *u = memory_array(work, field->next);
     packed *reached = memory_array(work, field->reached);
     if (!has_guess)
-        EACH_POINT(work->group, i)
-            u[i] += (stored[i] - reached[i]) / capacity[i];
+        step_toward_stored(work, f);
     evaluate_capacity(work, f);
 
     const packed *start_capacity = memory_array(work, field->start_capacity);
@@ -168,6 +201,7 @@ OUT_OF_LINE bool follow_enthalpy(struct workspace *work, int f, double slack, bo
             }
         }
     }
+    step_toward_stored(work, f);
     if (field->tie)
         join_ties(work, f);
     return !note_invalid(work, FAULT_CAPACITY, f, invalid);

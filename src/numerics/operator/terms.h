@@ -37,6 +37,20 @@ OUT_OF_LINE void integrate_narrow(const struct workspace *work, double t, bool w
     }
 }
 
+// That of the polynomial in the element at an end. All threads get it.
+GROUP_CODE double element_end_gradient(struct solver *solver, int f, int side) {
+    int degree = degree_of(solver);
+    int64_t point = side == LEFT ? 0 : solver->member->points - 1 - degree;
+    struct polynomial polynomial = {
+        rule_of(integration_of(solver), point), degree, {0}, {0}, false};
+    double bend[2];
+    EACH_OF(j, degree + 1)
+        polynomial.nodal[j] = value_of_point(solver, field_of(solver, f)->next, point + j);
+    polynomial_fit(&polynomial);
+    polynomial_bend(&polynomial, side == LEFT ? -1 : 1, bend);
+    return 2 * bend[0] * *polynomial.rule->gauss_weights[0] / width_after(solver->member, point);
+}
+
 // The slope at an end of the parabola through the three nearest points, if the layer has three.
 GROUP_CODE double end_gradient(struct solver *solver, int f, int side) {
     int64_t first = side == LEFT ? 0 : solver->member->points - 2;
@@ -74,7 +88,8 @@ GROUP_CODE void evaluate_ends(struct solver *solver, double t) {
                 at_site(array_at(solver, op->fields[f].next), end_site(solver, side), 0);
             if (op->end_gradients)
                 solver->numbers[op->end_gradients + side * op->field_count + f] =
-                    end_gradient(solver, f, side);
+                    has_elements(solver) ? element_end_gradient(solver, f, side)
+                                         : end_gradient(solver, f, side);
         }
     run_on_numbers(solver, FUSED_ENDS, t);
 }
@@ -83,8 +98,13 @@ GROUP_CODE void evaluate_ends(struct solver *solver, double t) {
 STEP_CODE void evaluate_interior(struct solver *solver, double t, bool with_derivatives) {
     const struct discrete_operator *op = operator_of(solver);
     entry_index length = group_length(solver->group);
-    EACH_OF(link, op->link_count)
-        share(solver, op->fields[op->links[link]].next);
+    EACH_OF(link, op->link_count) {
+        const struct field_terms *field = &op->fields[op->links[link]];
+        share(solver, field->next);
+        if (has_elements(solver))
+            sample_elements(solver, array_at(solver, field->next), array_at(solver, field->middle),
+                            array_at(solver, field->rise));
+    }
     run_on_arrays(solver, FUSED_SOURCES, 1, length, t, with_derivatives);
     run_on_arrays(solver, FUSED_CONDUCTIVITIES, 0, length + 1, t, true);
     run_on_arrays(solver, FUSED_INTERVALS, 0, length, t, with_derivatives);
