@@ -32,7 +32,9 @@ typedef enum diff1d_topic {
 typedef struct diff1d_job diff1d_job;
 typedef struct diff1d_snapshot diff1d_snapshot;
 
-// Both are called on the thread that runs the job. Text has no final newline.
+// Both are called on the thread that runs the job. Text has no final newline. `seconds_left` is
+// infinite while it cannot be told. It is NaN while the grid is chosen, with a fraction of 0, and
+// while the result is checked, with a fraction of 1.
 typedef void diff1d_message_handler(void *context, diff1d_topic topic, const char *text);
 typedef void diff1d_progress_handler(void *context, double fraction, double updates_per_second,
                                      double seconds_left);

@@ -19,12 +19,9 @@ static void advise_grid(const struct problem *problem, struct text_buffer *text)
 
 static void explain(const struct problem *problem, struct step_options step_options,
                     const struct assessment *assessment, struct text_buffer *text) {
-    static const char *const CAUSES[] = {
-        [CAUSE_GRID] = "The grid is too coarse",
-        [CAUSE_STEPS] = "The time steps are too long",
-        [CAUSE_NOISE] =
-            "A field decays below what time.tolerance resolves, and then regrows from noise",
-        [CAUSE_PRECISION] = "Single precision cannot resolve it"};
+    static const char *const CAUSES[] = {[CAUSE_GRID] = "The grid is too coarse",
+                                         [CAUSE_STEPS] = "The time steps are too long",
+                                         [CAUSE_PRECISION] = "Single precision cannot resolve it"};
     enum cause cause = assessment->estimate.cause;
     const struct resolution_warning *warning = &assessment->resolution;
     bool explains = warning->cause == cause && warning->severity > WARNED_ERROR;
@@ -33,11 +30,6 @@ static void explain(const struct problem *problem, struct step_options step_opti
         advise_grid(problem, text);
     else if (cause == CAUSE_PRECISION)
         text_add(text, "Use run.precision = double");
-    else if (cause == CAUSE_NOISE)
-        text_add(
-            text,
-            "Fixed steps follow it down: set time.method = implicit and time.dt = %.1g, or less",
-            problem->longest_step / 10);
     else if (step_options.fixed && problem->config.options.schedule.fixed)
         text_add(text, "Lower time.dt, or give time.end alone, and diff1d chooses the steps");
     else
@@ -66,6 +58,9 @@ bool advise(const struct problem *problem, struct step_options step_options,
     } else if (!assessment.is_firm && assessment.failure.status == DIFF1D_FAILED) {
         text_add(text, "the result may be wrong, since on a finer grid the run fails: %s",
                  assessment.failure.message);
+    } else if (isnan(estimate->error)) {
+        text_add(text, "the result could not be checked, since no trial could be finished in time. "
+                       "Run `diff1d converge` on it, or set run.verify = false");
     }
     return !text_is_empty(text);
 }

@@ -2,71 +2,119 @@
 
 #include <strings.h>
 
-#include "accuracy/refinement.h"
+#include "accuracy/adapt.h"
 #include "base/text.h"
 
-// What all comparison runs may cost, as modelled_cost() counts.
-static const double MOST_SECONDS = 5;
+// What comparison runs may cost, as modelled_cost() counts: with the default tolerance, with one
+// that the user gives, and to avoid a warning.
+static const double USUAL_SECONDS = 0.5, ASKED_SECONDS = 15, LAST_SECONDS = 8;
 
 // A sweep's grid is made for at least so many members. Its check then takes others too.
 enum { FEWEST_MEMBERS = 8 };
 
-static void warn_of_shortfall(const struct refinement *refinement, const struct config *config,
+static void warn_of_shortfall(const struct adaptation *adaptation, const struct config *config,
                               const struct messenger *messenger) {
-    const struct grid_request *request = &refinement->request;
+    const struct grid_request *request = &adaptation->request;
+    struct estimate estimate = adaptation->estimate;
     struct text_buffer text = {0};
-    if (isnan(refinement->estimate.error))
+    if (isnan(estimate.error))
         text_add(&text, "the chosen grid could not be tested against grid.tolerance");
     else
-        text_add(&text,
-                 "the chosen grid reaches an estimated error of %.2g in %s, %s grid.tolerance = %g",
-                 refinement->estimate.error,
-                 quantity_name(&config->model, refinement->estimate.quantity),
-                 refinement->estimate.error > request->tolerance ? "not"
-                                                                 : "with too little margin under",
-                 request->tolerance);
-    if (refinement->shortfall == SHORT_OF_POINTS)
-        text_add(&text, ". A finer one would have more than %d points", MOST_CHOSEN_POINTS);
-    else if (refinement->shortfall == SHORT_OF_TIME)
+        text_add(
+            &text,
+            "the chosen grid reaches an estimated error of %.2g in %s, not grid.tolerance = %g",
+            estimate.error, quantity_name(&config->model, estimate.quantity), request->tolerance);
+    if (adaptation->shortfall == SHORT_OF_POINTS)
+        text_add(&text, ". A finer one would have more than %d %s",
+                 request->degree > 1 ? MAX_ELEMENTS : MOST_CHOSEN_POINTS,
+                 request->degree > 1 ? "elements" : "points");
+    else if (adaptation->shortfall == SHORT_OF_TIME)
         text_add(&text, ". Trials on a finer one would take too long");
-    if (!isnan(refinement->estimate.error) && refinement->order < 1.5)
+    if (!isnan(estimate.error) && adaptation->order < 1.5)
         text_add(&text,
                  ", and the error falls only at order %.1f, as it does at a sharp front or a "
                  "singular point",
-                 fmax(0, refinement->order));
-    if (refinement->shortfall == SOLVE_FAILED)
+                 adaptation->order);
+    if (adaptation->shortfall == SOLVE_FAILED)
         text_add(&text, ". A trial failed: %s", request->comparison.error.message);
     else
         text_add(&text, ". Raise grid.tolerance to accept that, or give more points than "
                         "`diff1d check` shows, with its positions");
-    sweep_name_member(&config->model.sweep, request->problems[refinement->worst_problem].member,
+    sweep_name_member(&config->model.sweep, request->problems[adaptation->worst_problem].member,
                       &text);
     warn(messenger, "%s", text.text);
 }
 
-// The comparison runs differ from the run in the grid alone.
-static bool estimate_holds_for_run(const struct refinement *refinement,
-                                   const struct config *config) {
-    const struct options *options = &config->options;
-    for (int i = 0; i < config->model.layer_count; i++)
-        if (!request_covers(&refinement->request, i))
+// Falling short of the default tolerance is worth only the summary's line. Bad input is refused
+// when the run is planned.
+static bool needs_warning(const struct adaptation *adaptation, const struct options *options) {
+    double accepted = options->has_default_tolerance ? WARNED_ERROR : options->grid_tolerance;
+    return adaptation->shortfall != NO_SHORTFALL && !(adaptation->estimate.error <= accepted) &&
+           adaptation->request.comparison.error.status != DIFF1D_BAD_INPUT;
+}
+
+static bool chooses_all(const struct model *model) {
+    for (int i = 0; i < model->layer_count; i++)
+        if (!layer_is_chosen(&model->layers[i]))
             return false;
-    return !model_is_sweep(&config->model) && options->time_tolerance_is_free &&
-           options->real_bytes == sizeof(double) &&
-           strcasecmp(options->method.text, "explicit") != 0 &&
-           refinement->step_error < refinement->request.tolerance &&
-           refinement->estimate.error < WARNED_ERROR;
+    return true;
+}
+
+static bool method_is(const struct options *options, const char *name) {
+    return strcasecmp(options->method.text, name) == 0;
+}
+
+// The comparison runs differ from the run in nothing that matters.
+static bool estimate_holds_for_run(const struct config *config) {
+    const struct options *options = &config->options;
+    return chooses_all(&config->model) && !model_is_sweep(&config->model) &&
+           options->time_tolerance_is_free && options->real_bytes == sizeof(double) &&
+           !options->schedule.fixed && !method_is(options, "explicit");
+}
+
+// Elements need implicit steps, in one process. A fit differences its runs, and so needs the
+// exactness of jumps wherever it can have it. 0 leaves the degree open.
+static int degree_of_choice(const struct config *config, const struct problem *problem) {
+    const struct options *options = &config->options;
+    if (config->model.degree > 0)
+        return config->model.degree;
+    return !chooses_all(&config->model) || method_is(options, "explicit") ||
+           method_is(options, "exponential") ||
+           (problem->environment->ranks && !model_is_sweep(&config->model)) ||
+           (config->model.fit.count > 0 && problem->may_jump);
+}
+
+// Straight lines between the stored points are to stay within what the solution leaves of the
+// tolerance. A line's error is an eighth of the second difference.
+static void add_stored_points(const struct adaptation *adaptation, int layer_count) {
+    static const double LEAST_PART = 0.3;
+    const struct grid_request *request = &adaptation->request;
+    double error = isnan(adaptation->estimate.error) ? 0 : adaptation->estimate.error;
+    double allowed = fmax(request->tolerance - error, LEAST_PART * fmax(error, request->tolerance));
+    int64_t elements = 0;
+    for (int i = 0; i < layer_count; i++)
+        elements += adaptation->grids[i].intervals / request->degree;
+    // The second differences are means, so the bend at an element's edge is somewhat greater.
+    double wanted = request->degree * sqrt(1.5 * adaptation->bend / (8 * allowed));
+    int64_t each = (int64_t)fmax(
+        request->degree,
+        fmin(ceil(wanted), (double)(MOST_CHOSEN_POINTS - MAX_LAYERS) / (double)elements));
+    for (int i = 0; i < layer_count; i++) {
+        adaptation->grids[i].intervals = adaptation->grids[i].intervals / request->degree * each;
+        adaptation->grids[i].per_element = each;
+    }
 }
 
 // A fixed step was not chosen for this grid, so explicit steps would hardly be stable.
-static void adopt(const struct refinement *refinement, struct options *options) {
-    options->grids = refinement->grids;
-    options->grid_is_enough = refinement->shortfall == NO_SHORTFALL;
-    for (int i = 0; i < refinement->request.problems->config.model.layer_count; i++)
-        options->grid_is_enough &= request_covers(&refinement->request, i);
+static void adopt(const struct adaptation *adaptation, struct config *config) {
+    struct options *options = &config->options;
+    if (adaptation->request.degree > 1)
+        add_stored_points(adaptation, config->model.layer_count);
+    options->grids = adaptation->grids;
+    options->grid_is_enough = adaptation->shortfall == NO_SHORTFALL && chooses_all(&config->model);
     if (options->time_tolerance_is_free)
-        options->tolerance = refinement->request.step_options.tolerance;
-    if (options->schedule.fixed && strcasecmp(options->method.text, "auto") == 0)
+        options->tolerance = adaptation->step_tolerance;
+    if (options->schedule.fixed && method_is(options, "auto"))
         options->method.text = "implicit";
 }
 
@@ -91,22 +139,21 @@ bool choose_grid(struct config *config, const double *parameters, struct environ
     struct error *error = arena->error;
     struct problem *problems = arena_array(arena, MOST_PICKED, sizeof *problems);
     int count = problems ? open_problems(problems, config, parameters, environment, error) : 0;
-    struct refinement refinement = {
-        .request = {problems, count, false, options->grid_tolerance, MOST_SECONDS / sqrt(count),
-                    arena, .step_options = chosen_steps(options->grid_tolerance / 100)}};
-    if (!failed(error) && refine_grid(&refinement) && environment->stops > 0)
+    double seconds = options->has_default_tolerance ? USUAL_SECONDS : ASKED_SECONDS;
+    struct adaptation adaptation = {
+        .request = {problems, count, false, count > 0 ? degree_of_choice(config, problems) : 0,
+                    options->grid_tolerance, seconds / sqrt(count),
+                    fmax(seconds, LAST_SECONDS) / sqrt(count), .arena = arena}};
+    if (!failed(error) && adapt(&adaptation) && environment->stops > 0)
         error_set(error, DIFF1D_STOPPED, "stopped while choosing the grid");
     if (!failed(error)) {
-        // Bad input is refused when the run is planned.
-        if (refinement.shortfall != NO_SHORTFALL &&
-            refinement.request.comparison.error.status != DIFF1D_BAD_INPUT)
-            warn_of_shortfall(&refinement, config, &environment->messenger);
-        *expected = refinement.estimate;
-        expected->error = estimate_holds_for_run(&refinement, config)
-                              ? expected->error + refinement.step_error
-                              : NAN;
-        adopt(&refinement, options);
+        if (needs_warning(&adaptation, options))
+            warn_of_shortfall(&adaptation, config, &environment->messenger);
+        *expected = adaptation.estimate;
+        expected->error = estimate_holds_for_run(config) ? expected->error : NAN;
+        adopt(&adaptation, config);
     }
+    record_free(&adaptation.solution);
     for (int i = 0; i < count; i++)
         problem_close(&problems[i]);
     arena_release(arena, problems);
@@ -126,6 +173,8 @@ static bool record_layer(const struct config *config, struct document *document,
     const char *positions = text_close(&list, document->arena);
     int64_t points = grid.intervals + (name || !config->model.periodic);
     return positions && document_resolve(document, section, "grading", NULL) &&
+           document_resolve(document, section, "per_element",
+                            grid.degree > 1 ? number_text((double)grid.per_element).text : NULL) &&
            document_resolve(document, section, "points", number_text((double)points).text) &&
            document_resolve(document, section, "positions", positions);
 }
@@ -137,6 +186,9 @@ bool choice_record(const struct config *config, struct document *document) {
         if (layer_is_chosen(&config->model.layers[i]) && !record_layer(config, document, i))
             return false;
     return document_resolve(document, sections[SECTION_GRID], "tolerance", NULL) &&
+           (options->grids->degree == 1 ||
+            document_resolve(document, sections[SECTION_GRID], "degree",
+                             number_text(options->grids->degree).text)) &&
            document_resolve(document, sections[SECTION_INITIAL], "average",
                             config->model.averages_start ? "true" : "false") &&
            (!options->time_tolerance_is_free ||

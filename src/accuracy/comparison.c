@@ -3,9 +3,16 @@
 #include <string.h>
 
 #include "backend/cost.h"
+#include "base/machine.h"
 #include "driver/solve.h"
 
 enum { MOST_STORED_VALUES = 1 << 26 };
+
+// For one operation, with the samples and the searches that go with it.
+static const double ENCLOSING_SECONDS = 4e-8;
+
+// For planning a run, for setting up each of its points, and for each value that it stores.
+static const double PLANNING_SECONDS = 1e-4, POINT_SECONDS = 1e-7, STORING_SECONDS = 5e-9;
 
 struct step_options step_options_of(const struct stepping *stepping) {
     const struct method *method = stepping->method;
@@ -22,32 +29,35 @@ struct step_options step_options_of(const struct stepping *stepping) {
     return step_options;
 }
 
-struct step_options halved_steps(const struct problem *problem, struct step_options step_options) {
+struct step_options halved_steps(struct step_options step_options) {
     step_options.dt /= 2;
-    if (!steps_are_chosen(step_options))
-        return step_options;
-    step_options.tolerance =
-        fmax(1e-14, step_options.tolerance / (step_options.tolerance > 1e-6 ? 64 : 16));
-    if (problem->longest_step > 0 &&
-        !(step_options.dt > 0 && step_options.dt < problem->longest_step))
-        step_options.dt = problem->longest_step;
+    if (steps_are_chosen(step_options))
+        step_options.tolerance =
+            fmax(1e-14, step_options.tolerance / (step_options.tolerance > 1e-6 ? 64 : 16));
     return step_options;
 }
 
-double modelled_cost(const struct plan *plan, double steps) {
+// Intervals are rounded down, so that an explicit step which is scaled with the grid stays stable.
+const struct layer_grid *rescaled_grids(struct problem *problem, double ratio) {
+    const struct mesh *mesh = &problem->system.mesh;
+    struct layer_grid *grids =
+        arena_array(&problem->system.arena, (size_t)mesh->layer_count, sizeof *grids);
+    for (int i = 0; grids && i < mesh->layer_count; i++) {
+        const struct layer *layer = &mesh->layers[i];
+        int64_t cells = layer->intervals / (layer->degree > 1 ? layer->per_element : 1);
+        grids[i] =
+            (struct layer_grid){max64(1, (int64_t)((double)cells / ratio + 1e-9)) * layer->degree,
+                                layer->positions, layer->degree, layer->degree};
+    }
+    return grids;
+}
+
+double modelled_cost(const struct plan *plan, double steps, double unforeseen) {
     struct workload workload = plan->workload;
     workload.simd = SIMD_AVX2;
     bool chooses_steps = plan->stepping.method->control && !workload.control.fixed;
-    return steps * (chooses_steps ? 2.5 : 1) * cost_step_seconds(&workload, 1);
-}
-
-struct cost_parts modelled_cost_parts(const struct plan *plan, double steps) {
-    struct system point = *plan->workload.system;
-    struct plan smallest = *plan;
-    point.mesh.points = point.stencil.points = 1;
-    smallest.workload.system = &point;
-    double overhead = modelled_cost(&smallest, steps);
-    return (struct cost_parts){overhead, modelled_cost(plan, steps) - overhead};
+    return steps * (chooses_steps ? 2.5 : 1) * cost_step_seconds(&workload, 1) +
+           unforeseen * ENCLOSING_SECONDS;
 }
 
 // Lists the stops as the schedule's times, and the rows that the record is to have.
@@ -91,6 +101,7 @@ static void configure(const struct comparison_run *comparison, bool is_in_foregr
     options->step_origin = "the trial's step";
     options->output =
         (struct output_options){.stride = 1, .stores_field = true, .value_bytes = sizeof(double)};
+    options->threads = is_in_foreground ? options->threads : 1; // Each thread counts its own cost.
     options->device = is_in_foreground ? options->device : DEVICE_CPU;
     options->real_bytes = comparison->keeps_precision ? options->real_bytes : (int)sizeof(double);
     options->event_times = NULL;
@@ -101,7 +112,9 @@ static bool solve_within_limit(struct comparison_run *comparison, struct problem
                                struct simulation *simulation, struct memory_sink *memory) {
     struct plan *plan = &simulation->plan;
     plan->starts = problem->starts;
-    simulation->most_enclosed = problem->most_enclosed;
+    double unforeseen = unforeseen_work();
+    simulation->most_unforeseen =
+        unforeseen + (comparison->limit - problem->spent) / ENCLOSING_SECONDS;
     if (!plan_outline(plan, &simulation->state))
         return false;
     comparison->was_too_costly =
@@ -109,8 +122,11 @@ static bool solve_within_limit(struct comparison_run *comparison, struct problem
     if (comparison->was_too_costly || !plan_complete(plan, &simulation->state, true))
         return false;
 
+    if (comparison->only_starts)
+        return solve_open(simulation, memory, false) &&
+               solve(simulation, memory, &memory->sink, plan->stepping.schedule.start);
     comparison->is_exact = plan->stepping.method->is_exact || plan->stepping.method->settles;
-    simulation->most_steps = (comparison->limit - problem->spent) / modelled_cost(plan, 1);
+    simulation->most_steps = (comparison->limit - problem->spent) / modelled_cost(plan, 1, 0);
     const struct schedule *schedule = &plan->stepping.schedule;
     bool knows_steps = plan->config->model.until == NO_NAME &&
                        !(plan->stepping.method->control && schedule->dt == 0);
@@ -121,18 +137,36 @@ static bool solve_within_limit(struct comparison_run *comparison, struct problem
     bool solved = solve_all(simulation, memory);
     double steps = comparison->steps = (double)simulation->monitor.steps;
     comparison->was_too_costly =
-        steps > simulation->most_steps || enclosed_operations() > problem->most_enclosed;
-    comparison->cost = modelled_cost(plan, fmin(steps, simulation->most_steps));
+        steps > simulation->most_steps || unforeseen_work() > simulation->most_unforeseen;
+    // A run notices its limit only now and then, so what it has done beyond that must not count.
+    comparison->cost = comparison->was_too_costly
+                           ? fmax(0, comparison->limit - problem->spent)
+                           : modelled_cost(plan, steps, unforeseen_work() - unforeseen) +
+                                 PLANNING_SECONDS +
+                                 POINT_SECONDS * (double)plan->first.mesh.points +
+                                 STORING_SECONDS * datasets_bytes(&plan->datasets, 1);
     problem->spent += comparison->cost;
     return solved && !comparison->was_too_costly;
+}
+
+// How long the comparison runs will go on is not known.
+static void report_activity(void *context, double fraction, double updates_per_second,
+                            double seconds_left) {
+    struct problem *problem = context;
+    const struct environment *outer = problem->environment;
+    if (problem->is_in_foreground) {
+        outer->progress(outer->progress_context, fraction, updates_per_second, seconds_left);
+    } else if (clock_seconds() >= problem->last_report + PROGRESS_SECONDS) {
+        problem->last_report = clock_seconds();
+        outer->progress(outer->progress_context, problem->run_fraction, updates_per_second, NAN);
+    }
 }
 
 bool comparison_solve(struct comparison_run *comparison, struct problem *problem,
                       struct record *record) {
     const struct environment *outer = problem->environment;
-    struct environment environment = {.progress =
-                                          problem->is_in_foreground ? outer->progress : NULL,
-                                      .progress_context = outer->progress_context,
+    struct environment environment = {.progress = outer->progress ? report_activity : NULL,
+                                      .progress_context = problem,
                                       .outer_stops = &outer->stops};
     struct config config = problem->config;
     config.model.averages_start |= comparison->averages_start;
@@ -150,10 +184,18 @@ bool comparison_solve(struct comparison_run *comparison, struct problem *problem
         solve_within_limit(comparison, problem, simulation, &memory);
     if (solved) {
         selection.system = &simulation->plan.first;
+        selection.row_count = comparison->only_starts ? 1 : selection.row_count;
         memcpy(problem->settling_ranges, simulation->settling_ranges,
                sizeof problem->settling_ranges);
         solved = record_read(record, problem, &memory.sink, selection);
     }
+    if (solved && comparison->keeps_stops)
+        record_note_ranges(record, problem->seen_ranges);
+    if (solved && outer->progress && !problem->is_in_foreground)
+        report_activity(problem, 1,
+                        comparison->steps * (double)simulation->plan.first.mesh.points /
+                            simulation->statistics.solve_seconds,
+                        0);
     simulation_destroy(simulation);
     comparison->error = environment.error;
     return solved;

@@ -18,12 +18,20 @@ static inline bool steps_are_chosen(struct step_options step_options) {
     return step_options.order > 0 && !step_options.fixed;
 }
 
+// Steps that are chosen to a tolerance. With degree 1, a linear problem gets jumps instead.
+static inline struct step_options chosen_steps(double tolerance) {
+    return (struct step_options){"auto", .tolerance = tolerance, .order = 4};
+}
+
 // Those of the run itself.
 struct step_options step_options_of(const struct stepping *stepping);
 
 // With steps of half the length. For the first snapshots to get those too, give the comparison run
 // twice the stops.
-struct step_options halved_steps(const struct problem *problem, struct step_options step_options);
+struct step_options halved_steps(struct step_options step_options);
+
+// The problem's own grid, with `ratio` times the spacing. It lies in the problem's arena.
+const struct layer_grid *rescaled_grids(struct problem *problem, double ratio);
 
 struct comparison_run {
     const struct layer_grid *grids; // NULL for the problem's own.
@@ -32,6 +40,7 @@ struct comparison_run {
     bool keeps_stops;     // The record has a row for each stop.
     bool keeps_precision; // It has that of the config.
     bool averages_start;  // Even if the config does not.
+    bool only_starts;     // It takes no step, and the record has one row.
     double limit;         // For the problem's `spent`.
 
     // Set by comparison_solve():
@@ -46,17 +55,6 @@ bool comparison_solve(struct comparison_run *comparison, struct problem *problem
                       struct record *record);
 
 // What backend/cost.h expects so many steps of a planned run to take for one member, on one core of
-// a typical machine. Limits are counted in this, so no choice depends on the machine or its load.
-double modelled_cost(const struct plan *plan, double steps);
-
-// The same in two parts: what the steps cost on any grid, and what the points add.
-struct cost_parts {
-    double overhead, of_points;
-};
-
-struct cost_parts modelled_cost_parts(const struct plan *plan, double steps);
-
-// On a grid with `ratio` times the spacing.
-static inline double coarsened_cost(struct cost_parts cost, double ratio) {
-    return cost.overhead + cost.of_points / ratio;
-}
+// a typical machine, with so many unforeseen_work(). Limits are counted in this, so no choice
+// depends on the machine or its load.
+double modelled_cost(const struct plan *plan, double steps, double unforeseen);

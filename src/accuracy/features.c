@@ -43,16 +43,18 @@ static double value_at(const struct feature_search *search, double place) {
     return program_value(&search->programs[FUNCTION_SOURCE], place, 0, place);
 }
 
-static void add(struct feature_search *search, struct bounds extent) {
-    struct features *features = search->features;
-    struct feature *list =
-        arena_grow(&search->system->arena, features->list, features->count, sizeof *list);
+void features_add(struct features *features, struct feature feature, struct arena *arena) {
+    struct feature *list = arena_grow(arena, features->list, features->count, sizeof *list);
     if (!list)
         return;
+    features->list = list;
+    list[features->count++] = feature;
+}
+
+static void add(struct feature_search *search, struct bounds extent) {
     search->found.extent = extent;
     search->found.width = extent.high - extent.low;
-    features->list = list;
-    list[features->count++] = search->found;
+    features_add(search->features, search->found, &search->system->arena);
 }
 
 // The last feature of the formula that is being searched, or NULL.
@@ -80,6 +82,23 @@ static void note_stretch(struct feature_search *search, struct bounds panel, boo
 
 static double search_margin(const struct feature_search *search) {
     return 4 * rounding_margin(search->range.low, search->range.high);
+}
+
+static void note_kink(struct feature_search *search, double place) {
+    struct features *features = search->features;
+    double margin = 16 * search_margin(search);
+    if (!search->notes_discontinuities ||
+        bound_on_panel(&search->integrand, place - margin, place + margin).breakpoint > 1)
+        return;
+    features->breakpoints_in_time += search->variable == VARIABLE_T;
+    double *kinks = search->variable == VARIABLE_X
+                        ? arena_grow(&search->system->arena, features->kinks, features->kink_count,
+                                     sizeof *kinks)
+                        : NULL;
+    if (kinks) {
+        features->kinks = kinks;
+        kinks[features->kink_count++] = place;
+    }
 }
 
 // One discontinuity may show at several places that differ only by rounding.
@@ -147,6 +166,8 @@ static void search_panel(struct feature_search *search, struct bounds panel, boo
     bool parts_close_in = cut == middle && shown.breakpoint <= 1;
     search_panel(search, (struct bounds){panel.low, cut}, parts_close_in);
     note_discontinuity(search, cut, margin);
+    if (shown.breakpoint <= 1)
+        note_kink(search, cut);
     search->last_halving = cut == middle ? cut : NAN;
     search_panel(search, (struct bounds){cut, panel.high}, parts_close_in);
 }
@@ -218,6 +239,32 @@ static void count_periods(struct feature_search *search, struct bounds range) {
     }
 }
 
+static void note_unfinished(const struct feature_search *search) {
+    struct features *features = search->features;
+    features->misses_some_in_x |= search->variable == VARIABLE_X;
+    struct unfinished_search *list = search->variable == VARIABLE_T && search->notes_discontinuities
+                                         ? arena_grow(&search->system->arena, features->unfinished,
+                                                      features->unfinished_count, sizeof *list)
+                                         : NULL;
+    if (!list)
+        return;
+    features->unfinished = list;
+    list[features->unfinished_count++] = (struct unfinished_search){
+        search->found, search->programs[FUNCTION_SOURCE], search->threshold, search_margin(search)};
+}
+
+void features_look_at(struct features *features, double t, struct arena *arena) {
+    for (size_t i = 0; i < features->unfinished_count; i++) {
+        const struct unfinished_search *search = &features->unfinished[i];
+        struct feature feature = search->found;
+        feature.extent = (struct bounds){t, t};
+        feature.width = INFINITY;
+        if (fabs(program_value(&search->program, 0, 0, t + search->margin) -
+                 program_value(&search->program, 0, 0, t - search->margin)) > search->threshold)
+            features_add(features, feature, arena);
+    }
+}
+
 static formula search_part(void *context, formula part);
 
 // A term that swings thousands of times uses up the search, and would hide a pulse in another term.
@@ -261,8 +308,10 @@ static formula search_part(void *context, formula part) {
     measure_discontinuities(search);
     if (search->variable == VARIABLE_T && may_repeat(forest, part))
         count_periods(search, range);
-    if (search->enclosures > MOST_ENCLOSURES)
+    if (search->enclosures > MOST_ENCLOSURES) {
+        note_unfinished(search);
         search_terms(search, part);
+    }
     return NO_FORMULA;
 }
 

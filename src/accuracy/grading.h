@@ -10,11 +10,13 @@ struct grid_request {
     struct problem *problems; // They share the grid.
     int count;
     bool replaces_given; // Also layers whose grid the config gives get a new one.
-    double tolerance;    // Of the grid.
-    double limit;        // For each problem's `spent`.
+    int degree;
+    double tolerance; // Of the grid.
+    // For each problem's `spent`. No more is begun beyond the first unless a warning would
+    // otherwise be due, and comparison runs are stopped at the second.
+    double limit, last_limit;
     struct arena *arena;
 
-    struct step_options step_options; // Of the comparison runs.
     struct comparison_run comparison; // The latest.
 };
 
@@ -23,11 +25,21 @@ static inline bool request_covers(const struct grid_request *request, int layer)
            layer_is_chosen(&request->problems->config.model.layers[layer]);
 }
 
-// Gives each layer a coarse grid, with an error of some tenths of a percent. If a comparison run
-// fails, it returns false, and leaves the best grid so far. Only the arena's error says that there
-// is none.
-bool grading_find(struct grid_request *request, struct layer_grid *grids);
+// With more, the three-point scheme is as fast.
+enum { MOST_GRADED_ELEMENTS = 512 };
 
-// How far a change at a face spreads in so much time; 0 if it does not spread.
-double skin_depth(const struct problem *problem, const struct record *record, int layer, int field,
-                  struct record_point where, double duration);
+enum grading_outcome {
+    GRADED,
+    NEEDS_DEGREE_1, // Only if `may_give_up`: the problem has a front, or needs too many elements.
+    NOT_SOLVED      // A comparison run has failed, or has cost too much.
+};
+
+// Gives each layer a grid. With elements that is meant to meet the tolerance, and with degree 1 it
+// has an error of some tenths of a percent. `solutions` gets each problem's record on it. With any
+// outcome there is a grid, unless the arena has an error.
+enum grading_outcome grading_find(struct grid_request *request, struct step_options step_options,
+                                  bool may_give_up, struct layer_grid *grids,
+                                  struct record *solutions);
+
+// How far a change at x spreads in so much time from the start; 0 if it does not spread.
+double skin_depth(const struct problem *problem, int layer, int field, double x, double duration);

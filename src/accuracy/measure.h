@@ -1,29 +1,32 @@
-// Turns the difference between two results into an error for each quantity: the largest over the
-// snapshots, as a part of the quantity's scale. The scale is its range in the run. A quantity that
-// hardly changes, such as the flux on a line of symmetry, has a floor under its scale instead.
+// The one comparison: how far a result is from a better one, which is its *reference*. Each
+// quantity's error is its largest difference over the snapshots, as a part of its scale.
+//
+// The scale is the quantity's range in the run. One that hardly changes, such as the flux on a line
+// of symmetry, has a floor under its scale instead (scales.h), unless the user has named it.
 #pragma once
 
+#include "accuracy/estimate.h"
 #include "accuracy/record.h"
-
-// `scales` gets one for each quantity, or 0 for one that does not count. `solution` has its fields.
-void measure_scales(const struct problem *problem, const struct record *solution,
-                    const struct record *other, double *scales);
-
-// `errors` gets one for each quantity.
-void measure_errors(const struct problem *problem, const struct record *difference,
-                    const double *scales, double *errors);
-
-// The same for a - b, at the points of a.
-bool measure_between(const struct problem *problem, const struct record *a, const struct record *b,
-                     const double *scales, double *errors);
-
-// Adds to a difference what the stored extremes of `run` miss.
-void measure_add_misses(struct record *difference, const struct record *run);
-
-// The quantity with the largest error. A field goes before a series that is no worse.
-int measure_worst(const struct model *model, const double *errors);
 
 // Zeroed room for one number for each quantity.
 static inline double *measure_array(const struct model *model, struct arena *arena) {
     return arena_array(arena, (size_t)quantity_total(model), sizeof(double));
 }
+
+// `errors` gets one for each quantity. Fields are compared at the run's points. `scales` is from
+// scales_find(), or NULL to find them from these two.
+bool measure_errors(const struct problem *problem, const struct record *run,
+                    const struct record *reference, const double *scales, double *errors);
+
+// The largest of them. A field goes before a series that is no worse.
+struct estimate measure_worst(const struct model *model, const double *errors);
+
+// A flux whose error is small beside its range, but large beside its own value.
+struct noisy_flux {
+    double part; // The error over the value; 0 if there is no such flux.
+    int series;
+    double time;
+};
+
+struct noisy_flux measure_noisy_flux(const struct problem *problem, const struct record *run,
+                                     const struct record *reference, const double *scales);

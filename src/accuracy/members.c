@@ -5,11 +5,11 @@
 #include "base/span.h"
 #include "formula/enclosure.h"
 
-// With a few parameters the directions lead to the corners of their box. With more they are the two
-// ends of the diagonal, and then the two ends of each parameter.
+// The directions are the two ends of the diagonal, the two ends of each parameter, and then the
+// other corners of the parameters' box.
 static double direction_weight(int direction, int parameter, int parameters) {
-    if (1 << min64(parameters, 16) <= MOST_PICKED)
-        return direction >> parameter & 1 ? 1 : -1;
+    if (direction >= 2 * (parameters + 1))
+        return (direction - 2 * parameters - 1) >> parameter & 1 ? 1 : -1;
     return (direction < 2 || direction / 2 - 1 == parameter) * (direction % 2 ? 1 : -1);
 }
 
@@ -32,7 +32,7 @@ static int add_once(int64_t *members, int count, int64_t member) {
 
 static int find_extremes(const struct sweep *sweep, int64_t *members) {
     int64_t candidates = min64(sweep->members, MOST_CANDIDATES);
-    int directions = (int)min64(1 << min64(sweep->count, 16), MOST_PICKED);
+    int directions = (int)min64(2 * sweep->count + (1 << min64(sweep->count, 16)), MOST_PICKED);
     struct bounds ranges[MAX_SWEPT];
     for (int p = 0; p < sweep->count; p++) {
         ranges[p] = (struct bounds){INFINITY, -INFINITY};

@@ -1,8 +1,10 @@
 #include "accuracy/problem.h"
 
-#include <stdlib.h>
-#include <string.h>
+#include "base/machine.h"
 
+#include <stdlib.h>
+
+#include "discretize/linear.h"
 #include "formula/calculus.h"
 
 // The first rows all count, since errors are often largest there. The others are spread unevenly,
@@ -89,47 +91,119 @@ static bool field_starts_discontinuous(struct system *system, int field) {
     return false;
 }
 
-static void mark_infinite_fluxes(struct problem *problem) {
+static void mark_discontinuities(struct problem *problem) {
     const struct model *model = &problem->config.model;
-    const struct features *features = &problem->features;
-    struct bounds time = problem->system.time;
-    bool starts_discontinuous = model->has_stored_start;
-    for (int f = 0; !starts_discontinuous && f < model->field_count; f++)
-        starts_discontinuous = field_starts_discontinuous(&problem->system, f);
+    struct features *features = &problem->features;
+    for (int64_t row = 1; row < problem->row_count; row++)
+        features_look_at(features, problem->rows[row].time, &problem->system.arena);
+    problem->starts_discontinuous = model->has_stored_start;
+    for (int f = 0; !problem->starts_discontinuous && f < model->field_count; f++)
+        problem->starts_discontinuous = field_starts_discontinuous(&problem->system, f);
     for (size_t i = 0; i < features->count; i++) {
         const struct feature *feature = &features->list[i];
-        starts_discontinuous |= is_discontinuity(feature) && feature->is_in_start;
+        problem->starts_discontinuous |= is_discontinuity(feature) && feature->is_in_start;
         for (int64_t row = 0;
              is_discontinuity(feature) && !feature->layer && row < problem->row_count; row++)
-            if (fabs(problem->rows[row].time - feature->extent.low) < 1e-9 * (time.high - time.low))
+            if (is_at_instant(problem, row, feature))
                 problem->rows[row].counts_flux = false;
     }
-    for (int64_t row = 0; starts_discontinuous && row < problem->row_count; row++)
-        if (problem->rows[row].time - time.low < 0.00999999 * (time.high - time.low))
-            problem->rows[row].counts_flux = false;
+}
+
+static void compile(struct problem *problem, formula root, struct program *program) {
+    if (root)
+        program_compile(&problem->system.formulas, root, NO_FORMULA, program);
 }
 
 static bool compile_properties(struct problem *problem) {
     const struct model *model = &problem->config.model;
     struct system *system = &problem->system;
-    struct forest *forest = &system->formulas;
     size_t fields = (size_t)model->field_count;
     problem->properties = arena_array(&system->arena, (size_t)model->layer_count * fields,
                                       sizeof *problem->properties);
-    for (size_t i = 0; i < (size_t)model->layer_count * fields && !failed(forest->arena->error);
+    problem->end_values = arena_array(&system->arena, 2 * fields, sizeof *problem->end_values);
+    problem->seen_ranges =
+        arena_array(&system->arena, (size_t)quantity_total(model), sizeof(double));
+    problem->is_linear = true;
+    for (size_t i = 0; i < (size_t)model->layer_count * fields && !failed(system->arena.error);
          i++) {
-        int f = (int)(i % fields);
-        const struct material *material = &system->mesh.layers[i / fields].materials[f];
+        const struct material *material = &system->mesh.layers[i / fields].materials[i % fields];
         struct properties *properties = &problem->properties[i];
-        int own = strcmp(model->fields[f].name, "u") == 0 ? VARIABLE_U : field_variable(f);
-        if (material->conductivity.formula)
-            program_compile(forest, material->conductivity.formula, NO_FORMULA,
-                            &properties->conductivity);
-        program_compile(forest, material->capacity.formula, NO_FORMULA, &properties->capacity);
-        program_compile(forest, formula_derivative(forest, material->source.formula, own),
-                        NO_FORMULA, &properties->growth);
+        compile(problem, material->conductivity.formula, &properties->conductivity);
+        compile(problem, material->capacity.formula, &properties->capacity);
+        compile(problem, material->source.formula, &properties->source);
+        compile(problem, material->velocity.formula, &properties->velocity);
+        compile(problem, material->initial.formula, &properties->initial);
+        problem->is_linear &= !((properties->conductivity.variables |
+                                 properties->capacity.variables | properties->velocity.variables) &
+                                (OF_U | OF_FIELD | OF_GRADIENT));
     }
-    return !failed(forest->arena->error);
+    for (size_t i = 0; i < 2 * fields && !failed(system->arena.error); i++) {
+        const struct boundary_condition *end = &system->conditions[i];
+        compile(problem, end->value.formula ? end->value.formula : end->ambient.formula,
+                &problem->end_values[i]);
+    }
+    problem->may_jump =
+        !model->coupling && !failed(system->arena.error) && !first_nonlinear(system);
+    return !failed(system->arena.error);
+}
+
+static void start_states(const struct problem *problem, struct variation *others) {
+    const struct model *model = &problem->config.model;
+    for (int k = 0; k < model->state_count; k++)
+        model_inputs(model, others)[k] = fixed_at(problem->system.states[k].initial.value);
+}
+
+static double end_value(const struct problem *problem, int end, double t) {
+    struct variation others[MAX_OTHERS] = {{.change = 0}};
+    start_states(problem, others);
+    return program_term(&problem->end_values[end], (double[]){0, 0, t},
+                        (struct inputs){others, problem->found_events}, false)
+        .value;
+}
+
+double problem_evaluate(const struct problem *problem, const struct program *program,
+                        struct start_point where) {
+    const struct mesh *mesh = &problem->system.mesh;
+    if (!(program->variables & (OF_U | OF_OTHERS)))
+        return program_term(program, (double[]){where.x, 0, where.t},
+                            (struct inputs){.events = problem->found_events}, false)
+            .value;
+    struct variation others[MAX_OTHERS] = {{.change = 0}};
+    start_states(problem, others);
+    for (int f = 0; f < mesh->field_count; f++) {
+        double u =
+            program_value(&problem_properties(problem, where.layer, f)->initial, where.x, 0, 0);
+        for (int side = LEFT; where.is_held && side <= RIGHT; side++)
+            if (where.x == mesh_boundary(mesh, side) &&
+                problem->system.conditions[2 * f + side].value.formula)
+                u = end_value(problem, 2 * f + side, where.t);
+        others[field_variable(f) - VARIABLE_COUNT] = fixed_at(u);
+    }
+    return program_term(program, (double[]){where.x, others->range.low, where.t},
+                        (struct inputs){others, problem->found_events}, false)
+        .value;
+}
+
+struct bounds problem_start_range(const struct problem *problem, int field) {
+    enum { SAMPLES = 8 };
+    const struct mesh *mesh = &problem->system.mesh;
+    struct bounds time = problem->system.time;
+    struct bounds range = {INFINITY, -INFINITY};
+    for (int n = 0; n <= SAMPLES; n++) {
+        for (int i = 0; i < mesh->layer_count + 2; i++) {
+            int side = i - mesh->layer_count;
+            double u = NAN;
+            if (side < 0)
+                u = program_value(&problem_properties(problem, i, field)->initial,
+                                  mesh->layers[i].left + mesh->layers[i].thickness * n / SAMPLES, 0,
+                                  0);
+            else if (problem->end_values[2 * field + side].count > 0)
+                u = end_value(problem, 2 * field + side,
+                              time.low + (time.high - time.low) * n / SAMPLES);
+            range = isfinite(u) ? bounds_with(range, (struct bounds){u, u}) : range;
+        }
+    }
+    return range.low <= range.high ? range : (struct bounds){0, 0};
 }
 
 // A member's swept parameters become ordinary ones, with values from outside the config.
@@ -149,21 +223,23 @@ bool problem_open(struct problem *problem, const struct environment *environment
                   const struct config *config, const double *parameters, int64_t member,
                   const double *event_times, struct error *error) {
     *problem = (struct problem){environment,
+                                .run_fraction = event_times != NULL,
+                                .last_report = clock_seconds(),
                                 .config = *config,
                                 .parameters = parameters,
                                 .member = member,
-                                .most_enclosed = INFINITY,
                                 .system = {.arena.error = error, .threads = 1}};
     const struct model *model = &problem->config.model;
     for (int k = 0; k < event_count(model); k++)
-        problem->event_times[k] = event_times && !isnan(event_times[k]) ? event_times[k] : INFINITY;
+        problem->found_events[k] = problem->event_times[k] =
+            event_times && !isnan(event_times[k]) ? event_times[k] : INFINITY;
     problem->config.options.event_times = problem->event_times;
     if ((model_is_sweep(model) && !leave_sweep(problem)) ||
         !system_bind(&problem->system, model, &problem->config.options, problem->parameters, 0) ||
         !features_find(&problem->system, model, &problem->features) || !pick_rows(problem) ||
         !compile_properties(problem))
         return false;
-    mark_infinite_fluxes(problem);
+    mark_discontinuities(problem);
     return !failed(error);
 }
 

@@ -13,35 +13,41 @@ enum { MOST_SPREAD_ROWS = 200, MOST_CHECKED_POINTS = 2048 };
 
 // One field's formulas in one layer.
 struct properties {
-    struct program conductivity, capacity;
-    struct program growth; // The derivative of the source by the field itself.
+    struct program conductivity, capacity, source, velocity, initial;
 };
 
 struct checked_row {
     int64_t number; // In the run's schedule.
     double time;
-    bool counts_flux; // False where a discontinuity makes the true flux infinite, or nearly so.
+    bool counts_flux; // False at the instant of a discontinuity, where the true flux is infinite.
 };
 
 struct problem {
     const struct environment *environment; // That of the run which is served.
-    bool is_in_foreground; // Comparison runs show their progress, and use the config's device.
+    bool is_in_foreground; // Comparison runs show their own progress, and use the config's device.
+    double run_fraction;   // Otherwise they show that of the run: 0 before it, and 1 after it.
+    double last_report;    // Of that, on the clock.
     struct config config;
     const double *parameters;
     int64_t member;
     struct system system; // Only bound. Its arena also holds all else here.
     struct features features;
     struct properties *properties; // For each field of each layer in turn.
+    struct program *end_values;    // For each end of each field: its value, or its ambient.
     struct checked_row *rows;      // With the start and the end.
     int64_t row_count;
 
-    const struct profile *starts;   // As in struct plan.
-    double seen_ranges[MAX_FIELDS]; // Between the snapshots too, as far as is known.
+    const struct profile *starts; // As in struct plan.
+    double *seen_ranges;          // Of each quantity between the snapshots too, as far as is known.
     double event_times[MAX_EVENTS];
     double settling_ranges[MAX_FIELDS]; // On the way to a steady state, likewise.
-    double longest_step;                // That keeps a decayed field above the noise; 0 for any.
-    double spent;         // Seconds of comparison runs so far, as backend/cost.h counts them.
-    double most_enclosed; // As in struct simulation. That model leaves out enclosures.
+    double found_events[MAX_EVENTS];    // The times of the events in the latest comparison run.
+    bool starts_discontinuous;
+    bool keeps_own_grid; // Its start means something only on that grid.
+    bool is_linear;      // No coefficient within the body depends on a field.
+    bool may_jump;       // The exponential method applies.
+    bool has_front;      // See tracking.h.
+    double spent;        // Seconds of comparison runs so far, as modelled_cost() counts them.
 };
 
 // `parameters` is as for system_bind(). A problem must not move once it is open. Failures go to
@@ -56,6 +62,27 @@ static inline const struct properties *problem_properties(const struct problem *
                                                           int field) {
     return &problem->properties[layer * problem->config.model.field_count + field];
 }
+
+// Whether a row is at the time of a discontinuity.
+static inline bool is_at_instant(const struct problem *problem, int64_t row,
+                                 const struct feature *feature) {
+    struct bounds time = problem->system.time;
+    return fabs(problem->rows[row].time - feature->extent.low) <
+           64 * rounding_margin(time.low, time.high);
+}
+
+// Where a formula is evaluated, with the fields and the states as they start.
+struct start_point {
+    int layer;
+    double x, t;
+    bool is_held; // On an end that has a value, a field takes that.
+};
+
+double problem_evaluate(const struct problem *problem, const struct program *program,
+                        struct start_point where);
+
+// Of a field's start and of its ends' values, from samples.
+struct bounds problem_start_range(const struct problem *problem, int field);
 
 // A *quantity* is a series, by its number, or a field. The fields follow the series.
 static inline int quantity_total(const struct model *model) {
@@ -84,6 +111,24 @@ static inline bool quantity_is_defined(const struct model *model, int quantity) 
 
 static inline bool quantity_is_event(const struct model *model, int quantity) {
     return quantity >= model->first_event && quantity < model->series_count;
+}
+
+static inline bool quantity_may_be_infinite(const struct model *model, int quantity) {
+    return quantity_is_flux(model, quantity) || quantity_is_defined(model, quantity);
+}
+
+static inline bool quantity_is_kept(const struct problem *problem, int quantity) {
+    return output_keeps(&problem->config.options.output, quantity);
+}
+
+// What the user has asked for is judged by its own size.
+static inline bool quantity_is_named(const struct problem *problem, int quantity) {
+    const struct model *model = &problem->config.model;
+    const struct options *options = &problem->config.options;
+    return quantity_is_kept(problem, quantity) &&
+           (options->output.kept ||
+            (quantity >= model->first_defined && quantity < model->series_count) ||
+            (options->is_steady && quantity_is_flux(model, quantity)));
 }
 
 // What an error is a part of.

@@ -37,41 +37,6 @@ static bool place_points(struct record *record, const struct system *system,
     return true;
 }
 
-// Half the second derivative of the parabola through a point and its neighbours.
-static double bend(const double *x, const double *u) {
-    return ((u[1] - u[0]) / (x[1] - x[0]) - (u[0] - u[-1]) / (x[0] - x[-1])) / (x[1] - x[-1]);
-}
-
-// A kink or the edge of a plateau is no parabola: the neighbours bend differently.
-static struct miss find_miss(const struct record *record, const double *u, double extreme) {
-    for (int i = 0; i < record->model->layer_count; i++) {
-        for (int64_t at = record->layers[i].first + 2; at < record->layers[i].end - 2; at++) {
-            if (u[at] != extreme)
-                continue;
-            const double *x = record->x + at;
-            double middle = bend(x, u + at);
-            if (!(fabs(bend(x - 1, u + at - 1) / middle - 1) < 0.6 &&
-                  fabs(bend(x + 1, u + at + 1) / middle - 1) < 0.6))
-                return (struct miss){0, 0};
-            double slope = (u[at] - u[at - 1]) / (x[0] - x[-1]) + middle * (x[0] - x[-1]);
-            return (struct miss){slope * slope / (4 * middle),
-                                 fabs(middle) * pow(0.25 * (x[1] - x[-1]), 2)};
-        }
-    }
-    return (struct miss){0, 0};
-}
-
-static bool read_field(struct record *record, const struct sink *sink, struct block block,
-                       struct thinning thinning, int64_t row, int field, double *line) {
-    block.entries = (struct span){0, thinning.entries};
-    if (!sink->read(sink, DATASET_U + field, block, line, record->arena.error))
-        return false;
-    double *u = record_field(record, row, field);
-    for (int64_t i = 0; i < record->points; i++)
-        u[i] = line[i < kept_points(thinning) ? entry_of(thinning, i) : 0];
-    return true;
-}
-
 // After a run has ended early, its last row stands for all later ones.
 static int64_t stored_row(const struct sink *sink, const struct checked_row *row) {
     return min64(row->number, sink->datasets->rows - 1);
@@ -118,70 +83,108 @@ static void read_event(struct record *record, const struct sink *sink, struct se
     }
 }
 
-static void polish_extremes(struct record *record, int64_t row, int field) {
-    for (int extreme = SERIES_MIN; extreme <= SERIES_MAX; extreme++) {
-        double *value = record_series(record, row) + field_series(record->model, field, extreme);
-        struct miss *miss = record_miss(record, row, field, extreme);
-        *miss = find_miss(record, record_field(record, row, field), *value);
-        *value -= miss->amount;
+// Rows that are whole and consecutive are read at once. `line` has room for `room` rows.
+static void read_field(struct record *record, const struct sink *sink, struct selection selection,
+                       struct thinning thinning, int field, double *line, int64_t room) {
+    for (int64_t first = 0, end = 1; first < record->rows; first = end++) {
+        int64_t number = stored_row(sink, &selection.rows[first]);
+        while (end < min64(record->rows, first + room) &&
+               stored_row(sink, &selection.rows[end]) == number + end - first)
+            end++;
+        struct block block = {{number, number + end - first},
+                              {selection.member, selection.member + 1},
+                              {0, thinning.entries}};
+        if (!sink->read(sink, DATASET_U + field, block, line, record->arena.error))
+            return;
+        int64_t kept = kept_points(thinning);
+        for (int64_t row = first; row < end; row++) {
+            const double *from = line + (row - first) * thinning.entries;
+            double *u = record_field(record, row, field);
+            for (int64_t i = 0; i < record->points; i++)
+                u[i] = from[i < kept ? entry_of(thinning, i) : 0];
+        }
     }
 }
 
 bool record_read(struct record *record, const struct problem *problem, const struct sink *sink,
                  struct selection selection) {
+    enum { VALUES_AT_ONCE = 2048 };
     const struct model *model = &problem->config.model;
+    const struct mesh *mesh = &selection.system->mesh;
     const struct sampling *sampling = &selection.system->sampling;
+    const struct dataset *datasets = sink->datasets->list;
     *record =
         (struct record){{.error = problem->system.arena.error}, model, .rows = selection.row_count};
     struct arena *arena = &record->arena;
-    size_t rows = (size_t)record->rows;
-    struct thinning thinning = {divide_up(sampling->positions, selection.most_points),
+    struct thinning thinning = {divide_up(sampling->positions, max64(1, selection.most_points)),
                                 sampling->positions};
+    bool has_fields = selection.most_points > 0 && row_bytes(sampling) > 0;
+    record->degree = thinning.pitch * sampling->stride == 1 ? mesh->degree : 1;
+    for (int i = 0; i < mesh->layer_count; i++)
+        record->degree = mesh->layers[i].per_element == mesh->degree ? record->degree : 1;
     record->layers = arena_array(arena, (size_t)model->layer_count, sizeof *record->layers);
-    if (!record->layers ||
-        (sampling->sizes[STORED_U] > 0 && !place_points(record, selection.system, thinning)))
+    if (!record->layers || (has_fields && !place_points(record, selection.system, thinning)))
         return false;
-    record->times = arena_array(arena, rows, sizeof *record->times);
-    record->values = arena_array(arena, rows * (size_t)record_width(record), sizeof(double));
-    record->misses = arena_array(arena, rows * 2 * (size_t)model->field_count, sizeof(struct miss));
+    int64_t room = has_fields ? divide_up(VALUES_AT_ONCE, thinning.entries) : 0;
+    record->times = arena_array(arena, (size_t)record->rows, sizeof *record->times);
+    record->values =
+        arena_array(arena, (size_t)(record->rows * record_width(record)), sizeof(double));
+    record->has = arena_array(arena, (size_t)quantity_total(model), sizeof *record->has);
     double *line =
-        arena_array(arena, (size_t)max64(record->points > 0 ? thinning.entries : 0, record->rows),
-                    sizeof *line);
+        arena_array(arena, (size_t)max64(room * thinning.entries, record->rows), sizeof *line);
 
-    for (int i = 0; i < model->series_count && !failed(arena->error); i++)
-        if (quantity_is_event(model, i))
-            read_event(record, sink, selection, i);
-        else if (dataset_is_public(&sink->datasets->list[DATASET_SERIES + i]))
-            read_series(record, sink, selection, i, line);
-    for (int64_t row = 0; row < record->rows && !failed(arena->error); row++) {
-        int64_t number = stored_row(sink, &selection.rows[row]);
-        struct block block = {{number, number + 1},
-                              .members = {selection.member, selection.member + 1}};
+    for (int64_t row = 0; row < record->rows && !failed(arena->error); row++)
         record->times[row] = selection.rows[row].time;
-        for (int f = 0; record->points > 0 && f < model->field_count; f++)
-            if (read_field(record, sink, block, thinning, row, f, line) &&
-                thinning.pitch * sampling->stride == 1)
-                polish_extremes(record, row, f);
+    for (int i = 0; i < quantity_total(model) && !failed(arena->error); i++) {
+        int field = i - model->series_count;
+        bool is_stored = field < 0 ? dataset_is_public(&datasets[DATASET_SERIES + i])
+                                   : has_fields && datasets[DATASET_U + field].name;
+        record->has[i] = is_stored && quantity_is_kept(problem, i);
+        if (is_stored && field >= 0)
+            read_field(record, sink, selection, thinning, field, line, room);
+        else if (is_stored && quantity_is_event(model, i))
+            read_event(record, sink, selection, i);
+        else if (is_stored)
+            read_series(record, sink, selection, i, line);
     }
     arena_release(arena, line);
     return !failed(arena->error);
 }
 
-enum { STENCIL_POINTS = 4 };
+void record_drop_stops(struct record *record, const struct problem *problem) {
+    int64_t kept = 0;
+    for (int64_t row = 0; row < record->rows && kept < problem->row_count; row++) {
+        if (record->times[row] != problem->rows[kept].time)
+            continue;
+        memmove(record_series(record, kept), record_series(record, row),
+                (size_t)record_width(record) * sizeof(double));
+        record->times[kept++] = record->times[row];
+    }
+    record->rows = kept;
+}
 
-// A value between points, from the cubic through the nearest ones in the layer.
-struct interpolation {
-    struct span points;
-    double weights[STENCIL_POINTS];
-};
+bool record_counts_row(const struct record *record, const struct problem *problem, int64_t row) {
+    int64_t checked = min64(row, problem->row_count - 1);
+    while (checked > 0 && problem->rows[checked].time > record->times[row])
+        checked--;
+    return problem->rows[checked].counts_flux || problem->rows[checked].time < record->times[row];
+}
 
 // `next` is a point of the layer that lies before x, and is moved on to the first that does not.
 static struct interpolation interpolate_at(const struct record *record, struct span layer,
                                            int64_t *next, double x) {
-    while (*next < layer.end && record->x[*next] < x)
+    enum { CUBIC_POINTS = 4 };
+    while (*next < layer.end - 1 && record->x[*next] < x)
         ++*next;
-    int64_t first = max64(layer.first, min64(*next - 2, layer.end - STENCIL_POINTS));
-    struct interpolation at = {.points = {first, min64(first + STENCIL_POINTS, layer.end)}};
+    for (int64_t i = *next; i >= max64(*next - 1, layer.first); i--)
+        if (fabs(record->x[i] - x) <= 4 * DBL_EPSILON * fabs(x))
+            return (struct interpolation){.points = {i, i + 1}};
+    int64_t count = record->degree > 1 ? record->degree + 1 : CUBIC_POINTS;
+    int64_t first = record->degree > 1
+                        ? layer.first + (*next - 1 - layer.first) / record->degree * record->degree
+                        : *next - CUBIC_POINTS / 2;
+    first = max64(layer.first, min64(first, layer.end - count));
+    struct interpolation at = {.points = {first, min64(first + count, layer.end)}};
     for (int64_t i = first; i < at.points.end; i++) {
         at.weights[i - first] = 1;
         for (int64_t j = first; j < at.points.end; j++)
@@ -191,41 +194,14 @@ static struct interpolation interpolate_at(const struct record *record, struct s
     return at;
 }
 
-static double interpolated(const struct interpolation *at, const double *u) {
-    double sum = 0;
-    for (int64_t i = 1; i < span_size(at->points); i++)
-        sum += at->weights[i] * (u[at->points.first + i] - u[at->points.first]);
-    return u[at->points.first] + sum;
-}
-
-static bool add(struct record *sum, const struct record *term, double sign) {
-    const struct model *model = sum->model;
-    struct interpolation *at = arena_array(&sum->arena, (size_t)sum->points + 1, sizeof *at);
-    for (int i = 0; at && i < model->layer_count; i++)
-        for (int64_t point = sum->layers[i].first, next = term->layers[i].first;
-             point < sum->layers[i].end; point++)
-            at[point] = interpolate_at(term, term->layers[i], &next, sum->x[point]);
-    for (int64_t row = 0; at && row < sum->rows; row++) {
-        for (int i = 0; i < model->series_count; i++)
-            record_series(sum, row)[i] += sign * record_series(term, row)[i];
-        for (int f = 0; f < model->field_count; f++) {
-            const double *from = record_field(term, row, f);
-            double *to = record_field(sum, row, f);
-            for (int64_t point = 0; point < sum->points; point++)
-                to[point] +=
-                    sign * (term->x == sum->x ? from[point] : interpolated(&at[point], from));
-        }
-    }
-    return at != NULL;
-}
-
-bool record_subtract(struct record *difference, const struct record *shape, const struct record *a,
-                     const struct record *b) {
-    *difference = *shape;
-    difference->arena = (struct arena){.error = shape->arena.error};
-    difference->values = arena_array(&difference->arena,
-                                     (size_t)(shape->rows * record_width(shape)), sizeof(double));
-    return difference->values && add(difference, a, 1) && add(difference, b, -1);
+const struct interpolation *record_locate(const struct record *record, const struct record *other,
+                                          struct arena *arena) {
+    struct interpolation *at = arena_array(arena, (size_t)other->points + 1, sizeof *at);
+    for (int i = 0; at && i < record->model->layer_count; i++)
+        for (int64_t point = other->layers[i].first, next = record->layers[i].first;
+             point < other->layers[i].end; point++)
+            at[point] = interpolate_at(record, record->layers[i], &next, other->x[point]);
+    return at;
 }
 
 struct bounds record_range(const struct record *record, int field) {
@@ -235,6 +211,20 @@ struct bounds record_range(const struct record *record, int field) {
         range = bounds_with(range, (struct bounds){series[SERIES_MIN], series[SERIES_MAX]});
     }
     return range;
+}
+
+void record_note_ranges(const struct record *record, double *widths) {
+    const struct model *model = record->model;
+    for (int i = 0; i < quantity_total(model); i++) {
+        struct bounds range = {INFINITY, -INFINITY};
+        if (i >= model->series_count)
+            range = record_range(record, i - model->series_count);
+        for (int64_t row = 0;
+             i < model->first_defined && !quantity_is_flux(model, i) && row < record->rows; row++)
+            range = bounds_with(range, bounds_between(record_series(record, row)[i],
+                                                      record_series(record, row)[i]));
+        widths[i] = fmax(0, range.high - range.low);
+    }
 }
 
 const struct profile *record_start(const struct record *record, struct arena *arena) {
@@ -262,7 +252,8 @@ double record_evaluate(const struct record *record, const struct program *progra
             record->points > 0 ? record_field(record, where.row, f)[where.point]
                                : series[field_series(model, f, SERIES_MEAN)];
     model_show_series(model, series, 1, others);
+    const double *times = series + model->first_event;
     return program_term(program, (double[]){where.x, others->range.low, where.t},
-                        (struct inputs){.others = others}, false)
+                        (struct inputs){others, times}, false)
         .value;
 }

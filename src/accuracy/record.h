@@ -1,15 +1,8 @@
-// What a run stored at the checked snapshots, or the difference between two runs.
+// What a run stored at the checked snapshots.
 #pragma once
 
 #include "accuracy/problem.h"
 #include "output/sink.h"
-
-// A smooth extreme lies between two points, so the stored /min or /max misses it by an amount that
-// depends on where those happen to be.
-struct miss {
-    double amount; // The stored value less the true extreme.
-    double most;   // What it could be at worst, on this grid.
-};
 
 struct record {
     struct arena arena;
@@ -20,8 +13,9 @@ struct record {
     double *x;
     struct span *layers; // The points in each layer, with those on its faces.
     double *values;      // Each row has the series, and then each field's points.
-    struct miss
-        *misses; // For each row, of each field's minimum and maximum. `values` has the true.
+    // Above 1, each so many intervals are one element, and the field is their points' polynomial.
+    int degree;
+    bool *has; // For each quantity: whether it is stored here, and is one that the result keeps.
 };
 
 static inline int64_t record_width(const struct record *record) {
@@ -36,30 +30,54 @@ static inline double *record_field(const struct record *record, int64_t row, int
     return record_series(record, row) + record->model->series_count + field * record->points;
 }
 
-static inline struct miss *record_miss(const struct record *record, int64_t row, int field,
-                                       enum series extreme) {
-    return &record->misses[(row * record->model->field_count + field) * 2 + extreme];
-}
-
 // Which part of a sink's contents to read.
 struct selection {
     const struct system *system; // That was solved.
     const struct checked_row *rows;
     int64_t row_count;
     int64_t member;
-    int64_t most_points;
+    int64_t most_points; // 0 for no fields.
 };
 
 // Each function that makes a record sets its arena. Free that even after a failure.
 bool record_read(struct record *record, const struct problem *problem, const struct sink *sink,
                  struct selection selection);
 
-// Gives a - b at the points of `shape`. All three have the same rows.
-bool record_subtract(struct record *difference, const struct record *shape, const struct record *a,
-                     const struct record *b);
+// Leaves only the rows that the problem checks.
+void record_drop_stops(struct record *record, const struct problem *problem);
+
+// False at the instant of a discontinuity. The record may have stops.
+bool record_counts_row(const struct record *record, const struct problem *problem, int64_t row);
+
+// A value between a record's points: from its element, or else from the cubic through the nearest
+// points in the layer.
+struct interpolation {
+    struct span points;
+    double weights[MAX_DEGREE + 1];
+};
+
+// Gives one for each point of `other`, or NULL without memory.
+const struct interpolation *record_locate(const struct record *record, const struct record *other,
+                                          struct arena *arena);
+
+static inline double interpolated(const struct interpolation *at, const double *u) {
+    double sum = 0;
+    for (int64_t i = 1; i < span_size(at->points); i++)
+        sum += at->weights[i] * (u[at->points.first + i] - u[at->points.first]);
+    return u[at->points.first] + sum;
+}
+
+// How far a field is from a line, beside a point that is not on a face.
+static inline double second_difference(const double *x, const double *u) {
+    return 0.5 * fabs((u[1] - u[0]) / (x[1] - x[0]) - (u[0] - u[-1]) / (x[0] - x[-1])) *
+           (x[1] - x[-1]);
+}
 
 // Of a field, over all rows.
 struct bounds record_range(const struct record *record, int field);
+
+// Sets the width of each quantity's range. Fluxes get none, since they may be infinite in any row.
+void record_note_ranges(const struct record *record, double *widths);
 
 // A copy of the first row's fields, as in struct plan.
 const struct profile *record_start(const struct record *record, struct arena *arena);

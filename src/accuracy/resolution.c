@@ -14,7 +14,9 @@ static void check_feature(const struct feature *feature, struct step_options ste
     double cell = layer ? interval_width(layer, layer_interval_at(layer, middle))
                         : step_options.fixed * step_options.dt;
     double severity = cell / feature->width;
-    if (!is_discontinuity(feature))
+    if (layer && layer->degree > 1)
+        severity *= (double)layer->per_element / layer->degree;
+    if (!is_discontinuity(feature) && !feature->moves)
         severity = severity > 0.5 ? 0.05 * severity * severity : 0;
     severity =
         fmin(severity, feature->is_integrated || feature->is_slight ? 0.5 * WARNED_ERROR : 1);
@@ -23,8 +25,10 @@ static void check_feature(const struct feature *feature, struct step_options ste
     *warning = (struct resolution_warning){severity, .cause = layer ? CAUSE_GRID : CAUSE_STEPS};
     snprintf(warning->text, sizeof warning->text, "%.200s %s %s = %.4g, where the %s is %.3g",
              feature->quantity->origin,
-             is_discontinuity(feature) ? "jumps at" : "changes quickly near", layer ? "x" : "t",
-             middle, layer ? "spacing" : "step", cell);
+             is_discontinuity(feature)
+                 ? "jumps at"
+                 : (feature->moves ? "has a jump that moves near" : "changes quickly near"),
+             layer ? "x" : "t", middle, layer ? "spacing" : "step", cell);
 }
 
 // A flux through an end makes a boundary layer, or skin. The first cell must be thinner than its
@@ -36,7 +40,7 @@ static void check_skin(const struct problem *problem, const struct record *run, 
     const double *series = record_series(run, 1) + field_series(run->model, field, 0);
     struct record_point where = {1, side == LEFT ? 0 : run->points - 1, mesh_boundary(mesh, side),
                                  run->times[1]};
-    double depth = skin_depth(problem, run, (int)(layer - mesh->layers), field, where,
+    double depth = skin_depth(problem, (int)(layer - mesh->layers), field, where.x,
                               run->times[1] - run->times[0]);
     double cell = interval_width(layer, side == LEFT ? 0 : layer->intervals - 1);
     double capacity = record_evaluate(

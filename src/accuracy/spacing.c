@@ -2,9 +2,6 @@
 
 #include <stdlib.h>
 
-// The spacing grows by at most this part of the distance, so each interval by about a fifth.
-static const double GROWTH = 0.2;
-
 // The ends of all constraints cut the layer into stretches. A knot begins one.
 struct knot {
     double place;
@@ -91,13 +88,13 @@ static void space_pins(struct mesher *mesher) {
 static void limit_growth(struct mesher *mesher) {
     struct knot *knots = mesher->knots;
     for (size_t i = 1; i < mesher->count; i++)
-        knots[i].spacing =
-            fmin(knots[i].spacing,
-                 knots[i - 1].spacing + GROWTH * (knots[i].place - knots[i - 1].place));
+        knots[i].spacing = fmin(knots[i].spacing,
+                                knots[i - 1].spacing + mesher->constraints->growth *
+                                                           (knots[i].place - knots[i - 1].place));
     for (size_t i = mesher->count - 1; i > 0; i--)
-        knots[i - 1].spacing =
-            fmin(knots[i - 1].spacing,
-                 knots[i].spacing + GROWTH * (knots[i].place - knots[i - 1].place));
+        knots[i - 1].spacing = fmin(knots[i - 1].spacing,
+                                    knots[i].spacing + mesher->constraints->growth *
+                                                           (knots[i].place - knots[i - 1].place));
 }
 
 static void thin_loose_pins(struct mesher *mesher) {
@@ -135,8 +132,10 @@ static double walk(struct mesher *mesher, const struct knot *from, const struct 
     int64_t next = 1;
     for (const struct knot *knot = from; knot < to; knot++) {
         for (double at = knot->place; at < knot[1].place;) {
-            double spacing = fmin(knot->cap, fmin(knot->spacing + GROWTH * (at - knot->place),
-                                                  knot[1].spacing + GROWTH * (knot[1].place - at)));
+            double spacing =
+                fmin(knot->cap,
+                     fmin(knot->spacing + mesher->constraints->growth * (at - knot->place),
+                          knot[1].spacing + mesher->constraints->growth * (knot[1].place - at)));
             double end = fmin(knot[1].place, at + 0.125 * spacing);
             double after = sum + (end - at) / spacing;
             for (; next < intervals && (double)next * pitch <= after; next++)
@@ -148,8 +147,8 @@ static double walk(struct mesher *mesher, const struct knot *from, const struct 
     return sum;
 }
 
-bool spacing_lay_out(const struct spacing_constraints *constraints, struct positions *positions,
-                     struct arena *arena) {
+bool spacing_lay_out(const struct spacing_constraints *constraints, double factor,
+                     struct positions *positions, struct arena *arena) {
     struct mesher mesher = {constraints,
                             arena_array(arena, 2 * constraints->count + 2, sizeof(struct knot)),
                             .arena = arena};
@@ -164,7 +163,7 @@ bool spacing_lay_out(const struct spacing_constraints *constraints, struct posit
         if (to->pin == NO_PIN)
             continue;
         double needed = walk(&mesher, from, to, 0, 0);
-        double intervals = fmax(1, ceil(needed - 0.05));
+        double intervals = fmax(1, ceil(needed / factor - 0.05));
         walk(&mesher, from, to, needed / intervals, (int64_t)intervals);
         place(&mesher, to->place);
         from = to;
@@ -172,4 +171,24 @@ bool spacing_lay_out(const struct spacing_constraints *constraints, struct posit
     arena_release(arena, mesher.knots);
     *positions = (struct positions){mesher.parts, mesher.placed};
     return !failed(arena->error);
+}
+
+// Each constraint is held against the cell in its middle.
+double spacing_excess(const struct spacing_constraints *constraints, struct positions positions) {
+    double excess = 0;
+    for (const struct spacing_constraint *constraint = constraints->list;
+         constraint < constraints->list + constraints->count; constraint++) {
+        struct bounds extent = constraint->extent;
+        double spacing = fmax(constraint->spacing, constraints->finest);
+        int64_t cell = 0;
+        for (int64_t end = positions.count - 1; end - cell > 1;) {
+            int64_t middle = (cell + end) / 2;
+            *(positions.parts[middle] <= 0.5 * (extent.low + extent.high) ? &cell : &end) = middle;
+        }
+        // Beside a place, the spacing has already grown over half a cell.
+        if (extent.low == extent.high)
+            spacing *= 1 + constraints->growth;
+        excess = fmax(excess, (positions.parts[cell + 1] - positions.parts[cell]) / spacing);
+    }
+    return excess;
 }

@@ -18,11 +18,16 @@ struct spacing_constraints {
     struct spacing_constraint *list;
     size_t count;
     double finest, coarsest; // No spacing lies beyond these.
+    double growth;           // The spacing grows by at most this part of the distance.
 };
 
 bool constraints_add(struct spacing_constraints *constraints, struct spacing_constraint constraint,
                      struct arena *arena);
 
 // Gives about the fewest positions that meet the constraints, and whose spacing changes gently.
-bool spacing_lay_out(const struct spacing_constraints *constraints, struct positions *positions,
-                     struct arena *arena);
+// Each spacing is then multiplied by the factor.
+bool spacing_lay_out(const struct spacing_constraints *constraints, double factor,
+                     struct positions *positions, struct arena *arena);
+
+// The largest factor by which some positions lie further apart than a constraint allows.
+double spacing_excess(const struct spacing_constraints *constraints, struct positions positions);

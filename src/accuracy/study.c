@@ -1,8 +1,7 @@
 #include "accuracy/study.h"
 
-#include "accuracy/growth.h"
-#include "accuracy/measure.h"
-#include "accuracy/rescale.h"
+#include "accuracy/scales.h"
+#include "accuracy/tracking.h"
 
 enum { LEVELS = 3 };
 
@@ -48,12 +47,8 @@ static bool compare(struct study *study, enum cause cause, const struct record *
     const struct model *model = &problem->config.model;
     double *differences[] = {measure_array(model, &problem->system.arena),
                              measure_array(model, &problem->system.arena)};
-    for (int i = 0; i < 2 && !failed(problem->system.arena.error); i++) {
-        struct record difference;
-        if (record_subtract(&difference, levels[0], levels[i], levels[i + 1]))
-            measure_errors(problem, &difference, study->scales, differences[i]);
-        record_free(&difference);
-    }
+    for (int i = 0; i < 2 && !failed(problem->system.arena.error); i++)
+        measure_errors(problem, levels[i], levels[i + 1], study->scales, differences[i]);
     bool chooses_steps = steps_are_chosen(study->step_options);
     for (int i = 0; i < quantity_total(model) && !failed(problem->system.arena.error); i++) {
         double noise = 1e-10;
@@ -68,17 +63,16 @@ static bool compare(struct study *study, enum cause cause, const struct record *
 // Chosen steps have no steady order: a tighter tolerance changes where they fall.
 static bool study_steps(struct study *study, const struct record *run) {
     struct step_options step_options = study->step_options;
-    struct step_options half = halved_steps(study->problem, step_options);
+    struct step_options half = halved_steps(step_options);
     struct record finer[2] = {{.rows = 0}};
-    bool done = solve(study, (struct comparison_run){.step_options = half, .stops = 2},
-                      "with steps half as long", &finer[0]) &&
-                solve(study,
-                      (struct comparison_run){.step_options = halved_steps(study->problem, half),
-                                              .stops = 4},
-                      "with steps a quarter as long", &finer[1]) &&
-                compare(study, CAUSE_STEPS, (const struct record *[]){run, &finer[0], &finer[1]},
-                        step_options.fixed ? (struct bounds){step_options.order, step_options.order}
-                                           : (struct bounds){1, INFINITY});
+    bool done =
+        solve(study, (struct comparison_run){.step_options = half, .stops = 2},
+              "with steps half as long", &finer[0]) &&
+        solve(study, (struct comparison_run){.step_options = halved_steps(half), .stops = 4},
+              "with steps a quarter as long", &finer[1]) &&
+        compare(study, CAUSE_STEPS, (const struct record *[]){run, &finer[0], &finer[1]},
+                step_options.fixed ? (struct bounds){step_options.order, step_options.order}
+                                   : (struct bounds){1, INFINITY});
     record_free(&finer[0]);
     record_free(&finer[1]);
     return done;
@@ -89,8 +83,8 @@ static bool study_steps(struct study *study, const struct record *run) {
 static bool solve_finest(struct study *study, struct step_options *step_options,
                          struct record *record) {
     enum { MOST_HALVINGS = 12 };
-    struct comparison_run comparison = {rescale_grid(study->problem, 0.25, *step_options),
-                                        *step_options, .limit = INFINITY};
+    struct comparison_run comparison = {rescaled_grids(study->problem, 0.25), *step_options,
+                                        .limit = INFINITY};
     if (step_options->order != 1)
         return solve(study, comparison, "with a quarter of the spacing", record);
     tell(&study->problem->environment->messenger, DIFF1D_NEWS,
@@ -118,11 +112,12 @@ static bool study_grid(struct study *study, const struct record *run) {
     struct step_options step_options = study->step_options;
     struct record levels[LEVELS] = {{.rows = 0}};
     problem->starts = starts;
-    bool done = solve_finest(study, &step_options, &levels[2]) &&
-                solve(study,
-                      (struct comparison_run){rescale_grid(problem, 0.5, step_options),
-                                              .step_options = step_options},
-                      "with half the spacing", &levels[1]);
+    problem->keeps_own_grid = starts != NULL;
+    bool done =
+        solve_finest(study, &step_options, &levels[2]) &&
+        solve(study,
+              (struct comparison_run){rescaled_grids(problem, 0.5), .step_options = step_options},
+              "with half the spacing", &levels[1]);
     problem->starts = NULL;
     bool has_new_step = step_options.dt != study->step_options.dt;
     done = done &&
@@ -130,7 +125,8 @@ static bool study_grid(struct study *study, const struct record *run) {
                                    "with the finer grids' step", &levels[0]));
     problem->starts = starts;
 
-    struct bounds expected = {2, 2};
+    // With elements, a series may have twice the order of a field, and a corner only second order.
+    struct bounds expected = {2, problem->system.mesh.degree > 1 ? INFINITY : 2};
     for (int f = 0; f < model->field_count; f++)
         expected.low = model->fields[f].has_velocity ? 1.5 : expected.low;
     done = done && compare(study, CAUSE_GRID,
@@ -148,7 +144,7 @@ static bool study_rounding(struct study *study, const struct record *run) {
         solve(study,
               (struct comparison_run){.step_options = study->step_options, .keeps_precision = true},
               "in single precision", &single) &&
-        measure_between(study->problem, run, &single, study->scales, study->rounding);
+        measure_errors(study->problem, &single, run, study->scales, study->rounding);
     record_free(&single);
     return done;
 }
@@ -160,8 +156,7 @@ static enum cause cause_of(const struct study *study, int quantity) {
         return CAUSE_PRECISION;
     if (study->by_cause[CAUSE_STEPS][quantity].error >
         fmax(third, study->by_cause[CAUSE_GRID][quantity].error))
-        return study->problem->longest_step > 0 && !study->step_options.fixed ? CAUSE_NOISE
-                                                                              : CAUSE_STEPS;
+        return CAUSE_STEPS;
     return study_total(study, quantity) < third && warning->severity > 0 ? warning->cause
                                                                          : CAUSE_GRID;
 }
@@ -185,9 +180,9 @@ static bool conclude(struct study *study, const struct record *run, double run_c
         tell(&problem->environment->messenger, DIFF1D_NEWS,
              "solving on a graded grid, as a reference");
         problem->is_in_foreground = false;
-        assess_by_reference(problem, run,
-                            problem->spent + fmax(REFERENCE_SECONDS, REFERENCE_RUNS * run_cost),
-                            assessment);
+        double seconds = fmax(REFERENCE_SECONDS, REFERENCE_RUNS * run_cost);
+        return assess_run(problem, run, study->step_options,
+                          (struct allowance){seconds, seconds, true}, assessment);
     }
     assessment->estimate.cause = cause_of(study, assessment->estimate.quantity);
     return !failed(problem->system.arena.error);
@@ -208,10 +203,9 @@ bool study_run(struct study *study) {
                 solve(study, (struct comparison_run){.step_options = study->step_options},
                       "as given", &run);
     double run_cost = problem->spent;
-    if (done) {
-        measure_scales(problem, &run, &run, study->scales);
-        growth_assess(problem, &run);
-    }
+    if (done)
+        scales_find(problem, &run, &run, study->scales);
+    done = done && tracking_follow(problem, &run);
     done = done &&
            (problem->config.options.real_bytes == sizeof(double) || study_rounding(study, &run)) &&
            (study->step_options.order == 0 || study_steps(study, &run)) &&

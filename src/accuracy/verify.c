@@ -1,39 +1,53 @@
 #include "accuracy/verify.h"
 
 #include "accuracy/advice.h"
+#include "accuracy/table_ranges.h"
+#include "base/machine.h"
 
-// The part of the run's cost that comparison runs may take. Reading and comparing take some more.
-static const double SHARE = 0.25;
+// To make the estimate precise, comparison runs may take this part of the run's cost, or so many
+// seconds. To tell whether a warning is due they may take the second pair.
+static const double SHARE = 0.25, LEAST_SECONDS = 0.03;
+static const double LAST_SHARE = 2, LAST_SECONDS = 2;
 
-// Where formulas are rough, enclosing them can cost a thousand times what the steps do. The check
-// may enclose so many operations, which take about 0.4 s, or else this part of those that the run
-// did.
-static const double LEAST_ENCLOSED = 1e7, ENCLOSED_SHARE = 0.5;
+// Of a run with more points, only the series are read.
+enum { LONGEST_READ = (1 << 20) + 1 };
 
-// The seconds that checking a member takes besides its comparison runs.
-static const double OVERHEAD = 1e-3;
+// A start that is given point by point is copied for the check, up to so many values.
+enum { LONGEST_START = (1 << 24) + 1 };
 
-// Makes comparison runs start from the run's first row.
-static bool take_start(struct problem *problem, const struct sink *sink) {
-    struct record first;
-    if (record_read(
-            &first, problem, sink,
-            (struct selection){&problem->system, problem->rows, 1, problem->member, INT32_MAX}))
+static bool stores_whole_start(const struct problem *problem, const struct sink *sink) {
+    const struct system *system = &problem->system;
+    bool is_whole = system->sampling.stride == 1;
+    for (int f = 0; f < system->mesh.field_count; f++)
+        is_whole &= sink->datasets->list[DATASET_U + f].name != NULL;
+    return is_whole;
+}
+
+// Makes comparison runs start from the run's first row. If that is not stored, it is made again.
+static void take_start(struct problem *problem, const struct sink *sink,
+                       struct step_options step_options) {
+    struct record first = {.rows = 0};
+    struct comparison_run start = {
+        .step_options = step_options, .only_starts = true, .limit = LAST_SECONDS};
+    if (stores_whole_start(problem, sink)
+            ? record_read(&first, problem, sink,
+                          (struct selection){&problem->system, problem->rows, 1, problem->member,
+                                             INT32_MAX})
+            : comparison_solve(&start, problem, &first))
         problem->starts = record_start(&first, &problem->system.arena);
     record_free(&first);
-    return problem->starts != NULL;
 }
+
+enum { OF_ERROR, OF_START, OF_SNAPSHOTS, OF_TABLE, KINDS_OF_WARNING };
 
 // What is known of the members so far.
 struct review {
     struct estimate estimate;
     int64_t member;
     const char *lack; // Why there is no estimate.
-    struct text_buffer warnings[3];
+    struct text_buffer warnings[KINDS_OF_WARNING];
     double severity; // Of the first warning.
 };
-
-enum { OF_ERROR, OF_START, OF_SNAPSHOTS };
 
 // The warning is of the member with the largest error.
 static void note_warning(const struct problem *problem, struct step_options step_options,
@@ -46,15 +60,12 @@ static void note_warning(const struct problem *problem, struct step_options step
     }
 }
 
-// Why comparison runs cannot be made; NULL if they can.
-static const char *find_obstacle(struct problem *problem) {
-    const struct sampling *sampling = &problem->system.sampling;
-    if (mesh_size(&problem->system.mesh) > LARGEST_VERIFIED)
-        return "a run of more than 2^20 intervals gets only the cheap checks";
-    if (start_is_of_grid(problem) && (sampling->sizes[STORED_U] == 0 || sampling->stride > 1))
-        return "the start is given point by point and is not stored whole, so only the cheap "
-               "checks were made";
-    return NULL;
+static bool has_failed(const struct record *run) {
+    for (int i = 0; i < run->model->first_defined; i++)
+        if (run->has[i] && !quantity_is_flux(run->model, i) &&
+            isnan(record_series(run, run->rows - 1)[i]))
+            return true;
+    return false;
 }
 
 static void verify_member(struct problem *problem, const struct simulation *simulation,
@@ -65,51 +76,55 @@ static void verify_member(struct problem *problem, const struct simulation *simu
         return;
     }
     struct step_options step_options = step_options_of(&simulation->plan.stepping);
-    const char *obstacle = find_obstacle(problem);
-    struct system solved = problem->system;
-    solved.sampling.sizes[STORED_U] *= !obstacle;
     struct record run;
     struct assessment assessment = {.estimate.error = NAN};
-    if (!obstacle && start_is_of_grid(problem) && !take_start(problem, sink))
-        return;
+    problem->keeps_own_grid = start_is_of_grid(problem);
+    if (problem->keeps_own_grid && mesh_size(&problem->system.mesh) <= LONGEST_START)
+        take_start(problem, sink, step_options);
     // A sweep has no row at a member's last event, so that member is solved again by itself.
-    bool read =
-        simulation->plan.workload.is_sweep && isfinite(system_until(&problem->system)) && !obstacle
-            ? comparison_solve(&(struct comparison_run){.step_options = step_options,
-                                                        .keeps_precision = true,
-                                                        .limit = INFINITY},
-                               problem, &run)
-            : record_read(&run, problem, sink,
-                          (struct selection){&solved, problem->rows, problem->row_count,
-                                             problem->member, MOST_CHECKED_POINTS});
-    // A member that has failed holds NaN.
-    if (read && !isnan(record_series(&run, run.rows - 1)[SERIES_MEAN])) {
-        if (obstacle)
-            assessment.resolution = check_resolution(problem, &run, step_options);
-        else
-            assess_run(problem, &run, step_options, allowance, &assessment);
+    bool read = simulation->plan.workload.is_sweep && isfinite(system_until(&problem->system))
+                    ? comparison_solve(&(struct comparison_run){.step_options = step_options,
+                                                                .keeps_precision = true,
+                                                                .limit = INFINITY},
+                                       problem, &run)
+                    : record_read(&run, problem, sink,
+                                  (struct selection){&problem->system, problem->rows,
+                                                     problem->row_count, problem->member,
+                                                     mesh_size(&problem->system.mesh) > LONGEST_READ
+                                                         ? 0
+                                                         : MOST_CHECKED_POINTS});
+    if (read && !has_failed(&run)) {
+        assess_run(problem, &run, step_options, allowance, &assessment);
         note_warning(problem, step_options, assessment, review);
     }
     record_free(&run);
-    review->lack = obstacle ? obstacle : review->lack;
     if (assessment.estimate.error > review->estimate.error || isnan(review->estimate.error)) {
         review->estimate = assessment.estimate;
         review->member = problem->member;
     }
 }
 
-// The modelled cost is for one core, so it is scaled by the speed-up of the run's threads or GPU.
-double verify_allowance(const struct simulation *simulation) {
+// For each of so many members. The modelled cost is for one core, so it is scaled by the speed-up
+// of the run's threads or GPU. Which of a sweep's members a thread takes is a matter of chance, so
+// its unforeseen work is of no use.
+static struct allowance allowance_of(const struct simulation *simulation,
+                                     const struct verification *verification, int members) {
     const struct plan *plan = &simulation->plan;
-    double chosen =
-        modelled_cost(plan, simulation->statistics.steps) * (double)plan->workload.members;
-    double planned = modelled_cost(plan, plan->workload.steps) * (double)plan->workload.members;
-    return planned > 0 ? SHARE * chosen * fmin(1, 2.5 * plan->seconds / planned) : 0;
+    const struct statistics *statistics = &simulation->statistics;
+    double own = modelled_cost(plan, statistics->steps,
+                               plan->workload.is_sweep ? 0 : statistics->unforeseen);
+    double planned = modelled_cost(plan, plan->workload.steps, 0);
+    double share =
+        planned > 0 ? own * fmin((double)plan->workload.members, 2.5 * plan->seconds / planned) : 0;
+    return (struct allowance){
+        verification->is_quick ? 0 : fmax(LEAST_SECONDS / sqrt(members), SHARE * share / members),
+        fmax(LAST_SECONDS / sqrt(members), LAST_SHARE * share / members),
+        verification->wants_cause};
 }
 
 static struct text_buffer summarise_review(const struct plan *plan, const struct review *review,
                                            int members) {
-    static const char *const CAUSES[] = {"the grid", "the steps", "noise", "rounding"};
+    static const char *const CAUSES[] = {"the grid", "the steps", "rounding"};
     const struct model *model = &plan->config->model;
     const struct estimate *estimate = &review->estimate;
     struct text_buffer line = {0};
@@ -126,12 +141,15 @@ static struct text_buffer summarise_review(const struct plan *plan, const struct
     return line;
 }
 
-// A sweep's grid is chosen for a few members, so the others may miss the tolerance.
+// A sweep's grid is chosen for a few members, so the others may miss the tolerance. It is not
+// made for the extremes, unless the config names them.
 static void check_chosen_grid(const struct config *config, struct estimate estimate,
                               struct text_buffer *warning) {
+    int kind = quantity_kind(&config->model, estimate.quantity);
+    bool is_extreme = !config->options.output.kept && (kind == SERIES_MIN || kind == SERIES_MAX);
     if (text_is_empty(warning) && model_is_sweep(&config->model) &&
         config->options.grid_is_enough && estimate.cause == CAUSE_GRID &&
-        estimate.error > 3 * config->options.grid_tolerance)
+        estimate.error > (is_extreme ? WARNED_ERROR : 3 * config->options.grid_tolerance))
         text_add(warning,
                  "the sweep's one grid gives an estimated error of %.2g in %s, not "
                  "grid.tolerance = %g. Give grid.points, or sweep a narrower range",
@@ -150,16 +168,10 @@ void verify_run(const struct simulation *simulation, const struct sink *sink,
     }
     int64_t members[MOST_PICKED];
     int count = pick_members(&model->sweep, MOST_PICKED, members);
-    struct review review = {expected,
-                            .lack = "no trial could be finished in a third of the run's time"};
-    struct allowance allowance = {verify_allowance(simulation) / count,
-                                  modelled_cost_parts(plan, simulation->statistics.steps)};
-    // Which of a sweep's members a thread takes is a matter of chance, so its count is of no use.
-    double most_enclosed =
-        model_is_sweep(model)
-            ? LEAST_ENCLOSED / sqrt(count)
-            : fmax(LEAST_ENCLOSED, ENCLOSED_SHARE * simulation->statistics.enclosed);
+    struct review review = {expected, .lack = "no trial could be finished in time"};
+    struct allowance allowance = allowance_of(simulation, verification, count);
     struct error error = {0};
+    double began = clock_seconds();
     for (int i = 0; i < count && !failed(&error); i++) {
         struct problem problem;
         double severity = review.severity;
@@ -170,13 +182,13 @@ void verify_run(const struct simulation *simulation, const struct sink *sink,
                        &event_times[k], &error);
         if (problem_open(&problem, plan->environment, plan->config, plan->parameters, members[i],
                          event_times, &error)) {
-            problem.most_enclosed = enclosed_operations() + most_enclosed;
             check_point_start(&problem, &review.warnings[OF_START]);
             check_aliasing(&problem, &review.warnings[OF_SNAPSHOTS]);
+            check_table_ranges(&problem, sink, &review.warnings[OF_TABLE]);
+            problem.last_report = began;
             if (isnan(expected.error))
                 verify_member(&problem, simulation, sink, allowance, &review);
         }
-        verification->cost += problem.spent + OVERHEAD;
         problem_close(&problem);
         if (review.severity > severity)
             sweep_name_member(&model->sweep, members[i], &review.warnings[OF_ERROR]);
@@ -186,7 +198,7 @@ void verify_run(const struct simulation *simulation, const struct sink *sink,
                                  .lack = failed(&error) ? error.message : "the check was stopped"};
     check_chosen_grid(plan->config, review.estimate, &review.warnings[OF_ERROR]);
     verification->summary = summarise_review(plan, &review, count);
-    for (int i = OF_ERROR; i <= OF_SNAPSHOTS; i++)
+    for (int i = OF_ERROR; i < KINDS_OF_WARNING; i++)
         if (!text_is_empty(&review.warnings[i]))
             warn(&plan->environment->messenger, "%s", review.warnings[i].text);
     verification->estimate = review.estimate;

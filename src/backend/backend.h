@@ -138,13 +138,14 @@ static inline void slots_serve(const struct slots *slots, const struct sampling 
     request->members = members;
     request->value_bytes = sampling->value_bytes;
     request->reductions_bytes = (int64_t)reductions_bytes(sampling);
-    request->values_bytes = sampling->sizes[STORED_U] * sampling->value_bytes;
+    request->values_bytes = sampling->positions * sampling->value_bytes;
     if (slot == NO_SLOT)
         return;
     request->reductions = slots->reductions + (size_t)slot * slots->reductions_bytes;
-    for (int f = 0; f < MAX_FIELDS && slots->values[STORED_U + f]; f++)
-        request->values[f] =
-            slots->values[STORED_U + f] + (size_t)slot * slots->bytes[STORED_U + f];
+    for (int f = 0; f < MAX_FIELDS; f++)
+        if (slots->values[STORED_U + f])
+            request->values[f] =
+                slots->values[STORED_U + f] + (size_t)slot * slots->bytes[STORED_U + f];
 }
 
 enum { MAX_DELIVERED_ROWS = 4096 };

@@ -73,7 +73,7 @@ static void print_exclusions(const struct problem *problem) {
         count += !problem->rows[row].counts_flux;
     if (count > 0)
         printf("The fluxes of %d snapshot%s are left out, and may be far off: the true flux is "
-               "infinite at a jump. To judge early ones, end the run sooner.\n",
+               "infinite at a jump.\n",
                count, count > 1 ? "s" : "");
 }
 

@@ -55,10 +55,12 @@ static bool add_column(struct exporter *exporter, const char *name) {
         exporter->profiles = true;
         if (field >= 0)
             add_once(exporter, DATASET_U + field);
-        return datasets->list[DATASET_U].name ||
-               refuse(&view->error,
-                      "%s holds no profiles, since output.field was false. Export its time series",
-                      view->saved.path);
+        const struct output_options *output = &view->config.options.output;
+        return (field >= 0 ? datasets->list[DATASET_U + field].name != NULL
+                           : output->stores_field) ||
+               refuse(&view->error, "%s holds no such profiles, since %s. Export its time series",
+                      view->saved.path,
+                      output->kept ? "output.keep left them out" : "output.field was false");
     }
     if (is_series(datasets, id))
         exporter->ids[exporter->count++] = id;
@@ -92,7 +94,8 @@ static bool choose_columns(struct exporter *exporter, char **names, int count) {
             exporter->ids[exporter->count++] = i;
     bool names_no_field = exporter->profiles && exporter->count == 0; // Only x.
     for (int f = 0; names_no_field && f < view->config.model.field_count; f++)
-        exporter->ids[exporter->count++] = DATASET_U + f;
+        if (view->result.datasets.list[DATASET_U + f].name)
+            exporter->ids[exporter->count++] = DATASET_U + f;
     return !failed(&view->error) &&
            (!exporter->profiles || exporter->series_count == 0 ||
             refuse(&view->error,

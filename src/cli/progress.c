@@ -9,7 +9,7 @@
 #include "base/machine.h"
 #include "base/text.h"
 
-enum { WIDEST_BAR = 30, SECONDS_BETWEEN_LINES = 10 };
+enum { WIDEST_BAR = 30, SECONDS_BETWEEN_LINES = 10, LONGEST_HOURS = 100 };
 
 void progress_begin(struct progress *progress) {
     const char *terminal = getenv("TERM");
@@ -32,9 +32,15 @@ static void draw_bar(double fraction, const char *figures) {
 void progress_show(void *context, double fraction, double updates_per_second, double seconds_left) {
     struct progress *progress = context;
     char figures[160];
-    snprintf(figures, sizeof figures, "%3.0f%%  %s  %s left", floor(100 * fraction),
-             rate_text(updates_per_second).text,
-             isfinite(seconds_left) ? seconds_text(seconds_left).text : "?");
+    struct text_buffer left = {0};
+    if (isnan(seconds_left))
+        text_add(&left, "%s", fraction > 0 ? "checking the result" : "choosing the grid");
+    else if (seconds_left > LONGEST_HOURS * 3600.0 && isfinite(seconds_left))
+        text_add(&left, "over %d h left", LONGEST_HOURS);
+    else
+        text_add(&left, "%s left", isfinite(seconds_left) ? seconds_text(seconds_left).text : "?");
+    snprintf(figures, sizeof figures, "%3.0f%%  %s  %.60s", floor(100 * fraction),
+             rate_text(updates_per_second).text, left.text);
     if (progress->on_terminal) {
         draw_bar(fraction, figures);
         progress->showing = true;

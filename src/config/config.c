@@ -46,6 +46,8 @@ static bool read_output(struct reader *reader) {
     if (overwrite)
         overwrite->value = NULL;
     settings->stores_field = entry_flag(reader, take_entry(reader, output, "field"));
+    if (!read_kept(reader))
+        return false;
     struct entry *precision = section_find(output, "precision");
     settings->stride = entry_count(reader, take_entry(reader, output, "stride"), 1);
     settings->value_bytes =
@@ -140,8 +142,13 @@ static bool mark_options_parameters(struct reader *reader) {
 bool config_read(struct document *document, const struct saved_inputs *saved,
                  const struct messenger *messenger, struct config *config) {
     *config = (struct config){.model.layer_count = 0};
-    struct reader reader = {document,  document->arena, document->arena->error,
-                            messenger, &config->model,  .options = &config->options};
+    struct reader reader = {document,
+                            document->arena,
+                            document->arena->error,
+                            messenger,
+                            &config->model,
+                            .options = &config->options,
+                            .is_saved = saved != NULL};
     struct forest *formulas = &config->model.formulas;
     if (!forest_open(formulas, reader.arena) ||
         !read_tables(&reader, saved ? &saved->tables : NULL) ||

@@ -26,6 +26,7 @@ bool read_boundaries(struct reader *reader);
 bool read_events(struct reader *reader); // The events' conditions, and time.until.
 bool read_fitted(struct reader *reader);
 bool read_data(struct reader *reader);
+bool read_kept(struct reader *reader); // output.keep, after output.field.
 bool check_sweep_used(struct reader *reader);
 
 // The keys of [table.NAME] or [data.NAME] that say how to read its file.

@@ -79,6 +79,8 @@ static const struct key KEYS[] = {
     {IN(OUTPUT), 0, "spacing", "linear", "of snapshots: linear or log"},
     {IN(OUTPUT), 0, "stride", "1", "store every n-th point, and the last"},
     {IN(OUTPUT), 0, "field", "true", "false stores only the time series"},
+    {IN(OUTPUT), 0, "keep", NULL,
+     "the only fields and series to store and to hold to the tolerance"},
     {IN(OUTPUT), 0, "precision", NULL, "of /u: single or double; by default the run's"},
     {IN(OUTPUT), 0, "overwrite", "false", "replace an existing result"},
     {IN(PROBES), 0, NULL, NULL, "a position at which to record u and the flux"},

@@ -209,7 +209,36 @@ static bool read_layer(struct reader *reader, struct layer_definition *layer,
            read_materials(reader, layer);
 }
 
-// A chosen grid's steps must be more accurate than the grid, since their errors add up.
+static bool is_impermeable(const struct reader *reader, const struct material *material) {
+    const struct quantity *conductivity = &material->conductivity;
+    return conductivity->formula && !conductivity->swept && conductivity->value == 0 &&
+           !formula_variables(&reader->model->formulas, conductivity->formula) &&
+           !material->velocity.formula;
+}
+
+// A point on an interface owns half an interval of each layer, so through it a field would enter a
+// layer with no conductivity. A resistance gives each side a point of its own. The resolved config
+// shows it, and a saved one is taken as it stands.
+static bool seal_interfaces(struct reader *reader) {
+    struct model *model = reader->model;
+    for (int i = !model->periodic; model->layer_count > 1 && i < model->layer_count; i++) {
+        const struct layer_definition *layer = &model->layers[i];
+        const struct layer_definition *before =
+            &model->layers[(i > 0 ? i : model->layer_count) - 1];
+        for (int f = 0; f < model->field_count; f++) {
+            if (!model->fields[f].is_mobile || !(is_impermeable(reader, &layer->materials[f]) ||
+                                                 is_impermeable(reader, &before->materials[f])))
+                continue;
+            struct section *own = document_section(reader->document, SECTION_LAYER, layer->name,
+                                                   model->fields[f].name);
+            if (own && document_resolve(reader->document, own, "resistance", "1e30"))
+                layer->materials[f].resistance =
+                    entry_quantity(reader, section_find(own, "resistance"));
+        }
+    }
+    return !reader_failed(reader);
+}
+
 static bool read_accuracy(struct reader *reader) {
     struct model *model = reader->model;
     struct options *options = reader->options;
@@ -218,6 +247,7 @@ static bool read_accuracy(struct reader *reader) {
     bool chooses = model_chooses_grid(model);
     model->averages_start = average ? entry_flag(reader, average)
                                     : chooses || (model->fit.count > 0 && !model->has_stored_start);
+    options->has_default_tolerance = !section_find(grid, "tolerance");
     struct entry *tolerance =
         chooses ? take_entry(reader, grid, "tolerance") : section_find(grid, "tolerance");
     options->grid_tolerance = entry_number(reader, tolerance);
@@ -237,8 +267,11 @@ static bool read_accuracy(struct reader *reader) {
             model->initial_file
                 ? ""
                 : ". Or give the start as a pair of arrays, x and u, which suits any grid");
-    if (chooses && options->time_tolerance_is_free)
-        options->tolerance = options->grid_tolerance / 100;
+    if (chooses && model->degree > 1)
+        for (int i = 0; i < model->layer_count; i++)
+            if (!layer_is_chosen(&model->layers[i]))
+                return refuse_entry(reader, section_find(grid, "degree"),
+                                    "elements need the points of all the layers, or of none");
     return !reader_failed(reader);
 }
 
@@ -280,5 +313,5 @@ bool read_body(struct reader *reader) {
             !read_layer(reader, &model->layers[model->layer_count++], section))
             return false;
     return (layers > 0 || read_layer(reader, &model->layers[model->layer_count++], grid)) &&
-           read_accuracy(reader);
+           (reader->is_saved || seal_interfaces(reader)) && read_accuracy(reader);
 }

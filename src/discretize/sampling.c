@@ -147,14 +147,15 @@ bool sampling_plan(struct sampling *sampling, const struct mesh *mesh, const str
     sampling->stride = output->stores_field ? min64(output->stride, last) : last;
     sampling->positions = divide_up(last, sampling->stride) + 1;
     sampling->value_bytes = output->value_bytes;
-    sampling->holds_field = output->stores_field && mesh->degree == 1 && sampling->stride == 1 &&
-                            output->value_bytes >= options->real_bytes;
+    sampling->holds_field = output->stores_field && !output->kept && mesh->degree == 1 &&
+                            sampling->stride == 1 && output->value_bytes >= options->real_bytes;
     for (int i = 0; i < sampling->probe_count; i++)
         place_probe(mesh, &sampling->probes[i]);
     if (mesh->has_joints) {
         sampling->sample_count = model->first_defined + event_count(model);
         for (int f = 0; output->stores_field && f < mesh->field_count; f++)
-            sampling->sizes[STORED_U + f] = sampling->positions;
+            sampling->sizes[STORED_U + f] =
+                output_keeps(output, model->series_count + f) ? sampling->positions : 0;
         return true;
     }
 

@@ -6,6 +6,8 @@
 #include "base/messenger.h"
 #include "base/ranks.h"
 
+static const double PROGRESS_SECONDS = 0.1; // Between two reports.
+
 struct environment {
     struct error error;
     struct messenger messenger;

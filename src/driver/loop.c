@@ -11,7 +11,9 @@
 // A stop loses the round under way, so rounds are short. But every round builds all the systems
 // again, so it lasts many times as long as that takes.
 static const double ROUND_SECONDS = 2, LOADINGS_PER_ROUND = 10;
-static const double PROGRESS_SECONDS = 0.1;
+
+// Chosen steps start short, so they tell the time that is left only after this part of the run.
+static const double TELLING_PART = 0.02;
 
 struct loop {
     struct simulation *simulation;
@@ -42,10 +44,14 @@ static void show_progress(const struct loop *loop, double time, double elapsed) 
     double updates = ((double)simulation->monitor.steps - loop->earlier_steps) *
                      (double)plan->first.mesh.points *
                      (plan->workload.is_sweep ? ranks_count(loop->environment->ranks) : 1);
+    bool is_known =
+        !plan->first.is_implicit || schedule->fixed ||
+        reached - simulation->state.time > TELLING_PART * (plan->until - simulation->state.time);
     loop->environment->progress(
         loop->environment->progress_context,
         (reached - schedule->start) / (plan->until - schedule->start), updates / elapsed,
-        elapsed * (plan->until - reached) / (reached - simulation->state.time));
+        is_known ? elapsed * (plan->until - reached) / (reached - simulation->state.time)
+                 : INFINITY);
 }
 
 // The monitor's function. Only the caller's thread shows progress.
@@ -234,7 +240,7 @@ bool simulation_advance(struct simulation *simulation, struct sink *sink, double
     int64_t batches = simulation->batches.count;
     struct loop loop = {simulation, environment, sink, pthread_self(),
                         .turn_seconds = ROUND_SECONDS / (double)batches};
-    double enclosed = enclosed_operations();
+    double unforeseen = unforeseen_work();
     loop.began = loop.last_report = clock_seconds();
     for (int64_t index = 0; index < batches; index++)
         simulation->batches.next_rows[index] = state->next_row;
@@ -255,7 +261,7 @@ bool simulation_advance(struct simulation *simulation, struct sink *sink, double
     writer_finish(writer);
 
     statistics->solve_seconds += clock_seconds() - loop.began;
-    statistics->enclosed += enclosed_operations() - enclosed;
+    statistics->unforeseen += unforeseen_work() - unforeseen;
     statistics->compute_seconds = simulation->backend->operations->synchronise(simulation->backend);
     if (failed(&writer->error)) // The writer lags behind the solver, so what it met came first.
         environment->error = writer->error;

@@ -144,7 +144,8 @@ bool restore_state(const struct plan *plan, struct state *state, struct restored
         return refuse(
             error,
             "%s cannot be resumed: it has no checkpoint, and does not hold the full field, "
-            "because of output.stride, precision or field. Run its config again",
+            "because of output.stride, precision, field or keep, or grid.degree. Run its config "
+            "again",
             saved->path);
     if (failed(error) ||
         (restored->origin == FROM_LAST_ROW && !restore_last_row(plan, state, restored)))

@@ -17,7 +17,7 @@ struct simulation *simulation_create(struct environment *environment, const stru
         return NULL;
     }
     simulation->arena.error = simulation->backend_arena.error = &environment->error;
-    simulation->most_steps = simulation->most_enclosed = INFINITY;
+    simulation->most_steps = simulation->most_unforeseen = INFINITY;
     simulation->most_rows = simulation->pause_time = INFINITY;
     simulation->unsettled.member = NO_INDEX;
     simulation->plan =
@@ -108,7 +108,7 @@ bool simulation_may_go_on(const struct simulation *simulation, bool is_caller) {
     const struct environment *environment = simulation->plan.environment;
     return environment->stops == 0 && !(environment->outer_stops && *environment->outer_stops) &&
            !((double)simulation->monitor.steps > simulation->most_steps) &&
-           !(is_caller && enclosed_operations() > simulation->most_enclosed);
+           !(is_caller && unforeseen_work() > simulation->most_unforeseen);
 }
 
 enum outcome simulation_visit(struct simulation *simulation, const struct batch *batch,

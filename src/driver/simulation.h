@@ -15,7 +15,7 @@
 struct statistics {
     double steps; // The mean of the members.
     double solve_seconds, compute_seconds;
-    double enclosed; // By the caller's thread; see enclosed_operations().
+    double unforeseen; // By the caller's thread; see unforeseen_work().
 };
 
 // The first member that has no steady state.
@@ -39,9 +39,9 @@ struct simulation {
     size_t work_bytes; // Of one part.
     struct unsettled unsettled;
     double settling_ranges[MAX_FIELDS]; // What member 0 has passed on its way to a steady state.
-    // An advance stops beyond so many steps, or beyond this reading of enclosed_operations(). Both
+    // An advance stops beyond so many steps, or beyond this reading of unforeseen_work(). Both
     // are infinite unless they are set.
-    double most_steps, most_enclosed;
+    double most_steps, most_unforeseen;
     // It pauses, and can be called again, once so many rows are complete, or soon after this
     // reading of clock_seconds(). Both are infinite unless they are set.
     double most_rows, pause_time;
@@ -62,8 +62,8 @@ void simulation_close(struct simulation *simulation);
 bool simulation_start(struct simulation *simulation);
 bool simulation_open(struct simulation *simulation);
 
-// False once there is a request to stop, or it has passed its limits. `most_enclosed` applies only
-// to the thread that began the advance.
+// False once there is a request to stop, or it has passed its limits. `most_unforeseen` applies
+// only to the thread that began the advance.
 bool simulation_may_go_on(const struct simulation *simulation, bool is_caller);
 
 // Takes every member through the schedule's rows, up to a last one at `until`, at the end or at the

@@ -4,6 +4,7 @@
 
 #include "backend/cpu/implicit.h"
 #include "diagnostics/failure.h"
+#include "discretize/operator/decay.h"
 #include "discretize/operator/forcing.h"
 
 // The first chosen step is at most this part of the time to the first snapshot, and this part of
@@ -54,6 +55,8 @@ bool start_implicit(const struct stepping *stepping, struct system *system,
             system, sources,
             from ? from->series + field_series(system->model, op->field_count, 0) : NULL, vector))
         return false;
+    for (int n = 0; n < unknown_count(op); n++)
+        decay_plan(system, n, control.tolerance, &histories[n]);
     *controller = (struct controller){.t = t, .last_row = t, .horizon = INFINITY};
     if (from) {
         controller->whole_steps = (double)schedule_locate(schedule, t).step;

@@ -148,7 +148,7 @@ PORTABLE struct enclosure enclose_inverse(int operation, const struct enclosure 
     double high = a->high;
     double distance = sqrt(1 + smallest_size(a) * smallest_size(a));
     double slope = operation == OP_ATAN ? 1 / (distance * distance) : 1 / distance;
-    double size = 1 / distance;
+    double size = slope;
     if (operation != OP_ATAN && operation != OP_ASINH) {
         double edge = operation == OP_ATANH ? 1 - DBL_EPSILON : 1;
         low = operation == OP_ACOSH ? greater(1, low) : greater(-edge, lesser(edge, low));
@@ -158,7 +158,8 @@ PORTABLE struct enclosure enclose_inverse(int operation, const struct enclosure 
         slope = 1 / (distance * (1 + nearest));
         size = slope = operation == OP_ATANH ? slope : sqrt(slope);
     }
-    struct growth growth = {slope, size, 0, 1 / distance};
+    // Far from 0, each derivative of atan() is smaller than that by another factor of the distance.
+    struct growth growth = {slope, size, operation == OP_ATAN ? -1 / distance : 0, 1 / distance};
     return enclose_function(a, operate(operation, low, 0, 0), operate(operation, high, 0, 0),
                             growth);
 }

@@ -85,7 +85,11 @@ struct enclosure node_enclose(const struct node *node, const double *tables, str
 
 static _Thread_local double enclosed_by_thread;
 
-double enclosed_operations(void) {
+void unforeseen_work_add(double operations) {
+    enclosed_by_thread += operations;
+}
+
+double unforeseen_work(void) {
     return enclosed_by_thread;
 }
 

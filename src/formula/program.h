@@ -108,10 +108,10 @@ void program_points(const struct program *program, double *scratch, const struct
 struct enclosure program_enclose(const struct program *program, const struct box *box,
                                  struct inputs inputs, struct singularities found[2]);
 
-// How many operations the calling thread has enclosed so far, in all its calls of
-// program_enclose(). That work depends on the solution, so it cannot be foreseen from the steps and
-// the points.
-double enclosed_operations(void);
+// What the calling thread has done so far that cannot be foreseen from a run's steps and points. It
+// counts the operations that program_enclose() has enclosed, and what has been added in that unit.
+double unforeseen_work(void);
+void unforeseen_work_add(double operations);
 
 // As program_enclose() for one node, from its operands. It must not be one of the other variables.
 // `lookup` is its table's, if it has one. An event may have any time.

@@ -59,7 +59,7 @@ const char *answers_text(const struct plan *plan, const struct sink *sink) {
     if (!values || !text_open(&text, plan->arena->error))
         return NULL;
     for (int i = 0; i < model->series_count; i++)
-        if (is_answer(plan, i) &&
+        if (is_answer(plan, i) && sink->datasets->list[DATASET_SERIES + i].name &&
             sink->read(sink, DATASET_SERIES + i, first_row, values, plan->arena->error))
             print_answer(text.stream, plan->config, i, values);
     arena_release(plan->arena, values);

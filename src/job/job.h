@@ -43,7 +43,7 @@ struct diff1d_job {
     int fit_dataset_count;
 
     struct estimate estimate; // What the choice of a grid expects, and then what a check has found.
-    double check_debt;        // What checks of solves have cost beyond their share.
+    bool has_verified;
 };
 
 // Makes the job one rank's part of a run. Call it before loading.

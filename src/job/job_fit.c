@@ -123,7 +123,7 @@ static bool fit_in_memory(diff1d_job *job, const void *unused) {
     if (job->resumption)
         return job_refuse_resumed(job);
     const struct fit *fit = job_parse(job) && job_read(job) ? find(job) : NULL;
-    job->check_debt = 0;
+    job->has_verified = false;
     return fit && plan_make(&job->simulation->plan, &job->simulation->state) && job_solve(job) &&
            list_outcome(job, &fit->outcome) && check_converged(fit, NULL, &job->environment.error);
 }

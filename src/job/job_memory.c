@@ -38,15 +38,12 @@ bool job_plan(diff1d_job *job) {
     return job_create_simulation(job) && plan_make(&job->simulation->plan, &job->simulation->state);
 }
 
-// A check may cost more than a short solve. So of many such solves only some are checked.
+// A precise estimate may cost many short solves, so only a job's first solve gets one.
 static void verify_solve(diff1d_job *job) {
-    job->check_debt = fmax(0, job->check_debt - verify_allowance(job->simulation));
-    if (job->check_debt > 0)
-        return;
-    struct verification verification = {.estimate = job->estimate};
+    struct verification verification = {.estimate = job->estimate, .is_quick = job->has_verified};
     verify_run(job->simulation, &job->results.sink, &verification);
     job->estimate = verification.estimate;
-    job->check_debt = verification.cost;
+    job->has_verified = true;
 }
 
 // With no time it solves to the end, and keeps every row.

@@ -133,7 +133,7 @@ bool run_to_file(const struct file_run *run) {
         plan->device == DEVICE_GPU && gpu_plan_overflows(&plan->gpu_plan, &plan->workload);
 
     struct result result = {.file = 0};
-    struct verification verification = {.estimate = run->expected};
+    struct verification verification = {.estimate = run->expected, .wants_cause = true};
     const char *answers = NULL;
     if (solve(run, &provenance, &result) && ranks_lead(plan->environment->ranks)) {
         if (plan->device != DEVICE_GPU && !plan->environment->ranks)

@@ -15,9 +15,14 @@ struct output_options {
     bool overwrite;
     int64_t stride;
     bool stores_field;
+    const bool *kept; // For each series and then each field; NULL if all are.
     int value_bytes;
     const char *x_unit, *time_unit; // NULL for none.
 };
+
+static inline bool output_keeps(const struct output_options *output, int quantity) {
+    return !output->kept || output->kept[quantity];
+}
 
 struct options {
     struct timing timing;
@@ -34,6 +39,7 @@ struct options {
     bool verifies;
 
     double grid_tolerance;
+    bool has_default_tolerance;  // That one.
     bool time_tolerance_is_free; // The config leaves it to the choice of a grid.
     bool grid_is_enough;         // All of it was chosen, and it met the tolerance.
     bool has_default_snapshots;

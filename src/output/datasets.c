@@ -8,12 +8,14 @@ static const char *const NAMES[DATASET_U] = {"time",         "x",
                                              "restart/low",  "restart/high",
                                              "restart/state"};
 
-static void describe_series(struct dataset *list, const struct model *model, bool counts_steps) {
+static void describe_series(struct dataset *list, const struct model *model,
+                            const struct output_options *output, bool counts_steps) {
     for (int i = 0; i < model->series_count; i++) {
-        list[i] =
-            (struct dataset){counts_steps || i != SERIES_STEPS ? model->series[i].name : NULL,
-                             .per_row = i < model->first_event, .per_member = model_is_sweep(model),
-                             .value_bytes = sizeof(double), .unit = model->series[i].unit};
+        list[i] = (struct dataset){
+            (counts_steps || i != SERIES_STEPS) && output_keeps(output, i) ? model->series[i].name
+                                                                           : NULL,
+            .per_row = i < model->first_event, .per_member = model_is_sweep(model),
+            .value_bytes = sizeof(double), .unit = model->series[i].unit};
     }
 }
 
@@ -51,6 +53,8 @@ bool datasets_describe(struct datasets *datasets, const struct model *model,
     list[DATASET_W] = field;
     list[DATASET_W].entries = contents.w_entries;
     for (int i = 0; output->stores_field && i < model->field_count; i++) {
+        if (!output_keeps(output, model->series_count + i))
+            continue;
         list[DATASET_U + i] = field;
         list[DATASET_U + i].name = model->fields[i].name;
         list[DATASET_U + i].entries = positions;
@@ -69,7 +73,7 @@ bool datasets_describe(struct datasets *datasets, const struct model *model,
     for (int id = DATASET_OLD_CONTROL; contents.has_old_control && id < DATASET_W; id++)
         list[id] = (struct dataset){NAMES[id], .per_row = true, .per_member = sweep,
                                     .value_bytes = sizeof(double)};
-    describe_series(list + DATASET_SERIES, model, contents.counts_steps);
+    describe_series(list + DATASET_SERIES, model, output, contents.counts_steps);
     for (int i = 0; i < model->sweep.count; i++) {
         list[first_parameter + i] = per_member;
         list[first_parameter + i].name = model->sweep.parameters[i].name;

@@ -166,10 +166,15 @@ bool saved_status(const struct saved *saved, const struct result *result, struct
     double minima[MEMBERS_AT_ONCE];
     struct span one = {0, 1};
     double least = result->datasets.members_end ? FAULT_NONE : FAULT_NOT_FINITE;
-    bool read = saved_last_row(saved, result, DATASET_SERIES + SERIES_MIN, members, one,
-                               sizeof *minima, minima, error) &&
-                saved_last_row(saved, result, DATASET_STATUS, members, one, sizeof *statuses,
-                               statuses, error);
+    int witness = DATASET_SERIES + SERIES_MIN; // Any dataset that is NaN after a failure.
+    for (int id = DATASET_U;
+         !result->datasets.list[witness].name && id < result->datasets.first_parameter; id++)
+        witness =
+            result->datasets.list[id].per_row && id != DATASET_SERIES + SERIES_STEPS ? id : witness;
+    bool read =
+        saved_last_row(saved, result, witness, members, one, sizeof *minima, minima, error) &&
+        saved_last_row(saved, result, DATASET_STATUS, members, one, sizeof *statuses, statuses,
+                       error);
     for (int64_t i = 0; read && i < span_size(members); i++)
         statuses[i] = isnan(minima[i]) ? fmin(fmax(statuses[i], least), LAST_FAULT) : FAULT_NONE;
     return read;

@@ -139,8 +139,8 @@ static bool add_profiles(struct overviewer *overviewer, int field) {
     bool read = overviewer->x != NULL;
     for (int64_t member = 0; read && member < overviewer->sweep->members; member++) {
         begin_line(overviewer, member);
-        read = scan_rows(scanner, DATASET_SERIES + SERIES_MEAN, 1, (struct span){0, 1},
-                         note_last_row, overviewer);
+        read = scan_rows(scanner, DATASET_U + field, all.end, (struct span){0, 1}, note_last_row,
+                         overviewer);
         for (int64_t index = 0; read && index * width < all.end; index++) {
             struct span entries = span_piece(all, width, index);
             read =
@@ -222,16 +222,20 @@ static bool add_series(struct overviewer *overviewer, int series) {
 static bool add_field(struct overviewer *overviewer, int field) {
     const struct view *view = overviewer->view;
     int first = field_series(&view->config.model, field, 0);
-    bool has_profiles = !overviewer->columns && view->config.options.output.stores_field &&
+    bool has_profiles = !overviewer->columns &&
+                        view->result.datasets.list[DATASET_U + field].name &&
                         overviewer->figure->overview_count < MOST_OVERVIEWS;
-    bool read = (!has_profiles || add_profiles(overviewer, field)) &&
-                add_series(overviewer, first + SERIES_MEAN);
-    for (int i = 0; read && i < min64(view->first.sampling.probe_count, MAX_PROBES); i++)
-        read = add_series(overviewer, first + SERIES_PROBES + 2 * i);
-    for (int side = LEFT; read && side <= RIGHT; side++) {
-        overviewer->first_row = view->first.conditions[2 * field + side].value.formula ? 1 : 0;
-        read = !condition_key(&view->first.conditions[2 * field + side]) ||
-               add_series(overviewer, first + SERIES_INFLOW + side);
+    bool read = !has_profiles || add_profiles(overviewer, field);
+    bool shows_all = view->config.options.output.kept;
+    for (int i = 0; read && i < series_per_field(view->config.model.probe_count); i++) {
+        int side = i - SERIES_INFLOW;
+        bool is_inflow = side == LEFT || side == RIGHT;
+        const struct boundary_condition *end = &view->first.conditions[2 * field + (side == RIGHT)];
+        bool is_probe = i >= SERIES_PROBES && i < SERIES_PROBES + 2 * MAX_PROBES &&
+                        (i - SERIES_PROBES) % 2 == 0;
+        overviewer->first_row = is_inflow && end->value.formula;
+        if (shows_all || i == SERIES_MEAN || is_probe || (is_inflow && condition_key(end)))
+            read = add_series(overviewer, first + i);
     }
     overviewer->first_row = 0;
     return read;

@@ -109,17 +109,25 @@ static int first_series(const struct reducer *reducer) {
                      : field_series(model, model->field_count, state);
 }
 
+// `series` is a number among all of the model's.
+static bool add_curve(struct reducer *reducer, struct chart *chart, int series, int colour,
+                      const char *name) {
+    const struct model *model = &reducer->view->config.model;
+    int field = series / series_per_field(model->probe_count);
+    int kind = field < model->field_count ? series % series_per_field(model->probe_count) : -1;
+    int side = kind - SERIES_INFLOW;
+    chart_add_curve(chart, name, colour)->is_dashed = kind == SERIES_MEAN;
+    reducer->is_dirichlet = (side == LEFT || side == RIGHT) &&
+                            reducer->view->first.conditions[2 * field + side].value.formula;
+    reducer->chart = chart;
+    return scan_rows(&reducer->scanner, DATASET_SERIES + series, 1, (struct span){0, 1},
+                     take_series, reducer);
+}
+
+// Here it is one of those of the field in hand.
 static bool add_series(struct reducer *reducer, struct chart *chart, int series, int colour,
                        const char *name) {
-    chart_add_curve(chart, name, colour)->is_dashed =
-        series == SERIES_MEAN && reducer->field < reducer->view->config.model.field_count;
-    int side = series - SERIES_INFLOW;
-    reducer->is_dirichlet =
-        (side == LEFT || side == RIGHT) &&
-        reducer->view->first.conditions[2 * reducer->field + side].value.formula;
-    reducer->chart = chart;
-    return scan_rows(&reducer->scanner, DATASET_SERIES + first_series(reducer) + series, 1,
-                     (struct span){0, 1}, take_series, reducer);
+    return add_curve(reducer, chart, first_series(reducer) + series, colour, name);
 }
 
 // A probe on a boundary has that boundary's flux, which is drawn already.
@@ -187,6 +195,39 @@ static bool reduce_portrait(struct reducer *reducer) {
            reduce_series(reducer);
 }
 
+// A config that names what it keeps gets a portrait for each name.
+static bool reduce_kept(struct reducer *reducer) {
+    struct view *view = reducer->view;
+    struct figure *figure = reducer->figure;
+    const struct model *model = &view->config.model;
+    const struct dataset *list = view->result.datasets.list;
+    int ids[MAX_FIELDS + MOST_DEFINED];
+    for (int f = 0; f < model->field_count; f++)
+        if (list[DATASET_U + f].name)
+            ids[figure->portrait_count++] = DATASET_U + f;
+    int fields = figure->portrait_count;
+    for (int i = 0; !figure->is_steady && i < model->first_event; i++)
+        if (list[DATASET_SERIES + i].name && figure->portrait_count < fields + MOST_DEFINED)
+            ids[figure->portrait_count++] = DATASET_SERIES + i;
+    figure->portraits = arena_array(
+        &view->arena, (size_t)figure->portrait_count + MAX_MARKED_EVENTS, sizeof(struct portrait));
+    bool going = figure->portraits != NULL;
+    for (int i = 0; going && i < figure->portrait_count; i++) {
+        struct portrait *portrait = reducer->portrait = &figure->portraits[i];
+        portrait->name = list[ids[i]].name;
+        portrait->unit = list[ids[i]].unit;
+        if (i < fields) {
+            reducer->field = ids[i] - DATASET_U;
+            going = reduce_field(reducer);
+        } else {
+            open_chart(reducer, &portrait->values, "A series");
+            going = add_curve(reducer, &portrait->values, ids[i] - DATASET_SERIES, BLACK,
+                              portrait->name);
+        }
+    }
+    return going;
+}
+
 static bool reduce_portraits(struct reducer *reducer) {
     struct view *view = reducer->view;
     struct figure *figure = reducer->figure;
@@ -197,11 +238,19 @@ static bool reduce_portraits(struct reducer *reducer) {
         figure->portrait_count += model->series[i].name && !figure->is_steady;
     figure->portraits = arena_array(
         &view->arena, (size_t)figure->portrait_count + MAX_MARKED_EVENTS, sizeof(struct portrait));
-    figure->has_bands = model_is_sweep(model) && reducer->scanner.member == ALL_MEMBERS;
     for (; reducer->field < figure->portrait_count; reducer->field++)
         if (!figure->portraits || !reduce_portrait(reducer))
             return false;
-    return reduce_events(view, max64(reducer->scanner.member, 0), figure) &&
+    return true;
+}
+
+static bool reduce_run(struct reducer *reducer) {
+    struct view *view = reducer->view;
+    struct figure *figure = reducer->figure;
+    figure->has_bands =
+        model_is_sweep(&view->config.model) && reducer->scanner.member == ALL_MEMBERS;
+    return (view->config.options.output.kept ? reduce_kept(reducer) : reduce_portraits(reducer)) &&
+           reduce_events(view, max64(reducer->scanner.member, 0), figure) &&
            reduce_fit(view, figure);
 }
 
@@ -216,7 +265,7 @@ const struct figure *figure_of(struct view *view, int64_t member) {
     frame_time(view, figure);
     bool reduced = member == ALL_MEMBERS && has_overview(&view->config.model.sweep)
                        ? reduce_overview(&reducer.scanner, figure)
-                       : reduce_portraits(&reducer);
+                       : reduce_run(&reducer);
     frame_title(&reducer.scanner, figure);
     return reduced && !failed(&view->error) ? figure : NULL;
 }

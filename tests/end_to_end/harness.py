@@ -110,9 +110,8 @@ def meets_expectations(diff1d, path, *overrides, warning=None, **options):
         row = {"": (), "end": -1}.get(when)
         if row is None:
             row = np.flatnonzero(np.isclose(data["time"], float(when)))[0]
-        print(
-            f"\n{path.stem}: {name} = {value}, error {data[name][row] - float(value):.1e}", end=""
-        )
+        error = np.abs(data[name][row] - float(value)).max()
+        print(f"\n{path.stem}: {name} = {value}, error {error:.1e}", end="")
         close(data[name][row], float(value), float(tolerance))
 
 

@@ -31,10 +31,13 @@ def test_a_hard_case(diff1d, name):
 
 @pytest.mark.parametrize("device", [CPU, GPU])
 @pytest.mark.parametrize("tolerance", [1e-2, 1e-4, 1e-6])
-def test_the_tolerance_is_met_but_not_by_far(diff1d, device, tolerance):
-    data = diff1d.solve(ROD | device | {"grid.tolerance": tolerance})
-    assert tolerance / 20 < skin_error(data) < tolerance and "warning" not in diff1d.messages
+@pytest.mark.parametrize("degree", [None, 1])
+def test_the_tolerance_is_met(diff1d, device, tolerance, degree):
+    data = diff1d.solve(ROD | device | {"grid.tolerance": tolerance, "grid.degree": degree})
+    assert skin_error(data) < tolerance and "warning" not in diff1d.messages
     assert skin_error(data) / 2 < data["estimated_error"] < tolerance
+    # Elements are often far better than was asked, at no cost. More points would cost.
+    assert degree is None or skin_error(data) > tolerance / 20
 
 
 def test_a_moving_front_is_followed(diff1d):
@@ -91,7 +94,7 @@ def test_a_sweep_has_one_grid(diff1d):
 
 @pytest.mark.unsanitized
 def test_it_says_what_it_reached_and_why(diff1d):
-    diff1d.solve(ROD | {"grid.tolerance": 1e-10, "output.snapshots": 2})
+    diff1d.solve(ROD | {"grid.tolerance": 1e-10, "grid.degree": 1, "output.snapshots": 2})
     assert "not grid.tolerance = 1e-10. A finer one would have more than 100000" in diff1d.messages
     blows_up = ROD | {"material.source": "u^2", "initial.u": 10}
     assert "A trial failed" in diff1d.call("run", diff1d.write(blows_up), "-f", status=1)
@@ -138,7 +141,7 @@ def test_an_averaged_step_may_lie_anywhere(diff1d, geometry, volume):
     close(data["total"], volume * places**power, 1e-12)
 
 
-def test_a_sweep_warns_of_a_member_that_its_grid_was_not_made_for(diff1d):
+def test_a_sweep_is_right_in_members_that_its_grid_was_not_made_for(diff1d):
     pulses = {
         "sweep.place": "linspace(0.1, 0.9, 40)",
         "grid.length": 1,
@@ -147,5 +150,8 @@ def test_a_sweep_warns_of_a_member_that_its_grid_was_not_made_for(diff1d):
         "time.end": 5,
         "output.snapshots": 4,
     }
-    assert diff1d.solve(pulses)["estimated_error"] > 3e-4
-    assert "warning" in diff1d.messages and "grid.points" in diff1d.messages
+    data = diff1d.solve(pulses)
+    squares = 1e-6 + 4e-8 * data["time"][1:, None, None]
+    distances = data["x"] - np.linspace(0.1, 0.9, 40)[:, None]
+    close(data["u"][1:], np.sqrt(1e-6 / squares) * np.exp(-(distances**2) / squares), 1e-4)
+    assert "warning" not in diff1d.messages

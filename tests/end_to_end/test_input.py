@@ -238,6 +238,15 @@ def test_a_terminal_gets_a_progress_bar(diff1d):
     assert b"\r[" in shown and b"updates/s" in shown
 
 
+def test_the_search_for_a_grid_and_the_check_show_progress(diff1d):
+    """The clock is fast, so that each phase seems long."""
+    rod = {"grid.length": 1, "material.diffusivity": "1 + u", "left.value": 1, "time.end": 1}
+    for points, phase in [(None, "0% .* choosing the grid"), (50, "100% .* checking the result")]:
+        diff1d.solve(rod | {"grid.points": points}, env={"FAULT_CLOCK": 100_000})
+        assert re.search(phase, diff1d.messages)
+        assert not re.search(r"e\+\d+ h", diff1d.messages)
+
+
 @pytest.mark.parametrize("method", ["explicit", "implicit"])
 @pytest.mark.parametrize(
     "values",

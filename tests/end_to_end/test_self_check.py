@@ -40,7 +40,6 @@ def true_error(diff1d, settings):
         ("narrow_start", r"initial\.u changes quickly near.*Raise grid\.points"),
         ("point_release", r"initial\.u tests x with ==.*initial\.average"),
         ("pulse_within_a_step", r"left\.flux jumps at t = 1e-06.*Lower time\.dt"),
-        ("regrowth", r"u is off by about 100%.*regrows from noise.*time\.dt"),
         ("thin_skin", r"has spread only 1e-05 from the left end.*Raise grid\.points"),
     ],
 )
@@ -50,12 +49,8 @@ def test_a_wrong_answer_gets_a_warning_that_names_the_cause(diff1d, name, cause)
     assert "not good enough" in diff1d.call("converge", "case.ini")
 
 
-def test_the_remedy_for_regrowth_works(diff1d):
-    diff1d.solve((HARD / "regrowth.ini").read_text())
-    step = re.search(r"time\.dt = ([\d.]+)", diff1d.messages)[1]
-    meets_expectations(
-        diff1d, HARD / "regrowth.ini", "-f", "time.method=implicit", f"time.dt={step}"
-    )
+def test_a_field_that_regrows_is_right_with_no_warning(diff1d):
+    meets_expectations(diff1d, HARD / "regrowth.ini")
 
 
 @pytest.mark.parametrize(
@@ -184,22 +179,21 @@ def test_a_start_from_a_file_and_a_resumed_run_are_checked(diff1d):
     from_file = MODE | {"initial.u": None, "initial.file": "start.h5"}
     close(np.log(diff1d.solve(from_file)["estimated_error"] / expected), 0, np.log(3))
     assert "is good enough" in diff1d.call("converge", "case.ini")
-    assert np.isnan(diff1d.solve(from_file, "output.stride=2")["estimated_error"])
-    assert "not stored whole" in diff1d.messages
+    for thinned in ["output.stride=2", "output.field=false"]:
+        close(np.log(diff1d.solve(from_file, thinned)["estimated_error"] / expected), 0, np.log(3))
 
 
 @pytest.mark.unsanitized
-def test_a_large_run_gets_the_cheap_checks(diff1d):
+def test_a_large_run_is_checked(diff1d):
     large = MODE | {"grid.points": 2**20 + 2, "output.snapshots": 1, "output.field": "false"}
-    assert np.isnan(diff1d.solve(large)["estimated_error"]) and not warnings(diff1d)
-    assert "only the cheap checks" in diff1d.messages
+    assert diff1d.solve(large)["estimated_error"] < 1e-5 and not warnings(diff1d)
     diff1d.solve(large | {"initial.u": "abs(x - 0.1234567) < 1e-7"})
     assert "initial.u jumps at x = 0.1235" in warnings(diff1d)[0]
     diff1d.solve(large | {"material.diffusivity": 1e-15, "left.value": 2})
     assert "has spread only" in warnings(diff1d)[0]
 
 
-# A run this large gets only the cheap checks, so any false alarm of theirs shows as a warning.
+# These have more features than can be listed, or than a graded grid can follow.
 LARGE = {"grid.points": 2000001, "grid.dx": 1, "material.diffusivity": 1, "time.dt": 0.2}
 LARGE |= {"time.steps": 2, "output.snapshots": 1, "output.field": "false"}
 SLOW_PATTERNS = [
@@ -367,5 +361,5 @@ def test_a_sweep_checks_members_between_its_ends(diff1d):
 
 def test_converge_says_which_fluxes_it_leaves_out(diff1d):
     held = {"grid.length": 1, "grid.points": 201, "material.diffusivity": 1, "left.value": 1}
-    diff1d.write(held | {"time.end": 1, "output.times": "0.005, 0.5"})
+    diff1d.write(held | {"left.value": "t < 0.5", "time.end": 1, "output.times": "0.1, 0.5"})
     assert "The fluxes of 1 snapshot are left out" in diff1d.call("converge", "case.ini")

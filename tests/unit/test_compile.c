@@ -121,6 +121,16 @@ TEST(a_coupled_problem_compiles) {
     assert_int_equal(for_each_entry(unlink), 2);
 }
 
+TEST(elements_compile) {
+    diff1d_job *job = diff1d_create();
+    compile(job,
+            "[grid]\nlength = 1\npoints = 49\n[material]\ndiffusivity = 1 + u * w\nvelocity = u\n"
+            "[material.w]\nsource = u - w\n[events]\ne = max > 1\n[time]\nend = 1\n",
+            "grid.degree=6", 9, SHAPE_SHORT);
+    diff1d_destroy(job);
+    assert_int_equal(for_each_entry(unlink), 1);
+}
+
 TEST(a_gpu_that_nvrtc_does_not_know_gets_ptx) {
     diff1d_job *job = diff1d_create();
     diff1d_load_text(job, "[grid]\npoints = 9\ndx = 1\n[material]\ndiffusivity = 1 + "
@@ -171,6 +181,7 @@ int main(void) {
         cmocka_unit_test(a_gpu_that_nvrtc_does_not_know_gets_ptx),
         cmocka_unit_test(a_sweep_compiles_once_for_each_kernel),
         cmocka_unit_test(a_long_member_compiles),
+        cmocka_unit_test(elements_compile),
         cmocka_unit_test(a_coupled_problem_compiles),
         cmocka_unit_test(the_cache_serves_other_grids_and_survives_damage)};
     if (!getenv("DIFF1D_SLOW_TESTS")) // The others take two minutes.

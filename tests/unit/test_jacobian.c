@@ -112,7 +112,7 @@ static void check(const char *config, double tolerance) {
     const struct member_needs needs = member_needs_of(system);
     struct solver_job part = {
         system, &plan->workload.control, (double *)job->simulation->state.fields, .parts = 1,
-        .length = short_segment_length(system->mesh.points + 1, CPU_SEGMENTS)};
+        .length = short_segment_length(system->mesh.points + 1, CPU_SEGMENTS, system->op->degree)};
     part.arrays = arena_aligned(
         arena,
         (size_t)(needs.arrays_each * array_entries(part.length) * CPU_SEGMENTS) * sizeof(double));
@@ -190,9 +190,25 @@ TEST(of_states) {
           1e-5);
 }
 
+TEST(of_elements) {
+    check(GRID "degree = 5\ngeometry = sphere\n[material]\ndiffusivity = exp(u * x + t)\n"
+               "source = -u^3\n" START "[right]\nflux = -u^4\n",
+          1e-5);
+    check(GRID
+          "degree = 4\n[material]\ndiffusivity = 1 + w^2\nvelocity = grad(w) + u\n[material.w]\n"
+          "diffusivity = 1\nsource = u\n" START SECOND_START,
+          1e-5);
+    check(GRID
+          "degree = 10\n[material]\ndiffusivity = 1 + s\nsource = 9 * w - u * s\n[material.w]\n"
+          "source = u - 9 * w\n" START SECOND_START
+          "[left]\nvalue = s^2\n[state.s]\ninitial = 1\nrate = mean - s - inflow_left\n",
+          1e-4);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(of_one_field), cmocka_unit_test(of_joints), cmocka_unit_test(of_advection),
-        cmocka_unit_test(of_several_fields), cmocka_unit_test(of_states)};
+        cmocka_unit_test(of_one_field), cmocka_unit_test(of_joints),
+        cmocka_unit_test(of_advection), cmocka_unit_test(of_several_fields),
+        cmocka_unit_test(of_states),    cmocka_unit_test(of_elements)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

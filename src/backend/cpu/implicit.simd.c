@@ -9,7 +9,10 @@
 #include "numerics/integrate/constant_steps.h"
 #include "numerics/integrate/integrate.h"
 
-enum { UPDATES_PER_REPORT = 1 << 16 };
+// It reports after so many updates. Rough formulas can make those slow, so it begins with a few
+// steps, and takes more at once only while they last less than so many seconds.
+enum { UPDATES_PER_REPORT = 1 << 16, FIRST_STEPS = 16 };
+static const double REPORT_SECONDS = 0.01;
 
 // A task lasts at least so many times as long as it takes to load its member.
 static const double WORK_PER_LOADING = 20;
@@ -38,24 +41,34 @@ static void load(struct solver *solver, const struct solver_job *job) {
 }
 
 // Each thread keeps a copy of the state. The first decides for all when to stop.
-static bool work_on_task(struct solver *solver, const struct host_task *task, double deadline) {
-    enum { GO_ON, PAUSE, STOP };
+static bool work_on_task(struct solver *solver, const struct host_task *task, double began,
+                         double deadline) {
+    enum { GO_ON, SLOW_DOWN, PAUSE, STOP };
     struct kernel_state state = *task->state;
     const struct row_writer writer = {task->request, task->index, &state};
     int64_t first_row = state.next_row;
     int64_t values = solver->group.length * THREAD_SEGMENTS * solver->op->field_count;
+    int64_t most = divide_up(UPDATES_PER_REPORT, values);
+    int64_t steps = min64(FIRST_STEPS, most);
     double next = GO_ON;
-    while (next == GO_ON && request_is_open(task->request, &state)) {
+    double now = began;
+    while (next <= SLOW_DOWN && request_is_open(task->request, &state)) {
         double taken = state.steps;
         unsigned mode = underflow_to_zero();
-        integrate_rows(solver, &writer, divide_up(UPDATES_PER_REPORT, values));
+        double tried = (double)(steps - integrate_rows(solver, &writer, steps));
         underflow_restore(mode);
+        // A step that is not accepted costs about as much for each value as an enclosed operation.
+        unforeseen_work_add((tried - (state.steps - taken)) * (double)values);
+        double before = now;
+        now = clock_seconds();
+        next = now - before < REPORT_SECONDS ? GO_ON : SLOW_DOWN;
         if (solver_leads(solver) && !task_report(task, integration_of(solver)->controller.t,
                                                  (int64_t)(state.steps - taken)))
             next = STOP;
-        else if (solver_leads(solver) && state.next_row > first_row && clock_seconds() > deadline)
+        else if (solver_leads(solver) && state.next_row > first_row && now > deadline)
             next = PAUSE;
         next = group_max(solver->group, next);
+        steps = next == GO_ON ? min64(4 * steps, most) : divide_up(steps, 4);
     }
     store_checkpoint(solver->work);
     if (solver_leads(solver))
@@ -69,10 +82,11 @@ bool SIMD_NAME(run_solver)(const struct solver_job *job) {
     double began = job->task ? clock_seconds() : 0;
     solver.work = &work;
     load(&solver, job);
-    if (job->task)
-        return work_on_task(
-            &solver, job->task,
-            began + fmax(job->task->seconds, WORK_PER_LOADING * (clock_seconds() - began)));
+    if (job->task) {
+        double now = clock_seconds();
+        return work_on_task(&solver, job->task, now,
+                            began + fmax(job->task->seconds, WORK_PER_LOADING * (now - began)));
+    }
 
     struct beginning own = *job->beginning;
     unsigned mode = underflow_to_zero();

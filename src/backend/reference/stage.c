@@ -69,11 +69,14 @@ void stage_find_scales(struct solver *solver, double multiple) {
     struct integration *run = &solver->run;
     int fields = run->op->field_count;
     reset_scales(run);
-    for (int64_t i = 0; i < plain_values(solver) + run->op->state_count; i++) {
-        int64_t state = i - plain_values(solver);
-        double value = (double)(state < 0 ? solver->now.u[i] : solver->now.states[state]);
-        struct error_scale *scale = &run->scales[state < 0 ? i % fields : fields + state];
-        scale->range = bounds_with(scale->range, (struct bounds){value, value});
+    for (int n = 0; n < unknown_count(run->op); n++) {
+        struct bounds now = {INFINITY, -INFINITY};
+        for (int64_t point = 0; point < (n < fields ? run->member->points : 1); point++) {
+            double value = (double)(n < fields ? solver->now.u[plain_index(run, point, n)]
+                                               : solver->now.states[n - fields]);
+            now = bounds_with(now, (struct bounds){value, value});
+        }
+        note_range(run, n, now);
     }
     set_allowed(run, multiple);
 }

@@ -267,6 +267,6 @@ wide plain_invert(const struct integration *run, int f, int64_t point, wide from
         return from + gain;
     const struct functions functions = table_of(run, f, NULL);
     const struct store store = {
-        1, {{cell_at(run->member, point).x, 1, 1, (double)from, (double)gain}}};
+        1, {{cell_at(run->member, point).x, 1, 1, (double)from, .gain = (double)gain}}};
     return invert_enthalpy(&functions, &store, (double)guess, 0);
 }

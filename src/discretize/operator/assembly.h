@@ -8,8 +8,9 @@
 //     traits.c      what is linear, what depends on time, and what is under a root
 //     programs.c    the fused programs
 //     tables.c      each unknown's table of functions
+//     integral_tables.c  the integrals of conductivities and capacities over u
 //     fill.c        the coefficients that never change
-//     start.c       the first checkpoint, with forcing.c
+//     start.c       the first checkpoint, with forcing.c and decay.c
 #pragma once
 
 #include "discretize/initial.h"
@@ -21,7 +22,9 @@ struct assembly {
     int program_count;
     formula profiles[MAX_PROFILES];
     formula given_sources[MAX_FIELDS]; // Those that depend on nothing but x.
-    double *multiples;                 // See multiple_of().
+    char *tables;                      // As the member has them; see integral_table.h.
+    size_t table_bytes;
+    double *multiples; // See multiple_of().
 };
 
 // For system_bind(), coefficients_fill() and system_finish().

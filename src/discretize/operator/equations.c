@@ -177,7 +177,7 @@ bool operator_assemble(struct system *system, bool is_for_reference) {
         operator_lay_out(&equations);
         operator_find_traits(&equations);
         built = operator_compile_tables(&equations, is_for_reference) &&
-                operator_compile_fused(&equations, &arena);
+                operator_tabulate(&equations, &arena) && operator_compile_fused(&equations, &arena);
     }
     arena_free(&arena);
     for (int i = 0; built && i < assembly->program_count; i++)

@@ -64,4 +64,5 @@ formula equations_derivative(const struct equations *equations, formula root, in
 void operator_lay_out(const struct equations *equations);
 void operator_find_traits(const struct equations *equations);
 bool operator_compile_tables(const struct equations *equations, bool is_for_reference);
+bool operator_tabulate(const struct equations *equations, struct arena *arena);
 bool operator_compile_fused(const struct equations *equations, struct arena *arena);

@@ -71,6 +71,8 @@ static size_t lay_out(const struct system *system, struct member *member) {
     head->joints = used += op->probe_count * (int64_t)sizeof(struct probe_weights);
     head->multiples = used += joint_count(&system->mesh) * (int64_t)sizeof(int64_t);
     used += (int64_t)op->field_count * op->field_count * (int64_t)sizeof(double);
+    head->tables = used;
+    used += (int64_t)system->assembly->table_bytes;
     for (int i = 0; i < count; i++) {
         if (!needs_array(system, i))
             continue;
@@ -265,6 +267,10 @@ static void describe_body(const struct system *system, struct member *member) {
     member->joint_count = joint_count(mesh);
     member->interface_count = interface_count(mesh);
     member->has_elements = mesh->degree > 1;
+    member->layer_count = mesh->layer_count;
+    if (system->assembly->tables)
+        memcpy((char *)member + member->tables, system->assembly->tables,
+               system->assembly->table_bytes);
     member->body = system_body(system);
     member->volume = mesh_volume(mesh);
     for (int side = LEFT; side <= RIGHT; side++) {

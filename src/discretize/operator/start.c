@@ -1,7 +1,9 @@
 // A member's first checkpoint.
 #include <string.h>
 
+#include "discretize/evaluate.h"
 #include "discretize/operator/assembly.h"
+#include "discretize/operator/mean_start.h"
 #include "numerics/quadrature.h"
 
 struct start {
@@ -108,6 +110,11 @@ static bool check_capacities(const struct start *start, const struct layer *laye
     return true;
 }
 
+static struct history first_history(struct bounds range) {
+    return (struct history){range.low, range.high, .size = fmax(-range.low, range.high), .onset = 1,
+                            .depth = 1};
+}
+
 bool operator_start(struct system *system, const struct initial_source *sources,
                     const double *states, double *vector) {
     const struct discrete_operator *op = system->op;
@@ -119,11 +126,14 @@ bool operator_start(struct system *system, const struct initial_source *sources,
     for (int f = 0; f < op->field_count; f++) {
         double *u = vector + f * points;
         struct start start = {system, f, u, {INFINITY, -INFINITY}, operator_table(system, f)};
-        if (!initial_values(system, &sources[f], f, u))
+        bool has_means =
+            op->fields[f].enthalpy && !sources[f].read && start_place(system) == AROUND_NODES;
+        if (!initial_values(system, &sources[f], f, u) ||
+            (has_means && !average_enthalpy(system, f, u)))
             return false;
         for (int64_t i = 0; i < points; i++)
             start.range = bounds_with(start.range, (struct bounds){u[i], u[i]});
-        histories[f] = (struct history){start.range.low, start.range.high, 0, 0};
+        histories[f] = first_history(start.range);
         if (!op->fields[f].enthalpy)
             continue;
         for (int i = 0; i < system->mesh.layer_count; i++)
@@ -134,7 +144,7 @@ bool operator_start(struct system *system, const struct initial_source *sources,
     for (int k = 0; k < op->state_count; k++) {
         double value = vector[layout.states + k] =
             states ? states[k] : system->states[k].initial.value;
-        histories[op->field_count + k] = (struct history){value, value, 0, 0};
+        histories[op->field_count + k] = first_history((struct bounds){value, value});
     }
     for (int k = 0; k < op->event_count; k++)
         vector[layout.events + k] = system->events ? system->events[k] : INFINITY;

@@ -1,5 +1,6 @@
 // What the solver must know of the equations' form: whether they are linear, what depends on time,
 // and which states are under a root.
+#include "discretize/operator/decay.h"
 #include "discretize/operator/equations.h"
 #include "formula/calculus.h"
 
@@ -74,6 +75,8 @@ static void judge_table(const struct equations *equations, struct discrete_opera
     for (size_t i = 0; i < sizeof DRIVERS / sizeof *DRIVERS; i++)
         if (formula_uses(equations->forest, functions[DRIVERS[i]], unknown_variable(op, n)))
             table->drives_itself = true;
+    table->may_follow_decay =
+        (short)(table->drives_itself || decay_is_watched(equations->system, n));
     for (int which = 0; which < FUNCTION_BALANCE; which++)
         if (which != FUNCTION_CAPACITY && equations_change(equations, functions[which]) &&
             ((variables_in(equations, n, which) & OF_T) ||

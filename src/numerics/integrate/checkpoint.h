@@ -17,6 +17,10 @@ struct history {
     double low, high;   // An unknown's range so far.
     double least_range; // Errors are measured by at least this range.
     double enthalpy;    // The largest in magnitude so far.
+    double size;        // Its largest magnitude now.
+    // Once it has decayed to the first part of its greatest size, what it is allowed falls with it,
+    // down to the second part. That is 1 unless its small values matter; see operator/decay.h.
+    double onset, depth;
 };
 
 struct end_totals {
@@ -28,6 +32,8 @@ struct end_totals {
 struct error_scale {
     struct bounds range;    // Its history, with Newton's iterate.
     double enthalpy;        // Likewise.
+    double size;            // The larger of that at the start, and that of the iterate.
+    double last_size;       // The iterate's.
     double noise;           // What the rounding of the other fields can do to it.
     double allowed, weight; // The second is the reciprocal of the first.
     double change;          // The largest in this step.
@@ -174,8 +180,15 @@ PORTABLE void set_allowed(struct integration *run, double multiple) {
         double range = greater(scale->range.high - scale->range.low, run->histories[n].least_range);
         if (n >= operator_of(run)->field_count)
             range += LEAST_RANGE * greater(fabs(scale->range.low), fabs(scale->range.high));
-        scale->allowed = multiple * run->control->tolerance * range + DBL_MIN +
-                         16 * (rounding_margin(scale->range.low, scale->range.high) + scale->noise);
+        double left = 1; // What is left of it.
+        if (operator_of(run)->tables[n].may_follow_decay)
+            left =
+                greater(run->histories[n].depth,
+                        lesser(1, scale->size / (run->histories[n].onset *
+                                                 greater(-scale->range.low, scale->range.high))));
+        scale->allowed =
+            multiple * run->control->tolerance * range * left + DBL_MIN +
+            16 * (rounding_margin(scale->range.low, scale->range.high) * left + scale->noise);
         scale->weight = 1 / scale->allowed;
     }
 }
@@ -187,8 +200,19 @@ PORTABLE void reset_scales(struct integration *run) {
         scale->range.low = run->histories[n].low;
         scale->range.high = run->histories[n].high;
         scale->enthalpy = run->histories[n].enthalpy;
+        scale->size = scale->last_size = run->histories[n].size;
         scale->noise = 0;
     }
+}
+
+// Sets an unknown's scale from the range that it has in Newton's iterate.
+PORTABLE void note_range(struct integration *run, int unknown, struct bounds now) {
+    const struct history *history = &run->histories[unknown];
+    struct error_scale *scale = &run->scales[unknown];
+    scale->range.low = lesser(history->low, now.low);
+    scale->range.high = greater(history->high, now.high);
+    scale->last_size = greater(-now.low, now.high);
+    scale->size = greater(history->size, scale->last_size);
 }
 
 // After a step that has been solved. Even one that is rejected shows how far an unknown can move,
@@ -201,6 +225,7 @@ PORTABLE void update_histories(struct integration *run, bool is_accepted) {
             history->low = scale->range.low;
             history->high = scale->range.high;
             history->enthalpy = scale->enthalpy;
+            history->size = scale->last_size;
         } else if (!operator_of(run)->tables[n].drives_itself || history->low == history->high) {
             history->least_range =
                 greater(history->least_range, LEAST_RANGE * (scale->range.high - scale->range.low));

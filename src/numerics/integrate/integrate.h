@@ -281,9 +281,9 @@ GROUP_CODE struct trial_step next_step(struct solver *solver, const struct row_w
 }
 
 // Goes on until the rows are written, or so many steps have been tried. After a fault, or the event
-// that ends the run, the rows have only that.
-GROUP_CODE void integrate_rows(struct solver *solver, const struct row_writer *writer,
-                               int64_t most_steps) {
+// that ends the run, the rows have only that. Returns how many of those steps are left.
+GROUP_CODE int64_t integrate_rows(struct solver *solver, const struct row_writer *writer,
+                                  int64_t most_steps) {
     struct integration *run = integration_of(solver);
     struct kernel_state *state = writer->state;
     ROLLED
@@ -318,4 +318,5 @@ GROUP_CODE void integrate_rows(struct solver *solver, const struct row_writer *w
         }
         state->steps = greater(state->steps, run->controller.steps);
     }
+    return most_steps;
 }

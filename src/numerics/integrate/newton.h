@@ -17,15 +17,16 @@ GROUP_CODE void find_ranges(struct solver *solver) {
         const struct field_terms *field = &op->fields[f];
         const packed *u = array_at(solver, field->next);
         const struct history history = run->histories[f];
-        packed below = broadcast(-history.low);
-        packed above = broadcast(history.high);
+        packed below = broadcast(-INFINITY);
+        packed above = broadcast(-INFINITY);
         EACH_POINT(solver->group, i) {
             packed value = blend(volume[i] > broadcast(0), u[i], broadcast(NAN));
             below = larger(below, -value);
             above = larger(above, value);
         }
-        run->scales[f].range.low = -group_largest(solver->group, below);
-        run->scales[f].range.high = group_largest(solver->group, above);
+        struct bounds now = {-group_largest(solver->group, below),
+                             group_largest(solver->group, above)};
+        note_range(run, f, now);
         if (!field->enthalpy)
             continue;
         packed enthalpy = broadcast(history.enthalpy);
@@ -36,10 +37,8 @@ GROUP_CODE void find_ranges(struct solver *solver) {
         run->scales[f].enthalpy = group_largest(solver->group, enthalpy);
     }
     EACH_STATE(solver, k) {
-        int n = op->field_count + k;
-        double value = solver->numbers[op->inputs + k];
-        run->scales[n].range.low = lesser(run->histories[n].low, value);
-        run->scales[n].range.high = greater(run->histories[n].high, value);
+        struct bounds now = {solver->numbers[op->inputs + k], solver->numbers[op->inputs + k]};
+        note_range(run, op->field_count + k, now);
     }
 }
 

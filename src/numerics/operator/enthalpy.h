@@ -2,7 +2,7 @@
 // Heat Transfer B 19 (1991).
 #pragma once
 
-#include "numerics/operator/operator.h"
+#include "numerics/operator/integral_table.h"
 #include "numerics/physics.h"
 
 // Errors of this integral add up from step to step, so it is far tighter than HERMITE_TOLERANCE.
@@ -18,12 +18,23 @@ OUT_OF_LINE struct term enthalpy_gain(const struct functions *functions, double 
     return gain;
 }
 
+// The same, from a table if that covers both.
+PORTABLE struct term gain_by_table(const struct functions *functions, const struct tabulated *table,
+                                   double x, double from, double to) {
+    if (!table_covers(table, from) || !table_covers(table, to))
+        return enthalpy_gain(functions, x, from, to);
+    struct term gain = table_mean(table, from, to);
+    gain.value *= to - from;
+    return gain;
+}
+
 // One point, or two tied ones, whose u are their partitions times one value w.
 struct store {
     int count;
     struct {
         double x, mass, partition;
         double start, gain; // The enthalpy is to be that at `start`, plus `gain`.
+        struct tabulated table;
     } points[2];
 };
 
@@ -42,7 +53,8 @@ OUT_OF_LINE double invert_enthalpy(const struct functions *functions, const stru
         for (int n = 0; n < store->count; n++) {
             double partition = store->points[n].partition;
             struct term reached =
-                enthalpy_gain(functions, store->points[n].x, store->points[n].start, partition * w);
+                gain_by_table(functions, &store->points[n].table, store->points[n].x,
+                              store->points[n].start, partition * w);
             excess.value += store->points[n].mass * (reached.value - store->points[n].gain);
             excess.derivative += store->points[n].mass * partition * reached.derivative;
             is_valid &= reached.derivative > 0 && fabs(reached.value) < INFINITY;

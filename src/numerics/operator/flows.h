@@ -17,6 +17,23 @@
 #include "numerics/operator/elements.h"
 #include "numerics/operator/windows.h"
 
+GROUP_CODE void take_means_from_table(const struct workspace *work, int f, entry_index first,
+                                      int segment) {
+    packed *u = memory_array(work, field_of(work, f)->sample);
+    ROLLED
+    for (struct site site = {true, first, segment}; site.entry < first + group_tile(work->group);
+         site.entry++) {
+        struct tabulated table;
+        if (!takes_table(work, f, FUNCTION_CONDUCTIVITY, site, &table))
+            continue;
+        double *mean = entry_at(path_array(work, PATH_FOUND), site.entry, segment);
+        double exact = table_mean(&table, *entry_at(u, site.entry, segment),
+                                  *entry_at(u, site.entry + 1, segment))
+                           .value;
+        *mean = greater(0, toward_exact(finite_or_zero(*mean), exact));
+    }
+}
+
 // Turns Hermite's means in PATH_FOUND into those of mean_conductivity(), at the points of a
 // segment. One that is negative or not finite becomes 0. Returns whether it has met any such.
 OUT_OF_LINE bool refine_means(const struct workspace *work, int f, double t) {
@@ -35,6 +52,8 @@ OUT_OF_LINE bool refine_means(const struct workspace *work, int f, double t) {
             is_lost |= lanes_not(is_finite(means[i]));
         bool has_doubts = drop_paths_in_windows(work, windows, first);
         EACH_SEGMENT(segment) {
+            if (has_doubts && field_of(work, f)->has_tables)
+                take_means_from_table(work, f, first, segment);
             for (entry_index entry = first; any_lane(is_lost) && entry <= last; entry++) {
                 if (fabs(*entry_at(means, entry, segment)) < INFINITY)
                     continue;

@@ -38,12 +38,13 @@ struct member {
     int64_t points, stored_points, stride;
     enum geometry geometry;
     int joint_count, interface_count; // The first joints are those between layers.
+    int layer_count;
     bool has_elements;
     struct bounds body; // Its range of x.
     double volume;
     double areas[2];
-    double slight_velocity[2];         // At an outflow, so much may flow in by the steps' error.
-    int64_t probes, joints, multiples; // Offsets of arrays.
+    double slight_velocity[2]; // At an outflow, so much may flow in by the steps' error.
+    int64_t probes, joints, multiples, tables; // Offsets of arrays.
     // The table of coefficients follows.
 };
 

@@ -88,6 +88,7 @@ struct field_terms {
     short conductivity_form;
     short conducts_by_itself; // Its conductivity depends on it.
     short has_velocity;
+    short has_tables;                           // See integral_table.h.
     short has_given_source, has_given_velocity; // They never change.
     struct end_terms ends[2];
 
@@ -137,7 +138,10 @@ struct field_terms {
 struct table_traits {
     short has_breakpoints; // In t.
     short may_be_rough;
-    short drives_itself; // Not a set of bits: its source, its rate or a flux depends on it.
+    // These are no sets of bits:
+    short drives_itself; // Its source, its rate or a flux depends on it.
+    short
+        may_follow_decay; // It drives itself, or a series or an event uses it; see struct history.
 };
 
 struct discrete_operator {

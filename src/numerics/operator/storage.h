@@ -41,9 +41,10 @@ OUT_OF_LINE void set_enthalpy_point(const struct workspace *work, int f, struct 
     const struct functions functions = table_of(&work->run, f, 0);
     if (!site.here)
         return;
+    double x = function_x(work, FUNCTION_CAPACITY, site.entry, site.segment);
+    const struct tabulated table = table_for(work, f, FUNCTION_CAPACITY, x);
     struct term gain =
-        enthalpy_gain(&functions, function_x(work, FUNCTION_CAPACITY, site.entry, site.segment),
-                      at_site(memory_array(work, field->start), site, 0), u);
+        gain_by_table(&functions, &table, x, at_site(memory_array(work, field->start), site, 0), u);
     set_at_site(memory_array(work, field->next), site, 0, u);
     set_at_site(memory_array(work, field->stored), site, 0, gain.value);
     set_at_site(memory_array(work, field->reached), site, 0, gain.value);
@@ -57,6 +58,7 @@ GROUP_CODE void add_to_store(const struct workspace *work, int f, int64_t point,
     const struct field_terms *field = field_of(work, f);
     int n = store->count++;
     store->points[n].x = cell_at(member, point).x;
+    store->points[n].table = table_for(work, f, FUNCTION_CAPACITY, store->points[n].x);
     store->points[n].mass = mass_of(member, f, point);
     store->points[n].partition = partition_at(member, f, point);
     store->points[n].start = at_site(memory_array(work, field->start), site, offset);
@@ -134,15 +136,25 @@ GROUP_CODE bool invert_at(const struct workspace *work, int f, struct site site,
     const struct field_terms *field = field_of(work, f);
     const struct functions functions = table_of(&work->run, f, 0);
     double *u = entry_at(memory_array(work, field->next), site.entry, site.segment);
-    struct store store = {ZEROS};
-    add_to_store(work, f, point_at(work->group, site.entry, site.segment), site, 0, &store);
-    store.points[0].partition = 1;
+    double x = function_x(work, FUNCTION_CAPACITY, site.entry, site.segment);
+    struct store store;
+    store.count = 1;
+    store.points->x = x;
+    store.points->mass = store.points->partition = 1;
+    store.points->start = *entry_at(memory_array(work, field->start), site.entry, site.segment);
+    store.points->gain = *entry_at(memory_array(work, field->stored), site.entry, site.segment);
+    store.points->table = table_for(work, f, FUNCTION_CAPACITY, x);
     *u = invert_enthalpy(&functions, &store, *u, slack);
-    set_at_site(memory_array(work, field->reached), site, 0, store.points[0].gain);
-    set_at_site(memory_array(work, field->capacity), site, 0,
-                function_value(&functions, FUNCTION_CAPACITY, store.points[0].x, *u, 0));
+    *entry_at(memory_array(work, field->reached), site.entry, site.segment) = store.points->gain;
+    *entry_at(memory_array(work, field->capacity), site.entry, site.segment) =
+        table_covers(&store.points->table, *u)
+            ? table_mean(&store.points->table, *u, *u).value
+            : function_value(&functions, FUNCTION_CAPACITY, x, *u, 0);
     return *u == *u;
 }
+
+// A change of this part of the largest enthalpy is far below its rounding errors.
+#define UNNOTICED_PART 1e-20
 
 // One step of Newton's method for u.
 GROUP_CODE void step_toward_stored(const struct workspace *work, int f) {
@@ -175,13 +187,18 @@ OUT_OF_LINE bool follow_enthalpy(struct workspace *work, int f, double slack, bo
     const packed *start_capacity = memory_array(work, field->start_capacity);
     const packed *start_slope = memory_array(work, field->start_slope);
     const packed *slope = memory_array(work, field->capacity_slope);
+    const packed *stored = memory_array(work, field->stored);
+    packed unnoticed = broadcast(UNNOTICED_PART * work->run.scales[f].enthalpy);
     packed *from = path_array(work, PATH_FROM);
     packed *to = path_array(work, PATH_TO);
     EACH_POINT(work->group, i) {
         packed gap = u[i] - start[i];
         reached[i] = gap * (0.5 * (start_capacity[i] + capacity[i]) +
                             gap * (1.0 / 12) * where_finite(start_slope[i] - slope[i]));
-        from[i] = blend(rows[i] == broadcast(ROW_PADDING), broadcast(NAN), start[i]);
+        // Ahead of a front, many points lie on a breakpoint and all but stand still.
+        lane_set rests = (magnitude(stored[i]) < unnoticed) & (capacity[i] > broadcast(0)) &
+                         is_finite(reached[i]);
+        from[i] = blend((rows[i] == broadcast(ROW_PADDING)) | rests, broadcast(NAN), start[i]);
         to[i] = blend(is_finite(u[i]), u[i], broadcast(INFINITY));
     }
 
@@ -193,6 +210,12 @@ OUT_OF_LINE bool follow_enthalpy(struct workspace *work, int f, double slack, bo
             continue;
         EACH_SEGMENT(segment) {
             entry_index size = group_tile(work->group);
+            struct tabulated table;
+            for (struct site site = {true, first, segment};
+                 field->has_tables && site.entry < first + size; site.entry++)
+                if (takes_table(work, f, FUNCTION_CAPACITY, site, &table) &&
+                    !invert_at(work, f, site, slack))
+                    invalid = lesser(invalid, (double)point_at(work->group, site.entry, segment));
             for (struct run_of_entries rest = {segment, first, first + size - 1, size};
                  next_doubtful(work, &check, &rest); rest.first++) {
                 struct site site = {true, rest.first, segment};

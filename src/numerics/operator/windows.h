@@ -1,8 +1,8 @@
 // Hermite's rule gives the integral of a conductivity or a capacity over a range of u, from two
 // samples and their slopes (physics.h). Enclosures tell where that is accurate, but cost as much as
 // a hundred samples. So they first find a few *windows* of u in which the rule holds for every
-// point. Entries outside those are enclosed in runs, and a run is halved only if the rule may fail
-// on it.
+// point. Entries outside those take their integral from a table (integral_table.h). If there is
+// none, they are enclosed in runs, and a run is halved only if the rule may fail on it.
 #pragma once
 
 #include "numerics/operator/enthalpy.h"
@@ -165,8 +165,35 @@ GROUP_CODE lane_set within_windows(const struct windows *windows, bool of_rule, 
 
 GROUP_CODE double function_x(const struct workspace *work, int which, entry_index entry,
                              int segment) {
+    int place = is_on_intervals(which) ? operator_of(work)->midpoint : operator_of(work)->position;
+    if (place)
+        return *entry_at(memory_array(work, place), entry, segment);
     struct cell cell = cell_at(work->run.member, point_at(work->group, entry, segment));
     return is_on_intervals(which) ? cell.midpoint : cell.x;
+}
+
+// A field's table for a conductivity or a capacity. It may have no panels.
+GROUP_CODE struct tabulated table_for(const struct workspace *work, int f, int which, double x) {
+    struct tabulated none = {0, 0, 0};
+    return field_of(work, f)->has_tables
+               ? tabulated_at(
+                     work->run.member, f,
+                     which == FUNCTION_CAPACITY ? TABLE_OF_CAPACITY : TABLE_OF_CONDUCTIVITY, x)
+               : none;
+}
+
+// Whether an entry has a path left that its table covers. It then drops that path.
+GROUP_CODE bool takes_table(const struct workspace *work, int f, int which, struct site site,
+                            struct tabulated *table) {
+    double *from = entry_at(path_array(work, PATH_FROM), site.entry, site.segment);
+    if (*from != *from)
+        return false;
+    *table = table_for(work, f, which, function_x(work, which, site.entry, site.segment));
+    if (!table_covers(table, *from) ||
+        !table_covers(table, *entry_at(path_array(work, PATH_TO), site.entry, site.segment)))
+        return false;
+    *from = NAN;
+    return true;
 }
 
 // Some consecutive entries of one segment.

@@ -280,7 +280,8 @@ __attribute__((visibility("default"))) const char *diff1d_draw(const struct figu
                                                                bool as_svg, FILE *stream) {
     int rows = figure->comparison_count + (figure->overview_count + 1) / 2;
     for (int i = 0; i < figure->portrait_count; i++)
-        rows += (figure->portraits[i].profiles.count > 0) + !figure->is_steady;
+        rows += (figure->portraits[i].profiles.count > 0) +
+                (!figure->is_steady && figure->portraits[i].values.count > 0);
     struct canvas canvas;
     canvas_open(&canvas, WIDTH, HEADING + rows * ROW_HEIGHT, as_svg, stream);
     canvas_text(&canvas, (struct label){WIDTH / 2, HEADING / 2 + 2, CENTRED, .size = 12},
@@ -293,7 +294,7 @@ __attribute__((visibility("default"))) const char *diff1d_draw(const struct figu
     for (int i = 0; i < figure->portrait_count; i++) {
         if (figure->portraits[i].profiles.count > 0)
             draw_field(&canvas, figure, &figure->portraits[i], row++);
-        if (!figure->is_steady)
+        if (!figure->is_steady && figure->portraits[i].values.count > 0)
             draw_series(&canvas, figure, &figure->portraits[i], row++);
     }
     return canvas_close(&canvas);

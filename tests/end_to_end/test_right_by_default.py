@@ -1,0 +1,99 @@
+"""Problems whose hard part is easy to miss, and sharp fronts: right with default settings."""
+
+import re
+
+import numpy as np
+import pytest
+from harness import CPU, GPU, ROOT, close, meets_expectations
+
+SUBTLE = ROOT / "tests/data/subtle"
+FRONTS = ROOT / "tests/data/fronts"
+
+# In these the config itself makes the right answer impossible.
+WARNED = {
+    "early_flux": r"has spread only.*Raise grid\.points",
+    "growing_film": r"material\.diffusivity has a jump that moves.*Raise grid\.points",
+    "long_grid_long_steps": r"time steps are too long.*Lower time\.dt",
+    "many_periods": r"grid is too coarse.*Raise grid\.points",
+    "steady_offset": r"grid is too coarse.*Raise grid\.points",
+    "table_never_in_range": r"runs from 5000 to 45000 but is read only from 0\.3 to 0\.7",
+}
+RIGHT = [path for path in sorted(SUBTLE.glob("*.ini")) if path.stem not in WARNED]
+RIGHT += sorted(FRONTS.glob("*.ini"))
+ON_GPU = ["regrowth", "flux_over_barrier", "peak_in_capacity", "early_dose", "dry_front"]
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("path", RIGHT, ids=lambda path: path.stem)
+def test_it_is_right_with_no_warning(diff1d, path):
+    meets_expectations(diff1d, path)
+
+
+@pytest.mark.parametrize("device", [CPU, GPU])
+@pytest.mark.parametrize("name", ON_GPU)
+def test_on_each_device(diff1d, name, device):
+    path = next(path for path in RIGHT if path.stem == name)
+    meets_expectations(diff1d, path, f"run.device={device['run.device']}")
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("name", WARNED)
+def test_it_names_the_cause(diff1d, name):
+    messages = diff1d.call("run", SUBTLE / f"{name}.ini", "-o", diff1d.result)
+    found = re.findall(r"warning: (.*)", messages)
+    assert [bool(re.search(WARNED[name], text)) for text in found] == [True]
+
+
+def test_a_table_that_is_read_in_part_or_held_on_purpose_gives_no_warning(diff1d):
+    path = SUBTLE / "table_never_in_range.ini"
+    for change in ["material.diffusivity=D(10000 * u)", "table.D.beyond=hold"]:
+        assert "warning" not in diff1d.call("run", path, "-f", "-o", diff1d.result, change)
+
+
+def test_a_long_table_of_steps_with_a_snapshot_on_its_jump(diff1d):
+    (diff1d.folder / "set.csv").write_text(
+        "s,set\n" + "".join(f"{t},{int(t >= 5000)}\n" for t in range(6001))
+    )
+    settings = {"table.set.file": "set.csv", "table.set.interpolation": "step", "grid.length": 1}
+    settings |= {"material.diffusivity": 1e-4, "right.value": "set(t)", "time.end": 6000}
+    k = np.pi * (np.arange(20) + 0.5)
+    mean = 1 - np.sum(2 / k**2 * np.exp(-0.1 * k**2))
+    close(diff1d.solve(settings | {"output.times": 5000})["mean"][-1], mean, 1e-4)
+    assert "warning" not in diff1d.messages
+
+
+@pytest.mark.parametrize("method", ["exponential", "implicit"])
+@pytest.mark.parametrize("points", [None, 11])
+def test_nothing_enters_a_layer_with_no_diffusivity(diff1d, method, points):
+    settings = {"left.value": 1, "right.value": 1, "time.end": 30, "time.method": method}
+    for name, diffusivity in [("a", 1), ("b", 0), ("c", 2)]:
+        own = {"thickness": 1, "diffusivity": diffusivity, "points": points}
+        settings |= {f"layer.{name}.{key}": value for key, value in own.items()}
+    close(diff1d.solve(settings | {"layer.b.initial": 0.25})["total"][-1], 2.25, 1e-4)
+    assert "warning" not in diff1d.messages
+
+
+@pytest.mark.parametrize("geometry, power", [("slab", 1), ("sphere", 3)])
+@pytest.mark.parametrize("place", [0.5, 0.537])
+def test_an_averaged_start_has_the_right_enthalpy(diff1d, geometry, power, place):
+    settings = {"grid.length": 1, "grid.points": 11, "grid.geometry": geometry}
+    settings |= {"material.conductivity": 1, "material.latent_heat": 80}
+    settings |= {"material.melting": "-0.1, 0", "time.method": "steady"}
+    settings |= {"initial.u": f"if(x < {place}, -10, 120)", "initial.average": "true"}
+    ice = place**power
+    close(diff1d.solve(settings)["mean"], -90 * ice + 120 * (1 - ice), 1e-3)
+
+
+def test_a_boundary_layer_at_a_high_peclet_number(diff1d):
+    settings = {"grid.length": 1, "material.diffusivity": 1e-7, "material.velocity": 1}
+    settings |= {"left.value": 0, "right.value": 1, "time.method": "steady"}
+    data = diff1d.solve(settings)
+    close(data["u"][0], np.exp(1e7 * (data["x"] - 1)), 2e-4)
+    close(data["total"] / 1e-7, 1, 1e-2)
+    assert "warning" not in diff1d.messages
+
+
+@pytest.mark.parametrize("contrast", [1e-10, 1e-16, 1e-22])
+def test_a_nearly_closed_barrier_on_a_chosen_grid(diff1d, contrast):
+    settings = {"grid.length": 1, "material.diffusivity": f"if(abs(x - 0.5) < 0.1, {contrast}, 1)"}
+    close(diff1d.solve(settings | {"initial.u": "x", "time.method": "steady"})["u"], 0.5, 1e-6)
