@@ -238,7 +238,6 @@ static enum shortfall add_level(struct refiner *refiner, struct level next) {
 // Returns the level to use. Its steps shrink at least as fast as the grid's error does, so that the
 // difference between two levels has the errors of both.
 static struct level *refine(struct refiner *refiner) {
-    static const double ELEMENT_STEPS = 8; // Halved elements get a tolerance so much lower.
     struct adaptation *adaptation = refiner->adaptation;
     struct grid_request *request = refiner->request;
     bool has_elements = request->degree > 1;
@@ -253,9 +252,7 @@ static struct level *refine(struct refiner *refiner) {
         return &refiner->fine;
     for (int levels = 2;; levels++) {
         int64_t parts = (int64_t)ceil((double)refiner->fine.parts * ratio - 0.1);
-        double fall = has_elements
-                          ? ELEMENT_STEPS
-                          : pow((double)parts / (double)refiner->fine.parts, refiner->order);
+        double fall = pow((double)parts / (double)refiner->fine.parts, refiner->order);
         adaptation->shortfall = add_level(
             refiner, (struct level){parts, .step_tolerance =
                                                refiner->fine.step_tolerance / (fall * tightening)});

@@ -189,7 +189,8 @@ static void measure_discontinuities(const struct feature_search *search) {
 
 // The samples are uneven, so that no period hides between them.
 static double sample(const struct feature_search *search, int number, int count) {
-    double part = (number + fmod(ARBITRARY_PART * number * number, 1)) / count;
+    double shift = ARBITRARY_PART * number * number;
+    double part = (number + shift - floor(shift)) / count;
     return value_at(search, search->range.low + part * (search->range.high - search->range.low));
 }
 
@@ -218,15 +219,17 @@ static bool may_repeat(const struct forest *forest, formula root) {
     return repeats;
 }
 
-// A period has two swings, each over a good part of the range.
+// A period has two swings, each over a good part of the range. The search has needed an enclosure
+// or more for each.
 static void count_periods(struct feature_search *search, struct bounds range) {
-    enum { SAMPLES = 4096 };
+    enum { MOST_SAMPLES = 4096, PER_ENCLOSURE = 16 };
+    int samples = (int)min64(MOST_SAMPLES, (int64_t)PER_ENCLOSURE * (search->enclosures + 4));
     double swing = 0.2 * (range.high - range.low);
-    double extreme = sample(search, 0, SAMPLES);
+    double extreme = sample(search, 0, samples);
     int direction = 1;
     int swings = 0;
-    for (int i = 1; i < SAMPLES; i++) {
-        double value = sample(search, i, SAMPLES);
+    for (int i = 1; i < samples; i++) {
+        double value = sample(search, i, samples);
         bool turns = direction * (extreme - value) > swing;
         if (turns || direction * (value - extreme) > 0)
             extreme = value;

@@ -8,6 +8,10 @@
 // above this part of its least value in the panel.
 static const double SLIGHT_PART = 1e-3;
 
+// Between an element's nodes, as a part of its width. What is smooth over that shows in the
+// solution.
+static const double WIDEST_GAP = 0.25;
+
 // Elements may overshoot a field's range by this part of it.
 static const double OVERSHOOT = 1e-3;
 
@@ -227,7 +231,8 @@ static bool track(struct tracker tracker) {
     double widest = 0;
     for (int64_t at = points.first; at + record->degree < points.end; at += record->degree)
         widest = fmax(widest, record->x[at + record->degree] - record->x[at]);
-    struct enclosure whole = enclose_panel(&tracker, all, widest);
+    double gap = record->degree > 1 ? WIDEST_GAP : 1;
+    struct enclosure whole = enclose_panel(&tracker, all, gap * widest);
     tracker.slight = SLIGHT_PART * largest_size(&whole);
     if (!(whole.rough > 0))
         return true;
@@ -239,7 +244,8 @@ static bool track(struct tracker tracker) {
     for (int64_t at = points.first; panels && at + record->degree < points.end;
          at += record->degree) {
         panels[count] = (struct panel){{record->x[at], record->x[at + record->degree]}, all.t};
-        count += is_rough(&tracker, panels[count]);
+        count += is_rough_for(&tracker, panels[count],
+                              gap * (record->x[at + record->degree] - record->x[at]));
     }
     bisect(&tracker, panels, count);
     arena_release(arena, panels);

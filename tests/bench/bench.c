@@ -162,6 +162,7 @@ static const struct benchmark {
     {"stiff", bench_stiff, false},
     {"coupled", bench_coupled, false},
     {"linear", bench_long_linear, false},
+    {"length-and-end", bench_length_and_end, false},
     {"chosen-grid", bench_chosen_grid, false},
     {"self-check", bench_self_check, false},
     {"fit", bench_fit, false},

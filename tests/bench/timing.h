@@ -97,6 +97,9 @@ void bench_gpu_spectra(void);
 void bench_chosen_grid(void);
 void bench_self_check(void);
 
+// length_and_end.c
+void bench_length_and_end(void);
+
 // fits.c
 void bench_fit(void);
 

@@ -138,3 +138,64 @@ def true_errors(run, truth):
             if size > least and span > 1e-9 and not is_conserved:
                 errors[name] = np.abs(run[name] - truth[name])[1:].max() / size
     return errors
+
+
+def moving_feature(draw):
+    place, speed = round(draw.uniform(0.2, 0.5), 3), round(draw.uniform(0.05, 0.4), 3)
+    width = between(draw, 4e-3, 0.1)
+    where = draw.choice([f"({place} + {speed} * t)", f"({place} + s)"])
+    state = {"state.s.rate": f"{speed} * (1 - s)"} if "s" in where else {}
+    return state | draw.choice(
+        [
+            {"material.source": f"exp(-((x - {where}) / {width})^2) / {width}"},
+            {"parameters.law": f"1 - 0.95 * exp(-((x - {where}) / {width})^2)"},
+            {"material.source": f"(abs(x - {where}) < {width}) / {width}"},
+        ]
+    )
+
+
+def coupled_fields(draw):
+    rate = f"{between(draw, 1, 300)} * (u * (1 - v) - {between(draw, 0.01, 1)} * v)"
+    mobility = draw.choice([None, f"D * {between(draw, 0.01, 1)}"])
+    settings = {"material.source": f"-{rate}", "material.v.source": rate}
+    return settings | {"material.v.diffusivity": mobility}
+
+
+def with_event(draw):
+    settings = {"events.e": f"mean > {between(draw, 0.003, 0.1)}", "left.value": None}
+    settings |= {"left.h": between(draw, 1, 30), "left.ambient": draw.choice(["1", "t < e"])}
+    return settings | {"parameters.law": draw.choice(["1", "1 + u^2"])}
+
+
+def front(draw):
+    latent = {"material.latent_heat": between(draw, 0.3, 10), "material.melting": "0, 0.05"}
+    latent |= {"material.diffusivity": None, "material.conductivity": "D"}
+    wave = {"material.velocity": f"{between(draw, 0.1, 0.8)} * u", "parameters.law": "0.1"}
+    return draw.choice([latent, wave, {"parameters.law": f"1e-4 + u^{draw.randint(1, 4)}"}])
+
+
+def richer_problem(seed):
+    """A moving feature, coupled fields, an event or a front. Half of them have a chosen grid."""
+    draw = random.Random(seed)
+    settings = {
+        "grid.length": 1,
+        "grid.points": draw.choice([None, None, None, 21, 41, 101]),
+        "parameters.D": between(draw, 0.02, 0.5),
+        "parameters.law": 1,
+        "material.diffusivity": "D * law",
+        "left.value": draw.choice(["1", "1 - exp(-20 * t)"]),
+        "time.end": 1,
+        "output.snapshots": draw.choice([5, 10]),
+    }
+    settings |= [moving_feature, coupled_fields, with_event, front][seed % 4](draw)
+    return settings | ({"parameters.law": None} if "material.latent_heat" in settings else {})
+
+
+def on_points_of(run, truth):
+    """The truth, with its fields interpolated by straight lines."""
+    fields = {
+        name: np.array([np.interp(run["x"], truth["x"], row) for row in truth[name]])
+        for name in ("u", "v")
+        if name in truth
+    }
+    return truth | fields

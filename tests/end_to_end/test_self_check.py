@@ -1,14 +1,13 @@
 """A run's estimate of its own error, its warnings, and `converge`."""
 
 import re
-from concurrent.futures import ThreadPoolExecutor
 from math import pi
 
 import h5py
 import numpy as np
 import pytest
-from harness import CPU, GPU, ROOT, Diff1d, close, meets_expectations, read, same_rows, slow
-from random_problems import random_problem, true_errors, truth_of
+from harness import CPU, GPU, ROOT, close, meets_expectations, read, same_rows, slow
+from random_problems import true_errors, truth_of
 
 HARD = ROOT / "tests/data/hard"
 MODE = {
@@ -300,31 +299,6 @@ def test_converge_judges_every_snapshot_and_series(diff1d):
 def test_converge_distrusts_an_odd_order(diff1d):
     report = diff1d.call("converge", HARD / "thin_skin.ini")
     assert "cannot be trusted" in report and "is off by about" in report
-
-
-@pytest.mark.slow
-@pytest.mark.unsanitized
-def test_random_problems(tmp_path):
-    """`pytest -s` prints the counts of docs/verification.md."""
-
-    def judge(seed):
-        (tmp_path / str(seed)).mkdir()
-        diff1d, settings = Diff1d(tmp_path / str(seed)), random_problem(seed)
-        run = diff1d.solve(settings, "run.threads=1")
-        warned = bool(warnings(diff1d))
-        truth = diff1d.solve(truth_of(settings, run["time"]), "run.threads=1")
-        return max(true_errors(run, truth).values()), run["estimated_error"], warned
-
-    with ThreadPoolExecutor(2) as pool:
-        errors, estimates, warned = np.array(list(pool.map(judge, range(600)))).T
-    wrong, accurate = errors > 0.05, errors < 0.01
-    for name, which in (("wrong", wrong), ("between", ~wrong & ~accurate), ("accurate", accurate)):
-        print(f"\n{name}: {which.sum()}, of which {warned[which].sum():.0f} warn", end="")
-    judged = (errors > 1e-6) & ~wrong
-    near = np.abs(np.log(estimates[judged] / errors[judged])) < np.log(3)
-    print(f"\nwithin a factor of 3: {near.sum()} of {judged.sum()}")
-    assert np.isfinite(errors).all() and wrong.sum() > 100 and accurate.sum() > 200
-    assert warned[wrong].all() and warned[accurate].mean() < 0.05 and near.mean() > 0.8
 
 
 def test_a_pulse_among_many_snapshots_is_checked(diff1d):

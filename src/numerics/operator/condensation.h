@@ -64,19 +64,19 @@ PORTABLE void fill_element_block(struct solver *solver, struct element_matrix ma
     const packed *ahead = array_at(solver, nth_place(op->ahead, f * n + g)) + i;
     packed by_middle[DEGREE_ROOM];
     packed by_rise[DEGREE_ROOM];
-    EACH_NODE(q, degree) {
+    EACH_OF(q, degree) {
         by_middle[q] = behind[place_of(q)] - ahead[place_of(q)];
         by_rise[q] = -0.5 * (behind[place_of(q)] + ahead[place_of(q)]);
     }
     EACH_OF(j, degree + 1) {
         packed samples[DEGREE_ROOM];
-        EACH_NODE(q, degree)
-        samples[q] = packed_fma(by_middle[q], rule_pack(rule->value[q][j], p),
-                                by_rise[q] * rule_pack(rule->rise[q][j], p));
-        EACH_NODE(node, degree + 1) {
+        EACH_OF(q, degree)
+            samples[q] = packed_fma(by_middle[q], rule_pack(rule->value[q][j], p),
+                                    by_rise[q] * rule_pack(rule->rise[q][j], p));
+        EACH_OF(node, degree + 1) {
             packed sum = broadcast(0);
-            EACH_NODE(q, degree) // A balance has the flow after its node, less the one before.
-            sum = packed_fma(rule_pack(rule->rise[q][node], p), samples[q], sum);
+            EACH_OF(q, degree) // A balance has the flow after its node, less the one before.
+                sum = packed_fma(rule_pack(rule->rise[q][node], p), samples[q], sum);
             *matrix_entry(matrix, node * n + f, j * n + g) = node == degree ? sum : -sum;
         }
         if (j > 0 && j < degree)
@@ -89,17 +89,18 @@ PORTABLE lane_set exchange_pivot(struct element_matrix matrix, int pivot) {
     int order = matrix.n * (matrix.degree + 1);
     packed value = *matrix_entry(matrix, pivot, pivot);
     packed inverse = reciprocal(value);
+    packed pivot_row[LINK_ROOM * (DEGREE_ROOM + 1)];
     *matrix_entry(matrix, pivot, pivot) = broadcast(-1);
-    EACH_NODE(column, order)
-    *matrix_entry(matrix, pivot, column) *= -inverse;
+    EACH_OF(column, order)
+        pivot_row[column] = *matrix_entry(matrix, pivot, column) *= -inverse;
     EACH_OF(row, order) {
         if (row == pivot)
             continue;
         packed factor = *matrix_entry(matrix, row, pivot);
         *matrix_entry(matrix, row, pivot) = broadcast(0);
-        EACH_NODE(column, order) {
+        EACH_OF(column, order) {
             packed *entry = matrix_entry(matrix, row, column);
-            *entry = packed_fma(factor, *matrix_entry(matrix, pivot, column), *entry);
+            *entry = packed_fma(factor, pivot_row[column], *entry);
         }
     }
     return value < broadcast(0);
@@ -118,21 +119,21 @@ PORTABLE void write_condensed_block(struct solver *solver, struct element_matrix
     packed gains[2] = {broadcast(0), broadcast(0)}; // What the inner nodes store with each edge.
     EACH_OF(k, n) {
         const packed *own = array_at(solver, nth_place(op->own, f * n + k)) + i;
-        EACH_NODE(inner, degree - 1)
-        EACH_NODE(side, 2)
-        gains[side] = packed_fma(own[place_of(inner + 1)],
-                                 *matrix_entry(matrix, (inner + 1) * n + k, side * degree * n + g),
-                                 gains[side]);
+        EACH_OF(inner, degree - 1)
+            EACH_OF(side, 2)
+                gains[side] = packed_fma(
+                    own[place_of(inner + 1)],
+                    *matrix_entry(matrix, (inner + 1) * n + k, side * degree * n + g), gains[side]);
     }
     const packed *own = array_at(solver, nth_place(op->own, block)) + i;
-    EACH_NODE(side, 2)
-    array_at(solver, nth_place(op->condensed_own, block))[to + place_of(side)] =
-        own[place_of(side * degree)] + gains[side];
+    EACH_OF(side, 2)
+        array_at(solver, nth_place(op->condensed_own, block))[to + place_of(side)] =
+            own[place_of(side * degree)] + gains[side];
     packed *behind = array_at(solver, nth_place(op->condensed_behind, block)) + to;
     packed *ahead = array_at(solver, nth_place(op->condensed_ahead, block)) + to;
     *behind = *matrix_entry(matrix, f, g) - gains[LEFT];
     *ahead = -*matrix_entry(matrix, f, degree * n + g);
-    EACH_NODE(side, 2) {
+    EACH_OF(side, 2) {
         entry_index from = i + (side == LEFT ? -NEXT : place_of(degree));
         entry_index offset = side == LEFT ? -NEXT : NEXT;
         behind[offset] = array_at(solver, nth_place(op->behind, block))[from];
@@ -144,20 +145,20 @@ PORTABLE void write_condensed_block(struct solver *solver, struct element_matrix
 PORTABLE bool condense_in_order(int n, int degree, struct solver *solver) {
     lane_set is_negative = no_lanes();
     EACH_ELEMENT(solver, first)
-    EACH_OF(p, PACKS) {
-        const struct element_matrix matrix =
-            element_matrix_at(solver, n, degree, place_of(first) + p);
-        EACH_OF(block, n * n)
-            fill_element_block(solver, matrix, block / n, block % n, first, p);
-        EACH_OF(inner, degree - 1) {
-            lane_set is_odd = no_lanes();
-            EACH_OF(f, n)
-                is_odd ^= exchange_pivot(matrix, (inner + 1) * n + f);
-            is_negative |= is_odd;
+        EACH_OF(p, PACKS) {
+            const struct element_matrix matrix =
+                element_matrix_at(solver, n, degree, place_of(first) + p);
+            EACH_OF(block, n * n)
+                fill_element_block(solver, matrix, block / n, block % n, first, p);
+            EACH_OF(inner, degree - 1) {
+                lane_set is_odd = no_lanes();
+                EACH_OF(f, n)
+                    is_odd ^= exchange_pivot(matrix, (inner + 1) * n + f);
+                is_negative |= is_odd;
+            }
+            EACH_OF(block, n * n)
+                write_condensed_block(solver, matrix, block / n, block % n, first, p);
         }
-        EACH_OF(block, n * n)
-            write_condensed_block(solver, matrix, block / n, block % n, first, p);
-    }
     return any_lane(is_negative);
 }
 
@@ -181,25 +182,25 @@ PORTABLE packed *condensed_side(struct solver *solver, int link, entry_index fir
 // would have if the edges had none.
 PORTABLE void reduce_in_order(int n, int degree, struct solver *solver) {
     EACH_ELEMENT(solver, first)
-    EACH_PACK(p) {
-        entry_index i = place_of(first) + p;
-        const struct element_matrix matrix = element_matrix_at(solver, n, degree, i);
-        packed inner[LINK_ROOM * DEGREE_ROOM];
-        EACH_NODE(k, n * (degree - 1))
-        inner[k] = *element_side(solver, n, i, n + k);
-        EACH_OF(row, n * (degree + 1)) {
-            packed sum = broadcast(0);
-            packed *side = element_side(solver, n, i, row);
-            EACH_NODE(k, n * (degree - 1))
-            sum = packed_fma(*matrix_entry(matrix, row, n + k), inner[k], sum);
-            if (row < n)
-                condensed_side(solver, row, first, LEFT)[p] = *side - sum;
-            else if (row >= n * degree)
-                condensed_side(solver, row - n * degree, first, RIGHT)[p] = *side + sum;
-            else
-                *side = sum;
+        EACH_PACK(p) {
+            entry_index i = place_of(first) + p;
+            const struct element_matrix matrix = element_matrix_at(solver, n, degree, i);
+            packed inner[LINK_ROOM * DEGREE_ROOM];
+            EACH_OF(k, n * (degree - 1))
+                inner[k] = *element_side(solver, n, i, n + k);
+            EACH_OF(row, n * (degree + 1)) {
+                packed sum = broadcast(0);
+                packed *side = element_side(solver, n, i, row);
+                EACH_OF(k, n * (degree - 1))
+                    sum = packed_fma(*matrix_entry(matrix, row, n + k), inner[k], sum);
+                if (row < n)
+                    condensed_side(solver, row, first, LEFT)[p] = *side - sum;
+                else if (row >= n * degree)
+                    condensed_side(solver, row - n * degree, first, RIGHT)[p] = *side + sum;
+                else
+                    *side = sum;
+            }
         }
-    }
 }
 
 STEP_CODE void reduce_inner_nodes(struct solver *solver) {
@@ -209,20 +210,20 @@ STEP_CODE void reduce_inner_nodes(struct solver *solver) {
 // Completes the corrections, from those of the condensed system.
 PORTABLE void substitute_in_order(int n, int degree, struct solver *solver) {
     EACH_ELEMENT(solver, first)
-    EACH_PACK(p) {
-        entry_index i = place_of(first) + p;
-        const struct element_matrix matrix = element_matrix_at(solver, n, degree, i);
-        EACH_OF(g, n)
-            EACH_NODE(side, 2) {
-                int column = side * degree * n + g;
-                packed edge = condensed_side(solver, g, first, side)[p];
-                *element_side(solver, n, i, column) = edge;
-                EACH_NODE(k, n * (degree - 1)) {
-                    packed *inner = element_side(solver, n, i, n + k);
-                    *inner = packed_fma(*matrix_entry(matrix, n + k, column), edge, *inner);
+        EACH_PACK(p) {
+            entry_index i = place_of(first) + p;
+            const struct element_matrix matrix = element_matrix_at(solver, n, degree, i);
+            EACH_OF(g, n)
+                EACH_OF(side, 2) {
+                    int column = side * degree * n + g;
+                    packed edge = condensed_side(solver, g, first, side)[p];
+                    *element_side(solver, n, i, column) = edge;
+                    EACH_OF(k, n * (degree - 1)) {
+                        packed *inner = element_side(solver, n, i, n + k);
+                        *inner = packed_fma(*matrix_entry(matrix, n + k, column), edge, *inner);
+                    }
                 }
-            }
-    }
+        }
 }
 
 STEP_CODE void substitute_inner_nodes(struct solver *solver) {

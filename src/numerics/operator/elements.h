@@ -13,20 +13,13 @@
     UNROLLED                                                                                       \
     for (entry_index first = 1; first <= group_length((holder)->group);                            \
          first += degree_of(holder) + 1)
-// A loop that is unrolled wherever its count is a constant.
-#define EACH_NODE EACH_OF
 // NOLINTEND(bugprone-macro-parentheses)
 
-// These call a function with the degree, or with the number of linked fields and the degree. On the
-// CPU the usual ones are constants, in copies of their own.
+// As FOR_DEGREE, with the number of linked fields too.
 #ifdef __CUDACC__
-#define FOR_DEGREE(solver, function, ...) function(degree_of(solver), __VA_ARGS__)
 #define FOR_ORDER_AND_DEGREE(solver, function, ...)                                                \
     function(LINK_ROOM, degree_of(solver), __VA_ARGS__)
 #else
-#define FOR_DEGREE(solver, function, ...)                                                          \
-    (degree_of(solver) == USUAL_DEGREE ? function(USUAL_DEGREE, __VA_ARGS__)                       \
-                                       : function(degree_of(solver), __VA_ARGS__))
 #define FOR_ORDER_AND_DEGREE(solver, function, ...)                                                \
     (degree_of(solver) != USUAL_DEGREE || (solver)->op->link_count > 2                             \
          ? function((solver)->op->link_count, degree_of(solver), __VA_ARGS__)                      \
@@ -71,11 +64,11 @@ PORTABLE void sample_in_degree(int degree, struct solver *solver, const packed *
         EACH_PACK(p) {
             entry_index i = place_of(first) + p;
             packed changes[DEGREE_ROOM];
-            EACH_NODE(j, degree)
-            changes[j] = u[i + place_of(j + 1)] - u[i];
-            EACH_NODE(q, degree) {
+            EACH_OF(j, degree)
+                changes[j] = u[i + place_of(j + 1)] - u[i];
+            EACH_OF(q, degree) {
                 packed sums[2] = {broadcast(0), broadcast(0)};
-                EACH_NODE(j, degree) {
+                EACH_OF(j, degree) {
                     sums[0] = packed_fma(rule_pack(rule->value[q][j + 1], p), changes[j], sums[0]);
                     sums[1] = packed_fma(rule_pack(rule->rise[q][j + 1], p), changes[j], sums[1]);
                 }
@@ -90,7 +83,7 @@ PORTABLE void sample_in_degree(int degree, struct solver *solver, const packed *
 
 STEP_CODE void sample_elements(struct solver *solver, const packed *u, packed *middle,
                                packed *rise) {
-    FOR_DEGREE(solver, sample_in_degree, solver, u, middle, rise);
+    FOR_DEGREE(degree_of(solver), sample_in_degree, solver, u, middle, rise);
 }
 
 // Turns samples of area times flux, at Gauss's points, into the flows along the intervals. It
@@ -101,12 +94,12 @@ PORTABLE void spread_in_degree(int degree, struct solver *solver, packed *flows)
         EACH_PACK(p) {
             entry_index i = place_of(first) + p;
             packed samples[DEGREE_ROOM];
-            EACH_NODE(q, degree)
-            samples[q] = flows[i + place_of(q)];
-            EACH_NODE(n, degree) {
+            EACH_OF(q, degree)
+                samples[q] = flows[i + place_of(q)];
+            EACH_OF(n, degree) {
                 packed sum = broadcast(0);
-                EACH_NODE(q, degree)
-                sum = packed_fma(rule_pack(rule->flow[n][q], p), samples[q], sum);
+                EACH_OF(q, degree)
+                    sum = packed_fma(rule_pack(rule->flow[n][q], p), samples[q], sum);
                 flows[i + place_of(n)] = sum;
             }
         }
@@ -115,7 +108,7 @@ PORTABLE void spread_in_degree(int degree, struct solver *solver, packed *flows)
 
 STEP_CODE void spread_samples(struct solver *solver, packed *flows) {
     if (has_elements(solver))
-        FOR_DEGREE(solver, spread_in_degree, solver, flows);
+        FOR_DEGREE(degree_of(solver), spread_in_degree, solver, flows);
 }
 
 // Gives the two nodes on an edge between elements one `start` again, and keeps what they hold. The
@@ -156,10 +149,22 @@ GROUP_CODE bool load_polynomial(const struct workspace *work, packed *u, entry_i
 OUT_OF_LINE double peak_between_nodes(const struct workspace *work, packed *u, double sign,
                                       double known) {
     struct polynomial polynomial;
-    EACH_SEGMENT(segment)
-        EACH_ELEMENT(work, first)
-    if (load_polynomial(work, u, first, segment, &polynomial))
-        known = polynomial_peak(&polynomial, sign, known);
+    EACH_ELEMENT(work, first) {
+        packed reach[PACKS];
+        EACH_PACK(p) {
+            packed highest = sign * u[place_of(first) + p];
+            packed depth = -highest;
+            EACH_OF(j, degree_of(work)) {
+                highest = larger(highest, sign * u[place_of(first + j + 1) + p]);
+                depth = larger(depth, -sign * u[place_of(first + j + 1) + p]);
+            }
+            reach[p] = highest + MOST_OVERSHOOT * (highest + depth);
+        }
+        EACH_SEGMENT(segment)
+            if (*entry_at(reach, 0, segment) > known &&
+                load_polynomial(work, u, first, segment, &polynomial))
+                known = polynomial_peak(&polynomial, sign, known);
+    }
     return known;
 }
 
@@ -168,9 +173,9 @@ OUT_OF_LINE void store_elements(const struct workspace *work, packed *u, void *v
     struct polynomial polynomial;
     EACH_SEGMENT(segment)
         EACH_ELEMENT(work, first)
-    if (load_polynomial(work, u, first, segment, &polynomial))
-        polynomial_store(&polynomial, work->run.member, point_at(work->group, first, segment),
-                         values, value_bytes);
+            if (load_polynomial(work, u, first, segment, &polynomial))
+                polynomial_store(&polynomial, work->run.member,
+                                 point_at(work->group, first, segment), values, value_bytes);
 }
 
 // An array as the last two need it. On a GPU that is a copy in the field's `sample`.

@@ -8,6 +8,17 @@
 // gives 0.03 with MAX_DEGREE. Such a polynomial is kept between the two nearest nodes.
 #define UNRESOLVED_PART 0.02
 
+// Of a resolved polynomial, as a part of the nodes' range.
+#define MOST_OVERSHOOT 0.25
+
+// Calls a function with a degree. On the CPU the usual one is a constant, in a copy of its own.
+#ifdef __CUDACC__
+#define FOR_DEGREE(degree, function, ...) function(degree, __VA_ARGS__)
+#else
+#define FOR_DEGREE(degree, function, ...)                                                          \
+    ((degree) == USUAL_DEGREE ? function(USUAL_DEGREE, __VA_ARGS__) : function(degree, __VA_ARGS__))
+#endif
+
 struct polynomial {
     const struct element_rule *rule;
     int degree;
@@ -18,8 +29,7 @@ struct polynomial {
 };
 
 // The sums count from the first node, so a constant keeps its bits.
-PORTABLE void polynomial_fit(struct polynomial *polynomial) {
-    int degree = polynomial->degree;
+PORTABLE void fit_in_degree(int degree, struct polynomial *polynomial) {
     const double *u = polynomial->nodal;
     struct bounds range = {u[0], u[0]};
     EACH_OF(k, degree + 1) {
@@ -34,9 +44,11 @@ PORTABLE void polynomial_fit(struct polynomial *polynomial) {
                               UNRESOLVED_PART * (1 << (degree - 1)) * (range.high - range.low);
 }
 
-// At a part of the element's width.
-PORTABLE double polynomial_at(const struct polynomial *polynomial, double part) {
-    int degree = polynomial->degree;
+PORTABLE void polynomial_fit(struct polynomial *polynomial) {
+    FOR_DEGREE(polynomial->degree, fit_in_degree, polynomial);
+}
+
+PORTABLE double value_in_degree(int degree, const struct polynomial *polynomial, double part) {
     double y = 2 * part - 1;
     double value = polynomial->of_power[degree];
     EACH_OF(k, degree)
@@ -52,6 +64,11 @@ PORTABLE double polynomial_at(const struct polynomial *polynomial, double part) 
     return greater(lesser(u[0], u[1]), lesser(greater(u[0], u[1]), value));
 }
 
+// At a part of the element's width.
+PORTABLE double polynomial_at(const struct polynomial *polynomial, double part) {
+    return FOR_DEGREE(polynomial->degree, value_in_degree, polynomial, part);
+}
+
 // The derivatives by y of the orders 1 and 2.
 PORTABLE void polynomial_bend(const struct polynomial *polynomial, double y, double found[2]) {
     found[0] = found[1] = 0;
@@ -63,19 +80,13 @@ PORTABLE void polynomial_bend(const struct polynomial *polynomial, double y, dou
 }
 
 // The largest of sign * u on the element, or `known` if that is larger. Newton's method starts from
-// the best node. It needs only the nodal values, and fits the polynomial if that may matter.
+// the best node. It fits the polynomial itself.
 OUT_OF_LINE double polynomial_peak(struct polynomial *polynomial, double sign, double known) {
     enum { ITERATIONS = 3 };
-    const double MOST_OVERSHOOT = 0.25; // Of a resolved polynomial, as a part of the nodes' range.
     int best = 0;
-    double least = sign * polynomial->nodal[0];
-    for (int j = 1; j <= polynomial->degree; j++) {
+    for (int j = 1; j <= polynomial->degree; j++)
         best = sign * polynomial->nodal[j] > sign * polynomial->nodal[best] ? j : best;
-        least = lesser(least, sign * polynomial->nodal[j]);
-    }
     double peak = sign * polynomial->nodal[best];
-    if (!(peak + MOST_OVERSHOOT * (peak - least) > known))
-        return known;
     polynomial_fit(polynomial);
     double y = 2 * *polynomial->rule->nodes[best] - 1;
     for (int iteration = 0; iteration < ITERATIONS && polynomial->is_resolved; iteration++) {
