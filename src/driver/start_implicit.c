@@ -55,8 +55,7 @@ bool start_implicit(const struct stepping *stepping, struct system *system,
             system, sources,
             from ? from->series + field_series(system->model, op->field_count, 0) : NULL, vector))
         return false;
-    for (int n = 0; n < unknown_count(op); n++)
-        decay_plan(system, n, control.tolerance, &histories[n]);
+    decay_plan(system, control.tolerance, histories);
     *controller = (struct controller){.t = t, .last_row = t, .horizon = INFINITY};
     if (from) {
         controller->whole_steps = (double)schedule_locate(schedule, t).step;

@@ -97,3 +97,19 @@ def test_a_boundary_layer_at_a_high_peclet_number(diff1d):
 def test_a_nearly_closed_barrier_on_a_chosen_grid(diff1d, contrast):
     settings = {"grid.length": 1, "material.diffusivity": f"if(abs(x - 0.5) < 0.1, {contrast}, 1)"}
     close(diff1d.solve(settings | {"initial.u": "x", "time.method": "steady"})["u"], 0.5, 1e-6)
+
+
+def test_fields_that_feed_each_other_grow_back_on_time(diff1d):
+    """The infectious fall to 1e-26 of their start, and then grow at a rate of 1."""
+    settings = {"grid.length": 1, "initial.I": 0.01, "time.end": 80, "output.times": "60, 80"}
+    settings |= {"material.E.diffusivity": 0.01, "material.I.diffusivity": 0.01}
+    settings |= {"material.E.source": "4 * (t > 60) * I - E", "material.I.source": "E - I"}
+    data = diff1d.solve(settings | {"material.R.source": "I"})
+    close(data["I_mean"][-1] / (0.005 * np.exp(-40)), 1, 5e-3)
+
+
+def test_a_step_crosses_many_points_of_a_melting_front(diff1d):
+    text = (FRONTS / "melting.ini").read_text()
+    data = diff1d.solve(text, "grid.points=1601", "time.steps=100", "run.verify=false")
+    close(data["uptake_left"][-1], 6.1392e6, 6e3)
+    assert diff1d.steps() < 120  # The front passes over 900 points.

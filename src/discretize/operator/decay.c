@@ -66,13 +66,96 @@ static bool may_regrow(const struct system *system, int unknown) {
     return grows;
 }
 
-// Whether a term such as exp(u) - 1, or a sum with another field's equation, rounds small values
-// away.
-static bool loses_small_values(const struct system *system, int unknown) {
+// Two or three unknowns that may feed each other, as the exposed and the infectious do. Among
+// many unknowns only pairs are tried, since that would take longer than a short run.
+enum { LONGEST_CYCLE = 3, MANY_UNKNOWNS = 8 };
+struct cycle {
+    const struct system *system;
+    const struct history *histories;
+    int count;
+    int unknowns[LONGEST_CYCLE];
+};
+
+// The source of one of them, with all of them at 0 but for a little of `seeded`, which may be -1.
+// The other unknowns are at the top of their starts.
+static double cycle_source(const struct cycle *cycle, int member, int seeded, double x, double t) {
+    static const double LITTLE = 1e-100;
+    const struct discrete_operator *op = cycle->system->op;
+    struct variation others[MAX_OTHERS] = {{.change = 0}};
+    for (int n = 0; n < unknown_count(op); n++)
+        others[unknown_variable(op, n) - VARIABLE_COUNT] = fixed_at(cycle->histories[n].high);
+    for (int i = 0; i < cycle->count; i++)
+        others[unknown_variable(op, cycle->unknowns[i]) - VARIABLE_COUNT] =
+            fixed_at(i == seeded ? LITTLE : 0);
+    struct functions functions = operator_table(cycle->system, cycle->unknowns[member]);
+    functions.inputs.others = others;
+    return function_value(&functions, FUNCTION_SOURCE, x, member == seeded ? LITTLE : 0, t) /
+           LITTLE;
+}
+
+// Small amounts grow if a pivot of the sources' Jacobian is positive. For a mere exchange the last
+// one is 0, to rounding.
+static bool cycle_grows(const struct cycle *cycle, double x, double t) {
+    static const double ROUNDING = 1e-9;
+    double slopes[LONGEST_CYCLE][LONGEST_CYCLE];
+    for (int i = 0; i < cycle->count; i++) {
+        int next = (i + 1) % cycle->count;
+        if (cycle_source(cycle, next, -1, x, t) != 0 || !(cycle_source(cycle, next, i, x, t) > 0))
+            return false;
+    }
+    for (int i = 0; i < cycle->count; i++)
+        for (int j = 0; j < cycle->count; j++)
+            slopes[i][j] = cycle_source(cycle, i, j, x, t);
+    double loss = fabs(slopes[cycle->count - 1][cycle->count - 1]);
+    for (int k = 0; k + 1 < cycle->count; k++) {
+        if (!(slopes[k][k] < 0))
+            return true;
+        for (int i = k + 1; i < cycle->count; i++)
+            for (int j = k + 1; j < cycle->count; j++)
+                slopes[i][j] -= slopes[i][k] * slopes[k][j] / slopes[k][k];
+    }
+    return slopes[cycle->count - 1][cycle->count - 1] > ROUNDING * loss;
+}
+
+// Tries the cycle, and each that goes on from it, at some places and times.
+static bool any_cycle_grows(struct cycle cycle) {
+    enum { SAMPLES = 16 };
+    const struct system *system = cycle.system;
+    struct bounds body = system_body(system);
+    int variables = 0;
+    for (int i = 0; i < cycle.count; i++) {
+        const struct functions functions = operator_table(system, cycle.unknowns[i]);
+        variables |= function_variables(&functions, FUNCTION_SOURCE);
+        if (!(function_variables(&functions, FUNCTION_SOURCE) & OF_OTHERS))
+            return false;
+    }
+    int places = variables & OF_X ? SAMPLES / 2 : 1;
+    int times = variables & OF_T ? SAMPLES : 1;
+    for (int i = 0; cycle.count > 1 && i < places; i++)
+        for (int j = 0; j < times; j++)
+            if (cycle_grows(&cycle, body.low + (body.high - body.low) * (i + 0.5) / places,
+                            system->time.low +
+                                (system->time.high - system->time.low) * (j + 0.9) / times))
+                return true;
+    int longest = unknown_count(system->op) > MANY_UNKNOWNS ? 2 : LONGEST_CYCLE;
+    for (int n = 0; cycle.count < longest && n < unknown_count(system->op); n++) {
+        struct cycle longer = cycle;
+        longer.unknowns[longer.count++] = n;
+        if (n != cycle.unknowns[0] && n != cycle.unknowns[cycle.count - 1] &&
+            any_cycle_grows(longer))
+            return true;
+    }
+    return false;
+}
+
+// Whether a term such as exp(u) - 1, or a sum with the equation of a field that stays large, rounds
+// small values away.
+static bool loses_small_values(const struct system *system, int unknown,
+                               const struct history *histories) {
     static const double SMALL = 1e-40, ARBITRARY_PART = 0.381966;
     const struct discrete_operator *op = system->op;
     for (int f = 0; unknown < op->field_count && f < op->field_count; f++)
-        if (op->fields[unknown].adds[f])
+        if (op->fields[unknown].adds[f] && histories[f].depth > REGROWING_DEPTH)
             return true;
     struct variation others[MAX_OTHERS] = {{.change = 0}};
     struct functions functions = operator_table(system, unknown);
@@ -89,16 +172,19 @@ static bool loses_small_values(const struct system *system, int unknown) {
     return unknown < op->field_count && op->fields[unknown].enthalpy;
 }
 
-void decay_plan(const struct system *system, int unknown, double tolerance,
-                struct history *history) {
-    if (!system->op->tables[unknown].may_follow_decay)
-        return;
-    if (may_regrow(system, unknown)) {
-        history->depth = REGROWING_DEPTH;
-    } else if (decay_is_watched(system, unknown)) {
-        history->onset = WATCHED_ONSET;
-        history->depth = WATCHED_DEPTH;
+void decay_plan(const struct system *system, double tolerance, struct history *histories) {
+    int count = unknown_count(system->op);
+    for (int n = 0; n < count; n++) {
+        if (!system->op->tables[n].may_follow_decay)
+            continue;
+        if (may_regrow(system, n) || any_cycle_grows((struct cycle){system, histories, 1, {n}})) {
+            histories[n].depth = REGROWING_DEPTH;
+        } else if (decay_is_watched(system, n)) {
+            histories[n].onset = WATCHED_ONSET;
+            histories[n].depth = WATCHED_DEPTH;
+        }
     }
-    if (history->depth < 1 && loses_small_values(system, unknown))
-        history->depth = fmin(1, CANCELLATION_ERROR / tolerance);
+    for (int n = 0; n < count; n++)
+        if (histories[n].depth < 1 && loses_small_values(system, n, histories))
+            histories[n].depth = fmin(1, CANCELLATION_ERROR / tolerance);
 }

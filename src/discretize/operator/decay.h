@@ -8,6 +8,5 @@
 // Whether an event, or a series that is not linear, uses the unknown.
 bool decay_is_watched(const struct system *system, int unknown);
 
-// Sets the history's `onset` and `depth`, for steps with this tolerance.
-void decay_plan(const struct system *system, int unknown, double tolerance,
-                struct history *history);
+// Sets `onset` and `depth` in each unknown's history, for steps with this tolerance.
+void decay_plan(const struct system *system, double tolerance, struct history *histories);

@@ -103,6 +103,9 @@ static void state_field(struct equations *equations, int f) {
             join_key(equations, f, offsetof(struct material, velocity), by_layer);
     for (int i = 0; field->has_enthalpy && i < mesh->layer_count; i++)
         by_layer[i] = capacity_of(equations, &mesh->layers[i].materials[f], f);
+    for (int i = 0; i < mesh->layer_count; i++)
+        equations->op->fields[f].melts |=
+            mesh->layers[i].materials[f].latent_heat.formula != NO_FORMULA;
     if (field->has_enthalpy)
         functions[FUNCTION_CAPACITY] = equations_join(equations, by_layer);
     equation->sum = functions[FUNCTION_SOURCE] =

@@ -208,8 +208,11 @@ static void choose_for(const struct chooser *chooser, int f, formula *by_layer) 
         int chosen = -1;
         formula multiple = NO_FORMULA;
         for (int g = 0; g < equations->fields; g++) {
+            // One that only collects cancels nothing, and would add its rounding errors.
             bool may_add =
-                !system->model->fields[g].is_mobile && chooser->sums[g] && multiples[g] == 0;
+                !system->model->fields[g].is_mobile && chooser->sums[g] && multiples[g] == 0 &&
+                formula_uses(equations->forest, equations->each[g].functions[FUNCTION_SOURCE],
+                             field_variable(g));
             formula better = may_add ? best_multiple(chooser, f, g, &change) : NO_FORMULA;
             chosen = better ? g : chosen;
             multiple = better ? better : multiple;

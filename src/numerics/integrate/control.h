@@ -31,6 +31,10 @@
 // A second iteration wins that back if it is over this many times the field's range.
 #define MAX_ROUNDING 256
 
+// While points cross a melting range, Newton's corrections grow and shrink without diverging. So
+// for so many iterations each is taken in full, with a new Jacobian.
+enum { ITERATIONS_AT_FRONT = 15 };
+
 enum { MAX_NEWTON_ITERATIONS = 25 };
 
 // Stands for an error that has no bound.

@@ -229,6 +229,9 @@ STEP_CODE bool solve_stage(struct solver *solver, const struct trial_step *trial
     double part = newton_part(solver->control, trial);
     double range = 1 / (part * solver->control->tolerance);
     double before = INFINITY;
+    bool melts = false;
+    EACH_FIELD(solver, f)
+        melts |= op->fields[f].melts != 0;
     if (op->jacobian_on_time || stage.is_check)
         solver->factored_weight = NAN;
     set_time(solver, stage.t);
@@ -250,7 +253,8 @@ STEP_CODE bool solve_stage(struct solver *solver, const struct trial_step *trial
         }
 
         bool is_done = size < INFINITY && has_converged(solver, iteration, size, before, range);
-        bool retreats_now = !is_done && !op->is_linear && !(size < DIVERGING * before);
+        bool retreats_now = !is_done && !op->is_linear && !(size < DIVERGING * before) &&
+                            !(melts && size < INFINITY && iteration <= ITERATIONS_AT_FRONT);
         if (retreats_now)
             retreat(solver, stage.number);
         else
@@ -260,7 +264,7 @@ STEP_CODE bool solve_stage(struct solver *solver, const struct trial_step *trial
             return false;
         if (is_done)
             return true;
-        if (!op->is_linear && !(size < SLOW_CONTRACTION * before)) {
+        if (!op->is_linear && (melts || !(size < SLOW_CONTRACTION * before))) {
             solver->factored_weight = NAN;
             solver->needs_sizes = true;
         }

@@ -128,6 +128,7 @@ struct field_terms {
     array_place conductivity_by[2 * MAX_FIELDS + MAX_STATES];
     array_place velocity_by[2 * MAX_FIELDS + MAX_STATES];
 
+    short melts;            // It has a latent heat.
     short adds[MAX_FIELDS]; // Whether that field's equation is added to this one; see sums.h.
     array_place block[MAX_FIELDS];       // The Jacobian's entries at each point.
     array_place source_by[MAX_UNKNOWNS]; // Where the source's derivative by an unknown goes.
