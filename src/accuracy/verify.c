@@ -1,6 +1,7 @@
 #include "accuracy/verify.h"
 
 #include "accuracy/advice.h"
+#include "accuracy/suspects.h"
 #include "accuracy/table_ranges.h"
 #include "base/machine.h"
 
@@ -166,11 +167,12 @@ void verify_run(const struct simulation *simulation, const struct sink *sink,
         verification->estimate.error = NAN;
         return;
     }
-    int64_t members[MOST_PICKED];
+    struct error error = {0};
+    int64_t members[MOST_PICKED + MOST_SUSPECTS];
     int count = pick_members(&model->sweep, MOST_PICKED, members);
+    count = add_suspects(sink, model->field_count, members, count, &error);
     struct review review = {expected, .lack = "no trial could be finished in time"};
     struct allowance allowance = allowance_of(simulation, verification, count);
-    struct error error = {0};
     double began = clock_seconds();
     for (int i = 0; i < count && !failed(&error); i++) {
         struct problem problem;

@@ -113,3 +113,12 @@ def test_a_step_crosses_many_points_of_a_melting_front(diff1d):
     data = diff1d.solve(text, "grid.points=1601", "time.steps=100", "run.verify=false")
     close(data["uptake_left"][-1], 6.1392e6, 6e3)
     assert diff1d.steps() < 120  # The front passes over 900 points.
+
+
+@pytest.mark.parametrize("points", [101, None])
+def test_one_hard_member_among_many_is_named(diff1d, points):
+    settings = {"sweep.a": "linspace(0, 1, 201)", "grid.length": 1, "grid.points": points}
+    settings |= {"parameters.w": "0.15 - 0.147 * exp(-((a - 0.365) / 0.002)^2)"}
+    settings |= {"initial.u": "exp(-((x - 0.503) / w)^2)", "material.diffusivity": 1e-6}
+    diff1d.solve(settings | {"time.end": 1, "output.snapshots": 4})
+    assert re.search(r"warning: .*\nThis is member 73,", diff1d.messages)
