@@ -191,7 +191,8 @@ static double separate_steps(struct refiner *refiner) {
 // The ratio of the next level's parts to the fine one's. Elements are halved, so that their edges
 // stay. With degree 1 it goes as far toward the wanted error as the limit allows.
 static double next_ratio(const struct refiner *refiner, double wanted) {
-    static const double LEAST = 1.5, MOST = 4;
+    static const double LEAST = 1.5;
+    static const double MOST = 4;
     const struct grid_request *request = refiner->request;
     double limit = level_error(refiner, &refiner->fine) > WARNED_ERROR / 2 ||
                            wanted >= REFERENCE_PART * WARNED_ERROR / 2

@@ -109,7 +109,9 @@ static double distance_of(struct assessor *assessor, struct comparison_run compa
 // By comparisons that change one thing each: the precision, and then the steps. A long grid is made
 // coarser for the second, and its own error then follows from the square of the spacing.
 static enum cause find_cause(struct assessor *assessor) {
-    static const double STEPS_PART = 0.01, LOOSEST_STEPS = 1e-5, TIGHTEST_STEPS = 1e-11;
+    static const double STEPS_PART = 0.01;
+    static const double LOOSEST_STEPS = 1e-5;
+    static const double TIGHTEST_STEPS = 1e-11;
     struct problem *problem = assessor->problem;
     struct step_options step_options = assessor->step_options;
     double error = assessor->assessment->estimate.error;
@@ -159,7 +161,9 @@ bool assess_run(struct problem *problem, const struct record *run, struct step_o
     struct assessor assessor = {problem,   run,        step_options,
                                 allowance, assessment, .errors = measure_array(run->model, arena)};
     *assessment = (struct assessment){.estimate.error = NAN};
-    if (assessor.errors && !problem->keeps_own_grid && !problem->features.misses_some_in_x)
+    if (!assessor.errors)
+        return false;
+    if (!problem->keeps_own_grid && !problem->features.misses_some_in_x)
         compare_with_reference(&assessor, 0);
     if (!assessment->is_firm && !failed(arena->error)) {
         struct assessment first = *assessment;

@@ -205,7 +205,9 @@ enum grading_outcome grading_find(struct grid_request *request, struct step_opti
                                     request->comparison.steps > 1.5 * steps)))
             break;
         // Elements that keep finding more to resolve are following a front.
-        if (may_give_up && pass > 1 && request->problems->spent > request->limit)
+        if (may_give_up && pass > 1 &&
+            (request->problems->spent > request->limit ||
+             request->comparison.cost * (double)wanted > 2 * request->limit * (double)cells))
             return NEEDS_DEGREE_1;
         steps = pass > 0 ? request->comparison.steps : steps;
         cells = wanted;

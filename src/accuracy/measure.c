@@ -152,7 +152,8 @@ struct estimate measure_worst(const struct model *model, const double *errors) {
 struct noisy_flux measure_noisy_flux(const struct problem *problem, const struct record *run,
                                      const struct record *reference, const double *scales) {
     // A flux is noisy if it is off by the first part of its value, and by the second of its range.
-    static const double NOISY_PART = 0.05, VISIBLE_PART = 5e-4;
+    static const double NOISY_PART = 0.05;
+    static const double VISIBLE_PART = 5e-4;
     struct noisy_flux noisy = {.part = 0};
     for (int i = 0; i < run->model->series_count; i++) {
         for (int64_t row = 1; quantity_is_flux(run->model, i) && row < run->rows; row++) {

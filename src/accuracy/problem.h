@@ -42,6 +42,9 @@ struct problem {
     double event_times[MAX_EVENTS];
     double settling_ranges[MAX_FIELDS]; // On the way to a steady state, likewise.
     double found_events[MAX_EVENTS];    // The times of the events in the latest comparison run.
+    // For each event: how many comparison runs in a row have found it at the start. A discontinuous
+    // start fills a part of the first cell at once, which may be all that the event waits for.
+    int found_at_start[MAX_EVENTS];
     bool starts_discontinuous;
     bool keeps_own_grid; // Its start means something only on that grid.
     bool is_linear;      // No coefficient within the body depends on a field.

@@ -36,7 +36,10 @@ static void constrain(const struct layer_sizing *sizing, struct bounds extent, d
 // error fall steadily as the grid is refined. A formula that is sampled on that point errs in
 // proportion to the spacing, so that is made small.
 static void size_from_feature(const struct layer_sizing *sizing, const struct feature *feature) {
-    static const double OF_STRETCH = 0.5, OF_AVERAGED = 0.25, OF_SAMPLED = 0.05, PER_TOLERANCE = 30;
+    static const double OF_STRETCH = 0.5;
+    static const double OF_AVERAGED = 0.25;
+    static const double OF_SAMPLED = 0.05;
+    static const double PER_TOLERANCE = 30;
     const struct grid_request *request = sizing->request;
     double part = is_discontinuity(feature) ? fmin(OF_SAMPLED, PER_TOLERANCE * request->tolerance)
                                             : OF_STRETCH;
@@ -52,9 +55,14 @@ static void size_from_feature(const struct layer_sizing *sizing, const struct fe
 static double shortest_response(const struct problem *problem,
                                 const struct boundary_condition *end) {
     double shortest = problem->rows[1].time - problem->rows[0].time;
-    for (int k = 0; k < event_count(&problem->config.model); k++)
+    for (int k = 0; k < event_count(&problem->config.model); k++) {
+        // The finest grid shows whether an event is truly at the start.
+        static const double AT_ONCE = 1e-40;
         if (problem->found_events[k] > problem->rows[0].time)
             shortest = fmin(shortest, problem->found_events[k] - problem->rows[0].time);
+        else if (problem->starts_discontinuous && problem->found_at_start[k] == 1)
+            shortest = fmin(shortest, AT_ONCE * (problem->rows[1].time - problem->rows[0].time));
+    }
     for (size_t i = 0; end && i < problem->features.count; i++) {
         const struct feature *feature = &problem->features.list[i];
         if (feature->end != end)
@@ -86,7 +94,10 @@ static void size_from_skin(const struct layer_sizing *sizing, int field, double 
                            const struct boundary_condition *end) {
     // Spacings as parts of the depth. Where a nonlinear problem starts with a discontinuity, the
     // element beside that leaves an error of second order, which no later snapshot's bends show.
-    static const double OF_INTERVAL = 0.3, OF_ELEMENT = 2, OF_CORNER = 40, USUAL_TOLERANCE = 1e-4;
+    static const double OF_INTERVAL = 0.3;
+    static const double OF_ELEMENT = 2;
+    static const double OF_CORNER = 40;
+    static const double USUAL_TOLERANCE = 1e-4;
     static const double OF_JUMP = 3;
     const struct problem *problem = sizing->problem;
     const struct grid_request *request = sizing->request;

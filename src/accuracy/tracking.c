@@ -256,6 +256,8 @@ bool tracking_follow(struct problem *problem, const struct record *record) {
     const struct model *model = record->model;
     for (int k = 0; k < event_count(model); k++) {
         double t = record_series(record, 0)[model->first_event + k];
+        problem->found_at_start[k] =
+            t > problem->system.time.low ? 0 : problem->found_at_start[k] + 1;
         problem->found_events[k] = t < problem->system.time.high ? t : INFINITY;
     }
     tracking_find_fronts(problem, record);

@@ -119,7 +119,7 @@ static bool read_elements(struct filling *filling, const struct initial_source *
         double place = (double)layer->per_element *
                        *layer_element(layer, number).rule->nodes[point % (layer->degree + 1)];
         int64_t first = max64(0, min64((int64_t)place - 1, layer->per_element + 1 - count));
-        double stored[4];
+        double stored[4] = {0};
         if (!read_stored(filling,
                          span_shift((struct span){0, count}, number * layer->per_element + first),
                          source, stored))

@@ -201,7 +201,7 @@ static bool reduce_kept(struct reducer *reducer) {
     struct figure *figure = reducer->figure;
     const struct model *model = &view->config.model;
     const struct dataset *list = view->result.datasets.list;
-    int ids[MAX_FIELDS + MOST_DEFINED];
+    int ids[MAX_FIELDS + MOST_DEFINED] = {0};
     for (int f = 0; f < model->field_count; f++)
         if (list[DATASET_U + f].name)
             ids[figure->portrait_count++] = DATASET_U + f;

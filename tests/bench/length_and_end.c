@@ -56,7 +56,7 @@ static struct solution solve(size_t problem, double tolerance, const char *degre
 static double error_of(const struct solution *run, const struct solution *reference) {
     const double *x = reference->x.values;
     double largest = isnan(run->seconds + reference->seconds) ? NAN : 0;
-    for (int64_t i = 0, at = 0; i < run->x.size && !isnan(largest); i++) {
+    for (int64_t i = 0, at = 0; x && i < run->x.size && !isnan(largest); i++) {
         while (at + 2 < reference->x.size && x[at + 1] < run->x.values[i])
             at++;
         double part = (run->x.values[i] - x[at]) / (x[at + 1] - x[at]);
@@ -73,7 +73,9 @@ static double error_of(const struct solution *run, const struct solution *refere
 static double least_seconds(size_t problem, const struct solution *reference, double error,
                             const char *degree) {
     enum { REPEATS = 7 };
-    for (double tolerance = LOOSEST_TOLERANCE; tolerance > error / 30; tolerance /= sqrt(10)) {
+    for (int half_decades = 0; half_decades < 2 * log10(30 * LOOSEST_TOLERANCE / error);
+         half_decades++) {
+        double tolerance = LOOSEST_TOLERANCE * pow(10, -0.5 * half_decades);
         struct solution run = solve(problem, tolerance, degree);
         bool is_enough = error_of(&run, reference) <= error;
         diff1d_destroy(run.job);
@@ -92,7 +94,7 @@ static double least_seconds(size_t problem, const struct solution *reference, do
 void bench_length_and_end(void) {
     for (size_t i = 0; i < sizeof PROBLEMS / sizeof *PROBLEMS; i++) {
         struct solution reference = solve(i, REFERENCE_TOLERANCE, "degree = 8");
-        for (int n = 0; n < PROBLEMS[i].errors; n++) {
+        for (int n = 0; n < 2 && n < PROBLEMS[i].errors; n++) {
             double own = least_seconds(i, &reference, ERRORS[n], "");
             double plain = least_seconds(i, &reference, ERRORS[n], "degree = 1");
             printf(

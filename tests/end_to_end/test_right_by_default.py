@@ -122,3 +122,12 @@ def test_one_hard_member_among_many_is_named(diff1d, points):
     settings |= {"initial.u": "exp(-((x - 0.503) / w)^2)", "material.diffusivity": 1e-6}
     diff1d.solve(settings | {"time.end": 1, "output.snapshots": 4})
     assert re.search(r"warning: .*\nThis is member 73,", diff1d.messages)
+
+
+@pytest.mark.parametrize("degree", [None, 1])
+def test_an_event_that_the_first_cell_would_meet_at_once(diff1d, degree):
+    settings = {"grid.length": 1, "grid.degree": degree, "material.diffusivity": 1, "left.value": 1}
+    settings |= {"events.dosed": "uptake_left > 1e-4", "events.cold": "mean < 0.5", "time.end": 1e6}
+    data = diff1d.solve(settings)
+    close(data["dosed"] / (np.pi / 4 * 1e-8), 1, 2e-4)
+    assert data["cold"] == 0 and "warning" not in diff1d.messages

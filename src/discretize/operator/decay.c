@@ -152,7 +152,8 @@ static bool any_cycle_grows(struct cycle cycle) {
 // small values away.
 static bool loses_small_values(const struct system *system, int unknown,
                                const struct history *histories) {
-    static const double SMALL = 1e-40, ARBITRARY_PART = 0.381966;
+    static const double SMALL = 1e-40;
+    static const double ARBITRARY_PART = 0.381966;
     const struct discrete_operator *op = system->op;
     for (int f = 0; unknown < op->field_count && f < op->field_count; f++)
         if (op->fields[unknown].adds[f] && histories[f].depth > REGROWING_DEPTH)

@@ -104,8 +104,8 @@ static void state_field(struct equations *equations, int f) {
     for (int i = 0; field->has_enthalpy && i < mesh->layer_count; i++)
         by_layer[i] = capacity_of(equations, &mesh->layers[i].materials[f], f);
     for (int i = 0; i < mesh->layer_count; i++)
-        equations->op->fields[f].melts |=
-            mesh->layers[i].materials[f].latent_heat.formula != NO_FORMULA;
+        if (mesh->layers[i].materials[f].latent_heat.formula)
+            equations->op->fields[f].melts = true;
     if (field->has_enthalpy)
         functions[FUNCTION_CAPACITY] = equations_join(equations, by_layer);
     equation->sum = functions[FUNCTION_SOURCE] =

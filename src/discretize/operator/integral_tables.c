@@ -61,7 +61,7 @@ static double find_shift(const struct forest *forest, formula root, int own, str
     struct affine *forms = arena_array(arena, (size_t)root + 1, sizeof *forms);
     bool *reached = formula_reach(forest, root);
     double shift = forms && reached ? INFINITY : NAN;
-    for (formula at = 1; at <= root && !isnan(shift); at++) {
+    for (formula at = 1; forms && reached && at <= root && !isnan(shift); at++) {
         const struct node *node = &forest->nodes[at];
         if (!reached[at])
             continue;
@@ -160,8 +160,8 @@ static bool tabulate(struct tabulator *tabulator, struct bounds range, int direc
 // Goes on from a place in ever longer stretches.
 static void tabulate_beyond(struct tabulator *tabulator, double from, double size, int direction) {
     tabulator->most = tabulator->count + MOST_OUTER_PANELS;
-    for (double length = size; length < REACH * size; length *= 2) {
-        double to = from + direction * length;
+    for (int sizes = 1; sizes < REACH; sizes *= 2) {
+        double to = from + direction * sizes * size;
         if (!tabulate(tabulator, bounds_between(from, to), direction))
             return;
         from = to;

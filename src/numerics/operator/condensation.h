@@ -128,7 +128,7 @@ PORTABLE void write_condensed_block(struct solver *solver, struct element_matrix
     const packed *own = array_at(solver, nth_place(op->own, block)) + i;
     EACH_OF(side, 2)
         array_at(solver, nth_place(op->condensed_own, block))[to + place_of(side)] =
-            own[place_of(side * degree)] + gains[side];
+            own[place_of((entry_index)side * degree)] + gains[side];
     packed *behind = array_at(solver, nth_place(op->condensed_behind, block)) + to;
     packed *ahead = array_at(solver, nth_place(op->condensed_ahead, block)) + to;
     *behind = *matrix_entry(matrix, f, g) - gains[LEFT];

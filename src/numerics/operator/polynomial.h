@@ -41,7 +41,7 @@ PORTABLE void fit_in_degree(int degree, struct polynomial *polynomial) {
         range.high = greater(range.high, u[k]);
     }
     polynomial->is_resolved = fabs(polynomial->of_power[degree]) <=
-                              UNRESOLVED_PART * (1 << (degree - 1)) * (range.high - range.low);
+                              UNRESOLVED_PART * 0.5 * (1 << degree) * (range.high - range.low);
 }
 
 PORTABLE void polynomial_fit(struct polynomial *polynomial) {
