@@ -7,6 +7,9 @@
 // follow.
 static const double GRADED_SHARE = 0.06;
 
+// Grading may take so many seconds before elements are given up for their cost, whatever the limit.
+static const double LEAST_PATIENCE = 0.25;
+
 // A grid is kept unless the next would somewhere be finer by more than this factor. With elements
 // that is a factor of 4 in the error.
 static const double SETTLED_INTERVALS = 1.6, SETTLED_ELEMENTS = 1.26;
@@ -205,9 +208,10 @@ enum grading_outcome grading_find(struct grid_request *request, struct step_opti
                                     request->comparison.steps > 1.5 * steps)))
             break;
         // Elements that keep finding more to resolve are following a front.
+        double patience = fmax(request->limit, LEAST_PATIENCE);
         if (may_give_up && pass > 1 &&
-            (request->problems->spent > request->limit ||
-             request->comparison.cost * (double)wanted > 2 * request->limit * (double)cells))
+            (request->problems->spent > patience ||
+             request->comparison.cost * (double)wanted > 2 * patience * (double)cells))
             return NEEDS_DEGREE_1;
         steps = pass > 0 ? request->comparison.steps : steps;
         cells = wanted;

@@ -149,7 +149,8 @@ static void check_chosen_grid(const struct config *config, struct estimate estim
     int kind = quantity_kind(&config->model, estimate.quantity);
     bool is_extreme = !config->options.output.kept && (kind == SERIES_MIN || kind == SERIES_MAX);
     if (text_is_empty(warning) && model_is_sweep(&config->model) &&
-        config->options.grid_is_enough && estimate.cause == CAUSE_GRID &&
+        config->options.grid_is_enough && !config->options.has_default_tolerance &&
+        estimate.cause == CAUSE_GRID &&
         estimate.error > (is_extreme ? WARNED_ERROR : 3 * config->options.grid_tolerance))
         text_add(warning,
                  "the sweep's one grid gives an estimated error of %.2g in %s, not "
