@@ -35,7 +35,7 @@ enum { FEW_BREAKPOINTS = 100 };
 struct level {
     int64_t parts; // Into which each graded cell is cut.
     double step_tolerance;
-    double cost, steps;
+    double cost;
     bool is_exact;
     struct record solutions[MOST_PICKED];
     double *errors; // For each quantity of each problem in turn.
@@ -88,7 +88,7 @@ static double round_tolerance(double tolerance) {
 static bool solve_level(const struct refiner *refiner, struct level *level) {
     struct grid_request *request = refiner->request;
     cut_cells(refiner, level->parts);
-    level->cost = level->steps = 0;
+    level->cost = 0;
     for (int i = 0; i < request->count; i++) {
         request->comparison = (struct comparison_run){
             refiner->adaptation->grids, chosen_steps(level->step_tolerance),

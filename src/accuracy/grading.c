@@ -33,8 +33,14 @@ struct grader {
 };
 
 // The narrowest features of one quantity in one member: where they lie, and how wide they are.
-static struct feature narrowest_of(const struct problem *problem, const char *origin, int layer) {
-    struct feature all = {.extent = {INFINITY, -INFINITY}, .width = INFINITY};
+struct narrowest {
+    struct bounds extent;
+    double width;
+    bool has_discontinuity; // Among all the quantity's features.
+};
+
+static struct narrowest narrowest_of(const struct problem *problem, const char *origin, int layer) {
+    struct narrowest all = {.extent = {INFINITY, -INFINITY}, .width = INFINITY};
     for (int pass = 0; pass < 2; pass++)
         for (size_t i = 0; i < problem->features.count; i++) {
             const struct feature *feature = &problem->features.list[i];
@@ -42,7 +48,7 @@ static struct feature narrowest_of(const struct problem *problem, const char *or
                 feature->quantity->origin != origin)
                 continue;
             all.width = fmin(all.width, feature->width);
-            all.moves |= is_discontinuity(feature);
+            all.has_discontinuity |= is_discontinuity(feature);
             if (pass == 1 && feature->width <= 2 * all.width)
                 all.extent = bounds_with(all.extent, feature->extent);
         }
@@ -58,30 +64,31 @@ static struct feature narrowest_of(const struct problem *problem, const char *or
 // discontinuity.
 static bool cover_other_members(const struct grader *grader, const char *origin, int layer) {
     const struct grid_request *request = grader->request;
-    struct feature all = {.extent = {INFINITY, -INFINITY}, .width = INFINITY};
+    struct narrowest all = {.extent = {INFINITY, -INFINITY}, .width = INFINITY};
     struct bounds middles = all.extent;
     for (int i = 0; i < request->count; i++) {
-        struct feature own = narrowest_of(&request->problems[i], origin, layer);
+        struct narrowest own = narrowest_of(&request->problems[i], origin, layer);
         double middle = 0.5 * (own.extent.low + own.extent.high);
         if (own.width == INFINITY)
             continue;
-        all = (struct feature){.extent = bounds_with(all.extent, own.extent),
+        all =
+            (struct narrowest){.extent = bounds_with(all.extent, own.extent),
                                .width = fmin(all.width, own.width),
-                               .moves = all.moves || own.moves};
+                               .has_discontinuity = all.has_discontinuity || own.has_discontinuity};
         middles = bounds_with(middles, (struct bounds){middle, middle});
     }
-    if (!(middles.high - middles.low > (all.moves ? 1e-12 : 2 * all.width)))
+    if (!(middles.high - middles.low > (all.has_discontinuity ? 1e-12 : 2 * all.width)))
         return false;
     struct spacing_constraints *constraints = &grader->constraints[layer];
     double beyond = BEYOND_MEMBERS * (middles.high - middles.low);
     struct spacing_constraint covering = {
         {all.extent.low - beyond, all.extent.high + beyond}, all.width, NO_PIN};
-    for (size_t i = 0; !all.moves && i < constraints->count; i++)
+    for (size_t i = 0; !all.has_discontinuity && i < constraints->count; i++)
         if (constraints->list[i].extent.high > all.extent.low &&
             constraints->list[i].extent.low < all.extent.high)
             covering.spacing = fmin(covering.spacing, constraints->list[i].spacing);
     constraints_add(constraints, covering, request->arena);
-    return all.moves;
+    return all.has_discontinuity;
 }
 
 // Gathers the constraints of all the problems, with those of their solutions if they have any.

@@ -40,6 +40,3 @@ enum grading_outcome {
 enum grading_outcome grading_find(struct grid_request *request, struct step_options step_options,
                                   bool may_give_up, struct layer_grid *grids,
                                   struct record *solutions);
-
-// How far a change at x spreads in so much time from the start; 0 if it does not spread.
-double skin_depth(const struct problem *problem, int layer, int field, double x, double duration);

@@ -22,11 +22,7 @@ static double largest_bend(const struct record *record, const double *u, struct 
 // Whether a field of the reference has one within a range of x. Elements have none.
 static bool has_front(const struct record *reference, const double *u, int layer, struct bounds x) {
     struct span all = reference->layers[layer];
-    struct span near = all;
-    while (span_size(near) > 2 && reference->x[near.first + 1] < x.low)
-        near.first++;
-    while (span_size(near) > 2 && reference->x[near.end - 2] > x.high)
-        near.end--;
+    struct span near = record_points_around(reference, layer, x);
     int64_t at = near.first;
     int64_t unused = 0;
     double bend = largest_bend(reference, u, all, near, &at);

@@ -87,22 +87,6 @@ double problem_evaluate(const struct problem *problem, const struct program *pro
 // Of a field's start and of its ends' values, from samples.
 struct bounds problem_start_range(const struct problem *problem, int field);
 
-// A *quantity* is a series, by its number, or a field. The fields follow the series.
-static inline int quantity_total(const struct model *model) {
-    return model->series_count + model->field_count;
-}
-
-static inline const char *quantity_name(const struct model *model, int quantity) {
-    return quantity < model->series_count ? model->series[quantity].name
-                                          : model->fields[quantity - model->series_count].name;
-}
-
-// A series' number within its field's block; -1 for any other quantity.
-static inline int quantity_kind(const struct model *model, int quantity) {
-    int each = series_per_field(model->probe_count);
-    return quantity < model->field_count * each ? quantity % each : -1;
-}
-
 static inline bool quantity_is_flux(const struct model *model, int quantity) {
     return quantity_kind(model, quantity) >= 0 && series_is_flux(quantity_kind(model, quantity));
 }

@@ -204,6 +204,15 @@ const struct interpolation *record_locate(const struct record *record, const str
     return at;
 }
 
+struct span record_points_around(const struct record *record, int layer, struct bounds x) {
+    struct span near = record->layers[layer];
+    while (span_size(near) > 2 && record->x[near.first + 1] < x.low)
+        near.first++;
+    while (span_size(near) > 2 && record->x[near.end - 2] > x.high)
+        near.end--;
+    return near;
+}
+
 struct bounds record_range(const struct record *record, int field) {
     struct bounds range = {INFINITY, -INFINITY};
     for (int64_t row = 0; row < record->rows; row++) {

@@ -73,6 +73,9 @@ static inline double second_difference(const double *x, const double *u) {
            (x[1] - x[-1]);
 }
 
+// The fewest points of a layer that enclose a range of x. They are at least two.
+struct span record_points_around(const struct record *record, int layer, struct bounds x);
+
 // Of a field, over all rows.
 struct bounds record_range(const struct record *record, int field);
 

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "accuracy/grading.h"
+#include "accuracy/sizing.h"
 
 // A discontinuity that is misplaced by a cell changes what lies between it and the next by cell /
 // width. A smooth stretch spans about 3 e-folds, and needs two cells.

@@ -120,11 +120,8 @@ static void note_nearby(struct field_row view, const struct probe *probe, double
     const double *u = record_field(record, view.row, view.field);
     int layer = (int)(probe->layer - view.problem->system.mesh.layers);
     double radius = NEARBY * probe->layer->thickness;
-    struct span near = record->layers[layer];
-    while (span_size(near) > 2 && record->x[near.first + 1] < probe->x - radius)
-        near.first++;
-    while (span_size(near) > 2 && record->x[near.end - 2] > probe->x + radius)
-        near.end--;
+    struct span near =
+        record_points_around(record, layer, (struct bounds){probe->x - radius, probe->x + radius});
     struct bounds range = {INFINITY, -INFINITY};
     for (int64_t at = near.first; at < near.end; at++)
         range = bounds_with(range, (struct bounds){u[at], u[at]});
@@ -140,7 +137,7 @@ static double integral_floor(double range, double spread, double turnover) {
                 TAIL_FLOOR * turnover * spread);
 }
 
-// The extremes then lie at corners, where only the field's mean error counts.
+// With many corners or jumps in x, the extremes lie at those. Only the mean error counts there.
 static bool has_many_corners(const struct problem *problem) {
     enum { MANY = 100 };
     size_t count = problem->features.kink_count;
@@ -227,9 +224,7 @@ static double flux_rounding(struct field_row view, double x) {
     int layer = 0;
     while (layer + 1 < record->model->layer_count && record->x[record->layers[layer].end - 1] < x)
         layer++;
-    int64_t at = record->layers[layer].first;
-    while (at + 2 < record->layers[layer].end && record->x[at + 1] < x)
-        at++;
+    int64_t at = record_points_around(record, layer, (struct bounds){x, x}).first;
     const double *u = record_field(record, view.row, view.field) + at;
     double conductivity =
         record_evaluate(record, &problem_properties(view.problem, layer, view.field)->conductivity,

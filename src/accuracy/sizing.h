@@ -16,3 +16,6 @@ void size_from_formulas(const struct layer_sizing *sizing);
 
 // `record` is a comparison run with the request's degree.
 void size_from_solution(const struct layer_sizing *sizing, struct record *record);
+
+// How far a change at x spreads in so much time from the start; 0 if it does not spread.
+double skin_depth(const struct problem *problem, int layer, int field, double x, double duration);

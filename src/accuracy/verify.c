@@ -10,7 +10,7 @@
 static const double SHARE = 0.25, LEAST_SECONDS = 0.03;
 static const double LAST_SHARE = 2, LAST_SECONDS = 2;
 
-// Of a run with more points, only the series are read.
+// The check of a run with more points than this reads only its series.
 enum { LONGEST_READ = (1 << 20) + 1 };
 
 // A start that is given point by point is copied for the check, up to so many values.

@@ -5,17 +5,15 @@
 #include "config/config.h"
 #include "config/decode.h"
 
-// Series come first, and then the fields. NULL for a series that the model lacks.
+// NULL for a quantity that cannot be named.
 static const char *name_of(const struct model *model, int number) {
-    if (number >= model->series_count)
-        return model->fields[number - model->series_count].name;
-    return number == SERIES_STEPS ? NULL : model->series[number].name;
+    return number == SERIES_STEPS ? NULL : quantity_name(model, number);
 }
 
 static bool keep_one(struct reader *reader, struct entry *entry, const char *name, bool *kept) {
     const struct model *model = reader->model;
     struct guess guess = {.word = name};
-    for (int i = 0; i < model->series_count + model->field_count; i++) {
+    for (int i = 0; i < quantity_total(model); i++) {
         if (name_of(model, i) && strcmp(name, name_of(model, i)) == 0)
             return kept[i] = true;
         if (name_of(model, i))
@@ -40,8 +38,7 @@ bool read_kept(struct reader *reader) {
     if (!entry)
         return true;
     entry->used = true;
-    bool *kept = arena_array(
-        reader->arena, (size_t)model->series_count + (size_t)model->field_count, sizeof *kept);
+    bool *kept = arena_array(reader->arena, (size_t)quantity_total(model), sizeof *kept);
     char *rest = arena_print(reader->arena, "%s", entry->value);
     if (!kept || !rest)
         return false;

@@ -229,3 +229,19 @@ bool refuse_quantity(struct error *error, const struct quantity *quantity, const
 static inline bool extent_agrees(double points, double dx, double length, bool periodic) {
     return fabs((round(points) - !periodic) * dx - length) <= 1e-9 * fabs(length);
 }
+
+// A *quantity* is a series, by its number, or a field. The fields follow the series.
+static inline int quantity_total(const struct model *model) {
+    return model->series_count + model->field_count;
+}
+
+static inline const char *quantity_name(const struct model *model, int quantity) {
+    return quantity < model->series_count ? model->series[quantity].name
+                                          : model->fields[quantity - model->series_count].name;
+}
+
+// A series' number within its field's block; -1 for any other quantity.
+static inline int quantity_kind(const struct model *model, int quantity) {
+    int each = series_per_field(model->probe_count);
+    return quantity < model->field_count * each ? quantity % each : -1;
+}

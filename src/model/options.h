@@ -39,7 +39,7 @@ struct options {
     bool verifies;
 
     double grid_tolerance;
-    bool has_default_tolerance;  // That one.
+    bool has_default_tolerance;  // The config gives no grid.tolerance.
     bool time_tolerance_is_free; // The config leaves it to the choice of a grid.
     bool grid_is_enough;         // All of it was chosen, and it met the tolerance.
     bool has_default_snapshots;

@@ -114,7 +114,7 @@ static bool add_curve(struct reducer *reducer, struct chart *chart, int series, 
                       const char *name) {
     const struct model *model = &reducer->view->config.model;
     int field = series / series_per_field(model->probe_count);
-    int kind = field < model->field_count ? series % series_per_field(model->probe_count) : -1;
+    int kind = quantity_kind(model, series);
     int side = kind - SERIES_INFLOW;
     chart_add_curve(chart, name, colour)->is_dashed = kind == SERIES_MEAN;
     reducer->is_dirichlet = (side == LEFT || side == RIGHT) &&

@@ -11,6 +11,9 @@ static const double REGROWING_DEPTH = 1e-280, WATCHED_DEPTH = 1e-30;
 // part. Up to then an event changes no bit of a run.
 static const double WATCHED_ONSET = 0.01;
 
+// An amount so small that a source is linear in it.
+static const double LITTLE = 1e-100;
+
 // A term that is a difference of larger numbers has errors of about this part of those.
 static const double CANCELLATION_ERROR = 1e-14;
 
@@ -49,10 +52,9 @@ static struct enclosure enclose_near_zero(const struct system *system, int unkno
     return bound_function(&functions, which, &box).value;
 }
 
-// So it is if nothing but itself feeds it, and a little of it may make more.
+// An unknown may regrow if nothing but itself feeds it, and a little of it may make more.
 static bool may_regrow(const struct system *system, int unknown) {
     static const int DRIVERS[] = {FUNCTION_SOURCE, FUNCTION_LEFT, FUNCTION_RIGHT};
-    static const double LITTLE = 1e-100;
     bool grows = false;
     for (size_t i = 0; i < sizeof DRIVERS / sizeof *DRIVERS; i++) {
         const struct functions functions = operator_table(system, unknown);
@@ -79,7 +81,6 @@ struct cycle {
 // The source of one of them, with all of them at 0 but for a little of `seeded`, which may be -1.
 // The other unknowns are at the top of their starts.
 static double cycle_source(const struct cycle *cycle, int member, int seeded, double x, double t) {
-    static const double LITTLE = 1e-100;
     const struct discrete_operator *op = cycle->system->op;
     struct variation others[MAX_OTHERS] = {{.change = 0}};
     for (int n = 0; n < unknown_count(op); n++)
