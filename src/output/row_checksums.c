@@ -123,6 +123,8 @@ bool row_checksums_store(struct row_checksums *checksums, const struct sink *sin
     int64_t count = span_size(rows.rows);
     if (checksums->dataset <= 0)
         return true;
+    if (!row_checksums_reserve(checksums, rows.rows.end, error)) // Rows may hold only their times.
+        return false;
     uint64_t *events = calloc((size_t)count + 1, sizeof *events);
     bool stored = events || out_of_memory(error);
     for (int id = 0; stored && id < sink->datasets->count; id++)

@@ -171,12 +171,16 @@ bool saved_status(const struct saved *saved, const struct result *result, struct
          !result->datasets.list[witness].name && id < result->datasets.first_parameter; id++)
         witness =
             result->datasets.list[id].per_row && id != DATASET_SERIES + SERIES_STEPS ? id : witness;
-    bool read =
-        saved_last_row(saved, result, witness, members, one, sizeof *minima, minima, error) &&
-        saved_last_row(saved, result, DATASET_STATUS, members, one, sizeof *statuses, statuses,
-                       error);
+    // A result that keeps only events has none, and then /status stands as it is.
+    bool has_witness = result->datasets.list[witness].name != NULL;
+    bool read = (!has_witness || saved_last_row(saved, result, witness, members, one,
+                                                sizeof *minima, minima, error)) &&
+                saved_last_row(saved, result, DATASET_STATUS, members, one, sizeof *statuses,
+                               statuses, error);
     for (int64_t i = 0; read && i < span_size(members); i++)
-        statuses[i] = isnan(minima[i]) ? fmin(fmax(statuses[i], least), LAST_FAULT) : FAULT_NONE;
+        statuses[i] = (has_witness ? isnan(minima[i]) : statuses[i] != FAULT_NONE)
+                          ? fmin(fmax(statuses[i], least), LAST_FAULT)
+                          : FAULT_NONE;
     return read;
 }
 

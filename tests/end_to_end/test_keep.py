@@ -61,6 +61,24 @@ def test_each_name_changes_the_picture(diff1d, settings, names, sweep):
     assert 5000 < len(pictures[0]) < len(pictures[1])
 
 
+@pytest.mark.parametrize("sweep", [None, "1, 2"])
+def test_an_event_alone_may_be_kept(diff1d, sweep):
+    settings = ROD | {"sweep.a": sweep, "material.diffusivity": "a" if sweep else 1}
+    settings |= {"events.half": "mean > 0.5", "output.snapshots": None, "output.interval": 0.05}
+    expected = diff1d.solve(settings)["half"]
+    close(diff1d.solve(settings, "output.keep=half")["half"], expected, 0)
+    diff1d.solve(settings, "output.keep=half", "time.end=0.05")
+    diff1d.call("resume", diff1d.result, "time.end=1")
+    close(read(diff1d.result)["half"], expected, 1e-9)
+
+
+def test_a_failed_member_shows_if_only_an_event_is_kept(diff1d):
+    settings = ROD | {"sweep.a": "0, 50", "material.source": "a * u^2", "output.keep": "half"}
+    diff1d.call("run", diff1d.write(settings | {"events.half": "mean > 0.5"}), status=1)
+    last_rows = diff1d.call("export", diff1d.result).splitlines()[-2:]
+    assert [row.endswith(",0") for row in last_rows] == [True, False]
+
+
 def test_a_name_is_held_to_its_own_size(diff1d):
     membrane = ROD | {"grid.points": None, "right.value": 0, "time.end": 0.015}
     data = diff1d.solve(membrane | {"output.keep": "inflow_right"})
