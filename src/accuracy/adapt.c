@@ -6,6 +6,7 @@
 #include "accuracy/measure.h"
 #include "accuracy/scales.h"
 #include "accuracy/tracking.h"
+#include "methods/implicit.h"
 
 // A level must be within this part of the tolerance, since its estimate may be a little low.
 static const double MARGIN = 0.8;
@@ -19,6 +20,8 @@ static const double REFERENCE_PART = 0.3;
 // The steps' first tolerance, as a part of the error that the grid is expected to have. Their
 // errors add up to a few times their tolerance.
 static const double STEP_PART = 0.05;
+// A thrifty request lets each step of elements err by this part, which takes half as many.
+static const double THRIFTY_STEP_PART = 0.4;
 static const double GRADED_ERROR = 2e-3; // What a graded grid of degree 1 is expected to have.
 // A step's error at a front is one of the front's place, and so is the grid's. The first is far
 // below the second even at this tolerance.
@@ -88,17 +91,13 @@ static double round_tolerance(double tolerance) {
 static bool solve_level(const struct refiner *refiner, struct level *level) {
     struct grid_request *request = refiner->request;
     cut_cells(refiner, level->parts);
-    level->cost = 0;
-    for (int i = 0; i < request->count; i++) {
-        request->comparison = (struct comparison_run){
-            refiner->adaptation->grids, chosen_steps(level->step_tolerance),
-            .averages_start = request->replaces_given, .limit = request->last_limit};
-        if (!comparison_solve(&request->comparison, &request->problems[i], &level->solutions[i]))
-            return false;
-        level->cost = fmax(level->cost, request->comparison.cost);
-        level->is_exact = request->comparison.is_exact;
-    }
-    return true;
+    request->comparison = (struct comparison_run){
+        refiner->adaptation->grids, chosen_steps(level->step_tolerance),
+        .averages_start = request->replaces_given, .limit = request->last_limit};
+    bool solved = request_solve(request, level->solutions);
+    level->cost = request->comparison.cost;
+    level->is_exact = request->comparison.is_exact;
+    return solved;
 }
 
 static bool compare_levels(const struct refiner *refiner, const struct level *level,
@@ -188,6 +187,27 @@ static double separate_steps(struct refiner *refiner) {
     return error;
 }
 
+// The fine level is good enough, but may not need both its elements and its steps. This tries the
+// coarse grid with the fine steps, and then the reverse. Errors fall by `fall` between the two.
+static struct level *refine_only_one(struct refiner *refiner, double fall, double wanted) {
+    double coarse_tolerance = refiner->coarse.step_tolerance;
+    double of_steps = separate_steps(refiner) / (fall - 1); // In the fine level.
+    double *of_grid = refiner->earlier;
+    if (isnan(of_steps) || !compare_levels(refiner, &refiner->coarse, &refiner->fine, of_grid))
+        return &refiner->fine;
+    double largest = of_grid[largest_of(refiner, of_grid)] / (fall - 1);
+    bool keeps_grid = largest * fall + of_steps <= wanted;
+    if (!keeps_grid && !(largest + of_steps * fall <= wanted))
+        return &refiner->fine;
+    struct level *level = keeps_grid ? &refiner->coarse : &refiner->fine;
+    double scale = (keeps_grid ? largest * fall + of_steps : largest + of_steps * fall) /
+                   level_error(refiner, level);
+    for (size_t i = 0; i < all_quantities(refiner); i++)
+        level->errors[i] *= scale;
+    level->step_tolerance = keeps_grid ? level->step_tolerance : coarse_tolerance;
+    return level;
+}
+
 // The ratio of the next level's parts to the fine one's. Elements are halved, so that their edges
 // stay. With degree 1 it goes as far toward the wanted error as the limit allows.
 static double next_ratio(const struct refiner *refiner, double wanted) {
@@ -243,7 +263,9 @@ static struct level *refine(struct refiner *refiner) {
     struct grid_request *request = refiner->request;
     bool has_elements = request->degree > 1;
     double ratio = 2;
-    double tightening = 1; // Beyond that.
+    bool is_thrifty = has_elements && request->is_thrifty;
+    // Beyond that. A loose tolerance counts only by its 2/3 power.
+    double tightening = is_thrifty ? 2 : 1;
     // Two solutions that have nothing in common but the problem confirm each other.
     const struct mesh *own = &request->problems->system.mesh;
     if (adaptation->run && adaptation->own_ratio == 0 &&
@@ -263,7 +285,9 @@ static struct level *refine(struct refiner *refiner) {
         if (!adaptation->run && level_error(refiner, &refiner->coarse) <= wanted)
             return &refiner->coarse;
         if (level_error(refiner, &refiner->fine) <= wanted)
-            return &refiner->fine;
+            return is_thrifty && !adaptation->run && !refiner->fine.is_exact
+                       ? refine_only_one(refiner, fall, wanted)
+                       : &refiner->fine;
 
         // Elements that do not converge have met a front, or rounding that degree 1 is free of.
         if (has_elements && refiner->may_give_up && levels > 2 && refiner->order < 1 &&
@@ -344,6 +368,17 @@ static enum grading_outcome take_own_grid(struct refiner *refiner) {
     return grids && solve_level(refiner, &refiner->fine) ? GRADED : NOT_SOLVED;
 }
 
+static double first_step_tolerance(const struct adaptation *adaptation) {
+    const struct grid_request *request = &adaptation->request;
+    if (request->degree > 1 && request->is_thrifty)
+        return implicit_tolerance_for(THRIFTY_STEP_PART * request->tolerance);
+    if (request->degree == 1 && request->problems->has_front)
+        return FRONT_STEPS;
+    return STEP_PART * (request->degree > 1 || adaptation->own_ratio > 0
+                            ? request->tolerance
+                            : fmax(GRADED_ERROR, request->tolerance));
+}
+
 // With the request's degree. Returns false if degree 1 should be tried instead.
 static bool adapt_in_degree(struct adaptation *adaptation, bool may_give_up) {
     // With no level to go by, so many parts are a guess that usually comes near 1e-4.
@@ -364,14 +399,10 @@ static bool adapt_in_degree(struct adaptation *adaptation, bool may_give_up) {
     if (failed(arena->error))
         return true;
 
-    double expected = request->degree > 1 || adaptation->own_ratio > 0
-                          ? request->tolerance
-                          : fmax(GRADED_ERROR, request->tolerance);
     refiner.fine.parts = 1;
     tracking_find_fronts(request->problems, NULL);
-    bool is_at_front = request->degree == 1 && request->problems->has_front;
     refiner.fine.step_tolerance = adaptation->step_tolerance =
-        round_tolerance(is_at_front ? FRONT_STEPS : STEP_PART * expected);
+        round_tolerance(first_step_tolerance(adaptation));
     enum grading_outcome outcome =
         adaptation->own_ratio > 0
             ? take_own_grid(&refiner)

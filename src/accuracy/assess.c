@@ -2,6 +2,7 @@
 
 #include "accuracy/adapt.h"
 #include "accuracy/scales.h"
+#include "methods/implicit.h"
 
 // The tolerance that a reference's first grid is made for, and the least error that it pursues.
 static const double FIRST_TOLERANCE = 1e-4, QUICK_TOLERANCE = 1e-3, FINEST_TOLERANCE = 1e-11;
@@ -61,17 +62,23 @@ static void judge(struct assessor *assessor, const struct adaptation *adaptation
         assessment->is_firm &= assessment->resolution.severity < SLIGHT_SEVERITY;
 }
 
+static double first_tolerance(const struct assessor *assessor) {
+    if (assessor->allowance.is_thrifty)
+        return assessor->problem->config.options.grid_tolerance;
+    return assessor->allowance.seconds > 0 ? FIRST_TOLERANCE : QUICK_TOLERANCE;
+}
+
 // `own_ratio` is as in struct adaptation.
 static void compare_with_reference(struct assessor *assessor, double own_ratio) {
     struct problem *problem = assessor->problem;
     struct allowance allowance = assessor->allowance;
-    struct adaptation adaptation = {
-        {problem, 1, true, .tolerance = allowance.seconds > 0 ? FIRST_TOLERANCE : QUICK_TOLERANCE,
-         problem->spent + allowance.seconds, problem->spent + allowance.last_seconds,
-         &problem->system.arena},
-        assessor->run,
-        FINEST_TOLERANCE,
-        .own_ratio = own_ratio};
+    struct adaptation adaptation = {{problem, 1, true, .tolerance = first_tolerance(assessor),
+                                     problem->spent + allowance.seconds,
+                                     problem->spent + allowance.last_seconds,
+                                     &problem->system.arena, .is_thrifty = allowance.is_thrifty},
+                                    assessor->run,
+                                    FINEST_TOLERANCE,
+                                    .own_ratio = own_ratio};
     bool has_solution = adapt(&adaptation) && adaptation.solution.rows > 0;
     assessor->assessment->resolution =
         check_resolution(problem, assessor->run, assessor->step_options);
@@ -109,7 +116,7 @@ static double distance_of(struct assessor *assessor, struct comparison_run compa
 // By comparisons that change one thing each: the precision, and then the steps. A long grid is made
 // coarser for the second, and its own error then follows from the square of the spacing.
 static enum cause find_cause(struct assessor *assessor) {
-    static const double STEPS_PART = 0.01;
+    static const double STEPS_PART = 0.1;
     static const double LOOSEST_STEPS = 1e-5;
     static const double TIGHTEST_STEPS = 1e-11;
     struct problem *problem = assessor->problem;
@@ -117,8 +124,9 @@ static enum cause find_cause(struct assessor *assessor) {
     double error = assessor->assessment->estimate.error;
     bool is_single = problem->config.options.real_bytes == sizeof(float);
     double limit =
-        problem->spent + (error > WARNED_ERROR || is_single ? assessor->allowance.last_seconds
-                                                            : assessor->allowance.seconds);
+        problem->spent + (error > WARNED_ERROR || is_single || assessor->allowance.is_thrifty
+                              ? assessor->allowance.last_seconds
+                              : assessor->allowance.seconds);
     double of_rounding =
         is_single
             ? distance_of(assessor,
@@ -138,7 +146,8 @@ static enum cause find_cause(struct assessor *assessor) {
     double ratio = own_grid_ratio(problem) > 1 ? 8 * own_grid_ratio(problem) : 1;
     struct comparison_run twin = {
         rescaled_grids(problem, ratio),
-        chosen_steps(fmax(TIGHTEST_STEPS, fmin(LOOSEST_STEPS, STEPS_PART * error))),
+        chosen_steps(
+            fmax(TIGHTEST_STEPS, fmin(LOOSEST_STEPS, implicit_tolerance_for(STEPS_PART * error)))),
         .limit = limit};
     double distance = distance_of(assessor, twin, ratio == 1, false);
     bool is_of_grid = ratio == 1 ? distance < error / 2 : distance / (ratio * ratio) > error / 2;
@@ -163,7 +172,7 @@ bool assess_run(struct problem *problem, const struct record *run, struct step_o
     *assessment = (struct assessment){.estimate.error = NAN};
     if (!assessor.errors)
         return false;
-    if (!problem->keeps_own_grid && !problem->features.misses_some_in_x)
+    if (!problem->keeps_own_grid && !problem->features.misses_some_in_x && !allowance.is_thrifty)
         compare_with_reference(&assessor, 0);
     if (!assessment->is_firm && !failed(arena->error)) {
         struct assessment first = *assessment;

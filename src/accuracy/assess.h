@@ -18,7 +18,10 @@ struct assessment {
 struct allowance {
     double seconds;      // To make an estimate precise. With 0, agreement is enough.
     double last_seconds; // To tell whether a warning is due.
-    bool wants_cause;    // Even of an error that gets no warning.
+    // The grid was chosen for many members and met its tolerance, so its next level will do as the
+    // reference.
+    bool is_thrifty;
+    bool wants_cause; // Even of an error that gets no warning.
 };
 
 // `run` has the problem's rows.

@@ -10,7 +10,7 @@
 static const double USUAL_SECONDS = 0.5, ASKED_SECONDS = 15, LAST_SECONDS = 8;
 
 // A sweep's grid is made for at least so many members. Its check then takes others too.
-enum { FEWEST_MEMBERS = 8 };
+enum { FEWEST_MEMBERS = 4 };
 
 static void warn_of_shortfall(const struct adaptation *adaptation, const struct config *config,
                               const struct messenger *messenger) {
@@ -122,15 +122,17 @@ static void adopt(const struct adaptation *adaptation, struct config *config) {
 static int open_problems(struct problem *problems, const struct config *config,
                          const double *parameters, struct environment *environment,
                          struct error *error) {
-    int64_t members[MOST_PICKED];
-    int count = pick_members(&config->model.sweep, FEWEST_MEMBERS, members);
-    for (int i = 0; i < count; i++) {
-        if (!problem_open(&problems[i], environment, config, parameters, members[i], NULL, error)) {
-            sweep_blame(&config->model.sweep, members[i], error);
+    struct picked picked = {.count = 0};
+    pick_extremes(&picked, &config->model, parameters, error);
+    pick_between(&picked, &config->model.sweep, FEWEST_MEMBERS);
+    for (int i = 0; i < picked.count; i++) {
+        int64_t member = picked.members[i];
+        if (!problem_open(&problems[i], environment, config, parameters, member, NULL, error)) {
+            sweep_blame(&config->model.sweep, member, error);
             return i + 1;
         }
     }
-    return count;
+    return picked.count;
 }
 
 bool choose_grid(struct config *config, const double *parameters, struct environment *environment,
@@ -143,7 +145,13 @@ bool choose_grid(struct config *config, const double *parameters, struct environ
     struct adaptation adaptation = {
         .request = {problems, count, false, count > 0 ? degree_of_choice(config, problems) : 0,
                     options->grid_tolerance, seconds / sqrt(count),
-                    fmax(seconds, LAST_SECONDS) / sqrt(count), .arena = arena}};
+                    fmax(seconds, LAST_SECONDS) / sqrt(count), .arena = arena,
+                    .threads = count > 1
+                                   ? options_threads(
+                                         options, ranks_transport(environment->ranks)->core_sharers)
+                                   : 1,
+                    .is_thrifty = config->model.sweep.members >= MANY_MEMBERS &&
+                                  options->time_tolerance_is_free && !options->schedule.fixed}};
     if (!failed(error) && adapt(&adaptation) && environment->stops > 0)
         error_set(error, DIFF1D_STOPPED, "stopped while choosing the grid");
     if (!failed(error)) {

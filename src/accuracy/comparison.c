@@ -165,7 +165,8 @@ static void report_activity(void *context, double fraction, double updates_per_s
 bool comparison_solve(struct comparison_run *comparison, struct problem *problem,
                       struct record *record) {
     const struct environment *outer = problem->environment;
-    struct environment environment = {.progress = outer->progress ? report_activity : NULL,
+    bool shows_progress = outer->progress && pthread_equal(pthread_self(), problem->caller);
+    struct environment environment = {.progress = shows_progress ? report_activity : NULL,
                                       .progress_context = problem,
                                       .outer_stops = &outer->stops};
     struct config config = problem->config;
@@ -191,7 +192,7 @@ bool comparison_solve(struct comparison_run *comparison, struct problem *problem
     }
     if (solved && comparison->keeps_stops)
         record_note_ranges(record, problem->seen_ranges);
-    if (solved && outer->progress && !problem->is_in_foreground)
+    if (solved && shows_progress && !problem->is_in_foreground)
         report_activity(problem, 1,
                         comparison->steps * (double)simulation->plan.first.mesh.points /
                             simulation->statistics.solve_seconds,

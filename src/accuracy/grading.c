@@ -2,6 +2,7 @@
 
 #include "accuracy/sizing.h"
 #include "accuracy/tracking.h"
+#include "base/parallel.h"
 
 // A comparison run on the graded grid may cost this part of the limit, since finer ones must
 // follow.
@@ -21,6 +22,9 @@ static const double BEYOND_MEMBERS = 0.2;
 // A cell may be wider than its neighbour by about this part. An element can follow far more change.
 static const double INTERVAL_GROWTH = 0.2, ELEMENT_GROWTH = 0.8;
 
+// For the steps of a comparison run that need only show where the fields bend.
+static const double SKETCHING_TOLERANCE = 3e-3;
+
 enum { FEWEST_INTERVALS = 16, FEWEST_ELEMENTS = 4, MOST_GRADED_INTERVALS = 600 };
 enum { SAMPLED_ROWS = 32, MOST_PASSES = 9 };
 
@@ -31,6 +35,37 @@ struct grader {
     const struct mesh *mesh;
     struct spacing_constraints *constraints; // For each layer.
 };
+
+struct solving {
+    struct problem *problems;
+    struct record *solutions;
+    struct comparison_run runs[MOST_PICKED];
+    bool solved[MOST_PICKED];
+};
+
+static void solve_some(void *context, struct span problems) {
+    struct solving *solving = context;
+    for (int64_t i = problems.first; i < problems.end; i++) {
+        record_free(&solving->solutions[i]);
+        solving->solved[i] =
+            comparison_solve(&solving->runs[i], &solving->problems[i], &solving->solutions[i]);
+    }
+}
+
+bool request_solve(struct grid_request *request, struct record *solutions) {
+    struct solving solving;
+    solving.problems = request->problems;
+    solving.solutions = solutions;
+    for (int i = 0; i < request->count; i++)
+        solving.runs[i] = request->comparison;
+    parallel_for((int)min64(request->threads, request->count), (struct span){0, request->count}, 1,
+                 solve_some, &solving);
+    int shown = 0;
+    for (int i = 1; i < request->count && solving.solved[shown]; i++)
+        shown = !solving.solved[i] || solving.runs[i].cost > solving.runs[shown].cost ? i : shown;
+    request->comparison = solving.runs[shown];
+    return solving.solved[shown];
+}
 
 // The narrowest features of one quantity in one member: where they lie, and how wide they are.
 struct narrowest {
@@ -139,37 +174,57 @@ static int64_t lay_out(const struct grader *grader, double factor, struct layer_
     return cells;
 }
 
-// The CPU takes as long for a few elements as for one in each of its segments, so the spare ones
-// make the grid finer.
+// The CPU takes as long for a few elements as for one in each of its segments.
+static int64_t room_for(const struct grader *grader, int64_t elements) {
+    return divide_up(elements + grader->mesh->periodic, CPU_SEGMENTS) * CPU_SEGMENTS -
+           grader->mesh->periodic;
+}
+
+// The spare elements make the grid finer.
 static int64_t lay_out_full(const struct grader *grader, double factor, struct layer_grid *grids) {
     int64_t cells = lay_out(grader, factor, grids);
-    int64_t room = divide_up(cells + grader->mesh->periodic, CPU_SEGMENTS) * CPU_SEGMENTS -
-                   grader->mesh->periodic;
+    int64_t room = room_for(grader, cells);
     if (grader->request->degree == 1 || cells == room)
         return cells;
     int64_t more = lay_out(grader, factor * (double)cells / (double)room, grids);
     return more <= room ? more : lay_out(grader, factor, grids);
 }
 
+// The fields' bends say little of how accurate the series are. So if only those are kept, a thrifty
+// request begins a level lower, with half of the elements. It saves them by letting them grow
+// faster, since the narrowest matter most.
+static bool halves_elements(const struct grid_request *request) {
+    return request->is_thrifty && request->degree > 1 &&
+           !request->problems->config.options.output.stores_field;
+}
+
+static void lay_out_half(const struct grader *grader, struct layer_grid *grids) {
+    static const double WIDENING = 1.1;
+    enum { MOST_TRIES = 12 };
+    int64_t cells = lay_out_full(grader, 1, grids);
+    int64_t room = room_for(grader, cells / 2);
+    for (int i = 0; room < cells && i < grader->mesh->layer_count; i++)
+        grader->constraints[i].growth = 2 * ELEMENT_GROWTH;
+    for (int tries = 0; cells > room && tries < MOST_TRIES; tries++)
+        cells = lay_out(grader, pow(WIDENING, tries), grids);
+}
+
 // Solves each problem on the grids, and looks for the features that its solution moves about.
 static bool solve_all_on(struct grader *grader, const struct layer_grid *grids, bool *has_front) {
     struct grid_request *request = grader->request;
-    for (int i = 0; i < request->count; i++) {
-        struct problem *problem = &request->problems[i];
-        request->comparison =
-            (struct comparison_run){grids,
-                                    grader->step_options,
-                                    (int)divide_up(SAMPLED_ROWS, problem->row_count - 1),
-                                    true,
-                                    .averages_start = request->replaces_given,
-                                    .limit = request->last_limit};
-        record_free(&grader->solutions[i]);
-        if (!comparison_solve(&request->comparison, problem, &grader->solutions[i]) ||
-            !tracking_follow(problem, &grader->solutions[i]))
-            return false;
-        *has_front |= problem->has_front;
+    request->comparison =
+        (struct comparison_run){grids,
+                                grader->step_options,
+                                (int)divide_up(SAMPLED_ROWS, request->problems->row_count - 1),
+                                true,
+                                .averages_start = request->replaces_given,
+                                .limit = request->last_limit};
+    bool solved = request_solve(request, grader->solutions);
+    for (int i = 0; solved && i < request->count; i++) {
+        solved = tracking_follow(&request->problems[i], &grader->solutions[i]);
+        *has_front |= request->problems[i].has_front;
     }
-    return true;
+    return solved;
 }
 
 // Whether the next grid is not worth another pass. At a sharp front the steps grow with the points,
@@ -196,8 +251,9 @@ enum grading_outcome grading_find(struct grid_request *request, struct step_opti
                                   struct record *solutions) {
     const struct mesh *mesh = &request->problems->system.mesh;
     size_t layers = (size_t)mesh->layer_count;
-    struct grader grader = {request, step_options, solutions, mesh,
-                            arena_array(request->arena, layers, sizeof *grader.constraints)};
+    struct grader grader = {
+        request, halves_elements(request) ? chosen_steps(SKETCHING_TOLERANCE) : step_options,
+        solutions, mesh, arena_array(request->arena, layers, sizeof *grader.constraints)};
     struct layer_grid *next = arena_array(request->arena, layers, sizeof *next);
     int64_t most = request->degree > 1 ? MOST_GRADED_ELEMENTS : MOST_GRADED_INTERVALS;
     int64_t cells = 0;
@@ -224,6 +280,12 @@ enum grading_outcome grading_find(struct grid_request *request, struct step_opti
         cells = wanted;
         for (size_t i = 0; i < layers; i++)
             grids[i] = next[i];
+        if (failed(request->arena->error) || !solve_all_on(&grader, grids, &has_front))
+            return NOT_SOLVED;
+    }
+    if (halves_elements(request) && !failed(request->arena->error)) {
+        lay_out_half(&grader, grids);
+        grader.step_options = step_options;
         if (failed(request->arena->error) || !solve_all_on(&grader, grids, &has_front))
             return NOT_SOLVED;
     }

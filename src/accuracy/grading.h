@@ -17,8 +17,15 @@ struct grid_request {
     double limit, last_limit;
     struct arena *arena;
 
+    int threads;     // For solving the problems side by side.
+    bool is_thrifty; // The grid is for many runs, so it should meet the tolerance only just.
+
     struct comparison_run comparison; // The latest.
 };
+
+// Makes the request's comparison run for each problem. That then has the outcome of the first that
+// failed, or else of the dearest.
+bool request_solve(struct grid_request *request, struct record *solutions);
 
 static inline bool request_covers(const struct grid_request *request, int layer) {
     return request->replaces_given ||

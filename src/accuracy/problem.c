@@ -225,6 +225,7 @@ bool problem_open(struct problem *problem, const struct environment *environment
     *problem = (struct problem){environment,
                                 .run_fraction = event_times != NULL,
                                 .last_report = clock_seconds(),
+                                .caller = pthread_self(),
                                 .config = *config,
                                 .parameters = parameters,
                                 .member = member,

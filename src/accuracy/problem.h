@@ -1,6 +1,8 @@
 // The problem whose error is wanted: a single run, or one member of a sweep as a run of its own.
 #pragma once
 
+#include <pthread.h>
+
 #include "accuracy/features.h"
 #include "accuracy/members.h"
 #include "config/config.h"
@@ -27,6 +29,7 @@ struct problem {
     bool is_in_foreground; // Comparison runs show their own progress, and use the config's device.
     double run_fraction;   // Otherwise they show that of the run: 0 before it, and 1 after it.
     double last_report;    // Of that, on the clock.
+    pthread_t caller;      // Only that thread shows progress.
     struct config config;
     const double *parameters;
     int64_t member;

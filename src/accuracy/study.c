@@ -182,7 +182,7 @@ static bool conclude(struct study *study, const struct record *run, double run_c
         problem->is_in_foreground = false;
         double seconds = fmax(REFERENCE_SECONDS, REFERENCE_RUNS * run_cost);
         return assess_run(problem, run, study->step_options,
-                          (struct allowance){seconds, seconds, true}, assessment);
+                          (struct allowance){seconds, seconds, .wants_cause = true}, assessment);
     }
     assessment->estimate.cause = cause_of(study, assessment->estimate.quantity);
     return !failed(problem->system.arena.error);

@@ -1,9 +1,9 @@
 #include "accuracy/verify.h"
 
 #include "accuracy/advice.h"
-#include "accuracy/suspects.h"
 #include "accuracy/table_ranges.h"
 #include "base/machine.h"
+#include "base/parallel.h"
 
 // To make the estimate precise, comparison runs may take this part of the run's cost, or so many
 // seconds. To tell whether a warning is due they may take the second pair.
@@ -41,24 +41,28 @@ static void take_start(struct problem *problem, const struct sink *sink,
 
 enum { OF_ERROR, OF_START, OF_SNAPSHOTS, OF_TABLE, KINDS_OF_WARNING };
 
-// What is known of the members so far.
+// What is known of one member, or of several.
 struct review {
     struct estimate estimate;
-    int64_t member;
+    int64_t member;   // The one with that estimate.
     const char *lack; // Why there is no estimate.
     struct text_buffer warnings[KINDS_OF_WARNING];
     double severity; // Of the first warning.
+    struct error error;
 };
 
-// The warning is of the member with the largest error.
-static void note_warning(const struct problem *problem, struct step_options step_options,
-                         struct assessment assessment, struct review *review) {
-    struct text_buffer text = {0};
-    double severity = fmax(assessment.estimate.error, WARNED_ERROR);
-    if (severity > review->severity && advise(problem, step_options, assessment, &text)) {
-        review->warnings[OF_ERROR] = text;
-        review->severity = severity;
+// The warning of the error is that of the member with the largest. Any other is that of the first.
+static void merge_reviews(struct review *all, const struct review *some) {
+    if (some->estimate.error > all->estimate.error || isnan(all->estimate.error)) {
+        all->estimate = some->estimate;
+        all->member = some->member;
+        all->lack = some->lack;
     }
+    for (int i = OF_ERROR; i < KINDS_OF_WARNING; i++)
+        if (i == OF_ERROR ? some->severity > all->severity : text_is_empty(&all->warnings[i]))
+            all->warnings[i] = some->warnings[i];
+    all->severity = fmax(all->severity, some->severity);
+    all->error = failed(&all->error) ? all->error : some->error;
 }
 
 static bool has_failed(const struct record *run) {
@@ -96,31 +100,64 @@ static void verify_member(struct problem *problem, const struct simulation *simu
                                                          : MOST_CHECKED_POINTS});
     if (read && !has_failed(&run)) {
         assess_run(problem, &run, step_options, allowance, &assessment);
-        note_warning(problem, step_options, assessment, review);
+        if (advise(problem, step_options, assessment, &review->warnings[OF_ERROR]))
+            review->severity = fmax(assessment.estimate.error, WARNED_ERROR);
     }
     record_free(&run);
-    if (assessment.estimate.error > review->estimate.error || isnan(review->estimate.error)) {
-        review->estimate = assessment.estimate;
-        review->member = problem->member;
-    }
+    review->estimate = assessment.estimate;
+}
+
+// The modelled cost of one member. Which of a sweep's members a thread takes is a matter of chance,
+// so its unforeseen work is of no use.
+static double member_cost(const struct simulation *simulation) {
+    const struct statistics *statistics = &simulation->statistics;
+    return modelled_cost(&simulation->plan, statistics->steps,
+                         simulation->plan.workload.is_sweep ? 0 : statistics->unforeseen);
+}
+
+static bool has_thrifty_grid(const struct plan *plan) {
+    return plan->config->options.grid_is_enough && plan->first.mesh.degree > 1 &&
+           plan->config->model.sweep.members >= MANY_MEMBERS;
 }
 
 // For each of so many members. The modelled cost is for one core, so it is scaled by the speed-up
-// of the run's threads or GPU. Which of a sweep's members a thread takes is a matter of chance, so
-// its unforeseen work is of no use.
+// of the run's threads or GPU.
 static struct allowance allowance_of(const struct simulation *simulation,
                                      const struct verification *verification, int members) {
     const struct plan *plan = &simulation->plan;
-    const struct statistics *statistics = &simulation->statistics;
-    double own = modelled_cost(plan, statistics->steps,
-                               plan->workload.is_sweep ? 0 : statistics->unforeseen);
     double planned = modelled_cost(plan, plan->workload.steps, 0);
-    double share =
-        planned > 0 ? own * fmin((double)plan->workload.members, 2.5 * plan->seconds / planned) : 0;
-    return (struct allowance){
-        verification->is_quick ? 0 : fmax(LEAST_SECONDS / sqrt(members), SHARE * share / members),
-        fmax(LAST_SECONDS / sqrt(members), LAST_SHARE * share / members),
-        verification->wants_cause};
+    double share = planned > 0 ? member_cost(simulation) * fmin((double)plan->workload.members,
+                                                                2.5 * plan->seconds / planned)
+                               : 0;
+    bool is_thrifty = has_thrifty_grid(plan);
+    return (struct allowance){verification->is_quick || is_thrifty
+                                  ? 0
+                                  : fmax(LEAST_SECONDS / sqrt(members), SHARE * share / members),
+                              fmax(LAST_SECONDS / sqrt(members), LAST_SHARE * share / members),
+                              is_thrifty, verification->wants_cause};
+}
+
+// The roughest member and the extremes are always checked. Then come the roughest of the other
+// parts of the sweep. A chosen grid has had its trials, so there only as many of those are checked
+// as cost a small part of the run.
+static struct picked pick_checked(const struct simulation *simulation, struct error *error) {
+    static const double MEMBERS_PER_CHECK = 6;
+    static const double PART_OF_RUN = 0.1;
+    const struct plan *plan = &simulation->plan;
+    const struct model *model = &plan->config->model;
+    const struct rough_member *roughest = simulation->statistics.roughest;
+    struct picked picked = {.count = 0};
+    if (model_is_sweep(model) && roughest->roughness >= 0)
+        pick_member(&picked, roughest->member);
+    pick_extremes(&picked, model, plan->parameters, error);
+    double most = model_is_sweep(model) ? SWEEP_PARTS : 0;
+    if (has_thrifty_grid(plan))
+        most = fmin(most, fmax(PART_OF_RUN * (double)model->sweep.members,
+                               LEAST_SECONDS / member_cost(simulation)) /
+                              MEMBERS_PER_CHECK);
+    for (int i = 0; picked.count + 1 <= most && i < SWEEP_PARTS && roughest[i].roughness >= 0; i++)
+        pick_member(&picked, roughest[i].member);
+    return picked;
 }
 
 static struct text_buffer summarise_review(const struct plan *plan, const struct review *review,
@@ -159,48 +196,91 @@ static void check_chosen_grid(const struct config *config, struct estimate estim
                  config->options.grid_tolerance);
 }
 
+struct checker {
+    const struct simulation *simulation;
+    const struct sink *sink;
+    struct estimate expected;
+    struct allowance allowance;
+    pthread_t caller;
+    double began; // On the clock.
+    struct review *reviews;
+};
+
+static void review_member(const struct checker *checker, struct review *review) {
+    const struct plan *plan = &checker->simulation->plan;
+    const struct model *model = &plan->config->model;
+    const struct sink *sink = checker->sink;
+    int64_t member = review->member;
+    *review =
+        (struct review){checker->expected, member, .lack = "no trial could be finished in time"};
+    struct problem problem;
+    double event_times[MAX_EVENTS];
+    for (int k = 0; k < event_count(model); k++)
+        sink->read(sink, DATASET_SERIES + model->first_event + k,
+                   (struct block){{0, 1}, {member, member + 1}, {0, 1}}, &event_times[k],
+                   &review->error);
+    if (problem_open(&problem, plan->environment, plan->config, plan->parameters, member,
+                     event_times, &review->error)) {
+        check_point_start(&problem, &review->warnings[OF_START]);
+        check_aliasing(&problem, &review->warnings[OF_SNAPSHOTS]);
+        check_table_ranges(&problem, sink, &review->warnings[OF_TABLE]);
+        problem.caller = checker->caller;
+        problem.last_report = checker->began;
+        if (isnan(checker->expected.error))
+            verify_member(&problem, checker->simulation, sink, checker->allowance, review);
+    }
+    problem_close(&problem);
+    if (review->severity > 0)
+        sweep_name_member(&model->sweep, member, &review->warnings[OF_ERROR]);
+}
+
+static void review_some(void *checker, struct span numbers) {
+    for (int64_t i = numbers.first; i < numbers.end; i++)
+        review_member(checker, &((struct checker *)checker)->reviews[i]);
+}
+
+// Only the largest error is shown, so among many members only that one's cause is looked for.
+static void review_picked(struct checker checker, const struct picked *picked, struct review *all) {
+    struct arena arena = {.error = &all->error};
+    bool defers_cause = checker.allowance.wants_cause && picked->count > 3;
+    checker.allowance.wants_cause &= !defers_cause;
+    checker.reviews = arena_array(&arena, (size_t)picked->count, sizeof *checker.reviews);
+    if (!checker.reviews)
+        return;
+    for (int i = 0; i < picked->count; i++)
+        checker.reviews[i].member = picked->members[i];
+    parallel_for((int)min64(checker.simulation->plan.threads, picked->count),
+                 (struct span){0, picked->count}, 1, review_some, &checker);
+    for (int i = 0; i < picked->count; i++)
+        merge_reviews(all, &checker.reviews[i]);
+    if (defers_cause && all->estimate.error <= WARNED_ERROR) {
+        checker.allowance.wants_cause = true;
+        checker.reviews->member = all->member;
+        review_member(&checker, checker.reviews);
+        all->estimate.cause = checker.reviews->estimate.cause;
+    }
+    arena_free(&arena);
+}
+
 void verify_run(const struct simulation *simulation, const struct sink *sink,
                 struct verification *verification) {
-    struct estimate expected = verification->estimate;
     const struct plan *plan = &simulation->plan;
-    const struct model *model = &plan->config->model;
     if (!plan->config->options.verifies) {
         verification->estimate.error = NAN;
         return;
     }
-    struct error error = {0};
-    int64_t members[MOST_PICKED + MOST_SUSPECTS];
-    int count = pick_members(&model->sweep, MOST_PICKED, members);
-    count = add_suspects(sink, model->field_count, members, count, &error);
-    struct review review = {expected, .lack = "no trial could be finished in time"};
-    struct allowance allowance = allowance_of(simulation, verification, count);
-    double began = clock_seconds();
-    for (int i = 0; i < count && !failed(&error); i++) {
-        struct problem problem;
-        double severity = review.severity;
-        double event_times[MAX_EVENTS];
-        for (int k = 0; k < event_count(model); k++)
-            sink->read(sink, DATASET_SERIES + model->first_event + k,
-                       (struct block){{0, 1}, {members[i], members[i] + 1}, {0, 1}},
-                       &event_times[k], &error);
-        if (problem_open(&problem, plan->environment, plan->config, plan->parameters, members[i],
-                         event_times, &error)) {
-            check_point_start(&problem, &review.warnings[OF_START]);
-            check_aliasing(&problem, &review.warnings[OF_SNAPSHOTS]);
-            check_table_ranges(&problem, sink, &review.warnings[OF_TABLE]);
-            problem.last_report = began;
-            if (isnan(expected.error))
-                verify_member(&problem, simulation, sink, allowance, &review);
-        }
-        problem_close(&problem);
-        if (review.severity > severity)
-            sweep_name_member(&model->sweep, members[i], &review.warnings[OF_ERROR]);
-    }
+    struct review review = {.estimate.error = NAN};
+    const struct picked picked = pick_checked(simulation, &review.error);
+    review_picked((struct checker){simulation, sink, verification->estimate,
+                                   allowance_of(simulation, verification, picked.count),
+                                   pthread_self(), .began = clock_seconds()},
+                  &picked, &review);
+    const struct error error = review.error;
     if (failed(&error) || plan->environment->stops > 0)
         review = (struct review){{.error = NAN},
                                  .lack = failed(&error) ? error.message : "the check was stopped"};
     check_chosen_grid(plan->config, review.estimate, &review.warnings[OF_ERROR]);
-    verification->summary = summarise_review(plan, &review, count);
+    verification->summary = summarise_review(plan, &review, picked.count);
     for (int i = OF_ERROR; i < KINDS_OF_WARNING; i++)
         if (!text_is_empty(&review.warnings[i]))
             warn(&plan->environment->messenger, "%s", review.warnings[i].text);

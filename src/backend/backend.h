@@ -137,11 +137,12 @@ static inline void slots_serve(const struct slots *slots, const struct sampling 
                                int members, struct row_request *request) {
     request->members = members;
     request->value_bytes = sampling->value_bytes;
-    request->reductions_bytes = (int64_t)reductions_bytes(sampling);
+    request->contents = sampling->contents;
+    request->report_bytes = (int64_t)reductions_bytes(sampling);
     request->values_bytes = sampling->positions * sampling->value_bytes;
     if (slot == NO_SLOT)
         return;
-    request->reductions = slots->reductions + (size_t)slot * slots->reductions_bytes;
+    request->reports = slots->reductions + (size_t)slot * slots->reductions_bytes;
     for (int f = 0; f < MAX_FIELDS; f++)
         if (slots->values[STORED_U + f])
             request->values[f] =

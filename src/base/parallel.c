@@ -1,5 +1,7 @@
 #include "base/parallel.h"
 
+#include <locale.h>
+
 // Several huge pages, yet a small part of a rank's subdomain.
 enum { LARGEST_PIECE = 1 << 20 };
 
@@ -9,9 +11,15 @@ void parallel_for(int threads, struct span items, int64_t piece_size, loop_body 
         body(context, items);
         return;
     }
-#pragma omp parallel for num_threads(threads) schedule(dynamic)
-    for (int64_t index = 0; index < divide_up(span_size(items), piece_size); index++)
-        body(context, span_piece(items, piece_size, index));
+    locale_t locale = uselocale((locale_t)0); // For the numbers in messages.
+#pragma omp parallel num_threads(threads)
+    {
+        locale_t own = uselocale(locale);
+#pragma omp for schedule(dynamic) nowait
+        for (int64_t index = 0; index < divide_up(span_size(items), piece_size); index++)
+            body(context, span_piece(items, piece_size, index));
+        uselocale(own);
+    }
 }
 
 void parallel_points(int threads, struct span points, loop_body *body, void *context) {

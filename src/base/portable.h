@@ -57,6 +57,8 @@ typedef long long int64_t; // NVRTC has no system headers.
 #define ZEROS 0
 #endif
 
+#define DOUBLES_IN(type) ((int)(sizeof(type) / sizeof(double)))
+
 PORTABLE int64_t min64(int64_t a, int64_t b) {
     return a < b ? a : b;
 }

@@ -99,24 +99,34 @@ static struct fault measure(const struct system *system, const struct reductions
 }
 
 // Implicit steps have found the series themselves. Only the first field has their count.
-static void take_series(const struct model *model, const struct reductions *reductions,
-                        double *values, int64_t pitch) {
-    for (int i = 0; i < model->first_defined; i++)
-        values[i * pitch] = reductions_samples(reductions)[i];
-    for (int f = 1; f < model->field_count; f++)
-        values[field_series(model, f, SERIES_STEPS) * pitch] = 0;
+static struct fault take_report(const struct system *system, const struct report *report,
+                                double *values, int64_t pitch) {
+    const struct discrete_operator *op = system->op;
+    const double *series = report_series(report, op->event_count);
+    if (report->has_fault)
+        return *report_fault(report, op->event_count);
+    for (int f = 0; f < op->field_count; f++)
+        for (int i = 0; i < series_per_field(op->probe_count); i++, values += pitch)
+            if (i == SERIES_STEPS && f == 0)
+                *values = report->steps;
+            else if (is_reported(system->sampling.contents.wanted[f], i))
+                *values = *series++;
+    for (int k = 0; k < op->state_count; k++)
+        values[k * pitch] = series[k];
+    return (struct fault){.kind = FAULT_NONE};
 }
 
 // Finds what is too large, and notes what the warnings about precision need.
 static struct fault judge_field(const struct system *system, int f, double t,
                                 struct member_state *member, const double *values, int64_t pitch) {
     const struct sampling *sampling = &system->sampling;
-    double largest = fmax(-values[SERIES_MIN * pitch], values[SERIES_MAX * pitch]);
+    double largest = greater(-values[SERIES_MIN * pitch], values[SERIES_MAX * pitch]);
     if (sampling->sizes[STORED_U] > 0 && sampling->value_bytes == sizeof(float) &&
         isinf((float)largest))
         return (struct fault){t, NO_INDEX, FAULT_TOO_LARGE, .unknown = f};
     for (int i = 0; i < series_per_field(sampling->probe_count); i++) {
-        if (isfinite(values[i * pitch]))
+        if ((system->op && !is_reported(sampling->contents.wanted[f], i)) ||
+            isfinite(values[i * pitch]))
             continue;
         if (!series_is_flux(i))
             return (struct fault){t, NO_INDEX, FAULT_NOT_FINITE, .unknown = f};
@@ -131,20 +141,24 @@ struct fault diagnostics_compute(const struct system *system, const struct reduc
                                  double t, struct member_state *member, double *values,
                                  int64_t pitch) {
     const struct model *model = system->model;
-    struct fault fault = reductions->fault;
-    if (fault.kind == FAULT_NONE && system->op)
-        take_series(model, reductions, values, pitch);
-    else if (fault.kind == FAULT_NONE)
+    const struct report *report = (const struct report *)reductions;
+    struct fault fault =
+        system->op ? take_report(system, report, values, pitch) : reductions->fault;
+    if (fault.kind == FAULT_NONE && !system->op)
         fault = measure(system, reductions, t, member, values, pitch);
     for (int f = 0; fault.kind == FAULT_NONE && f < model->field_count; f++)
         fault =
             judge_field(system, f, t, member, values + field_series(model, f, 0) * pitch, pitch);
     if (fault.kind != FAULT_NONE)
         return fault;
-    member->has_snapshot = true;
     member->steps = values[SERIES_STEPS * pitch];
-    member->lowest = fmin(member->lowest, values[SERIES_MIN * pitch]);
-    member->highest = fmax(member->highest, values[SERIES_MAX * pitch]);
+    member->lowest = lesser(member->lowest, values[SERIES_MIN * pitch]);
+    member->highest = greater(member->highest, values[SERIES_MAX * pitch]);
+    if (member->has_snapshot)
+        member->roughness +=
+            system->op ? report->roughness
+                       : roughness_of(reductions->summary.bend, member->lowest, member->highest);
+    member->has_snapshot = true;
     if (model->first_defined == model->first_event)
         return fault;
 

@@ -140,6 +140,28 @@ void sampling_store_w(struct sampling *sampling, const struct mesh *mesh) {
         add_slice(sampling, (struct slice){STORED_W, 0, 1, mesh->points, .scale = 1});
 }
 
+// What is stored, and what any series of the config may be made from.
+static bool is_wanted(const struct model *model, const struct output_options *output, int series) {
+    bool is_watched = false;
+    for (int i = 0; model->first_defined < model->first_event && i < input_count(model); i++)
+        is_watched |= input_series(model, i) == series;
+    return is_watched || output_keeps(output, series);
+}
+
+static void plan_report(struct sampling *sampling, const struct model *model,
+                        const struct output_options *output) {
+    int numbers = model->state_count;
+    for (int f = 0; f < model->field_count; f++) {
+        unsigned wanted = 0;
+        for (int series = 0; series < SERIES_STEPS; series++)
+            wanted |= (unsigned)is_wanted(model, output, field_series(model, f, series)) << series;
+        sampling->contents.wanted[f] = (unsigned char)wanted;
+        numbers += reported_before(wanted, series_per_field(sampling->probe_count));
+    }
+    numbers = (int)max64(numbers, DOUBLES_IN(struct fault)) + event_count(model);
+    sampling->reductions_bytes = sizeof(struct report) + (size_t)numbers * sizeof(double);
+}
+
 bool sampling_plan(struct sampling *sampling, const struct mesh *mesh, const struct model *model,
                    const struct options *options, struct arena *arena) {
     const struct output_options *output = &options->output;
@@ -151,8 +173,9 @@ bool sampling_plan(struct sampling *sampling, const struct mesh *mesh, const str
                             sampling->stride == 1 && output->value_bytes >= options->real_bytes;
     for (int i = 0; i < sampling->probe_count; i++)
         place_probe(mesh, &sampling->probes[i]);
+    sampling->contents.has_roughness = model_is_sweep(model) && options->verifies;
     if (mesh->has_joints) {
-        sampling->sample_count = model->first_defined + event_count(model);
+        plan_report(sampling, model, output);
         for (int f = 0; output->stores_field && f < mesh->field_count; f++)
             sampling->sizes[STORED_U + f] =
                 output_keeps(output, model->series_count + f) ? sampling->positions : 0;
@@ -160,6 +183,8 @@ bool sampling_plan(struct sampling *sampling, const struct mesh *mesh, const str
     }
 
     sampling->sample_count = 2 * BOUNDARY_SAMPLES + PROBE_SAMPLES * sampling->probe_count;
+    sampling->reductions_bytes =
+        sizeof(struct reductions) + (size_t)sampling->sample_count * sizeof(double);
     sampling->samples = arena_array(arena, (size_t)sampling->sample_count, sizeof(int64_t));
     sampling->zones = arena_array(arena, (size_t)max_zones(mesh), sizeof(struct zone));
     sampling->slices = arena_array(arena, (size_t)max_slices(mesh), sizeof(struct slice));

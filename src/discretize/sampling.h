@@ -3,6 +3,7 @@
 
 #include "discretize/mesh.h"
 #include "model/options.h"
+#include "numerics/integrate/report.h"
 #include "numerics/reductions.h"
 
 struct probe {
@@ -13,7 +14,7 @@ struct probe {
 };
 
 // A stencil's samples are each boundary's point and its neighbour, and then three nodes for each
-// probe. Implicit steps find the series themselves, and need no zones or slices; see reductions.h.
+// probe. Implicit steps find the series themselves, and need no zones or slices; see report.h.
 enum { BOUNDARY_SAMPLES = 2, PROBE_SAMPLES = 3 };
 
 struct sampling {
@@ -23,6 +24,8 @@ struct sampling {
     int sample_count;
     struct zone *zones;
     int zone_count;
+    struct report_contents contents;
+    size_t reductions_bytes; // Of one member at one row, with the samples; or of its report.
 
     int64_t stride;
     int64_t positions;           // The entries of /x.
@@ -63,12 +66,17 @@ static inline size_t row_bytes(const struct sampling *sampling) {
 }
 
 static inline size_t reductions_bytes(const struct sampling *sampling) {
-    return sizeof(struct reductions) + (size_t)sampling->sample_count * sizeof(double);
+    return sampling->reductions_bytes;
 }
 
 static inline struct reductions *reductions_at(const struct sampling *sampling, const void *array,
                                                int64_t index) {
     return (struct reductions *)((char *)array + (size_t)index * reductions_bytes(sampling));
+}
+
+static inline const struct report *report_at(const struct sampling *sampling, const void *array,
+                                             int64_t index) {
+    return (const struct report *)reductions_at(sampling, array, index);
 }
 
 // Adds the reductions of other points of the same field.

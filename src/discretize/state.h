@@ -11,6 +11,9 @@ struct member_state {
     double uptakes[2];
     double boundary_w[2]; // At first the initial values, before any Dirichlet value applies.
     double steps;         // Implicit ones.
+    // How poorly the grid resolves it: its fields' bends over their ranges, summed over the rows
+    // after the first. Only a sweep finds it, to tell its check which members to take.
+    double roughness;
     enum fault_kind status;
 
     // For the warnings about precision:

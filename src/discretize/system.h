@@ -101,8 +101,12 @@ static inline size_t field_bytes(const struct system *system) {
 }
 
 static inline struct field_view field_view(const struct system *system, const void *field) {
-    return (struct field_view){field, system->real_bytes, system->coefficients[ARRAY_MASS],
-                               system->coefficients[ARRAY_MEAN_WEIGHT], 0};
+    return (struct field_view){field,
+                               system->real_bytes,
+                               system->coefficients[ARRAY_MASS],
+                               system->coefficients[ARRAY_MEAN_WEIGHT],
+                               0,
+                               system->sampling.contents.has_roughness};
 }
 
 static inline int local_count(const struct system *system) {

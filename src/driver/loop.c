@@ -276,5 +276,6 @@ bool simulation_advance(struct simulation *simulation, struct sink *sink, double
     enum ranks_operation all = simulation->plan.workload.is_sweep ? RANKS_SUM : RANKS_MAX;
     bool agreed = ranks_reduce(environment->ranks, all, &steps, 1, &environment->error);
     statistics->steps = steps / (double)model_members(&simulation->plan.config->model);
-    return agreed;
+    return agreed && (!simulation->plan.workload.is_sweep || !simulation_is_over(simulation) ||
+                      simulation_find_roughest(simulation));
 }

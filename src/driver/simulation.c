@@ -111,6 +111,37 @@ bool simulation_may_go_on(const struct simulation *simulation, bool is_caller) {
            !(is_caller && unforeseen_work() > simulation->most_unforeseen);
 }
 
+static int roughest_first(const void *first, const void *second) {
+    const struct rough_member *a = first;
+    const struct rough_member *b = second;
+    return a->roughness != b->roughness ? (a->roughness < b->roughness ? 1 : -1)
+                                        : (a->member > b->member) - (a->member < b->member);
+}
+
+bool simulation_find_roughest(struct simulation *simulation) {
+    const struct plan *plan = &simulation->plan;
+    const struct state *state = &simulation->state;
+    struct rough_member *roughest = simulation->statistics.roughest;
+    struct span all = {0, plan->config->model.sweep.members};
+    for (int i = 0; i < SWEEP_PARTS; i++) {
+        struct span part = {i * all.end / SWEEP_PARTS, (i + 1) * all.end / SWEEP_PARTS};
+        double best[] = {1, 0}; // Minus its roughness, and its number.
+        part = span_overlap(part, state->members);
+        for (int64_t index = part.first; index < part.end; index++) {
+            const struct member_state *member = member_state(state, index);
+            if (member_has_failed(member) || -member->roughness >= best[0])
+                continue;
+            best[0] = -member->roughness;
+            best[1] = (double)index;
+        }
+        if (!ranks_reduce(plan->environment->ranks, RANKS_ARGMIN, best, 2, plan->arena->error))
+            return false;
+        roughest[i] = (struct rough_member){-best[0], (int64_t)best[1]};
+    }
+    qsort(roughest, SWEEP_PARTS, sizeof *roughest, roughest_first);
+    return true;
+}
+
 enum outcome simulation_visit(struct simulation *simulation, const struct batch *batch,
                               member_visitor *visit, void *context) {
     struct backend *backend = simulation->backend;

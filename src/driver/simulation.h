@@ -12,10 +12,19 @@
 
 #include "driver/batches.h"
 
+// A sweep is cut into so many parts, in the order of its members, to find the roughest of each.
+enum { SWEEP_PARTS = 16 };
+
+struct rough_member {
+    double roughness; // See struct member_state. It is -1 if the part has no member.
+    int64_t member;
+};
+
 struct statistics {
     double steps; // The mean of the members.
     double solve_seconds, compute_seconds;
-    double unforeseen; // By the caller's thread; see unforeseen_work().
+    double unforeseen;                         // By the caller's thread; see unforeseen_work().
+    struct rough_member roughest[SWEEP_PARTS]; // Once the run is over; the roughest of all first.
 };
 
 // The first member that has no steady state.
@@ -75,6 +84,9 @@ bool simulation_advance(struct simulation *simulation, struct sink *sink, double
 static inline bool simulation_is_over(const struct simulation *simulation) {
     return simulation->state.next_row > 0 && simulation->state.time >= simulation->plan.until;
 }
+
+// Collective. It sets the statistics' `roughest`.
+bool simulation_find_roughest(struct simulation *simulation);
 
 // Has the back end call `visit` for each member of the batch that is loaded.
 enum outcome simulation_visit(struct simulation *simulation, const struct batch *batch,

@@ -77,14 +77,14 @@ static double largest_of(const struct system *system, struct fault fault, const 
 static void take_events(const struct delivery *delivery, int64_t index) {
     const struct system *system = &delivery->batch->systems[index];
     struct block cells = delivery->cells;
-    const struct reductions *last =
-        reductions_at(&system->sampling, delivery->reductions,
-                      cell_values(delivery, cells.rows.end - 1, index) - delivery->writer->series);
+    const struct report *last =
+        report_at(&system->sampling, delivery->reductions,
+                  cell_values(delivery, cells.rows.end - 1, index) - delivery->writer->series);
     double *events = member_events(delivery->writer->state, cells.members.first + index);
     if (member_state(delivery->writer->state, cells.members.first + index)->status != FAULT_NONE)
         return;
     for (int k = 0; system->op && k < system->op->event_count; k++)
-        events[k] = fmin(events[k], reductions_samples(last)[system->model->first_defined + k]);
+        events[k] = fmin(events[k], report_events(last)[k]);
 }
 
 // A single run's last row is the first that shows the event which ends it.

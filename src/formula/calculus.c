@@ -251,6 +251,40 @@ static bool keeps_linear(const struct forest *forest, const struct node *node, i
     }
 }
 
+static int degree_of_node(const struct forest *forest, const struct node *node,
+                          const int *degrees) {
+    const formula *operands = node->operands;
+    if (node->variables == OF_T || !(node->variables & ~OF_X))
+        return 0;
+    switch (node->operation) {
+    case OP_VARIABLE:
+        return node->variables == OF_GRADIENT ? NO_DEGREE : 1;
+    case OP_ADD:
+    case OP_SUBTRACT:
+    case OP_NEGATE:
+        return (int)max64(degrees[operands[0]], degrees[operands[1]]);
+    case OP_MULTIPLY:
+        return (int)min64(NO_DEGREE, degrees[operands[0]] + degrees[operands[1]]);
+    case OP_DIVIDE:
+        return formula_variables(forest, operands[1]) & ~OF_X ? NO_DEGREE : degrees[operands[0]];
+    case OP_IF:
+        return formula_variables(forest, operands[0]) & ~OF_X
+                   ? NO_DEGREE
+                   : (int)max64(degrees[operands[1]], degrees[operands[2]]);
+    default:
+        return NO_DEGREE;
+    }
+}
+
+int formula_degree(const struct forest *forest, formula root) {
+    int *degrees = calloc((size_t)root + 1, sizeof *degrees);
+    for (formula at = 1; degrees && at <= root; at++)
+        degrees[at] = degree_of_node(forest, &forest->nodes[at], degrees);
+    int degree = degrees || out_of_memory(forest->arena->error) ? degrees[root] : NO_DEGREE;
+    free(degrees);
+    return degree;
+}
+
 bool formula_is_linear(const struct forest *forest, formula root, int kinds) {
     bool *reached = formula_reach(forest, root);
     bool linear = reached != NULL;

@@ -192,8 +192,27 @@ OUT_OF_LINE struct enclosure by_leibniz(struct enclosure first, struct enclosure
     return varies(a) && varies(b) ? judged(product) : product;
 }
 
+// What by_leibniz() gives for a finite factor that is not 0, in a fifth of its time.
+PORTABLE struct enclosure enclose_multiple(const struct enclosure *a, double factor) {
+    struct enclosure product = enclose_range(factor * a->low, factor * a->high, false);
+    for (int k = 0; k < TAYLOR_TERMS; k++)
+        product.taylor[k] = fabs(factor) * a->taylor[k];
+    product.rough = fabs(factor) * a->rough;
+    product.slope = factor * a->slope;
+    product.trend = trend_times(a->trend, factor);
+    return product;
+}
+
+PORTABLE bool is_plain_factor(const struct enclosure *a) {
+    return a->low == a->high && a->low != 0 && fabs(a->low) < INFINITY && !varies(a);
+}
+
 // `a` and `b` are one object for a square, which is never negative.
 PORTABLE struct enclosure enclose_product(const struct enclosure *a, const struct enclosure *b) {
+#ifndef __CUDACC__ // There it would mostly lengthen the compilation.
+    if (is_plain_factor(a) || is_plain_factor(b))
+        return is_plain_factor(a) ? enclose_multiple(b, a->low) : enclose_multiple(a, b->low);
+#endif
     return by_leibniz(*a, *b, a == b);
 }
 

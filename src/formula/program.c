@@ -167,3 +167,11 @@ bool program_compile_fused(const struct forest *forest, struct output *outputs, 
     program->outputs = outputs;
     return true;
 }
+
+bool program_uses(const struct program *program, int variable) {
+    for (int i = 0; i < program->count; i++)
+        if (program->instructions[i].node.operation == OP_VARIABLE &&
+            program->instructions[i].node.index == variable)
+            return true;
+    return false;
+}

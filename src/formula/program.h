@@ -56,6 +56,8 @@ bool program_compile(const struct forest *forest, formula root, formula derivati
 bool program_compile_fused(const struct forest *forest, struct output *outputs, int value_count,
                            int output_count, struct program *program);
 
+bool program_uses(const struct program *program, int variable);
+
 // The shortest program that holds from one time to another.
 static inline const struct program *program_during(const struct program *program, double from,
                                                    double to) {

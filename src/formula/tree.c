@@ -164,6 +164,13 @@ static bool is_parametric(const struct forest *forest, const formula operands[3]
            forest->nodes[operands[2]].parametric;
 }
 
+double node_value(const struct forest *forest, const struct node *node, const double operands[3]) {
+    if (node->operation == OP_TABLE || node->operation == OP_TABLE_DERIVATIVE)
+        return look_up(node->operation, forest->table_data, forest->tables[node->index].lookup,
+                       operands[0]);
+    return operate(node->operation, operands[0], operands[1], operands[2]);
+}
+
 // Adds an operation, or only its value if it depends on no variable and no parameter.
 static formula add_or_fold(struct forest *forest, struct node node) {
     bool swept = false;
@@ -175,10 +182,7 @@ static formula add_or_fold(struct forest *forest, struct node node) {
     }
     if (node.variables)
         return add_node(forest, node);
-    node.value = node.operation == OP_TABLE || node.operation == OP_TABLE_DERIVATIVE
-                     ? look_up(node.operation, forest->table_data,
-                               forest->tables[node.index].lookup, values[0])
-                     : operate(node.operation, values[0], values[1], values[2]);
+    node.value = node_value(forest, &node, values);
     return is_parametric(forest, node.operands) ? add_node(forest, node)
                                                 : formula_swept(forest, node.value, swept);
 }

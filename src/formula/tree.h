@@ -105,5 +105,8 @@ bool formula_is_event(const struct forest *forest, formula root);
 // The value of a formula of no variables.
 double formula_value(const struct forest *forest, formula root);
 
+// That of an operation, from the values of its operands.
+double node_value(const struct forest *forest, const struct node *node, const double operands[3]);
+
 // A flag for each node up to the root: whether the root needs it. The caller frees it.
 bool *formula_reach(const struct forest *forest, formula root);

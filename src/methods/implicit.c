@@ -79,9 +79,16 @@ struct scheme scheme_of(const struct tableau *tableau) {
 }
 
 // A loose tolerance allows so few steps that their errors are hard to estimate, most of all at a
-// front. So above 1e-6 it counts only by its 2/3 power.
+// front. So above this one it counts only by its 2/3 power.
+static const double LOOSE_TOLERANCE = 1e-6;
+
 static double step_tolerance(const struct stepping *stepping) {
-    return fmin(stepping->tolerance, cbrt(1e-6 * stepping->tolerance * stepping->tolerance));
+    return fmin(stepping->tolerance,
+                cbrt(LOOSE_TOLERANCE * stepping->tolerance * stepping->tolerance));
+}
+
+double implicit_tolerance_for(double step_error) {
+    return step_error * sqrt(fmax(1, step_error / LOOSE_TOLERANCE));
 }
 
 // A long fixed step would make new extremes at a moving front. So with a velocity the steps are

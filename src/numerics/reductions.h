@@ -42,10 +42,17 @@ struct summary {
     double total,
         mean;           // w summed by ARRAY_MASS and ARRAY_MEAN_WEIGHT, or else unweighted.
     int64_t not_finite; // The first such point, or NO_INDEX.
+    double bend;        // The largest second difference of u, if that is asked for.
 };
 
-// In memory it is followed by the *samples*: the w of each sample point. Implicit steps set only
-// the fault, and their samples are the series themselves, and then the times of the events.
+// A bend as a part of its field's range. Rounding must not pass for one.
+PORTABLE double roughness_of(double bend, double lowest, double highest) {
+    double part = bend / (highest - lowest + 1e-6 * greater(-lowest, highest));
+    return part < INFINITY ? part : 0;
+}
+
+// In memory it is followed by the *samples*: the w of each sample point. Implicit steps give a
+// struct report instead.
 struct reductions {
     struct summary summary;
     double inflows[2];
@@ -62,19 +69,24 @@ struct field_view {
     int real_bytes;
     const double *mass, *mean_weight;
     int64_t first;
+    bool finds_bend; // It has all the points.
 };
 
 // Up to so many points are summed one after another, which gives the same bits on every device.
 enum { SEQUENTIAL_POINTS = 4096 };
 
 PORTABLE struct summary summary_empty(void) {
-    struct summary empty = {INFINITY, -INFINITY, 0, 0, NO_INDEX};
+    struct summary empty = {INFINITY, -INFINITY, 0, 0, NO_INDEX, 0};
     return empty;
 }
 
 PORTABLE struct summary summary_merge(struct summary a, struct summary b) {
-    struct summary both = {b.min < a.min ? b.min : a.min, b.max > a.max ? b.max : a.max,
-                           a.total + b.total, a.mean + b.mean, min64(a.not_finite, b.not_finite)};
+    struct summary both = {b.min < a.min ? b.min : a.min,
+                           b.max > a.max ? b.max : a.max,
+                           a.total + b.total,
+                           a.mean + b.mean,
+                           min64(a.not_finite, b.not_finite),
+                           greater(a.bend, b.bend)};
     return both;
 }
 
@@ -85,6 +97,7 @@ PORTABLE struct summary summarise(struct field_view field, const struct zone *zo
     double max = -INFINITY;
     double total = 0;
     double mean = 0;
+    double bend = 0;
     for (int64_t point = points.first; point < points.end; point += stride) {
         int64_t i = point - field.first;
         double w = load_value(field.w, field.real_bytes, i);
@@ -94,8 +107,12 @@ PORTABLE struct summary summarise(struct field_view field, const struct zone *zo
             total += field.mass ? field.mass[i] * w : w;
             mean += field.mass ? field.mean_weight[i] * w : w;
         }
+        if (field.finds_bend && point > zone->points.first && point < zone->points.end - 1)
+            bend = greater(bend, fabs(load_value(field.w, field.real_bytes, i - 1) - 2 * w +
+                                      load_value(field.w, field.real_bytes, i + 1)));
     }
-    struct summary summary = {min * zone->scale, max * zone->scale, total, mean, NO_INDEX};
+    struct summary summary = {min * zone->scale, max * zone->scale, total, mean,
+                              NO_INDEX,          bend * zone->scale};
     for (int64_t i = points.first; !(fabs(total) < INFINITY) && i < points.end; i += stride)
         if (!(fabs(load_value(field.w, field.real_bytes, i - field.first)) < INFINITY))
             summary.not_finite = min64(summary.not_finite, i);

@@ -8,7 +8,7 @@
 #include "base/cache.h"
 
 // Raise it whenever a vector or struct record changes its meaning.
-enum { LAYOUT_VERSION = 1 };
+enum { LAYOUT_VERSION = 2 };
 
 enum { PIECE_BYTES = 4 << 20 };
 
@@ -18,7 +18,7 @@ struct record {
     uint64_t checksum; // Of the record with 0 here, and of the vector.
     int64_t status, flags;
     double uptakes[2], boundary_w[2];
-    double steps, lowest, highest, stable_step;
+    double steps, roughness, lowest, highest, stable_step;
 };
 
 enum { HAS_SNAPSHOT = 1, STARTED_FLAT = 2, HAS_SOURCE_TERM = 4, LOST_FLUX = 8 };
@@ -36,6 +36,7 @@ static struct record record_of(const struct member_state *member, int64_t rows) 
         {member->uptakes[LEFT], member->uptakes[RIGHT]},
         {member->boundary_w[LEFT], member->boundary_w[RIGHT]},
         member->steps,
+        member->roughness,
         member->lowest,
         member->highest,
         member->stable_step};
@@ -46,6 +47,7 @@ static struct member_state member_of(const struct record *record) {
         .uptakes = {record->uptakes[LEFT], record->uptakes[RIGHT]},
         .boundary_w = {record->boundary_w[LEFT], record->boundary_w[RIGHT]},
         .steps = record->steps,
+        .roughness = record->roughness,
         .status = (enum fault_kind)record->status,
         .has_snapshot = record->flags & HAS_SNAPSHOT,
         .started_flat = record->flags & STARTED_FLAT,

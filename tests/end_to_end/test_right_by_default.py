@@ -115,13 +115,57 @@ def test_a_step_crosses_many_points_of_a_melting_front(diff1d):
     assert diff1d.steps() < 120  # The front passes over 900 points.
 
 
-@pytest.mark.parametrize("points", [101, None])
-def test_one_hard_member_among_many_is_named(diff1d, points):
-    settings = {"sweep.a": "linspace(0, 1, 201)", "grid.length": 1, "grid.points": points}
-    settings |= {"parameters.w": "0.15 - 0.147 * exp(-((a - 0.365) / 0.002)^2)"}
-    settings |= {"initial.u": "exp(-((x - 0.503) / w)^2)", "material.diffusivity": 1e-6}
-    diff1d.solve(settings | {"time.end": 1, "output.snapshots": 4})
+NARROW_MEMBER = {
+    "sweep.a": "linspace(0, 1, 201)",
+    "parameters.w": "0.15 - 0.147 * exp(-((a - 0.365) / 0.002)^2)",
+    "grid.length": 1,
+    "material.diffusivity": 1e-6,
+    "initial.u": "exp(-((x - 0.503) / w)^2)",
+    "time.end": 1,
+    "output.snapshots": 4,
+    "output.keep": "max",
+}
+
+
+def test_a_chosen_grid_suits_a_member_that_is_extreme_only_in_a_derived_number(diff1d):
+    data = diff1d.solve(NARROW_MEMBER)
+    width = 0.15 - 0.147 * np.exp(-(((data["a"] - 0.365) / 0.002) ** 2))
+    close(data["max"][-1], width / np.sqrt(width**2 + 4e-6), 1e-4)
+    assert "warning" not in diff1d.messages
+
+
+def test_on_a_given_grid_that_member_is_named(diff1d):
+    diff1d.solve(NARROW_MEMBER | {"grid.points": 101})
     assert re.search(r"warning: .*\nThis is member 73,", diff1d.messages)
+
+
+@pytest.mark.parametrize("device", [CPU, GPU])
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"time.method": "exponential"},
+        {"time.method": "explicit", "time.dt": 1e-3},
+        {"time.method": "implicit"},
+        {"grid.degree": 4, "grid.points": 49},
+    ],
+    ids=["exponential", "explicit", "implicit", "elements"],
+)
+def test_a_member_that_only_its_solution_shows_to_be_hard_is_named(diff1d, change, device):
+    """No number is extreme in member 73, and no field is stored."""
+    settings = NARROW_MEMBER | {"grid.points": 101, "parameters.w": None} | change | device
+    width = "0.15 - 0.144 * exp(-((a - 0.365 + (x - 0.503) / 999) / 0.002)^2)"
+    settings["initial.u"] = f"exp(-((x - 0.503) / ({width}))^2)"
+    diff1d.solve(settings)
+    assert re.search(r"warning: .*\nThis is member 73,", diff1d.messages)
+
+
+def test_many_members_get_a_grid_and_steps_that_only_just_suffice(diff1d):
+    text = (ROOT / "tests/data/sweeps/desorption.ini").read_text()
+    flux = diff1d.solve(text, "sweep.E1=linspace(0.9, 1.1, 64)")["inflow_left"][:, ::21]
+    assert "of 49 points" in diff1d.messages and "warning" not in diff1d.messages
+    fine = diff1d.solve(text, "sweep.E1=linspace(0.9, 1.1, 4)", "grid.tolerance=1e-6")
+    size = np.abs(fine["inflow_left"]).max(axis=0)
+    close(flux / size, fine["inflow_left"] / size, 1e-4)
 
 
 @pytest.mark.parametrize("degree", [None, 1])

@@ -281,10 +281,28 @@ static double observed_state(const struct solver *solver, int k) {
     return (double)solver->now.states[k];
 }
 
-static void write_series(const struct solver *solver, int f, double *series) {
+static void write_series(const struct solver *solver, int f, unsigned wanted, double *series) {
     int each = series_per_field(solver->run.op->probe_count);
     for (int which = 0; which < each; which++)
-        series[which] = stage_series(solver, f * each + which);
+        if (is_reported(wanted, which))
+            *series++ = stage_series(solver, f * each + which);
+}
+
+static double largest_bend(const struct solver *solver, int f) {
+    const struct integration *run = &solver->run;
+    int degree = degree_of(run);
+    double largest = 0;
+    for (int64_t point = 0; has_elements(run) && point < run->member->points; point += degree + 1) {
+        struct polynomial polynomial = plain_polynomial(&solver->now, f, point);
+        polynomial_fit(&polynomial);
+        largest = fmax(largest, last_chebyshev_part(degree) * fabs(polynomial.of_power[degree]));
+    }
+    for (int64_t point = 0; !has_elements(run) && point < run->member->points; point++)
+        if (width_after(run->member, point - 1) > 0 && width_after(run->member, point) > 0)
+            largest = fmax(largest, fabs((double)(solver->now.u[plain_index(run, point - 1, f)] -
+                                                  2 * solver->now.u[plain_index(run, point, f)] +
+                                                  solver->now.u[plain_index(run, point + 1, f)])));
+    return largest;
 }
 
 static void write_field(const struct solver *solver, int f, void *values, int value_bytes) {

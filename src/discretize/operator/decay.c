@@ -82,7 +82,9 @@ struct cycle {
 // The other unknowns are at the top of their starts.
 static double cycle_source(const struct cycle *cycle, int member, int seeded, double x, double t) {
     const struct discrete_operator *op = cycle->system->op;
-    struct variation others[MAX_OTHERS] = {{.change = 0}};
+    struct variation others[MAX_OTHERS];
+    for (int i = 0; i < 2 * op->field_count + operator_inputs(op); i++)
+        others[i] = fixed_at(0);
     for (int n = 0; n < unknown_count(op); n++)
         others[unknown_variable(op, n) - VARIABLE_COUNT] = fixed_at(cycle->histories[n].high);
     for (int i = 0; i < cycle->count; i++)
@@ -98,7 +100,7 @@ static double cycle_source(const struct cycle *cycle, int member, int seeded, do
 // one is 0, to rounding.
 static bool cycle_grows(const struct cycle *cycle, double x, double t) {
     static const double ROUNDING = 1e-9;
-    double slopes[LONGEST_CYCLE][LONGEST_CYCLE];
+    double slopes[LONGEST_CYCLE][LONGEST_CYCLE] = {{0}};
     for (int i = 0; i < cycle->count; i++) {
         int next = (i + 1) % cycle->count;
         if (cycle_source(cycle, next, -1, x, t) != 0 || !(cycle_source(cycle, next, i, x, t) > 0))
@@ -118,35 +120,47 @@ static bool cycle_grows(const struct cycle *cycle, double x, double t) {
     return slopes[cycle->count - 1][cycle->count - 1] > ROUNDING * loss;
 }
 
-// Tries the cycle, and each that goes on from it, at some places and times.
-static bool any_cycle_grows(struct cycle cycle) {
+static bool feeds(const struct system *system, int from, int to) {
+    return program_uses(&operator_table(system, to).programs[FUNCTION_SOURCE],
+                        unknown_variable(system->op, from));
+}
+
+static bool grows_anywhere(const struct cycle *cycle) {
     enum { SAMPLES = 16 };
-    const struct system *system = cycle.system;
+    const struct system *system = cycle->system;
     struct bounds body = system_body(system);
     int variables = 0;
-    for (int i = 0; i < cycle.count; i++) {
-        const struct functions functions = operator_table(system, cycle.unknowns[i]);
-        variables |= function_variables(&functions, FUNCTION_SOURCE);
-        if (!(function_variables(&functions, FUNCTION_SOURCE) & OF_OTHERS))
-            return false;
-    }
+    for (int i = 0; i < cycle->count; i++)
+        variables |= operator_table(system, cycle->unknowns[i]).programs[FUNCTION_SOURCE].variables;
     int places = variables & OF_X ? SAMPLES / 2 : 1;
     int times = variables & OF_T ? SAMPLES : 1;
-    for (int i = 0; cycle.count > 1 && i < places; i++)
+    for (int i = 0; i < places; i++)
         for (int j = 0; j < times; j++)
-            if (cycle_grows(&cycle, body.low + (body.high - body.low) * (i + 0.5) / places,
+            if (cycle_grows(cycle, body.low + (body.high - body.low) * (i + 0.5) / places,
                             system->time.low +
                                 (system->time.high - system->time.low) * (j + 0.9) / times))
                 return true;
+    return false;
+}
+
+// Tries the cycle, and each that goes on from it through later unknowns than its first. Returns a
+// bit for each unknown of those that grow.
+static unsigned find_growing(struct cycle cycle) {
+    const struct system *system = cycle.system;
+    int last = cycle.unknowns[cycle.count - 1];
+    unsigned growing = 0;
+    if (cycle.count > 1 && feeds(system, last, cycle.unknowns[0]) && grows_anywhere(&cycle))
+        for (int i = 0; i < min64(cycle.count, LONGEST_CYCLE); i++)
+            growing |= 1U << (unsigned)cycle.unknowns[i];
     int longest = unknown_count(system->op) > MANY_UNKNOWNS ? 2 : LONGEST_CYCLE;
-    for (int n = 0; cycle.count < longest && n < unknown_count(system->op); n++) {
+    for (int n = cycle.unknowns[0] + 1; cycle.count < longest && n < unknown_count(system->op);
+         n++) {
         struct cycle longer = cycle;
         longer.unknowns[longer.count++] = n;
-        if (n != cycle.unknowns[0] && n != cycle.unknowns[cycle.count - 1] &&
-            any_cycle_grows(longer))
-            return true;
+        if (n != last && feeds(system, last, n))
+            growing |= find_growing(longer);
     }
-    return false;
+    return growing;
 }
 
 // Whether a term such as exp(u) - 1, or a sum with the equation of a field that stays large, rounds
@@ -176,10 +190,12 @@ static bool loses_small_values(const struct system *system, int unknown,
 
 void decay_plan(const struct system *system, double tolerance, struct history *histories) {
     int count = unknown_count(system->op);
+    unsigned growing = 0;
     for (int n = 0; n < count; n++) {
+        growing |= find_growing((struct cycle){system, histories, 1, {n}});
         if (!system->op->tables[n].may_follow_decay)
             continue;
-        if (may_regrow(system, n) || any_cycle_grows((struct cycle){system, histories, 1, {n}})) {
+        if ((growing >> (unsigned)n & 1) || may_regrow(system, n)) {
             histories[n].depth = REGROWING_DEPTH;
         } else if (decay_is_watched(system, n)) {
             histories[n].onset = WATCHED_ONSET;

@@ -17,6 +17,7 @@ struct equations {
     struct discrete_operator *op;
     int fields, states;
     struct equation each[MAX_UNKNOWNS]; // A state has only its rate, as the source.
+    formula time_function;              // See traits.c. It may be NO_FORMULA.
 };
 
 // One formula that is each layer's own within that layer.
@@ -62,7 +63,7 @@ formula equations_derivative(const struct equations *equations, formula root, in
 
 // The next steps of operator_assemble(). `arena` need only last as long as the equations.
 void operator_lay_out(const struct equations *equations);
-void operator_find_traits(const struct equations *equations);
+void operator_find_traits(struct equations *equations);
 bool operator_compile_tables(const struct equations *equations, bool is_for_reference);
 bool operator_tabulate(const struct equations *equations, struct arena *arena);
 bool operator_compile_fused(const struct equations *equations, struct arena *arena);

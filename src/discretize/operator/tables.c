@@ -1,4 +1,5 @@
-// Compiles each unknown's table of functions, and lists the events' conditions after them.
+// Compiles each unknown's table of functions, and then lists the events' conditions and the time
+// function.
 #include "discretize/operator/profiles.h"
 #include "formula/calculus.h"
 #include "formula/pieces.h"
@@ -80,7 +81,7 @@ bool operator_compile_tables(const struct equations *equations, bool is_for_refe
     struct assembly *assembly = system->assembly;
     struct discrete_operator *op = equations->op;
     op->first_condition = (short)(FUSED_COUNT + number_narrow_tables(equations) * TABLE_SIZE);
-    assembly->program_count = op->first_condition + op->event_count;
+    assembly->program_count = time_function(op) + 1;
     assembly->programs =
         arena_array(&system->arena, (size_t)assembly->program_count, sizeof(struct program));
 
@@ -94,6 +95,11 @@ bool operator_compile_tables(const struct equations *equations, bool is_for_refe
                                         op->fields[f].narrow_table[n] - 1, FUNCTION_SOURCE);
     for (int k = 0; compiled && k < op->event_count; k++)
         assembly->programs[op->first_condition + k] = system_conditions(system)[k];
+    struct program *of_time = compiled ? &assembly->programs[time_function(op)] : NULL;
+    if (compiled && equations->time_function)
+        compiled =
+            program_compile(equations->forest, equations->time_function, NO_FORMULA, of_time) &&
+            program_split(equations->forest, equations->time_function, system->time, of_time);
     if (op->until >= 0)
         op->switches[op->until] = true;
     return compiled;

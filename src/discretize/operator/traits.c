@@ -68,7 +68,40 @@ static bool only_diffuses(const struct equations *equations, const struct discre
     return is_plain;
 }
 
-static void judge_table(const struct equations *equations, struct discrete_operator *op, int n) {
+// Adds a part to the time function, unless it is a term of that already.
+static formula add_time_part(void *context, formula part) {
+    struct equations *equations = context;
+    const struct node *nodes = equations->forest->nodes;
+    formula sum = equations->time_function;
+    formula rest = sum;
+    while (rest != part && nodes[rest].operation == OP_ADD)
+        rest = nodes[rest].operands[nodes[rest].operands[1] == part];
+    if (rest != part)
+        equations->time_function =
+            sum ? formula_binary(equations->forest, OP_ADD, sum, part) : part;
+    return NO_FORMULA;
+}
+
+// A step's stages can follow a polynomial of low degree in the unknowns, as in mass action. So such
+// a function is rough only where one of its parts in t is. The *time function* is the sum of all
+// those parts. Roughness never cancels in a sum, so one enclosure of that serves them all.
+static void judge_roughness(struct equations *equations, struct table_traits *table, int which,
+                            formula root) {
+    enum { HIGHEST_SMOOTH_DEGREE = 3 };
+    bool is_of_time = formula_variables(equations->forest, root) & OF_T;
+    if (which == FUNCTION_CAPACITY || !equations_change(equations, root) ||
+        (!is_of_time && formula_is_linear(equations->forest, root, OF_OTHERS)))
+        return;
+    bool is_polynomial = formula_degree(equations->forest, root) <= HIGHEST_SMOOTH_DEGREE;
+    if (is_of_time || !is_polynomial)
+        table->may_be_rough = (short)(table->may_be_rough | 1 << which);
+    if (is_of_time && is_polynomial) {
+        table->is_rough_by_time = (short)(table->is_rough_by_time | 1 << which);
+        formula_abstract(equations->forest, root, OF_T, add_time_part, equations);
+    }
+}
+
+static void judge_table(struct equations *equations, struct discrete_operator *op, int n) {
     static const int DRIVERS[] = {FUNCTION_SOURCE, FUNCTION_LEFT, FUNCTION_RIGHT};
     const formula *functions = equations->each[n].functions;
     struct table_traits *table = &op->tables[n];
@@ -78,10 +111,7 @@ static void judge_table(const struct equations *equations, struct discrete_opera
     table->may_follow_decay =
         (short)(table->drives_itself || decay_is_watched(equations->system, n));
     for (int which = 0; which < FUNCTION_BALANCE; which++)
-        if (which != FUNCTION_CAPACITY && equations_change(equations, functions[which]) &&
-            ((variables_in(equations, n, which) & OF_T) ||
-             !formula_is_linear(equations->forest, functions[which], OF_OTHERS)))
-            table->may_be_rough = (short)(table->may_be_rough | 1 << which);
+        judge_roughness(equations, table, which, functions[which]);
 }
 
 // The states of which a formula is a positive multiple, as bits.
@@ -119,7 +149,7 @@ static void find_rooted_states(const struct equations *equations, struct discret
     }
 }
 
-void operator_find_traits(const struct equations *equations) {
+void operator_find_traits(struct equations *equations) {
     struct discrete_operator *op = equations->op;
     find_rooted_states(equations, op);
     judge_time(equations, op);

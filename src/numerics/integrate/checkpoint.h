@@ -72,8 +72,6 @@ PORTABLE const struct element_rule *rule_of(const struct integration *run, int64
            (operator_of(run)->has_centre && point <= degree_of(run) ? RULE_FIRST : RULE_PLAIN);
 }
 
-#define DOUBLES_IN(type) ((int)(sizeof(type) / sizeof(double)))
-
 // The places of the vector's parts.
 struct checkpoint_layout {
     int64_t controller, histories, states, events, ends;

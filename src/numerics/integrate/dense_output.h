@@ -194,35 +194,53 @@ GROUP_CODE bool solver_leads(const struct solver *solver) {
     return group_first(solver->group) == 0;
 }
 
-// Writes a field's series, after observe(). Each comes from a thread that has it.
-GROUP_CODE void write_series(struct solver *solver, int f, double *series) {
+// Writes a field's part of a report, after observe(). Each series comes from a thread that has it.
+GROUP_CODE void write_series(struct solver *solver, int f, unsigned wanted, double *series) {
     const struct discrete_operator *op = operator_of(solver);
     const struct field_terms *field = &op->fields[f];
+    const struct bounds so_far = solver->work->run.scales[f].range;
     UNROLLED
     for (int which = SERIES_MIN; which <= SERIES_TOTAL; which++) {
-        double value = measure_body(solver, f, which, AT_ITERATE);
-        if (solver_leads(solver))
-            series[which] = value;
+        double value = wanted >> which & 1 ? measure_body(solver, f, which, AT_ITERATE)
+                                           : either(which == SERIES_MIN, so_far.low, so_far.high);
+        if (is_reported(wanted, which) && solver_leads(solver))
+            *series = value;
+        series += is_reported(wanted, which);
     }
     UNROLLED
-    for (int which = SERIES_INFLOW; which < SERIES_STEPS; which++)
-        if (end_site(solver, (which - SERIES_INFLOW) % 2).here)
-            series[which] = measure_end(solver, f, which, AT_ITERATE);
+    for (int which = SERIES_INFLOW; which < SERIES_STEPS; which++) {
+        if (is_reported(wanted, which) && end_site(solver, (which - SERIES_INFLOW) % 2).here)
+            *series = measure_end(solver, f, which, AT_ITERATE);
+        series += is_reported(wanted, which);
+    }
     if (op->probe_count > 0)
         share(solver, field->next);
     ROLLED
-    for (int n = 0; n < op->probe_count; n++) {
+    for (int n = 0; n < op->probe_count; n++, series += 2) {
         const struct probe_weights *probe = probe_of(solver->member, n);
         struct site site = site_of(solver->group, (point_index)probe->point);
         if (!site.here)
             continue;
-        series[SERIES_PROBES + 2 * n] =
-            measure_probe_value(solver, probe, site, array_at(solver, field->next));
-        series[SERIES_PROBES + 2 * n + 1] =
-            field->is_mobile
-                ? measure_probe_flux(solver, probe, site, array_at(solver, field->flow))
-                : 0;
+        series[0] = measure_probe_value(solver, probe, site, array_at(solver, field->next));
+        series[1] = field->is_mobile
+                        ? measure_probe_flux(solver, probe, site, array_at(solver, field->flow))
+                        : 0;
     }
+}
+
+// As in struct summary, after observe(). In an element it is the last Chebyshev coefficient.
+GROUP_CODE double largest_bend(struct solver *solver, int f) {
+    const packed *u = array_at(solver, field_of(solver, f)->next);
+    const packed *geometry = array_at(solver, operator_of(solver)->geometry);
+    packed largest = broadcast(0);
+    if (has_elements(solver))
+        return group_largest(solver->group, largest_tail(solver, u));
+    share(solver, field_of(solver, f)->next);
+    EACH_POINT(solver->group, i)
+        largest = larger(largest,
+                         or_zero((geometry[i - NEXT] > broadcast(0)) & (geometry[i] > broadcast(0)),
+                                 magnitude(u[i - NEXT] - 2 * u[i] + u[i + NEXT])));
+    return group_largest(solver->group, largest);
 }
 
 GROUP_CODE void write_field(struct solver *solver, int f, void *values, int value_bytes) {

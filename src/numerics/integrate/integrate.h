@@ -71,7 +71,8 @@ GROUP_CODE struct instant next_instant(const struct row_writer *writer) {
     return writer->request->times[writer->state->next_row - writer->request->rows.first];
 }
 
-// Writes the next row. It has the series and the fields only if the solver has `observed` them.
+// Writes the next row. It has the series and the fields if the solver has `observed` them, and
+// otherwise the fault.
 GROUP_CODE void write_row(struct solver *solver, const struct row_writer *writer, double t,
                           double steps, bool observed) {
     const struct integration *run = integration_of(solver);
@@ -79,29 +80,32 @@ GROUP_CODE void write_row(struct solver *solver, const struct row_writer *writer
     const struct row_request *request = writer->request;
     int64_t cell =
         (writer->state->next_row++ - request->rows.first) * request->members + writer->member;
-    int each = series_per_field(op->probe_count);
     writer->state->steps = greater(writer->state->steps, steps);
-    if (!request->reductions)
+    if (!request->reports)
         return;
-    struct reductions *reductions =
-        (struct reductions *)(request->reductions + cell * request->reductions_bytes);
-    double *series = reductions_samples(reductions);
-    EACH_FIELD(run, f) {
-        if (observed)
-            write_series(solver, f, &series[(int64_t)f * each]);
-        if (observed && request->values[f])
+    struct report *report = (struct report *)(request->reports + cell * request->report_bytes);
+    double *series = report_series(report, op->event_count);
+    double roughness = 0;
+    EACH_OF(f, observed ? op->field_count : 0) {
+        write_series(solver, f, request->contents.wanted[f], series);
+        series += reported_before(request->contents.wanted[f], series_per_field(op->probe_count));
+        if (request->contents.has_roughness)
+            roughness += roughness_of(largest_bend(solver, f), run->scales[f].range.low,
+                                      run->scales[f].range.high);
+        if (request->values[f])
             write_field(solver, f, request->values[f] + cell * request->values_bytes,
                         request->value_bytes);
     }
     if (!solver_leads(solver))
         return;
-    reductions->fault = writer->state->fault;
-    series[SERIES_STEPS] = steps;
-    EACH_STATE(run, k)
-        series[op->field_count * each + k] = observed_state(solver, k);
+    const struct report head = {steps, (float)roughness, !observed};
+    *report = head;
+    if (!observed)
+        *report_fault(report, op->event_count) = writer->state->fault;
+    EACH_OF(k, observed ? op->state_count : 0)
+        series[k] = observed_state(solver, k);
     for (int k = 0; k < op->event_count; k++)
-        series[measured_series_count(op) + k] =
-            has_happened(run->events[k], t) ? run->events[k] : INFINITY;
+        report_events(report)[k] = has_happened(run->events[k], t) ? run->events[k] : INFINITY;
 }
 
 // Whether a condition may hold during the step, as far as its stages show.

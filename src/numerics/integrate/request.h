@@ -1,9 +1,8 @@
 // What the implicit solver is asked to do.
 #pragma once
 
+#include "numerics/integrate/report.h"
 #include "numerics/integrate/scheme.h"
-#include "numerics/series.h"
-#include "numerics/steps.h"
 
 // A step this many times the explicit stability limit needs extra care against rounding.
 #define VERY_STIFF 1e8
@@ -32,11 +31,12 @@ struct row_request {
     // Euler step of this length, which should be far longer than any time scale of the problem.
     double steady_step;
 
-    char *reductions;         // NULL if the rows are not wanted.
+    char *reports;            // NULL if the rows are not wanted.
     char *values[MAX_FIELDS]; // NULL if the fields are not stored.
+    struct report_contents contents;
     int members;
     int value_bytes;
-    int64_t reductions_bytes, values_bytes; // Of one member's row.
+    int64_t report_bytes, values_bytes; // Of one member's row.
 };
 
 // Whether a member has more to do.

@@ -273,11 +273,21 @@ GROUP_CODE bool window_covers(const struct workspace *work, int f) {
            scale->range.high <= windows->list->range.high;
 }
 
-GROUP_CODE bool needs_inspection(const struct workspace *work, int unknown, int which) {
-    if (!(operator_of(work)->tables[unknown].may_be_rough >> which & 1) ||
-        (work->run.control->fixed &&
+OUT_OF_LINE double time_roughness(const struct workspace *work) {
+    struct box box = box_at(0, 0, 0);
+    box_move(&box, VARIABLE_T, work->step.low, work->step.high);
+    return bound_function(&work->run.functions, time_function(operator_of(work)), &box).value.rough;
+}
+
+// `of_time` is the time function's roughness, or -1 until that is needed.
+GROUP_CODE bool needs_inspection(const struct workspace *work, int unknown, int which,
+                                 double *of_time) {
+    if ((work->run.control->fixed &&
          !(variables_of(&work->run, unknown, which) & (OF_U | OF_OTHERS))) ||
         (which == FUNCTION_CONDUCTIVITY && window_covers(work, unknown)))
+        return false;
+    if ((operator_of(work)->tables[unknown].is_rough_by_time >> which & 1) &&
+        (*of_time = *of_time < 0 ? time_roughness(work) : *of_time) == 0)
         return false;
     return may_be_rough(work, unknown, which);
 }
@@ -304,10 +314,11 @@ OUT_OF_LINE void add_sampling_error(const struct workspace *work, struct trial_s
 GROUP_CODE void find_sampling_error(struct solver *solver, struct trial_step *trial) {
     const struct discrete_operator *op = operator_of(solver);
     bool has_sample = false;
+    double of_time = -1;
     EACH_UNKNOWN(solver, unknown)
         EACH_OF(which, FUNCTION_BALANCE) {
             if (!(op->tables[unknown].may_be_rough >> which & 1) || trial->sampling_error > 1 ||
-                !needs_inspection(solver->work, unknown, which))
+                !needs_inspection(solver->work, unknown, which, &of_time))
                 continue;
             if (!has_sample) {
                 EACH_FIELD(solver, f)

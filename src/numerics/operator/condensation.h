@@ -69,7 +69,7 @@ PORTABLE void fill_element_block(struct solver *solver, struct element_matrix ma
         by_rise[q] = -0.5 * (behind[place_of(q)] + ahead[place_of(q)]);
     }
     EACH_OF(j, degree + 1) {
-        packed samples[DEGREE_ROOM];
+        packed samples[DEGREE_ROOM] = {broadcast(0)};
         EACH_OF(q, degree)
             samples[q] = packed_fma(by_middle[q], rule_pack(rule->value[q][j], p),
                                     by_rise[q] * rule_pack(rule->rise[q][j], p));

@@ -111,6 +111,24 @@ STEP_CODE void spread_samples(struct solver *solver, packed *flows) {
         FOR_DEGREE(degree_of(solver), spread_in_degree, solver, flows);
 }
 
+// Of the elements' last Chebyshev coefficients, in each lane.
+GROUP_CODE packed largest_tail(struct solver *solver, const packed *u) {
+    int degree = degree_of(solver);
+    packed largest = broadcast(0);
+    EACH_ELEMENT(solver, first) {
+        const struct element_rule *rule = rule_at(solver->work, first);
+        EACH_PACK(p) {
+            entry_index i = place_of(first) + p;
+            packed sum = broadcast(0);
+            EACH_OF(j, degree)
+                sum = packed_fma(rule_pack(rule->powers[degree][j + 1], p),
+                                 u[i + place_of(j + 1)] - u[i], sum);
+            largest = larger(largest, magnitude(sum));
+        }
+    }
+    return largest * last_chebyshev_part(degree);
+}
+
 // Gives the two nodes on an edge between elements one `start` again, and keeps what they hold. The
 // ties between layers, and those of a field with an enthalpy, are left to join_ties().
 GROUP_CODE void join_elements(struct solver *solver, int f) {

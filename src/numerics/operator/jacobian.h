@@ -344,6 +344,18 @@ GROUP_CODE struct block_system block_system_of(struct solver *solver) {
     return system;
 }
 
+// Whether the solve needs align_with_first(). A held end fixes the level of a field, unless a
+// resistance shields a part from it.
+GROUP_CODE bool may_lose_level(const struct solver *solver) {
+    bool floats = false;
+    EACH_OF(link, operator_of(solver)->link_count) {
+        int f = operator_of(solver)->links[link];
+        floats |= field_of(solver, f)->joint_by[BEHIND] ||
+                  !(is_held(solver, f, LEFT) || is_held(solver, f, RIGHT));
+    }
+    return floats && solver->is_very_stiff;
+}
+
 // Returns whether this thread has met a negative pivot.
 STEP_CODE bool factor_linked(struct solver *solver, double weight) {
     int links = operator_of(solver)->link_count;
@@ -355,7 +367,7 @@ STEP_CODE bool factor_linked(struct solver *solver, double weight) {
             add_end(solver, f, side, weight);
     const struct block_system system = block_system_of(solver);
     const struct junctions junctions = junctions_of(solver);
-    return tridiagonal_factor(links, &system, &junctions, solver->is_very_stiff) || is_negative;
+    return tridiagonal_factor(links, &system, &junctions, may_lose_level(solver)) || is_negative;
 }
 
 // A ring's padding has the flow of its last joint and the correction of its first point. Neither
@@ -396,7 +408,7 @@ STEP_CODE void solve_linked(struct solver *solver) {
     const struct block_system system = block_system_of(solver);
     const struct junctions junctions = junctions_of(solver);
     if (links > 0)
-        tridiagonal_solve(links, &system, &junctions, solver->is_very_stiff);
+        tridiagonal_solve(links, &system, &junctions, may_lose_level(solver));
 }
 
 GROUP_CODE void substitute_local(struct solver *solver) {

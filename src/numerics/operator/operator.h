@@ -139,6 +139,7 @@ struct field_terms {
 struct table_traits {
     short has_breakpoints; // In t.
     short may_be_rough;
+    short is_rough_by_time; // It can be rough only while the *time function* is; see traits.c.
     // These are no sets of bits:
     short drives_itself; // Its source, its rate or a flux depends on it.
     short
@@ -165,8 +166,8 @@ struct discrete_operator {
     short root_degree;           // The highest of any root of a state, such as 2 for sqrt(); or 0.
     short is_rooted[MAX_STATES]; // A formula takes a root of it, with no guard.
     struct table_traits tables[MAX_UNKNOWNS];
-    short first_condition;      // The events' conditions follow the tables, from this function on.
-    short until;                // The event that ends the run, or -1.
+    short first_condition; // The events' conditions follow the tables, and then the time function.
+    short until;           // The event that ends the run, or -1.
     short switches[MAX_EVENTS]; // The event ends the run, or a term uses it.
 
     short register_arrays, memory_arrays;
@@ -221,8 +222,8 @@ PORTABLE int operator_inputs(const struct discrete_operator *op) {
     return op->state_count + op->watched_count;
 }
 
-PORTABLE int measured_series_count(const struct discrete_operator *op) {
-    return op->field_count * series_per_field(op->probe_count) + op->state_count;
+PORTABLE int time_function(const struct discrete_operator *op) {
+    return op->first_condition + op->event_count;
 }
 
 // Whether a rate or an event uses the flux of a field at a probe.

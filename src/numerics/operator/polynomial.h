@@ -28,23 +28,25 @@ struct polynomial {
     bool is_resolved;
 };
 
+// The last Chebyshev coefficient of a polynomial, over that of its last power.
+PORTABLE double last_chebyshev_part(int degree) {
+    return 2 / (double)(1U << (unsigned)degree);
+}
+
 // The sums count from the first node, so a constant keeps its bits.
 PORTABLE void fit_in_degree(int degree, struct polynomial *polynomial) {
     const double *u = polynomial->nodal;
     struct bounds range = {u[0], u[0]};
-    double leading =
-        0.25; // Becomes 2^(degree - 1), the last power's factor in Chebyshev's polynomial.
     EACH_OF(k, degree + 1) {
         double sum = 0;
         EACH_OF(j, degree)
             sum = fma(*polynomial->rule->powers[k][j + 1], u[j + 1] - u[0], sum);
         polynomial->of_power[k] = k == 0 ? u[0] + sum : sum;
-        leading *= 2;
         range.low = lesser(range.low, u[k]);
         range.high = greater(range.high, u[k]);
     }
-    polynomial->is_resolved =
-        fabs(polynomial->of_power[degree]) <= UNRESOLVED_PART * leading * (range.high - range.low);
+    polynomial->is_resolved = last_chebyshev_part(degree) * fabs(polynomial->of_power[degree]) <=
+                              UNRESOLVED_PART * (range.high - range.low);
 }
 
 PORTABLE void polynomial_fit(struct polynomial *polynomial) {
