@@ -151,7 +151,7 @@ $(BUILD)/src/cli/example.c.o: $(wildcard configs/*)
 $(BUILD)/src/backend/cuda/compile.c.o: $(BUILD)/kernel_headers
 $(BUILD)/kernel_headers: src/base/portable.h src/base/span.h src/formula/operations.h $(wildcard src/formula/enclos*.h) \
                          src/backend/cuda/launch.h $(wildcard src/backend/cuda/*.cuh src/numerics/*.*h src/numerics/*/*)
-	$(call quietly,join) for path in $(^:src/%=%); do printf '%s\0' $$path; cat src/$$path; printf '\0'; done > $@
+	$(call quietly,join) for path in $(sort $(^:src/%=%)); do printf '%s\0' $$path; cat src/$$path; printf '\0'; done > $@
 
 # Changing a switch rebuilds what it affects. What may no longer be wanted at all is removed.
 FLAGS_c        = $(CC) $(CPPFLAGS) $(CFLAGS) $(WERROR) $(NVCC) $(CMINPACK) $(UNUSED_SIMDS) $(filter /%,$(INCLUDES))

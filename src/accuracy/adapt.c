@@ -38,7 +38,7 @@ enum { FEW_BREAKPOINTS = 100 };
 struct level {
     int64_t parts; // Into which each graded cell is cut.
     double step_tolerance;
-    double cost;
+    double steps, cost;
     bool is_exact;
     struct record solutions[MOST_PICKED];
     double *errors; // For each quantity of each problem in turn.
@@ -95,6 +95,7 @@ static bool solve_level(const struct refiner *refiner, struct level *level) {
         refiner->adaptation->grids, chosen_steps(level->step_tolerance),
         .averages_start = request->replaces_given, .limit = request->last_limit};
     bool solved = request_solve(request, level->solutions);
+    level->steps = request->comparison.steps;
     level->cost = request->comparison.cost;
     level->is_exact = request->comparison.is_exact;
     return solved;
@@ -346,6 +347,7 @@ static void adopt(struct refiner *refiner, struct level *level) {
     size_t worst = largest_of(refiner, level->errors);
     cut_cells(refiner, level->parts);
     adaptation->step_tolerance = level->step_tolerance;
+    adaptation->steps = level->is_exact ? 0 : level->steps;
     adaptation->estimate = (struct estimate){refiner->coarse.parts > 0 ? level->errors[worst] : NAN,
                                              (int)worst % quantities, CAUSE_GRID};
     adaptation->worst_problem = (int)worst / quantities;
@@ -408,7 +410,9 @@ static bool adapt_in_degree(struct adaptation *adaptation, bool may_give_up) {
             ? take_own_grid(&refiner)
             : grading_find(request, chosen_steps(refiner.fine.step_tolerance), may_give_up,
                            refiner.graded, refiner.fine.solutions);
+    refiner.fine.steps = request->comparison.steps;
     refiner.fine.cost = request->comparison.cost;
+    refiner.fine.is_exact = request->comparison.is_exact;
     if (outcome == GRADED) {
         adopt(&refiner, refine(&refiner));
     } else {

@@ -27,6 +27,7 @@ struct adaptation {
     // Set by adapt():
     struct layer_grid *grids;
     double step_tolerance;
+    double steps; // That one problem took with those.
     enum shortfall shortfall;
     struct estimate estimate; // On `grids`; NaN if there is only one level.
     double order;             // With which that error falls.

@@ -112,6 +112,7 @@ static void adopt(const struct adaptation *adaptation, struct config *config) {
         add_stored_points(adaptation, config->model.layer_count);
     options->grids = adaptation->grids;
     options->grid_is_enough = adaptation->shortfall == NO_SHORTFALL && chooses_all(&config->model);
+    options->trial_steps = options->time_tolerance_is_free ? adaptation->steps : 0;
     if (options->time_tolerance_is_free)
         options->tolerance = adaptation->step_tolerance;
     if (options->schedule.fixed && method_is(options, "auto"))

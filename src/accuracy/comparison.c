@@ -55,8 +55,8 @@ const struct layer_grid *rescaled_grids(struct problem *problem, double ratio) {
 double modelled_cost(const struct plan *plan, double steps, double unforeseen) {
     struct workload workload = plan->workload;
     workload.simd = SIMD_AVX2;
-    bool chooses_steps = plan->stepping.method->control && !workload.control.fixed;
-    return steps * (chooses_steps ? 2.5 : 1) * cost_step_seconds(&workload, 1) +
+    return steps * (workload_chooses_steps(&workload) ? CHOSEN_STEP_COST : 1) *
+               cost_step_seconds(&workload, 1) +
            unforeseen * ENCLOSING_SECONDS;
 }
 

@@ -4,14 +4,18 @@
 #include "discretize/operator/assembly.h"
 #include "numerics/jump/uniform.h"
 
-static double program_instructions(const struct program *program) {
+// What a function such as exp() counts for. An implicit step calls it seldom for all its other
+// work.
+enum { SLOW_IN_STENCIL = 25, SLOW_IN_OPERATOR = 4 };
+
+static double program_instructions(const struct program *program, int slow_instructions) {
     double instructions = 0;
     for (int i = 0; i < program->count; i++) {
         enum operation operation = program->instructions[i].node.operation;
         bool slow = (operation >= OP_SIN && operation <= OP_MOD && operation != OP_ABS) ||
                     operation == OP_POWER || operation == OP_SWEPT_POWER || operation == OP_TABLE ||
                     operation == OP_TABLE_DERIVATIVE;
-        instructions += slow ? 25 : 1;
+        instructions += slow ? slow_instructions : 1;
     }
     return instructions;
 }
@@ -20,7 +24,7 @@ static double operator_instructions(const struct system *system) {
     const struct discrete_operator *op = system->op;
     double formulas = 0;
     for (int which = FUSED_SOURCES; which <= FUSED_INTERVALS; which++)
-        formulas += program_instructions(&system->assembly->programs[which]);
+        formulas += program_instructions(&system->assembly->programs[which], SLOW_IN_OPERATOR);
     return (1 + 0.5 * op->state_count) *
            (3 * op->field_count + pow(op->link_count, 3) + 0.5 * formulas);
 }
@@ -31,10 +35,10 @@ double cost_instructions(const struct system *system, int variant) {
     double instructions =
         3 + !!(variant & HAS_ARRAYS) + !!(variant & HAS_SOURCE) + 2 * !!(variant & IS_CHEBYSHEV);
     for (int which = FUNCTION_CONDUCTIVITY; which <= FUNCTION_SOURCE; which++)
-        instructions += program_instructions(&system->programs[which]);
+        instructions += program_instructions(&system->programs[which], SLOW_IN_STENCIL);
     for (int which = FUNCTION_LEFT; (variant & HAS_BOUNDARY_FUNCTION) && which < FUNCTION_COUNT;
          which++)
-        instructions += 32 * program_instructions(&system->programs[which]) /
+        instructions += 32 * program_instructions(&system->programs[which], SLOW_IN_STENCIL) /
                         (double)min64(system->stencil.points, 4096);
     return instructions;
 }
@@ -65,6 +69,14 @@ double cost_step_seconds(const struct workload *workload, double threads) {
     return (workload->jumps ? 3e-7 : workload->host_kernel->overhead) +
            (double)(system->op ? system->mesh.points : system->stencil.points) *
                workload->host_kernel->cost * update / threads;
+}
+
+double cost_trial_weight(const struct workload *workload) {
+    static const double OF_ELEMENTS = 2.5;
+    static const double OF_NEW_JACOBIANS = 2; // One in every stage.
+    const struct discrete_operator *op = workload->system->op;
+    return (workload_chooses_steps(workload) ? CHOSEN_STEP_COST : 1) *
+           (op->degree > 1 ? OF_ELEMENTS : 1) * (op->jacobian_on_time ? OF_NEW_JACOBIANS : 1);
 }
 
 double cost_cpu_seconds(const struct workload *workload) {

@@ -16,5 +16,8 @@ double cost_jump_instructions(const struct system *system);
 // Seconds for one step of one member, by the workload's host kernel on so many threads.
 double cost_step_seconds(const struct workload *workload, double threads);
 
+// How many of those steps one of the implicit solver's trials is worth.
+double cost_trial_weight(const struct workload *workload);
+
 // Seconds for all members and all steps.
 double cost_cpu_seconds(const struct workload *workload);

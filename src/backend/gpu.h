@@ -7,15 +7,21 @@
 
 int gpu_count(void);
 
+// This does not start CUDA.
+bool gpu_has_driver(void);
+
 // There is a driver, and it does not say that there is no GPU. It may still be too old to use.
 bool gpu_seems_present(void);
 
 // Whether kernels can be compiled at run time. If not, it gives the reason.
 bool gpu_can_compile(struct error *reason);
 
-// Whether the cache has the kernel of the workload's deciding member, so that it need not be
-// compiled.
-bool gpu_has_compiled(const struct workload *workload, const struct gpu *gpu);
+// Whether the cache has a kernel for the formulas of the workload's deciding member. It does not
+// start CUDA, so that kernel may be for another card.
+bool gpu_has_compiled(const struct workload *workload);
+
+// Puts that member's kernel into the cache, if there is one. Failures are left for gpu_create().
+void gpu_compile_ahead(const struct workload *workload, const struct gpu *gpu);
 
 // Starts CUDA, in about 0.3 s. If GPU `index` cannot be used, returns false with the reason.
 bool gpu_probe(int index, struct gpu *gpu, struct error *reason);

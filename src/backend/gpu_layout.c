@@ -1,5 +1,6 @@
 #include "backend/gpu_layout.h"
 
+#include "backend/cost.h"
 #include "numerics/tiling.h"
 
 // A stop waits for the launch under way, and a display's watchdog ends one that takes seconds.
@@ -22,8 +23,12 @@ static struct layout implicit_layout(const struct workload *workload, const stru
     struct group_shape group =
         gpu_group_shape(gpu, system, has_constant_matrix(system->op, &workload->control));
     int64_t points = (int64_t)group.blocks * group.threads * group.length;
-    return (struct layout){group.shape, group.threads,
-                           .depth = longest_depth(workload, gpu, members * points), .per_warp = 1};
+    // A few members spread over all multiprocessors.
+    int per_block = (int)min64(group.per_block, divide_up(members, gpu->multiprocessors));
+    double trials =
+        (double)longest_depth(workload, gpu, members * points) / cost_trial_weight(workload);
+    return (struct layout){group.shape, group.threads, .depth = (int64_t)ceil(trials),
+                           .per_block = per_block};
 }
 
 // A lone member is fastest on many threads. Many members are fastest on few threads each, several
@@ -41,16 +46,16 @@ static struct layout one_tile(const struct workload *workload, const struct gpu 
         if (segments.count > WARP || !segments_valid(segments) ||
             !shape_suits(shape, system->stencil.variant, system->real_bytes))
             continue;
-        int per_warp = (int)min64(WARP / segments.count, divide_up(members, warps_at_once));
-        int64_t cost = divide_up(divide_up(members, per_warp), warps_at_once) *
+        int per_block = (int)min64(WARP / segments.count, divide_up(members, warps_at_once));
+        int64_t cost = divide_up(divide_up(members, per_block), warps_at_once) *
                        (segments.length + EXCHANGE_POINTS);
         if (cost < best_cost) {
-            best = (struct layout){shape, WARP, points, 0, per_warp};
+            best = (struct layout){shape, WARP, points, 0, per_block};
             best_cost = cost;
         }
     }
     best.depth = longest_depth(workload, gpu,
-                               divide_up(members, best.per_warp) * best.threads *
+                               divide_up(members, best.per_block) * best.threads *
                                    length_of(system, best.shape));
     return best;
 }

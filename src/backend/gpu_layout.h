@@ -9,7 +9,7 @@ struct layout {
     int threads;
     int loaded;    // The points in a tile.
     int64_t depth; // The most steps that one launch should take.
-    int per_warp;  // Members.
+    int per_block; // Members.
 };
 
 // For windows of so many points, of which the GPU works on `members` at once.

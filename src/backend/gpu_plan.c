@@ -9,6 +9,7 @@ enum {
     QUEUE_BYTES = 512 << 20,
     BATCH_BYTES = 128 << 20,
     MEMBERS_PER_MULTIPROCESSOR = 128, // So many fill a GPU several times over.
+    IMPLICIT_WARPS = 8, // So many of the implicit kernel's fill a multiprocessor's registers.
     SMALLEST_WINDOW = 1024,
     HIDING_DEPTH = 2048,   // So many steps take about as long as a chunk's copies.
     SMALL_CHUNK = 1 << 21, // Copies reach the link's rate, and the pipeline fills quickly.
@@ -17,7 +18,7 @@ enum {
 
 static const double START_UP_SECONDS = 0.4, JUMP_LATENCY_SECONDS = 2e-4;
 static const double STENCIL_COMPILING_SECONDS = 0.8;
-static const double OPERATOR_COMPILING_SECONDS = 3; // For the step, and again for each field.
+static const double OPERATOR_COMPILING_SECONDS = 8; // For the step, and again for each field.
 static const double SAMPLE_SECONDS = 1e-4;          // For one of the search for events.
 
 // An implicit step of a long member waits at many barriers, and moves so many bytes a point.
@@ -31,42 +32,93 @@ static bool is_long(const struct system *system) {
                                           system->op->degree);
 }
 
+enum shape gpu_implicit_shape(const struct system *system, bool constant_matrix) {
+    return (is_long(system) ? SHAPE_LONG : SHAPE_SHORT) + constant_matrix;
+}
+
 // As many blocks as it has tiles for, and can run at once.
-static struct group_shape long_shape(const struct gpu *gpu, int64_t points, bool constant_matrix) {
+static struct group_shape long_shape(const struct gpu *gpu, int64_t points, enum shape shape) {
     int64_t at_once = min64(MAX_LONG_BLOCKS, (int64_t)LONG_BLOCKS_AT_ONCE * gpu->multiprocessors);
     int64_t length = long_segment_length(points, GPU_TILE, at_once * LONG_THREADS);
     int blocks = (int)divide_up(divide_up(points, GPU_TILE) * GPU_TILE, length * LONG_THREADS);
     return (struct group_shape){
-        SHAPE_LONG + constant_matrix, LONG_THREADS, blocks, LONG_BLOCKS_AT_ONCE,
+        shape,
+        LONG_THREADS,
+        blocks,
+        1,
+        .most_threads = LONG_THREADS,
+        .blocks_at_once = LONG_BLOCKS_AT_ONCE,
         .length = (int)long_segment_length(points, GPU_TILE, (int64_t)blocks * LONG_THREADS)};
 }
 
 // Every thread repeats the step control, so it takes as many points as its registers can hold.
+static int usual_length(const struct discrete_operator *op) {
+    enum { LONGEST = 8, ENTRIES_IN_REGISTERS = 256 };
+    return op->degree > 1
+               ? op->degree + 1
+               : (int)max64(2, min64(LONGEST, ENTRIES_IN_REGISTERS / op->register_arrays));
+}
+
+static int group_levels_for(int threads) {
+    return 32 - __builtin_clz((unsigned)threads - 1);
+}
+
+// Of a member.
+static int shared_bytes_for(const struct discrete_operator *op, struct group_shape group) {
+    int threads = group.threads;
+    int each = shared_doubles(group.shared_arrays, op->bare_arrays, group.length);
+    if (group.shares_factors)
+        each += junction_factors_size(op->link_count, group_levels_for(threads)) | 1;
+    return (exchange_doubles(threads) + threads * each) * (int)sizeof(double);
+}
+
+// Puts there what fits with one warp, or with one member if that is more. Then a block takes as
+// many warps as there is room for.
+static void share_memory(const struct discrete_operator *op, const struct gpu *gpu,
+                         struct group_shape *group) {
+    enum { STATIC_BYTES = 2 << 10 };
+    int per_warp = (int)max64(1, WARP / group->threads);
+    int room = (gpu->shared_bytes - STATIC_BYTES) / per_warp;
+    group->shared_arrays = shape_is_constant(group->shape) ? 0 : op->busy_arrays;
+    group->shares_factors = true;
+    if (shared_bytes_for(op, *group) > room)
+        group->shares_factors = false;
+    if (shared_bytes_for(op, *group) > room)
+        group->shared_arrays = 0;
+    group->shared_bytes = shared_bytes_for(op, *group);
+    if (group->threads <= WARP)
+        group->per_block =
+            per_warp * (int)min64(IMPLICIT_WARPS, room / max64(1, group->shared_bytes));
+}
+
+// With more than USUAL_THREADS, each has only half of the registers.
+static struct group_shape short_shape(const struct gpu *gpu, const struct discrete_operator *op,
+                                      int64_t points, enum shape shape) {
+    enum { USUAL_THREADS = 256, MOST_THREADS = 512 };
+    int needed = (int)min64(MOST_THREADS, max64(2, divide_up(points, usual_length(op))));
+    int threads = needed <= WARP || op->is_ring ? 1 << group_levels_for(needed)
+                                                : (int)divide_up(needed, WARP) * WARP;
+    struct group_shape group = {
+        shape,
+        threads,
+        1,
+        1,
+        .most_threads = threads <= USUAL_THREADS ? USUAL_THREADS : MOST_THREADS,
+        .blocks_at_once = 1,
+        .length = (int)max64(usual_length(op), short_segment_length(points, threads, op->degree))};
+    share_memory(op, gpu, &group);
+    return group;
+}
+
 struct group_shape gpu_group_shape(const struct gpu *gpu, const struct system *system,
                                    bool constant_matrix) {
-    enum { LONGEST = 8, ENTRIES_IN_REGISTERS = 256, MOST_THREADS = 512, MOST_INLINED_ARRAYS = 80 };
-    enum { OTHER_SHARED_BYTES = 16 << 10 };
+    enum { MOST_INLINED_ARRAYS = 80 };
     const struct discrete_operator *op = system->op;
     int64_t points = padded_points(system->mesh.points, op->is_ring);
-    struct group_shape group = {SHAPE_SHORT + constant_matrix, WARP, .blocks = 1,
-                                .blocks_at_once = 1};
-    if (is_long(system))
-        group = long_shape(gpu, points, constant_matrix);
+    enum shape shape = gpu_implicit_shape(system, constant_matrix);
+    struct group_shape group =
+        is_long(system) ? long_shape(gpu, points, shape) : short_shape(gpu, op, points, shape);
     group.is_inlined = op->register_arrays <= MOST_INLINED_ARRAYS;
-    if (is_long(system))
-        return group;
-
-    int64_t longest = max64(2, min64(LONGEST, ENTRIES_IN_REGISTERS / op->register_arrays));
-    longest = op->degree > 1 ? op->degree + 1 : longest;
-    while (group.threads < MOST_THREADS && group.threads * longest < points)
-        group.threads *= 2;
-    group.length = (int)short_segment_length(points, group.threads, op->degree);
-    int bytes = group.threads * shared_doubles(op->busy_arrays, op->bare_arrays, group.length) *
-                (int)sizeof(double);
-    if (!constant_matrix && bytes + OTHER_SHARED_BYTES <= gpu->shared_bytes) {
-        group.shared_arrays = op->busy_arrays;
-        group.shared_bytes = bytes;
-    }
     return group;
 }
 
@@ -203,12 +255,17 @@ static int64_t best_batch(const struct workload *workload, const struct gpu *gpu
     struct gpu_plan some = {.members = 64, .streams = 1, .points = workload->system->entries};
     if (workload->searches_alone)
         return 1;
-    double each = gpu_plan_bytes(&some, workload) / some.members;
+    double each = gpu_plan_bytes(&some, workload) / some.members +
+                  (workload->system->op ? (double)workload->needs.bytes : 0);
     int64_t members = min64((int64_t)MEMBERS_PER_MULTIPROCESSOR * gpu->multiprocessors,
                             (int64_t)fmax(BATCH_BYTES / each, 1));
     int64_t wave = (int64_t)WARP * gpu->multiprocessors;
-    if (workload->system->op && !is_long(workload->system)) // Each member has a block.
-        members = max64(members, 3 * (wave = 8 * (int64_t)gpu->multiprocessors));
+    if (workload->system->op && !is_long(workload->system)) {
+        struct group_shape group = gpu_group_shape(gpu, workload->system, false);
+        wave = gpu->multiprocessors *
+               max64(group.per_block, group.threads > WARP ? IMPLICIT_WARPS : 1);
+        members = max64(members, 2 * wave);
+    }
     return workload->members <= members ? workload->members
                                         : (members > wave ? members / wave * wave : members);
 }

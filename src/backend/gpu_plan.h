@@ -88,12 +88,20 @@ static inline bool gpu_needs_compiler(const struct system *system) {
 // How a GPU's threads share a member with implicit steps; see numerics/group.
 struct group_shape {
     enum shape shape;
-    int threads, blocks; // Those of a short group are one block.
-    int blocks_at_once;  // On a multiprocessor.
-    int length;          // Of a segment.
-    int shared_arrays, shared_bytes;
-    bool is_inlined; // The whole step is, so that arrays can lie in registers.
+    int threads, blocks; // Those of a short group are in one block.
+    int per_block;       // The most members that a block can hold.
+    int shared_bytes;    // For each of them.
+
+    // These shape the kernel's code, and depend on the number of points only above `most_threads`
+    // segments of the usual length:
+    int most_threads;
+    int blocks_at_once; // Of that many threads, on a multiprocessor.
+    int length;         // Of a short group's segments.
+    int shared_arrays;
+    bool shares_factors; // They are in shared memory.
+    bool is_inlined;     // The whole step is, so that arrays can lie in registers.
 };
+enum shape gpu_implicit_shape(const struct system *system, bool constant_matrix);
 struct group_shape gpu_group_shape(const struct gpu *gpu, const struct system *system,
                                    bool constant_matrix);
 

@@ -9,6 +9,10 @@ int gpu_count(void) {
     return 0;
 }
 
+bool gpu_has_driver(void) {
+    return false;
+}
+
 bool gpu_seems_present(void) {
     return false;
 }
@@ -17,9 +21,13 @@ bool gpu_can_compile(struct error *reason) {
     return absent(reason);
 }
 
-bool gpu_has_compiled(const struct workload *workload, const struct gpu *gpu) {
-    (void)workload, (void)gpu;
+bool gpu_has_compiled(const struct workload *workload) {
+    (void)workload;
     return false;
+}
+
+void gpu_compile_ahead(const struct workload *workload, const struct gpu *gpu) {
+    (void)workload, (void)gpu;
 }
 
 bool gpu_probe(int index, struct gpu *gpu, struct error *reason) {

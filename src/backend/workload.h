@@ -43,6 +43,13 @@ struct workload {
     int64_t depth; // About the most steps in one advance, up to MAX_DEPTH.
 };
 
+// A chosen step has five stages, and counts as so many fixed ones, which have two.
+#define CHOSEN_STEP_COST 2.5
+
+static inline bool workload_chooses_steps(const struct workload *workload) {
+    return workload->gpu_kernel == GPU_IMPLICIT && !workload->control.fixed;
+}
+
 static inline bool workload_only_jumps(const struct workload *workload) {
     return workload->jumps && !(workload->variant & IS_CHEBYSHEV);
 }

@@ -234,7 +234,7 @@ static bool is_narrow(struct search *search, int parts, enum pass pass) {
 
 static bool compile_factor(struct search *search, formula factor) {
     struct forest forest = search->system->formulas;
-    forest.arena = &search->arena;
+    forest.program_arena = forest.arena = &search->arena;
     return program_compile(&forest, factor, NO_FORMULA, &search->factor);
 }
 

@@ -270,6 +270,7 @@ static bool discretize(struct system *system, const struct options *options) {
 bool system_bind(struct system *system, const struct model *model, const struct options *options,
                  const double *values, int64_t member) {
     *system = (struct system){.arena = system->arena,
+                              .scratch = system->scratch,
                               .threads = system->threads,
                               .is_implicit = system->is_implicit,
                               .real_bytes =
@@ -284,8 +285,11 @@ bool system_bind(struct system *system, const struct model *model, const struct 
     struct binding_values given = {values, member, system->events,
                                    options->is_steady ? options->schedule.start : NAN,
                                    .shares = system->is_implicit};
-    struct binder binder = {system, model_bind(model, given, &system->formulas, &system->arena),
+    struct binder binder = {system,
+                            model_bind(model, given, &system->formulas,
+                                       system->scratch ? system->scratch : &system->arena),
                             system->arena.error};
+    system->formulas.program_arena = &system->arena;
     if (!binder.copies)
         return false;
     size_t count = model->parameter_names.count;

@@ -16,8 +16,11 @@
 
 struct system {
     struct arena arena; // Holds all that the system points to.
-    int threads;        // For loops over its points.
-    bool is_implicit;   // It is to have an operator.
+    // If it is set, the formulas' trees lie here instead. They are half of a small system, and
+    // implicit steps need only the programs.
+    struct arena *scratch;
+    int threads;      // For loops over its points.
+    bool is_implicit; // It is to have an operator.
 
     const struct model *model;
     struct forest formulas;

@@ -10,7 +10,7 @@
 
 // A stop loses the round under way, so rounds are short. But every round builds all the systems
 // again, so it lasts many times as long as that takes.
-static const double ROUND_SECONDS = 2, LOADINGS_PER_ROUND = 10;
+static const double ROUND_SECONDS = 2, LOADINGS_PER_ROUND = 20;
 
 // Chosen steps start short, so they tell the time that is left only after this part of the run.
 static const double TELLING_PART = 0.02;

@@ -50,32 +50,68 @@ static bool probe_gpu(struct plan *plan, struct error *reason) {
     return gpu_probe(ranks->local_rank % (int)max64(gpu_count(), 1), &plan->gpu, reason);
 }
 
-void placement_wake_gpu(void *plan) {
-    probe_gpu(plan, &(struct error){0});
-}
-
+// With its compilation, unless the cache has the kernel.
 static bool gpu_is_faster(const struct workload *workload, const struct gpu *gpu,
                           double cpu_seconds) {
     double saved = cpu_seconds - gpu_run_seconds(workload, gpu);
     return saved > gpu_compiling_seconds(workload->system) ||
-           (saved > 0 && gpu_has_compiled(workload, gpu));
+           (saved > 0 && gpu_has_compiled(workload));
+}
+
+// Whether `auto` has reason to start CUDA.
+static bool may_be_faster(const struct plan *plan, const struct workload *workload,
+                          double cpu_seconds) {
+    return plan_venue(plan).device == DEVICE_AUTO &&
+           method_runs_on_gpu(&plan->stepping, plan_venue(plan)) &&
+           gpu_is_faster(workload, &FAST_GPU, cpu_seconds);
+}
+
+static void start_gpu(void *context) {
+    const struct head_start *start = context;
+    struct plan *plan = start->plan;
+    if (probe_gpu(plan, &(struct error){0}) && start->compiles &&
+        (plan->config->options.device == DEVICE_GPU ||
+         gpu_is_faster(&start->workload, &plan->gpu, cost_cpu_seconds(&start->workload))))
+        gpu_compile_ahead(&start->workload, &plan->gpu);
+}
+
+bool placement_start_gpu(struct head_start *start) {
+    const struct plan *plan = start->plan;
+    bool is_likely = plan->config->options.device == DEVICE_GPU ||
+                     (start->workload.system &&
+                      may_be_faster(plan, &start->workload, cost_cpu_seconds(&start->workload)));
+    return !is_likely || thread_start(&start->thread, start_gpu, start, plan->arena->error);
+}
+
+// `auto` never waits longer for a compilation than the CPU needs, so only the user can decide that
+// later runs are worth it.
+static void mention_compiling(const struct plan *plan) {
+    static const double WORTH_MENTIONING = 2.5; // Times as fast.
+    double seconds = gpu_run_seconds(&plan->workload, &FAST_GPU);
+    if (plan_venue(plan).device == DEVICE_AUTO &&
+        method_runs_on_gpu(&plan->stepping, plan_venue(plan)) &&
+        plan->seconds > WORTH_MENTIONING * seconds && gpu_has_driver())
+        tell(&plan->environment->messenger, DIFF1D_NEWS,
+             "a GPU may be faster once its kernel is compiled, which takes about %.0f s. After one "
+             "run with run.device = gpu, `auto` finds that kernel in the cache",
+             gpu_compiling_seconds(plan->workload.system));
 }
 
 static bool wants_gpu(struct plan *plan, bool cpu_fits) {
     const struct workload *workload = &plan->workload;
-    struct venue venue = plan_venue(plan);
     struct error reason = {0};
-    if (venue.device == DEVICE_GPU)
+    if (plan_venue(plan).device == DEVICE_GPU)
         return probe_gpu(plan, &reason) ||
                refuse(plan->arena->error,
                       "run.device = gpu, but no GPU can be used: %s. Use run.device = cpu or auto",
                       reason.message);
-    if (venue.device != DEVICE_AUTO || !method_runs_on_gpu(&plan->stepping, venue))
-        return false;
     double cpu_seconds = cpu_fits ? plan->seconds : INFINITY;
-    if (!(gpu_run_seconds(workload, &FAST_GPU) < cpu_seconds) || !gpu_seems_present())
+    if (!may_be_faster(plan, workload, cpu_seconds)) {
+        mention_compiling(plan);
         return false;
-    if (probe_gpu(plan, &reason) && !gpu_is_faster(workload, &plan->gpu, cpu_seconds))
+    }
+    if (!gpu_seems_present() ||
+        (probe_gpu(plan, &reason) && !gpu_is_faster(workload, &plan->gpu, cpu_seconds)))
         return false;
     if (!failed(&reason) && gpu_needs_compiler(workload->system))
         gpu_can_compile(&reason);

@@ -1,6 +1,7 @@
 // Which device a run takes, and whether it fits there.
 #pragma once
 
+#include "base/threads.h"
 #include "driver/plan.h"
 
 static inline struct venue plan_venue(const struct plan *plan) {
@@ -17,5 +18,13 @@ bool placement_choose(struct plan *plan);
 // NULL on failure.
 struct backend *placement_create_backend(struct plan *plan, struct arena *arena);
 
-// Starts CUDA, which takes as long as checking 100,000 members. It is for a thread of its own.
-void placement_wake_gpu(void *plan);
+// Starting CUDA takes as long as checking 100,000 members, and compiling a kernel far longer. So if
+// the run is likely to take the GPU, a thread does both while the members are checked.
+struct head_start {
+    struct plan *plan;
+    struct workload workload; // As far as it is known by then. It may have no system.
+    bool compiles;
+    struct thread thread; // Join it before placement_choose().
+};
+
+bool placement_start_gpu(struct head_start *start);

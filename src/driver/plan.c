@@ -1,6 +1,6 @@
 #include "driver/plan.h"
 
-#include "base/threads.h"
+#include "backend/cost.h"
 #include "discretize/coefficients.h"
 #include "driver/placement.h"
 #include "driver/validate.h"
@@ -105,13 +105,48 @@ bool plan_outline(struct plan *plan, struct state *state) {
 
 bool plan_build(const struct plan *plan, const struct state *state, struct system *system,
                 int64_t member) {
+    _Alignas(16) char buffer[TREE_BYTES];
+    struct arena scratch = {NULL, system->arena.error, .buffer = buffer,
+                            .buffer_bytes = sizeof buffer};
     system->is_implicit = plan->first.is_implicit;
-    if (!system_bind(system, &plan->config->model, &plan->config->options, plan->parameters,
-                     member))
-        return false;
+    system->scratch = plan_drops_trees(plan) ? &scratch : NULL;
+    bool built =
+        system_bind(system, &plan->config->model, &plan->config->options, plan->parameters, member);
     system->events = member_events(state, member);
-    return coefficients_fill(system) &&
-           system_finish(system, &plan->settings, coefficients_largest_mass(system));
+    built = built && coefficients_fill(system) &&
+            system_finish(system, &plan->settings, coefficients_largest_mass(system));
+    if (system->scratch)
+        forest_drop_trees(&system->formulas);
+    system->scratch = NULL;
+    arena_free(&scratch);
+    return built;
+}
+
+// A method's count of chosen steps errs on the high side. A sweep usually takes this part of it.
+static const double USUAL_PART = 0.4;
+
+// The method must be known. A kernel for implicit steps takes long to compile, so it always reads
+// its numbers from memory.
+static struct workload describe_workload(const struct plan *plan, const struct system *system,
+                                         struct member_needs needs) {
+    const struct model *model = &plan->config->model;
+    bool is_sweep = model_is_sweep(model);
+    int ranks = ranks_count(plan->environment->ranks);
+    struct workload workload = {.system = system,
+                                .needs = needs,
+                                .members = is_sweep ? divide_up(model->sweep.members, ranks) : 1,
+                                .is_sweep = is_sweep,
+                                .searches_alone = event_count(model) > 0 && !system->is_implicit,
+                                .numbers_vary = is_sweep || plan->parameters || system->op,
+                                .threads = plan->threads,
+                                .simd = model->formulas.simd};
+    method_describe(&plan->stepping, &workload);
+    if (is_sweep && system->op && workload_chooses_steps(&workload)) {
+        double trials = plan->config->options.trial_steps;
+        workload.steps = cost_trial_weight(&workload) *
+                         (trials > 0 ? trials : USUAL_PART * workload.steps / CHOSEN_STEP_COST);
+    }
+    return workload;
 }
 
 // Chooses the method and its step, describes the workload, and finishes the system of the member
@@ -128,20 +163,9 @@ static bool decide_method(struct plan *plan, struct system *system,
     if (is_implicit(plan) && !system->is_implicit)
         return true; // The plan starts again.
 
-    const struct model *model = &config->model;
-    bool is_sweep = model_is_sweep(model);
-    int ranks = ranks_count(plan->environment->ranks);
     struct workload *workload = &plan->workload;
-    *workload = (struct workload){.system = system,
-                                  .needs = findings->needs,
-                                  .members = is_sweep ? divide_up(model->sweep.members, ranks) : 1,
-                                  .is_sweep = is_sweep,
-                                  .searches_alone = event_count(model) > 0 && !system->is_implicit,
-                                  .numbers_vary = is_sweep || plan->parameters,
-                                  .threads = plan->threads,
-                                  .simd = model->formulas.simd};
-    method_describe(stepping, workload);
-    if (!is_sweep &&
+    *workload = describe_workload(plan, system, findings->needs);
+    if (!workload->is_sweep &&
         !placement_check_memory(plan, (double)(workload->needs.bytes - findings->needs.bytes)))
         return false;
 
@@ -196,12 +220,14 @@ static bool decide(struct plan *plan, struct state *state, bool will_run,
 
 bool plan_complete(struct plan *plan, struct state *state, bool will_run) {
     struct findings findings;
-    struct thread waker = {0};
-    if (plan->config->options.device == DEVICE_GPU &&
-        !thread_start(&waker, placement_wake_gpu, plan, plan->arena->error))
-        return false;
-    bool decided = decide(plan, state, will_run, &findings);
-    thread_join(&waker);
+    struct head_start head_start = {.plan = plan};
+    if (model_is_sweep(&plan->config->model) && is_implicit(plan)) {
+        system_finish(&plan->first, NULL, 0);
+        head_start.workload = describe_workload(plan, &plan->first, (struct member_needs){0});
+        head_start.compiles = will_run && !head_start.workload.control.fixed;
+    }
+    bool decided = placement_start_gpu(&head_start) && decide(plan, state, will_run, &findings);
+    thread_join(&head_start.thread);
     if (!decided || !warn_of_overruns(plan, &findings))
         return false;
 

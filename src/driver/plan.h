@@ -53,6 +53,13 @@ bool plan_outline(struct plan *plan, struct state *state);
 // run whose plan does not depend on its field, and for a sweep that will not run.
 bool plan_complete(struct plan *plan, struct state *state, bool will_run);
 
+// Whether a sweep's systems can do without their formulas' trees once they are built; see struct
+// system. A buffer of so many bytes holds those of most problems.
+enum { TREE_BYTES = 96 << 10 };
+static inline bool plan_drops_trees(const struct plan *plan) {
+    return plan->first.is_implicit && !plan->config->options.is_steady;
+}
+
 // Builds a sweep's member, ready for a back end. The system needs its arena and its threads.
 bool plan_build(const struct plan *plan, const struct state *state, struct system *system,
                 int64_t member);

@@ -156,7 +156,9 @@ static bool validate_swept(struct validation *validation, int64_t index, struct 
     struct system system = {.arena = {NULL, error, .buffer = buffer, .buffer_bytes = sizeof buffer},
                             .threads = 1,
                             .is_implicit = plan->first.is_implicit};
-    struct arena unkept = {.error = error};
+    _Alignas(16) char trees[TREE_BYTES];
+    struct arena unkept = {NULL, error, .buffer = trees, .buffer_bytes = sizeof trees};
+    system.scratch = plan_drops_trees(plan) ? &unkept : NULL;
     if (system_bind(&system, &plan->config->model, &plan->config->options, plan->parameters,
                     index)) {
         if (mesh_same_numbering(&system.mesh, &plan->first.mesh))
@@ -190,7 +192,7 @@ static void validate_some(void *context, struct span members) {
     merge(&validation->findings, &findings);
 }
 
-// The first invalid member is checked again on this thread, for a message in the right locale.
+// The first invalid member is checked again, for its message.
 static bool validate_sweep(struct validation *validation) {
     const struct plan *plan = validation->plan;
     struct span members = validation->state->members;

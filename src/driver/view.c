@@ -1,10 +1,15 @@
 #include "driver/view.h"
 
 #include "base/files.h"
+#include "methods/methods.h"
 
 bool view_describe(const struct saved *saved, const struct config *config, struct system *first,
                    struct datasets *datasets, struct arena *arena) {
-    first->is_implicit = saved->contents.counts_steps;
+    const struct method *method = NULL;
+    struct quantity name = {.origin = saved->path, .text = saved->provenance.method};
+    if (!method_find(&name, &method, arena->error))
+        return false;
+    first->is_implicit = method && method->control;
     return system_bind(first, &config->model, &config->options, NULL, 0) &&
            datasets_describe(datasets, &config->model, &config->options, first, saved->contents,
                              arena);

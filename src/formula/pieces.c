@@ -57,7 +57,7 @@ static bool split(const struct forest *forest, formula root, struct bounds time,
         depth == MAX_DEPTH_OF_SPLITS)
         return true;
     struct arena scratch = {.error = forest->arena->error};
-    struct program *halves = arena_array(forest->arena, 2, sizeof *halves);
+    struct program *halves = arena_array(forest->program_arena, 2, sizeof *halves);
     double middle = 0.5 * time.low + 0.5 * time.high;
     struct bounds times[2] = {{time.low, middle}, {middle, time.high}};
     struct bounds valids[2] = {{valid.low, middle}, {middle, valid.high}};
@@ -66,7 +66,7 @@ static bool split(const struct forest *forest, formula root, struct bounds time,
     for (int i = 0; i < 2 && halves && forest_branch(&parts[i], forest, &scratch); i++) {
         roots[i] = restrict_to(forest, root, valids[i], &parts[i]);
         formula derivative = formula_derivative(&parts[i], roots[i], VARIABLE_U);
-        parts[i].arena = forest->arena; // Only the program is kept.
+        parts[i].program_arena = forest->program_arena;
         if (!failed(scratch.error))
             program_compile(&parts[i], roots[i], derivative, &halves[i]);
     }

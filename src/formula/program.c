@@ -118,7 +118,7 @@ static void lay_out(struct layout *layout, struct output *outputs, int count, bo
 static bool compile(const struct forest *forest, struct output *outputs, int values, int count,
                     struct program *program) {
     enum { MAX_SHARED_REGISTERS = 64 };
-    struct arena *arena = forest->arena;
+    struct arena *arena = forest->program_arena;
     size_t nodes = (size_t)last_root(outputs, count) + 1;
     struct layout layout = {forest, program, malloc(nodes * sizeof(struct slot)),
                             malloc(2 * nodes * sizeof(struct instruction)),

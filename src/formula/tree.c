@@ -62,12 +62,19 @@ static formula add_node(struct forest *forest, struct node node) {
 
 bool forest_branch(struct forest *forest, const struct forest *trunk, struct arena *arena) {
     *forest = *trunk;
-    forest->arena = arena;
+    forest->program_arena = forest->arena = arena;
     forest->nodes = NULL;
     forest->node_count = 0;
     forest->shared = NULL;
     formula_constant(forest, NAN); // Becomes NO_FORMULA.
     return forest->node_count == 1;
+}
+
+void forest_drop_trees(struct forest *forest) {
+    forest->arena = NULL;
+    forest->nodes = NULL;
+    forest->shared = NULL;
+    forest->node_count = 0;
 }
 
 bool forest_open(struct forest *forest, struct arena *arena) {

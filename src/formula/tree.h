@@ -32,6 +32,7 @@ struct table {
 
 struct forest {
     struct arena *arena;
+    struct arena *program_arena; // The same, unless its programs are to outlast it.
     struct node *nodes;
     int node_count;
     struct table *tables;
@@ -50,6 +51,9 @@ bool forest_open(struct forest *forest, struct arena *arena);
 
 // A forest with no formulas yet, which reads the tables of another.
 bool forest_branch(struct forest *forest, const struct forest *trunk, struct arena *arena);
+
+// Leaves only what its programs need, before its arena is freed.
+void forest_drop_trees(struct forest *forest);
 
 // From now on, building a formula that the forest already has gives that formula again.
 bool forest_share(struct forest *forest);

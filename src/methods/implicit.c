@@ -109,14 +109,13 @@ static struct step_control control_of(const struct stepping *stepping) {
 }
 
 // The estimate of the error is of fourth order, so the number of chosen steps goes as
-// tolerance^(-1/4). Each counts by its five stages, where a fixed step has two. A snapshot
-// costs a fraction of a stage.
+// tolerance^(-1/4). A snapshot costs a fraction of a stage.
 static double count_steps(const struct stepping *stepping, double duration) {
     const struct schedule *schedule = &stepping->schedule;
     if (schedule->dt > 0)
         return duration / schedule->dt;
     double part = duration / (schedule->end - schedule->start);
-    return 0.2 + 2.5 * 6 * part / pow(step_tolerance(stepping), 0.25);
+    return 0.2 + CHOSEN_STEP_COST * 6 * part / pow(step_tolerance(stepping), 0.25);
 }
 
 #define IMPLICIT_STEPS                                                                             \

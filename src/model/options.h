@@ -42,6 +42,7 @@ struct options {
     bool has_default_tolerance;  // The config gives no grid.tolerance.
     bool time_tolerance_is_free; // The config leaves it to the choice of a grid.
     bool grid_is_enough;         // All of it was chosen, and it met the tolerance.
+    double trial_steps;          // Those of a member on the chosen grid; 0 if they are not known.
     bool has_default_snapshots;
     const struct layer_grid *grids; // For each layer, in place of the model's; or NULL.
     // For judging a run that has been solved: the time of each event, or

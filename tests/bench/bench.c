@@ -169,6 +169,7 @@ static const struct benchmark {
     {"python", bench_python, false},
     {"threads", bench_long_threads, false},
     {"cpu-study", bench_cpu_study, false},
+    {"cpu-curves", bench_cpu_default_sweeps, false},
     {"features", bench_features, false},
     {"short-intervals", bench_short_intervals, false},
     {"ranks", bench_ranks, false},
@@ -181,7 +182,8 @@ static const struct benchmark {
     {"gpu-long", bench_gpu_long, true},
     {"gpu-sweeps", bench_gpu_sweeps, true},
     {"gpu-study", bench_gpu_study, true},
-    {"gpu-spectra", bench_gpu_spectra, true},
+    {"gpu-uptake", bench_gpu_uptake_sweep, true},
+    {"gpu-desorption", bench_gpu_desorption_sweep, true},
 #endif
     {NULL, NULL, false},
 };

@@ -90,8 +90,10 @@ void bench_features(void);
 // short_intervals.c
 void bench_short_intervals(void);
 
-// spectra.c
-void bench_gpu_spectra(void);
+// default_sweeps.c
+void bench_cpu_default_sweeps(void);
+void bench_gpu_uptake_sweep(void);
+void bench_gpu_desorption_sweep(void);
 
 // chosen_grid.c
 void bench_chosen_grid(void);

@@ -380,6 +380,49 @@ def test_batches_give_the_same_bits_from_one_compilation(diff1d, method):
     assert "one member" in diff1d.call("run", "case.ini", "-f", "run.gpu_memory=1KB", status=2)
 
 
+@pytest.mark.parametrize("device", [CPU, GPU])
+@pytest.mark.parametrize(
+    "grid",
+    [
+        {"grid.degree": 6, "grid.points": [7, 25, 49, 121, 409]},
+        {"grid.degree": 1, "grid.points": [5, 30, 250, 700]},
+        {"grid.degree": 1, "grid.points": [20, 700], "grid.periodic": "true"},
+    ],
+    ids=["elements", "points", "ring"],
+)
+def test_a_member_does_not_depend_on_its_neighbours(diff1d, device, grid):
+    """Among them are easy ones, some that take many more steps, and some that blow up."""
+    settings = device | grid | {"grid.length": 1, "time.end": 0.1, "time.tolerance": 1e-3}
+    settings |= {
+        "initial.u": "1 + sin(2 * pi * x) / 2",
+        "material.diffusivity": "1 + u^2 / 9",
+        "material.source": "(a == 2) * 100 * u^2 + 20 * sin(100 * a^2 * t)",
+        "events.mixed": "max - min < 0.5",
+        "output.snapshots": 3,
+        "run.verify": "false",
+    }
+    on_gpu = device["run.device"] == "gpu"
+    values = np.random.default_rng(1).choice(4, 1100 if on_gpu else 40, p=[0.7, 0.1, 0.1, 0.1])
+    (diff1d.folder / "members.csv").write_text("a\n" + "\n".join(map(str, values)))
+    cache = {"XDG_CACHE_HOME": diff1d.folder / "cache"}
+    for points in grid["grid.points"]:
+        results = []
+        for members in ({"sweep.file": "members.csv"}, {"sweep.a": "0, 1, 2, 3", "run.threads": 1}):
+            config = diff1d.write(settings | members | {"grid.points": points})
+            diff1d.call("run", config, "-f", status=1, env=cache)
+            results.append(read(diff1d.result))
+        mixed, few = results
+        assert (few["status"] != 0).tolist() == [False, False, True, False]
+        for name in ("status", "mixed"):
+            assert np.array_equal(mixed[name], few[name][values], equal_nan=True)
+        for name in ("u", "total", "max"):
+            assert np.array_equal(mixed[name], few[name][:, values], equal_nan=True)
+        alone = {"grid.points": points, "parameters.a": 3, "run.device": "cpu"}
+        on_cpu = diff1d.solve(settings | alone)
+        close(few["u"][:, 3], on_cpu["u"], 1e-3)
+    assert len(list(diff1d.folder.glob("cache/diff1d/*"))) == on_gpu
+
+
 def test_a_warning_that_any_member_deserves_is_given(diff1d):
     (diff1d.folder / "f.csv").write_text("0,1\n20,2\n")
     diff1d.solve(

@@ -2,13 +2,16 @@
 #include "unit/unit.h"
 
 #include <elf.h>
+#include <fcntl.h>
 #include <glob.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+#include <utime.h>
 
 #include "backend/gpu.h"
 #include "backend/gpu_layout.h"
+#include "base/cache.h"
 #include "job/job.h"
 
 #ifdef WITH_CUDA
@@ -121,13 +124,17 @@ TEST(a_coupled_problem_compiles) {
     assert_int_equal(for_each_entry(unlink), 2);
 }
 
-TEST(elements_compile) {
-    diff1d_job *job = diff1d_create();
-    compile(job,
-            "[grid]\nlength = 1\npoints = 49\n[material]\ndiffusivity = 1 + u * w\nvelocity = u\n"
+TEST(elements_compile_once_for_any_number_of_points) {
+    static const char *const GRIDS[] = {"grid.points=49", "grid.points=13", "grid.points=601"};
+    for (int i = 0; i < 3; i++) {
+        diff1d_job *job = diff1d_create();
+        compile(
+            job,
+            "[grid]\nlength = 1\ndegree = 6\n[material]\ndiffusivity = 1 + u * w\nvelocity = u\n"
             "[material.w]\nsource = u - w\n[events]\ne = max > 1\n[time]\nend = 1\n",
-            "grid.degree=6", 9, SHAPE_SHORT);
-    diff1d_destroy(job);
+            GRIDS[i], 9, SHAPE_SHORT);
+        diff1d_destroy(job);
+    }
     assert_int_equal(for_each_entry(unlink), 1);
 }
 
@@ -158,6 +165,31 @@ TEST(the_cache_serves_other_grids_and_survives_damage) {
     assert_int_equal(for_each_entry(unlink), 1);
 }
 
+// A sparse file of half the limit, last used on that day of 1970.
+static const char *leave_file(const char *name, time_t day, struct arena *arena) {
+    const char *path = arena_print(arena, "%s/diff1d/%s", cache, name);
+    assert_int_equal(close(creat(path, 0600)), 0);
+    assert_int_equal(truncate(path, CACHE_BYTES / 2), 0);
+    assert_int_equal(utime(path, &(struct utimbuf){day * 86400, day * 86400}), 0);
+    return path;
+}
+
+TEST(a_full_cache_drops_its_oldest_entries_and_nothing_else) {
+    struct arena arena = {.error = &(struct error){0}};
+    struct cache_key key = {1, "key"};
+    assert_true(cache_is_writable());
+    const char *foreign = leave_file("notes.txt", 1, &arena);
+    const char *oldest = leave_file("00000000000000020000000000000002", 2, &arena);
+    const char *older = leave_file("00000000000000030000000000000003", 3, &arena);
+    cache_store(key, (struct blob){(char[]){"code"}, 4});
+    assert_int_equal(cache_load(key, &arena).size, 4);
+    assert_int_not_equal(access(oldest, F_OK), 0);
+    assert_int_equal(access(older, F_OK), 0);
+    assert_int_equal(access(foreign, F_OK), 0);
+    arena_free(&arena);
+    assert_int_equal(for_each_entry(unlink), 3);
+}
+
 TEST(the_cache_tells_placement_what_it_has) {
     const struct gpu gpu = {.major = 9, .multiprocessors = 100, .shared_bytes = 48 << 10};
     diff1d_job *job = diff1d_create();
@@ -165,11 +197,11 @@ TEST(the_cache_tells_placement_what_it_has) {
                           "[time]\ndt = 0.1\nsteps = 1\n");
     assert_true(job_plan(job));
     const struct workload *workload = &job->simulation->plan.workload;
-    assert_false(gpu_has_compiled(workload, &gpu));
+    assert_false(gpu_has_compiled(workload));
     assert_non_null(compile_kernel(workload->system, &gpu,
                                    choose_layout(workload, &gpu, workload->system, 9, 1).shape,
                                    workload->numbers_vary, &job->arena));
-    assert_true(gpu_has_compiled(workload, &gpu));
+    assert_true(gpu_has_compiled(workload));
     diff1d_destroy(job);
     assert_int_equal(for_each_entry(unlink), 1);
 }

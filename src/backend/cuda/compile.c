@@ -99,8 +99,9 @@ static void print_operator(const struct discrete_operator *op, struct group_shap
                  {"MEMORY_ARRAYS", op->memory_arrays},
                  {"BARE_ARRAYS", op->bare_arrays},
                  {"SHARED_ARRAYS", group.shared_arrays},
-                 {"THREADS", group.threads},
-                 {"LEVELS", __builtin_ctz((unsigned)group.threads)},
+                 {"SHARED_FACTORS", group.shares_factors},
+                 {"THREADS", group.most_threads},
+                 {"LEVELS", __builtin_ctz((unsigned)group.most_threads)},
                  {"CONSTANT_MATRIX", shape_is_constant(group.shape)},
                  {"INLINED", group.is_inlined},
                  {"UNROLLED", group.is_inlined && unknown_count(op) <= MOST_UNROLLED_UNKNOWNS}};
@@ -157,7 +158,7 @@ static char *print_kernel(const struct system *system, const struct gpu *gpu, in
         struct group_shape group = gpu_group_shape(gpu, system, shape_is_constant(shape));
         print_operator(system->op, group, text.stream);
         print_rules(system->mesh.layers->rules, system->op->degree, text.stream);
-        threads = group.threads;
+        threads = group.most_threads;
         blocks = group.blocks_at_once;
     }
     fprintf(text.stream,
@@ -260,53 +261,64 @@ static struct blob compile_source(const char *source, const struct headers *head
     return code;
 }
 
-// All that is compiled, and the key under which the cache has the result.
-struct unit {
-    const char *source, *key;
-    struct headers headers;
-};
-
-static bool print_unit(struct unit *unit, const struct system *system, const struct gpu *gpu,
-                       int shape, bool numbers_vary, struct arena *arena) {
-    const char *source = print_kernel(system, gpu, shape, arena);
-    const char *functions = print_functions(system, shape_is_implicit(shape), numbers_vary, arena);
-    if (failed(arena->error))
-        return false;
-    *unit = (struct unit){source, .headers = {{"generated_functions.cuh"}, {functions}, 1}};
-    struct headers *headers = &unit->headers;
+// What all kernels for a system's formulas share, whatever their card. Numbers that are compiled in
+// count too. The shape counts only for implicit steps, since that of a stencil depends on the card.
+static uint64_t family_of(const struct system *system, int shape, bool numbers_vary,
+                          struct arena *arena) {
     const char *end = kernel_headers;
-    for (; *end && headers->count < MAX_HEADERS; end += strlen(end) + 1) {
-        headers->paths[headers->count] = end;
-        headers->texts[headers->count++] = end += strlen(end) + 1;
-    }
-    unsigned long long hash = cache_hash(0, kernel_headers, (size_t)(end - kernel_headers));
-    unit->key = arena_print(arena, "%s%s// headers %llx\n", source, functions, hash);
-    return unit->key != NULL;
+    while (*end)
+        end += strlen(end) + 1;
+    uint64_t hash = cache_hash_words(system->signature + (uint64_t)(system->op ? shape : 0),
+                                     kernel_headers, (size_t)(end - kernel_headers));
+    size_t count =
+        numbers_vary ? 0 : (size_t)functions_constants(system, function_count(system), NULL);
+    double *constants = count > 0 ? arena_array(arena, count, sizeof *constants) : NULL;
+    if (constants)
+        functions_constants(system, function_count(system), constants);
+    return constants ? cache_hash_words(hash, constants, count * sizeof *constants) : hash;
 }
 
 const char *compile_kernel(const struct system *system, const struct gpu *gpu, int shape,
                            bool numbers_vary, struct arena *arena) {
-    struct unit unit;
-    if (!print_unit(&unit, system, gpu, shape, numbers_vary, arena))
+    const char *source = print_kernel(system, gpu, shape, arena);
+    const char *functions = print_functions(system, shape_is_implicit(shape), numbers_vary, arena);
+    if (failed(arena->error))
         return NULL;
-    struct blob code = cache_load(unit.key, arena);
-    if (!code.bytes) {
-        code = compile_source(unit.source, &unit.headers, gpu, arena);
-        if (code.bytes)
-            cache_store(unit.key, code);
+    struct cache_key key = {family_of(system, shape, numbers_vary, arena),
+                            arena_print(arena, "%s%s", source, functions)};
+    struct blob code = key.text ? cache_load(key, arena) : (struct blob){0};
+    if (code.bytes || failed(arena->error))
+        return code.bytes;
+
+    struct headers headers = {{"generated_functions.cuh"}, {functions}, 1};
+    for (const char *at = kernel_headers; *at && headers.count < MAX_HEADERS;
+         at += strlen(at) + 1) {
+        headers.paths[headers.count] = at;
+        headers.texts[headers.count++] = at += strlen(at) + 1;
     }
+    code = compile_source(source, &headers, gpu, arena);
+    if (code.bytes)
+        cache_store(key, code);
     return code.bytes;
 }
 
-bool gpu_has_compiled(const struct workload *workload, const struct gpu *gpu) {
+bool gpu_has_compiled(const struct workload *workload) {
+    struct arena arena = {.error = &(struct error){0}};
     const struct system *system = workload->system;
-    struct error ignored = {0};
-    struct arena arena = {.error = &ignored};
-    struct layout layout =
-        choose_layout(workload, gpu, system, system->stencil.points, workload->members);
-    struct unit unit;
-    bool found = print_unit(&unit, system, gpu, layout.shape, workload->numbers_vary, &arena) &&
-                 cache_load(unit.key, &arena).bytes;
+    int shape = gpu_implicit_shape(system, system->op &&
+                                               has_constant_matrix(system->op, &workload->control));
+    bool found = cache_has_family(family_of(system, shape, workload->numbers_vary, &arena));
     arena_free(&arena);
     return found;
+}
+
+void gpu_compile_ahead(const struct workload *workload, const struct gpu *gpu) {
+    const struct system *system = workload->system;
+    struct arena arena = {.error = &(struct error){0}};
+    if (cache_is_writable())
+        compile_kernel(
+            system, gpu,
+            choose_layout(workload, gpu, system, system->entries, workload->members).shape,
+            workload->numbers_vary, &arena);
+    arena_free(&arena);
 }

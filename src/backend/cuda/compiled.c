@@ -41,8 +41,8 @@ bool compiled_launch(const struct compiled_kernel *kernel, dim3 grid, dim3 block
     CUresult status =
         kernel->is_cooperative
             ? CALL(kernel->driver, cuLaunchCooperativeKernel, kernel->function, grid.x, grid.y, 1,
-                   block.x, 1, 1, (unsigned)stage_bytes, stream, arguments)
-            : kernel->launch(kernel->function, grid.x, grid.y, 1, block.x, 1, 1,
+                   block.x, block.y, 1, (unsigned)stage_bytes, stream, arguments)
+            : kernel->launch(kernel->function, grid.x, grid.y, 1, block.x, block.y, 1,
                              (unsigned)stage_bytes, stream, arguments, NULL);
     return driver_succeeded(kernel, status, error);
 }

@@ -33,16 +33,18 @@ int gpu_count(void) {
     return cudaGetDeviceCount(&count) == cudaSuccess ? count : 0;
 }
 
-bool gpu_seems_present(void) {
+bool gpu_has_driver(void) {
     int driver = 0;
-    return cudaDriverGetVersion(&driver) == cudaSuccess && driver > 0 &&
-           cudaGetDeviceCount(&(int){0}) != cudaErrorNoDevice;
+    return cudaDriverGetVersion(&driver) == cudaSuccess && driver > 0;
+}
+
+bool gpu_seems_present(void) {
+    return gpu_has_driver() && cudaGetDeviceCount(&(int){0}) != cudaErrorNoDevice;
 }
 
 bool gpu_probe(int index, struct gpu *gpu, struct error *reason) {
-    int driver = 0;
     int count = 0;
-    if (cudaDriverGetVersion(&driver) != cudaSuccess || driver == 0)
+    if (!gpu_has_driver())
         return fail(reason, "no NVIDIA driver is installed");
     struct cudaDeviceProp properties;
     struct cudaFuncAttributes kernel;

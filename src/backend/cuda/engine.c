@@ -121,7 +121,7 @@ bool engine_step(struct engine *engine, struct window *window, const struct step
     struct launch job = {.stencil = system->stencil,
                          .records = window_records(engine, window),
                          .members = (int)span_size(window->members),
-                         .per_warp = layout.per_warp,
+                         .per_block = layout.per_block,
                          .steps = *steps,
                          .window = window->points,
                          .wraps = system->stencil.periodic && !engine->plan.streamed,

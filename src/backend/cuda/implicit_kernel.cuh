@@ -1,5 +1,6 @@
-// The implicit solver on the GPU. A block takes a short member, and keeps it in its registers. Long
-// members take turns on all the blocks, and lie in global memory. The solver itself is in numerics.
+// The implicit solver on the GPU. A few threads take a short member, and keep it in their
+// registers. Long members take turns on all the blocks, and lie in global memory. The solver itself
+// is in numerics.
 #pragma once
 
 #include "backend/cuda/launch.h"
@@ -53,8 +54,11 @@ template <int, int> static __device__ __forceinline__ void advance_members(const
 #else
     double arrays[KNOWN_MEMORY_ARRAYS * PITCH];
     double matrix[junction_matrix_size(LINK_ROOM)];
+    double factors[KNOWN_SHARED_FACTORS ? 1 : junction_factors_size(LINK_ROOM, MOST_LEVELS)];
+    int place = (int)(blockIdx.y * blockDim.y + threadIdx.y);
     work.arrays = arrays + KNOWN_MEMORY_ARRAYS * PITCH;
-    work.junctions.matrix = matrix;
-    advance_member(job, (int)blockIdx.y, {}, &work);
+    work.junctions = {factors, matrix, nullptr, 0};
+    if (place < job.members)
+        advance_member(job, place, {}, &work);
 #endif
 }

@@ -37,12 +37,12 @@ struct launch_status {
     int can_go_on; // Some member has neither failed nor ended.
 };
 
-// blockIdx.y selects the member, or with `per_warp` above 1 a group of them. Each array holds one
+// blockIdx.y selects the member, or with `per_block` above 1 a group of them. Each array holds one
 // member after another.
 struct launch {
     struct stencil stencil; // Member 0's. Its size, variant and boundary kinds hold for all.
     struct records records;
-    int members, per_warp;
+    int members, per_block;
     struct steps steps;
     struct span window;  // The points of each member that the arrays hold.
     bool wraps;          // The window is a whole periodic domain.

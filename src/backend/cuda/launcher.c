@@ -8,6 +8,7 @@ struct ready_kernel {
     struct ready_kernel *next;
 };
 
+// The shared memory of one member, of which a stencil loads so many points.
 static size_t stage_bytes(const struct launcher *launcher, const struct system *system,
                           enum shape shape, int points) {
     if (system->op)
@@ -24,6 +25,8 @@ static bool load(const struct launcher *launcher, struct ready_kernel *kernel,
     int bytes =
         (int)stage_bytes(launcher, system, shape,
                          shape_threads(shape) * shape_length(shape, variant, system->real_bytes));
+    if (system->op)
+        bytes *= gpu_group_shape(launcher->gpu, system, shape_is_constant(shape)).per_block;
     if (gpu_needs_compiler(system)) {
         kernel->compiled.is_cooperative = shape >= SHAPE_LONG;
         struct arena arena = {.error = error};
@@ -55,13 +58,14 @@ bool launcher_run(struct launcher *launcher, const struct system *system, struct
                   struct launch *job, cudaStream_t stream) {
     const struct ready_kernel *kernel = launcher_kernel(launcher, system, layout.shape);
     struct error *error = launcher->arena->error;
-    dim3 grid = {1, (unsigned)divide_up(job->members, layout.per_warp), 1};
+    dim3 grid = {1, (unsigned)divide_up(job->members, layout.per_block), 1};
     if (!system->op)
         grid.x = (unsigned)divide_up(span_size(job->produce), job->kept);
     else if (layout.shape >= SHAPE_LONG)
         grid = (dim3){(unsigned)gpu_group_shape(launcher->gpu, system, false).blocks, 1, 1};
-    dim3 block = {(unsigned)layout.threads, 1, 1};
-    size_t bytes = stage_bytes(launcher, system, layout.shape, layout.loaded * layout.per_warp);
+    dim3 block = {(unsigned)layout.threads, system->op ? (unsigned)layout.per_block : 1, 1};
+    size_t bytes =
+        stage_bytes(launcher, system, layout.shape, layout.loaded) * (size_t)layout.per_block;
     void *arguments[] = {job};
     if (kernel && kernel->built_in)
         return CUDA(error,

@@ -33,8 +33,8 @@ static __device__ __forceinline__ struct place find_place(const launch &job, int
         first = max64(job.window.first, min64(first, job.window.end - job.loaded));
     place.load = {first, first + job.loaded};
     place.segments = segments_divide(job.loaded, length);
-    int first_member = (int)blockIdx.y * (is_warp ? job.per_warp : 1);
-    place.local_members = is_warp ? min(job.per_warp, job.members - first_member) : 1;
+    int first_member = (int)blockIdx.y * (is_warp ? job.per_block : 1);
+    place.local_members = is_warp ? min(job.per_block, job.members - first_member) : 1;
     int thread = min((int)threadIdx.x, place.local_members * place.segments.count - 1);
     place.local_member = is_warp ? thread / place.segments.count : 0;
     place.member = first_member + place.local_member;

@@ -153,7 +153,8 @@ static void count_parts(const struct system *system, struct discrete_operator *o
     op->is_ring = model->periodic;
     op->degree = (short)system->mesh.degree;
     op->has_centre = (short)(op->degree > 1 && mesh_centre(&system->mesh) != SLAB);
-    op->has_joints = (short)(model->periodic || model->layer_count > 1 || op->degree > 1);
+    op->has_interfaces = (short)(model->periodic || model->layer_count > 1);
+    op->has_joints = (short)(op->has_interfaces || op->degree > 1);
     op->is_steady = system->is_steady;
     op->until = (short)(model->until == NO_NAME ? -1 : model->until);
 }

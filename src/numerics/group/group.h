@@ -2,7 +2,7 @@
 // lane of a CPU's thread, or one for each thread of a GPU. This header hides the difference, so
 // that both devices compile one text.
 //
-// A *short* group is one CPU thread, or one block of a GPU, and has a power of two of segments. A
+// A *short* group is one CPU thread, or some threads of one block of a GPU. A
 // *long* group spans several *parts*: the CPU's threads, or the blocks of a GPU. Its segments are
 // whole numbers of *tiles*, and its results depend only on those, not on the number of parts. In a
 // short group each segment is one tile. The points left over at the end are padding.
@@ -13,6 +13,7 @@
 // all of a thread's THREAD_SEGMENTS. The following entry lies NEXT places further on.
 //
 //     group_size(), group_first()   the number of segments, and this thread's first
+//     group_levels()                those of cyclic reduction among a short group's segments
 //     group_exchange()              gives each segment `last` of the one `distance` before it, and
 //                                   `first` of the one as far after it, counting cyclically; in a
 //                                   long group the distance is 1

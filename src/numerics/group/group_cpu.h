@@ -6,7 +6,7 @@
 #include "numerics/packed.h"
 
 enum { THREAD_SEGMENTS = CPU_SEGMENTS, PACKS = THREAD_SEGMENTS / LANES, NEXT = PACKS };
-enum { SHORT_LEVELS = CPU_LEVELS };
+enum { MOST_LEVELS = CPU_LEVELS };
 
 typedef int64_t entry_index, point_index;
 
@@ -23,6 +23,10 @@ struct group {
 
 PORTABLE entry_index group_length(struct group group) {
     return group.length;
+}
+
+PORTABLE int group_levels(__attribute__((unused)) struct group group) {
+    return CPU_LEVELS;
 }
 
 PORTABLE bool group_is_long(struct group group) {

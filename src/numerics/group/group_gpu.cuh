@@ -1,9 +1,12 @@
-// group.h for a short group on the GPU: a block, with a segment in each thread's registers.
+// group.h for a short group on the GPU, with a segment in each thread's registers. The group is one
+// row of a block: blockDim.x threads, so one kernel serves members of many sizes. Up to a warp that
+// is a power of two, and the block has a member in each row. Those members share nothing but their
+// instructions, and go their own ways wherever their steps differ. A larger group is a whole block.
 #pragma once
 
 #include "numerics/group/thread.cuh"
 
-enum { NEXT = 1, SHORT_LEVELS = KNOWN_LEVELS };
+enum { NEXT = 1 };
 
 typedef int point_index;
 
@@ -14,7 +17,11 @@ GROUP_CODE entry_index group_length(struct group) {
 }
 
 GROUP_CODE int group_size(struct group) {
-    return KNOWN_THREADS;
+    return (int)blockDim.x;
+}
+
+GROUP_CODE int group_levels(struct group) {
+    return 32 - __clz((int)blockDim.x - 1);
 }
 
 GROUP_CODE bool group_is_long(struct group) {
@@ -29,41 +36,84 @@ GROUP_CODE int group_first(struct group) {
     return (int)threadIdx.x;
 }
 
+PORTABLE int thread_in_block() {
+    return (int)(threadIdx.y * blockDim.x + threadIdx.x);
+}
+
+PORTABLE bool is_within_warp() {
+    return blockDim.x <= WARP;
+}
+
+// The lanes of a group that is within a warp.
+PORTABLE unsigned group_lanes() {
+    return ~0U >> (WARP - blockDim.x) << threadIdx.y * blockDim.x % WARP;
+}
+
 GROUP_CODE void group_wait(struct group) {
-    if (KNOWN_THREADS == WARP)
-        __syncwarp();
+    if (is_within_warp())
+        __syncwarp(group_lanes());
     else
         __syncthreads();
 }
 
-GROUP_CODE void group_exchange(struct group group, int distance, const packed *first,
-                               const packed *last, packed *before, packed *after) {
-    int behind = ((int)threadIdx.x - distance) & (KNOWN_THREADS - 1);
-    int ahead = ((int)threadIdx.x + distance) & (KNOWN_THREADS - 1);
-    if (KNOWN_THREADS == WARP) {
-        *before = __shfl_sync(~0U, *last, behind);
-        *after = __shfl_sync(~0U, *first, ahead);
-        return;
+// A step's code is larger than a multiprocessor's instruction cache. So the members of a block
+// begin each step together, and one fetch serves them all. This barrier may be reached at different
+// times within a warp, and does not wait for threads that have finished.
+GROUP_CODE void group_keep_pace(struct group) {
+    if (is_within_warp())
+        __barrier_sync(0);
+}
+
+// Gives `last` of the thread behind, and `first` of the one ahead.
+OUT_OF_LINE double2 exchange_in_block(int distance, double first, double last) {
+    extern __shared__ double shared_numbers[];
+    double *firsts = shared_numbers;
+    double *lasts = firsts + blockDim.x;
+    int behind = (int)threadIdx.x - distance;
+    unsigned ahead = threadIdx.x + distance;
+    __syncthreads();
+    firsts[threadIdx.x] = first;
+    lasts[threadIdx.x] = last;
+    __syncthreads();
+    return {lasts[behind < 0 ? behind + blockDim.x : behind],
+            firsts[ahead < blockDim.x ? ahead : ahead - blockDim.x]};
+}
+
+GROUP_CODE void group_exchange(struct group, int distance, const packed *first, const packed *last,
+                               packed *before, packed *after) {
+    double2 found;
+    if (is_within_warp()) {
+        found.x = __shfl_sync(group_lanes(), *last, (int)threadIdx.x - distance, (int)blockDim.x);
+        found.y = __shfl_sync(group_lanes(), *first, (int)threadIdx.x + distance, (int)blockDim.x);
+    } else {
+        found = exchange_in_block(distance, *first, *last);
     }
-    __shared__ double firsts[KNOWN_THREADS], lasts[KNOWN_THREADS];
-    group_wait(group);
-    firsts[threadIdx.x] = *first;
-    lasts[threadIdx.x] = *last;
-    group_wait(group);
-    *before = lasts[behind];
-    *after = firsts[ahead];
+    *before = found.x;
+    *after = found.y;
+}
+
+// The sum, or else the largest.
+OUT_OF_LINE double group_reduce(double value, bool sums) {
+    if (blockDim.x >= WARP)
+        return block_reduce(value, sums);
+    ROLLED
+    for (int distance = 1; distance < blockDim.x; distance *= 2) {
+        double other = __shfl_xor_sync(group_lanes(), value, distance);
+        value = sums ? value + other : fmax(value, other);
+    }
+    return value;
 }
 
 GROUP_CODE double group_max(struct group, double value) {
-    return block_reduce<KNOWN_THREADS>(value, false);
+    return group_reduce(value, false);
 }
 
 GROUP_CODE double group_sum(struct group, double value) {
-    return block_reduce<KNOWN_THREADS>(value, true);
+    return group_reduce(value, true);
 }
 
 GROUP_CODE bool group_any(struct group, bool holds) {
-    return KNOWN_THREADS == WARP ? __any_sync(~0U, holds) : __syncthreads_or(holds);
+    return is_within_warp() ? __any_sync(group_lanes(), holds) : __syncthreads_or(holds);
 }
 
 // Registers have no addresses, so these look at every entry in turn.

@@ -6,7 +6,7 @@
 
 // A warp's threads have their like entries side by side, so that their accesses coalesce. Each
 // thread's arrays begin at its own column.
-enum { NEXT = WARP, SHORT_LEVELS = 0 };
+enum { NEXT = WARP };
 
 typedef int64_t point_index;
 
@@ -19,6 +19,10 @@ struct group {
 
 GROUP_CODE entry_index group_length(struct group group) {
     return group.length;
+}
+
+GROUP_CODE int group_levels(struct group) {
+    return 0;
 }
 
 GROUP_CODE bool group_is_long(struct group) {
@@ -103,14 +107,14 @@ GROUP_CODE void group_exchange(struct group group, int, const packed *first, con
 // It has many callers, and is mostly waiting.
 OUT_OF_LINE double reduce_parts(struct group group, double value, bool sums) {
     volatile double(*boxes)[2] = group.mailboxes->values[turn];
-    value = block_reduce<LONG_THREADS>(sums ? value : greater(-INFINITY, value), sums);
+    value = block_reduce(sums ? value : greater(-INFINITY, value), sums);
     if (part_rank() == 0)
         boxes[blockIdx.x][0] = value;
     group_wait(group);
     value = sums ? 0 : value;
     for (int part = part_rank(); part < group_parts(group); part += LONG_THREADS)
         value = sums ? value + boxes[part][0] : greater(value, boxes[part][0]);
-    return block_reduce<LONG_THREADS>(value, sums);
+    return block_reduce(value, sums);
 }
 
 GROUP_CODE double group_max(struct group group, double value) {

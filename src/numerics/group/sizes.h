@@ -43,7 +43,12 @@ PORTABLE int64_t array_entries(int64_t length) {
 // What a GPU's thread takes of shared memory for so many arrays, of which some are bare; see
 // operator.h. An odd number keeps the threads in different banks.
 PORTABLE CONSTANT int shared_doubles(int arrays, int bare_arrays, int length) {
-    return (arrays * (length + 2) - 2 * bare_arrays) | 1;
+    return arrays > 0 ? (arrays * (length + 2) - 2 * bare_arrays) | 1 : 0;
+}
+
+// What a short group of so many threads takes of shared memory for its exchanges.
+PORTABLE int exchange_doubles(int threads) {
+    return threads > 32 ? 2 * threads : 0;
 }
 
 // The doubles in a node of linear/tree.h, for blocks of this order.

@@ -9,7 +9,7 @@ typedef double packed;
 typedef bool lane_set;
 typedef int entry_index;
 
-enum { THREAD_SEGMENTS = 1, PACKS = 1 };
+enum { THREAD_SEGMENTS = 1, PACKS = 1, MOST_LEVELS = KNOWN_LEVELS };
 
 // Arrays stay in registers only if all that uses them is inlined and unrolled. With many fields
 // they do not fit there anyway, and that would take minutes to compile.
@@ -63,19 +63,19 @@ PORTABLE double warp_reduce(double value, bool sums) {
     return value;
 }
 
-// The sum, or else the largest.
-template <int THREADS> PORTABLE double block_reduce(double value, bool sums) {
+// The sum, or else the largest, over a block of whole warps.
+PORTABLE double block_reduce(double value, bool sums) {
     value = warp_reduce(value, sums);
-    if (THREADS == WARP)
+    if (blockDim.x == WARP)
         return value;
-    __shared__ double of_warp[THREADS / WARP];
+    __shared__ double of_warp[KNOWN_THREADS / WARP];
     __syncthreads();
     if (threadIdx.x % WARP == 0)
         of_warp[threadIdx.x / WARP] = value;
     __syncthreads();
     value = of_warp[0];
-    UNROLLED
-    for (int warp = 1; warp < THREADS / WARP; warp++)
+    ROLLED
+    for (int warp = 1; warp < blockDim.x / WARP; warp++)
         value = sums ? value + of_warp[warp] : greater(value, of_warp[warp]);
     return value;
 }

@@ -27,8 +27,8 @@
 #define SLOW_CONTRACTION 0.1
 #define DIVERGING 1.5
 
-// A solve's rounding error is about the stiffness times the correction, in units of the last digit.
-// A second iteration wins that back if it is over this many times the field's range.
+// A solve's rounding error is about its rounding gain times the correction, in units of the last
+// digit. A second iteration wins that back if it is over this many times the field's range.
 #define MAX_ROUNDING 256
 
 // While points cross a melting range, Newton's corrections grow and shrink without diverging. So

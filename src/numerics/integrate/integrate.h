@@ -292,6 +292,9 @@ GROUP_CODE int64_t integrate_rows(struct solver *solver, const struct row_writer
     struct kernel_state *state = writer->state;
     ROLLED
     while (request_is_open(writer->request, state) && most_steps > 0) {
+#ifdef KNOWN_LENGTH
+        group_keep_pace(solver->group);
+#endif
         if (state->fault.kind != FAULT_NONE) {
             write_row(solver, writer, INFINITY, run->controller.steps, false);
             continue;

@@ -169,9 +169,9 @@ PORTABLE double newton_part(const struct step_control *control, const struct tri
 // `range` is the size of a correction that spans its unknown's range.
 GROUP_CODE bool has_converged(struct solver *solver, int iteration, double size, double before,
                               double range) {
-    bool is_rounded_well =
-        iteration > 1 || size == 0 ||
-        (!solver->is_very_stiff && bound_product(solver->stiffness, size) <= MAX_ROUNDING * range);
+    bool is_rounded_well = iteration > 1 || size == 0 ||
+                           (!solver->is_very_stiff &&
+                            bound_product(solver->rounding_gain, size) <= MAX_ROUNDING * range);
     if (operator_of(solver)->is_linear && solver->stiffness <= VERY_STIFF)
         return is_rounded_well;
     // A stage's first correction is judged by the contraction in the stage before, with a margin.

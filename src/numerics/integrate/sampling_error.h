@@ -67,11 +67,13 @@ OUT_OF_LINE void vary_fields(const struct workspace *work, const struct suspect 
                              int segment, struct span entries, struct variation *others) {
     const struct discrete_operator *op = operator_of(work);
     bool on_intervals = is_on_intervals(suspect->which);
+    ROLLED
     for (int f = 0; f < op->field_count; f++) {
         packed *start = memory_array(work, op->fields[f].start);
         packed *next = memory_array(work, op->fields[f].sample);
         struct variation value = {{INFINITY, -INFINITY}, 0};
         struct variation gradient = value;
+        ROLLED
         for (entry_index i = (entry_index)entries.first; i < entries.end; i++) {
             double starts[] = {*entry_at(start, i, segment), *entry_at(start, i + 1, segment)};
             double ends[] = {*entry_at(next, i, segment), *entry_at(next, i + 1, segment)};
@@ -124,6 +126,21 @@ GROUP_CODE struct exposure exposure_at(const struct workspace *work, const struc
     return exposure;
 }
 
+// What so much roughness of a flow or a source can do to u at one entry.
+OUT_OF_LINE double change_by(const struct workspace *work, const struct suspect *suspect,
+                             const struct inspection *inspection, entry_index entry, int segment,
+                             double rough) {
+    packed *u = memory_array(work, field_of(work, suspect->unknown)->sample);
+    struct exposure exposure = exposure_at(work, suspect, entry, segment);
+    double derivative = is_on_intervals(suspect->which)
+                            ? 0
+                            : function_at(&inspection->functions, suspect->which, exposure.x,
+                                          *entry_at(u, entry, segment), inspection->to)
+                                  .derivative;
+    return rough_change(bound_product(rough, exposure.weight), suspect->duration, exposure.mass,
+                        exposure.weight * finite_or_zero(derivative));
+}
+
 // The change of u that the function's roughness may have made at one entry. A held value reaches
 // the field by this part.
 GROUP_CODE double inspect_entry(const struct workspace *work, const struct suspect *suspect,
@@ -146,14 +163,7 @@ GROUP_CODE double inspect_entry(const struct workspace *work, const struct suspe
                (suspect->duration / suspect->switching_time);
     if (suspect->which >= FUNCTION_VALUE)
         return lesser(UNBOUNDED, bound_product(rough, held_part));
-
-    double derivative = on_intervals
-                            ? 0
-                            : function_at(&inspection->functions, suspect->which, exposure.x,
-                                          *entry_at(u, entry, segment), inspection->to)
-                                  .derivative;
-    return rough_change(bound_product(rough, exposure.weight), suspect->duration, exposure.mass,
-                        exposure.weight * finite_or_zero(derivative));
+    return change_by(work, suspect, inspection, entry, segment, rough);
 }
 
 // To fixed steps only what has no bound is rough, and an end that is taken or released.
@@ -175,12 +185,10 @@ GROUP_CODE bool run_is_smooth(const struct workspace *work, const struct suspect
                        exposure_at(work, suspect, (entry_index)entries.end - 1, segment).x};
     double rough =
         rough_part(work, inspection, x, *other_at(others, field_variable(suspect->unknown)));
-    for (entry_index i = (entry_index)entries.first; i < entries.end && rough != 0; i++) {
-        struct exposure exposure = exposure_at(work, suspect, i, segment);
-        if (!(bound_product(rough, exposure.weight) * suspect->duration <=
-              inspection->tiny * exposure.mass))
+    ROLLED
+    for (entry_index i = (entry_index)entries.first; i < entries.end && rough != 0; i++)
+        if (!(change_by(work, suspect, inspection, i, segment, rough) <= inspection->tiny))
             return false;
-    }
     return true;
 }
 

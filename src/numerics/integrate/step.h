@@ -391,8 +391,10 @@ OUT_OF_LINE void find_worst_point(const struct workspace *work, struct fault *fa
     double points = (double)run->member->points;
     double worst = -1;
     double place = 0; // As unknown * points + point.
+    ROLLED
     for (int f = 0; f < op->field_count; f++)
-        EACH_SEGMENT(segment)
+        EACH_SEGMENT(segment) {
+            ROLLED
             for (entry_index entry = 1; entry <= group_length(work->group); entry++) {
                 double point = (double)point_at(work->group, entry, segment);
                 double size =
@@ -406,6 +408,7 @@ OUT_OF_LINE void find_worst_point(const struct workspace *work, struct fault *fa
                 place = point < points && size > worst ? f * points + point : place;
                 worst = point < points ? greater(worst, size) : worst;
             }
+        }
     for (int k = 0; k < op->state_count; k++) {
         double size = lesser(
             UNBOUNDED, relative_size(run, op->field_count + k, fabs(work->states[k].correction)));

@@ -3,7 +3,8 @@
 //
 // A short group has just one tile a segment, and takes fewer steps by parallel cyclic reduction
 // (Hockney and Jesshope, Parallel Computers, 1981). At each level every junction is eliminated from
-// its two neighbours, which doubles the distance between neighbours, until each is its own.
+// its two neighbours, which doubles the distance between neighbours, until each is its own. On a
+// ring that takes a power of two of segments. Otherwise no flow is left by then in any case.
 #pragma once
 
 #include "numerics/linear/elimination.h"
@@ -117,18 +118,28 @@ PORTABLE void reduce_loads(int n, struct group group, int distance, const packed
     }
 }
 
+// The CPU needs each level's distance as a constant. A GPU learns their number only as it runs.
+#ifdef __CUDACC__
+#define EACH_LEVEL(group, level)                                                                   \
+    ROLLED                                                                                         \
+    for (int level = 0; level < group_levels(group); level++)
+#else
+#define EACH_LEVEL(group, level)                                                                   \
+    IN_REGISTERS                                                                                   \
+    for (int level = 0; level < CPU_LEVELS; level++)
+#endif
+
 // Returns where a pivot is negative.
 PORTABLE lane_set factor_junctions(int n, struct group group, struct junction_row rows[PACKS],
                                    packed *factors) {
     lane_set is_negative = no_lanes();
-    IN_REGISTERS
-    for (int level = 0; level < SHORT_LEVELS; level++)
+    EACH_LEVEL(group, level)
         is_negative |=
             reduce_level(n, group, 1 << level, rows, factors + 2 * level * n * n * PACKS);
     EACH_PACK(p) {
         is_negative |= matrix_invert(n, &rows[p].own);
-        entries_store(n * n, rows[p].own.entries, factors + 2 * SHORT_LEVELS * n * n * PACKS + p,
-                      PACKS);
+        entries_store(n * n, rows[p].own.entries,
+                      factors + 2 * group_levels(group) * n * n * PACKS + p, PACKS);
     }
     return is_negative;
 }
@@ -136,11 +147,10 @@ PORTABLE lane_set factor_junctions(int n, struct group group, struct junction_ro
 // `loads` is used up.
 PORTABLE void solve_junctions(int n, struct group group, const packed *factors,
                               struct column loads[PACKS], struct column solution[PACKS]) {
-    IN_REGISTERS
-    for (int level = 0; level < SHORT_LEVELS; level++)
+    EACH_LEVEL(group, level)
         reduce_loads(n, group, 1 << level, factors + 2 * level * n * n * PACKS, loads);
     EACH_PACK(p)
-        column_product(n, factors + 2 * SHORT_LEVELS * n * n * PACKS + p, PACKS, &loads[p],
+        column_product(n, factors + 2 * group_levels(group) * n * n * PACKS + p, PACKS, &loads[p],
                        &solution[p], false);
 }
 
@@ -168,7 +178,7 @@ OUT_OF_LINE void align_with_first(int order, struct group group, packed *matrix,
     n = LINK_ROOM; // A constant keeps the blocks in registers.
 #endif
     struct junction_row rows[PACKS];
-    packed factors[(2 * SHORT_LEVELS + 1) * LINK_ROOM * LINK_ROOM * PACKS];
+    packed factors[(2 * MOST_LEVELS + 1) * LINK_ROOM * LINK_ROOM * PACKS];
     keep_rows(n, rows, matrix, false);
     for (int f = 0; group_first(group) == 0 && f < n; f++) {
         int k = f * n + f;

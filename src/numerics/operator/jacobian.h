@@ -154,49 +154,69 @@ GROUP_CODE double find_noise(struct solver *solver, int f) {
     return DBL_EPSILON * finite_or_zero(group_largest(solver->group, noise));
 }
 
-// Raises the largest ratios of a diagonal entry to the mass: of the flows, of the sources, and of
-// the sources with the exchanges that have cancelled in this field's sum.
-GROUP_CODE void find_ratios(struct solver *solver, int f, packed ratios[3]) {
+// The largest ratios of a diagonal entry to the mass.
+struct ratios {
+    packed flows, sources;
+    packed exchanges; // The sources, with those that have cancelled in a field's sum.
+    packed level;     // The flows over the mass that holds a field's level.
+};
+
+// Rounding in the flows shifts the whole field, so a small cell has the mass of the large ones
+// behind it. They count for at most this many times its own, since they may be cut off from it.
+#define MOST_BORROWED_MASS 1e4
+
+GROUP_CODE void raise_ratios(struct solver *solver, int f, struct ratios *ratios) {
     const struct discrete_operator *op = operator_of(solver);
     const struct field_terms *field = &op->fields[f];
     const struct factored_mass factored = factored_mass_of(solver, f);
     const packed *own = block_of(solver, f, f);
+    packed largest = broadcast(0);
+    if (field->is_mobile)
+        EACH_POINT(solver->group, i)
+            largest = larger(largest, mass_at_place(&factored, i));
+    packed least_inverse =
+        broadcast(field->is_mobile ? 1 / group_largest(solver->group, largest) : 0);
     EACH_POINT(solver->group, i) {
         packed mass = mass_at_place(&factored, i);
         packed inverse = or_zero(mass > broadcast(0), reciprocal(mass));
-        if (field->is_mobile)
-            ratios[0] = larger(ratios[0], (magnitude(flow_block(solver, BEHIND, f, f)[i]) +
-                                           magnitude(flow_block(solver, AHEAD, f, f)[i - NEXT])) *
-                                              inverse);
+        if (field->is_mobile) {
+            packed flows = magnitude(flow_block(solver, BEHIND, f, f)[i]) +
+                           magnitude(flow_block(solver, AHEAD, f, f)[i - NEXT]);
+            ratios->flows = larger(ratios->flows, flows * inverse);
+            ratios->level = larger(ratios->level,
+                                   or_zero(mass > broadcast(0), flows) *
+                                       larger(least_inverse, (1 / MOST_BORROWED_MASS) * inverse));
+        }
         if (!field->source || field->has_given_source)
             continue;
         packed diagonal = magnitude(own[i] - mass);
-        ratios[1] = larger(ratios[1], diagonal * inverse);
+        ratios->sources = larger(ratios->sources, diagonal * inverse);
         EACH_FIELD(solver, g)
             if (field->adds[g] && has_block(solver, g, f))
                 diagonal +=
                     magnitude(multiple_of(op, solver->member, f, g) * block_of(solver, g, f)[i]);
-        ratios[2] = larger(ratios[2], diagonal * inverse);
+        ratios->exchanges = larger(ratios->exchanges, diagonal * inverse);
     }
 }
 
 // A factorisation of fixed linear steps may serve many steps, so it takes nothing from the iterate.
 GROUP_CODE void find_sizes(struct solver *solver) {
     const struct discrete_operator *op = operator_of(solver);
-    packed ratios[3] = {broadcast(0), broadcast(0), broadcast(0)};
+    struct ratios ratios = {broadcast(0), broadcast(0), broadcast(0), broadcast(0)};
     bool has_sources = false;
     EACH_FIELD(solver, f) {
         if (!op->is_linear || !solver->control->fixed)
             solver->work->run.scales[f].noise = find_noise(solver, f);
-        find_ratios(solver, f, ratios);
+        raise_ratios(solver, f, &ratios);
         has_sources |= op->fields[f].source && !op->fields[f].has_given_source;
     }
-    solver->stiffness = group_largest(solver->group, ratios[0]);
-    solver->is_very_stiff = solver->stiffness > VERY_STIFF;
-    if (has_sources)
-        solver->stiffness += group_largest(solver->group, ratios[1]);
-    solver->reacts_fast |=
-        has_sources && op->may_branch && group_any(solver->group, largest_lane(ratios[2]) > 0.5);
+    double of_sources = has_sources ? group_largest(solver->group, ratios.sources) : 0;
+    double of_level = group_largest(solver->group, ratios.level);
+    solver->stiffness = group_largest(solver->group, ratios.flows) + of_sources;
+    solver->rounding_gain = of_level + of_sources;
+    solver->is_very_stiff = of_level > VERY_STIFF;
+    solver->reacts_fast |= has_sources && op->may_branch &&
+                           group_any(solver->group, largest_lane(ratios.exchanges) > 0.5);
 }
 
 GROUP_CODE void eliminate_local(struct solver *solver, int pivot) {

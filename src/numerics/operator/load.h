@@ -87,7 +87,8 @@ OUT_OF_LINE void load_checkpoint(struct workspace *work, const double *vector) {
         const struct field_terms *field = field_of(work, f);
         packed *start = memory_array(work, field->start);
         const double *enthalpy = vector + checkpoint_enthalpy(operator_of(work), points, f);
-        EACH_SEGMENT(segment)
+        EACH_SEGMENT(segment) {
+            ROLLED
             for (entry_index entry = 1; entry <= group_length(work->group); entry++) {
                 int64_t point = min64(point_at(work->group, entry, segment), points - 1);
                 *entry_at(start, entry, segment) = vector[f * points + point];
@@ -95,6 +96,7 @@ OUT_OF_LINE void load_checkpoint(struct workspace *work, const double *vector) {
                     *entry_at(memory_array(work, field->enthalpy), entry, segment) =
                         enthalpy[point];
             }
+        }
     }
 }
 
@@ -110,6 +112,7 @@ OUT_OF_LINE void store_checkpoint(const struct workspace *work) {
         double *enthalpy = vector + checkpoint_enthalpy(operator_of(work), points, f);
         EACH_SEGMENT(segment) {
             int64_t first = point_at(work->group, 1, segment);
+            ROLLED
             for (entry_index i = 0; i < min64(group_length(work->group), points - first); i++) {
                 vector[f * points + first + i] = *entry_at(start, i + 1, segment);
                 if (field->enthalpy)
@@ -139,7 +142,7 @@ STEP_CODE void solver_load(struct solver *solver, struct group group, const stru
     EACH_OF(side, 2)
         work->sites[side] = end_site(solver, side);
     solver->factored_weight = NAN;
-    solver->stiffness = 0;
+    solver->stiffness = solver->rounding_gain = 0;
     solver->is_very_stiff = false;
 
     EACH_SEGMENT(segment) {

@@ -151,6 +151,7 @@ struct discrete_operator {
     short field_count, state_count, watched_count, event_count, profile_count;
     short link_count, links[MAX_FIELDS]; // The fields that flow, or that steer a flow.
     short is_ring, has_joints;
+    short has_interfaces; // Some joints are not those between elements.
     short degree;
     short has_centre;         // The first element begins at the centre of a cylinder or a sphere.
     short integrates_sources; // In their narrow cells, whenever they are evaluated.

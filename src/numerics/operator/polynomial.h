@@ -89,11 +89,13 @@ PORTABLE void polynomial_bend(const struct polynomial *polynomial, double y, dou
 OUT_OF_LINE double polynomial_peak(struct polynomial *polynomial, double sign, double known) {
     enum { ITERATIONS = 3 };
     int best = 0;
+    ROLLED
     for (int j = 1; j <= polynomial->degree; j++)
         best = sign * polynomial->nodal[j] > sign * polynomial->nodal[best] ? j : best;
     double peak = sign * polynomial->nodal[best];
     polynomial_fit(polynomial);
     double y = 2 * *polynomial->rule->nodes[best] - 1;
+    ROLLED
     for (int iteration = 0; iteration < ITERATIONS && polynomial->is_resolved; iteration++) {
         double bend[2];
         polynomial_bend(polynomial, y, bend);

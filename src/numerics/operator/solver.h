@@ -87,7 +87,8 @@ struct solver {
 
     double factored_weight; // NaN if the Jacobian is out of date.
     double stiffness;       // Its largest ratio of a diagonal entry to the mass.
-    bool is_very_stiff;     // The flows alone make that ratio VERY_STIFF.
+    double rounding_gain;   // How much a solve amplifies rounding.
+    bool is_very_stiff;     // The flows alone make that VERY_STIFF.
     bool reacts_fast;       // The step is long beside some reaction.
     bool needs_sizes;       // The next factorisation is to find those, and the noise.
     bool has_clamped;   // In this thread a conductivity was negative or NaN, and was taken as 0.
@@ -95,7 +96,6 @@ struct solver {
 
 #if defined(KNOWN_LENGTH)
     packed registers[(KNOWN_REGISTER_ARRAYS + 1) * (KNOWN_LENGTH + 2)];
-    packed factors[junction_factors_size(LINK_ROOM, SHORT_LEVELS)];
 #else
     packed *arrays;
     int64_t pitch;
@@ -129,17 +129,22 @@ GROUP_CODE int64_t pitch_of(const void *) {
 enum { BARE_PITCH = KNOWN_LENGTH };
 #define bare_pitch_of(holder) BARE_PITCH
 
-// The busy arrays lie in shared memory if they fit.
+// Shared memory has room for exchanges first. If they fit, each thread's busy arrays follow, and
+// then each thread's factors.
+GROUP_CODE packed *shared_part(int threads_before, int each) {
+    extern __shared__ double shared_numbers[];
+    return shared_numbers + exchange_doubles((int)blockDim.x) + threads_before * each;
+}
+
+enum { SHARED_DOUBLES = shared_doubles(KNOWN_SHARED_ARRAYS, KNOWN_BARE_ARRAYS, KNOWN_LENGTH) };
+
 GROUP_CODE packed *memory_array(const struct workspace *work, int place) {
-    extern __shared__ double shared_arrays[];
     int number = -(place >> 1);
     int offset =
         (place & 1) - (number <= KNOWN_BARE_ARRAYS ? number * BARE_PITCH + 1
                                                    : number * PITCH - 2 * KNOWN_BARE_ARRAYS);
     if (number <= KNOWN_SHARED_ARRAYS)
-        return shared_arrays + offset +
-               (threadIdx.x + 1) *
-                   shared_doubles(KNOWN_SHARED_ARRAYS, KNOWN_BARE_ARRAYS, KNOWN_LENGTH);
+        return shared_part(thread_in_block() + 1, SHARED_DOUBLES) + offset;
     return work->arrays + offset; // With a hint that this is local, NVRTC 13 makes wrong code.
 }
 
@@ -149,7 +154,12 @@ GROUP_CODE packed *array_at(struct solver *solver, int place) {
 }
 
 GROUP_CODE struct junctions junctions_of(struct solver *solver) {
-    return {solver->factors, solver->work->junctions.matrix, nullptr, 0};
+    struct junctions junctions = solver->work->junctions;
+    if (KNOWN_SHARED_FACTORS)
+        junctions.factors =
+            shared_part((int)(blockDim.x * blockDim.y), SHARED_DOUBLES) +
+            thread_in_block() * (junction_factors_size(LINK_ROOM, group_levels(solver->group)) | 1);
+    return junctions;
 }
 #else
 #define pitch_of(holder) ((holder)->pitch)

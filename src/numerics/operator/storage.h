@@ -127,7 +127,7 @@ OUT_OF_LINE void join_ties(const struct workspace *work, int f) {
 GROUP_CODE void join_starts(struct solver *solver, int f) {
     if (field_of(solver, f)->tie && has_elements(solver))
         join_elements(solver, f);
-    if (field_of(solver, f)->tie && solver->member->interface_count > 0)
+    if (field_of(solver, f)->tie && operator_of(solver)->has_interfaces)
         join_ties(solver->work, f);
 }
 
