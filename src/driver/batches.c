@@ -68,9 +68,11 @@ static void build(void *context) {
     writer_wait(batches->writer, buffer->snapshots);
     buffer->batch.members = span_piece(batches->state->members, batches->size, buffer->index);
     int64_t count = span_size(buffer->batch.members);
+    double began = clock_seconds();
     if (workload->is_sweep)
         parallel_for(workload->threads, (struct span){0, count}, 1 + count / workload->threads / 8,
                      build_systems, batches);
+    buffer->seconds = clock_seconds() - began;
 }
 
 static bool has_rows_left(const struct batches *batches, int64_t index) {
@@ -97,9 +99,11 @@ const struct batch *batches_load(struct batches *batches, int64_t index) {
     bool revisits = batches->loaded->index >= 0 && has_rows_left(batches, batches->loaded->index);
     if (failed(&batches->error))
         *backend->error = batches->error;
+    double began = clock_seconds();
     if (failed(backend->error) ||
         !backend->operations->load(backend, &next->batch, batches->state, revisits))
         return NULL;
+    next->seconds += batches->count > 1 ? clock_seconds() - began : 0;
 
     batches->spare = batches->loaded;
     batches->spare->snapshots = batches->writer->published;

@@ -22,6 +22,7 @@ struct batches {
         char *memory;      // For the systems' arenas.
         int64_t index;     // Of the batch that it holds, or -1.
         int64_t snapshots; // The writer needs it until it has written so many.
+        double seconds;    // That it took to build and load.
     } buffers[2], *loaded, *spare;
     struct thread builder;
     struct error error; // The builder's.

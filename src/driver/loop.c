@@ -216,18 +216,18 @@ static bool take_round(struct loop *loop) {
     int64_t end = loop->end;
     struct batches *batches = &loop->simulation->batches;
     int64_t complete_rows = batches->next_rows[batches->count - 1];
-    double loading_seconds = 0;
+    bool is_first = true;
     for (int64_t index = 0; index < batches->count; end = batches->next_rows[index++]) {
         if (batches->next_rows[index] > complete_rows)
             continue;
-        double began = clock_seconds();
         const struct batch *batch = batches_load(batches, index);
-        loading_seconds += clock_seconds() - began;
+        if (is_first)
+            loop->turn_seconds = fmax(ROUND_SECONDS / (double)batches->count,
+                                      LOADINGS_PER_ROUND * batches->loaded->seconds);
+        is_first = false;
         if (!batch || !take_turn(loop, batch, index, end))
             return false;
     }
-    loop->turn_seconds =
-        fmax(ROUND_SECONDS, LOADINGS_PER_ROUND * loading_seconds) / (double)batches->count;
     return true;
 }
 
@@ -239,7 +239,7 @@ bool simulation_advance(struct simulation *simulation, struct sink *sink, double
     struct statistics *statistics = &simulation->statistics;
     int64_t batches = simulation->batches.count;
     struct loop loop = {simulation, environment, sink, pthread_self(),
-                        .turn_seconds = ROUND_SECONDS / (double)batches};
+                        .turn_seconds = ROUND_SECONDS};
     double unforeseen = unforeseen_work();
     loop.began = loop.last_report = clock_seconds();
     for (int64_t index = 0; index < batches; index++)

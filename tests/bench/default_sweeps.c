@@ -113,7 +113,7 @@ static double kernel_seconds(const struct sweep_case *sweep) {
     return bench_verdict(result_error(sweep, sweep->members, 1) <= TOLERANCE, seconds);
 }
 
-// Returns the time with a warm cache.
+// Returns the time of its kernels.
 static double bench_on_gpu(const struct sweep_case *sweep) {
     const char *name = sweep->name;
     int members = sweep->members;
@@ -121,8 +121,9 @@ static double bench_on_gpu(const struct sweep_case *sweep) {
     double cold = time_sweep(sweep, (struct trial){members, 1, "", 1}).seconds;
     double compiling = time_sweep(sweep, (struct trial){members, 1, " run.device=gpu", 1}).seconds;
     struct sweep_timing warm = time_sweep(sweep, (struct trial){members, 4, "", 1});
+    double kernels_alone = kernel_seconds(sweep);
     printf("gpu, the %s sweep, whole process: %.2f s, error %.1e; its kernels %.3f s\n", name,
-           warm.seconds, warm.error, kernel_seconds(sweep));
+           warm.seconds, warm.error, kernels_alone);
     printf("gpu, the same with a cold cache: %.1f s; with run.device = gpu %.1f s\n", cold,
            compiling);
 
@@ -138,7 +139,7 @@ static double bench_on_gpu(const struct sweep_case *sweep) {
            more.seconds / warm.seconds);
     printf("gpu, its memory: %.0f MB; with ten times the members %.0f, or the snapshots %.0f\n",
            warm.peak_bytes / 1e6, more.peak_bytes / 1e6, rows.peak_bytes / 1e6);
-    return warm.seconds;
+    return kernels_alone;
 }
 
 void bench_gpu_uptake_sweep(void) {
@@ -154,9 +155,9 @@ void bench_gpu_uptake_sweep(void) {
     double error = curve_error(jax + 1, sweep.exact + (ptrdiff_t)(SAMPLE - 1) * ROWS);
     if (!isnan(jax[0]))
         jax[0] = bench_verdict(error <= TOLERANCE, jax[0]);
-    printf("gpu, the uptake sweep by JAX, its solve alone: %.3f s%s, error %.1e: %.2fx our whole "
-           "process\n",
-           jax[0], isnan(jax[0]) ? " (skipped)" : "", error, jax[0] / ours);
+    printf(
+        "gpu, the uptake sweep by JAX, its solve alone: %.3f s%s, error %.1e: %.1fx our kernels\n",
+        jax[0], isnan(jax[0]) ? " (skipped)" : "", error, jax[0] / ours);
 }
 
 void bench_gpu_desorption_sweep(void) {
