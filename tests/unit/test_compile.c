@@ -174,7 +174,7 @@ static const char *leave_file(const char *name, time_t day, struct arena *arena)
     return path;
 }
 
-TEST(a_full_cache_drops_its_oldest_entries_and_nothing_else) {
+TEST(the_cache_drops_its_oldest_entries_and_nothing_else) {
     struct arena arena = {.error = &(struct error){0}};
     struct cache_key key = {1, "key"};
     assert_true(cache_is_writable());
@@ -208,12 +208,13 @@ TEST(the_cache_tells_placement_what_it_has) {
 
 int main(void) {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_cache_drops_its_oldest_entries_and_nothing_else),
         cmocka_unit_test(the_cache_tells_placement_what_it_has),
         cmocka_unit_test(every_operation_compiles),
         cmocka_unit_test(a_gpu_that_nvrtc_does_not_know_gets_ptx),
         cmocka_unit_test(a_sweep_compiles_once_for_each_kernel),
         cmocka_unit_test(a_long_member_compiles),
-        cmocka_unit_test(elements_compile),
+        cmocka_unit_test(elements_compile_once_for_any_number_of_points),
         cmocka_unit_test(a_coupled_problem_compiles),
         cmocka_unit_test(the_cache_serves_other_grids_and_survives_damage)};
     if (!getenv("DIFF1D_SLOW_TESTS")) // The others take two minutes.

@@ -294,10 +294,10 @@ GROUP_CODE bool needs_inspection(const struct workspace *work, int unknown, int 
          !(variables_of(&work->run, unknown, which) & (OF_U | OF_OTHERS))) ||
         (which == FUNCTION_CONDUCTIVITY && window_covers(work, unknown)))
         return false;
-    if ((operator_of(work)->tables[unknown].is_rough_by_time >> which & 1) &&
-        (*of_time = *of_time < 0 ? time_roughness(work) : *of_time) == 0)
-        return false;
-    return may_be_rough(work, unknown, which);
+    bool is_by_time = operator_of(work)->tables[unknown].is_rough_by_time >> which & 1;
+    if (is_by_time && *of_time < 0)
+        *of_time = time_roughness(work);
+    return !(is_by_time && *of_time == 0) && may_be_rough(work, unknown, which);
 }
 
 // Inspects one function, and notes the outcome in the trial.

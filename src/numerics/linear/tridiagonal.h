@@ -119,6 +119,7 @@ PORTABLE void reduce_loads(int n, struct group group, int distance, const packed
 }
 
 // The CPU needs each level's distance as a constant. A GPU learns their number only as it runs.
+// NOLINTBEGIN(bugprone-macro-parentheses)
 #ifdef __CUDACC__
 #define EACH_LEVEL(group, level)                                                                   \
     ROLLED                                                                                         \
@@ -128,6 +129,7 @@ PORTABLE void reduce_loads(int n, struct group group, int distance, const packed
     IN_REGISTERS                                                                                   \
     for (int level = 0; level < CPU_LEVELS; level++)
 #endif
+// NOLINTEND(bugprone-macro-parentheses)
 
 // Returns where a pivot is negative.
 PORTABLE lane_set factor_junctions(int n, struct group group, struct junction_row rows[PACKS],
