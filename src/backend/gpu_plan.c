@@ -80,15 +80,15 @@ static void share_memory(const struct discrete_operator *op, const struct gpu *g
     int per_warp = (int)max64(1, WARP / group->threads);
     int room = (gpu->shared_bytes - STATIC_BYTES) / per_warp;
     group->shared_arrays = shape_is_constant(group->shape) ? 0 : op->busy_arrays;
-    group->shares_factors = true;
+    group->shares_factors = !shape_is_constant(group->shape);
     if (shared_bytes_for(op, *group) > room)
         group->shares_factors = false;
     if (shared_bytes_for(op, *group) > room)
         group->shared_arrays = 0;
     group->shared_bytes = shared_bytes_for(op, *group);
+    int most_warps = shape_is_constant(group->shape) ? 1 : IMPLICIT_WARPS; // See group_keep_pace().
     if (group->threads <= WARP)
-        group->per_block =
-            per_warp * (int)min64(IMPLICIT_WARPS, room / max64(1, group->shared_bytes));
+        group->per_block = per_warp * (int)min64(most_warps, room / max64(1, group->shared_bytes));
 }
 
 // With more than USUAL_THREADS, each has only half of the registers.

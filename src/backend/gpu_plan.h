@@ -93,7 +93,7 @@ struct group_shape {
     int shared_bytes;    // For each of them.
 
     // These shape the kernel's code, and depend on the number of points only above `most_threads`
-    // segments of the usual length:
+    // segments of the usual length. With a constant matrix, `threads` shapes it too.
     int most_threads;
     int blocks_at_once; // Of that many threads, on a multiprocessor.
     int length;         // Of a short group's segments.

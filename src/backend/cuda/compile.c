@@ -101,6 +101,7 @@ static void print_operator(const struct discrete_operator *op, struct group_shap
                  {"SHARED_ARRAYS", group.shared_arrays},
                  {"SHARED_FACTORS", group.shares_factors},
                  {"THREADS", group.most_threads},
+                 {"GROUP_SIZE", group.shape == SHAPE_SHORT_CONSTANT ? group.threads : 0},
                  {"LEVELS", __builtin_ctz((unsigned)group.most_threads)},
                  {"CONSTANT_MATRIX", shape_is_constant(group.shape)},
                  {"INLINED", group.is_inlined},

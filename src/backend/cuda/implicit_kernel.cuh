@@ -54,7 +54,9 @@ template <int, int> static __device__ __forceinline__ void advance_members(const
 #else
     double arrays[KNOWN_MEMORY_ARRAYS * PITCH];
     double matrix[junction_matrix_size(LINK_ROOM)];
-    double factors[KNOWN_SHARED_FACTORS ? 1 : junction_factors_size(LINK_ROOM, MOST_LEVELS)];
+    double factors[KNOWN_SHARED_FACTORS || KNOWN_GROUP_SIZE > 0
+                       ? 1
+                       : junction_factors_size(LINK_ROOM, MOST_LEVELS)];
     int place = (int)(blockIdx.y * blockDim.y + threadIdx.y);
     work.arrays = arrays + KNOWN_MEMORY_ARRAYS * PITCH;
     work.junctions = {factors, matrix, nullptr, 0};

@@ -12,16 +12,22 @@ typedef int point_index;
 
 struct group {};
 
+// Steps with a constant matrix are little more than exchanges, and run twice as fast in a kernel
+// that is compiled for its number of threads. For any other, KNOWN_GROUP_SIZE is 0.
+PORTABLE int row_threads() {
+    return KNOWN_GROUP_SIZE > 0 ? KNOWN_GROUP_SIZE : (int)blockDim.x;
+}
+
 GROUP_CODE entry_index group_length(struct group) {
     return KNOWN_LENGTH;
 }
 
 GROUP_CODE int group_size(struct group) {
-    return (int)blockDim.x;
+    return row_threads();
 }
 
 GROUP_CODE int group_levels(struct group) {
-    return 32 - __clz((int)blockDim.x - 1);
+    return 32 - __clz(row_threads() - 1);
 }
 
 GROUP_CODE bool group_is_long(struct group) {
@@ -37,16 +43,16 @@ GROUP_CODE int group_first(struct group) {
 }
 
 PORTABLE int thread_in_block() {
-    return (int)(threadIdx.y * blockDim.x + threadIdx.x);
+    return (int)(threadIdx.y * row_threads() + threadIdx.x);
 }
 
 PORTABLE bool is_within_warp() {
-    return blockDim.x <= WARP;
+    return row_threads() <= WARP;
 }
 
 // The lanes of a group that is within a warp.
 PORTABLE unsigned group_lanes() {
-    return ~0U >> (WARP - blockDim.x) << threadIdx.y * blockDim.x % WARP;
+    return ~0U >> (WARP - row_threads()) << threadIdx.y * row_threads() % WARP;
 }
 
 GROUP_CODE void group_wait(struct group) {
@@ -68,23 +74,23 @@ GROUP_CODE void group_keep_pace(struct group) {
 OUT_OF_LINE double2 exchange_in_block(int distance, double first, double last) {
     extern __shared__ double shared_numbers[];
     double *firsts = shared_numbers;
-    double *lasts = firsts + blockDim.x;
+    double *lasts = firsts + row_threads();
     int behind = (int)threadIdx.x - distance;
-    unsigned ahead = threadIdx.x + distance;
+    int ahead = (int)threadIdx.x + distance;
     __syncthreads();
     firsts[threadIdx.x] = first;
     lasts[threadIdx.x] = last;
     __syncthreads();
-    return {lasts[behind < 0 ? behind + blockDim.x : behind],
-            firsts[ahead < blockDim.x ? ahead : ahead - blockDim.x]};
+    return {lasts[behind < 0 ? behind + row_threads() : behind],
+            firsts[ahead < row_threads() ? ahead : ahead - row_threads()]};
 }
 
 GROUP_CODE void group_exchange(struct group, int distance, const packed *first, const packed *last,
                                packed *before, packed *after) {
     double2 found;
     if (is_within_warp()) {
-        found.x = __shfl_sync(group_lanes(), *last, (int)threadIdx.x - distance, (int)blockDim.x);
-        found.y = __shfl_sync(group_lanes(), *first, (int)threadIdx.x + distance, (int)blockDim.x);
+        found.x = __shfl_sync(group_lanes(), *last, (int)threadIdx.x - distance, row_threads());
+        found.y = __shfl_sync(group_lanes(), *first, (int)threadIdx.x + distance, row_threads());
     } else {
         found = exchange_in_block(distance, *first, *last);
     }
@@ -94,10 +100,10 @@ GROUP_CODE void group_exchange(struct group, int distance, const packed *first, 
 
 // The sum, or else the largest.
 OUT_OF_LINE double group_reduce(double value, bool sums) {
-    if (blockDim.x >= WARP)
+    if (row_threads() >= WARP)
         return block_reduce(value, sums);
     ROLLED
-    for (int distance = 1; distance < blockDim.x; distance *= 2) {
+    for (int distance = 1; distance < row_threads(); distance *= 2) {
         double other = __shfl_xor_sync(group_lanes(), value, distance);
         value = sums ? value + other : fmax(value, other);
     }

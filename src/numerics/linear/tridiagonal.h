@@ -118,16 +118,16 @@ PORTABLE void reduce_loads(int n, struct group group, int distance, const packed
     }
 }
 
-// The CPU needs each level's distance as a constant. A GPU learns their number only as it runs.
+// The CPU needs each level's distance as a constant. A GPU may learn their number only as it runs.
 // NOLINTBEGIN(bugprone-macro-parentheses)
-#ifdef __CUDACC__
+#if defined(__CUDACC__) && !KNOWN_GROUP_SIZE
 #define EACH_LEVEL(group, level)                                                                   \
     ROLLED                                                                                         \
     for (int level = 0; level < group_levels(group); level++)
 #else
 #define EACH_LEVEL(group, level)                                                                   \
     IN_REGISTERS                                                                                   \
-    for (int level = 0; level < CPU_LEVELS; level++)
+    for (int level = 0; level < group_levels(group); level++)
 #endif
 // NOLINTEND(bugprone-macro-parentheses)
 

@@ -96,6 +96,7 @@ struct solver {
 
 #if defined(KNOWN_LENGTH)
     packed registers[(KNOWN_REGISTER_ARRAYS + 1) * (KNOWN_LENGTH + 2)];
+    packed factors[KNOWN_GROUP_SIZE > 0 ? junction_factors_size(LINK_ROOM, MOST_LEVELS) : 1];
 #else
     packed *arrays;
     int64_t pitch;
@@ -155,6 +156,8 @@ GROUP_CODE packed *array_at(struct solver *solver, int place) {
 
 GROUP_CODE struct junctions junctions_of(struct solver *solver) {
     struct junctions junctions = solver->work->junctions;
+    if (KNOWN_GROUP_SIZE > 0)
+        junctions.factors = solver->factors;
     if (KNOWN_SHARED_FACTORS)
         junctions.factors =
             shared_part((int)(blockDim.x * blockDim.y), SHARED_DOUBLES) +
