@@ -62,7 +62,7 @@ def desorption(energy: float, intervals: int) -> Array:
         return np.column_stack([-np.diff(flows(t, u)) / volumes - caught.sum(1), caught]).ravel()
 
     times, rows = integrate(rates, np.tile([0, *densities], intervals), 100, 3, 1e-17)
-    return np.array([flows(t, y[::3])[0] for t, y in zip(times, rows)])
+    return np.array([flows(t, y[::3])[0] for t, y in zip(times, rows, strict=True)])
 
 
 def main() -> None:
