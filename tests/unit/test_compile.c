@@ -39,7 +39,7 @@ static void compile(diff1d_job *job, const char *config, const char *override, i
     const struct workload *workload = &job->simulation->plan.workload;
     const char *code = compile_kernel(
         workload->system,
-        &(struct gpu){.major = major, .multiprocessors = 100, .shared_bytes = 48 << 10}, shape,
+        &(struct gpu){.major = major, .multiprocessors = 100, .shared_bytes = 227 << 10}, shape,
         workload->numbers_vary, &job->arena);
     assert_string_equal(diff1d_error(job), "");
     const Elf64_Ehdr *header = (const Elf64_Ehdr *)code;
@@ -124,6 +124,7 @@ TEST(a_coupled_problem_compiles) {
     assert_int_equal(for_each_entry(unlink), 2);
 }
 
+// That holds as long as a member fits the card's shared memory.
 TEST(elements_compile_once_for_any_number_of_points) {
     static const char *const GRIDS[] = {"grid.points=49", "grid.points=13", "grid.points=601"};
     for (int i = 0; i < 3; i++) {
