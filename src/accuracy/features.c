@@ -291,6 +291,11 @@ static void search_terms(struct feature_search *search, formula part) {
 static formula search_part(void *context, formula part) {
     struct feature_search *search = context;
     const struct forest *forest = &search->system->formulas;
+    // Only the run shows what depends on the stages.
+    if (formula_uses_event(forest, part)) {
+        search_terms(search, part);
+        return NO_FORMULA;
+    }
     if (++search->parts > MOST_PARTS ||
         !program_compile(forest, part, NO_FORMULA, &search->programs[FUNCTION_SOURCE]))
         return NO_FORMULA;
@@ -368,7 +373,7 @@ static void search_material(struct feature_search search, const struct layer *la
     const struct system *system = search.system;
     const struct quantity *keys[] = {&material->initial,  &material->conductivity,
                                      &material->capacity, &material->source,
-                                     &material->velocity, NULL};
+                                     &material->velocity, &material->flux, &material->storage, &material->potential, NULL};
     for (size_t i = 0; keys[i]; i++) {
         bool is_in_start = keys[i] == &material->initial;
         search.found =

@@ -152,7 +152,7 @@ static bool size_layer(const struct grader *grader, int number) {
         const struct material *material = &layer->materials[f];
         const struct quantity *keys[] = {&material->initial,  &material->conductivity,
                                          &material->capacity, &material->source,
-                                         &material->velocity, NULL};
+                                         &material->velocity, &material->flux, &material->storage, NULL};
         for (size_t i = 0; keys[i]; i++)
             moves |= keys[i]->swept && cover_other_members(grader, keys[i]->origin, number);
     }

@@ -103,7 +103,7 @@ static double series_error(const struct problem *problem, const struct record *r
     for (int64_t row = 1; row < run->rows; row++) {
         double size = fabs(record_series(run, row)[series] - record_series(reference, row)[series]);
         if (size <= largest || (isfinite(size) ? !row_counts(problem, series, row)
-                                               : quantity_may_be_infinite(run->model, series)))
+                                               : quantity_may_be_missing(run->model, series)))
             continue;
         size -= is_named ? scales_rounding(problem, reference, series, row) : 0;
         largest = fmax(largest, isnan(size) ? INFINITY : size);

@@ -1,5 +1,8 @@
 #include "accuracy/problem.h"
 
+#include "discretize/restate.h"
+#include "formula/calculus.h"
+
 #include "base/machine.h"
 
 #include <stdlib.h>
@@ -133,7 +136,12 @@ static bool compile_properties(struct problem *problem) {
         compile(problem, material->source.formula, &properties->source);
         compile(problem, material->velocity.formula, &properties->velocity);
         compile(problem, material->initial.formula, &properties->initial);
-        problem->is_linear &= !((properties->conductivity.variables |
+        compile(problem, material->flux.formula, &properties->flux);
+        if (material->flux.formula)
+            compile(problem, formula_derivative(&system->formulas, material->flux.formula,
+                                                own_variable(model, (int)(i % fields))),
+                    &properties->speed);
+        problem->is_linear &= !model->moves && !((properties->conductivity.variables | properties->flux.variables |
                                  properties->capacity.variables | properties->velocity.variables) &
                                 (OF_U | OF_FIELD | OF_GRADIENT));
     }
@@ -143,7 +151,7 @@ static bool compile_properties(struct problem *problem) {
                 &problem->end_values[i]);
     }
     problem->may_jump =
-        !model->coupling && !failed(system->arena.error) && !first_nonlinear(system);
+        !model->coupling && !failed(system->arena.error) && !find_empty_capacity(system, 0) && !first_nonlinear(system);
     return !failed(system->arena.error);
 }
 
@@ -229,11 +237,13 @@ bool problem_open(struct problem *problem, const struct environment *environment
                                 .config = *config,
                                 .parameters = parameters,
                                 .member = member,
+.least_stage_time = INFINITY,
                                 .system = {.arena.error = error, .threads = 1}};
     const struct model *model = &problem->config.model;
+    model_first_events(model, config->options.schedule.start, problem->event_times);
     for (int k = 0; k < event_count(model); k++)
         problem->found_events[k] = problem->event_times[k] =
-            event_times && !isnan(event_times[k]) ? event_times[k] : INFINITY;
+            event_times && !isnan(event_times[k]) ? event_times[k] : problem->event_times[k];
     problem->config.options.event_times = problem->event_times;
     if ((model_is_sweep(model) && !leave_sweep(problem)) ||
         !system_bind(&problem->system, model, &problem->config.options, problem->parameters, 0) ||

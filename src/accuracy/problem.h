@@ -16,6 +16,7 @@ enum { MOST_SPREAD_ROWS = 200, MOST_CHECKED_POINTS = 2048 };
 // One field's formulas in one layer.
 struct properties {
     struct program conductivity, capacity, source, velocity, initial;
+    struct program flux, speed; // The second is the slope of the first.
 };
 
 struct checked_row {
@@ -48,6 +49,7 @@ struct problem {
     // For each event: how many comparison runs in a row have found it at the start. A discontinuous
     // start fills a part of the first cell at once, which may be all that the event waits for.
     int found_at_start[MAX_EVENTS];
+    double least_stage_time; // Of any row, in the latest comparison run.
     bool starts_discontinuous;
     bool keeps_own_grid; // Its start means something only on that grid.
     bool is_linear;      // No coefficient within the body depends on a field.
@@ -101,6 +103,15 @@ static inline bool quantity_is_defined(const struct model *model, int quantity) 
 
 static inline bool quantity_is_event(const struct model *model, int quantity) {
     return quantity >= model->first_event && quantity < model->series_count;
+}
+
+// It has no value in some rows: a probe may be outside a body that moves, and what can jump is left
+// out beside an event or the end of a stage.
+static inline bool quantity_may_be_missing(const struct model *model, int quantity) {
+    int state = quantity - field_series(model, model->field_count, 0);
+    return quantity_is_flux(model, quantity) || quantity_is_defined(model, quantity) ||
+           (model->moves && quantity_kind(model, quantity) >= SERIES_PROBES) ||
+           (state >= 0 && state < model->state_count && model->states[state].kind == STATE_BY_EQUATION);
 }
 
 static inline bool quantity_may_be_infinite(const struct model *model, int quantity) {

@@ -78,9 +78,49 @@ static void read_event(struct record *record, const struct sink *sink, struct se
                              time) < 0.01 * (time - run.low);
         values[series] = fmin(time, run.high);
         for (int i = 0; is_close && i < model->first_event; i++)
-            values[i] =
-                quantity_is_flux(model, i) || quantity_is_defined(model, i) ? NAN : values[i];
+            values[i] = quantity_may_be_missing(model, i) ? NAN : values[i];
     }
+}
+
+// Gives each row the protocol's numbers, from the stages' ends. A comparison run switches a little
+// sooner or later, so what can jump is left out of the rows that are close to that, or come after
+// the last end that is known. `stage_time` then shows how far the switches have drifted.
+static void read_protocol(struct record *record, const struct sink *sink, struct selection selection) {
+    static const double CLOSE_PART = 0.01; // Of a stage.
+    const struct model *model = record->model;
+    int64_t cycles = recorded_cycles(model);
+    int64_t count = cycles * model->stage_count;
+    double *ends = arena_array(&record->arena, (size_t)count, sizeof *ends);
+    for (int k = 0; ends && k < model->stage_count; k++)
+        sink->read(sink, sink->datasets->first_stage_end + k,
+                   (struct block){{0, 1}, {selection.member, selection.member + 1}, {0, cycles}},
+                   ends + k * cycles, record->arena.error);
+    double began = selection.system->time.low;
+    double earlier = began;
+    for (int64_t row = 0, next = 0; ends && row < record->rows; row++) {
+        double t = fmin(record->times[row], system_until(selection.system));
+        double end = NAN;
+        for (; next < count &&
+               (end = ends[next % model->stage_count * cycles + next / model->stage_count]) <= t;
+             next++) {
+            earlier = end > began ? began : earlier;
+            began = end;
+        }
+        double *values = record_series(record, row);
+        double *slots = values + model->first_event + named_event_count(model);
+        slots[PROTOCOL_STAGE] = (double)(next % model->stage_count);
+        slots[PROTOCOL_BEGAN] = began;
+        slots[PROTOCOL_CYCLE] = floor((double)next / model->stage_count);
+        values[stage_series_number(model, SERIES_STAGE_TIME)] = t - began;
+        bool is_close = next == count || t - began < CLOSE_PART * (began - earlier) ||
+                        end - t < CLOSE_PART * (end - began);
+        for (int i = 0; is_close && i < model->first_event; i++)
+            values[i] = quantity_may_be_missing(model, i) ? NAN : values[i];
+    }
+    int stage_time = stage_series_number(model, SERIES_STAGE_TIME);
+    for (int i = model->first_stage; i < first_measured(model); i++)
+        record->has[i] = i == stage_time && model->series[i].name;
+    arena_release(&record->arena, ends);
 }
 
 // Rows that are whole and consecutive are read at once. `line` has room for `room` rows.
@@ -147,6 +187,8 @@ bool record_read(struct record *record, const struct problem *problem, const str
         else if (is_stored)
             read_series(record, sink, selection, i, line);
     }
+    if (model->stage_count > 0 && !failed(arena->error))
+        read_protocol(record, sink, selection);
     arena_release(arena, line);
     return !failed(arena->error);
 }

@@ -55,7 +55,8 @@ static void size_from_feature(const struct layer_sizing *sizing, const struct fe
 static double shortest_response(const struct problem *problem,
                                 const struct boundary_condition *end) {
     double shortest = problem->rows[1].time - problem->rows[0].time;
-    for (int k = 0; k < event_count(&problem->config.model); k++) {
+    shortest = fmin(shortest, problem->least_stage_time);
+    for (int k = 0; k < named_event_count(&problem->config.model); k++) {
         // The finest grid shows whether an event is truly at the start.
         static const double AT_ONCE = 1e-40;
         if (problem->found_events[k] > problem->rows[0].time)
@@ -110,7 +111,7 @@ static void size_from_skin(const struct layer_sizing *sizing, int field, double 
     const struct properties *properties = problem_properties(problem, sizing->layer, field);
     struct start_point where = {sizing->layer, x, problem->rows[1].time, true};
     double balance = problem_evaluate(problem, &properties->conductivity, where) /
-                     fabs(problem_evaluate(problem, &properties->velocity, where));
+                     fabs(problem_evaluate(problem, &properties->velocity, where) + problem_evaluate(problem, &properties->speed, where));
     if (balance > 0 && !(end && end->outflow.formula) && !(depth > 0 && depth < balance))
         depth = balance;
     if (end && jumps_at_snapshot(problem, end))

@@ -1,5 +1,7 @@
 #include "accuracy/study.h"
 
+#include "discretize/restate.h"
+
 #include "accuracy/scales.h"
 #include "accuracy/tracking.h"
 
@@ -128,7 +130,7 @@ static bool study_grid(struct study *study, const struct record *run) {
     // With elements, a series may have twice the order of a field, and a corner only second order.
     struct bounds expected = {2, problem->system.mesh.degree > 1 ? INFINITY : 2};
     for (int f = 0; f < model->field_count; f++)
-        expected.low = model->fields[f].has_velocity ? 1.5 : expected.low;
+        expected.low = field_is_advected(&problem->system, f) ? 1.5 : expected.low;
     done = done && compare(study, CAUSE_GRID,
                            (const struct record *[]){has_new_step ? &levels[0] : run, &levels[1],
                                                      &levels[2]},

@@ -100,7 +100,7 @@ static void vary_field(const struct tracker *tracker, int field, struct panel pa
 
 static void vary_states(const struct record *record, struct span rows, struct variation *others) {
     const struct model *model = record->model;
-    for (int k = 0; k < model->state_count; k++) {
+    for (int k = 0; k < input_count(model); k++) {
         struct bounds range = {INFINITY, -INFINITY};
         for (int64_t row = rows.first; row < rows.end; row++) {
             double value = record_series(record, row)[input_series(model, k)];
@@ -254,7 +254,12 @@ static bool track(struct tracker tracker) {
 
 bool tracking_follow(struct problem *problem, const struct record *record) {
     const struct model *model = record->model;
-    for (int k = 0; k < event_count(model); k++) {
+    problem->least_stage_time = INFINITY;
+    for (int64_t row = 1; model->stage_count > 0 && row < record->rows; row++)
+        if (record_series(record, row)[stage_series_number(model, SERIES_STAGE_TIME)] > 0)
+            problem->least_stage_time = fmin(
+                problem->least_stage_time, record_series(record, row)[stage_series_number(model, SERIES_STAGE_TIME)]);
+    for (int k = 0; k < named_event_count(model); k++) {
         double t = record_series(record, 0)[model->first_event + k];
         problem->found_at_start[k] =
             t > problem->system.time.low ? 0 : problem->found_at_start[k] + 1;
@@ -269,10 +274,10 @@ bool tracking_follow(struct problem *problem, const struct record *record) {
         const struct properties *properties =
             problem_properties(problem, tracker.layer, tracker.field);
         const struct quantity *keys[] = {&material->source, &material->conductivity,
-                                         &material->velocity};
+                                         &material->velocity, &material->flux};
         const struct program *programs[] = {&properties->source, &properties->conductivity,
-                                            &properties->velocity};
-        for (int n = 0; n < 3; n++) {
+                                            &properties->velocity, &properties->flux};
+        for (size_t n = 0; n < sizeof keys / sizeof *keys; n++) {
             tracker.quantity = keys[n];
             tracker.program = programs[n];
             tracker.is_source = n == 0;
@@ -334,11 +339,15 @@ static bool material_has_front(const struct problem *problem, int number, int fi
     const struct box box = {
         {{layer->left, layer->left + layer->thickness}, {0, 0}, problem->system.time}, {0, 0, 0}};
     const struct program *programs[] = {&properties->conductivity, &properties->capacity,
-                                        &properties->source, &properties->velocity};
+                                        &properties->source, &properties->velocity, &properties->flux};
+    // Beside a gradient in the flux, a missing conductivity says nothing.
+    bool is_carried = material->velocity.formula ||
+                      ((properties->flux.variables & (OF_U | OF_FIELD)) && !(properties->flux.variables & OF_GRADIENT)) ||
+                      (problem->config.model.moves && !material_is_mobile(material));
     bool has_front = material->latent_heat.value > 0 ||
-                     (material->velocity.formula && !properties->conductivity.variables &&
+                     (is_carried && !properties->conductivity.variables &&
                       !(material->conductivity.value > 0));
-    for (int n = 0; n < 4 && !has_front; n++) {
+    for (size_t n = 0; n < sizeof programs / sizeof *programs && !has_front; n++) {
         if (!(programs[n]->variables & (OF_U | OF_FIELD | OF_GRADIENT)))
             continue;
         has_front = enclose(problem, programs[n], box, others).breakpoint <= 1;

@@ -67,7 +67,7 @@ static void merge_reviews(struct review *all, const struct review *some) {
 
 static bool has_failed(const struct record *run) {
     for (int i = 0; i < run->model->first_defined; i++)
-        if (run->has[i] && !quantity_is_flux(run->model, i) &&
+        if (run->has[i] && !quantity_may_be_missing(run->model, i) &&
             isnan(record_series(run, run->rows - 1)[i]))
             return true;
     return false;
@@ -215,8 +215,9 @@ static void review_member(const struct checker *checker, struct review *review) 
         (struct review){checker->expected, member, .lack = "no trial could be finished in time"};
     struct problem problem;
     double event_times[MAX_EVENTS];
+    model_first_events(model, plan->stepping.schedule.start, event_times);
     for (int k = 0; k < event_count(model); k++)
-        sink->read(sink, DATASET_SERIES + model->first_event + k,
+        if (model->series[model->first_event + k].name) sink->read(sink, DATASET_SERIES + model->first_event + k,
                    (struct block){{0, 1}, {member, member + 1}, {0, 1}}, &event_times[k],
                    &review->error);
     if (problem_open(&problem, plan->environment, plan->config, plan->parameters, member,

@@ -67,8 +67,8 @@ static const char *why_unused(const struct reader *reader, const struct section 
         (section_takes_field(section->kind) ? !section->field : strcmp(entry->name, "u") == 0))
         return "there is no field u, and another field is named as in [left.NAME]";
     if (section->kind == SECTION_LAYER && !(entry->key->sections >> SECTION_MATERIAL & 1))
-        return "all fields share a layer's grid, and only a mobile field has a partition or a "
-               "resistance";
+        return "all fields share a layer's grid, and only a mobile field has a partition, a "
+               "potential, a resistance or a front";
     if (section->kind == SECTION_INITIAL &&
         document_section(reader->document, SECTION_STATE, entry->name, NULL))
         return "a state's start is `initial` in its own section";
@@ -157,6 +157,7 @@ bool config_read(struct document *document, const struct saved_inputs *saved,
     if (!read_symbols(&reader) || !read_fitted(&reader) ||
         !read_sweep(&reader, saved ? &saved->sweep : NULL) || !read_time(&reader) ||
         !read_body(&reader) || !read_boundaries(&reader) || !read_states(&reader) ||
+        !add_hidden_states(&reader) ||
         !read_events(&reader) || !read_data(&reader) || !read_run(&reader) || !read_output(&reader))
         return false;
     if (!saved)

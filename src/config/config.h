@@ -23,10 +23,23 @@ bool read_sweep(struct reader *reader, const struct sweep *saved); // It calls r
 bool read_time(struct reader *reader);
 bool read_body(struct reader *reader);
 bool read_boundaries(struct reader *reader);
-bool read_events(struct reader *reader); // The events' conditions, and time.until.
+bool read_events(struct reader *reader); // With the stages, time.until and time.cycles.
 bool read_fitted(struct reader *reader);
 bool read_data(struct reader *reader);
 bool read_kept(struct reader *reader); // output.keep, after output.field.
+
+// Parts of read_symbols() and of read_body().
+bool add_symbol(struct reader *reader, const char *origin, struct symbol symbol);
+bool name_stage_series(struct reader *reader);
+bool read_materials(struct reader *reader, struct layer_definition *layer);
+bool seal_interfaces(struct reader *reader);
+
+// hidden_states.c, in the order of their use: with the names, with the layers, and after all the
+// formulas of the fields.
+bool declare_fronts(struct reader *reader);
+bool find_movers(struct reader *reader);
+bool add_hidden_states(struct reader *reader);
+
 bool check_sweep_used(struct reader *reader);
 
 // The keys of [table.NAME] or [data.NAME] that say how to read its file.

@@ -20,6 +20,7 @@ enum section_kind {
     SECTION_PROBES,
     SECTION_SERIES,
     SECTION_EVENTS,
+    SECTION_STAGES,
     SECTION_SWEEP,
     SECTION_FIT,
     SECTION_DATA,
@@ -50,10 +51,11 @@ static inline bool section_takes_field(enum section_kind kind) {
            kind == SECTION_RIGHT;
 }
 
-// What a key may use: where u is allowed so is every field, and where t is so is every state.
+// What a key may use: where u is allowed so is every field, and where t is so is every state
+// and series.
 static inline int key_variables(const struct key *key) {
     return key->variables | ((key->variables & OF_U) ? OF_FIELD : 0) |
-           ((key->variables & OF_T) ? OF_STATE : 0);
+           ((key->variables & OF_T) ? OF_STATE | OF_SERIES : 0);
 }
 
 // NULL if the section has no such key. Letter case is ignored.

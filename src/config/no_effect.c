@@ -20,12 +20,15 @@ static void check_tolerance(const struct reader *reader) {
 static void check_partitions(const struct reader *reader, int field) {
     const struct model *model = reader->model;
     const struct quantity *first = &model->layers->materials[field].partition;
+    for (int side = LEFT; side <= RIGHT; side++)
+        if (model->conditions[2 * field + side].partition.formula)
+            return;
     for (int i = 0; i < model->layer_count; i++) {
         const struct material *material = &model->layers[i].materials[field];
-        bool is_equal = first->swept || material->partition.swept
+        bool is_equal = first->swept || material->partition.swept || isnan(first->value)
                             ? material->partition.formula == first->formula
                             : material->partition.value == first->value;
-        if (!first->formula || !is_equal ||
+        if (!first->formula || !is_equal || material->potential.formula ||
             (material->resistance.formula &&
              (material->resistance.swept || material->resistance.value != 0)))
             return;
@@ -33,7 +36,7 @@ static void check_partitions(const struct reader *reader, int field) {
     if (first->swept || first->value != 1)
         warn(reader->messenger,
              "%s has no effect, since only the ratios between layers count, and no layer has "
-             "another. For a partition with the outside, multiply the end's value or ambient by it",
+             "another. For a partition with the outside, give that end a partition too",
              first->origin);
 }
 

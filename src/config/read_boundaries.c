@@ -7,7 +7,7 @@ struct end_keys {
 };
 
 static bool check_keys(struct reader *reader, const struct field_definition *field,
-                       struct end_keys keys) {
+                       struct end_keys keys, bool is_carried) {
     struct entry *robin = keys.flux ? keys.flux : keys.h;
     struct entry *unheld = robin ? robin : keys.outflow;
     struct entry *any = keys.value ? keys.value : unheld;
@@ -24,13 +24,32 @@ static bool check_keys(struct reader *reader, const struct field_definition *fie
                             "the field '%s' is immobile, so it has no ends. Remove this, or give "
                             "the field a diffusivity",
                             field->name);
-    if (keys.outflow && !field->has_velocity)
+    if (keys.outflow && !is_carried)
         return refuse_entry(reader, keys.outflow,
                             "the field '%s' has no velocity to carry it out. Give it one, or "
                             "remove this",
                             field->name);
     return exclude(reader, keys.outflow, robin) &&
            (keys.held || exclude(reader, unheld, keys.value));
+}
+
+// Whether anything but diffusion may take a field across an end.
+static bool is_carried_at(const struct model *model, int field, enum side side) {
+    bool is_carried = model->layers[side == LEFT ? 0 : model->layer_count].mover != NO_NAME;
+    for (int i = 0; i < model->layer_count; i++)
+        is_carried |= model->layers[i].materials[field].velocity.formula ||
+                      model->layers[i].materials[field].flux.formula;
+    return is_carried;
+}
+
+static bool read_partition(struct reader *reader, struct boundary_condition *condition,
+                           struct entry *partition) {
+    condition->partition = entry_quantity(reader, partition);
+    if (partition && !condition->value.formula && !condition->ambient.formula)
+        return refuse_entry(reader, partition,
+                            "this says what a value or an ambient refers to. Add one, or remove "
+                            "this");
+    return !reader_failed(reader);
 }
 
 static bool read_condition(struct reader *reader, int field, enum side side) {
@@ -53,7 +72,9 @@ static bool read_condition(struct reader *reader, int field, enum side side) {
         condition->outflow = (struct quantity){formula_constant(&model->formulas, 1),
                                                .origin = outflow->origin, .text = outflow->value};
     note_coupling(reader, condition->held.origin);
-    return !reader_failed(reader) && check_keys(reader, &model->fields[field], keys);
+    return !reader_failed(reader) &&
+           check_keys(reader, &model->fields[field], keys, is_carried_at(model, field, side)) &&
+           read_partition(reader, condition, section_find(section, "partition"));
 }
 
 bool read_boundaries(struct reader *reader) {
@@ -66,7 +87,8 @@ bool read_boundaries(struct reader *reader) {
             return false;
     for (struct probe_definition *probe = model->probes; probe < model->probes + model->probe_count;
          probe++)
-        probe->x =
+        if (probe->name)
+            probe->x =
             entry_quantity(reader, section_find(unlabelled(reader, SECTION_PROBES), probe->name));
     return !reader_failed(reader);
 }

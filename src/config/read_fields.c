@@ -13,7 +13,7 @@ static bool gives_material(const struct section *section) {
 
 static bool lets_move(const struct section *section) {
     return section_find(section, "diffusivity") || section_find(section, "conductivity") ||
-           section_find(section, "velocity");
+           section_find(section, "velocity") || section_find(section, "flux");
 }
 
 // In how many layers a field's section passes a test, and how many layers there are.
@@ -39,7 +39,7 @@ static bool is_declared(const struct reader *reader, const char *name) {
     return names_find(&reader->model->symbols.names, name) != NO_NAME;
 }
 
-static bool add_symbol(struct reader *reader, const char *origin, struct symbol symbol) {
+bool add_symbol(struct reader *reader, const char *origin, struct symbol symbol) {
     struct symbols *symbols = &reader->model->symbols;
     int other = names_find(&symbols->names, symbol.name);
     if (other != NO_NAME)
@@ -140,7 +140,8 @@ static const char *series_name(const struct reader *reader, int field, int serie
     bool is_flux = is_of_probe ? (series - SERIES_PROBES) % 2 : series >= SERIES_INFLOW;
     if (series == SERIES_STEPS && !is_of_probe)
         return field == 0 ? SERIES_NAMES[series] : NULL;
-    if (is_flux && !model->fields[field].is_mobile)
+    if ((is_flux && !model->fields[field].is_mobile) ||
+        (is_of_probe && !model->probes[(series - SERIES_PROBES) / 2].name))
         return NULL;
     if (!is_of_probe)
         return is_u ? SERIES_NAMES[series]
@@ -156,7 +157,8 @@ static bool name_series(struct reader *reader) {
     int each = series_per_field(model->probe_count);
     model->first_defined = model->series_count = model->field_count * each + model->state_count;
     size_t room = (size_t)model->series_count + unlabelled(reader, SECTION_SERIES)->names.count +
-                  unlabelled(reader, SECTION_EVENTS)->names.count + reader->document->titles.count;
+                  unlabelled(reader, SECTION_EVENTS)->names.count + reader->document->titles.count +
+                  unlabelled(reader, SECTION_STAGES)->names.count + STAGE_SERIES + PROTOCOL_SLOTS + MAX_STATES;
     model->series = arena_array(reader->arena, room, sizeof *model->series);
     for (int i = 0; i < model->field_count * each && !reader_failed(reader); i++) {
         const struct field_definition *field = &model->fields[i / each];
@@ -174,9 +176,17 @@ static bool name_series(struct reader *reader) {
     return !reader_failed(reader);
 }
 
+// A stage's series has no unit.
+static const char *unit_of(struct reader *reader, enum section_kind kind, const char *name) {
+    const struct entry *time_unit = section_find(unlabelled(reader, SECTION_UNITS), "time");
+    if (kind == SECTION_SERIES)
+        return read_label(reader, name);
+    return kind == SECTION_EVENTS && time_unit ? time_unit->value : NULL;
+}
+
 static bool name_defined(struct reader *reader, enum section_kind kind) {
     struct model *model = reader->model;
-    const struct entry *time_unit = section_find(unlabelled(reader, SECTION_UNITS), "time");
+    int most_events = MAX_EVENTS - (model->stage_count > 0 ? PROTOCOL_SLOTS : 0);
     for (const struct entry *entry = unlabelled(reader, kind)->entries; entry;
          entry = entry->next) {
         struct symbol symbol = {entry->name, OF_SERIES, model->series_count};
@@ -184,31 +194,41 @@ static bool name_defined(struct reader *reader, enum section_kind kind) {
             continue;
         if (kind == SECTION_EVENTS)
             symbol = (struct symbol){entry->name, OF_EVENT, event_count(model)};
+        if (kind == SECTION_STAGES)
+            symbol = (struct symbol){entry->name, OF_STAGE, model->stage_count++};
         if (name_taken(reader, entry->name) || dataset_is_built_in(entry->name) ||
             is_declared(reader, entry->name))
             return refuse_entry(reader, entry, "the name '%s' is taken. Choose another",
                                 entry->name);
-        if (kind == SECTION_EVENTS && symbol.number == MAX_EVENTS)
-            return refuse_entry(reader, entry, "there may be at most %d events", MAX_EVENTS);
-        model->series[model->series_count++] = (struct series_definition){
-            entry->name, .unit = kind == SECTION_SERIES ? read_label(reader, entry->name)
-                                                        : (time_unit ? time_unit->value : NULL)};
+        if (kind == SECTION_EVENTS && symbol.number == most_events)
+            return refuse_entry(reader, entry, "there may be at most %d events", most_events);
+        model->series[model->series_count++] =
+            (struct series_definition){entry->name, .unit = unit_of(reader, kind, entry->name)};
         if (!add_symbol(reader, entry->origin, symbol))
             return false;
     }
     return true;
 }
 
-// Between those of [series] and the events lies one with no name for each measured time series.
+// Those of [series] come first, and then the stages'. Between those and the events lies one with no
+// name for each measured time series. The protocol's slots follow the events.
 static bool name_questions(struct reader *reader) {
     struct model *model = reader->model;
     if (!name_defined(reader, SECTION_SERIES))
         return false;
+    model->first_stage = model->series_count;
+    if (!name_defined(reader, SECTION_STAGES))
+        return false;
+    model->series_count += model->stage_count > 0 ? STAGE_SERIES : 0;
     for (const struct section *section = reader->document->sections; section;
          section = section->next)
         model->series_count += section->kind == SECTION_DATA && section_find(section, "series");
     model->first_event = model->series_count;
-    return name_defined(reader, SECTION_EVENTS);
+    if (!name_defined(reader, SECTION_EVENTS))
+        return false;
+    model->symbols.protocol = event_count(model);
+    model->series_count += model->stage_count > 0 ? PROTOCOL_SLOTS : 0;
+    return model->stage_count == 0 || name_stage_series(reader);
 }
 
 bool read_symbols(struct reader *reader) {
@@ -220,37 +240,46 @@ bool read_symbols(struct reader *reader) {
         struct symbol state = {section->label, OF_STATE, model->state_count};
         if (section->kind != SECTION_STATE)
             continue;
-        if (!declare(reader, section, state, MAX_STATES))
+        if (!declare(reader, section, state, MAX_DECLARED_STATES))
             return false;
         model->states[model->state_count++].name = state.name;
     }
-    model->symbols.field_count = model->field_count;
-    model->symbols.state_count = model->state_count;
 
     const struct section *probes = unlabelled(reader, SECTION_PROBES);
-    model->probes = arena_array(reader->arena, probes->names.count, sizeof *model->probes);
+    model->probes = arena_array(reader->arena, probes->names.count + MAX_STATES, sizeof *model->probes);
     for (const struct entry *entry = probes->entries; entry && model->probes; entry = entry->next)
         if (entry->value)
             model->probes[model->probe_count++].name = entry->name;
-    return !reader_failed(reader) && name_series(reader) && name_questions(reader);
+    if (reader_failed(reader) || !declare_fronts(reader))
+        return false;
+    model->symbols.field_count = model->field_count;
+    model->symbols.state_count = model->state_count;
+    return name_series(reader) && name_questions(reader);
 }
 
 bool read_states(struct reader *reader) {
     struct model *model = reader->model;
     for (struct state_definition *state = model->states; state < model->states + model->state_count;
          state++) {
+        if (state->kind == STATE_POSITION)
+            continue;
         struct section *section =
             document_section(reader->document, SECTION_STATE, state->name, NULL);
-        if (!section_find(section, "rate"))
-            return refuse(reader->error, "%s: [%s] needs a rate. Add one", section->place,
-                          section->title);
-        if (model->initial_file && !section_find(section, "initial"))
+        struct entry *rate = section_find(section, "rate");
+        struct entry *equation = section_find(section, "equation");
+        if (!rate && !equation)
+            return refuse(reader->error, "%s: [%s] needs a rate, or an equation. Add one",
+                          section->place, section->title);
+        if (!exclude(reader, equation, rate))
+            return false;
+        state->kind = rate ? STATE_BY_RATE : STATE_BY_EQUATION;
+        if (rate && model->initial_file && !section_find(section, "initial"))
             return refuse(reader->error,
                           "%s: [%s] needs an initial value, since initial.file gives only fields. "
                           "Add one",
                           section->place, section->title);
         state->initial = entry_quantity(reader, take_entry(reader, section, "initial"));
-        state->rate = entry_quantity(reader, section_find(section, "rate"));
+        state->rate = entry_quantity(reader, rate ? rate : equation);
     }
     return !reader_failed(reader);
 }

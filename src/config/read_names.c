@@ -92,7 +92,7 @@ static bool read_parameter(struct reader *reader, struct entry *entry,
 // A series is a parameter that is stored, so other formulas take its definition.
 static bool read_series(struct reader *reader) {
     struct model *model = reader->model;
-    for (int i = model->first_defined; i < model->first_event && model->series[i].name; i++) {
+    for (int i = model->first_defined; i < model->first_stage; i++) {
         const char *name = model->series[i].name;
         struct entry *entry = section_find(unlabelled(reader, SECTION_SERIES), name);
         if (section_find(unlabelled(reader, SECTION_PARAMETERS), name))

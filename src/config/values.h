@@ -37,6 +37,13 @@ static inline void note_coupling(const struct reader *reader, const char *origin
     reader->model->coupling = reader->model->coupling ? reader->model->coupling : origin;
 }
 
+// Does that if a quantity depends on any of these kinds of variable.
+static inline void note_coupling_by(const struct reader *reader, const struct quantity *quantity,
+                                    int kinds) {
+    if (formula_variables(&reader->model->formulas, quantity->formula) & kinds)
+        note_coupling(reader, quantity->origin);
+}
+
 // The entry, or its default; NULL if there is neither.
 struct entry *take_entry(struct reader *reader, struct section *section, const char *name);
 

@@ -123,13 +123,15 @@ static struct fault judge_field(const struct system *system, int f, double t,
     double largest = greater(-values[SERIES_MIN * pitch], values[SERIES_MAX * pitch]);
     if (sampling->sizes[STORED_U] > 0 && sampling->value_bytes == sizeof(float) &&
         isinf((float)largest))
-        return (struct fault){t, NO_INDEX, FAULT_TOO_LARGE, .unknown = f};
+        return (struct fault){t, NO_INDEX, FAULT_TOO_LARGE, .unknown = (short)f};
     for (int i = 0; i < series_per_field(sampling->probe_count); i++) {
         if ((system->op && !is_reported(sampling->contents.wanted[f], i)) ||
             isfinite(values[i * pitch]))
             continue;
+        if (i >= SERIES_PROBES && system->mesh.moves) // It is outside the body.
+            continue;
         if (!series_is_flux(i))
-            return (struct fault){t, NO_INDEX, FAULT_NOT_FINITE, .unknown = f};
+            return (struct fault){t, NO_INDEX, FAULT_NOT_FINITE, .unknown = (short)f};
         member->lost_flux |= member->has_snapshot; // At the start it may truly be infinite.
     }
     member->nonzero_fields |= (unsigned)(largest > 0) << f;
@@ -163,11 +165,12 @@ struct fault diagnostics_compute(const struct system *system, const struct reduc
         return fault;
 
     struct variation others[MAX_OTHERS];
+    const double *events = model->stage_count > 0 ? report_events(report) : system->events;
     model_show_series(model, values, pitch, others);
     for (int i = model->first_defined; i < model->first_event; i++)
         values[i * pitch] =
             program_term(&system->definitions[i - model->first_defined], (double[]){0, 0, t},
-                         (struct inputs){others, system->events}, false)
+                         (struct inputs){others, events}, false)
                 .value;
     return fault;
 }

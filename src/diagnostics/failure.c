@@ -16,10 +16,8 @@ static struct scene scene_of(const struct system *system, const struct fault *fa
     int unknown = fault->unknown;
     int64_t point = fault->point == NO_INDEX ? 0 : fault->point;
     return (struct scene){system, unknown,
-                          unknown < model->field_count
-                              ? model->fields[unknown].name
-                              : model->states[unknown - model->field_count].name,
-                          point, point_position(&system->mesh, point)};
+                          unknown_name(model, unknown),
+                          point, model->moves && fault->time > system->time.low ? fault->x : point_position(&system->mesh, point)};
 }
 
 typedef bool formula_test(const struct forest *forest, formula root);
@@ -69,6 +67,9 @@ static const char *key_of(const struct scene *scene, int function, formula_test 
         [FUNCTION_RIGHT] = {&right->flux, &right->ambient, &right->h, &right->outflow},
         [FUNCTION_VELOCITY] = {&material->velocity},
         [FUNCTION_CAPACITY] = {&material->capacity},
+        [FUNCTION_FLUX] = {&material->flux},
+        [FUNCTION_STORAGE] = {&material->storage, &material->capacity},
+        [FUNCTION_POTENTIAL + BEHIND] = {&material->potential},
         [FUNCTION_VALUE + LEFT] = {&left->value},
         [FUNCTION_VALUE + RIGHT] = {&right->value},
         [FUNCTION_HELD + LEFT] = {&left->held},
@@ -100,7 +101,9 @@ static const char *suspected_key(const struct scene *scene, const struct fault *
                          FUNCTION_SOURCE,
                          FUNCTION_CONDUCTIVITY,
                          FUNCTION_VELOCITY,
-                         FUNCTION_CAPACITY,
+                         FUNCTION_FLUX,
+                         FUNCTION_STORAGE,
+                         FUNCTION_POTENTIAL,
                          FUNCTION_LEFT + side,
                          FUNCTION_VALUE + side,
                          FUNCTION_LEFT + !side,
@@ -121,6 +124,47 @@ static const char *suspected_key(const struct scene *scene, const struct fault *
     return key ? key : "the material";
 }
 
+// Names the likeliest cause of equations that have no solution at one time.
+static bool explain_constraint(const struct scene *scene, const struct fault *fault,
+                               diff1d_status status, struct error *error) {
+    const struct system *system = scene->system;
+    const struct model *model = system->model;
+    int k = scene->unknown - model->field_count;
+    for (int n = 0; n < model->state_count && !(k >= 0 && model->states[k].kind == STATE_BY_EQUATION); n++)
+        k = n;
+    if (k >= 0 && model->states[k].kind == STATE_BY_EQUATION) {
+        error_set(error, status,
+                  "%s does not determine %s at t = %.9g: no value near %s solves it, or all do. "
+                  "Check that it changes with %s there, or give a better guess as 'initial'",
+                  system->states[k].rate.origin, model->states[k].name, fault->time,
+                  fault->time > system->time.low ? "the last" : "the guess", model->states[k].name);
+        return false;
+    }
+    error_set(error, status,
+              "the equations of %s have no solution at t = %.9g, near x = %g. %sWhere a field stores "
+              "nothing, an end's value, an h or a source must fix its level, and its start must be a "
+              "fair guess",
+              scene->name, fault->time, scene->x,
+              model->moves ? "A front needs a jump in the storage, and a layer must stay thicker than 0. "
+                           : "");
+    return false;
+}
+
+static bool explain_vanished(const struct scene *scene, const struct fault *fault, struct error *error) {
+    const struct mesh *mesh = &scene->system->mesh;
+    const struct layer *layer = layer_at(mesh, scene->point);
+    if (mesh->geometry != SLAB && mesh->origin > 0 && scene->point == 0 && scene->x < 1e-3 * mesh->origin)
+        return fail(error,
+                    "the hole at the centre closes at t = %.9g. End the run before that, with "
+                    "time.until and an event",
+                    fault->time);
+    return fail(error,
+                "%s%s shrinks to nothing at t = %.9g, near x = %g. End the run before that, with "
+                "time.until and an event",
+                layer->name ? "the layer " : "the body", layer->name ? layer->name : "", fault->time,
+                scene->x);
+}
+
 static bool explain_obstacle(const struct scene *scene, const struct fault *fault,
                              struct error *error) {
     const struct model *model = scene->system->model;
@@ -131,6 +175,8 @@ static bool explain_obstacle(const struct scene *scene, const struct fault *faul
         model->coupling || scene->system->mesh.degree > 1 || scene->system->is_steady
             ? ""
             : ", or use time.method = explicit";
+    if (fault->obstacle == OBSTACLE_CONSTRAINT)
+        return explain_constraint(scene, fault, DIFF1D_FAILED, error);
     if (fault->obstacle == OBSTACLE_POLE)
         return fail(error,
                     "%s has a pole or grows without bound at t = %.9g, near x = %g, and no step "
@@ -164,10 +210,16 @@ static bool explain_invalid(const struct scene *scene, const struct fault *fault
                   "%s turned negative or not a number at t = %.9g, near x = %g. Keep it at 0 or "
                   "above, for example with max(0, ...)",
                   own_key(scene, FUNCTION_CONDUCTIVITY), fault->time, scene->x);
+    else if (fault->kind == FAULT_CAPACITY &&
+             layer_at(&scene->system->mesh, scene->point)->materials[scene->unknown].storage.formula)
+        error_set(error, status,
+                  "%s falls as %s rises at t = %.9g, near x = %g, and then nothing is stable. Make "
+                  "it rise, or be flat, at every %s that is reached",
+                  own_key(scene, FUNCTION_STORAGE), scene->name, fault->time, scene->x, scene->name);
     else if (fault->kind == FAULT_CAPACITY)
         error_set(error, status,
                   "%s is not above 0 at the %s that is reached at t = %.9g, near x = %g. Keep it "
-                  "above 0, for example with max()",
+                  "above 0, for example with max(), or give the 'storage' in its place",
                   own_key(scene, FUNCTION_CAPACITY), scene->name, fault->time, scene->x);
     else
         error_set(error, status,
@@ -189,6 +241,10 @@ bool failure_refuse_start(const struct system *system, const struct fault *fault
                       "the formula or the initial field",
                       own_key(&scene, which), which == FUNCTION_CONDUCTIVITY ? "negative or " : "",
                       fault->time, scene.x, scene.name, u);
+    if (fault->obstacle == OBSTACLE_CONSTRAINT && fault->kind == FAULT_DIVERGED)
+        return explain_constraint(&scene, fault, DIFF1D_BAD_INPUT, error);
+    if (fault->kind == FAULT_VANISHED)
+        return explain_vanished(&scene, fault, error);
     if (fault->kind == FAULT_DIVERGED)
         return refuse(error,
                       "the held ends cannot jump to their values at the start (t = %g). A state's "
@@ -218,6 +274,16 @@ bool failure_explain(const struct system *system, const struct failure *failure,
                     "such point is x = %g. Check the sources, the boundary conditions and the size "
                     "of the values",
                     scene.name, failure->since, fault->time, scene.x);
+    if (fault->kind == FAULT_VANISHED)
+        return explain_vanished(&scene, fault, error);
+    if (fault->kind == FAULT_STUCK)
+        return fail(error,
+                    "%s: at t = %.9g every stage ends as soon as it begins, for ever. Leave a gap "
+                    "between their conditions, as a thermostat's dead band does, or add "
+                    "'&& stage_time > ...' to one",
+                    system->model->series[system->model->first_event + named_event_count(system->model)]
+                        .definition.origin,
+                    fault->time);
     if (fault->kind == FAULT_UNSTABLE)
         return fail(error,
                     "the step of %g became unstable at t = %.9g, at x = %g: the conductivity or a "

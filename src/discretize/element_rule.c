@@ -95,8 +95,10 @@ static void fill_rule(struct element_rule *rule, int copies, int degree, int pow
         basis[j] = lagrange_polynomial(nodes, degree + 1, j);
         put(rule->nodes[j], copies, (1 + nodes[j]) / 2);
         put(rule->node_weights[j], copies, weighted_mean(&basis[j], power));
-        for (int k = 0; k <= degree; k++)
+        for (int k = 0; k <= degree; k++) {
             put(rule->powers[k][j], copies, basis[j].of_power[k]);
+            put(rule->slope[k][j], copies, 2 * wide_polynomial_at(&basis[j], nodes[k]).slope);
+        }
     }
     for (int q = 0; q < degree; q++) {
         const struct wide_polynomial own = lagrange_polynomial(gauss, degree, q);
@@ -134,19 +136,3 @@ const struct element_rule *element_rules(int degree, enum geometry centre) {
     return rules;
 }
 
-double lagrange_weight(const rule_number *places, int count, int n, double x) {
-    double weight = 1;
-    for (int other = 0; other < count; other++)
-        weight *= other == n ? 1 : (x - *places[other]) / (*places[n] - *places[other]);
-    return weight;
-}
-
-// It is the integral over the interval of the polynomial that is 1 at q, over q's weight.
-double sample_weight(const struct element_rule *rule, int degree, int q, int i) {
-    double width = *rule->nodes[i + 1] - *rule->nodes[i];
-    double sum = 0;
-    for (int n = 0; n < degree; n++)
-        sum += *rule->gauss_weights[n] *
-               lagrange_weight(rule->gauss, degree, q, *rule->nodes[i] + width * *rule->gauss[n]);
-    return width * sum / *rule->gauss_weights[q];
-}

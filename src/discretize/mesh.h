@@ -44,6 +44,7 @@ struct mesh {
     enum geometry geometry;
     bool periodic;
     bool has_joints;
+    bool moves; // It is then the mesh of the start; see operator/frames.h.
     double origin;
     struct layer *layers;
     int layer_count, field_count;
@@ -159,6 +160,12 @@ double layer_sample_position(const struct layer *layer, int64_t point);
 
 double mesh_volume(const struct mesh *mesh);
 double mesh_boundary(const struct mesh *mesh, enum side side);
+
+// Faces are numbered as the layers on their right are.
+static inline double mesh_face(const struct mesh *mesh, int face) {
+    return face < mesh->layer_count ? mesh->layers[face].left : mesh_boundary(mesh, RIGHT);
+}
+
 const struct layer *boundary_layer(const struct mesh *mesh, enum side side);
 
 // The layer that holds a point, and the interval after it.

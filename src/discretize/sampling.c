@@ -72,6 +72,14 @@ static void place_probe(const struct mesh *mesh, struct probe *probe) {
     weigh_flows(mesh, probe, interval);
 }
 
+// It has the value of the last point before the front, and no flux.
+static void place_on_front(const struct mesh *mesh, struct probe *probe) {
+    const struct layer *layer = probe->layer = &mesh->layers[probe->front - 1];
+    probe->weights =
+        (struct probe_weights){layer->first_point + layer->points - 1 - layer->degree, .part = 1};
+    probe->weights.of_nodes[layer->degree] = 1;
+}
+
 static void plan_samples(struct sampling *sampling, const struct mesh *mesh) {
     int64_t *sample = sampling->samples;
     *sample++ = 0;
@@ -170,9 +178,9 @@ bool sampling_plan(struct sampling *sampling, const struct mesh *mesh, const str
     sampling->positions = divide_up(last, sampling->stride) + 1;
     sampling->value_bytes = output->value_bytes;
     sampling->holds_field = output->stores_field && !output->kept && mesh->degree == 1 &&
-                            sampling->stride == 1 && output->value_bytes >= options->real_bytes;
+                            sampling->stride == 1 && output->value_bytes >= options->real_bytes && !model->moves && model->stage_count == 0;
     for (int i = 0; i < sampling->probe_count; i++)
-        place_probe(mesh, &sampling->probes[i]);
+        (sampling->probes[i].front > 0 ? place_on_front : place_probe)(mesh, &sampling->probes[i]);
     sampling->contents.has_roughness = model_is_sweep(model) && options->verifies;
     if (mesh->has_joints) {
         plan_report(sampling, model, output);

@@ -7,7 +7,9 @@
 #include "numerics/reductions.h"
 
 struct probe {
-    double x;
+    double x;        // The nearest in the body, as that is at the start.
+    double stated_x; // The same, unless an end moves.
+    int front;       // As in struct probe_definition.
     const struct layer *layer;
     int64_t first_node; // Its series follow from the three nodes that begin here.
     struct probe_weights weights;

@@ -1,5 +1,8 @@
 #include "discretize/system.h"
 
+#include "discretize/moving_faces.h"
+#include "discretize/restate.h"
+
 #include "base/text.h"
 #include "discretize/coefficients.h"
 #include "discretize/functions.h"
@@ -16,6 +19,7 @@ struct binder {
     struct system *system;
     const formula *copies; // From formula_bind().
     struct error *error;
+    const double *extents; // From extents_at_start(), if any face moves.
 };
 
 static bool is_number(const struct binder *binder, const struct quantity *quantity) {
@@ -34,6 +38,20 @@ static double bind_positive(const struct binder *binder, struct quantity quantit
     quantity = bind_quantity(binder, quantity);
     quantity_is_positive(&quantity, binder->error);
     return quantity.value;
+}
+
+// The origin, or with a `number` from 1 on a layer's thickness, at the start.
+static struct quantity bind_length(const struct binder *binder, struct quantity length, int number) {
+    length = bind_quantity(binder, length);
+    if (is_number(binder, &length))
+        return length;
+    length.value = binder->extents[number];
+    if (!isfinite(length.value) || (number > 0 && length.value <= 0))
+        refuse_quantity(binder->error, &length,
+                        "this is %g at the start. It must be %s then. A layer that grows from "
+                        "nothing may start at a millionth of the body",
+                        length.value, number > 0 ? "above 0" : "finite");
+    return length;
 }
 
 // A dx that does not divide the thickness is made finer until it does.
@@ -57,7 +75,10 @@ static bool bind_extent(const struct binder *binder, const struct layer_definiti
     struct quantity points = bind_quantity(binder, given->points);
     layer->intervals = quantity_count(&points, 2, binder->error) - !periodic;
     layer->spacing = bind_positive(binder, given->dx);
-    layer->thickness = bind_positive(binder, given->thickness);
+    struct quantity thickness =
+        bind_length(binder, given->thickness, 1 + (int)(given - binder->system->model->layers));
+    quantity_is_positive(&thickness, binder->error);
+    layer->thickness = thickness.value;
     double spanned = (double)layer->intervals * layer->spacing;
     if (failed(binder->error))
         return false;
@@ -97,24 +118,30 @@ static void bind_latent_heat(const struct binder *binder, const struct material 
                         "give a narrow range, such as 0.1 K");
 }
 
-static void bind_material(const struct binder *binder, const struct material *given,
+static void bind_material(const struct binder *binder, int field, const struct material *given,
                           struct material *material) {
     *material = (struct material){.partition.value = 1};
     if (given->partition.formula)
         material->partition = bind_quantity(binder, given->partition);
     if (given->resistance.formula)
         material->resistance = bind_quantity(binder, given->resistance);
-    quantity_is_positive(&material->partition, binder->error);
     quantity_is_not_negative(&material->resistance, binder->error);
     material->conductivity = bind_quantity(binder, given->conductivity);
     material->capacity = bind_quantity(binder, given->capacity);
     material->source = bind_quantity(binder, given->source);
     material->initial = bind_quantity(binder, given->initial);
     material->velocity = bind_quantity(binder, given->velocity);
+    material->flux = bind_quantity(binder, given->flux);
+    material->storage = bind_quantity(binder, given->storage);
+    material->potential = bind_quantity(binder, given->potential);
+    for (int side = LEFT; side <= RIGHT; side++)
+        material->front[side] = bind_quantity(binder, given->front[side]);
+    if (!restate_material(binder->system, field, material))
+        return;
     if (is_number(binder, &material->conductivity))
         quantity_is_not_negative(&material->conductivity, binder->error);
     if (is_number(binder, &material->capacity))
-        quantity_is_positive(&material->capacity, binder->error);
+        quantity_is_not_negative(&material->capacity, binder->error);
     bind_latent_heat(binder, given, material);
 }
 
@@ -140,7 +167,7 @@ static bool bind_layer(const struct binder *binder, const struct layer_definitio
     struct material *materials = layer->materials =
         arena_array(&binder->system->arena, (size_t)mesh->field_count, sizeof *materials);
     for (int f = 0; materials && f < mesh->field_count; f++) {
-        bind_material(binder, &given->materials[f], &materials[f]);
+        bind_material(binder, f, &given->materials[f], &materials[f]);
         if (materials[f].resistance.value > 0 && layer == mesh->layers && !mesh->periodic)
             return refuse_quantity(
                 binder->error, &materials[f].resistance,
@@ -161,6 +188,7 @@ static bool may_jump(const struct mesh *mesh, const struct layer *layer) {
         const struct material *behind = &before->materials[f];
         const struct material *ahead = &layer->materials[f];
         if ((layer->name && !(material_is_mobile(behind) && material_is_mobile(ahead))) ||
+            behind->potential.formula || ahead->potential.formula || ahead->front->formula ||
             ahead->resistance.value > 0 || behind->partition.value != ahead->partition.value)
             return true;
     }
@@ -174,7 +202,8 @@ static bool bind_mesh(const struct binder *binder, const struct model *model,
         (struct mesh){.geometry = model->geometry,
                       .periodic = model->periodic,
                       .has_joints = binder->system->is_implicit || implicit_reason(model, grids),
-                      .origin = bind_quantity(binder, model->origin).value,
+                      .moves = model->moves,
+.origin = bind_length(binder, model->origin, 0).value,
                       .layers = arena_array(&binder->system->arena, (size_t)model->layer_count + 1,
                                             sizeof(struct layer)),
                       .layer_count = model->layer_count,
@@ -207,7 +236,9 @@ static void bind_condition(const struct binder *binder, const struct boundary_co
     binder->system->conditions[2 * field + (int)side] = (struct boundary_condition){
         bind_quantity(binder, given->value), bind_quantity(binder, given->flux),
         bind_quantity(binder, given->h),     bind_quantity(binder, given->ambient),
-        bind_quantity(binder, given->held),  bind_quantity(binder, given->outflow)};
+        bind_quantity(binder, given->held),  bind_quantity(binder, given->outflow),
+ bind_quantity(binder, given->partition)};
+    restate_end(binder->system, field, side);
 }
 
 static bool bind_conditions(const struct binder *binder, const struct model *model) {
@@ -223,10 +254,11 @@ static bool bind_states(const struct binder *binder, const struct model *model) 
     struct system *system = binder->system;
     struct state_definition *states = system->states =
         arena_array(&system->arena, (size_t)model->state_count, sizeof *states);
-    for (int k = 0; states && k < model->state_count; k++)
-        states[k] = (struct state_definition){model->states[k].name,
-                                              bind_quantity(binder, model->states[k].initial),
-                                              bind_quantity(binder, model->states[k].rate)};
+    for (int k = 0; states && k < model->state_count; k++) {
+        states[k] = model->states[k];
+        states[k].initial = bind_quantity(binder, states[k].initial);
+        states[k].rate = bind_quantity(binder, states[k].rate);
+    }
     return !failed(binder->error);
 }
 
@@ -238,7 +270,10 @@ static bool bind_probes(const struct binder *binder, const struct model *model) 
     struct probe *probes = arena_array(&system->arena, (size_t)model->probe_count, sizeof *probes);
     for (int i = 0; probes && i < model->probe_count; i++) {
         struct quantity x = bind_quantity(binder, model->probes[i].x);
-        if (!(x.value >= left - slack && x.value <= right + slack))
+        probes[i].front = model->probes[i].front;
+        x.value = probes[i].front > 0 ? mesh_face(&system->mesh, probes[i].front) : x.value;
+        probes[i].stated_x = x.value;
+        if (!model->moves && !(x.value >= left - slack && x.value <= right + slack))
             return refuse_quantity(binder->error, &x,
                                    "this lies outside the body. Give an x from %.12g to %.12g",
                                    left, right);
@@ -288,15 +323,18 @@ bool system_bind(struct system *system, const struct model *model, const struct 
     struct binder binder = {system,
                             model_bind(model, given, &system->formulas,
                                        system->scratch ? system->scratch : &system->arena),
-                            system->arena.error};
+                            .error = system->arena.error};
     system->formulas.program_arena = &system->arena;
     if (!binder.copies)
         return false;
     size_t count = model->parameter_names.count;
     for (size_t i = (size_t)model->sweep.count; i < count; i++)
         bind_quantity(&binder, model->parameters[i].slot);
-    return bind_mesh(&binder, model, options->grids) && bind_conditions(&binder, model) &&
-           bind_states(&binder, model) && bind_probes(&binder, model) &&
+    if (!bind_states(&binder, model))
+        return false;
+    binder.extents = model->moves ? extents_at_start(system, binder.copies) : NULL;
+    return !failed(binder.error) && bind_mesh(&binder, model, options->grids) && bind_conditions(&binder, model) &&
+           complete_hidden_states(system, binder.copies) && bind_probes(&binder, model) &&
            bind_definitions(&binder, model) && discretize(system, options) &&
            sampling_plan(&system->sampling, &system->mesh, model, options, &system->arena);
 }

@@ -6,6 +6,7 @@
 // has passed it. How the rows are divided changes no bit of the result.
 #include "driver/events.h"
 #include "driver/simulation.h"
+#include "driver/stage_ends.h"
 #include "driver/steady.h"
 
 // A stop loses the round under way, so rounds are short. But every round builds all the systems
@@ -265,6 +266,8 @@ bool simulation_advance(struct simulation *simulation, struct sink *sink, double
     statistics->compute_seconds = simulation->backend->operations->synchronise(simulation->backend);
     if (failed(&writer->error)) // The writer lags behind the solver, so what it met came first.
         environment->error = writer->error;
+    if (simulation->plan.config->model.stage_count > 0)
+        stage_ends_write(simulation, sink);
     int64_t last_row = min64(loop.end - 1, writer->last_row);
     state->time = writer_time(writer, last_row);
     state->next_row =

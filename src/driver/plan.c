@@ -1,5 +1,7 @@
 #include "driver/plan.h"
 
+#include "discretize/restate.h"
+
 #include "backend/cost.h"
 #include "discretize/coefficients.h"
 #include "driver/placement.h"
@@ -88,10 +90,16 @@ bool plan_outline(struct plan *plan, struct state *state) {
                           .earlier_step = plan->saved ? plan->saved->provenance.unit_step : 0};
     if (!method_find(&options->method, &plan->stepping.method, error) ||
         (implicit_reason(model, options->grids) &&
-         !method_couple(&plan->stepping, model, implicit_reason(model, options->grids),
+         !method_couple(&plan->stepping, implicit_reason(model, options->grids),
                         domain_ranks(plan) != NULL, error)) ||
         !bind_first(plan))
         return false;
+    // Only the bound formulas show these two things.
+    const struct quantity *empty = is_implicit(plan) ? NULL : find_empty_capacity(&plan->first, 0);
+    if (empty && !method_couple(&plan->stepping, empty->origin, domain_ranks(plan) != NULL, error))
+        return false;
+    for (int f = 0; f < model->field_count; f++)
+        plan->stepping.has_velocity |= field_is_advected(&plan->first, f);
     if (!plan->stepping.method)
         method_choose_early(&plan->stepping, &plan->first, plan_venue(plan));
     if (is_implicit(plan) && !plan->first.is_implicit && !bind_first(plan))

@@ -180,7 +180,7 @@ bool simulation_open(struct simulation *simulation) {
     if (!make_work(simulation) || !writer_create(&simulation->writer, arena) ||
         !batches_create(&simulation->batches, arena) || !batches_load(&simulation->batches, 0))
         return false;
-    if (backend->keeps_fields && !plan->has_checkpoints) {
+    if (backend->keeps_fields && !plan->has_checkpoints && plan->config->model.stage_count == 0) {
         arena_release(&simulation->arena, state->fields);
         state->fields = NULL;
     }

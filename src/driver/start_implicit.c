@@ -7,10 +7,6 @@
 #include "discretize/operator/decay.h"
 #include "discretize/operator/forcing.h"
 
-// The first chosen step is at most this part of the time to the first snapshot, and this part of
-// the shortest time in which a point can change.
-static const double FIRST_OF_INTERVAL = 1e-3, FIRST_OF_SHORTEST = 0.1;
-
 // An enthalpy counts from wherever the earlier run had its zero.
 static void take_up_totals(const struct system *system, const double *series, double *vector) {
     const struct discrete_operator *op = system->op;
@@ -18,7 +14,7 @@ static void take_up_totals(const struct system *system, const double *series, do
     struct end_totals *ends = (struct end_totals *)(vector + checkpoint_layout(op, points).ends);
     for (int f = 0; f < op->field_count; f++) {
         const double *own = series + field_series(system->model, f, 0);
-        double *enthalpy = vector + checkpoint_enthalpy(op, points, f);
+        double *enthalpy = vector + checkpoint_kept(op, points, f);
         double lack = own[SERIES_TOTAL];
         for (int side = LEFT; side <= RIGHT; side++)
             ends[2 * f + side].uptake = own[SERIES_UPTAKE + side];
@@ -31,7 +27,7 @@ static void take_up_totals(const struct system *system, const double *series, do
 
 static void anticipate_forcing(const struct system *system, const struct schedule *schedule,
                                struct history *history) {
-    if (unknown_count(system->op) > 1 || !system->op->on_time)
+    if (unknown_count(system->op) > 1 || system->op->is_constrained || !system->op->on_time)
         return;
     double range = forcing_range(system, schedule, history->low);
     if (history->high - history->low <= LEAST_RANGE * range)
@@ -76,11 +72,8 @@ bool start_implicit(const struct stepping *stepping, struct system *system,
             fault->unknown < op->field_count
                 ? vector[fault->unknown * system->mesh.points + fault->point]
                 : vector[layout.states + fault->unknown - op->field_count]);
-    if (!control.fixed) {
-        controller->next_step =
-            fmin(FIRST_OF_INTERVAL * interval, FIRST_OF_SHORTEST * beginning.shortest_time);
+    if (!control.fixed)
         anticipate_forcing(system, schedule, histories);
-    }
     if (keeps_origin(op))
         memcpy(vector + layout.size, vector, (size_t)layout.size * sizeof *vector);
     *member = (struct member_state){.steps = controller->steps,

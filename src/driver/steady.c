@@ -1,5 +1,7 @@
 #include "driver/steady.h"
 
+#include "discretize/restate.h"
+
 #include <string.h>
 
 // The member is examined at intervals, and each ends so many times as late as the one before.
@@ -71,7 +73,7 @@ static bool has_balance(const struct system *system, int unknown) {
     const struct model *model = system->model;
     if (unknown >= model->field_count || !model->fields[unknown].is_mobile)
         return false;
-    bool has_terms = model->fields[unknown].has_velocity;
+    bool has_terms = field_is_advected(system, unknown);
     for (int side = LEFT; side <= RIGHT; side++)
         has_terms |= system->conditions[2 * unknown + side].flux.formula != NO_FORMULA;
     for (int i = 0; i < model->layer_count; i++)
@@ -116,6 +118,8 @@ static void measure_movement(struct descent *descent) {
     double before = all->change;
     *all = (struct movement){.restless = all->restless};
     for (int n = 0; n < model->field_count + model->state_count; n++) {
+        if (n >= model->field_count && !is_judged(model->states[n - model->field_count].kind))
+            continue;
         struct movement own = measure_unknown(descent, n);
         *all = (struct movement){fmax(all->change, own.change),
                                  own.change > all->change ? n : all->restless,
@@ -161,8 +165,7 @@ static void explain(const struct descent *descent, enum outcome outcome, struct 
     const struct fault *last = &descent->after.state.fault;
     const struct model *model = descent->system->model;
     int n = descent->movement.restless;
-    const char *name =
-        n < model->field_count ? model->fields[n].name : model->states[n - model->field_count].name;
+    const char *name = unknown_name(model, n);
     struct error fault = {0};
     bool is_sure =
         outcome == REACHED || (outcome == FAULTED && last->obstacle < OBSTACLE_DISCONTINUITY);

@@ -267,8 +267,8 @@ bool validate_members(struct plan *plan, struct state *state, bool will_run,
 
     size_t events = (size_t)span_size(state->members) * (size_t)state->event_count;
     state->events = events > 0 ? arena_array(plan->arena, events, sizeof *state->events) : NULL;
-    for (size_t i = 0; state->events && i < events; i++)
-        state->events[i] = INFINITY;
+    for (size_t i = 0; state->events && i < events; i += (size_t)state->event_count)
+        model_first_events(&plan->config->model, plan->stepping.schedule.start, state->events + i);
 
     // A huge field takes a while to fill, so that waits until nothing else can refuse the run.
     bool plan_needs_field = plan->first.op || ((plan->first.stencil.variant & ANY_FUNCTION) &&

@@ -1,5 +1,7 @@
 #include "driver/writer.h"
 
+#include "numerics/operator/motion.h"
+
 #include "base/parallel.h"
 #include "output/remote.h"
 
@@ -200,10 +202,18 @@ static void write_event(const struct delivery *delivery, int event) {
 }
 
 static double position_of(const void *context, int64_t row, int64_t member, int64_t entry) {
-    (void)row;
-    const struct batch *batch = ((const struct delivery *)context)->batch;
-    const struct system *system = &batch->systems[member - batch->members.first];
-    return sampling_position(&system->sampling, &system->mesh, entry);
+    const struct delivery *delivery = context;
+    int64_t index = member - delivery->batch->members.first;
+    const struct system *system = &delivery->batch->systems[index];
+    const struct model *model = system->model;
+    double x = sampling_position(&system->sampling, &system->mesh, entry);
+    if (!model->moves)
+        return x;
+    const double *series = cell_values(delivery, row, index);
+    double states[MAX_STATES];
+    for (int k = 0; k < model->state_count; k++)
+        states[k] = series[input_series(model, k) * block_size(delivery->cells)];
+    return isnan(series[SERIES_MIN]) ? NAN : moved_position(system->member, states, x);
 }
 
 static void write_diagnostics(const struct delivery *delivery) {
@@ -224,7 +234,9 @@ static void write_diagnostics(const struct delivery *delivery) {
     for (int k = 0; k < writer->state->event_count && keeps_writing(writer); k++)
         write_event(delivery, k);
     members.entries.end = sink->datasets->list[DATASET_POSITION].entries;
-    if (cells.rows.first == 0 && keeps_writing(writer))
+    bool by_row = sink->datasets->list[DATASET_POSITION].per_row;
+    members.rows = by_row ? cells.rows : members.rows;
+    if ((by_row || cells.rows.first == 0) && keeps_writing(writer))
         sink_generate(sink, DATASET_POSITION, members, position_of, delivery, 1, &writer->error);
 }
 

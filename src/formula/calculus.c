@@ -230,6 +230,95 @@ formula formula_derivative(struct forest *forest, formula root, int variable) {
     return slope ? slope : formula_constant(forest, 0);
 }
 
+formula formula_gradient(struct forest *forest, formula root, int fields) {
+    int count = field_variable(fields);
+    formula *slopes = arena_array(forest->arena, (size_t)count, sizeof *slopes);
+    if (!slopes)
+        return NO_FORMULA;
+    slopes[VARIABLE_X] = formula_constant(forest, 1);
+    for (int f = 0; f < fields; f++)
+        slopes[field_variable(f)] = formula_input(forest, gradient_variable(fields, f), OF_GRADIENT);
+    slopes[VARIABLE_U] = slopes[field_variable(0)];
+    formula slope = rewrite(forest, root, (struct leaves){slopes, 0, count}, differentiate_node);
+    return slope ? slope : formula_constant(forest, 0);
+}
+
+static formula over(struct forest *forest, formula a, formula b) {
+    return a ? formula_binary(forest, OP_DIVIDE, a, b) : NO_FORMULA;
+}
+
+// An operation on operands of which at least one has a factor. It has none if it is not linear.
+static struct linear_parts split_node(struct forest *forest, struct node node,
+                                      const struct linear_parts *known) {
+    struct linear_parts a = known[node.operands[0]];
+    struct linear_parts b = known[node.operands[1]];
+    struct linear_parts c = known[node.operands[2]];
+    if (node.operation == OP_ADD)
+        return (struct linear_parts){plus(forest, a.factor, b.factor), plus(forest, a.rest, b.rest)};
+    if (node.operation == OP_SUBTRACT)
+        return (struct linear_parts){minus(forest, a.factor, b.factor),
+                                     minus(forest, a.rest, b.rest)};
+    if (node.operation == OP_NEGATE)
+        return (struct linear_parts){minus(forest, NO_FORMULA, a.factor),
+                                     minus(forest, NO_FORMULA, a.rest)};
+    if (node.operation == OP_MULTIPLY && !(a.factor && b.factor))
+        return (struct linear_parts){a.factor ? times(forest, a.factor, b.rest)
+                                              : times(forest, a.rest, b.factor),
+                                     times(forest, a.rest, b.rest)};
+    if (node.operation == OP_DIVIDE && !b.factor)
+        return (struct linear_parts){over(forest, a.factor, b.rest), over(forest, a.rest, b.rest)};
+    if (node.operation == OP_IF && !a.factor)
+        return (struct linear_parts){choose(forest, a.rest, b.factor, c.factor),
+                                     choose(forest, a.rest, b.rest, c.rest)};
+    return (struct linear_parts){NO_FORMULA, NO_FORMULA};
+}
+
+bool formula_split(struct forest *forest, formula root, int variable, struct linear_parts *parts) {
+    bool *reached = formula_reach(forest, root);
+    struct linear_parts *known = calloc((size_t)root + 1, sizeof *known);
+    bool is_linear = (reached && known) || out_of_memory(forest->arena->error);
+    for (formula at = 1; is_linear && at <= root; at++) {
+        struct node node = forest->nodes[at];
+        known[at].rest = at;
+        if (!reached[at])
+            continue;
+        if (node.operation == OP_VARIABLE && node.index == variable) {
+            known[at] = (struct linear_parts){formula_constant(forest, 1), NO_FORMULA};
+        } else if (known[node.operands[0]].factor || known[node.operands[1]].factor ||
+                   known[node.operands[2]].factor) {
+            known[at] = split_node(forest, node, known);
+            is_linear = known[at].factor != NO_FORMULA;
+        }
+    }
+    if (is_linear)
+        *parts = known[root];
+    free(known);
+    free(reached);
+    return is_linear;
+}
+
+bool node_is_root(const struct forest *forest, const struct node *node) {
+    const struct node *exponent = &forest->nodes[node->operands[1]];
+    return node->operation == OP_SQRT ||
+           ((node->operation == OP_POWER || node->operation == OP_SWEPT_POWER) &&
+            !exponent->variables && exponent->value > 0 && !is_whole_exponent(exponent->value));
+}
+
+static formula guard_node(struct forest *forest, formula at, const formula images[3]) {
+    struct node node = forest->nodes[at];
+    formula copy = substitute_node(forest, at, images);
+    if (!images[0] || !node_is_root(forest, &node))
+        return copy;
+    formula zero = formula_constant(forest, 0);
+    return formula_apply(forest, OP_IF, formula_binary(forest, OP_LESS, zero, images[0]), copy, zero);
+}
+
+formula formula_guard_roots(struct forest *forest, formula root, int variable) {
+    formula same = formula_input(forest, variable, variable == VARIABLE_U ? OF_U : OF_FIELD);
+    formula result = rewrite(forest, root, (struct leaves){&same, variable, 1}, guard_node);
+    return result ? result : root;
+}
+
 static bool keeps_linear(const struct forest *forest, const struct node *node, int set) {
     bool a_varies = formula_variables(forest, node->operands[0]) & set;
     bool b_varies = formula_variables(forest, node->operands[1]) & set;
@@ -258,7 +347,7 @@ static int degree_of_node(const struct forest *forest, const struct node *node,
         return 0;
     switch (node->operation) {
     case OP_VARIABLE:
-        return node->variables == OF_GRADIENT ? NO_DEGREE : 1;
+        return 1;
     case OP_ADD:
     case OP_SUBTRACT:
     case OP_NEGATE:

@@ -20,10 +20,27 @@ formula formula_replace(struct forest *forest, formula root, const formula *repl
 // Jumps (comparisons, floor, stepped tables) count as having derivative 0.
 formula formula_derivative(struct forest *forest, formula root, int variable);
 
+// The derivative along x, through the fields too, in a problem with so many fields.
+formula formula_gradient(struct forest *forest, formula root, int fields);
+
+// A formula as factor * variable + rest. A part that vanishes is NO_FORMULA.
+struct linear_parts {
+    formula factor, rest;
+};
+
+// False unless by its structure the formula is linear in that variable.
+bool formula_split(struct forest *forest, formula root, int variable, struct linear_parts *parts);
+
+// Whether it is a square root, or a power whose exponent is a positive number but no whole one.
+bool node_is_root(const struct forest *forest, const struct node *node);
+
+// The formula with 0 for each such root of what depends on a field and is not above 0.
+formula formula_guard_roots(struct forest *forest, formula root, int variable);
+
 // Whether by its structure it is linear in all variables of these kinds together.
 bool formula_is_linear(const struct forest *forest, formula root, int kinds);
 
-// The degree of a polynomial in the fields and states, whose coefficients are sums and products of
+// The degree of a polynomial in the other variables and u, whose coefficients are sums and products of
 // parts that depend on x alone or on t alone. Any other formula gives NO_DEGREE.
 enum { NO_DEGREE = 1 << 10 };
 int formula_degree(const struct forest *forest, formula root);

@@ -91,6 +91,7 @@ enum operation {
     OP_PARAMETER,
     OP_VARIABLE,
     OP_EVENT, // The time of an event, which is found during the run. It counts as a formula of t.
+    OP_GRADIENT, // grad() of a formula, until formula_bind() differentiates that.
     OP_TABLE,
     OP_TABLE_DERIVATIVE,
     OPERATIONS(OPERATION_NAME)

@@ -84,7 +84,7 @@ static formula reject_name(struct parser *parser, const char *name, bool called)
         guess_offer(&guess, parser->forest->tables[i].name);
     const struct symbols *symbols = parser->scope.symbols;
     for (size_t i = 0; symbols && i < symbols->names.count; i++)
-        if ((symbols->list[i].kind == OF_EVENT ? OF_T : symbols->list[i].kind) &
+        if ((symbols->list[i].kind >= OF_EVENT ? OF_T : symbols->list[i].kind) &
             parser->scope.variables)
             guess_offer(&guess, symbols->list[i].name);
     bool is_own_name = guess.best && guess.distance == 0;
@@ -137,11 +137,12 @@ static const char *allowance(const struct parser *parser, int refused) {
                                        "this key may use only x and t",
                                        "this key may use only u and t"};
     if (refused & OF_GRADIENT)
-        return "only a velocity and a conductivity may use grad()";
+        return "only the keys of a material may use grad(). At an end, use the inflow, as in "
+               "inflow_left";
     if (refused & OF_SERIES)
-        return "only a state's rate, an event and another series may use a series. If a number is "
-               "meant, define it in [parameters]";
-    if (parser->scope.variables & OF_SERIES)
+        return "only a key that may use t may use a series. If a number is meant, define it in "
+               "[parameters]";
+    if (!(parser->scope.variables & OF_PLACE) && (parser->scope.variables & OF_SERIES))
         return "this key may use only t, the states, and series such as a field's mean, its "
                "inflow or its value at a probe";
     return SETS[parser->scope.variables & (OF_X | OF_U | OF_T)];
@@ -154,14 +155,36 @@ static formula parse_input(struct parser *parser, const char *name, int number, 
 }
 
 static formula parse_gradient(struct parser *parser) {
-    char name[LONGEST_NAME + 1];
-    const struct symbol *field = take_name(parser, name) ? find_symbol(parser, name) : NULL;
-    if (!field || field->kind != OF_FIELD || !take(parser, ")"))
-        return reject(parser, "grad() takes the name of one field, which [material] or a "
-                              "[material.NAME] section must declare");
-    return parse_input(parser, "a gradient",
-                       gradient_variable(parser->scope.symbols->field_count, field->number),
-                       OF_GRADIENT);
+    if (!(parser->scope.variables & OF_GRADIENT))
+        return reject(parser, "it cannot depend on a gradient: %s", allowance(parser, OF_GRADIENT));
+    formula inside = close_bracket(parser, parse_or(parser));
+    if (formula_variables(parser->forest, inside) & OF_GRADIENT)
+        return reject(parser, "grad() cannot hold another grad(). Give the inner one a field of its "
+                              "own, with 'storage = 0'");
+    return formula_pending_gradient(parser->forest, inside, parser->scope.symbols->field_count);
+}
+
+formula stage_formula(struct forest *forest, const struct symbols *symbols, int number) {
+    if (number == CYCLE_SYMBOL)
+        return formula_event_slot(forest, symbols->protocol + PROTOCOL_CYCLE);
+    if (number == STAGE_TIME_SYMBOL)
+        return formula_binary(forest, OP_SUBTRACT, formula_variable(forest, VARIABLE_T),
+                              formula_event_slot(forest, symbols->protocol + PROTOCOL_BEGAN));
+    return formula_binary(forest, OP_EQUAL,
+                          formula_event_slot(forest, symbols->protocol + PROTOCOL_STAGE),
+                          formula_constant(forest, number));
+}
+
+formula watch_series(struct forest *forest, struct symbols *symbols, int series) {
+    int place = 0;
+    while (place < symbols->watched_count && symbols->watched[place] != series)
+        place++;
+    if (place == MAX_WATCHED)
+        return NO_FORMULA;
+    symbols->watched[place] = series;
+    symbols->watched_count += place == symbols->watched_count;
+    return formula_input(forest, series_variable(symbols->field_count, symbols->state_count, place),
+                         OF_SERIES);
 }
 
 // The field u is the variable u, as in a problem that has no other.
@@ -175,22 +198,22 @@ static formula parse_symbol(struct parser *parser, const struct symbol *symbol) 
                    ? formula_event(parser->forest, symbol->number)
                    : NO_FORMULA;
     }
+    if (symbol->kind == OF_STAGE)
+        return parse_input(parser, symbol->name, VARIABLE_T, OF_T)
+                   ? stage_formula(parser->forest, symbols, symbol->number)
+                   : NO_FORMULA;
     if (symbol->kind != OF_SERIES)
         return parse_input(parser, symbol->name,
                            symbol->kind == OF_FIELD
                                ? field_variable(symbol->number)
                                : state_variable(symbols->field_count, symbol->number),
                            symbol->kind);
-    int place = 0;
-    while (place < symbols->watched_count && symbols->watched[place] != symbol->number)
-        place++;
-    if (place == MAX_WATCHED)
-        return reject(parser, "formulas may use at most %d different series", MAX_WATCHED);
-    symbols->watched[place] = symbol->number;
-    symbols->watched_count += place == symbols->watched_count;
-    return parse_input(parser, symbol->name,
-                       series_variable(symbols->field_count, symbols->state_count, place),
-                       OF_SERIES);
+    if (!(parser->scope.variables & OF_SERIES))
+        return reject(parser, "it cannot depend on %s: %s", symbol->name,
+                      allowance(parser, OF_SERIES));
+    formula series = watch_series(parser->forest, symbols, symbol->number);
+    return series ? series
+                  : reject(parser, "formulas may use at most %d different series", MAX_WATCHED);
 }
 
 // An event's name is a time, which is never 0, so as a condition it would always hold.

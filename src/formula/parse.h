@@ -24,26 +24,32 @@ struct parameter {
     bool in_options; // Its value went into a key that has no slots, such as a list or a tolerance.
 };
 
-// An event is no variable, but a formula of t. So this is the kind only of a symbol.
-enum { OF_EVENT = 2 * OF_SERIES };
+// An event or a stage is no variable, but a formula of t. So these are kinds only of symbols.
+enum { OF_EVENT = 2 * OF_SERIES, OF_STAGE = 2 * OF_EVENT };
 
-// A field, a state, a series or an event.
+// These two names are symbols of the kind OF_STAGE too, with these numbers.
+enum { STAGE_TIME_SYMBOL = -1, CYCLE_SYMBOL = -2 };
+
+// A field, a state, a series, an event or a stage.
 struct symbol {
     const char *name;
-    int kind;   // OF_FIELD, OF_STATE, OF_SERIES or OF_EVENT.
+    int kind;   // OF_FIELD, OF_STATE, OF_SERIES, OF_EVENT or OF_STAGE.
     int number; // Among those of its kind.
 };
 
 static inline const char *symbol_noun(const struct symbol *symbol) {
     if (symbol->kind == OF_FIELD || symbol->kind == OF_STATE)
         return symbol->kind == OF_FIELD ? "field" : "state";
-    return symbol->kind == OF_SERIES ? "series" : "event";
+    if (symbol->kind == OF_EVENT)
+        return "event";
+    return symbol->kind == OF_STAGE && symbol->number >= 0 ? "stage" : "series";
 }
 
 struct symbols {
     struct symbol *list;
     struct names names;
     int field_count, state_count;
+    int protocol; // The first of its slots among the events'; see numerics/series.h.
 
     // The series that formulas use, in the order of their variables. The parser adds to them.
     int watched[MAX_WATCHED];
@@ -60,6 +66,12 @@ struct scope {
     const char **swept; // Receives the name of any swept parameter that the formula depends on.
     struct symbols *symbols; // NULL if there is only the field u.
 };
+
+// What a symbol of the kind OF_STAGE with this number stands for.
+formula stage_formula(struct forest *forest, const struct symbols *symbols, int number);
+
+// The variable of a series, which it adds to the watched ones. NO_FORMULA if those are too many.
+formula watch_series(struct forest *forest, struct symbols *symbols, int series);
 
 // On bad text returns NO_FORMULA, with a message that says what is wrong but not in which key.
 formula formula_parse(struct forest *forest, struct scope scope, const char *text,

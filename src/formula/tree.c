@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "formula/enclose_table.h"
+#include "formula/calculus.h"
 #include "formula/fuse.h"
 
 static uint64_t bits_of(double value) {
@@ -158,12 +159,27 @@ formula formula_event(struct forest *forest, int event) {
     return formula_apply(forest, OP_IF, is_before, never, time);
 }
 
+formula formula_event_slot(struct forest *forest, int event) {
+    return formula_parameter(forest, -1 - event, formula_variable(forest, VARIABLE_T), true);
+}
+
+formula formula_pending_gradient(struct forest *forest, formula root, int fields) {
+    int variables = formula_variables(forest, root);
+    if (!(variables & OF_PLACE))
+        return formula_constant(forest, 0);
+    return add_node(forest, (struct node){OP_GRADIENT,
+                                          {root},
+                                          variables | (variables & ~OF_X & OF_PLACE ? OF_GRADIENT : 0),
+                                          .index = fields,
+                                          .parametric = true});
+}
+
 bool formula_is_event(const struct forest *forest, formula root) {
     while (forest->nodes[root].operation == OP_PARAMETER)
         root = forest->nodes[root].operands[0];
     const struct node *time = &forest->nodes[forest->nodes[root].operands[2]];
     return forest->nodes[root].operation == OP_IF && time->operation == OP_PARAMETER &&
-           time->index < 0;
+           time->index < 0 && !time->variables;
 }
 
 static bool is_parametric(const struct forest *forest, const formula operands[3]) {
@@ -280,6 +296,8 @@ static formula bind_node(struct forest *forest, struct node node, const double *
                              isnan(values[node.index]) ? formula_value(forest, operands[0])
                                                        : values[node.index],
                              node.swept);
+    if (node.operation == OP_GRADIENT)
+        return formula_gradient(forest, operands[0], node.index);
     if (node.operation == OP_TABLE)
         return formula_table(forest, OP_TABLE, node.index, operands[0]);
     return formula_apply(forest, node.operation, operands[0], operands[1], operands[2]);
@@ -309,6 +327,15 @@ bool formula_uses(const struct forest *forest, formula root, int variable) {
     for (formula at = 1; reached && at <= root && !uses; at++)
         uses = reached[at] && forest->nodes[at].operation == OP_VARIABLE &&
                forest->nodes[at].index == variable;
+    free(reached);
+    return uses;
+}
+
+bool formula_uses_event(const struct forest *forest, formula root) {
+    bool *reached = formula_reach(forest, root);
+    bool uses = false;
+    for (formula at = 1; reached && at <= root && !uses; at++)
+        uses = reached[at] && forest->nodes[at].operation == OP_EVENT;
     free(reached);
     return uses;
 }

@@ -70,6 +70,13 @@ formula formula_parameter(struct forest *forest, int slot, formula definition, b
 // An event's time once that has come, and infinity before. The events' slots count down from -1,
 // and one that is bound to NaN becomes OP_EVENT.
 formula formula_event(struct forest *forest, int event);
+// What an event's slot holds, as a formula of t.
+formula formula_event_slot(struct forest *forest, int event);
+
+// grad() of a formula in a problem with so many fields. It is worked out when the formula is bound,
+// since until then a parameter may still be given a number in place of its definition.
+formula formula_pending_gradient(struct forest *forest, formula root, int fields);
+
 formula formula_variable(struct forest *forest, enum variable variable);
 // A variable by its number, with one of the OF_ flags as its kind.
 formula formula_input(struct forest *forest, int number, int kind);
@@ -101,6 +108,7 @@ static inline int variable_kinds(int variable) {
 
 int formula_variables(const struct forest *forest, formula root);
 bool formula_uses(const struct forest *forest, formula root, int variable);
+bool formula_uses_event(const struct forest *forest, formula root);
 bool formula_is(const struct forest *forest, formula root, double value);
 
 // Whether the formula is only what formula_event() gives, or a parameter for that.

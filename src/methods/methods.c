@@ -33,7 +33,7 @@ bool method_find(const struct quantity *name, const struct method **method, stru
     return strcasecmp(name->text, "auto") == 0 || refuse_quantity(error, name, "choose %s", list);
 }
 
-bool method_couple(struct stepping *stepping, const struct model *model, const char *reason,
+bool method_couple(struct stepping *stepping, const char *reason,
                    bool splits_domain, struct error *error) {
     if (stepping->method && stepping->method != &IMPLICIT && stepping->method != &STEADY)
         return refuse(error,
@@ -46,8 +46,6 @@ bool method_couple(struct stepping *stepping, const struct model *model, const c
                       "without mpirun",
                       reason);
     stepping->method = stepping->method == &STEADY ? &STEADY : &IMPLICIT;
-    for (int f = 0; f < model->field_count; f++)
-        stepping->has_velocity |= model->fields[f].has_velocity;
     return true;
 }
 

@@ -20,6 +20,13 @@ const char *const SERIES_NAMES[SERIES_PROBES] = {
     [SERIES_STEPS] = "restart/steps",
 };
 
+void model_first_events(const struct model *model, double start, double *times) {
+    for (int k = 0; k < event_count(model); k++)
+        times[k] = k - named_event_count(model) < PROTOCOL_STAGE ? INFINITY : 0;
+    if (model->stage_count > 0)
+        times[named_event_count(model) + PROTOCOL_BEGAN] = start;
+}
+
 const formula *model_bind(const struct model *model, struct binding_values given,
                           struct forest *forest, struct arena *arena) {
     int count = (int)model->parameter_names.count;
@@ -29,7 +36,7 @@ const formula *model_bind(const struct model *model, struct binding_values given
         return NULL;
     slots += event_count(model);
     for (int k = 0; k < event_count(model); k++)
-        slots[-1 - k] = given.event_times ? given.event_times[k] : NAN;
+        slots[-1 - k] = given.event_times && k < named_event_count(model) ? given.event_times[k] : NAN;
     for (int i = 0; i < count; i++)
         slots[i] = given.values ? given.values[i] : NAN;
     for (int i = 0; i < model->sweep.count; i++)

@@ -1,14 +1,17 @@
 // The problem that a config states. Each field u obeys
 //
-//     capacity du/dt = -x^-m d/dx ( x^m J ) + source,      J = velocity u - conductivity du/dx
+//     d(storage)/dt = -x^-m d/dx ( x^m J ) + source,    J = flux + velocity u - conductivity du/dx
 //
 // with m = 0, 1 or 2 for a slab, a cylinder or a sphere, on layers between two boundary conditions.
-// Each state s, which is one number, obeys ds/dt = rate.
+// With no storage the left side is capacity du/dt. Each state s, which is one number, obeys
+// ds/dt = rate, or else an equation.
 //
 // A model never changes once it is read, so every thread may use it. Its formulas have a slot
 // wherever they name a parameter. discretize/system.h fills the slots, and checks the values that
 // result.
 #pragma once
+
+#include <string.h>
 
 #include "formula/enclosure.h"
 #include "formula/parse.h"
@@ -27,12 +30,14 @@ enum { MAX_LAYERS = 1000, MAX_POSITIONS = 50000, MAX_ELEMENTS = 4096 };
 // One field's properties in one layer. Only the capacity and the source are always present.
 struct material {
     struct quantity conductivity, capacity, source, initial, velocity;
+    struct quantity storage, flux;
     struct quantity latent_heat, melting[2];
-    struct quantity partition, resistance;
+    struct quantity partition, potential, resistance;
+    struct quantity front[2]; // u on each side of the layer's left face, if that is a front.
 };
 
 static inline bool material_is_mobile(const struct material *material) {
-    return material->conductivity.formula || material->velocity.formula;
+    return material->conductivity.formula || material->velocity.formula || material->flux.formula;
 }
 
 // Where a layer's points lie, as parts of its thickness that rise from 0 to 1. If the layer has
@@ -57,6 +62,9 @@ struct layer_definition {
     int64_t per_element; // As in struct layer_grid; 0 for the degree.
     struct positions positions;
     struct material *materials; // For each field.
+    // The state that has the position of its left face, or NO_NAME if that stays. Faces at fixed
+    // distances from each other share one.
+    int mover;
 };
 
 // Whether diff1d chooses the layer's grid.
@@ -68,6 +76,7 @@ static inline bool layer_is_chosen(const struct layer_definition *layer) {
 // is flux + h * (ambient - u), or with `outflow` what the velocity carries.
 struct boundary_condition {
     struct quantity value, flux, h, ambient, held, outflow;
+    struct quantity partition; // Of the outside.
 };
 
 // One of its keys, or NULL if the end is closed.
@@ -88,13 +97,15 @@ struct field_definition {
     const double *start; // Numbers that a program gave in place of that dataset, or NULL.
     int64_t start_count;
     bool is_mobile; // In some layer.
-    bool has_velocity;
-    bool has_enthalpy; // Its capacity depends on it.
 };
 
 struct state_definition {
-    const char *name;
-    struct quantity initial, rate;
+    const char *name;              // NULL for one that the result does not show.
+    struct quantity initial, rate; // An algebraic state has its equation as the rate.
+    enum state_kind kind;
+    // What it belongs to. For a position that is a face, which is numbered as the layer on its right
+    // is. For a velocity it is that position, and otherwise the place of a watched series.
+    int of;
 };
 
 struct series_definition {
@@ -103,9 +114,11 @@ struct series_definition {
     struct quantity definition; // Absent if the solver measures it. An event's is its condition.
 };
 
+// Each front has a probe with no name, which moves with it.
 struct probe_definition {
     const char *name;
     struct quantity x;
+    int front; // The layer on its right; 0 for a probe of the config.
 };
 
 struct model {
@@ -118,7 +131,8 @@ struct model {
     enum geometry geometry;
     bool periodic;
     struct quantity origin;
-    struct layer_definition *layers;
+    struct layer_definition *layers; // One more has only the mover of the right end.
+    bool moves;                      // Some face does.
     int layer_count;
     int degree; // 0 if the config leaves it open.
     struct probe_definition *probes;
@@ -134,6 +148,9 @@ struct model {
     struct series_definition *series;
     int first_defined, first_event, series_count;
     int until; // The event that ends the run, or NO_NAME.
+    // Each stage is a defined series, from `first_stage` on. Those of stage_time and cycle follow.
+    int first_stage, stage_count;
+    int64_t cycles; // After which the run ends; 0 for no limit.
     struct symbols symbols;
     const char *initial_file; // May be NULL.
     bool has_stored_start; // Some field starts from that file or from given numbers, on one grid.
@@ -168,6 +185,47 @@ static inline int field_series(const struct model *model, int field, int series)
 static inline int event_count(const struct model *model) {
     return model->series_count - model->first_event;
 }
+
+// The variable that a field is in the config's formulas.
+static inline int own_variable(const struct model *model, int field) {
+    return strcmp(model->fields[field].name, "u") == 0 ? VARIABLE_U : field_variable(field);
+}
+
+// For messages. The states follow the fields.
+static inline const char *unknown_name(const struct model *model, int unknown) {
+    if (unknown < model->field_count)
+        return model->fields[unknown].name;
+    const struct state_definition *state = &model->states[unknown - model->field_count];
+    if (state->kind == STATE_SERIES)
+        return model->series[model->symbols.watched[state->of]].name;
+    return state->name ? state->name : "the moving face";
+}
+
+// Those of [events].
+static inline int named_event_count(const struct model *model) {
+    return model->symbols.protocol;
+}
+
+// The series of stage_time and of cycle, counted from the end of the stages' own.
+enum { SERIES_STAGE_TIME, SERIES_CYCLE, STAGE_SERIES };
+
+static inline int stage_series_number(const struct model *model, int which) {
+    return model->first_stage + model->stage_count + which;
+}
+
+// The first of the series that a fit's data sets define.
+static inline int first_measured(const struct model *model) {
+    return stage_series_number(model, model->stage_count > 0 ? STAGE_SERIES : 0);
+}
+
+// The number of cycles for which a result has the stages' ends.
+static inline int64_t recorded_cycles(const struct model *model) {
+    enum { USUAL_CYCLES = 1000 };
+    return model->stage_count == 0 ? 0 : (model->cycles > 0 ? model->cycles : USUAL_CYCLES);
+}
+
+// Fills in the events' times, and the protocol's numbers, as they are at the start.
+void model_first_events(const struct model *model, double start, double *times);
 
 // Opens `forest` with all the model's formulas in it, as formula_bind() gives them. `values` may be
 // NULL, or give a number for each parameter; where it is NaN, the parameter has its definition, or

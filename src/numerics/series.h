@@ -3,7 +3,39 @@
 
 #include "numerics/operator/element_rule.h"
 
-enum { MAX_FIELDS = 16, MAX_STATES = 16, MAX_EVENTS = 64 };
+enum { MAX_FIELDS = 16, MAX_EVENTS = 64 };
+
+// A config may declare so many states. The rest are for those that diff1d adds.
+enum { MAX_DECLARED_STATES = 16, MAX_STATES = 24 };
+
+// Only the first and the third kind obey ds/dt = rate. For the others an equation is 0.
+enum state_kind {
+    STATE_BY_RATE,
+    STATE_BY_EQUATION,
+    STATE_POSITION, // The x of a face that moves. Its rate is the velocity.
+    STATE_VELOCITY, // Of such a face. Its equation says where the face is, or what u is there.
+    STATE_SERIES    // It equals a series, and stands for that in the fields' equations.
+};
+
+PORTABLE bool is_algebraic(int state_kind) {
+    return state_kind != STATE_BY_RATE && state_kind != STATE_POSITION;
+}
+
+// The errors of the last two kinds are judged only by what they do to the other unknowns.
+PORTABLE bool is_judged(int state_kind) {
+    return state_kind < STATE_VELOCITY;
+}
+
+// The sequence of a config's [stages] is its *protocol*. That keeps these numbers after the times of
+// the config's events, so formulas read them as they read those.
+enum {
+    PROTOCOL_SWITCH, // The event that ends the present stage.
+    PROTOCOL_DONE,   // The event that ends the run, if it has time.cycles.
+    PROTOCOL_STAGE,  // The number of the present stage.
+    PROTOCOL_BEGAN,  // The time at which that began.
+    PROTOCOL_CYCLE,  // The number of completed cycles.
+    PROTOCOL_SLOTS
+};
 
 // Formulas may use so many different series. Those are the *watched* series.
 enum { MAX_WATCHED = 32 };

@@ -60,10 +60,12 @@ enum fault_kind {
     FAULT_UNSTABLE,     // The stability limit fell below the step.
     FAULT_DIVERGED,     // No implicit step converges.
     FAULT_TOO_LARGE,    // For output.precision = single.
-    FAULT_CAPACITY,     // Not above 0.
+    FAULT_CAPACITY,     // Not above 0, or a storage that falls as its field rises.
     FAULT_BACKFLOW,     // The flow enters through an outflow.
     FAULT_UNSETTLED,    // There is no steady state.
-    LAST_FAULT = FAULT_UNSETTLED,
+    FAULT_VANISHED,     // A layer has shrunk to nothing.
+    FAULT_STUCK,        // The stages keep ending at once.
+    LAST_FAULT = FAULT_STUCK,
     MEMBER_ENDED // No fault: it has met time.until. Its status is stored as 0.
 };
 
@@ -71,6 +73,7 @@ enum fault_kind {
 enum obstacle {
     NO_OBSTACLE,
     OBSTACLE_DIVERGENCE,    // Newton's method fails even in the shortest step.
+    OBSTACLE_CONSTRAINT,    // It fails for the unknowns that must follow a jump.
     OBSTACLE_POLE,          // A function has no bound, or no integral.
     OBSTACLE_DISCONTINUITY, // An unknown is pinned where a function is discontinuous.
     OBSTACLE_SHORT_STEPS    // They are too short to reach the end.
@@ -82,8 +85,9 @@ struct fault {
     int64_t point;
     enum fault_kind kind;
     enum obstacle obstacle;
-    int function; // The one that is suspected, or -1. It counts through all the unknowns' tables.
-    int unknown;  // The field, or else the state; see operator/operator.h.
+    short function; // The one that is suspected, or -1. It counts through all the unknowns' tables.
+    short unknown;  // The field, or else the state; see operator/operator.h.
+    float x;        // Where the point is by then, if the mesh moves.
 };
 
 // Every back end reports the first fault in this order, however it divided the work.
@@ -94,7 +98,7 @@ PORTABLE bool fault_precedes(const struct fault *a, const struct fault *b) {
 }
 
 PORTABLE void note_fault(struct fault *first, double t, int64_t point, enum fault_kind kind) {
-    struct fault found = {t, point, kind, NO_OBSTACLE, 0, 0};
+    struct fault found = {t, point, kind, NO_OBSTACLE, 0, 0, 0};
     if (fault_precedes(&found, first))
         *first = found;
 }

@@ -3,7 +3,7 @@
 #include <string.h>
 
 static const char *const NAMES[DATASET_U] = {"time",         "x",
-                                             "member",       "status",
+                                             "member",       "status", "cycles",
                                              "position",     "restart/next_step",
                                              "restart/low",  "restart/high",
                                              "restart/state"};
@@ -23,11 +23,12 @@ bool datasets_describe(struct datasets *datasets, const struct model *model,
                        const struct options *options, const struct system *system,
                        struct contents contents, struct arena *arena) {
     const struct output_options *output = &options->output;
-    int first_parameter = DATASET_SERIES + model->series_count;
+    int first_stage_end = DATASET_SERIES + model->series_count;
+    int first_parameter = first_stage_end + model->stage_count;
     int count = first_parameter + model->sweep.count;
     struct dataset *list = arena_array(arena, (size_t)count, sizeof *list);
     *datasets = (struct datasets){list,
-                                  count,
+                                  count, first_stage_end,
                                   first_parameter,
                                   options->schedule.rows,
                                   model_members(model),
@@ -49,7 +50,14 @@ bool datasets_describe(struct datasets *datasets, const struct model *model,
     list[DATASET_STATUS] =
         (struct dataset){.per_member = true, .value_bytes = sizeof(int), .is_integer = true};
     list[DATASET_POSITION] = list[DATASET_X];
-    list[DATASET_POSITION].per_member = true;
+    list[DATASET_POSITION].per_member = sweep;
+    list[DATASET_POSITION].per_row = model->moves;
+    list[DATASET_CYCLES] = (struct dataset){
+        .entries = recorded_cycles(model), .value_bytes = sizeof(int64_t), .is_integer = true};
+    for (int k = 0; k < model->stage_count; k++)
+        list[first_stage_end + k] = (struct dataset){
+            arena_print(arena, "%s_end", model->series[model->first_stage + k].name), .per_member = sweep,
+            .entries = recorded_cycles(model), .value_bytes = sizeof(double), .unit = output->time_unit};
     list[DATASET_W] = field;
     list[DATASET_W].entries = contents.w_entries;
     for (int i = 0; output->stores_field && i < model->field_count; i++) {
@@ -65,7 +73,8 @@ bool datasets_describe(struct datasets *datasets, const struct model *model,
                                      [DATASET_X] = true,
                                      [DATASET_MEMBER] = sweep,
                                      [DATASET_STATUS] = sweep,
-                                     [DATASET_POSITION] = contents.moves_grid,
+                                     [DATASET_CYCLES] = model->stage_count > 0,
+[DATASET_POSITION] = contents.moves_grid || model->moves,
 
                                      [DATASET_W] = contents.w_entries > 0};
     for (int id = 0; id < DATASET_U; id++)
@@ -83,7 +92,7 @@ bool datasets_describe(struct datasets *datasets, const struct model *model,
 
 bool dataset_is_built_in(const char *name) {
     for (int id = 0; id < DATASET_U + SERIES_PROBES; id++)
-        if (id != DATASET_X &&
+        if (id != DATASET_X && id != DATASET_CYCLES &&
             strcmp(name, id < DATASET_U ? NAMES[id] : SERIES_NAMES[id - DATASET_U]) == 0)
             return true;
     return strcmp(name, "restart") == 0;

@@ -8,11 +8,12 @@ enum dataset_id {
     DATASET_X,
     DATASET_MEMBER,
     DATASET_STATUS,
+    DATASET_CYCLES,
     DATASET_POSITION,
     DATASET_OLD_CONTROL,                      // Three; see struct contents.
     DATASET_W = DATASET_OLD_CONTROL + 3,      // From here on they are in the order of enum stored.
     DATASET_U,                                // The first field, whatever its name.
-    DATASET_SERIES = DATASET_W + STORED_COUNT // The series follow, and then the swept parameters.
+    DATASET_SERIES = DATASET_W + STORED_COUNT // Then the stages' ends, and the swept parameters.
 };
 
 // Its axes, of those that it has, are in the order time, member, entry.
@@ -27,7 +28,7 @@ struct dataset {
 
 struct datasets {
     struct dataset *list;
-    int count, first_parameter;
+    int count, first_stage_end, first_parameter;
     int64_t rows, members;    // A single run has one member, and no member axis.
     int64_t checkpoint_words; // The room in the file for checkpoints.h; 0 for none.
     bool members_end;         // A member may hold NaN from some row on, and not have failed.
@@ -55,7 +56,12 @@ bool dataset_is_built_in(const char *name);
 bool dataset_is_public(const struct dataset *dataset);
 
 static inline bool dataset_is_event(const struct datasets *datasets, int id) {
-    return id >= DATASET_SERIES && id < datasets->first_parameter && !datasets->list[id].per_row;
+    return id >= DATASET_SERIES && id < datasets->first_stage_end && !datasets->list[id].per_row;
+}
+
+// Its entries are cycles, and not points.
+static inline bool dataset_is_by_cycle(const struct datasets *datasets, int id) {
+    return id == DATASET_CYCLES || (id >= datasets->first_stage_end && id < datasets->first_parameter);
 }
 
 // The id of a public dataset, or -1.

@@ -132,14 +132,19 @@ static bool make_all(struct builder *builder, const struct model *model,
     struct dimension_scale point = {
         .dataset = make_vector(builder, list[DATASET_W].name ? "restart/point" : NULL,
                                list[DATASET_W].entries)};
-    for (int id = DATASET_MEMBER + 1; id < builder->datasets->count; id++)
-        h5_close(make_dataset(
-            builder, &list[id],
-            (struct dimension_scale *[]){&time, &member, id == DATASET_W ? &point : &x}));
+    struct dimension_scale cycles = {.dataset = make_dataset(builder, &list[DATASET_CYCLES], NULL)};
+    for (int id = DATASET_MEMBER + 1; id < builder->datasets->count; id++) {
+        struct dimension_scale *entry = dataset_is_by_cycle(builder->datasets, id) ? &cycles : &x;
+        if (id != DATASET_CYCLES)
+            h5_close(make_dataset(
+                builder, &list[id],
+                (struct dimension_scale *[]){&time, &member, id == DATASET_W ? &point : entry}));
+    }
     h5_close(make_dataset(
         builder,
         &(struct dataset){ROW_CHECKSUMS_DATASET, .per_row = true, .value_bytes = sizeof(double)},
         (struct dimension_scale *[]){&time, NULL, NULL}));
+    builder->right &= scale_finish(&cycles);
     builder->right &= scale_finish(&point);
     builder->right &= scale_finish(&member);
     builder->right &= scale_finish(&x);

@@ -133,7 +133,12 @@ const double *saved_event_times(const struct saved *saved, const struct model *m
     h5_enter();
     hid_t file = h5_open_to_read(saved->path);
     for (int k = 0; k < count && !failed(arena->error); k++) {
-        hid_t dataset = H5Dopen2(file, model->series[model->first_event + k].name, H5P_DEFAULT);
+        const char *name = model->series[model->first_event + k].name;
+        for (int64_t i = 0; !name && i < members; i++)
+            times[i * count + k] = INFINITY;
+        if (!name)
+            continue;
+        hid_t dataset = H5Dopen2(file, name, H5P_DEFAULT);
         if (!h5_read(dataset, all, sizeof *stored, stored))
             (void)refuse(arena->error,
                          "%s is damaged: its events cannot be read. Run its config again",

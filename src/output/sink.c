@@ -51,6 +51,8 @@ static double constant_value(const void *context, int64_t row, int64_t member, i
     const struct constant *constant = context;
     if (constant->id == DATASET_X)
         return sampling_position(&constant->first->sampling, &constant->first->mesh, entry);
+    if (constant->id != DATASET_MEMBER && constant->parameter < 0)
+        return constant->id == DATASET_CYCLES ? (double)entry : NAN; // No stage has ended yet.
     return constant->id == DATASET_MEMBER
                ? (double)member
                : sweep_value(&constant->model->sweep, constant->parameter, member);
@@ -61,7 +63,7 @@ bool sink_begin(struct sink *sink, const struct model *model, const struct syste
     const struct datasets *datasets = sink->datasets;
     for (int id = 0; id < datasets->count; id++) {
         struct constant constant = {model, first, id, id - datasets->first_parameter};
-        if ((id == DATASET_X || id == DATASET_MEMBER || constant.parameter >= 0) &&
+        if ((id == DATASET_X || id == DATASET_MEMBER || dataset_is_by_cycle(datasets, id) || constant.parameter >= 0) &&
             !sink_generate(sink, id, dataset_block(datasets, id), constant_value, &constant,
                            first->threads, error))
             return false;

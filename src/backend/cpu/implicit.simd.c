@@ -6,8 +6,6 @@
 #include "base/threads.h"
 #include "discretize/operator/assembly.h"
 #include "numerics/integrate/begin.h"
-#include "numerics/integrate/constant_steps.h"
-#include "numerics/integrate/integrate.h"
 
 // It reports after so many updates. Rough formulas can make those slow, so it begins with a few
 // steps, and takes more at once only while they last less than so many seconds.

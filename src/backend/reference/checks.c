@@ -48,9 +48,9 @@ bool plain_result_is_valid(struct solver *solver) {
         bool is_end = point == 0 || point == run->member->points - 1;
         if (!conducts(solver, f, point))
             solver->invalid =
-                (struct fault){solver->now.t, point, FAULT_CONDUCTIVITY, .unknown = f};
+                (struct fault){solver->now.t, point, FAULT_CONDUCTIVITY, .unknown = (short)f};
         else if (is_end && flows_back(solver, f, point > 0))
-            solver->invalid = (struct fault){solver->now.t, point, FAULT_BACKFLOW, .unknown = f};
+            solver->invalid = (struct fault){solver->now.t, point, FAULT_BACKFLOW, .unknown = (short)f};
         if (solver->invalid.kind != FAULT_NONE ||
             (may_dive && dives(run, f, (double)solver->start[i], (double)solver->now.u[i])))
             return false;

@@ -343,7 +343,7 @@ static void start_again(struct solver *solver, const double *vector) {
         int f = field_at(solver, i);
         solver->start[i] = vector[f * points + point_at(solver, i)];
         solver->enthalpy[i] = op->fields[f].enthalpy
-                                  ? vector[checkpoint_enthalpy(op, points, f) + point_at(solver, i)]
+                                  ? vector[checkpoint_kept(op, points, f) + point_at(solver, i)]
                                   : 0;
     }
 }
@@ -356,7 +356,7 @@ static void store_checkpoint(const struct solver *solver) {
         int f = field_at(solver, i);
         run->vector[f * points + point_at(solver, i)] = (double)solver->start[i];
         if (run->op->fields[f].enthalpy)
-            run->vector[checkpoint_enthalpy(run->op, points, f) + point_at(solver, i)] =
+            run->vector[checkpoint_kept(run->op, points, f) + point_at(solver, i)] =
                 (double)solver->enthalpy[i];
     }
 }

@@ -338,7 +338,7 @@ static bool apply_correction(struct solver *solver) {
         else if (run->op->fields[f].enthalpy)
             *u = plain_invert(run, f, point, solver->start[i], solver->gained.fields[i], *u);
         if (isnan(*u) && run->op->fields[f].enthalpy) {
-            solver->invalid = (struct fault){solver->now.t, point, FAULT_CAPACITY, .unknown = f};
+            solver->invalid = (struct fault){solver->now.t, point, FAULT_CAPACITY, .unknown = (short)f};
             return false;
         }
     }

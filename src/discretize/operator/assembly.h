@@ -1,9 +1,11 @@
 // Assembles a member's discrete operator, for implicit steps; see numerics/operator. The files here
 // go in this order:
 //
-//     equations.c   each term as one formula for the whole body
+//     equations.c   calls all the rest
+//     terms.c       each term as one formula for the whole body, on the moving mesh of frames.c
 //     profiles.c    the parts of narrow sources that can be integrated beforehand
 //     sums.c        sums of equations in which fast exchanges cancel
+//     determined.c  refuses equations that cannot fix their unknowns
 //     layout.c      which arrays and numbers there are, and where
 //     traits.c      what is linear, what depends on time, and what is under a root
 //     programs.c    the fused programs

@@ -28,7 +28,7 @@ bool decay_is_watched(const struct system *system, int unknown) {
     const struct model *model = system->model;
     for (int i = model->first_defined; i < model->series_count; i++) {
         formula root = model->series[i].definition.formula;
-        if (!root ||
+        if (!root || !(formula_variables(&model->formulas, root) & OF_OTHERS) ||
             (i < model->first_event && formula_is_linear(&model->formulas, root, OF_OTHERS)))
             continue;
         for (int input = 0; input < input_count(model); input++)
@@ -121,7 +121,9 @@ static bool cycle_grows(const struct cycle *cycle, double x, double t) {
 }
 
 static bool feeds(const struct system *system, int from, int to) {
-    return program_uses(&operator_table(system, to).programs[FUNCTION_SOURCE],
+    int state = to - system->op->field_count;
+    return (state < 0 || system->op->state_kinds[state] != STATE_BY_EQUATION) &&
+           program_uses(&operator_table(system, to).programs[FUNCTION_SOURCE],
                         unknown_variable(system->op, from));
 }
 
@@ -145,13 +147,13 @@ static bool grows_anywhere(const struct cycle *cycle) {
 
 // Tries the cycle, and each that goes on from it through later unknowns than its first. Returns a
 // bit for each unknown of those that grow.
-static unsigned find_growing(struct cycle cycle) {
+static uint64_t find_growing(struct cycle cycle) {
     const struct system *system = cycle.system;
     int last = cycle.unknowns[cycle.count - 1];
-    unsigned growing = 0;
+    uint64_t growing = 0;
     if (cycle.count > 1 && feeds(system, last, cycle.unknowns[0]) && grows_anywhere(&cycle))
         for (int i = 0; i < min64(cycle.count, LONGEST_CYCLE); i++)
-            growing |= 1U << (unsigned)cycle.unknowns[i];
+            growing |= 1ULL << (unsigned)cycle.unknowns[i];
     int longest = unknown_count(system->op) > MANY_UNKNOWNS ? 2 : LONGEST_CYCLE;
     for (int n = cycle.unknowns[0] + 1; cycle.count < longest && n < unknown_count(system->op);
          n++) {
@@ -185,17 +187,17 @@ static bool loses_small_values(const struct system *system, int unknown,
             function_value(&functions, which, x, SMALL, t) == 0)
             return true;
     }
-    return unknown < op->field_count && op->fields[unknown].enthalpy;
+    return unknown < op->field_count && (op->fields[unknown].enthalpy || op->fields[unknown].amounts);
 }
 
 void decay_plan(const struct system *system, double tolerance, struct history *histories) {
     int count = unknown_count(system->op);
-    unsigned growing = 0;
+    uint64_t growing = 0;
     for (int n = 0; n < count; n++) {
         growing |= find_growing((struct cycle){system, histories, 1, {n}});
         if (!system->op->tables[n].may_follow_decay)
             continue;
-        if ((growing >> (unsigned)n & 1) || may_regrow(system, n)) {
+        if ((growing >> (unsigned)n & 1) || (system->op->tables[n].drives_itself && may_regrow(system, n))) {
             histories[n].depth = REGROWING_DEPTH;
         } else if (decay_is_watched(system, n)) {
             histories[n].onset = WATCHED_ONSET;

@@ -6,13 +6,24 @@
 #include "discretize/narrow.h"
 #include "discretize/operator/profiles.h"
 #include "discretize/operator/sums.h"
+#include "discretize/operator/terms.h"
 #include "formula/calculus.h"
 #include "formula/print.h"
 
 formula equations_adopt(const struct equations *equations, formula root) {
-    if (!(formula_variables(equations->forest, root) & OF_U))
+    const struct state_definition *states = equations->system->states;
+    formula images[VARIABLE_COUNT + MAX_OTHERS];
+    int variables = formula_variables(equations->forest, root);
+    if (variables & OF_U)
+        root = formula_substitute(equations->forest, root, VARIABLE_U, equations_field(equations, 0));
+    if (!(variables & OF_SERIES))
         return root;
-    return formula_substitute(equations->forest, root, VARIABLE_U, equations_field(equations, 0));
+    memset(images, 0, sizeof images);
+    for (int k = 0; k < equations->states; k++)
+        if (states[k].kind == STATE_SERIES)
+            images[series_variable(equations->fields, equations->states, states[k].of)] =
+                equations_state(equations, k);
+    return formula_replace(equations->forest, root, images, sizeof images / sizeof *images);
 }
 
 // A layer's first point lies just beyond its face; see fill.c.
@@ -39,91 +50,13 @@ formula equations_derivative(const struct equations *equations, formula root, in
     return vanishes ? NO_FORMULA : derivative;
 }
 
-static formula capacity_of(const struct equations *equations, const struct material *material,
-                           int f) {
-    struct forest *forest = equations->forest;
-    formula capacity = equations_adopt(equations, material->capacity.formula);
-    if (!material->latent_heat.formula)
-        return capacity;
-    formula u = equations_field(equations, f);
-    formula low = material->melting[0].formula;
-    formula high = material->melting[1].formula;
-    formula melting = formula_binary(forest, OP_DIVIDE, material->latent_heat.formula,
-                                     formula_binary(forest, OP_SUBTRACT, high, low));
-    formula is_melting =
-        formula_binary(forest, OP_MULTIPLY, formula_binary(forest, OP_AT_MOST, low, u),
-                       formula_binary(forest, OP_LESS, u, high));
-    return formula_binary(forest, OP_ADD, capacity,
-                          formula_binary(forest, OP_MULTIPLY, is_melting, melting));
-}
-
-// `by_layer` receives each layer's own.
-static formula join_key(const struct equations *equations, int f, size_t key, formula *by_layer) {
-    const struct mesh *mesh = &equations->system->mesh;
-    for (int i = 0; i < mesh->layer_count; i++) {
-        formula own =
-            ((const struct quantity *)((char *)&mesh->layers[i].materials[f] + key))->formula;
-        by_layer[i] =
-            own ? equations_adopt(equations, own) : formula_constant(equations->forest, 0);
-    }
-    return equations_join(equations, by_layer);
-}
-
-static void state_end(const struct equations *equations, int f, int side, formula *functions) {
-    struct forest *forest = equations->forest;
-    const struct boundary_condition *condition = &equations->system->conditions[2 * f + side];
-    formula flux = equations_adopt(equations, condition->flux.formula);
-    if (condition->h.formula) {
-        formula gap = formula_binary(forest, OP_SUBTRACT, condition->ambient.formula,
-                                     equations_field(equations, f));
-        formula exchange = formula_binary(forest, OP_MULTIPLY, condition->h.formula, gap);
-        flux = flux ? formula_binary(forest, OP_ADD, flux, exchange) : exchange;
-    }
-    if (condition->outflow.formula)
-        flux = formula_binary(
-            forest, OP_MULTIPLY,
-            formula_scale(forest, side == LEFT ? 1 : -1, functions[FUNCTION_VELOCITY]),
-            equations_field(equations, f));
-    functions[FUNCTION_LEFT + side] = flux;
-    functions[FUNCTION_VALUE + side] = condition->value.formula;
-    functions[FUNCTION_HELD + side] = condition->held.formula;
-}
-
-static void state_field(struct equations *equations, int f) {
-    const struct mesh *mesh = &equations->system->mesh;
-    const struct field_definition *field = &equations->system->model->fields[f];
-    struct equation *equation = &equations->each[f];
-    formula *functions = equation->functions;
-    formula *by_layer = equation->sources; // The sources come last, and stay there.
-    if (field->is_mobile)
-        functions[FUNCTION_CONDUCTIVITY] =
-            join_key(equations, f, offsetof(struct material, conductivity), by_layer);
-    if (field->has_velocity)
-        functions[FUNCTION_VELOCITY] =
-            join_key(equations, f, offsetof(struct material, velocity), by_layer);
-    for (int i = 0; field->has_enthalpy && i < mesh->layer_count; i++)
-        by_layer[i] = capacity_of(equations, &mesh->layers[i].materials[f], f);
-    for (int i = 0; i < mesh->layer_count; i++)
-        if (mesh->layers[i].materials[f].latent_heat.formula)
-            equations->op->fields[f].melts = true;
-    if (field->has_enthalpy)
-        functions[FUNCTION_CAPACITY] = equations_join(equations, by_layer);
-    equation->sum = functions[FUNCTION_SOURCE] =
-        join_key(equations, f, offsetof(struct material, source), by_layer);
-    if (!equations_change(equations, equation->sum))
-        equations->system->assembly->given_sources[f] = equation->sum;
-    state_end(equations, f, LEFT, functions);
-    state_end(equations, f, RIGHT, functions);
-}
-
 static bool state_equations(struct equations *equations, struct arena *arena) {
     const struct system *system = equations->system;
     for (int f = 0; f < equations->fields; f++) {
         equations->each[f].sources =
             arena_array(arena, (size_t)system->mesh.layer_count, sizeof(formula));
-        if (!equations->each[f].sources)
+        if (!equations->each[f].sources || !state_field(equations, f))
             return false;
-        state_field(equations, f);
     }
     for (int k = 0; k < equations->states; k++)
         equations->each[equations->fields + k].functions[FUNCTION_SOURCE] =
@@ -150,6 +83,13 @@ static void count_parts(const struct system *system, struct discrete_operator *o
         (short)(op->state_count + op->event_count > 0 ? model->symbols.watched_count : 0);
     for (int j = 0; j < op->watched_count; j++)
         op->watched_series[j] = model->symbols.watched[j];
+    for (int k = 0; k < op->state_count; k++) {
+        op->state_kinds[k] = (short)model->states[k].kind;
+        op->state_of[k] = (short)model->states[k].of;
+    }
+    op->stage_count = (short)model->stage_count;
+    op->protocol = (short)named_event_count(model);
+    op->moves = model->moves;
     op->is_ring = model->periodic;
     op->degree = (short)system->mesh.degree;
     op->has_centre = (short)(op->degree > 1 && mesh_centre(&system->mesh) != SLAB);
@@ -176,7 +116,7 @@ bool operator_assemble(struct system *system, bool is_for_reference) {
                           .buffer_bytes = sizeof buffer};
     struct equations equations = {system, &system->formulas, op, fields, .states = op->state_count};
     bool built =
-        (op->degree > 1 || narrow_sources_find(system)) && state_equations(&equations, &arena);
+        (op->degree > 1 || op->moves || narrow_sources_find(system)) && state_equations(&equations, &arena) && operator_is_determined(&equations);
     if (built) {
         operator_lay_out(&equations);
         operator_find_traits(&equations);
@@ -186,7 +126,7 @@ bool operator_assemble(struct system *system, bool is_for_reference) {
     arena_free(&arena);
     for (int i = 0; built && i < assembly->program_count; i++)
         system->registers = (int)max64(system->registers, assembly->programs[i].registers);
-    system->entries = checkpoint_size(op, system->mesh.points);
+    system->entries = checkpoint_size(op, system->mesh.points) + op->stage_count * recorded_cycles(system->model);
     return built;
 }
 

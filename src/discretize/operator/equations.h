@@ -9,6 +9,8 @@ struct equation {
     formula *sources;              // In each layer.
     formula sum;                   // Its source, with those of the equations that it adds.
     formula sum_by[MAX_UNKNOWNS];  // The derivatives of that; NO_FORMULA for none.
+    formula swept;                 // The part of the flux that is due to the mesh, negated.
+    bool is_empty_somewhere;       // Its capacity is 0 there.
 };
 
 struct equations {
@@ -18,16 +20,22 @@ struct equations {
     int fields, states;
     struct equation each[MAX_UNKNOWNS]; // A state has only its rate, as the source.
     formula time_function;              // See traits.c. It may be NO_FORMULA.
+    formula swell;                      // See frames.h. Likewise.
 };
 
 // One formula that is each layer's own within that layer.
 formula equations_join(const struct equations *equations, const formula *by_layer);
 
-// A material's formula, with u as a field like any other.
+// A formula of a field's equation, with u as a field like any other, and with the states that stand
+// in for series.
 formula equations_adopt(const struct equations *equations, formula root);
 
 static inline formula equations_field(const struct equations *equations, int field) {
     return formula_input(equations->forest, field_variable(field), OF_FIELD);
+}
+
+static inline formula equations_state(const struct equations *equations, int state) {
+    return formula_input(equations->forest, state_variable(equations->fields, state), OF_STATE);
 }
 
 // Follows all the variables that a user's formula can have. Like a gradient it varies with the
@@ -62,6 +70,7 @@ static inline bool equations_change(const struct equations *equations, formula r
 formula equations_derivative(const struct equations *equations, formula root, int variable);
 
 // The next steps of operator_assemble(). `arena` need only last as long as the equations.
+bool operator_is_determined(const struct equations *equations);
 void operator_lay_out(const struct equations *equations);
 void operator_find_traits(struct equations *equations);
 bool operator_compile_tables(const struct equations *equations, bool is_for_reference);

@@ -5,6 +5,8 @@
 #include "discretize/evaluate.h"
 #include "discretize/narrow.h"
 #include "discretize/operator/assembly.h"
+#include "discretize/operator/terms.h"
+#include "numerics/operator/motion.h"
 #include "numerics/physics.h"
 
 // An outflow may draw in so many of its cell's widths in the whole run, as an error of the steps.
@@ -25,12 +27,12 @@ static bool is_given(const struct system *system, int f, int which) {
     const struct field_terms *field = &system->op->fields[f];
     const bool given[FIELD_COEFFICIENTS] = {
         [GIVEN_ROW] = field->tie,
-        [GIVEN_CAPACITY] = field->mass != system->op->volume,
+        [GIVEN_CAPACITY] = field->mass != system->op->volume && !field->start_rate,
         [GIVEN_CONDUCTIVITY] = field->is_mobile && field->conductivity_form == CONDUCTIVITY_GIVEN,
         [GIVEN_VELOCITY] = field->has_given_velocity,
         [GIVEN_SOURCE] = field->has_given_source,
         [GIVEN_PARTITION] = field->tie,
-        [GIVEN_JOINT] = field->joint_by[BEHIND]};
+        [GIVEN_JOINT] = field->joint_by[BEHIND] || field->joint};
     return given[which];
 }
 
@@ -71,6 +73,10 @@ static size_t lay_out(const struct system *system, struct member *member) {
     head->joints = used += op->probe_count * (int64_t)sizeof(struct probe_weights);
     head->multiples = used += joint_count(&system->mesh) * (int64_t)sizeof(int64_t);
     used += (int64_t)op->field_count * op->field_count * (int64_t)sizeof(double);
+    head->faces = used;
+    if (op->moves)
+        used += (system->mesh.layer_count + 1) * (int64_t)sizeof(struct face) +
+                op->probe_count * (int64_t)sizeof(double);
     head->tables = used;
     used += (int64_t)system->assembly->table_bytes;
     for (int i = 0; i < count; i++) {
@@ -175,6 +181,19 @@ static bool fill_key(struct system *system, const struct layer *layer, int f, in
                                      .context = array ? array + layer->first_point : NULL});
 }
 
+// Beside an enthalpy, the mass only tells the layers that store nothing from the others.
+static bool fill_capacity(struct system *system, const struct layer *layer, int f) {
+    const struct material *material = &layer->materials[f];
+    double *array = array_of(system, field_coefficient(f, GIVEN_CAPACITY));
+    if (!system->op->fields[f].enthalpy || !array)
+        return fill_key(system, layer, f, GIVEN_CAPACITY, start_place(system),
+                        system->op->is_constrained ? NOT_NEGATIVE : POSITIVE);
+    for (int64_t node = 0; node < layer->points; node++)
+        array[layer->first_point + node] = material->latent_heat.formula ||
+                                           !formula_is(&system->formulas, material->capacity.formula, 0);
+    return true;
+}
+
 static bool fill_material(struct system *system, const struct layer *layer, int f) {
     double *partitions = array_of(system, field_coefficient(f, GIVEN_PARTITION));
     double partition = layer->materials[f].partition.value;
@@ -184,10 +203,11 @@ static bool fill_material(struct system *system, const struct layer *layer, int 
     return fill_key(system, layer, f, GIVEN_CONDUCTIVITY, AT_MIDPOINTS, NOT_NEGATIVE) &&
            fill_key(system, layer, f, GIVEN_VELOCITY, AT_MIDPOINTS, ANY_FINITE) &&
            fill_key(system, layer, f, GIVEN_SOURCE, AT_NODES, ANY_FINITE) &&
-           fill_key(system, layer, f, GIVEN_CAPACITY, start_place(system), POSITIVE);
+           fill_capacity(system, layer, f);
 }
 
-// The joint after a layer. Nothing crosses it unless the field is mobile on both sides.
+// The joint after a layer. A field crosses it if it is mobile on both sides. If it is mobile on
+// neither, it stays where it is while a moving joint crosses it.
 static void fill_joint(const struct system *system, int joint) {
     const struct mesh *mesh = &system->mesh;
     const struct layer *before = &mesh->layers[joint];
@@ -196,9 +216,11 @@ static void fill_joint(const struct system *system, int joint) {
     ((int64_t *)member_part(system->member, system->member->joints))[joint] = point;
     for (int f = 0; f < mesh->field_count; f++) {
         double resistance = after->materials[f].resistance.value;
-        if (!material_is_mobile(&before->materials[f]) || !material_is_mobile(&after->materials[f]))
+        int mobile_sides =
+            material_is_mobile(&before->materials[f]) + material_is_mobile(&after->materials[f]);
+        if (mobile_sides == 1 || (mobile_sides == 0 && system->model->layers[joint + 1].mover == NO_NAME))
             continue;
-        if (resistance > 0)
+        if (resistance > 0 || joint_has_potentials(mesh, joint, f))
             array_of(system, field_coefficient(f, GIVEN_JOINT))[point] =
                 mesh_area(mesh, after->left) / resistance;
         else
@@ -215,7 +237,7 @@ static void fill_element_joints(const struct system *system) {
         for (int64_t node = mesh->degree; node < layer->points - 1; node += mesh->degree + 1) {
             *joints++ = layer->first_point + node;
             for (int f = 0; f < mesh->field_count; f++)
-                if (material_is_mobile(&layer->materials[f]))
+                if (material_is_mobile(&layer->materials[f]) || mesh->moves)
                     array_of(system, field_coefficient(f, GIVEN_ROW))[layer->first_point + node] =
                         ROW_TIED;
         }
@@ -258,6 +280,21 @@ static bool fill_profile(struct system *system, int n) {
     return true;
 }
 
+static void fill_faces(const struct system *system) {
+    const struct mesh *mesh = &system->mesh;
+    struct face *faces = (struct face *)faces_of(system->member);
+    double *places = (double *)probe_places(system->member);
+    for (int i = 0; i <= mesh->layer_count; i++) {
+        int mover = system->model->layers[i].mover;
+        double x = mesh_face(mesh, i);
+        faces[i] = (struct face){x, mover == NO_NAME ? x : x - system->states[mover].initial.value,
+                                 i < mesh->layer_count ? mesh->layers[i].first_point : mesh->points,
+                                 mover == NO_NAME ? -1 : mover};
+    }
+    for (int i = 0; i < system->op->probe_count; i++)
+        places[i] = system->sampling.probes[i].front > 0 ? NAN : system->sampling.probes[i].stated_x;
+}
+
 static void describe_body(const struct system *system, struct member *member) {
     const struct mesh *mesh = &system->mesh;
     member->points = mesh->points;
@@ -268,6 +305,8 @@ static void describe_body(const struct system *system, struct member *member) {
     member->interface_count = interface_count(mesh);
     member->has_elements = mesh->degree > 1;
     member->layer_count = mesh->layer_count;
+    member->cycles = system->model->cycles;
+    member->recorded_cycles = recorded_cycles(system->model);
     if (system->assembly->tables)
         memcpy((char *)member + member->tables, system->assembly->tables,
                system->assembly->table_bytes);
@@ -294,6 +333,8 @@ bool operator_fill(struct system *system) {
     lay_out(system, member);
     describe_body(system, member);
     fill_mesh(system);
+    if (mesh->moves)
+        fill_faces(system);
     for (int i = 0; i < member->interface_count; i++)
         fill_joint(system, i);
     if (mesh->degree > 1)

@@ -1,5 +1,6 @@
 // Decides which arrays and numbers an operator needs, and gives each its place.
 #include "discretize/operator/equations.h"
+#include "formula/calculus.h"
 
 static formula function_of(const struct equations *equations, int f, int which) {
     return equations->each[f].functions[which];
@@ -34,10 +35,17 @@ static array_place for_sources(struct discrete_operator *op, int count) {
     return (op->integrates_sources ? in_memory : in_registers)(op, count);
 }
 
+// Whether the source or the storage of field f uses the gradient of field g.
+static bool uses_point_gradient(const struct equations *equations, int f, int g) {
+    int gradient = gradient_variable(equations->fields, g);
+    return uses(equations, f, FUNCTION_SOURCE, gradient) ||
+           uses(equations, f, FUNCTION_STORAGE, gradient);
+}
+
 // Whether field g acts on the flows of field f, within the body or through its ends.
 static bool steers(const struct equations *equations, int g, int f) {
-    static const int FLOWS[] = {FUNCTION_CONDUCTIVITY, FUNCTION_VELOCITY, FUNCTION_LEFT,
-                                FUNCTION_RIGHT};
+    static const int FLOWS[] = {FUNCTION_CONDUCTIVITY, FUNCTION_VELOCITY, FUNCTION_FLUX, FUNCTION_LEFT,
+                                FUNCTION_RIGHT, FUNCTION_POTENTIAL + BEHIND, FUNCTION_POTENTIAL + AHEAD};
     for (size_t i = 0; i < sizeof FLOWS / sizeof *FLOWS; i++)
         if (uses(equations, f, FLOWS[i], field_variable(g)) ||
             uses(equations, f, FLOWS[i], gradient_variable(equations->fields, g)))
@@ -45,19 +53,50 @@ static bool steers(const struct equations *equations, int g, int f) {
     return false;
 }
 
+static bool is_linked(const struct equations *equations, int f) {
+    bool linked = equations->op->fields[f].is_mobile;
+    for (int g = 0; g < equations->fields && !linked; g++)
+        linked = steers(equations, f, g) || uses_point_gradient(equations, f, g) ||
+                 uses_point_gradient(equations, g, f);
+    return linked;
+}
+
+// A block is eliminated with no pivoting. So a field with no storage comes after those that have
+// one, which fill in its diagonal.
+static void link_fields(const struct equations *equations) {
+    struct discrete_operator *op = equations->op;
+    for (int is_empty = 0; is_empty <= 1; is_empty++)
+        for (int f = 0; f < op->field_count; f++) {
+            if (equations->each[f].is_empty_somewhere != is_empty)
+                continue;
+            op->fields[f].link = (short)(is_linked(equations, f) ? op->link_count++ : -1);
+            if (op->fields[f].link >= 0)
+                op->links[op->fields[f].link] = (short)f;
+        }
+}
+
+static bool is_constrained(const struct equations *equations) {
+    bool constrained = false;
+    for (int k = 0; k < equations->states; k++)
+        constrained |= is_algebraic(equations->op->state_kinds[k]);
+    for (int f = 0; f < equations->fields; f++)
+        constrained |= equations->each[f].is_empty_somewhere ||
+                       function_of(equations, f, FUNCTION_STORAGE) ||
+                       function_of(equations, f, FUNCTION_POTENTIAL);
+    return constrained;
+}
+
 static void describe_field(const struct equations *equations, int f) {
     const struct system *system = equations->system;
     struct discrete_operator *op = equations->op;
     struct field_terms *field = &op->fields[f];
-    bool is_linked = system->model->fields[f].is_mobile;
-    field->is_mobile = is_linked;
     for (int g = 0; g < op->field_count; g++) {
-        is_linked = is_linked || steers(equations, f, g);
         field->adds[g] = (short)(system->assembly->multiples[f * op->field_count + g] != 0);
+        op->has_point_gradients = (short)(op->has_point_gradients || uses_point_gradient(equations, f, g));
     }
-    field->link = (short)(is_linked ? op->link_count++ : -1);
-    if (is_linked)
-        op->links[field->link] = (short)f;
+    if (field->storage_form == STORAGE_BY_FORMULA)
+        field->melts = !formula_split(equations->forest, function_of(equations, f, FUNCTION_STORAGE),
+                                      field_variable(f), &(struct linear_parts){0});
 
     field->conducts_by_itself = uses(equations, f, FUNCTION_CONDUCTIVITY, field_variable(f));
     field->has_velocity = (short)(function_of(equations, f, FUNCTION_VELOCITY) != NO_FORMULA);
@@ -81,6 +120,7 @@ static void place_mesh(const struct equations *equations) {
     bool has_velocity = false;
     bool has_enthalpy = false;
     bool has_means = false;
+    bool has_search = false;
     for (int f = 0; f < op->field_count; f++) {
         if (!equations->system->assembly->given_sources[f])
             of_points |= formula_variables(equations->forest, equations->each[f].sum);
@@ -88,7 +128,12 @@ static void place_mesh(const struct equations *equations) {
             of_intervals |= variables_in(equations, f, FUNCTION_CONDUCTIVITY);
         if (!op->fields[f].has_given_velocity)
             of_intervals |= variables_in(equations, f, FUNCTION_VELOCITY);
-        has_velocity |= op->fields[f].has_velocity;
+        of_points |= variables_in(equations, f, FUNCTION_STORAGE);
+        of_intervals |= variables_in(equations, f, FUNCTION_FLUX) |
+                        variables_in(equations, f, FUNCTION_POTENTIAL + BEHIND) |
+                        variables_in(equations, f, FUNCTION_POTENTIAL + AHEAD);
+        has_velocity |= op->fields[f].has_velocity || function_of(equations, f, FUNCTION_FLUX);
+        has_search |= op->fields[f].melts && op->fields[f].storage_form == STORAGE_BY_FORMULA;
         has_enthalpy |= function_of(equations, f, FUNCTION_CAPACITY) != NO_FORMULA;
         has_means |= op->fields[f].conductivity_form == CONDUCTIVITY_MEAN;
     }
@@ -96,10 +141,13 @@ static void place_mesh(const struct equations *equations) {
     op->geometry = in_registers(op, 1);
     op->area = in_registers(op, has_velocity);
     op->inverse_width = in_registers(op, has_velocity || (of_intervals & OF_GRADIENT));
-    op->position = in_memory(op, has_enthalpy || (of_points & OF_X));
+    op->position = in_memory(op, has_enthalpy || op->moves || (of_points & OF_X));
     op->midpoint = in_memory(op, (of_intervals & OF_X) != 0);
     op->profiles = in_memory(op, op->profile_count);
     op->paths = in_memory(op, has_enthalpy || has_means ? 3 : 0);
+    op->inverse_span = in_memory(op, op->has_point_gradients);
+    op->moved_volume = in_memory(op, op->moves);
+    op->search = in_memory(op, has_search ? SEARCH_ARRAYS : 0);
     op->partial_sums = in_memory(op, 1);
 }
 
@@ -110,6 +158,29 @@ static bool has_unit_capacity(const struct system *system, int f) {
             return false;
     }
     return true;
+}
+
+static void place_amounts(const struct equations *equations, int f) {
+    struct discrete_operator *op = equations->op;
+    struct field_terms *field = &op->fields[f];
+    field->stored = in_memory(op, 1);
+    field->kept = field->amounts = in_memory(op, 1);
+    field->amount = in_memory(op, 1);
+    field->amount_increments = in_memory(op, MAX_STAGES - 1);
+    for (int n = 0; n < argument_count(op); n++)
+        field->storage_by[n] =
+            in_memory(op, n == f || uses(equations, f, FUNCTION_STORAGE, VARIABLE_COUNT + n));
+    field->capacity = field->factored_capacity = field->storage_by[f];
+}
+
+static void place_point_gradients(const struct equations *equations, int f) {
+    struct discrete_operator *op = equations->op;
+    bool is_used = false;
+    for (int g = 0; g < op->field_count; g++) {
+        op->fields[f].by_gradient[g] = in_memory(op, uses_point_gradient(equations, f, g));
+        is_used |= uses_point_gradient(equations, g, f);
+    }
+    op->fields[f].point_gradient = in_memory(op, is_used);
 }
 
 static void place_storage(const struct equations *equations, int f) {
@@ -126,8 +197,19 @@ static void place_storage(const struct equations *equations, int f) {
     if (!has_enthalpy)
         field->stored = field->next = in_registers(op, 1);
     field->mass = op->volume;
-    if (!has_enthalpy && !has_unit_capacity(equations->system, f))
+    field->kept = field->enthalpy;
+    if (field->storage_form == STORAGE_BY_FORMULA) {
+        place_amounts(equations, f);
+    } else if (field->storage_form == STORAGE_BY_RATE) {
+        field->mass = in_memory(op, 1);
+        field->kept = field->start_rate = in_memory(op, 1);
+    } else if (has_enthalpy ? equations->each[f].is_empty_somewhere
+                            : !has_unit_capacity(equations->system, f)) {
         field->mass = in_registers(op, 1);
+    }
+    field->diagonal = in_memory(op, op->is_constrained);
+    if (op->has_point_gradients)
+        place_point_gradients(equations, f);
     field->spare = in_registers(op, 1);
     field->rows = in_memory(op, 1);
     field->sample = in_memory(op, 1);
@@ -172,11 +254,37 @@ static void place_velocity(const struct equations *equations, int f) {
     field->velocity_at[BEHIND] = in_registers(op, 1);
     field->velocity_at[AHEAD] = field->speed_at[BEHIND] = field->speed_at[AHEAD] =
         field->velocity_at[BEHIND];
-    if (op->degree > 1 || !uses(equations, f, FUNCTION_VELOCITY, field_variable(f)))
-        return;
-    field->velocity_at[AHEAD] = in_registers(op, 1);
+    bool moves_by_itself = op->degree == 1 && uses(equations, f, FUNCTION_VELOCITY, field_variable(f));
+    if (moves_by_itself)
+        field->velocity_at[AHEAD] = in_registers(op, 1);
     for (int end = BEHIND; end <= AHEAD; end++)
-        field->speed_at[end] = in_registers(op, 1);
+        if (moves_by_itself || field->flux_at[BEHIND] != field->flux_at[AHEAD])
+            field->speed_at[end] = in_registers(op, 1);
+}
+
+static void place_flux(const struct equations *equations, int f) {
+    struct discrete_operator *op = equations->op;
+    struct field_terms *field = &op->fields[f];
+    field->flux_at[BEHIND] = field->flux_at[AHEAD] = in_registers(op, 1);
+    if (op->degree == 1 && uses(equations, f, FUNCTION_FLUX, field_variable(f)))
+        field->flux_at[AHEAD] = in_registers(op, 1);
+    field->swept = in_memory(op, equations->each[f].swept && op->probe_count > 0);
+}
+
+static void place_potentials(const struct equations *equations, int f) {
+    struct discrete_operator *op = equations->op;
+    struct field_terms *field = &op->fields[f];
+    field->joint = in_memory(op, 1);
+    field->coupling = in_memory(op, 1);
+    field->gap = in_memory(op, 1);
+    for (int end = BEHIND; end <= AHEAD; end++)
+        for (int g = 0; g < op->field_count; g++)
+            field->gap_by[end * op->field_count + g] =
+                in_memory(op, g == f || uses(equations, f, FUNCTION_POTENTIAL + end, field_variable(g)));
+    for (int n = 2 * op->field_count; n < argument_count(op); n++)
+        field->gap_by[n] =
+            in_memory(op, uses(equations, f, FUNCTION_POTENTIAL + BEHIND, VARIABLE_COUNT + n) ||
+                              uses(equations, f, FUNCTION_POTENTIAL + AHEAD, VARIABLE_COUNT + n));
 }
 
 static void place_flows(const struct equations *equations, int f) {
@@ -189,23 +297,29 @@ static void place_flows(const struct equations *equations, int f) {
         has_resistance |= mesh->layers[i].materials[f].resistance.formula != NO_FORMULA;
 
     place_conductivity(equations, f);
+    if (function_of(equations, f, FUNCTION_FLUX))
+        place_flux(equations, f);
     if (has_velocity)
         place_velocity(equations, f);
+    if (function_of(equations, f, FUNCTION_POTENTIAL))
+        place_potentials(equations, f);
     field->flow = in_registers(op, 1);
-    field->carried = in_registers(op, has_velocity || has_resistance || op->degree > 1);
+    field->carried = in_registers(op, has_velocity || has_resistance || field->flux_at[BEHIND] || op->degree > 1);
     field->tie = in_memory(op, op->has_joints);
     for (int end = BEHIND; has_resistance && end <= AHEAD; end++) {
         field->joint_by[end] = field->joint_given_by[end] = in_memory(op, 1);
         if (has_velocity)
             field->joint_by[end] = in_memory(op, 1);
     }
-    for (int other = 0; other < 2 * op->field_count + op->state_count; other++) {
+    for (int other = 0; other < argument_count(op); other++) {
         int variable = VARIABLE_COUNT + other;
         bool is_sampled = other != f || op->degree > 1;
         field->conductivity_by[other] =
             in_registers(op, is_sampled && uses(equations, f, FUNCTION_CONDUCTIVITY, variable));
         field->velocity_by[other] =
             in_registers(op, is_sampled && uses(equations, f, FUNCTION_VELOCITY, variable));
+        field->flux_by[other] =
+            in_registers(op, is_sampled && uses(equations, f, FUNCTION_FLUX, variable));
     }
 }
 
@@ -274,7 +388,7 @@ static void place_blocks(const struct equations *equations) {
                 fields[f].block[g] = (array_place)nth_place(
                     op->own, fields[f].link * op->link_count + fields[g].link);
             else
-                fields[f].block[g] = for_sources(op, f == g || by[g] || fields[f].adds[g]);
+                fields[f].block[g] = for_sources(op, f == g || by[g] || fields[f].adds[g] || fields[f].storage_by[g]);
             fields[f].source_by[g] = (array_place)(by[g] ? fields[f].block[g] : 0);
         }
         for (int k = 0; k < op->state_count; k++)
@@ -312,6 +426,8 @@ static void place_busy_arrays(struct discrete_operator *op) {
 
 void operator_lay_out(const struct equations *equations) {
     struct discrete_operator *op = equations->op;
+    op->is_constrained = is_constrained(equations);
+    link_fields(equations);
     for (int f = 0; f < op->field_count; f++)
         describe_field(equations, f);
     place_busy_arrays(op);

@@ -111,8 +111,12 @@ static struct binding at_points(const struct compiler *compiler) {
     binding.images[VARIABLE_X] = array_in(compiler, op->position);
     for (int n = 0; n < op->profile_count; n++)
         binding.images[profile_variable(n)] = array_in(compiler, nth_place(op->profiles, n));
-    for (int f = 0; f < op->field_count; f++)
+    for (int f = 0; f < op->field_count; f++) {
         binding.images[field_variable(f)] = array_in(compiler, op->fields[f].next);
+        if (op->fields[f].point_gradient)
+            binding.images[gradient_variable(op->field_count, f)] =
+                array_in(compiler, op->fields[f].point_gradient);
+    }
     return binding;
 }
 
@@ -122,6 +126,19 @@ static void emit_source(struct compiler *compiler, int f, const struct binding *
     emit(compiler, VALUE, field->has_given_source ? 0 : field->source, equation->sum, points);
     for (int n = 0; n < unknown_count(compiler->op); n++)
         emit(compiler, DERIVATIVE, field->source_by[n], equation->sum_by[n], points);
+    for (int g = 0; g < compiler->op->field_count; g++)
+        emit_derivative(compiler, DERIVATIVE, field->by_gradient[g], equation->sum,
+                        gradient_variable(compiler->op->field_count, g), points);
+}
+
+// A capacity goes where the mass will be; see amounts.h.
+static void emit_storage(struct compiler *compiler, int f, const struct binding *points) {
+    const struct field_terms *field = &compiler->op->fields[f];
+    formula storage = compiler->equations->each[f].functions[FUNCTION_STORAGE];
+    emit(compiler, VALUE, field->start_rate ? field->mass : field->stored, storage, points);
+    for (int n = 0; storage && n < argument_count(compiler->op); n++)
+        emit_derivative(compiler, DERIVATIVE, field->storage_by[n], storage, VARIABLE_COUNT + n,
+                        points);
 }
 
 static bool is_evaluated_at_points(const struct field_terms *field) {
@@ -147,7 +164,15 @@ static bool compile_points(struct compiler *compiler) {
     for (int f = 0; f < op->field_count; f++)
         if (is_evaluated_at_points(&op->fields[f]))
             emit_sample(compiler, f, BEHIND, &points);
-    return finish(compiler, FUSED_CONDUCTIVITIES);
+    if (!finish(compiler, FUSED_CONDUCTIVITIES))
+        return false;
+    for (int f = 0; f < op->field_count; f++)
+        emit_storage(compiler, f, &points);
+    if (op->moves)
+        emit(compiler, VALUE, op->moved_volume,
+             apply(compiler, compiler->equations->swell, OP_MULTIPLY, array_in(compiler, op->volume)),
+             &points);
+    return finish(compiler, FUSED_STORAGE);
 }
 
 // A coefficient that depends on its own field is taken at both points of an interval. The other
@@ -157,8 +182,13 @@ static void emit_flow(struct compiler *compiler, int f, const struct binding *mi
     const struct field_terms *field = &op->fields[f];
     formula conductivity = compiler->equations->each[f].functions[FUNCTION_CONDUCTIVITY];
     formula velocity = compiler->equations->each[f].functions[FUNCTION_VELOCITY];
+    formula flux = compiler->equations->each[f].functions[FUNCTION_FLUX];
     bool moves_by_itself = field->velocity_at[BEHIND] != field->velocity_at[AHEAD];
-    for (int other = 0; other < 2 * op->field_count + op->state_count; other++) {
+    bool flows_by_itself = field->flux_at[BEHIND] != field->flux_at[AHEAD];
+    for (int other = 0; other < argument_count(op); other++) {
+        // That by the field's own gradient is a conductivity, which the limiter counts on.
+        emit_derivative(compiler, other == op->field_count + f ? VALUE : DERIVATIVE,
+                        field->flux_by[other], flux, VARIABLE_COUNT + other, middle);
         emit_derivative(compiler, DERIVATIVE, field->conductivity_by[other], conductivity,
                         VARIABLE_COUNT + other, middle);
         emit_derivative(compiler, DERIVATIVE, field->velocity_by[other], velocity,
@@ -168,20 +198,45 @@ static void emit_flow(struct compiler *compiler, int f, const struct binding *mi
         emit(compiler, VALUE, field->conductivity_at[BEHIND], conductivity, middle);
     if (!moves_by_itself && !field->has_given_velocity)
         emit(compiler, VALUE, field->velocity_at[BEHIND], velocity, middle);
+    if (!flows_by_itself)
+        emit(compiler, VALUE, field->flux_at[BEHIND], flux, middle);
+    emit(compiler, VALUE, field->swept, compiler->equations->each[f].swept, middle);
 
     for (int end = BEHIND; end <= AHEAD; end++) {
         struct binding point = *middle;
         point.images[field_variable(f)] = array_in(compiler, field->next + end);
         if (field->conductivity_form == CONDUCTIVITY_MEAN && !is_evaluated_at_points(field))
             emit_sample(compiler, f, end, &point);
-        if (!moves_by_itself)
+        if (!moves_by_itself && !flows_by_itself)
             continue;
-        emit(compiler, VALUE, field->velocity_at[end], velocity, &point);
-        emit_derivative(
-            compiler, VALUE, field->speed_at[end],
-            apply(compiler, velocity, OP_MULTIPLY, equations_field(compiler->equations, f)),
-            field_variable(f), &point);
+        formula carried = apply(compiler, velocity, OP_MULTIPLY, equations_field(compiler->equations, f));
+        emit(compiler, VALUE, moves_by_itself ? field->velocity_at[end] : 0, velocity, &point);
+        emit(compiler, VALUE, flows_by_itself ? field->flux_at[end] : 0, flux, &point);
+        emit_derivative(compiler, VALUE, field->speed_at[end],
+                        flows_by_itself ? apply(compiler, carried, OP_ADD, flux) : carried,
+                        field_variable(f), &point);
     }
+}
+
+// The potential behind each interval, less that ahead of it. It matters only at the joints.
+static void emit_gap(struct compiler *compiler, int f, const struct binding *middle) {
+    const struct discrete_operator *op = compiler->op;
+    const formula *potentials = &compiler->equations->each[f].functions[FUNCTION_POTENTIAL];
+    // The fields ahead take the gradients' variables, which no potential uses.
+    formula ahead[VARIABLE_COUNT + MAX_FIELDS] = {NO_FORMULA};
+    struct binding sides = *middle;
+    for (int g = 0; g < op->field_count; g++) {
+        int spare = gradient_variable(op->field_count, g);
+        ahead[field_variable(g)] = formula_input(compiler->forest, spare, OF_GRADIENT);
+        sides.images[field_variable(g)] = array_in(compiler, op->fields[g].next);
+        sides.images[spare] = array_in(compiler, op->fields[g].next + 1);
+    }
+    formula gap = apply(compiler, potentials[BEHIND], OP_SUBTRACT,
+                        formula_replace(compiler->forest, potentials[AHEAD], ahead,
+                                        field_variable(op->field_count)));
+    emit(compiler, VALUE, op->fields[f].gap, gap, &sides);
+    for (int n = 0; n < argument_count(op); n++)
+        emit_derivative(compiler, DERIVATIVE, op->fields[f].gap_by[n], gap, VARIABLE_COUNT + n, &sides);
 }
 
 static bool compile_intervals(struct compiler *compiler) {
@@ -201,10 +256,23 @@ static bool compile_intervals(struct compiler *compiler) {
             middle.images[gradient_variable(op->field_count, f)] =
                 apply(compiler, rise, OP_MULTIPLY, array_in(compiler, op->inverse_width));
     }
-    for (int f = 0; f < op->field_count; f++)
+    for (int f = 0; f < op->field_count; f++) {
         if (op->fields[f].is_mobile)
             emit_flow(compiler, f, &middle);
+        if (op->fields[f].gap)
+            emit_gap(compiler, f, &middle);
+    }
     return finish(compiler, FUSED_INTERVALS);
+}
+
+// At which a field is carried through an outflow.
+static formula speed_of(const struct compiler *compiler, int f) {
+    const formula *functions = compiler->equations->each[f].functions;
+    formula velocity = functions[FUNCTION_VELOCITY];
+    if (!functions[FUNCTION_FLUX])
+        return velocity ? velocity : formula_constant(compiler->forest, 0);
+    formula of_flux = formula_derivative(compiler->forest, functions[FUNCTION_FLUX], field_variable(f));
+    return velocity ? apply(compiler, velocity, OP_ADD, of_flux) : of_flux;
 }
 
 static void emit_end(struct compiler *compiler, int f, int side, const struct binding *binding) {
@@ -215,8 +283,7 @@ static void emit_end(struct compiler *compiler, int f, int side, const struct bi
     formula flux = functions[FUNCTION_LEFT + side];
     if (end->is_outflow)
         emit(compiler, VALUE, end->inward_velocity,
-             formula_scale(compiler->forest, side == LEFT ? 1 : -1, functions[FUNCTION_VELOCITY]),
-             binding);
+             formula_scale(compiler->forest, side == LEFT ? 1 : -1, speed_of(compiler, f)), binding);
     emit(compiler, VALUE, end->value, value, binding);
     emit(compiler, VALUE, end->held, functions[FUNCTION_HELD + side], binding);
     emit(compiler, VALUE, end->flux, flux, binding);

@@ -77,8 +77,7 @@ static bool check_capacity(const struct start *start, const struct layer *layer,
         return true;
     return refuse(start->system->arena.error,
                   "%s is %g at x = %g, where %s = %g, which the start covers. It must be finite "
-                  "and above 0. Bound it with "
-                  "max(), or add a small number to %s in it",
+                  "and above 0. Give its integral over %s as 'storage' in its place, which may be flat or steep",
                   layer->materials[start->field].capacity.origin, isnan(capacity) ? NAN : capacity,
                   x, name, u, name);
 }
@@ -121,8 +120,8 @@ bool operator_start(struct system *system, const struct initial_source *sources,
     int64_t points = system->mesh.points;
     const struct checkpoint_layout layout = checkpoint_layout(op, points);
     struct history *histories = (struct history *)(vector + layout.histories);
-    memset(vector + layout.controller, 0,
-           (size_t)(layout.size - layout.controller) * sizeof *vector);
+    int64_t first_kept = op->field_count * points;
+    memset(vector + first_kept, 0, (size_t)(layout.size - first_kept) * sizeof *vector);
     for (int f = 0; f < op->field_count; f++) {
         double *u = vector + f * points;
         struct start start = {system, f, u, {INFINITY, -INFINITY}, operator_table(system, f)};
@@ -139,14 +138,17 @@ bool operator_start(struct system *system, const struct initial_source *sources,
         for (int i = 0; i < system->mesh.layer_count; i++)
             if (!check_capacities(&start, &system->mesh.layers[i]))
                 return false;
-        fill_enthalpy(&start, vector + checkpoint_enthalpy(op, points, f));
+        fill_enthalpy(&start, vector + checkpoint_kept(op, points, f));
     }
     for (int k = 0; k < op->state_count; k++) {
         double value = vector[layout.states + k] =
             states ? states[k] : system->states[k].initial.value;
         histories[op->field_count + k] = first_history((struct bounds){value, value});
     }
-    for (int k = 0; k < op->event_count; k++)
-        vector[layout.events + k] = system->events ? system->events[k] : INFINITY;
+    model_first_events(system->model, system->time.low, vector + layout.events);
+    for (int k = 0; system->events && k < op->protocol; k++)
+        vector[layout.events + k] = system->events[k];
+    for (int64_t i = 0; i < op->stage_count * recorded_cycles(system->model); i++)
+        vector[layout.size + i] = NAN;
     return true;
 }

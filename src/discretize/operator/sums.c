@@ -228,6 +228,13 @@ static void choose_for(const struct chooser *chooser, int f, formula *by_layer) 
     }
 }
 
+// The sums' residuals have only masses, and their Jacobians only the fields' values.
+static bool may_be_summed(const struct equations *equations, int f) {
+    const formula *functions = equations->each[f].functions;
+    return !functions[FUNCTION_STORAGE] &&
+           !(formula_variables(equations->forest, functions[FUNCTION_SOURCE]) & OF_GRADIENT);
+}
+
 bool sums_choose(struct equations *equations, struct arena *arena) {
     const struct field_definition *fields = equations->system->model->fields;
     struct chooser chooser = {equations, arena, .layers = equations->system->mesh.layer_count};
@@ -237,7 +244,8 @@ bool sums_choose(struct equations *equations, struct arena *arena) {
     if (mobile == 0 || mobile == equations->fields)
         return true;
     for (int f = 0; f < equations->fields; f++) {
-        chooser.sums[f] = arena_array(arena, (size_t)chooser.layers, sizeof(struct sum));
+        if (may_be_summed(equations, f))
+            chooser.sums[f] = arena_array(arena, (size_t)chooser.layers, sizeof(struct sum));
         for (int layer = 0; chooser.sums[f] && layer < chooser.layers; layer++)
             if (!expand(
                     (struct expansion){equations->forest, &chooser.sums[f][layer], .arena = arena},

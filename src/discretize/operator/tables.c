@@ -52,7 +52,7 @@ static bool compile_table(const struct equations *equations, int unknown, bool i
                 equations, equation->functions[which - FUNCTION_VALUE_RATE + FUNCTION_VALUE],
                 VARIABLE_T);
         bool is_needed = which == FUNCTION_CAPACITY || equations_change(equations, root) ||
-                         (is_for_reference && !is_on_intervals(which));
+                         (is_for_reference && (which == FUNCTION_FLUX || !is_on_intervals(which)));
         if (!root || !is_needed)
             continue;
         if (!compile_function(equations, root, unknown, unknown, which))
@@ -100,6 +100,8 @@ bool operator_compile_tables(const struct equations *equations, bool is_for_refe
         compiled =
             program_compile(equations->forest, equations->time_function, NO_FORMULA, of_time) &&
             program_split(equations->forest, equations->time_function, system->time, of_time);
+    if (op->stage_count > 0)
+        op->switches[op->protocol + PROTOCOL_SWITCH] = true;
     if (op->until >= 0)
         op->switches[op->until] = true;
     return compiled;

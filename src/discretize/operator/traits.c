@@ -2,6 +2,7 @@
 // and which states are under a root.
 #include "discretize/operator/decay.h"
 #include "discretize/operator/equations.h"
+#include "discretize/operator/frames.h"
 #include "formula/calculus.h"
 
 static int variables_in(const struct equations *equations, int unknown, int which) {
@@ -22,6 +23,19 @@ static void judge_time(const struct equations *equations, struct discrete_operat
                                        : which >= FUNCTION_VALUE && variables)
                 op->ends_switch = true;
         }
+}
+
+// Otherwise a stable solution may have negative ones: an equation with no storage has no natural
+// sign, and a gradient in a flux or a source leaves the diagonal small.
+static bool pivots_show_growth(const struct equations *equations) {
+    const struct discrete_operator *op = equations->op;
+    bool shows = !op->moves && !op->has_point_gradients;
+    for (int k = 0; k < op->state_count; k++)
+        shows &= op->state_kinds[k] != STATE_BY_EQUATION;
+    for (int f = 0; f < op->field_count; f++)
+        shows &= !equations->each[f].is_empty_somewhere &&
+                 !(variables_in(equations, f, FUNCTION_FLUX) & OF_GRADIENT);
+    return shows;
 }
 
 static void judge_jacobian(const struct equations *equations, struct discrete_operator *op) {
@@ -45,18 +59,25 @@ static void judge_jacobian(const struct equations *equations, struct discrete_op
                     forest, i == 0 ? equation->sum_by[g]
                                    : equations_derivative(equations, terms[i], field_variable(g)));
         }
+        formula flux = equation->functions[FUNCTION_FLUX];
+        is_linear &= formula_is_linear(forest, flux, OF_OTHERS) &&
+                     formula_is_linear(forest, equation->sum, OF_OTHERS);
+        variables |= (formula_variables(forest, flux) & OF_OTHERS) || op->has_point_gradients
+                         ? formula_variables(forest, flux) | formula_variables(forest, equation->sum)
+                         : 0;
         of_flows |= variables_in(equations, f, FUNCTION_CONDUCTIVITY) |
                     variables_in(equations, f, FUNCTION_VELOCITY);
         is_linear &= !op->fields[f].gradient && !op->fields[f].enthalpy;
     }
-    op->is_linear = (short)(is_linear && !(of_flows & OF_OTHERS));
-    op->may_branch = may_branch;
+    op->is_linear = (short)(is_linear && !(of_flows & OF_OTHERS) && !op->is_constrained);
+    op->may_branch = (short)(may_branch && pivots_show_growth(equations));
     op->jacobian_on_time = (short)(((variables | of_flows) & OF_T) != 0);
 }
 
 // Whether nothing happens but diffusion, between ends whose numbers never change.
 static bool only_diffuses(const struct equations *equations, const struct discrete_operator *op) {
-    bool is_plain = unknown_count(op) == 1 && !op->fields->has_velocity && !op->fields->enthalpy &&
+    bool is_plain = unknown_count(op) == 1 && !op->is_constrained && op->stage_count == 0 &&
+                    !op->fields->flux_at[BEHIND] && !op->fields->has_velocity && !op->fields->enthalpy &&
                     equations->system->assembly->given_sources[0] &&
                     !(variables_in(equations, 0, FUNCTION_CONDUCTIVITY) & (OF_T | OF_GRADIENT));
     for (int side = LEFT; side <= RIGHT; side++) {
@@ -89,7 +110,7 @@ static void judge_roughness(struct equations *equations, struct table_traits *ta
                             formula root) {
     enum { HIGHEST_SMOOTH_DEGREE = 3 };
     bool is_of_time = formula_variables(equations->forest, root) & OF_T;
-    if (which == FUNCTION_CAPACITY || !equations_change(equations, root) ||
+    if (which == FUNCTION_CAPACITY || which == FUNCTION_STORAGE || is_at_joint(which) || !equations_change(equations, root) ||
         (!is_of_time && formula_is_linear(equations->forest, root, OF_OTHERS)))
         return;
     bool is_polynomial = formula_degree(equations->forest, root) <= HIGHEST_SMOOTH_DEGREE;
@@ -106,12 +127,14 @@ static void judge_table(struct equations *equations, struct discrete_operator *o
     const formula *functions = equations->each[n].functions;
     struct table_traits *table = &op->tables[n];
     for (size_t i = 0; i < sizeof DRIVERS / sizeof *DRIVERS; i++)
-        if (formula_uses(equations->forest, functions[DRIVERS[i]], unknown_variable(op, n)))
+        if ((n < op->field_count || op->state_kinds[n - op->field_count] == STATE_BY_RATE) &&
+            formula_uses(equations->forest, functions[DRIVERS[i]], unknown_variable(op, n)))
             table->drives_itself = true;
     table->may_follow_decay =
         (short)(table->drives_itself || decay_is_watched(equations->system, n));
     for (int which = 0; which < FUNCTION_BALANCE; which++)
-        judge_roughness(equations, table, which, functions[which]);
+        judge_roughness(equations, table, which,
+ n < op->field_count && functions[which] ? frames_freeze(equations, functions[which]) : functions[which]);
 }
 
 // The states of which a formula is a positive multiple, as bits.
@@ -134,14 +157,11 @@ static int factor_states(const struct equations *equations, const struct discret
 static void find_rooted_states(const struct equations *equations, struct discrete_operator *op) {
     for (int i = 1; op->state_count > 0 && i < equations->forest->node_count; i++) {
         const struct node *node = &equations->forest->nodes[i];
-        const struct node *exponent = &equations->forest->nodes[node->operands[1]];
-        bool is_power = node->operation == OP_POWER || node->operation == OP_SWEPT_POWER;
-        bool is_root = node->operation == OP_SQRT ||
-                       (is_power && !exponent->variables && exponent->value > 0 &&
-                        !is_whole_exponent(exponent->value));
-        if (!is_root || !(node->variables & OF_STATE))
+        if (!node_is_root(equations->forest, node) || !(node->variables & OF_STATE))
             continue;
-        double degree = is_power ? fmin(ceil(1 / exponent->value), 20) : 2;
+        double degree = node->operation == OP_SQRT
+                            ? 2
+                            : fmin(ceil(1 / formula_value(equations->forest, node->operands[1])), 20);
         op->root_degree = (short)fmax(op->root_degree, degree);
         for (int k = 0; k < op->state_count; k++)
             if (factor_states(equations, op, node->operands[0]) >> k & 1)

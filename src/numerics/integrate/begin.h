@@ -1,7 +1,13 @@
 // Completes a member's first checkpoint, and checks its start. The host does this for every device.
 #pragma once
 
+#include "numerics/integrate/constant_steps.h"
 #include "numerics/integrate/dense_output.h"
+#include "numerics/integrate/integrate.h"
+
+// The first chosen step is at most this part of the time to the first snapshot, and this part of
+// the shortest time in which a point can change.
+static const double FIRST_OF_INTERVAL = 1e-3, FIRST_OF_SHORTEST = 0.1;
 
 // A field's first function whose value at a point is not finite, or -1. It takes the samples.
 static int invalid_function(const struct workspace *work, int f, struct site site, double t) {
@@ -12,7 +18,7 @@ static int invalid_function(const struct workspace *work, int f, struct site sit
     const struct functions functions = table_of(&work->run, f, others);
     for (int which = 0; which < FUNCTION_BALANCE; which++) {
         bool on_interval = is_on_intervals(which);
-        if (which == FUNCTION_CAPACITY || (on_interval && cell.width == 0) ||
+        if (which == FUNCTION_CAPACITY || is_at_joint(which) || (on_interval && cell.width == 0) ||
             (is_at_end(which) && point != end_point(member, side_of(which))))
             continue;
         sample_others(work, site.entry, site.segment, on_interval, others);
@@ -43,8 +49,8 @@ static struct fault find_infinite_term(struct solver *solver, double t, bool sea
     if (first == INFINITY)
         return (struct fault){.kind = FAULT_NONE};
     int function = (int)((int64_t)first % functions);
-    return (struct fault){t, (int64_t)first / functions, FAULT_NOT_FINITE, .function = function,
-                          .unknown = function / TABLE_SIZE};
+    return (struct fault){t, (int64_t)first / functions, FAULT_NOT_FINITE, .function = (short)function,
+                          .unknown = (short)(function / TABLE_SIZE)};
 }
 
 static struct fault find_invalid_term(struct solver *solver, double t) {
@@ -56,8 +62,9 @@ static struct fault find_invalid_term(struct solver *solver, double t) {
     try_step(solver, &trial);
     observe(solver, &trial, t);
     EACH_FIELD(solver, f) {
-        int terms[] = {op->fields[f].source, op->fields[f].is_mobile ? op->fields[f].flow : 0};
-        for (int n = 0; n < 2; n++)
+        int terms[] = {op->fields[f].source, op->fields[f].is_mobile ? op->fields[f].flow : 0,
+                       op->fields[f].amounts};
+        for (int n = 0; n < 3; n++)
             EACH_PLACE(i, 1, terms[n] ? group_length(solver->group) : 0)
                 is_infinite |= lanes_not(is_finite(array_at(solver, terms[n])[i])) &
                                (volume[i] > broadcast(0));
@@ -77,23 +84,69 @@ static struct fault find_invalid_term(struct solver *solver, double t) {
     EACH_STATE(solver, k)
         if (!isfinite(rate_term(solver, k, -1)))
             return (struct fault){t, 0, FAULT_NOT_FINITE,
-                                  .function = (op->field_count + k) * TABLE_SIZE + FUNCTION_SOURCE,
-                                  .unknown = op->field_count + k};
+                                  .function = (short)((op->field_count + k) * TABLE_SIZE + FUNCTION_SOURCE),
+                                  .unknown = (short)(op->field_count + k)};
     return fault;
 }
 
-// Gives each tie one value, and each held end its own. False if that cannot be solved for.
+// Gives the amounts their formula's values, and the states that stand for series those. Each may need
+// the other, so it goes round a few times.
+static void take_up_start(struct solver *solver, double t) {
+    const struct discrete_operator *op = solver->op;
+    struct integration *run = integration_of(solver);
+    struct trial_step trial = step_at(NO_STEP, t);
+    double inputs[INPUT_ROOM];
+    for (int round = 0; round < 3; round++) {
+        hold_ends(solver, t);
+        try_step(solver, &trial);
+        set_time(solver, t);
+        evaluate_terms(solver, t, true);
+        EACH_FIELD(solver, f)
+            if (op->fields[f].amounts)
+                copy_points(solver->group, array_at(solver, op->fields[f].amounts),
+                            array_at(solver, op->fields[f].stored));
+        observe(solver, &trial, t);
+        measure_inputs(solver, inputs);
+        EACH_STATE(solver, k)
+            if (op->state_kinds[k] == STATE_SERIES && round < 2)
+                run->states[k] = finite_or_zero(inputs[op->state_count + op->state_of[k]]);
+    }
+}
+
+// The config's start may be only a guess, so the ranges begin again with what is solved for.
+static struct fault solve_constraints(struct solver *solver) {
+    struct integration *run = integration_of(solver);
+    struct fault fault = {.kind = FAULT_NONE};
+    run->controller.impulses = IMPULSES_AFTER_JUMP;
+    while (run->controller.impulses > 0 && fault.kind == FAULT_NONE) {
+        struct trial_step impulse = step_to_try(solver, step_at(NO_STEP, run->controller.t));
+        finish_impulse(solver, &impulse, try_step(solver, &impulse), &fault);
+    }
+    EACH_UNKNOWN(solver, n) {
+        run->histories[n].low = INFINITY;
+        run->histories[n].high = -INFINITY;
+        run->histories[n].enthalpy = 0;
+    }
+    find_ranges(solver);
+    update_histories(run, true);
+    return fault;
+}
+
+// Gives each tie one value, and each held end its own. False if that cannot be solved for. A
+// constrained problem leaves the ends to solve_constraints().
 static bool make_consistent(struct solver *solver, double t) {
     struct integration *run = integration_of(solver);
     struct trial_step impulse = step_at(IMPULSE, t);
     bool has_ties = false;
+    if (solver->op->is_constrained)
+        take_up_start(solver, t);
     EACH_FIELD(solver, f) {
         has_ties |= solver->op->fields[f].tie;
         if (!solver->op->fields[f].enthalpy)
             join_starts(solver, f);
     }
     run->controller.consistent = t;
-    if (!hold_ends(solver, t) && !has_ties)
+    if (solver->op->is_constrained || (!hold_ends(solver, t) && !has_ties))
         return true;
     if (!try_step(solver, &impulse))
         return false;
@@ -151,7 +204,18 @@ static struct fault solver_begin(struct solver *solver, struct bounds time, doub
     assemble_jacobian(solver, 1);
     solver->factored_weight = NAN;
     *shortest_time = 1 / solver->stiffness;
-    if (unknown_count(solver->op) > 1 && !solver->control->fixed)
+    // A steady state has no snapshots to go by, and a problem may have no time of its own.
+    struct controller *controller = &integration_of(solver)->controller;
+    double of_interval = first_snapshot > time.low ? FIRST_OF_INTERVAL * (first_snapshot - time.low) : 1;
+    double first_step = first_snapshot > time.low || isinf(*shortest_time)
+                            ? fmin(of_interval, FIRST_OF_SHORTEST * *shortest_time)
+                            : FIRST_OF_SHORTEST * *shortest_time;
+    controller->next_step = first_step;
+    if (solver->op->is_constrained)
+        fault = solve_constraints(solver);
+    controller->next_step = solver->control->fixed ? 0 : first_step;
+    if ((unknown_count(solver->op) > 1 || solver->op->is_constrained) && !solver->control->fixed &&
+        fault.kind == FAULT_NONE)
         anticipate(solver, time.low, first_snapshot);
     return fault;
 }

@@ -1,7 +1,7 @@
 // A *checkpoint* is all that the integration of a member keeps from one step to the next. A step
 // depends on nothing else, so the bits of a run do not depend on where it is interrupted.
 //
-// Between calls it is one vector of doubles: u of each field at every point, the enthalpies, and
+// Between calls it is one vector of doubles: u of each field at every point, the `kept` arrays, and
 // then the numbers of struct integration. Files hold this vector; see output/checkpoints.h.
 #pragma once
 
@@ -12,6 +12,10 @@
 // it has so far, the first trace of a pulse, or the end of a long chain of reactions, would take
 // thousands of steps. So crude estimates of how far it will move count by this part.
 #define LEAST_RANGE 1e-6
+
+// A state that an equation sets has the errors of all that is in the equation, however little it has
+// moved itself. So this part of its size is added to its range.
+#define LEAST_SOLVED_RANGE 1e-2
 
 struct history {
     double low, high;   // An unknown's range so far.
@@ -78,18 +82,18 @@ struct checkpoint_layout {
     int64_t size;
 };
 
-PORTABLE int64_t checkpoint_enthalpy(const struct discrete_operator *op, int64_t points,
+PORTABLE int64_t checkpoint_kept(const struct discrete_operator *op, int64_t points,
                                      int field) {
     int arrays = op->field_count;
     for (int earlier = 0; earlier < field; earlier++)
-        arrays += op->fields[earlier].enthalpy != 0;
+        arrays += op->fields[earlier].kept != 0;
     return arrays * points;
 }
 
 PORTABLE struct checkpoint_layout checkpoint_layout(const struct discrete_operator *op,
                                                     int64_t points) {
     struct checkpoint_layout layout;
-    layout.controller = checkpoint_enthalpy(op, points, op->field_count);
+    layout.controller = checkpoint_kept(op, points, op->field_count);
     layout.histories = layout.controller + DOUBLES_IN(struct controller);
     layout.states = layout.histories + (int64_t)unknown_count(op) * DOUBLES_IN(struct history);
     layout.events = layout.states + op->state_count;
@@ -101,7 +105,7 @@ PORTABLE struct checkpoint_layout checkpoint_layout(const struct discrete_operat
 // If an event may make a member start again (see integrate.h), its first checkpoint follows the
 // present one.
 PORTABLE bool keeps_origin(const struct discrete_operator *op) {
-    return unknown_count(op) == 1 && op->event_count > 0;
+    return op->errors_fade && op->event_count > 0;
 }
 
 PORTABLE int64_t checkpoint_size(const struct discrete_operator *op, int64_t points) {
@@ -176,8 +180,11 @@ PORTABLE void set_allowed(struct integration *run, double multiple) {
     EACH_UNKNOWN(run, n) {
         struct error_scale *scale = &run->scales[n];
         double range = greater(scale->range.high - scale->range.low, run->histories[n].least_range);
-        if (n >= operator_of(run)->field_count)
-            range += LEAST_RANGE * greater(fabs(scale->range.low), fabs(scale->range.high));
+        int state = n - operator_of(run)->field_count;
+        int kind = state >= 0 && operator_of(run)->is_constrained ? operator_of(run)->state_kinds[state] : (int)STATE_BY_RATE;
+        if (state >= 0)
+            range += (kind == STATE_BY_EQUATION ? LEAST_SOLVED_RANGE : LEAST_RANGE) *
+                     greater(fabs(scale->range.low), fabs(scale->range.high));
         double left = 1; // What is left of it.
         if (operator_of(run)->tables[n].may_follow_decay)
             left =
@@ -187,8 +194,16 @@ PORTABLE void set_allowed(struct integration *run, double multiple) {
         scale->allowed =
             multiple * run->control->tolerance * range * left + DBL_MIN +
             16 * (rounding_margin(scale->range.low, scale->range.high) * left + scale->noise);
-        scale->weight = 1 / scale->allowed;
+        scale->weight = is_judged(kind) ? 1 / scale->allowed : 0;
     }
+}
+
+// What rough_change() may come to.
+PORTABLE double allowed_roughness(const struct integration *run, int unknown) {
+    const struct discrete_operator *op = operator_of(run);
+    int k = unknown - op->field_count;
+    bool is_velocity = op->moves && k >= 0 && op->state_kinds[k] == STATE_VELOCITY;
+    return run->scales[is_velocity ? op->field_count + op->state_of[k] : unknown].allowed;
 }
 
 // Forgets what a step that was not accepted has done to the scales.

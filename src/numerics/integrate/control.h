@@ -35,7 +35,8 @@
 // for so many iterations each is taken in full, with a new Jacobian.
 enum { ITERATIONS_AT_FRONT = 15 };
 
-enum { MAX_NEWTON_ITERATIONS = 25 };
+// An impulse cannot be helped by a shorter step, and may begin from a poor guess of the config's.
+enum { MAX_NEWTON_ITERATIONS = 25, PATIENCE_IN_IMPULSE = 8 };
 
 // Stands for an error that has no bound.
 #define UNBOUNDED 1e300
@@ -51,6 +52,10 @@ struct controller {
     double horizon;     // From this time on no step has a looser tolerance.
     double consistent;  // The time for which the held ends were last brought to their values.
     double has_history; // A step has led up to t, and nothing has changed at once since.
+    double impulses;    // So many are due, in a constrained problem; see control_impulse().
+    double impulse;     // Their duration, if a shorter one has failed. Otherwise 0.
+    double rejections;  // Of the step in hand.
+    double stage_steps, brief_stages; // See protocol.h.
     double is_steady;   // Newton's method has converged on the steady equations.
     double is_repeat;   // The shortest step has just failed, and gets a second try.
 
@@ -62,7 +67,7 @@ struct controller {
 
 enum step_kind {
     REGULAR_STEP,
-    IMPULSE,     // No time passes, and each held end takes its value.
+    IMPULSE,     // Each held end takes its value. No time passes, unless the problem is constrained.
     STEADY_STEP, // See struct row_request.
     NO_STEP      // A snapshot is due.
 };
@@ -75,6 +80,7 @@ struct trial_step {
     double ahead;    // The time from its end until the solution is next needed.
     bool is_shortest;
     bool is_repeat;
+    bool meets_breakpoint; // At its end.
     bool completes; // It reaches the end of a fixed step, or a snapshot that splits one.
 
     // Set by the solver. Errors are relative to what the tolerance allows.
@@ -128,6 +134,8 @@ PORTABLE double time_inside(const struct trial_step *trial, double t) {
 PORTABLE double stage_time(const struct scheme *scheme, const struct trial_step *trial, int stage) {
     const double FOCUS = 0.2;
     const double PULL = 0.25;
+    if (trial->kind != REGULAR_STEP)
+        return trial->to;
     double t = time_inside(trial, trial->from + scheme->times[stage] * (trial->to - trial->from));
     return trial->is_repeat ? t + PULL * (trial->from + FOCUS * (trial->to - trial->from) - t) : t;
 }
@@ -147,7 +155,7 @@ PORTABLE struct moment moment_at(const struct scheme *scheme, const struct trial
                                  double t) {
     struct moment moment = {last_stage(scheme, trial) + 1,
                             t < trial->to ? (t - trial->from) / (trial->to - trial->from) : 1,
-                            trial->kind == REGULAR_STEP ? trial->duration : 0};
+                            trial->kind == STEADY_STEP ? 0 : trial->duration};
     return moment;
 }
 
@@ -160,6 +168,11 @@ PORTABLE struct stage_weights weights_at(const struct scheme *scheme, struct mom
     for (int j = 1; j < MAX_STAGES; j++)
         weights.of[j] = j == moment.stages - 1;
     return weights;
+}
+
+// Those of its derivative by the part of the step. A backward Euler step is a straight line.
+PORTABLE struct stage_weights slope_weights_at(const struct scheme *scheme, struct moment moment) {
+    return moment.stages > 2 ? dense_weights(scheme, moment.part, true) : weights_at(scheme, moment);
 }
 
 PORTABLE double whole_step_end(const struct step_control *control, double steps) {
@@ -226,6 +239,49 @@ PORTABLE struct trial_step control_propose(const struct step_control *control,
     return trial;
 }
 
+// After a jump, a constrained problem gets a consistent start from two backward Euler steps that are
+// too short to need judging. The first absorbs the jump. The second then finds the unknowns that only
+// a derivative determines, such as a front's velocity (Sincovec et al., IEEE Trans. Automatic
+// Control 26, 1981). They are the tolerance times the next step, but at least this part of it.
+#define SHORTEST_IMPULSE 1e-7
+enum { IMPULSES_AFTER_JUMP = 2 };
+
+PORTABLE struct trial_step control_impulse(const struct step_control *control,
+                                           const struct controller *controller) {
+    struct trial_step trial = step_at(IMPULSE, controller->t);
+    double step = controller->next_step > 0 ? controller->next_step : control->dt;
+    double duration = greater(greater(controller->impulse, 16 * shortest_step(trial.from)),
+                              greater(control->tolerance, SHORTEST_IMPULSE) * step);
+    if (control->fixed)
+        duration = lesser(duration,
+                          0.25 * (whole_step_end(control, controller->whole_steps + 1) - trial.from));
+    trial.to = trial.from + duration;
+    trial.duration = trial.to - trial.from;
+    return trial;
+}
+
+// An impulse that fails is tried again so many times as long. A thin layer needs that if the cell
+// beside it takes more at its start than the layer holds, and rounding may swamp a very short one.
+// It gives up beyond so many next steps, or this part of the run.
+#define IMPULSE_GROWTH 8
+#define MOST_STEPS_IN_IMPULSE 1e12
+#define LONGEST_IMPULSE 1e-2
+
+// Returns false if it gives up.
+PORTABLE bool control_judge_impulse(const struct step_control *control,
+                                    const struct trial_step *trial, bool solved,
+                                    struct controller *controller) {
+    if (solved) {
+        controller->consistent = controller->t = trial->to;
+        controller->impulse = --controller->impulses > 0 ? controller->impulse : 0;
+        return true;
+    }
+    bool has_grown = trial->duration > 0.5 * controller->impulse;
+    controller->impulse = IMPULSE_GROWTH * greater(trial->duration, controller->impulse);
+    return has_grown && controller->impulse < LONGEST_IMPULSE * (control->end - control->start) &&
+           controller->impulse < MOST_STEPS_IN_IMPULSE * greater(controller->next_step, control->dt);
+}
+
 // A formula that is discontinuous in u can pin u there, where no step of a useful length succeeds.
 // A front that passes a discontinuity also gives trouble, but only a few dozen times at each point,
 // and in between u moves. So a run crawls if it has had more trouble than that, u hardly moves in
@@ -285,7 +341,7 @@ PORTABLE enum verdict control_judge(const struct step_control *control, int64_t 
         obstacle = is_large(control, trial->sampling_error) ? OBSTACLE_POLE : OBSTACLE_DIVERGENCE;
     if (obstacle != NO_OBSTACLE) {
         struct fault diverged = {
-            trial->from, 0, FAULT_DIVERGED, obstacle, (int)controller->suspect - 1, 0};
+            trial->from, 0, FAULT_DIVERGED, obstacle, (short)(controller->suspect - 1), 0, 0};
         *fault = trial->invalid.kind != FAULT_NONE ? trial->invalid : diverged;
         return GIVE_UP;
     }
@@ -296,6 +352,7 @@ PORTABLE enum verdict control_judge(const struct step_control *control, int64_t 
                         : SHRINKING_AFTER_FAILURE;
     // A step that was cut short says nothing against the longer one that was wanted.
     trial->next_step = greater(factor == growth ? trial->wanted : 0, trial->duration * factor);
+    controller->rejections = accepted ? 0 : controller->rejections + 1;
     if (!accepted) {
         controller->next_step = trial->next_step;
         controller->caution = trial->to - trial->from;

@@ -10,7 +10,8 @@
 // is a formula of t is known without them.
 PORTABLE bool fills_by_steps(const struct discrete_operator *op, int f, int side, int g) {
     return op->fields[f].ends[side].value &&
-           (op->fields[f].adds[g] || (g == f && op->fields[f].ends[side].value_by));
+           (op->fields[f].adds[g] ||
+            (g == f && (op->fields[f].ends[side].value_by || op->fields[f].storage_form >= STORAGE_BY_RATE)));
 }
 
 // That part of the rate at which a held point fills. It is far more accurate than the sources of
@@ -24,14 +25,17 @@ GROUP_CODE double storing_by_steps(const struct workspace *work, int f, int side
     EACH_FIELD(work, g) {
         if (!fills_by_steps(op, f, side, g) || !site.here)
             continue;
-        const struct stage_weights weights =
-            dense_weights(&work->run.control->scheme, moment.part, true);
+        const struct field_terms *field = &op->fields[g];
+        const struct stage_weights weights = slope_weights_at(&work->run.control->scheme, moment);
         double rate = 0;
         for (int j = 1; j < moment.stages; j++)
             rate += weights.of[j] / moment.duration *
-                    *entry_at(increment_of(work, g, j), site.entry, site.segment);
-        storing +=
-            multiple_of(op, member, f, g) * mass_of(member, g, end_point(member, side)) * rate;
+                    *entry_at(field->amounts ? memory_array(work, field->amount_increments) + (j - 1) * pitch_of(work)
+                                             : increment_of(work, g, j),
+                              site.entry, site.segment);
+        double mass = field->start_rate ? at_site(memory_array(work, field->mass), site, 0)
+                                        : mass_of(member, g, end_point(member, side));
+        storing += multiple_of(op, member, f, g) * mass * rate;
     }
     return storing;
 }
@@ -77,7 +81,7 @@ GROUP_CODE double held_inflow(struct solver *solver, int f, int side, struct mom
                            at_site(array_at(solver, op->volume), site, 0) *
                            at_site(array_at(solver, op->fields[g].source), site, 0);
     }
-    if (terms->value_rate && (!terms->value_by || !has_history))
+    if (terms->value_rate && (!fills_by_steps(op, f, side, f) || !has_history))
         storing += at_site(array_at(solver, op->fields[f].mass), site, 0) *
                    capacity_at_end(work, f, side) * solver->numbers[terms->value_rate];
     return storing - gain_at_end(solver, f, side, array_at(solver, op->fields[f].flow));
@@ -121,13 +125,27 @@ GROUP_CODE void pin_end(struct solver *solver, int f, int side) {
         (operator_of(solver)->state_count > 0 &&
          fabs(gap) > 4 * rounding_margin(scale->range.low, scale->range.high)))
         return;
-    double gain = gap * capacity_at_end(solver->work, f, side);
     set_at_site(next, site, 0, value);
+    if (field->amounts)
+        return;
+    double gain = gap * capacity_at_end(solver->work, f, side);
     if (field->enthalpy) {
         packed *stored = array_at(solver, field->stored);
         set_at_site(stored, site, 0, at_site(stored, site, 0) + gain);
     }
     solver->ends[f][side].uptake += gain * at_site(array_at(solver, field->mass), site, 0);
+}
+
+// What a state has gained at a moment. The stages give a face's velocity only to second order, so it
+// is taken from the dense output of the position.
+GROUP_CODE double state_gain(const struct workspace *work, int k, struct moment moment,
+                             const struct stage_weights *weights) {
+    const struct discrete_operator *op = operator_of(work);
+    if (!op->moves || op->state_kinds[k] != STATE_VELOCITY || moment.duration == 0)
+        return weigh_increments(weights->of, work->states[k].increments);
+    const struct stage_weights slopes = slope_weights_at(&work->run.control->scheme, moment);
+    return weigh_increments(slopes.of, work->states[op->state_of[k]].increments) / moment.duration -
+           work->run.states[k];
 }
 
 // Puts Newton's iterate at a time within the step, with its flows, ready to be measured.
@@ -150,9 +168,11 @@ STEP_CODE void observe(struct solver *solver, const struct trial_step *trial, do
             combine(&all, i, sums);
             next[i] = start[i] + sums[0];
         }
+        if (op->fields[f].amounts)
+            combine_amounts(work, f, moment.stages, weights.of, array_at(solver, op->fields[f].amount));
     }
     EACH_STATE(solver, k) {
-        work->states[k].increment = weigh_increments(weights.of, work->states[k].increments);
+        work->states[k].increment = state_gain(work, k, moment, &weights);
         solver->numbers[op->inputs + k] = shown_state(op, k, state_value(work, k));
     }
 
@@ -173,7 +193,7 @@ STEP_CODE void observe(struct solver *solver, const struct trial_step *trial, do
             pin_end(solver, f, side);
     EACH_FIELD(solver, f)
         if (op->fields[f].is_mobile && op->probe_count > 0)
-            add_end_flows(solver, f);
+            add_end_flows(solver, f, AT_ITERATE);
 }
 
 // The states and the watched series, after observe().
@@ -217,7 +237,8 @@ GROUP_CODE void write_series(struct solver *solver, int f, unsigned wanted, doub
         share(solver, field->next);
     ROLLED
     for (int n = 0; n < op->probe_count; n++, series += 2) {
-        const struct probe_weights *probe = probe_of(solver->member, n);
+        struct probe_weights room;
+        const struct probe_weights *probe = probe_now(solver, n, true, &room);
         struct site site = site_of(solver->group, (point_index)probe->point);
         if (!site.here)
             continue;
@@ -265,6 +286,18 @@ GROUP_CODE double observed_state(struct solver *solver, int k) {
     return state_value(solver->work, k);
 }
 
+// Sets a field's `start_rate` to du/dt at a moment.
+GROUP_CODE void keep_rate(const struct workspace *work, int f, struct moment moment) {
+    const struct stage_weights slopes = slope_weights_at(&work->run.control->scheme, moment);
+    const struct combination all = combination_of(work, f, moment.stages, slopes.of, slopes.of);
+    EACH_POINT(work->group, i) {
+        packed sums[2];
+        combine(&all, i, sums);
+        memory_array(work, field_of(work, f)->start_rate)[i] =
+            moment.duration > 0 ? sums[0] / moment.duration : broadcast(0);
+    }
+}
+
 // Makes the solution at a time within the step the start of the next.
 STEP_CODE void accept_step(struct solver *solver, const struct trial_step *trial, double t) {
     const struct discrete_operator *op = operator_of(solver);
@@ -277,7 +310,7 @@ STEP_CODE void accept_step(struct solver *solver, const struct trial_step *trial
         totals->storing = moment.duration > 0 ? storing_by_steps(work, f, side, moment) : 0;
     }
     EACH_STATE(work, k)
-        work->run.states[k] += weigh_increments(weights.of, work->states[k].increments);
+        work->run.states[k] += state_gain(work, k, moment, &weights);
     EACH_FIELD(work, f) {
         const struct field_terms *field = &op->fields[f];
         packed *start = memory_array(work, field->start);
@@ -298,6 +331,10 @@ STEP_CODE void accept_step(struct solver *solver, const struct trial_step *trial
             start[i] += sums[0];
         }
         join_starts(solver, f);
+        if (field->amounts)
+            combine_amounts(work, f, moment.stages, weights.of, memory_array(work, field->amounts));
+        if (field->start_rate)
+            keep_rate(work, f, moment);
     }
 }
 

@@ -147,6 +147,13 @@ PORTABLE double rough_change(double rough_flow, double duration, double mass, do
     return either((mass > 0) & (rough_flow > 0), lesser(UNBOUNDED, change), 0);
 }
 
+// The same for a state. An equation acts at once. That of a velocity is one for its position.
+PORTABLE double rough_state_change(int kind, double rough, double duration, double derivative) {
+    if (!is_algebraic(kind))
+        return rough_change(rough, duration, 1, derivative);
+    return rough > 0 ? lesser(UNBOUNDED, kind == STATE_VELOCITY ? rough : rough / fabs(derivative)) : 0;
+}
+
 // A front where the conductivity vanishes is always met with a little overshoot. So it is invalid
 // only if moving w by `slack` does not mend it.
 OUT_OF_LINE bool conductivity_is_valid(const struct functions *functions, double x, double w,

@@ -5,9 +5,10 @@
 // what is done with one: dense_output.h and constant_steps.h, or backend/reference/solver.h.
 #pragma once
 
-#include "numerics/integrate/checkpoint.h"
 #include "numerics/integrate/features.h"
+#include "numerics/integrate/protocol.h"
 #include "numerics/integrate/roots.h"
+#include "numerics/operator/motion.h"
 #include "numerics/reductions.h"
 
 // The inputs' ranges at the stages are widened by this part on each side, and by the second part of
@@ -62,6 +63,7 @@ GROUP_CODE struct trial_step propose_step(const struct integration *run, struct 
         return trial;
     double needed = trial.to + (operator_of(run)->errors_fade ? greater(0, trial.ahead) : 0);
     double breakpoint = find_breakpoint(run, trial.from, needed);
+    trial.meets_breakpoint = breakpoint < trial.to;
     control_shorten(&trial, breakpoint);
     trial.ahead = lesser(trial.ahead, breakpoint - trial.to);
     return trial;
@@ -105,7 +107,8 @@ GROUP_CODE void write_row(struct solver *solver, const struct row_writer *writer
     EACH_OF(k, observed ? op->state_count : 0)
         series[k] = observed_state(solver, k);
     for (int k = 0; k < op->event_count; k++)
-        report_events(report)[k] = has_happened(run->events[k], t) ? run->events[k] : INFINITY;
+        report_events(report)[k] =
+            k >= op->protocol + PROTOCOL_STAGE || has_happened(run->events[k], t) ? run->events[k] : INFINITY;
 }
 
 // Whether a condition may hold during the step, as far as its stages show.
@@ -214,6 +217,29 @@ GROUP_CODE int64_t advance_constant(struct solver *solver, struct trial_step *tr
     return count;
 }
 
+// A run that fails while a layer is thinner than this part of its start has failed for that reason.
+#define SUSPECT_PART 1e-4
+
+// Says where a fault lies on a mesh that moves.
+OUT_OF_LINE void place_on_moving_mesh(const struct integration *run, struct fault *fault) {
+    int64_t thin = find_thin_layer(run->member, run->states, SUSPECT_PART);
+    if (fault->kind == FAULT_DIVERGED && thin >= 0) {
+        fault->kind = FAULT_VANISHED;
+        fault->point = thin;
+    }
+    fault->x = (float)moved_position(run->member, run->states, cell_at(run->member, fault->point).x);
+}
+
+GROUP_CODE void complete_fault(struct solver *solver, struct fault *fault) {
+    if (fault->kind == FAULT_DIVERGED)
+        locate_fault(solver, fault);
+    if (operator_of(integration_of(solver))->moves)
+        place_on_moving_mesh(integration_of(solver), fault);
+}
+
+// A step that is rejected so often has probably begun on a jump that nothing has announced.
+enum { REJECTIONS_AT_JUMP = 3 };
+
 // Judges a regular step. False unless it is accepted.
 GROUP_CODE bool judge_step(struct solver *solver, struct trial_step *trial, bool solved,
                            struct fault *fault) {
@@ -223,8 +249,11 @@ GROUP_CODE bool judge_step(struct solver *solver, struct trial_step *trial, bool
         (OF_U | OF_OTHERS);
     enum verdict verdict = control_judge(run->control, run->member->points, trial, solved,
                                          rough_in_unknowns, &run->controller, fault);
-    if (verdict == GIVE_UP && fault->kind == FAULT_DIVERGED)
-        locate_fault(solver, fault);
+    if (verdict == GIVE_UP)
+        complete_fault(solver, fault);
+    if (operator_of(run)->is_constrained && run->controller.rejections == REJECTIONS_AT_JUMP &&
+        run->controller.consistent != trial->from)
+        run->controller.impulses = IMPULSES_AFTER_JUMP;
     // A stage beside a singularity in t says nothing of how far an unknown will move.
     if (verdict == RETRY && solved &&
         (rough_in_unknowns || !is_large(run->control, trial->sampling_error)))
@@ -238,6 +267,37 @@ GROUP_CODE void accept_at_once(struct solver *solver, const struct trial_step *t
     accept_step(solver, trial, trial->to);
     update_histories(run, true);
     run->controller.has_history = trial->kind == STEADY_STEP;
+}
+
+// Judges an impulse of a constrained problem. What the first leaves in some states is no value of
+// theirs, but the jump over its duration.
+GROUP_CODE void finish_impulse(struct solver *solver, const struct trial_step *trial, bool solved,
+                               struct fault *fault) {
+    struct integration *run = integration_of(solver);
+    if (solved) {
+        accept_step(solver, trial, trial->to);
+        run->controller.has_history = true;
+    }
+    if (solved && run->controller.impulses == 1)
+        update_histories(run, true);
+    if (control_judge_impulse(run->control, trial, solved, &run->controller))
+        return;
+    struct fault diverged = {trial->from, 0, FAULT_DIVERGED, OBSTACLE_CONSTRAINT, -1, 0, 0};
+    *fault = trial->invalid.kind != FAULT_NONE ? trial->invalid : diverged;
+    complete_fault(solver, fault);
+}
+
+// After a step that an event or a breakpoint may have ended.
+GROUP_CODE void pass_jump(struct solver *solver, const struct trial_step *trial,
+                          struct step_outcome outcome, struct fault *fault) {
+    struct integration *run = integration_of(solver);
+    const struct discrete_operator *op = operator_of(run);
+    if (op->is_constrained && (outcome.is_cut || trial->meets_breakpoint))
+        run->controller.impulses = IMPULSES_AFTER_JUMP;
+    if (op->stage_count == 0 || protocol_advance(run, solver_leads(solver), outcome.end > trial->from))
+        return;
+    struct fault stuck = {outcome.end, 0, FAULT_STUCK, NO_OBSTACLE, -1, 0, 0};
+    *fault = stuck;
 }
 
 // Writes a step's rows and keeps its result. If a later request may want a row within it, it keeps
@@ -256,6 +316,7 @@ GROUP_CODE void finish_step(struct solver *solver, const struct row_writer *writ
     struct step_outcome outcome = sample_step(solver, writer, trial, searches);
     if (trial->kind == NO_STEP) {
         writer->state->fault.kind = is_last && !outcome.is_cut ? MEMBER_ENDED : FAULT_NONE;
+        pass_jump(solver, trial, outcome, &writer->state->fault);
         return;
     }
     double next_time = writer->request->next_time;
@@ -268,6 +329,7 @@ GROUP_CODE void finish_step(struct solver *solver, const struct row_writer *writ
     accept_step(solver, trial, outcome.end);
     update_histories(run, true);
     control_accept(run->control, trial, outcome.end, &run->controller);
+    pass_jump(solver, trial, outcome, &writer->state->fault);
 }
 
 // The next thing to do toward a snapshot.
@@ -282,6 +344,28 @@ GROUP_CODE struct trial_step next_step(struct solver *solver, const struct row_w
         trial = has_ended(run) ? step_at(NO_STEP, run->controller.t) : propose_step(run, goal);
     }
     return trial;
+}
+
+// The step that is wanted, unless something must jump first.
+GROUP_CODE struct trial_step step_to_try(struct solver *solver, struct trial_step wanted) {
+    struct integration *run = integration_of(solver);
+    const struct discrete_operator *op = operator_of(run);
+    struct controller *controller = &run->controller;
+    if (!op->is_constrained) {
+        double t = time_inside(&wanted, wanted.from);
+        return op->ends_switch && hold_ends(solver, t) && controller->consistent != t
+                   ? step_at(IMPULSE, t)
+                   : wanted;
+    }
+    if (op->ends_switch && controller->impulses == 0 &&
+        hold_ends(solver, time_inside(&wanted, wanted.from)) && controller->consistent != controller->t)
+        controller->impulses = IMPULSES_AFTER_JUMP;
+    if (controller->impulses == 0 || has_ended(run))
+        return wanted;
+    struct trial_step impulse = control_impulse(run->control, controller);
+    if (op->ends_switch)
+        hold_ends(solver, impulse.to);
+    return impulse;
 }
 
 // Goes on until the rows are written, or so many steps have been tried. After a fault, or the event
@@ -300,24 +384,22 @@ GROUP_CODE int64_t integrate_rows(struct solver *solver, const struct row_writer
             continue;
         }
         struct trial_step wanted = next_step(solver, writer);
-        struct trial_step trial = wanted;
-        double t = time_inside(&trial, trial.from);
-        if (operator_of(run)->ends_switch && hold_ends(solver, t) &&
-            run->controller.consistent != t)
-            trial = step_at(IMPULSE, t);
+        struct trial_step trial = step_to_try(solver, wanted);
         bool solved = try_step(solver, &trial);
         most_steps--;
 
         if (takes_constant_steps(solver) && trial.kind == REGULAR_STEP) {
             most_steps -=
                 advance_constant(solver, &trial, next_instant(writer), most_steps + 1) - 1;
+        } else if (trial.kind == IMPULSE && operator_of(run)->is_constrained) {
+            finish_impulse(solver, &trial, solved, &state->fault);
         } else if (trial.kind == IMPULSE && !solved && wanted.kind == REGULAR_STEP) {
             wanted.invalid = trial.invalid;
             judge_step(solver, &wanted, false, &state->fault);
         } else if (trial.kind == IMPULSE || trial.kind == STEADY_STEP) {
             if (solved)
                 accept_at_once(solver, &trial);
-            run->controller.consistent = t;
+            run->controller.consistent = trial.to;
             run->controller.is_steady = solved && trial.kind == STEADY_STEP;
             state->next_row += trial.kind == STEADY_STEP;
         } else if (trial.kind == NO_STEP || judge_step(solver, &trial, solved, &state->fault)) {

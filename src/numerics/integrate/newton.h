@@ -27,12 +27,12 @@ GROUP_CODE void find_ranges(struct solver *solver) {
         struct bounds now = {-group_largest(solver->group, below),
                              group_largest(solver->group, above)};
         note_range(run, f, now);
-        if (!field->enthalpy)
+        if (!field->enthalpy && !(field->amounts && field->melts))
             continue;
         packed enthalpy = broadcast(history.enthalpy);
         EACH_POINT(solver->group, i)
             enthalpy = larger(enthalpy, or_zero(volume[i] > broadcast(0),
-                                                magnitude(array_at(solver, field->enthalpy)[i] +
+                                                magnitude(field->amounts ? array_at(solver, field->stored)[i] : array_at(solver, field->enthalpy)[i] +
                                                           array_at(solver, field->reached)[i])));
         run->scales[f].enthalpy = group_largest(solver->group, enthalpy);
     }
@@ -53,13 +53,15 @@ GROUP_CODE double largest_correction(struct solver *solver, int f) {
     packed sum = broadcast(0); // It is not finite if any of its terms is not.
     EACH_PACK(p)
         largest[p] = broadcast(0);
-    if (field->enthalpy) {
+    if (field->enthalpy || (field->amounts && field->melts)) {
         const struct error_scale *scale = &solver->work->run.scales[f];
         double inverse_mean =
             finite_or_zero((scale->range.high - scale->range.low) / scale->enthalpy);
         EACH_POINT(solver->group, i) {
-            packed size =
-                magnitude(correction[i]) * array_at(solver, field->factored_capacity)[i] *
+            packed factored = array_at(solver, field->factored_capacity)[i];
+            packed size = field->amounts
+                              ? magnitude(correction[i]) * larger(factored * inverse_mean, broadcast(1))
+                              : magnitude(correction[i]) * factored *
                 larger(reciprocal(array_at(solver, field->capacity)[i]), broadcast(inverse_mean));
             largest[0] = larger(largest[0], size);
             sum += size;
@@ -121,6 +123,17 @@ GROUP_CODE void correct_held_end(struct solver *solver, int f, int side, bool pl
         at_site(array_at(solver, field->mass), site, 0) * (at_site(stored, site, 0) - linearised);
 }
 
+// Before a correction is applied: the last gives the amounts, and any other may have to be cut.
+GROUP_CODE void heed_storage(struct solver *solver, double t, bool is_last) {
+    EACH_FIELD(solver, f) {
+        const struct field_terms *field = field_of(solver, f);
+        if (field->amounts && is_last)
+            linearise_amount(solver, f, true, array_at(solver, field->amount));
+        else if (field->amounts && field->melts)
+            limit_by_storage(solver, f, t);
+    }
+}
+
 // The stage's increments keep the change, for a retreat.
 GROUP_CODE void apply_correction(struct solver *solver, int stage, bool plain) {
     struct workspace *work = solver->work;
@@ -128,7 +141,7 @@ GROUP_CODE void apply_correction(struct solver *solver, int stage, bool plain) {
         const struct field_terms *field = field_of(solver, f);
         const packed *correction = array_at(solver, field->correction);
         const packed *capacity = array_at(solver, field->factored_capacity);
-        packed *stored = array_at(solver, field->stored);
+        packed *stored = array_at(solver, iterate_of(field));
         packed *last = increment_of(work, f, stage);
         if (field->enthalpy) {
             EACH_POINT(solver->group, i)
@@ -150,7 +163,7 @@ GROUP_CODE void apply_correction(struct solver *solver, int stage, bool plain) {
 
 GROUP_CODE void retreat(struct solver *solver, int stage) {
     EACH_FIELD(solver, f) {
-        packed *stored = array_at(solver, field_of(solver, f)->stored);
+        packed *stored = array_at(solver, iterate_of(field_of(solver, f)));
         packed *last = increment_of(solver->work, f, stage);
         EACH_POINT(solver->group, i)
             stored[i] -= last[i] *= 0.5;
@@ -234,17 +247,18 @@ STEP_CODE bool solve_stage(struct solver *solver, const struct trial_step *trial
         melts |= op->fields[f].melts != 0;
     if (op->jacobian_on_time || stage.is_check)
         solver->factored_weight = NAN;
+    int patience = op->is_constrained && trial->kind == IMPULSE ? PATIENCE_IN_IMPULSE : 1;
     set_time(solver, stage.t);
     ROLLED
     for (int iteration = 1, retreats = 0;
-         iteration <= MAX_NEWTON_ITERATIONS && retreats <= MAX_RETREATS; iteration++) {
+         iteration <= patience * MAX_NEWTON_ITERATIONS && retreats <= patience * MAX_RETREATS; iteration++) {
         bool passes = find_correction(solver, stage, has_interior && iteration == 1);
         if (stage.number == 0 || stage.is_check)
             return passes;
         if (stage.number == 1 && iteration == 1) // The first Jacobian has given the noise.
             set_allowed(run, part);
         double size = correction_size(solver);
-        if (size == INFINITY && op->is_linear)
+        if (size == INFINITY && (op->is_linear || (patience > 1 && iteration == 1)))
             return false;
         if (size < INFINITY && (size > range || iteration > 3)) {
             find_ranges(solver);
@@ -255,6 +269,8 @@ STEP_CODE bool solve_stage(struct solver *solver, const struct trial_step *trial
         bool is_done = size < INFINITY && has_converged(solver, iteration, size, before, range);
         bool retreats_now = !is_done && !op->is_linear && !(size < DIVERGING * before) &&
                             !(melts && size < INFINITY && iteration <= ITERATIONS_AT_FRONT);
+        if (op->is_constrained && !retreats_now)
+            heed_storage(solver, stage.t, is_done);
         if (retreats_now)
             retreat(solver, stage.number);
         else

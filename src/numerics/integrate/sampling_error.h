@@ -43,6 +43,9 @@ GROUP_CODE void vary_inputs(const struct workspace *work, double widening,
     for (int input = 0; op->state_count > 0 && input < operator_inputs(op); input++) {
         struct bounds path = widened(input_path(work, input), widening);
         struct variation variation = {path, path.high - path.low};
+        // Two faces that move together would seem to cross, if each had a range of its own.
+        if (input < op->state_count && is_of_mesh(op, input))
+            variation = fixed_at(state_value(work, input));
         inputs_among(op, others)[input] = variation;
     }
 }
@@ -86,7 +89,7 @@ OUT_OF_LINE void vary_fields(const struct workspace *work, const struct suspect 
             value.change = greater(value.change, path.high - path.low);
 
             double width =
-                on_intervals ? width_after(work->run.member, point_at(work->group, i, segment)) : 0;
+                on_intervals || op->has_point_gradients ? width_after(work->run.member, point_at(work->group, i, segment)) : 0;
             double scale = width > 0 ? 1 / width : 0;
             path = bounds_between(scale * (starts[1] - starts[0]), scale * (ends[1] - ends[0]));
             gradient.range = bounds_with(gradient.range, path);
@@ -116,12 +119,15 @@ GROUP_CODE struct exposure exposure_at(const struct workspace *work, const struc
         exposure.x = cell.midpoint;
         exposure.weight = suspect->which == FUNCTION_CONDUCTIVITY
                               ? cell.geometry * fabs(u[1] - u[0])
-                              : (cell.width > 0) * cell.area * greater(fabs(u[0]), fabs(u[1]));
+                              : (cell.width > 0) * cell.area *
+                                    (suspect->which == FUNCTION_FLUX ? 1 : greater(fabs(u[0]), fabs(u[1])));
         exposure.mass = lesser(exposure.mass, mass_of(member, suspect->unknown, point + 1));
     } else if (is_at_end(suspect->which)) {
         exposure.weight = member->areas[side_of(suspect->which)];
     }
-    if (field->enthalpy)
+    if (field->diagonal && (field->storage_form >= STORAGE_BY_RATE || exposure.mass == 0))
+        exposure.mass = *entry_at(memory_array(work, field->diagonal), entry, segment);
+    else if (field->enthalpy)
         exposure.mass *= *entry_at(memory_array(work, field->capacity), entry, segment);
     return exposure;
 }
@@ -232,8 +238,8 @@ OUT_OF_LINE double inspect(const struct workspace *work, const struct suspect *s
         double derivative = function_at(&inspection.functions, FUNCTION_SOURCE, 0,
                                         shown_state(op, k, state_value(work, k)), inspection.to)
                                 .derivative;
-        change = rough_change(path_roughness(&inspection, 0, path.low, path.high),
-                              suspect->duration, 1, finite_or_zero(derivative));
+        change = rough_state_change(op->state_kinds[k], path_roughness(&inspection, 0, path.low, path.high),
+                              suspect->duration, finite_or_zero(derivative));
     } else if (is_at_end(suspect->which)) {
         struct site site = work->sites[side_of(suspect->which)];
         if (site.here)
@@ -316,7 +322,7 @@ OUT_OF_LINE void add_sampling_error(const struct workspace *work, struct trial_s
         meets_pole |=
             !(inspect(work, &suspect, held_parts, &wider_meets_pole) < POLE_GROWTH * change);
     note_sampling_error(control, trial, unknown * TABLE_SIZE + which, which >= FUNCTION_HELD,
-                        change, work->run.scales[unknown].allowed, meets_pole);
+                        change, allowed_roughness(&work->run, unknown), meets_pole);
 }
 
 GROUP_CODE void find_sampling_error(struct solver *solver, struct trial_step *trial) {
@@ -338,7 +344,7 @@ GROUP_CODE void find_sampling_error(struct solver *solver, struct trial_step *tr
             double held_parts[2] = {0, 0};
             EACH_OF(side, 2)
                 if (unknown < op->field_count && is_held(solver, unknown, side))
-                    held_parts[side] = lesser(1, solver->stiffness);
+                    held_parts[side] = op->is_constrained ? 1 : lesser(1, solver->stiffness);
             struct trial_step copy = *trial; // So that on a GPU the trial stays in registers.
             add_sampling_error(solver->work, &copy, unknown, which, held_parts[LEFT],
                                held_parts[RIGHT]);

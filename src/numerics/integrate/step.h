@@ -23,6 +23,15 @@ GROUP_CODE struct combination combination_of(const struct workspace *work, int f
     return combination;
 }
 
+// The same for the increments of its amounts.
+GROUP_CODE struct combination amounts_combination(const struct workspace *work, int f, int stages,
+                                                  const double *first, const double *second) {
+    struct combination combination = combination_of(work, f, stages, first, second);
+    combination.increments = memory_array(work, field_of(work, f)->amount_increments);
+    combination.pitch = pitch_of(work);
+    return combination;
+}
+
 PORTABLE void combine(const struct combination *combination, entry_index i, packed sums[2]) {
     sums[0] = sums[1] = broadcast(0);
     IN_REGISTERS
@@ -32,6 +41,18 @@ PORTABLE void combine(const struct combination *combination, entry_index i, pack
         packed increment = combination->increments[(j - 1) * combination->pitch + i];
         sums[0] = packed_fma(broadcast(combination->weights[0][j]), increment, sums[0]);
         sums[1] = packed_fma(broadcast(combination->weights[1][j]), increment, sums[1]);
+    }
+}
+
+// Sets an array to a field's amounts at the start, plus a weighted sum of their increments.
+GROUP_CODE void combine_amounts(const struct workspace *work, int f, int stages,
+                                const double *weights, packed *result) {
+    const struct combination all = amounts_combination(work, f, stages, weights, weights);
+    const packed *amounts = memory_array(work, field_of(work, f)->amounts);
+    EACH_POINT(work->group, i) {
+        packed sums[2];
+        combine(&all, i, sums);
+        result[i] = amounts[i] + sums[0];
     }
 }
 
@@ -81,6 +102,8 @@ GROUP_CODE void return_to_start(struct solver *solver, struct trial_step *trial)
             copy_points(solver->group, array_at(solver, field->next),
                         array_at(solver, field->start));
         }
+        if (field->amounts)
+            copy_points(solver->group, array_at(solver, field->amount), array_at(solver, field->amounts));
         if (!field->conducts_by_itself)
             continue;
         if (!windows_hold(work, f, FUNCTION_CONDUCTIVITY, windows))
@@ -108,7 +131,7 @@ PORTABLE void begin_field(struct solver *solver, int f, int stage) {
     const packed *start = array_at(solver, field->start);
     lane_set has_start = broadcast(field->enthalpy) == broadcast(0);
     packed *base = array_at(solver, field->base);
-    packed *stored = array_at(solver, field->stored);
+    packed *stored = array_at(solver, iterate_of(field));
     packed *own = increment_of(solver->work, f, stage);
     EACH_POINT(solver->group, i) {
         packed sums[2];
@@ -135,6 +158,8 @@ GROUP_CODE bool begin_stage(struct solver *solver, int stage) {
             if (known == stage)
                 begin_field(solver, f, known);
 #endif
+        if (field_of(solver, f)->amounts)
+            combine_amounts(work, f, stage, to_base, array_at(solver, field_of(solver, f)->base));
     }
     EACH_END(solver, f, side) {
         solver->ends[f][side].uptake = 0;
@@ -163,13 +188,17 @@ GROUP_CODE void end_stage(struct solver *solver, struct stage stage) {
     } else {
         EACH_FIELD(solver, f) {
             const packed *start = array_at(solver, op->fields[f].start);
-            const packed *stored = array_at(solver, op->fields[f].stored);
+            const packed *stored = array_at(solver, iterate_of(&op->fields[f]));
             packed *own = increment_of(work, f, stage.number);
             if (op->fields[f].enthalpy)
                 copy_points(solver->group, own, stored);
             else
                 EACH_POINT(solver->group, i)
                     own[i] = stored[i] - start[i];
+            if (op->fields[f].amounts)
+                EACH_POINT(solver->group, i)
+                    array_at(solver, op->fields[f].amount_increments)[(stage.number - 1) * pitch_of(solver) + i] =
+                        array_at(solver, op->fields[f].amount)[i] - array_at(solver, op->fields[f].amounts)[i];
         }
         EACH_STATE(solver, k)
             work->states[k].increments[stage.number] = work->states[k].increment;
@@ -194,22 +223,92 @@ GROUP_CODE void end_stage(struct solver *solver, struct stage stage) {
         work->states[k].start_rate = rate_term(solver, k, -1);
 }
 
+// Where estimate_error() keeps the error of a field's dense output. Measuring a series takes `spare`.
+PORTABLE int dense_error_of(const struct field_terms *field) {
+    return field->diagonal ? field->diagonal : field->spare;
+}
+
+// Replaces the error so far by S times its sum with the other two, which have these weights.
+GROUP_CODE void filter_error(struct solver *solver, double step_weight, double dense_weight) {
+    const struct discrete_operator *op = operator_of(solver);
+    const struct scheme *scheme = &solver->control->scheme;
+    EACH_FIELD(solver, f)
+        if (op->fields[f].amounts)
+            linearise_amount(solver, f, false, array_at(solver, op->fields[f].amount));
+    EACH_FIELD(solver, f) {
+        const struct factored_mass mass = factored_mass_of(solver, f);
+        const packed *of_step = array_at(solver, op->fields[f].base);
+        const packed *of_dense = array_at(solver, dense_error_of(&op->fields[f]));
+        packed *error = array_at(solver, op->fields[f].correction);
+        const packed *so_far = op->fields[f].amounts ? array_at(solver, op->fields[f].amount) : error;
+        bool has_enthalpy = op->fields[f].enthalpy;
+        EACH_POINT(solver->group, i)
+            error[i] = mass.mass[i] * (step_weight * of_step[i] + dense_weight * of_dense[i] +
+                                       (has_enthalpy ? mass.capacity[i] * so_far[i] : so_far[i]));
+    }
+    EACH_FIELD(solver, f)
+        EACH_FIELD(solver, g) {
+            packed *sum = array_at(solver, op->fields[f].correction);
+            const packed *added = array_at(solver, op->fields[g].correction);
+            if (!op->fields[f].adds[g])
+                continue;
+            double multiple = multiple_of(op, solver->member, f, g);
+            EACH_POINT(solver->group, i)
+                sum[i] += multiple * added[i];
+        }
+    EACH_STATE(solver, k) {
+        struct state_work *state = &solver->work->states[k];
+        state->residual =
+            is_algebraic(op->state_kinds[k])
+                ? 0
+                : state->correction + step_weight * weigh_increments(scheme->error, state->increments) +
+                      dense_weight * weigh_increments(scheme->tableau.dense_error, state->increments);
+    }
+    if (op->is_constrained && op->state_count > 0) {
+        solve_bordered(solver);
+        return;
+    }
+    reduce_local(solver);
+    solve_linked(solver);
+    substitute_local(solver);
+    if (op->state_count > 0)
+        solve_states(solver->work);
+}
+
+// Beside amounts, u has a dense output of its own.
+GROUP_CODE void add_dense_error(struct solver *solver, int f) {
+    const struct field_terms *field = field_of(solver, f);
+    const double *weights = solver->control->scheme.tableau.dense_error;
+    const struct combination all = combination_of(solver->work, f, MAX_STAGES, weights, weights);
+    const packed *capacity = array_at(solver, field->factored_capacity);
+    const packed *of_dense = array_at(solver, dense_error_of(field));
+    packed *error = array_at(solver, field->correction);
+    EACH_POINT(solver->group, i) {
+        packed sums[2] = {field->enthalpy ? of_dense[i] / capacity[i] : of_dense[i]};
+        if (field->amounts)
+            combine(&all, i, sums);
+        error[i] = larger(magnitude(error[i] + sums[0]), LEAST_DENSE_PART * magnitude(sums[0]));
+    }
+}
+
 // The difference e from the embedded result is too small for a mode that the step half resolves,
 // and far too large for a stiff one. With S = (mass - weight J)^-1 mass, which a solve applies, the
 // filter S (16 - 15 S) brings it near the true error for a mode of any rate of decay.
 //
 // A stiff mode ends a step right however long that is, but its dense output does not. So the
 // estimate adds (1 - S)^2 times that error. Of any other mode's dense output only LEAST_DENSE_PART
-// counts. The filter treats the fields and the states each by themselves.
+// counts. The filter treats the fields and the states each by themselves, unless constraints join them.
 STEP_CODE double estimate_error(struct solver *solver) {
     const struct discrete_operator *op = operator_of(solver);
     const struct scheme *scheme = &solver->control->scheme;
     struct workspace *work = solver->work;
     EACH_FIELD(solver, f) {
         const struct combination all =
-            combination_of(work, f, MAX_STAGES, scheme->error, scheme->tableau.dense_error);
+            op->fields[f].amounts
+                ? amounts_combination(work, f, MAX_STAGES, scheme->error, scheme->tableau.dense_error)
+                : combination_of(work, f, MAX_STAGES, scheme->error, scheme->tableau.dense_error);
         packed *of_step = array_at(solver, op->fields[f].base);
-        packed *of_dense = array_at(solver, op->fields[f].spare);
+        packed *of_dense = array_at(solver, dense_error_of(&op->fields[f]));
         packed *error = array_at(solver, op->fields[f].correction);
         EACH_POINT(solver->group, i) {
             packed sums[2];
@@ -223,52 +322,11 @@ STEP_CODE double estimate_error(struct solver *solver) {
         work->states[k].correction = 0;
 
     ROLLED
-    for (int pass = 0; pass < 2; pass++) {
-        double step_weight = pass == 0 ? 1 - STIFF_GAIN : STIFF_GAIN;
-        double dense_weight = pass == 0 ? 1 : -2;
-        EACH_FIELD(solver, f) {
-            const struct factored_mass mass = factored_mass_of(solver, f);
-            const packed *of_step = array_at(solver, op->fields[f].base);
-            const packed *of_dense = array_at(solver, op->fields[f].spare);
-            packed *error = array_at(solver, op->fields[f].correction);
-            EACH_POINT(solver->group, i)
-                error[i] =
-                    mass.mass[i] * (step_weight * of_step[i] + dense_weight * of_dense[i] +
-                                    (mass.has_capacity ? mass.capacity[i] * error[i] : error[i]));
-        }
-        EACH_FIELD(solver, f)
-            EACH_FIELD(solver, g) {
-                packed *sum = array_at(solver, op->fields[f].correction);
-                const packed *added = array_at(solver, op->fields[g].correction);
-                if (!op->fields[f].adds[g])
-                    continue;
-                double multiple = multiple_of(op, solver->member, f, g);
-                EACH_POINT(solver->group, i)
-                    sum[i] += multiple * added[i];
-            }
-        reduce_local(solver);
-        solve_linked(solver);
-        substitute_local(solver);
-        EACH_STATE(solver, k) {
-            struct state_work *state = &work->states[k];
-            state->residual =
-                state->correction +
-                step_weight * weigh_increments(scheme->error, state->increments) +
-                dense_weight * weigh_increments(scheme->tableau.dense_error, state->increments);
-        }
-        if (op->state_count > 0)
-            solve_states(work);
-    }
+    for (int pass = 0; pass < 2; pass++)
+        filter_error(solver, pass == 0 ? 1 - STIFF_GAIN : STIFF_GAIN, pass == 0 ? 1 : -2);
 
-    EACH_FIELD(solver, f) {
-        const struct factored_mass mass = factored_mass_of(solver, f);
-        const packed *of_dense = array_at(solver, op->fields[f].spare);
-        packed *error = array_at(solver, op->fields[f].correction);
-        EACH_POINT(solver->group, i) {
-            packed dense = mass.has_capacity ? of_dense[i] / mass.capacity[i] : of_dense[i];
-            error[i] = larger(magnitude(error[i] + dense), LEAST_DENSE_PART * magnitude(dense));
-        }
-    }
+    EACH_FIELD(solver, f)
+        add_dense_error(solver, f);
     clear_padding(solver);
     EACH_STATE(solver, k) {
         struct state_work *state = &work->states[k];
@@ -367,6 +425,10 @@ STEP_CODE bool try_step(struct solver *solver, struct trial_step *trial) {
             solved &= !op->is_rooted[k] ||
                       state_value(work, k) >= -100 * work->run.scales[op->field_count + k].allowed;
     }
+    EACH_FIELD(solver, f)
+        if (op->fields[f].storage_form >= STORAGE_BY_RATE)
+            check_storage(solver, f);
+    solved &= !op->is_constrained || work->invalid.kind == FAULT_NONE;
     if (solved && trial->kind == REGULAR_STEP)
         solved = terms_are_valid(solver, time_inside(trial, trial->to)) &&
                  (!control->fixed || !op->may_branch || keeps_signs(solver));
@@ -416,7 +478,7 @@ OUT_OF_LINE void find_worst_point(const struct workspace *work, struct fault *fa
         worst = greater(worst, size);
     }
     place = -group_max(work->group, worst == group_max(work->group, worst) ? -place : -INFINITY);
-    fault->unknown = (int)(place / points);
+    fault->unknown = (short)(place / points);
     fault->point = (int64_t)(place - fault->unknown * points);
 }
 

@@ -37,6 +37,33 @@ OUT_OF_LINE void check_conductivities(struct workspace *work, int f, double t) {
     note_invalid(work, FAULT_CONDUCTIVITY, f, first);
 }
 
+// A slope of the storage counts as negative below this part of the Jacobian's diagonal, which
+// rounding does not reach.
+#define FALLING_STORAGE 1e-9
+
+// Notes a storage that falls as its field rises, or a capacity below 0.
+GROUP_CODE void check_storage(struct solver *solver, int f) {
+    const struct field_terms *field = field_of(solver, f);
+    const struct factored_mass mass = factored_mass_of(solver, f);
+    packed *is_falling = array_at(solver, operator_of(solver)->partial_sums);
+    lane_set is_any = no_lanes();
+    EACH_POINT(solver->group, i) {
+        lane_set falls = mass_at_place(&mass, i) < -FALLING_STORAGE * array_at(solver, field->diagonal)[i];
+        is_falling[i] = or_zero(falls, broadcast(1));
+        is_any |= falls;
+    }
+    if (!group_any(solver->group, any_lane(is_any)))
+        return;
+    double first = INFINITY;
+    EACH_SEGMENT(segment) {
+        ROLLED
+        for (entry_index entry = 1; entry <= group_length(solver->group); entry++)
+            if (*entry_at(is_falling, entry, segment) != 0)
+                first = lesser(first, (double)point_at(solver->group, entry, segment));
+    }
+    note_invalid(solver->work, FAULT_CAPACITY, f, first);
+}
+
 // Looks at the terms last evaluated for a conductivity below 0, and for an outflow that flows in.
 GROUP_CODE bool terms_are_valid(struct solver *solver, double t) {
     const struct discrete_operator *op = operator_of(solver);

@@ -9,7 +9,7 @@
 // the edges' corrections. As in elimination.h, nothing is subtracted from `own`.
 #pragma once
 
-#include "numerics/operator/elements.h"
+#include "numerics/operator/gradients.h"
 
 // The entries of a segment in the condensed system.
 GROUP_CODE entry_index condensed_length(const struct solver *solver) {
@@ -84,6 +84,26 @@ PORTABLE void fill_element_block(struct solver *solver, struct element_matrix ma
     }
 }
 
+// Completes fill_gradient_blocks(), for the elements that begin at an entry.
+STEP_CODE void add_gradient_entries(struct solver *solver, struct element_matrix matrix,
+                                    entry_index first, int p) {
+    const struct discrete_operator *op = operator_of(solver);
+    const struct element_rule *rule = rule_at(solver->work, first);
+    int n = matrix.n;
+    EACH_OF(block, n * n) {
+        int place = op->fields[op->links[block / n]].by_gradient[op->links[block % n]];
+        const packed *by = array_at(solver, place) + place_of(first) + p;
+        EACH_OF(j, place ? matrix.degree + 1 : 0)
+            EACH_OF(node, matrix.degree + 1) {
+                packed entry = gradient_entry(rule, by, node, j, p);
+                if (node == j)
+                    entry -= gradient_column(rule, by, matrix.degree, j, p);
+                *matrix_entry(matrix, node * n + block / n, j * n + block % n) +=
+                    node == matrix.degree ? -entry : entry;
+            }
+    }
+}
+
 // Exchanges a pivot's unknown with its right-hand side. Returns where the pivot is negative.
 PORTABLE lane_set exchange_pivot(struct element_matrix matrix, int pivot) {
     int order = matrix.n * (matrix.degree + 1);
@@ -150,6 +170,8 @@ PORTABLE bool condense_in_order(int n, int degree, struct solver *solver) {
                 element_matrix_at(solver, n, degree, place_of(first) + p);
             EACH_OF(block, n * n)
                 fill_element_block(solver, matrix, block / n, block % n, first, p);
+            if (operator_of(solver)->has_point_gradients)
+                add_gradient_entries(solver, matrix, first, p);
             EACH_OF(inner, degree - 1) {
                 lane_set is_odd = no_lanes();
                 EACH_OF(f, n)

@@ -37,6 +37,7 @@ struct element_rule {
     rule_number value[DEGREE_ROOM][DEGREE_ROOM + 1]; // [q][j]: node j's part of u at point q.
     rule_number rise[DEGREE_ROOM][DEGREE_ROOM + 1];  // Likewise of the slope times q's weight.
     rule_number flow[DEGREE_ROOM][DEGREE_ROOM];      // [i][q]: point q's part of flow i.
+    rule_number slope[DEGREE_ROOM + 1][DEGREE_ROOM + 1]; // [i][j]: node j's part of that at node i.
     // [k][j]: node j's part of the coefficient of y^k, where y runs from -1 to 1.
     rule_number powers[DEGREE_ROOM + 1][DEGREE_ROOM + 1];
 };
@@ -45,3 +46,21 @@ struct element_rule {
 // element at the centre therefore has the Gauss-Lobatto-Jacobi rule for the weight x^m. In
 // RULE_FIRST only the first copy of each number is from that rule.
 enum { RULE_PLAIN, RULE_FIRST, RULE_COUNT };
+
+// The value at x of the polynomial that is 1 at place `n`, and 0 at the others.
+PORTABLE double lagrange_weight(const rule_number *places, int count, int n, double x) {
+    double weight = 1;
+    for (int other = 0; other < count; other++)
+        weight *= other == n ? 1 : (x - *places[other]) / (*places[n] - *places[other]);
+    return weight;
+}
+
+// Flow i's part of the sample at Gauss's point q, which inverts `flow`. It is the integral over the interval of the polynomial that is 1 at q, over q's weight.
+PORTABLE double sample_weight(const struct element_rule *rule, int degree, int q, int i) {
+    double width = *rule->nodes[i + 1] - *rule->nodes[i];
+    double sum = 0;
+    for (int n = 0; n < degree; n++)
+        sum += *rule->gauss_weights[n] *
+               lagrange_weight(rule->gauss, degree, q, *rule->nodes[i] + width * *rule->gauss[n]);
+    return width * sum / *rule->gauss_weights[q];
+}

@@ -3,9 +3,9 @@
 //     conductance * (u behind - u ahead) + carried
 //
 // Diffusion takes the mean conductivity over the interval's range of u, as in physics.h. What is
-// `carried` is the flow across a joint with a resistance, and advection.
+// `carried` is the flow across a joint with a resistance, advection, and the config's own flux.
 //
-// Advection takes the mean of velocity * u at the two points, which is second order. Above a cell
+// Advection takes the mean of velocity * u + flux at the two points, which is second order. Above a cell
 // Peclet number of 2 that would make new extremes, so there it gets just enough upwind diffusion to
 // make none. That diffusion acts only on the part of the gradient which van Leer's limiter does not
 // confirm upstream (J. Comput. Phys. 14, 1974), so smooth profiles stay second order.
@@ -15,6 +15,7 @@
 #pragma once
 
 #include "numerics/operator/elements.h"
+#include "numerics/operator/potentials.h"
 #include "numerics/operator/windows.h"
 
 GROUP_CODE void take_means_from_table(const struct workspace *work, int f, entry_index first,
@@ -208,6 +209,14 @@ GROUP_CODE void find_sampled_conductances(struct solver *solver, int f) {
     solver->has_clamped |= any_lane(has_clamped);
 }
 
+// Area times the config's flux, with u of one of the interval's points. 0 at a joint.
+PORTABLE packed flux_sample(struct solver *solver, const struct field_terms *field, int end,
+                            entry_index i) {
+    return or_zero(array_at(solver, operator_of(solver)->geometry)[i] > broadcast(0),
+                   array_at(solver, operator_of(solver)->area)[i] *
+                       array_at(solver, field->flux_at[end])[i]);
+}
+
 // An interval's advection. Velocities here are multiplied by the area.
 struct advection {
     packed mean;      // Of velocity * u.
@@ -231,13 +240,24 @@ PORTABLE struct advection advection_at(struct solver *solver, const struct field
         EACH_OF(end, 2)
             advection.speeds[end] = where_finite(area * array_at(solver, field->speed_at[end])[i]);
         packed rise = u[i + NEXT] - u[i];
-        secant = blend(magnitude(rise) > 1e-8 * magnitude(u[i]),
-                       behind + u[i + NEXT] * ((ahead - behind) / rise), advection.speeds[BEHIND]);
+        lane_set is_wide = magnitude(rise) > 1e-8 * magnitude(u[i]);
+        secant = behind + u[i + NEXT] * ((ahead - behind) / rise);
+        if (field->flux_at[BEHIND] != field->flux_at[AHEAD]) {
+            packed flux = flux_sample(solver, field, BEHIND, i);
+            packed change = flux_sample(solver, field, AHEAD, i) - flux;
+            secant += change / rise;
+            is_wide &= magnitude(advection.speeds[BEHIND] * rise) + magnitude(change) > 1e-8 * magnitude(flux);
+        }
+        secant = blend(is_wide, secant, advection.speeds[BEHIND]);
         fastest = larger(larger(magnitude(secant), magnitude(advection.speeds[BEHIND])),
                          magnitude(advection.speeds[AHEAD]));
     }
-    advection.upwinding =
-        larger(broadcast(0), 0.5 * fastest - array_at(solver, field->conductance)[i]);
+    packed conductance = array_at(solver, field->conductance)[i];
+    int by_gradient = field->flux_by[operator_of(solver)->field_count + (field - operator_of(solver)->fields)];
+    if (by_gradient)
+        conductance += array_at(solver, operator_of(solver)->geometry)[i] *
+                       magnitude(where_finite(array_at(solver, by_gradient)[i]));
+    advection.upwinding = larger(broadcast(0), 0.5 * fastest - conductance);
     advection.direction = or_zero(fastest > broadcast(0), secant / fastest);
     return advection;
 }
@@ -310,7 +330,7 @@ GROUP_CODE void add_joint_velocities(struct solver *solver, int f) {
         packed *by = array_at(solver, field->joint_by[end]);
         EACH_POINT(solver->group, i)
             by[i] = given[i] +
-                    or_zero(given[i] > broadcast(0),
+                    or_zero(field->joint ? has_resistance_at(solver, field, i) : given[i] > broadcast(0),
                             larger(broadcast(0), end == BEHIND ? area[i] * velocity[i - NEXT]
                                                                : -area[i] * velocity[i + NEXT]));
         share(solver, field->joint_by[end]);
@@ -336,7 +356,20 @@ GROUP_CODE void find_element_flows(struct solver *solver, int f) {
         EACH_POINT(solver->group, i)
             flows[i] = packed_fma(middle_velocity(solver, field, i),
                                   array_at(solver, field->middle)[i], flows[i]);
+    if (field->flux_at[BEHIND])
+        EACH_POINT(solver->group, i)
+            flows[i] += flux_sample(solver, field, BEHIND, i);
     spread_samples(solver, flows);
+}
+
+// With degree 1, after any advection.
+GROUP_CODE void add_mean_fluxes(struct solver *solver, int f) {
+    const struct field_terms *field = field_of(solver, f);
+    packed *carried = array_at(solver, field->carried);
+    EACH_INTERVAL(solver->group, i) {
+        packed mean = 0.5 * (flux_sample(solver, field, BEHIND, i) + flux_sample(solver, field, AHEAD, i));
+        carried[i] = field->gradient ? carried[i] + mean : mean;
+    }
 }
 
 // The flow across a tie is left at 0, since the linear solver adds its two points' equations.
@@ -350,6 +383,8 @@ GROUP_CODE void find_flows(struct solver *solver, int f, double t) {
         find_advection(solver, f);
     if (has_elements(solver))
         find_element_flows(solver, f);
+    else if (field->flux_at[BEHIND])
+        add_mean_fluxes(solver, f);
     if (!field->joint_by[BEHIND])
         return;
 
@@ -361,7 +396,9 @@ GROUP_CODE void find_flows(struct solver *solver, int f, double t) {
     packed *carried = array_at(solver, field->carried);
     EACH_INTERVAL(solver->group, i) {
         packed across = by_behind[i] * u[i] - by_ahead[i] * u[i + NEXT];
-        carried[i] = field->has_velocity || has_elements(solver) ? carried[i] + across : across;
+        if (field->joint)
+            across += flow_by_gap(solver, field, i);
+        carried[i] = field->has_velocity || field->flux_at[BEHIND] || has_elements(solver) ? carried[i] + across : across;
     }
 }
 
@@ -387,7 +424,7 @@ PORTABLE packed flow_at(const struct flow_arrays *arrays, entry_index i) {
 }
 
 // The derivative of a flow by one of the other variables, as far as that acts through the
-// conductivity and the velocity. `variable` counts from VARIABLE_COUNT. In an element it is that of
+// conductivity, the velocity and the flux. `variable` counts from VARIABLE_COUNT. In an element it is that of
 // the sample at Gauss's point.
 PORTABLE packed flow_steering(struct solver *solver, const struct field_terms *field, int variable,
                               entry_index i) {
@@ -397,6 +434,10 @@ PORTABLE packed flow_steering(struct solver *solver, const struct field_terms *f
         sum -= array_at(solver, operator_of(solver)->geometry)[i] *
                interval_rise(solver, field, i) *
                where_finite(array_at(solver, field->conductivity_by[variable])[i]);
+    if (field->flux_by[variable])
+        sum += or_zero(array_at(solver, operator_of(solver)->geometry)[i] > broadcast(0),
+                       array_at(solver, operator_of(solver)->area)[i] *
+                           where_finite(array_at(solver, field->flux_by[variable])[i]));
     if (field->velocity_by[variable]) {
         packed carried = interval_middle(solver, field, i);
         if (field->gradient) {
@@ -412,5 +453,5 @@ PORTABLE packed flow_steering(struct solver *solver, const struct field_terms *f
 }
 
 PORTABLE bool steers(const struct field_terms *field, int variable) {
-    return field->conductivity_by[variable] || field->velocity_by[variable];
+    return field->conductivity_by[variable] || field->velocity_by[variable] || field->flux_by[variable];
 }

@@ -36,7 +36,7 @@ struct factored_mass {
 GROUP_CODE struct factored_mass factored_mass_of(struct solver *solver, int f) {
     const struct field_terms *field = field_of(solver, f);
     struct factored_mass mass = {array_at(solver, field->mass),
-                                 array_at(solver, field->factored_capacity), field->enthalpy != 0};
+                                 array_at(solver, field->factored_capacity), field->factored_capacity != 0};
     return mass;
 }
 
@@ -61,6 +61,9 @@ GROUP_CODE void fill_blocks(struct solver *solver, int f, double weight) {
             packed entry = has_mass ? multiple * mass_at_place(&mass, i) : broadcast(0);
             block[i] = has_source ? entry - weight * volume[i] * where_finite(block[i]) : entry;
         }
+        if (g != f && op->fields[f].storage_by[g])
+            EACH_POINT(solver->group, i)
+                block[i] += volume[i] * array_at(solver, op->fields[f].storage_by[g])[i];
     }
 }
 
@@ -132,7 +135,42 @@ GROUP_CODE void fill_flow_blocks(struct solver *solver, int f, double weight) {
     }
 }
 
-// How far the rounding of the other fields moves this one through its source.
+// The size of each diagonal entry, before any joint is added.
+GROUP_CODE void find_diagonal(struct solver *solver, int f) {
+    packed *diagonal = array_at(solver, field_of(solver, f)->diagonal);
+    EACH_POINT(solver->group, i) {
+        diagonal[i] = magnitude(block_of(solver, f, f)[i]);
+        if (field_of(solver, f)->link >= 0)
+            diagonal[i] += magnitude(flow_block(solver, BEHIND, f, f)[i]) +
+                           magnitude(flow_block(solver, AHEAD, f, f)[i - NEXT]);
+    }
+}
+
+// A point at which the storage is nearly flat has far more noise than the others. It must not loosen
+// their tolerance, so it counts for at most this part of the field's size.
+#define MOST_STORAGE_NOISE 1e-8
+
+// How far the rounding of its storage, and of the states in that, moves a field.
+GROUP_CODE double find_storage_noise(struct solver *solver, int f) {
+    const struct discrete_operator *op = operator_of(solver);
+    const struct field_terms *field = &op->fields[f];
+    const struct bounds range = solver->work->run.scales[f].range;
+    packed noise = broadcast(0);
+    EACH_POINT(solver->group, i) {
+        packed push = magnitude(array_at(solver, field->stored)[i]);
+        EACH_STATE(solver, k)
+            if (field->storage_by[2 * op->field_count + k])
+                push += magnitude(array_at(solver, field->storage_by[2 * op->field_count + k])[i] *
+                                  state_value(solver->work, k));
+        noise = larger(noise, where_finite(push * array_at(solver, op->volume)[i] /
+                                           array_at(solver, field->diagonal)[i]));
+    }
+    return lesser(DBL_EPSILON * group_largest(solver->group, noise),
+                  MOST_STORAGE_NOISE * greater(-range.low, range.high));
+}
+
+// How far the rounding of the other fields moves this one through its source. With no mass, only the
+// flows hold it, as weakly as they do its longest wave.
 GROUP_CODE double find_noise(struct solver *solver, int f) {
     const struct field_terms *field = field_of(solver, f);
     bool is_driven = false;
@@ -141,6 +179,7 @@ GROUP_CODE double find_noise(struct solver *solver, int f) {
     if (!is_driven)
         return 0;
     const struct factored_mass mass = factored_mass_of(solver, f);
+    double points = (double)solver->member->points;
     packed noise = broadcast(0);
     EACH_POINT(solver->group, i) {
         packed push = broadcast(0);
@@ -148,8 +187,10 @@ GROUP_CODE double find_noise(struct solver *solver, int f) {
             if (g != f && field->source_by[g])
                 push += magnitude(block_of(solver, f, g)[i] *
                                   array_at(solver, field_of(solver, g)->next)[i]);
-        noise = larger(
-            noise, push * reciprocal(larger(mass_at_place(&mass, i), block_of(solver, f, f)[i])));
+        packed hold = larger(mass_at_place(&mass, i), block_of(solver, f, f)[i]);
+        if (field->diagonal)
+            hold = larger(hold, array_at(solver, field->diagonal)[i] / (points * points));
+        noise = larger(noise, push * reciprocal(hold));
     }
     return DBL_EPSILON * finite_or_zero(group_largest(solver->group, noise));
 }
@@ -204,16 +245,20 @@ GROUP_CODE void find_sizes(struct solver *solver) {
     const struct discrete_operator *op = operator_of(solver);
     struct ratios ratios = {broadcast(0), broadcast(0), broadcast(0), broadcast(0)};
     bool has_sources = false;
+    bool has_penalties = false;
     EACH_FIELD(solver, f) {
         if (!op->is_linear || !solver->control->fixed)
             solver->work->run.scales[f].noise = find_noise(solver, f);
+        if (op->fields[f].amounts)
+            solver->work->run.scales[f].noise += find_storage_noise(solver, f);
+        has_penalties |= op->fields[f].gap != 0;
         raise_ratios(solver, f, &ratios);
         has_sources |= op->fields[f].source && !op->fields[f].has_given_source;
     }
     double of_sources = has_sources ? group_largest(solver->group, ratios.sources) : 0;
     double of_level = group_largest(solver->group, ratios.level);
     solver->stiffness = group_largest(solver->group, ratios.flows) + of_sources;
-    solver->rounding_gain = of_level + of_sources;
+    solver->rounding_gain = of_level + of_sources + (has_penalties ? PENALTY : 0);
     solver->is_very_stiff = of_level > VERY_STIFF;
     solver->reacts_fast |= has_sources && op->may_branch &&
                            group_any(solver->group, largest_lane(ratios.exchanges) > 0.5);
@@ -327,18 +372,31 @@ STEP_CODE void assemble_jacobian(struct solver *solver, double weight) {
         if (field->enthalpy)
             copy_points(solver->group, array_at(solver, field->factored_capacity),
                         array_at(solver, field->capacity));
+        EACH_OF(n, field->amounts ? argument_count(operator_of(solver)) : 0)
+            if (field->storage_by[n])
+                EACH_POINT(solver->group, i)
+                    array_at(solver, field->storage_by[n])[i] =
+                        where_finite(array_at(solver, field->storage_by[n])[i]);
     }
     EACH_FIELD(solver, f) {
         fill_blocks(solver, f, weight);
         if (field_of(solver, f)->link >= 0)
             fill_flow_blocks(solver, f, weight);
+        EACH_OF(g, operator_of(solver)->has_point_gradients ? operator_of(solver)->field_count : 0)
+            if (field_of(solver, f)->by_gradient[g])
+                fill_gradient_blocks(solver, f, g, weight);
+        if (field_of(solver, f)->diagonal)
+            find_diagonal(solver, f);
     }
     if (solver->needs_sizes)
         find_sizes(solver);
     solver->needs_sizes = false;
-    EACH_FIELD(solver, f)
+    EACH_FIELD(solver, f) {
         if (field_of(solver, f)->link < 0)
             eliminate_local(solver, f);
+        if (field_of(solver, f)->gap)
+            fill_potential_blocks(solver, f, weight);
+    }
     EACH_FIELD(solver, f)
         if (field_of(solver, f)->link >= 0)
             add_rows_without_storage(solver, f);

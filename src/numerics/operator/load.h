@@ -26,9 +26,10 @@ GROUP_CODE void load_joint(struct solver *solver, int f, entry_index entry, int 
     double partitions[] = {partition_at(member, f, point),
                            partition_at(member, f, point_after(member, point))};
     double conductance = is_real ? given_at(member, field_coefficient(f, GIVEN_JOINT), point) : 0;
+    put_entry(solver, field->joint, entry, segment, conductance);
     EACH_OF(end, 2)
         put_entry(solver, field->joint_given_by[end], entry, segment,
-                  conductance / partitions[end]);
+                  field->joint ? 0 : conductance / partitions[end]);
     put_entry(solver, field->tie, entry, segment, partitions[BEHIND] / partitions[AHEAD]);
 }
 
@@ -56,6 +57,13 @@ GROUP_CODE void load_field_entry(struct solver *solver, int f, entry_index entry
         load_joint(solver, f, entry, segment, point, is_real);
 }
 
+GROUP_CODE double inverse_span_at(struct solver *solver, int64_t point) {
+    if (!has_elements(solver))
+        return 1 / (width_after(solver->member, point - 1) + width_after(solver->member, point));
+    int64_t first = point - point % (degree_of(solver) + 1);
+    return *rule_of(integration_of(solver), first)->gauss_weights[0] / width_after(solver->member, first);
+}
+
 GROUP_CODE void load_entry(struct solver *solver, entry_index entry, int segment) {
     const struct discrete_operator *op = operator_of(solver);
     const struct member *member = solver->member;
@@ -73,6 +81,8 @@ GROUP_CODE void load_entry(struct solver *solver, entry_index entry, int segment
     put_entry(solver, op->inverse_width, entry, segment, cell.geometry > 0 ? 1 / cell.width : 0);
     put_entry(solver, op->position, entry, segment, cell.x);
     put_entry(solver, op->midpoint, entry, segment, cell.midpoint);
+    if (op->inverse_span)
+        put_entry(solver, op->inverse_span, entry, segment, inverse_span_at(solver, point));
     for (int n = 0; n < op->profile_count; n++)
         *entry_at(memory_array(solver->work, nth_place(op->profiles, n)), entry, segment) =
             given_at(member, profile_coefficient(op, n), point);
@@ -86,15 +96,14 @@ OUT_OF_LINE void load_checkpoint(struct workspace *work, const double *vector) {
     EACH_FIELD(work, f) {
         const struct field_terms *field = field_of(work, f);
         packed *start = memory_array(work, field->start);
-        const double *enthalpy = vector + checkpoint_enthalpy(operator_of(work), points, f);
+        const double *kept = vector + checkpoint_kept(operator_of(work), points, f);
         EACH_SEGMENT(segment) {
             ROLLED
             for (entry_index entry = 1; entry <= group_length(work->group); entry++) {
                 int64_t point = min64(point_at(work->group, entry, segment), points - 1);
                 *entry_at(start, entry, segment) = vector[f * points + point];
-                if (field->enthalpy)
-                    *entry_at(memory_array(work, field->enthalpy), entry, segment) =
-                        enthalpy[point];
+                if (field->kept)
+                    *entry_at(memory_array(work, field->kept), entry, segment) = kept[point];
             }
         }
     }
@@ -109,15 +118,14 @@ OUT_OF_LINE void store_checkpoint(const struct workspace *work) {
     EACH_FIELD(work, f) {
         const struct field_terms *field = field_of(work, f);
         packed *start = memory_array(work, field->start);
-        double *enthalpy = vector + checkpoint_enthalpy(operator_of(work), points, f);
+        double *kept = vector + checkpoint_kept(operator_of(work), points, f);
         EACH_SEGMENT(segment) {
             int64_t first = point_at(work->group, 1, segment);
             ROLLED
             for (entry_index i = 0; i < min64(group_length(work->group), points - first); i++) {
                 vector[f * points + first + i] = *entry_at(start, i + 1, segment);
-                if (field->enthalpy)
-                    enthalpy[first + i] =
-                        *entry_at(memory_array(work, field->enthalpy), i + 1, segment);
+                if (field->kept)
+                    kept[first + i] = *entry_at(memory_array(work, field->kept), i + 1, segment);
             }
         }
     }

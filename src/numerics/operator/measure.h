@@ -14,6 +14,12 @@ GROUP_CODE const packed *profile_of(struct solver *solver, int f, enum measured 
     const packed *correction = array_at(solver, field->correction);
     bool of_enthalpy = of_storage && field->enthalpy;
     packed *profile = array_at(solver, field->spare);
+    if (of_storage && field->amounts) {
+        if (what == AT_ITERATE)
+            return array_at(solver, field->amount);
+        linearise_amount(solver, f, what == WITH_CORRECTION, profile);
+        return profile;
+    }
     if (what == AT_ITERATE && !of_enthalpy)
         return next;
     EACH_POINT(solver->group, i) {
@@ -62,6 +68,13 @@ GROUP_CODE double measure_body(struct solver *solver, int f, int series, enum me
     packed *spare = array_at(solver, op->partial_sums);
     if (series == SERIES_TOTAL)
         return weighted_sum(solver->group, array_at(solver, op->fields[f].mass), values, spare);
+    if (op->moves) {
+        double sum = weighted_sum(solver->group, array_at(solver, op->moved_volume), values, spare);
+        packed *ones = array_at(solver, op->fields[f].spare);
+        EACH_POINT(solver->group, i)
+            ones[i] = broadcast(1);
+        return sum / weighted_sum(solver->group, array_at(solver, op->moved_volume), ones, spare);
+    }
     return weighted_sum(solver->group, array_at(solver, op->volume), values, spare) /
            solver->member->volume;
 }
@@ -103,10 +116,24 @@ GROUP_CODE void find_flow_array(struct solver *solver, int f, enum measured what
         flow[i] = what == WITH_CORRECTION ? flow[i] + flow_at(&flows, i) : flow_at(&flows, i);
 }
 
+// A probe stays with the material, so its flux has nothing of the mesh's motion in it.
+GROUP_CODE void add_swept_flows(struct solver *solver, int f) {
+    const struct discrete_operator *op = operator_of(solver);
+    packed *swept = array_at(solver, op->partial_sums);
+    EACH_POINT(solver->group, i)
+        swept[i] = or_zero(array_at(solver, op->geometry)[i] > broadcast(0),
+                           array_at(solver, op->area)[i] * array_at(solver, op->fields[f].swept)[i]);
+    spread_samples(solver, swept);
+    EACH_POINT(solver->group, i)
+        array_at(solver, op->fields[f].flow)[i] += swept[i];
+}
+
 // Completes that array for the probes, with the ends' flows.
-GROUP_CODE void add_end_flows(struct solver *solver, int f) {
+GROUP_CODE void add_end_flows(struct solver *solver, int f, enum measured what) {
     const struct field_terms *field = field_of(solver, f);
     packed *flow = array_at(solver, field->flow);
+    if (field->swept && what != OF_CORRECTION)
+        add_swept_flows(solver, f);
     if (is_open(&field->ends[RIGHT]))
         set_at_site(flow, solver->right, 0, -solver->ends[f][RIGHT].flow);
     share(solver, field->flow);
@@ -120,11 +147,26 @@ GROUP_CODE double measure_end(struct solver *solver, int f, int series, enum mea
     const struct end *end = &solver->ends[f][side];
     if (!is_open(&field_of(solver, f)->ends[side]))
         return 0;
+    if (series < SERIES_UPTAKE && operator_of(solver)->moves) {
+        const struct state_values states = state_values_of(solver->work);
+        return end->flow / moved_area(solver->member, states.of, side);
+    }
     if (series < SERIES_UPTAKE)
         return end->flow / solver->member->areas[side];
     return what == OF_CORRECTION
                ? end->inflow
                : solver->work->run.ends[f][side].uptake + (end->uptake + end->inflow);
+}
+
+// Where the mesh moves, a probe's weights are found in `room`.
+GROUP_CODE const struct probe_weights *probe_now(struct solver *solver, int number, bool of_flux,
+                                                 struct probe_weights *room) {
+    if (!operator_of(solver)->moves)
+        return probe_of(solver->member, number);
+    const struct state_values states = state_values_of(solver->work);
+    locate_probe(solver->member, rules_of(integration_of(solver)), degree_of(solver), states.of,
+                 number, of_flux, room);
+    return room;
 }
 
 // These two are for the thread with the probe's site. The arrays must have been shared.
@@ -163,7 +205,9 @@ GROUP_CODE double measure_watched(struct solver *solver, int j, enum measured wh
         return from_site(solver->group, end_site(solver, (series - SERIES_INFLOW) % 2),
                          measure_end(solver, f, series, what));
 
-    const struct probe_weights *probe = probe_of(solver->member, (series - SERIES_PROBES) / 2);
+    struct probe_weights room;
+    const struct probe_weights *probe =
+        probe_now(solver, (series - SERIES_PROBES) / 2, series_is_flux(series), &room);
     struct site site = site_of(solver->group, (point_index)probe->point);
     if (series_is_flux(series))
         return from_site(
@@ -180,7 +224,7 @@ STEP_CODE void show_watched(struct solver *solver, enum measured what, double we
     EACH_FIELD(solver, f)
         if (watches_probe_flux(op, f)) {
             find_flow_array(solver, f, what, weight);
-            add_end_flows(solver, f);
+            add_end_flows(solver, f, what);
         }
     EACH_OF(j, op->watched_count)
         solver->numbers[op->inputs + op->state_count + j] = measure_watched(solver, j, what);

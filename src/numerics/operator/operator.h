@@ -4,8 +4,9 @@
 //     mass[i] dY[i]/dt = flow[i-1] - flow[i] + volume[i] source[i] + what comes in at an end
 //
 // Y is u, and the mass is capacity times volume. If the capacity depends on u, then Y is its
-// integral over u, the enthalpy, and the mass is the volume. Each state s obeys ds/dt = rate.
-// Fields and states together are the *unknowns*.
+// integral over u, the enthalpy, and the mass is the volume. So it is if Y is a formula of the
+// config's; see amounts.h. Each state s obeys ds/dt = rate, or else 0 = equation. Fields and states
+// together are the *unknowns*.
 //
 // Interval i lies between points i and i + 1. Every layer has its own point on each of its faces,
 // and the interval between two such points is a *joint*. A ring is closed by a joint too. With a
@@ -35,7 +36,10 @@ enum row_kind {
 enum {
     FUNCTION_VELOCITY = FUNCTION_COUNT,
     FUNCTION_CAPACITY,
-    FUNCTION_VALUE,                     // Left, then right.
+    FUNCTION_FLUX,
+    FUNCTION_STORAGE,   // With STORAGE_BY_RATE it is the capacity.
+    FUNCTION_POTENTIAL, // Behind a joint, then ahead of it.
+    FUNCTION_VALUE = FUNCTION_POTENTIAL + 2, // Left, then right.
     FUNCTION_HELD = FUNCTION_VALUE + 2, // Likewise.
     // Only the reference has the rest.
     FUNCTION_BALANCE = FUNCTION_HELD + 2, // The source, with those of the fields that it adds.
@@ -47,6 +51,7 @@ enum {
 enum fused {
     FUSED_SOURCES,        // At the points.
     FUSED_CONDUCTIVITIES, // At the points, for those that depend on nothing but their own field.
+    FUSED_STORAGE, // At the points.
     FUSED_INTERVALS,
     FUSED_ENDS,
     FUSED_RATES,
@@ -56,6 +61,12 @@ enum fused {
 
 enum { BEHIND, AHEAD }; // The two points of an interval.
 enum { MAX_UNKNOWNS = MAX_FIELDS + MAX_STATES };
+
+// The fields, their gradients and the states, in the order of their variables.
+enum { MAX_ARGUMENTS = 2 * MAX_FIELDS + MAX_STATES };
+
+// The arrays of `search`; see limit_by_storage() in amounts.h.
+enum { SEARCH_FROM, SEARCH_STORED, SEARCH_FLOWS, SEARCH_GAIN, SEARCH_LOW, SEARCH_HIGH, SEARCH_PART, SEARCH_ARRAYS };
 
 // Where a solver keeps an array, or 0 for one that the problem does not need. It is twice the
 // array's number, plus 1 for the array that begins one entry later. A GPU keeps the arrays above 0
@@ -82,10 +93,18 @@ enum conductivity_form {
     CONDUCTIVITY_MEAN     // It is the mean over the interval's range of that field; see flows.h.
 };
 
+// From the least general to the most.
+enum storage_form {
+    STORAGE_LINEAR,    // The capacity depends on x alone.
+    STORAGE_ENTHALPY,  // It depends on the field too; see storage.h.
+    STORAGE_BY_RATE,   // It depends on more. Then it multiplies du/dt, and nothing is conserved.
+    STORAGE_BY_FORMULA // The config says what is stored, or the mesh moves.
+};
+
 struct field_terms {
     short is_mobile;
     short link; // Its place in the blocks of the tridiagonal system; -1 if it is *local*.
-    short conductivity_form;
+    short conductivity_form, storage_form;
     short conducts_by_itself; // Its conductivity depends on it.
     short has_velocity;
     short has_tables;                           // See integral_table.h.
@@ -105,6 +124,15 @@ struct field_terms {
     array_place responses;  // The correction for a unit change of each state; see states.h.
     array_place spare;
     array_place sample; // A copy of `next` in memory.
+    array_place kept;   // What a checkpoint has beside u: `enthalpy`, `amounts` or `start_rate`.
+    array_place diagonal; // The size of the Jacobian's. Only a constrained problem has it.
+    array_place point_gradient, by_gradient[MAX_FIELDS]; // See gradients.h.
+
+    // For the last two forms of storage; see amounts.h:
+    array_place start_rate; // du/dt at the start of the step.
+    array_place amounts;    // Y then.
+    array_place amount;     // Y now. The formula's own value is `stored`.
+    array_place amount_increments, storage_by[MAX_ARGUMENTS];
 
     // For a capacity that depends on u; see storage.h:
     array_place enthalpy; // At the start of the step.
@@ -119,16 +147,20 @@ struct field_terms {
     array_place middle, rise; // See interval_middle() in elements.h.
     array_place conductivity_at[2], slope_at[2];
     array_place velocity_at[2];
-    array_place speed_at[2];       // The derivative of velocity * u by u.
+    array_place speed_at[2];       // The derivative of velocity * u + flux by u.
     array_place joint_by[2];       // The derivatives of a joint's flow,
     array_place joint_given_by[2]; // and their part that no velocity adds.
     array_place tie;               // At a tied point, its partition over that of the next.
 
-    // Derivatives by each field, each gradient and each state, in the order of their variables:
-    array_place conductivity_by[2 * MAX_FIELDS + MAX_STATES];
-    array_place velocity_by[2 * MAX_FIELDS + MAX_STATES];
+    array_place flux_at[2];
+    array_place swept; // What a moving mesh takes from the flow. It is kept only for the probes.
+    array_place conductivity_by[MAX_ARGUMENTS], velocity_by[MAX_ARGUMENTS], flux_by[MAX_ARGUMENTS];
 
-    short melts;            // It has a latent heat.
+    // For joints that compare potentials; see potentials.h. The gap's derivatives are by the fields
+    // behind it, by those ahead of it, and by the states.
+    array_place joint, coupling, gap, gap_by[MAX_ARGUMENTS];
+
+    short melts;            // It has a latent heat, or a storage that is not linear in it.
     short adds[MAX_FIELDS]; // Whether that field's equation is added to this one; see sums.h.
     array_place block[MAX_FIELDS];       // The Jacobian's entries at each point.
     array_place source_by[MAX_UNKNOWNS]; // Where the source's derivative by an unknown goes.
@@ -150,7 +182,13 @@ struct discrete_operator {
     int probe_count, watched_series[MAX_WATCHED]; // All the rest is shorts.
     short field_count, state_count, watched_count, event_count, profile_count;
     short link_count, links[MAX_FIELDS]; // The fields that flow, or that steer a flow.
+    short state_kinds[MAX_STATES], state_of[MAX_STATES]; // As in struct state_definition.
     short is_ring, has_joints;
+    short moves; // See motion.h.
+    // Some unknown follows from the others at once, and so jumps whenever a formula does. That is so
+    // if it stores nothing, or if a formula gives its storage or joins its layers.
+    short is_constrained;
+    short has_point_gradients; // A source or a storage uses a gradient.
     short has_interfaces; // Some joints are not those between elements.
     short degree;
     short has_centre;         // The first element begins at the centre of a cylinder or a sphere.
@@ -168,6 +206,7 @@ struct discrete_operator {
     short is_rooted[MAX_STATES]; // A formula takes a root of it, with no guard.
     struct table_traits tables[MAX_UNKNOWNS];
     short first_condition; // The events' conditions follow the tables, and then the time function.
+    short stage_count, protocol; // Of [stages]; the second is the first of its slots.
     short until;           // The event that ends the run, or -1.
     short switches[MAX_EVENTS]; // The event ends the run, or a term uses it.
 
@@ -176,6 +215,9 @@ struct discrete_operator {
     short bare_arrays;            // The first so many of those have no entries beside the points.
     array_place volume, geometry; // The second is area / width, and 0 at a joint.
     array_place area, inverse_width, position, midpoint;
+    array_place inverse_span; // See gradients.h.
+    array_place moved_volume; // Where the mesh moves.
+    array_place search;       // See limit_by_storage().
     array_place profiles; // See discretize/operator/profiles.h.
     array_place own, behind, ahead, inverse, lower, upper, fill_in; // See linear/elimination.h.
     // See condensation.h. With degree 1 they are the arrays of the whole system.
@@ -223,6 +265,15 @@ PORTABLE int operator_inputs(const struct discrete_operator *op) {
     return op->state_count + op->watched_count;
 }
 
+PORTABLE int argument_count(const struct discrete_operator *op) {
+    return 2 * op->field_count + op->state_count;
+}
+
+// Whether a state is the position or the velocity of a face.
+PORTABLE bool is_of_mesh(const struct discrete_operator *op, int k) {
+    return op->moves && (op->state_kinds[k] == STATE_POSITION || op->state_kinds[k] == STATE_VELOCITY);
+}
+
 PORTABLE int time_function(const struct discrete_operator *op) {
     return op->first_condition + op->event_count;
 }
@@ -253,7 +304,12 @@ PORTABLE bool outlasts(const struct discrete_operator *op, int g, int f) {
 }
 
 PORTABLE bool is_on_intervals(int function) {
-    return function == FUNCTION_CONDUCTIVITY || function == FUNCTION_VELOCITY;
+    return function == FUNCTION_CONDUCTIVITY || function == FUNCTION_VELOCITY ||
+ function == FUNCTION_FLUX;
+}
+
+PORTABLE bool is_at_joint(int function) {
+    return function == FUNCTION_POTENTIAL + BEHIND || function == FUNCTION_POTENTIAL + AHEAD;
 }
 
 PORTABLE bool is_at_end(int function) {

@@ -18,6 +18,12 @@ GROUP_CODE void remember_start(struct solver *solver, bool has_explicit_stage) {
         if (field->start_source != field->source)
             EACH_POINT(solver->group, i)
                 start_source[i] = has_explicit_stage ? source[i] : broadcast(0);
+        // The stages weigh the start's du/dt by their own capacity, and not by that of the start.
+        if (field->start_rate && has_explicit_stage)
+            EACH_POINT(solver->group, i)
+                start_source[i] -= array_at(solver, field->mass)[i] *
+                                   array_at(solver, field->start_rate)[i] /
+                                   array_at(solver, operator_of(solver)->volume)[i];
     }
     EACH_END(solver, f, side) {
         struct end *end = &solver->ends[f][side];
@@ -99,6 +105,12 @@ GROUP_CODE void find_residual(struct solver *solver, int f, struct stage stage) 
         interior_residual(solver, f, stage, has_flows, field->carried != 0, has_source, false);
 
     packed *residual = array_at(solver, field->correction);
+    if (field->gap)
+        add_penalties(solver, f, residual);
+    if (field->start_rate)
+        EACH_POINT(solver->group, i)
+            residual[i] += stage.weight * stage.start * array_at(solver, field->mass)[i] *
+                           array_at(solver, field->start_rate)[i];
     EACH_FIELD(solver, g) {
         if (!field->adds[g])
             continue;

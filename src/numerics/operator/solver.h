@@ -7,6 +7,7 @@
 
 #include "numerics/integrate/checkpoint.h"
 #include "numerics/linear/tridiagonal.h"
+#include "numerics/operator/motion.h"
 
 // See windows.h.
 enum { MAX_WINDOWS = 6 };
@@ -261,6 +262,11 @@ GROUP_CODE bool is_held(const struct solver *solver, int f, int side) {
     return terms->value && (!terms->held || solver->ends[f][side].row == ROW_HELD);
 }
 
+// The array that Newton's method corrects.
+PORTABLE int iterate_of(const struct field_terms *field) {
+    return field->enthalpy ? field->stored : field->next;
+}
+
 GROUP_CODE packed *increment_of(const struct workspace *work, int f, int stage) {
     return memory_array(work, field_of(work, f)->increments) + (stage - 1) * bare_pitch_of(work);
 }
@@ -268,6 +274,18 @@ GROUP_CODE packed *increment_of(const struct workspace *work, int f, int stage) 
 // A state in Newton's iterate.
 GROUP_CODE double state_value(const struct workspace *work, int k) {
     return work->run.states[k] + work->states[k].increment;
+}
+
+struct state_values {
+    double of[STATE_ROOM];
+};
+
+// All of them, for motion.h.
+GROUP_CODE struct state_values state_values_of(const struct workspace *work) {
+    struct state_values values = {{0}};
+    EACH_STATE(work, k)
+        values.of[k] = state_value(work, k);
+    return values;
 }
 
 // Fills the entry on each side of a segment's points. On a ring the first and the last point are
@@ -320,6 +338,9 @@ GROUP_CODE void sample_others(const struct workspace *work, entry_index entry, i
         *other_at(others, field_variable(g)) = fixed_at(0.5 * (behind + ahead));
         *other_at(others, gradient_variable(op->field_count, g)) =
             fixed_at(width > 0 ? (ahead - behind) / width : 0);
+        if (!is_interval && op->fields[g].point_gradient)
+            *other_at(others, gradient_variable(op->field_count, g)) =
+                fixed_at(*entry_at(memory_array(work, op->fields[g].point_gradient), entry, segment));
     }
     EACH_STATE(work, k)
         inputs_among(op, others)[k] = fixed_at(shown_state(op, k, state_value(work, k)));
@@ -330,7 +351,7 @@ GROUP_CODE void sample_others(const struct workspace *work, entry_index entry, i
 GROUP_CODE bool note_invalid(struct workspace *work, enum fault_kind kind, int f, double point) {
     double first = -group_max(work->group, -point);
     if (first < INFINITY && work->invalid.kind == FAULT_NONE) {
-        struct fault fault = {work->step.high, (int64_t)first, kind, NO_OBSTACLE, 0, f};
+        struct fault fault = {work->step.high, (int64_t)first, kind, NO_OBSTACLE, 0, (short)f, 0};
         work->invalid = fault;
     }
     return first < INFINITY;

@@ -59,7 +59,9 @@ GROUP_CODE void add_to_store(const struct workspace *work, int f, int64_t point,
     int n = store->count++;
     store->points[n].x = cell_at(member, point).x;
     store->points[n].table = table_for(work, f, FUNCTION_CAPACITY, store->points[n].x);
-    store->points[n].mass = mass_of(member, f, point);
+    store->points[n].mass = field->start_rate
+                                ? at_site(memory_array(work, field->mass), site, offset)
+                                : mass_of(member, f, point);
     store->points[n].partition = partition_at(member, f, point);
     store->points[n].start = at_site(memory_array(work, field->start), site, offset);
     store->points[n].gain =
@@ -110,7 +112,7 @@ OUT_OF_LINE void join_ties(const struct workspace *work, int f) {
                                 at_site(memory_array(work, field->next), sites[own], -own) /
                                     store.points[BEHIND].partition,
                                 0);
-        else
+        else if (weight > 0)
             w += (store.points[AHEAD].start / store.points[AHEAD].partition - w) * weight /
                  (store.points[BEHIND].mass * store.points[BEHIND].partition + weight);
         for (int end = BEHIND; end <= AHEAD; end++) {
@@ -231,7 +233,7 @@ OUT_OF_LINE bool follow_enthalpy(struct workspace *work, int f, double slack, bo
 }
 
 // Sets each u from its Y, to rounding if that is `final`, and shows the states to the formulas.
-// False if a capacity is not positive.
+// False if a capacity is not positive, or a layer has vanished.
 GROUP_CODE bool follow_storage(struct solver *solver, bool final) {
     const struct discrete_operator *op = operator_of(solver);
     struct workspace *work = solver->work;
@@ -241,7 +243,11 @@ GROUP_CODE bool follow_storage(struct solver *solver, bool final) {
             is_valid &= follow_enthalpy(work, f, final ? 0 : work->run.scales[f].allowed, false);
     EACH_STATE(solver, k)
         solver->numbers[op->inputs + k] = shown_state(op, k, state_value(work, k));
-    return is_valid;
+    if (!op->moves)
+        return is_valid;
+    const struct state_values states = state_values_of(work);
+    int64_t gone = find_thin_layer(solver->member, states.of, VANISHED_PART);
+    return is_valid && (gone < 0 || !note_invalid(work, FAULT_VANISHED, 0, (double)gone));
 }
 
 // dY/du at an end's point.

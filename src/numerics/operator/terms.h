@@ -1,6 +1,7 @@
 // Evaluates the terms of the equations at Newton's iterate: the sources, the flows and the ends.
 #pragma once
 
+#include "numerics/operator/amounts.h"
 #include "numerics/operator/flows.h"
 
 // Replaces the samples of the sources in the narrow cells by integrals; see discretize/narrow.h.
@@ -104,7 +105,12 @@ STEP_CODE void evaluate_interior(struct solver *solver, double t, bool with_deri
         if (has_elements(solver))
             sample_elements(solver, array_at(solver, field->next), array_at(solver, field->middle),
                             array_at(solver, field->rise));
+        if (field->point_gradient)
+            find_point_gradients(solver, array_at(solver, field->next),
+                                 array_at(solver, field->point_gradient));
     }
+    if (op->is_constrained)
+        evaluate_storage(solver, t, with_derivatives);
     run_on_arrays(solver, FUSED_SOURCES, 1, length, t, with_derivatives);
     run_on_arrays(solver, FUSED_CONDUCTIVITIES, 0, length + 1, t, true);
     run_on_arrays(solver, FUSED_INTERVALS, 0, length, t, with_derivatives);

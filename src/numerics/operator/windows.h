@@ -37,6 +37,8 @@ GROUP_CODE void open_rule_check(struct rule_check *check, const struct workspace
     double width = lesser(width_after(member, 0), width_after(member, member->points - 2));
     EACH_UNKNOWN(work, n) {
         struct variation value = {work->run.scales[n].range, 0};
+        if (n >= op->field_count && is_of_mesh(op, n - op->field_count))
+            value = fixed_at(state_value(work, n - op->field_count));
         double steepest = (value.range.high - value.range.low) / width;
         struct variation gradient = {{-steepest, steepest}, 0};
         *other_at(check->others, unknown_variable(op, n)) = value;

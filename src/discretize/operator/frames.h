@@ -1,0 +1,26 @@
+// Where faces move, each layer's mesh is stretched evenly between its own two, while the material
+// stays at rest. This is the arbitrary Lagrangian-Eulerian form (Donea et al., Encyclopedia of
+// Computational Mechanics, 2004, chapter 14). On the mesh of the start, with X for its x,
+//
+//     d/dt (swell storage) = -X^-m d/dX (X^m area (J - speed storage)) + swell source
+//
+// That is an equation of the usual form whose coefficients depend on states, so the solver needs no
+// other.
+#pragma once
+
+#include "discretize/operator/equations.h"
+
+// Formulas of X and the states. In a layer that stays, `speed` is NO_FORMULA and the ratios are 1.
+struct frame {
+    formula x;
+    formula stretch, area, swell; // A width, an area and a volume, over what they were at the start.
+    formula speed;                // Of the mesh.
+};
+
+struct frame frame_of(const struct equations *equations, int layer);
+
+// A formula of x and the gradients, as one of X and the gradients along that.
+formula frame_adopt(const struct equations *equations, const struct frame *frame, formula root);
+
+// The formula with the faces where they are at the start, and each with a speed of 1.
+formula frames_freeze(const struct equations *equations, formula root);
