@@ -1,5 +1,6 @@
 #include "accuracy/grading.h"
 
+#include "accuracy/pinning.h"
 #include "accuracy/sizing.h"
 #include "accuracy/tracking.h"
 #include "base/parallel.h"
@@ -34,6 +35,7 @@ struct grader {
     struct record *solutions;
     const struct mesh *mesh;
     struct spacing_constraints *constraints; // For each layer.
+    bool is_pinned;                          // A front may have been, in the last pass.
 };
 
 struct solving {
@@ -220,9 +222,11 @@ static bool solve_all_on(struct grader *grader, const struct layer_grid *grids, 
                                 .averages_start = request->replaces_given,
                                 .limit = request->last_limit};
     bool solved = request_solve(request, grader->solutions);
+    grader->is_pinned = false;
     for (int i = 0; solved && i < request->count; i++) {
         solved = tracking_follow(&request->problems[i], &grader->solutions[i]);
         *has_front |= request->problems[i].has_front;
+        grader->is_pinned |= pinning_find(&request->problems[i], &grader->solutions[i]);
     }
     return solved;
 }
@@ -242,7 +246,7 @@ static bool is_settled(const struct grader *grader, const struct layer_grid *gri
                                                                        : SETTLED_ELEMENTS) &&
                (growth > WASTEFUL || grids->intervals <= 100);
     return excess < SETTLED_INTERVALS ||
-           (growth > 1.2 &&
+           (!grader->is_pinned && growth > 1.2 &&
             request->comparison.cost * pow(growth, 1 + steps_grow) > GRADED_SHARE * request->limit);
 }
 
@@ -253,7 +257,7 @@ enum grading_outcome grading_find(struct grid_request *request, struct step_opti
     size_t layers = (size_t)mesh->layer_count;
     struct grader grader = {
         request, halves_elements(request) ? chosen_steps(SKETCHING_TOLERANCE) : step_options,
-        solutions, mesh, arena_array(request->arena, layers, sizeof *grader.constraints)};
+        solutions, mesh, .constraints = arena_array(request->arena, layers, sizeof *grader.constraints)};
     struct layer_grid *next = arena_array(request->arena, layers, sizeof *next);
     int64_t most = request->degree > 1 ? MOST_GRADED_ELEMENTS : MOST_GRADED_INTERVALS;
     int64_t cells = 0;

@@ -117,6 +117,13 @@ static void compile(struct problem *problem, formula root, struct program *progr
         program_compile(&problem->system.formulas, root, NO_FORMULA, program);
 }
 
+static void compile_slope(struct problem *problem, formula root, int field, struct program *program) {
+    struct forest *forest = &problem->system.formulas;
+    if (formula_variables(forest, root) & (OF_U | OF_FIELD))
+        compile(problem, formula_derivative(forest, root, own_variable(&problem->config.model, field)),
+                program);
+}
+
 static bool compile_properties(struct problem *problem) {
     const struct model *model = &problem->config.model;
     struct system *system = &problem->system;
@@ -137,10 +144,8 @@ static bool compile_properties(struct problem *problem) {
         compile(problem, material->velocity.formula, &properties->velocity);
         compile(problem, material->initial.formula, &properties->initial);
         compile(problem, material->flux.formula, &properties->flux);
-        if (material->flux.formula)
-            compile(problem, formula_derivative(&system->formulas, material->flux.formula,
-                                                own_variable(model, (int)(i % fields))),
-                    &properties->speed);
+        compile_slope(problem, material->flux.formula, (int)(i % fields), &properties->speed);
+        compile_slope(problem, material->source.formula, (int)(i % fields), &properties->growth);
         problem->is_linear &= !model->moves && !((properties->conductivity.variables | properties->flux.variables |
                                  properties->capacity.variables | properties->velocity.variables) &
                                 (OF_U | OF_FIELD | OF_GRADIENT));

@@ -16,7 +16,8 @@ enum { MOST_SPREAD_ROWS = 200, MOST_CHECKED_POINTS = 2048 };
 // One field's formulas in one layer.
 struct properties {
     struct program conductivity, capacity, source, velocity, initial;
-    struct program flux, speed; // The second is the slope of the first.
+    struct program flux;
+    struct program speed, growth; // The slopes of the flux and the source, by their own field.
 };
 
 struct checked_row {

@@ -302,6 +302,10 @@ double record_evaluate(const struct record *record, const struct program *progra
         others[field_variable(f) - VARIABLE_COUNT].range.low =
             record->points > 0 ? record_field(record, where.row, f)[where.point]
                                : series[field_series(model, f, SERIES_MEAN)];
+    for (int f = 0; where.part > 0 && f < fields; f++) {
+        const double *u = record_field(record, where.row, f) + where.point;
+        others[field_variable(f) - VARIABLE_COUNT].range.low += where.part * (u[1] - u[0]);
+    }
     model_show_series(model, series, 1, others);
     const double *times = series + model->first_event;
     return program_term(program, (double[]){where.x, others->range.low, where.t},

@@ -90,11 +90,12 @@ struct record_point {
     int64_t row;
     int64_t point; // In a record with no points, each field has its mean.
     double x, t;
+    double part; // The fields are taken this far toward the next point.
 };
 
 static inline struct record_point record_point_at(const struct record *record, int64_t row,
                                                   int64_t point) {
-    return (struct record_point){row, point, record->x[point], record->times[row]};
+    return (struct record_point){row, point, record->x[point], record->times[row], 0};
 }
 
 // One of the problem's properties, with the record's fields, states and series.

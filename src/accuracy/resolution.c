@@ -39,7 +39,7 @@ static void check_skin(const struct problem *problem, const struct record *run, 
     const struct layer *layer = boundary_layer(mesh, side);
     const double *series = record_series(run, 1) + field_series(run->model, field, 0);
     struct record_point where = {1, side == LEFT ? 0 : run->points - 1, mesh_boundary(mesh, side),
-                                 run->times[1]};
+                                 run->times[1], 0};
     double depth = skin_depth(problem, (int)(layer - mesh->layers), field, where.x,
                               run->times[1] - run->times[0]);
     double cell = interval_width(layer, side == LEFT ? 0 : layer->intervals - 1);

@@ -353,7 +353,7 @@ static bool material_has_front(const struct problem *problem, int number, int fi
         has_front = enclose(problem, programs[n], box, others).breakpoint <= 1;
         for (int f = 0; f < problem->config.model.field_count; f++) {
             struct bounds values = at_both_ends(problem, programs[n], box, others, f);
-            has_front |= isnan(values.low) ||
+            has_front |= isnan(values.low) || (n == 0 && values.low < 0) ||
                          (n < 2 && f == field && values.low < FRONT_CONTRAST * values.high);
         }
     }

@@ -14,6 +14,7 @@ struct exporter {
     FILE *stream;
     bool is_of_fit, wanted_sets[MAX_DATA_SETS];
     bool profiles;
+    bool by_cycle; // It has the ends of the stages, with a line for each cycle.
     int *ids; // The columns after those that say which line it is.
     int count, series_count;
     double (*values)[AT_ONCE];
@@ -21,12 +22,12 @@ struct exporter {
 
 // A time series or an event, as against a dataset that every line has anyway, or the profiles.
 static bool is_series(const struct datasets *datasets, int id) {
-    return id >= DATASET_SERIES && id < datasets->first_parameter &&
+    return id >= DATASET_SERIES && id < datasets->first_stage_end &&
            dataset_is_public(&datasets->list[id]);
 }
 
 static bool has_probe(const struct model *model, const char *name) {
-    for (int i = 0; i < model->probe_count; i++)
+    for (int i = 0; i < model->named_probe_count; i++)
         if (strcmp(name, model->probes[i].name) == 0)
             return true;
     return false;
@@ -51,7 +52,7 @@ static bool add_column(struct exporter *exporter, const char *name) {
     const struct datasets *datasets = &view->result.datasets;
     int id = dataset_find(datasets, name);
     int field = field_named(&view->config.model, name);
-    if (field >= 0 || id == DATASET_X) {
+    if (field >= 0 || id == DATASET_X || id == DATASET_POSITION) {
         exporter->profiles = true;
         if (field >= 0)
             add_once(exporter, DATASET_U + field);
@@ -65,7 +66,11 @@ static bool add_column(struct exporter *exporter, const char *name) {
     if (is_series(datasets, id))
         exporter->ids[exporter->count++] = id;
     exporter->series_count += is_series(datasets, id);
-    if (id >= 0 && id != DATASET_POSITION)
+    if (id >= 0 && dataset_is_by_cycle(datasets, id))
+        exporter->by_cycle = true;
+    if (id >= datasets->first_stage_end && id < datasets->first_parameter)
+        add_once(exporter, id);
+    if (id >= 0)
         return true;
 
     struct guess guess = {.word = name};
@@ -96,6 +101,12 @@ static bool choose_columns(struct exporter *exporter, char **names, int count) {
     for (int f = 0; names_no_field && f < view->config.model.field_count; f++)
         if (view->result.datasets.list[DATASET_U + f].name)
             exporter->ids[exporter->count++] = DATASET_U + f;
+    bool names_no_stage = exporter->by_cycle && exporter->count == 0; // Only cycles.
+    for (int k = 0; names_no_stage && k < view->config.model.stage_count; k++)
+        exporter->ids[exporter->count++] = view->result.datasets.first_stage_end + k;
+    if (exporter->by_cycle && (exporter->profiles || exporter->series_count > 0))
+        return refuse(&view->error, "the ends of the stages have a line for each cycle, and not for "
+                                    "each time. Export them by themselves");
     return !failed(&view->error) &&
            (!exporter->profiles || exporter->series_count == 0 ||
             refuse(&view->error,
@@ -107,7 +118,8 @@ static bool choose_columns(struct exporter *exporter, char **names, int count) {
 // Names are letters, digits and underscores, so none needs quotes or can pass for a formula.
 static void print_header(const struct exporter *exporter) {
     const struct model *model = &exporter->view->config.model;
-    fputs(model->sweep.members > 0 ? "time,member" : "time", exporter->stream);
+    fputs(exporter->by_cycle ? "cycles" : "time", exporter->stream);
+    fputs(model->sweep.members > 0 ? ",member" : "", exporter->stream);
     for (int i = 0; i < model->sweep.count; i++)
         fprintf(exporter->stream, ",%s", model->sweep.parameters[i].name);
     fputs(exporter->profiles ? ",x" : "", exporter->stream);
@@ -115,7 +127,7 @@ static void print_header(const struct exporter *exporter) {
         fprintf(exporter->stream, ",%s",
                 exporter->view->result.datasets.list[exporter->ids[i]].name);
     fprintf(exporter->stream, "%s\n",
-            !exporter->profiles && model->sweep.members > 0 ? ",status" : "");
+            !exporter->profiles && !exporter->by_cycle && model->sweep.members > 0 ? ",status" : "");
 }
 
 static void print_cell(FILE *stream, double value) {
@@ -126,7 +138,7 @@ static void print_cell(FILE *stream, double value) {
 static void print_line(const struct exporter *exporter, int64_t row, int64_t member, int columns,
                        int64_t index) {
     const struct sweep *sweep = &exporter->view->config.model.sweep;
-    fputs(number_text(exporter->view->saved.times[row]).text, exporter->stream);
+    fputs(number_text(exporter->by_cycle ? (double)row : exporter->view->saved.times[row]).text, exporter->stream);
     if (sweep->members > 0)
         fprintf(exporter->stream, ",%lld", (long long)member);
     for (int i = 0; i < sweep->count; i++)
@@ -176,6 +188,25 @@ static bool export_series(struct exporter *exporter, struct span rows, struct sp
     return !ferror(exporter->stream);
 }
 
+// A cycle in which no stage has ended has no line.
+static bool export_cycles(struct exporter *exporter, int64_t member) {
+    struct span all = {0, recorded_cycles(&exporter->view->config.model)};
+    for (int64_t index = 0; index * AT_ONCE < all.end; index++) {
+        struct block block = {{0, 1}, {member, member + 1}, span_piece(all, AT_ONCE, index)};
+        for (int i = 0; i < exporter->count; i++)
+            if (!view_read(exporter->view, exporter->ids[i], block, 1, exporter->values[i]))
+                return false;
+        for (int64_t n = 0; n < span_size(block.entries); n++) {
+            bool has_any = false;
+            for (int i = 0; i < exporter->count; i++)
+                has_any |= !isnan(exporter->values[i][n]);
+            if (has_any)
+                print_line(exporter, block.entries.first + n, member, exporter->count, n);
+        }
+    }
+    return !ferror(exporter->stream);
+}
+
 static bool export_all(struct exporter *exporter) {
     struct span rows = {0, exporter->view->saved.rows};
     struct span members = {0, exporter->view->config.model.sweep.members};
@@ -183,7 +214,9 @@ static bool export_all(struct exporter *exporter) {
     int64_t members_at_once = exporter->profiles ? 1 : AT_ONCE;
     bool going = true;
     print_header(exporter);
-    for (int64_t row = 0; going && row * rows_at_once < rows.end; row++)
+    for (int64_t member = 0; exporter->by_cycle && going && member < max64(members.end, 1); member++)
+        going = export_cycles(exporter, member);
+    for (int64_t row = 0; !exporter->by_cycle && going && row * rows_at_once < rows.end; row++)
         for (int64_t member = 0; going && member * members_at_once < max64(members.end, 1);
              member++)
             going = exporter->profiles
@@ -246,7 +279,7 @@ static void export_like(void *view, const char *line, FILE *stream) {
     char *header = arena_copy(&exporter.view->arena, line, strcspn(line, "\n"));
     char **names = arena_array(&exporter.view->arena, strlen(line) + 1, sizeof *names);
     int count = 0;
-    if (header && strcmp(strsep(&header, ","), "time") == 0)
+    if (header && is_one_of(strsep(&header, ","), "time cycles"))
         while (names && header)
             names[count++] = strsep(&header, ",");
     if (names && choose_table(&exporter, names, count))

@@ -250,6 +250,7 @@ bool read_symbols(struct reader *reader) {
     for (const struct entry *entry = probes->entries; entry && model->probes; entry = entry->next)
         if (entry->value)
             model->probes[model->probe_count++].name = entry->name;
+    model->named_probe_count = model->probe_count;
     if (reader_failed(reader) || !declare_fronts(reader))
         return false;
     model->symbols.field_count = model->field_count;

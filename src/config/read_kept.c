@@ -19,7 +19,7 @@ static bool keep_one(struct reader *reader, struct entry *entry, const char *nam
         if (name_of(model, i))
             guess_offer(&guess, name_of(model, i));
     }
-    for (int i = 0; i < model->probe_count; i++)
+    for (int i = 0; i < model->named_probe_count; i++)
         if (strcmp(name, model->probes[i].name) == 0)
             guess.best = name_of(model, SERIES_PROBES + 2 * i);
     if (guess.best && *name)

@@ -289,7 +289,7 @@ static bool bind_definitions(const struct binder *binder, const struct model *mo
     int count = model->series_count - model->first_defined;
     system->definitions = arena_array(&system->arena, (size_t)count, sizeof *system->definitions);
     for (int i = 0; i < count && !failed(binder->error); i++)
-        program_compile(&system->formulas,
+        if (model->series[model->first_defined + i].definition.formula) program_compile(&system->formulas,
                         binder->copies[model->series[model->first_defined + i].definition.formula],
                         NO_FORMULA, &system->definitions[i]);
     return !failed(binder->error);

@@ -183,7 +183,7 @@ bool batch_profile(const struct fit_batch *batch, int member, const struct obser
         return false;
     const double *positions =
         line_at(batch, batch->memory.arrays[DATASET_POSITION] ? DATASET_POSITION : DATASET_X,
-                member, -INFINITY);
+                member, observer->times[set]);
     const double *fields[MAX_FIELDS];
     for (int f = 0; f < model->field_count; f++)
         fields[f] = line_at(batch, DATASET_U + f, member, observer->times[set]);

@@ -136,7 +136,7 @@ struct model {
     int layer_count;
     int degree; // 0 if the config leaves it open.
     struct probe_definition *probes;
-    int probe_count;
+    int probe_count, named_probe_count; // Those of the config come first.
 
     struct field_definition fields[MAX_FIELDS]; // u comes first, if it is one.
     struct state_definition states[MAX_STATES];

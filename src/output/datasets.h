@@ -56,7 +56,7 @@ bool dataset_is_built_in(const char *name);
 bool dataset_is_public(const struct dataset *dataset);
 
 static inline bool dataset_is_event(const struct datasets *datasets, int id) {
-    return id >= DATASET_SERIES && id < datasets->first_stage_end && !datasets->list[id].per_row;
+    return id >= DATASET_SERIES && id < datasets->first_stage_end && !datasets->list[id].per_row && datasets->list[id].name;
 }
 
 // Its entries are cycles, and not points.

@@ -90,6 +90,8 @@ bool reduce_events(struct view *view, int64_t member, struct figure *figure) {
         int series = model->first_event + k;
         struct event_mark *mark = &figure->events[figure->event_count];
         *mark = (struct event_mark){model->series[series].name, NAN};
+        if (!mark->name)
+            continue;
         if (!(figure->has_bands ? portray_event(view, figure, series)
                                 : view_read(view, DATASET_SERIES + series,
                                             (struct block){{0, 1}, {member, member + 1}, {0, 1}}, 1,

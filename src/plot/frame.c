@@ -2,10 +2,27 @@
 
 #include "base/files.h"
 
-static bool position_of(struct scanner *scanner, int64_t entry, double *x) {
-    return scan_positions(scanner, (struct span){entry, entry + 1}, x);
+static bool position_of(struct scanner *scanner, int64_t row, int64_t entry, double *x) {
+    return scan_positions(scanner, row, (struct span){entry, entry + 1}, x);
 }
 
+// Where faces move, the axis spans all that the body has covered.
+static bool find_ends(struct scanner *scanner, struct scale *x) {
+    const struct view *view = scanner->view;
+    x->low = INFINITY;
+    x->high = -INFINITY;
+    for (int64_t row = 0; row < (view->config.model.moves ? view->saved.rows : 1); row++) {
+        double ends[2];
+        if (!position_of(scanner, row, 0, &ends[LEFT]) ||
+            !position_of(scanner, row, view->first.sampling.positions - 1, &ends[RIGHT]))
+            return false;
+        x->low = fmin(x->low, ends[LEFT]);
+        x->high = fmax(x->high, ends[RIGHT]);
+    }
+    return true;
+}
+
+// As they are in the last row.
 static bool mark_layers(struct scanner *scanner, struct figure *figure) {
     const struct system *system = &scanner->view->first;
     figure->layer_count = system->mesh.layers->name && system->mesh.layer_count <= MAX_MARKED_LAYERS
@@ -17,9 +34,10 @@ static bool mark_layers(struct scanner *scanner, struct figure *figure) {
         *mark = (struct layer_mark){layer->name, layer->left,
                                     i + 1 < figure->layer_count ? mark[1].from : figure->x.high};
         if (scanner->view->saved.contents.moves_grid &&
-            !position_of(scanner, divide_up(layer->first_stored, system->sampling.stride),
+            !position_of(scanner, scanner->view->saved.rows - 1, divide_up(layer->first_stored, system->sampling.stride),
                          &mark->from))
             return false;
+        mark->from = isnan(mark->from) ? layer->left : mark->from; // Of a member that has ended.
     }
     return true;
 }
@@ -45,8 +63,7 @@ static void widen_thin_layers(struct figure *figure) {
 }
 
 bool frame_space(struct scanner *scanner, struct figure *figure) {
-    if (!position_of(scanner, 0, &figure->x.low) ||
-        !position_of(scanner, scanner->view->first.sampling.positions - 1, &figure->x.high) ||
+    if (!find_ends(scanner, &figure->x) ||
         !mark_layers(scanner, figure))
         return false;
     widen_thin_layers(figure);

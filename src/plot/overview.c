@@ -144,7 +144,7 @@ static bool add_profiles(struct overviewer *overviewer, int field) {
         for (int64_t index = 0; read && index * width < all.end; index++) {
             struct span entries = span_piece(all, width, index);
             read =
-                scan_positions(scanner, entries, overviewer->x) &&
+                scan_positions(scanner, overviewer->last_row, entries, overviewer->x) &&
                 scan_rows(scanner, DATASET_U + field, all.end, entries, take_profile, overviewer);
         }
     }

@@ -11,7 +11,7 @@ enum { PROFILES = MAX_CURVES, PROFILES_WITH_BANDS = 5 };
 
 struct reducer {
     struct view *view;
-    struct scanner scanner;
+    struct scanner scanner, of_positions;
     struct figure *figure;
     int field; // The one in hand, or after the fields a state or a series that the config defines.
     struct portrait *portrait;
@@ -38,6 +38,14 @@ static double time_place(const struct reducer *reducer, int64_t row) {
 static void take_field(void *context, const struct strip *strip) {
     struct reducer *reducer = context;
     struct chart *profiles = &reducer->portrait->profiles;
+    if (strip->row == 0 || reducer->view->config.model.moves) {
+        if (!scan_positions(&reducer->of_positions, strip->row, strip->entries, reducer->x_places))
+            return;
+        for (int64_t i = 0; i < span_size(strip->entries); i++)
+            reducer->x_places[i] = scale_place(&reducer->figure->x, reducer->x_places[i]);
+    }
+    if (isnan(*reducer->x_places))
+        return;
     if (time_place(reducer, strip->row) >= 0)
         map_add(reducer->map, time_place(reducer, strip->row), reducer->x_places,
                 strip->values[MEDIAN], span_size(strip->entries));
@@ -80,10 +88,6 @@ static bool reduce_field(struct reducer *reducer) {
     choose_profiles(reducer);
     for (int64_t index = 0; index * width < all.end; index++) {
         struct span entries = span_piece(all, width, index);
-        if (!scan_positions(&reducer->scanner, entries, reducer->x_places))
-            return false;
-        for (int64_t i = 0; i < span_size(entries); i++)
-            reducer->x_places[i] = scale_place(&figure->x, reducer->x_places[i]);
         if (!scan_rows(&reducer->scanner, DATASET_U + reducer->field, all.end, entries, take_field,
                        reducer))
             return false;
@@ -154,10 +158,10 @@ static bool reduce_series(struct reducer *reducer) {
     struct chart *values = &reducer->portrait->values;
     struct chart *fluxes = &reducer->portrait->fluxes;
     bool is_mobile = reducer->view->config.model.fields[reducer->field].is_mobile;
-    int probes = (int)min64(system->sampling.probe_count, MAX_PROBES);
+    int probes = (int)min64(system->model->named_probe_count, MAX_PROBES);
     bool going = true;
     open_chart(reducer, values,
-               probes < system->sampling.probe_count ? "The first five probes"
+               probes < system->model->named_probe_count ? "The first five probes"
                                                      : (probes ? "Probes" : "The whole body"));
     open_chart(reducer, fluxes, "Fluxes");
     for (int i = 0; going && i < probes; i++) {
@@ -181,7 +185,7 @@ static bool reduce_series(struct reducer *reducer) {
 
 static bool reduce_portrait(struct reducer *reducer) {
     const struct model *model = &reducer->view->config.model;
-    struct portrait *portrait = reducer->portrait = &reducer->figure->portraits[reducer->field];
+    struct portrait *portrait = reducer->portrait = &reducer->figure->portraits[reducer->figure->portrait_count++];
     if (reducer->field >= model->field_count) {
         portrait->name = model->series[first_series(reducer)].name;
         portrait->unit = model->series[first_series(reducer)].unit;
@@ -232,14 +236,13 @@ static bool reduce_portraits(struct reducer *reducer) {
     struct view *view = reducer->view;
     struct figure *figure = reducer->figure;
     const struct model *model = &view->config.model;
-    figure->portrait_count = model->field_count + (figure->is_steady ? 0 : model->state_count);
-    for (int i = model->first_defined;
-         i < min64(model->first_event, model->first_defined + MOST_DEFINED); i++)
-        figure->portrait_count += model->series[i].name && !figure->is_steady;
-    figure->portraits = arena_array(
-        &view->arena, (size_t)figure->portrait_count + MAX_MARKED_EVENTS, sizeof(struct portrait));
-    for (; reducer->field < figure->portrait_count; reducer->field++)
-        if (!figure->portraits || !reduce_portrait(reducer))
+    int defined = (int)min64(model->first_stage - model->first_defined, MOST_DEFINED);
+    int most = model->field_count + (figure->is_steady ? 0 : model->state_count + defined);
+    figure->portraits =
+        arena_array(&view->arena, (size_t)most + MAX_MARKED_EVENTS, sizeof(struct portrait));
+    for (; reducer->field < most; reducer->field++)
+        if (model->series[first_series(reducer)].name &&
+            (!figure->portraits || !reduce_portrait(reducer)))
             return false;
     return true;
 }
@@ -258,7 +261,7 @@ const struct figure *figure_of(struct view *view, int64_t member) {
     const struct output_options *output = &view->config.options.output;
     struct reducer reducer = {view, .figure = arena_array(&view->arena, 1, sizeof(struct figure))};
     struct figure *figure = reducer.figure;
-    if (!figure || !scanner_open(&reducer.scanner, view, member))
+    if (!figure || !scanner_open(&reducer.scanner, view, member) || !scanner_open(&reducer.of_positions, view, member))
         return NULL;
     figure->x_unit = output->x_unit;
     figure->is_steady = view->config.options.is_steady && output->stores_field;

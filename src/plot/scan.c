@@ -87,11 +87,11 @@ bool scan_rows(struct scanner *scanner, int id, int64_t columns, struct span ent
     return true;
 }
 
-bool scan_positions(struct scanner *scanner, struct span entries, double *x) {
+bool scan_positions(struct scanner *scanner, int64_t row, struct span entries, double *x) {
     struct view *view = scanner->view;
     int64_t columns = view->first.sampling.positions;
     int64_t members = members_taken(scanner, columns);
-    struct block block = {{0, 1}, first_members(scanner, members), entries};
+    struct block block = {{row, row + 1}, first_members(scanner, members), entries};
     if (!view->saved.contents.moves_grid)
         return view_read(view, DATASET_X, block, 1, x);
     if (!view_read(view, DATASET_POSITION, block, member_spacing(scanner, columns), scanner->block))

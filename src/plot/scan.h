@@ -29,5 +29,6 @@ int64_t scan_width(const struct scanner *scanner, int64_t columns);
 bool scan_rows(struct scanner *scanner, int id, int64_t columns, struct span entries,
                void (*take)(void *context, const struct strip *strip), void *context);
 
-// Of those entries; their medians, if the sweep moves the grid.
-bool scan_positions(struct scanner *scanner, struct span entries, double *x);
+// Of those entries at a row; their medians, if the sweep moves the grid. It must not be called on a
+// scanner that is giving rows.
+bool scan_positions(struct scanner *scanner, int64_t row, struct span entries, double *x);

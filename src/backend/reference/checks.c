@@ -26,6 +26,17 @@ static bool conducts(const struct solver *solver, int f, int64_t point) {
     return is_valid;
 }
 
+// The slope of the flux by u.
+static double plain_speed_at_end(const struct solver *solver, int f, int side) {
+    int64_t point = end_point(solver->run.member, side);
+    struct variation others[OTHER_ROOM];
+    const struct functions functions = table_of(&solver->run, f, others);
+    plain_others(&solver->now, point - side, true, others);
+    return function_at(&functions, FUNCTION_FLUX, cell_at(solver->run.member, point).x,
+                       (double)solver->now.u[plain_index(&solver->run, point, f)], solver->now.t)
+        .derivative;
+}
+
 static bool flows_back(const struct solver *solver, int f, int side) {
     const struct member *member = solver->run.member;
     const struct field_terms *field = &solver->run.op->fields[f];
@@ -35,6 +46,7 @@ static bool flows_back(const struct solver *solver, int f, int side) {
         field->has_given_velocity
             ? given_at(member, field_coefficient(f, GIVEN_VELOCITY), side * (member->points - 2))
             : plain_at_end(&solver->now, f, FUNCTION_VELOCITY, side);
+    velocity += plain_speed_at_end(solver, f, side);
     return (side == LEFT ? velocity : -velocity) > member->slight_velocity[side];
 }
 
@@ -49,6 +61,8 @@ bool plain_result_is_valid(struct solver *solver) {
         if (!conducts(solver, f, point))
             solver->invalid =
                 (struct fault){solver->now.t, point, FAULT_CONDUCTIVITY, .unknown = (short)f};
+        else if (op->fields[f].storage_form >= STORAGE_BY_RATE && plain_mass(&solver->now, f, point) < 0)
+            solver->invalid = (struct fault){solver->now.t, point, FAULT_CAPACITY, .unknown = (short)f};
         else if (is_end && flows_back(solver, f, point > 0))
             solver->invalid = (struct fault){solver->now.t, point, FAULT_BACKFLOW, .unknown = (short)f};
         if (solver->invalid.kind != FAULT_NONE ||
@@ -73,7 +87,7 @@ static struct bounds point_path(const struct solver *solver, int f, int64_t poin
     if (solver->run.op->fields[f].enthalpy)
         return bounds_between((double)solver->start[i], (double)solver->now.u[i]);
     for (int stage = 1; stage < scheme->tableau.stages; stage++)
-        changes[stage] = (double)solver->increments[stage].fields[i];
+        changes[stage] = (double)solver->increments[stage].values[i];
     return path_through(scheme, (double)solver->start[i], changes);
 }
 
@@ -98,7 +112,8 @@ static void vary(const struct solver *solver, int64_t point, bool of_interval,
                                : bounds_between(earlier[n].range.low, others[n].range.low),
                            n < op->field_count ? TINY_PART * solver->run.scales[n].allowed : 0);
     for (int i = 0; op->state_count > 0 && i < operator_inputs(op); i++)
-        inputs_among(op, others)[i] = variation_over(plain_input_range(solver, i), 0);
+        if (i >= op->state_count || !is_of_mesh(op, i))
+            inputs_among(op, others)[i] = variation_over(plain_input_range(solver, i), 0);
 }
 
 // The change of an unknown that one function's roughness may have made at a point.
@@ -116,14 +131,13 @@ static double rough_change_at(const struct solver *solver, const struct trial_st
     double u = path.high;
     if (unknown < run->op->field_count) {
         u = (double)solver->now.u[plain_index(run, point, unknown)];
-        mass = mass_of(run->member, unknown, point) *
-               plain_storage(run, unknown, point, u, u).capacity;
+        mass = plain_mass(&solver->now, unknown, point);
     }
     if (is_on_intervals(which)) {
         double ahead = (double)solver->now.u[plain_index(run, point + 1, unknown)];
         path.high = interval_path_end(path.low, path.high, ahead - u);
         weight = which == FUNCTION_CONDUCTIVITY ? cell.geometry * fabs(ahead - u)
-                                                : cell.area * fmax(fabs(u), fabs(ahead));
+                                                : cell.area * (which == FUNCTION_FLUX ? 1 : fmax(fabs(u), fabs(ahead)));
     }
     double rough = path_roughness(inspection, x, path.low, path.high);
     if (!(rough > 0))
@@ -137,6 +151,9 @@ static double rough_change_at(const struct solver *solver, const struct trial_st
         is_on_intervals(which)
             ? 0
             : function_at(&inspection->functions, which, x, u, trial->to).derivative;
+    if (unknown >= run->op->field_count)
+        return rough_state_change(run->op->state_kinds[unknown - run->op->field_count], rough, trial->duration,
+                                  finite_or_zero(derivative));
     return rough_change(bound_product(rough, weight), trial->duration, mass,
                         weight * finite_or_zero(derivative));
 }
@@ -162,6 +179,6 @@ void plain_sampling_error(const struct solver *solver, struct trial_step *trial)
                 change = greater(
                     change, rough_change_at(solver, trial, unknown, point, &inspection, others));
         note_sampling_error(run->control, trial, function, which >= FUNCTION_HELD, change,
-                            run->scales[unknown].allowed, inspection.meets_pole);
+                            allowed_roughness(run, unknown), inspection.meets_pole);
     }
 }

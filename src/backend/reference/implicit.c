@@ -34,10 +34,13 @@ static int64_t point_at(const struct solver *solver, int64_t i) {
 static void combine(const struct solver *solver, const struct amounts *amounts,
                     const double *weights, int count, struct amounts *sum) {
     *sum = (struct amounts){
-        .fields = memset(sum->fields, 0, (size_t)plain_values(solver) * sizeof(wide))};
+        .fields = memset(sum->fields, 0, (size_t)plain_values(solver) * sizeof(wide)),
+        .values = memset(sum->values, 0, (size_t)plain_values(solver) * sizeof(wide))};
     for (int j = 0; j < count; j++) {
-        for (int64_t i = 0; weights[j] != 0 && i < plain_values(solver); i++)
+        for (int64_t i = 0; weights[j] != 0 && i < plain_values(solver); i++) {
             sum->fields[i] += weights[j] * amounts[j].fields[i];
+            sum->values[i] += weights[j] * amounts[j].values[i];
+        }
         for (int k = 0; weights[j] != 0 && k < solver->run.op->state_count; k++)
             sum->states[k] += weights[j] * amounts[j].states[k];
         for (int i = 0; weights[j] != 0 && i < 2 * solver->run.op->field_count; i++)
@@ -52,8 +55,8 @@ static void move_to(struct solver *solver, const double *weights, int stages, do
     solver->now.t = t;
     for (int64_t i = 0; i < plain_values(solver); i++)
         solver->now.u[i] =
-            solver->gained.fields[i] == 0
-                ? solver->start[i]
+            solver->gained.fields[i] == 0 || run->op->fields[field_at(solver, i)].amounts
+                ? solver->start[i] + solver->gained.values[i]
                 : plain_invert(run, field_at(solver, i), point_at(solver, i), solver->start[i],
                                solver->gained.fields[i], solver->now.u[i]);
     for (int k = 0; k < run->op->state_count; k++)
@@ -97,6 +100,7 @@ static void take_explicit_stage(struct solver *solver, double h) {
     struct amounts *slopes = &solver->slopes[0];
     for (int64_t i = 0; i < plain_values(solver); i++)
         slopes->fields[i] = h * plain_gain(&solver->now, field_at(solver, i), point_at(solver, i));
+    memset(slopes->values, 0, (size_t)plain_values(solver) * sizeof(wide));
     for (int f = 0; f < run->op->field_count; f++)
         for (int side = LEFT; side <= RIGHT; side++) {
             wide *slope = &slopes->fields[plain_index(run, end_point(run->member, side), f)];
@@ -104,6 +108,9 @@ static void take_explicit_stage(struct solver *solver, double h) {
                 solver->now.held[f][side] ? -*slope / h : given_inflow(solver, f, side);
             *slope += slopes->ends[f][side] = h * solver->flows[f][side];
         }
+    for (int64_t i = 0; i < plain_values(solver); i++)
+        if (run->op->fields[field_at(solver, i)].start_rate)
+            slopes->fields[i] = h * solver->kept[i];
     stage_find_inputs(solver);
     for (int k = 0; k < run->op->state_count; k++)
         slopes->states[k] = h * stage_rate(solver, k);
@@ -115,7 +122,11 @@ static void find_slopes(struct solver *solver, int stage, double diagonal) {
     struct amounts *slopes = &solver->slopes[stage];
     const struct amounts both[] = {solver->gained, solver->known};
     combine(solver, both, (double[]){1 / diagonal, -1 / diagonal}, 2, slopes);
+    for (int k = 0; k < solver->run.op->state_count; k++)
+        if (is_algebraic(solver->run.op->state_kinds[k]))
+            slopes->states[k] = -solver->known.states[k] / diagonal;
     for (int64_t i = 0; i < plain_values(solver); i++)
+        if (!solver->run.op->fields[field_at(solver, i)].start_rate)
         slopes->fields[i] = (stage_storage(solver, solver->gained.fields, field_at(solver, i),
                                            point_at(solver, i)) -
                              solver->known.fields[i]) /
@@ -159,7 +170,9 @@ static double estimate_error(struct solver *solver) {
     for (int64_t i = 0; i < plain_values(solver); i++) {
         wide u = solver->now.u[i];
         solver->correction[i] =
-            with_dense_error((double)sum->fields[i], (double)parts[1].fields[i]) /
+            run->op->fields[field_at(solver, i)].amounts
+                ? with_dense_error((double)sum->values[i], (double)parts[1].values[i])
+                : with_dense_error((double)sum->fields[i], (double)parts[1].fields[i]) /
             plain_storage(run, field_at(solver, i), point_at(solver, i), u, u).capacity;
         error =
             greater(error, (double)fminl(UNBOUNDED, fabsl(solver->correction[i]) *
@@ -175,7 +188,7 @@ static double estimate_error(struct solver *solver) {
 
 static bool try_step(struct solver *solver, struct trial_step *trial) {
     const struct integration *run = &solver->run;
-    hold_ends(solver, time_inside(trial, trial->from));
+    hold_ends(solver, time_inside(trial, trial->kind == IMPULSE ? trial->to : trial->from));
     solver->invalid.kind = FAULT_NONE;
     bool solved = take_stages(solver, trial) &&
                   (trial->kind != REGULAR_STEP || plain_result_is_valid(solver));
@@ -197,14 +210,16 @@ static bool try_step(struct solver *solver, struct trial_step *trial) {
 static double storing_by_steps(const struct solver *solver, const struct trial_step *trial,
                                double t, int f, int side) {
     const struct integration *run = &solver->run;
-    const struct stage_weights weights =
-        dense_weights(&run->control->scheme, moment_at(&run->control->scheme, trial, t).part, true);
+    const struct moment moment = moment_at(&run->control->scheme, trial, t);
+    const struct stage_weights weights = slope_weights_at(&run->control->scheme, moment);
     int64_t point = end_point(run->member, side);
     wide rate = 0;
-    for (int j = 1; j < run->control->scheme.tableau.stages; j++) {
+    if (moment.duration == 0)
+        return 0;
+    for (int j = 1; j < moment.stages; j++) {
         const wide *gains = solver->increments[j].fields;
         rate += weights.of[j] * stage_storage(solver, gains, f, point);
-        if (!run->op->fields[f].ends[side].value_by)
+        if (!fills_by_steps(run->op, f, side, f))
             rate -=
                 weights.of[j] * mass_of(run->member, f, point) * gains[plain_index(run, point, f)];
     }
@@ -215,7 +230,6 @@ static wide held_inflow(const struct solver *solver, const struct trial_step *tr
                         int f, int side) {
     const struct integration *run = &solver->run;
     int64_t point = end_point(run->member, side);
-    wide u = solver->now.u[plain_index(run, point, f)];
     bool has_history = trial->kind == REGULAR_STEP || run->controller.has_history != 0;
     wide storing = trial->kind == REGULAR_STEP ? storing_by_steps(solver, trial, t, f, side)
                                                : (has_history ? run->ends[f][side].storing : 0);
@@ -223,8 +237,8 @@ static wide held_inflow(const struct solver *solver, const struct trial_step *tr
         if (run->op->fields[f].adds[g])
             storing +=
                 multiple_of(run->op, run->member, f, g) * plain_source(&solver->now, g, point);
-    if (!has_history || !run->op->fields[f].ends[side].value_by)
-        storing += mass_of(run->member, f, point) * plain_storage(run, f, point, u, u).capacity *
+    if (!has_history || !fills_by_steps(run->op, f, side, f))
+        storing += plain_mass(&solver->now, f, point) *
                    plain_at_end(&solver->now, f, FUNCTION_VALUE_RATE + side, side);
     return storing - plain_gain(&solver->now, f, point);
 }
@@ -252,14 +266,26 @@ static void observe_end(struct solver *solver, const struct trial_step *trial, d
     wide value = plain_at_end(&solver->now, f, FUNCTION_VALUE + side, side);
     wide gain = plain_storage(run, f, point, solver->now.u[i], value).gain;
     solver->now.u[i] = value;
+    if (run->op->fields[f].storage_form >= STORAGE_BY_RATE)
+        return;
     solver->gained.fields[i] += gain;
     solver->gained.ends[f][side] += gain * mass_of(run->member, f, point);
 }
 
 static void move_within(struct solver *solver, const struct trial_step *trial, double t) {
     const struct scheme *scheme = &solver->run.control->scheme;
-    move_to(solver, weights_at(scheme, moment_at(scheme, trial, t)).of,
-            last_stage(scheme, trial) + 1, time_inside(trial, t));
+    const struct discrete_operator *op = solver->run.op;
+    const struct moment moment = moment_at(scheme, trial, t);
+    const struct stage_weights slopes = slope_weights_at(scheme, moment);
+    move_to(solver, weights_at(scheme, moment).of, moment.stages, time_inside(trial, t));
+    // A face's velocity is the slope of its position's dense output.
+    for (int k = 0; moment.duration > 0 && k < op->state_count; k++) {
+        if (op->state_kinds[k] != STATE_VELOCITY)
+            continue;
+        solver->now.states[k] = 0;
+        for (int j = 1; j < moment.stages; j++)
+            solver->now.states[k] += slopes.of[j] * solver->increments[j].states[op->state_of[k]] / moment.duration;
+    }
 }
 
 static void observe(struct solver *solver, const struct trial_step *trial, double t) {
@@ -318,6 +344,19 @@ static void write_field(const struct solver *solver, int f, void *values, int va
     }
 }
 
+// du/dt. The last stage's slope is that at the end, and damps a stiff mode as the step does.
+static wide rate_of(const struct solver *solver, const struct trial_step *trial, double t, int64_t i) {
+    const struct scheme *scheme = &solver->run.control->scheme;
+    const struct moment moment = moment_at(scheme, trial, t);
+    const struct stage_weights weights = slope_weights_at(scheme, moment);
+    wide rate = 0;
+    if (moment.part == 1 && trial->kind == REGULAR_STEP)
+        return solver->slopes[moment.stages - 1].fields[i] / moment.duration;
+    for (int j = 1; moment.duration > 0 && j < moment.stages; j++)
+        rate += weights.of[j] * solver->increments[j].fields[i] / moment.duration;
+    return rate;
+}
+
 // A checkpoint holds doubles, so each step starts from those.
 static void accept_step(struct solver *solver, const struct trial_step *trial, double t) {
     struct integration *run = &solver->run;
@@ -325,13 +364,15 @@ static void accept_step(struct solver *solver, const struct trial_step *trial, d
     for (int i = 0; i < 2 * run->op->field_count; i++) {
         add_uptake(&run->ends[i / 2][i % 2], (double)solver->gained.ends[i / 2][i % 2]);
         run->ends[i / 2][i % 2].storing =
-            trial->kind == REGULAR_STEP ? storing_by_steps(solver, trial, t, i / 2, i % 2) : 0;
+            storing_by_steps(solver, trial, t, i / 2, i % 2);
     }
     for (int k = 0; k < run->op->state_count; k++)
         run->states[k] = (double)solver->now.states[k];
     for (int64_t i = 0; i < plain_values(solver); i++) {
         solver->start[i] = (double)solver->now.u[i];
-        solver->enthalpy[i] = (double)(solver->enthalpy[i] + solver->gained.fields[i]);
+        solver->kept[i] = (double)(run->op->fields[field_at(solver, i)].start_rate
+                                       ? rate_of(solver, trial, t, i)
+                                       : solver->kept[i] + solver->gained.fields[i]);
     }
 }
 
@@ -342,7 +383,7 @@ static void start_again(struct solver *solver, const double *vector) {
     for (int64_t i = 0; i < plain_values(solver); i++) {
         int f = field_at(solver, i);
         solver->start[i] = vector[f * points + point_at(solver, i)];
-        solver->enthalpy[i] = op->fields[f].enthalpy
+        solver->kept[i] = op->fields[f].kept
                                   ? vector[checkpoint_kept(op, points, f) + point_at(solver, i)]
                                   : 0;
     }
@@ -355,9 +396,9 @@ static void store_checkpoint(const struct solver *solver) {
     for (int64_t i = 0; i < plain_values(solver); i++) {
         int f = field_at(solver, i);
         run->vector[f * points + point_at(solver, i)] = (double)solver->start[i];
-        if (run->op->fields[f].enthalpy)
+        if (run->op->fields[f].kept)
             run->vector[checkpoint_kept(run->op, points, f) + point_at(solver, i)] =
-                (double)solver->enthalpy[i];
+                (double)solver->kept[i];
     }
 }
 
@@ -370,7 +411,7 @@ static void locate_fault(const struct solver *solver, struct fault *fault) {
         if (fabsl(sizes[i]) * scales[field_at(solver, i)].weight >
             fabsl(sizes[worst]) * scales[field_at(solver, worst)].weight)
             worst = i;
-    fault->unknown = field_at(solver, worst);
+    fault->unknown = (short)field_at(solver, worst);
     fault->point = point_at(solver, worst);
 }
 
@@ -389,7 +430,7 @@ static size_t lay_out(const struct system *system, struct solver *solver) {
     solver->matrix = stage_matrix(system->op, system->mesh.points);
     solver->matrix.entries = carve(&carver, (size_t)banded_size(&solver->matrix), sizeof(wide));
     size_t values = (size_t)solver->matrix.order;
-    wide **arrays[] = {&solver->now.u,  &solver->start,         &solver->enthalpy,
+    wide **arrays[] = {&solver->now.u,  &solver->start,         &solver->kept, &solver->gained.values, &solver->known.values,
                        &solver->sides,  &solver->correction,    &solver->last_correction,
                        &solver->before, &solver->gained.fields, &solver->known.fields};
     for (size_t i = 0; i < sizeof arrays / sizeof *arrays; i++)
@@ -397,6 +438,8 @@ static size_t lay_out(const struct system *system, struct solver *solver) {
     for (int stage = 0; stage < MAX_STAGES; stage++) {
         solver->increments[stage].fields = carve(&carver, values, sizeof(wide));
         solver->slopes[stage].fields = carve(&carver, values, sizeof(wide));
+        solver->increments[stage].values = carve(&carver, values, sizeof(wide));
+        solver->slopes[stage].values = carve(&carver, values, sizeof(wide));
     }
     return carver.used;
 }

@@ -1,19 +1,11 @@
 #include "backend/reference/stage.h"
 
-#include <string.h>
+#include "numerics/physics.h"
 
-enum { MAX_ITERATIONS = 60 };
+#include <string.h>
 
 // A difference is taken over this part of an unknown's size.
 static const double DIFFERENCE = 1e-7;
-
-// Corrections count in what is allowed. They end below the first of these, or below the second if
-// they have stopped shrinking.
-static const double CONVERGED = 1e-5, STALLED = 0.3;
-
-// In an impulse, what comes in counts as a flow that lasts for this instant. What the rates' other
-// terms come to in that time is less than the second.
-static const double INSTANT = 1e-100, NEGLIGIBLE = 1e-65;
 
 // A flow depends on so many points on each side of its interval.
 static int flow_reach(const struct discrete_operator *op) {
@@ -42,12 +34,19 @@ static bool is_held(const struct solver *solver, int f, int64_t point) {
            (point == solver->run.member->points - 1 && solver->now.held[f][RIGHT]);
 }
 
+// Whether a point shares its balance with the next.
+static bool is_joined(const struct solver *solver, int f, int64_t point) {
+    const struct member *member = solver->run.member;
+    return is_tied(member, f, point) ||
+           given_at(member, field_coefficient(f, GIVEN_JOINT), point) == INFINITY;
+}
+
 // The row that has a point's balance, or -1. The own row of a held or tied point has its condition.
 static int64_t balance_row(const struct solver *solver, int f, int64_t point) {
     if (point < 0 || is_held(solver, f, point))
         return -1;
     const struct member *member = solver->run.member;
-    return column_of(solver, is_tied(member, f, point) ? point_after(member, point) : point, f);
+    return column_of(solver, is_joined(solver, f, point) ? point_after(member, point) : point, f);
 }
 
 static double tie_of(const struct solver *solver, int f, int64_t point) {
@@ -58,11 +57,33 @@ static double tie_of(const struct solver *solver, int f, int64_t point) {
 wide stage_storage(const struct solver *solver, const wide *gains, int f, int64_t point) {
     const struct integration *run = &solver->run;
     wide sum = 0;
+    if (run->op->fields[f].start_rate)
+        return plain_mass(&solver->now, f, point) * gains[plain_index(run, point, f)];
     for (int g = 0; g < run->op->field_count; g++)
         if (is_summed(run->op, f, g))
             sum += (wide)multiple_of(run->op, run->member, f, g) * mass_of(run->member, g, point) *
                    gains[plain_index(run, point, g)];
     return sum;
+}
+
+// What a point has stored beyond what the earlier stages fix.
+static wide storage_excess(const struct solver *solver, int f, int64_t point) {
+    wide known = solver->run.op->fields[f].start_rate
+                     ? stage_storage(solver, solver->known.fields, f, point)
+                     : solver->known.fields[plain_index(&solver->run, point, f)];
+    return stage_storage(solver, solver->gained.fields, f, point) - known;
+}
+
+// Makes `gained` that of `now`, for the fields whose u does not follow from it.
+static void follow_values(struct solver *solver) {
+    const struct integration *run = &solver->run;
+    for (int64_t i = 0; i < plain_values(solver); i++) {
+        int f = (int)(i % run->op->field_count);
+        solver->gained.values[i] = solver->now.u[i] - solver->start[i];
+        if (run->op->fields[f].amounts)
+            solver->gained.fields[i] =
+                plain_amount(&solver->now, f, i / run->op->field_count).value - solver->kept[i];
+    }
 }
 
 void stage_find_scales(struct solver *solver, double multiple) {
@@ -79,93 +100,6 @@ void stage_find_scales(struct solver *solver, double multiple) {
         note_range(run, n, now);
     }
     set_allowed(run, multiple);
-}
-
-static double body_series(const struct solver *solver, int f, int which) {
-    const struct member *member = solver->run.member;
-    wide sum = which == SERIES_MIN ? INFINITY : (which == SERIES_MAX ? -INFINITY : 0);
-    for (int64_t point = 0; point < member->points; point++) {
-        int64_t i = plain_index(&solver->run, point, f);
-        wide u = solver->now.u[i];
-        if (which <= SERIES_MAX && has_elements(&solver->run) &&
-            point % (degree_of(&solver->run) + 1) == 0) {
-            struct polynomial polynomial = plain_polynomial(&solver->now, f, point);
-            double sign = which == SERIES_MIN ? -1 : 1;
-            u = sign * polynomial_peak(&polynomial, sign, -INFINITY);
-        }
-        if (which <= SERIES_MAX)
-            sum = which == SERIES_MIN ? fminl(sum, u) : fmaxl(sum, u);
-        else if (which == SERIES_MEAN)
-            sum += u * cell_at(member, point).volume / member->volume;
-        else
-            sum += mass_of(member, f, point) * (solver->run.op->fields[f].enthalpy
-                                                    ? solver->enthalpy[i] + solver->gained.fields[i]
-                                                    : u);
-    }
-    return (double)sum;
-}
-
-static double probe_flow(const struct solver *solver, int f, int64_t interval) {
-    const struct integration *run = &solver->run;
-    if (!run->op->is_ring && (interval < 0 || interval == run->member->points - 1))
-        return (double)(interval < 0 ? solver->flows[f][LEFT] : -solver->flows[f][RIGHT]);
-    return (double)plain_flow(&solver->now, f, interval);
-}
-
-static double element_probe(const struct solver *solver, int f, const struct probe_weights *probe,
-                            bool of_flux) {
-    wide sum = 0;
-    for (int n = 0; n <= solver->run.op->degree + of_flux; n++)
-        if (!of_flux)
-            sum +=
-                probe->of_nodes[n] * solver->now.u[plain_index(&solver->run, probe->point + n, f)];
-        else if (probe->of_flows[n] != 0)
-            sum += probe->of_flows[n] * probe_flow(solver, f, probe->point + n - 1);
-    return (double)sum;
-}
-
-double stage_series(const struct solver *solver, int number) {
-    const struct integration *run = &solver->run;
-    int f = number / series_per_field(run->op->probe_count);
-    int which = number % series_per_field(run->op->probe_count);
-    int side = (which - SERIES_INFLOW) % 2;
-    if (which <= SERIES_TOTAL)
-        return body_series(solver, f, which);
-    if (which < SERIES_STEPS && !is_open(&run->op->fields[f].ends[side]))
-        return 0;
-    if (which < SERIES_UPTAKE)
-        return (double)(solver->flows[f][side] / run->member->areas[side]);
-    if (which < SERIES_PROBES)
-        return which == SERIES_STEPS
-                   ? 0
-                   : (double)(run->ends[f][side].uptake + solver->gained.ends[f][side]);
-    const struct probe_weights *probe = probe_of(run->member, (which - SERIES_PROBES) / 2);
-    if (has_elements(run))
-        return element_probe(solver, f, probe, series_is_flux(which));
-    if (series_is_flux(which))
-        return probe_flux(probe, probe_flow(solver, f, probe->point + probe->intervals[0]),
-                          probe_flow(solver, f, probe->point + probe->intervals[1]));
-    return probe_value(probe, (double)solver->now.u[plain_index(run, probe->point, f)],
-                       (double)solver->now.u[plain_index(run, probe->point + 1, f)]);
-}
-
-void stage_find_inputs(struct solver *solver) {
-    const struct discrete_operator *op = solver->run.op;
-    for (int i = 0; i < operator_inputs(op); i++)
-        solver->inputs[i] = i < op->state_count
-                                ? (double)solver->now.states[i]
-                                : stage_series(solver, op->watched_series[i - op->state_count]);
-}
-
-double stage_rate(const struct solver *solver, int k) {
-    const struct discrete_operator *op = solver->run.op;
-    struct variation others[OTHER_ROOM];
-    const struct functions functions = table_of(&solver->run, op->field_count + k, others);
-    for (int i = 0; i < operator_inputs(op); i++)
-        inputs_among(op, others)[i] = fixed_at(
-            i < op->state_count ? shown_state(op, i, solver->inputs[i]) : solver->inputs[i]);
-    return function_value(&functions, FUNCTION_SOURCE, 0, inputs_among(op, others)[k].range.low,
-                          solver->now.t);
 }
 
 // A term of the balances. It comes into one point, and may leave another.
@@ -197,19 +131,14 @@ static wide difference_of(const struct solver *solver, const struct plain_term *
     return slope;
 }
 
-// Adds weight * term to the right-hand sides, and if asked takes its derivatives from the matrix.
-// An unknown that is exactly 0 has nothing to grow from.
-static void add_term(struct solver *solver, struct plain_term term, bool with_derivatives) {
+// Takes the derivatives of factor * term from the matrix. The term is added to the first row, and
+// taken from the second. An unknown that is exactly 0 has nothing to grow from.
+static void add_derivatives(struct solver *solver, struct plain_term term, const int64_t rows[2], wide factor) {
     const struct integration *run = &solver->run;
-    int64_t rows[] = {balance_row(solver, term.f, term.enters),
-                      balance_row(solver, term.f, term.leaves)};
     wide value = term.value(&solver->now, term.f, term.point);
-    for (int n = 0; n < 2; n++)
-        if (rows[n] >= 0)
-            solver->sides[rows[n]] += (n == 0 ? 1 : -1) * solver->weight * value;
     int64_t count =
         min64(span_size(term.offsets), run->op->is_ring ? run->member->points : INT32_MAX);
-    for (int64_t i = 0; with_derivatives && i < count * run->op->field_count; i++) {
+    for (int64_t i = 0; i < count * run->op->field_count; i++) {
         int g = (int)(i % run->op->field_count);
         int64_t point =
             plain_neighbour(run, term.point, (int)(term.offsets.first + i / run->op->field_count));
@@ -226,28 +155,50 @@ static void add_term(struct solver *solver, struct plain_term term, bool with_de
             derivative = fabsl(other) < 0.5 * fabsl(derivative) && kept != 0 ? other : derivative;
         }
         if (!isfinite(derivative) ||
-            (term.leaves < 0 && g == term.f && kept == 0 && derivative > 0 && run->op->may_branch))
+            (factor > 0 && term.leaves < 0 && g == term.f && kept == 0 && derivative > 0 && run->op->may_branch))
             continue;
         for (int n = 0; n < 2; n++)
             add_entry(solver, rows[n], column_of(solver, point, g),
-                      (n == 0 ? -1 : 1) * solver->weight * derivative);
+                      (n == 0 ? -1 : 1) * factor * derivative);
     }
+}
+
+// Adds weight * term to the right-hand sides, and if asked to the matrix.
+static void add_term(struct solver *solver, struct plain_term term, bool with_derivatives) {
+    int64_t rows[] = {balance_row(solver, term.f, term.enters),
+                      balance_row(solver, term.f, term.leaves)};
+    wide value = term.value(&solver->now, term.f, term.point);
+    for (int n = 0; n < 2; n++)
+        if (rows[n] >= 0)
+            solver->sides[rows[n]] += (n == 0 ? 1 : -1) * solver->weight * value;
+    if (with_derivatives)
+        add_derivatives(solver, term, rows, solver->weight);
+}
+
+// Of the points that a source or a storage depends on.
+static struct span point_offsets(const struct integration *run, int64_t point) {
+    int degree = run->op->degree;
+    if (!run->op->has_point_gradients)
+        return (struct span){0, 1};
+    return degree == 1 ? (struct span){-1, 2} : span_shift((struct span){0, degree + 1}, -(point % (degree + 1)));
+}
+
+static wide amount_in_cell(const struct plain_state *state, int f, int64_t point) {
+    return (wide)mass_of(state->run->member, f, point) * plain_amount(state, f, point).value;
 }
 
 static void add_storage(struct solver *solver, int f, int64_t point, bool with_derivatives) {
     const struct integration *run = &solver->run;
     int64_t row = balance_row(solver, f, point);
     if (row >= 0)
-        solver->sides[row] += solver->known.fields[plain_index(run, point, f)] -
-                              stage_storage(solver, solver->gained.fields, f, point);
-    for (int g = 0; with_derivatives && g < run->op->field_count; g++) {
-        wide u = solver->now.u[plain_index(run, point, g)];
+        solver->sides[row] -= storage_excess(solver, f, point);
+    if (with_derivatives && run->op->fields[f].amounts)
+        add_derivatives(solver, (struct plain_term){amount_in_cell, f, point, point_offsets(run, point), point, -1},
+                        (int64_t[]){row, -1}, -1);
+    for (int g = 0; with_derivatives && !run->op->fields[f].amounts && g < run->op->field_count; g++)
         if (is_summed(run->op, f, g))
             add_entry(solver, row, column_of(solver, point, g),
-                      (wide)multiple_of(run->op, run->member, f, g) *
-                          mass_of(run->member, g, point) *
-                          plain_storage(run, g, point, u, u).capacity);
-    }
+                      (wide)multiple_of(run->op, run->member, f, g) * plain_mass(&solver->now, g, point));
 }
 
 static void add_condition(struct solver *solver, int f, int64_t point, bool with_derivatives) {
@@ -255,6 +206,13 @@ static void add_condition(struct solver *solver, int f, int64_t point, bool with
     int64_t row = column_of(solver, point, f);
     int64_t after = point_after(run->member, point);
     bool is_tie = !is_held(solver, f, point);
+    if (is_tie && !is_tied(run->member, f, point)) {
+        solver->sides[row] = -plain_gap(&solver->now, f, point);
+        if (with_derivatives)
+            add_derivatives(solver, (struct plain_term){plain_gap, f, point, {0, 2}, point, after},
+                            (int64_t[]){row, -1}, -1);
+        return;
+    }
     wide wanted = is_tie ? tie_of(solver, f, point) * solver->now.u[plain_index(run, after, f)]
                          : plain_at_end(&solver->now, f, FUNCTION_VALUE + (point > 0), point > 0);
     solver->sides[row] = wanted - solver->now.u[plain_index(run, point, f)];
@@ -276,6 +234,7 @@ static struct span flow_offsets(const struct integration *run, int64_t point) {
 static void assemble(struct solver *solver, bool with_derivatives) {
     const struct integration *run = &solver->run;
     int reach = flow_reach(run->op);
+    follow_values(solver);
     memset(solver->sides, 0, (size_t)plain_values(solver) * sizeof(wide));
     if (with_derivatives)
         memset(solver->matrix.entries, 0, (size_t)banded_size(&solver->matrix) * sizeof(wide));
@@ -288,7 +247,7 @@ static void assemble(struct solver *solver, bool with_derivatives) {
             add_condition(solver, f, point, with_derivatives);
         if (solver->weight == 0)
             continue;
-        add_term(solver, (struct plain_term){plain_source, f, point, {0, 1}, point, -1},
+        add_term(solver, (struct plain_term){plain_source, f, point, point_offsets(run, point), point, -1},
                  with_derivatives);
         if (after >= 0 && run->op->fields[f].is_mobile)
             add_term(
@@ -320,6 +279,27 @@ static double solve_correction(struct solver *solver) {
     return size;
 }
 
+// A correction must not leap from where the storage is flat far into where it is steep. This is the
+// part of it that stores twice what its slope says, or that goes just beyond the flat range.
+static wide tolerable_part(struct solver *solver, int f, int64_t point, wide change) {
+    enum { HALVINGS = 40 };
+    static const double JUST_BEYOND = 1e-6;
+    wide *u = &solver->now.u[plain_index(&solver->run, point, f)];
+    wide from = *u = solver->before[plain_index(&solver->run, point, f)];
+    struct term start = plain_amount(&solver->now, f, point);
+    *u = from + change;
+    double whole = fabs(plain_amount(&solver->now, f, point).value - start.value);
+    double most = fmax(2 * fabs(finite_or_zero(start.derivative) * (double)change), JUST_BEYOND * whole) +
+                  rounding_margin(start.value, start.value);
+    struct bounds part = {0, 1};
+    for (int n = 0; whole > most && n < HALVINGS; n++) {
+        double middle = 0.5 * (part.low + part.high);
+        *u = from + middle * change;
+        *(fabs(plain_amount(&solver->now, f, point).value - start.value) > most ? &part.high : &part.low) = middle;
+    }
+    return part.high;
+}
+
 // Moves from `before` by the correction. It is Y that takes it, so that an iterate cannot
 // leap over a melting range, except at a point whose u has a condition.
 static bool apply_correction(struct solver *solver) {
@@ -329,6 +309,8 @@ static bool apply_correction(struct solver *solver) {
         int64_t point = i / run->op->field_count;
         wide *u = &solver->now.u[i];
         wide change = solver->correction[i];
+        if (run->op->fields[f].amounts && run->op->fields[f].melts && !is_held(solver, f, point))
+            change *= tolerable_part(solver, f, point, change);
         struct plain_storage storage =
             plain_storage(run, f, point, solver->start[i], solver->before[i]);
         *u = solver->before[i] + change;
@@ -367,26 +349,25 @@ static void find_inflows(struct solver *solver) {
             wide amount = 0;
             if (solver->now.held[f][side])
                 amount =
-                    stage_storage(solver, solver->gained.fields, f, point) -
-                    solver->known.fields[plain_index(run, point, f)] - leftover(solver, f, side) -
+                    storage_excess(solver, f, point) - leftover(solver, f, side) -
                     (solver->weight != 0 ? solver->weight * plain_gain(&solver->now, f, point) : 0);
             else if (run->op->fields[f].ends[side].flux && solver->weight != 0)
                 amount = solver->weight * given_inflow(&solver->now, f, point);
-            solver->flows[f][side] = amount / (solver->weight != 0 ? solver->weight : INSTANT);
+            solver->flows[f][side] = amount / (solver->weight != 0 ? solver->weight : PLAIN_INSTANT);
             solver->gained.ends[f][side] = solver->known.ends[f][side] + amount;
         }
 }
 
 // For the states as they are. If a correction grows, only a part of the one before is taken.
-static bool solve_fields(struct solver *solver) {
+bool stage_solve_fields(struct solver *solver) {
     size_t bytes = (size_t)plain_values(solver) * sizeof(wide);
     double before = INFINITY;
     bool is_slow = true;
-    for (int iteration = 0; iteration < MAX_ITERATIONS; iteration++) {
+    for (int iteration = 0; iteration < PLAIN_ITERATIONS; iteration++) {
         assemble(solver, is_slow);
         memcpy(solver->last_correction, solver->correction, bytes);
         double size = solve_correction(solver);
-        if (iteration > 1 && size > STALLED && !(size < DIVERGING * before)) {
+        if (iteration > 1 && size > PLAIN_STALLED && !(size < DIVERGING * before)) {
             for (int64_t i = 0; i < plain_values(solver); i++)
                 solver->correction[i] = solver->last_correction[i] / 2;
             size = before = INFINITY;
@@ -398,7 +379,7 @@ static bool solve_fields(struct solver *solver) {
         if (!apply_correction(solver))
             return false;
         stage_find_scales(solver, 1);
-        if (size <= CONVERGED || (size <= STALLED && size >= 0.5 * before && is_slow)) {
+        if (size <= PLAIN_CONVERGED || (size <= PLAIN_STALLED && size >= 0.5 * before && is_slow)) {
             find_inflows(solver);
             return true;
         }
@@ -406,84 +387,6 @@ static bool solve_fields(struct solver *solver) {
         before = size;
     }
     return false;
-}
-
-// Solves for the fields, and gives what the states' equations then lack.
-static bool find_state_residuals(struct solver *solver, wide residuals[MAX_STATES]) {
-    const struct integration *run = &solver->run;
-    for (int k = 0; k < run->op->state_count; k++)
-        solver->now.states[k] = run->states[k] + solver->gained.states[k];
-    if (!solve_fields(solver))
-        return false;
-    stage_find_inputs(solver);
-    for (int k = 0; k < run->op->state_count; k++) {
-        wide gain = (solver->weight != 0 ? solver->weight : INSTANT) * stage_rate(solver, k);
-        if (solver->weight == 0 && !(fabsl(gain) > NEGLIGIBLE && isfinite(gain)))
-            gain = 0;
-        residuals[k] = solver->known.states[k] + gain - solver->gained.states[k];
-        if (!isfinite(residuals[k]))
-            return false;
-    }
-    return true;
-}
-
-static void solve_states(const struct solver *solver, wide sides[MAX_STATES]) {
-    wide entries[MAX_STATES * (2 * MAX_STATES + 1)] = {0};
-    int count = solver->run.op->state_count;
-    const struct banded matrix = {count, count, entries};
-    for (int i = 0; i < count * count; i++)
-        *banded_at(&matrix, i / count, i % count) = solver->state_matrix[i / count][i % count];
-    banded_factor(&matrix);
-    banded_solve(&matrix, sides);
-}
-
-// The nested solves are less exact than a term, so their differences are wider.
-static bool differentiate_states(struct solver *solver, const wide residuals[MAX_STATES]) {
-    const struct integration *run = &solver->run;
-    for (int k = 0; k < run->op->state_count; k++) {
-        wide moved[MAX_STATES];
-        wide size = fmaxl(fabsl(solver->now.states[k]), fabsl(solver->gained.states[k]));
-        wide difference = 100 * DIFFERENCE * (size > 0 ? size : fmaxl(fabsl(residuals[k]), 1e-150));
-        solver->gained.states[k] += difference;
-        if (!find_state_residuals(solver, moved))
-            return false;
-        solver->gained.states[k] -= difference;
-        for (int n = 0; n < run->op->state_count; n++)
-            solver->state_matrix[n][k] = (residuals[n] - moved[n]) / difference;
-    }
-    return true;
-}
-
-// A state under a root does not pass 0 in one correction.
-bool stage_solve(struct solver *solver) {
-    const struct integration *run = &solver->run;
-    int count = run->op->state_count;
-    double before = INFINITY;
-    wide residuals[MAX_STATES];
-    bool is_solved = find_state_residuals(solver, residuals);
-    for (int iteration = 0; is_solved && count > 0; iteration++) {
-        if (iteration == MAX_ITERATIONS || !differentiate_states(solver, residuals))
-            return false;
-        solve_states(solver, residuals);
-        wide corrections[MAX_STATES];
-        for (int k = 0; k < count; k++) {
-            wide value = run->states[k] + solver->gained.states[k];
-            bool passes_zero = run->op->is_rooted[k] &&
-                               value > run->scales[run->op->field_count + k].allowed &&
-                               value + residuals[k] < 0;
-            solver->gained.states[k] += corrections[k] = passes_zero ? -0.9 * value : residuals[k];
-        }
-        is_solved = find_state_residuals(solver, residuals);
-        double size = 0;
-        for (int k = 0; k < count; k++)
-            size = fmax(size,
-                        (double)fminl(UNBOUNDED, fabsl(corrections[k]) *
-                                                     run->scales[run->op->field_count + k].weight));
-        if (size <= 100 * CONVERGED || (size <= STALLED && size >= 0.5 * before))
-            break;
-        before = size;
-    }
-    return is_solved;
 }
 
 void stage_filter(struct solver *solver, struct amounts *change) {
@@ -497,11 +400,16 @@ void stage_filter(struct solver *solver, struct amounts *change) {
                 stage_storage(solver, change->fields, f, i / run->op->field_count);
     }
     solve_correction(solver);
-    for (int64_t i = 0; i < plain_values(solver); i++)
-        change->fields[i] =
-            solver->correction[i] * plain_storage(run, (int)(i % run->op->field_count),
-                                                  i / run->op->field_count, solver->now.u[i],
-                                                  solver->now.u[i])
-                                        .capacity;
-    solve_states(solver, change->states);
+    for (int64_t i = 0; i < plain_values(solver); i++) {
+        int f = (int)(i % run->op->field_count);
+        int64_t point = i / run->op->field_count;
+        double slope = run->op->fields[f].amounts
+                           ? finite_or_zero(plain_amount(&solver->now, f, point).derivative)
+                           : plain_storage(run, f, point, solver->now.u[i], solver->now.u[i]).capacity;
+        change->values[i] = solver->correction[i];
+        change->fields[i] = solver->correction[i] * slope;
+    }
+    for (int k = 0; k < run->op->state_count; k++)
+        change->states[k] = is_algebraic(run->op->state_kinds[k]) ? 0 : change->states[k];
+    stage_solve_states(solver, change->states);
 }

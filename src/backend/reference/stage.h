@@ -4,9 +4,19 @@
 
 #include "backend/reference/terms.h"
 
+enum { PLAIN_ITERATIONS = 60 };
+
+// Corrections count in what is allowed. They end below the first of these, or below the second if
+// they have stopped shrinking.
+static const double PLAIN_CONVERGED = 1e-5, PLAIN_STALLED = 0.3;
+
+// In an impulse that takes no time, what comes in counts as a flow that lasts for this instant.
+static const double PLAIN_INSTANT = 1e-100;
+
 // What the unknowns have gained since the start of the step, or a rate of that.
 struct amounts {
     wide *fields;
+    wide *values; // Of u itself.
     wide states[MAX_STATES];
     wide ends[MAX_FIELDS][2]; // What has come in.
 };
@@ -14,14 +24,15 @@ struct amounts {
 struct solver {
     struct integration run;
     struct plain_state now; // Newton's iterate, or else what is observed.
-    wide *start, *enthalpy; // At the start of the step.
+    wide *start, *kept; // At the start of the step. The second is as in struct field_terms.
     struct fault invalid;
 
     // Each stage solves for `gained`, whose fields are those of Y, in
     //
     //     storage(gained) = known + weight * rate
     //
-    // A field's storage is mass * Y, with those of the fields that it adds.
+    // A field's storage is mass * Y, with those of the fields that it adds. Where a capacity
+    // multiplies du/dt, that multiplies `known` too, which is then one of u. An algebraic state has none.
     struct amounts gained, known;
     wide weight;
     wide flows[MAX_FIELDS][2]; // In through the ends, over their whole area.
@@ -57,6 +68,10 @@ double stage_series(const struct solver *solver, int number);
 // Sets `inputs` from those, and gives a state's rate from these.
 void stage_find_inputs(struct solver *solver);
 double stage_rate(const struct solver *solver, int k);
+
+// The two parts of the next. The second solves with `state_matrix`.
+bool stage_solve_fields(struct solver *solver);
+void stage_solve_states(const struct solver *solver, wide sides[MAX_STATES]);
 
 // From the guess in `now` and `gained`. False if it does not converge.
 bool stage_solve(struct solver *solver);

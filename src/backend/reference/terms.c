@@ -1,5 +1,7 @@
 #include "backend/reference/terms.h"
 
+#include "numerics/operator/motion.h"
+
 #include "numerics/operator/enthalpy.h"
 
 static wide value_at(const struct plain_state *state, int f, int64_t point) {
@@ -73,13 +75,25 @@ static wide slope_at_end(const struct plain_state *state, int f, int side) {
                        (width_after(member, near) + width_after(member, far));
 }
 
+// With degree 1 it is the slope across the intervals beside the point, within its layer.
+static wide slope_at_point(const struct plain_state *state, int f, int64_t point) {
+    const struct integration *run = state->run;
+    if (!run->op->fields[f].point_gradient)
+        return 0;
+    if (has_elements(run))
+        return sample_element(state, f, point, *rule_of(run, point)->nodes[point - element_start(run, point)]).slope;
+    double behind = width_after(run->member, point - 1);
+    double ahead = width_after(run->member, point);
+    return (behind * slope_after(state, f, point - 1) + ahead * slope_after(state, f, point)) / (behind + ahead);
+}
+
 void plain_others(const struct plain_state *state, int64_t point, bool of_interval,
                   struct variation *others) {
     const struct discrete_operator *op = state->run->op;
     for (int f = 0; f < op->field_count; f++) {
         struct plain_sample sample = of_interval
                                          ? sample_interval(state, f, point)
-                                         : (struct plain_sample){value_at(state, f, point), 0};
+                                         : (struct plain_sample){value_at(state, f, point), slope_at_point(state, f, point)};
         *other_at(others, field_variable(f)) = fixed_at((double)sample.value);
         *other_at(others, gradient_variable(op->field_count, f)) = fixed_at((double)sample.slope);
     }
@@ -119,6 +133,37 @@ static struct term velocity_after(const struct plain_state *state, int f, int64_
                        state->t);
 }
 
+// The config's flux, likewise.
+static struct term flux_after(const struct plain_state *state, int f, int64_t point, int end) {
+    struct variation others[OTHER_ROOM];
+    const struct functions functions = table_of(state->run, f, others);
+    plain_others(state, point, true, others);
+    return function_at(&functions, FUNCTION_FLUX, cell_at(state->run->member, point).midpoint,
+                       has_elements(state->run) ? other_at(others, field_variable(f))->range.low
+                                                : (double)value_at(state, f, point + end),
+                       state->t);
+}
+
+// What the flux's use of its own gradient adds to the conductance that the limiter counts on.
+static double conductance_in_flux(const struct plain_state *state, int f, int64_t point) {
+    static const double DIFFERENCE = 1e-5;
+    const struct discrete_operator *op = state->run->op;
+    struct variation others[OTHER_ROOM];
+    const struct functions functions = table_of(state->run, f, others);
+    struct cell cell = cell_at(state->run->member, point);
+    plain_others(state, point, true, others);
+    double u = other_at(others, field_variable(f))->range.low;
+    double *gradient = &other_at(others, gradient_variable(op->field_count, f))->range.low;
+    double step = DIFFERENCE * (fabs(*gradient) + fabs(u) / cell.width) + DBL_MIN;
+    if (!op->fields[f].flux_by[op->field_count + f])
+        return 0;
+    *gradient += step;
+    double change = function_value(&functions, FUNCTION_FLUX, cell.midpoint, u, state->t);
+    *gradient -= 2 * step;
+    change -= function_value(&functions, FUNCTION_FLUX, cell.midpoint, u, state->t);
+    return cell.geometry * fabs(finite_or_zero(change / (2 * step)));
+}
+
 // The gradient that the limiter compares with, in the interval `offset` after one. It looks
 // upstream through a tie at which u is continuous. Beyond a held end it looks the other way.
 static wide neighbouring_slope(const struct plain_state *state, int f, int64_t point, int offset) {
@@ -135,7 +180,7 @@ static wide neighbouring_slope(const struct plain_state *state, int f, int64_t p
     int64_t before = plain_neighbour(run, other, -1);
     struct term velocity = velocity_after(state, f, before, AHEAD);
     bool moves_on =
-        velocity.value + finite_or_zero(velocity.derivative) * value_at(state, f, other) > 0;
+        velocity.value + finite_or_zero(velocity.derivative) * value_at(state, f, other) + finite_or_zero(flux_after(state, f, before, AHEAD).derivative) > 0;
     return slope_after(state, f, moves_on ? before : plain_neighbour(run, other, 1));
 }
 
@@ -151,15 +196,17 @@ static wide advected(const struct plain_state *state, int f, int64_t point, doub
     wide speeds[2];
     for (int end = BEHIND; end <= AHEAD; end++) {
         struct term velocity = velocity_after(state, f, point, end);
-        carried[end] = area * velocity.value * u[end];
+        struct term flux = flux_after(state, f, point, end);
+        carried[end] = area * (velocity.value * u[end] + flux.value);
         speeds[end] =
-            finite_or_zero((double)(area * (velocity.value + velocity.derivative * u[end])));
+            finite_or_zero((double)(area * (velocity.value + velocity.derivative * u[end] + flux.derivative)));
     }
     wide secant = fabsl(u[AHEAD] - u[BEHIND]) > 1e-8 * fabsl(u[BEHIND])
                       ? (carried[AHEAD] - carried[BEHIND]) / (u[AHEAD] - u[BEHIND])
                       : speeds[BEHIND];
     wide fastest = fmaxl(fabsl(secant), fmaxl(fabsl(speeds[BEHIND]), fabsl(speeds[AHEAD])));
     wide mean = 0.5 * (carried[BEHIND] + carried[AHEAD]);
+    conductance += conductance_in_flux(state, f, point);
     if (!(0.5 * fastest > conductance))
         return mean;
     wide slope = slope_after(state, f, point);
@@ -169,20 +216,36 @@ static wide advected(const struct plain_state *state, int f, int64_t point, doub
     return mean + (0.5 * fastest - conductance) * limited * (u[BEHIND] - u[AHEAD]);
 }
 
+wide plain_gap(const struct plain_state *state, int f, int64_t point) {
+    struct variation others[OTHER_ROOM];
+    const struct functions functions = table_of(state->run, f, others);
+    double potentials[2];
+    for (int end = BEHIND; end <= AHEAD; end++) {
+        int64_t own = end == BEHIND ? point : point_after(state->run->member, point);
+        plain_others(state, own, false, others);
+        potentials[end] = function_value(&functions, FUNCTION_POTENTIAL + end, cell_at(state->run->member, point).x,
+                                         (double)value_at(state, f, own), state->t);
+    }
+    return (wide)potentials[BEHIND] - potentials[AHEAD];
+}
+
 // Each side's velocity may carry its u across too.
 static wide across_joint(const struct plain_state *state, int f, int64_t point) {
     const struct integration *run = state->run;
     const struct member *member = run->member;
     double conductance = given_at(member, field_coefficient(f, GIVEN_JOINT), point);
     int64_t ahead = point_after(member, point);
-    double by_behind = conductance / partition_at(member, f, point);
-    double by_ahead = conductance / partition_at(member, f, ahead);
-    if (conductance > 0 && run->op->fields[f].has_velocity) {
+    bool has_gap = run->op->fields[f].gap;
+    if (conductance == 0 || conductance == INFINITY)
+        return 0;
+    double by_behind = has_gap ? 0 : conductance / partition_at(member, f, point);
+    double by_ahead = has_gap ? 0 : conductance / partition_at(member, f, ahead);
+    if (run->op->fields[f].has_velocity) {
         double area = cell_at(member, point).area;
         by_behind += greater(0, area * velocity_after(state, f, point - 1, AHEAD).value);
         by_ahead += greater(0, -area * velocity_after(state, f, ahead, BEHIND).value);
     }
-    return by_behind * value_at(state, f, point) - by_ahead * value_at(state, f, ahead);
+    return by_behind * value_at(state, f, point) - by_ahead * value_at(state, f, ahead) + (has_gap ? conductance * plain_gap(state, f, point) : 0);
 }
 
 // The weak form: the integral of the flux, times the slope of the polynomial that is 0 at the nodes
@@ -197,6 +260,7 @@ static wide element_flow(const struct plain_state *state, int f, int64_t point) 
         wide flux = -conductance_after(state, f, at) * sample.slope * cell.width;
         if (run->op->fields[f].has_velocity)
             flux += cell.area * velocity_after(state, f, at, BEHIND).value * sample.value;
+        flux += cell.area * flux_after(state, f, at, BEHIND).value;
         sum += *rule_of(run, point)->flow[point - first][at - first] * flux;
     }
     return sum;
@@ -219,7 +283,69 @@ wide plain_flow(const struct plain_state *state, int f, int64_t point) {
         return element_flow(state, f, point);
     double conductance = conductance_after(state, f, point);
     return conductance * (value_at(state, f, point) - value_at(state, f, point + 1)) +
-           (field->gradient ? advected(state, f, point, conductance) : 0);
+           (field->gradient ? advected(state, f, point, conductance) : cell_at(state->run->member, point).area * flux_after(state, f, point, BEHIND).value);
+}
+
+struct plain_states plain_states_of(const struct plain_state *state) {
+    struct plain_states states = {{0}};
+    for (int k = 0; k < state->run->op->state_count; k++)
+        states.of[k] = (double)state->states[k];
+    return states;
+}
+
+static double face_velocity(const struct plain_state *state, const struct face *face) {
+    const struct discrete_operator *op = state->run->op;
+    for (int k = 0; k < op->state_count; k++)
+        if (op->state_kinds[k] == STATE_VELOCITY && op->state_of[k] == face->mover)
+            return (double)state->states[k];
+    return 0;
+}
+
+// The storage's formula has the cell's growth in it, of which only the area's belongs here.
+static wide swept_sample(const struct plain_state *state, int f, int64_t point) {
+    const struct face *face = faces_of(state->run->member);
+    struct cell cell = cell_at(state->run->member, point);
+    struct variation others[OTHER_ROOM];
+    const struct functions functions = table_of(state->run, f, others);
+    while (face[1].first_point <= point)
+        face++;
+    double part = (cell.midpoint - face->start) / (face[1].start - face->start);
+    plain_others(state, point, true, others);
+    return cell.area * ((1 - part) * face_velocity(state, face) + part * face_velocity(state, face + 1)) *
+           function_value(&functions, FUNCTION_STORAGE, cell.midpoint,
+                          other_at(others, field_variable(f))->range.low, state->t) /
+           stretch_after(face, plain_states_of(state).of);
+}
+
+wide plain_swept(const struct plain_state *state, int f, int64_t point) {
+    const struct integration *run = state->run;
+    if (!run->op->moves || width_after(run->member, point) == 0)
+        return 0;
+    if (!has_elements(run))
+        return swept_sample(state, f, point);
+    int64_t first = element_start(run, point);
+    wide sum = 0;
+    for (int q = 0; q < run->op->degree; q++)
+        sum += *rule_of(run, point)->flow[point - first][q] * swept_sample(state, f, first + q);
+    return sum;
+}
+
+struct term plain_amount(const struct plain_state *state, int f, int64_t point) {
+    struct variation others[OTHER_ROOM];
+    const struct functions functions = table_of(state->run, f, others);
+    plain_others(state, point, false, others);
+    return function_at(&functions, FUNCTION_STORAGE, cell_at(state->run->member, point).x,
+                       (double)value_at(state, f, point), state->t);
+}
+
+double plain_mass(const struct plain_state *state, int f, int64_t point) {
+    const struct field_terms *field = &state->run->op->fields[f];
+    wide u = value_at(state, f, point);
+    double mass = mass_of(state->run->member, f, point);
+    if (field->amounts)
+        return mass * finite_or_zero(plain_amount(state, f, point).derivative);
+    return mass * (field->start_rate ? plain_amount(state, f, point).value
+                                     : plain_storage(state->run, f, point, u, u).capacity);
 }
 
 wide plain_source(const struct plain_state *state, int f, int64_t point) {

@@ -40,6 +40,24 @@ wide plain_source(const struct plain_state *state, int f, int64_t point);
 // What a point gains from those two.
 wide plain_gain(const struct plain_state *state, int f, int64_t point);
 
+// The potential behind the joint after a point, less that ahead of it.
+wide plain_gap(const struct plain_state *state, int f, int64_t point);
+
+// What a moving mesh takes from the flow after a point.
+wide plain_swept(const struct plain_state *state, int f, int64_t point);
+
+// FUNCTION_STORAGE at a point.
+struct term plain_amount(const struct plain_state *state, int f, int64_t point);
+
+// The derivative of mass * Y by u, whichever form the storage has.
+double plain_mass(const struct plain_state *state, int f, int64_t point);
+
+// The states, as motion.h takes them.
+struct plain_states {
+    double of[MAX_STATES];
+};
+struct plain_states plain_states_of(const struct plain_state *state);
+
 // One of a field's functions, at an end.
 double plain_at_end(const struct plain_state *state, int f, int which, int side);
 

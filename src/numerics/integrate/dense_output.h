@@ -6,14 +6,6 @@
 #include "numerics/integrate/step.h"
 #include "numerics/operator/load.h"
 
-// Whether only the steps show how fast an end's point fills with field g. The rate of a value that
-// is a formula of t is known without them.
-PORTABLE bool fills_by_steps(const struct discrete_operator *op, int f, int side, int g) {
-    return op->fields[f].ends[side].value &&
-           (op->fields[f].adds[g] ||
-            (g == f && (op->fields[f].ends[side].value_by || op->fields[f].storage_form >= STORAGE_BY_RATE)));
-}
-
 // That part of the rate at which a held point fills. It is far more accurate than the sources of
 // the traps there, which are small differences of huge terms.
 GROUP_CODE double storing_by_steps(const struct workspace *work, int f, int side,

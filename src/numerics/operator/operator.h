@@ -298,6 +298,14 @@ PORTABLE bool is_summed(const struct discrete_operator *op, int f, int g) {
     return f == g || op->fields[f].adds[g];
 }
 
+// Whether only the steps show how fast an end's point fills with field g. The rate of a value that
+// is a formula of t is known without them.
+PORTABLE bool fills_by_steps(const struct discrete_operator *op, int f, int side, int g) {
+    return op->fields[f].ends[side].value &&
+           (op->fields[f].adds[g] ||
+            (g == f && (op->fields[f].ends[side].value_by || op->fields[f].storage_form >= STORAGE_BY_RATE)));
+}
+
 // Whether field g is still there when the local field f is eliminated; see jacobian.h.
 PORTABLE bool outlasts(const struct discrete_operator *op, int g, int f) {
     return g > f || op->fields[g].link >= 0;
