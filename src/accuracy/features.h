@@ -11,7 +11,7 @@ struct feature {
     const struct boundary_condition *end; // That the quantity belongs to, or NULL.
     struct bounds extent; // The formula is smooth over it. A discontinuity has none: low == high.
     double width;         // Of the extent; for a discontinuity, the distance to the next or an end.
-    bool is_of_front; // It is where one may go; see pinning.h.
+    bool is_of_front;     // It is where one may go; see pinning.h.
     bool is_slight;       // However narrow it is, it gives no cause for a warning.
     bool is_integrated;   // The solver takes means here, so its total is right on any grid.
     bool is_in_start;

@@ -152,9 +152,9 @@ static bool size_layer(const struct grader *grader, int number) {
     bool moves = false;
     for (int f = 0; request->count > 1 && f < grader->mesh->field_count; f++) {
         const struct material *material = &layer->materials[f];
-        const struct quantity *keys[] = {&material->initial,  &material->conductivity,
-                                         &material->capacity, &material->source,
-                                         &material->velocity, &material->flux, &material->storage, NULL};
+        const struct quantity *keys[] = {
+            &material->initial,  &material->conductivity, &material->capacity, &material->source,
+            &material->velocity, &material->flux,         &material->storage,  NULL};
         for (size_t i = 0; keys[i]; i++)
             moves |= keys[i]->swept && cover_other_members(grader, keys[i]->origin, number);
     }
@@ -257,7 +257,8 @@ enum grading_outcome grading_find(struct grid_request *request, struct step_opti
     size_t layers = (size_t)mesh->layer_count;
     struct grader grader = {
         request, halves_elements(request) ? chosen_steps(SKETCHING_TOLERANCE) : step_options,
-        solutions, mesh, .constraints = arena_array(request->arena, layers, sizeof *grader.constraints)};
+        solutions, mesh,
+        .constraints = arena_array(request->arena, layers, sizeof *grader.constraints)};
     struct layer_grid *next = arena_array(request->arena, layers, sizeof *next);
     int64_t most = request->degree > 1 ? MOST_GRADED_ELEMENTS : MOST_GRADED_INTERVALS;
     int64_t cells = 0;

@@ -117,10 +117,12 @@ static void compile(struct problem *problem, formula root, struct program *progr
         program_compile(&problem->system.formulas, root, NO_FORMULA, program);
 }
 
-static void compile_slope(struct problem *problem, formula root, int field, struct program *program) {
+static void compile_slope(struct problem *problem, formula root, int field,
+                          struct program *program) {
     struct forest *forest = &problem->system.formulas;
     if (formula_variables(forest, root) & (OF_U | OF_FIELD))
-        compile(problem, formula_derivative(forest, root, own_variable(&problem->config.model, field)),
+        compile(problem,
+                formula_derivative(forest, root, own_variable(&problem->config.model, field)),
                 program);
 }
 
@@ -146,17 +148,18 @@ static bool compile_properties(struct problem *problem) {
         compile(problem, material->flux.formula, &properties->flux);
         compile_slope(problem, material->flux.formula, (int)(i % fields), &properties->speed);
         compile_slope(problem, material->source.formula, (int)(i % fields), &properties->growth);
-        problem->is_linear &= !model->moves && !((properties->conductivity.variables | properties->flux.variables |
-                                 properties->capacity.variables | properties->velocity.variables) &
-                                (OF_U | OF_FIELD | OF_GRADIENT));
+        problem->is_linear &=
+            !model->moves && !((properties->conductivity.variables | properties->flux.variables |
+                                properties->capacity.variables | properties->velocity.variables) &
+                               (OF_U | OF_FIELD | OF_GRADIENT));
     }
     for (size_t i = 0; i < 2 * fields && !failed(system->arena.error); i++) {
         const struct boundary_condition *end = &system->conditions[i];
         compile(problem, end->value.formula ? end->value.formula : end->ambient.formula,
                 &problem->end_values[i]);
     }
-    problem->may_jump =
-        !model->coupling && !failed(system->arena.error) && !find_empty_capacity(system, 0) && !first_nonlinear(system);
+    problem->may_jump = !model->coupling && !failed(system->arena.error) &&
+                        !find_empty_capacity(system, 0) && !first_nonlinear(system);
     return !failed(system->arena.error);
 }
 
@@ -242,7 +245,7 @@ bool problem_open(struct problem *problem, const struct environment *environment
                                 .config = *config,
                                 .parameters = parameters,
                                 .member = member,
-.least_stage_time = INFINITY,
+                                .least_stage_time = INFINITY,
                                 .system = {.arena.error = error, .threads = 1}};
     const struct model *model = &problem->config.model;
     model_first_events(model, config->options.schedule.start, problem->event_times);

@@ -112,7 +112,8 @@ static inline bool quantity_may_be_missing(const struct model *model, int quanti
     int state = quantity - field_series(model, model->field_count, 0);
     return quantity_is_flux(model, quantity) || quantity_is_defined(model, quantity) ||
            (model->moves && quantity_kind(model, quantity) >= SERIES_PROBES) ||
-           (state >= 0 && state < model->state_count && model->states[state].kind == STATE_BY_EQUATION);
+           (state >= 0 && state < model->state_count &&
+            model->states[state].kind == STATE_BY_EQUATION);
 }
 
 static inline bool quantity_may_be_infinite(const struct model *model, int quantity) {

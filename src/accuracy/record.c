@@ -85,7 +85,8 @@ static void read_event(struct record *record, const struct sink *sink, struct se
 // Gives each row the protocol's numbers, from the stages' ends. A comparison run switches a little
 // sooner or later, so what can jump is left out of the rows that are close to that, or come after
 // the last end that is known. `stage_time` then shows how far the switches have drifted.
-static void read_protocol(struct record *record, const struct sink *sink, struct selection selection) {
+static void read_protocol(struct record *record, const struct sink *sink,
+                          struct selection selection) {
     static const double CLOSE_PART = 0.01; // Of a stage.
     const struct model *model = record->model;
     int64_t cycles = recorded_cycles(model);

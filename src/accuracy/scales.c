@@ -306,15 +306,18 @@ void scales_find(const struct problem *problem, const struct record *reference,
             if (size == 0 || (is_steady && range == 0 && series_is_flux(i - first)))
                 scales[i] = 0;
     }
-    if (model->stage_count > 0) // Its error is that of the stages' ends, which are times like events.
+    if (model->stage_count >
+        0) // Its error is that of the stages' ends, which are times like events.
         scales[stage_series_number(model, SERIES_STAGE_TIME)] =
-            fmin(problem->system.time.high, reference->times[reference->rows - 1]) - problem->system.time.low;
+            fmin(problem->system.time.high, reference->times[reference->rows - 1]) -
+            problem->system.time.low;
     for (int i = model->first_defined; i < model->first_stage; i++) {
         double floor = defined_floor(problem, reference, i, scales);
         scales[i] = floor > 0 || !is_steady ? fmax(scales[i], floor) : 0;
     }
     for (int i = 0; i < model->first_event; i++) {
-        if (!quantity_is_named(problem, i) || !run->has[i] || (i >= model->first_stage && i < first_measured(model)))
+        if (!quantity_is_named(problem, i) || !run->has[i] ||
+            (i >= model->first_stage && i < first_measured(model)))
             continue;
         struct bounds range =
             bounds_with(series_range(problem, reference, i), series_range(problem, run, i));

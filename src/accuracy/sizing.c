@@ -111,7 +111,8 @@ static void size_from_skin(const struct layer_sizing *sizing, int field, double 
     const struct properties *properties = problem_properties(problem, sizing->layer, field);
     struct start_point where = {sizing->layer, x, problem->rows[1].time, true};
     double balance = problem_evaluate(problem, &properties->conductivity, where) /
-                     fabs(problem_evaluate(problem, &properties->velocity, where) + problem_evaluate(problem, &properties->speed, where));
+                     fabs(problem_evaluate(problem, &properties->velocity, where) +
+                          problem_evaluate(problem, &properties->speed, where));
     if (balance > 0 && !(end && end->outflow.formula) && !(depth > 0 && depth < balance))
         depth = balance;
     if (end && jumps_at_snapshot(problem, end))
@@ -141,6 +142,16 @@ static void size_from_skins(const struct layer_sizing *sizing, int field) {
     }
 }
 
+// Around a core or a hole that grows, the field varies over a distance like its radius. That is so
+// from the start, long before any snapshot can show it.
+static void size_from_radius(const struct layer_sizing *sizing) {
+    const struct layer *layer = layer_of(sizing);
+    const struct model *model = &sizing->problem->config.model;
+    if (model->geometry != SLAB && model->layers[sizing->layer].mover != NO_NAME)
+        constrain(sizing, (struct bounds){layer->left, layer->left},
+                  layer->left * (sizing->request->degree > 1 ? 2 : 0.3), NO_PIN);
+}
+
 void size_from_formulas(const struct layer_sizing *sizing) {
     enum { GRADED_INTERVALS = 16 }; // At the fine end of a grading, the spacing is as with so many.
     const struct problem *problem = sizing->problem;
@@ -168,6 +179,7 @@ void size_from_formulas(const struct layer_sizing *sizing) {
     }
     for (int f = 0; f < problem->config.model.field_count; f++)
         size_from_skins(sizing, f);
+    size_from_radius(sizing);
 }
 
 // The refinement indicator of one field in one layer. A *cell* is an interval or an element.
@@ -301,13 +313,20 @@ void size_from_solution(const struct layer_sizing *sizing, struct record *record
 }
 
 double skin_depth(const struct problem *problem, int layer, int field, double x, double duration) {
+    static const double LEAST_DEPTH = 0.03;
     const struct properties *properties = problem_properties(problem, layer, field);
     double least = INFINITY;
+    double most = 0;
     for (int held = 0; held <= 1; held++) {
         struct start_point where = {layer, x, problem->rows[0].time + duration, held};
         double depth = sqrt(problem_evaluate(problem, &properties->conductivity, where) /
                             problem_evaluate(problem, &properties->capacity, where) * duration);
         least = depth > 0 ? fmin(least, depth) : least;
+        most = isfinite(depth) ? fmax(most, depth) : most;
     }
+    // A storage may be infinitely steep at the start, but only over a range of u that is soon
+    // passed.
+    if (problem->system.mesh.layers[layer].materials[field].storage.formula)
+        least = fmax(least, LEAST_DEPTH * most);
     return isfinite(least) ? least : 0;
 }

@@ -257,8 +257,9 @@ bool tracking_follow(struct problem *problem, const struct record *record) {
     problem->least_stage_time = INFINITY;
     for (int64_t row = 1; model->stage_count > 0 && row < record->rows; row++)
         if (record_series(record, row)[stage_series_number(model, SERIES_STAGE_TIME)] > 0)
-            problem->least_stage_time = fmin(
-                problem->least_stage_time, record_series(record, row)[stage_series_number(model, SERIES_STAGE_TIME)]);
+            problem->least_stage_time =
+                fmin(problem->least_stage_time,
+                     record_series(record, row)[stage_series_number(model, SERIES_STAGE_TIME)]);
     for (int k = 0; k < named_event_count(model); k++) {
         double t = record_series(record, 0)[model->first_event + k];
         problem->found_at_start[k] =
@@ -339,14 +340,16 @@ static bool material_has_front(const struct problem *problem, int number, int fi
     const struct box box = {
         {{layer->left, layer->left + layer->thickness}, {0, 0}, problem->system.time}, {0, 0, 0}};
     const struct program *programs[] = {&properties->conductivity, &properties->capacity,
-                                        &properties->source, &properties->velocity, &properties->flux};
+                                        &properties->source, &properties->velocity,
+                                        &properties->flux};
     // Beside a gradient in the flux, a missing conductivity says nothing.
     bool is_carried = material->velocity.formula ||
-                      ((properties->flux.variables & (OF_U | OF_FIELD)) && !(properties->flux.variables & OF_GRADIENT)) ||
+                      ((properties->flux.variables & (OF_U | OF_FIELD)) &&
+                       !(properties->flux.variables & OF_GRADIENT)) ||
                       (problem->config.model.moves && !material_is_mobile(material));
-    bool has_front = material->latent_heat.value > 0 ||
-                     (is_carried && !properties->conductivity.variables &&
-                      !(material->conductivity.value > 0));
+    bool has_front =
+        material->latent_heat.value > 0 ||
+        (is_carried && !properties->conductivity.variables && !(material->conductivity.value > 0));
     for (size_t n = 0; n < sizeof programs / sizeof *programs && !has_front; n++) {
         if (!(programs[n]->variables & (OF_U | OF_FIELD | OF_GRADIENT)))
             continue;

@@ -217,9 +217,10 @@ static void review_member(const struct checker *checker, struct review *review) 
     double event_times[MAX_EVENTS];
     model_first_events(model, plan->stepping.schedule.start, event_times);
     for (int k = 0; k < event_count(model); k++)
-        if (model->series[model->first_event + k].name) sink->read(sink, DATASET_SERIES + model->first_event + k,
-                   (struct block){{0, 1}, {member, member + 1}, {0, 1}}, &event_times[k],
-                   &review->error);
+        if (model->series[model->first_event + k].name)
+            sink->read(sink, DATASET_SERIES + model->first_event + k,
+                       (struct block){{0, 1}, {member, member + 1}, {0, 1}}, &event_times[k],
+                       &review->error);
     if (problem_open(&problem, plan->environment, plan->config, plan->parameters, member,
                      event_times, &review->error)) {
         check_point_start(&problem, &review->warnings[OF_START]);

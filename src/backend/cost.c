@@ -25,8 +25,12 @@ static double operator_instructions(const struct system *system) {
     double formulas = 0;
     for (int which = FUSED_SOURCES; which <= FUSED_INTERVALS; which++)
         formulas += program_instructions(&system->assembly->programs[which], SLOW_IN_OPERATOR);
-    return (1 + 0.5 * op->state_count) *
-           (3 * op->field_count + pow(op->link_count, 3) + 0.5 * formulas);
+    // The formulas of a moving mesh are mostly derivatives by its states, which so count already.
+    int of_mesh = 0;
+    for (int k = 0; k < op->state_count; k++)
+        of_mesh += is_of_mesh(op, k);
+    return (1 + 0.5 * op->state_count) * (3 * op->field_count + pow(op->link_count, 3)) +
+           (1 + 0.5 * (op->state_count - of_mesh)) * 0.5 * formulas;
 }
 
 double cost_instructions(const struct system *system, int variant) {

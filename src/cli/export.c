@@ -15,7 +15,7 @@ struct exporter {
     bool is_of_fit, wanted_sets[MAX_DATA_SETS];
     bool profiles;
     bool by_cycle; // It has the ends of the stages, with a line for each cycle.
-    int *ids; // The columns after those that say which line it is.
+    int *ids;      // The columns after those that say which line it is.
     int count, series_count;
     double (*values)[AT_ONCE];
 };
@@ -105,8 +105,9 @@ static bool choose_columns(struct exporter *exporter, char **names, int count) {
     for (int k = 0; names_no_stage && k < view->config.model.stage_count; k++)
         exporter->ids[exporter->count++] = view->result.datasets.first_stage_end + k;
     if (exporter->by_cycle && (exporter->profiles || exporter->series_count > 0))
-        return refuse(&view->error, "the ends of the stages have a line for each cycle, and not for "
-                                    "each time. Export them by themselves");
+        return refuse(&view->error,
+                      "the ends of the stages have a line for each cycle, and not for "
+                      "each time. Export them by themselves");
     return !failed(&view->error) &&
            (!exporter->profiles || exporter->series_count == 0 ||
             refuse(&view->error,
@@ -127,7 +128,8 @@ static void print_header(const struct exporter *exporter) {
         fprintf(exporter->stream, ",%s",
                 exporter->view->result.datasets.list[exporter->ids[i]].name);
     fprintf(exporter->stream, "%s\n",
-            !exporter->profiles && !exporter->by_cycle && model->sweep.members > 0 ? ",status" : "");
+            !exporter->profiles && !exporter->by_cycle && model->sweep.members > 0 ? ",status"
+                                                                                   : "");
 }
 
 static void print_cell(FILE *stream, double value) {
@@ -138,7 +140,8 @@ static void print_cell(FILE *stream, double value) {
 static void print_line(const struct exporter *exporter, int64_t row, int64_t member, int columns,
                        int64_t index) {
     const struct sweep *sweep = &exporter->view->config.model.sweep;
-    fputs(number_text(exporter->by_cycle ? (double)row : exporter->view->saved.times[row]).text, exporter->stream);
+    fputs(number_text(exporter->by_cycle ? (double)row : exporter->view->saved.times[row]).text,
+          exporter->stream);
     if (sweep->members > 0)
         fprintf(exporter->stream, ",%lld", (long long)member);
     for (int i = 0; i < sweep->count; i++)
@@ -214,7 +217,8 @@ static bool export_all(struct exporter *exporter) {
     int64_t members_at_once = exporter->profiles ? 1 : AT_ONCE;
     bool going = true;
     print_header(exporter);
-    for (int64_t member = 0; exporter->by_cycle && going && member < max64(members.end, 1); member++)
+    for (int64_t member = 0; exporter->by_cycle && going && member < max64(members.end, 1);
+         member++)
         going = export_cycles(exporter, member);
     for (int64_t row = 0; !exporter->by_cycle && going && row * rows_at_once < rows.end; row++)
         for (int64_t member = 0; going && member * members_at_once < max64(members.end, 1);

@@ -157,8 +157,8 @@ bool config_read(struct document *document, const struct saved_inputs *saved,
     if (!read_symbols(&reader) || !read_fitted(&reader) ||
         !read_sweep(&reader, saved ? &saved->sweep : NULL) || !read_time(&reader) ||
         !read_body(&reader) || !read_boundaries(&reader) || !read_states(&reader) ||
-        !add_hidden_states(&reader) ||
-        !read_events(&reader) || !read_data(&reader) || !read_run(&reader) || !read_output(&reader))
+        !add_hidden_states(&reader) || !read_events(&reader) || !read_data(&reader) ||
+        !read_run(&reader) || !read_output(&reader))
         return false;
     if (!saved)
         warn_of_no_effect(&reader);

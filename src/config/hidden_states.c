@@ -27,7 +27,8 @@ static bool declare_front(struct reader *reader, const struct section *layer, in
         return refuse_entry(reader, front,
                             "a front lies between two layers, and this is the first. For an end "
                             "that moves, give the origin or a thickness a formula of a state");
-    if (!name || !add_symbol(reader, front->origin, (struct symbol){name, OF_STATE, model->state_count}) ||
+    if (!name ||
+        !add_symbol(reader, front->origin, (struct symbol){name, OF_STATE, model->state_count}) ||
         !add_state(reader, front->origin,
                    (struct state_definition){name, .kind = STATE_POSITION, .of = number}))
         return false;
@@ -43,9 +44,9 @@ bool declare_fronts(struct reader *reader) {
         if (layer->kind != SECTION_LAYER || layer->field)
             continue;
         for (int f = 0; f < model->field_count; f++) {
-            struct entry *own = section_find(
-                document_section(reader->document, SECTION_LAYER, layer->label, model->fields[f].name),
-                "front");
+            struct entry *own = section_find(document_section(reader->document, SECTION_LAYER,
+                                                              layer->label, model->fields[f].name),
+                                             "front");
             if (own && front)
                 return refuse_entry(reader, own,
                                     "%s already moves this face, and only one field can. Give the "
@@ -75,7 +76,8 @@ bool find_movers(struct reader *reader) {
     const struct quantity *changing = NULL;
     int shared = NO_NAME;
     for (int face = 0; face <= model->layer_count; face++) {
-        const struct quantity *last = face > 0 ? &model->layers[face - 1].thickness : &model->origin;
+        const struct quantity *last =
+            face > 0 ? &model->layers[face - 1].thickness : &model->origin;
         int front = position_of(model, face);
         changing = formula_variables(&model->formulas, last->formula) ? last : changing;
         if (front == NO_NAME && changing) {
@@ -121,10 +123,11 @@ static void add_all_stand_ins(struct reader *reader) {
     for (int f = 0; f < model->field_count; f++) {
         for (int i = 0; i < model->layer_count; i++) {
             const struct material *own = &model->layers[i].materials[f];
-            add_stand_ins(reader, (const struct quantity *[]){
-                                      &own->conductivity, &own->capacity, &own->storage, &own->source,
-                                      &own->velocity, &own->flux, &own->partition, &own->potential,
-                                      &own->front[LEFT], &own->front[RIGHT], NULL});
+            add_stand_ins(reader,
+                          (const struct quantity *[]){&own->conductivity, &own->capacity,
+                                                      &own->storage, &own->source, &own->velocity,
+                                                      &own->flux, &own->partition, &own->potential,
+                                                      &own->front[LEFT], &own->front[RIGHT], NULL});
         }
         for (int side = LEFT; side <= RIGHT; side++) {
             const struct boundary_condition *end = &model->conditions[2 * f + side];
@@ -157,7 +160,8 @@ static bool add_velocity(struct reader *reader, int position) {
     struct model *model = reader->model;
     int face = model->states[position].of;
     struct state_definition velocity = {.kind = STATE_VELOCITY, .of = position};
-    for (int i = 0; model->states[position].name && i < model->field_count * model->probe_count; i++) {
+    for (int i = 0; model->states[position].name && i < model->field_count * model->probe_count;
+         i++) {
         int f = i / model->probe_count;
         int probe = i % model->probe_count;
         const struct quantity *value = &model->layers[face].materials[f].front[LEFT];

@@ -6,8 +6,8 @@
 
 const char *const SECTION_NAMES[SECTION_COUNT] = {
     "parameters", "table", "grid", "material", "layer",  "initial", "left",
-    "right",      "state", "time", "output",   "probes", "series",  "events", "stages",
-    "sweep",      "fit",   "data", "units",    "run"};
+    "right",      "state", "time", "output",   "probes", "series",  "events",
+    "stages",     "sweep", "fit",  "data",     "units",  "run"};
 
 #define MATERIALS (IN(MATERIAL) | IN(LAYER))
 #define TABLES (IN(TABLE) | IN(DATA))

@@ -128,7 +128,8 @@ bool read_body(struct reader *reader) {
     if (layers > MAX_LAYERS)
         return refuse(reader->error, "%s: there may be at most %d layers. Use a table of x",
                       reader->document->path, MAX_LAYERS);
-    model->layers = arena_array(reader->arena, (layers > 0 ? layers : 1) + 1, sizeof *model->layers);
+    model->layers =
+        arena_array(reader->arena, (layers > 0 ? layers : 1) + 1, sizeof *model->layers);
     if (reader_failed(reader))
         return false;
 
@@ -137,5 +138,6 @@ bool read_body(struct reader *reader) {
             !read_layer(reader, &model->layers[model->layer_count++], section))
             return false;
     return (layers > 0 || read_layer(reader, &model->layers[model->layer_count++], grid)) &&
-           find_movers(reader) && (reader->is_saved || seal_interfaces(reader)) && read_accuracy(reader);
+           find_movers(reader) && (reader->is_saved || seal_interfaces(reader)) &&
+           read_accuracy(reader);
 }

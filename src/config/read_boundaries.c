@@ -85,9 +85,9 @@ bool read_boundaries(struct reader *reader) {
         if (reader_failed(reader) || !read_condition(reader, field, LEFT) ||
             !read_condition(reader, field, RIGHT))
             return false;
-    for (struct probe_definition *probe = model->probes; probe < model->probes + model->named_probe_count;
-         probe++)
-            probe->x =
+    for (struct probe_definition *probe = model->probes;
+         probe < model->probes + model->named_probe_count; probe++)
+        probe->x =
             entry_quantity(reader, section_find(unlabelled(reader, SECTION_PROBES), probe->name));
     return !reader_failed(reader);
 }

@@ -59,8 +59,8 @@ static bool read_stages(struct reader *reader) {
             all->formula = formula_apply(forest, OP_IF, stage_formula(forest, &model->symbols, k),
                                          all->formula, later);
     }
-    model->series[model->first_event + named_event_count(model) + PROTOCOL_DONE].definition.formula =
-        formula_constant(forest, 0);
+    model->series[model->first_event + named_event_count(model) + PROTOCOL_DONE]
+        .definition.formula = formula_constant(forest, 0);
     note_coupling(reader, all->origin);
     return !reader_failed(reader);
 }
@@ -77,10 +77,11 @@ static bool read_cycles(struct reader *reader, struct entry *cycles) {
     model->cycles = entry_count(reader, cycles, 1);
     if (model->cycles > MOST_CYCLES)
         return refuse_entry(reader, cycles, "give at most %d", MOST_CYCLES);
-    formula has_ended = model->until == NO_NAME
-                            ? formula_constant(forest, 0)
-                            : formula_binary(forest, OP_AT_MOST, formula_event(forest, model->until),
-                                             formula_variable(forest, VARIABLE_T));
+    formula has_ended =
+        model->until == NO_NAME
+            ? formula_constant(forest, 0)
+            : formula_binary(forest, OP_AT_MOST, formula_event(forest, model->until),
+                             formula_variable(forest, VARIABLE_T));
     model->until = named_event_count(model) + PROTOCOL_DONE;
     model->series[model->first_event + model->until] = (struct series_definition){
         CYCLES_END, .definition = {has_ended, .origin = cycles->origin, .text = cycles->value}};
@@ -113,7 +114,8 @@ bool name_stage_series(struct reader *reader) {
                           reader->document->path, DATASETS[i]);
     for (int k = 0; k < model->stage_count + STAGE_SERIES; k++) {
         struct series_definition *series = &model->series[model->first_stage + k];
-        const struct symbol *symbol = k < model->stage_count ? NULL : &BUILT_IN[k - model->stage_count];
+        const struct symbol *symbol =
+            k < model->stage_count ? NULL : &BUILT_IN[k - model->stage_count];
         series->definition.formula =
             stage_formula(&model->formulas, &model->symbols, symbol ? symbol->number : k);
         if (symbol && name_is_free(reader, symbol->name)) {

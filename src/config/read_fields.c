@@ -158,7 +158,8 @@ static bool name_series(struct reader *reader) {
     model->first_defined = model->series_count = model->field_count * each + model->state_count;
     size_t room = (size_t)model->series_count + unlabelled(reader, SECTION_SERIES)->names.count +
                   unlabelled(reader, SECTION_EVENTS)->names.count + reader->document->titles.count +
-                  unlabelled(reader, SECTION_STAGES)->names.count + STAGE_SERIES + PROTOCOL_SLOTS + MAX_STATES;
+                  unlabelled(reader, SECTION_STAGES)->names.count + STAGE_SERIES + PROTOCOL_SLOTS +
+                  MAX_STATES;
     model->series = arena_array(reader->arena, room, sizeof *model->series);
     for (int i = 0; i < model->field_count * each && !reader_failed(reader); i++) {
         const struct field_definition *field = &model->fields[i / each];
@@ -246,7 +247,8 @@ bool read_symbols(struct reader *reader) {
     }
 
     const struct section *probes = unlabelled(reader, SECTION_PROBES);
-    model->probes = arena_array(reader->arena, probes->names.count + MAX_STATES, sizeof *model->probes);
+    model->probes =
+        arena_array(reader->arena, probes->names.count + MAX_STATES, sizeof *model->probes);
     for (const struct entry *entry = probes->entries; entry && model->probes; entry = entry->next)
         if (entry->value)
             model->probes[model->probe_count++].name = entry->name;

@@ -61,9 +61,10 @@ static bool read_capacity(struct reader *reader, struct material *material,
                             "latent_heat and melting go together. Add the other");
     // A layer with a capacity of its own takes no default into a section that has a storage.
     bool has_default = !is_implied && !section_find(from.common, "storage");
-    material->capacity = quantity_or(
-        reader, has_default ? inherit(reader, from, "capacity") : section_find(from.own, "capacity"),
-        "capacity", 1);
+    material->capacity = quantity_or(reader,
+                                     has_default ? inherit(reader, from, "capacity")
+                                                 : section_find(from.own, "capacity"),
+                                     "capacity", 1);
     material->latent_heat = entry_quantity(reader, latent_heat);
     if (melting)
         entry_pair(reader, melting, material->melting);
@@ -204,8 +205,9 @@ bool seal_interfaces(struct reader *reader) {
         const struct layer_definition *before =
             &model->layers[(i > 0 ? i : model->layer_count) - 1];
         for (int f = 0; f < model->field_count; f++) {
-            if (!model->fields[f].is_mobile || layer->mover != NO_NAME || !(is_impermeable(reader, &layer->materials[f]) ||
-                                                 is_impermeable(reader, &before->materials[f])))
+            if (!model->fields[f].is_mobile || layer->mover != NO_NAME ||
+                !(is_impermeable(reader, &layer->materials[f]) ||
+                  is_impermeable(reader, &before->materials[f])))
                 continue;
             struct section *own = document_section(reader->document, SECTION_LAYER, layer->name,
                                                    model->fields[f].name);

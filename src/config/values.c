@@ -21,7 +21,8 @@ static struct scope open_scope(struct reader *reader, int variables, bool for_op
 }
 
 static bool is_condition_key(const struct key *key) {
-    return key == key_find(SECTION_EVENTS, "") || key == key_find(SECTION_STAGES, "") || key == key_find(SECTION_LEFT, "held");
+    return key == key_find(SECTION_EVENTS, "") || key == key_find(SECTION_STAGES, "") ||
+           key == key_find(SECTION_LEFT, "held");
 }
 
 static void refuse_varying(struct reader *reader, const struct entry *entry) {
@@ -98,7 +99,8 @@ void entry_pair(struct reader *reader, struct entry *entry, struct quantity pair
     int count = 0;
     entry->used = true;
     for (; count < 2 && *text && !reader_failed(reader); count++) {
-        formula item = formula_parse_item(forest, open_scope(reader, key_variables(entry->key), false), &text, &syntax);
+        formula item = formula_parse_item(
+            forest, open_scope(reader, key_variables(entry->key), false), &text, &syntax);
         pair[count] = checked_quantity(reader, entry, forest, item, &syntax);
     }
     if (count < 2 || *text)

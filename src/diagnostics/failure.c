@@ -15,9 +15,10 @@ static struct scene scene_of(const struct system *system, const struct fault *fa
     const struct model *model = system->model;
     int unknown = fault->unknown;
     int64_t point = fault->point == NO_INDEX ? 0 : fault->point;
-    return (struct scene){system, unknown,
-                          unknown_name(model, unknown),
-                          point, model->moves && fault->time > system->time.low ? fault->x : point_position(&system->mesh, point)};
+    return (struct scene){system, unknown, unknown_name(model, unknown), point,
+                          model->moves && fault->time > system->time.low
+                              ? fault->x
+                              : point_position(&system->mesh, point)};
 }
 
 typedef bool formula_test(const struct forest *forest, formula root);
@@ -130,7 +131,8 @@ static bool explain_constraint(const struct scene *scene, const struct fault *fa
     const struct system *system = scene->system;
     const struct model *model = system->model;
     int k = scene->unknown - model->field_count;
-    for (int n = 0; n < model->state_count && !(k >= 0 && model->states[k].kind == STATE_BY_EQUATION); n++)
+    for (int n = 0;
+         n < model->state_count && !(k >= 0 && model->states[k].kind == STATE_BY_EQUATION); n++)
         k = n;
     if (k >= 0 && model->states[k].kind == STATE_BY_EQUATION) {
         error_set(error, status,
@@ -140,20 +142,23 @@ static bool explain_constraint(const struct scene *scene, const struct fault *fa
                   fault->time > system->time.low ? "the last" : "the guess", model->states[k].name);
         return false;
     }
-    error_set(error, status,
-              "the equations of %s have no solution at t = %.9g, near x = %g. %sWhere a field stores "
-              "nothing, an end's value, an h or a source must fix its level, and its start must be a "
-              "fair guess",
-              scene->name, fault->time, scene->x,
-              model->moves ? "A front needs a jump in the storage, and a layer must stay thicker than 0. "
-                           : "");
+    error_set(
+        error, status,
+        "the equations of %s have no solution at t = %.9g, near x = %g. %sWhere a field stores "
+        "nothing, an end's value, an h or a source must fix its level, and its start must be a "
+        "fair guess",
+        scene->name, fault->time, scene->x,
+        model->moves ? "A front needs a jump in the storage, and a layer must stay thicker than 0. "
+                     : "");
     return false;
 }
 
-static bool explain_vanished(const struct scene *scene, const struct fault *fault, struct error *error) {
+static bool explain_vanished(const struct scene *scene, const struct fault *fault,
+                             struct error *error) {
     const struct mesh *mesh = &scene->system->mesh;
     const struct layer *layer = layer_at(mesh, scene->point);
-    if (mesh->geometry != SLAB && mesh->origin > 0 && scene->point == 0 && scene->x < 1e-3 * mesh->origin)
+    if (mesh->geometry != SLAB && mesh->origin > 0 && scene->point == 0 &&
+        scene->x < 1e-3 * mesh->origin)
         return fail(error,
                     "the hole at the centre closes at t = %.9g. End the run before that, with "
                     "time.until and an event",
@@ -161,8 +166,8 @@ static bool explain_vanished(const struct scene *scene, const struct fault *faul
     return fail(error,
                 "%s%s shrinks to nothing at t = %.9g, near x = %g. End the run before that, with "
                 "time.until and an event",
-                layer->name ? "the layer " : "the body", layer->name ? layer->name : "", fault->time,
-                scene->x);
+                layer->name ? "the layer " : "the body", layer->name ? layer->name : "",
+                fault->time, scene->x);
 }
 
 static bool explain_obstacle(const struct scene *scene, const struct fault *fault,
@@ -210,12 +215,14 @@ static bool explain_invalid(const struct scene *scene, const struct fault *fault
                   "%s turned negative or not a number at t = %.9g, near x = %g. Keep it at 0 or "
                   "above, for example with max(0, ...)",
                   own_key(scene, FUNCTION_CONDUCTIVITY), fault->time, scene->x);
-    else if (fault->kind == FAULT_CAPACITY &&
-             layer_at(&scene->system->mesh, scene->point)->materials[scene->unknown].storage.formula)
+    else if (fault->kind == FAULT_CAPACITY && layer_at(&scene->system->mesh, scene->point)
+                                                  ->materials[scene->unknown]
+                                                  .storage.formula)
         error_set(error, status,
                   "%s falls as %s rises at t = %.9g, near x = %g, and then nothing is stable. Make "
                   "it rise, or be flat, at every %s that is reached",
-                  own_key(scene, FUNCTION_STORAGE), scene->name, fault->time, scene->x, scene->name);
+                  own_key(scene, FUNCTION_STORAGE), scene->name, fault->time, scene->x,
+                  scene->name);
     else if (fault->kind == FAULT_CAPACITY)
         error_set(error, status,
                   "%s is not above 0 at the %s that is reached at t = %.9g, near x = %g. Keep it "
@@ -277,13 +284,14 @@ bool failure_explain(const struct system *system, const struct failure *failure,
     if (fault->kind == FAULT_VANISHED)
         return explain_vanished(&scene, fault, error);
     if (fault->kind == FAULT_STUCK)
-        return fail(error,
-                    "%s: at t = %.9g every stage ends as soon as it begins, for ever. Leave a gap "
-                    "between their conditions, as a thermostat's dead band does, or add "
-                    "'&& stage_time > ...' to one",
-                    system->model->series[system->model->first_event + named_event_count(system->model)]
-                        .definition.origin,
-                    fault->time);
+        return fail(
+            error,
+            "%s: at t = %.9g every stage ends as soon as it begins, for ever. Leave a gap "
+            "between their conditions, as a thermostat's dead band does, or add "
+            "'&& stage_time > ...' to one",
+            system->model->series[system->model->first_event + named_event_count(system->model)]
+                .definition.origin,
+            fault->time);
     if (fault->kind == FAULT_UNSTABLE)
         return fail(error,
                     "the step of %g became unstable at t = %.9g, at x = %g: the conductivity or a "

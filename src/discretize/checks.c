@@ -77,7 +77,8 @@ void check_tables(struct system *system, const struct schedule *schedule,
             check_formulas(&check, layer,
                            (struct quantity[KEYS]){material->conductivity, material->capacity,
                                                    material->source, material->initial,
-                                                   material->velocity, material->flux, material->storage, material->potential});
+                                                   material->velocity, material->flux,
+                                                   material->storage, material->potential});
     for (int end = 0; end < 2 * mesh->field_count; end++) {
         const struct boundary_condition *given = &system->conditions[end];
         check_formulas(&check, mesh->layers,

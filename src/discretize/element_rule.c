@@ -135,4 +135,3 @@ const struct element_rule *element_rules(int degree, enum geometry centre) {
     pthread_mutex_unlock(&lock);
     return rules;
 }
-

@@ -28,7 +28,8 @@ static double value_at(const struct body_start *start, const struct program *pro
         .value;
 }
 
-static double start_value(const struct body_start *start, const struct quantity *quantity, double x) {
+static double start_value(const struct body_start *start, const struct quantity *quantity,
+                          double x) {
     const struct program program = compiled(start, quantity);
     return value_at(start, &program, x);
 }
@@ -39,7 +40,8 @@ static bool find_extents(struct body_start *start) {
     bool has_changed = false;
     double face = 0;
     for (int i = 0; i <= model->layer_count; i++) {
-        double extent = start_value(start, i > 0 ? &model->layers[i - 1].thickness : &model->origin, 0);
+        double extent =
+            start_value(start, i > 0 ? &model->layers[i - 1].thickness : &model->origin, 0);
         has_changed |= !(fabs(extent - start->extents[i]) <= rounding_margin(extent, extent));
         face += start->extents[i] = extent;
         if (model->layers[i].mover != NO_NAME && model->states[model->layers[i].mover].of == i)
@@ -140,9 +142,9 @@ bool complete_hidden_states(struct system *system, const formula *copies) {
     for (int k = 0; k < model->state_count; k++) {
         struct state_definition *state = &system->states[k];
         if (state->kind == STATE_SERIES)
-            state->rate.formula =
-                formula_binary(forest, OP_SUBTRACT, input_formula(system, model->state_count + state->of),
-                               input_formula(system, k));
+            state->rate.formula = formula_binary(
+                forest, OP_SUBTRACT, input_formula(system, model->state_count + state->of),
+                input_formula(system, k));
         if (state->kind == STATE_SERIES || state->kind == STATE_VELOCITY)
             state->initial.value = 0;
         if (state->kind != STATE_VELOCITY)

@@ -31,7 +31,8 @@ static void add_term(struct system *system, struct quantity *sum, formula term,
 }
 
 static bool stores_nothing(const struct system *system, const struct material *material) {
-    return !material->storage.formula && formula_is(&system->formulas, material->capacity.formula, 0);
+    return !material->storage.formula &&
+           formula_is(&system->formulas, material->capacity.formula, 0);
 }
 
 static bool restate_storage(struct system *system, int field, struct material *material) {
@@ -39,8 +40,9 @@ static bool restate_storage(struct system *system, int field, struct material *m
     int own = own_variable(system->model, field);
     struct quantity storage = material->storage;
     struct linear_parts parts;
-    storage.formula = formula_guard_roots(forest, storage.formula, own);
-    material->capacity = quantity_of(system, formula_derivative(forest, storage.formula, own), storage);
+    storage.formula = formula_mirror_roots(forest, storage.formula, own);
+    material->capacity =
+        quantity_of(system, formula_derivative(forest, storage.formula, own), storage);
     if (!formula_variables(forest, material->capacity.formula) && material->capacity.value < 0)
         return refuse_quantity(system->arena.error, &storage,
                                "this falls as %s rises, and then nothing is stable. Check its sign",
@@ -78,12 +80,12 @@ static void restate_flux(struct system *system, int field, struct material *mate
 
 static bool restate_contact(struct system *system, int field, struct material *material) {
     struct quantity *partition = &material->partition;
-    if (material->potential.formula &&
-        !formula_uses(&system->formulas, material->potential.formula,
-                      own_variable(system->model, field)))
+    if (material->potential.formula && !formula_uses(&system->formulas, material->potential.formula,
+                                                     own_variable(system->model, field)))
         return refuse_quantity(system->arena.error, &material->potential,
                                "a potential must rise with its field, as %s / K does. Use %s in it",
-                               system->model->fields[field].name, system->model->fields[field].name);
+                               system->model->fields[field].name,
+                               system->model->fields[field].name);
     if (!formula_variables(&system->formulas, partition->formula))
         return quantity_is_positive(partition, system->arena.error);
     material->potential = quantity_of(
@@ -108,7 +110,8 @@ static bool restate_end_by_potential(struct system *system, int field,
     struct forest *forest = &system->formulas;
     formula outside = end->partition.formula;
     if (end->h.formula) {
-        formula own = combine(system, outside, OP_MULTIPLY, material_potential(system, field, inside));
+        formula own =
+            combine(system, outside, OP_MULTIPLY, material_potential(system, field, inside));
         formula gap = combine(system, end->ambient.formula, OP_SUBTRACT, own);
         add_term(system, &end->flux, combine(system, end->h.formula, OP_MULTIPLY, gap), &end->h);
         end->h = end->ambient = (struct quantity){.formula = NO_FORMULA};
@@ -241,7 +244,8 @@ static bool vanishes_somewhere(struct system *system, const struct layer *layer,
     int64_t count = min64(layer->intervals, MOST_SAMPLES);
     bool is_compiled = program_compile(&system->formulas, capacity, NO_FORMULA, &program);
     for (int64_t i = 0; is_compiled && i <= count; i++)
-        if (program_value(&program, node_position(layer, i * (layer->intervals / count)), 0, 0) == 0)
+        if (program_value(&program, node_position(layer, i * (layer->intervals / count)), 0, 0) ==
+            0)
             return true;
     return is_compiled && program_value(&program, layer->left + layer->thickness, 0, 0) == 0;
 }

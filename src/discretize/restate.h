@@ -1,12 +1,12 @@
-// Puts a member's bound formulas into the plainest keys that can hold them. A flux of -k grad(u) is a
-// conductivity, and a storage of c u is a capacity. So both ways to write a problem give one answer
-// at one cost, and what chooses the grid sees the same physics.
+// Puts a member's bound formulas into the plainest keys that can hold them. A flux of -k grad(u) is
+// a conductivity, and a storage of c u is a capacity. So both ways to write a problem give one
+// answer at one cost, and what chooses the grid sees the same physics.
 #pragma once
 
 #include "discretize/system.h"
 
-// Afterwards a material that still has a storage has its slope as the capacity, and a partition that
-// changes has become a potential.
+// Afterwards a material that still has a storage has its slope as the capacity, and a partition
+// that changes has become a potential.
 bool restate_material(struct system *system, int field, struct material *material);
 
 // Refers an end's value or ambient to the layer at that end.

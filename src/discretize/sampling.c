@@ -178,7 +178,8 @@ bool sampling_plan(struct sampling *sampling, const struct mesh *mesh, const str
     sampling->positions = divide_up(last, sampling->stride) + 1;
     sampling->value_bytes = output->value_bytes;
     sampling->holds_field = output->stores_field && !output->kept && mesh->degree == 1 &&
-                            sampling->stride == 1 && output->value_bytes >= options->real_bytes && !model->moves && model->stage_count == 0;
+                            sampling->stride == 1 && output->value_bytes >= options->real_bytes &&
+                            !model->moves && model->stage_count == 0;
     for (int i = 0; i < sampling->probe_count; i++)
         (sampling->probes[i].front > 0 ? place_on_front : place_probe)(mesh, &sampling->probes[i]);
     sampling->contents.has_roughness = model_is_sweep(model) && options->verifies;

@@ -41,7 +41,8 @@ static double bind_positive(const struct binder *binder, struct quantity quantit
 }
 
 // The origin, or with a `number` from 1 on a layer's thickness, at the start.
-static struct quantity bind_length(const struct binder *binder, struct quantity length, int number) {
+static struct quantity bind_length(const struct binder *binder, struct quantity length,
+                                   int number) {
     length = bind_quantity(binder, length);
     if (is_number(binder, &length))
         return length;
@@ -203,7 +204,7 @@ static bool bind_mesh(const struct binder *binder, const struct model *model,
                       .periodic = model->periodic,
                       .has_joints = binder->system->is_implicit || implicit_reason(model, grids),
                       .moves = model->moves,
-.origin = bind_length(binder, model->origin, 0).value,
+                      .origin = bind_length(binder, model->origin, 0).value,
                       .layers = arena_array(&binder->system->arena, (size_t)model->layer_count + 1,
                                             sizeof(struct layer)),
                       .layer_count = model->layer_count,
@@ -234,10 +235,10 @@ static void bind_condition(const struct binder *binder, const struct boundary_co
                         "the field is immobile in the layer at this end. Remove this, or give it a "
                         "diffusivity there");
     binder->system->conditions[2 * field + (int)side] = (struct boundary_condition){
-        bind_quantity(binder, given->value), bind_quantity(binder, given->flux),
-        bind_quantity(binder, given->h),     bind_quantity(binder, given->ambient),
-        bind_quantity(binder, given->held),  bind_quantity(binder, given->outflow),
- bind_quantity(binder, given->partition)};
+        bind_quantity(binder, given->value),    bind_quantity(binder, given->flux),
+        bind_quantity(binder, given->h),        bind_quantity(binder, given->ambient),
+        bind_quantity(binder, given->held),     bind_quantity(binder, given->outflow),
+        bind_quantity(binder, given->partition)};
     restate_end(binder->system, field, side);
 }
 
@@ -289,9 +290,11 @@ static bool bind_definitions(const struct binder *binder, const struct model *mo
     int count = model->series_count - model->first_defined;
     system->definitions = arena_array(&system->arena, (size_t)count, sizeof *system->definitions);
     for (int i = 0; i < count && !failed(binder->error); i++)
-        if (model->series[model->first_defined + i].definition.formula) program_compile(&system->formulas,
-                        binder->copies[model->series[model->first_defined + i].definition.formula],
-                        NO_FORMULA, &system->definitions[i]);
+        if (model->series[model->first_defined + i].definition.formula)
+            program_compile(
+                &system->formulas,
+                binder->copies[model->series[model->first_defined + i].definition.formula],
+                NO_FORMULA, &system->definitions[i]);
     return !failed(binder->error);
 }
 
@@ -333,9 +336,10 @@ bool system_bind(struct system *system, const struct model *model, const struct 
     if (!bind_states(&binder, model))
         return false;
     binder.extents = model->moves ? extents_at_start(system, binder.copies) : NULL;
-    return !failed(binder.error) && bind_mesh(&binder, model, options->grids) && bind_conditions(&binder, model) &&
-           complete_hidden_states(system, binder.copies) && bind_probes(&binder, model) &&
-           bind_definitions(&binder, model) && discretize(system, options) &&
+    return !failed(binder.error) && bind_mesh(&binder, model, options->grids) &&
+           bind_conditions(&binder, model) && complete_hidden_states(system, binder.copies) &&
+           bind_probes(&binder, model) && bind_definitions(&binder, model) &&
+           discretize(system, options) &&
            sampling_plan(&system->sampling, &system->mesh, model, options, &system->arena);
 }
 

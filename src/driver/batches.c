@@ -78,7 +78,8 @@ static void build(void *context) {
 static bool has_rows_left(const struct batches *batches, int64_t index) {
     const struct schedule *schedule = &batches->plan->stepping.schedule;
     return batches->next_rows[index] < schedule->rows || batches->writer->until < schedule->end ||
-           batches->plan->datasets.checkpoint_words > 0 || batches->plan->config->model.stage_count > 0;
+           batches->plan->datasets.checkpoint_words > 0 ||
+           batches->plan->config->model.stage_count > 0;
 }
 
 const struct batch *batches_load(struct batches *batches, int64_t index) {

@@ -137,7 +137,8 @@ bool restore_state(const struct plan *plan, struct state *state, struct restored
         return false;
     if (plan->has_checkpoints && restore_checkpoint(plan, state))
         restored->origin = FROM_CHECKPOINT;
-    else if (plan->first.sampling.holds_field && !(plan->first.op && plan->first.op->is_constrained) &&
+    else if (plan->first.sampling.holds_field &&
+             !(plan->first.op && plan->first.op->is_constrained) &&
              (!plan->first.op || saved->contents.has_old_control || !has_start))
         restored->origin = FROM_LAST_ROW;
     else if (!has_start)

@@ -237,7 +237,8 @@ formula formula_gradient(struct forest *forest, formula root, int fields) {
         return NO_FORMULA;
     slopes[VARIABLE_X] = formula_constant(forest, 1);
     for (int f = 0; f < fields; f++)
-        slopes[field_variable(f)] = formula_input(forest, gradient_variable(fields, f), OF_GRADIENT);
+        slopes[field_variable(f)] =
+            formula_input(forest, gradient_variable(fields, f), OF_GRADIENT);
     slopes[VARIABLE_U] = slopes[field_variable(0)];
     formula slope = rewrite(forest, root, (struct leaves){slopes, 0, count}, differentiate_node);
     return slope ? slope : formula_constant(forest, 0);
@@ -254,7 +255,8 @@ static struct linear_parts split_node(struct forest *forest, struct node node,
     struct linear_parts b = known[node.operands[1]];
     struct linear_parts c = known[node.operands[2]];
     if (node.operation == OP_ADD)
-        return (struct linear_parts){plus(forest, a.factor, b.factor), plus(forest, a.rest, b.rest)};
+        return (struct linear_parts){plus(forest, a.factor, b.factor),
+                                     plus(forest, a.rest, b.rest)};
     if (node.operation == OP_SUBTRACT)
         return (struct linear_parts){minus(forest, a.factor, b.factor),
                                      minus(forest, a.rest, b.rest)};
@@ -310,12 +312,31 @@ static formula guard_node(struct forest *forest, formula at, const formula image
     if (!images[0] || !node_is_root(forest, &node))
         return copy;
     formula zero = formula_constant(forest, 0);
-    return formula_apply(forest, OP_IF, formula_binary(forest, OP_LESS, zero, images[0]), copy, zero);
+    return formula_apply(forest, OP_IF, formula_binary(forest, OP_LESS, zero, images[0]), copy,
+                         zero);
 }
 
-formula formula_guard_roots(struct forest *forest, formula root, int variable) {
+// a (|a| + tiny)^(p - 1) is a^p, but it is odd, and its slope at 0 is finite.
+static formula mirror_node(struct forest *forest, formula at, const formula images[3]) {
+    static const double TINY = 1e-100; // Its power of -2 is still finite.
+    struct node node = forest->nodes[at];
+    formula guarded = guard_node(forest, at, images);
+    if (!images[0] || !node_is_root(forest, &node))
+        return guarded;
+    formula one = formula_constant(forest, 1);
+    formula power = node.operation == OP_SQRT ? formula_constant(forest, 0.5) : node.operands[1];
+    formula size = formula_binary(forest, OP_ADD, formula_unary(forest, OP_ABS, images[0]),
+                                  formula_constant(forest, TINY));
+    formula mirrored = formula_binary(
+        forest, OP_MULTIPLY, images[0],
+        formula_binary(forest, OP_POWER, size, formula_binary(forest, OP_SUBTRACT, power, one)));
+    return formula_apply(forest, OP_IF, formula_binary(forest, OP_LESS, power, one), mirrored,
+                         guarded);
+}
+
+formula formula_mirror_roots(struct forest *forest, formula root, int variable) {
     formula same = formula_input(forest, variable, variable == VARIABLE_U ? OF_U : OF_FIELD);
-    formula result = rewrite(forest, root, (struct leaves){&same, variable, 1}, guard_node);
+    formula result = rewrite(forest, root, (struct leaves){&same, variable, 1}, mirror_node);
     return result ? result : root;
 }
 

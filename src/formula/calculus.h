@@ -34,14 +34,15 @@ bool formula_split(struct forest *forest, formula root, int variable, struct lin
 // Whether it is a square root, or a power whose exponent is a positive number but no whole one.
 bool node_is_root(const struct forest *forest, const struct node *node);
 
-// The formula with 0 for each such root of what depends on a field and is not above 0.
-formula formula_guard_roots(struct forest *forest, formula root, int variable);
+// The formula with each such root of a variable continued below 0: as an odd function if its slope
+// at 0 is infinite, and otherwise as 0.
+formula formula_mirror_roots(struct forest *forest, formula root, int variable);
 
 // Whether by its structure it is linear in all variables of these kinds together.
 bool formula_is_linear(const struct forest *forest, formula root, int kinds);
 
-// The degree of a polynomial in the other variables and u, whose coefficients are sums and products of
-// parts that depend on x alone or on t alone. Any other formula gives NO_DEGREE.
+// The degree of a polynomial in the other variables and u, whose coefficients are sums and products
+// of parts that depend on x alone or on t alone. Any other formula gives NO_DEGREE.
 enum { NO_DEGREE = 1 << 10 };
 int formula_degree(const struct forest *forest, formula root);
 

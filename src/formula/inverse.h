@@ -4,8 +4,10 @@
 #include "formula/tree.h"
 
 struct inverse {
-    formula value; // NO_FORMULA if the variable stands in several places, or under another function.
-    bool is_of_power; // The first thing done to the variable, but for scaling, is a power or a root.
+    formula
+        value; // NO_FORMULA if the variable stands in several places, or under another function.
+    bool
+        is_of_power; // The first thing done to the variable, but for scaling, is a power or a root.
 };
 
 // Of an even power it takes the positive root.

@@ -159,8 +159,9 @@ static formula parse_gradient(struct parser *parser) {
         return reject(parser, "it cannot depend on a gradient: %s", allowance(parser, OF_GRADIENT));
     formula inside = close_bracket(parser, parse_or(parser));
     if (formula_variables(parser->forest, inside) & OF_GRADIENT)
-        return reject(parser, "grad() cannot hold another grad(). Give the inner one a field of its "
-                              "own, with 'storage = 0'");
+        return reject(parser,
+                      "grad() cannot hold another grad(). Give the inner one a field of its "
+                      "own, with 'storage = 0'");
     return formula_pending_gradient(parser->forest, inside, parser->scope.symbols->field_count);
 }
 

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "formula/enclose_table.h"
 #include "formula/calculus.h"
+#include "formula/enclose_table.h"
 #include "formula/fuse.h"
 
 static uint64_t bits_of(double value) {
@@ -167,11 +167,12 @@ formula formula_pending_gradient(struct forest *forest, formula root, int fields
     int variables = formula_variables(forest, root);
     if (!(variables & OF_PLACE))
         return formula_constant(forest, 0);
-    return add_node(forest, (struct node){OP_GRADIENT,
-                                          {root},
-                                          variables | (variables & ~OF_X & OF_PLACE ? OF_GRADIENT : 0),
-                                          .index = fields,
-                                          .parametric = true});
+    return add_node(forest,
+                    (struct node){OP_GRADIENT,
+                                  {root},
+                                  variables | (variables & ~OF_X & OF_PLACE ? OF_GRADIENT : 0),
+                                  .index = fields,
+                                  .parametric = true});
 }
 
 bool formula_is_event(const struct forest *forest, formula root) {

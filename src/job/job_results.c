@@ -8,16 +8,17 @@ static diff1d_dataset describe(const struct memory_sink *memory, int id) {
                                        "x", "time x", "member x", "time member x"};
     static const char *const TYPES[2][2] = {{"float32", "float64"}, {"int32", "int64"}};
     const struct dataset *dataset = &memory->datasets.list[id];
-    const char *axes = AXES[dataset->per_row + 2 * dataset->per_member + 4 * (dataset->entries > 0)];
+    const char *axes =
+        AXES[dataset->per_row + 2 * dataset->per_member + 4 * (dataset->entries > 0)];
     if (dataset_is_by_cycle(&memory->datasets, id))
         axes = dataset->per_member ? "member cycles" : "cycles";
-    return (diff1d_dataset){
-        .name = dataset->name,
-        .unit = dataset->unit,
-        .axes = axes,
-        .type = TYPES[dataset->is_integer][dataset->value_bytes == sizeof(double)],
-        .is_swept = id >= memory->datasets.first_parameter,
-        .array = memory_sink_array(memory, id)};
+    return (diff1d_dataset){.name = dataset->name,
+                            .unit = dataset->unit,
+                            .axes = axes,
+                            .type =
+                                TYPES[dataset->is_integer][dataset->value_bytes == sizeof(double)],
+                            .is_swept = id >= memory->datasets.first_parameter,
+                            .array = memory_sink_array(memory, id)};
 }
 
 int diff1d_list(const diff1d_job *job, diff1d_dataset *datasets, int room) {

@@ -33,8 +33,8 @@ bool method_find(const struct quantity *name, const struct method **method, stru
     return strcasecmp(name->text, "auto") == 0 || refuse_quantity(error, name, "choose %s", list);
 }
 
-bool method_couple(struct stepping *stepping, const char *reason,
-                   bool splits_domain, struct error *error) {
+bool method_couple(struct stepping *stepping, const char *reason, bool splits_domain,
+                   struct error *error) {
     if (stepping->method && stepping->method != &IMPLICIT && stepping->method != &STEADY)
         return refuse(error,
                       "%s needs implicit steps, so the %s method does not apply. Use time.method = "

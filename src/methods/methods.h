@@ -14,8 +14,8 @@ static inline bool method_uses_tolerance(const struct method *method, const stru
 }
 
 // Gives a coupled problem implicit steps. Refuses any other method.
-bool method_couple(struct stepping *stepping, const char *reason,
-                   bool splits_domain, struct error *error);
+bool method_couple(struct stepping *stepping, const char *reason, bool splits_domain,
+                   struct error *error);
 
 // Where a run is asked to be.
 struct venue {

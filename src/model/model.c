@@ -36,7 +36,8 @@ const formula *model_bind(const struct model *model, struct binding_values given
         return NULL;
     slots += event_count(model);
     for (int k = 0; k < event_count(model); k++)
-        slots[-1 - k] = given.event_times && k < named_event_count(model) ? given.event_times[k] : NAN;
+        slots[-1 - k] =
+            given.event_times && k < named_event_count(model) ? given.event_times[k] : NAN;
     for (int i = 0; i < count; i++)
         slots[i] = given.values ? given.values[i] : NAN;
     for (int i = 0; i < model->sweep.count; i++)

@@ -103,8 +103,8 @@ struct state_definition {
     const char *name;              // NULL for one that the result does not show.
     struct quantity initial, rate; // An algebraic state has its equation as the rate.
     enum state_kind kind;
-    // What it belongs to. For a position that is a face, which is numbered as the layer on its right
-    // is. For a velocity it is that position, and otherwise the place of a watched series.
+    // What it belongs to. For a position that is a face, which is numbered as the layer on its
+    // right is. For a velocity it is that position, and otherwise the place of a watched series.
     int of;
 };
 

@@ -26,8 +26,8 @@ PORTABLE bool is_judged(int state_kind) {
     return state_kind < STATE_VELOCITY;
 }
 
-// The sequence of a config's [stages] is its *protocol*. That keeps these numbers after the times of
-// the config's events, so formulas read them as they read those.
+// The sequence of a config's [stages] is its *protocol*. That keeps these numbers after the times
+// of the config's events, so formulas read them as they read those.
 enum {
     PROTOCOL_SWITCH, // The event that ends the present stage.
     PROTOCOL_DONE,   // The event that ends the run, if it has time.cycles.

@@ -2,10 +2,15 @@
 
 #include <string.h>
 
-static const char *const NAMES[DATASET_U] = {"time",         "x",
-                                             "member",       "status", "cycles",
-                                             "position",     "restart/next_step",
-                                             "restart/low",  "restart/high",
+static const char *const NAMES[DATASET_U] = {"time",
+                                             "x",
+                                             "member",
+                                             "status",
+                                             "cycles",
+                                             "position",
+                                             "restart/next_step",
+                                             "restart/low",
+                                             "restart/high",
                                              "restart/state"};
 
 static void describe_series(struct dataset *list, const struct model *model,
@@ -28,7 +33,8 @@ bool datasets_describe(struct datasets *datasets, const struct model *model,
     int count = first_parameter + model->sweep.count;
     struct dataset *list = arena_array(arena, (size_t)count, sizeof *list);
     *datasets = (struct datasets){list,
-                                  count, first_stage_end,
+                                  count,
+                                  first_stage_end,
                                   first_parameter,
                                   options->schedule.rows,
                                   model_members(model),
@@ -56,8 +62,9 @@ bool datasets_describe(struct datasets *datasets, const struct model *model,
         .entries = recorded_cycles(model), .value_bytes = sizeof(int64_t), .is_integer = true};
     for (int k = 0; k < model->stage_count; k++)
         list[first_stage_end + k] = (struct dataset){
-            arena_print(arena, "%s_end", model->series[model->first_stage + k].name), .per_member = sweep,
-            .entries = recorded_cycles(model), .value_bytes = sizeof(double), .unit = output->time_unit};
+            arena_print(arena, "%s_end", model->series[model->first_stage + k].name),
+            .per_member = sweep, .entries = recorded_cycles(model), .value_bytes = sizeof(double),
+            .unit = output->time_unit};
     list[DATASET_W] = field;
     list[DATASET_W].entries = contents.w_entries;
     for (int i = 0; output->stores_field && i < model->field_count; i++) {
@@ -74,7 +81,7 @@ bool datasets_describe(struct datasets *datasets, const struct model *model,
                                      [DATASET_MEMBER] = sweep,
                                      [DATASET_STATUS] = sweep,
                                      [DATASET_CYCLES] = model->stage_count > 0,
-[DATASET_POSITION] = contents.moves_grid || model->moves,
+                                     [DATASET_POSITION] = contents.moves_grid || model->moves,
 
                                      [DATASET_W] = contents.w_entries > 0};
     for (int id = 0; id < DATASET_U; id++)

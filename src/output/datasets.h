@@ -56,12 +56,14 @@ bool dataset_is_built_in(const char *name);
 bool dataset_is_public(const struct dataset *dataset);
 
 static inline bool dataset_is_event(const struct datasets *datasets, int id) {
-    return id >= DATASET_SERIES && id < datasets->first_stage_end && !datasets->list[id].per_row && datasets->list[id].name;
+    return id >= DATASET_SERIES && id < datasets->first_stage_end && !datasets->list[id].per_row &&
+           datasets->list[id].name;
 }
 
 // Its entries are cycles, and not points.
 static inline bool dataset_is_by_cycle(const struct datasets *datasets, int id) {
-    return id == DATASET_CYCLES || (id >= datasets->first_stage_end && id < datasets->first_parameter);
+    return id == DATASET_CYCLES ||
+           (id >= datasets->first_stage_end && id < datasets->first_parameter);
 }
 
 // The id of a public dataset, or -1.

@@ -63,7 +63,8 @@ bool sink_begin(struct sink *sink, const struct model *model, const struct syste
     const struct datasets *datasets = sink->datasets;
     for (int id = 0; id < datasets->count; id++) {
         struct constant constant = {model, first, id, id - datasets->first_parameter};
-        if ((id == DATASET_X || id == DATASET_MEMBER || dataset_is_by_cycle(datasets, id) || constant.parameter >= 0) &&
+        if ((id == DATASET_X || id == DATASET_MEMBER || dataset_is_by_cycle(datasets, id) ||
+             constant.parameter >= 0) &&
             !sink_generate(sink, id, dataset_block(datasets, id), constant_value, &constant,
                            first->threads, error))
             return false;

@@ -34,8 +34,8 @@ static bool mark_layers(struct scanner *scanner, struct figure *figure) {
         *mark = (struct layer_mark){layer->name, layer->left,
                                     i + 1 < figure->layer_count ? mark[1].from : figure->x.high};
         if (scanner->view->saved.contents.moves_grid &&
-            !position_of(scanner, scanner->view->saved.rows - 1, divide_up(layer->first_stored, system->sampling.stride),
-                         &mark->from))
+            !position_of(scanner, scanner->view->saved.rows - 1,
+                         divide_up(layer->first_stored, system->sampling.stride), &mark->from))
             return false;
         mark->from = isnan(mark->from) ? layer->left : mark->from; // Of a member that has ended.
     }
@@ -63,8 +63,7 @@ static void widen_thin_layers(struct figure *figure) {
 }
 
 bool frame_space(struct scanner *scanner, struct figure *figure) {
-    if (!find_ends(scanner, &figure->x) ||
-        !mark_layers(scanner, figure))
+    if (!find_ends(scanner, &figure->x) || !mark_layers(scanner, figure))
         return false;
     widen_thin_layers(figure);
     return true;

@@ -162,7 +162,7 @@ static bool reduce_series(struct reducer *reducer) {
     bool going = true;
     open_chart(reducer, values,
                probes < system->model->named_probe_count ? "The first five probes"
-                                                     : (probes ? "Probes" : "The whole body"));
+                                                         : (probes ? "Probes" : "The whole body"));
     open_chart(reducer, fluxes, "Fluxes");
     for (int i = 0; going && i < probes; i++) {
         const char *name = reducer->view->config.model.probes[i].name;
@@ -185,7 +185,8 @@ static bool reduce_series(struct reducer *reducer) {
 
 static bool reduce_portrait(struct reducer *reducer) {
     const struct model *model = &reducer->view->config.model;
-    struct portrait *portrait = reducer->portrait = &reducer->figure->portraits[reducer->figure->portrait_count++];
+    struct portrait *portrait = reducer->portrait =
+        &reducer->figure->portraits[reducer->figure->portrait_count++];
     if (reducer->field >= model->field_count) {
         portrait->name = model->series[first_series(reducer)].name;
         portrait->unit = model->series[first_series(reducer)].unit;
@@ -261,7 +262,8 @@ const struct figure *figure_of(struct view *view, int64_t member) {
     const struct output_options *output = &view->config.options.output;
     struct reducer reducer = {view, .figure = arena_array(&view->arena, 1, sizeof(struct figure))};
     struct figure *figure = reducer.figure;
-    if (!figure || !scanner_open(&reducer.scanner, view, member) || !scanner_open(&reducer.of_positions, view, member))
+    if (!figure || !scanner_open(&reducer.scanner, view, member) ||
+        !scanner_open(&reducer.of_positions, view, member))
         return NULL;
     figure->x_unit = output->x_unit;
     figure->is_steady = view->config.options.is_steady && output->stores_field;

@@ -140,7 +140,8 @@ static void print_rules(const struct element_rule *rules, int degree, FILE *stre
         for (int i = 0; i < degree; i++)
             print_numbers(rule->flow[i], degree, stream);
         for (int k = 0; k < 2 * (degree + 1); k++)
-            print_numbers((k <= degree ? rule->slope : rule->powers)[k % (degree + 1)], degree + 1, stream);
+            print_numbers((k <= degree ? rule->slope : rule->powers)[k % (degree + 1)], degree + 1,
+                          stream);
     }
     fputs("}\n", stream);
 }

@@ -61,10 +61,13 @@ bool plain_result_is_valid(struct solver *solver) {
         if (!conducts(solver, f, point))
             solver->invalid =
                 (struct fault){solver->now.t, point, FAULT_CONDUCTIVITY, .unknown = (short)f};
-        else if (op->fields[f].storage_form >= STORAGE_BY_RATE && plain_mass(&solver->now, f, point) < 0)
-            solver->invalid = (struct fault){solver->now.t, point, FAULT_CAPACITY, .unknown = (short)f};
+        else if (op->fields[f].storage_form >= STORAGE_BY_RATE &&
+                 plain_mass(&solver->now, f, point) < 0)
+            solver->invalid =
+                (struct fault){solver->now.t, point, FAULT_CAPACITY, .unknown = (short)f};
         else if (is_end && flows_back(solver, f, point > 0))
-            solver->invalid = (struct fault){solver->now.t, point, FAULT_BACKFLOW, .unknown = (short)f};
+            solver->invalid =
+                (struct fault){solver->now.t, point, FAULT_BACKFLOW, .unknown = (short)f};
         if (solver->invalid.kind != FAULT_NONE ||
             (may_dive && dives(run, f, (double)solver->start[i], (double)solver->now.u[i])))
             return false;
@@ -136,8 +139,9 @@ static double rough_change_at(const struct solver *solver, const struct trial_st
     if (is_on_intervals(which)) {
         double ahead = (double)solver->now.u[plain_index(run, point + 1, unknown)];
         path.high = interval_path_end(path.low, path.high, ahead - u);
-        weight = which == FUNCTION_CONDUCTIVITY ? cell.geometry * fabs(ahead - u)
-                                                : cell.area * (which == FUNCTION_FLUX ? 1 : fmax(fabs(u), fabs(ahead)));
+        weight = which == FUNCTION_CONDUCTIVITY
+                     ? cell.geometry * fabs(ahead - u)
+                     : cell.area * (which == FUNCTION_FLUX ? 1 : fmax(fabs(u), fabs(ahead)));
     }
     double rough = path_roughness(inspection, x, path.low, path.high);
     if (!(rough > 0))
@@ -152,8 +156,8 @@ static double rough_change_at(const struct solver *solver, const struct trial_st
             ? 0
             : function_at(&inspection->functions, which, x, u, trial->to).derivative;
     if (unknown >= run->op->field_count)
-        return rough_state_change(run->op->state_kinds[unknown - run->op->field_count], rough, trial->duration,
-                                  finite_or_zero(derivative));
+        return rough_state_change(run->op->state_kinds[unknown - run->op->field_count], rough,
+                                  trial->duration, finite_or_zero(derivative));
     return rough_change(bound_product(rough, weight), trial->duration, mass,
                         weight * finite_or_zero(derivative));
 }

@@ -127,10 +127,10 @@ static void find_slopes(struct solver *solver, int stage, double diagonal) {
             slopes->states[k] = -solver->known.states[k] / diagonal;
     for (int64_t i = 0; i < plain_values(solver); i++)
         if (!solver->run.op->fields[field_at(solver, i)].start_rate)
-        slopes->fields[i] = (stage_storage(solver, solver->gained.fields, field_at(solver, i),
-                                           point_at(solver, i)) -
-                             solver->known.fields[i]) /
-                            diagonal;
+            slopes->fields[i] = (stage_storage(solver, solver->gained.fields, field_at(solver, i),
+                                               point_at(solver, i)) -
+                                 solver->known.fields[i]) /
+                                diagonal;
 }
 
 static bool take_stages(struct solver *solver, const struct trial_step *trial) {
@@ -173,7 +173,7 @@ static double estimate_error(struct solver *solver) {
             run->op->fields[field_at(solver, i)].amounts
                 ? with_dense_error((double)sum->values[i], (double)parts[1].values[i])
                 : with_dense_error((double)sum->fields[i], (double)parts[1].fields[i]) /
-            plain_storage(run, field_at(solver, i), point_at(solver, i), u, u).capacity;
+                      plain_storage(run, field_at(solver, i), point_at(solver, i), u, u).capacity;
         error =
             greater(error, (double)fminl(UNBOUNDED, fabsl(solver->correction[i]) *
                                                         run->scales[field_at(solver, i)].weight));
@@ -192,6 +192,9 @@ static bool try_step(struct solver *solver, struct trial_step *trial) {
     solver->invalid.kind = FAULT_NONE;
     bool solved = take_stages(solver, trial) &&
                   (trial->kind != REGULAR_STEP || plain_result_is_valid(solver));
+    if (solved && run->op->moves && run->control->fixed && trial->kind == REGULAR_STEP &&
+        !trial->is_shortest)
+        solved = stretches_gently(run->member, run->states, plain_states_of(&solver->now).of);
     trial->invalid = solver->invalid;
     if (!solved || trial->kind != REGULAR_STEP)
         return solved;
@@ -284,7 +287,8 @@ static void move_within(struct solver *solver, const struct trial_step *trial, d
             continue;
         solver->now.states[k] = 0;
         for (int j = 1; j < moment.stages; j++)
-            solver->now.states[k] += slopes.of[j] * solver->increments[j].states[op->state_of[k]] / moment.duration;
+            solver->now.states[k] +=
+                slopes.of[j] * solver->increments[j].states[op->state_of[k]] / moment.duration;
     }
 }
 
@@ -345,7 +349,8 @@ static void write_field(const struct solver *solver, int f, void *values, int va
 }
 
 // du/dt. The last stage's slope is that at the end, and damps a stiff mode as the step does.
-static wide rate_of(const struct solver *solver, const struct trial_step *trial, double t, int64_t i) {
+static wide rate_of(const struct solver *solver, const struct trial_step *trial, double t,
+                    int64_t i) {
     const struct scheme *scheme = &solver->run.control->scheme;
     const struct moment moment = moment_at(scheme, trial, t);
     const struct stage_weights weights = slope_weights_at(scheme, moment);
@@ -363,8 +368,7 @@ static void accept_step(struct solver *solver, const struct trial_step *trial, d
     move_within(solver, trial, t);
     for (int i = 0; i < 2 * run->op->field_count; i++) {
         add_uptake(&run->ends[i / 2][i % 2], (double)solver->gained.ends[i / 2][i % 2]);
-        run->ends[i / 2][i % 2].storing =
-            storing_by_steps(solver, trial, t, i / 2, i % 2);
+        run->ends[i / 2][i % 2].storing = storing_by_steps(solver, trial, t, i / 2, i % 2);
     }
     for (int k = 0; k < run->op->state_count; k++)
         run->states[k] = (double)solver->now.states[k];
@@ -383,9 +387,8 @@ static void start_again(struct solver *solver, const double *vector) {
     for (int64_t i = 0; i < plain_values(solver); i++) {
         int f = field_at(solver, i);
         solver->start[i] = vector[f * points + point_at(solver, i)];
-        solver->kept[i] = op->fields[f].kept
-                                  ? vector[checkpoint_kept(op, points, f) + point_at(solver, i)]
-                                  : 0;
+        solver->kept[i] =
+            op->fields[f].kept ? vector[checkpoint_kept(op, points, f) + point_at(solver, i)] : 0;
     }
 }
 
@@ -420,6 +423,7 @@ static void locate_fault(const struct solver *solver, struct fault *fault) {
 #define take_constant_steps(solver, duration, steps) ((void)0)
 
 #include "numerics/integrate/integrate.h"
+#include "numerics/operator/motion.h"
 
 // `solver` is the start of the workspace, or NULL.
 static size_t lay_out(const struct system *system, struct solver *solver) {
@@ -430,9 +434,10 @@ static size_t lay_out(const struct system *system, struct solver *solver) {
     solver->matrix = stage_matrix(system->op, system->mesh.points);
     solver->matrix.entries = carve(&carver, (size_t)banded_size(&solver->matrix), sizeof(wide));
     size_t values = (size_t)solver->matrix.order;
-    wide **arrays[] = {&solver->now.u,  &solver->start,         &solver->kept, &solver->gained.values, &solver->known.values,
-                       &solver->sides,  &solver->correction,    &solver->last_correction,
-                       &solver->before, &solver->gained.fields, &solver->known.fields};
+    wide **arrays[] = {&solver->now.u,         &solver->start,           &solver->kept,
+                       &solver->gained.values, &solver->known.values,    &solver->sides,
+                       &solver->correction,    &solver->last_correction, &solver->before,
+                       &solver->gained.fields, &solver->known.fields};
     for (size_t i = 0; i < sizeof arrays / sizeof *arrays; i++)
         *arrays[i] = carve(&carver, values, sizeof(wide));
     for (int stage = 0; stage < MAX_STAGES; stage++) {

@@ -2,20 +2,6 @@
 #include "backend/reference/stage.h"
 #include "numerics/operator/motion.h"
 
-// Now, over what it was at the start.
-static double swell_at(const struct solver *solver, int64_t point) {
-    const struct member *member = solver->run.member;
-    const struct plain_states states = plain_states_of(&solver->now);
-    const struct face *face = faces_of(member);
-    if (!solver->run.op->moves)
-        return 1;
-    while (face[1].first_point <= point)
-        face++;
-    double x = cell_at(member, point).x;
-    double stretch = stretch_after(face, states.of);
-    return stretch * pow(face->start == 0 ? stretch : moved_position(member, states.of, x) / x, member->geometry);
-}
-
 static double body_series(const struct solver *solver, int f, int which) {
     const struct member *member = solver->run.member;
     const struct field_terms *field = &solver->run.op->fields[f];
@@ -33,12 +19,12 @@ static double body_series(const struct solver *solver, int f, int which) {
         if (which <= SERIES_MAX)
             sum = which == SERIES_MIN ? fminl(sum, u) : fmaxl(sum, u);
         else if (which == SERIES_MEAN)
-            sum += u * cell_at(member, point).volume * swell_at(solver, point);
+            sum += u * cell_at(member, point).volume * plain_swell(&solver->now, point).of_cell;
         else if (field->enthalpy || field->amounts)
             sum += mass_of(member, f, point) * (solver->kept[i] + solver->gained.fields[i]);
         else
             sum += plain_mass(&solver->now, f, point) * u;
-        volume += cell_at(member, point).volume * swell_at(solver, point);
+        volume += cell_at(member, point).volume * plain_swell(&solver->now, point).of_cell;
     }
     return (double)(which == SERIES_MEAN ? sum / volume : sum);
 }
@@ -73,8 +59,9 @@ double stage_series(const struct solver *solver, int number) {
         return 0;
     const struct plain_states states = plain_states_of(&solver->now);
     if (which < SERIES_UPTAKE)
-        return (double)solver->flows[f][side] /
-               (run->op->moves ? moved_area(run->member, states.of, side) : run->member->areas[side]);
+        return (double)solver->flows[f][side] / (run->op->moves
+                                                     ? moved_area(run->member, states.of, side)
+                                                     : run->member->areas[side]);
     if (which < SERIES_PROBES)
         return which == SERIES_STEPS
                    ? 0
@@ -82,7 +69,8 @@ double stage_series(const struct solver *solver, int number) {
     struct probe_weights located = *probe_of(run->member, (which - SERIES_PROBES) / 2);
     const struct probe_weights *probe = &located;
     if (run->op->moves)
-        locate_probe(run->member, run->rules, run->op->degree, states.of, (which - SERIES_PROBES) / 2, true, &located);
+        locate_probe(run->member, run->rules, run->op->degree, states.of,
+                     (which - SERIES_PROBES) / 2, true, &located);
     if (has_elements(run))
         return element_probe(solver, f, probe, series_is_flux(which));
     if (series_is_flux(which))

@@ -133,7 +133,8 @@ static wide difference_of(const struct solver *solver, const struct plain_term *
 
 // Takes the derivatives of factor * term from the matrix. The term is added to the first row, and
 // taken from the second. An unknown that is exactly 0 has nothing to grow from.
-static void add_derivatives(struct solver *solver, struct plain_term term, const int64_t rows[2], wide factor) {
+static void add_derivatives(struct solver *solver, struct plain_term term, const int64_t rows[2],
+                            wide factor) {
     const struct integration *run = &solver->run;
     wide value = term.value(&solver->now, term.f, term.point);
     int64_t count =
@@ -154,8 +155,8 @@ static void add_derivatives(struct solver *solver, struct plain_term term, const
             wide other = difference_of(solver, &term, value, u, -fmax(DIFFERENCE * size, 1e-150));
             derivative = fabsl(other) < 0.5 * fabsl(derivative) && kept != 0 ? other : derivative;
         }
-        if (!isfinite(derivative) ||
-            (factor > 0 && term.leaves < 0 && g == term.f && kept == 0 && derivative > 0 && run->op->may_branch))
+        if (!isfinite(derivative) || (factor > 0 && term.leaves < 0 && g == term.f && kept == 0 &&
+                                      derivative > 0 && run->op->may_branch))
             continue;
         for (int n = 0; n < 2; n++)
             add_entry(solver, rows[n], column_of(solver, point, g),
@@ -180,7 +181,8 @@ static struct span point_offsets(const struct integration *run, int64_t point) {
     int degree = run->op->degree;
     if (!run->op->has_point_gradients)
         return (struct span){0, 1};
-    return degree == 1 ? (struct span){-1, 2} : span_shift((struct span){0, degree + 1}, -(point % (degree + 1)));
+    return degree == 1 ? (struct span){-1, 2}
+                       : span_shift((struct span){0, degree + 1}, -(point % (degree + 1)));
 }
 
 static wide amount_in_cell(const struct plain_state *state, int f, int64_t point) {
@@ -193,12 +195,16 @@ static void add_storage(struct solver *solver, int f, int64_t point, bool with_d
     if (row >= 0)
         solver->sides[row] -= storage_excess(solver, f, point);
     if (with_derivatives && run->op->fields[f].amounts)
-        add_derivatives(solver, (struct plain_term){amount_in_cell, f, point, point_offsets(run, point), point, -1},
-                        (int64_t[]){row, -1}, -1);
-    for (int g = 0; with_derivatives && !run->op->fields[f].amounts && g < run->op->field_count; g++)
+        add_derivatives(
+            solver,
+            (struct plain_term){amount_in_cell, f, point, point_offsets(run, point), point, -1},
+            (int64_t[]){row, -1}, -1);
+    for (int g = 0; with_derivatives && !run->op->fields[f].amounts && g < run->op->field_count;
+         g++)
         if (is_summed(run->op, f, g))
             add_entry(solver, row, column_of(solver, point, g),
-                      (wide)multiple_of(run->op, run->member, f, g) * plain_mass(&solver->now, g, point));
+                      (wide)multiple_of(run->op, run->member, f, g) *
+                          plain_mass(&solver->now, g, point));
 }
 
 static void add_condition(struct solver *solver, int f, int64_t point, bool with_derivatives) {
@@ -247,7 +253,8 @@ static void assemble(struct solver *solver, bool with_derivatives) {
             add_condition(solver, f, point, with_derivatives);
         if (solver->weight == 0)
             continue;
-        add_term(solver, (struct plain_term){plain_source, f, point, point_offsets(run, point), point, -1},
+        add_term(solver,
+                 (struct plain_term){plain_source, f, point, point_offsets(run, point), point, -1},
                  with_derivatives);
         if (after >= 0 && run->op->fields[f].is_mobile)
             add_term(
@@ -289,13 +296,16 @@ static wide tolerable_part(struct solver *solver, int f, int64_t point, wide cha
     struct term start = plain_amount(&solver->now, f, point);
     *u = from + change;
     double whole = fabs(plain_amount(&solver->now, f, point).value - start.value);
-    double most = fmax(2 * fabs(finite_or_zero(start.derivative) * (double)change), JUST_BEYOND * whole) +
-                  rounding_margin(start.value, start.value);
+    double most =
+        fmax(2 * fabs(finite_or_zero(start.derivative) * (double)change), JUST_BEYOND * whole) +
+        rounding_margin(start.value, start.value);
     struct bounds part = {0, 1};
     for (int n = 0; whole > most && n < HALVINGS; n++) {
         double middle = 0.5 * (part.low + part.high);
         *u = from + middle * change;
-        *(fabs(plain_amount(&solver->now, f, point).value - start.value) > most ? &part.high : &part.low) = middle;
+        *(fabs(plain_amount(&solver->now, f, point).value - start.value) > most ? &part.high
+                                                                                : &part.low) =
+            middle;
     }
     return part.high;
 }
@@ -320,7 +330,8 @@ static bool apply_correction(struct solver *solver) {
         else if (run->op->fields[f].enthalpy)
             *u = plain_invert(run, f, point, solver->start[i], solver->gained.fields[i], *u);
         if (isnan(*u) && run->op->fields[f].enthalpy) {
-            solver->invalid = (struct fault){solver->now.t, point, FAULT_CAPACITY, .unknown = (short)f};
+            solver->invalid =
+                (struct fault){solver->now.t, point, FAULT_CAPACITY, .unknown = (short)f};
             return false;
         }
     }
@@ -353,7 +364,8 @@ static void find_inflows(struct solver *solver) {
                     (solver->weight != 0 ? solver->weight * plain_gain(&solver->now, f, point) : 0);
             else if (run->op->fields[f].ends[side].flux && solver->weight != 0)
                 amount = solver->weight * given_inflow(&solver->now, f, point);
-            solver->flows[f][side] = amount / (solver->weight != 0 ? solver->weight : PLAIN_INSTANT);
+            solver->flows[f][side] =
+                amount / (solver->weight != 0 ? solver->weight : PLAIN_INSTANT);
             solver->gained.ends[f][side] = solver->known.ends[f][side] + amount;
         }
 }
@@ -403,9 +415,10 @@ void stage_filter(struct solver *solver, struct amounts *change) {
     for (int64_t i = 0; i < plain_values(solver); i++) {
         int f = (int)(i % run->op->field_count);
         int64_t point = i / run->op->field_count;
-        double slope = run->op->fields[f].amounts
-                           ? finite_or_zero(plain_amount(&solver->now, f, point).derivative)
-                           : plain_storage(run, f, point, solver->now.u[i], solver->now.u[i]).capacity;
+        double slope =
+            run->op->fields[f].amounts
+                ? finite_or_zero(plain_amount(&solver->now, f, point).derivative)
+                : plain_storage(run, f, point, solver->now.u[i], solver->now.u[i]).capacity;
         change->values[i] = solver->correction[i];
         change->fields[i] = solver->correction[i] * slope;
     }

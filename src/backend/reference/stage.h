@@ -24,7 +24,7 @@ struct amounts {
 struct solver {
     struct integration run;
     struct plain_state now; // Newton's iterate, or else what is observed.
-    wide *start, *kept; // At the start of the step. The second is as in struct field_terms.
+    wide *start, *kept;     // At the start of the step. The second is as in struct field_terms.
     struct fault invalid;
 
     // Each stage solves for `gained`, whose fields are those of Y, in
@@ -32,7 +32,8 @@ struct solver {
     //     storage(gained) = known + weight * rate
     //
     // A field's storage is mass * Y, with those of the fields that it adds. Where a capacity
-    // multiplies du/dt, that multiplies `known` too, which is then one of u. An algebraic state has none.
+    // multiplies du/dt, that multiplies `known` too, which is then one of u. An algebraic state has
+    // none.
     struct amounts gained, known;
     wide weight;
     wide flows[MAX_FIELDS][2]; // In through the ends, over their whole area.

@@ -25,7 +25,9 @@ static bool find_state_residuals(struct solver *solver, wide residuals[MAX_STATE
     const struct integration *run = &solver->run;
     for (int k = 0; k < run->op->state_count; k++)
         solver->now.states[k] = run->states[k] + solver->gained.states[k];
-    int64_t gone = run->op->moves ? find_thin_layer(run->member, plain_states_of(&solver->now).of, VANISHED_PART) : -1;
+    int64_t gone = run->op->moves ? find_thin_layer(run->member, plain_states_of(&solver->now).of,
+                                                    VANISHED_PART)
+                                  : -1;
     if (gone >= 0)
         solver->invalid = (struct fault){solver->now.t, gone, .kind = FAULT_VANISHED};
     if (gone >= 0 || !stage_solve_fields(solver))
@@ -74,7 +76,8 @@ static double thinnest_layer(const struct solver *solver) {
     const struct member *member = solver->run.member;
     const struct plain_states states = plain_states_of(&solver->now);
     double thinnest = INFINITY;
-    for (const struct face *face = faces_of(member); face < faces_of(member) + member->layer_count; face++)
+    for (const struct face *face = faces_of(member); face < faces_of(member) + member->layer_count;
+         face++)
         thinnest = fmin(thinnest, face_at(face + 1, states.of) - face_at(face, states.of));
     return thinnest;
 }
@@ -128,8 +131,9 @@ bool stage_solve(struct solver *solver) {
         double size = 0;
         for (int k = 0; k < count; k++)
             if (run->op->state_kinds[k] != STATE_VELOCITY)
-                size = fmax(size, (double)fminl(UNBOUNDED, fabsl(corrections[k]) /
-                                                               run->scales[run->op->field_count + k].allowed));
+                size = fmax(size, (double)fminl(UNBOUNDED,
+                                                fabsl(corrections[k]) /
+                                                    run->scales[run->op->field_count + k].allowed));
         if (size <= 100 * PLAIN_CONVERGED || (size <= PLAIN_STALLED && size >= 0.5 * before))
             break;
         before = size;

@@ -81,19 +81,23 @@ static wide slope_at_point(const struct plain_state *state, int f, int64_t point
     if (!run->op->fields[f].point_gradient)
         return 0;
     if (has_elements(run))
-        return sample_element(state, f, point, *rule_of(run, point)->nodes[point - element_start(run, point)]).slope;
+        return sample_element(state, f, point,
+                              *rule_of(run, point)->nodes[point - element_start(run, point)])
+            .slope;
     double behind = width_after(run->member, point - 1);
     double ahead = width_after(run->member, point);
-    return (behind * slope_after(state, f, point - 1) + ahead * slope_after(state, f, point)) / (behind + ahead);
+    return (behind * slope_after(state, f, point - 1) + ahead * slope_after(state, f, point)) /
+           (behind + ahead);
 }
 
 void plain_others(const struct plain_state *state, int64_t point, bool of_interval,
                   struct variation *others) {
     const struct discrete_operator *op = state->run->op;
     for (int f = 0; f < op->field_count; f++) {
-        struct plain_sample sample = of_interval
-                                         ? sample_interval(state, f, point)
-                                         : (struct plain_sample){value_at(state, f, point), slope_at_point(state, f, point)};
+        struct plain_sample sample =
+            of_interval
+                ? sample_interval(state, f, point)
+                : (struct plain_sample){value_at(state, f, point), slope_at_point(state, f, point)};
         *other_at(others, field_variable(f)) = fixed_at((double)sample.value);
         *other_at(others, gradient_variable(op->field_count, f)) = fixed_at((double)sample.slope);
     }
@@ -179,8 +183,10 @@ static wide neighbouring_slope(const struct plain_state *state, int f, int64_t p
         return slope_after(state, f, other);
     int64_t before = plain_neighbour(run, other, -1);
     struct term velocity = velocity_after(state, f, before, AHEAD);
-    bool moves_on =
-        velocity.value + finite_or_zero(velocity.derivative) * value_at(state, f, other) + finite_or_zero(flux_after(state, f, before, AHEAD).derivative) > 0;
+    bool moves_on = velocity.value +
+                        finite_or_zero(velocity.derivative) * value_at(state, f, other) +
+                        finite_or_zero(flux_after(state, f, before, AHEAD).derivative) >
+                    0;
     return slope_after(state, f, moves_on ? before : plain_neighbour(run, other, 1));
 }
 
@@ -198,8 +204,8 @@ static wide advected(const struct plain_state *state, int f, int64_t point, doub
         struct term velocity = velocity_after(state, f, point, end);
         struct term flux = flux_after(state, f, point, end);
         carried[end] = area * (velocity.value * u[end] + flux.value);
-        speeds[end] =
-            finite_or_zero((double)(area * (velocity.value + velocity.derivative * u[end] + flux.derivative)));
+        speeds[end] = finite_or_zero(
+            (double)(area * (velocity.value + velocity.derivative * u[end] + flux.derivative)));
     }
     wide secant = fabsl(u[AHEAD] - u[BEHIND]) > 1e-8 * fabsl(u[BEHIND])
                       ? (carried[AHEAD] - carried[BEHIND]) / (u[AHEAD] - u[BEHIND])
@@ -223,7 +229,8 @@ wide plain_gap(const struct plain_state *state, int f, int64_t point) {
     for (int end = BEHIND; end <= AHEAD; end++) {
         int64_t own = end == BEHIND ? point : point_after(state->run->member, point);
         plain_others(state, own, false, others);
-        potentials[end] = function_value(&functions, FUNCTION_POTENTIAL + end, cell_at(state->run->member, point).x,
+        potentials[end] = function_value(&functions, FUNCTION_POTENTIAL + end,
+                                         cell_at(state->run->member, point).x,
                                          (double)value_at(state, f, own), state->t);
     }
     return (wide)potentials[BEHIND] - potentials[AHEAD];
@@ -245,7 +252,8 @@ static wide across_joint(const struct plain_state *state, int f, int64_t point) 
         by_behind += greater(0, area * velocity_after(state, f, point - 1, AHEAD).value);
         by_ahead += greater(0, -area * velocity_after(state, f, ahead, BEHIND).value);
     }
-    return by_behind * value_at(state, f, point) - by_ahead * value_at(state, f, ahead) + (has_gap ? conductance * plain_gap(state, f, point) : 0);
+    return by_behind * value_at(state, f, point) - by_ahead * value_at(state, f, ahead) +
+           (has_gap ? conductance * plain_gap(state, f, point) : 0);
 }
 
 // The weak form: the integral of the flux, times the slope of the polynomial that is 0 at the nodes
@@ -283,7 +291,9 @@ wide plain_flow(const struct plain_state *state, int f, int64_t point) {
         return element_flow(state, f, point);
     double conductance = conductance_after(state, f, point);
     return conductance * (value_at(state, f, point) - value_at(state, f, point + 1)) +
-           (field->gradient ? advected(state, f, point, conductance) : cell_at(state->run->member, point).area * flux_after(state, f, point, BEHIND).value);
+           (field->gradient ? advected(state, f, point, conductance)
+                            : cell_at(state->run->member, point).area *
+                                  flux_after(state, f, point, BEHIND).value);
 }
 
 struct plain_states plain_states_of(const struct plain_state *state) {
@@ -311,7 +321,8 @@ static wide swept_sample(const struct plain_state *state, int f, int64_t point) 
         face++;
     double part = (cell.midpoint - face->start) / (face[1].start - face->start);
     plain_others(state, point, true, others);
-    return cell.area * ((1 - part) * face_velocity(state, face) + part * face_velocity(state, face + 1)) *
+    return cell.area *
+           ((1 - part) * face_velocity(state, face) + part * face_velocity(state, face + 1)) *
            function_value(&functions, FUNCTION_STORAGE, cell.midpoint,
                           other_at(others, field_variable(f))->range.low, state->t) /
            stretch_after(face, plain_states_of(state).of);
@@ -330,12 +341,38 @@ wide plain_swept(const struct plain_state *state, int f, int64_t point) {
     return sum;
 }
 
+struct plain_swell plain_swell(const struct plain_state *state, int64_t point) {
+    const struct member *member = state->run->member;
+    if (!state->run->op->moves)
+        return (struct plain_swell){1, 1};
+    const struct plain_states states = plain_states_of(state);
+    const struct face *face = faces_of(member);
+    while (face[1].first_point <= point)
+        face++;
+    struct cell cell = cell_at(member, point);
+    double stretch = stretch_after(face, states.of);
+    double x = moved_position(member, states.of, cell.x);
+    double at_point = stretch * pow(face->start == 0 ? stretch : x / cell.x, member->geometry);
+    double volume = control_volume(member->geometry, x, stretch * width_after(member, point - 1),
+                                   stretch * cell.width);
+    return (struct plain_swell){at_point,
+                                has_elements(state->run) ? at_point : volume / cell.volume};
+}
+
+static double cell_factor(const struct plain_state *state, int64_t point) {
+    struct plain_swell swell = plain_swell(state, point);
+    return swell.of_cell / swell.at_point;
+}
+
 struct term plain_amount(const struct plain_state *state, int f, int64_t point) {
     struct variation others[OTHER_ROOM];
     const struct functions functions = table_of(state->run, f, others);
     plain_others(state, point, false, others);
-    return function_at(&functions, FUNCTION_STORAGE, cell_at(state->run->member, point).x,
-                       (double)value_at(state, f, point), state->t);
+    struct term amount =
+        function_at(&functions, FUNCTION_STORAGE, cell_at(state->run->member, point).x,
+                    (double)value_at(state, f, point), state->t);
+    double factor = cell_factor(state, point);
+    return (struct term){factor * amount.value, factor * amount.derivative};
 }
 
 double plain_mass(const struct plain_state *state, int f, int64_t point) {
@@ -354,9 +391,10 @@ wide plain_source(const struct plain_state *state, int f, int64_t point) {
     const struct functions balance =
         functions_from(table_of(state->run, f, others), FUNCTION_BALANCE - FUNCTION_SOURCE);
     plain_others(state, point, false, others);
-    return source_at(&balance, cell_at(member, point).volume, given_at(member, GIVEN_PEAK, point),
-                     (double)value_at(state, f, point), state->t)
-        .value;
+    return cell_factor(state, point) * source_at(&balance, cell_at(member, point).volume,
+                                                 given_at(member, GIVEN_PEAK, point),
+                                                 (double)value_at(state, f, point), state->t)
+                                           .value;
 }
 
 wide plain_gain(const struct plain_state *state, int f, int64_t point) {

@@ -46,7 +46,13 @@ wide plain_gap(const struct plain_state *state, int f, int64_t point);
 // What a moving mesh takes from the flow after a point.
 wide plain_swept(const struct plain_state *state, int f, int64_t point);
 
-// FUNCTION_STORAGE at a point.
+// A volume now, over what it was at the start. The formulas have that at the point in them.
+struct plain_swell {
+    double at_point, of_cell;
+};
+struct plain_swell plain_swell(const struct plain_state *state, int64_t point);
+
+// FUNCTION_STORAGE in a point's cell.
 struct term plain_amount(const struct plain_state *state, int f, int64_t point);
 
 // The derivative of mass * Y by u, whichever form the storage has.

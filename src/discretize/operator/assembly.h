@@ -17,7 +17,7 @@
 
 #include "discretize/initial.h"
 
-enum { MAX_PROFILES = 32 };
+enum { MAX_PROFILES = 32, CELL_MOMENTS = 2 };
 
 struct assembly {
     struct program *programs; // The fused ones, the tables, and then the events' conditions.

@@ -187,7 +187,8 @@ static bool loses_small_values(const struct system *system, int unknown,
             function_value(&functions, which, x, SMALL, t) == 0)
             return true;
     }
-    return unknown < op->field_count && (op->fields[unknown].enthalpy || op->fields[unknown].amounts);
+    return unknown < op->field_count &&
+           (op->fields[unknown].enthalpy || op->fields[unknown].amounts);
 }
 
 void decay_plan(const struct system *system, double tolerance, struct history *histories) {
@@ -197,7 +198,8 @@ void decay_plan(const struct system *system, double tolerance, struct history *h
         growing |= find_growing((struct cycle){system, histories, 1, {n}});
         if (!system->op->tables[n].may_follow_decay)
             continue;
-        if ((growing >> (unsigned)n & 1) || (system->op->tables[n].drives_itself && may_regrow(system, n))) {
+        if ((growing >> (unsigned)n & 1) ||
+            (system->op->tables[n].drives_itself && may_regrow(system, n))) {
             histories[n].depth = REGROWING_DEPTH;
         } else if (decay_is_watched(system, n)) {
             histories[n].onset = WATCHED_ONSET;

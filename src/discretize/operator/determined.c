@@ -1,5 +1,5 @@
-// Refuses equations whose form shows that they cannot fix their unknowns. What only the numbers show
-// is met by the first solve; see diagnostics/failure.c.
+// Refuses equations whose form shows that they cannot fix their unknowns. What only the numbers
+// show is met by the first solve; see diagnostics/failure.c.
 #include "discretize/operator/assembly.h"
 #include "discretize/operator/equations.h"
 #include "discretize/restate.h"
@@ -87,7 +87,8 @@ static double stored_beside(const struct equations *equations, const struct laye
     storage = formula_substitute(forest, storage, own_variable(system->model, f),
                                  layer->materials[f].front[side].formula);
     const formula start[VARIABLE_COUNT] = {[VARIABLE_X] = formula_constant(forest, layer->left),
-                                           [VARIABLE_T] = formula_constant(forest, system->time.low)};
+                                           [VARIABLE_T] =
+                                               formula_constant(forest, system->time.low)};
     storage = formula_replace(forest, storage, start, VARIABLE_COUNT);
     return formula_variables(forest, storage) ? NAN : formula_value(forest, storage);
 }

@@ -15,7 +15,8 @@ formula equations_adopt(const struct equations *equations, formula root) {
     formula images[VARIABLE_COUNT + MAX_OTHERS];
     int variables = formula_variables(equations->forest, root);
     if (variables & OF_U)
-        root = formula_substitute(equations->forest, root, VARIABLE_U, equations_field(equations, 0));
+        root =
+            formula_substitute(equations->forest, root, VARIABLE_U, equations_field(equations, 0));
     if (!(variables & OF_SERIES))
         return root;
     memset(images, 0, sizeof images);
@@ -115,8 +116,8 @@ bool operator_assemble(struct system *system, bool is_for_reference) {
     struct arena arena = {NULL, system->arena.error, .buffer = buffer,
                           .buffer_bytes = sizeof buffer};
     struct equations equations = {system, &system->formulas, op, fields, .states = op->state_count};
-    bool built =
-        (op->degree > 1 || op->moves || narrow_sources_find(system)) && state_equations(&equations, &arena) && operator_is_determined(&equations);
+    bool built = (op->degree > 1 || op->moves || narrow_sources_find(system)) &&
+                 state_equations(&equations, &arena) && operator_is_determined(&equations);
     if (built) {
         operator_lay_out(&equations);
         operator_find_traits(&equations);
@@ -126,7 +127,8 @@ bool operator_assemble(struct system *system, bool is_for_reference) {
     arena_free(&arena);
     for (int i = 0; built && i < assembly->program_count; i++)
         system->registers = (int)max64(system->registers, assembly->programs[i].registers);
-    system->entries = checkpoint_size(op, system->mesh.points) + op->stage_count * recorded_cycles(system->model);
+    system->entries =
+        checkpoint_size(op, system->mesh.points) + op->stage_count * recorded_cycles(system->model);
     return built;
 }
 

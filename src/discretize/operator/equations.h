@@ -20,7 +20,7 @@ struct equations {
     int fields, states;
     struct equation each[MAX_UNKNOWNS]; // A state has only its rate, as the source.
     formula time_function;              // See traits.c. It may be NO_FORMULA.
-    formula swell;                      // See frames.h. Likewise.
+    formula swell, cell_factor;         // See frames.h. Likewise.
 };
 
 // One formula that is each layer's own within that layer.

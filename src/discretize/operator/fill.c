@@ -189,8 +189,9 @@ static bool fill_capacity(struct system *system, const struct layer *layer, int 
         return fill_key(system, layer, f, GIVEN_CAPACITY, start_place(system),
                         system->op->is_constrained ? NOT_NEGATIVE : POSITIVE);
     for (int64_t node = 0; node < layer->points; node++)
-        array[layer->first_point + node] = material->latent_heat.formula ||
-                                           !formula_is(&system->formulas, material->capacity.formula, 0);
+        array[layer->first_point + node] =
+            material->latent_heat.formula ||
+            !formula_is(&system->formulas, material->capacity.formula, 0);
     return true;
 }
 
@@ -218,7 +219,8 @@ static void fill_joint(const struct system *system, int joint) {
         double resistance = after->materials[f].resistance.value;
         int mobile_sides =
             material_is_mobile(&before->materials[f]) + material_is_mobile(&after->materials[f]);
-        if (mobile_sides == 1 || (mobile_sides == 0 && system->model->layers[joint + 1].mover == NO_NAME))
+        if (mobile_sides == 1 ||
+            (mobile_sides == 0 && system->model->layers[joint + 1].mover == NO_NAME))
             continue;
         if (resistance > 0 || joint_has_potentials(mesh, joint, f))
             array_of(system, field_coefficient(f, GIVEN_JOINT))[point] =
@@ -272,6 +274,10 @@ static bool fill_narrow_source(struct system *system, int f) {
 static bool fill_profile(struct system *system, int n) {
     double *values = array_of(system, profile_coefficient(system->op, n));
     struct program program;
+    for (int64_t i = 0; system->mesh.moves && i < system->mesh.points; i++)
+        values[i] = cell_moment(system->member, i, n + 1);
+    if (system->mesh.moves)
+        return true;
     if (!program_compile(&system->formulas, system->assembly->profiles[n], NO_FORMULA, &program))
         return false;
     for (int64_t i = 0; i < system->mesh.points; i++)
@@ -292,7 +298,8 @@ static void fill_faces(const struct system *system) {
                                  mover == NO_NAME ? -1 : mover};
     }
     for (int i = 0; i < system->op->probe_count; i++)
-        places[i] = system->sampling.probes[i].front > 0 ? NAN : system->sampling.probes[i].stated_x;
+        places[i] =
+            system->sampling.probes[i].front > 0 ? NAN : system->sampling.probes[i].stated_x;
 }
 
 static void describe_body(const struct system *system, struct member *member) {

@@ -55,14 +55,43 @@ struct frame frame_of(const struct equations *equations, int layer) {
         frame.stretch = combine(
             equations, combine(equations, face_position(equations, layer + 1), OP_SUBTRACT, left),
             OP_MULTIPLY, per_thickness);
-    frame.x = combine(equations, left, OP_ADD, combine(equations, depth, OP_MULTIPLY, frame.stretch));
-    frame.speed = mesh_speed(equations, layer, combine(equations, depth, OP_MULTIPLY, per_thickness));
-    formula widening = mesh_face(mesh, layer) == 0 ? frame.stretch
-                                                   : combine(equations, frame.x, OP_DIVIDE, start);
+    frame.x =
+        combine(equations, left, OP_ADD, combine(equations, depth, OP_MULTIPLY, frame.stretch));
+    frame.speed =
+        mesh_speed(equations, layer, combine(equations, depth, OP_MULTIPLY, per_thickness));
+    formula widening =
+        mesh_face(mesh, layer) == 0 ? frame.stretch : combine(equations, frame.x, OP_DIVIDE, start);
     for (int power = 0; power < (int)mesh->geometry; power++)
         frame.area = combine(equations, frame.area, OP_MULTIPLY, widening);
     frame.swell = combine(equations, frame.area, OP_MULTIPLY, frame.stretch);
     return frame;
+}
+
+// A cell's mean area over that at its point. `scale` is the stretch over the point's x.
+static formula mean_area(const struct equations *equations, formula scale) {
+    enum geometry geometry = equations->system->mesh.geometry;
+    formula slope =
+        formula_scale(equations->forest, (double)geometry,
+                      formula_input(equations->forest, profile_variable(0), OF_GRADIENT));
+    if (geometry == SPHERE)
+        slope =
+            combine(equations, slope, OP_ADD,
+                    combine(equations, scale, OP_MULTIPLY,
+                            formula_input(equations->forest, profile_variable(1), OF_GRADIENT)));
+    return combine(equations, formula_constant(equations->forest, 1), OP_ADD,
+                   combine(equations, slope, OP_MULTIPLY, scale));
+}
+
+formula frame_cell_factor(const struct equations *equations, int layer) {
+    const struct mesh *mesh = &equations->system->mesh;
+    const struct frame frame = frame_of(equations, layer);
+    if (!frame.speed || mesh->degree > 1 || mesh->geometry == SLAB || mesh_face(mesh, layer) == 0)
+        return NO_FORMULA;
+    formula at_start = combine(equations, formula_constant(equations->forest, 1), OP_DIVIDE,
+                               formula_variable(equations->forest, VARIABLE_X));
+    return combine(equations,
+                   mean_area(equations, combine(equations, frame.stretch, OP_DIVIDE, frame.x)),
+                   OP_DIVIDE, mean_area(equations, at_start));
 }
 
 formula frame_adopt(const struct equations *equations, const struct frame *frame, formula root) {
@@ -71,8 +100,9 @@ formula frame_adopt(const struct equations *equations, const struct frame *frame
         return root;
     for (int f = 0; f < equations->fields; f++) {
         int gradient = gradient_variable(equations->fields, f);
-        images[gradient] = combine(equations, formula_input(equations->forest, gradient, OF_GRADIENT),
-                                   OP_DIVIDE, frame->stretch);
+        images[gradient] =
+            combine(equations, formula_input(equations->forest, gradient, OF_GRADIENT), OP_DIVIDE,
+                    frame->stretch);
     }
     return formula_replace(equations->forest, root, images, sizeof images / sizeof *images);
 }

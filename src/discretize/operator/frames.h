@@ -13,11 +13,18 @@
 // Formulas of X and the states. In a layer that stays, `speed` is NO_FORMULA and the ratios are 1.
 struct frame {
     formula x;
-    formula stretch, area, swell; // A width, an area and a volume, over what they were at the start.
-    formula speed;                // Of the mesh.
+    formula stretch, area,
+        swell;     // A width, an area and a volume, over what they were at the start.
+    formula speed; // Of the mesh.
 };
 
 struct frame frame_of(const struct equations *equations, int layer);
+
+// With degree 1, the swell of a point's whole cell over that at the point. Only with this factor
+// does a cell grow by just what its faces sweep, so that a uniform field stays uniform (the
+// geometric conservation law). NO_FORMULA where it is 1. It uses the first CELL_MOMENTS profile
+// variables, for cell_moment().
+formula frame_cell_factor(const struct equations *equations, int layer);
 
 // A formula of x and the gradients, as one of X and the gradients along that.
 formula frame_adopt(const struct equations *equations, const struct frame *frame, formula root);

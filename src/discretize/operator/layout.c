@@ -44,8 +44,13 @@ static bool uses_point_gradient(const struct equations *equations, int f, int g)
 
 // Whether field g acts on the flows of field f, within the body or through its ends.
 static bool steers(const struct equations *equations, int g, int f) {
-    static const int FLOWS[] = {FUNCTION_CONDUCTIVITY, FUNCTION_VELOCITY, FUNCTION_FLUX, FUNCTION_LEFT,
-                                FUNCTION_RIGHT, FUNCTION_POTENTIAL + BEHIND, FUNCTION_POTENTIAL + AHEAD};
+    static const int FLOWS[] = {FUNCTION_CONDUCTIVITY,
+                                FUNCTION_VELOCITY,
+                                FUNCTION_FLUX,
+                                FUNCTION_LEFT,
+                                FUNCTION_RIGHT,
+                                FUNCTION_POTENTIAL + BEHIND,
+                                FUNCTION_POTENTIAL + AHEAD};
     for (size_t i = 0; i < sizeof FLOWS / sizeof *FLOWS; i++)
         if (uses(equations, f, FLOWS[i], field_variable(g)) ||
             uses(equations, f, FLOWS[i], gradient_variable(equations->fields, g)))
@@ -92,11 +97,13 @@ static void describe_field(const struct equations *equations, int f) {
     struct field_terms *field = &op->fields[f];
     for (int g = 0; g < op->field_count; g++) {
         field->adds[g] = (short)(system->assembly->multiples[f * op->field_count + g] != 0);
-        op->has_point_gradients = (short)(op->has_point_gradients || uses_point_gradient(equations, f, g));
+        op->has_point_gradients =
+            (short)(op->has_point_gradients || uses_point_gradient(equations, f, g));
     }
     if (field->storage_form == STORAGE_BY_FORMULA)
-        field->melts = !formula_split(equations->forest, function_of(equations, f, FUNCTION_STORAGE),
-                                      field_variable(f), &(struct linear_parts){0});
+        field->melts =
+            !formula_split(equations->forest, function_of(equations, f, FUNCTION_STORAGE),
+                           field_variable(f), &(struct linear_parts){0});
 
     field->conducts_by_itself = uses(equations, f, FUNCTION_CONDUCTIVITY, field_variable(f));
     field->has_velocity = (short)(function_of(equations, f, FUNCTION_VELOCITY) != NO_FORMULA);
@@ -254,7 +261,8 @@ static void place_velocity(const struct equations *equations, int f) {
     field->velocity_at[BEHIND] = in_registers(op, 1);
     field->velocity_at[AHEAD] = field->speed_at[BEHIND] = field->speed_at[AHEAD] =
         field->velocity_at[BEHIND];
-    bool moves_by_itself = op->degree == 1 && uses(equations, f, FUNCTION_VELOCITY, field_variable(f));
+    bool moves_by_itself =
+        op->degree == 1 && uses(equations, f, FUNCTION_VELOCITY, field_variable(f));
     if (moves_by_itself)
         field->velocity_at[AHEAD] = in_registers(op, 1);
     for (int end = BEHIND; end <= AHEAD; end++)
@@ -279,8 +287,8 @@ static void place_potentials(const struct equations *equations, int f) {
     field->gap = in_memory(op, 1);
     for (int end = BEHIND; end <= AHEAD; end++)
         for (int g = 0; g < op->field_count; g++)
-            field->gap_by[end * op->field_count + g] =
-                in_memory(op, g == f || uses(equations, f, FUNCTION_POTENTIAL + end, field_variable(g)));
+            field->gap_by[end * op->field_count + g] = in_memory(
+                op, g == f || uses(equations, f, FUNCTION_POTENTIAL + end, field_variable(g)));
     for (int n = 2 * op->field_count; n < argument_count(op); n++)
         field->gap_by[n] =
             in_memory(op, uses(equations, f, FUNCTION_POTENTIAL + BEHIND, VARIABLE_COUNT + n) ||
@@ -304,7 +312,8 @@ static void place_flows(const struct equations *equations, int f) {
     if (function_of(equations, f, FUNCTION_POTENTIAL))
         place_potentials(equations, f);
     field->flow = in_registers(op, 1);
-    field->carried = in_registers(op, has_velocity || has_resistance || field->flux_at[BEHIND] || op->degree > 1);
+    field->carried = in_registers(op, has_velocity || has_resistance || field->flux_at[BEHIND] ||
+                                          op->degree > 1);
     field->tie = in_memory(op, op->has_joints);
     for (int end = BEHIND; has_resistance && end <= AHEAD; end++) {
         field->joint_by[end] = field->joint_given_by[end] = in_memory(op, 1);
@@ -388,7 +397,8 @@ static void place_blocks(const struct equations *equations) {
                 fields[f].block[g] = (array_place)nth_place(
                     op->own, fields[f].link * op->link_count + fields[g].link);
             else
-                fields[f].block[g] = for_sources(op, f == g || by[g] || fields[f].adds[g] || fields[f].storage_by[g]);
+                fields[f].block[g] = for_sources(op, f == g || by[g] || fields[f].adds[g] ||
+                                                         fields[f].storage_by[g]);
             fields[f].source_by[g] = (array_place)(by[g] ? fields[f].block[g] : 0);
         }
         for (int k = 0; k < op->state_count; k++)

@@ -58,7 +58,7 @@ void profiles_extract(struct equations *equations, struct arena *arena) {
 }
 
 formula profiles_restore(const struct equations *equations, formula root) {
-    for (int n = 0; n < equations->op->profile_count; n++)
+    for (int n = 0; !equations->op->moves && n < equations->op->profile_count; n++)
         root = formula_substitute(equations->forest, root, profile_variable(n),
                                   equations->system->assembly->profiles[n]);
     return root;

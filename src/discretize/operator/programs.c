@@ -120,21 +120,32 @@ static struct binding at_points(const struct compiler *compiler) {
     return binding;
 }
 
+// What is per volume at a point, as a mean over its cell; see frames.h.
+static formula in_cell(const struct compiler *compiler, formula root) {
+    formula factor = compiler->equations->cell_factor;
+    return root && factor ? apply(compiler, root, OP_MULTIPLY, factor) : root;
+}
+
 static void emit_source(struct compiler *compiler, int f, const struct binding *points) {
     const struct equation *equation = &compiler->equations->each[f];
     const struct field_terms *field = &compiler->op->fields[f];
-    emit(compiler, VALUE, field->has_given_source ? 0 : field->source, equation->sum, points);
+    formula sum = in_cell(compiler, equation->sum);
+    emit(compiler, VALUE, field->has_given_source ? 0 : field->source, sum, points);
     for (int n = 0; n < unknown_count(compiler->op); n++)
-        emit(compiler, DERIVATIVE, field->source_by[n], equation->sum_by[n], points);
+        emit(compiler, DERIVATIVE, field->source_by[n],
+             sum == equation->sum
+                 ? equation->sum_by[n]
+                 : formula_derivative(compiler->forest, sum, unknown_variable(compiler->op, n)),
+             points);
     for (int g = 0; g < compiler->op->field_count; g++)
-        emit_derivative(compiler, DERIVATIVE, field->by_gradient[g], equation->sum,
+        emit_derivative(compiler, DERIVATIVE, field->by_gradient[g], sum,
                         gradient_variable(compiler->op->field_count, g), points);
 }
 
 // A capacity goes where the mass will be; see amounts.h.
 static void emit_storage(struct compiler *compiler, int f, const struct binding *points) {
     const struct field_terms *field = &compiler->op->fields[f];
-    formula storage = compiler->equations->each[f].functions[FUNCTION_STORAGE];
+    formula storage = in_cell(compiler, compiler->equations->each[f].functions[FUNCTION_STORAGE]);
     emit(compiler, VALUE, field->start_rate ? field->mass : field->stored, storage, points);
     for (int n = 0; storage && n < argument_count(compiler->op); n++)
         emit_derivative(compiler, DERIVATIVE, field->storage_by[n], storage, VARIABLE_COUNT + n,
@@ -170,7 +181,8 @@ static bool compile_points(struct compiler *compiler) {
         emit_storage(compiler, f, &points);
     if (op->moves)
         emit(compiler, VALUE, op->moved_volume,
-             apply(compiler, compiler->equations->swell, OP_MULTIPLY, array_in(compiler, op->volume)),
+             apply(compiler, in_cell(compiler, compiler->equations->swell), OP_MULTIPLY,
+                   array_in(compiler, op->volume)),
              &points);
     return finish(compiler, FUSED_STORAGE);
 }
@@ -209,7 +221,8 @@ static void emit_flow(struct compiler *compiler, int f, const struct binding *mi
             emit_sample(compiler, f, end, &point);
         if (!moves_by_itself && !flows_by_itself)
             continue;
-        formula carried = apply(compiler, velocity, OP_MULTIPLY, equations_field(compiler->equations, f));
+        formula carried =
+            apply(compiler, velocity, OP_MULTIPLY, equations_field(compiler->equations, f));
         emit(compiler, VALUE, moves_by_itself ? field->velocity_at[end] : 0, velocity, &point);
         emit(compiler, VALUE, flows_by_itself ? field->flux_at[end] : 0, flux, &point);
         emit_derivative(compiler, VALUE, field->speed_at[end],
@@ -236,7 +249,8 @@ static void emit_gap(struct compiler *compiler, int f, const struct binding *mid
                                         field_variable(op->field_count)));
     emit(compiler, VALUE, op->fields[f].gap, gap, &sides);
     for (int n = 0; n < argument_count(op); n++)
-        emit_derivative(compiler, DERIVATIVE, op->fields[f].gap_by[n], gap, VARIABLE_COUNT + n, &sides);
+        emit_derivative(compiler, DERIVATIVE, op->fields[f].gap_by[n], gap, VARIABLE_COUNT + n,
+                        &sides);
 }
 
 static bool compile_intervals(struct compiler *compiler) {
@@ -271,7 +285,8 @@ static formula speed_of(const struct compiler *compiler, int f) {
     formula velocity = functions[FUNCTION_VELOCITY];
     if (!functions[FUNCTION_FLUX])
         return velocity ? velocity : formula_constant(compiler->forest, 0);
-    formula of_flux = formula_derivative(compiler->forest, functions[FUNCTION_FLUX], field_variable(f));
+    formula of_flux =
+        formula_derivative(compiler->forest, functions[FUNCTION_FLUX], field_variable(f));
     return velocity ? apply(compiler, velocity, OP_ADD, of_flux) : of_flux;
 }
 
@@ -283,7 +298,8 @@ static void emit_end(struct compiler *compiler, int f, int side, const struct bi
     formula flux = functions[FUNCTION_LEFT + side];
     if (end->is_outflow)
         emit(compiler, VALUE, end->inward_velocity,
-             formula_scale(compiler->forest, side == LEFT ? 1 : -1, speed_of(compiler, f)), binding);
+             formula_scale(compiler->forest, side == LEFT ? 1 : -1, speed_of(compiler, f)),
+             binding);
     emit(compiler, VALUE, end->value, value, binding);
     emit(compiler, VALUE, end->held, functions[FUNCTION_HELD + side], binding);
     emit(compiler, VALUE, end->flux, flux, binding);

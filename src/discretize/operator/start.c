@@ -77,7 +77,8 @@ static bool check_capacity(const struct start *start, const struct layer *layer,
         return true;
     return refuse(start->system->arena.error,
                   "%s is %g at x = %g, where %s = %g, which the start covers. It must be finite "
-                  "and above 0. Give its integral over %s as 'storage' in its place, which may be flat or steep",
+                  "and above 0. Give its integral over %s as 'storage' in its place, which may be "
+                  "flat or steep",
                   layer->materials[start->field].capacity.origin, isnan(capacity) ? NAN : capacity,
                   x, name, u, name);
 }

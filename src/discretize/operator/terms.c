@@ -37,9 +37,9 @@ static formula adopted(const struct part *part, formula root) {
 }
 
 static formula conductivity_of(const struct part *part) {
-    return times(part, adopted(part, part->material->conductivity.formula),
-                 formula_binary(part->equations->forest, OP_DIVIDE, part->frame.area,
-                                part->frame.stretch));
+    return times(
+        part, adopted(part, part->material->conductivity.formula),
+        formula_binary(part->equations->forest, OP_DIVIDE, part->frame.area, part->frame.stretch));
 }
 
 static formula velocity_of(const struct part *part) {
@@ -56,9 +56,9 @@ static formula storage_of(const struct part *part) {
 
 // What the moving mesh passes over.
 static formula swept_of(const struct part *part) {
-    return part->frame.speed
-               ? times(part, times(part, stored_per_volume(part), part->frame.speed), part->frame.area)
-               : NO_FORMULA;
+    return part->frame.speed ? times(part, times(part, stored_per_volume(part), part->frame.speed),
+                                     part->frame.area)
+                             : NO_FORMULA;
 }
 
 static formula flux_of(const struct part *part) {
@@ -69,6 +69,12 @@ static formula flux_of(const struct part *part) {
 
 static formula swell_of(const struct part *part) {
     return part->frame.swell;
+}
+
+// Each layer's factor, less 1.
+static formula cell_excess_of(const struct part *part) {
+    formula factor = frame_cell_factor(part->equations, part->layer);
+    return factor ? minus(part, factor, formula_constant(part->equations->forest, 1)) : NO_FORMULA;
 }
 
 static formula source_of(const struct part *part) {
@@ -227,17 +233,28 @@ static void state_flows(struct equations *equations, int f) {
     functions[FUNCTION_POTENTIAL + AHEAD] = join_term(equations, f, potential_ahead);
 }
 
+static void state_volumes(struct equations *equations) {
+    formula excess = join_term(equations, 0, cell_excess_of);
+    equations->swell = join_term(equations, 0, swell_of);
+    if (!excess)
+        return;
+    equations->cell_factor =
+        formula_binary(equations->forest, OP_ADD, formula_constant(equations->forest, 1), excess);
+    equations->op->profile_count = CELL_MOMENTS;
+}
+
 bool state_field(struct equations *equations, int f) {
     const struct system *system = equations->system;
     struct equation *equation = &equations->each[f];
     if (!state_storage(equations, f))
         return false;
     // Even an immobile field crosses the cells of a mesh that moves.
-    equations->op->fields[f].is_mobile = (short)(system->model->fields[f].is_mobile || system->mesh.moves);
+    equations->op->fields[f].is_mobile =
+        (short)(system->model->fields[f].is_mobile || system->mesh.moves);
     if (equations->op->fields[f].is_mobile)
         state_flows(equations, f);
-    if (system->mesh.moves)
-        equations->swell = join_term(equations, f, swell_of);
+    if (system->mesh.moves && f == 0)
+        state_volumes(equations);
     // The sources come last, so that those of the layers stay.
     equation->sum = equation->functions[FUNCTION_SOURCE] = join_term(equations, f, source_of);
     if (!equations_change(equations, equation->sum) &&

@@ -62,9 +62,10 @@ static void judge_jacobian(const struct equations *equations, struct discrete_op
         formula flux = equation->functions[FUNCTION_FLUX];
         is_linear &= formula_is_linear(forest, flux, OF_OTHERS) &&
                      formula_is_linear(forest, equation->sum, OF_OTHERS);
-        variables |= (formula_variables(forest, flux) & OF_OTHERS) || op->has_point_gradients
-                         ? formula_variables(forest, flux) | formula_variables(forest, equation->sum)
-                         : 0;
+        variables |=
+            (formula_variables(forest, flux) & OF_OTHERS) || op->has_point_gradients
+                ? formula_variables(forest, flux) | formula_variables(forest, equation->sum)
+                : 0;
         of_flows |= variables_in(equations, f, FUNCTION_CONDUCTIVITY) |
                     variables_in(equations, f, FUNCTION_VELOCITY);
         is_linear &= !op->fields[f].gradient && !op->fields[f].enthalpy;
@@ -77,8 +78,8 @@ static void judge_jacobian(const struct equations *equations, struct discrete_op
 // Whether nothing happens but diffusion, between ends whose numbers never change.
 static bool only_diffuses(const struct equations *equations, const struct discrete_operator *op) {
     bool is_plain = unknown_count(op) == 1 && !op->is_constrained && op->stage_count == 0 &&
-                    !op->fields->flux_at[BEHIND] && !op->fields->has_velocity && !op->fields->enthalpy &&
-                    equations->system->assembly->given_sources[0] &&
+                    !op->fields->flux_at[BEHIND] && !op->fields->has_velocity &&
+                    !op->fields->enthalpy && equations->system->assembly->given_sources[0] &&
                     !(variables_in(equations, 0, FUNCTION_CONDUCTIVITY) & (OF_T | OF_GRADIENT));
     for (int side = LEFT; side <= RIGHT; side++) {
         const struct boundary_condition *end = &equations->system->conditions[side];
@@ -110,7 +111,8 @@ static void judge_roughness(struct equations *equations, struct table_traits *ta
                             formula root) {
     enum { HIGHEST_SMOOTH_DEGREE = 3 };
     bool is_of_time = formula_variables(equations->forest, root) & OF_T;
-    if (which == FUNCTION_CAPACITY || which == FUNCTION_STORAGE || is_at_joint(which) || !equations_change(equations, root) ||
+    if (which == FUNCTION_CAPACITY || which == FUNCTION_STORAGE || is_at_joint(which) ||
+        !equations_change(equations, root) ||
         (!is_of_time && formula_is_linear(equations->forest, root, OF_OTHERS)))
         return;
     bool is_polynomial = formula_degree(equations->forest, root) <= HIGHEST_SMOOTH_DEGREE;
@@ -134,7 +136,9 @@ static void judge_table(struct equations *equations, struct discrete_operator *o
         (short)(table->drives_itself || decay_is_watched(equations->system, n));
     for (int which = 0; which < FUNCTION_BALANCE; which++)
         judge_roughness(equations, table, which,
- n < op->field_count && functions[which] ? frames_freeze(equations, functions[which]) : functions[which]);
+                        n < op->field_count && functions[which]
+                            ? frames_freeze(equations, functions[which])
+                            : functions[which]);
 }
 
 // The states of which a formula is a positive multiple, as bits.
@@ -159,9 +163,10 @@ static void find_rooted_states(const struct equations *equations, struct discret
         const struct node *node = &equations->forest->nodes[i];
         if (!node_is_root(equations->forest, node) || !(node->variables & OF_STATE))
             continue;
-        double degree = node->operation == OP_SQRT
-                            ? 2
-                            : fmin(ceil(1 / formula_value(equations->forest, node->operands[1])), 20);
+        double degree =
+            node->operation == OP_SQRT
+                ? 2
+                : fmin(ceil(1 / formula_value(equations->forest, node->operands[1])), 20);
         op->root_degree = (short)fmax(op->root_degree, degree);
         for (int k = 0; k < op->state_count; k++)
             if (factor_states(equations, op, node->operands[0]) >> k & 1)

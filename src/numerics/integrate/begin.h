@@ -49,8 +49,8 @@ static struct fault find_infinite_term(struct solver *solver, double t, bool sea
     if (first == INFINITY)
         return (struct fault){.kind = FAULT_NONE};
     int function = (int)((int64_t)first % functions);
-    return (struct fault){t, (int64_t)first / functions, FAULT_NOT_FINITE, .function = (short)function,
-                          .unknown = (short)(function / TABLE_SIZE)};
+    return (struct fault){t, (int64_t)first / functions, FAULT_NOT_FINITE,
+                          .function = (short)function, .unknown = (short)(function / TABLE_SIZE)};
 }
 
 static struct fault find_invalid_term(struct solver *solver, double t) {
@@ -84,13 +84,14 @@ static struct fault find_invalid_term(struct solver *solver, double t) {
     EACH_STATE(solver, k)
         if (!isfinite(rate_term(solver, k, -1)))
             return (struct fault){t, 0, FAULT_NOT_FINITE,
-                                  .function = (short)((op->field_count + k) * TABLE_SIZE + FUNCTION_SOURCE),
+                                  .function =
+                                      (short)((op->field_count + k) * TABLE_SIZE + FUNCTION_SOURCE),
                                   .unknown = (short)(op->field_count + k)};
     return fault;
 }
 
-// Gives the amounts their formula's values, and the states that stand for series those. Each may need
-// the other, so it goes round a few times.
+// Gives the amounts their formula's values, and the states that stand for series those. Each may
+// need the other, so it goes round a few times.
 static void take_up_start(struct solver *solver, double t) {
     const struct discrete_operator *op = solver->op;
     struct integration *run = integration_of(solver);
@@ -168,6 +169,9 @@ static void anticipate(struct solver *solver, double from, double to) {
     begin_stage(solver, stage.number);
     set_time(solver, to);
     find_correction(solver, stage, false);
+    heed_storage(solver, to, false);
+    EACH_FIELD(solver, f) // So only the change of u counts, and not that of an amount.
+        run->scales[f].enthalpy = 0;
     EACH_UNKNOWN(solver, n)
         run->histories[n].least_range =
             LEAST_RANGE *
@@ -206,7 +210,8 @@ static struct fault solver_begin(struct solver *solver, struct bounds time, doub
     *shortest_time = 1 / solver->stiffness;
     // A steady state has no snapshots to go by, and a problem may have no time of its own.
     struct controller *controller = &integration_of(solver)->controller;
-    double of_interval = first_snapshot > time.low ? FIRST_OF_INTERVAL * (first_snapshot - time.low) : 1;
+    double of_interval =
+        first_snapshot > time.low ? FIRST_OF_INTERVAL * (first_snapshot - time.low) : 1;
     double first_step = first_snapshot > time.low || isinf(*shortest_time)
                             ? fmin(of_interval, FIRST_OF_SHORTEST * *shortest_time)
                             : FIRST_OF_SHORTEST * *shortest_time;

@@ -13,8 +13,8 @@
 // thousands of steps. So crude estimates of how far it will move count by this part.
 #define LEAST_RANGE 1e-6
 
-// A state that an equation sets has the errors of all that is in the equation, however little it has
-// moved itself. So this part of its size is added to its range.
+// A state that an equation sets has the errors of all that is in the equation, however little it
+// has moved itself. So this part of its size is added to its range.
 #define LEAST_SOLVED_RANGE 1e-2
 
 struct history {
@@ -82,8 +82,7 @@ struct checkpoint_layout {
     int64_t size;
 };
 
-PORTABLE int64_t checkpoint_kept(const struct discrete_operator *op, int64_t points,
-                                     int field) {
+PORTABLE int64_t checkpoint_kept(const struct discrete_operator *op, int64_t points, int field) {
     int arrays = op->field_count;
     for (int earlier = 0; earlier < field; earlier++)
         arrays += op->fields[earlier].kept != 0;
@@ -181,7 +180,9 @@ PORTABLE void set_allowed(struct integration *run, double multiple) {
         struct error_scale *scale = &run->scales[n];
         double range = greater(scale->range.high - scale->range.low, run->histories[n].least_range);
         int state = n - operator_of(run)->field_count;
-        int kind = state >= 0 && operator_of(run)->is_constrained ? operator_of(run)->state_kinds[state] : (int)STATE_BY_RATE;
+        int kind = state >= 0 && operator_of(run)->is_constrained
+                       ? operator_of(run)->state_kinds[state]
+                       : (int)STATE_BY_RATE;
         if (state >= 0)
             range += (kind == STATE_BY_EQUATION ? LEAST_SOLVED_RANGE : LEAST_RANGE) *
                      greater(fabs(scale->range.low), fabs(scale->range.high));

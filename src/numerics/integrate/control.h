@@ -56,8 +56,8 @@ struct controller {
     double impulse;     // Their duration, if a shorter one has failed. Otherwise 0.
     double rejections;  // Of the step in hand.
     double stage_steps, brief_stages; // See protocol.h.
-    double is_steady;   // Newton's method has converged on the steady equations.
-    double is_repeat;   // The shortest step has just failed, and gets a second try.
+    double is_steady;                 // Newton's method has converged on the steady equations.
+    double is_repeat;                 // The shortest step has just failed, and gets a second try.
 
     // For noticing a run that cannot go on. They count from the latest snapshot.
     double forced_steps, trials, troubles;
@@ -67,7 +67,7 @@ struct controller {
 
 enum step_kind {
     REGULAR_STEP,
-    IMPULSE,     // Each held end takes its value. No time passes, unless the problem is constrained.
+    IMPULSE, // Each held end takes its value. No time passes, unless the problem is constrained.
     STEADY_STEP, // See struct row_request.
     NO_STEP      // A snapshot is due.
 };
@@ -81,7 +81,7 @@ struct trial_step {
     bool is_shortest;
     bool is_repeat;
     bool meets_breakpoint; // At its end.
-    bool completes; // It reaches the end of a fixed step, or a snapshot that splits one.
+    bool completes;        // It reaches the end of a fixed step, or a snapshot that splits one.
 
     // Set by the solver. Errors are relative to what the tolerance allows.
     double tolerance_factor;
@@ -172,7 +172,8 @@ PORTABLE struct stage_weights weights_at(const struct scheme *scheme, struct mom
 
 // Those of its derivative by the part of the step. A backward Euler step is a straight line.
 PORTABLE struct stage_weights slope_weights_at(const struct scheme *scheme, struct moment moment) {
-    return moment.stages > 2 ? dense_weights(scheme, moment.part, true) : weights_at(scheme, moment);
+    return moment.stages > 2 ? dense_weights(scheme, moment.part, true)
+                             : weights_at(scheme, moment);
 }
 
 PORTABLE double whole_step_end(const struct step_control *control, double steps) {
@@ -239,10 +240,11 @@ PORTABLE struct trial_step control_propose(const struct step_control *control,
     return trial;
 }
 
-// After a jump, a constrained problem gets a consistent start from two backward Euler steps that are
-// too short to need judging. The first absorbs the jump. The second then finds the unknowns that only
-// a derivative determines, such as a front's velocity (Sincovec et al., IEEE Trans. Automatic
-// Control 26, 1981). They are the tolerance times the next step, but at least this part of it.
+// After a jump, a constrained problem gets a consistent start from two backward Euler steps that
+// are too short to need judging. The first absorbs the jump. The second then finds the unknowns
+// that only a derivative determines, such as a front's velocity (Sincovec et al., IEEE Trans.
+// Automatic Control 26, 1981). They are the tolerance times the next step, but at least this part
+// of it.
 #define SHORTEST_IMPULSE 1e-7
 enum { IMPULSES_AFTER_JUMP = 2 };
 
@@ -253,8 +255,8 @@ PORTABLE struct trial_step control_impulse(const struct step_control *control,
     double duration = greater(greater(controller->impulse, 16 * shortest_step(trial.from)),
                               greater(control->tolerance, SHORTEST_IMPULSE) * step);
     if (control->fixed)
-        duration = lesser(duration,
-                          0.25 * (whole_step_end(control, controller->whole_steps + 1) - trial.from));
+        duration = lesser(
+            duration, 0.25 * (whole_step_end(control, controller->whole_steps + 1) - trial.from));
     trial.to = trial.from + duration;
     trial.duration = trial.to - trial.from;
     return trial;
@@ -279,7 +281,8 @@ PORTABLE bool control_judge_impulse(const struct step_control *control,
     bool has_grown = trial->duration > 0.5 * controller->impulse;
     controller->impulse = IMPULSE_GROWTH * greater(trial->duration, controller->impulse);
     return has_grown && controller->impulse < LONGEST_IMPULSE * (control->end - control->start) &&
-           controller->impulse < MOST_STEPS_IN_IMPULSE * greater(controller->next_step, control->dt);
+           controller->impulse <
+               MOST_STEPS_IN_IMPULSE * greater(controller->next_step, control->dt);
 }
 
 // A formula that is discontinuous in u can pin u there, where no step of a useful length succeeds.

@@ -22,7 +22,8 @@ GROUP_CODE double storing_by_steps(const struct workspace *work, int f, int side
         double rate = 0;
         for (int j = 1; j < moment.stages; j++)
             rate += weights.of[j] / moment.duration *
-                    *entry_at(field->amounts ? memory_array(work, field->amount_increments) + (j - 1) * pitch_of(work)
+                    *entry_at(field->amounts ? memory_array(work, field->amount_increments) +
+                                                   (j - 1) * pitch_of(work)
                                              : increment_of(work, g, j),
                               site.entry, site.segment);
         double mass = field->start_rate ? at_site(memory_array(work, field->mass), site, 0)
@@ -128,8 +129,8 @@ GROUP_CODE void pin_end(struct solver *solver, int f, int side) {
     solver->ends[f][side].uptake += gain * at_site(array_at(solver, field->mass), site, 0);
 }
 
-// What a state has gained at a moment. The stages give a face's velocity only to second order, so it
-// is taken from the dense output of the position.
+// What a state has gained at a moment. The stages give a face's velocity only to second order, so
+// it is taken from the dense output of the position.
 GROUP_CODE double state_gain(const struct workspace *work, int k, struct moment moment,
                              const struct stage_weights *weights) {
     const struct discrete_operator *op = operator_of(work);
@@ -161,7 +162,8 @@ STEP_CODE void observe(struct solver *solver, const struct trial_step *trial, do
             next[i] = start[i] + sums[0];
         }
         if (op->fields[f].amounts)
-            combine_amounts(work, f, moment.stages, weights.of, array_at(solver, op->fields[f].amount));
+            combine_amounts(work, f, moment.stages, weights.of,
+                            array_at(solver, op->fields[f].amount));
     }
     EACH_STATE(solver, k) {
         work->states[k].increment = state_gain(work, k, moment, &weights);

@@ -151,7 +151,8 @@ PORTABLE double rough_change(double rough_flow, double duration, double mass, do
 PORTABLE double rough_state_change(int kind, double rough, double duration, double derivative) {
     if (!is_algebraic(kind))
         return rough_change(rough, duration, 1, derivative);
-    return rough > 0 ? lesser(UNBOUNDED, kind == STATE_VELOCITY ? rough : rough / fabs(derivative)) : 0;
+    return rough > 0 ? lesser(UNBOUNDED, kind == STATE_VELOCITY ? rough : rough / fabs(derivative))
+                     : 0;
 }
 
 // A front where the conductivity vanishes is always met with a little overshoot. So it is invalid

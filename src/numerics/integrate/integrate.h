@@ -108,7 +108,8 @@ GROUP_CODE void write_row(struct solver *solver, const struct row_writer *writer
         series[k] = observed_state(solver, k);
     for (int k = 0; k < op->event_count; k++)
         report_events(report)[k] =
-            k >= op->protocol + PROTOCOL_STAGE || has_happened(run->events[k], t) ? run->events[k] : INFINITY;
+            k >= op->protocol + PROTOCOL_STAGE || has_happened(run->events[k], t) ? run->events[k]
+                                                                                  : INFINITY;
 }
 
 // Whether a condition may hold during the step, as far as its stages show.
@@ -227,7 +228,8 @@ OUT_OF_LINE void place_on_moving_mesh(const struct integration *run, struct faul
         fault->kind = FAULT_VANISHED;
         fault->point = thin;
     }
-    fault->x = (float)moved_position(run->member, run->states, cell_at(run->member, fault->point).x);
+    fault->x =
+        (float)moved_position(run->member, run->states, cell_at(run->member, fault->point).x);
 }
 
 GROUP_CODE void complete_fault(struct solver *solver, struct fault *fault) {
@@ -294,7 +296,8 @@ GROUP_CODE void pass_jump(struct solver *solver, const struct trial_step *trial,
     const struct discrete_operator *op = operator_of(run);
     if (op->is_constrained && (outcome.is_cut || trial->meets_breakpoint))
         run->controller.impulses = IMPULSES_AFTER_JUMP;
-    if (op->stage_count == 0 || protocol_advance(run, solver_leads(solver), outcome.end > trial->from))
+    if (op->stage_count == 0 ||
+        protocol_advance(run, solver_leads(solver), outcome.end > trial->from))
         return;
     struct fault stuck = {outcome.end, 0, FAULT_STUCK, NO_OBSTACLE, -1, 0, 0};
     *fault = stuck;
@@ -358,7 +361,8 @@ GROUP_CODE struct trial_step step_to_try(struct solver *solver, struct trial_ste
                    : wanted;
     }
     if (op->ends_switch && controller->impulses == 0 &&
-        hold_ends(solver, time_inside(&wanted, wanted.from)) && controller->consistent != controller->t)
+        hold_ends(solver, time_inside(&wanted, wanted.from)) &&
+        controller->consistent != controller->t)
         controller->impulses = IMPULSES_AFTER_JUMP;
     if (controller->impulses == 0 || has_ended(run))
         return wanted;

@@ -5,6 +5,7 @@
 
 #include "numerics/integrate/validity.h"
 #include "numerics/operator/storage.h"
+#include "numerics/operator/storage_search.h"
 
 enum { MAX_RETREATS = 5 };
 
@@ -31,9 +32,12 @@ GROUP_CODE void find_ranges(struct solver *solver) {
             continue;
         packed enthalpy = broadcast(history.enthalpy);
         EACH_POINT(solver->group, i)
-            enthalpy = larger(enthalpy, or_zero(volume[i] > broadcast(0),
-                                                magnitude(field->amounts ? array_at(solver, field->stored)[i] : array_at(solver, field->enthalpy)[i] +
-                                                          array_at(solver, field->reached)[i])));
+            enthalpy =
+                larger(enthalpy, or_zero(volume[i] > broadcast(0),
+                                         magnitude(field->amounts
+                                                       ? array_at(solver, field->stored)[i]
+                                                       : array_at(solver, field->enthalpy)[i] +
+                                                             array_at(solver, field->reached)[i])));
         run->scales[f].enthalpy = group_largest(solver->group, enthalpy);
     }
     EACH_STATE(solver, k) {
@@ -54,15 +58,15 @@ GROUP_CODE double largest_correction(struct solver *solver, int f) {
     EACH_PACK(p)
         largest[p] = broadcast(0);
     if (field->enthalpy || (field->amounts && field->melts)) {
-        const struct error_scale *scale = &solver->work->run.scales[f];
-        double inverse_mean =
-            finite_or_zero((scale->range.high - scale->range.low) / scale->enthalpy);
+        double inverse_mean = inverse_mean_capacity(&solver->work->run.scales[f]);
         EACH_POINT(solver->group, i) {
             packed factored = array_at(solver, field->factored_capacity)[i];
-            packed size = field->amounts
-                              ? magnitude(correction[i]) * larger(factored * inverse_mean, broadcast(1))
-                              : magnitude(correction[i]) * factored *
-                larger(reciprocal(array_at(solver, field->capacity)[i]), broadcast(inverse_mean));
+            packed size =
+                field->amounts
+                    ? magnitude(correction[i]) * larger(factored * inverse_mean, broadcast(1))
+                    : magnitude(correction[i]) * factored *
+                          larger(reciprocal(array_at(solver, field->capacity)[i]),
+                                 broadcast(inverse_mean));
             largest[0] = larger(largest[0], size);
             sum += size;
         }
@@ -123,15 +127,17 @@ GROUP_CODE void correct_held_end(struct solver *solver, int f, int side, bool pl
         at_site(array_at(solver, field->mass), site, 0) * (at_site(stored, site, 0) - linearised);
 }
 
-// Before a correction is applied: the last gives the amounts, and any other may have to be cut.
-GROUP_CODE void heed_storage(struct solver *solver, double t, bool is_last) {
-    EACH_FIELD(solver, f) {
-        const struct field_terms *field = field_of(solver, f);
-        if (field->amounts && is_last)
-            linearise_amount(solver, f, true, array_at(solver, field->amount));
-        else if (field->amounts && field->melts)
-            limit_by_storage(solver, f, t);
-    }
+// Before a correction is applied: the last gives the amounts, and any may have to be scaled.
+// Returns whether it is still the last.
+GROUP_CODE bool heed_storage(struct solver *solver, double t, bool is_last) {
+    bool holds = is_last;
+    EACH_FIELD(solver, f)
+        if (field_of(solver, f)->amounts && is_last)
+            linearise_amount(solver, f, true, array_at(solver, field_of(solver, f)->amount));
+    EACH_FIELD(solver, f)
+        if (field_of(solver, f)->amounts && field_of(solver, f)->melts)
+            holds &= search_storage(solver, f, t, is_last);
+    return holds;
 }
 
 // The stage's increments keep the change, for a retreat.
@@ -251,7 +257,8 @@ STEP_CODE bool solve_stage(struct solver *solver, const struct trial_step *trial
     set_time(solver, stage.t);
     ROLLED
     for (int iteration = 1, retreats = 0;
-         iteration <= patience * MAX_NEWTON_ITERATIONS && retreats <= patience * MAX_RETREATS; iteration++) {
+         iteration <= patience * MAX_NEWTON_ITERATIONS && retreats <= patience * MAX_RETREATS;
+         iteration++) {
         bool passes = find_correction(solver, stage, has_interior && iteration == 1);
         if (stage.number == 0 || stage.is_check)
             return passes;
@@ -270,14 +277,20 @@ STEP_CODE bool solve_stage(struct solver *solver, const struct trial_step *trial
         bool retreats_now = !is_done && !op->is_linear && !(size < DIVERGING * before) &&
                             !(melts && size < INFINITY && iteration <= ITERATIONS_AT_FRONT);
         if (op->is_constrained && !retreats_now)
-            heed_storage(solver, stage.t, is_done);
+            is_done = heed_storage(solver, stage.t, is_done);
         if (retreats_now)
             retreat(solver, stage.number);
         else
             apply_correction(solver, stage.number, is_done && op->state_count > 0);
-        if (!follow_storage(solver,
-                            is_done && stage.number == last_stage(&solver->control->scheme, trial)))
-            return false;
+        bool is_final = is_done && stage.number == last_stage(&solver->control->scheme, trial);
+        // A thin layer may have to shrink by far at once, and Newton's method then overshoots.
+        for (int halvings = 0; !follow_storage(solver, is_final); halvings++) {
+            if (!op->moves || patience == 1 || is_done || halvings == DBL_MANT_DIG)
+                return false;
+            solver->work->invalid.kind = FAULT_NONE;
+            retreat(solver, stage.number);
+            size = INFINITY;
+        }
         if (is_done)
             return true;
         if (!op->is_linear && (melts || !(size < SLOW_CONTRACTION * before))) {

@@ -30,7 +30,8 @@ OUT_OF_LINE bool protocol_advance(struct integration *run, bool leads, bool has_
     if (!(fabs(t) < INFINITY))
         return true;
     if (leads && cycle < member->recorded_cycles)
-        run->vector[stage_ends_offset(op, member->points) + stage * member->recorded_cycles + cycle] = t;
+        run->vector[stage_ends_offset(op, member->points) + stage * member->recorded_cycles +
+                    cycle] = t;
     bool is_brief = controller->stage_steps == 0 ||
                     t - slots[PROTOCOL_BEGAN] < BRIEF_PART * (t - run->control->start);
     controller->brief_stages = is_brief ? controller->brief_stages + 1 : 0;

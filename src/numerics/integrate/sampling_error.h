@@ -88,8 +88,9 @@ OUT_OF_LINE void vary_fields(const struct workspace *work, const struct suspect 
             value.range = bounds_with(value.range, path);
             value.change = greater(value.change, path.high - path.low);
 
-            double width =
-                on_intervals || op->has_point_gradients ? width_after(work->run.member, point_at(work->group, i, segment)) : 0;
+            double width = on_intervals || op->has_point_gradients
+                               ? width_after(work->run.member, point_at(work->group, i, segment))
+                               : 0;
             double scale = width > 0 ? 1 / width : 0;
             path = bounds_between(scale * (starts[1] - starts[0]), scale * (ends[1] - ends[0]));
             gradient.range = bounds_with(gradient.range, path);
@@ -117,10 +118,11 @@ GROUP_CODE struct exposure exposure_at(const struct workspace *work, const struc
                                 mass_of(member, suspect->unknown, point)};
     if (is_on_intervals(suspect->which)) {
         exposure.x = cell.midpoint;
-        exposure.weight = suspect->which == FUNCTION_CONDUCTIVITY
-                              ? cell.geometry * fabs(u[1] - u[0])
-                              : (cell.width > 0) * cell.area *
-                                    (suspect->which == FUNCTION_FLUX ? 1 : greater(fabs(u[0]), fabs(u[1])));
+        exposure.weight =
+            suspect->which == FUNCTION_CONDUCTIVITY
+                ? cell.geometry * fabs(u[1] - u[0])
+                : (cell.width > 0) * cell.area *
+                      (suspect->which == FUNCTION_FLUX ? 1 : greater(fabs(u[0]), fabs(u[1])));
         exposure.mass = lesser(exposure.mass, mass_of(member, suspect->unknown, point + 1));
     } else if (is_at_end(suspect->which)) {
         exposure.weight = member->areas[side_of(suspect->which)];
@@ -238,8 +240,9 @@ OUT_OF_LINE double inspect(const struct workspace *work, const struct suspect *s
         double derivative = function_at(&inspection.functions, FUNCTION_SOURCE, 0,
                                         shown_state(op, k, state_value(work, k)), inspection.to)
                                 .derivative;
-        change = rough_state_change(op->state_kinds[k], path_roughness(&inspection, 0, path.low, path.high),
-                              suspect->duration, finite_or_zero(derivative));
+        change = rough_state_change(op->state_kinds[k],
+                                    path_roughness(&inspection, 0, path.low, path.high),
+                                    suspect->duration, finite_or_zero(derivative));
     } else if (is_at_end(suspect->which)) {
         struct site site = work->sites[side_of(suspect->which)];
         if (site.here)

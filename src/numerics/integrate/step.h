@@ -103,7 +103,8 @@ GROUP_CODE void return_to_start(struct solver *solver, struct trial_step *trial)
                         array_at(solver, field->start));
         }
         if (field->amounts)
-            copy_points(solver->group, array_at(solver, field->amount), array_at(solver, field->amounts));
+            copy_points(solver->group, array_at(solver, field->amount),
+                        array_at(solver, field->amounts));
         if (!field->conducts_by_itself)
             continue;
         if (!windows_hold(work, f, FUNCTION_CONDUCTIVITY, windows))
@@ -197,8 +198,11 @@ GROUP_CODE void end_stage(struct solver *solver, struct stage stage) {
                     own[i] = stored[i] - start[i];
             if (op->fields[f].amounts)
                 EACH_POINT(solver->group, i)
-                    array_at(solver, op->fields[f].amount_increments)[(stage.number - 1) * pitch_of(solver) + i] =
-                        array_at(solver, op->fields[f].amount)[i] - array_at(solver, op->fields[f].amounts)[i];
+                    array_at(solver,
+                             op->fields[f]
+                                 .amount_increments)[(stage.number - 1) * pitch_of(solver) + i] =
+                        array_at(solver, op->fields[f].amount)[i] -
+                        array_at(solver, op->fields[f].amounts)[i];
         }
         EACH_STATE(solver, k)
             work->states[k].increments[stage.number] = work->states[k].increment;
@@ -223,7 +227,8 @@ GROUP_CODE void end_stage(struct solver *solver, struct stage stage) {
         work->states[k].start_rate = rate_term(solver, k, -1);
 }
 
-// Where estimate_error() keeps the error of a field's dense output. Measuring a series takes `spare`.
+// Where estimate_error() keeps the error of a field's dense output. Measuring a series takes
+// `spare`.
 PORTABLE int dense_error_of(const struct field_terms *field) {
     return field->diagonal ? field->diagonal : field->spare;
 }
@@ -240,7 +245,8 @@ GROUP_CODE void filter_error(struct solver *solver, double step_weight, double d
         const packed *of_step = array_at(solver, op->fields[f].base);
         const packed *of_dense = array_at(solver, dense_error_of(&op->fields[f]));
         packed *error = array_at(solver, op->fields[f].correction);
-        const packed *so_far = op->fields[f].amounts ? array_at(solver, op->fields[f].amount) : error;
+        const packed *so_far =
+            op->fields[f].amounts ? array_at(solver, op->fields[f].amount) : error;
         bool has_enthalpy = op->fields[f].enthalpy;
         EACH_POINT(solver->group, i)
             error[i] = mass.mass[i] * (step_weight * of_step[i] + dense_weight * of_dense[i] +
@@ -261,8 +267,10 @@ GROUP_CODE void filter_error(struct solver *solver, double step_weight, double d
         state->residual =
             is_algebraic(op->state_kinds[k])
                 ? 0
-                : state->correction + step_weight * weigh_increments(scheme->error, state->increments) +
-                      dense_weight * weigh_increments(scheme->tableau.dense_error, state->increments);
+                : state->correction +
+                      step_weight * weigh_increments(scheme->error, state->increments) +
+                      dense_weight *
+                          weigh_increments(scheme->tableau.dense_error, state->increments);
     }
     if (op->is_constrained && op->state_count > 0) {
         solve_bordered(solver);
@@ -283,10 +291,13 @@ GROUP_CODE void add_dense_error(struct solver *solver, int f) {
     const packed *capacity = array_at(solver, field->factored_capacity);
     const packed *of_dense = array_at(solver, dense_error_of(field));
     packed *error = array_at(solver, field->correction);
+    double inverse_mean = field->amounts ? inverse_mean_capacity(&solver->work->run.scales[f]) : 0;
     EACH_POINT(solver->group, i) {
         packed sums[2] = {field->enthalpy ? of_dense[i] / capacity[i] : of_dense[i]};
         if (field->amounts)
             combine(&all, i, sums);
+        if (field->amounts && field->melts) // This undoes the weight in largest_correction().
+            sums[0] /= larger(capacity[i] * inverse_mean, broadcast(1));
         error[i] = larger(magnitude(error[i] + sums[0]), LEAST_DENSE_PART * magnitude(sums[0]));
     }
 }
@@ -297,7 +308,8 @@ GROUP_CODE void add_dense_error(struct solver *solver, int f) {
 //
 // A stiff mode ends a step right however long that is, but its dense output does not. So the
 // estimate adds (1 - S)^2 times that error. Of any other mode's dense output only LEAST_DENSE_PART
-// counts. The filter treats the fields and the states each by themselves, unless constraints join them.
+// counts. The filter treats the fields and the states each by themselves, unless constraints join
+// them.
 STEP_CODE double estimate_error(struct solver *solver) {
     const struct discrete_operator *op = operator_of(solver);
     const struct scheme *scheme = &solver->control->scheme;
@@ -305,7 +317,8 @@ STEP_CODE double estimate_error(struct solver *solver) {
     EACH_FIELD(solver, f) {
         const struct combination all =
             op->fields[f].amounts
-                ? amounts_combination(work, f, MAX_STAGES, scheme->error, scheme->tableau.dense_error)
+                ? amounts_combination(work, f, MAX_STAGES, scheme->error,
+                                      scheme->tableau.dense_error)
                 : combination_of(work, f, MAX_STAGES, scheme->error, scheme->tableau.dense_error);
         packed *of_step = array_at(solver, op->fields[f].base);
         packed *of_dense = array_at(solver, dense_error_of(&op->fields[f]));
@@ -432,6 +445,11 @@ STEP_CODE bool try_step(struct solver *solver, struct trial_step *trial) {
     if (solved && trial->kind == REGULAR_STEP)
         solved = terms_are_valid(solver, time_inside(trial, trial->to)) &&
                  (!control->fixed || !op->may_branch || keeps_signs(solver));
+    if (solved && op->moves && control->fixed && trial->kind == REGULAR_STEP &&
+        !trial->is_shortest) {
+        const struct state_values states = state_values_of(work);
+        solved = stretches_gently(solver->member, work->run.states, states.of);
+    }
     trial->invalid = work->invalid;
     if (!solved || trial->kind != REGULAR_STEP)
         return solved;

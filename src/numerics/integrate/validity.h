@@ -48,7 +48,8 @@ GROUP_CODE void check_storage(struct solver *solver, int f) {
     packed *is_falling = array_at(solver, operator_of(solver)->partial_sums);
     lane_set is_any = no_lanes();
     EACH_POINT(solver->group, i) {
-        lane_set falls = mass_at_place(&mass, i) < -FALLING_STORAGE * array_at(solver, field->diagonal)[i];
+        lane_set falls =
+            mass_at_place(&mass, i) < -FALLING_STORAGE * array_at(solver, field->diagonal)[i];
         is_falling[i] = or_zero(falls, broadcast(1));
         is_any |= falls;
     }

@@ -34,9 +34,9 @@ struct element_rule {
     rule_number nodes[DEGREE_ROOM + 1], node_weights[DEGREE_ROOM + 1];
     rule_number gauss[DEGREE_ROOM], gauss_weights[DEGREE_ROOM];
 
-    rule_number value[DEGREE_ROOM][DEGREE_ROOM + 1]; // [q][j]: node j's part of u at point q.
-    rule_number rise[DEGREE_ROOM][DEGREE_ROOM + 1];  // Likewise of the slope times q's weight.
-    rule_number flow[DEGREE_ROOM][DEGREE_ROOM];      // [i][q]: point q's part of flow i.
+    rule_number value[DEGREE_ROOM][DEGREE_ROOM + 1];     // [q][j]: node j's part of u at point q.
+    rule_number rise[DEGREE_ROOM][DEGREE_ROOM + 1];      // Likewise of the slope times q's weight.
+    rule_number flow[DEGREE_ROOM][DEGREE_ROOM];          // [i][q]: point q's part of flow i.
     rule_number slope[DEGREE_ROOM + 1][DEGREE_ROOM + 1]; // [i][j]: node j's part of that at node i.
     // [k][j]: node j's part of the coefficient of y^k, where y runs from -1 to 1.
     rule_number powers[DEGREE_ROOM + 1][DEGREE_ROOM + 1];
@@ -55,7 +55,8 @@ PORTABLE double lagrange_weight(const rule_number *places, int count, int n, dou
     return weight;
 }
 
-// Flow i's part of the sample at Gauss's point q, which inverts `flow`. It is the integral over the interval of the polynomial that is 1 at q, over q's weight.
+// Flow i's part of the sample at Gauss's point q, which inverts `flow`. It is the integral over the
+// interval of the polynomial that is 1 at q, over q's weight.
 PORTABLE double sample_weight(const struct element_rule *rule, int degree, int q, int i) {
     double width = *rule->nodes[i + 1] - *rule->nodes[i];
     double sum = 0;

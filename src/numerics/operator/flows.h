@@ -5,10 +5,11 @@
 // Diffusion takes the mean conductivity over the interval's range of u, as in physics.h. What is
 // `carried` is the flow across a joint with a resistance, advection, and the config's own flux.
 //
-// Advection takes the mean of velocity * u + flux at the two points, which is second order. Above a cell
-// Peclet number of 2 that would make new extremes, so there it gets just enough upwind diffusion to
-// make none. That diffusion acts only on the part of the gradient which van Leer's limiter does not
-// confirm upstream (J. Comput. Phys. 14, 1974), so smooth profiles stay second order.
+// Advection takes the mean of velocity * u + flux at the two points, which is second order. Above a
+// cell Peclet number of 2 that would make new extremes, so there it gets just enough upwind
+// diffusion to make none. That diffusion acts only on the part of the gradient which van Leer's
+// limiter does not confirm upstream (J. Comput. Phys. 14, 1974), so smooth profiles stay second
+// order.
 //
 // In elements both terms are sampled at Gauss's points, with no limiter, and `carried` is the whole
 // flow.
@@ -246,14 +247,16 @@ PORTABLE struct advection advection_at(struct solver *solver, const struct field
             packed flux = flux_sample(solver, field, BEHIND, i);
             packed change = flux_sample(solver, field, AHEAD, i) - flux;
             secant += change / rise;
-            is_wide &= magnitude(advection.speeds[BEHIND] * rise) + magnitude(change) > 1e-8 * magnitude(flux);
+            is_wide &= magnitude(advection.speeds[BEHIND] * rise) + magnitude(change) >
+                       1e-8 * magnitude(flux);
         }
         secant = blend(is_wide, secant, advection.speeds[BEHIND]);
         fastest = larger(larger(magnitude(secant), magnitude(advection.speeds[BEHIND])),
                          magnitude(advection.speeds[AHEAD]));
     }
     packed conductance = array_at(solver, field->conductance)[i];
-    int by_gradient = field->flux_by[operator_of(solver)->field_count + (field - operator_of(solver)->fields)];
+    int by_gradient =
+        field->flux_by[operator_of(solver)->field_count + (field - operator_of(solver)->fields)];
     if (by_gradient)
         conductance += array_at(solver, operator_of(solver)->geometry)[i] *
                        magnitude(where_finite(array_at(solver, by_gradient)[i]));
@@ -330,7 +333,8 @@ GROUP_CODE void add_joint_velocities(struct solver *solver, int f) {
         packed *by = array_at(solver, field->joint_by[end]);
         EACH_POINT(solver->group, i)
             by[i] = given[i] +
-                    or_zero(field->joint ? has_resistance_at(solver, field, i) : given[i] > broadcast(0),
+                    or_zero(field->joint ? has_resistance_at(solver, field, i)
+                                         : given[i] > broadcast(0),
                             larger(broadcast(0), end == BEHIND ? area[i] * velocity[i - NEXT]
                                                                : -area[i] * velocity[i + NEXT]));
         share(solver, field->joint_by[end]);
@@ -367,7 +371,8 @@ GROUP_CODE void add_mean_fluxes(struct solver *solver, int f) {
     const struct field_terms *field = field_of(solver, f);
     packed *carried = array_at(solver, field->carried);
     EACH_INTERVAL(solver->group, i) {
-        packed mean = 0.5 * (flux_sample(solver, field, BEHIND, i) + flux_sample(solver, field, AHEAD, i));
+        packed mean =
+            0.5 * (flux_sample(solver, field, BEHIND, i) + flux_sample(solver, field, AHEAD, i));
         carried[i] = field->gradient ? carried[i] + mean : mean;
     }
 }
@@ -398,7 +403,9 @@ GROUP_CODE void find_flows(struct solver *solver, int f, double t) {
         packed across = by_behind[i] * u[i] - by_ahead[i] * u[i + NEXT];
         if (field->joint)
             across += flow_by_gap(solver, field, i);
-        carried[i] = field->has_velocity || field->flux_at[BEHIND] || has_elements(solver) ? carried[i] + across : across;
+        carried[i] = field->has_velocity || field->flux_at[BEHIND] || has_elements(solver)
+                         ? carried[i] + across
+                         : across;
     }
 }
 
@@ -424,8 +431,8 @@ PORTABLE packed flow_at(const struct flow_arrays *arrays, entry_index i) {
 }
 
 // The derivative of a flow by one of the other variables, as far as that acts through the
-// conductivity, the velocity and the flux. `variable` counts from VARIABLE_COUNT. In an element it is that of
-// the sample at Gauss's point.
+// conductivity, the velocity and the flux. `variable` counts from VARIABLE_COUNT. In an element it
+// is that of the sample at Gauss's point.
 PORTABLE packed flow_steering(struct solver *solver, const struct field_terms *field, int variable,
                               entry_index i) {
     const packed *u = array_at(solver, field->next);
@@ -453,5 +460,6 @@ PORTABLE packed flow_steering(struct solver *solver, const struct field_terms *f
 }
 
 PORTABLE bool steers(const struct field_terms *field, int variable) {
-    return field->conductivity_by[variable] || field->velocity_by[variable] || field->flux_by[variable];
+    return field->conductivity_by[variable] || field->velocity_by[variable] ||
+           field->flux_by[variable];
 }

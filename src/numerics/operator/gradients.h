@@ -1,5 +1,6 @@
-// Gradients at the points, for a source or a storage that uses them. In an element it is that of the
-// polynomial. With degree 1 it is the central difference, and a one-sided one on a layer's face.
+// Gradients at the points, for a source or a storage that uses them. In an element it is that of
+// the polynomial. With degree 1 it is the central difference, and a one-sided one on a layer's
+// face.
 //
 // `inverse_span` is 1 over the width of that difference, or of the element.
 #pragma once
@@ -40,8 +41,8 @@ PORTABLE packed gradient_entry(const struct element_rule *rule, const packed *by
 }
 
 // What all the element's balances gain together.
-PORTABLE packed gradient_column(const struct element_rule *rule, const packed *by, int degree, int j,
-                                int p) {
+PORTABLE packed gradient_column(const struct element_rule *rule, const packed *by, int degree,
+                                int j, int p) {
     packed sum = broadcast(0);
     EACH_OF(node, degree + 1)
         sum += gradient_entry(rule, by, node, j, p);
@@ -69,14 +70,16 @@ STEP_CODE void fill_gradient_blocks(struct solver *solver, int f, int g, double 
         EACH_ELEMENT(solver, first)
             EACH_PACK(p)
                 EACH_OF(j, degree_of(solver) + 1)
-                    own[place_of(first + j) + p] += gradient_column(
-                        rule_at(solver->work, first), by + place_of(first) + p, degree_of(solver), j, p);
+                    own[place_of(first + j) + p] +=
+                        gradient_column(rule_at(solver->work, first), by + place_of(first) + p,
+                                        degree_of(solver), j, p);
         return;
     }
     share(solver, field->by_gradient[g]);
     EACH_INTERVAL(solver->group, i) {
         array_at(solver, nth_place(op->ahead, block))[i] -= by[i] * real_interval(solver, i);
-        array_at(solver, nth_place(op->behind, block))[i] += by[i + NEXT] * real_interval(solver, i);
+        array_at(solver, nth_place(op->behind, block))[i] +=
+            by[i + NEXT] * real_interval(solver, i);
     }
     EACH_POINT(solver->group, i)
         own[i] += (by[i] + by[i - NEXT]) * real_interval(solver, i - NEXT) -

@@ -36,7 +36,8 @@ struct factored_mass {
 GROUP_CODE struct factored_mass factored_mass_of(struct solver *solver, int f) {
     const struct field_terms *field = field_of(solver, f);
     struct factored_mass mass = {array_at(solver, field->mass),
-                                 array_at(solver, field->factored_capacity), field->factored_capacity != 0};
+                                 array_at(solver, field->factored_capacity),
+                                 field->factored_capacity != 0};
     return mass;
 }
 
@@ -146,8 +147,8 @@ GROUP_CODE void find_diagonal(struct solver *solver, int f) {
     }
 }
 
-// A point at which the storage is nearly flat has far more noise than the others. It must not loosen
-// their tolerance, so it counts for at most this part of the field's size.
+// A point at which the storage is nearly flat has far more noise than the others. It must not
+// loosen their tolerance, so it counts for at most this part of the field's size.
 #define MOST_STORAGE_NOISE 1e-8
 
 // How far the rounding of its storage, and of the states in that, moves a field.
@@ -169,8 +170,8 @@ GROUP_CODE double find_storage_noise(struct solver *solver, int f) {
                   MOST_STORAGE_NOISE * greater(-range.low, range.high));
 }
 
-// How far the rounding of the other fields moves this one through its source. With no mass, only the
-// flows hold it, as weakly as they do its longest wave.
+// How far the rounding of the other fields moves this one through its source. With no mass, only
+// the flows hold it, as weakly as they do its longest wave.
 GROUP_CODE double find_noise(struct solver *solver, int f) {
     const struct field_terms *field = field_of(solver, f);
     bool is_driven = false;

@@ -61,7 +61,8 @@ GROUP_CODE double inverse_span_at(struct solver *solver, int64_t point) {
     if (!has_elements(solver))
         return 1 / (width_after(solver->member, point - 1) + width_after(solver->member, point));
     int64_t first = point - point % (degree_of(solver) + 1);
-    return *rule_of(integration_of(solver), first)->gauss_weights[0] / width_after(solver->member, first);
+    return *rule_of(integration_of(solver), first)->gauss_weights[0] /
+           width_after(solver->member, first);
 }
 
 GROUP_CODE void load_entry(struct solver *solver, entry_index entry, int segment) {

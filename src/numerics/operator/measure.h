@@ -121,8 +121,9 @@ GROUP_CODE void add_swept_flows(struct solver *solver, int f) {
     const struct discrete_operator *op = operator_of(solver);
     packed *swept = array_at(solver, op->partial_sums);
     EACH_POINT(solver->group, i)
-        swept[i] = or_zero(array_at(solver, op->geometry)[i] > broadcast(0),
-                           array_at(solver, op->area)[i] * array_at(solver, op->fields[f].swept)[i]);
+        swept[i] =
+            or_zero(array_at(solver, op->geometry)[i] > broadcast(0),
+                    array_at(solver, op->area)[i] * array_at(solver, op->fields[f].swept)[i]);
     spread_samples(solver, swept);
     EACH_POINT(solver->group, i)
         array_at(solver, op->fields[f].flow)[i] += swept[i];

@@ -29,7 +29,8 @@ enum {
     GIVEN_VELOCITY,
     GIVEN_SOURCE,
     GIVEN_PARTITION,
-    GIVEN_JOINT, // The conductance of a joint that is no tie. Between potentials it may be infinite.
+    GIVEN_JOINT, // The conductance of a joint that is no tie. Between potentials it may be
+                 // infinite.
     FIELD_COEFFICIENTS
 };
 
@@ -43,8 +44,8 @@ struct member {
     struct bounds body; // Its range of x.
     double volume;
     double areas[2];
-    double slight_velocity[2]; // At an outflow, so much may flow in by the steps' error.
-    int64_t cycles, recorded_cycles;           // As in struct model.
+    double slight_velocity[2];       // At an outflow, so much may flow in by the steps' error.
+    int64_t cycles, recorded_cycles; // As in struct model.
     int64_t probes, joints, multiples, tables; // Offsets of arrays.
     int64_t faces;                             // Likewise; see motion.h.
     // The table of coefficients follows.

@@ -47,6 +47,14 @@ PORTABLE double moved_area(const struct member *member, const double *states, in
                    face_at(faces_of(member) + (side == LEFT ? 0 : member->layer_count), states));
 }
 
+// The mean of (x - the point's x)^order over the cell of a point of degree 1, for an order of 1
+// or 2.
+PORTABLE double cell_moment(const struct member *member, int64_t point, int order) {
+    double behind = 0.5 * width_after(member, point - 1);
+    double ahead = 0.5 * width_after(member, point);
+    return order == 1 ? 0.5 * (ahead - behind) : (ahead * (ahead - behind) + behind * behind) / 3;
+}
+
 // A layer is gone once it is this part of what it was at the start, or its faces differ only in
 // their last few digits. So is a hole at the centre.
 #define VANISHED_PART 1e-7
@@ -54,7 +62,8 @@ PORTABLE double moved_area(const struct member *member, const double *states, in
 
 // The first point of a layer that is thinner than this part of its start, or -1. It is 0 for the
 // hole too.
-OUT_OF_LINE int64_t find_thin_layer(const struct member *member, const double *states, double part) {
+OUT_OF_LINE int64_t find_thin_layer(const struct member *member, const double *states,
+                                    double part) {
     const struct face *face = faces_of(member);
     if (member->geometry != SLAB && face_at(face, states) < part * face->start)
         return 0;
@@ -66,6 +75,22 @@ OUT_OF_LINE int64_t find_thin_layer(const struct member *member, const double *s
             return face->first_point;
     }
     return -1;
+}
+
+// A fixed step is divided if it would change a layer's thickness by more than this factor. A layer
+// that starts thin grows as the root of t, which one long step would overshoot by far.
+#define MOST_STRETCH 1.25
+
+PORTABLE bool stretches_gently(const struct member *member, const double *before,
+                               const double *after) {
+    bool is_gentle = true;
+    ROLLED
+    for (const struct face *face = faces_of(member); face < faces_of(member) + member->layer_count;
+         face++) {
+        double ratio = stretch_after(face, after) / stretch_after(face, before);
+        is_gentle &= ratio <= MOST_STRETCH && ratio * MOST_STRETCH >= 1;
+    }
+    return is_gentle;
 }
 
 // A probe in the layer after a face.
@@ -97,8 +122,9 @@ PORTABLE void weigh_interval(const struct member *member, struct probe_place pla
 }
 
 // As place_in_element() in discretize/sampling.c.
-PORTABLE void weigh_element(const struct member *member, const struct element_rule *rule, int degree,
-                            struct probe_place place, bool of_flux, struct probe_weights *probe) {
+PORTABLE void weigh_element(const struct member *member, const struct element_rule *rule,
+                            int degree, struct probe_place place, bool of_flux,
+                            struct probe_weights *probe) {
     struct cell first = cell_at(member, probe->point);
     double width = first.width / *rule->gauss_weights[0];
     double left = first.midpoint - *rule->gauss[0] * width;
@@ -117,7 +143,8 @@ PORTABLE void weigh_element(const struct member *member, const struct element_ru
     }
 }
 
-// Finds a probe's weights. Outside the body they make its series NaN. `rules` is NULL with degree 1.
+// Finds a probe's weights. Outside the body they make its series NaN. `rules` is NULL with
+// degree 1.
 OUT_OF_LINE void locate_probe(const struct member *member, const struct element_rule *rules,
                               int degree, const double *states, int number, bool of_flux,
                               struct probe_weights *probe) {
@@ -141,7 +168,8 @@ OUT_OF_LINE void locate_probe(const struct member *member, const struct element_
     int64_t pitch = degree > 1 ? degree + 1 : 1;
     int64_t first = place.face->first_point;
     int64_t low = 0;
-    for (int64_t high = (place.face[1].first_point - first) / pitch - (degree == 1); high - low > 1;) {
+    for (int64_t high = (place.face[1].first_point - first) / pitch - (degree == 1);
+         high - low > 1;) {
         int64_t middle = (low + high) / 2;
         *(cell_at(member, first + middle * pitch).x <= place.start ? &low : &high) = middle;
     }

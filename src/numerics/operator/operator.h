@@ -37,10 +37,10 @@ enum {
     FUNCTION_VELOCITY = FUNCTION_COUNT,
     FUNCTION_CAPACITY,
     FUNCTION_FLUX,
-    FUNCTION_STORAGE,   // With STORAGE_BY_RATE it is the capacity.
-    FUNCTION_POTENTIAL, // Behind a joint, then ahead of it.
+    FUNCTION_STORAGE,                        // With STORAGE_BY_RATE it is the capacity.
+    FUNCTION_POTENTIAL,                      // Behind a joint, then ahead of it.
     FUNCTION_VALUE = FUNCTION_POTENTIAL + 2, // Left, then right.
-    FUNCTION_HELD = FUNCTION_VALUE + 2, // Likewise.
+    FUNCTION_HELD = FUNCTION_VALUE + 2,      // Likewise.
     // Only the reference has the rest.
     FUNCTION_BALANCE = FUNCTION_HELD + 2, // The source, with those of the fields that it adds.
     FUNCTION_VALUE_RATE,                  // The derivative of each end's value by t.
@@ -51,7 +51,7 @@ enum {
 enum fused {
     FUSED_SOURCES,        // At the points.
     FUSED_CONDUCTIVITIES, // At the points, for those that depend on nothing but their own field.
-    FUSED_STORAGE, // At the points.
+    FUSED_STORAGE,        // At the points.
     FUSED_INTERVALS,
     FUSED_ENDS,
     FUSED_RATES,
@@ -66,7 +66,16 @@ enum { MAX_UNKNOWNS = MAX_FIELDS + MAX_STATES };
 enum { MAX_ARGUMENTS = 2 * MAX_FIELDS + MAX_STATES };
 
 // The arrays of `search`; see limit_by_storage() in amounts.h.
-enum { SEARCH_FROM, SEARCH_STORED, SEARCH_FLOWS, SEARCH_GAIN, SEARCH_LOW, SEARCH_HIGH, SEARCH_PART, SEARCH_ARRAYS };
+enum {
+    SEARCH_FROM,
+    SEARCH_STORED,
+    SEARCH_FLOWS,
+    SEARCH_GAIN,
+    SEARCH_LOW,
+    SEARCH_HIGH,
+    SEARCH_PART,
+    SEARCH_ARRAYS
+};
 
 // Where a solver keeps an array, or 0 for one that the problem does not need. It is twice the
 // array's number, plus 1 for the array that begins one entry later. A GPU keeps the arrays above 0
@@ -123,8 +132,8 @@ struct field_terms {
     array_place correction; // A residual, which a solve turns into Newton's correction of u.
     array_place responses;  // The correction for a unit change of each state; see states.h.
     array_place spare;
-    array_place sample; // A copy of `next` in memory.
-    array_place kept;   // What a checkpoint has beside u: `enthalpy`, `amounts` or `start_rate`.
+    array_place sample;   // A copy of `next` in memory.
+    array_place kept;     // What a checkpoint has beside u: `enthalpy`, `amounts` or `start_rate`.
     array_place diagonal; // The size of the Jacobian's. Only a constrained problem has it.
     array_place point_gradient, by_gradient[MAX_FIELDS]; // See gradients.h.
 
@@ -185,11 +194,11 @@ struct discrete_operator {
     short state_kinds[MAX_STATES], state_of[MAX_STATES]; // As in struct state_definition.
     short is_ring, has_joints;
     short moves; // See motion.h.
-    // Some unknown follows from the others at once, and so jumps whenever a formula does. That is so
-    // if it stores nothing, or if a formula gives its storage or joins its layers.
+    // Some unknown follows from the others at once, and so jumps whenever a formula does. That is
+    // so if it stores nothing, or if a formula gives its storage or joins its layers.
     short is_constrained;
     short has_point_gradients; // A source or a storage uses a gradient.
-    short has_interfaces; // Some joints are not those between elements.
+    short has_interfaces;      // Some joints are not those between elements.
     short degree;
     short has_centre;         // The first element begins at the centre of a cylinder or a sphere.
     short integrates_sources; // In their narrow cells, whenever they are evaluated.
@@ -207,8 +216,8 @@ struct discrete_operator {
     struct table_traits tables[MAX_UNKNOWNS];
     short first_condition; // The events' conditions follow the tables, and then the time function.
     short stage_count, protocol; // Of [stages]; the second is the first of its slots.
-    short until;           // The event that ends the run, or -1.
-    short switches[MAX_EVENTS]; // The event ends the run, or a term uses it.
+    short until;                 // The event that ends the run, or -1.
+    short switches[MAX_EVENTS];  // The event ends the run, or a term uses it.
 
     short register_arrays, memory_arrays;
     short busy_arrays;            // The first so many in memory are used in every stage.
@@ -218,7 +227,7 @@ struct discrete_operator {
     array_place inverse_span; // See gradients.h.
     array_place moved_volume; // Where the mesh moves.
     array_place search;       // See limit_by_storage().
-    array_place profiles; // See discretize/operator/profiles.h.
+    array_place profiles;     // See discretize/operator/profiles.h.
     array_place own, behind, ahead, inverse, lower, upper, fill_in; // See linear/elimination.h.
     // See condensation.h. With degree 1 they are the arrays of the whole system.
     array_place condensed_own, condensed_behind, condensed_ahead, condensed_sides;
@@ -271,7 +280,8 @@ PORTABLE int argument_count(const struct discrete_operator *op) {
 
 // Whether a state is the position or the velocity of a face.
 PORTABLE bool is_of_mesh(const struct discrete_operator *op, int k) {
-    return op->moves && (op->state_kinds[k] == STATE_POSITION || op->state_kinds[k] == STATE_VELOCITY);
+    return op->moves &&
+           (op->state_kinds[k] == STATE_POSITION || op->state_kinds[k] == STATE_VELOCITY);
 }
 
 PORTABLE int time_function(const struct discrete_operator *op) {
@@ -302,8 +312,8 @@ PORTABLE bool is_summed(const struct discrete_operator *op, int f, int g) {
 // is a formula of t is known without them.
 PORTABLE bool fills_by_steps(const struct discrete_operator *op, int f, int side, int g) {
     return op->fields[f].ends[side].value &&
-           (op->fields[f].adds[g] ||
-            (g == f && (op->fields[f].ends[side].value_by || op->fields[f].storage_form >= STORAGE_BY_RATE)));
+           (op->fields[f].adds[g] || (g == f && (op->fields[f].ends[side].value_by ||
+                                                 op->fields[f].storage_form >= STORAGE_BY_RATE)));
 }
 
 // Whether field g is still there when the local field f is eliminated; see jacobian.h.
@@ -313,7 +323,7 @@ PORTABLE bool outlasts(const struct discrete_operator *op, int g, int f) {
 
 PORTABLE bool is_on_intervals(int function) {
     return function == FUNCTION_CONDUCTIVITY || function == FUNCTION_VELOCITY ||
- function == FUNCTION_FLUX;
+           function == FUNCTION_FLUX;
 }
 
 PORTABLE bool is_at_joint(int function) {

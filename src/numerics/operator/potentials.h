@@ -17,7 +17,8 @@ GROUP_CODE lane_set has_resistance_at(struct solver *solver, const struct field_
     return (conductance > broadcast(0)) & (conductance < broadcast(INFINITY));
 }
 
-GROUP_CODE packed flow_by_gap(struct solver *solver, const struct field_terms *field, entry_index i) {
+GROUP_CODE packed flow_by_gap(struct solver *solver, const struct field_terms *field,
+                              entry_index i) {
     return or_zero(has_resistance_at(solver, field, i),
                    array_at(solver, field->joint)[i] * array_at(solver, field->gap)[i]);
 }
@@ -37,11 +38,13 @@ STEP_CODE void fill_potential_blocks(struct solver *solver, int f, double weight
     const packed *diagonal = array_at(solver, field->diagonal);
     share(solver, field->diagonal);
     EACH_INTERVAL(solver->group, i) {
-        packed give = magnitude(where_finite(array_at(solver, field->gap_by[f])[i])) / diagonal[i] +
-                      magnitude(where_finite(array_at(solver, field->gap_by[op->field_count + f])[i])) /
-                          diagonal[i + NEXT];
-        array_at(solver, field->coupling)[i] = blend(
-            conductance[i] < broadcast(INFINITY), weight * conductance[i], where_finite(PENALTY / give));
+        packed give =
+            magnitude(where_finite(array_at(solver, field->gap_by[f])[i])) / diagonal[i] +
+            magnitude(where_finite(array_at(solver, field->gap_by[op->field_count + f])[i])) /
+                diagonal[i + NEXT];
+        array_at(solver, field->coupling)[i] =
+            blend(conductance[i] < broadcast(INFINITY), weight * conductance[i],
+                  where_finite(PENALTY / give));
     }
     EACH_OF(link, op->link_count)
         EACH_OF(end, 2) {
@@ -50,11 +53,13 @@ STEP_CODE void fill_potential_blocks(struct solver *solver, int f, double weight
                                                        field->link * op->link_count + link));
             if (field->gap_by[argument])
                 EACH_INTERVAL(solver->group, i)
-                    block[i] += (end == BEHIND ? 1.0 : -1.0) * moved_by_gap(solver, field, argument, i);
+                    block[i] +=
+                        (end == BEHIND ? 1.0 : -1.0) * moved_by_gap(solver, field, argument, i);
         }
 }
 
-GROUP_CODE packed penalty_at(struct solver *solver, const struct field_terms *field, entry_index i) {
+GROUP_CODE packed penalty_at(struct solver *solver, const struct field_terms *field,
+                             entry_index i) {
     return or_zero(array_at(solver, field->joint)[i] == broadcast(INFINITY),
                    array_at(solver, field->coupling)[i] * array_at(solver, field->gap)[i]);
 }

@@ -339,8 +339,8 @@ GROUP_CODE void sample_others(const struct workspace *work, entry_index entry, i
         *other_at(others, gradient_variable(op->field_count, g)) =
             fixed_at(width > 0 ? (ahead - behind) / width : 0);
         if (!is_interval && op->fields[g].point_gradient)
-            *other_at(others, gradient_variable(op->field_count, g)) =
-                fixed_at(*entry_at(memory_array(work, op->fields[g].point_gradient), entry, segment));
+            *other_at(others, gradient_variable(op->field_count, g)) = fixed_at(
+                *entry_at(memory_array(work, op->fields[g].point_gradient), entry, segment));
     }
     EACH_STATE(work, k)
         inputs_among(op, others)[k] = fixed_at(shown_state(op, k, state_value(work, k)));

@@ -167,7 +167,8 @@ OUT_OF_LINE bool solve_states(struct workspace *work) {
             continue;
         units[k] = 1e-100; // An equation has units of its own, which its largest term shows.
         for (int n = 0; n < count; n++)
-            units[k] = greater(units[k], fabs(rows[k][n]) * work->run.scales[op->field_count + n].allowed);
+            units[k] =
+                greater(units[k], fabs(rows[k][n]) * work->run.scales[op->field_count + n].allowed);
     }
     for (int pivot = 0; pivot < count; pivot++) {
         int best = pivot;
@@ -218,7 +219,8 @@ STEP_CODE bool correct_states(struct solver *solver, struct stage stage) {
     return is_positive;
 }
 
-// Solves with the whole of the last Jacobian, for the fields' `correction` and the states' `residual`.
+// Solves with the whole of the last Jacobian, for the fields' `correction` and the states'
+// `residual`.
 STEP_CODE void solve_bordered(struct solver *solver) {
     const struct discrete_operator *op = operator_of(solver);
     double weight = solver->factored_weight;
@@ -246,7 +248,9 @@ GROUP_CODE double tempered_correction(const struct workspace *work, int k) {
     int degree = operator_of(work)->root_degree;
     double value = state_value(work, k);
     double part = state->correction / value;
-    if (degree < 2 || (is_algebraic(operator_of(work)->state_kinds[k]) && !operator_of(work)->is_rooted[k]) || !(value > 0 && fabs(part) > 0.5 && part > -degree))
+    if (degree < 2 ||
+        (is_algebraic(operator_of(work)->state_kinds[k]) && !operator_of(work)->is_rooted[k]) ||
+        !(value > 0 && fabs(part) > 0.5 && part > -degree))
         return state->correction;
     double tempered = value * (pow(1 + part / degree, (double)degree) - 1);
     return part < 0 ? tempered : lesser(tempered, greater(state->correction, state->residual));
