@@ -35,6 +35,10 @@ static bool stores_nothing(const struct system *system, const struct material *m
            formula_is(&system->formulas, material->capacity.formula, 0);
 }
 
+static bool is_negative_number(const struct system *system, formula root) {
+    return !formula_variables(&system->formulas, root) && formula_value(&system->formulas, root) < 0;
+}
+
 static bool restate_storage(struct system *system, int field, struct material *material) {
     struct forest *forest = &system->formulas;
     int own = own_variable(system->model, field);
@@ -43,7 +47,7 @@ static bool restate_storage(struct system *system, int field, struct material *m
     storage.formula = formula_mirror_roots(forest, storage.formula, own);
     material->capacity =
         quantity_of(system, formula_derivative(forest, storage.formula, own), storage);
-    if (!formula_variables(forest, material->capacity.formula) && material->capacity.value < 0)
+    if (is_negative_number(system, material->capacity.formula))
         return refuse_quantity(system->arena.error, &storage,
                                "this falls as %s rises, and then nothing is stable. Check its sign",
                                system->model->fields[field].name);
@@ -57,7 +61,7 @@ static bool restate_storage(struct system *system, int field, struct material *m
 
 // Beside another field's gradient, or with nothing stored, either sign of the own gradient's factor
 // may be right. Then it is no conductivity, which cannot be negative.
-static void restate_flux(struct system *system, int field, struct material *material) {
+static bool restate_flux(struct system *system, int field, struct material *material) {
     struct forest *forest = &system->formulas;
     const struct quantity flux = material->flux;
     struct linear_parts parts;
@@ -68,6 +72,11 @@ static void restate_flux(struct system *system, int field, struct material *mate
         add_term(system, &material->conductivity, formula_unary(forest, OP_NEGATE, parts.factor),
                  &flux);
         material->flux = quantity_of(system, parts.rest, flux);
+        if (is_negative_number(system, material->conductivity.formula))
+            return refuse_quantity(system->arena.error, &flux,
+                                   "this drives %s up its own gradient, and then nothing is stable. "
+                                   "Check its sign, as in 'flux = -D * grad(%s)'",
+                                   system->model->fields[field].name, system->model->fields[field].name);
     }
     if (material->flux.formula &&
         !formula_uses(forest, material->flux.formula,
@@ -76,14 +85,17 @@ static void restate_flux(struct system *system, int field, struct material *mate
         add_term(system, &material->velocity, parts.factor, &flux);
         material->flux = quantity_of(system, parts.rest, flux);
     }
+    return true;
 }
 
 static bool restate_contact(struct system *system, int field, struct material *material) {
     struct quantity *partition = &material->partition;
-    if (material->potential.formula && !formula_uses(&system->formulas, material->potential.formula,
-                                                     own_variable(system->model, field)))
+    formula potential = material->potential.formula;
+    int own = own_variable(system->model, field);
+    if (potential && (!formula_uses(&system->formulas, potential, own) ||
+                      is_negative_number(system, formula_derivative(&system->formulas, potential, own))))
         return refuse_quantity(system->arena.error, &material->potential,
-                               "a potential must rise with its field, as %s / K does. Use %s in it",
+                               "a potential must rise with its field, as %s / K does. Use %s in it, and check its sign",
                                system->model->fields[field].name,
                                system->model->fields[field].name);
     if (!formula_variables(&system->formulas, partition->formula))
@@ -98,8 +110,8 @@ static bool restate_contact(struct system *system, int field, struct material *m
 bool restate_material(struct system *system, int field, struct material *material) {
     if (material->storage.formula && !restate_storage(system, field, material))
         return false;
-    if (material->flux.formula)
-        restate_flux(system, field, material);
+    if (material->flux.formula && !restate_flux(system, field, material))
+        return false;
     return restate_contact(system, field, material);
 }
 

@@ -104,10 +104,11 @@ def meets_expectations(diff1d, path, *overrides, warning=None, **options):
     """Each `# expect` line of the config. `pytest -s` prints the errors."""
     messages = diff1d.call("run", path, "-o", diff1d.result, *overrides, **options)
     data = read(diff1d.result)
-    lines = re.findall(r"# expect (\w+)(?: at (\S+))? = (\S+) within (\S+)", path.read_text())
+    expectation = r"# expect (\w+)(?:\[(\d+)\])?(?: at (\S+))? = (\S+) within (\S+)"
+    lines = re.findall(expectation, path.read_text())
     assert lines and (f"warning: {warning}" in messages if warning else "warning" not in messages)
-    for name, when, value, tolerance in lines:
-        row = {"": (), "end": -1}.get(when)
+    for name, cycle, when, value, tolerance in lines:
+        row = int(cycle) if cycle else {"": (), "end": -1}.get(when)
         if row is None:
             row = np.flatnonzero(np.isclose(data["time"], float(when)))[0]
         error = np.abs(data[name][row] - float(value)).max()

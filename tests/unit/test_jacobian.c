@@ -50,7 +50,7 @@ static void move(struct solver *solver, const struct vectors *direction, double 
     EACH_FIELD(solver, f) {
         const struct field_terms *field = field_of(solver, f);
         EACH_POINT(solver->group, i)
-            array_at(solver, field->stored)[i] +=
+            array_at(solver, iterate_of(field))[i] +=
                 by * direction->fields[f][i] *
                 (field->enthalpy ? array_at(solver, field->factored_capacity)[i] : broadcast(1));
     }
@@ -205,10 +205,47 @@ TEST(of_elements) {
           1e-4);
 }
 
+// Each with degree 1, and with elements.
+static void check_both(const char *config, double tolerance) {
+    char with_elements[1000];
+    snprintf(with_elements, sizeof with_elements, "%s[grid]\ndegree = 5\n", config);
+    check(config, tolerance);
+    check(with_elements, 10 * tolerance);
+}
+
+TEST(of_storage_and_flux) {
+    check_both(GRID "[material]\nconductivity = 1\nstorage = exp(u) * (1 + t + x)\n" START, 1e-6);
+    check_both(GRID "[material]\ndiffusivity = 1\nflux = sin(u) - w * grad(w)\n[material.w]\n"
+                    "conductivity = 1\nstorage = w + u^2 / 9\n" START SECOND_START,
+               1e-5);
+    check_both(GRID "[material]\nflux = -grad(w)\n[material.w]\nstorage = 0\n"
+                    "flux = grad(u) / 99\nsource = u^3 - w\n" START SECOND_START,
+               1e-4);
+    check_both(GRID "[material]\ndiffusivity = 1\nsource = grad(u^2)^2 / 9\n" START, 1e-5);
+}
+
+TEST(of_constraints) {
+    check_both(GRID "[material]\ndiffusivity = 1\nsource = -mean * u\n" START
+                    "[left]\nflux = s\n[state.s]\nequation = total + s - 2\n",
+               1e-5);
+    check_both(LAYER("a") "diffusivity = u\npotential = u^2\n" LAYER("b")
+                   "diffusivity = 2\nresistance = 3\n" START,
+               1e-6);
+}
+
+TEST(of_moving_faces) {
+    check_both("[grid]\nlength = 1 + s\norigin = 1\npoints = 101\ngeometry = sphere\n[material]\n"
+               "diffusivity = 1\nsource = -x * u\n" START "[state.s]\nrate = 1 - total\n",
+               1e-4);
+    check_both("[grid]\ngeometry = cylinder\n" LAYER("a") "conductivity = 1\nstorage = u + 9\n" LAYER(
+                   "b") "diffusivity = 2\nfront = 1.25, 1.25\n" START,
+               1e-4);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(of_one_field), cmocka_unit_test(of_joints),
         cmocka_unit_test(of_advection), cmocka_unit_test(of_several_fields),
-        cmocka_unit_test(of_states),    cmocka_unit_test(of_elements)};
+        cmocka_unit_test(of_states),    cmocka_unit_test(of_elements), cmocka_unit_test(of_storage_and_flux), cmocka_unit_test(of_constraints), cmocka_unit_test(of_moving_faces)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -10,6 +10,7 @@
 #include "backend/host.h"
 #include "backend/reference/checks.h"
 #include "discretize/operator/assembly.h"
+#include "numerics/operator/motion.h"
 
 #define GROUP_CODE static
 #define STEP_CODE static
@@ -103,9 +104,11 @@ static void take_explicit_stage(struct solver *solver, double h) {
     memset(slopes->values, 0, (size_t)plain_values(solver) * sizeof(wide));
     for (int f = 0; f < run->op->field_count; f++)
         for (int side = LEFT; side <= RIGHT; side++) {
-            wide *slope = &slopes->fields[plain_index(run, end_point(run->member, side), f)];
+            int64_t point = end_point(run->member, side);
+            wide *slope = &slopes->fields[plain_index(run, point, f)];
+            wide filling = run->op->fields[f].start_rate ? stage_storage(solver, solver->kept, f, point) : 0;
             solver->flows[f][side] =
-                solver->now.held[f][side] ? -*slope / h : given_inflow(solver, f, side);
+                solver->now.held[f][side] ? filling - *slope / h : given_inflow(solver, f, side);
             *slope += slopes->ends[f][side] = h * solver->flows[f][side];
         }
     for (int64_t i = 0; i < plain_values(solver); i++)
@@ -192,9 +195,8 @@ static bool try_step(struct solver *solver, struct trial_step *trial) {
     solver->invalid.kind = FAULT_NONE;
     bool solved = take_stages(solver, trial) &&
                   (trial->kind != REGULAR_STEP || plain_result_is_valid(solver));
-    if (solved && run->op->moves && run->control->fixed && trial->kind == REGULAR_STEP &&
-        !trial->is_shortest)
-        solved = stretches_gently(run->member, run->states, plain_states_of(&solver->now).of);
+    if (solved && run->op->moves)
+        solved = allows_stretches(run->control, trial, stretches_between(run->member, run->states, plain_states_of(&solver->now).of));
     trial->invalid = solver->invalid;
     if (!solved || trial->kind != REGULAR_STEP)
         return solved;
@@ -423,7 +425,6 @@ static void locate_fault(const struct solver *solver, struct fault *fault) {
 #define take_constant_steps(solver, duration, steps) ((void)0)
 
 #include "numerics/integrate/integrate.h"
-#include "numerics/operator/motion.h"
 
 // `solver` is the start of the workspace, or NULL.
 static size_t lay_out(const struct system *system, struct solver *solver) {

@@ -1,8 +1,7 @@
 #include "backend/reference/terms.h"
 
-#include "numerics/operator/motion.h"
-
 #include "numerics/operator/enthalpy.h"
+#include "numerics/operator/motion.h"
 
 static wide value_at(const struct plain_state *state, int f, int64_t point) {
     return state->u[plain_index(state->run, point, f)];

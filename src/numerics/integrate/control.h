@@ -54,6 +54,7 @@ struct controller {
     double has_history; // A step has led up to t, and nothing has changed at once since.
     double impulses;    // So many are due, in a constrained problem; see control_impulse().
     double impulse;     // Their duration, if a shorter one has failed. Otherwise 0.
+    double flat_points; // At t; see turns_flat().
     double rejections;  // Of the step in hand.
     double stage_steps, brief_stages; // See protocol.h.
     double is_steady;                 // Newton's method has converged on the steady equations.
@@ -88,6 +89,7 @@ struct trial_step {
     double change;         // The largest in any field, as a part of its range.
     double error;          // By the embedded result, and of the dense output.
     double sampling_error; // What a rough function may have done between the stages.
+    double flat_points;    // At its end; see turns_flat().
     int rough_function;    // It counts through the tables of all the unknowns.
     bool meets_pole;
     struct fault invalid; // A coefficient that is out of range.
@@ -275,6 +277,7 @@ PORTABLE bool control_judge_impulse(const struct step_control *control,
                                     struct controller *controller) {
     if (solved) {
         controller->consistent = controller->t = trial->to;
+        controller->flat_points = trial->flat_points;
         controller->impulse = --controller->impulses > 0 ? controller->impulse : 0;
         return true;
     }
@@ -283,6 +286,20 @@ PORTABLE bool control_judge_impulse(const struct step_control *control,
     return has_grown && controller->impulse < LONGEST_IMPULSE * (control->end - control->start) &&
            controller->impulse <
                MOST_STEPS_IN_IMPULSE * greater(controller->next_step, control->dt);
+}
+
+// A fixed step may multiply or divide a layer's thickness by the first of these. A layer that starts
+// thin grows as the root of t, which one long step would overshoot by far. An impulse may divide it by
+// the second, which a longer one does less.
+#define STRETCH_IN_STEP 1.25
+#define SQUEEZE_IN_IMPULSE 100
+
+PORTABLE bool allows_stretches(const struct step_control *control, const struct trial_step *trial,
+                               struct bounds ratios) {
+    if (trial->kind == IMPULSE)
+        return ratios.low * SQUEEZE_IN_IMPULSE >= 1;
+    return trial->kind != REGULAR_STEP || !control->fixed || trial->is_shortest ||
+           (ratios.high <= STRETCH_IN_STEP && ratios.low * STRETCH_IN_STEP >= 1);
 }
 
 // A formula that is discontinuous in u can pin u there, where no step of a useful length succeeds.
@@ -363,6 +380,13 @@ PORTABLE enum verdict control_judge(const struct step_control *control, int64_t 
     return accepted ? ACCEPT : RETRY;
 }
 
+// Where a storage is flat, u follows from the flows at once. So it jumps there whenever another point
+// turns flat, as when a soil saturates. No step can resolve that jump. So u at those points is not
+// judged in such a step, and impulses follow it.
+PORTABLE bool turns_flat(const struct controller *controller, const struct trial_step *trial) {
+    return trial->flat_points > controller->flat_points;
+}
+
 // Moves the controller through an accepted step, which an event may have ended early.
 PORTABLE void control_accept(const struct step_control *control, const struct trial_step *trial,
                              double end, struct controller *controller) {
@@ -370,6 +394,9 @@ PORTABLE void control_accept(const struct step_control *control, const struct tr
     controller->whole_steps +=
         completes && end == whole_step_end(control, controller->whole_steps + 1);
     controller->next_step = completes ? 0 : trial->next_step;
+    if (turns_flat(controller, trial) && !control->fixed)
+        controller->impulses = IMPULSES_AFTER_JUMP;
+    controller->flat_points = trial->flat_points;
     controller->caution -= end - trial->from;
     controller->t = end;
     controller->steps++;

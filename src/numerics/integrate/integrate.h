@@ -286,6 +286,7 @@ GROUP_CODE void finish_impulse(struct solver *solver, const struct trial_step *t
         return;
     struct fault diverged = {trial->from, 0, FAULT_DIVERGED, OBSTACLE_CONSTRAINT, -1, 0, 0};
     *fault = trial->invalid.kind != FAULT_NONE ? trial->invalid : diverged;
+    fault->time = trial->from;
     complete_fault(solver, fault);
 }
 

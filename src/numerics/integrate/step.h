@@ -310,7 +310,7 @@ GROUP_CODE void add_dense_error(struct solver *solver, int f) {
 // estimate adds (1 - S)^2 times that error. Of any other mode's dense output only LEAST_DENSE_PART
 // counts. The filter treats the fields and the states each by themselves, unless constraints join
 // them.
-STEP_CODE double estimate_error(struct solver *solver) {
+STEP_CODE double estimate_error(struct solver *solver, const struct trial_step *trial) {
     const struct discrete_operator *op = operator_of(solver);
     const struct scheme *scheme = &solver->control->scheme;
     struct workspace *work = solver->work;
@@ -338,8 +338,13 @@ STEP_CODE double estimate_error(struct solver *solver) {
     for (int pass = 0; pass < 2; pass++)
         filter_error(solver, pass == 0 ? 1 - STIFF_GAIN : STIFF_GAIN, pass == 0 ? 1 : -2);
 
-    EACH_FIELD(solver, f)
+    EACH_FIELD(solver, f) {
+        packed *error = array_at(solver, op->fields[f].correction);
         add_dense_error(solver, f);
+        if (op->fields[f].amounts && op->fields[f].melts && turns_flat(&work->run.controller, trial))
+            EACH_POINT(solver->group, i)
+                error[i] = or_zero(lanes_not(is_flat(solver, f, i)), error[i]);
+    }
     clear_padding(solver);
     EACH_STATE(solver, k) {
         struct state_work *state = &work->states[k];
@@ -441,14 +446,15 @@ STEP_CODE bool try_step(struct solver *solver, struct trial_step *trial) {
     EACH_FIELD(solver, f)
         if (op->fields[f].storage_form >= STORAGE_BY_RATE)
             check_storage(solver, f);
+    if (solved && op->search)
+        trial->flat_points = count_flat_points(solver);
     solved &= !op->is_constrained || work->invalid.kind == FAULT_NONE;
     if (solved && trial->kind == REGULAR_STEP)
         solved = terms_are_valid(solver, time_inside(trial, trial->to)) &&
                  (!control->fixed || !op->may_branch || keeps_signs(solver));
-    if (solved && op->moves && control->fixed && trial->kind == REGULAR_STEP &&
-        !trial->is_shortest) {
+    if (solved && op->moves) {
         const struct state_values states = state_values_of(work);
-        solved = stretches_gently(solver->member, work->run.states, states.of);
+        solved = allows_stretches(control, trial, stretches_between(solver->member, work->run.states, states.of));
     }
     trial->invalid = work->invalid;
     if (!solved || trial->kind != REGULAR_STEP)
@@ -459,7 +465,7 @@ STEP_CODE bool try_step(struct solver *solver, struct trial_step *trial) {
         find_sampling_error(solver, trial);
     }
     if (!control->fixed && trial->sampling_error <= 1)
-        trial->error = estimate_error(solver);
+        trial->error = estimate_error(solver, trial);
     return true;
 }
 

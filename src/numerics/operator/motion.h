@@ -77,20 +77,18 @@ OUT_OF_LINE int64_t find_thin_layer(const struct member *member, const double *s
     return -1;
 }
 
-// A fixed step is divided if it would change a layer's thickness by more than this factor. A layer
-// that starts thin grows as the root of t, which one long step would overshoot by far.
-#define MOST_STRETCH 1.25
-
-PORTABLE bool stretches_gently(const struct member *member, const double *before,
-                               const double *after) {
-    bool is_gentle = true;
+// The least and the most by which any layer's thickness is multiplied.
+PORTABLE struct bounds stretches_between(const struct member *member, const double *before,
+                                         const double *after) {
+    struct bounds ratios = {1, 1};
     ROLLED
     for (const struct face *face = faces_of(member); face < faces_of(member) + member->layer_count;
          face++) {
         double ratio = stretch_after(face, after) / stretch_after(face, before);
-        is_gentle &= ratio <= MOST_STRETCH && ratio * MOST_STRETCH >= 1;
+        ratios.low = lesser(ratios.low, ratio);
+        ratios.high = greater(ratios.high, ratio);
     }
-    return is_gentle;
+    return ratios;
 }
 
 // A probe in the layer after a face.

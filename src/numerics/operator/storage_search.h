@@ -26,6 +26,30 @@ GROUP_CODE packed *search_array(struct solver *solver, int which) {
     return array_at(solver, nth_place(operator_of(solver)->search, which));
 }
 
+// A storage is flat where its capacity is below this part of the mean.
+#define FLAT_PART 1e-4
+
+GROUP_CODE lane_set is_flat(struct solver *solver, int f, entry_index i) {
+    return array_at(solver, field_of(solver, f)->capacity)[i] *
+               inverse_mean_capacity(&solver->work->run.scales[f]) <
+           broadcast(FLAT_PART);
+}
+
+GROUP_CODE double count_flat_points(struct solver *solver) {
+    const packed *volume = array_at(solver, operator_of(solver)->volume);
+    packed *flags = search_array(solver, SEARCH_PART);
+    EACH_POINT(solver->group, i)
+        flags[i] = broadcast(0);
+    EACH_FIELD(solver, f)
+        if (field_of(solver, f)->amounts && field_of(solver, f)->melts)
+            EACH_POINT(solver->group, i)
+                flags[i] += or_zero(is_flat(solver, f, i) & (volume[i] > broadcast(0)), broadcast(1));
+    packed *ones = search_array(solver, SEARCH_LOW);
+    EACH_POINT(solver->group, i)
+        ones[i] = broadcast(1);
+    return weighted_sum(solver->group, flags, ones, array_at(solver, operator_of(solver)->partial_sums));
+}
+
 // One iteration, once the storage has been evaluated at the parts so far. Newton's step is taken if
 // it stays within the bracket. Otherwise secants and halves alternate. Returns whether any part has
 // changed.
@@ -46,8 +70,9 @@ GROUP_CODE bool improve_parts(struct solver *solver, int f, double gain_slack, b
         packed flow = blend(part[i] < broadcast(1), FLOWS_AS_STORAGE * flows[i], flows[i]);
         packed stored = array_at(solver, field->stored)[i] - before[i] +
                         (FLOWS_AS_STORAGE * flows[i] + (part[i] - 1) * flow) * correction[i];
-        packed allowed =
-            (SLACK_OF_ALLOWED * scale->allowed) / larger(reciprocal(capacity + flow), inverse_mean);
+        // The least of the capacities before and after, and the mean one, turns u into an amount.
+        packed allowed = (SLACK_OF_ALLOWED * scale->allowed) /
+                         larger(larger(reciprocal(capacity + flow), correction[i] / gain[i]), inverse_mean);
         packed slack =
             gain_slack +
             (where_finite(allowed) + (8 * DBL_EPSILON) * magnitude(before[i])) / magnitude(gain[i]);
