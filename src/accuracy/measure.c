@@ -95,9 +95,24 @@ static double row_error(const struct field_comparison *comparison, int field, in
     return fmax(known, sum / (run->x[run->points - 1] - run->x[0]));
 }
 
+// Over many cycles two runs drift out of phase, which counts as an error of stage_time. This is the
+// part of any other range that the drift can explain. Things change fastest as a stage begins.
+static double explained_by_drift(const struct record *run, const struct record *reference,
+                                 int64_t row) {
+    const struct model *model = run->model;
+    if (model->stage_count == 0)
+        return 0;
+    int began = model->first_event + named_event_count(model) + PROTOCOL_BEGAN;
+    double own = record_series(run, row)[began];
+    double other = record_series(reference, row)[began];
+    return own == other ? 0 : fabs(own - other) / fabs(run->times[row] - fmax(own, other));
+}
+
 // A flux that is not finite has a warning of its own.
 static double series_error(const struct problem *problem, const struct record *run,
-                           const struct record *reference, int series) {
+                           const struct record *reference, int series, double scale) {
+    bool drifts = series < run->model->first_event &&
+                  series != stage_series_number(run->model, SERIES_STAGE_TIME);
     bool is_named = quantity_is_named(problem, series);
     double largest = 0;
     for (int64_t row = 1; row < run->rows; row++) {
@@ -106,6 +121,7 @@ static double series_error(const struct problem *problem, const struct record *r
                                                : quantity_may_be_missing(run->model, series)))
             continue;
         size -= is_named ? scales_rounding(problem, reference, series, row) : 0;
+        size -= drifts ? scale * fmin(1, explained_by_drift(run, reference, row)) : 0;
         largest = fmax(largest, isnan(size) ? INFINITY : size);
     }
     return largest;
@@ -128,9 +144,13 @@ bool measure_errors(const struct problem *problem, const struct record *run,
         if (scales[i] == 0 || !run->has[i])
             continue;
         if (i < model->series_count)
-            errors[i] = series_error(problem, run, reference, i);
-        for (int64_t row = 1; i >= model->series_count && row < run->rows; row++)
-            errors[i] = row_error(&comparison, i - model->series_count, row, errors[i]);
+            errors[i] = series_error(problem, run, reference, i, scales[i]);
+        for (int64_t row = 1; i >= model->series_count && row < run->rows; row++) {
+            double explained = scales[i] * fmin(1, explained_by_drift(run, reference, row));
+            double error =
+                row_error(&comparison, i - model->series_count, row, errors[i] + explained);
+            errors[i] = fmax(errors[i], error - explained);
+        }
         errors[i] /= scales[i];
     }
     arena_free(&arena);

@@ -17,6 +17,11 @@ static const double NEARBY = 0.05;
 // The errors of rounding in a value, and in one that is summed over all the steps.
 static const double ROUNDING = 1e-13, SUMMED_ROUNDING = 1e-11;
 
+// The error of stage_time is that of the stages' ends. They are times, and count by the run's
+// length as events do, but by no more than so many stages. So a warning comes before a run is out
+// of phase.
+static const double STAGES_IN_SCALE = 10;
+
 // The floors come from so many rows.
 enum { FLOOR_ROWS = 8 };
 
@@ -306,11 +311,12 @@ void scales_find(const struct problem *problem, const struct record *reference,
             if (size == 0 || (is_steady && range == 0 && series_is_flux(i - first)))
                 scales[i] = 0;
     }
-    if (model->stage_count >
-        0) // Its error is that of the stages' ends, which are times like events.
-        scales[stage_series_number(model, SERIES_STAGE_TIME)] =
-            fmin(problem->system.time.high, reference->times[reference->rows - 1]) -
-            problem->system.time.low;
+    if (model->stage_count > 0) {
+        double *scale = &scales[stage_series_number(model, SERIES_STAGE_TIME)];
+        double duration = fmin(problem->system.time.high, reference->times[reference->rows - 1]) -
+                          problem->system.time.low;
+        *scale = *scale > 0 ? fmin(duration, STAGES_IN_SCALE * *scale) : duration;
+    }
     for (int i = model->first_defined; i < model->first_stage; i++) {
         double floor = defined_floor(problem, reference, i, scales);
         scales[i] = floor > 0 || !is_steady ? fmax(scales[i], floor) : 0;

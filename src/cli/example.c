@@ -17,6 +17,9 @@
     ENTRY(freezing_ground, "ini", "frost entering wet soil, with latent heat")                     \
     ENTRY(column, "ini", "a contaminant carried through a column that sorbs it")                   \
     ENTRY(pattern, "ini", "two reacting species that form stripes")                                \
+    ENTRY(infiltration, "ini", "water entering dry sand, by Richards' equation")                   \
+    ENTRY(intermetallic, "ini", "a compound growing between two metals, with moving fronts")       \
+    ENTRY(battery_cycles, "ini", "a particle that is charged, held, rested and discharged")        \
     ENTRY(uncertainty, "ini", "a sweep of random draws, for a confidence band")                    \
     ENTRY(cooking_time, "ini", "the time to a threshold, under uncertainty")                       \
     ENTRY(u_value, "ini", "the steady heat loss of a wall")                                        \

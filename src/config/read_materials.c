@@ -158,8 +158,11 @@ static void read_contact(struct reader *reader, struct material *material, struc
         !exclude(reader, section_find(own, "resistance"), front))
         return;
     material->potential = entry_quantity(reader, potential);
+    bool was_sound = !reader_failed(reader);
     if (!potential)
         material->partition = entry_quantity(reader, contact_entry(reader, own, "partition"));
+    if (was_sound && reader_failed(reader) && strstr(reader->error->message, "cannot depend on"))
+        error_append(reader->error, ". For a law that is not linear, give the layer a 'potential'");
     if (front)
         entry_pair(reader, front, material->front);
     else

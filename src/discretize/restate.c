@@ -36,7 +36,8 @@ static bool stores_nothing(const struct system *system, const struct material *m
 }
 
 static bool is_negative_number(const struct system *system, formula root) {
-    return !formula_variables(&system->formulas, root) && formula_value(&system->formulas, root) < 0;
+    return !formula_variables(&system->formulas, root) &&
+           formula_value(&system->formulas, root) < 0;
 }
 
 static bool restate_storage(struct system *system, int field, struct material *material) {
@@ -73,10 +74,11 @@ static bool restate_flux(struct system *system, int field, struct material *mate
                  &flux);
         material->flux = quantity_of(system, parts.rest, flux);
         if (is_negative_number(system, material->conductivity.formula))
-            return refuse_quantity(system->arena.error, &flux,
-                                   "this drives %s up its own gradient, and then nothing is stable. "
-                                   "Check its sign, as in 'flux = -D * grad(%s)'",
-                                   system->model->fields[field].name, system->model->fields[field].name);
+            return refuse_quantity(
+                system->arena.error, &flux,
+                "this drives %s up its own gradient, and then nothing is stable. "
+                "Check its sign, as in 'flux = -D * grad(%s)'",
+                system->model->fields[field].name, system->model->fields[field].name);
     }
     if (material->flux.formula &&
         !formula_uses(forest, material->flux.formula,
@@ -92,10 +94,12 @@ static bool restate_contact(struct system *system, int field, struct material *m
     struct quantity *partition = &material->partition;
     formula potential = material->potential.formula;
     int own = own_variable(system->model, field);
-    if (potential && (!formula_uses(&system->formulas, potential, own) ||
-                      is_negative_number(system, formula_derivative(&system->formulas, potential, own))))
+    if (potential &&
+        (!formula_uses(&system->formulas, potential, own) ||
+         is_negative_number(system, formula_derivative(&system->formulas, potential, own))))
         return refuse_quantity(system->arena.error, &material->potential,
-                               "a potential must rise with its field, as %s / K does. Use %s in it, and check its sign",
+                               "a potential must rise with its field, as %s / K does. Use %s in "
+                               "it, and check its sign",
                                system->model->fields[field].name,
                                system->model->fields[field].name);
     if (!formula_variables(&system->formulas, partition->formula))

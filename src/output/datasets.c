@@ -67,9 +67,11 @@ bool datasets_describe(struct datasets *datasets, const struct model *model,
             .unit = output->time_unit};
     list[DATASET_W] = field;
     list[DATASET_W].entries = contents.w_entries;
+    bool stores_any = false;
     for (int i = 0; output->stores_field && i < model->field_count; i++) {
         if (!output_keeps(output, model->series_count + i))
             continue;
+        stores_any = true;
         list[DATASET_U + i] = field;
         list[DATASET_U + i].name = model->fields[i].name;
         list[DATASET_U + i].entries = positions;
@@ -81,8 +83,8 @@ bool datasets_describe(struct datasets *datasets, const struct model *model,
                                      [DATASET_MEMBER] = sweep,
                                      [DATASET_STATUS] = sweep,
                                      [DATASET_CYCLES] = model->stage_count > 0,
-                                     [DATASET_POSITION] = contents.moves_grid || model->moves,
-
+                                     [DATASET_POSITION] =
+                                         model->moves ? stores_any : contents.moves_grid,
                                      [DATASET_W] = contents.w_entries > 0};
     for (int id = 0; id < DATASET_U; id++)
         list[id].name = present[id] ? NAMES[id] : NULL;

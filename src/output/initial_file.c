@@ -50,6 +50,12 @@ static bool find_row(struct initial_file *initial) {
     int64_t rows = is_ours && rank == 2 ? result_whole_rows(initial->file) : shape[0];
     initial->count = rows > 0 ? shape[rank - 1] : 0;
     initial->u.row = rank == 2 ? rows - 1 : -1;
+    if (is_ours && rank == 2 &&
+        H5Lexists(initial->file, "position", H5P_DEFAULT) > 0) { // It has moved.
+        h5_close(initial->x.dataset);
+        initial->x = packed_open(initial->file, "position");
+        initial->x.row = initial->u.row;
+    }
     return true;
 }
 
@@ -57,7 +63,8 @@ static bool find_row(struct initial_file *initial) {
 static bool has_positions(const struct initial_file *initial) {
     int64_t shape[3];
     const char *role = h5_get_string(initial->x.dataset, "NAME", initial->arena);
-    return h5_shape(initial->x.dataset, shape) == 1 && shape[0] == initial->count &&
+    int rank = initial->x.row < 0 ? 1 : 2;
+    return h5_shape(initial->x.dataset, shape) == rank && shape[rank - 1] == initial->count &&
            initial->count > 1 && !(role && strstr(role, "not a netCDF variable"));
 }
 

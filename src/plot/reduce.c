@@ -190,8 +190,11 @@ static bool reduce_portrait(struct reducer *reducer) {
     if (reducer->field >= model->field_count) {
         portrait->name = model->series[first_series(reducer)].name;
         portrait->unit = model->series[first_series(reducer)].unit;
-        open_chart(reducer, &portrait->values,
-                   first_series(reducer) < model->first_defined ? "A state" : "A series");
+        int state = first_series(reducer) - field_series(model, model->field_count, 0);
+        const char *kind = "A series";
+        if (first_series(reducer) < model->first_defined)
+            kind = model->states[state].kind == STATE_POSITION ? "A front" : "A state";
+        open_chart(reducer, &portrait->values, kind);
         return add_series(reducer, &portrait->values, 0, BLACK, portrait->name);
     }
     portrait->name = model->fields[reducer->field].name;

@@ -161,6 +161,7 @@ static const struct benchmark {
     {"cpu-sweep", bench_cpu_sweep, false},
     {"stiff", bench_stiff, false},
     {"coupled", bench_coupled, false},
+    {"cycles", bench_cycles, false},
     {"linear", bench_long_linear, false},
     {"length-and-end", bench_length_and_end, false},
     {"chosen-grid", bench_chosen_grid, false},

@@ -102,6 +102,9 @@ void bench_self_check(void);
 // length_and_end.c
 void bench_length_and_end(void);
 
+// cycles.c
+void bench_cycles(void);
+
 // fits.c
 void bench_fit(void);
 

@@ -56,6 +56,16 @@ def ini(settings):
     return "".join(f"[{section}]\n" + "".join(lines) for section, lines in sections.items())
 
 
+def lines_of(settings, name):
+    """Of a key, and of its section."""
+    section, key = name.rsplit(".", 1)
+    lines = ini(settings).splitlines()
+    first = lines.index(f"[{section}]")
+    return first + 1, 1 + next(
+        n for n in range(first, len(lines)) if lines[n].startswith(key + " ")
+    )
+
+
 def make(*arguments):
     """A target that uses this build as it is."""
     plugins = " ".join(map(str, BUILD.glob("diff1d-*.so")))

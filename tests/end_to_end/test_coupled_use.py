@@ -8,7 +8,7 @@ import xml.etree.ElementTree as ElementTree
 import h5py
 import numpy as np
 import pytest
-from harness import BUILD, CPU, GPU, close, ini, opens_everywhere, read, same_rows, slow
+from harness import BUILD, CPU, GPU, close, lines_of, opens_everywhere, read, same_rows, slow
 
 TRAP = {
     "parameters.trapping": "8 * u * (5 - w) - 2 * w",
@@ -70,16 +70,6 @@ REFUSALS = {
         "16",
     ),
 }
-
-
-def lines_of(settings, name):
-    """Of a key, and of its section."""
-    section, key = name.rsplit(".", 1)
-    lines = ini(settings).splitlines()
-    first = lines.index(f"[{section}]")
-    return first + 1, 1 + next(
-        n for n in range(first, len(lines)) if lines[n].startswith(key + " ")
-    )
 
 
 @pytest.mark.parametrize("name", REFUSALS)

@@ -341,7 +341,7 @@ def test_times_may_be_a_range(diff1d):
         ({"series.time": "t"}, "the name 'time' is taken"),
         ({"series.rate": "t"}, "already names a parameter"),
         ({"series.a": "b", "series.b": "a"}, "go in a circle"),
-        ({"series.a": "mean", "left.flux": "a"}, "depends on a series"),
+        ({"series.a": "mean", "initial.u": "a"}, "depends on a series"),
         ({"initial.u": "half"}, "cannot depend on half"),
         ({"time.until": "halt"}, "Did you mean 'half'"),
         ({"time.until": "mean < 0.5"}, "give the name of an event"),

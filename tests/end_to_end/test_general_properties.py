@@ -89,7 +89,10 @@ def equivalents(k):
     """Old keys, and the same problem in new ones. A vanishing term of t keeps a new key from being
     turned into the old one."""
     return {
-        "capacity": ({"material.capacity": f"1 + {k} * x"}, {"material.storage": f"(1 + {k} * x) * u"}),
+        "capacity": (
+            {"material.capacity": f"1 + {k} * x"},
+            {"material.storage": f"(1 + {k} * x) * u"},
+        ),
         "enthalpy": (
             {"material.capacity": f"1 + {k} * u^2"},
             {"material.storage": f"u + {k} * u^3 / 3"},

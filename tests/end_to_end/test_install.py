@@ -71,7 +71,7 @@ def test_the_installed_program_compiles_formulas(tmp_path, installed):
     "line, offered",
     [
         ("diff1d co", "converge"),
-        ("diff1d example ba", "battery_particle"),
+        ("diff1d example ca", "carburising"),
         ("diff1d run a.ini time.to", "time.tolerance="),
         ("diff1d run --f", "--force"),
         ("diff1d export a.h5 --f", "--force"),

@@ -49,8 +49,10 @@ EACH_KIND_OF_RESULT = pytest.mark.parametrize(
         {"sweep.D": "1, 2", "sweep.A": "1, 2, 3", "events.half": "u_middle < 0.5"},
         {"sweep.L": "1, 2", "grid.length": "L", "initial.u": "A * sin(pi * x / L)"},
         {"material.v.diffusivity": 1, "material.v.source": "u", "state.s.rate": "mean"},
+        {"grid.length": "1 + t", "stages.a": "stage_time > 0.02", "stages.b": "mean > -1"}
+        | {"time.cycles": 3},
     ],
-    ids=["plain", "units", "sweep", "lengths", "coupled"],
+    ids=["plain", "units", "sweep", "lengths", "coupled", "moving in stages"],
 )
 
 

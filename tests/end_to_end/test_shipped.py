@@ -14,6 +14,9 @@ GALLERY = [
     "permeation",
     "battery_particle",
     "front",
+    "infiltration",
+    "intermetallic",
+    "battery_cycles",
     "uncertainty",
 ]
 
@@ -68,6 +71,23 @@ def test_the_column_returns_its_dose_late(diff1d):
 def test_the_pattern_needs_a_fast_substrate(diff1d):
     assert len(peaks(run_shipped(diff1d, "pattern")["a"][-1])) == 5  # And one at x = 0.
     close(run_shipped(diff1d, "pattern", "-f", "material.s.diffusivity=5")["a"][-1], 1, 1e-4)
+
+
+def test_the_intermetallic_grows_as_the_root_of_time(diff1d):
+    data = run_shipped(diff1d, "intermetallic")
+    close(data["width"][1:], 29.33493 * np.sqrt(data["time"][1:] / 800), 2e-3)
+
+
+def test_the_battery_keeps_to_its_protocol(diff1d):
+    data = run_shipped(diff1d, "battery_cycles")
+    close(data["voltage"][data["hold"] == 1], 4.1, 1e-5)
+    close(
+        data["current"][data["hold"] == 0],
+        (data["charge"] - data["discharge"])[data["hold"] == 0],
+        1e-9,
+    )
+    close(data["rest_end"] - data["hold_end"], 1800, 1e-6)
+    close(data["time"][-1], data["discharge_end"][4], 0)
 
 
 def test_the_u_value(diff1d):

@@ -124,6 +124,17 @@ TEST(a_coupled_problem_compiles) {
     assert_int_equal(for_each_entry(unlink), 2);
 }
 
+TEST(the_general_equation_compiles) {
+    diff1d_job *job = diff1d_create();
+    compile(job,
+            "[grid]\ngeometry = sphere\ndx = 0.1\n[layer.a]\nthickness = 1\nstorage = u^3 + 9\n"
+            "flux = -grad(u) + on * u^2\n[layer.b]\nthickness = 1\ndiffusivity = 1\nfront = s, s\n"
+            "[state.s]\nequation = s - mean\n[stages]\non = s > 1\noff = s < 0\n[time]\nend = 1\n",
+            "time.method=implicit", 9, SHAPE_SHORT);
+    diff1d_destroy(job);
+    assert_int_equal(for_each_entry(unlink), 1);
+}
+
 // That holds as long as a member fits the card's shared memory.
 TEST(elements_compile_once_for_any_number_of_points) {
     static const char *const GRIDS[] = {"grid.points=49", "grid.points=13", "grid.points=601"};
@@ -217,6 +228,7 @@ int main(void) {
         cmocka_unit_test(a_long_member_compiles),
         cmocka_unit_test(elements_compile_once_for_any_number_of_points),
         cmocka_unit_test(a_coupled_problem_compiles),
+        cmocka_unit_test(the_general_equation_compiles),
         cmocka_unit_test(the_cache_serves_other_grids_and_survives_damage)};
     if (!getenv("DIFF1D_SLOW_TESTS")) // The others take two minutes.
         cmocka_set_test_filter("the_cache_*");

@@ -228,8 +228,8 @@ TEST(of_constraints) {
     check_both(GRID "[material]\ndiffusivity = 1\nsource = -mean * u\n" START
                     "[left]\nflux = s\n[state.s]\nequation = total + s - 2\n",
                1e-5);
-    check_both(LAYER("a") "diffusivity = u\npotential = u^2\n" LAYER("b")
-                   "diffusivity = 2\nresistance = 3\n" START,
+    check_both(LAYER("a") "diffusivity = u\npotential = u^2\n" LAYER(
+                   "b") "diffusivity = 2\nresistance = 3\n" START,
                1e-6);
 }
 
@@ -237,15 +237,18 @@ TEST(of_moving_faces) {
     check_both("[grid]\nlength = 1 + s\norigin = 1\npoints = 101\ngeometry = sphere\n[material]\n"
                "diffusivity = 1\nsource = -x * u\n" START "[state.s]\nrate = 1 - total\n",
                1e-4);
-    check_both("[grid]\ngeometry = cylinder\n" LAYER("a") "conductivity = 1\nstorage = u + 9\n" LAYER(
-                   "b") "diffusivity = 2\nfront = 1.25, 1.25\n" START,
-               1e-4);
+    check_both(
+        "[grid]\ngeometry = cylinder\n" LAYER("a") "conductivity = 1\nstorage = u + 9\n" LAYER(
+            "b") "diffusivity = 2\nfront = 1.25, 1.25\n" START,
+        1e-4);
 }
 
 int main(void) {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(of_one_field), cmocka_unit_test(of_joints),
-        cmocka_unit_test(of_advection), cmocka_unit_test(of_several_fields),
-        cmocka_unit_test(of_states),    cmocka_unit_test(of_elements), cmocka_unit_test(of_storage_and_flux), cmocka_unit_test(of_constraints), cmocka_unit_test(of_moving_faces)};
+        cmocka_unit_test(of_one_field),        cmocka_unit_test(of_joints),
+        cmocka_unit_test(of_advection),        cmocka_unit_test(of_several_fields),
+        cmocka_unit_test(of_states),           cmocka_unit_test(of_elements),
+        cmocka_unit_test(of_storage_and_flux), cmocka_unit_test(of_constraints),
+        cmocka_unit_test(of_moving_faces)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

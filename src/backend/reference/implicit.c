@@ -106,7 +106,8 @@ static void take_explicit_stage(struct solver *solver, double h) {
         for (int side = LEFT; side <= RIGHT; side++) {
             int64_t point = end_point(run->member, side);
             wide *slope = &slopes->fields[plain_index(run, point, f)];
-            wide filling = run->op->fields[f].start_rate ? stage_storage(solver, solver->kept, f, point) : 0;
+            wide filling =
+                run->op->fields[f].start_rate ? stage_storage(solver, solver->kept, f, point) : 0;
             solver->flows[f][side] =
                 solver->now.held[f][side] ? filling - *slope / h : given_inflow(solver, f, side);
             *slope += slopes->ends[f][side] = h * solver->flows[f][side];
@@ -196,7 +197,9 @@ static bool try_step(struct solver *solver, struct trial_step *trial) {
     bool solved = take_stages(solver, trial) &&
                   (trial->kind != REGULAR_STEP || plain_result_is_valid(solver));
     if (solved && run->op->moves)
-        solved = allows_stretches(run->control, trial, stretches_between(run->member, run->states, plain_states_of(&solver->now).of));
+        solved = allows_stretches(
+            run->control, trial,
+            stretches_between(run->member, run->states, plain_states_of(&solver->now).of));
     trial->invalid = solver->invalid;
     if (!solved || trial->kind != REGULAR_STEP)
         return solved;

@@ -288,9 +288,9 @@ PORTABLE bool control_judge_impulse(const struct step_control *control,
                MOST_STEPS_IN_IMPULSE * greater(controller->next_step, control->dt);
 }
 
-// A fixed step may multiply or divide a layer's thickness by the first of these. A layer that starts
-// thin grows as the root of t, which one long step would overshoot by far. An impulse may divide it by
-// the second, which a longer one does less.
+// A fixed step may multiply or divide a layer's thickness by the first of these. A layer that
+// starts thin grows as the root of t, which one long step would overshoot by far. An impulse may
+// divide it by the second, which a longer one does less.
 #define STRETCH_IN_STEP 1.25
 #define SQUEEZE_IN_IMPULSE 100
 
@@ -380,9 +380,9 @@ PORTABLE enum verdict control_judge(const struct step_control *control, int64_t 
     return accepted ? ACCEPT : RETRY;
 }
 
-// Where a storage is flat, u follows from the flows at once. So it jumps there whenever another point
-// turns flat, as when a soil saturates. No step can resolve that jump. So u at those points is not
-// judged in such a step, and impulses follow it.
+// Where a storage is flat, u follows from the flows at once. So it jumps there whenever another
+// point turns flat, as when a soil saturates. No step can resolve that jump. So u at those points
+// is not judged in such a step, and impulses follow it.
 PORTABLE bool turns_flat(const struct controller *controller, const struct trial_step *trial) {
     return trial->flat_points > controller->flat_points;
 }

@@ -7,7 +7,10 @@
 #include "numerics/operator/storage.h"
 #include "numerics/operator/storage_search.h"
 
-enum { MAX_RETREATS = 5, MOST_HALVINGS = 53 }; // After the second, no digit of a correction is left.
+enum {
+    MAX_RETREATS = 5,
+    MOST_HALVINGS = 53
+}; // After the second, no digit of a correction is left.
 
 // Sets each unknown's range to what it has been so far, with Newton's iterate.
 GROUP_CODE void find_ranges(struct solver *solver) {
@@ -251,7 +254,8 @@ STEP_CODE bool solve_stage(struct solver *solver, const struct trial_step *trial
     bool melts = false;
     EACH_FIELD(solver, f)
         melts |= op->fields[f].melts != 0;
-    // A search leaves the storage's derivatives at the iterate, and the Jacobian must have the same.
+    // A search leaves the storage's derivatives at the iterate, and the Jacobian must have the
+    // same.
     if (op->jacobian_on_time || stage.is_check || op->search)
         solver->factored_weight = NAN;
     int patience = op->is_constrained && trial->kind == IMPULSE ? PATIENCE_IN_IMPULSE : 1;
@@ -276,7 +280,8 @@ STEP_CODE bool solve_stage(struct solver *solver, const struct trial_step *trial
 
         // A conductivity's mean has a slight jump at a kink, round which the iterates may circle.
         bool circles = op->search && iteration > ITERATIONS_AT_FRONT && size * part <= NEWTON_PART;
-        bool is_done = circles || (size < INFINITY && has_converged(solver, iteration, size, before, range));
+        bool is_done =
+            circles || (size < INFINITY && has_converged(solver, iteration, size, before, range));
         bool retreats_now = !is_done && !op->is_linear && !(size < DIVERGING * before) &&
                             !(melts && size < INFINITY && iteration <= ITERATIONS_AT_FRONT);
         if (op->is_constrained && !retreats_now)

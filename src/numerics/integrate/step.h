@@ -92,6 +92,8 @@ GROUP_CODE void return_to_start(struct solver *solver, struct trial_step *trial)
     work->step = bounds_between(trial->from, trial->to);
     work->invalid.kind = FAULT_NONE;
     reset_scales(&work->run);
+    if (op->state_count > 1) // The pivots among them must not depend on the step before.
+        set_allowed(&work->run, NEWTON_PART);
     EACH_FIELD(solver, f) {
         const struct field_terms *field = &op->fields[f];
         struct windows *windows = &work->conductivity_windows[f];
@@ -341,7 +343,8 @@ STEP_CODE double estimate_error(struct solver *solver, const struct trial_step *
     EACH_FIELD(solver, f) {
         packed *error = array_at(solver, op->fields[f].correction);
         add_dense_error(solver, f);
-        if (op->fields[f].amounts && op->fields[f].melts && turns_flat(&work->run.controller, trial))
+        if (op->fields[f].amounts && op->fields[f].melts &&
+            turns_flat(&work->run.controller, trial))
             EACH_POINT(solver->group, i)
                 error[i] = or_zero(lanes_not(is_flat(solver, f, i)), error[i]);
     }
@@ -454,7 +457,8 @@ STEP_CODE bool try_step(struct solver *solver, struct trial_step *trial) {
                  (!control->fixed || !op->may_branch || keeps_signs(solver));
     if (solved && op->moves) {
         const struct state_values states = state_values_of(work);
-        solved = allows_stretches(control, trial, stretches_between(solver->member, work->run.states, states.of));
+        solved = allows_stretches(control, trial,
+                                  stretches_between(solver->member, work->run.states, states.of));
     }
     trial->invalid = work->invalid;
     if (!solved || trial->kind != REGULAR_STEP)

@@ -43,11 +43,13 @@ GROUP_CODE double count_flat_points(struct solver *solver) {
     EACH_FIELD(solver, f)
         if (field_of(solver, f)->amounts && field_of(solver, f)->melts)
             EACH_POINT(solver->group, i)
-                flags[i] += or_zero(is_flat(solver, f, i) & (volume[i] > broadcast(0)), broadcast(1));
+                flags[i] +=
+                    or_zero(is_flat(solver, f, i) & (volume[i] > broadcast(0)), broadcast(1));
     packed *ones = search_array(solver, SEARCH_LOW);
     EACH_POINT(solver->group, i)
         ones[i] = broadcast(1);
-    return weighted_sum(solver->group, flags, ones, array_at(solver, operator_of(solver)->partial_sums));
+    return weighted_sum(solver->group, flags, ones,
+                        array_at(solver, operator_of(solver)->partial_sums));
 }
 
 // One iteration, once the storage has been evaluated at the parts so far. Newton's step is taken if
@@ -71,8 +73,9 @@ GROUP_CODE bool improve_parts(struct solver *solver, int f, double gain_slack, b
         packed stored = array_at(solver, field->stored)[i] - before[i] +
                         (FLOWS_AS_STORAGE * flows[i] + (part[i] - 1) * flow) * correction[i];
         // The least of the capacities before and after, and the mean one, turns u into an amount.
-        packed allowed = (SLACK_OF_ALLOWED * scale->allowed) /
-                         larger(larger(reciprocal(capacity + flow), correction[i] / gain[i]), inverse_mean);
+        packed allowed =
+            (SLACK_OF_ALLOWED * scale->allowed) /
+            larger(larger(reciprocal(capacity + flow), correction[i] / gain[i]), inverse_mean);
         packed slack =
             gain_slack +
             (where_finite(allowed) + (8 * DBL_EPSILON) * magnitude(before[i])) / magnitude(gain[i]);
