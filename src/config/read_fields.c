@@ -171,9 +171,14 @@ static bool name_series(struct reader *reader) {
         if (name)
             add_symbol(reader, field->origin, (struct symbol){name, OF_SERIES, i});
     }
-    for (int i = 0; i < model->state_count && model->series; i++)
-        model->series[model->field_count * each + i] = (struct series_definition){
-            model->states[i].name, .unit = read_label(reader, model->states[i].name)};
+    const struct entry *x_unit = section_find(unlabelled(reader, SECTION_UNITS), "x");
+    for (int i = 0; i < model->state_count && model->series; i++) {
+        const char *unit = read_label(reader, model->states[i].name);
+        if (!unit && x_unit && model->states[i].kind == STATE_POSITION)
+            unit = x_unit->value;
+        model->series[model->field_count * each + i] =
+            (struct series_definition){model->states[i].name, .unit = unit};
+    }
     return !reader_failed(reader);
 }
 

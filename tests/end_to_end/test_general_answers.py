@@ -179,7 +179,10 @@ def test_each_term_has_the_order_of_its_elements(diff1d, term, geometry):
 @pytest.mark.parametrize("device", ["reference", pytest.param("gpu", marks=pytest.mark.gpu)])
 @pytest.mark.unsanitized
 def test_each_term_is_the_same_on_each_device(diff1d, device, term, degree):
-    settings = TERMS[term]("sphere") | {"time.tolerance": 1e-7}
+    """The exact solution's sources are left out, since they take a minute to compile."""
+    settings = TERMS[term]("sphere") | {"time.tolerance": 1e-7, "time.end": 0.1}
+    settings |= {"parameters.supply": 1, "material.v.source": 1}
+    settings |= {"parameters.Ux": 1, "parameters.Ut": 1, "parameters.Uxx": 1, "parameters.Vx": 1}
     on_cpu, other = (
         solved_on(diff1d, settings | {"run.device": name}, 16, degree) for name in ("cpu", device)
     )
