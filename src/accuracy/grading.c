@@ -131,6 +131,8 @@ static bool cover_other_members(const struct grader *grader, const char *origin,
 // Gathers the constraints of all the problems, with those of their solutions if they have any.
 // Returns whether a discontinuity has no one place.
 static bool size_layer(const struct grader *grader, int number) {
+    // A step across a finer cell would move a face by only a few units of its last digit.
+    static const double FINEST_IF_MOVING = 1e-7;
     const struct grid_request *request = grader->request;
     const struct layer *layer = &grader->mesh->layers[number];
     struct bounds body = system_body(&request->problems->system);
@@ -138,7 +140,8 @@ static bool size_layer(const struct grader *grader, int number) {
     struct spacing_constraints *constraints = &grader->constraints[number];
     arena_release(request->arena, constraints->list);
     *constraints = (struct spacing_constraints){
-        .finest = 1e-10 * fmax(1, fmax(fabs(body.low), fabs(body.high)) / layer->thickness),
+        .finest = fmax(1e-10 * fmax(1, fmax(fabs(body.low), fabs(body.high)) / layer->thickness),
+                       grader->mesh->moves ? FINEST_IF_MOVING : 0),
         .coarsest =
             fmin(has_elements ? 1 : 0.25, (body.high - body.low) / layer->thickness /
                                               (has_elements ? FEWEST_ELEMENTS : FEWEST_INTERVALS)),

@@ -1,13 +1,10 @@
 #include "accuracy/problem.h"
 
-#include "discretize/restate.h"
-#include "formula/calculus.h"
-
-#include "base/machine.h"
-
 #include <stdlib.h>
 
+#include "base/machine.h"
 #include "discretize/linear.h"
+#include "discretize/restate.h"
 #include "formula/calculus.h"
 
 // The first rows all count, since errors are often largest there. The others are spread unevenly,
@@ -147,6 +144,12 @@ static bool compile_properties(struct problem *problem) {
         compile(problem, material->initial.formula, &properties->initial);
         compile(problem, material->flux.formula, &properties->flux);
         compile_slope(problem, material->flux.formula, (int)(i % fields), &properties->speed);
+        compile(problem,
+                material->flux.formula
+                    ? formula_derivative(&system->formulas, material->flux.formula,
+                                         gradient_variable((int)fields, (int)(i % fields)))
+                    : NO_FORMULA,
+                &properties->by_gradient);
         compile_slope(problem, material->source.formula, (int)(i % fields), &properties->growth);
         problem->is_linear &=
             !model->moves && !((properties->conductivity.variables | properties->flux.variables |

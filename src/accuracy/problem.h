@@ -18,6 +18,7 @@ struct properties {
     struct program conductivity, capacity, source, velocity, initial;
     struct program flux;
     struct program speed, growth; // The slopes of the flux and the source, by their own field.
+    struct program by_gradient;   // That of the flux by its own gradient.
 };
 
 struct checked_row {
@@ -106,18 +107,19 @@ static inline bool quantity_is_event(const struct model *model, int quantity) {
     return quantity >= model->first_event && quantity < model->series_count;
 }
 
-// It has no value in some rows: a probe may be outside a body that moves, and what can jump is left
-// out beside an event or the end of a stage.
-static inline bool quantity_may_be_missing(const struct model *model, int quantity) {
+// At the instant of a jump.
+static inline bool quantity_may_be_infinite(const struct model *model, int quantity) {
     int state = quantity - field_series(model, model->field_count, 0);
     return quantity_is_flux(model, quantity) || quantity_is_defined(model, quantity) ||
-           (model->moves && quantity_kind(model, quantity) >= SERIES_PROBES) ||
            (state >= 0 && state < model->state_count &&
             model->states[state].kind == STATE_BY_EQUATION);
 }
 
-static inline bool quantity_may_be_infinite(const struct model *model, int quantity) {
-    return quantity_is_flux(model, quantity) || quantity_is_defined(model, quantity);
+// It has no value in some rows: a probe may be outside a body that moves, and what can jump is left
+// out beside an event or the end of a stage.
+static inline bool quantity_may_be_missing(const struct model *model, int quantity) {
+    return quantity_may_be_infinite(model, quantity) ||
+           (model->moves && quantity_kind(model, quantity) >= SERIES_PROBES);
 }
 
 static inline bool quantity_is_kept(const struct problem *problem, int quantity) {

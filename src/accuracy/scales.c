@@ -1,5 +1,6 @@
 #include "accuracy/scales.h"
 
+#include "discretize/restate.h"
 #include "numerics/physics.h"
 
 // The floors, as parts of: the field's range, for its extremes; the largest value or flux nearby,
@@ -67,15 +68,19 @@ struct field_row {
     int field;
 };
 
+// With what a flux adds to it.
+static double conductivity_at(struct field_row view, int layer, int64_t point) {
+    const struct properties *properties = problem_properties(view.problem, layer, view.field);
+    struct record_point where = record_point_at(view.record, view.row, point);
+    return record_evaluate(view.record, &properties->conductivity, where) +
+           fabs(record_evaluate(view.record, &properties->by_gradient, where));
+}
+
 static double flux_size(struct field_row view, int layer, int64_t interval) {
     const struct record *record = view.record;
     const double *u = record_field(record, view.row, view.field) + interval;
-    const struct program *program =
-        &problem_properties(view.problem, layer, view.field)->conductivity;
-    double conductivity = 0;
-    for (int i = 0; i < 2; i++)
-        conductivity +=
-            0.5 * record_evaluate(record, program, record_point_at(record, view.row, interval + i));
+    double conductivity =
+        0.5 * (conductivity_at(view, layer, interval) + conductivity_at(view, layer, interval + 1));
     double flux = conductivity * (u[1] - u[0]) / (record->x[interval + 1] - record->x[interval]);
     return isfinite(flux) ? fabs(flux) : 0;
 }
@@ -231,9 +236,7 @@ static double flux_rounding(struct field_row view, double x) {
         layer++;
     int64_t at = record_points_around(record, layer, (struct bounds){x, x}).first;
     const double *u = record_field(record, view.row, view.field) + at;
-    double conductivity =
-        record_evaluate(record, &problem_properties(view.problem, layer, view.field)->conductivity,
-                        record_point_at(record, view.row, at));
+    double conductivity = conductivity_at(view, layer, at);
     return finite_or_zero(ROUNDING * fmax(fabs(u[0]), fabs(u[1])) * conductivity /
                           (record->x[at + 1] - record->x[at]));
 }
@@ -256,6 +259,12 @@ double scales_rounding(const struct problem *problem, const struct record *recor
     const struct system *system = &problem->system;
     const double *own = values + field_series(model, view.field, 0);
     double size = fmax(fabs(own[SERIES_MIN]), fabs(own[SERIES_MAX]));
+    // Where a drift cancels diffusion, the rounding of both shows in a steady flux everywhere.
+    if (series_is_flux(kind) && problem->config.options.is_steady &&
+        field_is_advected(system, view.field))
+        return ROUNDING * fabs(values[series]) +
+               flux_rounding(view, mesh_boundary(&system->mesh, LEFT)) +
+               flux_rounding(view, mesh_boundary(&system->mesh, RIGHT));
     if (series_is_flux(kind))
         return ROUNDING * fabs(values[series]) +
                flux_rounding(view, kind < SERIES_PROBES

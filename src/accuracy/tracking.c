@@ -275,10 +275,10 @@ bool tracking_follow(struct problem *problem, const struct record *record) {
         const struct properties *properties =
             problem_properties(problem, tracker.layer, tracker.field);
         const struct quantity *keys[] = {&material->source, &material->conductivity,
-                                         &material->velocity, &material->flux};
+                                         &material->velocity, &material->flux, NULL};
         const struct program *programs[] = {&properties->source, &properties->conductivity,
                                             &properties->velocity, &properties->flux};
-        for (size_t n = 0; n < sizeof keys / sizeof *keys; n++) {
+        for (size_t n = 0; keys[n]; n++) {
             tracker.quantity = keys[n];
             tracker.program = programs[n];
             tracker.is_source = n == 0;
@@ -340,8 +340,8 @@ static bool material_has_front(const struct problem *problem, int number, int fi
     const struct box box = {
         {{layer->left, layer->left + layer->thickness}, {0, 0}, problem->system.time}, {0, 0, 0}};
     const struct program *programs[] = {&properties->conductivity, &properties->capacity,
-                                        &properties->source, &properties->velocity,
-                                        &properties->flux};
+                                        &properties->source,       &properties->velocity,
+                                        &properties->flux,         NULL};
     // Beside a gradient in the flux, a missing conductivity says nothing.
     bool is_carried = material->velocity.formula ||
                       ((properties->flux.variables & (OF_U | OF_FIELD)) &&
@@ -350,7 +350,7 @@ static bool material_has_front(const struct problem *problem, int number, int fi
     bool has_front =
         material->latent_heat.value > 0 ||
         (is_carried && !properties->conductivity.variables && !(material->conductivity.value > 0));
-    for (size_t n = 0; n < sizeof programs / sizeof *programs && !has_front; n++) {
+    for (size_t n = 0; programs[n] && !has_front; n++) {
         if (!(programs[n]->variables & (OF_U | OF_FIELD | OF_GRADIENT)))
             continue;
         has_front = enclose(problem, programs[n], box, others).breakpoint <= 1;

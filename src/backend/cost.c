@@ -80,7 +80,15 @@ double cost_trial_weight(const struct workload *workload) {
     static const double OF_NEW_JACOBIANS = 2; // One in every stage.
     const struct discrete_operator *op = workload->system->op;
     return (workload_chooses_steps(workload) ? CHOSEN_STEP_COST : 1) *
-           (op->degree > 1 ? OF_ELEMENTS : 1) * (op->jacobian_on_time ? OF_NEW_JACOBIANS : 1);
+           (op->degree > 1 ? OF_ELEMENTS : 1) *
+           (op->jacobian_on_time || op->search ? OF_NEW_JACOBIANS : 1);
+}
+
+double cost_chosen_steps(const struct workload *workload, double trials) {
+    // A method's own count errs on the high side. A sweep usually takes this part of it.
+    static const double USUAL_PART = 0.4;
+    return cost_trial_weight(workload) *
+           (trials > 0 ? trials : USUAL_PART * workload->steps / CHOSEN_STEP_COST);
 }
 
 double cost_cpu_seconds(const struct workload *workload) {

@@ -19,5 +19,9 @@ double cost_step_seconds(const struct workload *workload, double threads);
 // How many of those steps one of the implicit solver's trials is worth.
 double cost_trial_weight(const struct workload *workload);
 
+// What a member's chosen steps are worth in those steps. `trials` is the number that a comparison
+// run has taken, or 0.
+double cost_chosen_steps(const struct workload *workload, double trials);
+
 // Seconds for all members and all steps.
 double cost_cpu_seconds(const struct workload *workload);

@@ -7,7 +7,7 @@ struct end_keys {
 };
 
 static bool check_keys(struct reader *reader, const struct field_definition *field,
-                       struct end_keys keys, bool is_carried) {
+                       struct end_keys keys, bool is_carried, bool moves) {
     struct entry *robin = keys.flux ? keys.flux : keys.h;
     struct entry *unheld = robin ? robin : keys.outflow;
     struct entry *any = keys.value ? keys.value : unheld;
@@ -19,7 +19,7 @@ static bool check_keys(struct reader *reader, const struct field_definition *fie
     if (any && reader->model->periodic)
         return refuse_entry(reader, any,
                             "a periodic grid has no ends. Remove this, or grid.periodic");
-    if (any && !field->is_mobile)
+    if (any && !field->is_mobile && !(moves && any == keys.outflow))
         return refuse_entry(reader, any,
                             "the field '%s' is immobile, so it has no ends. Remove this, or give "
                             "the field a diffusivity",
@@ -29,13 +29,13 @@ static bool check_keys(struct reader *reader, const struct field_definition *fie
                             "the field '%s' has no velocity to carry it out. Give it one, or "
                             "remove this",
                             field->name);
-    return exclude(reader, keys.outflow, robin) &&
+    return (moves || exclude(reader, keys.outflow, robin)) &&
            (keys.held || exclude(reader, unheld, keys.value));
 }
 
 // Whether anything but diffusion may take a field across an end.
 static bool is_carried_at(const struct model *model, int field, enum side side) {
-    bool is_carried = model->layers[side == LEFT ? 0 : model->layer_count].mover != NO_NAME;
+    bool is_carried = end_moves(model, side);
     for (int i = 0; i < model->layer_count; i++)
         is_carried |= model->layers[i].materials[field].velocity.formula ||
                       model->layers[i].materials[field].flux.formula;
@@ -73,7 +73,8 @@ static bool read_condition(struct reader *reader, int field, enum side side) {
                                                .origin = outflow->origin, .text = outflow->value};
     note_coupling(reader, condition->held.origin);
     return !reader_failed(reader) &&
-           check_keys(reader, &model->fields[field], keys, is_carried_at(model, field, side)) &&
+           check_keys(reader, &model->fields[field], keys, is_carried_at(model, field, side),
+                      end_moves(model, side)) &&
            read_partition(reader, condition, section_find(section, "partition"));
 }
 

@@ -148,8 +148,8 @@ static bool explain_constraint(const struct scene *scene, const struct fault *fa
         "nothing, an end's value, an h or a source must fix its level, and its start must be a "
         "fair guess",
         scene->name, fault->time, scene->x,
-        model->moves ? "A front needs a jump in the storage, a layer must stay thicker than 0, and "
-                       "a probe that a formula uses must stay in the body. "
+        model->moves ? "An end cannot jump, so give it some time to move. A front needs a jump in "
+                       "the storage, and a probe that a formula uses must stay in the body. "
                      : "");
     return false;
 }

@@ -4,6 +4,7 @@
 #include "discretize/functions.h"
 #include "discretize/subdomain.h"
 #include "formula/calculus.h"
+#include "formula/linearity.h"
 #include "numerics/integrate/features.h"
 
 static bool is_constant_in_time(const struct forest *forest, formula root) {

@@ -55,7 +55,7 @@ static void sample_body(struct body_start *start, int f, double series[SERIES_TO
     const struct model *model = start->system->model;
     double left = start->extents[0];
     double volume = 0;
-    for (int i = 0; i < model->layer_count; left += start->extents[++i]) {
+    for (int i = 0; i < model->layer_count; i++) {
         const struct material *material = &model->layers[i].materials[f];
         const struct program initial = compiled(start, &material->initial);
         const struct program stored =
@@ -73,6 +73,7 @@ static void sample_body(struct body_start *start, int f, double series[SERIES_TO
                 part * value_at(start, &stored, x) * (material->storage.formula ? 1 : u);
             volume += part;
         }
+        left += start->extents[i + 1];
     }
     series[SERIES_MEAN] = volume > 0 ? series[SERIES_MEAN] / volume : series[SERIES_MIN];
 }
@@ -91,9 +92,9 @@ static double series_at_start(struct body_start *start, int number) {
         return 0;
     double x = start_value(start, &model->probes[(which - SERIES_PROBES) / 2].x, 0);
     int layer = 0;
-    for (double face = start->extents[0] + start->extents[1];
-         x > face && layer + 1 < model->layer_count; face += start->extents[layer + 1])
-        layer++;
+    double face = start->extents[0] + start->extents[1];
+    while (x > face && layer + 1 < model->layer_count)
+        face += start->extents[++layer + 1];
     return start_value(start, &model->layers[layer].materials[f].initial, x);
 }
 

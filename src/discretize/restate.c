@@ -2,6 +2,7 @@
 
 #include "formula/calculus.h"
 #include "formula/inverse.h"
+#include "formula/linearity.h"
 #include "numerics/quadrature.h"
 
 static formula field_formula(struct system *system, int field) {
@@ -160,8 +161,8 @@ bool restate_end(struct system *system, int field, enum side side) {
     formula own = inside->partition.formula ? inside->partition.formula
                                             : formula_constant(&system->formulas, 1);
     formula ratio = combine(system, own, OP_DIVIDE, end->partition.formula);
-    struct quantity *keys[] = {&end->value, &end->ambient, &end->h};
-    for (size_t i = 0; i < sizeof keys / sizeof *keys; i++) {
+    struct quantity *keys[] = {&end->value, &end->ambient, &end->h, NULL};
+    for (size_t i = 0; keys[i]; i++) {
         if (!keys[i]->formula)
             continue;
         *keys[i] = quantity_of(

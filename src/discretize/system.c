@@ -44,7 +44,7 @@ static double bind_positive(const struct binder *binder, struct quantity quantit
 static struct quantity bind_length(const struct binder *binder, struct quantity length,
                                    int number) {
     length = bind_quantity(binder, length);
-    if (is_number(binder, &length))
+    if (!binder->extents || is_number(binder, &length))
         return length;
     length.value = binder->extents[number];
     if (!isfinite(length.value) || (number > 0 && length.value <= 0))
@@ -230,7 +230,8 @@ static void bind_condition(const struct binder *binder, const struct boundary_co
         refuse_quantity(binder->error, any,
                         "the centre has no surface, and is always closed. Remove this, or give "
                         "grid.origin an inner radius");
-    if (any && !material_is_mobile(&boundary_layer(mesh, side)->materials[field]))
+    bool only_passes = any == &given->outflow && end_moves(binder->system->model, (int)side);
+    if (any && !only_passes && !material_is_mobile(&boundary_layer(mesh, side)->materials[field]))
         refuse_quantity(binder->error, any,
                         "the field is immobile in the layer at this end. Remove this, or give it a "
                         "diffusivity there");

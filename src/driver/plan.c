@@ -130,9 +130,6 @@ bool plan_build(const struct plan *plan, const struct state *state, struct syste
     return built;
 }
 
-// A method's count of chosen steps errs on the high side. A sweep usually takes this part of it.
-static const double USUAL_PART = 0.4;
-
 // The method must be known. A kernel for implicit steps takes long to compile, so it always reads
 // its numbers from memory.
 static struct workload describe_workload(const struct plan *plan, const struct system *system,
@@ -149,11 +146,8 @@ static struct workload describe_workload(const struct plan *plan, const struct s
                                 .threads = plan->threads,
                                 .simd = model->formulas.simd};
     method_describe(&plan->stepping, &workload);
-    if (is_sweep && system->op && workload_chooses_steps(&workload)) {
-        double trials = plan->config->options.trial_steps;
-        workload.steps = cost_trial_weight(&workload) *
-                         (trials > 0 ? trials : USUAL_PART * workload.steps / CHOSEN_STEP_COST);
-    }
+    if (is_sweep && system->op && workload_chooses_steps(&workload))
+        workload.steps = cost_chosen_steps(&workload, plan->config->options.trial_steps);
     return workload;
 }
 

@@ -229,6 +229,10 @@ static enum outcome descend(struct descent *descent, double shortest) {
         if (!note_rest(descent))
             break;
         keep(descent);
+        // Nothing pulls back a front that only the total holds in place, once rounding has moved
+        // it.
+        if (descent->system->mesh.moves && has_rested_long(descent))
+            break;
     }
     return REACHED;
 }

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "formula/calculus.h"
+#include "formula/linearity.h"
 
 enum { AGE_RATIO = 4, DEGREE = PANEL_NODES - 1 };
 

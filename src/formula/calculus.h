@@ -37,15 +37,3 @@ bool node_is_root(const struct forest *forest, const struct node *node);
 // The formula with each such root of a variable continued below 0: as an odd function if its slope
 // at 0 is infinite, and otherwise as 0.
 formula formula_mirror_roots(struct forest *forest, formula root, int variable);
-
-// Whether by its structure it is linear in all variables of these kinds together.
-bool formula_is_linear(const struct forest *forest, formula root, int kinds);
-
-// The degree of a polynomial in the other variables and u, whose coefficients are sums and products
-// of parts that depend on x alone or on t alone. Any other formula gives NO_DEGREE.
-enum { NO_DEGREE = 1 << 10 };
-int formula_degree(const struct forest *forest, formula root);
-
-// Whether by its structure it is linear in t between breakpoints that depend on nothing else, as a
-// table of t is.
-bool formula_is_piecewise_linear(const struct forest *forest, formula root);

@@ -213,6 +213,10 @@ static inline int stage_series_number(const struct model *model, int which) {
     return model->first_stage + model->stage_count + which;
 }
 
+static inline bool end_moves(const struct model *model, int side) {
+    return model->layers[side == LEFT ? 0 : model->layer_count].mover != NO_NAME;
+}
+
 // The first of the series that a fit's data sets define.
 static inline int first_measured(const struct model *model) {
     return stage_series_number(model, model->stage_count > 0 ? STAGE_SERIES : 0);

@@ -29,6 +29,18 @@ SLAB = {
     "time.steps": 100,
 }
 
+# The manufactured fields are u = U and v = V. Their names carry their derivatives.
+EXACT = {
+    "U": "2 + sin(2 * x - t)",
+    "Ut": "-cos(2 * x - t)",
+    "Ux": "2 * cos(2 * x - t)",
+    "Uxx": "-4 * sin(2 * x - t)",
+    "V": "1 + x^3 * exp(-t)",
+    "Vt": "-x^3 * exp(-t)",
+    "Vx": "3 * x^2 * exp(-t)",
+    "Vxx": "6 * x * exp(-t)",
+}
+
 GPU = pytest.param({"run.device": "gpu"}, marks=pytest.mark.gpu, id="gpu")
 CPU = pytest.param({"run.device": "cpu"}, id="cpu")
 STREAMED = pytest.param(
@@ -124,6 +136,22 @@ def meets_expectations(diff1d, path, *overrides, warning=None, **options):
         error = np.abs(data[name][row] - float(value)).max()
         print(f"\n{path.stem}: {name} = {value}, error {error:.1e}", end="")
         close(data[name][row], float(value), float(tolerance))
+
+
+def resumes_and_extends(diff1d, settings):
+    """A run that lost its later rows, and one of half the length, both go on to the same bits."""
+    expected = diff1d.solve(settings)
+    diff1d.result.rename(diff1d.part)
+    with h5py.File(diff1d.part, "r+") as file:
+        file["time"][3:] = np.nan
+        for name in {"u", "w"} & file.keys():
+            file[name][3:] = 99
+    diff1d.call("resume", diff1d.part)
+    same_rows(read(diff1d.result), expected)
+
+    diff1d.solve(settings, f"time.end={settings['time.end'] / 2}")
+    diff1d.call("resume", diff1d.result, f"time.end={settings['time.end']}")
+    same_rows(read(diff1d.result), expected)
 
 
 def orders(errors):

@@ -5,7 +5,7 @@ from math import erf, pi, sqrt
 
 import numpy as np
 import pytest
-from harness import CPU, GPU, ROOT, close, meets_expectations, orders, slow
+from harness import CPU, EXACT, GPU, ROOT, close, meets_expectations, orders, slow
 
 CASES = sorted((ROOT / "tests/data/coupled").glob("*.ini"))
 on_each_device = pytest.mark.parametrize("device", [CPU, GPU])
@@ -30,18 +30,6 @@ def test_a_known_case(diff1d, device, path):
 def test_a_known_case_with_narrower_instructions(diff1d, simd, name):
     meets_expectations(diff1d, ROOT / f"tests/data/coupled/{name}.ini", env={"DIFF1D_SIMD": simd})
 
-
-# The manufactured fields are u = U and v = V, on 1 < x < 2. Their names carry their derivatives.
-EXACT = {
-    "U": "2 + sin(2 * x - t)",
-    "Ut": "-cos(2 * x - t)",
-    "Ux": "2 * cos(2 * x - t)",
-    "Uxx": "-4 * sin(2 * x - t)",
-    "V": "1 + x^3 * exp(-t)",
-    "Vt": "-x^3 * exp(-t)",
-    "Vx": "3 * x^2 * exp(-t)",
-    "Vxx": "6 * x * exp(-t)",
-}
 
 # What each adds to plain diffusion: the keys, then capacity du/dt - source, J and dJ/dx for U.
 TERMS = {

@@ -8,7 +8,18 @@ import xml.etree.ElementTree as ElementTree
 import h5py
 import numpy as np
 import pytest
-from harness import BUILD, CPU, GPU, close, lines_of, opens_everywhere, read, same_rows, slow
+from harness import (
+    BUILD,
+    CPU,
+    GPU,
+    close,
+    lines_of,
+    opens_everywhere,
+    read,
+    resumes_and_extends,
+    same_rows,
+    slow,
+)
 
 TRAP = {
     "parameters.trapping": "8 * u * (5 - w) - 2 * w",
@@ -153,17 +164,7 @@ def test_the_datasets(diff1d):
     ids=["everything", "fixed steps", "layers"],
 )
 def test_resuming_and_extending_keep_the_bits(diff1d, device, settings):
-    expected = diff1d.solve(settings | device)
-    diff1d.result.rename(diff1d.part)
-    with h5py.File(diff1d.part, "r+") as file:
-        file["time"][3:] = np.nan
-        file["w"][3:] = 99
-    diff1d.call("resume", diff1d.part)
-    same_rows(read(diff1d.result), expected)
-
-    diff1d.solve(settings | device, "time.end=1")
-    diff1d.call("resume", diff1d.result, "time.end=2")
-    same_rows(read(diff1d.result), expected)
+    resumes_and_extends(diff1d, settings | device)
 
 
 def test_a_damaged_field_is_not_resumed(diff1d):

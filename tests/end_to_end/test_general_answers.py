@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 import pytest
-from harness import CPU, GPU, ROOT, close, meets_expectations, orders, slow
+from harness import CPU, EXACT, GPU, ROOT, close, meets_expectations, orders, slow
 
 CASES = {path.stem: path for path in sorted((ROOT / "tests/data/general").glob("*.ini"))}
 
@@ -26,17 +26,6 @@ def test_a_known_case_with_narrower_instructions(diff1d, simd, name):
     meets_expectations(diff1d, CASES[name], env={"DIFF1D_SIMD": simd})
 
 
-# The manufactured fields are u = U and v = V. Their names carry their derivatives.
-EXACT = {
-    "U": "2 + sin(2 * x - t)",
-    "Ut": "-cos(2 * x - t)",
-    "Ux": "2 * cos(2 * x - t)",
-    "Uxx": "-4 * sin(2 * x - t)",
-    "V": "1 + x^3 * exp(-t)",
-    "Vt": "-x^3 * exp(-t)",
-    "Vx": "3 * x^2 * exp(-t)",
-    "Vxx": "6 * x * exp(-t)",
-}
 GEOMETRIES = ["slab", "cylinder", "sphere"]
 
 
@@ -188,6 +177,23 @@ def test_each_term_is_the_same_on_each_device(diff1d, device, term, degree):
     )
     for name in ("u", "v", "total", "mean", "uptake_left", "inflow_right"):
         close(other[name][1:], on_cpu[name][1:], 2e-5 * np.abs(on_cpu[name]).max())
+
+
+@pytest.mark.parametrize("points", [101, *slow(201)])
+@pytest.mark.unsanitized
+def test_water_ponds_on_a_soil_whose_conductivity_is_steep_at_saturation(diff1d, points):
+    """By the end the loam is saturated, and gravity and the pond drive the flow."""
+    data = diff1d.solve(
+        (ROOT / "configs/infiltration.ini").read_text(),
+        *("parameters.n=1.56", "left.value=2", "right.value=0", "time.end=3e4"),
+        *(f"grid.points={points}", "run.verify=false"),
+    )
+    close(data["inflow_left"][-1], 0.00922 * 1.02, 1e-8)
+    close(
+        data["total"] - data["uptake_left"] - data["uptake_right"],
+        data["total"][0] - data["uptake_left"][0] - data["uptake_right"][0],
+        1e-10,
+    )
 
 
 def test_stages_switch_when_their_conditions_hold(diff1d):

@@ -71,7 +71,7 @@ def test_fronts_conserve(diff1d, seed):
 @pytest.mark.parametrize("degree", [1, 4])
 @pytest.mark.parametrize("geometry", GEOMETRIES)
 def test_a_moving_mesh_adds_nothing_of_its_own(diff1d, geometry, degree):
-    """u rises evenly by its source. Cells that grew by more than their faces sweep would spoil it."""
+    """u rises evenly by its source. Cells must grow by just what their faces sweep."""
     data = diff1d.solve(
         {"grid.geometry": geometry, "grid.origin": "0.2 + sin(3 * t) / 9", "grid.points": 9}
         | {"grid.length": "1 - t / 2", "grid.degree": degree, "material.diffusivity": 0.1}

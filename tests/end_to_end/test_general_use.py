@@ -1,5 +1,5 @@
-"""Storage, constraints, moving faces and stages with the rest of diff1d: bad input, resuming, sweeps,
-ranks, fits and the commands."""
+"""Storage, constraints, moving faces and stages with the rest of diff1d: bad input, resuming,
+sweeps, ranks, fits and the commands."""
 
 import csv
 import io
@@ -9,7 +9,18 @@ import xml.etree.ElementTree as ElementTree
 import h5py
 import numpy as np
 import pytest
-from harness import BUILD, CPU, GPU, close, lines_of, opens_everywhere, read, same_rows, slow
+from harness import (
+    BUILD,
+    CPU,
+    GPU,
+    close,
+    lines_of,
+    opens_everywhere,
+    read,
+    resumes_and_extends,
+    same_rows,
+    slow,
+)
 
 BODY = {"grid.length": 1, "material.conductivity": 1, "initial.u": "1 + x", "time.end": 1}
 ICE = {
@@ -100,6 +111,11 @@ FAULTS = {
         None,
         r"no solution at t = (\S+), near x",
     ),
+    "jumping end": (
+        BODY | {"grid.length": "1 + k * (t > 0.5)"},
+        None,
+        r"at t = (\S+), near x.* An end cannot jump",
+    ),
     "stages that never last": (
         BODY | {"stages.a": "k * t > 0.5", "stages.b": "mean > 0"},
         10,
@@ -175,17 +191,7 @@ def test_the_datasets(diff1d):
     ids=["everything", "fixed steps", "flat storage"],
 )  # fmt: skip
 def test_resuming_and_extending_keep_the_bits(diff1d, device, settings):
-    expected = diff1d.solve(settings | device)
-    diff1d.result.rename(diff1d.part)
-    with h5py.File(diff1d.part, "r+") as file:
-        file["time"][3:] = np.nan
-        file["u"][3:] = 99
-    diff1d.call("resume", diff1d.part)
-    same_rows(read(diff1d.result), expected)
-
-    diff1d.solve(settings | device, "time.end=0.5")
-    diff1d.call("resume", diff1d.result, "time.end=1")
-    same_rows(read(diff1d.result), expected)
+    resumes_and_extends(diff1d, settings | device)
 
 
 def test_a_run_can_start_from_one_that_has_moved(diff1d):

@@ -17,7 +17,7 @@ static bool set_up(struct system *system, const struct options *options) {
         !check_exchange(system, &options->schedule) || !coefficients_fill(system))
         return false;
     if (system->op)
-        return method_couple(&stepping, system->model, "implicit steps", false, error) &&
+        return method_couple(&stepping, "implicit steps", false, error) &&
                start_implicit(&stepping, system, (struct initial_source[MAX_FIELDS]){{NULL}}, NULL,
                               field, &member);
     if (!initial_fill(system, &(struct initial_source){NULL}, options->schedule.start, field,

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "formula/calculus.h"
+#include "formula/linearity.h"
 #include "formula/parse.h"
 #include "formula/pieces.h"
 #include "formula/print.h"

@@ -10,6 +10,7 @@
 #include "backend/host.h"
 #include "backend/reference/checks.h"
 #include "discretize/operator/assembly.h"
+#include "numerics/integrate/impulses.h"
 #include "numerics/operator/motion.h"
 
 #define GROUP_CODE static
@@ -197,9 +198,9 @@ static bool try_step(struct solver *solver, struct trial_step *trial) {
     bool solved = take_stages(solver, trial) &&
                   (trial->kind != REGULAR_STEP || plain_result_is_valid(solver));
     if (solved && run->op->moves)
-        solved = allows_stretches(
+        solved = allows_deformation(
             run->control, trial,
-            stretches_between(run->member, run->states, plain_states_of(&solver->now).of));
+            deformation_between(run->member, run->states, plain_states_of(&solver->now).of));
     trial->invalid = solver->invalid;
     if (!solved || trial->kind != REGULAR_STEP)
         return solved;

@@ -210,6 +210,8 @@ static wide advected(const struct plain_state *state, int f, int64_t point, doub
                       ? (carried[AHEAD] - carried[BEHIND]) / (u[AHEAD] - u[BEHIND])
                       : speeds[BEHIND];
     wide fastest = fmaxl(fabsl(secant), fmaxl(fabsl(speeds[BEHIND]), fabsl(speeds[AHEAD])));
+    if (state->run->op->fields[f].flux_at[BEHIND] != state->run->op->fields[f].flux_at[AHEAD])
+        fastest = fabsl(secant) + fmaxl(0, fminl(-speeds[BEHIND], speeds[AHEAD]));
     wide mean = 0.5 * (carried[BEHIND] + carried[AHEAD]);
     conductance += conductance_in_flux(state, f, point);
     if (!(0.5 * fastest > conductance))

@@ -1,7 +1,7 @@
 #include "discretize/operator/decay.h"
 
 #include "discretize/operator/assembly.h"
-#include "formula/calculus.h"
+#include "formula/linearity.h"
 
 // What may grow again is followed nearly to underflow. For what is only watched, 30 decades are
 // beyond any measurement, and cost about 300 steps.

@@ -295,7 +295,9 @@ static void fill_faces(const struct system *system) {
         double x = mesh_face(mesh, i);
         faces[i] = (struct face){x, mover == NO_NAME ? x : x - system->states[mover].initial.value,
                                  i < mesh->layer_count ? mesh->layers[i].first_point : mesh->points,
-                                 mover == NO_NAME ? -1 : mover};
+                                 mover == NO_NAME ? -1 : mover, false};
+        for (int f = 0; i < mesh->layer_count && f < mesh->field_count; f++)
+            faces[i].is_front |= mesh->layers[i].materials[f].front->formula != NO_FORMULA;
     }
     for (int i = 0; i < system->op->probe_count; i++)
         places[i] =

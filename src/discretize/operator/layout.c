@@ -102,8 +102,8 @@ static void describe_field(const struct equations *equations, int f) {
     }
     if (field->storage_form == STORAGE_BY_FORMULA)
         field->melts =
-            !formula_split(equations->forest, function_of(equations, f, FUNCTION_STORAGE),
-                           field_variable(f), &(struct linear_parts){0});
+            (short)!formula_split(equations->forest, function_of(equations, f, FUNCTION_STORAGE),
+                                  field_variable(f), &(struct linear_parts){0});
 
     field->conducts_by_itself = uses(equations, f, FUNCTION_CONDUCTIVITY, field_variable(f));
     field->has_velocity = (short)(function_of(equations, f, FUNCTION_VELOCITY) != NO_FORMULA);
@@ -337,8 +337,10 @@ static void place_end(const struct equations *equations, int f, int side) {
     struct end_terms *end = &op->fields[f].ends[side];
     int of_value = variables_in(equations, f, FUNCTION_VALUE + side);
     int of_flux = variables_in(equations, f, FUNCTION_LEFT + side);
+    // An end that advances takes up what it passes over, which is no backflow.
     end->is_outflow =
-        (short)(equations->system->conditions[2 * f + side].outflow.formula != NO_FORMULA);
+        (short)(equations->system->conditions[2 * f + side].outflow.formula != NO_FORMULA &&
+                !end_moves(equations->system->model, side));
     end->value = numbers(op, function_of(equations, f, FUNCTION_VALUE + side) != NO_FORMULA);
     end->held = numbers(op, function_of(equations, f, FUNCTION_HELD + side) != NO_FORMULA);
     end->flux = numbers(op, function_of(equations, f, FUNCTION_LEFT + side) != NO_FORMULA);

@@ -157,7 +157,7 @@ static formula best_multiple(const struct chooser *chooser, int f, int g, int *l
             double multiple =
                 like ? -formula_value(forest, like->number) / formula_value(forest, term->number)
                      : 0;
-            if (!isnormal(multiple) || !(formula_variables(forest, term->core) & OF_FIELD))
+            if (!like || !isnormal(multiple) || !(formula_variables(forest, term->core) & OF_FIELD))
                 continue;
             int change = count_change(chooser, f, g, multiple);
             trials++;

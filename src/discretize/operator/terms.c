@@ -161,8 +161,10 @@ static void state_end(struct equations *equations, int f, int side, formula *fun
     flux = times(&part, flux, part.frame.area);
     if (condition->outflow.formula) {
         formula inward = formula_constant(equations->forest, side == LEFT ? 1 : -1);
-        flux = plus(&part, times(&part, times(&part, inward, functions[FUNCTION_VELOCITY]), u),
-                    times(&part, inward, functions[FUNCTION_FLUX]));
+        formula carried =
+            plus(&part, times(&part, times(&part, inward, functions[FUNCTION_VELOCITY]), u),
+                 times(&part, inward, functions[FUNCTION_FLUX]));
+        flux = plus(&part, flux, carried);
     }
     functions[FUNCTION_LEFT + side] = flux;
     functions[FUNCTION_VALUE + side] = adopted(&part, condition->value.formula);

@@ -4,6 +4,7 @@
 #include "discretize/operator/equations.h"
 #include "discretize/operator/frames.h"
 #include "formula/calculus.h"
+#include "formula/linearity.h"
 
 static int variables_in(const struct equations *equations, int unknown, int which) {
     return formula_variables(equations->forest, equations->each[unknown].functions[which]);

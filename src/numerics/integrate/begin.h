@@ -114,14 +114,44 @@ static void take_up_start(struct solver *solver, double t) {
     }
 }
 
-// The config's start may be only a guess, so the ranges begin again with what is solved for.
-static struct fault solve_constraints(struct solver *solver) {
+static struct fault take_impulses(struct solver *solver) {
     struct integration *run = integration_of(solver);
     struct fault fault = {.kind = FAULT_NONE};
     run->controller.impulses = IMPULSES_AFTER_JUMP;
+    run->controller.impulse = 0;
     while (run->controller.impulses > 0 && fault.kind == FAULT_NONE) {
         struct trial_step impulse = step_to_try(solver, step_at(NO_STEP, run->controller.t));
         finish_impulse(solver, &impulse, try_step(solver, &impulse), &fault);
+    }
+    return fault;
+}
+
+// Moves the guess of each field with a nonlinear storage, by a part of its size. The amounts stay.
+static void shift_guesses(struct solver *solver, double part) {
+    EACH_FIELD(solver, f) {
+        const struct history *history = &integration_of(solver)->histories[f];
+        double size = fmax(fabs(history->low), fabs(history->high));
+        if (field_of(solver, f)->amounts && field_of(solver, f)->melts)
+            EACH_POINT(solver->group, i)
+                array_at(solver, field_of(solver, f)->start)[i] += part * (size > 0 ? size : 1);
+    }
+}
+
+// A storage that is flat everywhere, as in a saturated soil, leaves the Jacobian singular unless an
+// end fixes the level. Then guesses are tried at which it may be steep somewhere.
+//
+// The config's start may be only a guess, so the ranges begin again with what is solved for.
+static struct fault solve_constraints(struct solver *solver) {
+    static const double SHIFTS[] = {0, -1e-6, 1e-6, -0.1, 0.1, -1.1, 1.1};
+    struct integration *run = integration_of(solver);
+    struct fault fault = take_impulses(solver);
+    for (size_t n = 1;
+         n < sizeof SHIFTS / sizeof *SHIFTS && solver->op->search && fault.kind == FAULT_DIVERGED &&
+         run->controller.impulses == IMPULSES_AFTER_JUMP;
+         n++) {
+        shift_guesses(solver, SHIFTS[n] - SHIFTS[n - 1]);
+        if (take_impulses(solver).kind == FAULT_NONE)
+            fault.kind = FAULT_NONE;
     }
     EACH_UNKNOWN(solver, n) {
         run->histories[n].low = INFINITY;

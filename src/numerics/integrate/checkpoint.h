@@ -182,7 +182,7 @@ PORTABLE void set_allowed(struct integration *run, double multiple) {
         int state = n - operator_of(run)->field_count;
         int kind = state >= 0 && operator_of(run)->is_constrained
                        ? operator_of(run)->state_kinds[state]
-                       : (int)STATE_BY_RATE;
+                       : (short)STATE_BY_RATE;
         if (state >= 0)
             range += (kind == STATE_BY_EQUATION ? LEAST_SOLVED_RANGE : LEAST_RANGE) *
                      greater(fabs(scale->range.low), fabs(scale->range.high));

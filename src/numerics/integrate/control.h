@@ -38,6 +38,8 @@ enum { ITERATIONS_AT_FRONT = 15 };
 // An impulse cannot be helped by a shorter step, and may begin from a poor guess of the config's.
 enum { MAX_NEWTON_ITERATIONS = 25, PATIENCE_IN_IMPULSE = 8 };
 
+enum { IMPULSES_AFTER_JUMP = 2 }; // See impulses.h.
+
 // Stands for an error that has no bound.
 #define UNBOUNDED 1e300
 
@@ -52,7 +54,7 @@ struct controller {
     double horizon;     // From this time on no step has a looser tolerance.
     double consistent;  // The time for which the held ends were last brought to their values.
     double has_history; // A step has led up to t, and nothing has changed at once since.
-    double impulses;    // So many are due, in a constrained problem; see control_impulse().
+    double impulses;    // So many are due, in a constrained problem; see impulses.h.
     double impulse;     // Their duration, if a shorter one has failed. Otherwise 0.
     double flat_points; // At t; see turns_flat().
     double rejections;  // Of the step in hand.
@@ -240,66 +242,6 @@ PORTABLE struct trial_step control_propose(const struct step_control *control,
     if (trial.is_shortest && t < control->end)
         control_shorten(&trial, control->end);
     return trial;
-}
-
-// After a jump, a constrained problem gets a consistent start from two backward Euler steps that
-// are too short to need judging. The first absorbs the jump. The second then finds the unknowns
-// that only a derivative determines, such as a front's velocity (Sincovec et al., IEEE Trans.
-// Automatic Control 26, 1981). They are the tolerance times the next step, but at least this part
-// of it.
-#define SHORTEST_IMPULSE 1e-7
-enum { IMPULSES_AFTER_JUMP = 2 };
-
-PORTABLE struct trial_step control_impulse(const struct step_control *control,
-                                           const struct controller *controller) {
-    struct trial_step trial = step_at(IMPULSE, controller->t);
-    double step = controller->next_step > 0 ? controller->next_step : control->dt;
-    double duration = greater(greater(controller->impulse, 16 * shortest_step(trial.from)),
-                              greater(control->tolerance, SHORTEST_IMPULSE) * step);
-    if (control->fixed)
-        duration = lesser(
-            duration, 0.25 * (whole_step_end(control, controller->whole_steps + 1) - trial.from));
-    trial.to = trial.from + duration;
-    trial.duration = trial.to - trial.from;
-    return trial;
-}
-
-// An impulse that fails is tried again so many times as long. A thin layer needs that if the cell
-// beside it takes more at its start than the layer holds, and rounding may swamp a very short one.
-// It gives up beyond so many next steps, or this part of the run.
-#define IMPULSE_GROWTH 8
-#define MOST_STEPS_IN_IMPULSE 1e12
-#define LONGEST_IMPULSE 1e-2
-
-// Returns false if it gives up.
-PORTABLE bool control_judge_impulse(const struct step_control *control,
-                                    const struct trial_step *trial, bool solved,
-                                    struct controller *controller) {
-    if (solved) {
-        controller->consistent = controller->t = trial->to;
-        controller->flat_points = trial->flat_points;
-        controller->impulse = --controller->impulses > 0 ? controller->impulse : 0;
-        return true;
-    }
-    bool has_grown = trial->duration > 0.5 * controller->impulse;
-    controller->impulse = IMPULSE_GROWTH * greater(trial->duration, controller->impulse);
-    return has_grown && controller->impulse < LONGEST_IMPULSE * (control->end - control->start) &&
-           controller->impulse <
-               MOST_STEPS_IN_IMPULSE * greater(controller->next_step, control->dt);
-}
-
-// A fixed step may multiply or divide a layer's thickness by the first of these. A layer that
-// starts thin grows as the root of t, which one long step would overshoot by far. An impulse may
-// divide it by the second, which a longer one does less.
-#define STRETCH_IN_STEP 1.25
-#define SQUEEZE_IN_IMPULSE 100
-
-PORTABLE bool allows_stretches(const struct step_control *control, const struct trial_step *trial,
-                               struct bounds ratios) {
-    if (trial->kind == IMPULSE)
-        return ratios.low * SQUEEZE_IN_IMPULSE >= 1;
-    return trial->kind != REGULAR_STEP || !control->fixed || trial->is_shortest ||
-           (ratios.high <= STRETCH_IN_STEP && ratios.low * STRETCH_IN_STEP >= 1);
 }
 
 // A formula that is discontinuous in u can pin u there, where no step of a useful length succeeds.

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "numerics/integrate/features.h"
+#include "numerics/integrate/impulses.h"
 #include "numerics/integrate/protocol.h"
 #include "numerics/integrate/roots.h"
 #include "numerics/operator/motion.h"

@@ -11,7 +11,8 @@ struct face {
     double start;
     double offset;       // Its x, less its mover's.
     int64_t first_point; // After it.
-    int64_t mover;       // The state that has its position, or -1.
+    int mover;           // The state that has its position, or -1.
+    int is_front;
 };
 
 PORTABLE const struct face *faces_of(const struct member *member) {
@@ -77,18 +78,27 @@ OUT_OF_LINE int64_t find_thin_layer(const struct member *member, const double *s
     return -1;
 }
 
-// The least and the most by which any layer's thickness is multiplied.
-PORTABLE struct bounds stretches_between(const struct member *member, const double *before,
-                                         const double *after) {
-    struct bounds ratios = {1, 1};
+// What a step does to the mesh.
+struct deformation {
+    struct bounds stretches; // The least and the most by which a layer's thickness is multiplied.
+    double shift;            // The farthest that any face but a front goes, as a part of the body.
+};
+
+PORTABLE struct deformation deformation_between(const struct member *member, const double *before,
+                                                const double *after) {
+    const struct face *last = faces_of(member) + member->layer_count;
+    double length = face_at(last, before) - face_at(faces_of(member), before);
+    struct deformation found = {{1, 1}, 0};
     ROLLED
-    for (const struct face *face = faces_of(member); face < faces_of(member) + member->layer_count;
-         face++) {
-        double ratio = stretch_after(face, after) / stretch_after(face, before);
-        ratios.low = lesser(ratios.low, ratio);
-        ratios.high = greater(ratios.high, ratio);
+    for (const struct face *face = faces_of(member); face <= last; face++) {
+        double ratio = face < last ? stretch_after(face, after) / stretch_after(face, before) : 1;
+        found.stretches.low = lesser(found.stretches.low, ratio);
+        found.stretches.high = greater(found.stretches.high, ratio);
+        if (!face->is_front)
+            found.shift =
+                greater(found.shift, fabs(face_at(face, after) - face_at(face, before)) / length);
     }
-    return ratios;
+    return found;
 }
 
 // A probe in the layer after a face.

@@ -25,6 +25,8 @@ GROUP_CODE void remember_start(struct solver *solver, bool has_explicit_stage) {
                                    array_at(solver, field->start_rate)[i] /
                                    array_at(solver, operator_of(solver)->volume)[i];
     }
+    EACH_STATE(solver, k) // An explicit stage sets it later.
+        solver->work->states[k].start_rate = 0;
     EACH_END(solver, f, side) {
         struct end *end = &solver->ends[f][side];
         end->start_flow = 0;

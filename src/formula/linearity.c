@@ -1,0 +1,116 @@
+#include "formula/linearity.h"
+
+#include <stdlib.h>
+
+static bool keeps_linear(const struct forest *forest, const struct node *node, int set) {
+    bool a_varies = formula_variables(forest, node->operands[0]) & set;
+    bool b_varies = formula_variables(forest, node->operands[1]) & set;
+    switch (node->operation) {
+    case OP_VARIABLE:
+    case OP_PARAMETER:
+    case OP_ADD:
+    case OP_SUBTRACT:
+    case OP_NEGATE:
+        return true;
+    case OP_MULTIPLY:
+        return !(a_varies && b_varies);
+    case OP_DIVIDE:
+        return !b_varies;
+    case OP_IF:
+        return !a_varies;
+    default:
+        return !(node->variables & set);
+    }
+}
+
+static int degree_of_node(const struct forest *forest, const struct node *node,
+                          const int *degrees) {
+    const formula *operands = node->operands;
+    if (node->variables == OF_T || !(node->variables & ~OF_X))
+        return 0;
+    switch (node->operation) {
+    case OP_VARIABLE:
+        return 1;
+    case OP_ADD:
+    case OP_SUBTRACT:
+    case OP_NEGATE:
+        return (int)max64(degrees[operands[0]], degrees[operands[1]]);
+    case OP_MULTIPLY:
+        return (int)min64(NO_DEGREE, degrees[operands[0]] + degrees[operands[1]]);
+    case OP_DIVIDE:
+        return formula_variables(forest, operands[1]) & ~OF_X ? NO_DEGREE : degrees[operands[0]];
+    case OP_IF:
+        return formula_variables(forest, operands[0]) & ~OF_X
+                   ? NO_DEGREE
+                   : (int)max64(degrees[operands[1]], degrees[operands[2]]);
+    default:
+        return NO_DEGREE;
+    }
+}
+
+int formula_degree(const struct forest *forest, formula root) {
+    int *degrees = calloc((size_t)root + 1, sizeof *degrees);
+    for (formula at = 1; degrees && at <= root; at++)
+        degrees[at] = degree_of_node(forest, &forest->nodes[at], degrees);
+    int degree = degrees || out_of_memory(forest->arena->error) ? degrees[root] : NO_DEGREE;
+    free(degrees);
+    return degree;
+}
+
+bool formula_is_linear(const struct forest *forest, formula root, int kinds) {
+    bool *reached = formula_reach(forest, root);
+    bool linear = reached != NULL;
+    for (formula at = 1; linear && at <= root; at++)
+        linear = !reached[at] || keeps_linear(forest, &forest->nodes[at], kinds);
+    free(reached);
+    return linear;
+}
+
+enum { CURVED = 2 };
+
+// A node's degree in t between breakpoints, from those of its operands: 0, 1 or CURVED.
+static int degree_in_time(const struct forest *forest, const struct node *node,
+                          const int *degrees) {
+    int a = degrees[node->operands[0]];
+    int b = degrees[node->operands[1]];
+    int highest = (int)max64(max64(a, b), degrees[node->operands[2]]);
+    int if_alone = node->variables == OF_T ? highest : CURVED; // For one that has breakpoints.
+    switch (node->operation) {
+    case OP_VARIABLE:
+        return 1;
+    case OP_ADD:
+    case OP_SUBTRACT:
+    case OP_NEGATE:
+        return highest;
+    case OP_MULTIPLY:
+        return (int)min64(a + b, CURVED);
+    case OP_DIVIDE:
+        return b == 0 ? a : CURVED;
+    case OP_IF:
+        return a == 0 ? highest : CURVED;
+    case OP_MOD:
+        return b == 0 ? if_alone : CURVED;
+    case OP_ABS:
+    case OP_MIN:
+    case OP_MAX:
+        return if_alone;
+    case OP_TABLE:
+        return if_alone == 1 && forest->tables[node->index].lookup.steps ? 0 : if_alone;
+    case OP_LESS:
+    case OP_AT_MOST:
+    case OP_FLOOR:
+        return if_alone == CURVED ? CURVED : 0;
+    default:
+        return highest == 0 ? 0 : CURVED;
+    }
+}
+
+bool formula_is_piecewise_linear(const struct forest *forest, formula root) {
+    int *degrees = calloc((size_t)root + 1, sizeof *degrees);
+    for (formula at = 1; degrees && at <= root; at++)
+        if (forest->nodes[at].variables & OF_T)
+            degrees[at] = degree_in_time(forest, &forest->nodes[at], degrees);
+    bool linear = degrees && degrees[root] < CURVED;
+    free(degrees);
+    return linear;
+}
