@@ -259,9 +259,10 @@ double scales_rounding(const struct problem *problem, const struct record *recor
     const struct system *system = &problem->system;
     const double *own = values + field_series(model, view.field, 0);
     double size = fmax(fabs(own[SERIES_MIN]), fabs(own[SERIES_MAX]));
-    // Where a drift cancels diffusion, the rounding of both shows in a steady flux everywhere.
+    // Terms that cancel, as a drift and diffusion do, or the sources that other fields give, leave
+    // their rounding in a steady flux everywhere.
     if (series_is_flux(kind) && problem->config.options.is_steady &&
-        field_is_advected(system, view.field))
+        (model->field_count > 1 || field_is_advected(system, view.field)))
         return ROUNDING * fabs(values[series]) +
                flux_rounding(view, mesh_boundary(&system->mesh, LEFT)) +
                flux_rounding(view, mesh_boundary(&system->mesh, RIGHT));
