@@ -102,10 +102,10 @@ static double explained_by_drift(const struct record *run, const struct record *
     const struct model *model = run->model;
     if (model->stage_count == 0)
         return 0;
-    int began = model->first_event + named_event_count(model) + PROTOCOL_BEGAN;
+    int began = first_protocol_slot(model) + PROTOCOL_BEGAN;
     double own = record_series(run, row)[began];
     double other = record_series(reference, row)[began];
-    return own == other ? 0 : fabs(own - other) / fabs(run->times[row] - fmax(own, other));
+    return own == other ? 0 : fmin(1, fabs(own - other) / fabs(run->times[row] - fmax(own, other)));
 }
 
 // A flux that is not finite has a warning of its own.
@@ -121,7 +121,7 @@ static double series_error(const struct problem *problem, const struct record *r
                                                : quantity_may_be_missing(run->model, series)))
             continue;
         size -= is_named ? scales_rounding(problem, reference, series, row) : 0;
-        size -= drifts ? scale * fmin(1, explained_by_drift(run, reference, row)) : 0;
+        size -= drifts ? scale * explained_by_drift(run, reference, row) : 0;
         largest = fmax(largest, isnan(size) ? INFINITY : size);
     }
     return largest;
@@ -146,7 +146,7 @@ bool measure_errors(const struct problem *problem, const struct record *run,
         if (i < model->series_count)
             errors[i] = series_error(problem, run, reference, i, scales[i]);
         for (int64_t row = 1; i >= model->series_count && row < run->rows; row++) {
-            double explained = scales[i] * fmin(1, explained_by_drift(run, reference, row));
+            double explained = scales[i] * explained_by_drift(run, reference, row);
             double error =
                 row_error(&comparison, i - model->series_count, row, errors[i] + explained);
             errors[i] = fmax(errors[i], error - explained);

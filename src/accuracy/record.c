@@ -108,7 +108,7 @@ static void read_protocol(struct record *record, const struct sink *sink,
             began = end;
         }
         double *values = record_series(record, row);
-        double *slots = values + model->first_event + named_event_count(model);
+        double *slots = values + first_protocol_slot(model);
         slots[PROTOCOL_STAGE] = (double)(next % model->stage_count);
         slots[PROTOCOL_BEGAN] = began;
         slots[PROTOCOL_CYCLE] = floor((double)next / model->stage_count);

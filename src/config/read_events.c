@@ -50,8 +50,7 @@ static struct quantity read_condition(struct reader *reader, enum section_kind k
 static bool read_stages(struct reader *reader) {
     struct model *model = reader->model;
     struct forest *forest = &model->formulas;
-    struct quantity *all =
-        &model->series[model->first_event + named_event_count(model) + PROTOCOL_SWITCH].definition;
+    struct quantity *all = &model->series[first_protocol_slot(model) + PROTOCOL_SWITCH].definition;
     for (int k = model->stage_count - 1; k >= 0 && !reader_failed(reader); k--) {
         formula later = all->formula;
         *all = read_condition(reader, SECTION_STAGES, model->series[model->first_stage + k].name);
@@ -59,8 +58,8 @@ static bool read_stages(struct reader *reader) {
             all->formula = formula_apply(forest, OP_IF, stage_formula(forest, &model->symbols, k),
                                          all->formula, later);
     }
-    model->series[model->first_event + named_event_count(model) + PROTOCOL_DONE]
-        .definition.formula = formula_constant(forest, 0);
+    model->series[first_protocol_slot(model) + PROTOCOL_DONE].definition.formula =
+        formula_constant(forest, 0);
     note_coupling(reader, all->origin);
     return !reader_failed(reader);
 }

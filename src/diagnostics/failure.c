@@ -285,14 +285,12 @@ bool failure_explain(const struct system *system, const struct failure *failure,
     if (fault->kind == FAULT_VANISHED)
         return explain_vanished(&scene, fault, error);
     if (fault->kind == FAULT_STUCK)
-        return fail(
-            error,
-            "%s: at t = %.9g every stage ends as soon as it begins, for ever. Leave a gap "
-            "between their conditions, as a thermostat's dead band does, or add "
-            "'&& stage_time > ...' to one",
-            system->model->series[system->model->first_event + named_event_count(system->model)]
-                .definition.origin,
-            fault->time);
+        return fail(error,
+                    "%s: at t = %.9g every stage ends as soon as it begins, for ever. Leave a gap "
+                    "between their conditions, as a thermostat's dead band does, or add "
+                    "'&& stage_time > ...' to one",
+                    system->model->series[first_protocol_slot(system->model)].definition.origin,
+                    fault->time);
     if (fault->kind == FAULT_UNSTABLE)
         return fail(error,
                     "the step of %g became unstable at t = %.9g, at x = %g: the conductivity or a "

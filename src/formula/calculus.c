@@ -306,23 +306,16 @@ bool node_is_root(const struct forest *forest, const struct node *node) {
             !exponent->variables && exponent->value > 0 && !is_whole_exponent(exponent->value));
 }
 
-static formula guard_node(struct forest *forest, formula at, const formula images[3]) {
+// a (|a| + tiny)^(p - 1) is a^p, but it is odd, and its slope at 0 is finite.
+static formula mirror_node(struct forest *forest, formula at, const formula images[3]) {
+    static const double TINY = 1e-100; // Its power of -2 is still finite.
     struct node node = forest->nodes[at];
     formula copy = substitute_node(forest, at, images);
     if (!images[0] || !node_is_root(forest, &node))
         return copy;
     formula zero = formula_constant(forest, 0);
-    return formula_apply(forest, OP_IF, formula_binary(forest, OP_LESS, zero, images[0]), copy,
-                         zero);
-}
-
-// a (|a| + tiny)^(p - 1) is a^p, but it is odd, and its slope at 0 is finite.
-static formula mirror_node(struct forest *forest, formula at, const formula images[3]) {
-    static const double TINY = 1e-100; // Its power of -2 is still finite.
-    struct node node = forest->nodes[at];
-    formula guarded = guard_node(forest, at, images);
-    if (!images[0] || !node_is_root(forest, &node))
-        return guarded;
+    formula guarded =
+        formula_apply(forest, OP_IF, formula_binary(forest, OP_LESS, zero, images[0]), copy, zero);
     formula one = formula_constant(forest, 1);
     formula power = node.operation == OP_SQRT ? formula_constant(forest, 0.5) : node.operands[1];
     formula size = formula_binary(forest, OP_ADD, formula_unary(forest, OP_ABS, images[0]),

@@ -4,10 +4,10 @@
 #include "formula/tree.h"
 
 struct inverse {
-    formula
-        value; // NO_FORMULA if the variable stands in several places, or under another function.
-    bool
-        is_of_power; // The first thing done to the variable, but for scaling, is a power or a root.
+    // NO_FORMULA if the variable stands in several places, or under another function.
+    formula value;
+    // Apart from scaling, the first thing done to the variable is a power or a root.
+    bool is_of_power;
 };
 
 // Of an even power it takes the positive root.

@@ -206,6 +206,11 @@ static inline int named_event_count(const struct model *model) {
     return model->symbols.protocol;
 }
 
+// The protocol's slots follow the named events among the series.
+static inline int first_protocol_slot(const struct model *model) {
+    return model->first_event + named_event_count(model);
+}
+
 // The series of stage_time and of cycle, counted from the end of the stages' own.
 enum { SERIES_STAGE_TIME, SERIES_CYCLE, STAGE_SERIES };
 
