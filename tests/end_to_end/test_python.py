@@ -1,15 +1,16 @@
 """The Python package, as built by `make python`, and as pip installs it."""
 
+import ctypes
 import gc
 import importlib
 import os
-import resource
 import shutil
 import signal
 import subprocess
 import sys
 import threading
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -213,10 +214,34 @@ def test_ctrl_c_interrupts_and_other_threads_run(package):
     close(model.solve()["u_middle"][-1], decay(1), 1e-4)
 
 
-def resident_bytes():
+class HeapCounts(ctypes.Structure):
+    """glibc's struct mallinfo2."""
+
+    NAMES = "arena ordblks smblks hblks hblkhd usmblks fsmblks uordblks fordblks keepcost"
+    _fields_ = tuple((name, ctypes.c_size_t) for name in NAMES.split())
+
+
+def resources_held():
+    """What the process has taken and not given back.
+
+    The resident size would not do: it includes free space in the heap, which comes and goes by
+    megabytes. A thread that is never joined shows as mappings, those of its stack.
+    """
     gc.collect()
-    with open("/proc/self/statm") as file:
-        return int(file.read().split()[1]) * resource.getpagesize()
+    mallinfo2 = ctypes.CDLL(None).mallinfo2
+    mallinfo2.restype = HeapCounts
+    heap = mallinfo2()
+    return {
+        "heap bytes": heap.uordblks + heap.hblkhd,
+        "Python blocks": sys.getallocatedblocks(),
+        "mappings": len(Path("/proc/self/maps").read_text().splitlines()),
+        "open files": len(os.listdir("/proc/self/fd")),
+    }
+
+
+# Caches make each count wander, by a fifth of this or less. Over 100,000 calls, the least leak in
+# one of the five kinds of call is well above it: 20,000 blocks of 32 bytes.
+ALLOWED_GROWTH = {"heap bytes": 256 << 10, "Python blocks": 2000, "mappings": 100, "open files": 0}
 
 
 @pytest.mark.parametrize("calls", [2000, pytest.param(100_000, marks=pytest.mark.slow)])
@@ -233,14 +258,11 @@ def test_calls_leak_nothing(package, calls):
             with pytest.raises(package.InputError):
                 model.solve(D=-1)
 
-    # A leak shows in every round. The allocator also grows now and then, as when threads overlap.
-    rounds = 5
-    work(1000)
-    sizes = [resident_bytes()]
-    for _ in range(rounds):
-        work(calls // rounds)
-        sizes.append(resident_bytes())
-    assert np.median(np.diff(sizes)) * rounds < 1 << 20, sizes
+    work(1000)  # Fills the caches.
+    before = resources_held()
+    work(calls)
+    for name, held in resources_held().items():
+        assert held - before[name] <= ALLOWED_GROWTH[name], name
 
 
 @pytest.mark.slow
