@@ -12,10 +12,10 @@ struct combination {
     double weights[2][MAX_STAGES];
 };
 
-GROUP_CODE struct combination combination_of(const struct workspace *work, int f, int stages,
+PORTABLE struct combination combination_of(const struct workspace *work, int f, int stages,
                                              const double *first, const double *second) {
     struct combination combination = {increment_of(work, f, 1), bare_pitch_of(work), stages, {{0}}};
-    UNROLLED
+    IN_REGISTERS
     for (int j = 1; j < MAX_STAGES; j++) {
         combination.weights[0][j] = first[j];
         combination.weights[1][j] = second[j];

@@ -58,7 +58,7 @@ OUT_OF_LINE double find_breakpoint(const struct integration *run, double from, d
 }
 
 // An error fades only until an end is taken or released.
-GROUP_CODE struct trial_step propose_step(const struct integration *run, struct instant goal) {
+PORTABLE struct trial_step propose_step(const struct integration *run, struct instant goal) {
     struct trial_step trial = control_propose(run->control, &run->controller, goal);
     if (!operator_of(run)->on_time)
         return trial;
@@ -352,7 +352,7 @@ GROUP_CODE struct trial_step next_step(struct solver *solver, const struct row_w
 }
 
 // The step that is wanted, unless something must jump first.
-GROUP_CODE struct trial_step step_to_try(struct solver *solver, struct trial_step wanted) {
+PORTABLE struct trial_step step_to_try(struct solver *solver, struct trial_step wanted) {
     struct integration *run = integration_of(solver);
     const struct discrete_operator *op = operator_of(run);
     struct controller *controller = &run->controller;

@@ -7,10 +7,8 @@
 #include "numerics/operator/storage.h"
 #include "numerics/operator/storage_search.h"
 
-enum {
-    MAX_RETREATS = 5,
-    MOST_HALVINGS = 53
-}; // After the second, no digit of a correction is left.
+enum { MAX_RETREATS = 5 };
+enum { MOST_HALVINGS = 53 }; // After so many, no digit of a correction is left.
 
 // Sets each unknown's range to what it has been so far, with Newton's iterate.
 GROUP_CODE void find_ranges(struct solver *solver) {
@@ -108,18 +106,24 @@ GROUP_CODE double correction_size(struct solver *solver) {
 }
 
 // At a held end it is u that is known. So there u takes the correction, and an enthalpy follows.
-// That upsets the balance with the states, so their last correction is `plain`.
-GROUP_CODE void correct_held_end(struct solver *solver, int f, int side, bool plain) {
+// That upsets the balance with the states, so beside them the last correction is left as it is.
+GROUP_CODE void correct_held_end(struct solver *solver, int f, int side, int stage, bool is_last) {
     const struct field_terms *field = field_of(solver, f);
     const struct end_terms *terms = &field->ends[side];
     struct site site = end_site(solver, side);
     packed *next = array_at(solver, field->next);
     if (!field->enthalpy) {
-        if (!terms->value_by) // It is that but for rounding. Adding 0 turns -0 into 0.
-            set_at_site(next, site, 0, solver->numbers[terms->value] + 0.0);
+        if (terms->value_by)
+            return;
+        // It is that but for rounding. Adding 0 turns -0 into 0.
+        double value = solver->numbers[terms->value] + 0.0;
+        set_at_site(next, site, 0, value);
+        if (is_last && site.here)
+            *entry_at(increment_of(solver->work, f, stage), site.entry, site.segment) =
+                value - at_site(array_at(solver, field->start), site, 0);
         return;
     }
-    if (plain)
+    if (is_last && operator_of(solver)->state_count > 0)
         return;
     const packed *stored = array_at(solver, field->stored);
     double linearised = at_site(stored, site, 0);
@@ -143,26 +147,33 @@ GROUP_CODE bool heed_storage(struct solver *solver, double t, bool is_last) {
     return holds;
 }
 
-// The stage's increments keep the change, for a retreat.
-GROUP_CODE void apply_correction(struct solver *solver, int stage, bool plain) {
+// The stage's increments keep the change, for a retreat. After the last correction, those of u are
+// the iterate less the start.
+PORTABLE void apply_correction(struct solver *solver, int stage, bool is_last) {
     struct workspace *work = solver->work;
+    bool plain = is_last && operator_of(solver)->state_count > 0;
     EACH_FIELD(solver, f) {
         const struct field_terms *field = field_of(solver, f);
         const packed *correction = array_at(solver, field->correction);
         const packed *capacity = array_at(solver, field->factored_capacity);
+        const packed *start = array_at(solver, field->start);
         packed *stored = array_at(solver, iterate_of(field));
         packed *last = increment_of(work, f, stage);
         if (field->enthalpy) {
             EACH_POINT(solver->group, i)
                 stored[i] += last[i] = capacity[i] * correction[i];
         } else {
-            EACH_POINT(solver->group, i)
-                stored[i] += last[i] = correction[i];
+            EACH_POINT(solver->group, i) {
+                packed change = correction[i];
+                packed corrected = stored[i] + change;
+                last[i] = is_last ? corrected - start[i] : change;
+                stored[i] = corrected;
+            }
         }
     }
     EACH_END(solver, f, side)
         if (is_held(solver, f, side))
-            correct_held_end(solver, f, side, plain);
+            correct_held_end(solver, f, side, stage, is_last);
     EACH_STATE(solver, k) {
         struct state_work *state = &work->states[k];
         state->increment += state->increments[stage] =
@@ -254,8 +265,7 @@ STEP_CODE bool solve_stage(struct solver *solver, const struct trial_step *trial
     bool melts = false;
     EACH_FIELD(solver, f)
         melts |= op->fields[f].melts != 0;
-    // A search leaves the storage's derivatives at the iterate, and the Jacobian must have the
-    // same.
+    // A search leaves the storage's derivatives at the iterate, so the Jacobian must follow them.
     if (op->jacobian_on_time || stage.is_check || op->search)
         solver->factored_weight = NAN;
     int patience = op->is_constrained && trial->kind == IMPULSE ? PATIENCE_IN_IMPULSE : 1;
@@ -289,7 +299,7 @@ STEP_CODE bool solve_stage(struct solver *solver, const struct trial_step *trial
         if (retreats_now)
             retreat(solver, stage.number);
         else
-            apply_correction(solver, stage.number, is_done && op->state_count > 0);
+            apply_correction(solver, stage.number, is_done);
         bool is_final = is_done && stage.number == last_stage(&solver->control->scheme, trial);
         // A thin layer may have to shrink by far at once, and Newton's method then overshoots.
         for (int halvings = 0; !follow_storage(solver, is_final); halvings++) {

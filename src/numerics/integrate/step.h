@@ -139,14 +139,9 @@ GROUP_CODE void end_stage(struct solver *solver, struct stage stage) {
             solver->ends[f][side].uptake = solver->ends[f][side].inflow = 0;
     } else {
         EACH_FIELD(solver, f) {
-            const packed *start = array_at(solver, op->fields[f].start);
-            const packed *stored = array_at(solver, iterate_of(&op->fields[f]));
-            packed *own = increment_of(work, f, stage.number);
             if (op->fields[f].enthalpy)
-                copy_points(solver->group, own, stored);
-            else
-                EACH_POINT(solver->group, i)
-                    own[i] = stored[i] - start[i];
+                copy_points(solver->group, increment_of(work, f, stage.number),
+                            array_at(solver, op->fields[f].stored));
             if (op->fields[f].amounts)
                 EACH_POINT(solver->group, i)
                     array_at(solver,

@@ -234,7 +234,7 @@ OUT_OF_LINE bool follow_enthalpy(struct workspace *work, int f, double slack, bo
 
 // Sets each u from its Y, to rounding if that is `final`, and shows the states to the formulas.
 // False if a capacity is not positive, or a layer has vanished.
-GROUP_CODE bool follow_storage(struct solver *solver, bool final) {
+PORTABLE bool follow_storage(struct solver *solver, bool final) {
     const struct discrete_operator *op = operator_of(solver);
     struct workspace *work = solver->work;
     bool is_valid = true;
