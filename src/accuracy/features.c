@@ -371,10 +371,8 @@ static void search_time(struct feature_search search, const struct quantity *qua
 static void search_material(struct feature_search search, const struct layer *layer,
                             const struct material *material) {
     const struct system *system = search.system;
-    const struct quantity *keys[] = {
-        &material->initial, &material->conductivity, &material->capacity,
-        &material->source,  &material->velocity,     &material->flux,
-        &material->storage, &material->potential,    NULL};
+    const struct key_list list = material_formulas(material);
+    const struct quantity *const *keys = list.keys;
     for (size_t i = 0; keys[i]; i++) {
         bool is_in_start = keys[i] == &material->initial;
         search.found =

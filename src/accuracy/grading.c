@@ -154,12 +154,9 @@ static bool size_layer(const struct grader *grader, int number) {
     }
     bool moves = false;
     for (int f = 0; request->count > 1 && f < grader->mesh->field_count; f++) {
-        const struct material *material = &layer->materials[f];
-        const struct quantity *keys[] = {
-            &material->initial,  &material->conductivity, &material->capacity, &material->source,
-            &material->velocity, &material->flux,         &material->storage,  NULL};
-        for (size_t i = 0; keys[i]; i++)
-            moves |= keys[i]->swept && cover_other_members(grader, keys[i]->origin, number);
+        const struct key_list list = material_formulas(&layer->materials[f]);
+        for (const struct quantity *const *key = list.keys; *key; key++)
+            moves |= (*key)->swept && cover_other_members(grader, (*key)->origin, number);
     }
     return moves;
 }

@@ -122,12 +122,8 @@ static void add_all_stand_ins(struct reader *reader) {
     const struct model *model = reader->model;
     for (int f = 0; f < model->field_count; f++) {
         for (int i = 0; i < model->layer_count; i++) {
-            const struct material *own = &model->layers[i].materials[f];
-            add_stand_ins(reader,
-                          (const struct quantity *[]){&own->conductivity, &own->capacity,
-                                                      &own->storage, &own->source, &own->velocity,
-                                                      &own->flux, &own->partition, &own->potential,
-                                                      &own->front[LEFT], &own->front[RIGHT], NULL});
+            const struct key_list list = material_formulas(&model->layers[i].materials[f]);
+            add_stand_ins(reader, list.keys);
         }
         for (int side = LEFT; side <= RIGHT; side++) {
             const struct boundary_condition *end = &model->conditions[2 * f + side];

@@ -58,7 +58,10 @@ static const char *key_of(const struct scene *scene, int function, formula_test 
         const struct quantity *rate = &system->states[unknown - system->mesh.field_count].rate;
         return !passes || passes(&system->formulas, rate->formula) ? rate->origin : NULL;
     }
-    const struct material *material = &layer_at(&system->mesh, scene->point)->materials[unknown];
+    const struct layer *layer = layer_at(&system->mesh, scene->point);
+    const struct layer *after = layer_after(&system->mesh, layer);
+    const struct material *material = &layer->materials[unknown];
+    const struct material *beyond = after ? &after->materials[unknown] : material;
     const struct boundary_condition *left = &system->conditions[(ptrdiff_t)2 * unknown];
     const struct boundary_condition *right = left + 1;
     const struct quantity *keys[TABLE_SIZE][MOST_KEYS] = {
@@ -70,7 +73,8 @@ static const char *key_of(const struct scene *scene, int function, formula_test 
         [FUNCTION_CAPACITY] = {&material->capacity},
         [FUNCTION_FLUX] = {&material->flux},
         [FUNCTION_STORAGE] = {&material->storage, &material->capacity},
-        [FUNCTION_POTENTIAL + BEHIND] = {&material->potential},
+        [FUNCTION_POTENTIAL + BEHIND] = {&material->potential, &beyond->front[BEHIND]},
+        [FUNCTION_POTENTIAL + AHEAD] = {&beyond->potential, &beyond->front[AHEAD]},
         [FUNCTION_VALUE + LEFT] = {&left->value},
         [FUNCTION_VALUE + RIGHT] = {&right->value},
         [FUNCTION_HELD + LEFT] = {&left->held},

@@ -36,6 +36,18 @@ struct material {
     struct quantity front[2]; // u on each side of the layer's left face, if that is a front.
 };
 
+// A list of keys that ends with NULL.
+struct key_list {
+    const struct quantity *keys[12];
+};
+
+// Those that may be formulas of x, of t or of the unknowns.
+static inline struct key_list material_formulas(const struct material *own) {
+    return (struct key_list){{&own->initial, &own->conductivity, &own->capacity, &own->storage,
+                              &own->source, &own->velocity, &own->flux, &own->partition,
+                              &own->potential, &own->front[LEFT], &own->front[RIGHT], NULL}};
+}
+
 static inline bool material_is_mobile(const struct material *material) {
     return material->conductivity.formula || material->velocity.formula || material->flux.formula;
 }

@@ -126,9 +126,15 @@ static double rough_change_at(const struct solver *solver, const struct trial_st
     const struct integration *run = &solver->run;
     int which = inspection->which;
     struct cell cell = cell_at(run->member, point);
+    double x = is_on_intervals(which) ? cell.midpoint : given_at(run->member, GIVEN_PEAK, point);
+    if (is_at_joint(which)) {
+        if (given_at(run->member, field_coefficient(unknown, GIVEN_JOINT), point) == 0)
+            return 0;
+        x = cell.x;
+        point = which == FUNCTION_POTENTIAL + AHEAD ? point_after(run->member, point) : point;
+    }
     vary(solver, point, is_on_intervals(which), others);
     struct bounds path = other_at(others, unknown_variable(run->op, unknown))->range;
-    double x = is_on_intervals(which) ? cell.midpoint : given_at(run->member, GIVEN_PEAK, point);
     double weight = is_at_end(which) ? run->member->areas[side_of(which)] : cell.volume;
     double mass = weight;
     double u = path.high;
@@ -136,6 +142,12 @@ static double rough_change_at(const struct solver *solver, const struct trial_st
         u = (double)solver->now.u[plain_index(run, point, unknown)];
         mass = plain_mass(&solver->now, unknown, point);
     }
+    if (is_solved_for(run->op, unknown, which))
+        path = (struct bounds){u, u};
+    if (which == FUNCTION_STORAGE)
+        weight *= storing_weight(&run->op->fields[unknown],
+                                 u - (double)solver->start[plain_index(run, point, unknown)],
+                                 trial->duration);
     if (is_on_intervals(which)) {
         double ahead = (double)solver->now.u[plain_index(run, point + 1, unknown)];
         path.high = interval_path_end(path.low, path.high, ahead - u);
@@ -152,9 +164,11 @@ static double rough_change_at(const struct solver *solver, const struct trial_st
     if (which >= FUNCTION_VALUE)
         return solver->now.held[unknown][side_of(which)] ? lesser(UNBOUNDED, rough) : 0;
     double derivative =
-        is_on_intervals(which)
+        is_on_intervals(which) || which == FUNCTION_STORAGE
             ? 0
             : function_at(&inspection->functions, which, x, u, trial->to).derivative;
+    if (is_at_joint(which))
+        return rough_change_at_once(rough, derivative);
     if (unknown >= run->op->field_count)
         return rough_state_change(run->op->state_kinds[unknown - run->op->field_count], rough,
                                   trial->duration, finite_or_zero(derivative));

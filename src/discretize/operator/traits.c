@@ -112,8 +112,7 @@ static void judge_roughness(struct equations *equations, struct table_traits *ta
                             formula root) {
     enum { HIGHEST_SMOOTH_DEGREE = 3 };
     bool is_of_time = formula_variables(equations->forest, root) & OF_T;
-    if (which == FUNCTION_CAPACITY || which == FUNCTION_STORAGE || is_at_joint(which) ||
-        !equations_change(equations, root) ||
+    if (which == FUNCTION_CAPACITY || !equations_change(equations, root) ||
         (!is_of_time && formula_is_linear(equations->forest, root, OF_OTHERS)))
         return;
     bool is_polynomial = formula_degree(equations->forest, root) <= HIGHEST_SMOOTH_DEGREE;
@@ -135,11 +134,15 @@ static void judge_table(struct equations *equations, struct discrete_operator *o
             table->drives_itself = true;
     table->may_follow_decay =
         (short)(table->drives_itself || decay_is_watched(equations->system, n));
-    for (int which = 0; which < FUNCTION_BALANCE; which++)
-        judge_roughness(equations, table, which,
-                        n < op->field_count && functions[which]
-                            ? frames_freeze(equations, functions[which])
-                            : functions[which]);
+    for (int which = 0; which < FUNCTION_BALANCE; which++) {
+        formula root = functions[which];
+        if (root && n < op->field_count)
+            root = frames_freeze(equations, root);
+        if (root && is_solved_for(op, n, which)) // Then the field counts no more than x does.
+            root = formula_substitute(equations->forest, root, field_variable(n),
+                                      formula_variable(equations->forest, VARIABLE_X));
+        judge_roughness(equations, table, which, root);
+    }
 }
 
 // The states of which a formula is a positive multiple, as bits.

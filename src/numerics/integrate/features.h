@@ -147,12 +147,22 @@ PORTABLE double rough_change(double rough_flow, double duration, double mass, do
     return either((mass > 0) & (rough_flow > 0), lesser(UNBOUNDED, change), 0);
 }
 
-// The same for a state. An equation acts at once. That of a velocity is one for its position.
+// The same for an equation, which acts at once.
+PORTABLE double rough_change_at_once(double rough, double derivative) {
+    return rough > 0 ? lesser(UNBOUNDED, rough / fabs(derivative)) : 0;
+}
+
+// The flow into a unit of volume, per unit of FUNCTION_STORAGE. A capacity acts on the `change` of
+// u in the step.
+PORTABLE double storing_weight(const struct field_terms *field, double change, double duration) {
+    return (field->storage_form == STORAGE_BY_RATE ? fabs(change) : 1) / duration;
+}
+
+// The change of a state. The equation of a velocity is one for its position.
 PORTABLE double rough_state_change(int kind, double rough, double duration, double derivative) {
     if (!is_algebraic(kind))
         return rough_change(rough, duration, 1, derivative);
-    return rough > 0 ? lesser(UNBOUNDED, kind == STATE_VELOCITY ? rough : rough / fabs(derivative))
-                     : 0;
+    return rough_change_at_once(rough, kind == STATE_VELOCITY ? 1 : derivative);
 }
 
 // A front where the conductivity vanishes is always met with a little overshoot. So it is invalid

@@ -13,7 +13,7 @@ struct combination {
 };
 
 PORTABLE struct combination combination_of(const struct workspace *work, int f, int stages,
-                                             const double *first, const double *second) {
+                                           const double *first, const double *second) {
     struct combination combination = {increment_of(work, f, 1), bare_pitch_of(work), stages, {{0}}};
     IN_REGISTERS
     for (int j = 1; j < MAX_STAGES; j++) {

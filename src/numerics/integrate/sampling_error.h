@@ -80,11 +80,15 @@ OUT_OF_LINE void vary_fields(const struct workspace *work, const struct suspect 
         for (entry_index i = (entry_index)entries.first; i < entries.end; i++) {
             double starts[] = {*entry_at(start, i, segment), *entry_at(start, i + 1, segment)};
             double ends[] = {*entry_at(next, i, segment), *entry_at(next, i + 1, segment)};
+            int end = suspect->which == FUNCTION_POTENTIAL + AHEAD;
             struct bounds path =
-                widened(on_intervals ? bounds_between(interval_w(starts[0], starts[1]),
-                                                      interval_w(ends[0], ends[1]))
-                                     : point_path(work, f, i, segment),
-                        suspect->widening);
+                on_intervals
+                    ? bounds_between(interval_w(starts[0], starts[1]), interval_w(ends[0], ends[1]))
+                : is_at_joint(suspect->which) ? bounds_between(starts[end], ends[end])
+                                              : point_path(work, f, i, segment);
+            path = f == suspect->unknown && is_solved_for(op, f, suspect->which)
+                       ? bounds_between(ends[end], ends[end])
+                       : widened(path, suspect->widening);
             value.range = bounds_with(value.range, path);
             value.change = greater(value.change, path.high - path.low);
 
@@ -101,10 +105,25 @@ OUT_OF_LINE void vary_fields(const struct workspace *work, const struct suspect 
     }
 }
 
-// The flow that an entry gains per unit of the function, and the mass on which that acts.
+// The flow that an entry gains per unit of the function, and the mass on which that acts. For a
+// potential the weight says only whether there is a joint.
 struct exposure {
-    double x, weight, mass;
+    double x, u, weight, mass;
 };
+
+// In a constrained problem a point may store nothing. Then only the flows hold it. Its
+// neighbours may all be moved alike, so they hold it as weakly as they do the longest wave.
+GROUP_CODE double constrained_mass(const struct workspace *work, const struct suspect *suspect,
+                                   entry_index entry, int segment, double mass) {
+    const struct field_terms *field = field_of(work, suspect->unknown);
+    double diagonal = *entry_at(memory_array(work, field->diagonal), entry, segment);
+    double points = (double)work->run.member->points;
+    if (field->start_rate)
+        mass = *entry_at(memory_array(work, field->mass), entry, segment);
+    else if (field->amounts)
+        mass *= finite_or_zero(*entry_at(memory_array(work, field->capacity), entry, segment));
+    return mass > 0 ? mass : diagonal / (points * points);
+}
 
 GROUP_CODE struct exposure exposure_at(const struct workspace *work, const struct suspect *suspect,
                                        entry_index entry, int segment) {
@@ -114,7 +133,7 @@ GROUP_CODE struct exposure exposure_at(const struct workspace *work, const struc
     int64_t point = point_at(work->group, entry, segment);
     struct cell cell = cell_at(member, point);
     double u[] = {*entry_at(sample, entry, segment), *entry_at(sample, entry + 1, segment)};
-    struct exposure exposure = {given_at(member, GIVEN_PEAK, point), cell.volume,
+    struct exposure exposure = {given_at(member, GIVEN_PEAK, point), u[BEHIND], cell.volume,
                                 mass_of(member, suspect->unknown, point)};
     if (is_on_intervals(suspect->which)) {
         exposure.x = cell.midpoint;
@@ -126,9 +145,17 @@ GROUP_CODE struct exposure exposure_at(const struct workspace *work, const struc
         exposure.mass = lesser(exposure.mass, mass_of(member, suspect->unknown, point + 1));
     } else if (is_at_end(suspect->which)) {
         exposure.weight = member->areas[side_of(suspect->which)];
+    } else if (is_at_joint(suspect->which)) {
+        exposure.x = cell.x;
+        exposure.u = suspect->which == FUNCTION_POTENTIAL + AHEAD ? u[AHEAD] : u[BEHIND];
+        exposure.weight =
+            given_at(member, field_coefficient(suspect->unknown, GIVEN_JOINT), point) > 0;
+    } else if (suspect->which == FUNCTION_STORAGE) {
+        double start = *entry_at(memory_array(work, field->start), entry, segment);
+        exposure.weight *= storing_weight(field, exposure.u - start, suspect->duration);
     }
     if (field->diagonal && (field->storage_form >= STORAGE_BY_RATE || exposure.mass == 0))
-        exposure.mass = *entry_at(memory_array(work, field->diagonal), entry, segment);
+        exposure.mass = constrained_mass(work, suspect, entry, segment, exposure.mass);
     else if (field->enthalpy)
         exposure.mass *= *entry_at(memory_array(work, field->capacity), entry, segment);
     return exposure;
@@ -138,13 +165,16 @@ GROUP_CODE struct exposure exposure_at(const struct workspace *work, const struc
 OUT_OF_LINE double change_by(const struct workspace *work, const struct suspect *suspect,
                              const struct inspection *inspection, entry_index entry, int segment,
                              double rough) {
-    packed *u = memory_array(work, field_of(work, suspect->unknown)->sample);
     struct exposure exposure = exposure_at(work, suspect, entry, segment);
-    double derivative = is_on_intervals(suspect->which)
+    if (exposure.weight == 0)
+        return 0;
+    double derivative = is_on_intervals(suspect->which) || suspect->which == FUNCTION_STORAGE
                             ? 0
                             : function_at(&inspection->functions, suspect->which, exposure.x,
-                                          *entry_at(u, entry, segment), inspection->to)
+                                          exposure.u, inspection->to)
                                   .derivative;
+    if (is_at_joint(suspect->which))
+        return rough_change_at_once(rough, derivative);
     return rough_change(bound_product(rough, exposure.weight), suspect->duration, exposure.mass,
                         exposure.weight * finite_or_zero(derivative));
 }
@@ -158,6 +188,8 @@ GROUP_CODE double inspect_entry(const struct workspace *work, const struct suspe
     bool on_intervals = is_on_intervals(suspect->which);
     struct span entries = {entry, entry + 1};
     struct exposure exposure = exposure_at(work, suspect, entry, segment);
+    if (is_at_joint(suspect->which) && exposure.weight == 0)
+        return 0;
     vary_fields(work, suspect, segment, entries, others);
     struct bounds path = other_at(others, field_variable(suspect->unknown))->range;
     if (on_intervals)
@@ -272,8 +304,9 @@ OUT_OF_LINE bool may_be_rough(const struct workspace *work, int unknown, int whi
         const struct error_scale *scale = &work->run.scales[f];
         double margin = 100 * scale->allowed + scale->overshoot;
         struct bounds near = {scale->range.low - margin, scale->range.high + margin};
+        bool is_held_still = f == unknown && is_solved_for(op, f, which);
         *other_at(others, field_variable(f)) =
-            variation_of(work, f, near, scale->change + scale->overshoot);
+            variation_of(work, f, near, is_held_still ? 0 : scale->change + scale->overshoot);
     }
     return rough_part(work, &inspection, work->run.member->body,
                       *other_at(others, unknown_variable(op, unknown))) != 0;
