@@ -145,7 +145,7 @@ static double rough_change_at(const struct solver *solver, const struct trial_st
     if (is_solved_for(run->op, unknown, which))
         path = (struct bounds){u, u};
     if (which == FUNCTION_STORAGE)
-        weight *= storing_weight(&run->op->fields[unknown],
+        weight *= storing_weight(run->op->fields[unknown].storage_form == STORAGE_BY_RATE,
                                  u - (double)solver->start[plain_index(run, point, unknown)],
                                  trial->duration);
     if (is_on_intervals(which)) {

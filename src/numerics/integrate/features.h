@@ -154,8 +154,8 @@ PORTABLE double rough_change_at_once(double rough, double derivative) {
 
 // The flow into a unit of volume, per unit of FUNCTION_STORAGE. A capacity acts on the `change` of
 // u in the step.
-PORTABLE double storing_weight(const struct field_terms *field, double change, double duration) {
-    return (field->storage_form == STORAGE_BY_RATE ? fabs(change) : 1) / duration;
+PORTABLE double storing_weight(bool is_capacity, double change, double duration) {
+    return (is_capacity ? fabs(change) : 1) / duration;
 }
 
 // The change of a state. The equation of a velocity is one for its position.

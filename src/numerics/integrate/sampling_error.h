@@ -16,6 +16,15 @@ struct suspect {
     double widening; // Each path counts as longer by so many times itself, on each side.
 };
 
+// Only a constrained problem has these two. Saying so leaves their code out of other GPU kernels.
+GROUP_CODE bool is_of_joint(const struct workspace *work, const struct suspect *suspect) {
+    return operator_of(work)->is_constrained && is_at_joint(suspect->which);
+}
+
+GROUP_CODE bool is_of_storage(const struct workspace *work, const struct suspect *suspect) {
+    return operator_of(work)->is_constrained && suspect->which == FUNCTION_STORAGE;
+}
+
 // A variable that hardly moves cannot have passed a feature.
 GROUP_CODE struct variation variation_of(const struct workspace *work, int unknown,
                                          struct bounds range, double change) {
@@ -80,12 +89,12 @@ OUT_OF_LINE void vary_fields(const struct workspace *work, const struct suspect 
         for (entry_index i = (entry_index)entries.first; i < entries.end; i++) {
             double starts[] = {*entry_at(start, i, segment), *entry_at(start, i + 1, segment)};
             double ends[] = {*entry_at(next, i, segment), *entry_at(next, i + 1, segment)};
-            int end = suspect->which == FUNCTION_POTENTIAL + AHEAD;
+            int end = is_of_joint(work, suspect) && suspect->which == FUNCTION_POTENTIAL + AHEAD;
             struct bounds path =
                 on_intervals
                     ? bounds_between(interval_w(starts[0], starts[1]), interval_w(ends[0], ends[1]))
-                : is_at_joint(suspect->which) ? bounds_between(starts[end], ends[end])
-                                              : point_path(work, f, i, segment);
+                : is_of_joint(work, suspect) ? bounds_between(starts[end], ends[end])
+                                             : point_path(work, f, i, segment);
             path = f == suspect->unknown && is_solved_for(op, f, suspect->which)
                        ? bounds_between(ends[end], ends[end])
                        : widened(path, suspect->widening);
@@ -145,14 +154,15 @@ GROUP_CODE struct exposure exposure_at(const struct workspace *work, const struc
         exposure.mass = lesser(exposure.mass, mass_of(member, suspect->unknown, point + 1));
     } else if (is_at_end(suspect->which)) {
         exposure.weight = member->areas[side_of(suspect->which)];
-    } else if (is_at_joint(suspect->which)) {
+    } else if (is_of_joint(work, suspect)) {
         exposure.x = cell.x;
         exposure.u = suspect->which == FUNCTION_POTENTIAL + AHEAD ? u[AHEAD] : u[BEHIND];
         exposure.weight =
             given_at(member, field_coefficient(suspect->unknown, GIVEN_JOINT), point) > 0;
-    } else if (suspect->which == FUNCTION_STORAGE) {
+    } else if (is_of_storage(work, suspect)) {
         double start = *entry_at(memory_array(work, field->start), entry, segment);
-        exposure.weight *= storing_weight(field, exposure.u - start, suspect->duration);
+        exposure.weight *= storing_weight(field->storage_form == STORAGE_BY_RATE,
+                                          exposure.u - start, suspect->duration);
     }
     if (field->diagonal && (field->storage_form >= STORAGE_BY_RATE || exposure.mass == 0))
         exposure.mass = constrained_mass(work, suspect, entry, segment, exposure.mass);
@@ -168,12 +178,12 @@ OUT_OF_LINE double change_by(const struct workspace *work, const struct suspect 
     struct exposure exposure = exposure_at(work, suspect, entry, segment);
     if (exposure.weight == 0)
         return 0;
-    double derivative = is_on_intervals(suspect->which) || suspect->which == FUNCTION_STORAGE
+    double derivative = is_on_intervals(suspect->which) || is_of_storage(work, suspect)
                             ? 0
                             : function_at(&inspection->functions, suspect->which, exposure.x,
                                           exposure.u, inspection->to)
                                   .derivative;
-    if (is_at_joint(suspect->which))
+    if (is_of_joint(work, suspect))
         return rough_change_at_once(rough, derivative);
     return rough_change(bound_product(rough, exposure.weight), suspect->duration, exposure.mass,
                         exposure.weight * finite_or_zero(derivative));
@@ -188,7 +198,7 @@ GROUP_CODE double inspect_entry(const struct workspace *work, const struct suspe
     bool on_intervals = is_on_intervals(suspect->which);
     struct span entries = {entry, entry + 1};
     struct exposure exposure = exposure_at(work, suspect, entry, segment);
-    if (is_at_joint(suspect->which) && exposure.weight == 0)
+    if (is_of_joint(work, suspect) && exposure.weight == 0)
         return 0;
     vary_fields(work, suspect, segment, entries, others);
     struct bounds path = other_at(others, field_variable(suspect->unknown))->range;

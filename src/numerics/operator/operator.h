@@ -333,8 +333,9 @@ PORTABLE bool is_at_joint(int function) {
 // A field follows at once whatever else changes in its storage or in its potential. The stages
 // solve for the field itself, so they cannot miss a feature in that.
 PORTABLE bool is_solved_for(const struct discrete_operator *op, int f, int function) {
-    return is_at_joint(function) ||
-           (function == FUNCTION_STORAGE && op->fields[f].storage_form == STORAGE_BY_FORMULA);
+    return op->is_constrained &&
+           (is_at_joint(function) ||
+            (function == FUNCTION_STORAGE && op->fields[f].storage_form == STORAGE_BY_FORMULA));
 }
 
 PORTABLE bool is_at_end(int function) {
