@@ -41,6 +41,9 @@ EXACT = {
     "Vxx": "6 * x * exp(-t)",
 }
 
+# A process has hung if it takes so long. On a busy machine one GPU kernel may compile for 100 s.
+HUNG_SECONDS = 400
+
 GPU = pytest.param({"run.device": "gpu"}, marks=pytest.mark.gpu, id="gpu")
 CPU = pytest.param({"run.device": "cpu"}, id="cpu")
 STREAMED = pytest.param(
@@ -214,7 +217,7 @@ class Diff1d:
 
     def end(self, process, status):
         """Waits for the process, and returns all that it printed."""
-        out, err = process.communicate(timeout=120)
+        out, err = process.communicate(timeout=HUNG_SECONDS)
         assert process.returncode == status, err
         assert "HDF5-DIAG" not in err and "Sanitizer" not in err, err
         return out + err
@@ -246,9 +249,9 @@ class Diff1d:
         return [1024 * int(line) for line in done.stdout.split()]
 
     def wait_for_rows(self, process, rows):
-        deadline = time.monotonic() + 120
+        deadline = time.monotonic() + HUNG_SECONDS
         while whole_rows(self.part) < rows:
-            assert time.monotonic() < deadline, f"fewer than {rows} rows after two minutes"
+            assert time.monotonic() < deadline, f"fewer than {rows} rows after {HUNG_SECONDS} s"
             assert process.poll() is None, process.communicate()
             time.sleep(0.005)
 
