@@ -141,8 +141,8 @@ $(foreach bits,32 64, \
         $(eval $(call rule,c,.$(simd).$(bits).o,$$(COMPILE) -DREAL_BITS=$(bits) -DSIMD=$(simd) $(SIMD_$(simd)),c))))
 $(foreach simd,$(SIMDS),$(eval $(call rule,c,.$(simd).o,$$(COMPILE) -DSIMD=$(simd) $(SIMD_$(simd)),c)))
 
-# The implicit solver is vectorised by hand. Of -O3 it gains only from two options, and the rest would
-# slow its build. Where the compiler packs its scalars into vectors, it runs a little slower.
+# The implicit solver is vectorised by hand. Of -O3 it gains only from peeling and unswitching loops,
+# and the rest would slow its build. SLP vectorisation is off, since it makes the solver a little slower.
 $(BUILD)/src/backend/cpu/implicit.simd.c.%.o: TUNING := -O2 -fpeel-loops -funswitch-loops -fno-tree-slp-vectorize
 $(BUILD)/src/backend/reference/%.o: TUNING := -O1
 

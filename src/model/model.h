@@ -41,7 +41,7 @@ struct key_list {
     const struct quantity *keys[12];
 };
 
-// Those that may be formulas of x, of t or of the unknowns.
+// A material's keys that may be formulas of x, of t or of the unknowns.
 static inline struct key_list material_formulas(const struct material *own) {
     return (struct key_list){{&own->initial, &own->conductivity, &own->capacity, &own->storage,
                               &own->source, &own->velocity, &own->flux, &own->partition,

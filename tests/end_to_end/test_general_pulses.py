@@ -61,7 +61,7 @@ CASES = {
     ),
 }
 
-# Each has its own code for the inspection.
+# One case for each branch of the search for pulses: a storage, a capacity and a joint.
 ON_THE_GPU = ["curved storage", "capacity", "partition ahead"]
 
 

@@ -138,7 +138,9 @@ static void judge_table(struct equations *equations, struct discrete_operator *o
         formula root = functions[which];
         if (root && n < op->field_count)
             root = frames_freeze(equations, root);
-        if (root && is_solved_for(op, n, which)) // Then the field counts no more than x does.
+        // A step cannot miss a feature in a field that its stages solve for. So the formula is
+        // judged with x, which is constant in a step, in place of that field.
+        if (root && is_solved_for(op, n, which))
             root = formula_substitute(equations->forest, root, field_variable(n),
                                       formula_variable(equations->forest, VARIABLE_X));
         judge_roughness(equations, table, which, root);

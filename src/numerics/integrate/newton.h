@@ -106,7 +106,7 @@ GROUP_CODE double correction_size(struct solver *solver) {
 }
 
 // At a held end it is u that is known. So there u takes the correction, and an enthalpy follows.
-// That upsets the balance with the states, so beside them the last correction is left as it is.
+// That upsets the balance with the states, so if there are any, the last correction is kept as is.
 GROUP_CODE void correct_held_end(struct solver *solver, int f, int side, int stage, bool is_last) {
     const struct field_terms *field = field_of(solver, f);
     const struct end_terms *terms = &field->ends[side];
@@ -115,7 +115,7 @@ GROUP_CODE void correct_held_end(struct solver *solver, int f, int side, int sta
     if (!field->enthalpy) {
         if (terms->value_by)
             return;
-        // It is that but for rounding. Adding 0 turns -0 into 0.
+        // The correction reaches the held value only to rounding. Adding 0 turns -0 into 0.
         double value = solver->numbers[terms->value] + 0.0;
         set_at_site(next, site, 0, value);
         if (is_last && site.here)

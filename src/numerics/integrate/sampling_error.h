@@ -16,7 +16,8 @@ struct suspect {
     double widening; // Each path counts as longer by so many times itself, on each side.
 };
 
-// Only a constrained problem has these two. Saying so leaves their code out of other GPU kernels.
+// Only a constrained problem inspects a joint or a storage. Testing for that lets the compiler
+// leave their code out of the GPU kernels of other problems.
 GROUP_CODE bool is_of_joint(const struct workspace *work, const struct suspect *suspect) {
     return operator_of(work)->is_constrained && is_at_joint(suspect->which);
 }
