@@ -48,7 +48,9 @@ static formula substitute_node(struct forest *forest, formula at, const formula 
 
 formula formula_substitute(struct forest *forest, formula root, int variable, formula replacement) {
     formula result =
-        rewrite(forest, root, (struct leaves){&replacement, variable, 1}, substitute_node);
+        formula_variables(forest, root) & variable_kinds(variable)
+            ? rewrite(forest, root, (struct leaves){&replacement, variable, 1}, substitute_node)
+            : NO_FORMULA;
     return result ? result : root;
 }
 

@@ -58,6 +58,8 @@ int formula_degree(const struct forest *forest, formula root) {
 }
 
 bool formula_is_linear(const struct forest *forest, formula root, int kinds) {
+    if (!(formula_variables(forest, root) & kinds))
+        return true;
     bool *reached = formula_reach(forest, root);
     bool linear = reached != NULL;
     for (formula at = 1; linear && at <= root; at++)

@@ -4,6 +4,7 @@
 
 #include "base/cache.h"
 #include "discretize/narrow.h"
+#include "discretize/operator/frames.h"
 #include "discretize/operator/profiles.h"
 #include "discretize/operator/sums.h"
 #include "discretize/operator/terms.h"
@@ -53,6 +54,10 @@ formula equations_derivative(const struct equations *equations, formula root, in
 
 static bool state_equations(struct equations *equations, struct arena *arena) {
     const struct system *system = equations->system;
+    equations->each =
+        arena_array(arena, (size_t)unknown_count(equations->op), sizeof *equations->each);
+    if (!equations->each || !frames_find(equations, arena))
+        return false;
     for (int f = 0; f < equations->fields; f++) {
         equations->each[f].sources =
             arena_array(arena, (size_t)system->mesh.layer_count, sizeof(formula));

@@ -18,9 +18,10 @@ struct equations {
     struct forest *forest;
     struct discrete_operator *op;
     int fields, states;
-    struct equation each[MAX_UNKNOWNS]; // A state has only its rate, as the source.
-    formula time_function;              // See traits.c. It may be NO_FORMULA.
-    formula swell, cell_factor;         // See frames.h. Likewise.
+    struct equation *each;      // For each unknown. A state has only its rate, as the source.
+    const struct frame *frames; // For each layer; see frames.h.
+    formula time_function;      // See traits.c. It may be NO_FORMULA.
+    formula swell, cell_factor; // See frames.h. Likewise.
 };
 
 // One formula that is each layer's own within that layer.

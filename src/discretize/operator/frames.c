@@ -38,7 +38,7 @@ static formula mesh_speed(const struct equations *equations, int layer, formula 
     return left && right ? combine(equations, left, OP_ADD, right) : left + right;
 }
 
-struct frame frame_of(const struct equations *equations, int layer) {
+static struct frame frame_of(const struct equations *equations, int layer) {
     const struct mesh *mesh = &equations->system->mesh;
     const struct layer_definition *own = &equations->system->model->layers[layer];
     formula one = formula_constant(equations->forest, 1);
@@ -67,6 +67,15 @@ struct frame frame_of(const struct equations *equations, int layer) {
     return frame;
 }
 
+bool frames_find(struct equations *equations, struct arena *arena) {
+    int layers = equations->system->mesh.layer_count;
+    struct frame *frames = arena_array(arena, (size_t)layers, sizeof *frames);
+    for (int i = 0; frames && i < layers; i++)
+        frames[i] = frame_of(equations, i);
+    equations->frames = frames;
+    return frames != NULL;
+}
+
 // A cell's mean area over that at its point. `scale` is the stretch over the point's x.
 static formula mean_area(const struct equations *equations, formula scale) {
     enum geometry geometry = equations->system->mesh.geometry;
@@ -84,7 +93,7 @@ static formula mean_area(const struct equations *equations, formula scale) {
 
 formula frame_cell_factor(const struct equations *equations, int layer) {
     const struct mesh *mesh = &equations->system->mesh;
-    const struct frame frame = frame_of(equations, layer);
+    const struct frame frame = equations->frames[layer];
     if (!frame.speed || mesh->degree > 1 || mesh->geometry == SLAB || mesh_face(mesh, layer) == 0)
         return NO_FORMULA;
     formula at_start = combine(equations, formula_constant(equations->forest, 1), OP_DIVIDE,
@@ -95,9 +104,9 @@ formula frame_cell_factor(const struct equations *equations, int layer) {
 }
 
 formula frame_adopt(const struct equations *equations, const struct frame *frame, formula root) {
-    formula images[VARIABLE_COUNT + 2 * MAX_FIELDS] = {[VARIABLE_X] = frame->x};
     if (!frame->speed)
         return root;
+    formula images[VARIABLE_COUNT + 2 * MAX_FIELDS] = {[VARIABLE_X] = frame->x};
     for (int f = 0; f < equations->fields; f++) {
         int gradient = gradient_variable(equations->fields, f);
         images[gradient] =
@@ -109,9 +118,9 @@ formula frame_adopt(const struct equations *equations, const struct frame *frame
 
 formula frames_freeze(const struct equations *equations, formula root) {
     const struct state_definition *states = equations->system->states;
-    formula images[VARIABLE_COUNT + MAX_OTHERS] = {NO_FORMULA};
     if (!equations->op->moves)
         return root;
+    formula images[VARIABLE_COUNT + MAX_OTHERS] = {NO_FORMULA};
     for (int k = 0; k < equations->states; k++)
         if (states[k].kind == STATE_POSITION || states[k].kind == STATE_VELOCITY)
             images[state_variable(equations->fields, k)] = equations_number(

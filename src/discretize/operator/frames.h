@@ -18,7 +18,8 @@ struct frame {
     formula speed; // Of the mesh.
 };
 
-struct frame frame_of(const struct equations *equations, int layer);
+// Sets the equations' `frames`.
+bool frames_find(struct equations *equations, struct arena *arena);
 
 // With degree 1, the swell of a point's whole cell over that at the point. Only with this factor
 // does a cell grow by just what its faces sweep, so that a uniform field stays uniform (the

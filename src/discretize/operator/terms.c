@@ -16,7 +16,7 @@ typedef formula term_maker(const struct part *part);
 
 static struct part part_of(struct equations *equations, int layer, int f) {
     return (struct part){equations, layer, f, &equations->system->mesh.layers[layer].materials[f],
-                         frame_of(equations, layer)};
+                         equations->frames[layer]};
 }
 
 // In a sum or a product, NO_FORMULA is zero.
@@ -37,8 +37,11 @@ static formula adopted(const struct part *part, formula root) {
 }
 
 static formula conductivity_of(const struct part *part) {
+    formula conductivity = adopted(part, part->material->conductivity.formula);
+    if (!part->frame.speed)
+        return conductivity;
     return times(
-        part, adopted(part, part->material->conductivity.formula),
+        part, conductivity,
         formula_binary(part->equations->forest, OP_DIVIDE, part->frame.area, part->frame.stretch));
 }
 

@@ -34,8 +34,8 @@ GROUP_CODE void load_joint(struct solver *solver, int f, entry_index entry, int 
 }
 
 // `is_real` says that the interval's flow counts, and `is_point` that the point does.
-GROUP_CODE void load_field_entry(struct solver *solver, int f, entry_index entry, int segment,
-                                 int64_t point, struct cell cell, bool is_point, bool is_real) {
+PORTABLE void load_field_entry(struct solver *solver, int f, entry_index entry, int segment,
+                               int64_t point, struct cell cell, bool is_point, bool is_real) {
     const struct member *member = solver->member;
     const struct field_terms *field = field_of(solver, f);
     int given = field_coefficient(f, 0);
@@ -65,7 +65,7 @@ GROUP_CODE double inverse_span_at(struct solver *solver, int64_t point) {
            width_after(solver->member, first);
 }
 
-GROUP_CODE void load_entry(struct solver *solver, entry_index entry, int segment) {
+PORTABLE void load_entry(struct solver *solver, entry_index entry, int segment) {
     const struct discrete_operator *op = operator_of(solver);
     const struct member *member = solver->member;
     int64_t number = point_at(solver->group, entry, segment);
