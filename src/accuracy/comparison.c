@@ -99,8 +99,8 @@ static void configure(const struct comparison_run *comparison, bool is_in_foregr
         options->is_steady ? options->method.text : comparison->step_options.method;
     options->tolerance = comparison->step_options.tolerance;
     options->step_origin = "the trial's step";
-    options->output =
-        (struct output_options){.stride = 1, .stores_field = true, .value_bytes = sizeof(double)};
+    options->output = (struct output_options){
+        .stride = 1, .stores_field = true, .stores_measures = true, .value_bytes = sizeof(double)};
     options->threads = is_in_foreground ? options->threads : 1; // Each thread counts its own cost.
     options->device = is_in_foreground ? options->device : DEVICE_CPU;
     options->real_bytes = comparison->keeps_precision ? options->real_bytes : (int)sizeof(double);

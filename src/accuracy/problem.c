@@ -161,6 +161,13 @@ static bool compile_properties(struct problem *problem) {
         compile(problem, end->value.formula ? end->value.formula : end->ambient.formula,
                 &problem->end_values[i]);
     }
+    problem->measured =
+        arena_array(&system->arena, (size_t)model->symbols.measure_count, sizeof(struct program));
+    for (int m = 0; problem->measured && m < model->symbols.measure_count; m++)
+        compile(
+            problem,
+            system->measure_formulas[2 * m + (model->symbols.measures[m].kind == MEASURE_AT_PEAK)],
+            &problem->measured[m]);
     problem->may_jump = !model->coupling && !failed(system->arena.error) &&
                         !find_empty_capacity(system, 0) && !first_nonlinear(system);
     return !failed(system->arena.error);
@@ -235,7 +242,11 @@ static bool leave_sweep(struct problem *problem) {
                                            : (problem->parameters ? problem->parameters[i] : NAN);
     problem->parameters = values;
     model->sweep = (struct sweep){.members = 0};
-    return values != NULL;
+    struct options *options = &problem->config.options;
+    if (!values || !model->times_vary)
+        return values != NULL;
+    model->times_vary = false;
+    return options_reschedule(options, model, values, &problem->system.arena);
 }
 
 bool problem_open(struct problem *problem, const struct environment *environment,

@@ -40,6 +40,7 @@ struct problem {
     struct features features;
     struct properties *properties; // For each field of each layer in turn.
     struct program *end_values;    // For each end of each field: its value, or its ambient.
+    struct program *measured;      // For each measure, the formula whose unit it has.
     struct checked_row *rows;      // With the start and the end.
     int64_t row_count;
 
@@ -138,5 +139,7 @@ static inline bool quantity_is_named(const struct problem *problem, int quantity
 
 // What an error is a part of.
 static inline const char *quantity_measure(const struct model *model, int quantity) {
+    if (quantity_is_result(model, quantity))
+        return "value";
     return quantity_is_event(model, quantity) ? "time" : "range";
 }

@@ -62,22 +62,36 @@ static bool read_series(struct record *record, const struct sink *sink, struct s
     return true;
 }
 
+static double read_single(const struct record *record, const struct sink *sink,
+                          struct selection selection, int series) {
+    struct block block = {{0, 1}, {selection.member, selection.member + 1}, {0, 1}};
+    double value = NAN;
+    sink->read(sink, DATASET_SERIES + series, block, &value, record->arena.error);
+    return value;
+}
+
+// Only the last row has it.
+static void read_result(struct record *record, const struct sink *sink, struct selection selection,
+                        int series) {
+    for (int64_t row = 0; row < record->rows; row++)
+        record_series(record, row)[series] =
+            row < record->rows - 1 ? NAN : read_single(record, sink, selection, series);
+}
+
 // An event that does not happen counts as at the end. One that formulas use may make a flux jump, a
 // little sooner or later in each comparison run, so the fluxes close to it are left out.
 static void read_event(struct record *record, const struct sink *sink, struct selection selection,
                        int series) {
     const struct model *model = record->model;
     struct bounds run = selection.system->time;
-    struct block block = {{0, 1}, {selection.member, selection.member + 1}, {0, 1}};
-    double time = NAN;
-    sink->read(sink, DATASET_SERIES + series, block, &time, record->arena.error);
+    double time = read_single(record, sink, selection, series);
     for (int64_t row = 0; row < record->rows; row++) {
         double *values = record_series(record, row);
         bool is_close = model->symbols.uses_events &&
                         fabs(fmin(selection.rows[row].time, system_until(selection.system)) -
                              time) < 0.01 * (time - run.low);
         values[series] = fmin(time, run.high);
-        for (int i = 0; is_close && i < model->first_event; i++)
+        for (int i = 0; is_close && i < model->first_result; i++)
             values[i] = quantity_may_be_missing(model, i) ? NAN : values[i];
     }
 }
@@ -115,11 +129,11 @@ static void read_protocol(struct record *record, const struct sink *sink,
         values[stage_series_number(model, SERIES_STAGE_TIME)] = t - began;
         bool is_close = next == count || t - began < CLOSE_PART * (began - earlier) ||
                         end - t < CLOSE_PART * (end - began);
-        for (int i = 0; is_close && i < model->first_event; i++)
+        for (int i = 0; is_close && i < model->first_result; i++)
             values[i] = quantity_may_be_missing(model, i) ? NAN : values[i];
     }
     int stage_time = stage_series_number(model, SERIES_STAGE_TIME);
-    for (int i = model->first_stage; i < first_measured(model); i++)
+    for (int i = model->first_stage; i < first_data_series(model); i++)
         record->has[i] = i == stage_time && model->series[i].name;
     arena_release(&record->arena, ends);
 }
@@ -180,11 +194,13 @@ bool record_read(struct record *record, const struct problem *problem, const str
         int field = i - model->series_count;
         bool is_stored = field < 0 ? dataset_is_public(&datasets[DATASET_SERIES + i])
                                    : has_fields && datasets[DATASET_U + field].name;
-        record->has[i] = is_stored && quantity_is_kept(problem, i);
+        record->has[i] = is_stored && quantity_is_kept(problem, i) && quantity_name(model, i);
         if (is_stored && field >= 0)
             read_field(record, sink, selection, thinning, field, line, room);
         else if (is_stored && quantity_is_event(model, i))
             read_event(record, sink, selection, i);
+        else if (is_stored && quantity_is_result(model, i))
+            read_result(record, sink, selection, i);
         else if (is_stored)
             read_series(record, sink, selection, i, line);
     }

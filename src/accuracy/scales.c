@@ -1,5 +1,6 @@
 #include "accuracy/scales.h"
 
+#include "accuracy/defined_scales.h"
 #include "discretize/restate.h"
 #include "numerics/physics.h"
 
@@ -191,43 +192,6 @@ static void raise_to_floors(struct field_row view, double field_range, double *s
     }
 }
 
-// What a defined series does if each input moves by `changes`.
-static double response(const struct problem *problem, const struct record *record, int series,
-                       int64_t row, const double changes[MAX_STATES + MAX_WATCHED]) {
-    const struct model *model = record->model;
-    const struct program *program = &problem->system.definitions[series - model->first_defined];
-    struct variation others[MAX_OTHERS];
-    const struct inputs inputs = {others, record_series(record, row) + model->first_event};
-    double variables[] = {0, 0, record->times[row]};
-    model_show_series(model, record_series(record, row), 1, others);
-    double value = program_term(program, variables, inputs, false).value;
-    double largest = 0;
-    for (int i = 0; i < input_count(model); i++) {
-        double *input = &model_inputs(model, others)[i].range.low;
-        double kept = *input;
-        *input += changes[i];
-        double change = fabs(program_term(program, variables, inputs, false).value - value);
-        largest = fmax(largest, isfinite(change) ? change : 0);
-        *input = kept;
-    }
-    return largest;
-}
-
-// A formula such as a balance may have no range of its own. Its floor is a part of what the scales
-// of its inputs would do to it.
-static double defined_floor(const struct problem *problem, const struct record *record, int series,
-                            const double *scales) {
-    static const double NUDGE = 1e-6;
-    double changes[MAX_STATES + MAX_WATCHED];
-    double largest = 0;
-    for (int i = 0; i < input_count(record->model); i++)
-        changes[i] = NUDGE * scales[input_series(record->model, i)];
-    for (int64_t row = 1; row < record->rows; row++)
-        if (row_counts(problem, series, row))
-            largest = fmax(largest, response(problem, record, series, row, changes) / NUDGE);
-    return SIZE_FLOOR * largest;
-}
-
 // The flux that the rounding of u drives along the interval at x.
 static double flux_rounding(struct field_row view, double x) {
     const struct record *record = view.record;
@@ -250,8 +214,11 @@ double scales_rounding(const struct problem *problem, const struct record *recor
         double changes[MAX_STATES + MAX_WATCHED];
         for (int i = 0; i < input_count(model); i++)
             changes[i] = scales_rounding(problem, record, input_series(model, i), row);
-        return response(problem, record, series, row, changes) + ROUNDING * fabs(values[series]);
+        return defined_response(problem, record, series, row, changes) +
+               ROUNDING * fabs(values[series]);
     }
+    if (quantity_is_measure(model, series))
+        return SUMMED_ROUNDING * measure_size(problem, record, series, row);
     if (kind < 0)
         return ROUNDING * fabs(values[series]);
 
@@ -327,13 +294,19 @@ void scales_find(const struct problem *problem, const struct record *reference,
                           problem->system.time.low;
         *scale = *scale > 0 ? fmin(duration, STAGES_IN_SCALE * *scale) : duration;
     }
+    for (int i = first_measure(model); i < model->first_defined; i++)
+        scales[i] = measure_scale(problem, reference, i);
     for (int i = model->first_defined; i < model->first_stage; i++) {
-        double floor = defined_floor(problem, reference, i, scales);
+        double floor = SIZE_FLOOR * defined_reach(problem, reference, i, scales);
         scales[i] = floor > 0 || !is_steady ? fmax(scales[i], floor) : 0;
     }
-    for (int i = 0; i < model->first_event; i++) {
+    // A result that is 0 but for the solver's errors cannot be judged by its own size.
+    for (int i = model->first_result; i < model->first_event; i++)
+        scales[i] = fmax(size_of(series_range(problem, reference, i)),
+                         TAIL_FLOOR * defined_reach(problem, reference, i, scales));
+    for (int i = 0; i < model->first_result; i++) {
         if (!quantity_is_named(problem, i) || !run->has[i] ||
-            (i >= model->first_stage && i < first_measured(model)))
+            (i >= model->first_stage && i < first_data_series(model)))
             continue;
         struct bounds range =
             bounds_with(series_range(problem, reference, i), series_range(problem, run, i));

@@ -15,5 +15,5 @@ double scales_rounding(const struct problem *problem, const struct record *recor
 // False where a discontinuity makes the series infinite.
 static inline bool row_counts(const struct problem *problem, int series, int64_t row) {
     return !quantity_may_be_infinite(&problem->config.model, series) ||
-           problem->rows[row].counts_flux;
+           quantity_is_result(&problem->config.model, series) || problem->rows[row].counts_flux;
 }

@@ -130,6 +130,30 @@ static void *workspace_of(const struct host *host, int worker) {
     return host->workspaces + (size_t)worker * host->workspace_bytes;
 }
 
+// A request and a control in one member's own times.
+struct own_times {
+    struct row_request request;
+    struct instant times[MAX_REQUESTED_ROWS];
+    struct step_control control;
+};
+
+static void take_own_times(struct host_task *task, struct own_times *own) {
+    const struct schedule *schedule = task->system->own_schedule;
+    struct bounds common = {task->control->start, task->control->end};
+    struct span rows = task->request->rows;
+    own->request = *task->request;
+    own->control = *task->control;
+    fit_control_to(task->system, &own->control);
+    for (int64_t i = 0; i < span_size(rows); i++)
+        own->times[i] = schedule_locate(
+            schedule, schedule_match(schedule, common, rows.first + i, own->request.times[i].time));
+    own->request.times = own->times;
+    own->request.next_time = schedule_match(schedule, common, min64(rows.end, schedule->rows - 1),
+                                            own->request.next_time);
+    task->request = &own->request;
+    task->control = &own->control;
+}
+
 static void advance_member(struct host *host, int64_t i, int worker) {
     const struct workload *workload = host->backend.workload;
     struct host_task task = {
@@ -137,6 +161,7 @@ static void advance_member(struct host *host, int64_t i, int worker) {
         .system = &host->batch->systems[i],
         .steps = host->steps,
         .request = host->request,
+        .control = &workload->control,
         .index = (int)i,
         .seconds = SLICE_SECONDS * host->backend.workers / (double)span_size(host->batch->members),
         .state = &host->states[i],
@@ -146,6 +171,9 @@ static void advance_member(struct host *host, int64_t i, int worker) {
         .threads = host->threads,
         .exchange = host->backend.exchange,
         .host = host};
+    struct own_times own_times;
+    if (task.system->own_schedule && task.request->reports)
+        take_own_times(&task, &own_times);
     if (task.request && task.request->begins)
         task.state->next_row = task.request->rows.first;
     if (task.request

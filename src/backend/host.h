@@ -8,10 +8,11 @@
 struct host_task {
     const struct workload *workload;
     const struct system *system;
-    const struct steps *steps;         // Either these,
-    const struct row_request *request; // or implicit steps for this,
-    int index;                         // as this member of the batch,
-    double seconds;                    // for about so long.
+    const struct steps *steps;          // Either these,
+    const struct row_request *request;  // or implicit steps for this,
+    const struct step_control *control; // under this,
+    int index;                          // as this member of the batch,
+    double seconds;                     // for about so long.
     struct kernel_state *state;
     void *field;                 // The member's own array for w, in the run's precision.
     void *vectors[VECTOR_COUNT]; // Where they are now. A kernel may move them into its workspace.

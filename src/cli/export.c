@@ -20,7 +20,8 @@ struct exporter {
     double (*values)[AT_ONCE];
 };
 
-// A time series or an event, as against a dataset that every line has anyway, or the profiles.
+// A time series, a result or an event, as against a dataset that every line has anyway, or the
+// profiles.
 static bool is_series(const struct datasets *datasets, int id) {
     return id >= DATASET_SERIES && id < datasets->first_stage_end &&
            dataset_is_public(&datasets->list[id]);
@@ -178,7 +179,7 @@ static bool export_series(struct exporter *exporter, struct span rows, struct sp
         double *values = exporter->values[i];
         if (!view_read(view, exporter->ids[i], block, 1, values))
             return false;
-        bool repeats = !is_sweep && dataset_is_event(&view->result.datasets, exporter->ids[i]);
+        bool repeats = !is_sweep && !view->result.datasets.list[exporter->ids[i]].per_row;
         for (int64_t row = 1; repeats && row < span_size(rows); row++)
             values[row] = values[0];
     }

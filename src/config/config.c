@@ -158,7 +158,8 @@ bool config_read(struct document *document, const struct saved_inputs *saved,
         !read_sweep(&reader, saved ? &saved->sweep : NULL) || !read_time(&reader) ||
         !read_body(&reader) || !read_boundaries(&reader) || !read_states(&reader) ||
         !add_hidden_states(&reader) || !read_events(&reader) || !read_data(&reader) ||
-        !read_run(&reader) || !read_output(&reader))
+        !read_results(&reader) || !place_measures(&reader) || !read_run(&reader) ||
+        !read_output(&reader))
         return false;
     if (!saved)
         warn_of_no_effect(&reader);

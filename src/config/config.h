@@ -26,6 +26,7 @@ bool read_boundaries(struct reader *reader);
 bool read_events(struct reader *reader); // With the stages, time.until and time.cycles.
 bool read_fitted(struct reader *reader);
 bool read_data(struct reader *reader);
+bool read_results(struct reader *reader);
 bool read_kept(struct reader *reader); // output.keep, after output.field.
 
 // Parts of read_symbols() and of read_body().
@@ -39,6 +40,7 @@ bool seal_interfaces(struct reader *reader);
 bool declare_fronts(struct reader *reader);
 bool find_movers(struct reader *reader);
 bool add_hidden_states(struct reader *reader);
+bool place_measures(struct reader *reader); // After all formulas.
 
 bool check_sweep_used(struct reader *reader);
 

@@ -181,7 +181,8 @@ static struct entry *put(struct document *document, struct section *section, con
     if (!key || !(key->name || check_name(document, place, name)))
         return NULL;
     name = key->name && !is_field ? key->name : name;
-    if (section->kind == SECTION_SERIES && !declare(document, name))
+    if ((section->kind == SECTION_SERIES || section->kind == SECTION_RESULTS) &&
+        !declare(document, name))
         return NULL;
     struct entry *entry = find_entry(section, name);
     if (entry && source == FROM_FILE) {

@@ -106,16 +106,32 @@ static bool has_stand_in(const struct model *model, int place) {
 }
 
 // The series' variables are still numbered as if there were only the named states.
+static bool uses_watched(const struct model *model, const struct quantity *key, int place) {
+    return formula_uses(&model->formulas, key->formula,
+                        series_variable(model->field_count, model->symbols.state_count, place));
+}
+
+// The Jacobian has no derivatives of measures.
+static void refuse_measures(struct reader *reader, const struct quantity *key) {
+    const struct symbols *symbols = &reader->model->symbols;
+    for (int place = 0; place < symbols->watched_count; place++)
+        if (symbols->watched[place] < 0 && uses_watched(reader->model, key, place))
+            refuse_quantity(reader->error, key,
+                            "the equations cannot depend on %.40s. For an integral, give a field "
+                            "'storage = 0' and 'source = F - NAME', and use NAME_mean. To switch "
+                            "at a level, use an event",
+                            symbols->measures[-1 - symbols->watched[place]].call);
+}
+
 static void add_stand_ins(struct reader *reader, const struct quantity *const *keys) {
     const struct model *model = reader->model;
-    const struct symbols *symbols = &model->symbols;
-    for (; *keys; keys++)
-        for (int place = 0; place < symbols->watched_count; place++)
-            if (!has_stand_in(model, place) &&
-                formula_uses(&model->formulas, (*keys)->formula,
-                             series_variable(model->field_count, symbols->state_count, place)))
+    for (; *keys; keys++) {
+        refuse_measures(reader, *keys);
+        for (int place = 0; place < model->symbols.watched_count; place++)
+            if (!has_stand_in(model, place) && uses_watched(model, *keys, place))
                 add_state(reader, (*keys)->origin,
                           (struct state_definition){.kind = STATE_SERIES, .of = place});
+    }
 }
 
 static void add_all_stand_ins(struct reader *reader) {
@@ -134,21 +150,29 @@ static void add_all_stand_ins(struct reader *reader) {
     }
 }
 
-// The states' variables come before those of the series, and their series before the defined ones.
+// Makes room for so many series with no name, before the defined ones.
+static void insert_series(struct model *model, int added) {
+    struct series_definition *defined = model->series + model->first_defined;
+    memmove(defined + added, defined,
+            (size_t)(model->series_count - model->first_defined) * sizeof *defined);
+    memset(defined, 0, (size_t)added * sizeof *defined);
+    int *numbers[] = {&model->first_defined, &model->first_stage, &model->first_result,
+                      &model->first_event, &model->series_count};
+    for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++)
+        *numbers[i] += added;
+    for (int s = 0; s < model->fit.set_count; s++)
+        model->fit.sets[s].series += model->fit.sets[s].series == NO_NAME ? 0 : added;
+}
+
+// The states' variables come before those of the series.
 static void renumber(struct model *model) {
     int added = model->state_count - model->symbols.state_count;
-    struct series_definition *defined = model->series + model->first_defined;
     for (formula at = 1; at < model->formulas.node_count; at++) {
         struct node *node = &model->formulas.nodes[at];
         node->index += node->operation == OP_VARIABLE && node->variables == OF_SERIES ? added : 0;
     }
-    memmove(defined + added, defined,
-            (size_t)(model->series_count - model->first_defined) * sizeof *defined);
-    memset(defined, 0, (size_t)added * sizeof *defined);
-    int *numbers[] = {&model->first_defined, &model->first_stage, &model->first_event,
-                      &model->series_count, &model->symbols.state_count};
-    for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++)
-        *numbers[i] += added;
+    model->symbols.state_count += added;
+    insert_series(model, added);
 }
 
 // A front's velocity is whatever keeps u at its value there, which the front's probe measures.
@@ -177,10 +201,19 @@ static bool add_velocity(struct reader *reader, int position) {
 
 bool add_hidden_states(struct reader *reader) {
     struct model *model = reader->model;
+    for (int k = 0; k < model->state_count; k++)
+        refuse_measures(reader, &model->states[k].rate);
+    for (int i = 0; i <= model->layer_count; i++)
+        refuse_measures(reader, i > 0 ? &model->layers[i - 1].thickness : &model->origin);
     for (int k = model->state_count - 1; k >= 0; k--)
         if (model->states[k].kind == STATE_POSITION && !add_velocity(reader, k))
             return false;
     add_all_stand_ins(reader);
     renumber(model);
     return !reader_failed(reader);
+}
+
+bool place_measures(struct reader *reader) {
+    insert_series(reader->model, reader->model->symbols.measure_count);
+    return true;
 }

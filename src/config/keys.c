@@ -5,9 +5,9 @@
 #include "base/text.h"
 
 const char *const SECTION_NAMES[SECTION_COUNT] = {
-    "parameters", "table", "grid", "material", "layer",  "initial", "left",
-    "right",      "state", "time", "output",   "probes", "series",  "events",
-    "stages",     "sweep", "fit",  "data",     "units",  "run"};
+    "parameters", "table", "grid",   "material", "layer",  "initial", "left",   "right",
+    "state",      "time",  "output", "probes",   "series", "events",  "stages", "results",
+    "sweep",      "fit",   "data",   "goal",     "units",  "run"};
 
 #define MATERIALS (IN(MATERIAL) | IN(LAYER))
 #define TABLES (IN(TABLE) | IN(DATA))
@@ -91,11 +91,14 @@ static const struct key KEYS[] = {
     {IN(OUTPUT), 0, "precision", NULL, "of /u: single or double; by default the run's"},
     {IN(OUTPUT), 0, "overwrite", "false", "replace an existing result"},
     {IN(PROBES), 0, NULL, NULL, "a position at which to record u and the flux"},
-    {IN(SERIES), OF_T | OF_SERIES, NULL, NULL, "a formula of other series, to be stored"},
+    {IN(SERIES), OF_T | OF_SERIES, NULL, NULL,
+     "a formula of series, integral() or crossing(), to be stored"},
     {IN(EVENTS), OF_T | OF_SERIES, NULL, NULL,
      "a condition; NAME is the time at which it first holds"},
     {IN(STAGES), OF_T | OF_SERIES, NULL, NULL,
      "the condition that ends a stage; NAME is 1 during it"},
+    {IN(RESULTS), OF_T | OF_RESULT, NULL, NULL,
+     "one number at the end, such as highest(mean), to be stored"},
     {IN(SWEEP), 0, "samples", NULL, "how many members to draw"},
     {IN(SWEEP), 0, "seed", "0", "of the draws"},
     {IN(SWEEP), 0, "file", NULL, "a table with a column per parameter and a row per member"},

@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "formula/tree.h"
+#include "formula/parse.h"
 
 enum section_kind {
     SECTION_PARAMETERS,
@@ -21,9 +21,11 @@ enum section_kind {
     SECTION_SERIES,
     SECTION_EVENTS,
     SECTION_STAGES,
+    SECTION_RESULTS,
     SECTION_SWEEP,
     SECTION_FIT,
     SECTION_DATA,
+    SECTION_GOAL,
     SECTION_UNITS,
     SECTION_RUN,
     SECTION_COUNT

@@ -159,7 +159,7 @@ static bool name_series(struct reader *reader) {
     size_t room = (size_t)model->series_count + unlabelled(reader, SECTION_SERIES)->names.count +
                   unlabelled(reader, SECTION_EVENTS)->names.count + reader->document->titles.count +
                   unlabelled(reader, SECTION_STAGES)->names.count + STAGE_SERIES + PROTOCOL_SLOTS +
-                  MAX_STATES;
+                  unlabelled(reader, SECTION_RESULTS)->names.count + MAX_STATES + MAX_WATCHED + 1;
     model->series = arena_array(reader->arena, room, sizeof *model->series);
     for (int i = 0; i < model->field_count * each && !reader_failed(reader); i++) {
         const struct field_definition *field = &model->fields[i / each];
@@ -185,7 +185,7 @@ static bool name_series(struct reader *reader) {
 // A stage's series has no unit.
 static const char *unit_of(struct reader *reader, enum section_kind kind, const char *name) {
     const struct entry *time_unit = section_find(unlabelled(reader, SECTION_UNITS), "time");
-    if (kind == SECTION_SERIES)
+    if (kind == SECTION_SERIES || kind == SECTION_RESULTS)
         return read_label(reader, name);
     return kind == SECTION_EVENTS && time_unit ? time_unit->value : NULL;
 }
@@ -200,6 +200,8 @@ static bool name_defined(struct reader *reader, enum section_kind kind) {
             continue;
         if (kind == SECTION_EVENTS)
             symbol = (struct symbol){entry->name, OF_EVENT, event_count(model)};
+        if (kind == SECTION_RESULTS)
+            symbol.kind = OF_RESULT;
         if (kind == SECTION_STAGES)
             symbol = (struct symbol){entry->name, OF_STAGE, model->stage_count++};
         if (name_taken(reader, entry->name) || dataset_is_built_in(entry->name) ||
@@ -216,8 +218,8 @@ static bool name_defined(struct reader *reader, enum section_kind kind) {
     return true;
 }
 
-// Those of [series] come first, and then the stages'. Between those and the events lies one with no
-// name for each measured time series. The protocol's slots follow the events.
+// Those of [series] come first, and then the stages' and member_time. One with no name follows for
+// each data set of a series, and then come the results, the events and the protocol's slots.
 static bool name_questions(struct reader *reader) {
     struct model *model = reader->model;
     if (!name_defined(reader, SECTION_SERIES))
@@ -225,10 +227,13 @@ static bool name_questions(struct reader *reader) {
     model->first_stage = model->series_count;
     if (!name_defined(reader, SECTION_STAGES))
         return false;
-    model->series_count += model->stage_count > 0 ? STAGE_SERIES : 0;
+    model->series_count = first_data_series(model);
     for (const struct section *section = reader->document->sections; section;
          section = section->next)
         model->series_count += section->kind == SECTION_DATA && section_find(section, "series");
+    model->first_result = model->series_count;
+    if (!name_defined(reader, SECTION_RESULTS))
+        return false;
     model->first_event = model->series_count;
     if (!name_defined(reader, SECTION_EVENTS))
         return false;

@@ -112,7 +112,7 @@ static bool read_set(struct reader *reader, struct section *section, int *next_s
 bool read_data(struct reader *reader) {
     struct model *model = reader->model;
     struct fit_definition *fit = &model->fit;
-    int next_series = first_measured(model);
+    int next_series = first_data_series(model);
     for (struct section *section = reader->document->sections; section; section = section->next) {
         if (section->kind != SECTION_DATA || !first_entry(section))
             continue;

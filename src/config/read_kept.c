@@ -52,7 +52,7 @@ bool read_kept(struct reader *reader) {
     if (keeps_field && !output->stores_field)
         return refuse_entry(reader, entry,
                             "this names a field, but output.field is false. Remove one of them");
-    for (int i = model->first_event; i < model->series_count; i++)
+    for (int i = model->first_result; i < model->series_count; i++)
         kept[i] = true;
     output->stores_field = keeps_field;
     output->kept = kept;

@@ -1,4 +1,4 @@
-// The names that formulas may use: [parameters] and [series].
+// The names that formulas may use: [parameters], [series] and [results].
 #include <stdio.h>
 #include <string.h>
 
@@ -63,7 +63,8 @@ static bool read_parameter(struct reader *reader, struct entry *entry,
     for (const struct waiting *each = earlier; each; each = each->earlier)
         if (each->entry == entry)
             return refuse_circle(reader, entry, earlier);
-    if (name_taken(reader, entry->name))
+    bool is_result = entry->key == key_find(SECTION_RESULTS, "");
+    if (!is_result && name_taken(reader, entry->name))
         return refuse_entry(reader, entry, "'%s' already names a %s. Rename the parameter",
                             entry->name, name_taken(reader, entry->name));
     if (waiting.depth > DEEPEST_NESTING)
@@ -79,22 +80,26 @@ static bool read_parameter(struct reader *reader, struct entry *entry,
         snprintf(name, sizeof name, "%.*s", (int)length, at);
         struct entry *used = section_find(unlabelled(reader, SECTION_PARAMETERS), name);
         used = used ? used : section_find(unlabelled(reader, SECTION_SERIES), name);
+        used = used || !is_result ? used : section_find(unlabelled(reader, SECTION_RESULTS), name);
         if (used && !is_reserved(name) && names_find(defined, name) == NO_NAME &&
             !read_parameter(reader, used, &waiting))
             return false;
     }
     struct quantity definition = entry_quantity(reader, entry);
-    return names_find(defined, entry->name) != NO_NAME
-               ? !reader_failed(reader)
-               : add_parameter(reader, entry->name, definition, reader->swept);
+    if (names_find(defined, entry->name) != NO_NAME)
+        return !reader_failed(reader);
+    if (!add_parameter(reader, entry->name, definition, reader->swept))
+        return false;
+    reader->model->parameters[defined->count - 1].is_result = is_result;
+    return true;
 }
 
-// A series is a parameter that is stored, so other formulas take its definition.
-static bool read_series(struct reader *reader) {
+// A series or a result is a parameter that is stored, so other formulas take its definition.
+static bool read_stored(struct reader *reader, enum section_kind kind, int first, int end) {
     struct model *model = reader->model;
-    for (int i = model->first_defined; i < model->first_stage; i++) {
+    for (int i = first; i < end; i++) {
         const char *name = model->series[i].name;
-        struct entry *entry = section_find(unlabelled(reader, SECTION_SERIES), name);
+        struct entry *entry = section_find(unlabelled(reader, kind), name);
         if (section_find(unlabelled(reader, SECTION_PARAMETERS), name))
             return refuse_entry(reader, entry, "'%s' already names a parameter. Rename one", name);
         if (names_find(&model->parameter_names, name) == NO_NAME &&
@@ -131,5 +136,15 @@ bool read_parameters(struct reader *reader) {
         if (entry->value && !is_read && !read_parameter(reader, entry, NULL))
             return false;
     }
-    return !reader_failed(reader) && read_series(reader);
+    return !reader_failed(reader) &&
+           read_stored(reader, SECTION_SERIES, model->first_defined, model->first_stage);
+}
+
+// An event that only a result uses changes nothing in the run.
+bool read_results(struct reader *reader) {
+    struct model *model = reader->model;
+    bool uses_events = model->symbols.uses_events;
+    bool is_read = read_stored(reader, SECTION_RESULTS, model->first_result, model->first_event);
+    model->symbols.uses_events = uses_events;
+    return is_read;
 }

@@ -3,6 +3,34 @@
 
 #include "config/config.h"
 
+// The run's own schedule is then that of member 0.
+static bool let_times_vary(struct reader *reader, const struct entry *dt) {
+    static const char NAME[] = "member_time";
+    struct model *model = reader->model;
+    struct timing *timing = &reader->options->timing;
+    if (dt)
+        return refuse_entry(reader, dt,
+                            "the members end at different times, so they cannot share a step. Give "
+                            "time.steps, or neither");
+    if (names_find(&model->symbols.names, NAME) != NO_NAME ||
+        section_find(unlabelled(reader, SECTION_SWEEP), NAME))
+        return refuse_quantity(reader->error, &timing->end,
+                               "the result then has a dataset '%s' of its own. Rename the config's",
+                               NAME);
+    const struct entry *unit = section_find(unlabelled(reader, SECTION_UNITS), "time");
+    model->series[member_time_series(model)] = (struct series_definition){
+        NAME, unit ? unit->value : NULL,
+        .definition.formula = formula_variable(&model->formulas, VARIABLE_T)};
+    model->times_vary = true;
+    note_coupling(reader, timing->end.origin);
+    struct forest forest;
+    const formula *copies =
+        model_bind(model, (struct binding_values){.time = NAN}, &forest, reader->arena);
+    if (copies)
+        *timing = timing_bind(*timing, &forest, copies);
+    return copies != NULL;
+}
+
 static bool read_span(struct reader *reader) {
     struct timing *timing = &reader->options->timing;
     struct section *time = unlabelled(reader, SECTION_TIME);
@@ -13,12 +41,14 @@ static bool read_span(struct reader *reader) {
         return refuse(reader->error, "%s: [time] needs end, or two of dt, steps and end. Add them",
                       reader->document->path);
     timing->start = entry_common(reader, take_entry(reader, time, "start"));
-    timing->end =
-        reader->model->fit.count > 0 ? entry_quantity(reader, end) : entry_common(reader, end);
+    timing->end = entry_quantity(reader, end);
     if (timing->end.swept && !exclude(reader, steps, dt))
         return false;
     timing->steps = entry_common(reader, steps);
     timing->dt = entry_common(reader, dt);
+    if (reader_failed(reader) ||
+        (timing->end.swept && reader->model->fit.count == 0 && !let_times_vary(reader, dt)))
+        return false;
     if (end && !reader_failed(reader) && timing_contradicts_itself(timing) &&
         displace(steps, end, dt))
         *(end->value ? &timing->steps : &timing->end) = entry_common(reader, NULL);
@@ -61,6 +91,11 @@ static bool read_cadence(struct reader *reader) {
     struct entry *entry = choose_cadence(reader, &timing->cadence);
     if (reader_failed(reader))
         return false;
+    if (reader->model->times_vary && timing->cadence != CADENCE_COUNT &&
+        timing->cadence != CADENCE_EVERY)
+        return refuse_entry(reader, entry,
+                            "the members end at different times, and each must have as many rows. "
+                            "Give output.snapshots");
     if (timing->cadence == CADENCE_TIMES) {
         timing->pace = (struct quantity){.origin = entry->origin, .text = entry->value};
         timing->times = entry_range(reader, entry, &timing->time_count);
@@ -110,7 +145,7 @@ static bool read_steady(struct reader *reader) {
             entry->value = NULL;
     }
     struct options *options = reader->options;
-    options->is_steady = true;
+    options->is_steady = reader->model->symbols.is_steady = true;
     options->timing = (struct timing){entry_common(reader, take_entry(reader, time, "start")),
                                       .cadence = CADENCE_TIMES};
     return !reader_failed(reader) &&

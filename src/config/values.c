@@ -29,13 +29,14 @@ static void refuse_varying(struct reader *reader, const struct entry *entry) {
     if (reader->model->fit.count > 0)
         refuse_entry(reader, entry,
                      "this depends on the fitted parameter '%s'. Of the keys that say how to run, "
-                     "only time.end may. Use a parameter that is not fitted",
+                     "only time.end and time.period may. Use a parameter that is not fitted",
                      reader->swept);
     else
-        refuse_entry(reader, entry,
-                     "this depends on the swept parameter '%s', but must be the same for all "
-                     "members, as the output times are. Use a parameter that is not swept",
-                     reader->swept);
+        refuse_entry(
+            reader, entry,
+            "this depends on the swept parameter '%s', but must be the same for all "
+            "members. Of the keys that say how to run, only time.end and time.period may be swept",
+            reader->swept);
 }
 
 static struct quantity checked_quantity(struct reader *reader, const struct entry *entry,
@@ -75,9 +76,12 @@ static struct quantity parse_entry(struct reader *reader, struct entry *entry,
         return (struct quantity){NO_FORMULA, .value = NAN};
     entry->used = true;
     struct error syntax = {0};
+    int measures = reader->model->symbols.measure_count;
     formula root = formula_parse(
         forest, open_scope(reader, key_variables(entry->key), forest == &reader->scratch),
         entry->value, &syntax);
+    if (reader->model->symbols.measure_count > measures)
+        note_coupling(reader, entry->origin);
     return checked_quantity(reader, entry, forest, root, &syntax);
 }
 

@@ -111,7 +111,7 @@ static struct fault take_report(const struct system *system, const struct report
                 *values = report->steps;
             else if (is_reported(system->sampling.contents.wanted[f], i))
                 *values = *series++;
-    for (int k = 0; k < op->state_count; k++)
+    for (int k = 0; k < op->state_count + op->measure_count; k++)
         values[k * pitch] = series[k];
     return (struct fault){.kind = FAULT_NONE};
 }
@@ -139,6 +139,21 @@ static struct fault judge_field(const struct system *system, int f, double t,
     return (struct fault){.kind = FAULT_NONE};
 }
 
+// Evaluates some of the series that formulas define.
+static void define_series(const struct system *system, const struct report *report, double t,
+                          struct span which, double *values, int64_t pitch) {
+    const struct model *model = system->model;
+    struct variation others[MAX_OTHERS];
+    const double *events = model->stage_count > 0 ? report_events(report) : system->events;
+    model_show_series(model, values, pitch, others);
+    for (int64_t i = which.first; i < which.end; i++)
+        if (system->definitions[i - model->first_defined].count > 0)
+            values[i * pitch] =
+                program_term(&system->definitions[i - model->first_defined], (double[]){0, 0, t},
+                             (struct inputs){others, events}, false)
+                    .value;
+}
+
 struct fault diagnostics_compute(const struct system *system, const struct reductions *reductions,
                                  double t, struct member_state *member, double *values,
                                  int64_t pitch) {
@@ -161,16 +176,16 @@ struct fault diagnostics_compute(const struct system *system, const struct reduc
             system->op ? report->roughness
                        : roughness_of(reductions->summary.bend, member->lowest, member->highest);
     member->has_snapshot = true;
-    if (model->first_defined == model->first_event)
-        return fault;
-
-    struct variation others[MAX_OTHERS];
-    const double *events = model->stage_count > 0 ? report_events(report) : system->events;
-    model_show_series(model, values, pitch, others);
-    for (int i = model->first_defined; i < model->first_event; i++)
-        values[i * pitch] =
-            program_term(&system->definitions[i - model->first_defined], (double[]){0, 0, t},
-                         (struct inputs){others, events}, false)
-                .value;
+    define_series(system, report, t, (struct span){model->first_defined, model->first_result},
+                  values, pitch);
     return fault;
+}
+
+void diagnostics_conclude(const struct system *system, const struct reductions *reductions,
+                          double t, double *values, int64_t pitch) {
+    const struct model *model = system->model;
+    define_series(system, (const struct report *)reductions, t,
+                  (struct span){model->first_result, model->first_event}, values, pitch);
+    for (int i = model->first_result; i < model->first_event; i++)
+        values[i * pitch] = isfinite(values[i * pitch]) ? values[i * pitch] : NAN;
 }

@@ -11,6 +11,11 @@ struct fault diagnostics_compute(const struct system *system, const struct reduc
                                  double t, struct member_state *member, double *values,
                                  int64_t pitch);
 
+// Then adds the results, if that snapshot is the member's last. One that is not finite, such as the
+// time of an event that has not come, is NaN.
+void diagnostics_conclude(const struct system *system, const struct reductions *reductions,
+                          double t, double *values, int64_t pitch);
+
 // Whether a field, with this summary, is the one that gave a stored min, max and mean. Damage to
 // raw data escapes HDF5's checksums, but not this.
 bool diagnostics_match(const struct system *system, const void *field, struct summary summary,

@@ -151,14 +151,14 @@ void sampling_store_w(struct sampling *sampling, const struct mesh *mesh) {
 // What is stored, and what any series of the config may be made from.
 static bool is_wanted(const struct model *model, const struct output_options *output, int series) {
     bool is_watched = false;
-    for (int i = 0; model->first_defined < model->first_event && i < input_count(model); i++)
+    for (int i = 0; i < input_count(model); i++)
         is_watched |= input_series(model, i) == series;
     return is_watched || output_keeps(output, series);
 }
 
 static void plan_report(struct sampling *sampling, const struct model *model,
                         const struct output_options *output) {
-    int numbers = model->state_count;
+    int numbers = model->state_count + model->symbols.measure_count;
     for (int f = 0; f < model->field_count; f++) {
         unsigned wanted = 0;
         for (int series = 0; series < SERIES_STEPS; series++)
@@ -179,7 +179,7 @@ bool sampling_plan(struct sampling *sampling, const struct mesh *mesh, const str
     sampling->value_bytes = output->value_bytes;
     sampling->holds_field = output->stores_field && !output->kept && mesh->degree == 1 &&
                             sampling->stride == 1 && output->value_bytes >= options->real_bytes &&
-                            !model->moves && model->stage_count == 0;
+                            !model->moves && model->stage_count == 0 && !model_has_tallies(model);
     for (int i = 0; i < sampling->probe_count; i++)
         (sampling->probes[i].front > 0 ? place_on_front : place_probe)(mesh, &sampling->probes[i]);
     sampling->contents.has_roughness = model_is_sweep(model) && options->verifies;

@@ -30,6 +30,7 @@ struct state {
     // The times of each member's events, as far as they have been found. Otherwise infinity.
     double *events;
     int event_count;
+    double *results;    // Each for all members in turn; NaN until a member has come to its end.
     size_t field_bytes; // Of one member.
     double time;
     int next_checkpoint; // Of the two in output/checkpoints.h, the one that may be overwritten.
@@ -51,6 +52,10 @@ static inline void *member_field(const struct state *state, int64_t member) {
 static inline double *member_events(const struct state *state, int64_t member) {
     return state->events ? state->events + (member - state->members.first) * state->event_count
                          : NULL;
+}
+
+static inline double *state_results(const struct state *state, int result, int64_t member) {
+    return state->results + result * span_size(state->members) + (member - state->members.first);
 }
 
 // What a kernel starts from, when it takes a member up at its last snapshot.

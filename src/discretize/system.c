@@ -296,7 +296,26 @@ static bool bind_definitions(const struct binder *binder, const struct model *mo
                 &system->formulas,
                 binder->copies[model->series[model->first_defined + i].definition.formula],
                 NO_FORMULA, &system->definitions[i]);
+    const struct symbols *symbols = &model->symbols;
+    system->measure_formulas =
+        arena_array(&system->arena, 2 * (size_t)symbols->measure_count, sizeof(formula));
+    for (int i = 0; system->measure_formulas && i < 2 * symbols->measure_count; i++)
+        system->measure_formulas[i] = binder->copies[symbols->measures[i / 2].formulas[i % 2]];
     return !failed(binder->error);
+}
+
+static bool bind_schedule(const struct binder *binder, const struct options *options) {
+    struct system *system = binder->system;
+    const struct timing timing = timing_bind(options->timing, &system->formulas, binder->copies);
+    struct schedule *own = arena_array(&system->arena, 1, sizeof *own);
+    if (!own || !timing_span(&timing, own, binder->error) ||
+        !timing_snapshots(&timing, own, &system->arena))
+        return false;
+    system->own_schedule = own;
+    system->time = (struct bounds){own->start, own->end};
+    return own->rows == options->schedule.rows ||
+           refuse_quantity(binder->error, &timing.end,
+                           "the snapshots lie too close together to tell apart. Ask for fewer");
 }
 
 static bool discretize(struct system *system, const struct options *options) {
@@ -334,7 +353,7 @@ bool system_bind(struct system *system, const struct model *model, const struct 
     size_t count = model->parameter_names.count;
     for (size_t i = (size_t)model->sweep.count; i < count; i++)
         bind_quantity(&binder, model->parameters[i].slot);
-    if (!bind_states(&binder, model))
+    if ((model->times_vary && !bind_schedule(&binder, options)) || !bind_states(&binder, model))
         return false;
     binder.extents = model->moves ? extents_at_start(system, binder.copies) : NULL;
     return !failed(binder.error) && bind_mesh(&binder, model, options->grids) &&

@@ -29,11 +29,13 @@ struct system {
     struct state_definition *states;
     struct sampling sampling;
     struct program *definitions; // Of the model's series from `first_defined` on, the events too.
+    formula *measure_formulas;   // Two for each measure.
     // The events' times as far as they are known, and otherwise infinity. The run keeps them.
     const double *events;
     struct narrow_cells narrow;
-    struct bounds time;  // Of the run.
-    bool averages_start; // As in the model.
+    struct bounds time;                  // Of the run.
+    const struct schedule *own_schedule; // NULL unless the members' times vary.
+    bool averages_start;                 // As in the model.
     bool is_steady;
     int registers;      // The most that any of the programs needs.
     uint64_t signature; // Systems that differ only in numbers share it, and a GPU kernel.
@@ -97,6 +99,22 @@ static inline const struct program *system_conditions(const struct system *syste
 static inline double system_until(const struct system *system) {
     return system->events && system->model->until != NO_NAME ? system->events[system->model->until]
                                                              : INFINITY;
+}
+
+static inline const struct schedule *system_schedule(const struct system *system,
+                                                     const struct schedule *common) {
+    return system->own_schedule ? system->own_schedule : common;
+}
+
+// Gives the run's control the member's own times, if it has any. The run's step then says nothing
+// of how stiff the member's is.
+static inline void fit_control_to(const struct system *system, struct step_control *control) {
+    if (!system->own_schedule)
+        return;
+    control->start = system->own_schedule->start;
+    control->end = system->own_schedule->end;
+    control->dt = system->own_schedule->dt;
+    control->mild = false;
 }
 
 static inline size_t field_bytes(const struct system *system) {

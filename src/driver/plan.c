@@ -86,6 +86,7 @@ bool plan_outline(struct plan *plan, struct state *state) {
     plan->stepping =
         (struct stepping){.schedule = options->schedule,
                           .tolerance = options->tolerance,
+                          .times_vary = model->times_vary,
                           .step_origin = options->step_origin,
                           .earlier_step = plan->saved ? plan->saved->provenance.unit_step : 0};
     if (!method_find(&options->method, &plan->stepping.method, error) ||

@@ -118,12 +118,33 @@ static bool restore_last_row(const struct plan *plan, struct state *state,
 static bool restore_events(const struct plan *plan, struct state *state) {
     if (state->event_count == 0 || state->next_row == 0)
         return true;
-    const double *times =
-        saved_event_times(plan->saved, &plan->config->model, state->time, plan->arena);
+    const struct model *model = &plan->config->model;
+    const double *times = saved_event_times(plan->saved, model,
+                                            model->times_vary ? DBL_MAX : state->time, plan->arena);
     if (times)
         memcpy(state->events, times + state->members.first * state->event_count,
                (size_t)(span_size(state->members) * state->event_count) * sizeof *times);
     return times != NULL;
+}
+
+// A member that an event has ended will not find its results again.
+static bool restore_results(const struct plan *plan, struct state *state) {
+    const struct model *model = &plan->config->model;
+    struct result earlier;
+    if (!state->results || state->next_row == 0 || model->until == NO_NAME)
+        return true;
+    bool read = result_open(&earlier, &plan->datasets, plan->saved->path, false, plan->arena);
+    for (int i = model->first_result; read && i < model->first_event; i++) {
+        double *values = state_results(state, i - model->first_result, state->members.first);
+        read = saved_last_row(plan->saved, &earlier, DATASET_SERIES + i, state->members,
+                              (struct span){0, 1}, sizeof(double), values, plan->arena->error);
+        for (int64_t n = 0; n < span_size(state->members); n++)
+            values[n] = member_events(state, state->members.first + n)[model->until] < INFINITY
+                            ? values[n]
+                            : NAN;
+    }
+    result_close(&earlier);
+    return read;
 }
 
 // The start may have come from a file that is gone. And the steps of releases 1 and 2 were other
@@ -152,7 +173,7 @@ bool restore_state(const struct plan *plan, struct state *state, struct restored
         (restored->origin == FROM_LAST_ROW && !restore_last_row(plan, state, restored)))
         return false;
     state->time = schedule_time(&plan->stepping.schedule, max64(state->next_row - 1, 0));
-    return restore_events(plan, state);
+    return restore_events(plan, state) && restore_results(plan, state);
 }
 
 static bool read_row(const void *row, int64_t first, int64_t count, double *values) {

@@ -25,10 +25,10 @@ void stage_ends_write(struct simulation *simulation, struct sink *sink) {
     bool is_known =
         backend->operations->unload(backend, &simulation->state) && writer->committed > 0;
     for (int k = 0; is_known && k < model->stage_count; k++) {
-        struct end_source source = {&simulation->state,
-                                    stage_ends_offset(plan->first.op, plan->first.mesh.points) +
-                                        k * recorded_cycles(model),
-                                    writer_time(writer, writer->committed - 1)};
+        struct end_source source = {
+            &simulation->state,
+            stage_ends_offset(plan->first.op, plan->first.mesh.points) + k * recorded_cycles(model),
+            model->times_vary ? DBL_MAX : writer_time(writer, writer->committed - 1)};
         sink_generate(
             sink, sink->datasets->first_stage_end + k,
             (struct block){{0, 1}, simulation->state.members, {0, recorded_cycles(model)}}, end_of,

@@ -37,10 +37,11 @@ static void anticipate_forcing(const struct system *system, const struct schedul
 bool start_implicit(const struct stepping *stepping, struct system *system,
                     const struct initial_source *sources, const struct stored_row *from,
                     double *vector, struct member_state *member) {
-    const struct schedule *schedule = &stepping->schedule;
+    const struct schedule *schedule = system_schedule(system, &stepping->schedule);
     const struct discrete_operator *op = system->op;
     const struct checkpoint_layout layout = checkpoint_layout(op, system->mesh.points);
-    const struct step_control control = stepping->method->control(stepping);
+    struct step_control control = stepping->method->control(stepping);
+    fit_control_to(system, &control);
     struct controller *controller = (struct controller *)(vector + layout.controller);
     struct history *histories = (struct history *)(vector + layout.histories);
     double t = from ? schedule_time(schedule, from->row) : control.start;
@@ -91,7 +92,7 @@ void continue_implicit(const struct stepping *stepping, const struct system *sys
     struct history *history = (struct history *)(vector + layout.histories);
     if (stepping->method->control(stepping).fixed || history->low != history->high)
         return;
-    anticipate_forcing(system, &stepping->schedule, history);
+    anticipate_forcing(system, system_schedule(system, &stepping->schedule), history);
     if (keeps_origin(system->op))
         ((struct history *)(vector + layout.size + layout.histories))->least_range =
             history->least_range;

@@ -81,7 +81,7 @@ static bool find_stability(const struct validation *validation, const struct sys
                            const void *field, struct member_state *member,
                            struct stability *stability) {
     const struct plan *plan = validation->plan;
-    const struct schedule *schedule = &plan->stepping.schedule;
+    const struct schedule *schedule = system_schedule(system, &plan->stepping.schedule);
     double t = validation->state->time;
     double later =
         !plan->stepping.method && !schedule->fixed ? schedule_just_after_start(schedule) : t;
@@ -96,7 +96,7 @@ static bool find_stability(const struct validation *validation, const struct sys
 static bool validate(struct validation *validation, struct system *system, int64_t index,
                      void *field, struct findings *findings) {
     const struct plan *plan = validation->plan;
-    const struct schedule *schedule = &plan->stepping.schedule;
+    const struct schedule *schedule = system_schedule(system, &plan->stepping.schedule);
     struct member_state *member = member_state(validation->state, index);
     system->events = member_events(validation->state, index);
     if ((!field && !initial_spot_check(system)) || !coefficients_fill(system))
@@ -269,6 +269,12 @@ bool validate_members(struct plan *plan, struct state *state, bool will_run,
     state->events = events > 0 ? arena_array(plan->arena, events, sizeof *state->events) : NULL;
     for (size_t i = 0; state->events && i < events; i += (size_t)state->event_count)
         model_first_events(&plan->config->model, plan->stepping.schedule.start, state->events + i);
+
+    size_t results =
+        (size_t)span_size(state->members) * (size_t)(model->first_event - model->first_result);
+    state->results = results > 0 ? arena_array(plan->arena, results, sizeof(double)) : NULL;
+    for (size_t i = 0; state->results && i < results; i++)
+        state->results[i] = NAN;
 
     // A huge field takes a while to fill, so that waits until nothing else can refuse the run.
     bool plan_needs_field = plan->first.op || ((plan->first.stencil.variant & ANY_FUNCTION) &&

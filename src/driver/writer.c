@@ -16,6 +16,7 @@ struct delivery {
     struct block cells; // Rows by members.
     const void *reductions;
     _Atomic int64_t first_faulty_row;
+    atomic_bool has_results; // Some member has come to its end.
 };
 
 // Ranks must deliver in step, so they take one row at a time.
@@ -52,6 +53,14 @@ static bool keeps_writing(struct writer *writer) {
 static double *cell_values(const struct delivery *delivery, int64_t row, int64_t index) {
     return delivery->writer->series +
            (row - delivery->cells.rows.first) * span_size(delivery->cells.members) + index;
+}
+
+// That of a row, for one member.
+static double own_time(const struct writer *writer, const struct system *system, int64_t row,
+                       double common_time) {
+    struct bounds common = {writer->schedule->start, writer->schedule->end};
+    return system->own_schedule ? schedule_match(system->own_schedule, common, row, common_time)
+                                : common_time;
 }
 
 static void record_failure(struct delivery *delivery, int64_t row, struct failure failure) {
@@ -104,39 +113,63 @@ static void heed_last_event(struct delivery *delivery) {
     }
 }
 
-// A member that has failed or ended holds NaN from then on. Each takes all its rows while its
-// system is in the cache.
+static void keep_results(struct delivery *delivery, int64_t index,
+                         const struct reductions *reductions, double time, double *values) {
+    const struct system *system = &delivery->batch->systems[index];
+    const struct model *model = system->model;
+    int64_t pitch = block_size(delivery->cells);
+    diagnostics_conclude(system, reductions, time, values, pitch);
+    for (int i = model->first_result; i < model->first_event; i++)
+        *state_results(delivery->writer->state, i - model->first_result,
+                       delivery->cells.members.first + index) = values[i * pitch];
+    delivery->has_results = true;
+}
+
+// A member that has failed or ended holds NaN from then on. In a sweep, the first snapshot after
+// the event that ends a member shows it as it was then, and serves only its results.
+static void diagnose_cell(struct delivery *delivery, int64_t index, int64_t row, double time) {
+    const struct writer *writer = delivery->writer;
+    const struct system *system = &delivery->batch->systems[index];
+    int64_t pitch = block_size(delivery->cells);
+    struct member_state *member =
+        member_state(writer->state, delivery->cells.members.first + index);
+    double *values = cell_values(delivery, row, index);
+    const struct reductions *reductions =
+        reductions_at(&system->sampling, delivery->reductions, values - writer->series);
+    double until = system_until(system);
+    if (!member->status && schedule_separates(writer->schedule, until, time)) {
+        struct member_state last = *member;
+        member->status = MEMBER_ENDED;
+        if (writer->state->results &&
+            diagnostics_compute(system, reductions, until, &last, values, pitch).kind == FAULT_NONE)
+            keep_results(delivery, index, reductions, until, values);
+    }
+    struct fault fault = member->status
+                             ? (struct fault){0}
+                             : diagnostics_compute(system, reductions, time, member, values, pitch);
+    if (fault.kind != FAULT_NONE)
+        record_failure(delivery, row,
+                       (struct failure){delivery->cells.members.first + index, fault,
+                                        .largest = largest_of(system, fault, values, pitch)});
+    if (writer->state->results && !member->status &&
+        (system->is_steady || has_happened(fmin(until, system->time.high), time)))
+        keep_results(delivery, index, reductions, time, values);
+    for (int series = 0; member->status && series < system->sampling.series_count; series++)
+        values[series * pitch] = NAN;
+}
+
+// Each member takes all its rows while its system is in the cache.
 static void diagnose(void *context, struct span indices) {
     struct delivery *delivery = context;
-    struct block cells = delivery->cells;
+    struct span rows = delivery->cells.rows;
     double times[MAX_DELIVERED_ROWS];
-    for (int64_t row = cells.rows.first; row < cells.rows.end; row++)
-        times[row - cells.rows.first] = writer_time(delivery->writer, row);
-    for (int64_t i = indices.first; i < indices.end; i++) {
-        const struct system *system = &delivery->batch->systems[i];
-        struct member_state *member =
-            member_state(delivery->writer->state, cells.members.first + i);
-        for (int64_t row = cells.rows.first; row < cells.rows.end; row++) {
-            double time = times[row - cells.rows.first];
-            double *values = cell_values(delivery, row, i);
-            if (!member->status &&
-                schedule_separates(delivery->writer->schedule, system_until(system), time))
-                member->status = MEMBER_ENDED;
-            const struct reductions *reductions = reductions_at(
-                &system->sampling, delivery->reductions, values - delivery->writer->series);
-            struct fault fault = member->status
-                                     ? (struct fault){0}
-                                     : diagnostics_compute(system, reductions, time, member, values,
-                                                           block_size(cells));
-            if (fault.kind != FAULT_NONE)
-                record_failure(delivery, row,
-                               (struct failure){cells.members.first + i, fault,
-                                                .largest = largest_of(system, fault, values,
-                                                                      block_size(cells))});
-            for (int series = 0; member->status && series < system->sampling.series_count; series++)
-                values[series * block_size(cells)] = NAN;
-        }
-    }
+    for (int64_t row = rows.first; row < rows.end; row++)
+        times[row - rows.first] = writer_time(delivery->writer, row);
+    for (int64_t i = indices.first; i < indices.end; i++)
+        for (int64_t row = rows.first; row < rows.end; row++)
+            diagnose_cell(delivery, i, row,
+                          own_time(delivery->writer, &delivery->batch->systems[i], row,
+                                   times[row - rows.first]));
 }
 
 static bool write_piece(void *context, const struct piece *piece) {
@@ -171,29 +204,38 @@ static double status_of(const void *context, int64_t row, int64_t member, int64_
 }
 
 struct event_source {
-    const struct state *state;
+    const struct delivery *delivery;
     int event;
     double time; // Of the latest row.
 };
 
+// Whether a row, at its common time, shows a member's event.
+static bool shows_event(const struct event_source *source, int64_t member, int64_t row,
+                        double time) {
+    const struct delivery *delivery = source->delivery;
+    const struct system *system = &delivery->batch->systems[member - delivery->cells.members.first];
+    return has_happened(member_events(delivery->writer->state, member)[source->event],
+                        own_time(delivery->writer, system, row, time));
+}
+
 static double event_time_of(const void *context, int64_t row, int64_t member, int64_t entry) {
     (void)row, (void)entry;
     const struct event_source *source = context;
-    double time = member_events(source->state, member)[source->event];
-    return has_happened(time, source->time) ? time : NAN;
+    return shows_event(source, member, source->delivery->cells.rows.end - 1, source->time)
+               ? member_events(source->delivery->writer->state, member)[source->event]
+               : NAN;
 }
 
 // An event's dataset is written with row 0, and again with any row that is the first to show it.
 static void write_event(const struct delivery *delivery, int event) {
     struct writer *writer = delivery->writer;
     struct block cells = delivery->cells;
-    struct event_source source = {writer->state, event, writer_time(writer, cells.rows.end - 1)};
+    struct event_source source = {delivery, event, writer_time(writer, cells.rows.end - 1)};
     bool is_new = cells.rows.first == 0;
-    for (int64_t member = cells.members.first; member < cells.members.end && !is_new; member++) {
-        double time = member_events(writer->state, member)[event];
-        is_new = has_happened(time, source.time) &&
-                 !has_happened(time, schedule_time(writer->schedule, cells.rows.first - 1));
-    }
+    double before = is_new ? NAN : schedule_time(writer->schedule, cells.rows.first - 1);
+    for (int64_t member = cells.members.first; member < cells.members.end && !is_new; member++)
+        is_new = shows_event(&source, member, cells.rows.end - 1, source.time) &&
+                 !shows_event(&source, member, cells.rows.first - 1, before);
     if (is_new)
         sink_generate(writer->sink,
                       DATASET_SERIES + delivery->batch->systems->model->first_event + event,
@@ -220,17 +262,22 @@ static void write_diagnostics(const struct delivery *delivery) {
     struct writer *writer = delivery->writer;
     struct sink *sink = writer->sink;
     struct block cells = delivery->cells;
-    const struct sampling *sampling = &writer->backend->workload->system->sampling;
-    for (int i = 0; i < sampling->series_count && keeps_writing(writer); i++)
+    const struct model *model = writer->backend->workload->system->model;
+    for (int i = 0; i < model->first_result && keeps_writing(writer); i++)
         if (sink->datasets->list[DATASET_SERIES + i].name)
             sink->write(sink, DATASET_SERIES + i, cells, sizeof(double),
                         writer->series + i * block_size(cells), &writer->error);
 
     struct block members = {{0, 1}, cells.members, {0, 1}};
-    if ((cells.rows.first == max64(writer->first_row, writer->stored_rows) ||
-         delivery->first_faulty_row != NO_INDEX) &&
-        keeps_writing(writer))
+    bool is_first = cells.rows.first == max64(writer->first_row, writer->stored_rows);
+    if ((is_first || delivery->first_faulty_row != NO_INDEX) && keeps_writing(writer))
         sink_generate(sink, DATASET_STATUS, members, status_of, delivery, 1, &writer->error);
+    for (int i = model->first_result;
+         (is_first || delivery->has_results) && i < model->first_event && keeps_writing(writer);
+         i++)
+        sink->write(sink, DATASET_SERIES + i, members, sizeof(double),
+                    state_results(writer->state, i - model->first_result, cells.members.first),
+                    &writer->error);
     for (int k = 0; k < writer->state->event_count && keeps_writing(writer); k++)
         write_event(delivery, k);
     members.entries.end = sink->datasets->list[DATASET_POSITION].entries;

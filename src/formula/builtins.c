@@ -28,14 +28,14 @@ static formula binary_logarithm(struct forest *forest, formula a, formula unused
     return formula_binary(forest, OP_DIVIDE, natural, formula_constant(forest, M_LN2));
 }
 
-static formula hypotenuse(struct forest *forest, formula a, formula b) {
+formula formula_hypotenuse(struct forest *forest, formula a, formula b) {
     formula first = formula_binary(forest, OP_MULTIPLY, a, a);
     formula second = formula_binary(forest, OP_MULTIPLY, b, b);
     return formula_unary(forest, OP_SQRT, formula_binary(forest, OP_ADD, first, second));
 }
 
 // The angle of the point (x, y). Left of the y axis it is atan(y / x) plus or minus pi.
-static formula angle(struct forest *forest, formula y, formula x) {
+formula formula_angle(struct forest *forest, formula y, formula x) {
     formula zero = formula_constant(forest, 0);
     formula slope = formula_unary(forest, OP_ATAN, formula_binary(forest, OP_DIVIDE, y, x));
     formula is_below = formula_binary(forest, OP_LESS, y, zero);
@@ -76,7 +76,7 @@ const struct builtin BUILTINS[] = {
     {"ceil", .operands = 1, .compose = ceiling},
     {"round", .operands = 1, .compose = rounded},
     {"log2", .operands = 1, .compose = binary_logarithm},
-    {"hypot", .operands = 2, .compose = hypotenuse},
-    {"atan2", .operands = 2, .compose = angle},
+    {"hypot", .operands = 2, .compose = formula_hypotenuse},
+    {"atan2", .operands = 2, .compose = formula_angle},
     {.name = NULL},
 };

@@ -14,3 +14,7 @@ struct builtin {
 };
 
 extern const struct builtin BUILTINS[]; // The last has no name.
+
+// hypot() and atan2().
+formula formula_hypotenuse(struct forest *forest, formula a, formula b);
+formula formula_angle(struct forest *forest, formula y, formula x);

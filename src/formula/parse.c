@@ -8,20 +8,14 @@
 #include "base/text.h"
 #include "formula/builtins.h"
 #include "formula/hints.h"
+#include "formula/parser.h"
 
 static const char *const VARIABLES[] = {"x", "u", "t"};
 
-struct parser {
-    struct forest *forest;
-    struct scope scope;
-    const char *start, *at;
-    int depth;
-    struct error *error;
-};
+static const char RESULT_COMES_LAST[] =
+    "a result is known only at the end of the run. So only other results may use it, and not "
+    "within a function such as highest(). For a formula of t, use [series]";
 
-#define reject(parser, ...) (error_set((parser)->error, DIFF1D_BAD_INPUT, __VA_ARGS__), NO_FORMULA)
-
-static formula parse_or(struct parser *parser);
 static formula parse_signed(struct parser *parser);
 
 static char peek(struct parser *parser) {
@@ -30,7 +24,7 @@ static char peek(struct parser *parser) {
     return *parser->at;
 }
 
-static bool take(struct parser *parser, const char *token) {
+bool parser_take(struct parser *parser, const char *token) {
     peek(parser);
     if (failed(parser->error) || strncmp(parser->at, token, strlen(token)) != 0)
         return false;
@@ -63,8 +57,8 @@ static formula reject_leftover(struct parser *parser, const char *wanted) {
     return reject(parser, "expected %s at '%.12s'", wanted, at);
 }
 
-static formula close_bracket(struct parser *parser, formula inside) {
-    return take(parser, ")") ? inside : reject_leftover(parser, "')'");
+formula close_bracket(struct parser *parser, formula inside) {
+    return parser_take(parser, ")") ? inside : reject_leftover(parser, "')'");
 }
 
 static formula parse_number(struct parser *parser) {
@@ -95,6 +89,8 @@ static formula reject_name(struct parser *parser, const char *name, bool called)
         guess_offer(&guess, VARIABLES[i]);
     for (const struct builtin *builtin = BUILTINS; builtin->name; builtin++)
         guess_offer(&guess, builtin->name);
+    for (const struct measure_function *each = MEASURE_FUNCTIONS; called && each->name; each++)
+        guess_offer(&guess, each->name);
     if (guess.best && strcmp(guess.best, name) == 0)
         return reject(parser,
                       called ? "'%s' is a number, not a function. For a product, write '*'"
@@ -193,6 +189,8 @@ static formula parse_symbol(struct parser *parser, const struct symbol *symbol) 
     struct symbols *symbols = parser->scope.symbols;
     if (strcmp(symbol->name, "u") == 0)
         return parse_input(parser, "u", VARIABLE_U, OF_U);
+    if (symbol->kind == OF_RESULT)
+        return reject(parser, "%s", RESULT_COMES_LAST);
     if (symbol->kind == OF_EVENT) {
         symbols->uses_events = true;
         return parse_input(parser, symbol->name, VARIABLE_T, OF_T)
@@ -229,7 +227,7 @@ static formula parse_arguments(struct parser *parser, const struct builtin *buil
     int count = 1;
     if (builtin->operation == OP_IF)
         operands[0] = as_condition(parser, operands[0]);
-    for (; take(parser, ","); count++) {
+    for (; parser_take(parser, ","); count++) {
         formula next = parse_or(parser);
         if (builtin->operands == ANY_COUNT)
             operands[0] = formula_binary(parser->forest, builtin->operation, operands[0], next);
@@ -259,6 +257,9 @@ static formula parse_call(struct parser *parser, const char *name) {
     for (const struct builtin *builtin = BUILTINS; builtin->name; builtin++)
         if (strcasecmp(name, builtin->name) == 0)
             return parse_arguments(parser, builtin);
+    for (const struct measure_function *each = MEASURE_FUNCTIONS; each->name; each++)
+        if (strcasecmp(name, each->name) == 0)
+            return parse_measure(parser, each);
     return strcasecmp(name, "grad") == 0 ? parse_gradient(parser) : reject_name(parser, name, true);
 }
 
@@ -269,6 +270,8 @@ static formula parse_parameter(struct parser *parser, struct parameter *paramete
         if (parameter->variables & ~parser->scope.variables & (1 << kind))
             return reject(parser, "it cannot use '%s', which depends on %s: %s", parameter->name,
                           KINDS[kind], allowance(parser, 1 << kind));
+    if (parameter->is_result && parameter->variables && !(parser->scope.variables & OF_RESULT))
+        return reject(parser, "%s", RESULT_COMES_LAST);
     parameter->used = true;
     if (parameter->swept)
         *parser->scope.swept = parameter->swept;
@@ -281,7 +284,7 @@ static formula parse_name(struct parser *parser) {
     char name[LONGEST_NAME + 1];
     if (!take_name(parser, name))
         return NO_FORMULA;
-    if (take(parser, "("))
+    if (parser_take(parser, "("))
         return parse_call(parser, name);
     int number = names_find(&parser->scope.names, name);
     if (number != NO_NAME)
@@ -301,7 +304,7 @@ static formula parse_name(struct parser *parser) {
 
 static formula parse_operand(struct parser *parser) {
     char next = peek(parser);
-    if (take(parser, "("))
+    if (parser_take(parser, "("))
         return close_bracket(parser, parse_or(parser));
     if (isdigit((unsigned char)next) || next == '.')
         return parse_number(parser);
@@ -316,7 +319,7 @@ static formula parse_operand(struct parser *parser) {
 
 static formula parse_power(struct parser *parser) {
     formula base = parse_operand(parser);
-    if (take(parser, "^") || take(parser, "**"))
+    if (parser_take(parser, "^") || parser_take(parser, "**"))
         return formula_binary(parser->forest, OP_POWER, base, parse_signed(parser));
     return base;
 }
@@ -332,11 +335,11 @@ static formula parse_signed(struct parser *parser) {
                       DEEPEST_NESTING);
     parser->depth++;
     formula result = NO_FORMULA;
-    if (take(parser, "-"))
+    if (parser_take(parser, "-"))
         result = formula_unary(parser->forest, OP_NEGATE, parse_signed(parser));
-    else if (take(parser, "+"))
+    else if (parser_take(parser, "+"))
         result = parse_signed(parser);
-    else if (take(parser, "!"))
+    else if (parser_take(parser, "!"))
         result = logical_not(parser->forest, as_condition(parser, parse_signed(parser)));
     else
         result = parse_power(parser);
@@ -347,9 +350,9 @@ static formula parse_signed(struct parser *parser) {
 static formula parse_product(struct parser *parser) {
     formula result = parse_signed(parser);
     for (;;) {
-        if (take(parser, "*"))
+        if (parser_take(parser, "*"))
             result = formula_binary(parser->forest, OP_MULTIPLY, result, parse_signed(parser));
-        else if (take(parser, "/"))
+        else if (parser_take(parser, "/"))
             result = formula_binary(parser->forest, OP_DIVIDE, result, parse_signed(parser));
         else
             return result;
@@ -359,9 +362,9 @@ static formula parse_product(struct parser *parser) {
 static formula parse_sum(struct parser *parser) {
     formula result = parse_product(parser);
     for (;;) {
-        if (take(parser, "+"))
+        if (parser_take(parser, "+"))
             result = formula_binary(parser->forest, OP_ADD, result, parse_product(parser));
-        else if (take(parser, "-"))
+        else if (parser_take(parser, "-"))
             result = formula_binary(parser->forest, OP_SUBTRACT, result, parse_product(parser));
         else
             return result;
@@ -378,7 +381,7 @@ static const struct comparison {
         {"<", OP_LESS, false, false},     {">", OP_LESS, true, false},
         {"==", OP_EQUAL, false, false},   {"!=", OP_EQUAL, false, true}};
     for (size_t i = 0; i < sizeof COMPARISONS / sizeof *COMPARISONS; i++)
-        if (take(parser, COMPARISONS[i].token))
+        if (parser_take(parser, COMPARISONS[i].token))
             return &COMPARISONS[i];
     return NULL;
 }
@@ -400,7 +403,7 @@ static formula parse_comparison(struct parser *parser) {
 static formula parse_and(struct parser *parser) {
     struct forest *forest = parser->forest;
     formula result = parse_comparison(parser);
-    while (take(parser, "&&")) {
+    while (parser_take(parser, "&&")) {
         formula right = logical_not(
             forest, logical_not(forest, as_condition(parser, parse_comparison(parser))));
         result = formula_apply(forest, OP_IF, as_condition(parser, result), right,
@@ -409,10 +412,10 @@ static formula parse_and(struct parser *parser) {
     return result;
 }
 
-static formula parse_or(struct parser *parser) {
+formula parse_or(struct parser *parser) {
     struct forest *forest = parser->forest;
     formula result = parse_and(parser);
-    while (take(parser, "||")) {
+    while (parser_take(parser, "||")) {
         formula right =
             logical_not(forest, logical_not(forest, as_condition(parser, parse_and(parser))));
         result = formula_apply(forest, OP_IF, as_condition(parser, result),
@@ -425,7 +428,7 @@ formula formula_parse_item(struct forest *forest, struct scope scope, const char
                            struct error *error) {
     struct parser parser = {forest, scope, *text, *text, 0, error};
     formula result = parse_or(&parser);
-    if (!take(&parser, ",") && peek(&parser))
+    if (!parser_take(&parser, ",") && peek(&parser))
         reject_leftover(&parser, "a comma");
     *text = parser.at;
     return failed(error) ? NO_FORMULA : result;

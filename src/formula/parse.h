@@ -21,29 +21,37 @@ struct parameter {
     const char *swept;    // A swept parameter that it is or depends on, or NULL.
     int variables;        // Those that its definition depends on.
     bool used;
+    bool is_result;
     bool in_options; // Its value went into a key that has no slots, such as a list or a tolerance.
 };
 
-// An event or a stage is no variable, but a formula of t. So these are kinds only of symbols.
-enum { OF_EVENT = 2 * OF_SERIES, OF_STAGE = 2 * OF_EVENT };
+// An event or a stage is no variable, but a formula of t. So these are kinds only of symbols. A key
+// that may use OF_RESULT is one for the end of the run.
+enum { OF_EVENT = 2 * OF_SERIES, OF_STAGE = 2 * OF_EVENT, OF_RESULT = 2 * OF_STAGE };
 
 // These two names are symbols of the kind OF_STAGE too, with these numbers.
 enum { STAGE_TIME_SYMBOL = -1, CYCLE_SYMBOL = -2 };
 
-// A field, a state, a series, an event or a stage.
+// A field, a state, a series, an event, a stage or a result.
 struct symbol {
     const char *name;
-    int kind;   // OF_FIELD, OF_STATE, OF_SERIES, OF_EVENT or OF_STAGE.
+    int kind;   // OF_FIELD, OF_STATE, OF_SERIES, OF_EVENT, OF_STAGE or OF_RESULT.
     int number; // Among those of its kind.
 };
 
 static inline const char *symbol_noun(const struct symbol *symbol) {
     if (symbol->kind == OF_FIELD || symbol->kind == OF_STATE)
         return symbol->kind == OF_FIELD ? "field" : "state";
-    if (symbol->kind == OF_EVENT)
-        return "event";
+    if (symbol->kind == OF_EVENT || symbol->kind == OF_RESULT)
+        return symbol->kind == OF_EVENT ? "event" : "result";
     return symbol->kind == OF_STAGE && symbol->number >= 0 ? "stage" : "series";
 }
+
+struct measure {
+    enum measure_kind kind;
+    formula formulas[2];
+    const char *call; // As it was written, so that the same call gives the same measure.
+};
 
 struct symbols {
     struct symbol *list;
@@ -54,7 +62,12 @@ struct symbols {
     // The series that formulas use, in the order of their variables. The parser adds to them.
     int watched[MAX_WATCHED];
     int watched_count;
-    bool uses_events; // Some formula does. The parser sets this too.
+    bool uses_events;                     // Some formula does. The parser sets this too,
+    struct measure measures[MAX_WATCHED]; // and adds to these.
+    int measure_count;
+
+    bool is_steady;
+    formula period; // Of a periodic run.
 };
 
 // The names that a formula may use, beside the forest's tables and the built-in ones.

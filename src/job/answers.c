@@ -46,7 +46,7 @@ static bool is_answer(const struct plan *plan, int series) {
     const struct model *model = &plan->config->model;
     int each = series_per_field(model->probe_count);
     if (!model->series[series].name || !plan->stepping.method->settles)
-        return series >= model->first_event;
+        return series >= model->first_result;
     return series >= model->field_count * each ||
            (series_is_flux(series % each) && (series % each >= SERIES_PROBES || !model->periodic));
 }

@@ -56,20 +56,11 @@ static char *keep_as_override(diff1d_job *job, const struct assignment *given) {
 
 // Gives the config the schedule that follows from the job's parameters. False if there is none.
 static bool reschedule(diff1d_job *job) {
-    struct options *options = &job->config->options;
     struct error ignored = {0};
-    struct arena scratch = {.error = &ignored};
-    struct forest forest;
-    const formula *copies =
-        model_bind(&job->config->model, (struct binding_values){job->parameters, .time = NAN},
-                   &forest, &scratch);
-    if (copies)
-        options->timing = timing_bind(options->timing, &forest, copies);
-    arena_free(&scratch);
     arena_free(&job->schedule_arena);
     job->schedule_arena.error = &ignored;
-    bool exists = copies && timing_span(&options->timing, &options->schedule, &ignored) &&
-                  timing_snapshots(&options->timing, &options->schedule, &job->schedule_arena);
+    bool exists = options_reschedule(&job->config->options, &job->config->model, job->parameters,
+                                     &job->schedule_arena);
     job->schedule_arena.error = NULL;
     return exists;
 }

@@ -198,6 +198,11 @@ static bool read_extended(const struct resumption *resumption, struct document *
     if (!parse_saved(saved, saved->provenance.first_config, &first_document, document->arena) ||
         !config_read(&first_document, &saved->inputs, &SILENCE, &first))
         return false;
+    if (first.model.times_vary)
+        return refuse(document->arena->error,
+                      "the members of %s end at different times, so it cannot be extended. Run its "
+                      "config with another time.end",
+                      saved->path);
     if (!rewrite_span(resumption, document, &first.options) ||
         !config_read(document, &saved->inputs, messenger, config))
         return false;

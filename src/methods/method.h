@@ -12,6 +12,7 @@ struct stepping {
     struct schedule schedule; // The options', with the step if the method has chosen one.
     double tolerance;
     bool has_velocity;
+    bool times_vary;            // As in the model.
     const char *step_origin;    // Where the config fixes dt, for messages.
     struct stability stability; // Of the stiffest member.
     bool on_time;               // Some member has a function of t.

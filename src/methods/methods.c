@@ -56,7 +56,7 @@ static bool jumps_in_pieces(const struct stepping *stepping) {
 
 bool method_runs_on_gpu(const struct stepping *stepping, struct venue venue) {
     const struct method *method = stepping->method;
-    return method->gpu != NO_GPU_KERNEL && !jumps_in_pieces(stepping) &&
+    return method->gpu != NO_GPU_KERNEL && !jumps_in_pieces(stepping) && !stepping->times_vary &&
            !(method->settles && venue.sweep_members > 0);
 }
 
@@ -127,6 +127,8 @@ static bool check_venue(const struct stepping *stepping, const struct system *sy
             method->name, when);
     if (venue.device == DEVICE_GPU && method->settles && venue.sweep_members > 0)
         return refuse(error, "a sweep of steady states runs on the CPU. Use run.device = auto");
+    if (venue.device == DEVICE_GPU && stepping->times_vary)
+        return refuse(error, "a sweep of time.end runs on the CPU. Use run.device = auto");
     if (venue.splits_domain && (method->settles || event_count(system->model) > 0))
         return refuse(error, "%s cannot be found in a domain that ranks share. Run without mpirun",
                       method->settles ? "a steady state" : "events");

@@ -155,13 +155,17 @@ struct model {
     int field_count, state_count;
     struct boundary_condition *conditions; // Left and right, for each field in turn.
 
-    // First those of numerics/series.h, and then those that formulas define. The events come last:
-    // each is a series that has one value for all times.
+    // First those of numerics/series.h, with the measures, and then those that formulas define. The
+    // last of these are the results, which count only at the end of the run. The events come after
+    // them: each is a series that has one value for all times.
     struct series_definition *series;
-    int first_defined, first_event, series_count;
+    int first_defined, first_result, first_event, series_count;
     int until; // The event that ends the run, or NO_NAME.
     // Each stage is a defined series, from `first_stage` on. Those of stage_time and cycle follow.
     int first_stage, stage_count;
+    // The members of a sweep differ in their span of time. Each then has its own schedule, with as
+    // many rows, and a series after the stages' has its times.
+    bool times_vary;
     int64_t cycles; // After which the run ends; 0 for no limit.
     struct symbols symbols;
     const char *initial_file; // May be NULL.
@@ -234,9 +238,14 @@ static inline bool end_moves(const struct model *model, int side) {
     return model->layers[side == LEFT ? 0 : model->layer_count].mover != NO_NAME;
 }
 
-// The first of the series that a fit's data sets define.
-static inline int first_measured(const struct model *model) {
+// It has a name only if the members' times differ.
+static inline int member_time_series(const struct model *model) {
     return stage_series_number(model, model->stage_count > 0 ? STAGE_SERIES : 0);
+}
+
+// The first of the series that a fit's data sets define.
+static inline int first_data_series(const struct model *model) {
+    return member_time_series(model) + 1;
 }
 
 // The number of cycles for which a result has the stages' ends.
@@ -267,10 +276,31 @@ enum { MAX_OTHERS = 2 * MAX_FIELDS + MAX_STATES + MAX_WATCHED };
 void model_show_series(const struct model *model, const double *series, int64_t pitch,
                        struct variation *others);
 
+static inline int first_measure(const struct model *model) {
+    return field_series(model, model->field_count, model->state_count);
+}
+
+static inline bool quantity_is_measure(const struct model *model, int quantity) {
+    return quantity >= first_measure(model) && quantity < model->first_defined;
+}
+
+static inline bool quantity_is_result(const struct model *model, int quantity) {
+    return quantity >= model->first_result && quantity < model->first_event;
+}
+
+static inline bool model_has_tallies(const struct model *model) {
+    for (int m = 0; m < model->symbols.measure_count; m++)
+        if (is_over_time(model->symbols.measures[m].kind))
+            return true;
+    return false;
+}
+
 // The states and the watched series are consecutive variables. This is the series that gives one.
 static inline int input_series(const struct model *model, int input) {
-    return input < model->state_count ? field_series(model, model->field_count, input)
-                                      : model->symbols.watched[input - model->state_count];
+    if (input < model->state_count)
+        return field_series(model, model->field_count, input);
+    int watched = model->symbols.watched[input - model->state_count];
+    return watched >= 0 ? watched : first_measure(model) - 1 - watched;
 }
 
 static inline int input_count(const struct model *model) {

@@ -15,7 +15,8 @@ struct output_options {
     bool overwrite;
     int64_t stride;
     bool stores_field;
-    const bool *kept; // For each series and then each field; NULL if all are.
+    bool stores_measures; // A comparison run does, to tell what their errors do to the series.
+    const bool *kept;     // For each series and then each field; NULL if all are.
     int value_bytes;
     const char *x_unit, *time_unit; // NULL for none.
 };
@@ -49,6 +50,10 @@ struct options {
     // infinity. NULL for a run that is to be solved.
     const double *event_times;
 };
+
+// Gives the options the schedule that follows from these values, which are as for model_bind().
+bool options_reschedule(struct options *options, const struct model *model, const double *values,
+                        struct arena *arena);
 
 // run.threads, or by default this process's share of cores that `sharers` processes use.
 static inline int options_threads(const struct options *options, int sharers) {

@@ -144,6 +144,13 @@ double schedule_time(const struct schedule *schedule, int64_t row) {
     return schedule_continue(schedule, row);
 }
 
+double schedule_match(const struct schedule *own, struct bounds common, int64_t row, double time) {
+    double scaled =
+        own->start + (time - common.low) / (common.high - common.low) * (own->end - own->start);
+    double of_row = schedule_time(own, row);
+    return schedule_separates(own, scaled, of_row) ? scaled : of_row;
+}
+
 int64_t schedule_row_at(const struct schedule *schedule, double time) {
     int64_t low = 0;
     for (int64_t high = schedule->rows - 1; low < high;) {

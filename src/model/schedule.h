@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/arena.h"
+#include "formula/enclosure.h"
 #include "numerics/steps.h"
 
 enum cadence {
@@ -32,6 +33,9 @@ struct schedule {
 bool schedule_complete(struct schedule *schedule, struct arena *arena);
 
 double schedule_time(const struct schedule *schedule, int64_t row);
+
+// A member's own time, when a run with the `common` span is at a time in or before a row.
+double schedule_match(const struct schedule *own, struct bounds common, int64_t row, double time);
 
 // Where a formula that is singular at the start is judged.
 static inline double schedule_just_after_start(const struct schedule *schedule) {

@@ -40,6 +40,20 @@ enum {
 // Formulas may use so many different series. Those are the *watched* series.
 enum { MAX_WATCHED = 32 };
 
+// A *measure* is a series that the solver finds from a formula: over x, or for the last two kinds
+// over t. It has no name, and is always watched. Among those, measure m has the number -1 - m.
+enum measure_kind {
+    MEASURE_INTEGRAL,
+    MEASURE_CROSSING,
+    MEASURE_LAST_CROSSING,
+    MEASURE_AT_PEAK, // Its second formula, at the first moment at which its first is highest.
+    MEASURE_AVERAGE
+};
+
+PORTABLE bool is_over_time(int measure_kind) {
+    return measure_kind >= MEASURE_AT_PEAK;
+}
+
 // Within a field's block.
 enum series {
     SERIES_MIN,

@@ -19,8 +19,10 @@ static void describe_series(struct dataset *list, const struct model *model,
         list[i] = (struct dataset){
             (counts_steps || i != SERIES_STEPS) && output_keeps(output, i) ? model->series[i].name
                                                                            : NULL,
-            .per_row = i < model->first_event, .per_member = model_is_sweep(model),
+            .per_row = i < model->first_result, .per_member = model_is_sweep(model),
             .value_bytes = sizeof(double), .unit = model->series[i].unit};
+        if (output->stores_measures && quantity_is_measure(model, i))
+            list[i].name = "measure";
     }
 }
 
@@ -32,13 +34,15 @@ bool datasets_describe(struct datasets *datasets, const struct model *model,
     int first_parameter = first_stage_end + model->stage_count;
     int count = first_parameter + model->sweep.count;
     struct dataset *list = arena_array(arena, (size_t)count, sizeof *list);
-    *datasets = (struct datasets){list,
-                                  count,
-                                  first_stage_end,
-                                  first_parameter,
-                                  options->schedule.rows,
-                                  model_members(model),
-                                  .members_end = model->until != NO_NAME};
+    *datasets =
+        (struct datasets){list,
+                          count,
+                          model->times_vary ? first_stage_end : DATASET_SERIES + model->first_event,
+                          first_stage_end,
+                          first_parameter,
+                          options->schedule.rows,
+                          model_members(model),
+                          .members_end = model->until != NO_NAME};
     if (!list)
         return false;
 

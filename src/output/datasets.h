@@ -28,7 +28,7 @@ struct dataset {
 
 struct datasets {
     struct dataset *list;
-    int count, first_stage_end, first_parameter;
+    int count, first_event, first_stage_end, first_parameter;
     int64_t rows, members;    // A single run has one member, and no member axis.
     int64_t checkpoint_words; // The room in the file for checkpoints.h; 0 for none.
     bool members_end;         // A member may hold NaN from some row on, and not have failed.
@@ -55,9 +55,9 @@ bool dataset_is_built_in(const char *name);
 // False for those that are absent, or are stored only for resuming.
 bool dataset_is_public(const struct dataset *dataset);
 
+// Of an event whose time says which row first shows it. That is not so if the members' times vary.
 static inline bool dataset_is_event(const struct datasets *datasets, int id) {
-    return id >= DATASET_SERIES && id < datasets->first_stage_end && !datasets->list[id].per_row &&
-           datasets->list[id].name;
+    return id >= datasets->first_event && id < datasets->first_stage_end && datasets->list[id].name;
 }
 
 // Its entries are cycles, and not points.

@@ -101,3 +101,58 @@ bool reduce_events(struct view *view, int64_t member, struct figure *figure) {
     }
     return true;
 }
+
+// It is logarithmic if the values are positive, and span more than two decades.
+static struct scale swept_scale(const struct sweep *sweep) {
+    struct scale scale = scale_empty();
+    for (int64_t member = 0; member < sweep->members; member++) {
+        scale.low = fmin(scale.low, sweep_value(sweep, 0, member));
+        scale.high = fmax(scale.high, sweep_value(sweep, 0, member));
+    }
+    scale.logarithmic = scale.low > 0 && scale.high > 100 * scale.low;
+    double margin = scale.low < scale.high ? 0 : fmax(1, fabs(scale.low));
+    scale.low -= margin;
+    scale.high += margin;
+    return scale;
+}
+
+static bool overview_result(struct view *view, struct figure *figure, int series) {
+    const struct model *model = &view->config.model;
+    struct span members = {0, model->sweep.members};
+    struct overview *overview = &figure->overviews[figure->overview_count++];
+    struct chart *chart = &overview->chart;
+    overview->kind = OVER_FIRST_PARAMETER;
+    overview->name = model->series[series].name;
+    overview->unit = model->series[series].unit;
+    chart->values = scale_empty();
+    snprintf(chart->title, sizeof chart->title, "A result of each member");
+    struct curve *curve = chart_add_curve(chart, overview->name, BLACK);
+    curve->is_dotted = true;
+    for (int64_t index = 0; index * MEMBERS_AT_ONCE < members.end; index++) {
+        double values[MEMBERS_AT_ONCE];
+        struct span some = span_piece(members, MEMBERS_AT_ONCE, index);
+        if (!view_read(view, DATASET_SERIES + series, (struct block){{0, 1}, some, {0, 1}}, 1,
+                       values))
+            return false;
+        for (int64_t i = 0; i < span_size(some); i++)
+            trace_add(chart, &curve->traces[MEDIAN],
+                      (struct vertex){scale_place(&figure->first_parameter,
+                                                  sweep_value(&model->sweep, 0, some.first + i)),
+                                      values[i]});
+    }
+    return true;
+}
+
+bool reduce_results(struct view *view, struct figure *figure) {
+    const struct model *model = &view->config.model;
+    int count = (int)min64(model->first_event - model->first_result, MOST_DEFINED);
+    if (count == 0)
+        return true;
+    figure->overviews = arena_array(&view->arena, (size_t)count, sizeof *figure->overviews);
+    figure->across.name = model->sweep.parameters->name;
+    figure->first_parameter = swept_scale(&model->sweep);
+    bool read = figure->overviews != NULL;
+    for (int i = 0; read && i < count; i++)
+        read = overview_result(view, figure, model->first_result + i);
+    return read;
+}

@@ -122,7 +122,7 @@ struct swept_axis {
 // One quantity of all members of a sweep: a line each over x or time, a dot each, or a map over two
 // parameters.
 struct overview {
-    enum { OVER_X, OVER_TIME, OVER_MEMBERS, OVER_PARAMETERS } kind;
+    enum { OVER_X, OVER_TIME, OVER_MEMBERS, OVER_FIRST_PARAMETER, OVER_PARAMETERS } kind;
     const char *name, *unit;
     bool is_time; // The quantity is the time of an event.
     struct chart chart;
@@ -147,10 +147,12 @@ struct figure {
     // events.
     struct portrait *portraits;
     int portrait_count;
-    // In their place for a sweep of few members, or of all combinations of two parameters.
+    // In their place for a sweep of few members, or of all combinations of two parameters. Any
+    // other sweep has them for its results.
     struct overview *overviews;
     int overview_count;
     struct swept_axis across, up;
+    struct scale first_parameter;
 
     bool is_steady; // So only profiles are drawn.
 };

@@ -130,7 +130,7 @@ void frame_title(const struct scanner *scanner, struct figure *figure) {
         fprintf(title, "; member %lld: ", (long long)scanner->member);
         print_member(title, &view->config.model.sweep, scanner->member);
     }
-    if (figure->overview_count > 0)
+    if (figure->overview_count > 0 && !figure->has_bands)
         fprintf(title, "; %lld members", (long long)view->config.model.sweep.members);
     if (figure->has_bands)
         fprintf(title, "; median and 5 to 95%% of %lld members",
@@ -148,6 +148,8 @@ void frame_title(const struct scanner *scanner, struct figure *figure) {
                 fit->errors[i]);
     if (fit && !fit->converged)
         fprintf(title, "; not converged");
+    if (view->config.model.times_vary)
+        fprintf(title, "; the times are those of member 0");
     if (view->config.options.is_steady)
         fprintf(title, "; steady state");
     if (view->saved.rows < view->saved.capacity)

@@ -204,7 +204,7 @@ static bool add_series(struct overviewer *overviewer, int series) {
                                     varies && overviewer->columns ? ", at the last time" : "");
     struct overview *overview =
         add_overview(overviewer, title ? title : "", dataset->name, dataset->unit);
-    overview->is_time = !dataset->per_row;
+    overview->is_time = series >= view->config.model.first_event;
     if (overviewer->columns)
         return fill_map(overviewer, overview, id);
     if (!varies)
@@ -241,7 +241,8 @@ static bool add_field(struct overviewer *overviewer, int field) {
     return read;
 }
 
-// The events and the config's own series come first, since they are what the user asked for.
+// The results, the events and the config's own series come first, since they are what the user
+// asked for.
 bool reduce_overview(struct scanner *scanner, struct figure *figure) {
     struct view *view = scanner->view;
     const struct model *model = &view->config.model;
@@ -250,11 +251,11 @@ bool reduce_overview(struct scanner *scanner, struct figure *figure) {
         .columns = model->sweep.members > MOST_LINES ? grid_columns(&model->sweep) : 0};
     figure->overviews = arena_array(&view->arena, MOST_OVERVIEWS, sizeof *figure->overviews);
     bool read = figure->overviews && (overviewer.columns || frame_members(&overviewer));
-    for (int i = model->first_event;
-         read && i < min64(model->series_count, model->first_event + MOST_DEFINED); i++)
+    for (int i = model->first_result;
+         read && i < min64(model->series_count, model->first_result + MOST_DEFINED); i++)
         read = add_series(&overviewer, i);
     for (int i = model->first_defined;
-         read && i < min64(model->first_event, model->first_defined + MOST_DEFINED); i++)
+         read && i < min64(member_time_series(model), model->first_defined + MOST_DEFINED); i++)
         read = add_series(&overviewer, i);
     for (int field = 0; read && field < model->field_count; field++)
         read = add_field(&overviewer, field);

@@ -214,7 +214,7 @@ static bool reduce_kept(struct reducer *reducer) {
         if (list[DATASET_U + f].name)
             ids[figure->portrait_count++] = DATASET_U + f;
     int fields = figure->portrait_count;
-    for (int i = 0; !figure->is_steady && i < model->first_event; i++)
+    for (int i = 0; !figure->is_steady && i < member_time_series(model); i++)
         if (list[DATASET_SERIES + i].name && figure->portrait_count < fields + MOST_DEFINED)
             ids[figure->portrait_count++] = DATASET_SERIES + i;
     figure->portraits = arena_array(
@@ -258,7 +258,7 @@ static bool reduce_run(struct reducer *reducer) {
         model_is_sweep(&view->config.model) && reducer->scanner.member == ALL_MEMBERS;
     return (view->config.options.output.kept ? reduce_kept(reducer) : reduce_portraits(reducer)) &&
            reduce_events(view, max64(reducer->scanner.member, 0), figure) &&
-           reduce_fit(view, figure);
+           (!figure->has_bands || reduce_results(view, figure)) && reduce_fit(view, figure);
 }
 
 const struct figure *figure_of(struct view *view, int64_t member) {

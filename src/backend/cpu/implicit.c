@@ -124,8 +124,8 @@ static bool advance(struct host_task *task) {
     const struct workload *workload = task->workload;
     struct memory memory =
         lay_out(workload->system, &workload->needs, task->threads, task->workspace);
-    return run((struct solver_job){task->system, &workload->control, task->field, .task = task},
-               &memory, task->threads);
+    return run((struct solver_job){task->system, task->control, task->field, .task = task}, &memory,
+               task->threads);
 }
 
 const struct host_kernel IMPLICIT_KERNEL = {workspace_bytes, advance, .is_threaded = true,

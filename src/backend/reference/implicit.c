@@ -11,6 +11,7 @@
 #include "backend/reference/checks.h"
 #include "discretize/operator/assembly.h"
 #include "numerics/integrate/impulses.h"
+#include "numerics/measures/cells.h"
 #include "numerics/operator/motion.h"
 
 #define GROUP_CODE static
@@ -309,6 +310,30 @@ static void measure_inputs(struct solver *solver, double values[INPUT_ROOM]) {
     memcpy(values, solver->inputs, sizeof solver->inputs);
 }
 
+static double measure_over_body(const struct solver *solver, int measure, double t,
+                                const double *inputs) {
+    const struct integration *run = &solver->run;
+    int kind = run->op->measure_kinds[measure];
+    struct signs_met met = {{INFINITY, INFINITY}};
+    wide sum = 0;
+    struct path path;
+    path_open(&path, run, measure, inputs);
+    path.t = bounds_between(t, t);
+    for (int64_t point = 0; point < run->member->points; point++) {
+        if (!begins_cell(run, point))
+            continue;
+        for (int f = 0; f < run->op->field_count; f++)
+            for (int j = 0; j <= degree_of(run); j++)
+                path.curves[f].nodal[j] = (double)solver->now.u[plain_index(run, point + j, f)];
+        path_across_cell(&path, run, point, inputs);
+        if (kind == MEASURE_INTEGRAL)
+            sum += cell_integral(&path, run, point);
+        else
+            note_signs(&path, kind, &met);
+    }
+    return kind == MEASURE_INTEGRAL ? (double)sum : crossing_of(kind, met);
+}
+
 static struct bounds input_range(const struct solver *solver, int input) {
     return plain_input_range(solver, input);
 }
@@ -464,12 +489,9 @@ static bool advance(struct host_task *task) {
     struct solver *solver = task->workspace;
     const struct row_writer writer = {task->request, task->index, task->state};
     lay_out(system, solver);
-    solver->run = (struct integration){system->op,
-                                       system->member,
-                                       operator_functions(system),
-                                       &task->workload->control,
-                                       task->field,
-                                       .rules = system->mesh.layers->rules};
+    solver->run =
+        (struct integration){system->op,    system->member, operator_functions(system),
+                             task->control, task->field,    .rules = system->mesh.layers->rules};
     solver->now.run = &solver->run;
     start_again(solver, task->field);
 

@@ -50,6 +50,8 @@ static double element_probe(const struct solver *solver, int f, const struct pro
 
 double stage_series(const struct solver *solver, int number) {
     const struct integration *run = &solver->run;
+    if (number < 0) // No equation uses a measure.
+        return 0;
     int f = number / series_per_field(run->op->probe_count);
     int which = number % series_per_field(run->op->probe_count);
     int side = (which - SERIES_INFLOW) % 2;

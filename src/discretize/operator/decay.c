@@ -20,6 +20,9 @@ static const double CANCELLATION_ERROR = 1e-14;
 static bool input_shows(const struct model *model, int input, int unknown) {
     int series = input_series(model, input);
     int first_state = field_series(model, model->field_count, 0);
+    if (series >= first_measure(model))
+        return unknown < model->field_count &&
+               !is_over_time(model->symbols.measures[series - first_measure(model)].kind);
     return series < first_state ? series / series_per_field(model->probe_count) == unknown
                                 : model->field_count + series - first_state == unknown;
 }

@@ -85,8 +85,13 @@ static void count_parts(const struct system *system, struct discrete_operator *o
     op->state_count = (short)model->state_count;
     op->event_count = (short)event_count(model);
     op->probe_count = model->probe_count;
-    op->watched_count =
-        (short)(op->state_count + op->event_count > 0 ? model->symbols.watched_count : 0);
+    op->measure_count = (short)model->symbols.measure_count;
+    op->watched_count = (short)(op->state_count + op->event_count + op->measure_count > 0
+                                    ? model->symbols.watched_count
+                                    : 0);
+    op->has_tallies = model_has_tallies(model);
+    for (int m = 0; m < op->measure_count; m++)
+        op->measure_kinds[m] = (short)model->symbols.measures[m].kind;
     for (int j = 0; j < op->watched_count; j++)
         op->watched_series[j] = model->symbols.watched[j];
     for (int k = 0; k < op->state_count; k++) {

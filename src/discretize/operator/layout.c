@@ -156,6 +156,7 @@ static void place_mesh(const struct equations *equations) {
     op->moved_volume = in_memory(op, op->moves);
     op->search = in_memory(op, has_search ? SEARCH_ARRAYS : 0);
     op->partial_sums = in_memory(op, 1);
+    op->measured = in_memory(op, op->measure_count > 0);
 }
 
 static bool has_unit_capacity(const struct system *system, int f) {

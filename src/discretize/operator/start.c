@@ -149,6 +149,8 @@ bool operator_start(struct system *system, const struct initial_source *sources,
     model_first_events(system->model, system->time.low, vector + layout.events);
     for (int k = 0; system->events && k < op->protocol; k++)
         vector[layout.events + k] = system->events[k];
+    for (int m = 0; m < op->measure_count; m++)
+        ((struct tally *)(vector + layout.tallies))[m] = empty_tally(op->measure_kinds[m]);
     for (int64_t i = 0; i < op->stage_count * recorded_cycles(system->model); i++)
         vector[layout.size + i] = NAN;
     return true;

@@ -1,5 +1,5 @@
-// Compiles each unknown's table of functions, and then lists the events' conditions and the time
-// function.
+// Compiles each unknown's table of functions, and then lists the events' conditions, the time
+// function and the measures' formulas.
 #include "discretize/operator/profiles.h"
 #include "formula/calculus.h"
 #include "formula/pieces.h"
@@ -81,7 +81,7 @@ bool operator_compile_tables(const struct equations *equations, bool is_for_refe
     struct assembly *assembly = system->assembly;
     struct discrete_operator *op = equations->op;
     op->first_condition = (short)(FUSED_COUNT + number_narrow_tables(equations) * TABLE_SIZE);
-    assembly->program_count = time_function(op) + 1;
+    assembly->program_count = measure_function(op, op->measure_count);
     assembly->programs =
         arena_array(&system->arena, (size_t)assembly->program_count, sizeof(struct program));
 
@@ -100,6 +100,13 @@ bool operator_compile_tables(const struct equations *equations, bool is_for_refe
         compiled =
             program_compile(equations->forest, equations->time_function, NO_FORMULA, of_time) &&
             program_split(equations->forest, equations->time_function, system->time, of_time);
+    for (int i = 0; compiled && i < 2 * op->measure_count; i++)
+        if (system->measure_formulas[i])
+            compiled =
+                program_compile(equations->forest,
+                                formula_substitute(equations->forest, system->measure_formulas[i],
+                                                   VARIABLE_U, equations_field(equations, 0)),
+                                NO_FORMULA, &assembly->programs[measure_function(op, 0) + i]);
     if (op->stage_count > 0)
         op->switches[op->protocol + PROTOCOL_SWITCH] = true;
     if (op->until >= 0)

@@ -185,11 +185,12 @@ void operator_find_traits(struct equations *equations) {
     find_rooted_states(equations, op);
     judge_time(equations, op);
     judge_jacobian(equations, op);
-    bool is_constant = op->is_linear && !op->on_time && !op->ends_switch && op->event_count == 0;
+    bool is_constant = op->is_linear && !op->on_time && !op->ends_switch && op->event_count == 0 &&
+                       !op->has_tallies;
     for (int n = 0; n < unknown_count(op); n++) {
         judge_table(equations, op, n);
         is_constant = is_constant && equations->system->assembly->given_sources[n];
     }
     op->is_constant = is_constant;
-    op->errors_fade = only_diffuses(equations, op);
+    op->errors_fade = (short)(only_diffuses(equations, op) && !op->has_tallies);
 }

@@ -32,6 +32,19 @@ struct end_totals {
     double storing; // The rate at which a held point was filling, as far as only the steps show it.
 };
 
+// What a measure over t has gathered so far; see measures/tallies.h.
+struct tally {
+    double value;  // The integral of an average, or the value at a peak.
+    double weight; // The time that the integral covers, or the height of the peak.
+};
+
+PORTABLE struct tally empty_tally(int measure_kind) {
+    struct tally tally = {0, 0};
+    tally.value = measure_kind == MEASURE_AT_PEAK ? NAN : 0;
+    tally.weight = measure_kind == MEASURE_AT_PEAK ? -INFINITY : 0;
+    return tally;
+}
+
 // How one unknown's errors are measured during a step.
 struct error_scale {
     struct bounds range;    // Its history, with Newton's iterate.
@@ -58,6 +71,7 @@ struct integration {
     struct history histories[UNKNOWN_ROOM];
     double states[STATE_ROOM];
     double events[EVENT_ROOM]; // Their times, or infinity.
+    struct tally tallies[WATCHED_ROOM];
     struct end_totals ends[FIELD_ROOM][2];
 
     struct error_scale scales[UNKNOWN_ROOM];
@@ -78,7 +92,7 @@ PORTABLE const struct element_rule *rule_of(const struct integration *run, int64
 
 // The places of the vector's parts.
 struct checkpoint_layout {
-    int64_t controller, histories, states, events, ends;
+    int64_t controller, histories, states, events, tallies, ends;
     int64_t size;
 };
 
@@ -96,7 +110,8 @@ PORTABLE struct checkpoint_layout checkpoint_layout(const struct discrete_operat
     layout.histories = layout.controller + DOUBLES_IN(struct controller);
     layout.states = layout.histories + (int64_t)unknown_count(op) * DOUBLES_IN(struct history);
     layout.events = layout.states + op->state_count;
-    layout.ends = layout.events + op->event_count;
+    layout.tallies = layout.events + op->event_count;
+    layout.ends = layout.tallies + (int64_t)op->measure_count * DOUBLES_IN(struct tally);
     layout.size = layout.ends + (int64_t)2 * op->field_count * DOUBLES_IN(struct end_totals);
     return layout;
 }
@@ -125,6 +140,7 @@ OUT_OF_LINE void integration_load(struct integration *run, const double *vector)
                  (int)(layout.states - layout.histories));
     copy_doubles(run->states, vector + layout.states, op->state_count);
     copy_doubles(run->events, vector + layout.events, op->event_count);
+    copy_doubles(run->tallies, vector + layout.tallies, (int)(layout.ends - layout.tallies));
     copy_doubles(run->ends, vector + layout.ends, (int)(layout.size - layout.ends));
     run->functions.inputs.events = run->events;
 }
@@ -144,6 +160,7 @@ OUT_OF_LINE void integration_store(const struct integration *run, const bool has
                  (int)(layout.states - layout.histories));
     copy_doubles(vector + layout.states, run->states, op->state_count);
     copy_doubles(vector + layout.events, run->events, op->event_count);
+    copy_doubles(vector + layout.tallies, run->tallies, (int)(layout.ends - layout.tallies));
 }
 
 // An unknown's table of functions. The caller may fill `others` later.

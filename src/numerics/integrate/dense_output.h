@@ -4,6 +4,7 @@
 #pragma once
 
 #include "numerics/integrate/step.h"
+#include "numerics/measures/body.h"
 #include "numerics/operator/load.h"
 
 // That part of the rate at which a held point fills. It is far more accurate than the sources of
@@ -190,7 +191,7 @@ STEP_CODE void observe(struct solver *solver, const struct trial_step *trial, do
             add_end_flows(solver, f, AT_ITERATE);
 }
 
-// The states and the watched series, after observe().
+// The states and the watched series but for the measures, after observe().
 GROUP_CODE void measure_inputs(struct solver *solver, double values[INPUT_ROOM]) {
     const struct discrete_operator *op = operator_of(solver);
     EACH_STATE(solver, k)

@@ -9,6 +9,7 @@
 #include "numerics/integrate/impulses.h"
 #include "numerics/integrate/protocol.h"
 #include "numerics/integrate/roots.h"
+#include "numerics/measures/tallies.h"
 #include "numerics/operator/motion.h"
 #include "numerics/reductions.h"
 
@@ -74,12 +75,61 @@ GROUP_CODE struct instant next_instant(const struct row_writer *writer) {
     return writer->request->times[writer->state->next_row - writer->request->rows.first];
 }
 
-// Writes the next row. It has the series and the fields if the solver has `observed` them, and
-// otherwise the fault.
-GROUP_CODE void write_row(struct solver *solver, const struct row_writer *writer, double t,
-                          double steps, bool observed) {
+// All the inputs at a time that has been observed. A measure may use those before it.
+STEP_CODE void measure_all(struct solver *solver, double t, double values[INPUT_ROOM]) {
+    const struct discrete_operator *op = operator_of(integration_of(solver));
+    measure_inputs(solver, values);
+    EACH_OF(j, op->measure_count > 0 ? op->watched_count : 0) {
+        int measure = -1 - op->watched_series[j];
+        if (measure >= 0 && !is_over_time(op->measure_kinds[measure]))
+            values[op->state_count + j] = measure_over_body(solver, measure, t, values);
+    }
+}
+
+// Adds a step to some tallies, up to a time within it. It moves what is observed.
+STEP_CODE void tally_step(struct solver *solver, const struct trial_step *trial, double until,
+                          struct tally *tallies) {
+    struct bounds time = {trial->from, until};
+    double samples[LOBATTO_POINTS][INPUT_ROOM];
+    if (!(until > trial->from))
+        return;
+    ROLLED
+    for (int n = 0; n < LOBATTO_POINTS; n++) {
+        double t = part_way(time, lobatto_place(n));
+        observe(solver, trial, t);
+        measure_all(solver, time_inside(trial, t), samples[n]);
+    }
+    tallies_add(integration_of(solver), time, samples, tallies);
+}
+
+// Writes the measures, last of all in a row. Only the row at the end of the run needs the tallies.
+STEP_CODE void write_measures(struct solver *solver, const struct trial_step *trial, double t,
+                              double *measures) {
     const struct integration *run = integration_of(solver);
     const struct discrete_operator *op = operator_of(run);
+    double values[INPUT_ROOM];
+    struct tally tallies[WATCHED_ROOM];
+    measure_all(solver, time_inside(trial, t), values);
+    copy_doubles(tallies, run->tallies, op->measure_count * DOUBLES_IN(struct tally));
+    if (op->has_tallies && has_happened(run->control->end, t))
+        tally_step(solver, trial, t, tallies);
+    EACH_OF(j, solver_leads(solver) ? op->watched_count : 0) {
+        int measure = -1 - op->watched_series[j];
+        if (measure >= 0)
+            measures[measure] = is_over_time(op->measure_kinds[measure])
+                                    ? tally_value(op->measure_kinds[measure], tallies[measure])
+                                    : values[op->state_count + j];
+    }
+}
+
+// Writes the next row. It has the series and the fields at a time that the solver has observed in
+// this step, or with no step the fault.
+GROUP_CODE void write_row(struct solver *solver, const struct row_writer *writer,
+                          const struct trial_step *trial, double t) {
+    const struct integration *run = integration_of(solver);
+    const struct discrete_operator *op = operator_of(run);
+    bool observed = trial != 0;
+    double steps = run->controller.steps + (observed && trial->kind != NO_STEP);
     const struct row_request *request = writer->request;
     int64_t cell =
         (writer->state->next_row++ - request->rows.first) * request->members + writer->member;
@@ -99,14 +149,16 @@ GROUP_CODE void write_row(struct solver *solver, const struct row_writer *writer
             write_field(solver, f, request->values[f] + cell * request->values_bytes,
                         request->value_bytes);
     }
+    EACH_OF(k, observed && solver_leads(solver) ? op->state_count : 0)
+        series[k] = observed_state(solver, k);
+    if (observed && op->measure_count > 0)
+        write_measures(solver, trial, t, series + op->state_count);
     if (!solver_leads(solver))
         return;
     const struct report head = {steps, (float)roughness, !observed};
     *report = head;
     if (!observed)
         *report_fault(report, op->event_count) = writer->state->fault;
-    EACH_OF(k, observed ? op->state_count : 0)
-        series[k] = observed_state(solver, k);
     for (int k = 0; k < op->event_count; k++)
         report_events(report)[k] =
             k >= op->protocol + PROTOCOL_STAGE || has_happened(run->events[k], t) ? run->events[k]
@@ -116,11 +168,15 @@ GROUP_CODE void write_row(struct solver *solver, const struct row_writer *writer
 // Whether a condition may hold during the step, as far as its stages show.
 GROUP_CODE bool may_have_event(struct solver *solver, const struct conditions *conditions,
                                const struct trial_step *trial) {
+    const struct discrete_operator *op = operator_of(integration_of(solver));
     struct bounds ranges[INPUT_ROOM];
     if (trial->kind == NO_STEP)
         return true;
     for (int i = 0; i < conditions->inputs; i++) {
         ranges[i] = widened(input_range(solver, i), SCREENING_MARGIN);
+        if (op->measure_count > 0 && i >= op->state_count &&
+            op->watched_series[i - op->state_count] < 0) // The stages do not measure it.
+            ranges[i] = bounds_between(-UNBOUNDED, UNBOUNDED);
         double error = SCREENING_ERROR * greater(-ranges[i].low, ranges[i].high);
         ranges[i].low -= ranges[i].low < ranges[i].high ? error : 0;
         ranges[i].high += ranges[i].low < ranges[i].high ? error : 0;
@@ -173,14 +229,14 @@ STEP_CODE struct step_outcome sample_step(struct solver *solver, const struct ro
 
         observe(solver, trial, t);
         if (op->event_count == 0 || !searches) {
-            write_row(solver, writer, t, run->controller.steps + (trial->kind != NO_STEP), true);
+            write_row(solver, writer, trial, t);
             control_note_row(&run->controller, t);
             is_due = false;
             continue;
         }
 
         double values[INPUT_ROOM];
-        measure_inputs(solver, values);
+        measure_all(solver, time_inside(trial, t), values);
         EACH_OF(i, conditions.inputs)
             search.samples[search.count][i] = values[i];
         enum root_progress progress = root_add(&search, &conditions);
@@ -331,6 +387,8 @@ GROUP_CODE void finish_step(struct solver *solver, const struct row_writer *writ
             run->events[k] = outcome.events >> k & 1 ? INFINITY : run->events[k];
         return;
     }
+    if (operator_of(run)->has_tallies)
+        tally_step(solver, trial, outcome.end, run->tallies);
     accept_step(solver, trial, outcome.end);
     update_histories(run, true);
     control_accept(run->control, trial, outcome.end, &run->controller);
@@ -386,7 +444,7 @@ GROUP_CODE int64_t integrate_rows(struct solver *solver, const struct row_writer
         group_keep_pace(solver->group);
 #endif
         if (state->fault.kind != FAULT_NONE) {
-            write_row(solver, writer, INFINITY, run->controller.steps, false);
+            write_row(solver, writer, 0, INFINITY);
             continue;
         }
         struct trial_step wanted = next_step(solver, writer);

@@ -5,8 +5,8 @@
 #include "numerics/series.h"
 #include "numerics/steps.h"
 
-// In memory it is followed by the events' times. Then come each field's series and the states, or
-// else the fault.
+// In memory it is followed by the events' times. Then come each field's series, the states and the
+// measures, or else the fault.
 struct report {
     double steps;
     float roughness; // See struct member_state.

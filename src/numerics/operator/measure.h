@@ -198,6 +198,8 @@ GROUP_CODE double measure_probe_flux(const struct solver *solver, const struct p
 // `flow` array.
 GROUP_CODE double measure_watched(struct solver *solver, int j, enum measured what) {
     const struct discrete_operator *op = operator_of(solver);
+    if (op->watched_series[j] < 0) // No equation uses a measure.
+        return 0;
     int f = op->watched_series[j] / series_per_field(op->probe_count);
     int series = op->watched_series[j] % series_per_field(op->probe_count);
     if (series <= SERIES_TOTAL)

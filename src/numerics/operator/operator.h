@@ -215,6 +215,8 @@ struct discrete_operator {
     short is_rooted[MAX_STATES]; // A formula takes a root of it, with no guard.
     struct table_traits tables[MAX_UNKNOWNS];
     short first_condition; // The events' conditions follow the tables, and then the time function.
+    short measure_count, measure_kinds[MAX_WATCHED]; // Two functions for each follow that.
+    short has_tallies;                               // Some measure is over t.
     short stage_count, protocol; // Of [stages]; the second is the first of its slots.
     short until;                 // The event that ends the run, or -1.
     short switches[MAX_EVENTS];  // The event ends the run, or a term uses it.
@@ -234,6 +236,7 @@ struct discrete_operator {
     array_place element_matrix;
     array_place paths; // Three, for windows.h.
     array_place partial_sums;
+    array_place measured; // See measures/body.h.
 
     short number_count;
     number_place time_parts;
@@ -286,6 +289,10 @@ PORTABLE bool is_of_mesh(const struct discrete_operator *op, int k) {
 
 PORTABLE int time_function(const struct discrete_operator *op) {
     return op->first_condition + op->event_count;
+}
+
+PORTABLE int measure_function(const struct discrete_operator *op, int measure) {
+    return time_function(op) + 1 + 2 * measure;
 }
 
 // Whether a rate or an event uses the flux of a field at a probe.

@@ -265,6 +265,8 @@ static void draw_overview(struct canvas *canvas, const struct figure *figure,
     }
     if (overview->kind == OVER_TIME)
         panel.across = time_axis(figure, figure->time, "t");
+    if (overview->kind == OVER_FIRST_PARAMETER)
+        panel.across = (struct axis){figure->first_parameter, .name = figure->across.name};
     if (overview->kind == OVER_X)
         panel.across = (struct axis){figure->x, "x", .unit = figure->x_unit};
     for (int i = 1; overview->kind == OVER_X && i < figure->layer_count; i++)
@@ -288,9 +290,9 @@ __attribute__((visibility("default"))) const char *diff1d_draw(const struct figu
                 WIDTH - 20, figure->title);
     for (int i = 0; i < figure->overview_count; i++)
         draw_overview(&canvas, figure, &figure->overviews[i], panel_box(i / 2, i % 2));
-    int row = 0;
-    for (; row < figure->comparison_count; row++)
-        draw_comparison(&canvas, figure, &figure->comparisons[row], row);
+    int row = (figure->overview_count + 1) / 2;
+    for (int i = 0; i < figure->comparison_count; i++)
+        draw_comparison(&canvas, figure, &figure->comparisons[i], row++);
     for (int i = 0; i < figure->portrait_count; i++) {
         if (figure->portraits[i].profiles.count > 0)
             draw_field(&canvas, figure, &figure->portraits[i], row++);
