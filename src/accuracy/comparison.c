@@ -96,7 +96,7 @@ static void configure(const struct comparison_run *comparison, bool is_in_foregr
                       struct config *config) {
     struct options *options = &config->options;
     options->method.text =
-        options->is_steady ? options->method.text : comparison->step_options.method;
+        options->is_steady || options->is_periodic ? options->method.text : comparison->step_options.method;
     options->tolerance = comparison->step_options.tolerance;
     options->step_origin = "the trial's step";
     options->output = (struct output_options){

@@ -144,6 +144,9 @@ static void take_own_times(struct host_task *task, struct own_times *own) {
     own->request = *task->request;
     own->control = *task->control;
     fit_control_to(task->system, &own->control);
+    task->control = &own->control;
+    if (!own->request.reports) // It comes from a visitor, who has this member's times.
+        return;
     for (int64_t i = 0; i < span_size(rows); i++)
         own->times[i] = schedule_locate(
             schedule, schedule_match(schedule, common, rows.first + i, own->request.times[i].time));
@@ -151,7 +154,6 @@ static void take_own_times(struct host_task *task, struct own_times *own) {
     own->request.next_time = schedule_match(schedule, common, min64(rows.end, schedule->rows - 1),
                                             own->request.next_time);
     task->request = &own->request;
-    task->control = &own->control;
 }
 
 static void advance_member(struct host *host, int64_t i, int worker) {
@@ -172,7 +174,7 @@ static void advance_member(struct host *host, int64_t i, int worker) {
         .exchange = host->backend.exchange,
         .host = host};
     struct own_times own_times;
-    if (task.system->own_schedule && task.request->reports)
+    if (task.system->own_schedule)
         take_own_times(&task, &own_times);
     if (task.request && task.request->begins)
         task.state->next_row = task.request->rows.first;

@@ -76,6 +76,9 @@ static const char *why_unused(const struct reader *reader, const struct section 
         (section->kind == SECTION_TIME || section->kind == SECTION_OUTPUT))
         return "a steady state has no steps, no end and only one snapshot";
     switch (section->kind) {
+    case SECTION_TIME:
+        return reader->options->is_periodic ? "a periodic run lasts one period"
+                                            : "it goes with 'method = periodic'";
     case SECTION_DATA:
         return "it goes with a profile";
     case SECTION_GRID:

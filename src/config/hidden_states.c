@@ -142,10 +142,8 @@ static void add_all_stand_ins(struct reader *reader) {
             add_stand_ins(reader, list.keys);
         }
         for (int side = LEFT; side <= RIGHT; side++) {
-            const struct boundary_condition *end = &model->conditions[2 * f + side];
-            add_stand_ins(reader, (const struct quantity *[]){&end->value, &end->flux, &end->h,
-                                                              &end->ambient, &end->held,
-                                                              &end->partition, NULL});
+            const struct key_list list = condition_formulas(&model->conditions[2 * f + side]);
+            add_stand_ins(reader, list.keys);
         }
     }
 }

@@ -73,6 +73,7 @@ static const struct key KEYS[] = {
     {IN(TIME), 0, "dt", NULL, "the step"},
     {IN(TIME), 0, "steps", NULL, "how many steps"},
     {IN(TIME), 0, "end", NULL, "give two of dt, steps and end, or end alone"},
+    {IN(TIME), 0, "period", NULL, "in place of end, with method = periodic"},
     {IN(TIME), 0, "until", NULL, "an event that ends the run, if it comes before the end"},
     {IN(TIME), 0, "cycles", NULL, "of the stages, after which the run ends"},
     {IN(TIME), 0, "start", "0", "the first time"},

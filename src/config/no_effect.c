@@ -64,7 +64,18 @@ static void check_dated_calls(const struct reader *reader) {
     }
 }
 
+static void check_frozen_time(const struct reader *reader) {
+    const struct quantity *key =
+        reader->options->is_steady ? model_find_forcing(reader->model, NULL, NULL) : NULL;
+    if (key)
+        warn(reader->messenger,
+             "%s depends on t, and a steady state holds it at its value at t = %g. For the cycle "
+             "that a repeating forcing leads to, use 'method = periodic' with time.period",
+             key->origin, reader->options->schedule.start);
+}
+
 void warn_of_no_effect(const struct reader *reader) {
+    check_frozen_time(reader);
     check_dated_calls(reader);
     check_tolerance(reader);
     for (int field = 0; field < reader->model->field_count; field++)

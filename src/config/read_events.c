@@ -34,6 +34,10 @@ static struct quantity read_condition(struct reader *reader, enum section_kind k
         refuse_entry(reader, entry,
                      "a steady state has no times, and so no %s. Remove this, as with '%s.%s='",
                      SECTION_NAMES[kind], SECTION_NAMES[kind], name);
+    if (reader->options->is_periodic && kind == SECTION_STAGES)
+        refuse_entry(reader, entry,
+                     "stages take as long as they take, so they have no given period. Write the "
+                     "forcing with mod(t, period), or run with time.end and time.cycles");
     struct quantity condition = entry_quantity(reader, entry);
     bool *known = arena_array(reader->arena, (size_t)forest->node_count, sizeof *known);
     if (!reader_failed(reader) && !is_condition(forest, condition.formula, known))
@@ -154,6 +158,8 @@ bool read_events(struct reader *reader) {
     struct entry *until = section_find(unlabelled(reader, SECTION_TIME), "until");
     struct entry *cycles = section_find(unlabelled(reader, SECTION_TIME), "cycles");
     model->until = NO_NAME;
+    if (until && reader->options->is_periodic)
+        return refuse_entry(reader, until, "a periodic run lasts one period. Remove this");
     for (int k = 0; k < named_event_count(model) && !reader_failed(reader); k++) {
         struct series_definition *event = &model->series[model->first_event + k];
         event->definition = read_condition(reader, SECTION_EVENTS, event->name);

@@ -31,17 +31,43 @@ static bool let_times_vary(struct reader *reader, const struct entry *dt) {
     return copies != NULL;
 }
 
+// A periodic run ends one period after its start.
+static bool read_period(struct reader *reader, struct entry *period) {
+    struct model *model = reader->model;
+    struct timing *timing = &reader->options->timing;
+    timing->end = entry_quantity(reader, period);
+    if (reader_failed(reader) ||
+        (!isnan(timing->end.value) && !quantity_is_positive(&timing->end, reader->error)))
+        return false;
+    model->symbols.period = timing->end.formula;
+    timing->end.formula =
+        formula_binary(&model->formulas, OP_ADD, timing->start.formula, timing->end.formula);
+    timing->end.value += timing->start.value;
+    note_coupling(reader, period->origin);
+    return true;
+}
+
 static bool read_span(struct reader *reader) {
     struct timing *timing = &reader->options->timing;
     struct section *time = unlabelled(reader, SECTION_TIME);
     struct entry *dt = section_find(time, "dt");
     struct entry *steps = section_find(time, "steps");
-    struct entry *end = section_find(time, "end");
+    bool is_periodic = reader->options->is_periodic;
+    struct entry *end = section_find(time, is_periodic ? "period" : "end");
+    if (!end && is_periodic)
+        return refuse_entry(reader, section_find(time, "method"),
+                            "this needs the period of the forcing. Add time.period");
+    if (!end && section_find(time, "period"))
+        return refuse_entry(reader, section_find(time, "period"),
+                            "this goes with 'method = periodic'. Add that, or give time.end");
     if (!end && !(dt && steps))
         return refuse(reader->error, "%s: [time] needs end, or two of dt, steps and end. Add them",
                       reader->document->path);
     timing->start = entry_common(reader, take_entry(reader, time, "start"));
-    timing->end = entry_quantity(reader, end);
+    if (!is_periodic)
+        timing->end = entry_quantity(reader, end);
+    else if (!read_period(reader, end))
+        return false;
     if (timing->end.swept && !exclude(reader, steps, dt))
         return false;
     timing->steps = entry_common(reader, steps);
@@ -49,7 +75,7 @@ static bool read_span(struct reader *reader) {
     if (reader_failed(reader) ||
         (timing->end.swept && reader->model->fit.count == 0 && !let_times_vary(reader, dt)))
         return false;
-    if (end && !reader_failed(reader) && timing_contradicts_itself(timing) &&
+    if (end && !is_periodic && timing_contradicts_itself(timing) &&
         displace(steps, end, dt))
         *(end->value ? &timing->steps : &timing->end) = entry_common(reader, NULL);
     reader->options->step_origin = (dt ? timing->dt : timing->steps).origin;
@@ -128,22 +154,21 @@ static bool read_method(struct reader *reader) {
             refuse_entry(reader, tolerance, "give a number from 1e-14 to below 1"));
 }
 
-// An override that asks for the steady state sets aside what the file says of the way there.
-static bool read_steady(struct reader *reader) {
-    static const struct {
-        enum section_kind section;
-        const char *name;
-    } OF_TIME[] = {
-        {SECTION_TIME, "dt"},      {SECTION_TIME, "steps"},       {SECTION_TIME, "end"},
-        {SECTION_TIME, "until"},   {SECTION_OUTPUT, "every"},     {SECTION_OUTPUT, "interval"},
-        {SECTION_OUTPUT, "times"}, {SECTION_OUTPUT, "snapshots"}, {SECTION_OUTPUT, "spacing"}};
-    struct section *time = unlabelled(reader, SECTION_TIME);
-    for (size_t i = 0; i < sizeof OF_TIME / sizeof *OF_TIME; i++) {
-        struct entry *entry = section_find(unlabelled(reader, OF_TIME[i].section), OF_TIME[i].name);
-        if (entry && entry->source == FROM_FILE &&
-            section_find(time, "method")->source == FROM_OVERRIDE)
+// An override of the method sets aside the file's keys that the new one has no use for.
+static void set_aside(struct reader *reader, enum section_kind kind, const char *const *names) {
+    const struct entry *method = section_find(unlabelled(reader, SECTION_TIME), "method");
+    for (; method && method->source == FROM_OVERRIDE && *names; names++) {
+        struct entry *entry = section_find(unlabelled(reader, kind), *names);
+        if (entry && entry->source == FROM_FILE)
             entry->value = NULL;
     }
+}
+
+static bool read_steady(struct reader *reader) {
+    struct section *time = unlabelled(reader, SECTION_TIME);
+    set_aside(reader, SECTION_TIME, (const char *[]){"dt", "steps", "end", "period", "until", NULL});
+    set_aside(reader, SECTION_OUTPUT,
+              (const char *[]){"every", "interval", "times", "snapshots", "spacing", NULL});
     struct options *options = reader->options;
     options->is_steady = reader->model->symbols.is_steady = true;
     options->timing = (struct timing){entry_common(reader, take_entry(reader, time, "start")),
@@ -155,6 +180,10 @@ static bool read_steady(struct reader *reader) {
 bool read_time(struct reader *reader) {
     struct options *options = reader->options;
     const struct entry *method = section_find(unlabelled(reader, SECTION_TIME), "method");
+    options->is_periodic = method && strcasecmp(method->value, "periodic") == 0;
+    set_aside(reader, SECTION_TIME,
+              options->is_periodic ? (const char *[]){"end", "until", NULL}
+                                   : (const char *[]){"period", NULL});
     bool is_read = method && strcasecmp(method->value, "steady") == 0
                        ? read_steady(reader)
                        : read_span(reader) && read_method(reader) && read_cadence(reader);

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "formula/linearity.h"
+
 bool check_exchange(struct system *system, const struct schedule *schedule) {
     enum { SAMPLES = 1000 };
     for (int end = 0; end < 2 * system->mesh.field_count; end++) {
@@ -20,6 +22,83 @@ bool check_exchange(struct system *system, const struct schedule *schedule) {
         }
     }
     return true;
+}
+
+// A period that is given to five digits should pass.
+static const double PERIOD_SLACK = 1e-4;
+
+struct period_check {
+    struct system *system;
+    const formula *copies;
+    double t, later; // Two times at which a key differs.
+};
+
+// At one x, with one value for u and the other variables. The first time lies just after the start,
+// where a pulse that comes only once is most likely to be.
+static bool repeats_at(struct period_check *check, const struct program *program, double x,
+                       double u) {
+    enum { TIMES = 12 };
+    static const double PERIODS_LATER[] = {1, 7};
+    struct bounds time = check->system->time;
+    struct variation others[MAX_OTHERS];
+    for (int i = 0; i < MAX_OTHERS; i++)
+        others[i] = fixed_at(u);
+    const struct inputs inputs = {others, NULL};
+    struct bounds range = {INFINITY, -INFINITY};
+    double largest = 0;
+    for (int i = 0; i < TIMES; i++) {
+        double part = fmod(PERIOD_SLACK + i * M_SQRT1_2, 1);
+        double t = time.low + part * (time.high - time.low);
+        double value = program_term(program, (double[]){x, u, t}, inputs, false).value;
+        range = (struct bounds){fmin(range.low, value), fmax(range.high, value)};
+        for (size_t n = 0; n < sizeof PERIODS_LATER / sizeof *PERIODS_LATER; n++) {
+            double later = t + PERIODS_LATER[n] * (time.high - time.low);
+            double gap = fabs(program_term(program, (double[]){x, u, later}, inputs, false).value -
+                              value) /
+                         PERIODS_LATER[n];
+            check->t = gap > largest ? t : check->t;
+            check->later = gap > largest ? later : check->later;
+            largest = fmax(largest, gap);
+        }
+    }
+    return !(largest > 2 * M_PI * PERIOD_SLACK * (range.high - range.low) +
+                           1e3 * rounding_margin(range.low, range.high) + DBL_MIN);
+}
+
+static bool lacks_period(void *context, const struct quantity *key) {
+    static const double PLACES[] = {0, 0.23, 0.61, 1};
+    static const double VALUES[] = {0.37, 310, -0.6, 5e-4};
+    struct period_check *check = context;
+    struct system *system = check->system;
+    formula root = check->copies[key->formula];
+    struct bounds body = system_body(system);
+    struct program program;
+    check->t = NAN;
+    if (formula_uses_event(&system->formulas, root))
+        return true;
+    if (formula_is_harmonic(&system->formulas, root, system_frequency(system), 0) ||
+        !program_compile(&system->formulas, root, NO_FORMULA, &program))
+        return false;
+    for (size_t i = 0; i < (program.variables == OF_T ? 1 : sizeof PLACES / sizeof *PLACES); i++)
+        if (!repeats_at(check, &program, body.low + PLACES[i] * (body.high - body.low), VALUES[i]))
+            return true;
+    return false;
+}
+
+bool check_period(struct system *system, const formula *copies) {
+    struct period_check check = {system, copies, 0, 0};
+    const struct quantity *key = model_find_forcing(system->model, lacks_period, &check);
+    if (key && isnan(check.t))
+        return refuse_quantity(system->arena.error, key,
+                               "this uses an event, which comes only once, so it has no period. "
+                               "Remove the event from it, or run with time.end");
+    return !key ||
+           refuse_quantity(system->arena.error, key,
+                           "this does not have the period %g: it differs between t = %g and %g. "
+                           "Correct time.period, write it with mod(t, %g), or give its table "
+                           "'beyond = repeat'",
+                           system->time.high - system->time.low, check.t, check.later,
+                           system->time.high - system->time.low);
 }
 
 enum { KEYS = 8 };

@@ -4,6 +4,7 @@
 #include "discretize/restate.h"
 
 #include "base/text.h"
+#include "discretize/checks.h"
 #include "discretize/coefficients.h"
 #include "discretize/functions.h"
 #include "discretize/linear.h"
@@ -337,6 +338,7 @@ bool system_bind(struct system *system, const struct model *model, const struct 
                               .time = {options->schedule.start, options->schedule.end},
                               .averages_start = model->averages_start,
                               .is_steady = options->is_steady,
+.is_periodic = options->is_periodic,
                               .model = model,
                               .flow_unit = 1};
     system->events = options->event_times;
@@ -359,7 +361,7 @@ bool system_bind(struct system *system, const struct model *model, const struct 
     return !failed(binder.error) && bind_mesh(&binder, model, options->grids) &&
            bind_conditions(&binder, model) && complete_hidden_states(system, binder.copies) &&
            bind_probes(&binder, model) && bind_definitions(&binder, model) &&
-           discretize(system, options) &&
+(!options->is_periodic || check_period(system, binder.copies)) &&           discretize(system, options) &&
            sampling_plan(&system->sampling, &system->mesh, model, options, &system->arena);
 }
 

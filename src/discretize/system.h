@@ -36,7 +36,7 @@ struct system {
     struct bounds time;                  // Of the run.
     const struct schedule *own_schedule; // NULL unless the members' times vary.
     bool averages_start;                 // As in the model.
-    bool is_steady;
+    bool is_steady, is_periodic;
     int registers;      // The most that any of the programs needs.
     uint64_t signature; // Systems that differ only in numbers share it, and a GPU kernel.
 
@@ -115,6 +115,11 @@ static inline void fit_control_to(const struct system *system, struct step_contr
     control->end = system->own_schedule->end;
     control->dt = system->own_schedule->dt;
     control->mild = false;
+}
+
+// The angular frequency of a periodic run.
+static inline double system_frequency(const struct system *system) {
+    return 2 * M_PI / (system->time.high - system->time.low);
 }
 
 static inline size_t field_bytes(const struct system *system) {

@@ -7,7 +7,6 @@
 #include "driver/events.h"
 #include "driver/simulation.h"
 #include "driver/stage_ends.h"
-#include "driver/steady.h"
 
 // A stop loses the round under way, so rounds are short. But every round builds all the systems
 // again, so it lasts many times as long as that takes.
@@ -132,9 +131,9 @@ static bool integrate_rows(struct loop *loop, struct snapshot first, int count) 
                                   writer_time(writer, min64(first.row + count, schedule->rows - 1)),
                                   .begins = true,
                                   .step_limit = INFINITY};
-    if (first.row == 0 && simulation->plan.stepping.method->settles &&
+    if (first.row == 0 && method_searches(simulation->plan.stepping.method) &&
         span_size(first.batch->members) > 0 &&
-        !publish(loop, first, 0, steady_find(simulation, first.batch)))
+        !publish(loop, first, 0, simulation_search(simulation, first.batch)))
         return false;
 
     int slot = writer_reserve(writer, count);

@@ -57,7 +57,7 @@ bool plan_complete(struct plan *plan, struct state *state, bool will_run);
 // system. A buffer of so many bytes holds those of most problems.
 enum { TREE_BYTES = 96 << 10 };
 static inline bool plan_drops_trees(const struct plan *plan) {
-    return plan->first.is_implicit && !plan->config->options.is_steady;
+    return plan->first.is_implicit && !method_searches(plan->stepping.method);
 }
 
 // Builds a sweep's member, ready for a back end. The system needs its arena and its threads.

@@ -5,6 +5,7 @@
 #include "diagnostics/midpoint.h"
 #include "diagnostics/precision.h"
 #include "driver/events.h"
+#include "driver/periodic.h"
 #include "driver/placement.h"
 #include "driver/steady.h"
 #include "driver/validate.h"
@@ -150,11 +151,30 @@ enum outcome simulation_visit(struct simulation *simulation, const struct batch 
                : visit(context, backend, batch->systems, batch->members.first, 0);
 }
 
+void simulation_note_unsettled(struct simulation *simulation, int64_t member,
+                               const struct error *reason) {
+#pragma omp critical(diff1d_unsettled)
+    if (member < simulation->unsettled.member)
+        simulation->unsettled = (struct unsettled){member, *reason};
+}
+
+enum outcome simulation_search(struct simulation *simulation, const struct batch *batch) {
+    enum outcome outcome = simulation_visit(
+        simulation, batch, simulation->plan.stepping.method->settles ? steady_find : periodic_find,
+        simulation);
+    if (simulation->plan.workload.is_sweep || simulation->unsettled.member == NO_INDEX)
+        return outcome;
+    (void)fail(simulation->arena.error, "%s", simulation->unsettled.reason.message);
+    return FAILED;
+}
+
 static bool make_work(struct simulation *simulation) {
     struct plan *plan = &simulation->plan;
     size_t workers = (size_t)max64(1, simulation->backend->workers);
     if (plan->stepping.method->settles)
         simulation->work_bytes = steady_work_bytes(&plan->first);
+    else if (plan->stepping.method->repeats)
+        simulation->work_bytes = periodic_work_bytes(&plan->workload);
     else if (plan->workload.searches_alone)
         simulation->work_bytes = events_work_bytes(&plan->first);
     return simulation->work_bytes == 0 ||

@@ -27,7 +27,7 @@ struct statistics {
     struct rough_member roughest[SWEEP_PARTS]; // Once the run is over; the roughest of all first.
 };
 
-// The first member that has no steady state.
+// The first member that has no steady or periodic state.
 struct unsettled {
     int64_t member; // NO_INDEX for none.
     struct error reason;
@@ -44,7 +44,7 @@ struct simulation {
     struct writer writer;
     struct batches batches;
     struct statistics statistics;
-    char *work;        // For the search for events or for steady states; a part for each worker.
+    char *work;        // For the search for events or for a start; a part for each worker.
     size_t work_bytes; // Of one part.
     struct unsettled unsettled;
     double settling_ranges[MAX_FIELDS]; // What member 0 has passed on its way to a steady state.
@@ -91,6 +91,13 @@ bool simulation_find_roughest(struct simulation *simulation);
 // Has the back end call `visit` for each member of the batch that is loaded.
 enum outcome simulation_visit(struct simulation *simulation, const struct batch *batch,
                               member_visitor *visit, void *context);
+
+// Replaces the start of each of those members by its steady or periodic state. A single run fails
+// if it has none. A member of a sweep gets the status FAULT_UNSETTLED, and its visitor gives the
+// reason.
+enum outcome simulation_search(struct simulation *simulation, const struct batch *batch);
+void simulation_note_unsettled(struct simulation *simulation, int64_t member,
+                               const struct error *reason);
 
 // Gives the warnings that only the finished run can show. Fails if members of a sweep have; `where`
 // says where their status is.

@@ -1,6 +1,7 @@
 #include "driver/steady.h"
 
 #include "discretize/restate.h"
+#include "driver/alone.h"
 
 #include <string.h>
 
@@ -52,20 +53,6 @@ struct descent {
     struct candidate resting; // Of the present rest.
     struct candidate settled; // Of a long one that rounding may have ended.
 };
-
-// The entries of a member's vector that hold an unknown.
-static struct span entries_of(const struct system *system, int unknown) {
-    int64_t points = system->mesh.points;
-    int state = unknown - system->op->field_count;
-    int64_t first =
-        state < 0 ? unknown * points : checkpoint_layout(system->op, points).states + state;
-    return (struct span){first, first + (state < 0 ? points : 1)};
-}
-
-static struct controller *controller_in(const struct system *system, void *vector) {
-    return (struct controller *)((double *)vector +
-                                 checkpoint_layout(system->op, system->mesh.points).controller);
-}
 
 // Whether a field's flows may have to cancel a source, a given flux or a velocity. Diffusion alone
 // keeps a total exactly.
@@ -191,18 +178,12 @@ static void explain(const struct descent *descent, enum outcome outcome, struct 
 // too many steps.
 static enum outcome integrate_to(struct descent *descent, double time, double step_limit,
                                  double steady_step) {
-    struct backend *backend = descent->backend;
     struct instant goal = {time, .inside = true};
     struct row_request request = {{0, 1}, &goal,      time,
                                   true,   step_limit, .steady_step = steady_step};
-    for (int64_t reached = 0; reached == 0; request.begins = false) {
-        enum outcome outcome = backend->operations->integrate(backend, request, NO_SLOT, &reached);
-        descent->is_stopped = outcome == STOPPED || outcome == FAILED ||
-                              !backend->operations->exchange(backend, &descent->after, false);
-        if (descent->is_stopped || (reached == 0 && descent->after.state.steps >= step_limit))
-            return STOPPED;
-    }
-    return descent->after.state.fault.kind == FAULT_NONE ? REACHED : FAULTED;
+    enum outcome outcome = alone_integrate(descent->backend, request, &descent->after);
+    descent->is_stopped = outcome == FAILED;
+    return outcome == FAILED ? STOPPED : outcome;
 }
 
 static void keep(struct descent *descent) {
@@ -280,9 +261,7 @@ static void give_up(struct simulation *simulation, struct descent *descent, enum
     struct error reason = {0};
     explain(descent, outcome, &reason);
     descent->before.state.fault = (struct fault){.kind = FAULT_UNSETTLED};
-#pragma omp critical
-    if (member < simulation->unsettled.member)
-        simulation->unsettled = (struct unsettled){member, reason};
+    simulation_note_unsettled(simulation, member, &reason);
 }
 
 enum { VECTORS = 4 };
@@ -291,7 +270,7 @@ size_t steady_work_bytes(const struct system *system) {
     return VECTORS * field_bytes(system);
 }
 
-static enum outcome settle(void *context, struct backend *alone, const struct system *system,
+enum outcome steady_find(void *context, struct backend *alone, const struct system *system,
                            int64_t member, int worker) {
     struct simulation *simulation = context;
     double *work = (double *)(simulation->work + (size_t)worker * simulation->work_bytes);
@@ -325,12 +304,4 @@ static enum outcome settle(void *context, struct backend *alone, const struct sy
         give_up(simulation, &descent, outcome, member);
     }
     return !descent.is_stopped && adopt(&descent) ? REACHED : STOPPED;
-}
-
-enum outcome steady_find(struct simulation *simulation, const struct batch *batch) {
-    enum outcome outcome = simulation_visit(simulation, batch, settle, simulation);
-    if (simulation->plan.workload.is_sweep || simulation->unsettled.member == NO_INDEX)
-        return outcome;
-    (void)fail(simulation->arena.error, "%s", simulation->unsettled.reason.message);
-    return FAILED;
 }

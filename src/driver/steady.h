@@ -11,6 +11,5 @@
 // The memory that it needs for one member at a time.
 size_t steady_work_bytes(const struct system *system);
 
-// Replaces the start of each member of the loaded batch by its steady state. A single run fails if
-// it has none, and a member of a sweep gets the status FAULT_UNSETTLED.
-enum outcome steady_find(struct simulation *simulation, const struct batch *batch);
+// For simulation_search(). Its context is the simulation.
+member_visitor steady_find;

@@ -68,6 +68,68 @@ bool formula_is_linear(const struct forest *forest, formula root, int kinds) {
     return linear;
 }
 
+// How a node depends on t.
+struct course {
+    double slope; // If it is this number times t plus a constant. Otherwise NaN.
+    bool is_harmonic;
+};
+
+// That of a node times a factor, or over one.
+static struct course scaled_course(struct course course, const struct node *factor, bool divides,
+                                   int kinds) {
+    double number = factor->variables ? NAN : factor->value;
+    return (struct course){divides ? course.slope / number : course.slope * number,
+                           course.is_harmonic && !(factor->variables & (kinds | OF_T))};
+}
+
+static struct course course_of(const struct forest *forest, const struct node *node,
+                               const struct course *courses, double frequency, int kinds) {
+    const formula *operands = node->operands;
+    struct course a = courses[operands[0]];
+    struct course b = courses[operands[1]];
+    bool first_varies = formula_variables(forest, operands[0]) & OF_T;
+    if (!(node->variables & OF_T))
+        return (struct course){0, true};
+    switch (node->operation) {
+    case OP_VARIABLE:
+        return (struct course){1, false};
+    case OP_ADD:
+        return (struct course){a.slope + b.slope, a.is_harmonic && b.is_harmonic};
+    case OP_SUBTRACT:
+    case OP_NEGATE:
+        return (struct course){node->operation == OP_NEGATE ? -a.slope : a.slope - b.slope,
+                               a.is_harmonic && b.is_harmonic};
+    case OP_MULTIPLY:
+        return scaled_course(first_varies ? a : b, &forest->nodes[operands[first_varies]], false,
+                             kinds);
+    case OP_DIVIDE:
+        return scaled_course(a, &forest->nodes[operands[1]], true, kinds);
+    case OP_IF:
+        return (struct course){NAN, !(formula_variables(forest, operands[0]) & (kinds | OF_T)) &&
+                                        b.is_harmonic && courses[operands[2]].is_harmonic};
+    case OP_SIN:
+    case OP_COS:
+        return (struct course){NAN, !(node->variables & kinds) &&
+                                        fabs(fabs(a.slope) - frequency) <= 1e-11 * frequency};
+    default:
+        return (struct course){NAN, false};
+    }
+}
+
+bool formula_is_harmonic(const struct forest *forest, formula root, double frequency, int kinds) {
+    if (!(formula_variables(forest, root) & OF_T))
+        return true;
+    struct course *courses = malloc(((size_t)root + 1) * sizeof *courses);
+    if (!courses)
+        return out_of_memory(forest->arena->error);
+    courses[NO_FORMULA] = (struct course){0, true};
+    for (formula at = 1; at <= root; at++)
+        courses[at] = course_of(forest, &forest->nodes[at], courses, frequency, kinds);
+    bool is_harmonic = courses[root].is_harmonic;
+    free(courses);
+    return is_harmonic;
+}
+
 enum { CURVED = 2 };
 
 // A node's degree in t between breakpoints, from those of its operands: 0, 1 or CURVED.

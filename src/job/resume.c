@@ -198,6 +198,11 @@ static bool read_extended(const struct resumption *resumption, struct document *
     if (!parse_saved(saved, saved->provenance.first_config, &first_document, document->arena) ||
         !config_read(&first_document, &saved->inputs, &SILENCE, &first))
         return false;
+    if (first.options.is_periodic)
+        return refuse(document->arena->error,
+                      "%s has one period of a periodic state, so it cannot be extended. To go on "
+                      "from there, give it as initial.file",
+                      saved->path);
     if (first.model.times_vary)
         return refuse(document->arena->error,
                       "the members of %s end at different times, so it cannot be extended. Run its "

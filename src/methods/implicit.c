@@ -101,6 +101,7 @@ static struct step_control control_of(const struct stepping *stepping) {
         .fixed = fixed,
         .mild = fixed && schedule->dt < VERY_STIFF * stepping->stability.step,
         .lands = fixed || settles,
+        .lands_at_end = stepping->method->repeats,
         .tolerance = schedule->fixed ? FIXED_TOLERANCE : step_tolerance(stepping),
         .dt = schedule->dt,
         .start = settles ? 0 : schedule->start,
@@ -132,5 +133,12 @@ const struct method STEADY = {
     .name = "steady",
     .summary = "the state that the start settles to",
     .settles = true,
+    IMPLICIT_STEPS,
+};
+
+const struct method PERIODIC = {
+    .name = "periodic",
+    .summary = "the cycle that the start settles to, for time.period",
+    .repeats = true,
     IMPLICIT_STEPS,
 };

@@ -34,6 +34,7 @@ struct method {
     bool needs_linear; // See first_nonlinear(). Nor may a source or an inflow grow with u.
     bool is_exact;     // It has no error in time.
     bool settles;      // Its steps only lead to the steady state; see driver/steady.h.
+    bool repeats;      // It first looks for the periodic state; see driver/periodic.h.
 
     // NULL unless it is implicit. It then works on the operator, and its kernels write the rows
     // themselves; see numerics/integrate. So it has no `advance`.
@@ -49,3 +50,8 @@ struct method {
     enum outcome (*advance)(const struct stepping *stepping, struct backend *backend, double from,
                             double to);
 };
+
+// Whether each member looks for its start by itself, before the first row.
+static inline bool method_searches(const struct method *method) {
+    return method->settles || method->repeats;
+}

@@ -7,8 +7,8 @@
 #include "backend/cost.h"
 #include "discretize/linear.h"
 
-extern const struct method EXPLICIT, IMPLICIT, EXPONENTIAL, STEADY;
-const struct method *const METHODS[] = {&EXPLICIT, &IMPLICIT, &EXPONENTIAL, &STEADY, NULL};
+extern const struct method EXPLICIT, IMPLICIT, EXPONENTIAL, STEADY, PERIODIC;
+const struct method *const METHODS[] = {&EXPLICIT, &IMPLICIT, &EXPONENTIAL, &STEADY, &PERIODIC, NULL};
 
 // The exponential method is exact in time, so it may take this much longer than explicit steps.
 static const double EXACTNESS_FACTOR = 1.5;
@@ -35,7 +35,7 @@ bool method_find(const struct quantity *name, const struct method **method, stru
 
 bool method_couple(struct stepping *stepping, const char *reason, bool splits_domain,
                    struct error *error) {
-    if (stepping->method && stepping->method != &IMPLICIT && stepping->method != &STEADY)
+    if (stepping->method && !stepping->method->control)
         return refuse(error,
                       "%s needs implicit steps, so the %s method does not apply. Use time.method = "
                       "implicit, or auto",
@@ -45,7 +45,7 @@ bool method_couple(struct stepping *stepping, const char *reason, bool splits_do
                       "%s needs implicit steps, which cannot split one domain between ranks. Run "
                       "without mpirun",
                       reason);
-    stepping->method = stepping->method == &STEADY ? &STEADY : &IMPLICIT;
+    stepping->method = stepping->method ? stepping->method : &IMPLICIT;
     return true;
 }
 
@@ -57,7 +57,7 @@ static bool jumps_in_pieces(const struct stepping *stepping) {
 bool method_runs_on_gpu(const struct stepping *stepping, struct venue venue) {
     const struct method *method = stepping->method;
     return method->gpu != NO_GPU_KERNEL && !jumps_in_pieces(stepping) && !stepping->times_vary &&
-           !(method->settles && venue.sweep_members > 0);
+           !(method_searches(method) && venue.sweep_members > 0);
 }
 
 static double total_steps(const struct stepping *stepping, const struct method *method) {
@@ -125,8 +125,8 @@ static bool check_venue(const struct stepping *stepping, const struct system *sy
         return refuse(
             error, "the %s method%s runs on the CPU. Use run.device = auto, or another time.method",
             method->name, when);
-    if (venue.device == DEVICE_GPU && method->settles && venue.sweep_members > 0)
-        return refuse(error, "a sweep of steady states runs on the CPU. Use run.device = auto");
+    if (venue.device == DEVICE_GPU && method_searches(method) && venue.sweep_members > 0)
+        return refuse(error, "a sweep of %s states runs on the CPU. Use run.device = auto", method->name);
     if (venue.device == DEVICE_GPU && stepping->times_vary)
         return refuse(error, "a sweep of time.end runs on the CPU. Use run.device = auto");
     if (venue.splits_domain && (method->settles || event_count(system->model) > 0))

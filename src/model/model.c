@@ -27,6 +27,31 @@ void model_first_events(const struct model *model, double start, double *times) 
         times[named_event_count(model) + PROTOCOL_BEGAN] = start;
 }
 
+static const struct quantity *find_among(const struct model *model, struct key_list list,
+                                         key_test *test, void *context) {
+    for (const struct quantity *const *key = list.keys; *key; key++)
+        if ((formula_variables(&model->formulas, (*key)->formula) & OF_T) &&
+            (!test || test(context, *key)))
+            return *key;
+    return NULL;
+}
+
+const struct quantity *model_find_forcing(const struct model *model, key_test *test,
+                                          void *context) {
+    const struct quantity *key = find_among(model, (struct key_list){{&model->origin}}, test, context);
+    for (int i = 0; !key && i < model->layer_count; i++) {
+        const struct layer_definition *layer = &model->layers[i];
+        key = find_among(model, (struct key_list){{&layer->thickness}}, test, context);
+        for (int f = 0; !key && f < model->field_count; f++)
+            key = find_among(model, material_formulas(&layer->materials[f]), test, context);
+    }
+    for (int end = 0; !key && end < 2 * model->field_count; end++)
+        key = find_among(model, condition_formulas(&model->conditions[end]), test, context);
+    for (int k = 0; !key && k < model->state_count; k++)
+        key = find_among(model, (struct key_list){{&model->states[k].rate}}, test, context);
+    return key;
+}
+
 const formula *model_bind(const struct model *model, struct binding_values given,
                           struct forest *forest, struct arena *arena) {
     int count = (int)model->parameter_names.count;

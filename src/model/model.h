@@ -91,6 +91,12 @@ struct boundary_condition {
     struct quantity partition; // Of the outside.
 };
 
+// Its keys that may be formulas of t or of the unknowns.
+static inline struct key_list condition_formulas(const struct boundary_condition *own) {
+    return (struct key_list){
+        {&own->value, &own->flux, &own->h, &own->ambient, &own->held, &own->partition, NULL}};
+}
+
 // One of its keys, or NULL if the end is closed.
 static inline const struct quantity *condition_key(const struct boundary_condition *condition) {
     const struct quantity *keys[] = {&condition->value, &condition->flux, &condition->h,
@@ -253,6 +259,11 @@ static inline int64_t recorded_cycles(const struct model *model) {
     enum { USUAL_CYCLES = 1000 };
     return model->stage_count == 0 ? 0 : (model->cycles > 0 ? model->cycles : USUAL_CYCLES);
 }
+
+// The first key of the equations that depends on t and that `test` accepts, or NULL. With no test
+// any will do.
+typedef bool key_test(void *context, const struct quantity *key);
+const struct quantity *model_find_forcing(const struct model *model, key_test *test, void *context);
 
 // Fills in the events' times, and the protocol's numbers, as they are at the start.
 void model_first_events(const struct model *model, double start, double *times);

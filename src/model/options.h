@@ -31,6 +31,7 @@ struct options {
     const char *step_origin;  // Where the config fixes dt.
     struct quantity method;   // Its text is the name; methods/method.h looks it up.
     bool is_steady; // The schedule then has one nominal interval, and the run ends at its start.
+    bool is_periodic; // The schedule spans one period.
     double tolerance;
     struct output_options output;
     enum device device;

@@ -62,7 +62,7 @@ enum fault_kind {
     FAULT_TOO_LARGE,    // For output.precision = single.
     FAULT_CAPACITY,     // Not above 0, or a storage that falls as its field rises.
     FAULT_BACKFLOW,     // The flow enters through an outflow.
-    FAULT_UNSETTLED,    // There is no steady state.
+    FAULT_UNSETTLED,    // There is no steady or periodic state.
     FAULT_VANISHED,     // A layer has shrunk to nothing.
     FAULT_STUCK,        // The stages keep ending at once.
     LAST_FAULT = FAULT_STUCK,

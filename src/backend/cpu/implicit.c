@@ -116,6 +116,18 @@ bool implicit_begin(const struct system *system, const struct step_control *cont
     return base != NULL;
 }
 
+size_t linearisation_bytes(const struct workload *workload) {
+    return lay_out(workload->system, &workload->needs, 1, NULL).bytes;
+}
+
+void linearisation_lend(const struct workload *workload, const struct system *system, const struct step_control *control,
+                        const double *checkpoint, void *memory, linearisation_user *use,
+                        void *context) {
+    struct memory parts = lay_out(workload->system, &workload->needs, 1, memory);
+    run((struct solver_job){system, control, (double *)checkpoint, .use = use, .context = context},
+        &parts, 1);
+}
+
 static size_t workspace_bytes(const struct workload *workload, int threads) {
     return lay_out(workload->system, &workload->needs, threads, NULL).bytes;
 }

@@ -1,6 +1,7 @@
 // The implicit solver on the CPU, beside its struct host_kernel.
 #pragma once
 
+#include "backend/cpu/linearisation.h"
 #include "backend/host.h"
 #include "base/simd.h"
 #include "numerics/group/mailbox.h"
@@ -17,13 +18,15 @@ struct beginning {
 bool implicit_begin(const struct system *system, const struct step_control *control, double *vector,
                     struct beginning *beginning);
 
-// One thread's part of the work on a member. It has either a task or a beginning.
+// One thread's part of the work on a member. It has a task, a beginning or a user.
 struct solver_job {
     const struct system *system;
     const struct step_control *control;
     double *vector;
     const struct host_task *task;
     struct beginning *beginning;
+    linearisation_user *use;
+    void *context;
 
     int part, parts;
     int64_t length; // Of its segments.

@@ -2,6 +2,7 @@
 #define REAL_BITS 64
 
 #include "backend/cpu/implicit.h"
+#include "backend/cpu/sinusoid_steps.h"
 #include "backend/cpu/underflow.h"
 #include "base/threads.h"
 #include "discretize/operator/assembly.h"
@@ -74,12 +75,31 @@ static bool work_on_task(struct solver *solver, const struct host_task *task, do
     return next != STOP;
 }
 
+static bool work_on_sinusoid(struct solver *solver, const struct host_task *task) {
+    struct kernel_state state = *task->state;
+    follow_sinusoid(solver, &(struct row_writer){task->request, task->index, &state}, task->system);
+    store_checkpoint(solver->work);
+    bool going = !solver_leads(solver) ||
+                 task_report(task, integration_of(solver)->controller.t,
+                             (int64_t)(state.steps - task->state->steps));
+    if (solver_leads(solver))
+        *task->state = state;
+    return going;
+}
+
 bool SIMD_NAME(run_solver)(const struct solver_job *job) {
     struct workspace work;
     struct solver solver;
     double began = job->task ? clock_seconds() : 0;
     solver.work = &work;
     load(&solver, job);
+    if (job->use) {
+        job->use(job->context, &(struct linearisation){&solver, factor_about, resolve_change,
+                                                       step_from, follow_enthalpies});
+        return true;
+    }
+    if (job->task && job->system->op->is_harmonic && *sinusoid_steps(job->system, job->vector) > 0)
+        return work_on_sinusoid(&solver, job->task);
     if (job->task) {
         double now = clock_seconds();
         return work_on_task(&solver, job->task, now,

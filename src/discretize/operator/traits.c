@@ -91,6 +91,26 @@ static bool only_diffuses(const struct equations *equations, const struct discre
     return is_plain;
 }
 
+// Whether the equations are linear, with coefficients that never change and forcing that is a
+// sinusoid of the run's period.
+static bool is_harmonic(const struct equations *equations, const struct discrete_operator *op) {
+    const struct forest *forest = equations->forest;
+    bool holds = !op->moves;
+    for (int n = 0; n < unknown_count(op); n++)
+        for (int which = 0; holds && which < FUNCTION_BALANCE; which++) {
+            formula root = equations->each[n].functions[which];
+            bool is_term = which == FUNCTION_SOURCE || which == FUNCTION_FLUX ||
+                           (is_at_end(which) && which < FUNCTION_HELD);
+            holds = is_term ? formula_is_linear(forest, root, OF_OTHERS) &&
+                                  formula_is_harmonic(forest, root,
+                                                      system_frequency(equations->system), OF_OTHERS)
+                            : !equations_change(equations, root);
+        }
+    for (int f = 0; f < op->field_count; f++)
+        holds &= !op->fields[f].kept && !op->fields[f].gradient && !op->fields[f].gap;
+    return holds;
+}
+
 // Adds a part to the time function, unless it is a term of that already.
 static formula add_time_part(void *context, formula part) {
     struct equations *equations = context;
@@ -192,5 +212,7 @@ void operator_find_traits(struct equations *equations) {
         is_constant = is_constant && equations->system->assembly->given_sources[n];
     }
     op->is_constant = is_constant;
-    op->errors_fade = (short)(only_diffuses(equations, op) && !op->has_tallies);
+    bool is_periodic = equations->system->is_periodic;
+    op->errors_fade = (short)(only_diffuses(equations, op) && !op->has_tallies && !is_periodic);
+    op->is_harmonic = (short)(is_periodic && is_harmonic(equations, op));
 }

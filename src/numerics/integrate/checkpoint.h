@@ -122,8 +122,9 @@ PORTABLE bool keeps_origin(const struct discrete_operator *op) {
     return op->errors_fade && op->event_count > 0;
 }
 
+// A harmonic member has the two vectors of backend/cpu/sinusoid.h there instead.
 PORTABLE int64_t checkpoint_size(const struct discrete_operator *op, int64_t points) {
-    return (1 + keeps_origin(op)) * checkpoint_layout(op, points).size;
+    return (1 + keeps_origin(op) + 2 * op->is_harmonic) * checkpoint_layout(op, points).size;
 }
 
 PORTABLE void copy_doubles(void *to, const void *from, int count) {

@@ -218,7 +218,7 @@ PORTABLE struct trial_step control_propose(const struct step_control *control,
                                            struct instant goal) {
     double t = controller->t;
     double whole_end = whole_step_end(control, controller->whole_steps + 1);
-    double landing = control->lands ? goal.time : INFINITY;
+    double landing = control->lands ? goal.time : (control->lands_at_end ? control->end : INFINITY);
     if (control->fixed && controller->whole_steps < (double)goal.step)
         landing = whole_end;
     double wanted = controller->next_step > 0 ? controller->next_step : landing - t;

@@ -387,7 +387,7 @@ GROUP_CODE void finish_step(struct solver *solver, const struct row_writer *writ
             run->events[k] = outcome.events >> k & 1 ? INFINITY : run->events[k];
         return;
     }
-    if (operator_of(run)->has_tallies)
+    if (operator_of(run)->has_tallies && writer->request->reports)
         tally_step(solver, trial, outcome.end, run->tallies);
     accept_step(solver, trial, outcome.end);
     update_histories(run, true);

@@ -10,6 +10,21 @@ PORTABLE int dense_error_of(const struct field_terms *field) {
     return field->diagonal ? field->diagonal : field->spare;
 }
 
+// Adds to each field's `correction` those of the equations that it adds.
+GROUP_CODE void add_summed_sides(struct solver *solver) {
+    const struct discrete_operator *op = operator_of(solver);
+    EACH_FIELD(solver, f)
+        EACH_FIELD(solver, g) {
+            packed *sum = array_at(solver, op->fields[f].correction);
+            const packed *added = array_at(solver, op->fields[g].correction);
+            if (!op->fields[f].adds[g])
+                continue;
+            double multiple = multiple_of(op, solver->member, f, g);
+            EACH_POINT(solver->group, i)
+                sum[i] += multiple * added[i];
+        }
+}
+
 // Replaces the error so far by S times its sum with the other two, which have these weights.
 GROUP_CODE void filter_error(struct solver *solver, double step_weight, double dense_weight) {
     const struct discrete_operator *op = operator_of(solver);
@@ -29,16 +44,7 @@ GROUP_CODE void filter_error(struct solver *solver, double step_weight, double d
             error[i] = mass.mass[i] * (step_weight * of_step[i] + dense_weight * of_dense[i] +
                                        (has_enthalpy ? mass.capacity[i] * so_far[i] : so_far[i]));
     }
-    EACH_FIELD(solver, f)
-        EACH_FIELD(solver, g) {
-            packed *sum = array_at(solver, op->fields[f].correction);
-            const packed *added = array_at(solver, op->fields[g].correction);
-            if (!op->fields[f].adds[g])
-                continue;
-            double multiple = multiple_of(op, solver->member, f, g);
-            EACH_POINT(solver->group, i)
-                sum[i] += multiple * added[i];
-        }
+    add_summed_sides(solver);
     EACH_STATE(solver, k) {
         struct state_work *state = &solver->work->states[k];
         state->residual =

@@ -211,6 +211,7 @@ struct discrete_operator {
     short is_constant;           // It is linear, nothing depends on t, and no source on a field.
     short errors_fade;           // See tolerance_factor() in control.h.
     short is_steady;             // Only its steady state is wanted.
+    short is_harmonic; // Its periodic state is wanted, and is a sinusoid; see driver/harmonic.h.
     short root_degree;           // The highest of any root of a state, such as 2 for sqrt(); or 0.
     short is_rooted[MAX_STATES]; // A formula takes a root of it, with no guard.
     struct table_traits tables[MAX_UNKNOWNS];
