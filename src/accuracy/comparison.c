@@ -95,8 +95,9 @@ static bool list_stops(const struct comparison_run *comparison, const struct pro
 static void configure(const struct comparison_run *comparison, bool is_in_foreground,
                       struct config *config) {
     struct options *options = &config->options;
-    options->method.text =
-        options->is_steady || options->is_periodic ? options->method.text : comparison->step_options.method;
+    options->method.text = options->is_steady || options->is_periodic
+                               ? options->method.text
+                               : comparison->step_options.method;
     options->tolerance = comparison->step_options.tolerance;
     options->step_origin = "the trial's step";
     options->output = (struct output_options){

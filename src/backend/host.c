@@ -47,11 +47,13 @@ static int count_workers(const struct workload *workload) {
     bool take_turns =
         workload->host_kernel->is_threaded &&
         threads_for(workload->threads, workload->system->mesh.points) > workload->members;
-    return take_turns ? 1 : (int)min64(workload->threads, workload->members);
+    return take_turns || workload->is_team ? 1 : (int)min64(workload->threads, workload->members);
 }
 
 int host_capacity(const struct workload *workload) {
     const struct system *system = workload->system;
+    if (workload->is_team)
+        return (int)workload->members;
     size_t each = sizeof *system + workload->needs.bytes + row_bytes(&system->sampling);
     int64_t fitting = min64(MAX_BATCH, (int64_t)(BATCH_BYTES / each));
     int workers = count_workers(workload);
@@ -73,12 +75,14 @@ static size_t lay_out(struct host *host, const struct workload *workload, char *
     backend->slots = (int)max64(2, min64(min64(workload_useful_slots(workload), MAX_SLOTS),
                                          (int64_t)(SLOTS_BYTES / slot_bytes)));
     backend->workers = count_workers(workload);
-    host->threads = backend->workers == 1 ? workload->threads : 1;
+    host->threads = backend->workers == 1 && !workload->is_team ? workload->threads : 1;
     host->workspace_bytes =
         (workload->host_kernel->workspace_bytes(workload, host->threads) + 63) / 64 * 64;
 
     struct carver carver = {base, 0};
-    host->workspaces = carve(&carver, (size_t)host->backend.workers, host->workspace_bytes);
+    host->workspaces =
+        carve(&carver, (size_t)(workload->is_team ? workload->members : backend->workers),
+              host->workspace_bytes);
     host->states = carve(&carver, (size_t)backend->capacity, sizeof *host->states);
     host->slots = slots_carve(&carver, sampling, backend->slots, backend->capacity, true);
     return carver.used;
@@ -156,7 +160,8 @@ static void take_own_times(struct host_task *task, struct own_times *own) {
     task->request = &own->request;
 }
 
-static void advance_member(struct host *host, int64_t i, int worker) {
+static struct host_task task_of(struct host *host, int64_t i, int worker,
+                                struct own_times *own_times) {
     const struct workload *workload = host->backend.workload;
     struct host_task task = {
         .workload = workload,
@@ -173,11 +178,28 @@ static void advance_member(struct host *host, int64_t i, int worker) {
         .threads = host->threads,
         .exchange = host->backend.exchange,
         .host = host};
-    struct own_times own_times;
     if (task.system->own_schedule)
-        take_own_times(&task, &own_times);
+        take_own_times(&task, own_times);
     if (task.request && task.request->begins)
         task.state->next_row = task.request->rows.first;
+    return task;
+}
+
+// It has all the workspaces.
+static void advance_team(struct host *host) {
+    struct own_times own_times[1 + MAX_TWINS];
+    struct host_task tasks[1 + MAX_TWINS];
+    int twins = (int)span_size(host->batch->members) - 1;
+    for (int i = 0; i <= twins; i++)
+        tasks[i] = task_of(host, i, i, &own_times[i]);
+    tasks->twins = twins;
+    host->backend.workload->host_kernel->advance(tasks);
+}
+
+static void advance_member(struct host *host, int64_t i, int worker) {
+    const struct workload *workload = host->backend.workload;
+    struct own_times own_times;
+    struct host_task task = task_of(host, i, worker, &own_times);
     if (task.request
             ? request_is_open(task.request, task.state)
             : task.state->fault.kind == FAULT_NONE && host->time.low <= system_until(task.system))
@@ -218,6 +240,10 @@ static void visit_member(struct host *host, int64_t i, int worker) {
 static void work(void *context, struct span worker) {
     struct host *host = context;
     int64_t members = span_size(host->batch->members);
+    if (host->backend.workload->is_team) {
+        advance_team(host);
+        return;
+    }
     int64_t few = 1 + members / host->backend.workers / 32;
     for (int64_t first = 0; (first = atomic_fetch_add(&host->begun, few)) < members;)
         for (int64_t i = first; i < min64(first + few, members) && !host->stopped; i++)

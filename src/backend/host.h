@@ -20,6 +20,7 @@ struct host_task {
     int threads;
     const struct jump_exchange *exchange; // The back end's.
     struct host *host;
+    int twins; // The tasks of so many follow this one; see cpu/twin_stages.h.
 };
 
 struct host_kernel {

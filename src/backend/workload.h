@@ -28,6 +28,7 @@ struct workload {
     struct member_needs needs;
     int64_t members; // The most that any rank has.
     bool is_sweep;
+    bool is_team;        // The members after the first are its twins; see cpu/twin_stages.h.
     bool searches_alone; // It has events, which its members look for one by one.
     bool numbers_vary;   // So a compiled formula should read its numbers from memory.
     int threads;

@@ -23,8 +23,8 @@ struct exporter {
 // A time series, a result or an event, as against a dataset that every line has anyway, or the
 // profiles.
 static bool is_series(const struct datasets *datasets, int id) {
-    return id >= DATASET_SERIES && id < datasets->first_stage_end &&
-           dataset_is_public(&datasets->list[id]);
+    return id >= DATASET_SERIES && id < datasets->first_parameter &&
+           !dataset_is_by_cycle(datasets, id) && dataset_is_public(&datasets->list[id]);
 }
 
 static bool has_probe(const struct model *model, const char *name) {
@@ -69,7 +69,7 @@ static bool add_column(struct exporter *exporter, const char *name) {
     exporter->series_count += is_series(datasets, id);
     if (id >= 0 && dataset_is_by_cycle(datasets, id))
         exporter->by_cycle = true;
-    if (id >= datasets->first_stage_end && id < datasets->first_parameter)
+    if (id >= datasets->first_stage_end && id < datasets->first_derivative)
         add_once(exporter, id);
     if (id >= 0)
         return true;

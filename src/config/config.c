@@ -46,7 +46,7 @@ static bool read_output(struct reader *reader) {
     if (overwrite)
         overwrite->value = NULL;
     settings->stores_field = entry_flag(reader, take_entry(reader, output, "field"));
-    if (!read_kept(reader))
+    if (!read_kept(reader) || !read_derivatives(reader))
         return false;
     struct entry *precision = section_find(output, "precision");
     settings->stride = entry_count(reader, take_entry(reader, output, "stride"), 1);

@@ -27,7 +27,8 @@ bool read_events(struct reader *reader); // With the stages, time.until and time
 bool read_fitted(struct reader *reader);
 bool read_data(struct reader *reader);
 bool read_results(struct reader *reader);
-bool read_kept(struct reader *reader); // output.keep, after output.field.
+bool read_derivatives(struct reader *reader); // output.derivatives, after all the names.
+bool read_kept(struct reader *reader);        // output.keep, after output.field.
 
 // Parts of read_symbols() and of read_body().
 bool add_symbol(struct reader *reader, const char *origin, struct symbol symbol);
@@ -41,6 +42,9 @@ bool declare_fronts(struct reader *reader);
 bool find_movers(struct reader *reader);
 bool add_hidden_states(struct reader *reader);
 bool place_measures(struct reader *reader); // After all formulas.
+
+// Whether a parameter may take several values in one solve, though it is neither swept nor fitted.
+bool is_varied(const struct reader *reader, const char *name);
 
 bool check_sweep_used(struct reader *reader);
 

@@ -89,6 +89,8 @@ static const struct key KEYS[] = {
     {IN(OUTPUT), 0, "field", "true", "false stores only the time series"},
     {IN(OUTPUT), 0, "keep", NULL,
      "the only fields and series to store and to hold to the tolerance"},
+    {IN(OUTPUT), 0, "derivatives", NULL,
+     "parameters by which to differentiate each series and result"},
     {IN(OUTPUT), 0, "precision", NULL, "of /u: single or double; by default the run's"},
     {IN(OUTPUT), 0, "overwrite", "false", "replace an existing result"},
     {IN(PROBES), 0, NULL, NULL, "a position at which to record u and the flux"},

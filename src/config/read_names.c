@@ -88,7 +88,9 @@ static bool read_parameter(struct reader *reader, struct entry *entry,
     struct quantity definition = entry_quantity(reader, entry);
     if (names_find(defined, entry->name) != NO_NAME)
         return !reader_failed(reader);
-    if (!add_parameter(reader, entry->name, definition, reader->swept))
+    if (!add_parameter(reader, entry->name, definition,
+                       is_varied(reader, entry->name) && !reader->swept ? entry->name
+                                                                        : reader->swept))
         return false;
     reader->model->parameters[defined->count - 1].is_result = is_result;
     return true;

@@ -9,9 +9,13 @@ static bool let_times_vary(struct reader *reader, const struct entry *dt) {
     struct model *model = reader->model;
     struct timing *timing = &reader->options->timing;
     if (dt)
-        return refuse_entry(reader, dt,
-                            "the members end at different times, so they cannot share a step. Give "
-                            "time.steps, or neither");
+        return refuse_entry(
+            reader, dt,
+            "the end depends on a parameter that is varied, so no one step suits. Give "
+            "time.steps, or neither");
+    note_coupling(reader, timing->end.origin);
+    if (!model_is_sweep(model)) // Only its derivatives need several ends.
+        return true;
     if (names_find(&model->symbols.names, NAME) != NO_NAME ||
         section_find(unlabelled(reader, SECTION_SWEEP), NAME))
         return refuse_quantity(reader->error, &timing->end,
@@ -22,7 +26,6 @@ static bool let_times_vary(struct reader *reader, const struct entry *dt) {
         NAME, unit ? unit->value : NULL,
         .definition.formula = formula_variable(&model->formulas, VARIABLE_T)};
     model->times_vary = true;
-    note_coupling(reader, timing->end.origin);
     struct forest forest;
     const formula *copies =
         model_bind(model, (struct binding_values){.time = NAN}, &forest, reader->arena);
@@ -75,8 +78,7 @@ static bool read_span(struct reader *reader) {
     if (reader_failed(reader) ||
         (timing->end.swept && reader->model->fit.count == 0 && !let_times_vary(reader, dt)))
         return false;
-    if (end && !is_periodic && timing_contradicts_itself(timing) &&
-        displace(steps, end, dt))
+    if (end && !is_periodic && timing_contradicts_itself(timing) && displace(steps, end, dt))
         *(end->value ? &timing->steps : &timing->end) = entry_common(reader, NULL);
     reader->options->step_origin = (dt ? timing->dt : timing->steps).origin;
     return !reader_failed(reader) && timing_span(timing, &reader->options->schedule, reader->error);
@@ -117,10 +119,11 @@ static bool read_cadence(struct reader *reader) {
     struct entry *entry = choose_cadence(reader, &timing->cadence);
     if (reader_failed(reader))
         return false;
-    if (reader->model->times_vary && timing->cadence != CADENCE_COUNT &&
+    if (timing->end.swept && reader->model->fit.count == 0 && timing->cadence != CADENCE_COUNT &&
         timing->cadence != CADENCE_EVERY)
         return refuse_entry(reader, entry,
-                            "the members end at different times, and each must have as many rows. "
+                            "the end depends on a parameter that is varied, and there must be as "
+                            "many rows for each value. "
                             "Give output.snapshots");
     if (timing->cadence == CADENCE_TIMES) {
         timing->pace = (struct quantity){.origin = entry->origin, .text = entry->value};
@@ -166,7 +169,8 @@ static void set_aside(struct reader *reader, enum section_kind kind, const char 
 
 static bool read_steady(struct reader *reader) {
     struct section *time = unlabelled(reader, SECTION_TIME);
-    set_aside(reader, SECTION_TIME, (const char *[]){"dt", "steps", "end", "period", "until", NULL});
+    set_aside(reader, SECTION_TIME,
+              (const char *[]){"dt", "steps", "end", "period", "until", NULL});
     set_aside(reader, SECTION_OUTPUT,
               (const char *[]){"every", "interval", "times", "snapshots", "spacing", NULL});
     struct options *options = reader->options;

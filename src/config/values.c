@@ -26,7 +26,13 @@ static bool is_condition_key(const struct key *key) {
 }
 
 static void refuse_varying(struct reader *reader, const struct entry *entry) {
-    if (reader->model->fit.count > 0)
+    if (names_find(&reader->model->parameter_names, reader->swept) >=
+        reader->model->fit.count + reader->model->sweep.count)
+        refuse_entry(reader, entry,
+                     "this depends on '%s', which output.derivatives varies. Of the keys that say "
+                     "how to run, only time.end and time.period may. Write its value here",
+                     reader->swept);
+    else if (reader->model->fit.count > 0)
         refuse_entry(reader, entry,
                      "this depends on the fitted parameter '%s'. Of the keys that say how to run, "
                      "only time.end and time.period may. Use a parameter that is not fitted",

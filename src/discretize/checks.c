@@ -53,9 +53,9 @@ static bool repeats_at(struct period_check *check, const struct program *program
         range = (struct bounds){fmin(range.low, value), fmax(range.high, value)};
         for (size_t n = 0; n < sizeof PERIODS_LATER / sizeof *PERIODS_LATER; n++) {
             double later = t + PERIODS_LATER[n] * (time.high - time.low);
-            double gap = fabs(program_term(program, (double[]){x, u, later}, inputs, false).value -
-                              value) /
-                         PERIODS_LATER[n];
+            double gap =
+                fabs(program_term(program, (double[]){x, u, later}, inputs, false).value - value) /
+                PERIODS_LATER[n];
             check->t = gap > largest ? t : check->t;
             check->later = gap > largest ? later : check->later;
             largest = fmax(largest, gap);

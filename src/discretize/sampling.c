@@ -24,15 +24,24 @@ static void weigh_flows(const struct mesh *mesh, struct probe *probe, int64_t ow
             mesh_area(mesh, x[n]) > 0 ? (n ? part : 1 - part) / mesh_area(mesh, x[n]) : 0;
 }
 
+// The flux jumps slightly from one element to the next, and probes often lie just there. So an
+// element reaches this part of its width beyond its right edge. A parameter that moves the probe a
+// little then moves the flux a little.
+static const double ELEMENT_OVERLAP = 1e-3;
+
 // The flux is the polynomial through its samples at Gauss's points. On an end it is that end's.
 static void place_in_element(const struct mesh *mesh, struct probe *probe, int64_t number) {
     const struct layer *layer = probe->layer;
     int degree = layer->degree;
-    struct element element = layer_element(layer, number);
+    struct element element = layer_element(layer, max64(number - 1, 0));
+    bool overlaps = number > 0 && probe->x < element.left + (1 + ELEMENT_OVERLAP) * element.width &&
+                    probe->x < mesh_boundary(mesh, RIGHT);
+    number -= overlaps;
+    element = layer_element(layer, number);
     struct probe_weights *weights = &probe->weights;
-    *weights =
-        (struct probe_weights){layer->first_point + number * (degree + 1),
-                               .part = fmin(fmax((probe->x - element.left) / element.width, 0), 1)};
+    *weights = (struct probe_weights){
+        layer->first_point + number * (degree + 1),
+        .part = fmin(fmax((probe->x - element.left) / element.width, 0), overlaps ? INFINITY : 1)};
     for (int j = 0; j <= degree; j++)
         weights->of_nodes[j] = lagrange_weight(element.rule->nodes, degree + 1, j, weights->part);
     for (int side = LEFT; side <= RIGHT && !mesh->periodic; side++) {

@@ -338,7 +338,7 @@ bool system_bind(struct system *system, const struct model *model, const struct 
                               .time = {options->schedule.start, options->schedule.end},
                               .averages_start = model->averages_start,
                               .is_steady = options->is_steady,
-.is_periodic = options->is_periodic,
+                              .is_periodic = options->is_periodic,
                               .model = model,
                               .flow_unit = 1};
     system->events = options->event_times;
@@ -361,7 +361,8 @@ bool system_bind(struct system *system, const struct model *model, const struct 
     return !failed(binder.error) && bind_mesh(&binder, model, options->grids) &&
            bind_conditions(&binder, model) && complete_hidden_states(system, binder.copies) &&
            bind_probes(&binder, model) && bind_definitions(&binder, model) &&
-(!options->is_periodic || check_period(system, binder.copies)) &&           discretize(system, options) &&
+           (!options->is_periodic || check_period(system, binder.copies)) &&
+           discretize(system, options) &&
            sampling_plan(&system->sampling, &system->mesh, model, options, &system->arena);
 }
 

@@ -76,6 +76,7 @@ bool envelope_step(struct envelope *envelope, const double *residual, const doub
     }
     memset(step, 0, field_bytes(search->system));
     if (conductance > 0)
-        add_change(search->system, step, envelope->weight / period / conductance / conductance, sum);
+        add_change(search->system, step, envelope->weight / period / conductance / conductance,
+                   sum);
     return has_step;
 }

@@ -20,8 +20,8 @@ struct envelope {
 
 void envelope_open(struct envelope *envelope, struct cycle_search *search, double *room);
 
-// The part of a change that lasts for ever, such as that of a closed body's total. It is valid until
-// the next call.
+// The part of a change that lasts for ever, such as that of a closed body's total. It is valid
+// until the next call.
 const double *envelope_lasting(struct envelope *envelope, const double *change);
 
 // Sets `step` to what follows a residual during the envelope's weight. False if something grows

@@ -139,8 +139,8 @@ static double *lasting_part(struct harmonic *self, const double *change, double 
 }
 
 // `mean` has the step g from 0 with the mean forcing, for the weight h. That step with the lasting
-// weight H is g + (H / h - 1) S g, and adding S times it leaves only second order of what has yet to
-// decay. What lasts of g is a drift, or else rounding. The totals come from the start.
+// weight H is g + (H / h - 1) S g, and adding S times it leaves only second order of what has yet
+// to decay. What lasts of g is a drift, or else rounding. The totals come from the start.
 static bool find_mean(struct harmonic *self) {
     struct cycle_search *search = self->search;
     const struct system *system = self->system;

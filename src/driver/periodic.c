@@ -83,7 +83,9 @@ static double crossing_time(const struct system *system, double shortest) {
     struct bounds body = system_body(system);
     double narrowest = INFINITY;
     for (int64_t i = 0; i + 1 < system->mesh.points; i += system->op->degree + has_elements(system))
-        narrowest = width_after(system->member, i) > 0 ? fmin(narrowest, width_after(system->member, i)) : narrowest;
+        narrowest = width_after(system->member, i) > 0
+                        ? fmin(narrowest, width_after(system->member, i))
+                        : narrowest;
     return shortest * pow((body.high - body.low) / narrowest, 2);
 }
 
@@ -102,7 +104,8 @@ enum outcome periodic_find(void *context, struct backend *alone, const struct sy
     double *vector = (double *)(work + (linearisation_bytes(alone->workload) + 63) / 64 * 64);
     struct cycle_search search = {alone,
                                   system,
-&simulation->plan.stepping.schedule, alone->workload->control,
+                                  &simulation->plan.stepping.schedule,
+                                  alone->workload->control,
                                   .member.vector = vector,
                                   .size = system->entries,
                                   .room = vector + system->entries,
@@ -113,10 +116,12 @@ enum outcome periodic_find(void *context, struct backend *alone, const struct sy
     search.lasting = fmax(LASTING_PERIODS * search_period(&search),
                           LASTING_CROSSINGS * finite_or_zero(crossing));
     if (system->op->state_count > 0 && isnormal(shortest))
-        search.lasting = fmax(search_period(&search), fmin(search.lasting, STIFFEST_WITH_STATES * shortest));
+        search.lasting =
+            fmax(search_period(&search), fmin(search.lasting, STIFFEST_WITH_STATES * shortest));
     if (!alone->operations->exchange(alone, &search.member, false))
         return FAILED;
-    linearisation_lend(alone->workload, system, &search.control, vector, work, search_with, &search);
+    linearisation_lend(alone->workload, system, &search.control, vector, work, search_with,
+                       &search);
     if (search.outcome != REACHED)
         return STOPPED;
     if (failed(&search.reason)) {

@@ -1,7 +1,8 @@
 // The periodic state: the cycle that a member's start settles to, under forcing that repeats.
 //
 // harmonic.h finds that of a linear problem with sinusoidal forcing directly, and shooting.h any
-// other. Both leave the member at the start of that cycle, so that the run then goes through it once.
+// other. Both leave the member at the start of that cycle, so that the run then goes through it
+// once.
 #pragma once
 
 #include "backend/cpu/linearisation.h"
@@ -18,7 +19,7 @@ struct cycle_search {
     struct backend *alone;
     const struct system *system;
     const struct schedule *schedule; // The run's.
-    struct step_control control; // In the member's own times.
+    struct step_control control;     // In the member's own times.
     const struct linearisation *linear;
     struct member_copy member; // Its start, and in the end the result.
     int64_t size;              // Of a vector.

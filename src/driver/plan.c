@@ -147,6 +147,9 @@ static struct workload describe_workload(const struct plan *plan, const struct s
                                 .threads = plan->threads,
                                 .simd = model->formulas.simd};
     method_describe(&plan->stepping, &workload);
+    workload.is_team =
+        plan->config->options.has_twins && system->op && !method_searches(plan->stepping.method);
+    workload.control.mild &= !workload.is_team;
     if (is_sweep && system->op && workload_chooses_steps(&workload))
         workload.steps = cost_chosen_steps(&workload, plan->config->options.trial_steps);
     return workload;

@@ -32,14 +32,14 @@ struct shooting {
     struct cycle_search *search;
     const struct system *system;
     struct envelope envelope;
-    double *start;                    // Of the period in hand.
-    double *end;                      // Of the last one that was completed.
-    double *residual, *correction;    // The second leads from its start to the periodic state.
+    double *start;                 // Of the period in hand.
+    double *end;                   // Of the last one that was completed.
+    double *residual, *correction; // The second leads from its start to the periodic state.
     double *last_start, *last_correction;
-    double *origin, *found;           // The config's start; the state that is being tested.
-    double *moves[ANDERSON_DEPTH];    // Differences of the corrected starts,
-    double *changes[ANDERSON_DEPTH];  // and those of their corrections, which are orthonormal.
-    int depth;                        // How many there are; -1 if there is no last correction.
+    double *origin, *found;          // The config's start; the state that is being tested.
+    double *moves[ANDERSON_DEPTH];   // Differences of the corrected starts,
+    double *changes[ANDERSON_DEPTH]; // and those of their corrections, which are orthonormal.
+    int depth;                       // How many there are; -1 if there is no last correction.
 
     struct bounds seen[MAX_UNKNOWNS]; // In all periods.
     double reaches[MAX_UNKNOWNS];     // The widths of those.
@@ -47,7 +47,7 @@ struct shooting {
     double first_step, period_steps;
     int periods, drifts;
     bool was_unstable; // Some state that was found.
-    int restless; // The unknown with the largest residual.
+    int restless;      // The unknown with the largest residual.
     struct fault fault;
 };
 
@@ -55,7 +55,8 @@ static double *copy(const struct shooting *self, double *to, const double *from)
     return memcpy(to, from, field_bytes(self->system));
 }
 
-static double *difference(const struct shooting *self, double *to, const double *a, const double *b) {
+static double *difference(const struct shooting *self, double *to, const double *a,
+                          const double *b) {
     add_change(self->system, copy(self, to, a), -1, b);
     return to;
 }
@@ -75,7 +76,8 @@ static void update_scales(struct shooting *self) {
     for (int n = 0; n < unknown_count(op); n++) {
         const struct history *history = &histories_in(self->system, self->end)[n];
         self->seen[n] = bounds_with(self->seen[n], (struct bounds){history->low, history->high});
-        double scale = fmax(history->high - history->low, 1e-4 * fmax(-history->low, history->high));
+        double scale =
+            fmax(history->high - history->low, 1e-4 * fmax(-history->low, history->high));
         self->reaches[n] = fmax(self->seen[n].high - self->seen[n].low, scale);
         self->scales[n] = held_near(self->scales[n], fmax(scale, LEAST_RANGE * self->reaches[n]));
         if (n >= op->field_count && !is_judged(op->state_kinds[n - op->field_count]))
@@ -123,10 +125,11 @@ static enum outcome run_period(struct shooting *self) {
     self->envelope.phase_count = 0;
     enum outcome outcome = STOPPED;
     while (outcome == STOPPED && member->state.steps < before + MOST_STEPS_IN_PERIOD) {
-        outcome = alone_integrate(search->alone,
-                                  (struct row_request){{0, 1}, &goal, control->end, true,
-                                                       .step_limit = member->state.steps + stride},
-                                  member);
+        outcome = alone_integrate(
+            search->alone,
+            (struct row_request){
+                {0, 1}, &goal, control->end, true, .step_limit = member->state.steps + stride},
+            member);
         keep_phase(&self->envelope, member->vector, &stride);
     }
     self->fault = member->state.fault;
@@ -164,9 +167,8 @@ static void choose_weight(struct shooting *self, double *step) {
         if (passes ? has_failed || envelope->weight >= longest : envelope->weight <= shortest)
             break;
         has_failed |= !passes;
-        envelope->weight =
-            passes ? fmin(longest, envelope->weight * WEIGHT_FACTOR)
-                   : fmax(shortest, envelope->weight / WEIGHT_FACTOR);
+        envelope->weight = passes ? fmin(longest, envelope->weight * WEIGHT_FACTOR)
+                                  : fmax(shortest, envelope->weight / WEIGHT_FACTOR);
     }
 }
 
@@ -182,7 +184,8 @@ static void find_correction(struct shooting *self) {
         add_change(system, self->residual, -1, lasting);
     choose_weight(self, self->correction);
     if (!drifts)
-        add_change(system, self->correction, -1, envelope_lasting(&self->envelope, self->correction));
+        add_change(system, self->correction, -1,
+                   envelope_lasting(&self->envelope, self->correction));
     add_change(system, self->correction, 1, self->residual);
 }
 
@@ -249,8 +252,8 @@ static void accelerate(struct shooting *self) {
     move_start(self, self->correction);
 }
 
-// Returns REACHED once the start in hand is periodic, and STOPPED if it never gets there. Anderson's
-// method is drawn to unstable states too, so it waits for `plain_periods`.
+// Returns REACHED once the start in hand is periodic, and STOPPED if it never gets there.
+// Anderson's method is drawn to unstable states too, so it waits for `plain_periods`.
 static enum outcome converge(struct shooting *self, int plain_periods) {
     double tolerance = self->search->control.tolerance;
     double best = INFINITY;
@@ -274,10 +277,9 @@ static enum outcome converge(struct shooting *self, int plain_periods) {
         stalls = size < 0.7 * best && has_envelope ? 0 : stalls + 1;
         best = stalls == 0 ? size : best;
         if (self->periods > 1 && self->drifts == 0 &&
-            (size <= tolerance ||
-             (stalls >= PERIODS_AT_NOISE && size <= LARGEST_NOISE &&
-              change_size(self->system, self->residual, self->scales) <=
-                  NOISE_TOLERANCES * tolerance)))
+            (size <= tolerance || (stalls >= PERIODS_AT_NOISE && size <= LARGEST_NOISE &&
+                                   change_size(self->system, self->residual, self->scales) <=
+                                       NOISE_TOLERANCES * tolerance)))
             return REACHED;
         if (stalls >= PATIENCE && self->drifts == 0) {
             has_envelope = !has_envelope;
@@ -306,7 +308,8 @@ static bool may_be_unstable(const struct shooting *self) {
 // would. It is then left in `start`, and the outcome is STOPPED.
 static enum outcome test_stability(struct shooting *self) {
     const struct system *system = self->system;
-    double *change = difference(self, self->last_start, self->origin, copy(self, self->found, self->start));
+    double *change =
+        difference(self, self->last_start, self->origin, copy(self, self->found, self->start));
     add_change(system, change, -1, envelope_lasting(&self->envelope, change));
     double first = fmax(DISTURBANCE, 100 * self->search->control.tolerance);
     double distance = change_size(system, change, self->reaches);
@@ -325,7 +328,8 @@ static enum outcome test_stability(struct shooting *self) {
         add_change(system, self->correction, 1, self->residual);
         add_change(system, memset(change, 0, field_bytes(system)), 0.5, self->correction);
         move_start(self, change);
-        sizes[n] = change_size(system, difference(self, change, self->start, self->found), self->reaches);
+        sizes[n] =
+            change_size(system, difference(self, change, self->start, self->found), self->reaches);
         is_stable = n >= DISTURBED_PERIODS / 3 && sizes[n] < 0.1 * first && sizes[n] < sizes[n - 1];
     }
     double earlier = 0;
@@ -359,7 +363,8 @@ static void explain(const struct shooting *self, enum outcome outcome) {
         error_append(reason,
                      "%s %s keeps changing, as it does if it grows or has a period of its own. To "
                      "see how, run with time.end",
-                     self->was_unstable ? "There is one, but it is unstable:" : "From period to period",
+                     self->was_unstable ? "There is one, but it is unstable:"
+                                        : "From period to period",
                      name);
     }
 }

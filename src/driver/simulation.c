@@ -194,7 +194,11 @@ bool simulation_open(struct simulation *simulation) {
         return false;
     backend->monitor = &simulation->monitor;
     simulation->writer =
-        (struct writer){plan->environment, backend, state, .schedule = &plan->stepping.schedule,
+        (struct writer){plan->environment,
+                        backend,
+                        state,
+                        .schedule = &plan->stepping.schedule,
+                        .shows_endings = plan->config->options.output.shows_endings,
                         .stored_rows = plan->saved ? plan->saved->rows : 0};
     simulation->batches = (struct batches){plan, state, backend, .writer = &simulation->writer};
     if (!make_work(simulation) || !writer_create(&simulation->writer, arena) ||

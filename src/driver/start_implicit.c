@@ -27,7 +27,8 @@ static void take_up_totals(const struct system *system, const double *series, do
 
 static void anticipate_forcing(const struct system *system, const struct schedule *schedule,
                                struct history *history) {
-    if (unknown_count(system->op) > 1 || system->op->is_constrained || !system->op->on_time)
+    if (unknown_count(system->op) > 1 || system->op->is_constrained || !system->op->on_time ||
+        system->op->is_harmonic)
         return;
     double range = forcing_range(system, schedule, history->low);
     if (history->high - history->low <= LEAST_RANGE * range)

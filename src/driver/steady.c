@@ -271,7 +271,7 @@ size_t steady_work_bytes(const struct system *system) {
 }
 
 enum outcome steady_find(void *context, struct backend *alone, const struct system *system,
-                           int64_t member, int worker) {
+                         int64_t member, int worker) {
     struct simulation *simulation = context;
     double *work = (double *)(simulation->work + (size_t)worker * simulation->work_bytes);
     double stable_step = member_state(&simulation->state, member)->stable_step;

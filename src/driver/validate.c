@@ -132,6 +132,8 @@ static bool validate(struct validation *validation, struct system *system, int64
 // Gives member 0 the other member's parameters, one by one, until its number of points changes.
 static const char *find_culprit(const struct plan *plan, int64_t index, struct arena *arena) {
     const struct model *model = &plan->config->model;
+    if (model->sweep.table)
+        return "that is varied";
     double *values = arena_array(arena, model->parameter_names.count, sizeof *values);
     for (size_t i = 0; values && i < model->parameter_names.count; i++)
         values[i] = plan->parameters ? plan->parameters[i] : NAN;
@@ -145,7 +147,8 @@ static const char *find_culprit(const struct plan *plan, int64_t index, struct a
                mesh_same_numbering(&mixed.mesh, &plan->first.mesh);
         arena_free(&mixed.arena);
     }
-    return model->sweep.parameters[parameter].name;
+    const char *name = arena_print(arena, "'%s'", model->sweep.parameters[parameter].name);
+    return name ? name : "";
 }
 
 static bool validate_swept(struct validation *validation, int64_t index, struct findings *findings,
@@ -168,7 +171,7 @@ static bool validate_swept(struct validation *validation, int64_t index, struct 
                      findings);
         else
             (void)refuse(error,
-                         "the swept parameter '%s' changes the number of points, from %lld to "
+                         "the swept parameter %s changes the number of points, from %lld to "
                          "%lld, but all members must have the same. Give points in place of dx; "
                          "keep a resistance above 0, and a partition unlike its neighbour's",
                          find_culprit(plan, index, &unkept),

@@ -140,9 +140,13 @@ static void diagnose_cell(struct delivery *delivery, int64_t index, int64_t row,
     if (!member->status && schedule_separates(writer->schedule, until, time)) {
         struct member_state last = *member;
         member->status = MEMBER_ENDED;
-        if (writer->state->results &&
-            diagnostics_compute(system, reductions, until, &last, values, pitch).kind == FAULT_NONE)
+        bool is_known =
+            (writer->state->results || writer->shows_endings) &&
+            diagnostics_compute(system, reductions, until, &last, values, pitch).kind == FAULT_NONE;
+        if (is_known && writer->state->results)
             keep_results(delivery, index, reductions, until, values);
+        if (is_known && writer->shows_endings)
+            return;
     }
     struct fault fault = member->status
                              ? (struct fault){0}

@@ -25,6 +25,7 @@ struct writer {
     struct backend *backend;
     struct state *state;
     const struct schedule *schedule;
+    bool shows_endings;  // As in struct output_options.
     int64_t stored_rows; // The sink has these from an earlier run, so they are passed over.
 
     // Read these after writer_finish():

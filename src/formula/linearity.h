@@ -11,8 +11,8 @@ bool formula_is_linear(const struct forest *forest, formula root, int kinds);
 enum { NO_DEGREE = 1 << 10 };
 int formula_degree(const struct forest *forest, formula root);
 
-// Whether by its structure it is a constant plus sines and cosines of frequency * t + a phase. Their
-// factors must not depend on variables of these kinds.
+// Whether by its structure it is a constant plus sines and cosines of frequency * t + a phase.
+// Their factors must not depend on variables of these kinds.
 bool formula_is_harmonic(const struct forest *forest, formula root, double frequency, int kinds);
 
 // Whether by its structure it is linear in t between breakpoints that depend on nothing else, as a

@@ -1,6 +1,7 @@
 // The calls of include/diff1d.h that solve in memory, with no file.
 #include "accuracy/verify.h"
 #include "driver/solve.h"
+#include "job/derivatives.h"
 #include "job/job.h"
 
 void job_rewind(diff1d_job *job) {
@@ -79,6 +80,8 @@ static bool advance_to(diff1d_job *job, const void *argument) {
             job->results.arrays[DATASET_TIME][0] = NAN;
         return false;
     }
+    if (!argument && !derivatives_store(simulation, &job->results.sink))
+        return false;
     if (!argument)
         verify_solve(job);
     simulation_warn(simulation);

@@ -9,6 +9,7 @@
 #include "driver/placement.h"
 #include "driver/view.h"
 #include "job/answers.h"
+#include "job/derivatives.h"
 #include "job/file_loop.h"
 #include "job/report.h"
 #include "output/memory.h"
@@ -135,7 +136,8 @@ bool run_to_file(const struct file_run *run) {
     struct result result = {.file = 0};
     struct verification verification = {.estimate = run->expected, .wants_cause = true};
     const char *answers = NULL;
-    if (solve(run, &provenance, &result) && ranks_lead(plan->environment->ranks)) {
+    if (solve(run, &provenance, &result) && ranks_lead(plan->environment->ranks) &&
+        derivatives_store(simulation, &result.sink)) {
         if (plan->device != DEVICE_GPU && !plan->environment->ranks)
             simulation_close(simulation); // Comparison runs can then use its memory.
         verify_run(simulation, &result.sink, &verification);

@@ -8,7 +8,8 @@
 #include "discretize/linear.h"
 
 extern const struct method EXPLICIT, IMPLICIT, EXPONENTIAL, STEADY, PERIODIC;
-const struct method *const METHODS[] = {&EXPLICIT, &IMPLICIT, &EXPONENTIAL, &STEADY, &PERIODIC, NULL};
+const struct method *const METHODS[] = {&EXPLICIT, &IMPLICIT, &EXPONENTIAL,
+                                        &STEADY,   &PERIODIC, NULL};
 
 // The exponential method is exact in time, so it may take this much longer than explicit steps.
 static const double EXACTNESS_FACTOR = 1.5;
@@ -126,7 +127,8 @@ static bool check_venue(const struct stepping *stepping, const struct system *sy
             error, "the %s method%s runs on the CPU. Use run.device = auto, or another time.method",
             method->name, when);
     if (venue.device == DEVICE_GPU && method_searches(method) && venue.sweep_members > 0)
-        return refuse(error, "a sweep of %s states runs on the CPU. Use run.device = auto", method->name);
+        return refuse(error, "a sweep of %s states runs on the CPU. Use run.device = auto",
+                      method->name);
     if (venue.device == DEVICE_GPU && stepping->times_vary)
         return refuse(error, "a sweep of time.end runs on the CPU. Use run.device = auto");
     if (venue.splits_domain && (method->settles || event_count(system->model) > 0))

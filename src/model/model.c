@@ -38,7 +38,8 @@ static const struct quantity *find_among(const struct model *model, struct key_l
 
 const struct quantity *model_find_forcing(const struct model *model, key_test *test,
                                           void *context) {
-    const struct quantity *key = find_among(model, (struct key_list){{&model->origin}}, test, context);
+    const struct quantity *key =
+        find_among(model, (struct key_list){{&model->origin}}, test, context);
     for (int i = 0; !key && i < model->layer_count; i++) {
         const struct layer_definition *layer = &model->layers[i];
         key = find_among(model, (struct key_list){{&layer->thickness}}, test, context);
@@ -63,6 +64,8 @@ const formula *model_bind(const struct model *model, struct binding_values given
     for (int k = 0; k < event_count(model); k++)
         slots[-1 - k] =
             given.event_times && k < named_event_count(model) ? given.event_times[k] : NAN;
+    if (model->sweep.table)
+        given.values = model->sweep.table + given.member * count;
     for (int i = 0; i < count; i++)
         slots[i] = given.values ? given.values[i] : NAN;
     for (int i = 0; i < model->sweep.count; i++)

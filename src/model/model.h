@@ -299,6 +299,12 @@ static inline bool quantity_is_result(const struct model *model, int quantity) {
     return quantity >= model->first_result && quantity < model->first_event;
 }
 
+// The stages' own series are counts, and member_time is no outcome.
+static inline bool series_has_derivatives(const struct model *model, int series) {
+    return series != SERIES_STEPS && model->series[series].name &&
+           (series < model->first_stage || series >= model->first_result);
+}
+
 static inline bool model_has_tallies(const struct model *model) {
     for (int m = 0; m < model->symbols.measure_count; m++)
         if (is_over_time(model->symbols.measures[m].kind))

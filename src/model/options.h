@@ -10,6 +10,11 @@ static const char *const DEVICE_NAMES[] = {"auto", "gpu", "cpu", "reference", NU
 
 enum { MAX_THREADS = 1024 };
 
+// A twin differs from the first member of its sweep by this part of one parameter. The curvature
+// and the rounding then each leave about six digits of the derivative.
+enum { MAX_TWINS = 8 };
+#define TWIN_MOVE 1e-6
+
 struct output_options {
     const char *path;
     bool overwrite;
@@ -17,6 +22,10 @@ struct output_options {
     bool stores_field;
     bool stores_measures; // A comparison run does, to tell what their errors do to the series.
     const bool *kept;     // For each series and then each field; NULL if all are.
+    // In a sweep, the first row after the event that ends a member shows it as it was then.
+    bool shows_endings;
+    const int *derivatives; // The parameters' slots.
+    int derivative_count;
     int value_bytes;
     const char *x_unit, *time_unit; // NULL for none.
 };
@@ -30,7 +39,7 @@ struct options {
     struct schedule schedule; // The timing's, unless this is a comparison run or a part of a fit.
     const char *step_origin;  // Where the config fixes dt.
     struct quantity method;   // Its text is the name; methods/method.h looks it up.
-    bool is_steady; // The schedule then has one nominal interval, and the run ends at its start.
+    bool is_steady;   // The schedule then has one nominal interval, and the run ends at its start.
     bool is_periodic; // The schedule spans one period.
     double tolerance;
     struct output_options output;
@@ -39,6 +48,9 @@ struct options {
     int threads;       // 0 for the default.
     double gpu_memory; // Infinite for no cap.
     bool verifies;
+    // The members after the first are its twins. Implicit steps then take them as a team, on one
+    // core, and a twin that they cannot take fails.
+    bool has_twins;
 
     double grid_tolerance;
     bool has_default_tolerance;  // The config gives no grid.tolerance.

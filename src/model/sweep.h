@@ -31,6 +31,9 @@ struct sweep {
     int count;
     int64_t samples; // Each combination of the lists has this many draws, and the same ones.
     uint64_t seed;
+    // A sweep that diff1d makes for itself has no swept parameters, but this. For each member in
+    // turn it has a value for each of the model's parameters, as for model_bind().
+    const double *table;
 };
 
 static inline bool is_drawn(const struct swept *swept) {

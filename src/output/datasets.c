@@ -26,12 +26,26 @@ static void describe_series(struct dataset *list, const struct model *model,
     }
 }
 
+static void describe_derivatives(struct datasets *datasets, const struct model *model, int which,
+                                 const char *parameter, struct arena *arena) {
+    for (int i = 0; i < model->series_count; i++) {
+        struct dataset dataset = datasets->list[DATASET_SERIES + i];
+        if (!dataset_is_public(&dataset) || !series_has_derivatives(model, i))
+            continue;
+        dataset.name = arena_print(arena, "%s_by_%s", dataset.name, parameter);
+        dataset.unit = NULL;
+        dataset.comes_last = true;
+        datasets->list[derivative_dataset(datasets, which, i)] = dataset;
+    }
+}
+
 bool datasets_describe(struct datasets *datasets, const struct model *model,
                        const struct options *options, const struct system *system,
                        struct contents contents, struct arena *arena) {
     const struct output_options *output = &options->output;
     int first_stage_end = DATASET_SERIES + model->series_count;
-    int first_parameter = first_stage_end + model->stage_count;
+    int first_derivative = first_stage_end + model->stage_count;
+    int first_parameter = first_derivative + output->derivative_count * model->series_count;
     int count = first_parameter + model->sweep.count;
     struct dataset *list = arena_array(arena, (size_t)count, sizeof *list);
     *datasets =
@@ -39,6 +53,7 @@ bool datasets_describe(struct datasets *datasets, const struct model *model,
                           count,
                           model->times_vary ? first_stage_end : DATASET_SERIES + model->first_event,
                           first_stage_end,
+                          first_derivative,
                           first_parameter,
                           options->schedule.rows,
                           model_members(model),
@@ -96,6 +111,9 @@ bool datasets_describe(struct datasets *datasets, const struct model *model,
         list[id] = (struct dataset){NAMES[id], .per_row = true, .per_member = sweep,
                                     .value_bytes = sizeof(double)};
     describe_series(list + DATASET_SERIES, model, output, contents.counts_steps);
+    for (int j = 0; j < output->derivative_count; j++)
+        describe_derivatives(datasets, model, j, model->parameters[output->derivatives[j]].name,
+                             arena);
     for (int i = 0; i < model->sweep.count; i++) {
         list[first_parameter + i] = per_member;
         list[first_parameter + i].name = model->sweep.parameters[i].name;

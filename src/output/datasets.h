@@ -10,10 +10,12 @@ enum dataset_id {
     DATASET_STATUS,
     DATASET_CYCLES,
     DATASET_POSITION,
-    DATASET_OLD_CONTROL,                      // Three; see struct contents.
-    DATASET_W = DATASET_OLD_CONTROL + 3,      // From here on they are in the order of enum stored.
-    DATASET_U,                                // The first field, whatever its name.
-    DATASET_SERIES = DATASET_W + STORED_COUNT // Then the stages' ends, and the swept parameters.
+    DATASET_OLD_CONTROL,                 // Three; see struct contents.
+    DATASET_W = DATASET_OLD_CONTROL + 3, // From here on they are in the order of enum stored.
+    DATASET_U,                           // The first field, whatever its name.
+    DATASET_SERIES =
+        DATASET_W +
+        STORED_COUNT // Then the stages' ends, the derivatives, and the swept parameters.
 };
 
 // Its axes, of those that it has, are in the order time, member, entry.
@@ -24,11 +26,12 @@ struct dataset {
     int value_bytes;
     bool is_integer;
     const char *unit; // May be NULL.
+    bool comes_last;  // It is NaN until the run is over, and so is no part of a row.
 };
 
 struct datasets {
     struct dataset *list;
-    int count, first_event, first_stage_end, first_parameter;
+    int count, first_event, first_stage_end, first_derivative, first_parameter;
     int64_t rows, members;    // A single run has one member, and no member axis.
     int64_t checkpoint_words; // The room in the file for checkpoints.h; 0 for none.
     bool members_end;         // A member may hold NaN from some row on, and not have failed.
@@ -63,7 +66,13 @@ static inline bool dataset_is_event(const struct datasets *datasets, int id) {
 // Its entries are cycles, and not points.
 static inline bool dataset_is_by_cycle(const struct datasets *datasets, int id) {
     return id == DATASET_CYCLES ||
-           (id >= datasets->first_stage_end && id < datasets->first_parameter);
+           (id >= datasets->first_stage_end && id < datasets->first_derivative);
+}
+
+// That of a series by one of the parameters in output.derivatives.
+static inline int derivative_dataset(const struct datasets *datasets, int which, int series) {
+    return datasets->first_derivative + which * (datasets->first_stage_end - DATASET_SERIES) +
+           series;
 }
 
 // The id of a public dataset, or -1.

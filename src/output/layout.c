@@ -60,7 +60,8 @@ static hid_t make_dataset(struct builder *builder, const struct dataset *dataset
     double bytes = dataset->value_bytes;
     for (int axis = 0; axis < rank; axis++)
         bytes *= (double)(shape[axis] = (hsize_t)axes[axis].end);
-    bool fills = dataset->per_row && (bytes <= LARGEST_FILLED || rank == 1);
+    bool fills =
+        dataset->comes_last || (dataset->per_row && (bytes <= LARGEST_FILLED || rank == 1));
 
     double not_a_number = NAN;
     hid_t space = H5Screate_simple(rank, shape, NULL);

@@ -45,7 +45,10 @@ bool memory_sink_open(struct memory_sink *memory, const struct datasets *dataset
         int64_t size = block_size(dataset_block(&memory->datasets, id));
         if (dataset_is_public(&datasets->list[id]))
             memory->arrays[id] = arena_array(arena, (size_t)size, sizeof(double));
-        for (int64_t i = 0; memory->arrays[id] && datasets->list[id].per_row && i < size; i++)
+        for (int64_t i = 0;
+             memory->arrays[id] && (datasets->list[id].per_row || datasets->list[id].comes_last) &&
+             i < size;
+             i++)
             memory->arrays[id][i] = NAN;
     }
     return !failed(arena->error);

@@ -45,7 +45,8 @@ static void add_block(const struct dataset *dataset, struct block block, int val
 }
 
 static bool is_part_of_row(const struct datasets *datasets, int id) {
-    return datasets->list[id].name && datasets->list[id].per_row && id != DATASET_TIME;
+    return datasets->list[id].name && datasets->list[id].per_row &&
+           !datasets->list[id].comes_last && id != DATASET_TIME;
 }
 
 bool row_checksums_reserve(struct row_checksums *checksums, int64_t end, struct error *error) {

@@ -173,7 +173,7 @@ bool saved_status(const struct saved *saved, const struct result *result, struct
     double least = result->datasets.members_end ? FAULT_NONE : FAULT_NOT_FINITE;
     int witness = DATASET_SERIES + SERIES_MIN; // Any dataset that is NaN after a failure.
     for (int id = DATASET_U;
-         !result->datasets.list[witness].name && id < result->datasets.first_parameter; id++)
+         !result->datasets.list[witness].name && id < result->datasets.first_derivative; id++)
         witness =
             result->datasets.list[id].per_row && id != DATASET_SERIES + SERIES_STEPS ? id : witness;
     // A result that keeps only events has none, and then /status stands as it is.

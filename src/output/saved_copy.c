@@ -54,7 +54,7 @@ bool saved_copy(const struct saved *saved, struct result *result, struct arena *
 
     h5_enter();
     bool copied = result_open(&earlier, &result->datasets, saved->path, false, arena);
-    for (int id = DATASET_STATUS; copied && id < result->datasets.first_parameter; id++)
+    for (int id = DATASET_STATUS; copied && id < result->datasets.first_derivative; id++)
         copied = saved_copy_dataset(saved, &earlier, &result->sink, id, arena);
     copied = copied && copy_checkpoints(&earlier, result, arena);
     result_close(&earlier);

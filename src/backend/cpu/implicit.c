@@ -65,14 +65,16 @@ static struct memory lay_out(const struct system *system, const struct member_ne
     memory.junctions = carve(&carver, count, memory.junction_bytes);
     memory.numbers = carve(&carver, count, memory.number_bytes);
     memory.scratch = carve(&carver, count, memory.scratch_bytes);
-    memory.places = carve(&carver, count, memory.place_bytes);
+    memory.places = carve(&carver, 2 * count, memory.place_bytes);
     memory.arrays = carve(&carver, entries, memory.entry_bytes);
     memory.bytes = carver.used;
     return memory;
 }
 
-static bool run_part(struct solver_job job, const struct memory *memory, int part, int parts) {
-    static solver_runner *const FOR_SIMD[] = {SIMD_NAMES(run_solver)};
+static solver_runner *const FOR_SIMD[] = {SIMD_NAMES(run_solver)};
+
+static struct solver_job with_memory(struct solver_job job, const struct memory *memory, int part,
+                                     int parts) {
     size_t before = (size_t)part;
     job.part = part;
     job.parts = parts;
@@ -82,11 +84,17 @@ static bool run_part(struct solver_job job, const struct memory *memory, int par
     job.junctions = (double *)(memory->junctions + before * memory->junction_bytes);
     job.numbers = (double *)(memory->numbers + before * memory->number_bytes);
     job.scratch = (double *)(memory->scratch + before * memory->scratch_bytes);
-    job.places = memory->places + before * memory->place_bytes;
+    job.places = memory->places + 2 * before * memory->place_bytes;
+    job.borrowed_places = (char *)job.places + memory->place_bytes;
     job.arrays = (double *)(memory->arrays +
                             before * (size_t)array_entries(job.length) * memory->entry_bytes);
     if (job.mailboxes)
         job.mailboxes[part].turn = 0;
+    return job;
+}
+
+static bool run_part(struct solver_job job, const struct memory *memory, int part, int parts) {
+    job = with_memory(job, memory, part, parts);
     return FOR_SIMD[job.system->formulas.simd](&job);
 }
 
@@ -120,9 +128,9 @@ size_t linearisation_bytes(const struct workload *workload) {
     return lay_out(workload->system, &workload->needs, 1, NULL).bytes;
 }
 
-void linearisation_lend(const struct workload *workload, const struct system *system, const struct step_control *control,
-                        const double *checkpoint, void *memory, linearisation_user *use,
-                        void *context) {
+void linearisation_lend(const struct workload *workload, const struct system *system,
+                        const struct step_control *control, const double *checkpoint, void *memory,
+                        linearisation_user *use, void *context) {
     struct memory parts = lay_out(workload->system, &workload->needs, 1, memory);
     run((struct solver_job){system, control, (double *)checkpoint, .use = use, .context = context},
         &parts, 1);
@@ -132,8 +140,23 @@ static size_t workspace_bytes(const struct workload *workload, int threads) {
     return lay_out(workload->system, &workload->needs, threads, NULL).bytes;
 }
 
+static bool advance_team(struct host_task *tasks) {
+    const struct workload *workload = tasks->workload;
+    struct solver_job jobs[1 + MAX_TWINS];
+    for (int i = 0; i <= tasks->twins; i++) {
+        struct host_task *task = &tasks[i];
+        struct memory memory = lay_out(workload->system, &workload->needs, 1, task->workspace);
+        jobs[i] =
+            with_memory((struct solver_job){task->system, task->control, task->field, .task = task},
+                        &memory, 0, 1);
+    }
+    return FOR_SIMD[tasks->system->formulas.simd](jobs);
+}
+
 static bool advance(struct host_task *task) {
     const struct workload *workload = task->workload;
+    if (task->twins > 0)
+        return advance_team(task);
     struct memory memory =
         lay_out(workload->system, &workload->needs, task->threads, task->workspace);
     return run((struct solver_job){task->system, task->control, task->field, .task = task}, &memory,

@@ -33,7 +33,7 @@ struct solver_job {
     struct mailbox *mailboxes;
     double *nodes;
     double *arrays, *junctions, *numbers, *scratch;
-    void *places; // Room for two pointers to each array.
+    void *places, *borrowed_places; // Each is room for two pointers to each array.
 };
 
 // implicit.simd.c defines one for each instruction set. False if the task was stopped.

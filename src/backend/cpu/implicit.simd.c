@@ -3,6 +3,7 @@
 
 #include "backend/cpu/implicit.h"
 #include "backend/cpu/sinusoid_steps.h"
+#include "backend/cpu/team_steps.h"
 #include "backend/cpu/underflow.h"
 #include "base/threads.h"
 #include "discretize/operator/assembly.h"
@@ -35,6 +36,7 @@ static void load(struct solver *solver, const struct solver_job *job) {
         factors, factors + (ptrdiff_t)junction_factors_size(op->link_count, CPU_LEVELS) * PACKS,
         job->nodes, divide_up(padded_points(job->system->mesh.points, op->is_ring), CPU_TILE)};
     solver->numbers = job->numbers;
+    solver->team = NULL;
     solver_load(solver, (struct group){job->length, job->part, job->parts, job->mailboxes},
                 job->system->member, job->control, functions);
 }
@@ -79,11 +81,56 @@ static bool work_on_sinusoid(struct solver *solver, const struct host_task *task
     struct kernel_state state = *task->state;
     follow_sinusoid(solver, &(struct row_writer){task->request, task->index, &state}, task->system);
     store_checkpoint(solver->work);
-    bool going = !solver_leads(solver) ||
-                 task_report(task, integration_of(solver)->controller.t,
-                             (int64_t)(state.steps - task->state->steps));
+    bool going = !solver_leads(solver) || task_report(task, integration_of(solver)->controller.t,
+                                                      (int64_t)(state.steps - task->state->steps));
     if (solver_leads(solver))
         *task->state = state;
+    return going;
+}
+
+// The twins' jobs follow the leader's. Steps that may have to be taken again for an event would
+// put them out of step.
+static bool work_on_team(struct solver *leader, const struct solver_job *jobs) {
+    struct team team;
+    const struct host_task *task = jobs->task;
+    struct kernel_state *state = task->state;
+    const struct row_writer writer = {task->request, task->index, state};
+    team.count = task->twins;
+    for (int i = 0; i < team.count; i++) {
+        struct twin *twin = &team.twins[i];
+        const struct solver_job *job = &jobs[1 + i];
+        twin->solver.work = &twin->work;
+        twin->state = *job->task->state;
+        twin->writer = (struct row_writer){job->task->request, job->task->index, &twin->state};
+        load(&twin->solver, job);
+        join_team(twin, leader, job->borrowed_places);
+    }
+    leader->team = &team;
+    leader->lead_team = lead_team;
+    if (leader->op->event_count > 0)
+        leader->work->run.controller.horizon = -INFINITY;
+    bool going = true;
+    unsigned mode = underflow_to_zero();
+    while (going && request_is_open(task->request, state) && state->fault.kind == FAULT_NONE) {
+        double taken = state->steps;
+        for (int n = 0; n < FIRST_STEPS && request_is_open(task->request, state) &&
+                        state->fault.kind == FAULT_NONE;
+             n++)
+            take_team_step(leader, &writer);
+        going = task_report(task, integration_of(leader)->controller.t,
+                            (int64_t)(state->steps - taken) * (1 + team.count));
+    }
+    leader->team = NULL;
+    integrate_rows(leader, &writer, going); // After a fault, the rows have only that.
+    store_checkpoint(leader->work);
+    for (int i = 0; going && i < team.count; i++) {
+        if (state->fault.kind != FAULT_NONE && state->fault.kind != MEMBER_ENDED)
+            lose(&team.twins[i]);
+        finish_alone(&team.twins[i]);
+        store_checkpoint(&team.twins[i].work);
+        *jobs[1 + i].task->state = team.twins[i].state;
+    }
+    underflow_restore(mode);
     return going;
 }
 
@@ -98,6 +145,8 @@ bool SIMD_NAME(run_solver)(const struct solver_job *job) {
                                                        step_from, follow_enthalpies});
         return true;
     }
+    if (job->task && job->task->twins > 0)
+        return work_on_team(&solver, job);
     if (job->task && job->system->op->is_harmonic && *sinusoid_steps(job->system, job->vector) > 0)
         return work_on_sinusoid(&solver, job->task);
     if (job->task) {

@@ -32,6 +32,6 @@ typedef void linearisation_user(void *context, const struct linearisation *linea
 
 // Calls `use` on this thread. `memory` is aligned to 64, and has linearisation_bytes().
 size_t linearisation_bytes(const struct workload *workload);
-void linearisation_lend(const struct workload *workload, const struct system *system, const struct step_control *control,
-                        const double *checkpoint, void *memory, linearisation_user *use,
-                        void *context);
+void linearisation_lend(const struct workload *workload, const struct system *system,
+                        const struct step_control *control, const double *checkpoint, void *memory,
+                        linearisation_user *use, void *context);

@@ -27,8 +27,9 @@ static void unpack_points(const struct solver *solver, packed *array, double *va
 // Where a vector has what a field stores.
 static int64_t stored_part(const struct solver *solver, int f) {
     const struct field_terms *field = field_of(solver, f);
-    return field->enthalpy || field->amounts ? checkpoint_kept(solver->op, solver->member->points, f)
-                                             : f * solver->member->points;
+    return field->enthalpy || field->amounts
+               ? checkpoint_kept(solver->op, solver->member->points, f)
+               : f * solver->member->points;
 }
 
 static bool has_negative_local_pivot(struct solver *solver) {

@@ -1,8 +1,8 @@
 // A periodic state that is known: a mean plus a sinusoid, as driver/harmonic.c finds it.
 //
-// Two more vectors follow such a member's checkpoint. They hold the factors of the cosine and of the
-// sine of the *phase*, which runs from 0 at the start to 2 pi at the end. Each end's `uptake` there
-// is the factor of its inflow, and its `storing` in the first is the mean inflow.
+// Two more vectors follow such a member's checkpoint. They hold the factors of the cosine and of
+// the sine of the *phase*, which runs from 0 at the start to 2 pi at the end. Each end's `uptake`
+// there is the factor of its inflow, and its `storing` in the first is the mean inflow.
 #pragma once
 
 #include "discretize/system.h"

@@ -88,7 +88,8 @@ static void follow_sinusoid(struct solver *solver, const struct row_writer *writ
     solver->control = run->control = &control;
     EACH_FIELD(solver, f)
         for (enum wave wave = COSINE; wave <= SINE; wave++)
-            pack_points(solver, sinusoid_part(system, run->vector, wave) + f * solver->member->points,
+            pack_points(solver,
+                        sinusoid_part(system, run->vector, wave) + f * solver->member->points,
                         wave_array(solver, f, wave));
     while (request_is_open(writer->request, writer->state)) {
         const struct trial_step trial = sample_sinusoid(solver, system);

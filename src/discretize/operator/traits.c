@@ -102,8 +102,8 @@ static bool is_harmonic(const struct equations *equations, const struct discrete
             bool is_term = which == FUNCTION_SOURCE || which == FUNCTION_FLUX ||
                            (is_at_end(which) && which < FUNCTION_HELD);
             holds = is_term ? formula_is_linear(forest, root, OF_OTHERS) &&
-                                  formula_is_harmonic(forest, root,
-                                                      system_frequency(equations->system), OF_OTHERS)
+                                  formula_is_harmonic(
+                                      forest, root, system_frequency(equations->system), OF_OTHERS)
                             : !equations_change(equations, root);
         }
     for (int f = 0; f < op->field_count; f++)

@@ -432,6 +432,28 @@ PORTABLE struct trial_step step_to_try(struct solver *solver, struct trial_step 
     return impulse;
 }
 
+// Judges a step that has been tried in place of the one that was `wanted`, and keeps it if it
+// passes.
+GROUP_CODE void conclude_step(struct solver *solver, const struct row_writer *writer,
+                              struct trial_step wanted, struct trial_step *trial, bool solved) {
+    struct integration *run = integration_of(solver);
+    struct kernel_state *state = writer->state;
+    if (trial->kind == IMPULSE && operator_of(run)->is_constrained) {
+        finish_impulse(solver, trial, solved, &state->fault);
+    } else if (trial->kind == IMPULSE && !solved && wanted.kind == REGULAR_STEP) {
+        wanted.invalid = trial->invalid;
+        judge_step(solver, &wanted, false, &state->fault);
+    } else if (trial->kind == IMPULSE || trial->kind == STEADY_STEP) {
+        if (solved)
+            accept_at_once(solver, trial);
+        run->controller.consistent = trial->to;
+        run->controller.is_steady = solved && trial->kind == STEADY_STEP;
+        state->next_row += trial->kind == STEADY_STEP;
+    } else if (trial->kind == NO_STEP || judge_step(solver, trial, solved, &state->fault)) {
+        finish_step(solver, writer, trial);
+    }
+}
+
 // Goes on until the rows are written, or so many steps have been tried. After a fault, or the event
 // that ends the run, the rows have only that. Returns how many of those steps are left.
 GROUP_CODE int64_t integrate_rows(struct solver *solver, const struct row_writer *writer,
@@ -455,19 +477,8 @@ GROUP_CODE int64_t integrate_rows(struct solver *solver, const struct row_writer
         if (takes_constant_steps(solver) && trial.kind == REGULAR_STEP) {
             most_steps -=
                 advance_constant(solver, &trial, next_instant(writer), most_steps + 1) - 1;
-        } else if (trial.kind == IMPULSE && operator_of(run)->is_constrained) {
-            finish_impulse(solver, &trial, solved, &state->fault);
-        } else if (trial.kind == IMPULSE && !solved && wanted.kind == REGULAR_STEP) {
-            wanted.invalid = trial.invalid;
-            judge_step(solver, &wanted, false, &state->fault);
-        } else if (trial.kind == IMPULSE || trial.kind == STEADY_STEP) {
-            if (solved)
-                accept_at_once(solver, &trial);
-            run->controller.consistent = trial.to;
-            run->controller.is_steady = solved && trial.kind == STEADY_STEP;
-            state->next_row += trial.kind == STEADY_STEP;
-        } else if (trial.kind == NO_STEP || judge_step(solver, &trial, solved, &state->fault)) {
-            finish_step(solver, writer, &trial);
+        } else {
+            conclude_step(solver, writer, wanted, &trial, solved);
         }
         state->steps = greater(state->steps, run->controller.steps);
     }

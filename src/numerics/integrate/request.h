@@ -9,9 +9,9 @@
 
 // The same for every member of a run.
 struct step_control {
-    bool fixed; // It takes steps of dt unless they fail. Otherwise it chooses its own.
-    bool mild;  // The steps are fixed, and not VERY_STIFF.
-    bool lands; // Steps end on the snapshots. Otherwise those are interpolated.
+    bool fixed;        // It takes steps of dt unless they fail. Otherwise it chooses its own.
+    bool mild;         // The steps are fixed, and not VERY_STIFF.
+    bool lands;        // Steps end on the snapshots. Otherwise those are interpolated.
     bool lands_at_end; // As a period does.
     double tolerance;
     double dt;         // The fixed step, or else the longest chosen one; 0 for neither.

@@ -97,7 +97,7 @@ PORTABLE void begin_field(struct solver *solver, int f, int stage) {
 
 // Sets `base` and Newton's first iterate from the earlier stages. The CPU has a copy of the loop
 // over the points for each stage.
-GROUP_CODE bool begin_stage(struct solver *solver, int stage) {
+GROUP_CODE void guess_stage(struct solver *solver, int stage) {
     struct workspace *work = solver->work;
     const double *to_base = solver->control->scheme.base[stage];
     const double *to_guess = solver->control->scheme.tableau.guess[stage];
@@ -127,6 +127,10 @@ GROUP_CODE bool begin_stage(struct solver *solver, int stage) {
         }
         state->increments[stage] = state->increment;
     }
+}
+
+GROUP_CODE bool begin_stage(struct solver *solver, int stage) {
+    guess_stage(solver, stage);
     return stage == 1 || follow_storage(solver, false);
 }
 
@@ -196,12 +200,24 @@ GROUP_CODE bool take_stages(struct solver *solver, const struct trial_step *tria
         if ((turn > 0 && !stage.is_check && !begin_stage(solver, number)) ||
             !solve_stage(solver, trial, stage, has_interior))
             return false;
+#ifndef __CUDACC__
+        if (solver->team && !stage.is_check && !solver->lead_team(solver, stage))
+            return false;
+#endif
         if (turn == 0)
             remember_start(solver, true);
         if (!stage.is_check)
             end_stage(solver, stage);
     }
     return true;
+}
+
+// The dense output of an enthalpy needs u at the end of the step.
+GROUP_CODE void keep_result(struct solver *solver) {
+    EACH_FIELD(solver, f)
+        if (field_of(solver, f)->enthalpy)
+            copy_points(solver->group, array_at(solver, field_of(solver, f)->result),
+                        array_at(solver, field_of(solver, f)->next));
 }
 
 // Computes the stages, and the trial's errors. False if Newton's method fails, if it finds a false
@@ -218,10 +234,7 @@ STEP_CODE bool try_step(struct solver *solver, struct trial_step *trial) {
     if (solved) {
         find_ranges(solver);
         set_allowed(&work->run, trial->tolerance_factor);
-        EACH_FIELD(solver, f)
-            if (op->fields[f].enthalpy)
-                copy_points(solver->group, array_at(solver, op->fields[f].result),
-                            array_at(solver, op->fields[f].next));
+        keep_result(solver);
         EACH_STATE(solver, k)
             solved &= !op->is_rooted[k] ||
                       state_value(work, k) >= -100 * work->run.scales[op->field_count + k].allowed;

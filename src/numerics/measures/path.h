@@ -201,6 +201,25 @@ PORTABLE bool climb_to(struct path *path, double place, struct path_point *best)
     return is_higher;
 }
 
+// Rounding leaves a smooth peak's place uncertain by the root of the last digit. A parabola through
+// points further apart finds it far better. At a kink that would be lower, and is not taken.
+PORTABLE struct path_point sharpen_peak(struct path *path, const struct path_piece *piece,
+                                        struct path_point peak) {
+    double gap = 1e-3 * piece->width;
+    if (peak.place - gap < piece->from || peak.place + gap > piece->from + piece->width)
+        return peak;
+    double before = path_value(path, peak.place - gap);
+    double after = path_value(path, peak.place + gap);
+    double place = peak.place + 0.5 * gap * (after - before) / (2 * peak.value - before - after);
+    double fall = peak.value - path_value(path, place);
+    peak.place =
+        fabs(place - peak.place) < gap &&
+                fall <= 1e-4 * (2 * peak.value - before - after) + rounding_margin(before, after)
+            ? place
+            : peak.place;
+    return peak;
+}
+
 // The best sample, and then a search by golden sections between its neighbours.
 OUT_OF_LINE struct path_point piece_peak(struct path *path, const struct path_piece *piece) {
     const double GOLDEN_PART = 0.381966;
@@ -225,7 +244,7 @@ OUT_OF_LINE struct path_point piece_peak(struct path *path, const struct path_pi
         else
             *(goes_up ? &near.high : &near.low) = place;
     }
-    return best;
+    return sharpen_peak(path, piece, best);
 }
 
 // The first of the highest points, if that is above `known`. Otherwise its value is `known`.

@@ -207,12 +207,12 @@ struct discrete_operator {
     short may_branch; // A source, a flux or a rate is nonlinear, so a stage may have several roots.
     short on_time, interior_on_time, jacobian_on_time; // The second leaves out the ends.
     short ends_vary;                                   // With the unknowns.
-    short ends_switch;           // A value or a `held` depends on t or a state.
-    short is_constant;           // It is linear, nothing depends on t, and no source on a field.
-    short errors_fade;           // See tolerance_factor() in control.h.
-    short is_steady;             // Only its steady state is wanted.
+    short ends_switch; // A value or a `held` depends on t or a state.
+    short is_constant; // It is linear, nothing depends on t, and no source on a field.
+    short errors_fade; // See tolerance_factor() in control.h.
+    short is_steady;   // Only its steady state is wanted.
     short is_harmonic; // Its periodic state is wanted, and is a sinusoid; see driver/harmonic.h.
-    short root_degree;           // The highest of any root of a state, such as 2 for sqrt(); or 0.
+    short root_degree; // The highest of any root of a state, such as 2 for sqrt(); or 0.
     short is_rooted[MAX_STATES]; // A formula takes a root of it, with no guard.
     struct table_traits tables[MAX_UNKNOWNS];
     short first_condition; // The events' conditions follow the tables, and then the time function.

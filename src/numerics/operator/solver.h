@@ -75,6 +75,15 @@ struct end {
     double by_own[LINK_ROOM], by_neighbour[LINK_ROOM]; // The derivatives of `inflow`.
 };
 
+// One stage of scheme.h. An impulse has a weight of 0.
+struct stage {
+    int number;
+    double t;
+    double weight; // The step times the scheme's diagonal.
+    double start;
+    bool is_check; // It is no stage, but a test of the result; see validity.h.
+};
+
 // Each thread of a group has one. They all stay equal, but for the arrays and the ends.
 struct solver {
     const struct discrete_operator *op;
@@ -107,16 +116,11 @@ struct solver {
 #else
     packed *const *places;
     double *numbers;
+    // NULL unless it leads a team, which then follows each stage that it has solved; see
+    // backend/cpu/twin_stages.h. False if that fails.
+    bool (*lead_team)(struct solver *solver, struct stage stage);
+    struct team *team;
 #endif
-};
-
-// One stage of scheme.h. An impulse has a weight of 0.
-struct stage {
-    int number;
-    double t;
-    double weight; // The step times the scheme's diagonal.
-    double start;
-    bool is_check; // It is no stage, but a test of the result; see validity.h.
 };
 
 // Each branch defines the same few things. memory_array() takes only places below 0.
