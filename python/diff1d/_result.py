@@ -62,15 +62,17 @@ class Result(Mapping[str, Numbers]):
 class Fit(Result):
     """The best run of a fit, with the datasets of the group /fit, such as `fit/covariance`.
 
-    `parameters` and `errors` have the fitted values and their standard errors, by name. `report` is
-    what the command would print.
+    `parameters` and `results` have the fitted values and those of [results], by name, and `errors` has
+    the standard errors of both. `report` is what the command would print.
     """
 
     def __init__(self, variables: dict[str, Variable], estimated_error: float, report: str) -> None:
         super().__init__(variables, estimated_error)
         inside = [name.removeprefix("fit/") for name in self if name.startswith("fit/")]
         names = [name for name in inside if f"{name}_error" in inside]
-        self.parameters = {name: float(self[f"fit/{name}"]) for name in names}
+        count = len(self["fit/covariance"]) if "fit/covariance" in self else 0
+        self.parameters = {name: float(self[f"fit/{name}"]) for name in names[:count]}
+        self.results = {name: float(self[f"fit/{name}"]) for name in names[count:]}
         self.errors = {name: float(self[f"fit/{name}_error"]) for name in names}
         self.report = report
 

@@ -247,7 +247,7 @@ static bool asks_for_fit(const struct view *view, char **names, int count, bool 
         }
         known += is_known;
     }
-    return fit && known == count;
+    return fit && fit->set_count > 0 && known == count;
 }
 
 static void export_fit(FILE *stream, const struct fit_outcome *fit, const bool *wanted) {

@@ -80,7 +80,8 @@ static const char *why_unused(const struct reader *reader, const struct section 
         return reader->options->is_periodic ? "a periodic run lasts one period"
                                             : "it goes with 'method = periodic'";
     case SECTION_DATA:
-        return "it goes with a profile";
+        return section_find(section, "profile") ? "it goes with a series"
+                                                : "it goes with a profile";
     case SECTION_GRID:
         return "each layer sets its own";
     case SECTION_OUTPUT:
@@ -104,15 +105,25 @@ static bool check_all_used(struct reader *reader, bool is_resumed) {
     if (!check_sweep_used(reader))
         return false;
     const struct model *model = reader->model;
-    for (int i = 0; !is_resumed && i < model->fit.count; i++) // Its end may no longer be fitted.
+    for (int i = 0; !is_resumed && i < model->fit.named_count;
+         i++) // Its end may no longer be fitted.
         if (!model->parameters[i].used)
             return refuse_entry(
                 reader, section_find(unlabelled(reader, SECTION_FIT), model->parameters[i].name),
                 "no formula uses '%s', so it cannot be fitted. Use it, or check its spelling",
                 model->parameters[i].name);
+    for (int c = 0; c < model->fit.curve_count; c++) {
+        const char *name = model->fit.curves[c].name;
+        if (!model->formulas.tables[model->fit.curves[c].table].used)
+            return refuse(
+                reader->error,
+                "%s: no formula calls the curve '%s', so it cannot be fitted. Call it, as in %s(t)",
+                document_section(reader->document, SECTION_CURVE, name, NULL)->place, name, name);
+    }
     for (size_t i = 0; i < model->parameter_names.count; i++) {
         const char *name = model->parameters[i].name;
-        if (model->parameters[i].used)
+        if (model->parameters[i].used ||
+            ((int)i >= model->fit.named_count && (int)i < model->fit.count))
             continue;
         if (document_given(reader->document, GIVEN_PARAMETER, name))
             return refuse(reader->error,
@@ -142,8 +153,8 @@ static bool mark_options_parameters(struct reader *reader) {
     return reached != NULL;
 }
 
-bool config_read(struct document *document, const struct saved_inputs *saved,
-                 const struct messenger *messenger, struct config *config) {
+static bool read_all(struct document *document, const struct saved_inputs *saved,
+                     const struct messenger *messenger, struct config *config) {
     *config = (struct config){.model.layer_count = 0};
     struct reader reader = {document,
                             document->arena,
@@ -153,18 +164,27 @@ bool config_read(struct document *document, const struct saved_inputs *saved,
                             .options = &config->options,
                             .is_saved = saved != NULL};
     struct forest *formulas = &config->model.formulas;
-    if (!forest_open(formulas, reader.arena) ||
-        !read_tables(&reader, saved ? &saved->tables : NULL) ||
+    if (!forest_open(formulas, reader.arena) || !forest_open(&reader.scratch, reader.arena) ||
+        !read_tables(&reader, saved ? &saved->tables : NULL) || !read_curves(&reader) ||
         !forest_branch(&reader.scratch, formulas, reader.arena))
         return false;
     if (!read_symbols(&reader) || !read_fitted(&reader) ||
         !read_sweep(&reader, saved ? &saved->sweep : NULL) || !read_time(&reader) ||
         !read_body(&reader) || !read_boundaries(&reader) || !read_states(&reader) ||
         !add_hidden_states(&reader) || !read_events(&reader) || !read_data(&reader) ||
-        !read_results(&reader) || !place_measures(&reader) || !read_run(&reader) ||
-        !read_output(&reader))
+        !read_results(&reader) || !place_measures(&reader) || !read_goals(&reader) ||
+        !read_run(&reader) || !read_output(&reader))
         return false;
     if (!saved)
         warn_of_no_effect(&reader);
     return check_all_used(&reader, saved != NULL) && mark_options_parameters(&reader);
+}
+
+bool config_read(struct document *document, const struct saved_inputs *saved,
+                 const struct messenger *messenger, struct config *config) {
+    struct digest digest;
+    const struct messenger gathering = digest_open(&digest, messenger);
+    bool is_read = read_all(document, saved, &gathering, config);
+    digest_close(&digest);
+    return is_read;
 }

@@ -24,9 +24,11 @@ bool read_time(struct reader *reader);
 bool read_body(struct reader *reader);
 bool read_boundaries(struct reader *reader);
 bool read_events(struct reader *reader); // With the stages, time.until and time.cycles.
+bool read_curves(struct reader *reader); // Adds their tables. read_fitted() adds their values.
 bool read_fitted(struct reader *reader);
 bool read_data(struct reader *reader);
 bool read_results(struct reader *reader);
+bool read_goals(struct reader *reader);       // After place_measures().
 bool read_derivatives(struct reader *reader); // output.derivatives, after all the names.
 bool read_kept(struct reader *reader);        // output.keep, after output.field.
 
@@ -58,6 +60,12 @@ void warn_of_other_origin(const char *name, double date_origin, const struct for
 
 // A list of numbers, or a linspace or a logspace, in the arena.
 double *entry_range(struct reader *reader, struct entry *entry, int64_t *count);
+
+// The first key that has a value, or NULL.
+const struct entry *first_entry(const struct section *section);
+
+// Whether a name is that of a part of the group /fit.
+bool fit_has_name(const struct reader *reader, const char *name, enum section_kind asker);
 
 bool is_reserved(const char *name); // x, u, t and pi.
 

@@ -15,13 +15,13 @@ static bool make_room(struct document *document, const char *place) {
 }
 
 struct title {
-    char text[2 * LONGEST_LABEL + 16];
+    char text[2 * LONGEST_LABEL + 32];
 };
 
 static struct title title_of(enum section_kind kind, const char *label, const char *field) {
     struct title title;
-    snprintf(title.text, sizeof title.text, "%s%s%s%s%s", SECTION_NAMES[kind], label ? "." : "",
-             label ? label : "", field ? "." : "", field ? field : "");
+    snprintf(title.text, sizeof title.text, "%s%s%s%s%s%s", SECTION_NAMES[kind], label ? "." : "",
+             label ? label : "", section_suffix(kind), field ? "." : "", field ? field : "");
     return title;
 }
 
@@ -113,6 +113,12 @@ static struct section *open_section(struct document *document, const char *place
         refuse_section(document, place, name);
         return NULL;
     }
+    char *suffix = rest && kind == SECTION_DATA ? strchr(rest, '.') : NULL;
+    if (suffix && strcasecmp(trim(suffix + 1), section_suffix(SECTION_CONDITIONS) + 1) == 0) {
+        kind = SECTION_CONDITIONS;
+        *suffix = '\0';
+    }
+    kind = kind == SECTION_FIT && rest ? SECTION_CURVE : kind;
     bool is_labelled = section_is_labelled(kind);
     if (is_labelled ? !rest : rest && !section_takes_field(kind)) {
         (void)refuse(document->arena->error, "%s: write this section as [%s%s]", place,
@@ -202,7 +208,8 @@ static struct entry *put(struct document *document, struct section *section, con
 const struct section *document_reader_of(const struct document *document, const char *path) {
     for (const struct section *section = document->sections; section; section = section->next) {
         const struct entry *file = section_find(section, "file");
-        if (file && section->kind != SECTION_OUTPUT && paths_same_file(path, file->value))
+        if (file && file->key->name && section->kind != SECTION_OUTPUT &&
+            paths_same_file(path, file->value))
             return section;
     }
     return NULL;
@@ -260,7 +267,7 @@ static bool is_cut_list(const struct section *section, const char *name, const c
     const struct key *key = section ? key_find(section->kind, name) : NULL;
     const char *rest = value + strcspn(value, "#;");
     bool is_list =
-        key && (key->name ? strcmp(key->name, "times") == 0
+        key && (key->name ? is_one_of(key->name, "times knots guess scale range")
                           : section->kind == SECTION_SWEEP || section->kind == SECTION_FIT);
     return is_list && *rest == ';' && strcspn(rest, "0123456789") < strcspn(rest, "#") &&
            strspn(rest, "0123456789+-eE.,; \t") == strcspn(rest, "#");

@@ -158,8 +158,11 @@ static void insert_series(struct model *model, int added) {
                       &model->first_event, &model->series_count};
     for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++)
         *numbers[i] += added;
-    for (int s = 0; s < model->fit.set_count; s++)
-        model->fit.sets[s].series += model->fit.sets[s].series == NO_NAME ? 0 : added;
+    for (struct data_definition *set = model->fit.sets;
+         set < model->fit.sets + model->fit.set_count; set++) {
+        set->series += set->series == NO_NAME ? 0 : added;
+        set->argument += set->argument == NO_NAME ? 0 : added;
+    }
 }
 
 // The states' variables come before those of the series.

@@ -7,7 +7,7 @@
 const char *const SECTION_NAMES[SECTION_COUNT] = {
     "parameters", "table", "grid",   "material", "layer",  "initial", "left",   "right",
     "state",      "time",  "output", "probes",   "series", "events",  "stages", "results",
-    "sweep",      "fit",   "data",   "goal",     "units",  "run"};
+    "sweep",      "fit",   "fit",    "data",     "data",   "goal",    "units",  "run"};
 
 #define MATERIALS (IN(MATERIAL) | IN(LAYER))
 #define TABLES (IN(TABLE) | IN(DATA))
@@ -24,6 +24,9 @@ static const struct key KEYS[] = {
     {TABLES, 0, "date_origin", NULL, "the date at which the argument is 0; by default the first"},
     {TABLES, 0, "missing", NULL, "values that mark a gap, such as -9999"},
     {TABLES, 0, "sort", NULL, "true sorts the rows by argument"},
+    {TABLES, 0, "scale", NULL, "a factor for each of the columns"},
+    {TABLES, 0, "range", NULL, "the least and the greatest argument to keep, after scaling"},
+    {TABLES, 0, "skip", NULL, "lines to pass over first"},
     {IN(TABLE), 0, "interpolation", "linear", "linear or step"},
     {IN(TABLE), 0, "beyond", "hold", "hold the end values, or repeat the table"},
     {IN(LAYER), OF_T, "thickness", NULL, "layers stack from left to right"},
@@ -106,13 +109,22 @@ static const struct key KEYS[] = {
     {IN(SWEEP), 0, "seed", "0", "of the draws"},
     {IN(SWEEP), 0, "file", NULL, "a table with a column per parameter and a row per member"},
     {IN(SWEEP), 0, NULL, NULL, "a list, linspace, logspace, uniform, normal or lognormal"},
-    {IN(FIT), 0, NULL, NULL, "a parameter to find: its guess, or guess, low, high"},
+    {IN(FIT), 0, NULL, NULL,
+     "a parameter to find: guess; guess, low, high; or normal(mean, deviation)"},
+    {IN(CURVE), 0, "knots", NULL, "of an unknown curve, which is called like a table"},
+    {IN(CURVE), 0, "guess", "0", "one value, or one for each knot"},
+    {IN(CURVE), 0, "smoothing", NULL, "the weight of its curvature; by default from the data"},
     {IN(DATA), 0, "file", NULL, "a table of measurements"},
     {IN(DATA), 0, "columns", "1, 2", "argument, value and, if known, standard deviation"},
     {IN(DATA), OF_T | OF_SERIES, "series", NULL, "what was measured, if the argument is time"},
+    {IN(DATA), OF_T | OF_SERIES, "argument", NULL,
+     "what the series was measured against, if not time"},
     {IN(DATA), OF_X | OF_U, "profile", NULL, "what was measured, if the argument is x"},
     {IN(DATA), 0, "time", NULL, "of the profile; by default the end"},
     {IN(DATA), 0, "blur", "0", "standard deviation of a Gaussian that smooths the profile"},
+    {IN(DATA), 0, "loss", NULL, "squares, or huber to let wild rows count less"},
+    {IN(CONDITIONS), 0, NULL, NULL, "a parameter's value for this data set alone"},
+    {IN(GOAL), 0, NULL, NULL, "what a series' last value, an event or a result is to be"},
     {IN(UNITS), 0, "x", NULL, "a label for the output"},
     {IN(UNITS), 0, "time", NULL, "a label for the output"},
     {IN(UNITS), 0, "u", NULL, "a label; another field, a state or a series takes its name"},
@@ -153,7 +165,7 @@ void keys_print_help(FILE *stream) {
                                      "(t)", "(x, t)", "(u, t)", "(x, u, t)"};
     for (enum section_kind kind = 0; kind < SECTION_COUNT; kind++) {
         const char *label = section_is_labelled(kind) ? ".NAME" : "";
-        fprintf(stream, "  [%s%s]", SECTION_NAMES[kind], label);
+        fprintf(stream, "  [%s%s%s]", SECTION_NAMES[kind], label, section_suffix(kind));
         if (section_takes_field(kind))
             fprintf(stream, " for u, or [%s%s.FIELD]", SECTION_NAMES[kind], label);
         fputc('\n', stream);

@@ -24,7 +24,9 @@ enum section_kind {
     SECTION_RESULTS,
     SECTION_SWEEP,
     SECTION_FIT,
+    SECTION_CURVE, // [fit.NAME]
     SECTION_DATA,
+    SECTION_CONDITIONS, // [data.NAME.parameters]
     SECTION_GOAL,
     SECTION_UNITS,
     SECTION_RUN,
@@ -44,7 +46,12 @@ struct key {
 // Sections such as [layer.NAME].
 static inline bool section_is_labelled(enum section_kind kind) {
     return kind == SECTION_TABLE || kind == SECTION_LAYER || kind == SECTION_STATE ||
-           kind == SECTION_DATA;
+           kind == SECTION_DATA || kind == SECTION_CURVE || kind == SECTION_CONDITIONS;
+}
+
+// What follows the label in a section's title.
+static inline const char *section_suffix(enum section_kind kind) {
+    return kind == SECTION_CONDITIONS ? ".parameters" : "";
 }
 
 // Sections that speak of u, or with .FIELD added of that field.

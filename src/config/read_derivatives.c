@@ -10,6 +10,9 @@ enum { MAX_DERIVATIVES = 100 };
 bool is_varied(const struct reader *reader, const char *name) {
     const struct entry *entry = section_find(unlabelled(reader, SECTION_OUTPUT), "derivatives");
     size_t length = 0;
+    for (const struct section *set = reader->document->sections; set; set = set->next)
+        if (set->kind == SECTION_CONDITIONS && section_find(set, name))
+            return true;
     for (const char *at = entry ? formula_next_name(entry->value, &length) : NULL; length > 0;
          at = formula_next_name(at + length, &length))
         if (length == strlen(name) && strncmp(at, name, length) == 0)

@@ -157,7 +157,8 @@ static bool name_series(struct reader *reader) {
     int each = series_per_field(model->probe_count);
     model->first_defined = model->series_count = model->field_count * each + model->state_count;
     size_t room = (size_t)model->series_count + unlabelled(reader, SECTION_SERIES)->names.count +
-                  unlabelled(reader, SECTION_EVENTS)->names.count + reader->document->titles.count +
+                  unlabelled(reader, SECTION_EVENTS)->names.count +
+                  2 * reader->document->titles.count +
                   unlabelled(reader, SECTION_STAGES)->names.count + STAGE_SERIES + PROTOCOL_SLOTS +
                   unlabelled(reader, SECTION_RESULTS)->names.count + MAX_STATES + MAX_WATCHED + 1;
     model->series = arena_array(reader->arena, room, sizeof *model->series);
@@ -219,7 +220,8 @@ static bool name_defined(struct reader *reader, enum section_kind kind) {
 }
 
 // Those of [series] come first, and then the stages' and member_time. One with no name follows for
-// each data set of a series, and then come the results, the events and the protocol's slots.
+// each data set of a series, and for its argument, and then come the results, the events and the
+// protocol's slots.
 static bool name_questions(struct reader *reader) {
     struct model *model = reader->model;
     if (!name_defined(reader, SECTION_SERIES))
@@ -230,7 +232,8 @@ static bool name_questions(struct reader *reader) {
     model->series_count = first_data_series(model);
     for (const struct section *section = reader->document->sections; section;
          section = section->next)
-        model->series_count += section->kind == SECTION_DATA && section_find(section, "series");
+        if (section->kind == SECTION_DATA && section_find(section, "series"))
+            model->series_count += 1 + (section_find(section, "argument") != NULL);
     model->first_result = model->series_count;
     if (!name_defined(reader, SECTION_RESULTS))
         return false;

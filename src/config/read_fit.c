@@ -1,28 +1,42 @@
-// [fit] and [data.NAME].
+// [fit] and [fit.NAME]: what is to be found.
 #include <string.h>
+#include <strings.h>
 
+#include "base/text.h"
 #include "config/config.h"
 
-static const struct entry *first_entry(const struct section *section) {
+const struct entry *first_entry(const struct section *section) {
     const struct entry *entry = section->entries;
     while (entry && !entry->value)
         entry = entry->next;
     return entry;
 }
 
+// Parameters and results have NAME and NAME_error there, and curves and data sets a group. The
+// `asker` is the kind of section that the name comes from.
+bool fit_has_name(const struct reader *reader, const char *name, enum section_kind asker) {
+    static const enum section_kind SCALARS[] = {SECTION_FIT, SECTION_RESULTS};
+    static const enum section_kind GROUPS[] = {SECTION_CURVE, SECTION_DATA};
+    size_t length = strlen(name);
+    size_t stem = length > strlen("_error") ? length - strlen("_error") : 0;
+    const char *of_error =
+        strcmp(name + stem, "_error") == 0 ? arena_copy(reader->arena, name, stem) : NULL;
+    bool has = strcmp(name, "covariance") == 0 || strcmp(name, "parameter") == 0 ||
+               strcmp(name, "other_parameter") == 0;
+    for (int i = 0; i < 2; i++)
+        has |= (of_error && section_find(unlabelled(reader, SCALARS[i]), of_error)) ||
+               (SCALARS[i] != asker && section_find(unlabelled(reader, SCALARS[i]), name)) ||
+               (GROUPS[i] != asker && document_section(reader->document, GROUPS[i], name, NULL));
+    return has;
+}
+
 static bool check_name(struct reader *reader, const struct entry *entry) {
     const char *name = entry->name;
     const char *taken = name_taken(reader, name);
     const struct entry *fixed = section_find(unlabelled(reader, SECTION_PARAMETERS), name);
-    size_t length = strlen(name);
-    size_t stem = length > strlen("_error") ? length - strlen("_error") : 0;
-    bool is_of_error =
-        strcmp(name + stem, "_error") == 0 &&
-        section_find(unlabelled(reader, SECTION_FIT), arena_copy(reader->arena, name, stem));
     if (!taken && section_find(unlabelled(reader, SECTION_SERIES), name))
         taken = "series";
-    if (is_of_error || strcmp(name, "covariance") == 0 || strcmp(name, "parameter") == 0 ||
-        document_section(reader->document, SECTION_DATA, name, NULL))
+    if (fit_has_name(reader, name, SECTION_FIT))
         taken = "part of the group /fit";
     if (taken)
         return refuse_entry(reader, entry, "'%s' already names a %s. Rename the parameter", name,
@@ -34,94 +48,186 @@ static bool check_name(struct reader *reader, const struct entry *entry) {
                         name, name);
 }
 
-static bool read_guess(struct reader *reader, struct entry *entry, struct fitted *fitted) {
+static const double *read_numbers(struct reader *reader, struct entry *entry, const char *text,
+                                  int64_t *count) {
+    const double *numbers = text ? entry_list(reader, entry, text, count) : NULL;
+    if (reader_failed(reader) && strstr(reader->error->message, "unknown name"))
+        error_append(reader->error,
+                     "\nA guess, its bounds and a prior are numbers, and cannot use parameters");
+    return reader_failed(reader) ? NULL : numbers;
+}
+
+// Returns the text after normal(mean, deviation), or all of it if it has no prior.
+static const char *read_prior(struct reader *reader, struct entry *entry, struct fitted *fitted) {
+    const char *text = entry->value;
+    const char *bracket = text + strlen("normal");
+    if (strncasecmp(text, "normal", strlen("normal")) != 0 ||
+        bracket[strspn(bracket, " \t")] != '(')
+        return text;
+    const char *first = strchr(text, '(') + 1;
+    const char *end = first;
+    for (int depth = 1; *end && (depth += (*end == '(') - (*end == ')')) > 0;)
+        end++;
     int64_t count = 0;
-    const char *text =
-        check_name(reader, entry) ? with_finite_bounds(reader, entry->value, 1) : NULL;
-    if (!text)
-        return false;
-    const double *given = entry_list(reader, entry, text, &count);
-    if (reader_failed(reader)) {
-        if (strstr(reader->error->message, "unknown name"))
-            error_append(reader->error,
-                         "\nA guess and its bounds are numbers, and cannot use parameters");
-        return false;
+    const double *numbers = read_numbers(
+        reader, entry, arena_copy(reader->arena, first, (size_t)(end - first)), &count);
+    const char *rest = *end ? end + 1 + strspn(end + 1, " \t") : end;
+    if (!numbers || count != 2 || !isnormal(numbers[1]) || numbers[1] < 0 || !*end ||
+        (*rest && *rest != ',')) {
+        refuse_entry(reader, entry,
+                     "write normal(mean, deviation), with a deviation above 0. A guess, two bounds "
+                     "or all three may follow");
+        return NULL;
     }
-    if (count != 1 && count != 3)
+    fitted->guess = fitted->prior_mean = numbers[0];
+    fitted->prior_deviation = numbers[1];
+    return rest + (*rest == ',');
+}
+
+// With a prior, the guess is its mean unless one is given.
+static bool read_guess(struct reader *reader, struct entry *entry, struct fitted *fitted) {
+    *fitted = (struct fitted){entry->name, .low = -INFINITY, .high = INFINITY};
+    const char *text = check_name(reader, entry) ? read_prior(reader, entry, fitted) : NULL;
+    bool has_prior = fitted->prior_deviation > 0;
+    int64_t count = 0;
+    if (!text || (has_prior && !*text))
+        return text != NULL;
+    const double *given =
+        read_numbers(reader, entry, with_finite_bounds(reader, text, !has_prior), &count);
+    if (reader_failed(reader))
+        return false;
+    if (count < 1 || count > 3 || (count == 2 && !has_prior))
         return refuse_entry(reader, entry, "give a guess, or three numbers: guess, low, high");
-    *fitted = (struct fitted){entry->name, given[0],
-                              count == 3 && given[1] > -1e308 ? given[1] : -INFINITY,
-                              count == 3 && given[2] < 1e308 ? given[2] : INFINITY};
+    fitted->guess = count == 2 ? fitted->guess : given[0];
+    if (count > 1) {
+        fitted->low = given[count - 2] > -1e308 ? given[count - 2] : -INFINITY;
+        fitted->high = given[count - 1] < 1e308 ? given[count - 1] : INFINITY;
+    }
     return (fitted->low < fitted->high && fitted->low <= fitted->guess &&
             fitted->guess <= fitted->high) ||
            refuse_entry(reader, entry,
                         "the guess must lie between the bounds. Write guess, low, high");
 }
 
-bool read_fitted(struct reader *reader) {
+static bool read_knots(struct reader *reader, struct entry *knots, struct fitted_curve *curve) {
+    const struct fit_definition *fit = &reader->model->fit;
+    int64_t count = 0;
+    int64_t earlier = 0;
+    curve->knots = entry_range(reader, knots, &count);
+    for (int c = 0; c < fit->curve_count; c++)
+        earlier += fit->curves[c].count;
+    if (reader_failed(reader))
+        return false;
+    if (count < 2 || earlier + count > MAX_KNOTS)
+        return refuse_entry(reader, knots, "a curve needs two knots, and all together may have %d",
+                            MAX_KNOTS);
+    for (int64_t k = 1; k < count; k++)
+        if (!(curve->knots[k] > curve->knots[k - 1]))
+            return refuse_entry(reader, knots, "%g follows %g. List the knots in increasing order",
+                                curve->knots[k], curve->knots[k - 1]);
+    curve->count = (int)count;
+    return true;
+}
+
+// Its table has the guesses.
+static bool read_curve(struct reader *reader, struct section *section, struct fitted_curve *curve) {
+    struct forest *formulas = &reader->model->formulas;
+    struct entry *knots = section_find(section, "knots");
+    struct entry *smoothing = section_find(section, "smoothing");
+    struct entry *guess = take_entry(reader, section, "guess");
+    if (!knots)
+        return refuse(reader->error,
+                      "%s: [%s] needs knots, as in 'knots = linspace(0, 10, 41)'. Add them",
+                      section->place, section->title);
+    if (name_taken(reader, section->label) || fit_has_name(reader, section->label, SECTION_CURVE))
+        return refuse(reader->error, "%s: the name of [%s] is taken. Rename it", section->place,
+                      section->title);
+    *curve = (struct fitted_curve){section->label, .table = formulas->table_count,
+                                   .smoothing = entry_number(reader, smoothing)};
+    if (curve->smoothing < 0)
+        return refuse_entry(reader, smoothing, "this cannot be negative. Give 0 or more");
+    int64_t count = 0;
+    const double *given = guess && read_knots(reader, knots, curve)
+                              ? read_numbers(reader, guess, guess->value, &count)
+                              : NULL;
+    double *values =
+        given ? arena_array(reader->arena, (size_t)curve->count, sizeof *values) : NULL;
+    if (!values)
+        return false;
+    if (count != 1 && count != curve->count)
+        return refuse_entry(reader, guess, "give one value, or one for each of the %d knots",
+                            curve->count);
+    for (int k = 0; k < curve->count; k++)
+        values[k] = given[k % count];
+    const struct table table = {curve->name, .lookup.rows = curve->count, .date_origin = NAN,
+                                .is_fitted = true};
+    return forest_add_table(formulas, table, curve->knots, values);
+}
+
+bool read_curves(struct reader *reader) {
     struct fit_definition *fit = &reader->model->fit;
-    const struct entry *swept = first_entry(unlabelled(reader, SECTION_SWEEP));
-    for (struct entry *entry = unlabelled(reader, SECTION_FIT)->entries; entry;
-         entry = entry->next) {
-        if (!entry->value)
+    for (struct section *section = reader->document->sections; section; section = section->next) {
+        if (section->kind != SECTION_CURVE || !first_entry(section))
             continue;
-        if (swept)
-            return refuse_entry(reader, swept,
-                                "a config cannot have both [sweep] and [fit]. Remove one");
-        if (fit->count == MAX_FITTED)
-            return refuse_entry(reader, entry, "at most %d parameters can be fitted", MAX_FITTED);
-        fit->parameters =
-            arena_grow(reader->arena, fit->parameters, (size_t)fit->count, sizeof *fit->parameters);
-        if (!fit->parameters || !read_guess(reader, entry, &fit->parameters[fit->count]))
+        if (fit->curve_count == MAX_FITTED_CURVES)
+            return refuse(reader->error, "%s: there may be at most %d curves", section->place,
+                          MAX_FITTED_CURVES);
+        if (!read_curve(reader, section, &fit->curves[fit->curve_count]))
             return false;
-        fit->count++;
+        fit->curve_count++;
     }
     return true;
 }
 
-// `next_series` is the first of the model's series that is still free for a data set.
-static bool read_set(struct reader *reader, struct section *section, int *next_series,
-                     struct data_definition *set) {
-    struct entry *file = section_find(section, "file");
-    struct entry *series = section_find(section, "series");
-    struct entry *profile = section_find(section, "profile");
+static struct fitted *add_fitted(struct reader *reader) {
+    struct fit_definition *fit = &reader->model->fit;
+    const struct entry *swept = first_entry(unlabelled(reader, SECTION_SWEEP));
+    if (swept) {
+        refuse_entry(reader, swept, "a config cannot have both [sweep] and [fit]. Remove one");
+        return NULL;
+    }
+    fit->parameters =
+        arena_grow(reader->arena, fit->parameters, (size_t)fit->count, sizeof *fit->parameters);
+    return fit->parameters ? &fit->parameters[fit->count++] : NULL;
+}
 
-    if (!file || !(series || profile))
-        return refuse(reader->error, "%s: [%s] needs %s", section->place, section->title,
-                      file ? "to say what was measured. Add series, as in 'series = mean', or "
-                             "profile, as in 'profile = u'"
-                           : "a file. Add one");
-    if (strcmp(section->label, "covariance") == 0 || strcmp(section->label, "parameter") == 0)
-        return refuse(reader->error, "%s: [%s] has the name of a part of the group /fit. Rename it",
-                      section->place, section->title);
-    if (!exclude(reader, series, profile) || reader_failed(reader))
-        return false;
-    *set = (struct data_definition){section->label,
-                                    read_table_request(reader, section, TABLE_MEASUREMENTS),
-                                    .series = series ? (*next_series)++ : NO_NAME};
-    if (series) {
-        reader->model->series[set->series].definition = entry_quantity(reader, series);
-    } else {
-        set->profile = entry_quantity(reader, profile);
-        set->time = entry_quantity(reader, section_find(section, "time"));
-        set->blur = entry_quantity(reader, take_entry(reader, section, "blur"));
+static bool add_knots(struct reader *reader, struct fitted_curve *curve) {
+    struct forest *formulas = &reader->model->formulas;
+    struct table *table = &formulas->tables[curve->table];
+    table->first_slot = curve->first = reader->model->fit.count;
+    for (int k = 0; k < curve->count; k++) {
+        struct fitted *fitted = add_fitted(reader);
+        if (!fitted)
+            return false;
+        *fitted = (struct fitted){
+            arena_print(reader->arena, "%s(%s)", curve->name, number_text(curve->knots[k]).text),
+            formulas->table_data[table->lookup.offset + curve->count + k], .low = -INFINITY,
+            .high = INFINITY};
     }
     return !reader_failed(reader);
 }
 
-bool read_data(struct reader *reader) {
-    struct model *model = reader->model;
-    struct fit_definition *fit = &model->fit;
-    int next_series = first_data_series(model);
-    for (struct section *section = reader->document->sections; section; section = section->next) {
-        if (section->kind != SECTION_DATA || !first_entry(section))
+bool read_fitted(struct reader *reader) {
+    struct fit_definition *fit = &reader->model->fit;
+    for (struct entry *entry = unlabelled(reader, SECTION_FIT)->entries; entry;
+         entry = entry->next) {
+        if (!entry->value)
             continue;
-        if (fit->set_count == MAX_DATA_SETS)
-            return refuse(reader->error, "%s: there may be at most %d data sets", section->place,
-                          MAX_DATA_SETS);
-        fit->sets = arena_grow(reader->arena, fit->sets, (size_t)fit->set_count, sizeof *fit->sets);
-        if (!fit->sets || !read_set(reader, section, &next_series, &fit->sets[fit->set_count++]))
+        if (fit->count == MAX_NAMED)
+            return refuse_entry(reader, entry, "at most %d parameters can be fitted", MAX_NAMED);
+        struct fitted *fitted = add_fitted(reader);
+        if (!fitted || !read_guess(reader, entry, fitted))
             return false;
     }
+    fit->named_count = fit->count;
+    for (int c = 0; c < fit->curve_count; c++)
+        if (!add_knots(reader, &fit->curves[c]))
+            return false;
+    for (const struct entry *entry = unlabelled(reader, SECTION_RESULTS)->entries; entry;
+         entry = entry->next)
+        if (fit->count > 0 && entry->value && fit_has_name(reader, entry->name, SECTION_RESULTS))
+            return refuse_entry(reader, entry,
+                                "'%s' already names a part of the group /fit. Rename the result",
+                                entry->name);
     return true;
 }

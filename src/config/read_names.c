@@ -126,7 +126,8 @@ bool read_parameters(struct reader *reader) {
         const struct fitted *fitted = &model->fit.parameters[i];
         const struct entry *entry = section_find(unlabelled(reader, SECTION_FIT), fitted->name);
         struct quantity guess = {formula_constant(&model->formulas, fitted->guess), true,
-                                 fitted->guess, entry->origin, entry->value};
+                                 fitted->guess, entry ? entry->origin : fitted->name,
+                                 entry ? entry->value : "its guess"};
         if (!add_parameter(reader, fitted->name, guess, fitted->name))
             return false;
     }

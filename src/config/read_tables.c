@@ -11,13 +11,31 @@ static const char *read_text(struct reader *reader, struct section *section, con
 
 struct table_request read_table_request(struct reader *reader, struct section *section,
                                         enum table_kind kind) {
-    return (struct table_request){.kind = kind,
-                                  .path = entry_path(reader, section_find(section, "file")),
-                                  .columns = read_text(reader, section, "columns"),
-                                  .date_format = read_text(reader, section, "date_format"),
-                                  .date_origin = read_text(reader, section, "date_origin"),
-                                  .missing = read_text(reader, section, "missing"),
-                                  .sorts = entry_flag(reader, section_find(section, "sort"))};
+    struct entry *scale = section_find(section, "scale");
+    struct entry *range = section_find(section, "range");
+    struct table_request request = {.kind = kind,
+                                    .path = entry_path(reader, section_find(section, "file")),
+                                    .columns = read_text(reader, section, "columns"),
+                                    .date_format = read_text(reader, section, "date_format"),
+                                    .date_origin = read_text(reader, section, "date_origin"),
+                                    .missing = read_text(reader, section, "missing"),
+                                    .sorts = entry_flag(reader, section_find(section, "sort")),
+                                    .skip = entry_count(reader, section_find(section, "skip"), 0)};
+    if (scale)
+        request.scale = entry_list(reader, scale, scale->value, &request.scale_count);
+    for (int64_t i = 0; i < request.scale_count; i++)
+        if (request.scale[i] == 0 || request.scale_count < 2 ||
+            request.scale_count > 2 + (kind == TABLE_MEASUREMENTS))
+            refuse_entry(
+                reader, scale,
+                "give a factor other than 0 for the argument and for the value, as in '60, 1'");
+    const char *bounds = range ? with_finite_bounds(reader, range->value, 0) : NULL;
+    int64_t count = 0;
+    request.range = bounds ? entry_list(reader, range, bounds, &count) : NULL;
+    if (bounds && !reader_failed(reader) && !(count == 2 && request.range[0] <= request.range[1]))
+        refuse_entry(reader, range,
+                     "give the least and the greatest argument, with a comma between them");
+    return request;
 }
 
 void warn_of_other_origin(const char *name, double date_origin, const struct forest *formulas,

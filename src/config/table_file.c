@@ -396,7 +396,7 @@ static bool finish(struct parser *parser) {
         return refuse(
             error, "%s: column %s holds no dates, so date_origin would have no effect. Remove it",
             request.path, table->names[0]);
-    return (!parser->first_date || convert_dates(parser)) &&
+    return (!parser->first_date || convert_dates(parser)) && table_cut(table, request, error) &&
            (!is_function || table_order(table, request, parser->arena));
 }
 
@@ -408,8 +408,15 @@ bool table_text_read(char *text, struct table_request request, struct arena *are
         return refuse(arena->error,
                       "%s: %%H in date_format ignores AM and PM. With %%p, write the hour as %%I",
                       request.path);
-    struct parser parser = {request, arena, table, .separator = find_separator(text),
-                            .forms.format = request.date_format};
+    int skipped = 0;
+    while (skipped < request.skip && text && next_line(&text))
+        skipped++;
+    if (request.skip > 0 && !(text && *text))
+        return refuse(arena->error, "%s has only %d lines, so skip = %lld leaves none. Lower it",
+                      request.path, skipped, (long long)request.skip);
+    struct parser parser = {request,         arena,
+                            table,           .separator = find_separator(text),
+                            .line = skipped, .forms.format = request.date_format};
     if (selects(&parser) && !selection_parse(&parser.selection, request, arena))
         return false;
     table->count = parser.selection.count;

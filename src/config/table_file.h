@@ -30,9 +30,10 @@ bool table_file_read(struct table_request request, struct arena *arena,
 bool table_text_read(char *text, struct table_request request, struct arena *arena,
                      struct table_columns *table);
 
-// These two are in table_rows.c. The first sorts a function's rows if that is asked for, and
-// refuses any that are out of order. The second warns of gaps, and of a value that looks like a
-// code for one.
+// These three are in table_rows.c. The first scales the columns, and keeps the rows within the
+// range. The second sorts a function's rows if that is asked for, and refuses any that are out of
+// order. The third warns of gaps, and of a value that looks like a code for one.
+bool table_cut(struct table_columns *table, struct table_request request, struct error *error);
 bool table_order(struct table_columns *table, struct table_request request, struct arena *arena);
 void table_warn(const struct table_columns *table, struct table_request request,
                 const struct messenger *messenger);

@@ -30,6 +30,35 @@ static bool sort_rows(struct table_columns *table, struct arena *arena) {
     return true;
 }
 
+// A scaled argument may miss a bound by rounding.
+bool table_cut(struct table_columns *table, struct table_request request, struct error *error) {
+    if (request.scale_count > table->count)
+        return refuse(error, "%s: scale has more factors than there are columns. Give two",
+                      request.path);
+    int64_t kept = 0;
+    for (int64_t row = 0; row < table->rows; row++) {
+        for (int i = 0; i < table->count; i++) {
+            double factor = request.scale ? request.scale[i < request.scale_count ? i : 1] : 1;
+            table->columns[i][kept] = table->columns[i][row] * (i < 2 ? factor : fabs(factor));
+            if (!isfinite(table->columns[i][kept]))
+                return refuse(error,
+                              "%s:%d: with its scale, column %s is too large. Check the factor",
+                              request.path, table->lines[row], table->names[i]);
+        }
+        double argument = table->columns[0][kept];
+        double slack = 4 * DBL_EPSILON * fabs(argument);
+        table->lines[kept] = table->lines[row];
+        kept += !request.range ||
+                (argument >= request.range[0] - slack && argument <= request.range[1] + slack);
+    }
+    table->rows = kept;
+    return !request.range || kept > (request.kind == TABLE_FUNCTION) ||
+           refuse(error,
+                  "%s: %s of its rows lies in the range from %g to %g. That range applies after "
+                  "scale; check both",
+                  request.path, kept > 0 ? "only one" : "none", request.range[0], request.range[1]);
+}
+
 static bool refuse_order(const struct table_columns *table, struct table_request request,
                          struct numbered_pair before, struct numbered_pair row,
                          struct error *error) {

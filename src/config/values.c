@@ -29,7 +29,8 @@ static void refuse_varying(struct reader *reader, const struct entry *entry) {
     if (names_find(&reader->model->parameter_names, reader->swept) >=
         reader->model->fit.count + reader->model->sweep.count)
         refuse_entry(reader, entry,
-                     "this depends on '%s', which output.derivatives varies. Of the keys that say "
+                     "this depends on '%s', which output.derivatives or a data set varies. Of the "
+                     "keys that say "
                      "how to run, only time.end and time.period may. Write its value here",
                      reader->swept);
     else if (reader->model->fit.count > 0)

@@ -342,14 +342,16 @@ bool system_bind(struct system *system, const struct model *model, const struct 
                               .model = model,
                               .flow_unit = 1};
     system->events = options->event_times;
-    struct binding_values given = {values, member, system->events,
+    struct binding_values given = {values,
+                                   member,
+                                   system->events,
                                    options->is_steady ? options->schedule.start : NAN,
-                                   .shares = system->is_implicit};
+                                   .shares = system->is_implicit,
+                                   .program_arena = &system->arena};
     struct binder binder = {system,
                             model_bind(model, given, &system->formulas,
                                        system->scratch ? system->scratch : &system->arena),
                             .error = system->arena.error};
-    system->formulas.program_arena = &system->arena;
     if (!binder.copies)
         return false;
     size_t count = model->parameter_names.count;

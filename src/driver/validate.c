@@ -235,20 +235,23 @@ static bool combine_over_ranks(struct validation *validation) {
 
 bool warn_of_overruns(const struct plan *plan, const struct findings *findings) {
     const struct forest *formulas = &plan->config->model.formulas;
+    struct digest digest;
+    const struct messenger messenger = digest_open(&digest, &plan->environment->messenger);
     for (int i = 0; i < formulas->table_count; i++) {
         const struct table *table = &formulas->tables[i];
         const double *arguments = formulas->table_data + table->lookup.offset;
         double first[] = {findings->overruns[i].member, findings->overruns[i].at};
         if (!ranks_reduce(plan->environment->ranks, RANKS_ARGMIN, first, 2, plan->arena->error))
-            return false;
+            break;
         if (isfinite(first[0]))
-            warn(&plan->environment->messenger,
+            warn(&messenger,
                  "the table '%s' runs from %g to %g but is read at %g, where its nearest value "
                  "holds. Extend it, or set table.%s.beyond",
                  table->name, arguments[0], arguments[table->lookup.rows - 1], first[1],
                  table->name);
     }
-    return true;
+    digest_close(&digest);
+    return !failed(plan->arena->error);
 }
 
 static bool make_fields(const struct plan *plan, struct state *state) {

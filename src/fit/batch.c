@@ -1,24 +1,25 @@
 #include "fit/batch.h"
 
+#include <string.h>
+
 #include "base/sorting.h"
 #include "driver/solve.h"
-#include "fit/profile.h"
 
-const double *point_parameters(const struct point *point, const struct model *model,
-                               struct arena *arena) {
-    double *values = arena_array(arena, model->parameter_names.count, sizeof *values);
-    for (int i = 0; values && i < (int)model->parameter_names.count; i++)
-        values[i] = i < model->fit.count ? point->values[i] : NAN;
-    return values;
-}
+// An argument that the solve gives is first looked at so many times. Then the run stops just before
+// and after the time that each of its measured values seems to have, until all lie within those.
+// They are this part of the run apart, or the second part of the time so far.
+enum { FIRST_STOPS = 200, MOST_PASSES = 8 };
+static const double BRACKET_OF_RUN = 2e-4, BRACKET_OF_AGE = 2e-3;
 
-bool observer_open(struct observer *observer, const struct config *config,
+bool observer_open(struct observer *observer, const struct fit_batch *batch,
                    const struct point *point, struct arena *arena) {
-    const struct model *model = &config->model;
+    const struct config *config = &batch->experiment->config;
+    const struct fit_definition *fit = batch->predictor->data->definition;
     const struct schedule *schedule = &config->options.schedule;
     struct forest *forest = &observer->formulas;
-    struct binding_values given = {point_parameters(point, model, arena), .time = NAN};
-    const formula *copies = given.values ? model_bind(model, given, forest, arena) : NULL;
+    struct binding_values given = {
+        point_parameters(point, &config->model, batch->experiment->like, arena), .time = NAN};
+    const formula *copies = given.values ? model_bind(&config->model, given, forest, arena) : NULL;
     if (!copies)
         return false;
     const struct quantity *end = &config->options.timing.end;
@@ -26,12 +27,12 @@ bool observer_open(struct observer *observer, const struct config *config,
     if (!isfinite(observer->end) || !schedule_separates(schedule, schedule->start, observer->end))
         return refuse_quantity(arena->error, end, "give a time after the start");
     double last = config->options.is_steady ? schedule->start : observer->end;
-    for (int s = 0; s < model->fit.set_count; s++) {
-        const struct data_definition *set = &model->fit.sets[s];
+    for (int s = 0; s < fit->set_count; s++) {
+        const struct data_definition *set = &fit->sets[s];
         double time = observer->times[s] =
             set->time.formula ? formula_value(forest, copies[set->time.formula]) : last;
         observer->blurs[s] = formula_value(forest, copies[set->blur.formula]);
-        if (set->series != NO_NAME)
+        if (set->kind != SET_PROFILE || !batch->experiment->has[s])
             continue;
         if (!(time >= schedule->start) || !isfinite(time) ||
             schedule_separates(schedule, last, time))
@@ -48,66 +49,76 @@ bool observer_open(struct observer *observer, const struct config *config,
     return true;
 }
 
-// The run ends at the last measurement.
+// The run ends at the last measurement, unless it is one period.
 static bool list_stops(struct fit_batch *batch) {
-    const struct predictor *predictor = batch->predictor;
+    const struct experiment *experiment = batch->experiment;
     const struct observer *observer = batch->observer;
-    const double *stops = batch->panels.count ? batch->panels.stops : predictor->times;
-    int64_t count = batch->panels.count ? batch->panels.stop_count : predictor->time_count;
-    const struct fit_definition *fit = &batch->config.model.fit;
+    const double *stops = batch->panels.count ? batch->panels.stops : experiment->times;
+    int64_t count = batch->panels.count ? batch->panels.stop_count : experiment->time_count;
+    const struct fit_definition *fit = batch->predictor->data->definition;
     struct schedule *schedule = &batch->config.options.schedule;
-    *schedule = predictor->config.options.schedule;
-    double *times = arena_array(&batch->arena, (size_t)(count + fit->set_count), sizeof *times);
+    *schedule = experiment->config.options.schedule;
+    double *times = arena_array(&batch->arena,
+                                (size_t)(count + batch->found_count + FIRST_STOPS + fit->set_count),
+                                sizeof *times);
     if (!times)
         return false;
     for (int64_t i = 0; i < count; i++)
         times[i] = stops[i];
+    for (int64_t i = 0; i < batch->found_count; i++)
+        times[count++] = batch->found_stops[i];
+    for (int i = 0; experiment->finds_times && i < FIRST_STOPS; i++)
+        times[count++] = observer->end - (observer->end - schedule->start) * i / FIRST_STOPS;
     for (int s = 0; s < fit->set_count; s++)
-        if (fit->sets[s].series == NO_NAME)
+        if (fit->sets[s].kind != SET_SERIES && experiment->has[s])
             times[count++] = observer->times[s];
     sort_numbers(times, count);
     // If the config gives the number of steps, that stays as the end moves, and not their length.
     double stretch = batch->config.options.timing.steps.formula
                          ? (observer->end - schedule->start) / (schedule->end - schedule->start)
                          : 1;
-    double end = schedule_separates(schedule, schedule->start, times[count - 1]) ? times[count - 1]
-                                                                                 : observer->end;
+    double end = schedule_separates(schedule, schedule->start, times[count - 1]) &&
+                         !batch->config.options.is_periodic
+                     ? times[count - 1]
+                     : observer->end;
     *schedule = (struct schedule){schedule->start,    end,           stretch * schedule->dt,
                                   schedule->fixed,    CADENCE_TIMES, .times = times,
                                   .time_count = count};
     return schedule_complete(schedule, &batch->arena);
 }
 
-static bool make_sweep(struct fit_batch *batch, const struct point *points, int count) {
+static bool bind_points(struct fit_batch *batch, const struct point *points, int count) {
     struct model *model = &batch->config.model;
-    struct swept *swept = arena_array(&batch->arena, (size_t)model->fit.count, sizeof *swept);
-    double *values =
-        arena_array(&batch->arena, (size_t)model->fit.count * (size_t)count, sizeof *values);
-    for (int j = 0; swept && values && j < model->fit.count; j++, values += count) {
-        for (int i = 0; i < count; i++)
-            values[i] = points[i].values[j];
-        swept[j] = (struct swept){model->fit.parameters[j].name, SPREAD_LIST, .values = values,
-                                  .count = count, .repeats = 1};
+    size_t slots = model->parameter_names.count;
+    double *table = arena_array(&batch->arena, (size_t)count * slots, sizeof *table);
+    for (int i = 0; table && i < count; i++) {
+        double *values =
+            point_parameters(&points[i], model, batch->experiment->like, &batch->arena);
+        if (!values)
+            return false;
+        memcpy(table + (size_t)i * slots, values, slots * sizeof *table);
     }
-    model->sweep = (struct sweep){count, swept, .count = model->fit.count};
-    return !failed(batch->arena.error);
+    if (count > 1)
+        model->sweep = (struct sweep){count, .table = table};
+    else
+        batch->parameters = table;
+    return table != NULL;
 }
 
 bool batch_open(struct fit_batch *batch, const struct predictor *predictor,
-                const struct point *points, int count) {
+                const struct experiment *experiment, const struct point *points, int count) {
     *batch = (struct fit_batch){predictor,
+                                experiment,
                                 {.outer_stops = &predictor->environment->stops},
-                                .config = predictor->config,
-                                .panels = predictor->panels};
+                                .config = experiment->config,
+                                .panels = experiment->panels};
     batch->arena.error = &batch->environment.error;
-    if (isfinite(predictor->most_steps) && !predictor->is_exact) // An earlier solve has shown that.
+    if (isfinite(experiment->most_steps) &&
+        !experiment->is_exact) // An earlier solve has shown that.
         batch->panels.count = 0;
     batch->observer = arena_array(&batch->arena, 1, sizeof *batch->observer);
-    if (count == 1)
-        batch->parameters = point_parameters(points, &batch->config.model, &batch->arena);
-    return !failed(batch->arena.error) &&
-           observer_open(batch->observer, &predictor->config, points, &batch->arena) &&
-           list_stops(batch) && (count == 1 || make_sweep(batch, points, count));
+    return batch->observer && observer_open(batch->observer, batch, points, &batch->arena) &&
+           list_stops(batch) && bind_points(batch, points, count);
 }
 
 static bool plan_batch(struct fit_batch *batch) {
@@ -118,8 +129,7 @@ static bool plan_batch(struct fit_batch *batch) {
 }
 
 // Only the plan shows whether the problem is one that panels serve.
-bool batch_solve(struct fit_batch *batch, int threads) {
-    batch->config.options.threads = threads;
+static bool solve_once(struct fit_batch *batch) {
     if (!plan_batch(batch))
         return false;
     const struct stepping *stepping = &batch->simulation->plan.stepping;
@@ -129,76 +139,56 @@ bool batch_solve(struct fit_batch *batch, int threads) {
             return false;
     }
     batch->simulation->most_steps =
-        batch->predictor->most_steps * (double)model_members(&batch->config.model);
+        batch->experiment->most_steps * (double)model_members(&batch->config.model);
     return solve_all(batch->simulation, &batch->memory);
+}
+
+static void add_stop(struct fit_batch *batch, double time) {
+    batch->found_stops =
+        arena_grow(&batch->arena, batch->found_stops, (size_t)batch->found_count, sizeof(double));
+    if (batch->found_stops)
+        batch->found_stops[batch->found_count++] = time;
+}
+
+// Adds stops round each of a set's arguments that lies between two rows far apart.
+static bool bracket_arguments(struct fit_batch *batch, int set) {
+    const struct data_set *data = &batch->predictor->data->sets[set];
+    const struct schedule *schedule = &batch->config.options.schedule;
+    struct course course;
+    if (!batch_course(batch, 0, set, &course, &batch->arena))
+        return false;
+    for (int64_t i = 0; i < data->count && !failed(batch->arena.error); i++) {
+        double time = course_time(&course, data->columns[DATA_ARGUMENT][i]);
+        double width = fmin(BRACKET_OF_RUN * (schedule->end - schedule->start),
+                            BRACKET_OF_AGE * (time - schedule->start));
+        int64_t row = schedule_row_at(schedule, time);
+        if (row == 0 ||
+            schedule_time(schedule, row) - schedule_time(schedule, row - 1) <= 2 * width)
+            continue;
+        add_stop(batch, time - 0.5 * width);
+        add_stop(batch, fmin(time + 0.5 * width, schedule->end));
+    }
+    return !failed(batch->arena.error);
+}
+
+bool batch_solve(struct fit_batch *batch, int threads) {
+    const struct measurements *data = batch->predictor->data;
+    batch->config.options.threads = threads;
+    for (int pass = 1; solve_once(batch); pass++) {
+        int64_t known = batch->found_count;
+        for (int s = 0; pass < MOST_PASSES && s < data->definition->set_count; s++)
+            if (batch->experiment->has[s] && data->definition->sets[s].kind == SET_SERIES &&
+                !data->times[s] && !bracket_arguments(batch, s))
+                return false;
+        if (batch->found_count == known)
+            return true;
+        if (!list_stops(batch))
+            break;
+    }
+    return false;
 }
 
 void batch_close(struct fit_batch *batch) {
     simulation_destroy(batch->simulation);
     arena_free(&batch->arena);
-}
-
-// After an event has ended a run, its last row stands for all later times.
-static const double *line_at(const struct fit_batch *batch, int id, int member, double time) {
-    struct block all = dataset_block(&batch->memory.datasets, id);
-    int64_t row = min64(schedule_row_at(&batch->config.options.schedule, time), all.rows.end - 1);
-    return batch->memory.arrays[id] +
-           (row * all.members.end + member % all.members.end) * all.entries.end;
-}
-
-bool batch_series(const struct fit_batch *batch, int member, int set, double *values,
-                  struct arena *arena) {
-    const struct data_set *data = &batch->predictor->data->sets[set];
-    const struct panels *panels = &batch->panels;
-    int id = DATASET_SERIES + batch->config.model.fit.sets[set].series;
-    double(*polynomials)[PANEL_NODES] =
-        arena_array(arena, (size_t)panels->count, sizeof *polynomials);
-    if (!polynomials)
-        return false;
-    for (int k = 0; k < panels->count; k++) {
-        for (int node = 0; node < PANEL_NODES; node++)
-            polynomials[k][node] = *line_at(batch, id, member, panel_node(panels->list[k], node));
-        panel_transform(polynomials[k], panels->is_truncated);
-    }
-    for (int64_t i = 0; i < data->count; i++) {
-        double time = data->columns[DATA_ARGUMENT][i];
-        const struct bounds *panel = panel_at(panels, time);
-        values[i] = panel ? panel_value(*panel, polynomials[panel - panels->list], time)
-                          : *line_at(batch, id, member, time);
-    }
-    return true;
-}
-
-// A ring's first point is also its last.
-bool batch_profile(const struct fit_batch *batch, int member, const struct observer *observer,
-                   int set, double *values, struct arena *arena) {
-    const struct model *model = &batch->config.model;
-    const struct system *first = &batch->simulation->plan.first;
-    const struct data_set *data = &batch->predictor->data->sets[set];
-    int64_t stored = first->sampling.positions;
-    const struct layer *last = boundary_layer(&first->mesh, RIGHT);
-    int64_t count = stored + (last->stored == last->intervals);
-    double *x = arena_array(arena, 2 * (size_t)count, sizeof *x);
-    if (!x)
-        return false;
-    const double *positions =
-        line_at(batch, batch->memory.arrays[DATASET_POSITION] ? DATASET_POSITION : DATASET_X,
-                member, observer->times[set]);
-    const double *fields[MAX_FIELDS];
-    for (int f = 0; f < model->field_count; f++)
-        fields[f] = line_at(batch, DATASET_U + f, member, observer->times[set]);
-    for (int64_t i = 0; i < count; i++) {
-        struct variation others[MAX_FIELDS] = {{.change = 0}};
-        for (int f = 0; f < model->field_count; f++)
-            others[f].range.low = fields[f][i % stored];
-        x[i] = i < stored ? positions[i] : mesh_boundary(&first->mesh, RIGHT);
-        x[count + i] =
-            program_term(&observer->profiles[set], (double[]){x[i], others->range.low, 0},
-                         (struct inputs){.others = others}, false)
-                .value;
-    }
-    for (int64_t i = 0; i < data->count; i++)
-        values[i] = profile_seen_at((struct profile){x, x + count, count}, model->periodic,
-                                    observer->blurs[set], data->columns[DATA_ARGUMENT][i]);
-    return true;
 }

@@ -8,7 +8,13 @@
 #include "fit/statistics.h"
 
 // It is at the minimum if a Gauss-Newton step is shorter than this part of the standard errors.
-static const double EXACT_STEP = 1e-3, NOISY_STEP = 1e-2;
+static const double EXACT_STEP = 1e-3, NOISY_STEP = 1e-2, ROUGH_STEP = 0.3;
+
+// Within this part of the standard errors, a step that does not lower chi-square has met its noise.
+static const double NEAR_STEP = 0.1;
+
+// Goals have no errors, so this part of their size stands in for one.
+static const double GOAL_ERROR = 1e-5;
 
 // A step below this part of the finite-difference step is lost in the noise of the Jacobian.
 static const double SHORTEST_STEP = 1e-4;
@@ -31,6 +37,8 @@ struct descender {
     double best_steps[MAX_FITTED];
     bool has_hit_bound;
     int failures; // Points at which the solver has failed since the last Jacobian.
+    struct normal normal;
+    double distance; // See distance_left().
     bool is_done;
 };
 
@@ -74,7 +82,7 @@ static int try_point(struct descender *self, const double *steps, double *residu
         residuals[i] = 100 * sqrt(self->best->chi_square);
     self->failures += !isfinite(chi_square);
     if (!(chi_square < self->best->chi_square))
-        return GO_ON;
+        return self->distance < NEAR_STEP && isfinite(chi_square) ? LEAVE : GO_ON;
 
     memcpy(self->best->values, self->candidate, (size_t)data->count * sizeof(double));
     memcpy(self->best_steps, steps, (size_t)free_count * sizeof *steps);
@@ -95,23 +103,31 @@ static void report_iteration(const struct descender *self) {
         return;
     log->last_report = clock_seconds();
     struct text_buffer line = {0};
-    text_add(&line, "iteration %d: chi-square %.6g at", log->iterations, self->best->chi_square);
-    for (int j = 0; j < self->jacobian->count; j++)
-        text_add(&line, "%s %s = %.6g", j ? "," : "",
+    text_add(&line, "iteration %d: chi-square %.6g", log->iterations, self->best->chi_square);
+    for (int j = 0; j < predictor->data->definition->named_count; j++)
+        text_add(&line, "%s %s = %.6g", j ? "," : " at",
                  self->jacobian->coordinates[j].parameter->name, self->best->point.values[j]);
     tell(&predictor->environment->messenger, DIFF1D_NEWS, "%s", line.text);
 }
 
 // The length of the Gauss-Newton step of the free coordinates, in standard errors.
-static double distance_left(const struct descender *self, double *gradient) {
+static double distance_left(struct descender *self, double *gradient) {
     const struct measurements *data = self->jacobian->predictor->data;
-    struct normal normal;
     double step[MAX_FITTED];
-    normal_solve(&normal, self->jacobian, self->is_free);
+    normal_solve(&self->normal, self->jacobian, self->is_free);
     normal_gradient(self->jacobian, self->best->values, data->measured, gradient);
-    double fall = normal_step(&normal, self->jacobian->count, gradient, step);
-    return sqrt(fmax(0, fall) / (self->best->chi_square + DBL_MIN) *
-                (double)(data->count - self->jacobian->count));
+    double fall = normal_step(&self->normal, gradient, step);
+    double variance = fit_has_goals(data->definition)
+                          ? GOAL_ERROR * GOAL_ERROR
+                          : (self->best->chi_square + DBL_MIN) /
+                                (double)max64(1, data->count - self->jacobian->count);
+    return self->distance = sqrt(fmax(0, fall) / variance);
+}
+
+static double least_distance(const struct predictor *predictor) {
+    if (predictor->is_rough)
+        return ROUGH_STEP;
+    return predictor_is_exact(predictor) ? EXACT_STEP : NOISY_STEP;
 }
 
 static int linearise(struct descender *self, double *matrix, int pitch) {
@@ -123,13 +139,12 @@ static int linearise(struct descender *self, double *matrix, int pitch) {
     if (!jacobian_find(jacobian, self->best))
         return LEAVE;
     self->failures = 0;
-    self->is_done =
-        distance_left(self, gradient) < (jacobian->predictor->is_exact ? EXACT_STEP : NOISY_STEP);
+    self->is_done = distance_left(self, gradient) < least_distance(jacobian->predictor);
     for (int j = 0; j < jacobian->count; j++) {
         if (!self->is_free[j])
             continue;
-        memcpy(matrix, jacobian_column(jacobian, j),
-               (size_t)jacobian->predictor->data->count * sizeof *matrix);
+        for (int64_t i = 0; i < jacobian->predictor->data->count; i++)
+            matrix[i] = jacobian->predictor->data->weights[i] * jacobian_column(jacobian, j)[i];
         matrix += pitch;
     }
     return self->is_done ? LEAVE : GO_ON;
@@ -142,11 +157,12 @@ static int serve(void *context, int rows, int count, const double *steps, double
     return request == 2 ? linearise(context, matrix, pitch) : try_point(context, steps, residuals);
 }
 
-// The trust region is a ball of the coordinates, at first of radius 1. `room` is for a Jacobian and
-// two vectors.
+// The trust region is a ball of the coordinates, at first of radius 1. A curve counts as one.
+// `room` is for a Jacobian and two vectors.
 static void run_minpack(struct descender *self, double *room) {
     enum { GIVEN_SCALES = 2, MOST_EVALUATIONS = 10000 };
     int rows = (int)self->jacobian->predictor->data->count;
+    int named = self->jacobian->predictor->data->definition->named_count;
     int count = 0;
     double steps[MAX_FITTED] = {0};
     double scales[MAX_FITTED];
@@ -155,7 +171,7 @@ static void run_minpack(struct descender *self, double *room) {
     int calls[2];
     for (int j = 0; j < self->jacobian->count; j++)
         if (self->is_free[j])
-            scales[count++] = 1;
+            scales[count++] = j < named ? 1 : 1 / sqrt(self->jacobian->count - named);
     self->origin = self->best->point;
     self->has_hit_bound = false;
     self->is_done = count == 0;
@@ -208,6 +224,7 @@ bool descend(struct jacobian *jacobian, struct position *position, int most_iter
     for (int j = 0; j < jacobian->count; j++)
         self.is_free[j] =
             !is_on_bound(jacobian->coordinates[j].parameter, position->point.values[j]);
+    normal_open(&self.normal, jacobian->count, arena);
     log->ending = INTERRUPTED;
     double released_at = INFINITY; // A release that has gained nothing is not tried again.
     while (!failed(arena->error)) {
@@ -224,6 +241,7 @@ bool descend(struct jacobian *jacobian, struct position *position, int most_iter
             break;
         released_at = position->chi_square;
     }
+    arena_release(arena, self.normal.inverse);
     arena_release(arena, room);
     log->ending = failed(arena->error) ? INTERRUPTED : log->ending;
     return !failed(arena->error);

@@ -13,6 +13,7 @@ enum ending {
     OUT_OF_ITERATIONS = FIRST_FAILURE,
     BLOCKED, // It would fall further where the solver fails.
     FLAT,    // No parameter has any effect here.
+    UNMET,   // It is as near to its goals as it can come, and that is not near.
     INTERRUPTED
 };
 

@@ -7,17 +7,27 @@
 
 enum { ITERATIONS_A_START = 30, MOST_ITERATIONS = 200 };
 
-// Beyond this inflation of its variance, a parameter's derivative is a mix of the others' to within
-// the error of the finite differences, and it has no finite error.
-static const double SINGULAR = 1e8;
+// Of changing the weights, and of refining the grid or the steps.
+enum { MOST_WEIGHINGS = 12, MOST_REFINEMENTS = 6 };
 
-static const char *const REASONS[] = {
-    [AT_MINIMUM] = "one more step would change no parameter by 1% of its error",
-    [AT_NOISE] = "no step lowers chi-square any further",
-    [OUT_OF_ITERATIONS] = "chi-square was still falling after the most iterations that are allowed",
-    [BLOCKED] = "chi-square falls toward parameters at which the solver fails",
-    [FLAT] = "no parameter changes the model at this point",
-    [INTERRUPTED] = "it was interrupted"};
+// A goal is met to within this part of its size.
+static const double GOAL_TOLERANCE = 1e-4;
+
+static const struct messenger SILENCE = {0};
+
+static bool check_goals(const struct fit_definition *fit, struct error *error) {
+    for (int j = 0; j < fit->count; j++)
+        if (fit->parameters[j].prior_deviation > 0)
+            return refuse_quantity(
+                error, &fit->sets->goal,
+                "a goal is met exactly, so the prior of '%s' would have no effect. Give it a guess",
+                fit->parameters[j].name);
+    return fit->set_count == fit->count ||
+           refuse_quantity(error, &fit->sets->goal,
+                           "%d goal%s cannot determine %d parameters. Add a goal, or move a "
+                           "parameter to [parameters]",
+                           fit->set_count, fit->set_count > 1 ? "s" : "", fit->count);
+}
 
 static bool check_config(const struct config *config, struct error *error) {
     const struct model *model = &config->model;
@@ -29,9 +39,11 @@ static bool check_config(const struct config *config, struct error *error) {
                              "for each parameter");
     if (model->fit.set_count == 0)
         return refuse(error, "there are no measurements to fit. Add [data.NAME], with a file and a "
-                             "series or a profile");
-    for (int s = 0; fit_ends_at_event(model) && s < model->fit.set_count; s++)
-        if (model->fit.sets[s].series != NO_NAME || model->fit.sets[s].time.formula)
+                             "series or a profile, or add [goal]");
+    if (fit_has_goals(&model->fit) && !check_goals(&model->fit, error))
+        return false;
+    for (int s = 0; fit_ends_at_event(model, &model->fit) && s < model->fit.set_count; s++)
+        if (model->fit.sets[s].kind == SET_SERIES || model->fit.sets[s].time.formula)
             return refuse(
                 error,
                 "a profile is taken at the event of time.until, which may come before the times "
@@ -46,13 +58,19 @@ static bool check_config(const struct config *config, struct error *error) {
                   "'fit' names a dataset, but the result needs it for the group /fit. Rename that");
 }
 
-static bool load_data(struct fit *fit, const struct config *config,
-                      const struct messenger *messenger, struct arena *arena) {
-    struct system system = {.arena.error = arena->error, .threads = 1};
-    bool read = system_bind(&system, &config->model, &config->options, NULL, 0) &&
-                measurements_read(&fit->data, fit->outcome.sets, &system, messenger, arena);
-    arena_free(&system.arena);
-    return read;
+static bool load_data(struct fit *fit, const struct messenger *messenger, struct arena *arena) {
+    const struct fit_definition *definition = &fit->config->model.fit;
+    if (fit_has_goals(definition)) {
+        bool is_open = measurements_of_outcomes(&fit->data, definition, arena);
+        for (int s = 0; is_open && s < definition->set_count; s++)
+            fit->data.measured[fit->data.rows[s].first] = definition->sets[s].goal.value;
+        return is_open;
+    }
+    struct digest digest;
+    const struct messenger gathering = digest_open(&digest, messenger);
+    bool is_read = measurements_read(&fit->data, fit->outcome.sets, fit->config, &gathering, arena);
+    digest_close(&digest);
+    return is_read;
 }
 
 // A stop leaves the position as it was.
@@ -98,21 +116,43 @@ static bool try_starts(struct fit *fit, const struct fit_definition *region, str
 // Panels err by a part of what a series was at the start, which may dwarf late or precise readings.
 static bool panels_are_too_coarse(struct fit *fit) {
     const double MOST_STANDARD_ERRORS = 0.1; // By which they may move a parameter.
-    struct panels *panels = &fit->predictor.panels;
     double *rough = fit->jacobian.room;
-    if (panels->count == 0 || !fit->predictor.is_exact)
-        return false;
-    panels->is_truncated = true;
-    bool is_known = predict(&fit->predictor, &fit->best.point, 1, rough);
-    panels->is_truncated = false;
+    bool has_panels = false;
+    EACH_EXPERIMENT(&fit->predictor, each)
+    has_panels |= each->panels.is_truncated = each->panels.count > 0 && each->is_exact;
+    bool is_known = has_panels && predict(&fit->predictor, &fit->best.point, 1, rough);
+    EACH_EXPERIMENT(&fit->predictor, each)
+    each->panels.is_truncated = false;
     double sum = 0;
     for (int64_t i = 0; is_known && i < fit->data.count; i++)
         sum += pow(fit->data.weights[i] * (rough[i] - fit->best.values[i]), 2);
     return !(sum <= pow(MOST_STANDARD_ERRORS, 2) * fit->best.chi_square / (double)fit->data.count);
 }
 
+static bool has_fixed_weights(const struct fit *fit) {
+    bool is_fixed = fit->data.count == fit->data.observed;
+    for (int s = 0; s < fit->data.definition->set_count; s++)
+        is_fixed &= !fit->data.definition->sets[s].is_robust;
+    return is_fixed;
+}
+
+// Descends and sets the weights in turn, until the position stays.
+static bool settle(struct fit *fit) {
+    for (int n = 0; n < MOST_WEIGHINGS; n++) {
+        double before = fit->best.chi_square;
+        if (!descend(&fit->jacobian, &fit->best, MOST_ITERATIONS, &fit->log))
+            return false;
+        bool stays = n > 0 && fit->best.chi_square == before;
+        if (!fit_weigh(fit))
+            return false;
+        if (stays || has_fixed_weights(fit) || fit->log.ending >= FIRST_FAILURE)
+            break;
+    }
+    return true;
+}
+
 // After the predictions have changed.
-static bool descend_again(struct fit *fit) {
+static bool settle_again(struct fit *fit) {
     fit->jacobian.is_known = false;
     if (!place(fit, &fit->best, fit->best.point))
         return false;
@@ -120,22 +160,33 @@ static bool descend_again(struct fit *fit) {
         return fail(fit->predictor.arena->error,
                     "the best fit fails when it is solved more finely: %s",
                     fit->predictor.failure.message);
-    return descend(&fit->jacobian, &fit->best, MOST_ITERATIONS, &fit->log);
+    return settle(fit);
 }
 
-// The grid suited the guess, so it is chosen again for the minimum.
+// The grids suited the guess, so they are chosen again for the minimum.
 static bool polish(struct fit *fit) {
-    if (!descend(&fit->jacobian, &fit->best, MOST_ITERATIONS, &fit->log))
+    if (!settle(fit))
         return false;
-    if (model_chooses_grid(&fit->predictor.config.model) &&
-        !(predictor_choose_grid(&fit->predictor, &fit->best.point, true) && descend_again(fit)))
-        return false;
-    if (panels_are_too_coarse(fit)) {
-        fit->predictor.panels.count = 0;
-        if (!descend_again(fit))
+    fit->predictor.is_rough = false;
+    if (model_chooses_grid(&fit->config->model)) {
+        struct digest digest;
+        const struct messenger gathering =
+            digest_open(&digest, &fit->predictor.environment->messenger);
+        bool has_chosen = predictor_choose_grids(&fit->predictor, &fit->best.point, &gathering);
+        digest_close(&digest);
+        if (!has_chosen || !settle_again(fit))
             return false;
     }
-    return !failed(fit->predictor.arena->error) && jacobian_find(&fit->jacobian, &fit->best);
+    if (!panels_are_too_coarse(fit))
+        return !failed(fit->predictor.arena->error);
+    EACH_EXPERIMENT(&fit->predictor, each)
+    each->panels.count = 0;
+    return settle_again(fit);
+}
+
+static bool meets_goals(const struct fit *fit) {
+    return fit_has_goals(fit->data.definition) &&
+           fit->best.chi_square <= GOAL_TOLERANCE * GOAL_TOLERANCE;
 }
 
 // A descent can lose a parameter, by carrying it to where it has no effect, such as a trap too deep
@@ -146,13 +197,14 @@ static bool recover_lost(struct fit *fit, double factor) {
     struct fit_definition region = {near, .count = fit->jacobian.count};
     struct point first = fit->best.point;
     bool has_lost = false;
-    normal_solve(&fit->normal, &fit->jacobian, NULL);
     for (int j = 0; j < region.count; j++) {
         const struct fitted *given = &fit->data.definition->parameters[j];
         double variance =
-            fit->normal.inverse[j][j] * fit->best.chi_square / (double)fit->data.count;
-        bool is_lost = (isinf(fit->normal.inflation[j]) || variance > 1) && given->guess != 0;
-        near[j] = (struct fitted){given->name, given->guess, -INFINITY, INFINITY};
+            normal_row(&fit->normal, j)[j] * fit->best.chi_square / (double)fit->data.count;
+        bool is_lost = (isinf(fit->normal.inflation[j]) || variance > 1) && given->guess != 0 &&
+                       j < fit->data.definition->named_count && given->prior_deviation == 0 &&
+                       !meets_goals(fit);
+        near[j] = (struct fitted){given->name, given->guess, .low = -INFINITY, .high = INFINITY};
         if (is_lost) {
             near[j].low = fmax(given->low, fmin(given->guess / factor, given->guess * factor));
             near[j].high = fmin(given->high, fmax(given->guess / factor, given->guess * factor));
@@ -171,81 +223,84 @@ static bool fail_at_guess(const struct fit *fit, struct error reason) {
     return false;
 }
 
+static bool refine(struct fit *fit) {
+    bool checks = fit->config->options.verifies && !fit_has_goals(fit->data.definition);
+    for (int n = 0;
+         checks && fit_refine(fit, n < MOST_REFINEMENTS && fit->log.ending < FIRST_FAILURE); n++) {
+        tell(&fit->predictor.environment->messenger, DIFF1D_NEWS,
+             "solving more finely, since the grid and the steps move a parameter by %.2g of its "
+             "error",
+             fit->refinements[REFINED_GRID].shift + fit->refinements[REFINED_STEPS].shift);
+        if (!settle_again(fit))
+            return false;
+    }
+    return !failed(fit->predictor.arena->error);
+}
+
+// Twins give smooth derivatives even with long steps. So where they are sure to serve, the first
+// descent takes a rough grid.
+static bool starts_rough(const struct fit *fit) {
+    const struct config *config = fit->config;
+    bool is_rough = config->model.coupling && model_chooses_grid(&config->model) &&
+                    !config->options.is_steady && !config->options.is_periodic &&
+                    config->options.device != DEVICE_REFERENCE;
+    EACH_EXPERIMENT(&fit->predictor, each)
+    is_rough &= !each->solves_apart;
+    return is_rough;
+}
+
 static bool minimise(struct fit *fit) {
     const struct fit_definition *definition = fit->data.definition;
-    struct point guess = {{0}};
-    for (int j = 0; j < definition->count; j++)
-        guess.values[j] = definition->parameters[j].guess;
-    if (!predictor_choose_grid(&fit->predictor, &guess, false) || !place(fit, &fit->best, guess))
+    const struct point guess = point_of_guesses(definition);
+    fit->predictor.is_rough = starts_rough(fit);
+    if (!predictor_choose_grids(&fit->predictor, &guess, &SILENCE) ||
+        !place(fit, &fit->best, guess))
         return false;
     struct error reason = fit->predictor.failure;
-    if (!try_starts(fit, definition, guess))
+    if (!fit_begin_weights(fit) || !try_starts(fit, definition, guess))
         return false;
     if (isinf(fit->best.chi_square))
         return fail_at_guess(
             fit, failed(&reason) ? reason : (struct error){DIFF1D_FAILED, "chi-square overflows"});
-    return jacobian_scale(&fit->jacobian, &fit->best) && polish(fit) && recover_lost(fit, 2) &&
-           recover_lost(fit, 1e5);
+    if (!jacobian_scale(&fit->jacobian, &fit->best) || !polish(fit) || !recover_lost(fit, 2) ||
+        !recover_lost(fit, 1e5) || !refine(fit))
+        return false;
+    if (fit_has_goals(definition))
+        fit->log.ending = meets_goals(fit) ? AT_MINIMUM : UNMET;
+    return true;
 }
 
-static void conclude(struct fit *fit, struct arena *arena) {
-    struct fit_outcome *outcome = &fit->outcome;
-    const struct measurements *data = &fit->data;
-    int count = outcome->count = data->definition->count;
-    outcome->set_count = data->definition->set_count;
-    outcome->converged = fit->log.ending < FIRST_FAILURE;
-    outcome->reason = REASONS[fit->log.ending];
-    outcome->reduced_chi_square = fit->best.chi_square / (double)fit_degrees_of_freedom(fit);
-    bool has_errors = fit->log.ending != INTERRUPTED;
-    if (has_errors)
-        normal_solve(&fit->normal, &fit->jacobian, NULL);
-    for (int i = 0; i < count; i++) {
-        outcome->names[i] = data->definition->parameters[i].name;
-        outcome->values[i] = fit->best.point.values[i];
-    }
-    for (int i = 0; i < count; i++) {
-        for (int j = 0; j < count; j++)
-            outcome->covariance[i * count + j] =
-                !has_errors
-                    ? NAN
-                    : outcome->reduced_chi_square * fit->normal.inverse[i][j] *
-                          coordinate_slope(&fit->jacobian.coordinates[i], outcome->values[i]) *
-                          coordinate_slope(&fit->jacobian.coordinates[j], outcome->values[j]);
-        if (has_errors && fit->normal.inflation[i] > SINGULAR)
-            outcome->covariance[i * count + i] = INFINITY;
-        outcome->errors[i] = sqrt(outcome->covariance[i * count + i]);
-    }
-    for (int s = 0; s < outcome->set_count; s++) {
-        double **columns = outcome->sets[s].columns;
-        columns[DATA_FITTED] = fit->best.values + data->rows[s].first;
-        columns[DATA_RESIDUAL] = arena_array(arena, (size_t)outcome->sets[s].count, sizeof(double));
-        for (int64_t i = 0; columns[DATA_RESIDUAL] && i < outcome->sets[s].count; i++)
-            columns[DATA_RESIDUAL][i] = columns[DATA_MEASURED][i] - columns[DATA_FITTED][i];
-    }
+static void announce(const struct fit *fit) {
+    const struct fit_definition *definition = fit->data.definition;
+    bool has_goals = fit_has_goals(definition);
+    long long count = has_goals ? definition->set_count : fit->data.observed;
+    tell(&fit->predictor.environment->messenger, DIFF1D_NEWS, "fitting %d parameter%s to %lld %s%s",
+         definition->count, definition->count > 1 ? "s" : "", count,
+         has_goals ? "goal" : "measurement", count > 1 ? "s" : "");
 }
 
 bool fit_find(struct fit *fit, const struct config *config, struct environment *environment,
               struct arena *arena) {
     struct error *error = arena->error;
     double began = clock_seconds();
-    if (!check_config(config, error) || !load_data(fit, config, &environment->messenger, arena) ||
+    fit->config = config;
+    if (!check_config(config, error) || !load_data(fit, &environment->messenger, arena) ||
         !predictor_open(&fit->predictor, config, &fit->data, environment, arena) ||
-        !jacobian_open(&fit->jacobian, &fit->predictor, arena))
+        !jacobian_open(&fit->jacobian, &fit->predictor, arena) ||
+        !normal_open(&fit->normal, config->model.fit.count, arena))
         return false;
     fit->best =
         (struct position){.values = arena_array(arena, (size_t)fit->data.count, sizeof(double)),
                           .chi_square = INFINITY};
-    tell(&environment->messenger, DIFF1D_NEWS, "fitting %d parameter%s to %lld measurements",
-         config->model.fit.count, config->model.fit.count > 1 ? "s" : "",
-         (long long)fit->data.count);
-    if (!fit->best.values || !minimise(fit)) {
+    announce(fit);
+    if (!fit->best.values || !minimise(fit) || !fit_conclude(fit)) {
         if (error->status != DIFF1D_STOPPED || isinf(fit->best.chi_square))
             return false;
         *error = (struct error){0};
         environment->stops--;
         fit->log.ending = INTERRUPTED;
+        fit_conclude(fit);
     }
-    conclude(fit, arena);
     fit->seconds = clock_seconds() - began;
     return !failed(error);
 }

@@ -15,12 +15,16 @@ static const struct stepping_rule EXACT = {1e-6, 1e-4, 1}, NOISY = {1e-3, 2e-2, 
 static const double TOO_STRONG = 30;
 
 static struct stepping_rule stepping_rule_of(const struct jacobian *jacobian) {
-    return jacobian->predictor->is_exact ? EXACT : NOISY;
+    return predictor_is_exact(jacobian->predictor) ? EXACT : NOISY;
 }
 
 double coordinate_move(const struct coordinate *coordinate, double value, double step) {
     value = coordinate->is_log ? value * exp(step) : value + coordinate->size * step;
     return fmin(fmax(value, coordinate->parameter->low), coordinate->parameter->high);
+}
+
+static double coordinate_distance(const struct coordinate *coordinate, double from, double to) {
+    return coordinate->is_log ? log(to / from) : (to - from) / coordinate->size;
 }
 
 // Either its bounds say so, or the model refuses the other sign, as it does for a diffusivity.
@@ -29,9 +33,8 @@ static bool keeps_sign(const struct predictor *predictor, int j) {
     const struct fitted *parameter = &fit->parameters[j];
     if (parameter->low > 0 || parameter->high < 0)
         return fmax(parameter->high / parameter->low, parameter->low / parameter->high) > 10;
-    struct point mirrored;
-    for (int i = 0; i < fit->count; i++)
-        mirrored.values[i] = fit->parameters[i].guess * (i == j ? -1 : 1);
+    struct point mirrored = point_of_guesses(fit);
+    mirrored.values[j] *= -1;
     struct point zero = mirrored;
     zero.values[j] = 1e-3 * parameter->guess;
     return parameter->guess != 0 && !predictor_accepts(predictor, &mirrored) &&
@@ -41,21 +44,24 @@ static bool keeps_sign(const struct predictor *predictor, int j) {
 bool jacobian_open(struct jacobian *jacobian, struct predictor *predictor, struct arena *arena) {
     const struct fit_definition *fit = predictor->data->definition;
     size_t size = (size_t)fit->count * (size_t)predictor->data->count;
-    *jacobian = (struct jacobian){predictor, fit->count,
-                                  .columns = arena_array(arena, size, sizeof(double)),
-                                  .room = arena_array(arena, 2 * size, sizeof(double))};
+    *jacobian = (struct jacobian){
+        predictor, fit->count, .columns = arena_array(arena, size, sizeof(double)),
+        .room = arena_array(arena, 2 * size, sizeof(double)),
+        .moved = arena_array(arena, 2 * (size_t)fit->count, sizeof(struct point))};
     for (int j = 0; j < fit->count; j++)
-        jacobian->coordinates[j] =
-            (struct coordinate){&fit->parameters[j], .is_log = keeps_sign(predictor, j)};
+        jacobian->coordinates[j] = (struct coordinate){
+            &fit->parameters[j], .is_log = j < fit->named_count && keeps_sign(predictor, j)};
     return !failed(arena->error);
 }
 
-// The weighted distance between two predictions, over the spread.
+// The weighted distance between two predictions, or the length of a change, over the spread.
 static double response_of(const struct measurements *data, const double *a, const double *b,
                           double spread) {
     double sum = 0;
-    for (int64_t i = 0; i < data->count; i++)
-        sum += data->weights[i] * (a[i] - b[i]) * data->weights[i] * (a[i] - b[i]);
+    for (int64_t i = 0; i < data->observed; i++)
+        sum += data->given_weights[i] != 0 || i == 0
+                   ? pow(data->given_weights[i] * (a[i] - (b ? b[i] : 0)), 2)
+                   : 0;
     return sqrt(sum) / spread;
 }
 
@@ -64,15 +70,18 @@ static double spread_at(const struct measurements *data, const struct position *
 }
 
 // A value of 0 has no size, so this finds the change that matters about as much as the data vary.
-static bool find_size(struct jacobian *jacobian, const struct position *position, int j) {
+// It moves some coordinates together, and sizes the first.
+static bool find_size(struct jacobian *jacobian, const struct position *position,
+                      struct span some) {
     enum { MOST_ATTEMPTS = 24 };
     const struct measurements *data = jacobian->predictor->data;
-    struct coordinate *coordinate = &jacobian->coordinates[j];
+    struct coordinate *coordinate = &jacobian->coordinates[some.first];
     struct bounds known = {0, INFINITY}; // Brackets the step.
     double step = 1;
     for (int attempt = 0; attempt < MOST_ATTEMPTS && known.high > 10 * known.low; attempt++) {
         struct point point = position->point;
-        point.values[j] = coordinate->parameter->high > 0 ? step : -step;
+        for (int64_t j = some.first; j < some.end; j++)
+            point.values[j] += coordinate->parameter->high > 0 ? step : -step;
         if (!predict(jacobian->predictor, &point, 1, jacobian->room))
             return false;
         double response =
@@ -89,9 +98,30 @@ static bool find_size(struct jacobian *jacobian, const struct position *position
     return true;
 }
 
+// All the values of a curve have one size.
+static bool scale_curve(struct jacobian *jacobian, const struct position *position,
+                        const struct fitted_curve *curve) {
+    struct coordinate *first = &jacobian->coordinates[curve->first];
+    first->size = 0;
+    for (int k = 0; k < curve->count; k++)
+        first->size = fmax(first->size, fabs(position->point.values[curve->first + k]));
+    if (first->size == 0 &&
+        !find_size(jacobian, position, (struct span){curve->first, curve->first + curve->count}))
+        return false;
+    for (int k = 0; k < curve->count; k++) {
+        first[k].size = first->size;
+        first[k].step = stepping_rule_of(jacobian).longest;
+    }
+    return true;
+}
+
 bool jacobian_scale(struct jacobian *jacobian, const struct position *position) {
+    const struct fit_definition *fit = jacobian->predictor->data->definition;
     jacobian->is_known = false;
-    for (int j = 0; j < jacobian->count; j++) {
+    for (int c = 0; c < fit->curve_count; c++)
+        if (!scale_curve(jacobian, position, &fit->curves[c]))
+            return false;
+    for (int j = 0; j < fit->named_count; j++) {
         struct coordinate *coordinate = &jacobian->coordinates[j];
         const struct fitted *parameter = coordinate->parameter;
         double width = parameter->high - parameter->low;
@@ -99,7 +129,8 @@ bool jacobian_scale(struct jacobian *jacobian, const struct position *position) 
             parameter->low < 0 && parameter->high > 0 && isfinite(width) ? 0.01 * width : 0;
         coordinate->size = fmin(width, fmax(fabs(position->point.values[j]), least));
         coordinate->step = stepping_rule_of(jacobian).response;
-        if (coordinate->size == 0 && !find_size(jacobian, position, j))
+        coordinate->size = fmax(coordinate->size, parameter->prior_deviation);
+        if (coordinate->size == 0 && !find_size(jacobian, position, (struct span){j, j + 1}))
             return false;
         coordinate->size = fmin(coordinate->size, width);
     }
@@ -112,7 +143,7 @@ struct difference {
 };
 
 struct batch_of_steps {
-    struct point points[2 * MAX_FITTED];
+    struct point *points;
     int count;
     struct difference differences[MAX_FITTED];
 };
@@ -152,14 +183,51 @@ static double take_difference(struct jacobian *jacobian, const struct position *
             end < 0 || has_failed ? position->values : jacobian->room + end * data->count;
         places[side] = (end < 0 || has_failed ? &position->point : &batch->points[end])->values[j];
     }
-    double length = coordinate->is_log ? log(places[0] / places[1])
-                                       : (places[0] - places[1]) / coordinate->size;
+    double length = coordinate_distance(coordinate, places[1], places[0]);
     double *column = jacobian_column(jacobian, j);
     for (int64_t i = 0; i < data->count; i++)
-        column[i] = length != 0 ? data->weights[i] * (values[0][i] - values[1][i]) / length : 0;
+        column[i] = length != 0 ? (values[0][i] - values[1][i]) / length : 0;
     return length != 0 ? response_of(data, values[0], values[1], spread_at(data, position)) *
                              coordinate->step / fabs(length)
                        : NAN;
+}
+
+// Marks the columns that twins give. A named parameter that is 0 may hide a term from the leader's
+// steps, and a twin that changes very little shows mostly rounding.
+static bool find_by_twins(struct jacobian *jacobian, const struct position *position,
+                          bool *is_done) {
+    const double LEAST_RESPONSE = 1e-12;
+    const struct measurements *data = jacobian->predictor->data;
+    int which[MAX_FITTED];
+    int count = 0;
+    for (int j = 0; j < jacobian->count; j++) {
+        const struct coordinate *coordinate = &jacobian->coordinates[j];
+        double value = position->point.values[j];
+        double move =
+            TWIN_MOVE * (coordinate->is_log ? 1 : fmax(1, fabs(value) / coordinate->size));
+        double up = coordinate_move(coordinate, value, move);
+        if (value == 0 && j < data->definition->named_count)
+            continue;
+        jacobian->moved[count] = position->point;
+        jacobian->moved[count].values[j] =
+            up < coordinate->parameter->high ? up : coordinate_move(coordinate, value, -move);
+        which[count++] = j;
+    }
+    if (count > 0 && !predict_changes(jacobian->predictor, &position->point, jacobian->moved, count,
+                                      jacobian->room))
+        return false;
+    for (int n = 0; n < count; n++) {
+        int j = which[n];
+        const double *change = jacobian->room + n * data->count;
+        double length = coordinate_distance(&jacobian->coordinates[j], position->point.values[j],
+                                            jacobian->moved[n].values[j]);
+        double response = response_of(data, change, NULL, spread_at(data, position));
+        is_done[j] =
+            response > LEAST_RESPONSE || (j >= data->definition->named_count && !isnan(response));
+        for (int64_t i = 0; is_done[j] && i < data->count; i++)
+            jacobian_column(jacobian, j)[i] = change[i] / length;
+    }
+    return true;
 }
 
 bool jacobian_find(struct jacobian *jacobian, const struct position *position) {
@@ -172,8 +240,10 @@ bool jacobian_find(struct jacobian *jacobian, const struct position *position) {
     jacobian->point = position->point;
     jacobian->is_known = false;
     memset(jacobian->is_one_sided, 0, sizeof jacobian->is_one_sided);
+    if (predictor_has_twins(jacobian->predictor) && !find_by_twins(jacobian, position, is_done))
+        return false;
     for (int round = 0; round < MOST_ROUNDS; round++) {
-        struct batch_of_steps batch = {.count = 0};
+        struct batch_of_steps batch = {jacobian->moved, .count = 0};
         for (int j = 0; j < jacobian->count; j++)
             if (!is_done[j])
                 add_steps(jacobian, j, jacobian->is_one_sided[j] ? 2 : rule.sides, &batch);

@@ -1,4 +1,5 @@
-// The derivatives of the predictions, by finite differences in one batch.
+// The derivatives of the predictions. With implicit steps they come from twins, and otherwise from
+// finite differences in one batch.
 //
 // The optimiser moves *coordinates*, in each of which a step of 1 is large: the logarithm of a
 // parameter that cannot change its sign, and otherwise the parameter over its size. So parameters
@@ -25,11 +26,12 @@ struct jacobian {
     struct predictor *predictor;
     int count;
     struct coordinate coordinates[MAX_FITTED];
-    double *columns;               // Of the weighted predictions, by each coordinate in turn.
+    double *columns;               // Of the predictions, by each coordinate in turn.
     bool is_one_sided[MAX_FITTED]; // The solver has failed on the other side.
     struct point point;            // Where they were taken.
     bool is_known;
     double *room;
+    struct point *moved; // Room for two points for each coordinate.
 };
 
 bool jacobian_open(struct jacobian *jacobian, struct predictor *predictor, struct arena *arena);

@@ -17,11 +17,11 @@ static bool is_linear_series(const struct model *model, int series) {
 // The watched series include all that the measured ones are made of.
 static bool measures_linear_series(const struct model *model) {
     bool is_linear = !model->coupling && !model->symbols.uses_events;
-    for (int i = 0; i < model->symbols.watched_count; i++)
+    for (int i = 0; is_linear && i < model->symbols.watched_count; i++)
         is_linear &= is_linear_series(model, model->symbols.watched[i]);
     for (const struct data_definition *set = model->fit.sets;
          set < model->fit.sets + model->fit.set_count; set++)
-        is_linear &= set->series == NO_NAME || is_linear_series(model, set->series);
+        is_linear &= set->kind != SET_SERIES || is_linear_series(model, set->series);
     return is_linear;
 }
 

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "accuracy/choose.h"
+#include "accuracy/comparison.h"
 #include "base/parallel.h"
 #include "base/sorting.h"
 #include "fit/batch.h"
@@ -14,147 +15,185 @@ enum { STEP_FACTOR = 100, SPARE_STEPS = 20000 };
 // A batch keeps at most about so many values of its fields.
 enum { MOST_VALUES = 1 << 25 };
 
-static bool times_depend_on_fitted(const struct config *config) {
-    const struct fit_definition *fit = &config->model.fit;
-    bool depends = config->options.timing.end.swept;
-    for (int s = 0; s < fit->set_count; s++)
-        depends |= fit->sets[s].time.swept;
-    return depends;
+// That of a rough grid, in what was measured.
+static const double ROUGH_TOLERANCE = 1e-2;
+
+static bool have_same_conditions(const struct data_definition *a, const struct data_definition *b) {
+    int alike = 0;
+    for (int i = 0; i < a->condition_count; i++)
+        for (int j = 0; j < b->condition_count; j++)
+            alike += a->conditions[i].slot == b->conditions[j].slot &&
+                     strcmp(a->conditions[i].value.text, b->conditions[j].value.text) == 0;
+    return alike == a->condition_count && alike == b->condition_count;
 }
 
-static bool list_times(struct predictor *predictor) {
-    const struct measurements *data = predictor->data;
-    double *times = predictor->times =
-        arena_array(predictor->arena, (size_t)data->count, sizeof *times);
+static bool list_times(struct experiment *experiment, const struct measurements *data,
+                       struct arena *arena) {
     int64_t count = 0;
+    for (int s = 0; s < data->definition->set_count; s++)
+        count += experiment->has[s] && data->times[s] ? data->sets[s].count : 0;
+    double *times = experiment->times = arena_array(arena, (size_t)count, sizeof *times);
     if (!times)
         return false;
+    count = 0;
     for (int s = 0; s < data->definition->set_count; s++)
-        for (int64_t i = 0; data->definition->sets[s].series != NO_NAME && i < data->sets[s].count;
-             i++)
-            times[count++] = data->sets[s].columns[DATA_ARGUMENT][i];
+        for (int64_t i = 0; experiment->has[s] && data->times[s] && i < data->sets[s].count; i++)
+            times[count++] = data->times[s][i];
     sort_numbers(times, count);
     for (int64_t i = 0; i < count; i++)
-        if (i == 0 || times[i] > times[predictor->time_count - 1])
-            times[predictor->time_count++] = times[i];
+        if (i == 0 || times[i] > times[experiment->time_count - 1])
+            times[experiment->time_count++] = times[i];
     return true;
+}
+
+static void take_in_set(struct experiment *experiment, const struct measurements *data, int s) {
+    const struct data_definition *set = &data->definition->sets[s];
+    struct model *model = &experiment->config.model;
+    if (set->kind == SET_SERIES)
+        model->series[set->series].name = set->name;
+    if (set->argument != NO_NAME)
+        model->series[set->argument].name = set->name;
+    experiment->config.options.output.stores_field |= set->kind == SET_PROFILE;
+    experiment->finds_times |= set->kind == SET_SERIES && !data->times[s];
+    experiment->solves_apart |= depends_on_fitted(model, set, set->time.formula);
+}
+
+static bool open_experiment(struct experiment *experiment, const struct predictor *predictor) {
+    const struct measurements *data = predictor->data;
+    struct model *model = &experiment->config.model;
+    struct options *options = &experiment->config.options;
+    size_t series_bytes = (size_t)model->series_count * sizeof *model->series;
+    model->series = arena_array(predictor->arena, 1, series_bytes);
+    if (!model->series)
+        return false;
+    memcpy(model->series, predictor->config->model.series, series_bytes);
+    model->until = fit_ends_at_event(model, data->definition) ? model->until : NO_NAME;
+    options->real_bytes = sizeof(double);
+    options->output =
+        (struct output_options){.stride = 1, .shows_endings = true, .value_bytes = sizeof(double)};
+    // The members of a sweep on a GPU share their tables.
+    options->device = model->fit.curve_count > 0 && options->device != DEVICE_REFERENCE
+                          ? DEVICE_CPU
+                          : options->device;
+    for (int s = 0; s < data->definition->set_count; s++)
+        if (experiment->has[s])
+            take_in_set(experiment, data, s);
+    // A sweep has no profile at a member's last event, nor the last point of a ring whose length
+    // varies.
+    experiment->solves_apart |=
+        depends_on_fitted(model, experiment->like, options->timing.end.formula) ||
+        (options->output.stores_field && (model->until != NO_NAME || model->periodic));
+    return list_times(experiment, data, predictor->arena) &&
+           (experiment->finds_times ||
+            panels_find(&experiment->panels, model, options->schedule.start, experiment->times,
+                        experiment->time_count, predictor->arena));
 }
 
 bool predictor_open(struct predictor *predictor, const struct config *config,
                     const struct measurements *data, struct environment *environment,
                     struct arena *arena) {
-    const struct fit_definition *fit = &config->model.fit;
-    const struct options *given = &config->options;
-    *predictor = (struct predictor){environment,
-                                    arena,
-                                    *config,
-                                    data,
-                                    .most_steps = INFINITY,
-                                    .threads = options_threads(given, 1)};
-    struct model *model = &predictor->config.model;
-    struct options *options = &predictor->config.options;
-    options->real_bytes = sizeof(double);
-    options->output = (struct output_options){.stride = 1, .value_bytes = sizeof(double)};
-    model->series = arena_array(arena, (size_t)model->series_count, sizeof *model->series);
-    if (!model->series)
-        return false;
-    memcpy(model->series, config->model.series,
-           (size_t)model->series_count * sizeof *model->series);
-    for (int s = 0; s < fit->set_count; s++) {
-        if (fit->sets[s].series != NO_NAME)
-            model->series[fit->sets[s].series].name = fit->sets[s].name;
-        options->output.stores_field |= fit->sets[s].series == NO_NAME;
+    const struct fit_definition *fit = data->definition;
+    *predictor =
+        (struct predictor){environment,
+                           arena,
+                           config,
+                           data,
+                           arena_array(arena, (size_t)fit->set_count, sizeof(struct experiment)),
+                           .threads = options_threads(&config->options, 1)};
+    for (int s = 0; predictor->experiments && s < fit->set_count; s++) {
+        int e = 0;
+        while (e < predictor->experiment_count &&
+               !have_same_conditions(predictor->experiments[e].like, &fit->sets[s]))
+            e++;
+        if (e == predictor->experiment_count)
+            predictor->experiments[predictor->experiment_count++] =
+                (struct experiment){*config, &fit->sets[s], .most_steps = INFINITY};
+        predictor->experiments[e].has[s] = true;
     }
-    model->until = fit_ends_at_event(model) ? model->until : NO_NAME;
-    // A sweep has no row at a member's last event, nor the last point of a ring whose length
-    // varies.
-    predictor->solves_apart = times_depend_on_fitted(config) || model->until != NO_NAME ||
-                              (model->periodic && options->output.stores_field);
-    return list_times(predictor) && panels_find(&predictor->panels, model, given->schedule.start,
-                                                predictor->times, predictor->time_count, arena);
+    EACH_EXPERIMENT(predictor, each)
+    if (!open_experiment(each, predictor))
+        return false;
+    return !failed(arena->error);
 }
 
-// Some points, of which `values` is to hold the first.
+bool predictor_copy(struct predictor *copy, const struct predictor *original) {
+    size_t bytes = (size_t)original->experiment_count * sizeof *original->experiments;
+    *copy = *original;
+    copy->experiments = arena_array(original->arena, 1, bytes);
+    return copy->experiments && memcpy(copy->experiments, original->experiments, bytes);
+}
+
+// Some points of one experiment. The arrays begin with the first of those.
 struct request {
     struct predictor *predictor;
+    struct experiment *experiment;
     const struct point *points;
     double *values;
+    bool *has_failed;
+    int threads;             // For each solve.
     struct fit_batch *batch; // That has solved them.
-    int threads;             // For each run of its own.
 };
 
-static void note_failure(struct predictor *predictor, const struct error *reason, double *values) {
-    values[0] = NAN;
-#pragma omp critical
-    predictor->failure = *reason;
+static struct request request_from(struct request request, int64_t first) {
+    request.points += first;
+    request.values += first * request.predictor->data->count;
+    request.has_failed += first;
+    return request;
 }
 
-static bool observe_set(const struct request *request, int member, const struct observer *observer,
-                        int set, double *values, struct arena *arena) {
-    const struct measurements *data = request->predictor->data;
-    struct span rows = data->rows[set];
-    bool is_profile = data->definition->sets[set].series == NO_NAME;
-    if (is_profile &&
-        !batch_profile(request->batch, member, observer, set, values + rows.first, arena))
-        return false;
-    if (!is_profile && !batch_series(request->batch, member, set, values + rows.first, arena))
-        return false;
-    for (int64_t i = rows.first; i < rows.end; i++)
-        if (!isfinite(values[i]))
-            return fail(
-                arena->error,
-                "the model of [data.%s] is not finite at or near %s = %g. Check its formula",
-                data->sets[set].name, is_profile ? "x" : "t",
-                data->sets[set].columns[DATA_ARGUMENT][i - rows.first]);
-    return true;
+static void note_failure(const struct request *request, int member, const struct error *reason) {
+    request->has_failed[member] = true;
+#pragma omp critical(diff1d_fit)
+    if (!request->batch->config.options.has_twins)
+        request->predictor->failure = *reason;
 }
 
 static void observe(void *context, struct span members) {
     const struct request *request = context;
-    struct predictor *predictor = request->predictor;
     for (int member = (int)members.first; member < members.end; member++) {
         struct error error = {0};
         struct arena arena = {.error = &error};
-        double *values = request->values + member * predictor->data->count;
-        struct observer *observer = arena_array(&arena, 1, sizeof *observer);
-        if (member_has_failed(member_state(&request->batch->simulation->state, member)))
-            (void)fail(&error, "the solver fails there");
-        bool going = !failed(&error) &&
-                     observer_open(observer, &predictor->config, &request->points[member], &arena);
-        for (int s = 0; going && s < predictor->data->definition->set_count; s++)
-            going = observe_set(request, member, observer, s, values, &arena);
-        if (!going)
-            note_failure(predictor, &error, values);
+        if (!batch_observe(request->batch, member, &request->points[member],
+                           request->values + member * request->predictor->data->count, &arena))
+            note_failure(request, member, &error);
         arena_free(&arena);
     }
 }
 
-static void learn_from(struct predictor *predictor, const struct simulation *simulation) {
+static void learn_from(struct experiment *experiment, const struct simulation *simulation) {
     const struct plan *plan = &simulation->plan;
     const struct method *method = plan->stepping.method;
-#pragma omp critical
-    if (isinf(predictor->most_steps)) {
-        predictor->most_steps = STEP_FACTOR * simulation->statistics.steps + SPARE_STEPS;
-        predictor->is_exact = method->is_exact && !plan->config->model.symbols.uses_events;
+#pragma omp critical(diff1d_fit)
+    {
+        if (isinf(experiment->most_steps)) {
+            experiment->most_steps = STEP_FACTOR * simulation->statistics.steps + SPARE_STEPS;
+            experiment->is_exact =
+                method->is_exact && !plan->config->model.symbols.uses_events &&
+                !(experiment->like->kind == SET_OUTCOME && event_count(&plan->config->model) > 0);
+            experiment->has_twins =
+                method->control && !method_searches(method) && plan->device != DEVICE_REFERENCE;
+        }
+        if (!plan->workload.is_sweep)
+            experiment->seconds = modelled_cost(plan, simulation->statistics.steps, 0);
     }
 }
 
-static bool solve_together(struct request request, int count, int threads) {
-    struct predictor *predictor = request.predictor;
+static bool solve_together(struct request request, int count, bool are_twins) {
     struct fit_batch batch;
     request.batch = &batch;
-    bool solved =
-        batch_open(&batch, predictor, request.points, count) && batch_solve(&batch, threads);
+    bool solved = batch_open(&batch, request.predictor, request.experiment, request.points, count);
+    batch.config.options.has_twins = are_twins;
+    batch.config.options.device = are_twins ? DEVICE_CPU : batch.config.options.device;
+    solved = solved && batch_solve(&batch, request.threads);
     struct error *error = &batch.environment.error;
     if (solved) {
-        learn_from(predictor, batch.simulation);
-        parallel_for(threads, (struct span){0, count}, 1, observe, &request);
-    } else if (error->status == DIFF1D_STOPPED) {
-        note_failure(predictor,
-                     &(struct error){DIFF1D_FAILED, "the solver needs too many steps there"},
-                     request.values);
-    } else {
-        note_failure(predictor, error, request.values);
+        learn_from(request.experiment, batch.simulation);
+        parallel_for(request.threads, (struct span){0, count}, 1, observe, &request);
+    } else if (count == 1) {
+        note_failure(&request, 0,
+                     error->status == DIFF1D_STOPPED
+                         ? &(struct error){DIFF1D_FAILED, "the solver needs too many steps there"}
+                         : error);
     }
     batch_close(&batch);
     return solved;
@@ -163,76 +202,201 @@ static bool solve_together(struct request request, int count, int threads) {
 static void solve_apart(void *context, struct span points) {
     const struct request *all = context;
     for (int64_t i = points.first; i < points.end && all->predictor->environment->stops == 0; i++)
-        solve_together((struct request){all->predictor, all->points + i,
-                                        .values = all->values + i * all->predictor->data->count},
-                       1, all->threads);
+        solve_together(request_from(*all, i), 1, false);
 }
 
-static int largest_batch(const struct predictor *predictor, const struct point *point) {
+static int largest_batch(const struct experiment *experiment, const struct point *point) {
     struct error ignored = {0};
     struct system system = {.arena.error = &ignored, .threads = 1};
-    const struct config *config = &predictor->config;
+    const struct config *config = &experiment->config;
     double each = 1;
     if (config->options.output.stores_field &&
         system_bind(&system, &config->model, &config->options,
-                    point_parameters(point, &config->model, &system.arena), 0))
+                    point_parameters(point, &config->model, experiment->like, &system.arena), 0))
         each = (double)system.mesh.stored_points * config->model.field_count;
     arena_free(&system.arena);
     each = (each + config->model.series_count) *
-           (double)(predictor->time_count + config->model.fit.set_count + 2);
+           (double)(experiment->time_count + config->model.fit.set_count + 2);
     return (int)fmax(1, fmin(MOST_VALUES, MOST_VALUES / each));
 }
 
-bool predict(struct predictor *predictor, const struct point *points, int count, double *values) {
-    int size = count > 1 ? largest_batch(predictor, points) : 1;
-    int threads = predictor->config.options.device == DEVICE_GPU ? 1 : predictor->threads;
+static void solve_experiment(struct request all, int count) {
+    const struct experiment *experiment = all.experiment;
+    int size = count > 1 ? largest_batch(experiment, all.points) : 1;
+    int threads = experiment->config.options.device == DEVICE_GPU ? 1 : all.threads;
     for (int first = 0; first < count; first += size) {
-        struct request request = {predictor, points + first,
-                                  .values = values + first * predictor->data->count};
+        struct request request = request_from(all, first);
         int some = (int)min64(size, count - first);
-        request.threads = some > 1 ? 1 : predictor->threads;
-        if (some == 1 || predictor->solves_apart ||
-            !solve_together(request, some, predictor->threads))
-            parallel_for((int)min64(threads, some), (struct span){0, some}, 1, solve_apart,
-                         &request);
+        if (some > 1 && !experiment->solves_apart && !experiment->finds_times &&
+            solve_together(request, some, false))
+            continue;
+        request.threads = some > 1 ? 1 : all.threads;
+        parallel_for((int)min64(threads, some), (struct span){0, some}, 1, solve_apart, &request);
     }
-    predictor->solves += count;
+}
+
+static bool may_go_on(struct predictor *predictor) {
     if (predictor->environment->stops > 0)
         error_set(&predictor->environment->error, DIFF1D_STOPPED, "stopped");
     return !failed(&predictor->environment->error);
 }
 
+bool predict(struct predictor *predictor, const struct point *points, int count, double *values) {
+    bool *has_failed = arena_array(predictor->arena, (size_t)count, sizeof *has_failed);
+    if (!has_failed)
+        return false;
+    EACH_EXPERIMENT(predictor, each)
+    if (count > 1 || !*has_failed)
+        solve_experiment((struct request){predictor, each, points, values, has_failed,
+                                          .threads = predictor->threads},
+                         count);
+    for (int i = 0; i < count; i++) {
+        double *own = values + i * predictor->data->count;
+        measurements_complete(predictor->data, &points[i], own);
+        if (has_failed[i] || predictor->data->rows->first > 0)
+            own[0] = has_failed[i] ? NAN : 0;
+    }
+    arena_release(predictor->arena, has_failed);
+    predictor->solves += (int64_t)count * predictor->experiment_count;
+    return may_go_on(predictor);
+}
+
+bool predictor_has_twins(const struct predictor *predictor) {
+    bool has = true;
+    EACH_EXPERIMENT(predictor, each)
+    has &= each->has_twins && !each->solves_apart;
+    return has;
+}
+
+struct teams {
+    struct predictor *predictor;
+    const struct point *leader, *twins;
+    int count, size; // Of all the twins, and of those in a team.
+    double *changes;
+    atomic_bool *is_lost;
+};
+
+static void solve_team(const struct teams *teams, struct experiment *experiment,
+                       struct span twins) {
+    const struct measurements *data = teams->predictor->data;
+    int members = 1 + (int)span_size(twins);
+    struct error error = {0};
+    struct arena arena = {.error = &error};
+    struct point *points = arena_array(&arena, (size_t)members, sizeof *points);
+    double *values = arena_array(&arena, (size_t)members * (size_t)data->count, sizeof *values);
+    bool has_failed[1 + MAX_TWINS] = {false};
+    for (int i = 0; points && i < members; i++)
+        points[i] = i == 0 ? *teams->leader : teams->twins[twins.first + i - 1];
+    bool solved =
+        !failed(&error) && solve_together((struct request){teams->predictor, experiment, points,
+                                                           values, has_failed, .threads = 1},
+                                          members, true);
+    for (int64_t twin = twins.first, member = 1; twin < twins.end; twin++, member++) {
+        if (!solved || has_failed[0] || has_failed[member])
+            teams->is_lost[twin] = true;
+        for (int s = 0; solved && s < data->definition->set_count; s++)
+            for (int64_t i = data->rows[s].first; experiment->has[s] && i < data->rows[s].end; i++)
+                teams->changes[twin * data->count + i] =
+                    values[member * data->count + i] - values[i];
+    }
+    arena_free(&arena);
+}
+
+static void solve_teams(void *context, struct span items) {
+    const struct teams *teams = context;
+    int64_t each = divide_up(teams->count, teams->size);
+    for (int64_t item = items.first; item < items.end && teams->predictor->environment->stops == 0;
+         item++)
+        solve_team(teams, &teams->predictor->experiments[item / each],
+                   span_piece((struct span){0, teams->count}, teams->size, item % each));
+}
+
+// A team has one core, so idle cores are worth a leader each.
+bool predict_changes(struct predictor *predictor, const struct point *leader,
+                     const struct point *twins, int count, double *changes) {
+    const struct measurements *data = predictor->data;
+    int64_t wanted = max64(divide_up(count, MAX_TWINS),
+                           min64(count, predictor->threads / predictor->experiment_count));
+    struct teams teams = {predictor,
+                          leader,
+                          twins,
+                          count,
+                          (int)divide_up(count, wanted),
+                          changes,
+                          arena_array(predictor->arena, (size_t)count, sizeof(atomic_bool))};
+    int64_t items = divide_up(count, teams.size) * predictor->experiment_count;
+    if (!teams.is_lost)
+        return false;
+    parallel_for((int)min64(predictor->threads, items), (struct span){0, items}, 1, solve_teams,
+                 &teams);
+    for (int i = 0; i < count; i++) {
+        struct point move = {{0}};
+        for (int j = 0; j < data->definition->count; j++)
+            move.values[j] = twins[i].values[j] - leader->values[j];
+        measurements_complete(data, &move, changes + i * data->count);
+        if (teams.is_lost[i] || data->rows->first > 0)
+            changes[i * data->count] = teams.is_lost[i] ? NAN : 0;
+    }
+    arena_release(predictor->arena, teams.is_lost);
+    predictor->solves += items;
+    return may_go_on(predictor);
+}
+
 bool predictor_accepts(const struct predictor *predictor, const struct point *point) {
-    struct fit_batch batch;
-    bool accepts = batch_open(&batch, predictor, point, 1);
-    struct system system = {.arena.error = batch.arena.error, .threads = 1};
-    accepts = accepts &&
-              system_bind(&system, &batch.config.model, &batch.config.options, batch.parameters, 0);
-    arena_free(&system.arena);
-    batch_close(&batch);
+    bool accepts = true;
+    EACH_EXPERIMENT(predictor, each) {
+        struct fit_batch batch;
+        accepts &= batch_open(&batch, predictor, each, point, 1);
+        struct system system = {.arena.error = batch.arena.error, .threads = 1};
+        accepts = accepts && system_bind(&system, &batch.config.model, &batch.config.options,
+                                         batch.parameters, 0);
+        arena_free(&system.arena);
+        batch_close(&batch);
+    }
     return accepts;
 }
 
-bool predictor_choose_grid(struct predictor *predictor, const struct point *point, bool warns) {
-    struct options *options = &predictor->config.options;
+// A rough grid is made for the measured series alone, or if there is a profile for all.
+static void make_rough(struct fit_batch *batch) {
+    const struct fit_definition *fit = batch->predictor->data->definition;
+    struct options *options = &batch->config.options;
+    bool *kept =
+        arena_array(&batch->arena, (size_t)quantity_total(&batch->config.model), sizeof *kept);
+    for (int s = 0; kept && s < fit->set_count; s++)
+        if (batch->experiment->has[s] && fit->sets[s].kind != SET_PROFILE)
+            kept[fit->sets[s].series] = true;
+    options->output.kept = options->output.stores_field ? NULL : kept;
+    options->grid_tolerance = fmax(options->grid_tolerance, ROUGH_TOLERANCE);
+    options->has_default_tolerance = true;
+}
+
+bool predictor_choose_grids(struct predictor *predictor, const struct point *point,
+                            const struct messenger *messenger) {
     struct error *error = predictor->arena->error;
-    struct fit_batch batch;
-    struct estimate expected;
-    if (!model_chooses_grid(&predictor->config.model))
-        return true;
-    struct messenger messenger = predictor->environment->messenger;
-    predictor->environment->messenger.handler = warns ? messenger.handler : NULL;
-    if (batch_open(&batch, predictor, point, 1)) {
-        batch.config.options.grids = NULL;
-        choose_grid(&batch.config, batch.parameters, predictor->environment, predictor->arena,
-                    &expected);
-        options->grids = batch.config.options.grids;
-        options->tolerance = batch.config.options.tolerance;
-        options->method = batch.config.options.method;
-    } else {
-        *error = batch.environment.error;
+    struct messenger usual = predictor->environment->messenger;
+    predictor->environment->messenger = *messenger;
+    EACH_EXPERIMENT(predictor, each) {
+        struct options *options = &each->config.options;
+        struct fit_batch batch;
+        struct estimate expected;
+        if (!model_chooses_grid(&each->config.model) || failed(error))
+            break;
+        if (batch_open(&batch, predictor, each, point, 1)) {
+            batch.config.options.grids = NULL;
+            batch.config.options.tolerance = predictor->config->options.tolerance;
+            if (predictor->is_rough)
+                make_rough(&batch);
+            choose_grid(&batch.config, batch.parameters, predictor->environment, predictor->arena,
+                        &expected);
+            options->grids = batch.config.options.grids;
+            options->tolerance = batch.config.options.tolerance;
+            options->method = batch.config.options.method;
+            each->most_steps = INFINITY;
+        } else {
+            *error = batch.environment.error;
+        }
+        batch_close(&batch);
     }
-    predictor->environment->messenger = messenger;
-    batch_close(&batch);
+    predictor->environment->messenger = usual;
     return !failed(error);
 }

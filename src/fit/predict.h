@@ -1,61 +1,89 @@
 // What the model predicts for each measurement, at some points in the space of the parameters.
 //
-// The points are the members of one sweep in memory, on all cores or the GPU. Where they cannot be,
+// Data sets with the same conditions are one *experiment*, and share their runs. For each, the
+// points are the members of one sweep in memory, on all cores or the GPU. Where they cannot be,
 // because their times differ or one of them is invalid, each is a run of its own on one core.
 #pragma once
 
-#include "config/config.h"
 #include "driver/environment.h"
 #include "fit/measurements.h"
 #include "fit/panels.h"
 
-// A value for each fitted parameter.
-struct point {
-    double values[MAX_FITTED];
+struct experiment {
+    struct config config;               // It stores only what was measured, and has its own grid.
+    const struct data_definition *like; // Its first set, for the conditions.
+    bool has[MAX_DATA_SETS];
+    double *times; // Of all its measurements of series that have one, each once and in order.
+    int64_t time_count;
+    struct panels panels; // Over those times.
+    bool finds_times;     // Some argument's times come from each solve.
+    bool solves_apart;    // The points' runs have different ends, or none that a sweep can show.
+
+    // Set by the solves:
+    double most_steps; // Of one. A point that needs more counts as a failure.
+    double seconds;    // What the last single one cost, as modelled_cost() counts.
+    bool is_exact;     // Its results have no noise from chosen steps.
+    bool has_twins;    // Its steps are implicit, and lead through time.
 };
 
 struct predictor {
     struct environment *environment;
     struct arena *arena;
-    struct config config; // It stores only what was measured.
+    const struct config *config; // As it was given.
     const struct measurements *data;
-    double *times; // Of all the measurements of series, each once and in order.
-    int64_t time_count;
-    struct panels panels; // Over those times.
-    bool solves_apart;    // The points cannot be one sweep.
+    struct experiment *experiments;
+    int experiment_count;
     int threads;
+    bool is_rough; // Its grids and steps serve only to come near the minimum.
 
     // Set by the solves:
     int64_t solves;
-    double most_steps;    // Of one. A point that needs more counts as a failure.
-    bool is_exact;        // Its results have no noise from chosen steps.
     struct error failure; // Why a point last failed.
 };
 
-// Whether a profile was measured at the event of time.until. Otherwise a fit's runs go on through
-// that.
-static inline bool fit_ends_at_event(const struct model *model) {
-    bool has_last_profile = false;
-    for (int s = 0; s < model->fit.set_count; s++)
-        has_last_profile |=
-            model->fit.sets[s].series == NO_NAME && !model->fit.sets[s].time.formula;
-    return has_last_profile && model->until != NO_NAME;
+// NOLINTNEXTLINE(bugprone-macro-parentheses): the loop declares its argument.
+#define EACH_EXPERIMENT(predictor, each)                                                           \
+    for (struct experiment *each = (predictor)->experiments;                                       \
+         each < (predictor)->experiments + (predictor)->experiment_count; each++)
+
+// Whether a profile or an outcome is taken at the event of time.until. Otherwise a fit's runs go on
+// through that.
+static inline bool fit_ends_at_event(const struct model *model, const struct fit_definition *fit) {
+    bool wants_last = false;
+    for (int s = 0; s < fit->set_count; s++)
+        wants_last |= fit->sets[s].kind != SET_SERIES && !fit->sets[s].time.formula;
+    return wants_last && model->until != NO_NAME;
+}
+
+static inline bool predictor_is_exact(const struct predictor *predictor) {
+    bool is_exact = true;
+    EACH_EXPERIMENT(predictor, each)
+    is_exact &= each->is_exact;
+    return is_exact;
 }
 
 bool predictor_open(struct predictor *predictor, const struct config *config,
                     const struct measurements *data, struct environment *environment,
                     struct arena *arena);
 
+// One whose experiments can be changed without changing the original's.
+bool predictor_copy(struct predictor *copy, const struct predictor *original);
+
 // `values` gets a vector for each point in turn, which begins with NaN if the point has failed.
 // False if the fit cannot go on, with the reason in the environment's error.
 bool predict(struct predictor *predictor, const struct point *points, int count, double *values);
 
+// Whether predict_changes() can be used. That is known after the first prediction.
+bool predictor_has_twins(const struct predictor *predictor);
+
+// The same for points that are twins of a leader; see backend/cpu/twin_stages.h. Each vector is the
+// change from the leader's, and begins with NaN if the twin is lost.
+bool predict_changes(struct predictor *predictor, const struct point *leader,
+                     const struct point *twins, int count, double *changes);
+
 // Whether the model can be built there. It does not solve.
 bool predictor_accepts(const struct predictor *predictor, const struct point *point);
 
-// Chooses the grid for this point, if the config leaves that open.
-bool predictor_choose_grid(struct predictor *predictor, const struct point *point, bool warns);
-
-// As for system_bind(). NULL if there is no memory.
-const double *point_parameters(const struct point *point, const struct model *model,
-                               struct arena *arena);
+// Chooses the grids for this point, if the config leaves those open. Warnings go to `messenger`.
+bool predictor_choose_grids(struct predictor *predictor, const struct point *point,
+                            const struct messenger *messenger);

@@ -246,13 +246,27 @@ static formula parse_arguments(struct parser *parser, const struct builtin *buil
     return formula_apply(parser->forest, builtin->operation, operands[0], operands[1], operands[2]);
 }
 
+static formula parse_parameter(struct parser *parser, struct parameter *parameter);
+
+// A call of a fitted curve must not be worked out until its values are bound. So its argument gets
+// a term that is 0 times one of them.
+static formula await_values(struct parser *parser, const struct table *table, formula argument) {
+    if ((size_t)table->first_slot >= parser->scope.names.count)
+        return reject(parser, "it cannot use the curve '%s', which is fitted", table->name);
+    formula value = parse_parameter(parser, &parser->scope.parameters[table->first_slot]);
+    return formula_binary(parser->forest, OP_ADD, argument,
+                          formula_scale(parser->forest, 0, value));
+}
+
 // The user's names come first, so a function added later cannot change an old config's meaning.
 static formula parse_call(struct parser *parser, const char *name) {
     int table = names_find(&parser->forest->table_names, name);
     if (table != NO_NAME) {
         parser->forest->tables[table].used = true;
-        return formula_table(parser->forest, OP_TABLE, table,
-                             close_bracket(parser, parse_or(parser)));
+        formula argument = close_bracket(parser, parse_or(parser));
+        if (parser->forest->tables[table].is_fitted)
+            argument = await_values(parser, &parser->forest->tables[table], argument);
+        return formula_table(parser->forest, OP_TABLE, table, argument);
     }
     for (const struct builtin *builtin = BUILTINS; builtin->name; builtin++)
         if (strcasecmp(name, builtin->name) == 0)

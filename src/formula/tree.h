@@ -26,7 +26,9 @@ struct table {
     const char *name;
     struct lookup lookup;
     bool used;
-    bool warns_beyond;  // Reading it beyond its first or last row gives a warning.
+    bool warns_beyond; // Reading it beyond its first or last row gives a warning.
+    bool is_fitted;    // Its values are then the parameters from `first_slot` on.
+    int first_slot;
     double date_origin; // The date at which its argument is 0, as in config/dates.h; or NaN.
 };
 

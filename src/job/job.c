@@ -214,7 +214,7 @@ diff1d_status diff1d_finish(diff1d_job *job) {
 }
 
 void diff1d_on_message(diff1d_job *job, diff1d_message_handler *handler, void *context) {
-    job->environment.messenger = (struct messenger){handler, context};
+    job->environment.messenger = (struct messenger){handler, context, NULL};
 }
 
 void diff1d_on_progress(diff1d_job *job, diff1d_progress_handler *handler, void *context) {

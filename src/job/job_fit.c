@@ -4,35 +4,67 @@
 #include "job/job.h"
 #include "job/run.h"
 
-static const char *bound_text(double bound, struct arena *arena) {
-    return arena_print(arena, "%s",
-                       isinf(bound) ? (bound < 0 ? "-inf" : "inf") : number_text(bound).text);
+static struct phrase bound_text(double bound) {
+    if (isinf(bound))
+        return bound < 0 ? (struct phrase){"-inf"} : (struct phrase){"inf"};
+    return number_text(bound);
+}
+
+static const char *assignment_of(const struct fitted *parameter, double value,
+                                 struct arena *arena) {
+    struct text_buffer text = {0};
+    text_add(&text, "fit.%s=", parameter->name);
+    if (parameter->prior_deviation > 0)
+        text_add(&text, "normal(%s, %s), ", number_text(parameter->prior_mean).text,
+                 number_text(parameter->prior_deviation).text);
+    text_add(&text, "%s", number_text(value).text);
+    if (isfinite(parameter->low) || isfinite(parameter->high))
+        text_add(&text, ", %s, %s", bound_text(parameter->low).text,
+                 bound_text(parameter->high).text);
+    return arena_print(arena, "%s", text.text);
+}
+
+static const char *assignment_of_curve(const struct found_curve *curve, struct arena *arena) {
+    struct text text;
+    if (!text_open(&text, arena->error))
+        return NULL;
+    fprintf(text.stream, "fit.%s.guess=", curve->name);
+    for (int64_t k = 0; k < curve->count; k++)
+        fprintf(text.stream, "%s%s", k > 0 ? ", " : "",
+                number_text(curve->columns[CURVE_VALUE][k]).text);
+    return text_close(&text, arena);
 }
 
 // The config is read again with the fitted values as its guesses, since its end may depend on them.
-// It keeps the fit's grid, which lies in the first config's memory.
+// It keeps the fit's grid, which lies in the first config's memory. If every data set has
+// conditions of its own, the run chooses one. After a stop it takes any, and is not checked.
 static bool adopt_outcome(diff1d_job *job, const struct fit *fit) {
     static const struct messenger SILENCE = {0};
     struct arena *arena = &job->config_arena;
-    const struct options *used = &fit->predictor.config.options;
+    const struct fit_outcome *outcome = &fit->outcome;
+    bool was_stopped = fit->log.ending == INTERRUPTED;
+    const struct experiment *plain = fit_plain_experiment(fit);
+    plain = plain || !was_stopped ? plain : fit->predictor.experiments;
     if (!job_make_document(job))
         return false;
-    for (int i = 0; i < fit->outcome.count && !failed(arena->error); i++) {
-        const struct fitted *parameter = &fit->data.definition->parameters[i];
-        bool has_bounds = isfinite(parameter->low) || isfinite(parameter->high);
+    for (int i = 0; i < outcome->count + outcome->curve_count && !failed(arena->error); i++) {
         const char *assignment =
-            arena_print(arena, has_bounds ? "fit.%s=%s, %s, %s" : "fit.%s=%s%.0s%.0s",
-                        parameter->name, number_text(fit->outcome.values[i]).text,
-                        bound_text(parameter->low, arena), bound_text(parameter->high, arena));
+            i < outcome->count ? assignment_of(&fit->data.definition->parameters[i],
+                                               outcome->parameters[i].value, arena)
+                               : assignment_of_curve(&outcome->curves[i - outcome->count], arena);
         if (assignment)
             document_override(&job->document, assignment);
     }
     job->config = arena_array(arena, 1, sizeof *job->config);
     if (failed(arena->error) || !config_read(&job->document, NULL, &SILENCE, job->config))
         return false;
-    job->config->options.grids = used->grids;
-    job->config->options.tolerance = used->tolerance;
-    job->config->options.method = used->method;
+    struct options *options = &job->config->options;
+    if (!plain)
+        return job_create_simulation(job);
+    options->grids = plain->config.options.grids;
+    options->tolerance = plain->config.options.tolerance;
+    options->method = plain->config.options.method;
+    options->verifies &= !was_stopped;
     job->estimate.error = NAN;
     job->simulation = simulation_create(&job->environment, job->config, NULL, NULL);
     return job->simulation != NULL;
@@ -45,6 +77,10 @@ static const struct fit *find(diff1d_job *job) {
         return NULL;
     fit_report(fit);
     fit_caution(fit);
+    if (fit->log.ending == INTERRUPTED)
+        tell(&job->environment.messenger, DIFF1D_NEWS,
+             "the fit is stopped. Keeping its best point so far takes one more run; stop again to "
+             "do without");
     return !failed(&job->environment.error) && adopt_outcome(job, fit) ? fit : NULL;
 }
 
@@ -53,8 +89,10 @@ static bool check_converged(const struct fit *fit, const char *file, struct erro
     if (fit->outcome.converged)
         return true;
     error_set(error, fit->log.ending == INTERRUPTED ? DIFF1D_STOPPED : DIFF1D_FAILED,
-              "the fit did not converge, since %s. %s has the best point so far%s",
+              "%s%s. %s has the %s%s",
+              fit->log.ending == UNMET ? "" : "the fit did not converge, since ",
               fit->outcome.reason, file ? file : "The result",
+              fit->log.ending == UNMET ? "nearest point" : "best point so far",
               file ? ", and its config would go on from there" : "");
     if (fit->log.ending == BLOCKED)
         error_append(error, ". The last failure: %s", fit->predictor.failure.message);
@@ -95,19 +133,34 @@ static void add_dataset(diff1d_job *job, const char *name, const char *axes, int
         (diff1d_dataset){.name = name, .axes = axes, .type = "float64", .array = array};
 }
 
+static void add_numbers(diff1d_job *job, const struct found_number *numbers, int count) {
+    struct arena *arena = &job->simulation->arena;
+    for (int i = 0; i < count; i++) {
+        add_dataset(job, arena_print(arena, "fit/%s", numbers[i].name), "", 0, 1,
+                    &numbers[i].value);
+        add_dataset(job, arena_print(arena, "fit/%s_error", numbers[i].name), "", 0, 1,
+                    &numbers[i].error);
+    }
+}
+
+// The parameters come first, in the order of the covariance.
 static bool list_outcome(diff1d_job *job, const struct fit_outcome *fit) {
     struct arena *arena = &job->simulation->arena;
-    job->fit_datasets =
-        arena_array(arena, 2 * (size_t)fit->count + DATA_COLUMNS * (size_t)fit->set_count + 1,
-                    sizeof *job->fit_datasets);
+    int most = 2 * (fit->count + fit->result_count) + DATA_COLUMNS * fit->set_count +
+               CURVE_COLUMNS * fit->curve_count + 1;
+    job->fit_datasets = arena_array(arena, (size_t)most, sizeof *job->fit_datasets);
     if (!job->fit_datasets)
         return false;
-    for (int i = 0; i < fit->count; i++) {
-        add_dataset(job, arena_print(arena, "fit/%s", fit->names[i]), "", 0, 1, &fit->values[i]);
-        add_dataset(job, arena_print(arena, "fit/%s_error", fit->names[i]), "", 0, 1,
-                    &fit->errors[i]);
-    }
-    add_dataset(job, "fit/covariance", "parameter parameter", 2, fit->count, fit->covariance);
+    add_numbers(job, fit->parameters, fit->count);
+    add_numbers(job, fit->results, fit->result_count);
+    if (fit->count > 0)
+        add_dataset(job, "fit/covariance", "parameter other_parameter", 2, fit->count,
+                    fit->covariance);
+    for (const struct found_curve *curve = fit->curves; curve < fit->curves + fit->curve_count;
+         curve++)
+        for (int i = 0; i < CURVE_COLUMNS; i++)
+            add_dataset(job, arena_print(arena, "fit/%s/%s", curve->name, CURVE_COLUMN_NAMES[i]),
+                        "argument", 1, curve->count, curve->columns[i]);
     for (const struct data_set *set = fit->sets; set < fit->sets + fit->set_count; set++)
         for (int i = 0; i < DATA_COLUMNS; i++)
             if (set->columns[i])

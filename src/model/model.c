@@ -53,6 +53,22 @@ const struct quantity *model_find_forcing(const struct model *model, key_test *t
     return key;
 }
 
+// The forest gets tables of its own, with the fitted values in the curves.
+static bool bind_curves(const struct model *model, const double *slots, struct forest *forest) {
+    size_t count = (size_t)forest->table_data_count;
+    double *data = arena_array(forest->program_arena, count, sizeof *data);
+    if (!data)
+        return false;
+    forest->table_data = memcpy(data, forest->table_data, count * sizeof *data);
+    for (int c = 0; c < model->fit.curve_count; c++) {
+        const struct fitted_curve *curve = &model->fit.curves[c];
+        double *values = data + forest->tables[curve->table].lookup.offset + curve->count;
+        for (int k = 0; k < curve->count; k++)
+            values[k] = isnan(slots[curve->first + k]) ? values[k] : slots[curve->first + k];
+    }
+    return true;
+}
+
 const formula *model_bind(const struct model *model, struct binding_values given,
                           struct forest *forest, struct arena *arena) {
     int count = (int)model->parameter_names.count;
@@ -70,6 +86,9 @@ const formula *model_bind(const struct model *model, struct binding_values given
         slots[i] = given.values ? given.values[i] : NAN;
     for (int i = 0; i < model->sweep.count; i++)
         slots[i] = isnan(slots[i]) ? sweep_value(&model->sweep, i, given.member) : slots[i];
+    forest->program_arena = given.program_arena ? given.program_arena : arena;
+    if (model->fit.curve_count > 0 && !bind_curves(model, slots, forest))
+        return NULL;
     const formula *copies = formula_bind(forest, &model->formulas, slots, given.time);
     return failed(arena->error) ? NULL : copies;
 }

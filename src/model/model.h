@@ -276,7 +276,8 @@ struct binding_values {
     int64_t member;
     const double *event_times;
     double time;
-    bool shares; // As forest_share() does.
+    bool shares;                 // As forest_share() does.
+    struct arena *program_arena; // As in struct forest; NULL for the forest's own.
 };
 const formula *model_bind(const struct model *model, struct binding_values given,
                           struct forest *forest, struct arena *arena);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 
 enum table_kind {
     TABLE_FUNCTION,     // An argument, which must not fall, and a value.
@@ -16,4 +17,8 @@ struct table_request {
     const char *columns;
     const char *date_format, *date_origin, *missing;
     bool sorts;
+    int64_t skip;        // Lines to pass over first.
+    const double *scale; // The factors of the first so many columns.
+    int64_t scale_count;
+    const double *range; // The least and the greatest argument that is kept; NULL for all.
 };

@@ -21,11 +21,30 @@ struct data_set {
     double *columns[DATA_COLUMNS]; // The deviations are NULL if the file has none.
 };
 
+enum curve_column { CURVE_ARGUMENT, CURVE_VALUE, CURVE_ERROR, CURVE_COLUMNS };
+extern const char *const CURVE_COLUMN_NAMES[CURVE_COLUMNS];
+
+struct found_curve {
+    const char *name;
+    int64_t count;
+    double *columns[CURVE_COLUMNS];
+    double smoothing;
+};
+
+// A parameter or a result.
+struct found_number {
+    const char *name;
+    double value, error;
+};
+
 struct fit_outcome {
-    int count;
-    const char *names[MAX_FITTED];
-    double values[MAX_FITTED], errors[MAX_FITTED];
-    double covariance[MAX_FITTED * MAX_FITTED]; // Its rows have `count` entries.
+    int count; // Of the named parameters.
+    struct found_number parameters[MAX_NAMED];
+    double covariance[MAX_NAMED * MAX_NAMED]; // Its rows have `count` entries.
+    int result_count;
+    struct found_number *results;
+    int curve_count;
+    struct found_curve curves[MAX_FITTED_CURVES];
     int set_count;
     struct data_set sets[MAX_DATA_SETS];
     double reduced_chi_square;

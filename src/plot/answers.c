@@ -48,7 +48,12 @@ bool reduce_fit(struct view *view, struct figure *figure) {
         arena_array(&view->arena, (size_t)figure->comparison_count, sizeof *figure->comparisons);
     for (int s = 0; fit && figure->comparisons && s < figure->comparison_count; s++) {
         figure->comparisons[s].name = fit->sets[s].name;
-        figure->comparisons[s].is_of_time = definition->sets[s].series != NO_NAME;
+        figure->comparisons[s].is_of_time =
+            definition->sets[s].kind == SET_SERIES && definition->sets[s].argument == NO_NAME;
+        figure->comparisons[s].argument_name =
+            definition->sets[s].argument == NO_NAME
+                ? NULL
+                : view->config.model.series[definition->sets[s].argument].definition.text;
         compare(&figure->comparisons[s], &fit->sets[s]);
     }
     return !failed(&view->error);

@@ -99,7 +99,8 @@ struct event_mark {
 // A data set of a fit.
 struct comparison {
     const char *name;
-    bool is_of_time; // Otherwise its argument is x.
+    bool is_of_time; // Otherwise its argument is x, or has a name.
+    const char *argument_name;
     struct scale argument;
     struct chart values, residuals;
 };

@@ -144,8 +144,8 @@ void frame_title(const struct scanner *scanner, struct figure *figure) {
         fprintf(title, "; %lld failed", (long long)failures);
     const struct fit_outcome *fit = view->saved.provenance.fit;
     for (int i = 0; fit && i < min64(fit->count, 4); i++)
-        fprintf(title, "%s %.40s = %.4g ± %.2g", i ? "," : ";", fit->names[i], fit->values[i],
-                fit->errors[i]);
+        fprintf(title, "%s %.40s = %.4g ± %.2g", i ? "," : ";", fit->parameters[i].name,
+                fit->parameters[i].value, fit->parameters[i].error);
     if (fit && !fit->converged)
         fprintf(title, "; not converged");
     if (view->config.model.times_vary)

@@ -239,7 +239,7 @@ def test_a_resumed_or_extended_run_has_them_all(diff1d):
         ({"output.derivatives": "E"}, "'E' is no parameter"),
         ({"output.derivatives": "D, D"}, "twice"),
         ({"parameters.D": "1 + x"}, "no plain number"),
-        ({"time.dt": "D / 1000"}, "which output.derivatives varies"),
+        ({"time.dt": "D / 1000"}, "which output.derivatives or"),
         ({"series.mean_by_D": "mean"}, "name is taken"),
     ],
 )

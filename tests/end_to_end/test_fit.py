@@ -432,7 +432,7 @@ def test_ctrl_c_keeps_the_best_point(diff1d, weighed):
         ({"fit.spare": 1}, "no formula uses 'spare'"),
         ({"fit.D_error": 1}, "part of the group /fit"),
         ({"sweep.a": "1, 2"}, "both [sweep] and [fit]"),
-        ({"output.interval": "D"}, "only time.end may"),
+        ({"output.interval": "D"}, "only time.end and time.period may"),
         ({"series.fit": "t"}, "needs it for the group"),
     ],
 )

@@ -234,6 +234,8 @@ static void draw_series(struct canvas *canvas, const struct figure *figure,
 static void draw_comparison(struct canvas *canvas, const struct figure *figure,
                             const struct comparison *comparison, int row) {
     struct axis across = {comparison->argument, "x", .unit = figure->x_unit};
+    if (comparison->argument_name)
+        across = (struct axis){comparison->argument, .name = comparison->argument_name};
     if (comparison->is_of_time)
         across = time_axis(figure, comparison->argument, "t");
     const struct chart *charts[] = {&comparison->values, &comparison->residuals};
