@@ -142,7 +142,7 @@ $(BUILD)/crowded_gpu: $(call objects,tests/backends/crowded_gpu.c) $(BUILD)/core
 $(BUILD)/faults.so: tests/support/faults.c
 	$(call quietly,cc  ) $(CC) -std=c11 -D_GNU_SOURCE $(WARNINGS) -O2 -shared -fPIC $< -o $@ -ldl
 
-$(BUILD)/bench: $(call objects,$(patsubst %,tests/bench/%.c,bench chosen_grid cycles length_and_end fits long_grids python short_intervals default_sweeps stiff study sweeps timing) \
+$(BUILD)/bench: $(call objects,$(patsubst %,tests/bench/%.c,answers bench chosen_grid cycles length_and_end fits long_grids python short_intervals default_sweeps stiff study sweeps timing) \
                 $(if $(NVCC),tests/bench/gpu_baselines.cu)) $(BUILD)/baselines.o $(BUILD)/core.a
 	$(call quietly,link) $(LINK) $(if $(NVCC),-lcusparse -lcufft -Wl$(,)-rpath$(,)$(CUDA_LIB))
 

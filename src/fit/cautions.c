@@ -113,14 +113,18 @@ static void check_residuals(const struct cautioner *self) {
     const struct fit *fit = self->fit;
     struct bounds scatter = {INFINITY, 0};
     int widest = 0;
+    // Made-up data with no noise leave only the solver's own error, which is smooth.
+    double of_solver = 1e-6 * fit->data.spread;
+    for (enum refined what = 0; what < REFINED_COUNT; what++)
+        of_solver += fit_chooses(fit, what) ? 2 * fit->refinements[what].size : 0;
     for (int s = 0; s < fit->outcome.set_count; s++) {
         const struct data_set *set = &fit->outcome.sets[s];
         double correlation = 0;
         double size = sqrt(correlate(fit, s, &correlation));
-        bool is_noise = size * sqrt((double)fit->data.observed) < 1e-6 * fit->data.spread;
         widest = size > scatter.high ? s : widest;
         scatter = set->count >= 5 ? bounds_with(scatter, (struct bounds){size, size}) : scatter;
-        if (!is_noise && correlation > fmax(0.2, 3 / sqrt((double)set->count)))
+        if (size * sqrt((double)set->count) > of_solver &&
+            correlation > fmax(0.2, 3 / sqrt((double)set->count)))
             warn(&self->messenger,
                  "the residuals of [data.%s] are correlated, by %.2f from one to the next. The "
                  "model misses something, or the noise is not independent, so the errors may be "
@@ -239,6 +243,9 @@ static void check_refinement(const struct cautioner *self, enum refined what) {
     else if (!is_chosen)
         remedy = options->schedule.fixed ? "Lower time.dt, or give time.end alone"
                                          : "Lower time.tolerance, or remove it";
+    if (failed(&found->failure))
+        warn(&self->messenger, "the %s error is not known, since a finer solve failed: %s",
+             what == REFINED_GRID ? "grid's" : "time step's", found->failure.message);
     struct text_buffer text = {0};
     text_add(&text,
              "the %s error is about %.2g times the residuals, and may move %s by %.2g standard "
@@ -265,8 +272,8 @@ void fit_caution(struct fit *fit) {
     for (int s = 0; s < fit->outcome.set_count; s++) {
         check_far_rows(&self, s, fit->jacobian.room);
         EACH_EXPERIMENT(&fit->predictor, each)
-        if (each->has[s] && !fit->data.times[s])
-            check_coverage(&self, each, s);
+            if (each->has[s] && !fit->data.times[s])
+                check_coverage(&self, each, s);
     }
     digest_close(&digest);
     for (enum refined what = 0; what < REFINED_COUNT; what++)

@@ -8,7 +8,7 @@
 enum { ITERATIONS_A_START = 30, MOST_ITERATIONS = 200 };
 
 // Of changing the weights, and of refining the grid or the steps.
-enum { MOST_WEIGHINGS = 12, MOST_REFINEMENTS = 6 };
+enum { MOST_WEIGHINGS = 12, MOST_REFINEMENTS = 8 };
 
 // A goal is met to within this part of its size.
 static const double GOAL_TOLERANCE = 1e-4;
@@ -119,10 +119,10 @@ static bool panels_are_too_coarse(struct fit *fit) {
     double *rough = fit->jacobian.room;
     bool has_panels = false;
     EACH_EXPERIMENT(&fit->predictor, each)
-    has_panels |= each->panels.is_truncated = each->panels.count > 0 && each->is_exact;
+        has_panels |= each->panels.is_truncated = each->panels.count > 0 && each->is_exact;
     bool is_known = has_panels && predict(&fit->predictor, &fit->best.point, 1, rough);
     EACH_EXPERIMENT(&fit->predictor, each)
-    each->panels.is_truncated = false;
+        each->panels.is_truncated = false;
     double sum = 0;
     for (int64_t i = 0; is_known && i < fit->data.count; i++)
         sum += pow(fit->data.weights[i] * (rough[i] - fit->best.values[i]), 2);
@@ -180,7 +180,7 @@ static bool polish(struct fit *fit) {
     if (!panels_are_too_coarse(fit))
         return !failed(fit->predictor.arena->error);
     EACH_EXPERIMENT(&fit->predictor, each)
-    each->panels.count = 0;
+        each->panels.count = 0;
     return settle_again(fit);
 }
 
@@ -226,14 +226,9 @@ static bool fail_at_guess(const struct fit *fit, struct error reason) {
 static bool refine(struct fit *fit) {
     bool checks = fit->config->options.verifies && !fit_has_goals(fit->data.definition);
     for (int n = 0;
-         checks && fit_refine(fit, n < MOST_REFINEMENTS && fit->log.ending < FIRST_FAILURE); n++) {
-        tell(&fit->predictor.environment->messenger, DIFF1D_NEWS,
-             "solving more finely, since the grid and the steps move a parameter by %.2g of its "
-             "error",
-             fit->refinements[REFINED_GRID].shift + fit->refinements[REFINED_STEPS].shift);
+         checks && fit_refine(fit, n < MOST_REFINEMENTS && fit->log.ending < FIRST_FAILURE); n++)
         if (!settle_again(fit))
             return false;
-    }
     return !failed(fit->predictor.arena->error);
 }
 
@@ -245,7 +240,7 @@ static bool starts_rough(const struct fit *fit) {
                     !config->options.is_steady && !config->options.is_periodic &&
                     config->options.device != DEVICE_REFERENCE;
     EACH_EXPERIMENT(&fit->predictor, each)
-    is_rough &= !each->solves_apart;
+        is_rough &= !each->solves_apart;
     return is_rough;
 }
 

@@ -21,6 +21,8 @@ struct refinement {
     double size;  // The weighted length of the change in the predictions; 0 if it was not tried.
     double shift; // The largest in any parameter, in its standard errors.
     int worst;    // That parameter.
+    struct error failure; // Why the finer solve failed, if it did.
+    bool has_corrected;   // It has changed the predictor's corrections.
 };
 
 enum refined { REFINED_STEPS, REFINED_GRID, REFINED_COUNT };
@@ -54,9 +56,6 @@ void fit_caution(struct fit *fit);
 
 void fit_report(const struct fit *fit);
 
-// The experiment that has no conditions of its own, or NULL.
-const struct experiment *fit_plain_experiment(const struct fit *fit);
-
 // The parts of fit_find(). The first two are in weights.c. One sets the weights for the first
 // descent. The other sets them for the best position, at which the Jacobian must be known.
 bool fit_begin_weights(struct fit *fit);
@@ -69,7 +68,7 @@ static inline bool fit_chooses(const struct fit *fit, enum refined what) {
                                       !fit->config->options.schedule.fixed;
 }
 
-// Measures the `refinements`. Returns whether it has then made a grid or the steps finer.
+// Measures the `refinements`. Returns whether it has then improved the predictions.
 bool fit_refine(struct fit *fit, bool may_refine);
 
 // Sets the outcome.

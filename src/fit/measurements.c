@@ -281,9 +281,14 @@ double measurements_spread(const struct measurements *data, const double *values
     double about_zero = 0;
     for (int s = 0; s < data->definition->set_count; s++) {
         struct span rows = data->rows[s];
-        double mean = 0;
-        for (int64_t i = rows.first; i < rows.end; i++)
-            mean += values[i] / (double)span_size(rows);
+        double sum = 0;
+        double weights = 0;
+        for (int64_t i = rows.first; i < rows.end; i++) {
+            double weight = data->given_weights[i];
+            sum += weight != 0 ? weight * weight * values[i] : 0;
+            weights += weight * weight;
+        }
+        double mean = sum / weights;
         for (int64_t i = rows.first; i < rows.end; i++) {
             double weight = data->given_weights[i];
             if (weight == 0)
@@ -293,6 +298,23 @@ double measurements_spread(const struct measurements *data, const double *values
         }
     }
     return sqrt(about_means > 1e-20 * about_zero ? about_means : about_zero);
+}
+
+double measurements_precision(const struct measurements *data) {
+    double precision = INFINITY;
+    for (int s = 0; data->sets && s < data->definition->set_count; s++) {
+        const struct data_set *set = &data->sets[s];
+        struct bounds range = {INFINITY, -INFINITY};
+        double least = INFINITY;
+        for (int64_t i = 0; set->columns[DATA_DEVIATION] && i < set->count; i++) {
+            double value = set->columns[DATA_MEASURED][i];
+            range = bounds_with(range, (struct bounds){value, value});
+            least = fmin(least, set->columns[DATA_DEVIATION][i]);
+        }
+        if (range.high > range.low)
+            precision = fmin(precision, least / (range.high - range.low));
+    }
+    return precision;
 }
 
 double measurements_chi_square(const struct measurements *data, const double *values) {

@@ -45,6 +45,9 @@ void measurements_complete(const struct measurements *data, const struct point *
 // itself if those are 0.
 double measurements_spread(const struct measurements *data, const double *values);
 
+// The least standard deviation of any set, over that set's range. Infinite if none are given.
+double measurements_precision(const struct measurements *data);
+
 // The sum of the squared, weighted differences from the measured values.
 double measurements_chi_square(const struct measurements *data, const double *values);
 

@@ -33,13 +33,6 @@ double fit_error(const struct fit *fit, int j) {
                : fit->scatter * sqrt(normal_row(&fit->normal, j)[j]) * fabs(fit_slope(fit, j));
 }
 
-const struct experiment *fit_plain_experiment(const struct fit *fit) {
-    EACH_EXPERIMENT(&fit->predictor, each)
-    if (each->like->condition_count == 0)
-        return each;
-    return NULL;
-}
-
 static void conclude_parameters(struct fit *fit) {
     struct fit_outcome *outcome = &fit->outcome;
     int count = outcome->count = fit->data.definition->named_count;
@@ -96,11 +89,19 @@ struct result_predictor {
     double values[1 + MAX_DATA_SETS];
 };
 
-// A grid that was refined for the data serves the results too.
+// The results need a grid of their own. It is as precise as the parameters are known, down to this.
+static const double LEAST_GRID_TOLERANCE = 1e-6;
+
+static double tolerance_for_results(const struct fit *fit) {
+    double least = INFINITY;
+    for (int j = 0; j < fit->outcome.count; j++)
+        least = fmin(least, LARGEST_SHIFT * fit_error(fit, j) / fabs(fit_slope(fit, j)));
+    return fmin(fit->config->options.grid_tolerance, fmax(LEAST_GRID_TOLERANCE, least));
+}
+
 static bool open_results(struct result_predictor *self, const struct fit *fit, struct span series) {
     static const struct messenger SILENCE = {0};
     const struct model *model = &fit->config->model;
-    const struct experiment *plain = fit_plain_experiment(fit);
     self->definition = *fit->data.definition;
     self->definition.sets = self->sets;
     self->definition.set_count = (int)span_size(series);
@@ -111,13 +112,8 @@ static bool open_results(struct result_predictor *self, const struct fit *fit, s
         !predictor_open(&self->predictor, fit->config, &self->data, fit->predictor.environment,
                         fit->predictor.arena))
         return false;
-    if (!plain)
-        return predictor_choose_grids(&self->predictor, &fit->best.point, &SILENCE);
-    struct options *options = &self->predictor.experiments->config.options;
-    options->grids = plain->config.options.grids;
-    options->tolerance = plain->config.options.tolerance;
-    options->method = plain->config.options.method;
-    return true;
+    self->predictor.experiments->config.options.grid_tolerance = tolerance_for_results(fit);
+    return predictor_choose_grids(&self->predictor, &fit->best.point, &SILENCE);
 }
 
 // One that depends on a parameter which has no effect on the data has no finite error either.

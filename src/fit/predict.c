@@ -18,6 +18,18 @@ enum { MOST_VALUES = 1 << 25 };
 // That of a rough grid, in what was measured.
 static const double ROUGH_TOLERANCE = 1e-2;
 
+// Data that span many decades have deviations far below the usual tolerances, and the solver's
+// errors would lead the descent astray. So a grid may err by only so many of the least deviation,
+// and a step by one, down to these tolerances. refine.c does the rest.
+static const double ROUGH_DEVIATIONS = 10, LEAST_GRID_TOLERANCE = 1e-8,
+                    LEAST_STEP_TOLERANCE = 1e-12;
+
+static double step_tolerance(const struct options *options, const struct measurements *data) {
+    return options->time_tolerance_is_free
+               ? fmin(options->tolerance, fmax(LEAST_STEP_TOLERANCE, measurements_precision(data)))
+               : options->tolerance;
+}
+
 static bool have_same_conditions(const struct data_definition *a, const struct data_definition *b) {
     int alike = 0;
     for (int i = 0; i < a->condition_count; i++)
@@ -69,6 +81,7 @@ static bool open_experiment(struct experiment *experiment, const struct predicto
     memcpy(model->series, predictor->config->model.series, series_bytes);
     model->until = fit_ends_at_event(model, data->definition) ? model->until : NO_NAME;
     options->real_bytes = sizeof(double);
+    options->tolerance = step_tolerance(options, data);
     options->output =
         (struct output_options){.stride = 1, .shows_endings = true, .value_bytes = sizeof(double)};
     // The members of a sweep on a GPU share their tables.
@@ -111,8 +124,8 @@ bool predictor_open(struct predictor *predictor, const struct config *config,
         predictor->experiments[e].has[s] = true;
     }
     EACH_EXPERIMENT(predictor, each)
-    if (!open_experiment(each, predictor))
-        return false;
+        if (!open_experiment(each, predictor))
+            return false;
     return !failed(arena->error);
 }
 
@@ -246,13 +259,15 @@ bool predict(struct predictor *predictor, const struct point *points, int count,
     if (!has_failed)
         return false;
     EACH_EXPERIMENT(predictor, each)
-    if (count > 1 || !*has_failed)
-        solve_experiment((struct request){predictor, each, points, values, has_failed,
-                                          .threads = predictor->threads},
-                         count);
+        if (count > 1 || !*has_failed)
+            solve_experiment((struct request){predictor, each, points, values, has_failed,
+                                              .threads = predictor->threads},
+                             count);
     for (int i = 0; i < count; i++) {
         double *own = values + i * predictor->data->count;
         measurements_complete(predictor->data, &points[i], own);
+        for (int64_t row = 0; predictor->corrections && row < predictor->data->observed; row++)
+            own[row] += predictor->corrections[row];
         if (has_failed[i] || predictor->data->rows->first > 0)
             own[0] = has_failed[i] ? NAN : 0;
     }
@@ -264,7 +279,7 @@ bool predict(struct predictor *predictor, const struct point *points, int count,
 bool predictor_has_twins(const struct predictor *predictor) {
     bool has = true;
     EACH_EXPERIMENT(predictor, each)
-    has &= each->has_twins && !each->solves_apart;
+        has &= each->has_twins && !each->solves_apart;
     return has;
 }
 
@@ -356,18 +371,27 @@ bool predictor_accepts(const struct predictor *predictor, const struct point *po
     return accepts;
 }
 
-// A rough grid is made for the measured series alone, or if there is a profile for all.
-static void make_rough(struct fit_batch *batch) {
-    const struct fit_definition *fit = batch->predictor->data->definition;
+// A grid is made for the measured series alone, or if there is a profile for all.
+static void aim_grid(struct fit_batch *batch) {
+    const struct predictor *predictor = batch->predictor;
+    const struct fit_definition *fit = predictor->data->definition;
     struct options *options = &batch->config.options;
     bool *kept =
         arena_array(&batch->arena, (size_t)quantity_total(&batch->config.model), sizeof *kept);
-    for (int s = 0; kept && s < fit->set_count; s++)
-        if (batch->experiment->has[s] && fit->sets[s].kind != SET_PROFILE)
-            kept[fit->sets[s].series] = true;
+    for (const struct data_definition *set = fit->sets; kept && set < fit->sets + fit->set_count;
+         set++)
+        if (batch->experiment->has[set - fit->sets] && set->kind != SET_PROFILE) {
+            kept[set->series] = true;
+            kept[set->argument != NO_NAME ? set->argument : set->series] = true;
+        }
     options->output.kept = options->output.stores_field ? NULL : kept;
-    options->grid_tolerance = fmax(options->grid_tolerance, ROUGH_TOLERANCE);
-    options->has_default_tolerance = true;
+    double precision = fmax(LEAST_GRID_TOLERANCE, measurements_precision(predictor->data));
+    if (predictor->is_rough)
+        options->grid_tolerance =
+            fmax(options->grid_tolerance, fmin(ROUGH_TOLERANCE, ROUGH_DEVIATIONS * precision));
+    if (options->has_default_tolerance)
+        options->grid_tolerance = fmin(options->grid_tolerance, ROUGH_DEVIATIONS * precision);
+    options->has_default_tolerance |= predictor->is_rough;
 }
 
 bool predictor_choose_grids(struct predictor *predictor, const struct point *point,
@@ -384,12 +408,11 @@ bool predictor_choose_grids(struct predictor *predictor, const struct point *poi
         if (batch_open(&batch, predictor, each, point, 1)) {
             batch.config.options.grids = NULL;
             batch.config.options.tolerance = predictor->config->options.tolerance;
-            if (predictor->is_rough)
-                make_rough(&batch);
+            aim_grid(&batch);
             choose_grid(&batch.config, batch.parameters, predictor->environment, predictor->arena,
                         &expected);
             options->grids = batch.config.options.grids;
-            options->tolerance = batch.config.options.tolerance;
+            options->tolerance = step_tolerance(&batch.config.options, predictor->data);
             options->method = batch.config.options.method;
             each->most_steps = INFINITY;
         } else {

@@ -34,7 +34,8 @@ struct predictor {
     struct experiment *experiments;
     int experiment_count;
     int threads;
-    bool is_rough; // Its grids and steps serve only to come near the minimum.
+    bool is_rough;       // Its grids and steps serve only to come near the minimum.
+    double *corrections; // They are added to each prediction, if there are any; see refine.c.
 
     // Set by the solves:
     int64_t solves;
@@ -58,7 +59,7 @@ static inline bool fit_ends_at_event(const struct model *model, const struct fit
 static inline bool predictor_is_exact(const struct predictor *predictor) {
     bool is_exact = true;
     EACH_EXPERIMENT(predictor, each)
-    is_exact &= each->is_exact;
+        is_exact &= each->is_exact;
     return is_exact;
 }
 

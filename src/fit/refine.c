@@ -9,6 +9,10 @@
 // Data with no noise have errors near 0. So an error counts as at least this part of its parameter.
 static const double LEAST_ERROR = 1e-5;
 
+// Beyond this part of the residuals, the solver's errors count against a tenth of the standard
+// errors, or against the second part of the parameters.
+static const double LARGEST_PART = 0.5, LEAST_INFLATED = 1e-4;
+
 // A refined solve may cost so many seconds, as modelled_cost() counts, and have so many points.
 static const double MOST_SECONDS = 4;
 enum { MOST_POINTS = 1 << 20 };
@@ -45,6 +49,15 @@ static bool shorten_steps(struct experiment *experiment, double factor) {
     return true;
 }
 
+// Those of elements lie in their system's memory.
+static bool keep_positions(struct positions *positions, struct arena *arena) {
+    double *kept = arena_array(arena, (size_t)positions->count, sizeof *kept);
+    for (int64_t i = 0; kept && i < positions->count; i++)
+        kept[i] = positions->parts[i];
+    positions->parts = kept;
+    return kept != NULL;
+}
+
 // An explicit step must shrink with the square of the spacing.
 static bool refine_grid(const struct fit *fit, struct experiment *experiment, int64_t parts,
                         bool is_trial) {
@@ -63,9 +76,11 @@ static bool refine_grid(const struct fit *fit, struct experiment *experiment, in
             (mesh->degree > 1 && mesh->points / (mesh->degree + 1) * parts > MAX_ELEMENTS)))
         parts /= 2;
     refines &= parts > 1;
-    for (int i = 0; refines && i < mesh->layer_count; i++)
+    for (int i = 0; refines && i < mesh->layer_count; i++) {
         grids[i] = layer_refined(&mesh->layers[i],
                                  is_trial || layer_is_chosen(&config->model.layers[i]) ? parts : 1);
+        refines = keep_positions(&grids[i].positions, fit->predictor.arena);
+    }
     arena_free(&system.arena);
     if (!refines)
         return false;
@@ -75,10 +90,36 @@ static bool refine_grid(const struct fit *fit, struct experiment *experiment, in
     return true;
 }
 
-// A small difference is taken to fall at second order, and a large one at first.
-static struct refinement try_finer(struct fit *fit, enum refined what) {
+// The point at a held end jumps to its value at the start, with its whole cell. So a first row,
+// such as no uptake at t = 0, is off in proportion to the spacing there, and no grid would be fine
+// enough. This extrapolates such rows to a spacing of 0. Returns whether that has mattered.
+static bool correct_start(struct fit *fit, double *finer) {
+    const double LEAST_CHANGE = 0.1; // Of the scatter.
     const struct measurements *data = &fit->data;
-    struct refinement found = {0, 0, 0};
+    double **corrections = &fit->predictor.corrections;
+    bool has_changed = false;
+    for (int s = 0; s < data->definition->set_count; s++)
+        for (int64_t row = data->rows[s].first; data->times[s] && row < data->rows[s].end; row++) {
+            if (data->times[s][row - data->rows[s].first] > fit->config->options.schedule.start)
+                continue;
+            if (!*corrections)
+                *corrections =
+                    arena_array(fit->predictor.arena, (size_t)data->observed, sizeof(double));
+            double correction = 2 * (finer[row] - fit->best.values[row]);
+            if (*corrections && data->weights[row] * fabs(correction - (*corrections)[row]) >
+                                    LEAST_CHANGE * fit->scatter) {
+                (*corrections)[row] = correction;
+                has_changed = true;
+            }
+            finer[row] = fit->best.values[row];
+        }
+    return has_changed;
+}
+
+// A small difference is taken to fall at second order, and a large one at first.
+static struct refinement try_finer(struct fit *fit, enum refined what, bool may_refine) {
+    const struct measurements *data = &fit->data;
+    struct refinement found = {0};
     struct predictor finer;
     bool differs = false;
     if (!predictor_copy(&finer, &fit->predictor))
@@ -89,9 +130,13 @@ static struct refinement try_finer(struct fit *fit, enum refined what) {
         each->most_steps *= 64;
     }
     double *exact = fit->jacobian.room;
-    if (!differs || !predict(&finer, &fit->best.point, 1, exact) || isnan(*exact))
+    if (!differs || !predict(&finer, &fit->best.point, 1, exact))
         return found;
+    if (isnan(*exact))
+        return (struct refinement){.failure = finer.failure};
     fit->predictor.solves = finer.solves;
+    found.has_corrected =
+        may_refine && what == REFINED_GRID && fit_chooses(fit, what) && correct_start(fit, exact);
     for (int64_t i = 0; i < data->observed; i++)
         found.size = hypot(found.size, data->weights[i] * (exact[i] - fit->best.values[i]));
     double factor = found.size < 0.01 * data->spread ? 4.0 / 3 : 2;
@@ -99,8 +144,12 @@ static struct refinement try_finer(struct fit *fit, enum refined what) {
     double shifts[MAX_FITTED];
     normal_gradient(&fit->jacobian, exact, fit->best.values, gradient);
     normal_step(&fit->normal, gradient, shifts);
+    // If the solver's errors are much of the residuals, they inflate the standard errors too.
+    bool inflates =
+        fit_chooses(fit, what) && factor * found.size > LARGEST_PART * sqrt(fit->best.chi_square);
     for (int j = 0; j < fit->jacobian.count; j++) {
         double error = fmax(LEAST_ERROR, fit_error(fit, j) / fabs(fit_slope(fit, j)));
+        error = inflates ? fmin(error, fmax(LEAST_INFLATED, 0.1 * error)) : error;
         double shift = factor * fabs(shifts[j]) / error;
         found.worst = shift > found.shift ? j : found.worst;
         found.shift = fmax(found.shift, shift);
@@ -115,7 +164,7 @@ bool fit_refine(struct fit *fit, bool may_refine) {
     double shift = 0;
     bool has_refined = false;
     for (enum refined what = 0; what < REFINED_COUNT; what++) {
-        fit->refinements[what] = try_finer(fit, what);
+        fit->refinements[what] = try_finer(fit, what, may_refine);
         shift += fit_chooses(fit, what) ? fit->refinements[what].shift : 0;
     }
     for (enum refined what = 0; may_refine && shift > LARGEST_SHIFT && what < REFINED_COUNT;
@@ -136,5 +185,10 @@ bool fit_refine(struct fit *fit, bool may_refine) {
             each->most_steps = INFINITY;
         }
     }
-    return has_refined;
+    if (has_refined)
+        tell(&fit->predictor.environment->messenger, DIFF1D_NEWS,
+             "solving more finely, since the grid and the steps move a parameter by %.2g of its "
+             "error",
+             shift);
+    return has_refined || fit->refinements[REFINED_GRID].has_corrected;
 }

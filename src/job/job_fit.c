@@ -36,15 +36,12 @@ static const char *assignment_of_curve(const struct found_curve *curve, struct a
 }
 
 // The config is read again with the fitted values as its guesses, since its end may depend on them.
-// It keeps the fit's grid, which lies in the first config's memory. If every data set has
-// conditions of its own, the run chooses one. After a stop it takes any, and is not checked.
+// The run chooses its own grid, since its snapshots are not the measured times. After a stop it
+// takes one of the fit's, which lies in the first config's memory, and is not checked.
 static bool adopt_outcome(diff1d_job *job, const struct fit *fit) {
     static const struct messenger SILENCE = {0};
     struct arena *arena = &job->config_arena;
     const struct fit_outcome *outcome = &fit->outcome;
-    bool was_stopped = fit->log.ending == INTERRUPTED;
-    const struct experiment *plain = fit_plain_experiment(fit);
-    plain = plain || !was_stopped ? plain : fit->predictor.experiments;
     if (!job_make_document(job))
         return false;
     for (int i = 0; i < outcome->count + outcome->curve_count && !failed(arena->error); i++) {
@@ -58,13 +55,14 @@ static bool adopt_outcome(diff1d_job *job, const struct fit *fit) {
     job->config = arena_array(arena, 1, sizeof *job->config);
     if (failed(arena->error) || !config_read(&job->document, NULL, &SILENCE, job->config))
         return false;
-    struct options *options = &job->config->options;
-    if (!plain)
+    if (fit->log.ending != INTERRUPTED)
         return job_create_simulation(job);
-    options->grids = plain->config.options.grids;
-    options->tolerance = plain->config.options.tolerance;
-    options->method = plain->config.options.method;
-    options->verifies &= !was_stopped;
+    struct options *options = &job->config->options;
+    const struct options *fitted = &fit->predictor.experiments->config.options;
+    options->grids = fitted->grids;
+    options->tolerance = fitted->tolerance;
+    options->method = fitted->method;
+    options->verifies = false;
     job->estimate.error = NAN;
     job->simulation = simulation_create(&job->environment, job->config, NULL, NULL);
     return job->simulation != NULL;

@@ -162,6 +162,7 @@ static const struct benchmark {
     {"stiff", bench_stiff, false},
     {"coupled", bench_coupled, false},
     {"cycles", bench_cycles, false},
+    {"answers", bench_answers, false},
     {"linear", bench_long_linear, false},
     {"length-and-end", bench_length_and_end, false},
     {"chosen-grid", bench_chosen_grid, false},

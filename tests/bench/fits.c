@@ -31,7 +31,7 @@ static double fitted_diffusivity(void) {
     struct arena arena = {.error = &error};
     struct saved saved;
     double value = saved_read(&saved, scratch_path("bench.h5"), &arena) && saved.provenance.fit
-                       ? saved.provenance.fit->values[0]
+                       ? saved.provenance.fit->parameters[0].value
                        : NAN;
     arena_free(&arena);
     return value;

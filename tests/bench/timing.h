@@ -105,6 +105,9 @@ void bench_length_and_end(void);
 // cycles.c
 void bench_cycles(void);
 
+// answers.c
+void bench_answers(void);
+
 // fits.c
 void bench_fit(void);
 

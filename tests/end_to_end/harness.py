@@ -103,6 +103,15 @@ def read(path):
     return data
 
 
+def read_fit(path):
+    with h5py.File(path) as file:
+        found = dict(file["fit"].attrs)
+        file["fit"].visititems(
+            lambda name, item: found.update({name: item[()]} if hasattr(item, "shape") else {})
+        )
+    return found
+
+
 def whole_rows(path):
     try:
         with h5py.File(path) as file:
@@ -127,9 +136,12 @@ def same_rows(got, expected, rows=None):
 
 def meets_expectations(diff1d, path, *overrides, warning=None, **options):
     """Each `# expect` line of the config. `pytest -s` prints the errors."""
-    messages = diff1d.call("run", path, "-o", diff1d.result, *overrides, **options)
+    command = "fit" if "\n[fit" in path.read_text() else "run"
+    messages = diff1d.call(command, path, "-o", diff1d.result, *overrides, **options)
     data = read(diff1d.result)
-    expectation = r"# expect (\w+)(?:\[(\d+)\])?(?: at (\S+))? = (\S+) within (\S+)"
+    if command == "fit":
+        data |= {f"fit/{name}": np.array(value) for name, value in read_fit(diff1d.result).items()}
+    expectation = r"# expect ([\w/]+)(?:\[(\d+)\])?(?: at (\S+))? = (\S+) within (\S+)"
     lines = re.findall(expectation, path.read_text())
     assert lines and (f"warning: {warning}" in messages if warning else "warning" not in messages)
     for name, cycle, when, value, tolerance in lines:

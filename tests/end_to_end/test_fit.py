@@ -4,10 +4,9 @@ import itertools
 import signal
 from math import erf
 
-import h5py
 import numpy as np
 import pytest
-from harness import BUILD, CPU, GPU, close, opens_everywhere, read
+from harness import BUILD, CPU, GPU, close, opens_everywhere, read, read_fit
 
 pytestmark = pytest.mark.fit
 
@@ -38,15 +37,6 @@ def noise(size, deviation=0.02, seed=1):
 
 def save(diff1d, name, *columns):
     np.savetxt(diff1d.folder / f"{name}.csv", np.column_stack(columns), "%.17g", ",")
-
-
-def read_fit(path):
-    with h5py.File(path) as file:
-        found = dict(file["fit"].attrs)
-        file["fit"].visititems(
-            lambda name, item: found.update({name: item[()]} if hasattr(item, "shape") else {})
-        )
-    return found
 
 
 def fit(diff1d, settings, *arguments, **options):
@@ -401,7 +391,8 @@ def test_ctrl_c_keeps_the_best_point(diff1d, weighed):
     while "searching" not in process.stderr.readline():
         assert process.poll() is None
     process.send_signal(signal.SIGINT)
-    assert "has the best point so far" in diff1d.end(process, 130)
+    messages = diff1d.end(process, 130)
+    assert "has the best point so far" in messages and "takes one more run" in messages
     found = read_fit(diff1d.result)
     assert found["converged"] == 0 and np.isnan(found["D_error"]) and found["D"] > 0
     close(read(diff1d.result)["mean"][2::2], found["mass/fitted"], 3e-3)
