@@ -23,6 +23,8 @@
     ENTRY(uncertainty, "ini", "a sweep of random draws, for a confidence band")                    \
     ENTRY(cooking_time, "ini", "the time to a threshold, under uncertainty")                       \
     ENTRY(u_value, "ini", "the steady heat loss of a wall")                                        \
+    ENTRY(periodic_wall, "ini", "the damping and delay of a daily swing, from a periodic state")   \
+    ENTRY(voltammogram, "ini", "peak currents and potentials at three scan rates")                 \
     ENTRY(sorption, "ini", "a fit of a diffusivity to made-up weighings")                          \
     ENTRY(weighings, "csv", "those data; save them as weighings.csv beside the fit")               \
     ENTRY(gpu, "ini", "enough work to keep a GPU and the writer busy")                             \

@@ -30,7 +30,8 @@ bool read_data(struct reader *reader);
 bool read_results(struct reader *reader);
 bool read_goals(struct reader *reader);       // After place_measures().
 bool read_derivatives(struct reader *reader); // output.derivatives, after all the names.
-bool read_kept(struct reader *reader);        // output.keep, after output.field.
+bool keeps_only_results(const struct reader *reader);
+bool read_kept(struct reader *reader); // output.keep, after output.field.
 
 // Parts of read_symbols() and of read_body().
 bool add_symbol(struct reader *reader, const char *origin, struct symbol symbol);

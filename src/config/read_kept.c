@@ -31,6 +31,15 @@ static bool keep_one(struct reader *reader, struct entry *entry, const char *nam
                         name, model->fields->name, name_of(model, SERIES_MEAN));
 }
 
+bool keeps_only_results(const struct reader *reader) {
+    const struct entry *entry = section_find(unlabelled(reader, SECTION_OUTPUT), "keep");
+    char *rest = entry ? arena_print(reader->arena, "%s", entry->value) : NULL;
+    bool has_only = rest != NULL;
+    while (rest && has_only)
+        has_only = section_find(unlabelled(reader, SECTION_RESULTS), trim(strsep(&rest, ",")));
+    return has_only;
+}
+
 bool read_kept(struct reader *reader) {
     const struct model *model = reader->model;
     struct output_options *output = &reader->options->output;

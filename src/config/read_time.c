@@ -110,6 +110,9 @@ static struct entry *choose_cadence(struct reader *reader, enum cadence *cadence
         chosen->source == FROM_OVERRIDE)
         spacing->value = NULL;
     reader->options->has_default_snapshots = !chosen;
+    // Snapshots would hold nothing, and one period is too short to be worth resuming.
+    if (!chosen && reader->options->is_periodic && keeps_only_results(reader))
+        document_resolve(reader->document, output, "snapshots", "1");
     return chosen ? chosen : take_entry(reader, output, "snapshots");
 }
 

@@ -95,6 +95,27 @@ def test_the_u_value(diff1d):
     close(run_shipped(diff1d, "u_value")["U"], 1 / sum(resistances), 1e-12)
 
 
+def test_the_periodic_wall_agrees_with_transfer_matrices(diff1d):
+    matrix = np.array([[1, 0.04], [0, 1]], complex)
+    for thickness, conductivity, capacity in ((0.1, 0.04, 42000), (0.2, 1.8, 2.4e6)):
+        k = np.sqrt(2j * np.pi / 86400 * capacity / conductivity)
+        cosh, sinh = np.cosh(k * thickness), np.sinh(k * thickness)
+        matrix = matrix @ [[cosh, sinh / (conductivity * k)], [conductivity * k * sinh, cosh]]
+    impedance = (matrix @ [0.13, 1])[0]
+    resistance = 0.17 + 0.1 / 0.04 + 0.2 / 1.8
+    data = run_shipped(diff1d, "periodic_wall")
+    close(data["mean_gain"], 2 / resistance, 1e-4)
+    close(data["decrement"], resistance / abs(impedance), 1e-4)
+    close(data["shift"], np.angle(impedance) * 12 / np.pi, 2e-3)
+
+
+def test_the_voltammogram_follows_randles_and_sevcik(diff1d):
+    data = run_shipped(diff1d, "voltammogram")
+    expected = -0.44629 * 96485 * 7e-6 * np.sqrt(96485 / (8.314 * 298.15) * data["rate"] * 1e-9)
+    close(data["peak"] / expected, 1, 5e-4)
+    close(data["separation"], 0.0578, 5e-4)
+
+
 def test_larger_meatballs_take_longer(diff1d):
     data = run_shipped(diff1d, "cooking_time")
     assert np.corrcoef(data["radius"], data["done"])[0, 1] > 0.9

@@ -135,6 +135,17 @@ TEST(the_general_equation_compiles) {
     assert_int_equal(for_each_entry(unlink), 1);
 }
 
+TEST(measures_compile) {
+    diff1d_job *job = diff1d_create();
+    compile(job,
+            "[grid]\nlength = 1\npoints = 13\ndegree = 6\n[material]\ndiffusivity = 1\n[series]\n"
+            "s = integral(u * x) + crossing(u - 1)\n[results]\nr = highest(s) + average(mean)\n"
+            "[time]\nend = 1\n",
+            "time.method=implicit", 9, SHAPE_SHORT);
+    diff1d_destroy(job);
+    assert_int_equal(for_each_entry(unlink), 1);
+}
+
 // That holds as long as a member fits the card's shared memory.
 TEST(elements_compile_once_for_any_number_of_points) {
     static const char *const GRIDS[] = {"grid.points=49", "grid.points=13", "grid.points=601"};
@@ -229,6 +240,7 @@ int main(void) {
         cmocka_unit_test(elements_compile_once_for_any_number_of_points),
         cmocka_unit_test(a_coupled_problem_compiles),
         cmocka_unit_test(the_general_equation_compiles),
+        cmocka_unit_test(measures_compile),
         cmocka_unit_test(the_cache_serves_other_grids_and_survives_damage)};
     if (!getenv("DIFF1D_SLOW_TESTS")) // The others take two minutes.
         cmocka_set_test_filter("the_cache_*");
