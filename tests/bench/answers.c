@@ -40,16 +40,17 @@ static double entry_of(diff1d_job *job, const char *name, int64_t entry) {
 static void time_derivatives(const char *title, const char *grid) {
     enum { ROW = 30 };
     const char *check = grid ? "run.verify=false" : NULL;
+    const char *grading = grid ? "grid.grading=1e6" : NULL;
     double seconds[4];
     diff1d_job *jobs[] = {
-        time_job(diff1d_solve, TUNGSTEN, (const char *[]){grid, check, NULL}, &seconds[0]),
+        time_job(diff1d_solve, TUNGSTEN, (const char *[]){grid, check, grading, NULL}, &seconds[0]),
         time_job(diff1d_solve, TUNGSTEN,
-                 (const char *[]){"output.derivatives=E1,E2,E3,f1,f2", grid, check, NULL},
+                 (const char *[]){"output.derivatives=E1,E2,E3,f1,f2", grid, check, grading, NULL},
                  &seconds[1]),
-        time_job(diff1d_solve, TUNGSTEN, (const char *[]){"parameters.E2=1.002", grid, check, NULL},
-                 &seconds[2]),
-        time_job(diff1d_solve, TUNGSTEN, (const char *[]){"parameters.E2=0.998", grid, check, NULL},
-                 &seconds[3])};
+        time_job(diff1d_solve, TUNGSTEN,
+                 (const char *[]){"parameters.E2=1.002", grid, check, grading, NULL}, &seconds[2]),
+        time_job(diff1d_solve, TUNGSTEN,
+                 (const char *[]){"parameters.E2=0.998", grid, check, grading, NULL}, &seconds[3])};
     double difference =
         (entry_of(jobs[2], "inflow_left", ROW) - entry_of(jobs[3], "inflow_left", ROW)) / 0.004;
     bool is_right = fabs(entry_of(jobs[1], "inflow_left_by_E2", ROW) / difference - 1) < 0.02;
@@ -105,10 +106,10 @@ static void time_spectrum_fit(void) {
 }
 
 // A sphere's surface over its flux is tanh(s) / (s - tanh(s)), with s^2 = i w.
-static void time_frequencies(const char *title, const char *snapshots) {
+static void time_frequencies(void) {
     enum { COUNT = 10000 };
-    const char *const overrides[] = {"sweep.w=logspace(0.1, 1e4, 10000)", snapshots,
-                                     "output.keep=size,phase", NULL};
+    const char *const overrides[] = {"sweep.w=logspace(0.1, 1e4, 10000)", "output.keep=size,phase",
+                                     NULL};
     double seconds = NAN;
     diff1d_job *job =
         time_job(diff1d_solve, "tests/data/results/impedance.ini", overrides, &seconds);
@@ -118,17 +119,17 @@ static void time_frequencies(const char *title, const char *snapshots) {
         double complex found = entry_of(job, "size", i) * cexp(-I * entry_of(job, "phase", i));
         is_right &= cabs(found * (root / ctanh(root) - 1) - 1) < 3e-4;
     }
-    printf("10,000 frequencies of a sphere, %s: %.2f s (target 1 s)\n", title,
+    printf("10,000 frequencies of a sphere, with only the results kept: %.2f s (target 1 s)\n",
            bench_verdict(is_right, seconds));
     diff1d_destroy(job);
 }
 
 void bench_answers(void) {
     time_derivatives("by default", NULL);
+    time_derivatives("on 601 points with no check", "grid.points=601");
     if (descend_is_available())
         time_spectrum_fit();
     else
         puts("the fit of its spectrum: skipped, without cminpack");
-    time_frequencies("the results alone", "output.keep=size,phase");
-    time_frequencies("with every field and series", NULL);
+    time_frequencies();
 }

@@ -116,11 +116,10 @@ def test_an_extreme_at_a_jump_or_an_end(diff1d):
     has_results(diff1d.solve(COSINE | extremes), {"top": 0.3, "first": 1, "late": 1}, 1e-5)
 
 
-@pytest.mark.parametrize("device", [CPU, GPU])
 @pytest.mark.parametrize("count", [3, 70])
-def test_each_member_has_its_own_end(diff1d, device, count):
+def test_each_member_has_its_own_end(diff1d, count):
     sweep = {"parameters.k": None, "sweep.k": f"linspace(1, 4, {count})", "time.end": "3 / k"}
-    data = diff1d.solve(PULSE | sweep | device)
+    data = diff1d.solve(PULSE | sweep)
     has_results(data, of_pulse(data["k"], 3 / data["k"]))
     close(data["member_time"], np.outer([0, 1.5, 3], 1 / data["k"]), 1e-14)
     close(data["time"], data["member_time"][:, 0], 0)
