@@ -158,10 +158,10 @@ static bool read_set(struct measurements *data, int s, const struct config *conf
     const struct table_columns *table = &reader.table;
     const struct point guesses = point_of_guesses(data->definition);
     const double *values = point_parameters(&guesses, model, definition, &reader.system.arena);
-    if (values && system_bind(&reader.system, model, &config->options, values, 0) &&
-        (reader.copies = model_bind(model, (struct binding_values){values, .time = NAN},
-                                    &reader.forest, &reader.system.arena)) &&
-        table_file_read(definition->table, arena, &reader.table)) {
+    if (values && system_bind(&reader.system, model, &config->options, values, 0))
+        reader.copies = model_bind(model, (struct binding_values){values, .time = NAN},
+                                   &reader.forest, &reader.system.arena);
+    if (reader.copies && table_file_read(definition->table, arena, &reader.table)) {
         table_warn(table, definition->table, messenger);
         if (!definition->table.date_origin)
             warn_of_other_origin(definition->name, table->date_origin, &model->formulas, messenger);

@@ -42,10 +42,11 @@ struct predictor {
     struct error failure; // Why a point last failed.
 };
 
-// NOLINTNEXTLINE(bugprone-macro-parentheses): the loop declares its argument.
+// NOLINTBEGIN(bugprone-macro-parentheses): the loop declares its argument.
 #define EACH_EXPERIMENT(predictor, each)                                                           \
     for (struct experiment *each = (predictor)->experiments;                                       \
          each < (predictor)->experiments + (predictor)->experiment_count; each++)
+// NOLINTEND(bugprone-macro-parentheses)
 
 // Whether a profile or an outcome is taken at the event of time.until. Otherwise a fit's runs go on
 // through that.

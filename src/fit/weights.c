@@ -212,7 +212,7 @@ static void solve_for_errors(struct fit *fit, const struct robust_set *sets, dou
 
 bool fit_weigh(struct fit *fit) {
     const struct measurements *data = &fit->data;
-    struct robust_set sets[MAX_DATA_SETS];
+    struct robust_set sets[MAX_DATA_SETS] = {{0}};
     bool is_free[MAX_FITTED];
     double *room = arena_array(fit->predictor.arena, 2 * (size_t)data->count, sizeof *room);
     if (!room)

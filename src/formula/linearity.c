@@ -119,7 +119,7 @@ static struct course course_of(const struct forest *forest, const struct node *n
 bool formula_is_harmonic(const struct forest *forest, formula root, double frequency, int kinds) {
     if (!(formula_variables(forest, root) & OF_T))
         return true;
-    struct course *courses = malloc(((size_t)root + 1) * sizeof *courses);
+    struct course *courses = calloc((size_t)root + 1, sizeof *courses);
     if (!courses)
         return out_of_memory(forest->arena->error);
     courses[NO_FORMULA] = (struct course){0, true};

@@ -54,8 +54,9 @@ static void time_derivatives(const char *title, const char *grid) {
     double difference =
         (entry_of(jobs[2], "inflow_left", ROW) - entry_of(jobs[3], "inflow_left", ROW)) / 0.004;
     bool is_right = fabs(entry_of(jobs[1], "inflow_left_by_E2", ROW) / difference - 1) < 0.02;
-    printf("implanted tungsten, %s: %.3f s, with 5 derivatives %.3f s: %.2f solves (target 3)\n",
-           title, seconds[0], seconds[1], bench_verdict(is_right, seconds[1] / seconds[0]));
+    printf("implanted tungsten, %s: %.3f s, with 5 derivatives %.3f s: %.2f solves%s\n", title,
+           seconds[0], seconds[1], bench_verdict(is_right, seconds[1] / seconds[0]),
+           grid ? "" : " (target 3)");
     for (int i = 0; i < 4; i++)
         diff1d_destroy(jobs[i]);
 }

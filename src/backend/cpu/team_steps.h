@@ -199,6 +199,6 @@ static void take_team_step(struct solver *leader, const struct row_writer *write
     conclude_step(leader, writer, wanted, &trial, solved);
     writer->state->steps = greater(writer->state->steps, leader->work->run.controller.steps);
     EACH_TWIN(team, twin)
-    if (is_shared)
-        conclude_with(twin, leader, verdict, solved);
+        if (is_shared)
+            conclude_with(twin, leader, verdict, solved);
 }

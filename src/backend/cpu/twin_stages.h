@@ -29,9 +29,11 @@ struct team {
 };
 
 // Those that still follow.
+// NOLINTBEGIN(bugprone-macro-parentheses): the loop declares its argument.
 #define EACH_TWIN(team, twin)                                                                      \
     for (struct twin *twin = (team)->twins; twin < (team)->twins + (team)->count; twin++)          \
         if (twin->state.fault.kind == FAULT_NONE)
+// NOLINTEND(bugprone-macro-parentheses)
 
 static void borrow_arrays(packed **places, const struct solver *leader, int first, int count) {
     for (int place = first; first != 0 && place < nth_place(first, count); place++)
@@ -207,6 +209,6 @@ static bool lead_team(struct solver *leader, struct stage stage) {
         if (!correct_team(leader, stage, n == 0, &solved))
             break;
     EACH_TWIN(leader->team, twin)
-    end_stage(&twin->solver, own_stage(twin, stage));
+        end_stage(&twin->solver, own_stage(twin, stage));
     return solved;
 }

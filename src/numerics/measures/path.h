@@ -72,7 +72,7 @@ OUT_OF_LINE struct bounds curve_range(const struct path *path, const struct path
                                       struct bounds places) {
     struct bounds range =
         bounds_between(curve_at(path, curve, places.low), curve_at(path, curve, places.high));
-    double c[PATH_ROOM];
+    double c[PATH_ROOM] = {0};
     for (int j = 0; j <= path->degree; j++) {
         c[j] = curve->of_power[j];
         if (path->nodes[j] > places.low && path->nodes[j] < places.high)
