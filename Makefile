@@ -1,7 +1,11 @@
 # `make help` lists the targets and the switches.
 
-BUILD     ?= build
-CFLAGS    ?= -O3 -g1
+# Only the command line changes this. In conda's environment, BUILD names the machine.
+BUILD     := build
+CFLAGS    ?= -g1
+# A package manager's -O2 is meant for any program, and these kernels need -O3. Other levels are kept.
+LEVELS    := $(filter-out $(if $(filter environment,$(origin CFLAGS)),-O2),$(filter -O%,$(CFLAGS)))
+override CFLAGS := $(or $(LEVELS),-O3) $(filter-out -O%,$(CFLAGS))
 NVCC      ?= $(firstword $(shell command -v nvcc) $(wildcard /usr/local/cuda/bin/nvcc))
 OLDEST_CUDA := 12
 CUDA_MAJOR  := $(if $(NVCC),$(shell $(NVCC) --version 2>/dev/null | sed -n 's/.*release \([0-9]*\)\..*/\1/p'))

@@ -2,6 +2,8 @@
 //
 // No function prints, exits or installs a signal handler. A job belongs to one thread at a time,
 // except for diff1d_stop(). A handler must not change its job. Jobs share only a lock around HDF5.
+// Calls and their handlers run in the C locale and the default floating-point environment. A
+// process may fork while none of its calls is under way.
 #ifndef DIFF1D_H
 #define DIFF1D_H
 
@@ -13,7 +15,7 @@ extern "C" {
 
 #pragma GCC visibility push(default)
 
-#define DIFF1D_VERSION "1.0.0"
+#define DIFF1D_VERSION "2.0.0"
 
 // The first three are also the command's exit codes.
 typedef enum diff1d_status {
@@ -43,6 +45,9 @@ typedef void diff1d_progress_handler(void *context, double fraction, double upda
 // it. A result other than 0 stops the run there. The snapshot is valid only during the call.
 typedef int diff1d_snapshot_handler(void *context, const diff1d_snapshot *snapshot);
 
+// DIFF1D_VERSION, as the library was built.
+const char *diff1d_version(void);
+
 // NULL if there is no memory.
 diff1d_job *diff1d_create(void);
 void diff1d_destroy(diff1d_job *job);
@@ -51,6 +56,12 @@ void diff1d_destroy(diff1d_job *job);
 diff1d_status diff1d_load_file(diff1d_job *job, const char *path);
 diff1d_status diff1d_load_text(diff1d_job *job, const char *config);
 diff1d_status diff1d_load_result(diff1d_job *job, const char *path);
+
+// Loads a config's text as if it were the file at `path`. Its input files are found from there.
+diff1d_status diff1d_load_text_as(diff1d_job *job, const char *config, const char *path);
+
+// The text of the config that was loaded, in UTF-8; or NULL.
+const char *diff1d_config_text(const diff1d_job *job);
 
 // Sets one key, as in "time.dt=0.1". An empty value removes the key.
 diff1d_status diff1d_override(diff1d_job *job, const char *assignment);
@@ -88,6 +99,7 @@ diff1d_status diff1d_set_parameter(diff1d_job *job, const char *name, double val
 //                      no formula uses it.
 //   "sweep.NAME"       A value per member. Parameters that are given this way change together.
 //   "initial.FIELD"    A value for each entry of an unstrided "x".
+//   "profile.FIELD"    A start for any grid: all its x, and then their values.
 //   "table.NAME"       The arguments of all rows, and then their values.
 diff1d_status diff1d_give(diff1d_job *job, const char *key, const double *values, int64_t count);
 

@@ -1,6 +1,9 @@
 """What diff1d raises and warns with. The messages are those of the command."""
 
-from ._result import Result
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from ._result import Result
 
 
 class Error(Exception):
@@ -17,7 +20,7 @@ class SolveError(Error, RuntimeError):
     `result` has what was computed, with NaN for the rest. It is None if nothing was.
     """
 
-    result: Result | None = None
+    result: "Result | None" = None
 
 
 class Diff1dWarning(UserWarning):

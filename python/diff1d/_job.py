@@ -10,7 +10,7 @@ import numpy as np
 
 from ._errors import InputError, SolveError
 from ._library import BAD_INPUT, OK, Array, Dataset, MessageHandler, library
-from ._result import Numbers, Variable
+from ._values import Numbers, Variable
 
 
 def c_text(text: str | os.PathLike[str]) -> bytes:

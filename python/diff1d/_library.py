@@ -27,18 +27,22 @@ MessageHandler = ctypes.CFUNCTYPE(None, c_void_p, c_int, c_char_p)
 
 library = ctypes.CDLL(str(Path(__file__).with_name("libdiff1d.so")))
 library.diff1d_create.restype = c_void_p
-library.diff1d_error.restype = c_char_p
+for _call in (library.diff1d_error, library.diff1d_version, library.diff1d_config_text):
+    _call.restype = c_char_p
 
 # The arguments of each call that follow the job.
 _ARGUMENTS: dict[str, list[type]] = {
     "destroy": [],
     "load_file": [c_char_p],
-    "load_text": [c_char_p],
+    "load_text_as": [c_char_p, c_char_p],
+    "config_text": [],
     "on_message": [MessageHandler, c_void_p],
     "clear": [],
     "override": [c_char_p],
     "give": [c_char_p, c_void_p, c_int64],
     "set_parameter": [c_char_p, c_double],
+    "run": [],
+    "fit": [],
     "solve": [],
     "solve_fit": [],
     "stop": [],

@@ -1,21 +1,15 @@
 """The datasets of a solve or a fit."""
 
+import os
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
-from numpy.typing import NDArray
+from ._recipe import Recipe
+from ._values import Numbers, Variable
 
 if TYPE_CHECKING:
+    import matplotlib.figure
     import xarray
-
-Numbers = NDArray[Any]
-
-
-class Variable(NamedTuple):
-    values: Numbers
-    axes: list[str]
-    unit: str | None
-    is_swept: bool
 
 
 class Result(Mapping[str, Numbers]):
@@ -24,8 +18,11 @@ class Result(Mapping[str, Numbers]):
     `estimated_error` is the run's estimate of its own error, or NaN if it made none.
     """
 
-    def __init__(self, variables: dict[str, Variable], estimated_error: float) -> None:
+    def __init__(
+        self, variables: dict[str, Variable], estimated_error: float, recipe: Recipe
+    ) -> None:
         self._variables = variables
+        self._recipe = recipe
         self.estimated_error = estimated_error
 
     def __getitem__(self, name: str) -> Numbers:
@@ -42,6 +39,31 @@ class Result(Mapping[str, Numbers]):
     def __repr__(self) -> str:
         lines = (f"  {name} {values.shape}" for name, values in self.items())
         return "\n".join([f"diff1d.{type(self).__name__}", *lines])
+
+    def save(self, path: str | os.PathLike[str], *, force: bool = False) -> None:
+        """Solves again into a result file, which the command can plot, export and resume.
+
+        The file has the start and all points, whatever `times` and `x` were. One that exists is
+        replaced only with `force`.
+        """
+        self._recipe.save(path, force)
+
+    def plot(
+        self, *names: str, against: str | None = None, log: str = "", ax: Any = None
+    ) -> "matplotlib.figure.Figure":
+        """Draws fields, series, results, data sets or fitted curves in one panel, or into `ax`.
+
+        With no names it draws a fit's data sets, or else the first field or series.
+        """
+        from ._plot import plot
+
+        sets = [name.split("/")[1] for name in self if name.endswith("/measured")]
+        of_time = [name for name, v in self._variables.items() if v.axes[:1] == ["time"]]
+        first = [name for name in of_time if name not in ("time", "position")][:1]
+        figure: matplotlib.figure.Figure = plot(
+            self._variables, names or sets or first or ["time"], against, log, ax
+        )
+        return figure
 
     def to_xarray(self) -> "xarray.Dataset":
         """What `xarray.open_dataset` gives for the file of the same run."""
@@ -62,12 +84,14 @@ class Result(Mapping[str, Numbers]):
 class Fit(Result):
     """The best run of a fit, with the datasets of the group /fit, such as `fit/covariance`.
 
-    `parameters` and `results` have the fitted values and those of [results], by name, and `errors` has
-    the standard errors of both. `report` is what the command would print.
+    `parameters` and `results` have the fitted values and those of [results], by name. `errors`
+    has the standard errors of both. `report` is what the command would print.
     """
 
-    def __init__(self, variables: dict[str, Variable], estimated_error: float, report: str) -> None:
-        super().__init__(variables, estimated_error)
+    def __init__(
+        self, variables: dict[str, Variable], estimated_error: float, recipe: Recipe, report: str
+    ) -> None:
+        super().__init__(variables, estimated_error, recipe)
         inside = [name.removeprefix("fit/") for name in self if name.startswith("fit/")]
         names = [name for name in inside if f"{name}_error" in inside]
         count = len(self["fit/covariance"]) if "fit/covariance" in self else 0

@@ -2,61 +2,51 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 
 from ._errors import InputError
-from ._result import Numbers
+from ._values import Columns, Numbers, config_text, is_array, labels_of, numbers
+
+# These say how to read a file's text.
+KEYS_OF_TEXT = ("skip", "date_format")
 
 
-def numbers(name: str, value: object) -> Numbers:
-    try:
-        array = np.asarray(value)
-    except ValueError as error:
-        raise InputError(f"{name} needs arrays of equal length") from error
-    if array.dtype.kind not in "biuf":
-        raise InputError(f"{name} needs real numbers, not {value!r:.60}")
-    is_masked = value.mask if isinstance(value, np.ma.MaskedArray) else False
-    return np.where(is_masked, np.nan, array.astype(float))
-
-
-def config_text(value: object) -> str:
-    """None removes the key."""
-    if isinstance(value, bool | np.bool_):
-        return str(value).lower()
-    if isinstance(value, list | tuple | np.ndarray) and np.ndim(np.array(value, object)) > 0:
-        return ", ".join(config_text(item) for item in value)
-    if isinstance(value, np.floating):
-        return repr(float(value))
-    return "" if value is None else str(value)
+def stands_for_file(key: str) -> bool:
+    section, _, name = key.partition(".")
+    return section in ("table", "data") and "." not in name
 
 
 @dataclass
 class Settings:
     overrides: list[str] = field(default_factory=list)
     arrays: dict[str, Numbers] = field(default_factory=dict)
+    tables: dict[str, Columns] = field(default_factory=dict)  # They go through the table reader.
     parameters: dict[str, float] = field(default_factory=dict)
 
     def add_override(self, key: str, value: object) -> None:
         section, _, name = key.partition(".")
-        is_array = np.ndim(np.array(value, object)) > 0
-        if section == "table" and "." not in name:
-            self.arrays[key] = numbers(key, value)
-            if self.arrays[key].shape[:-1] != (2,):
-                raise InputError(f"{key} needs two arrays: the arguments and the values")
-        elif section == "initial" and is_array:
-            start = numbers(key, value)
-            if start.ndim == 1:
-                self.arrays[key] = start
-            else:
-                self.add_override(f"table.start_of_{name}", start)
-                self.add_override(key, f"start_of_{name}(x)")
-        elif section == "parameters" and is_array:
+        if stands_for_file(key):
+            self._add_table(key, value)
+        elif section == "initial" and is_array(value):
+            labels = labels_of(value)
+            start = numbers(key, value if labels is None else (labels, value))
+            if start.ndim > 1 and start.shape[:-1] != (2,):
+                raise InputError(f"{key} needs one array, or two: the positions and the values")
+            self.arrays[key if start.ndim == 1 else f"profile.{name}"] = start
+        elif section == "parameters" and is_array(value):
             raise InputError(f"{key} takes one value. To sweep it, pass the keyword {name}=array")
-        elif section == "data" and is_array and not key.endswith((".columns", ".missing")):
-            raise InputError(f"{key}: measurements must be in a file. Save them with numpy.savetxt")
         else:
             self.overrides.append(f"{key}={config_text(value)}")
+
+    def _add_table(self, key: str, value: object) -> None:
+        table = Columns.of(key, value)
+        is_plain = not table.is_frame and table.columns[0].dtype.kind in "iuf"
+        if key.startswith("table.") and is_plain and len(table.columns) == 2:
+            self.arrays[key] = np.array([numbers(key, column) for column in table.columns])
+        else:
+            self.tables[key] = table
 
     def add_parameters(self, parameters: Mapping[str, object]) -> None:
         """Arrays are broadcast against each other, and each element is a member of a sweep."""
@@ -78,9 +68,21 @@ class Settings:
                 "combinations use numpy.ix_"
             ) from error
 
+    def write_tables(self, folder: Path) -> list[str]:
+        """Returns the overrides that name their files."""
+        overrides = []
+        for number, (key, table) in enumerate(self.tables.items()):
+            path = folder / f"{number}" / (key if key.replace(".", "_").isidentifier() else "table")
+            path.parent.mkdir()
+            table.write(path)
+            overrides += [f'{key}.file="{path}"', *(f"{key}.{name}=" for name in KEYS_OF_TEXT)]
+            if not table.is_frame:
+                overrides.append(f"{key}.columns={', '.join(table.headers)}")
+        return overrides
+
     def differs_only_in_values_from(self, other: "Settings") -> bool:
         return (
-            not (self.arrays or other.arrays)
+            not (self.arrays or other.arrays or self.tables or other.tables)
             and self.overrides == other.overrides
             and self.parameters.keys() == other.parameters.keys()
         )

@@ -1,16 +1,18 @@
 #include "accuracy/defined_scales.h"
 
 #include "accuracy/scales.h"
+#include "discretize/definitions.h"
 #include "numerics/physics.h"
 
 double defined_response(const struct problem *problem, const struct record *record, int series,
                         int64_t row, const double changes[MAX_STATES + MAX_WATCHED]) {
     const struct model *model = record->model;
     const struct program *program = &problem->system.definitions[series - model->first_defined];
-    struct variation others[MAX_OTHERS];
+    struct variation others[DEFINITION_INPUTS];
     const struct inputs inputs = {others, record_series(record, row) + model->first_event};
     double variables[] = {0, 0, record->times[row]};
     model_show_series(model, record_series(record, row), 1, others);
+    definition_show_reads(&problem->system, series, record_series(record, row), 1, others);
     double value = program_term(program, variables, inputs, false).value;
     double largest = 0;
     for (int i = 0; i < input_count(model); i++) {

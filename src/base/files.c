@@ -56,3 +56,9 @@ bool make_folders(const char *folder) {
     }
     return true;
 }
+
+struct path path_absolute_folder(const char *path) {
+    struct path folder = path_folder(path);
+    struct path absolute;
+    return realpath(folder.text, absolute.text) ? absolute : folder;
+}

@@ -22,3 +22,6 @@ bool path_ends_with(const char *path, const char *suffix);
 
 // Makes a folder and its parents. On failure errno says why.
 bool make_folders(const char *folder);
+
+// The folder that holds a path, from the root if it exists.
+struct path path_absolute_folder(const char *path);

@@ -2,9 +2,29 @@
 // where even an OpenMP team of one would take longer than setting up a small problem.
 #pragma once
 
+#include <fenv.h>
+#include <locale.h>
 #include <stdatomic.h>
 
 #include "base/span.h"
+
+// What a thread had before it began to work for diff1d. OpenMP's threads belong to the program,
+// which may have them trap on a division by 0, or flush small numbers to 0.
+struct thread_modes {
+    locale_t locale;
+    fenv_t floating_point;
+};
+
+// Gives this thread a locale, and the default floating-point environment.
+struct thread_modes modes_enter(locale_t locale);
+void modes_leave(const struct thread_modes *before);
+
+// A child of fork() has none of OpenMP's idle threads, and would wait for them for ever. After this
+// call they are ended before each fork.
+void parallel_allow_fork(void);
+
+// Calls the body on each of at most so many threads, which may meet at barriers.
+void parallel_team(int threads, void (*body)(void *context, int thread, int count), void *context);
 
 typedef void loop_body(void *context, struct span piece);
 

@@ -8,9 +8,9 @@
 
 struct arguments {
     const char *subject; // The config or the file.
-    char **overrides;    // Or the names to export.
+    char **overrides;    // Or the names to export or to draw.
     int override_count;
-    const char *output, *member;
+    const char *output, *member, *against, *log;
     bool force, quiet;
     const struct transport *transport; // NULL for a process that is alone.
 };

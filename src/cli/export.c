@@ -18,6 +18,7 @@ struct exporter {
     int *ids;      // The columns after those that say which line it is.
     int count, series_count;
     double (*values)[AT_ONCE];
+    double times[AT_ONCE]; // Of the lines in hand, if each member has its own.
 };
 
 // A time series, a result or an event, as against a dataset that every line has anyway, or the
@@ -141,8 +142,10 @@ static void print_cell(FILE *stream, double value) {
 static void print_line(const struct exporter *exporter, int64_t row, int64_t member, int columns,
                        int64_t index) {
     const struct sweep *sweep = &exporter->view->config.model.sweep;
-    fputs(number_text(exporter->by_cycle ? (double)row : exporter->view->saved.times[row]).text,
-          exporter->stream);
+    double time = exporter->view->config.model.times_vary
+                      ? exporter->times[exporter->profiles ? 0 : index]
+                      : exporter->view->saved.times[exporter->by_cycle ? 0 : row];
+    fputs(number_text(exporter->by_cycle ? (double)row : time).text, exporter->stream);
     if (sweep->members > 0)
         fprintf(exporter->stream, ",%lld", (long long)member);
     for (int i = 0; i < sweep->count; i++)
@@ -152,9 +155,18 @@ static void print_line(const struct exporter *exporter, int64_t row, int64_t mem
     fputc('\n', exporter->stream);
 }
 
+static bool read_times(struct exporter *exporter, struct span rows, struct span members) {
+    const struct model *model = &exporter->view->config.model;
+    return !model->times_vary ||
+           view_read(exporter->view, DATASET_SERIES + member_time_series(model),
+                     (struct block){rows, members, {0, 1}}, 1, exporter->times);
+}
+
 static bool export_profile(struct exporter *exporter, int64_t row, int64_t member) {
     struct view *view = exporter->view;
     struct span all = {0, view->first.sampling.positions};
+    if (!read_times(exporter, (struct span){row, row + 1}, (struct span){member, member + 1}))
+        return false;
     for (int64_t index = 0; index * AT_ONCE < all.end; index++) {
         struct span part = span_piece(all, AT_ONCE, index);
         int x = view->saved.contents.moves_grid ? DATASET_POSITION : DATASET_X;
@@ -175,6 +187,8 @@ static bool export_series(struct exporter *exporter, struct span rows, struct sp
     struct view *view = exporter->view;
     bool is_sweep = span_size(members) > 0;
     struct block block = {rows, members, {0, 1}};
+    if (!read_times(exporter, rows, members))
+        return false;
     for (int i = 0; i < exporter->count; i++) {
         double *values = exporter->values[i];
         if (!view_read(view, exporter->ids[i], block, 1, values))

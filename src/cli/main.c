@@ -18,7 +18,7 @@ enum {
     LISTS_KEYS = 16,
     USES_RANKS = 32,
     MAY_TAKE_SUBJECT = 64,
-    TAKES_MEMBER = 128
+    DRAWS = 128
 };
 enum {
     TAKES_CONFIG =
@@ -44,8 +44,8 @@ static const struct command {
      TAKES_SUBJECT | TAKES_OVERRIDES | TAKES_FORCE | USES_RANKS, command_resume},
     {"finish", "FILE.part", "Keep a stopped run's snapshots as a finished file.",
      TAKES_SUBJECT | TAKES_FORCE, command_finish},
-    {"plot", "FILE [-o PICTURE]", "Draw a result, as PNG or SVG.",
-     TAKES_SUBJECT | TAKES_OUTPUT | TAKES_FORCE | TAKES_MEMBER, command_plot},
+    {"plot", "FILE [NAME ...] [-o PICTURE]", "Draw a result, as PNG or SVG.",
+     TAKES_SUBJECT | TAKES_OVERRIDES | TAKES_OUTPUT | TAKES_FORCE | DRAWS, command_plot},
     {"export", "FILE [NAME ... | u]", "Print time series, profiles or a fit as CSV.",
      TAKES_SUBJECT | TAKES_OVERRIDES | TAKES_OUTPUT | TAKES_FORCE, command_export},
     {"example", "[NAME]", "List the example configs, or print one.", MAY_TAKE_SUBJECT,
@@ -70,8 +70,10 @@ static int print_help(const struct command *command) {
     printf("Usage: diff1d %s %s\n%s\n\n", command->name, command->usage, command->purpose);
     if (command->takes & TAKES_OUTPUT)
         puts("  -o, --output FILE   write to FILE");
-    if (command->takes & TAKES_MEMBER)
-        puts("      --member N      draw only that member of a sweep, counted from 0");
+    if (command->takes & DRAWS)
+        puts("      --member N      draw only that member of a sweep, counted from 0\n"
+             "      --against NAME  put that series or result on the horizontal axis\n"
+             "      --log x|y|xy    make those axes logarithmic");
     if (command->takes & TAKES_FORCE)
         puts("  -f, --force         replace an existing file");
     puts("  -q, --quiet         print no progress or news, only output and errors\n  -h, --help    "
@@ -137,8 +139,12 @@ static int perform(const struct command *command, char **words) {
             arguments.force = true;
         else if (is_option(word, "-o", "--output") && (command->takes & TAKES_OUTPUT))
             arguments.output = at[1] ? *++at : "";
-        else if (strcmp(word, "--member") == 0 && (command->takes & TAKES_MEMBER))
+        else if (strcmp(word, "--member") == 0 && (command->takes & DRAWS))
             arguments.member = at[1] ? *++at : "";
+        else if (strcmp(word, "--against") == 0 && (command->takes & DRAWS))
+            arguments.against = at[1] ? *++at : "";
+        else if (strcmp(word, "--log") == 0 && (command->takes & DRAWS))
+            arguments.log = at[1] ? *++at : "";
         else if (word[0] == '-')
             return refuse_usage(command, "unknown option", word);
         else if (!arguments.subject && (command->takes & (TAKES_SUBJECT | MAY_TAKE_SUBJECT)))

@@ -5,6 +5,7 @@
 
 #include "base/cache.h"
 #include "base/files.h"
+#include "base/text.h"
 #include "cli/commands.h"
 #include "cli/plugin.h"
 #include "cli/whole_file.h"
@@ -43,8 +44,8 @@ static void write_drawing(void *context, const char *first_line, FILE *stream) {
 
 // It is drawn only once, into memory, since cairo numbers the parts of each further SVG otherwise.
 static bool draw_file(struct view *view, __typeof__(&diff1d_draw) draw, const char *picture,
-                      int64_t member, bool force) {
-    const struct figure *figure = figure_of(view, member);
+                      const struct plot_request *request, bool force) {
+    const struct figure *figure = figure_of(view, request);
     if (!figure)
         return false;
     struct blob drawing = {0};
@@ -76,9 +77,18 @@ static bool plot(struct view *view, const struct arguments *arguments) {
         paths_same_file(picture, view->saved.path))
         return refuse(&view->error, "'%s' cannot be the picture. Name a .png or .svg file with -o",
                       picture);
-    int64_t member = ALL_MEMBERS;
-    if (!choose_member(view, arguments->member, &member) ||
-        !draw_file(view, draw, picture, member, arguments->force))
+    const char *log = arguments->log ? arguments->log : "";
+    struct plot_request request = {
+        ALL_MEMBERS,        arguments->overrides, arguments->override_count,
+        arguments->against, strchr(log, 'x'),     strchr(log, 'y')};
+    if (arguments->log && !(*log && is_one_of(log, "x y xy yx")))
+        return refuse(&view->error, "--log takes x, y or xy");
+    if ((arguments->log || arguments->against) && request.name_count == 0)
+        return refuse(&view->error,
+                      "%s goes with the names of what to draw, as in 'diff1d plot FILE mean'",
+                      arguments->log ? "--log" : "--against");
+    if (!choose_member(view, arguments->member, &request.member) ||
+        !draw_file(view, draw, picture, &request, arguments->force))
         return false;
     if (!arguments->quiet)
         fprintf(stderr, "wrote %s\n", picture);

@@ -162,7 +162,8 @@ static bool read_all(struct document *document, const struct saved_inputs *saved
                             messenger,
                             &config->model,
                             .options = &config->options,
-                            .is_saved = saved != NULL};
+                            .is_saved = saved != NULL,
+                            .saved_tables = saved ? &saved->tables : NULL};
     struct forest *formulas = &config->model.formulas;
     if (!forest_open(formulas, reader.arena) || !forest_open(&reader.scratch, reader.arena) ||
         !read_tables(&reader, saved ? &saved->tables : NULL) || !read_curves(&reader) ||

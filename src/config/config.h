@@ -30,6 +30,7 @@ bool read_data(struct reader *reader);
 bool read_results(struct reader *reader);
 bool read_goals(struct reader *reader);       // After place_measures().
 bool read_derivatives(struct reader *reader); // output.derivatives, after all the names.
+bool tabulate_starts(struct reader *reader);
 bool keeps_only_results(const struct reader *reader);
 bool read_kept(struct reader *reader); // output.keep, after output.field.
 
@@ -55,9 +56,11 @@ bool check_sweep_used(struct reader *reader);
 struct table_request read_table_request(struct reader *reader, struct section *section,
                                         enum table_kind kind);
 
-// Two files that begin on different dates would each count from their own first row.
-void warn_of_other_origin(const char *name, double date_origin, const struct forest *formulas,
-                          const struct messenger *messenger);
+// Two files that begin on different dates would each count from their own first row. The same
+// origin may also lie in two zones. `is_given` says whether the config has a date_origin for this
+// one.
+void warn_of_other_origin(const char *name, const struct table_columns *data, bool is_given,
+                          const struct forest *formulas, const struct messenger *messenger);
 
 // A list of numbers, or a linspace or a logspace, in the arena.
 double *entry_range(struct reader *reader, struct entry *entry, int64_t *count);

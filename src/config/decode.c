@@ -58,12 +58,15 @@ char *decode_bytes(const char *bytes, size_t size, const char *path, struct aren
         return NULL;
     const char *wide = wide_encoding((const unsigned char *)bytes, size);
     long length = convert(wide ? wide : "UTF-8", bytes, size, text, room);
-    if (length < 0 && !wide) // Latin-1, with Windows' signs in place of its control characters.
+    if (length < 0 && !wide) // It has all the letters of Latin-1.
         length = convert("WINDOWS-1252", bytes, size, text, room);
-    if (length < 0 && !wide)
-        length = convert("ISO-8859-1", bytes, size, text, room);
     if (length < 0 || memchr(text, '\0', (size_t)length)) {
-        (void)refuse(arena->error, "%s is not a text file. Save it as plain text, in UTF-8", path);
+        (void)refuse(
+            arena->error,
+            "%s is not a text file. Save it as plain text, in UTF-8. If it is a workbook, save a "
+            "sheet as CSV, or read it in Python with pandas.read_excel and pass its columns to "
+            "diff1d",
+            path);
         return NULL;
     }
     text[length] = '\0';

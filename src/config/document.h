@@ -29,20 +29,28 @@ struct section {
     struct section *next;
 };
 
-enum given_kind { GIVEN_TABLE, GIVEN_START, GIVEN_SWEPT, GIVEN_PARAMETER, GIVEN_KINDS };
+enum given_kind {
+    GIVEN_TABLE,
+    GIVEN_PROFILE,
+    GIVEN_START,
+    GIVEN_SWEPT,
+    GIVEN_PARAMETER,
+    GIVEN_KINDS
+};
 
 // Numbers that a program has given in place of a key or a file.
 struct given_array {
     enum given_kind kind;
     const char *name;     // Of the table, the field or the parameter.
-    const double *values; // A table has its arguments, and then as many values.
-    int64_t count;        // Of a table, its rows.
+    const double *values; // A table or a profile has its arguments, and then as many values.
+    int64_t count;        // Of those two, the rows.
     const struct given_array *earlier;
 };
 
 struct document {
     struct arena *arena;
-    const char *path; // Input files are found beside it.
+    const char *path;
+    const char *folder; // Input files are found from here. If it is NULL, from beside the path.
     struct section *sections;
     struct section *unlabelled[SECTION_COUNT]; // Those without labels always exist.
     struct section *last[SECTION_COUNT];       // Of each kind, so far.

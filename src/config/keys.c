@@ -29,6 +29,7 @@ static const struct key KEYS[] = {
     {TABLES, 0, "skip", NULL, "lines to pass over first"},
     {IN(TABLE), 0, "interpolation", "linear", "linear or step"},
     {IN(TABLE), 0, "beyond", "hold", "hold the end values, or repeat the table"},
+    {IN(TABLE), 0, "period", NULL, "after which it repeats, in the argument's units"},
     {IN(LAYER), OF_T, "thickness", NULL, "layers stack from left to right"},
     {IN(GRID) | IN(LAYER), 0, "points", NULL, "number of points, both faces included"},
     {IN(GRID) | IN(LAYER), 0, "dx", NULL,

@@ -83,14 +83,10 @@ static bool read_accuracy(struct reader *reader) {
              "diff1d choose one",
              tolerance->origin);
     if (chooses && model->has_stored_start)
-        return refuse(
-            reader->error,
-            "%s: %s has values for one grid. Give that grid's points, with its grading or "
-            "positions%s",
-            reader->document->path, model->initial_file ? "initial.file" : "the start",
-            model->initial_file
-                ? ""
-                : ". Or give the start as a pair of arrays, x and u, which suits any grid");
+        return refuse(reader->error,
+                      "%s: the start has values for one grid. Give that grid's points. Or give the "
+                      "start as a pair of arrays, x and u, which suits any grid",
+                      reader->document->path);
     if (chooses && model->degree > 1)
         for (int i = 0; i < model->layer_count; i++)
             if (!layer_is_chosen(&model->layers[i]))
@@ -139,5 +135,5 @@ bool read_body(struct reader *reader) {
             return false;
     return (layers > 0 || read_layer(reader, &model->layers[model->layer_count++], grid)) &&
            find_movers(reader) && (reader->is_saved || seal_interfaces(reader)) &&
-           read_accuracy(reader);
+           tabulate_starts(reader) && read_accuracy(reader);
 }

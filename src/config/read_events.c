@@ -88,6 +88,7 @@ static bool read_cycles(struct reader *reader, struct entry *cycles) {
     model->until = named_event_count(model) + PROTOCOL_DONE;
     model->series[model->first_event + model->until] = (struct series_definition){
         CYCLES_END, .definition = {has_ended, .origin = cycles->origin, .text = cycles->value}};
+    add_symbol(reader, cycles->origin, (struct symbol){CYCLES_END, OF_EVENT, model->until});
     return !reader_failed(reader);
 }
 

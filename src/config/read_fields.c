@@ -273,6 +273,14 @@ bool read_symbols(struct reader *reader) {
     return name_series(reader) && name_questions(reader);
 }
 
+// As a restart does. A state that then began at 0 would be wrong in silence.
+static bool starts_from_numbers(const struct reader *reader) {
+    const struct given_array *given = reader->document->given;
+    while (given && given->kind != GIVEN_START && given->kind != GIVEN_PROFILE)
+        given = given->earlier;
+    return given || reader->model->initial_file;
+}
+
 bool read_states(struct reader *reader) {
     struct model *model = reader->model;
     for (struct state_definition *state = model->states; state < model->states + model->state_count;
@@ -289,11 +297,13 @@ bool read_states(struct reader *reader) {
         if (!exclude(reader, equation, rate))
             return false;
         state->kind = rate ? STATE_BY_RATE : STATE_BY_EQUATION;
-        if (rate && model->initial_file && !section_find(section, "initial"))
+        if (rate && starts_from_numbers(reader) && !section_find(section, "initial"))
             return refuse(reader->error,
-                          "%s: [%s] needs an initial value, since initial.file gives only fields. "
-                          "Add one",
-                          section->place, section->title);
+                          "%s: [%s] needs an initial value, since %s only fields. Add one, as in "
+                          "state.%s.initial",
+                          section->place, section->title,
+                          model->initial_file ? "initial.file gives" : "the arrays give",
+                          state->name);
         state->initial = entry_quantity(reader, take_entry(reader, section, "initial"));
         state->rate = entry_quantity(reader, rate ? rate : equation);
     }

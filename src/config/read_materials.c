@@ -130,6 +130,7 @@ static bool read_initial(struct reader *reader, struct material *material, int i
     struct entry *common = section_find(initial, field->name);
     bool is_u = strcmp(field->name, "u") == 0;
     const struct given_array *given = document_given(reader->document, GIVEN_START, field->name);
+    given = given ? given : document_given(reader->document, GIVEN_PROFILE, field->name);
     if (given) {
         take_given_start(reader, field, given, (struct entry *[]){own, common, file});
         return true;

@@ -11,15 +11,17 @@ static const char *read_text(struct reader *reader, struct section *section, con
 
 struct table_request read_table_request(struct reader *reader, struct section *section,
                                         enum table_kind kind) {
+    struct entry *file = section_find(section, "file");
     struct entry *scale = section_find(section, "scale");
     struct entry *range = section_find(section, "range");
     struct table_request request = {.kind = kind,
-                                    .path = entry_path(reader, section_find(section, "file")),
+                                    .path = file ? entry_path(reader, file) : section->title,
                                     .columns = read_text(reader, section, "columns"),
                                     .date_format = read_text(reader, section, "date_format"),
                                     .date_origin = read_text(reader, section, "date_origin"),
                                     .missing = read_text(reader, section, "missing"),
                                     .sorts = entry_flag(reader, section_find(section, "sort")),
+                                    .has_skip = section_find(section, "skip"),
                                     .skip = entry_count(reader, section_find(section, "skip"), 0)};
     if (scale)
         request.scale = entry_list(reader, scale, scale->value, &request.scale_count);
@@ -38,18 +40,30 @@ struct table_request read_table_request(struct reader *reader, struct section *s
     return request;
 }
 
-void warn_of_other_origin(const char *name, double date_origin, const struct forest *formulas,
-                          const struct messenger *messenger) {
+void warn_of_other_origin(const char *name, const struct table_columns *data, bool is_given,
+                          const struct forest *formulas, const struct messenger *messenger) {
     for (const struct table *other = formulas->tables;
-         other < formulas->tables + formulas->table_count; other++)
-        if (fabs(other->date_origin - date_origin) > 0) {
+         other < formulas->tables + formulas->table_count; other++) {
+        double zones[] = {data->origin_zone, other->origin_zone};
+        bool is_apart = fabs(other->date_origin - data->date_origin) > 0;
+        if (other->date_origin == data->date_origin && !isinf(zones[0]) && !isinf(zones[1]) &&
+            (fabs(zones[0] - zones[1]) > 0 || isnan(zones[0]) != isnan(zones[1])))
+            warn(messenger,
+                 "the dates of '%s' and of '%s' count from %s, but %s. Give each date_origin its "
+                 "zone, "
+                 "where its dates have one",
+                 name, other->name, date_text(data->date_origin).text,
+                 isnan(zones[0] + zones[1]) ? "only one of them has a zone" : "in different zones");
+        else if (is_apart && !is_given)
             warn(messenger,
                  "the dates of '%s' count from %s, and those of '%s' from %s. If they belong "
                  "together, give both one date_origin",
-                 name, date_text(date_origin).text, other->name,
+                 name, date_text(data->date_origin).text, other->name,
                  date_text(other->date_origin).text);
-            return;
-        }
+        else
+            continue;
+        return;
+    }
 }
 
 // The resolved config names the origin of a table's dates, so that a result can be drawn with them.
@@ -59,16 +73,18 @@ static bool read_file(struct reader *reader, struct section *section, struct tab
         return false;
     table_warn(data, request, reader->messenger);
     table->date_origin = data->date_origin;
-    if (!request.date_origin)
-        warn_of_other_origin(table->name, table->date_origin, &reader->model->formulas,
-                             reader->messenger);
-    return isnan(data->date_origin) || document_resolve(reader->document, section, "date_origin",
-                                                        date_text(data->date_origin).text);
+    table->origin_zone = data->origin_zone;
+    warn_of_other_origin(table->name, data, request.date_origin, &reader->model->formulas,
+                         reader->messenger);
+    return isnan(data->date_origin) ||
+           document_resolve(reader->document, section, "date_origin",
+                            arena_print(reader->arena, "%s%s", date_text(data->date_origin).text,
+                                        data->has_zones ? "Z" : ""));
 }
 
 // Its rows count as lines from 1.
-static bool table_of_arrays(const struct given_array *given, bool sorts, struct arena *arena,
-                            struct table_columns *data) {
+static bool table_of_arrays(const struct given_array *given, struct table_request request,
+                            struct arena *arena, struct table_columns *data) {
     size_t rows = (size_t)given->count;
     double *values = arena_array(arena, 2 * rows, sizeof *values);
     *data = (struct table_columns){given->count,
@@ -77,13 +93,13 @@ static bool table_of_arrays(const struct given_array *given, bool sorts, struct 
                                    {values, values + rows},
                                    arena_array(arena, rows, sizeof(int)),
                                    .date_origin = NAN};
-    const char *place = arena_print(arena, "the arrays of table.%s", given->name);
+    request.path = arena_print(arena, "the arrays of table.%s", given->name);
     if (failed(arena->error))
         return false;
     memcpy(values, given->values, 2 * rows * sizeof *values);
     for (size_t i = 0; i < rows; i++)
         data->lines[i] = (int)i + 1;
-    return table_order(data, (struct table_request){TABLE_FUNCTION, place, .sorts = sorts}, arena);
+    return table_cut(data, request, arena->error) && table_order(data, request, arena);
 }
 
 static bool read_table(struct reader *reader, struct section *section, const struct forest *saved) {
@@ -98,12 +114,15 @@ static bool read_table(struct reader *reader, struct section *section, const str
                           .date_origin = NAN};
     table.lookup.steps =
         entry_choice(reader, take_entry(reader, section, "interpolation"), INTERPOLATIONS);
-    table.lookup.repeats = entry_choice(reader, take_entry(reader, section, "beyond"), BEYONDS);
-    struct table_request request = {.kind = TABLE_FUNCTION};
-    if (section_find(section, "file"))
-        request = read_table_request(reader, section, TABLE_FUNCTION);
-    else
-        request.sorts = entry_flag(reader, section_find(section, "sort"));
+    // The resolved config gets no default for this, or a resumed run would not warn.
+    table.lookup.repeats =
+        !table.warns_beyond && entry_choice(reader, take_entry(reader, section, "beyond"), BEYONDS);
+    struct entry *period = section_find(section, "period");
+    double length = entry_number(reader, period);
+    if (period && !table.lookup.repeats)
+        return refuse_entry(reader, period,
+                            "this is for a table that repeats. Add 'beyond = repeat'");
+    struct table_request request = read_table_request(reader, section, TABLE_FUNCTION);
     if (reader_failed(reader))
         return false;
 
@@ -115,11 +134,14 @@ static bool read_table(struct reader *reader, struct section *section, const str
         data = (struct table_columns){.rows = lookup.rows,
                                       .columns = {arguments, arguments + lookup.rows}};
         if (request.date_origin)
-            date_read_iso(request.date_origin, &table.date_origin);
-    } else if (given ? !table_of_arrays(given, request.sorts, reader->arena, &data)
+            table.date_origin = date_read_iso(request.date_origin).seconds;
+    } else if (given ? !table_of_arrays(given, request, reader->arena, &data)
                      : !read_file(reader, section, request, &table, &data)) {
         return false;
     }
+    if (kept == NO_NAME && table.lookup.repeats &&
+        !table_close(&data, given ? section->title : request.path, length, reader->arena))
+        return false;
     table.lookup.rows = data.rows;
     return forest_add_table(&reader->model->formulas, table, data.columns[0], data.columns[1]);
 }

@@ -58,6 +58,19 @@ char find_separator(const char *text) {
     return separator_of(sample ? sample : last);
 }
 
+int usual_indent(const char *text, char separator) {
+    enum { DEEPEST = 8 };
+    int64_t counts[DEEPEST] = {0};
+    int usual = 0;
+    for (const char *line = text; separator != ' ' && *line;
+         line += strcspn(line, "\n"), line += *line == '\n') {
+        size_t indent = strspn(line, (char[]){separator, '\0'});
+        if (indent < DEEPEST && starts_number(line + indent) && ++counts[indent] > counts[usual])
+            usual = (int)indent;
+    }
+    return usual;
+}
+
 void cells_split(struct cells *cells, char *line, char separator) {
     const char *separators = separator == ' ' ? " \t" : (char[]){separator, '\0'};
     cells->count = 0;
@@ -77,6 +90,7 @@ void cells_split(struct cells *cells, char *line, char separator) {
             line = NULL;
         }
         text = cells->texts[cells->width] = trim(text);
+        cells->is_quoted[cells->width] = closing != NULL;
         cells->count = *text ? cells->width + 1 : cells->count;
     }
 }

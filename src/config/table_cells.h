@@ -5,6 +5,7 @@
 
 struct cells {
     char *texts[MAX_TABLE_COLUMNS];
+    bool is_quoted[MAX_TABLE_COLUMNS];
     int count; // Less any empty ones at the end.
     int width; // With those.
 };
@@ -14,6 +15,9 @@ const char *last_line_of_numbers(const char *text);
 
 // A space stands for any run of white space.
 char find_separator(const char *text);
+
+// The number of empty cells with which most lines of numbers begin.
+int usual_indent(const char *text, char separator);
 
 // Cuts up the line in place, and drops a comment at its end.
 void cells_split(struct cells *cells, char *line, char separator);

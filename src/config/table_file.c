@@ -6,9 +6,10 @@
 #include <strings.h>
 
 #include "base/cache.h"
-#include "config/dates.h"
 #include "config/decode.h"
+#include "config/table_dates.h"
 #include "config/table_selection.h"
+#include "config/table_title.h"
 
 enum cell_kind { IS_TEXT, IS_GAP, IS_NUMBER, IS_DATE };
 
@@ -23,6 +24,8 @@ struct parser {
     struct cells missing;
     char separator;
     enum cell_kind leading; // Of the first cell of the last line that begins with a digit.
+    int last_width;         // The number of that line's cells.
+    int indent;             // See usual_indent().
 
     int line;
     struct cells cells;
@@ -39,9 +42,8 @@ struct parser {
     uint64_t heading[MOST_REMEMBERED]; // Hashes of the last lines before the rows.
     int heading_count;
 
-    struct date_forms forms;
-    const char **dates;     // Each row's argument, if those are dates.
-    const char *first_date; // Even if its row has a gap.
+    struct dated_column dates;
+    struct title_test title;
 };
 
 static bool selects(const struct parser *parser) {
@@ -59,6 +61,20 @@ static bool is_gap(const struct parser *parser, const char *cell) {
     return !*cell || strcasecmp(cell, "NaN") == 0 || strcmp(cell, "NA") == 0;
 }
 
+// The argument's second cell, if that is a clock; see table_dates.h. Otherwise NULL.
+static const char *clock_cell(const struct parser *parser) {
+    int place = selects(parser) ? parser->selection.columns[0].places[1] : NO_CELL;
+    const char *cell = place >= 0 ? cell_at(&parser->cells, place) : "";
+    return *cell && strlen(cell) <= 6 && !cell[strspn(cell, "0123456789")] ? cell : NULL;
+}
+
+// A date_format says how many digits a clock has.
+static int missing_zeros(const struct parser *parser) {
+    const char *format = parser->request.date_format;
+    const char *code = format && clock_cell(parser) ? strstr(format, " %H%M") : NULL;
+    return code ? (int)fmax(0, (double)strlen(code + 1) - (double)strlen(clock_cell(parser))) : 0;
+}
+
 // The text of a selected column in the line in hand.
 static const char *column_text(const struct parser *parser, int column, char joined[128]) {
     if (!selects(parser))
@@ -68,8 +84,10 @@ static const char *column_text(const struct parser *parser, int column, char joi
     const char *second = places[1] >= 0 ? cell_at(&parser->cells, places[1]) : "";
     if (places[0] == ROW_NUMBER)
         snprintf(joined, 128, "%lld", (long long)parser->row_number + 1);
+    else if (column == 0 && clock_cell(parser) && !parser->request.date_format)
+        return first;
     else if (*first && *second)
-        snprintf(joined, 128, "%s %s", first, second);
+        snprintf(joined, 128, "%s %.*s%s", first, missing_zeros(parser), "00000", second);
     else
         return places[1] >= 0 ? "" : first;
     return joined;
@@ -79,13 +97,14 @@ static const char *column_text(const struct parser *parser, int column, char joi
 static enum cell_kind classify(struct parser *parser, int column, const char *cell,
                                double *number) {
     bool may_be_date =
-        selects(parser) && column == 0 && (parser->first_date || parser->row_number == 0);
-    bool must_be_date = column == 0 && (parser->first_date || parser->request.date_format);
+        selects(parser) && column == 0 && (parser->dates.first || parser->row_number == 0);
+    bool must_be_date =
+        column == 0 && (parser->dates.first || parser->request.date_format || clock_cell(parser));
     if (selects(parser) && is_gap(parser, cell))
         return IS_GAP;
     if (!must_be_date && cell_number(cell, number, &parser->marks, parser->line))
         return IS_NUMBER;
-    return may_be_date && date_is_possible(&parser->forms, cell) ? IS_DATE : IS_TEXT;
+    return may_be_date && date_is_possible(&parser->dates.forms, cell) ? IS_DATE : IS_TEXT;
 }
 
 static enum cell_kind kind_of_first(const struct cells *cells) {
@@ -103,7 +122,13 @@ static bool refuse_cell(const struct parser *parser, int column, struct error *e
     if (!*cell)
         return refuse(error, "%s:%d: column %s is empty. Fill the gap, or remove the row", path,
                       parser->line, name);
-    if (column == 0 && (parser->first_date || parser->request.date_format))
+    if (column == 0 && parser->request.date_format && strstr(parser->request.date_format, "%Z"))
+        return refuse(
+            error,
+            "%s:%d: '%.40s' in column %s is not a date in the date_format, with a zone that "
+            "diff1d knows. If the zone never changes, write its name in place of %%Z",
+            path, parser->line, cell, name);
+    if (column == 0 && (parser->dates.first || parser->request.date_format))
         return refuse(error,
                       "%s:%d: '%.40s' in column %s is not a date %s. Correct it, or give the right "
                       "date_format",
@@ -116,7 +141,7 @@ static bool refuse_cell(const struct parser *parser, int column, struct error *e
                      selects(parser) ? ". If it marks a gap, list it in `missing`" : "");
     else
         error_append(
-            error, "Correct it. A title needs a # before it%s",
+            error, "Correct it. To pass over a title, give `skip`%s",
             selects(parser) && column == 0 ? ", and a date of this form needs a date_format" : "");
     return false;
 }
@@ -134,7 +159,11 @@ static void take_header(struct parser *parser) {
 }
 
 static bool look_for_names(struct parser *parser) {
-    if (!selects(parser) || !selection_find(&parser->selection, &parser->cells))
+    if (!selects(parser))
+        return false;
+    if (!selection_is_complete(&parser->selection))
+        selection_offer(&parser->selection, &parser->cells, parser->last_width);
+    if (!selection_find(&parser->selection, &parser->cells))
         return false;
     parser->named_width = parser->cells.count;
     parser->width = parser->separator == ' ' ? parser->cells.count : parser->cells.width;
@@ -155,10 +184,10 @@ static bool check_width(struct parser *parser) {
         (parser->width < 2 || parser->separator == ' '))
         parser->width = parser->separator == ' ' ? count : parser->cells.width;
     if (parser->separator == ' ' && count != parser->width)
-        return refuse(
-            error,
-            "%s:%d: this row has %d cells and the first has %d. Fill the gap, or remove the row",
-            path, parser->line, count, parser->width);
+        return refuse(error,
+                      "%s:%d: this row has %d cells and the first has %d. Fill the gap, or remove "
+                      "the row. If the first is a title, give `skip`",
+                      path, parser->line, count, parser->width);
     return parser->separator != ',' || count <= parser->width ||
            refuse(error,
                   "%s:%d: this row has %d cells where %d were expected. If its numbers have "
@@ -171,7 +200,8 @@ static bool add_row(struct parser *parser, const double *numbers, const char *da
     size_t row = (size_t)table->rows;
     table->lines = arena_grow(parser->arena, table->lines, row, sizeof *table->lines);
     if (date)
-        parser->dates = arena_grow(parser->arena, parser->dates, row, sizeof *parser->dates);
+        parser->dates.texts =
+            arena_grow(parser->arena, parser->dates.texts, row, sizeof *parser->dates.texts);
     for (int i = 0; i < table->count; i++)
         table->columns[i] = arena_grow(parser->arena, table->columns[i], row, sizeof(double));
     if (failed(parser->arena->error))
@@ -179,7 +209,7 @@ static bool add_row(struct parser *parser, const double *numbers, const char *da
     for (int i = 0; i < table->count; i++)
         table->columns[i][row] = numbers[i];
     if (date)
-        parser->dates[row] = date;
+        parser->dates.texts[row] = date;
     table->lines[table->rows++] = parser->line;
     return true;
 }
@@ -191,6 +221,14 @@ static uint64_t hash_of_line(const struct cells *cells) {
     return hash;
 }
 
+// The argument's header may name the zone of its dates.
+static void note_zone(struct parser *parser) {
+    const int *places = parser->selection.columns[0].places;
+    for (int i = 0; selects(parser) && i < 2; i++)
+        if (places[i] >= 0 && isnan(parser->dates.header_zone))
+            parser->dates.header_zone = date_zone_in(cell_at(&parser->cells, places[i]));
+}
+
 static void take_text(struct parser *parser, int column) {
     if (parser->row_number == 0) {
         parser->heading[parser->heading_count++ % MOST_REMEMBERED] = hash_of_line(&parser->cells);
@@ -200,6 +238,7 @@ static void take_text(struct parser *parser, int column) {
             take_header(parser);
         else if (!parser->named_width)
             look_for_names(parser);
+        note_zone(parser);
         return;
     }
     bool repeats = look_for_names(parser);
@@ -241,7 +280,7 @@ static bool numbers_rows(const struct parser *parser) {
     return selects(parser) && parser->selection.columns[0].places[0] == ROW_NUMBER;
 }
 
-static bool take_row(struct parser *parser, struct reading reading, const double *numbers) {
+static bool take_row(struct parser *parser, struct reading reading, double *numbers) {
     char joined[128];
     const char *date = NULL;
     if (failed(&parser->stray_text) && !parser->is_between_blocks) {
@@ -253,13 +292,21 @@ static bool take_row(struct parser *parser, struct reading reading, const double
     parser->stray_text.status = DIFF1D_OK;
     parser->is_between_blocks = false;
     parser->row_number++;
+    if (numbers_rows(parser) && !parser->has_plain_header)
+        title_note(&parser->title, &parser->cells, parser->line);
     if (reading.has_date) {
         date = column_text(parser, 0, joined);
         date = date == joined ? arena_copy(parser->arena, date, strlen(date)) : date;
         if (!date)
             return false;
-        date_narrow(&parser->forms, date);
-        parser->first_date = parser->first_date ? parser->first_date : date;
+        date_narrow(&parser->dates.forms, date);
+        numbers[0] = 0;
+        if (clock_cell(parser) && !parser->request.date_format) {
+            parser->dates.has_clocks = true;
+            cell_number(clock_cell(parser), numbers, NULL, 0);
+        }
+        parser->dates.first_clock = parser->dates.first ? parser->dates.first_clock : numbers[0];
+        parser->dates.first = parser->dates.first ? parser->dates.first : date;
     }
     if (reading.counts[IS_GAP] == 0)
         return add_row(parser, numbers, date);
@@ -268,12 +315,29 @@ static bool take_row(struct parser *parser, struct reading reading, const double
     return true;
 }
 
+// Such as a header or a setting. A row that is only spoilt would have digits.
+static bool is_word(const char *cell) {
+    return *cell && !strpbrk(cell, "0123456789");
+}
+
+// A cycler's rows for its steps lie between those for its readings, and are indented less.
+static bool is_of_outer_list(const struct parser *parser) {
+    bool is_less = false;
+    for (int i = 0; i < parser->indent; i++)
+        is_less |= *cell_at(&parser->cells, i) != '\0';
+    const char *cell = cell_at(&parser->cells, parser->indent);
+    return is_less && *cell && !starts_number(cell) && !is_gap(parser, cell);
+}
+
 // Where the rows are only counted, a header's numbers would pass for data. So a line that does not
 // begin as the last row does is no row there.
 static bool read_line(struct parser *parser) {
     double numbers[MAX_TABLE_COLUMNS];
     bool is_first = parser->row_number == 0;
-    if ((selects(parser) && !selection_is_complete(&parser->selection)) ||
+    bool is_outer = selects(parser) && is_of_outer_list(parser);
+    if (is_outer && !is_first)
+        return true;
+    if ((selects(parser) && !selection_is_complete(&parser->selection)) || is_outer ||
         (is_first && numbers_rows(parser) && parser->leading != IS_TEXT &&
          kind_of_first(&parser->cells) != parser->leading &&
          !is_gap(parser, cell_at(&parser->cells, 0)))) {
@@ -285,6 +349,14 @@ static bool read_line(struct parser *parser) {
     int values = reading.counts[IS_NUMBER] + reading.counts[IS_DATE];
     bool is_counted =
         numbers_rows(parser) && !is_first && kind_of_first(&parser->cells) == parser->leading;
+    char joined[128];
+    const char *argument = parser->table->count > 0 ? column_text(parser, 0, joined) : "";
+    if (is_first && selects(parser) && values > 0 && (is_word(argument) || !*argument) &&
+        (strlen(argument) != 1 || parser->cells.count > 2)) { // O,1 is more likely a slip for 0,1.
+        refuse_cell(parser, 0, &parser->stray_text);          // In case no row comes.
+        take_text(parser, 0); // The other headers are numbers, such as depths.
+        return true;
+    }
     if (is_first && selects(parser) && values > 0 && reading.counts[IS_TEXT] > 0 &&
         reading.first_text == 0) {
         if (!failed(&parser->stray_text) || parser->is_between_blocks)
@@ -292,7 +364,9 @@ static bool read_line(struct parser *parser) {
         parser->is_between_blocks = false;
         return true;
     }
-    if (reading.counts[IS_TEXT] > 0 &&
+    bool is_setting = !is_first && selects(parser) && parser->leading != IS_TEXT &&
+                      is_word(cell_at(&parser->cells, 0));
+    if (reading.counts[IS_TEXT] > 0 && !is_setting &&
         (values > 0 || is_counted || (!is_first && !selects(parser))))
         return refuse_cell(parser, reading.first_text, parser->arena->error);
     if (reading.counts[IS_TEXT] > 0 || parser->table->count == 0 ||
@@ -308,6 +382,7 @@ static void read_comment(struct parser *parser, char *text) {
     cells_split(&parser->cells, text, parser->separator);
     if (selects(parser) && !parser->named_width)
         look_for_names(parser);
+    note_zone(parser);
     if (!selects(parser) && !parser->has_plain_header && parser->cells.count > 0)
         take_header(parser);
 }
@@ -334,39 +409,8 @@ static enum cell_kind find_leading(struct parser *parser, const char *text) {
     char *copy = sample ? arena_copy(parser->arena, sample, strcspn(sample, "\n")) : NULL;
     if (copy)
         cells_split(&parser->cells, copy, parser->separator);
+    parser->last_width = parser->cells.count;
     return copy ? kind_of_first(&parser->cells) : IS_TEXT;
-}
-
-static bool refuse_ambiguous(const struct parser *parser, int64_t row, double one, double other) {
-    return refuse(parser->arena->error,
-                  "%s:%d: '%.40s' could be %.10s or %.10s, and no other row settles that. Give its "
-                  "date_format, such as \"%%d/%%m/%%Y %%H:%%M\" or \"%%m/%%d/%%y %%I:%%M:%%S %%p\"",
-                  parser->request.path, parser->table->lines[row], parser->dates[row],
-                  date_text(one).text, date_text(other).text);
-}
-
-// Turns the dates into seconds since the origin.
-static bool convert_dates(const struct parser *parser) {
-    struct table_columns *table = parser->table;
-    struct table_request request = parser->request;
-    double other = NAN;
-    double origin = date_read(&parser->forms, parser->first_date, &other);
-    for (int64_t i = 0; i < table->rows; i++) {
-        double date = table->columns[0][i] = date_read(&parser->forms, parser->dates[i], &other);
-        if (!isnan(other))
-            return refuse_ambiguous(parser, i, date, other);
-        origin = request.sorts || request.kind == TABLE_MEASUREMENTS ? fmin(origin, date) : origin;
-    }
-    if (request.date_origin && !date_read_iso(request.date_origin, &origin))
-        origin = date_read(&parser->forms, request.date_origin, &other);
-    if (isnan(origin))
-        return refuse(parser->arena->error,
-                      "%s: date_origin = %.60s is not a date. Write it as in %s", request.path,
-                      request.date_origin, date_text(table->columns[0][0]).text);
-    for (int64_t i = 0; i < table->rows; i++)
-        table->columns[0][i] -= origin;
-    table->date_origin = dates_are_times(&parser->forms) ? NAN : origin;
-    return true;
 }
 
 static bool finish(struct parser *parser) {
@@ -388,15 +432,18 @@ static bool finish(struct parser *parser) {
         return false;
     }
     if (table->rows <= is_function)
-
         return refuse(error, "%s: columns %s and %s have %s rows of numbers. Check the file",
                       request.path, table->names[0], table->names[1],
                       is_function ? "fewer than two" : "no");
-    if (request.date_origin && !parser->first_date)
+    if (request.date_origin && !parser->dates.first)
         return refuse(
             error, "%s: column %s holds no dates, so date_origin would have no effect. Remove it",
             request.path, table->names[0]);
-    return (!parser->first_date || convert_dates(parser)) && table_cut(table, request, error) &&
+    table->row_period = numbers_rows(parser) ? (double)parser->row_number : 0;
+    return (request.has_skip || title_check(&parser->title, request.path, error)) &&
+           (parser->dates.first ? dates_convert(&parser->dates, request, table, error)
+                                : check_not_compact(table, request, error)) &&
+           table_cut(table, request, error) &&
            (!is_function || table_order(table, request, parser->arena));
 }
 
@@ -414,9 +461,10 @@ bool table_text_read(char *text, struct table_request request, struct arena *are
     if (request.skip > 0 && !(text && *text))
         return refuse(arena->error, "%s has only %d lines, so skip = %lld leaves none. Lower it",
                       request.path, skipped, (long long)request.skip);
-    struct parser parser = {request,         arena,
-                            table,           .separator = find_separator(text),
-                            .line = skipped, .forms.format = request.date_format};
+    struct parser parser = {
+        request,         arena,
+        table,           .separator = find_separator(text),
+        .line = skipped, .dates = {.forms.format = request.date_format, .header_zone = NAN}};
     if (selects(&parser) && !selection_parse(&parser.selection, request, arena))
         return false;
     table->count = parser.selection.count;
@@ -425,7 +473,8 @@ bool table_text_read(char *text, struct table_request request, struct arena *are
     if (request.missing)
         cells_split(&parser.missing, arena_copy(arena, request.missing, strlen(request.missing)),
                     ',');
-    parser.leading = numbers_rows(&parser) ? find_leading(&parser, text) : IS_TEXT;
+    parser.leading = find_leading(&parser, text);
+    parser.indent = usual_indent(text, parser.separator);
     return !failed(arena->error) && read_lines(&parser, text) && finish(&parser);
 }
 

@@ -18,7 +18,11 @@ struct table_columns {
 
     // If the argument held dates, the one that became 0, as in dates.h. Otherwise NaN.
     double date_origin;
-    int64_t gaps; // Rows that were left out.
+    double origin_zone; // As in struct table.
+    bool has_dates;     // Or times alone.
+    bool has_zones;     // In its cells.
+    double row_period;  // If the argument is the row's number, that of the rows; otherwise 0.
+    int64_t gaps;       // Rows that were left out.
     int first_gap_line;
 };
 
@@ -30,10 +34,12 @@ bool table_file_read(struct table_request request, struct arena *arena,
 bool table_text_read(char *text, struct table_request request, struct arena *arena,
                      struct table_columns *table);
 
-// These three are in table_rows.c. The first scales the columns, and keeps the rows within the
+// These four are in table_rows.c. The first scales the columns, and keeps the rows within the
 // range. The second sorts a function's rows if that is asked for, and refuses any that are out of
-// order. The third warns of gaps, and of a value that looks like a code for one.
+// order. The third gives a table that repeats a last row, one period after its first; `period` is
+// NaN if none is given. The last warns of gaps, and of a value that looks like a code for one.
 bool table_cut(struct table_columns *table, struct table_request request, struct error *error);
 bool table_order(struct table_columns *table, struct table_request request, struct arena *arena);
+bool table_close(struct table_columns *table, const char *path, double period, struct arena *arena);
 void table_warn(const struct table_columns *table, struct table_request request,
                 const struct messenger *messenger);

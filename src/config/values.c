@@ -234,10 +234,9 @@ const char *entry_path(struct reader *reader, struct entry *entry) {
     entry->used = true;
     if (entry->value[0] == '/')
         return entry->value;
-    struct path folder = path_folder(reader->document->path);
-    struct path absolute;
+    struct path folder = path_absolute_folder(reader->document->path);
     const char *path = arena_print(
-        reader->arena, "%s/%s", realpath(folder.text, absolute.text) ? absolute.text : folder.text,
+        reader->arena, "%s/%s", reader->document->folder ? reader->document->folder : folder.text,
         entry->value);
     entry->value = path ? path : entry->value;
     return entry->value;

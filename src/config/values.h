@@ -22,6 +22,7 @@ struct reader {
     struct forest scratch; // For the formulas of options, of which only the values are kept.
     const char *swept;     // A swept parameter that the last key depended on, or NULL.
     bool is_saved;         // The config is a result's resolved one.
+    const struct forest *saved_tables; // Of that result.
 };
 
 static inline bool reader_failed(const struct reader *reader) {

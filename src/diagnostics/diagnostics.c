@@ -1,6 +1,7 @@
 #include "diagnostics/diagnostics.h"
 
 #include "discretize/coefficients.h"
+#include "discretize/definitions.h"
 
 // The flux into the body, per area. `w` holds the boundary point's value and its neighbour's. At a
 // Dirichlet boundary it is the flow to the neighbour, plus the point's storage, less its source.
@@ -143,15 +144,19 @@ static struct fault judge_field(const struct system *system, int f, double t,
 static void define_series(const struct system *system, const struct report *report, double t,
                           struct span which, double *values, int64_t pitch) {
     const struct model *model = system->model;
-    struct variation others[MAX_OTHERS];
+    struct variation others[DEFINITION_INPUTS];
     const double *events = model->stage_count > 0 ? report_events(report) : system->events;
     model_show_series(model, values, pitch, others);
-    for (int64_t i = which.first; i < which.end; i++)
-        if (system->definitions[i - model->first_defined].count > 0)
-            values[i * pitch] =
-                program_term(&system->definitions[i - model->first_defined], (double[]){0, 0, t},
-                             (struct inputs){others, events}, false)
-                    .value;
+    for (int turn = (int)which.first; turn < which.end; turn++) {
+        int series = definition_in_turn(system, turn);
+        const struct program *program = &system->definitions[series - model->first_defined];
+        if (program->count == 0)
+            continue;
+        definition_show_reads(system, series, values, pitch, others);
+        values[series * pitch] =
+            program_term(program, (double[]){0, 0, t}, (struct inputs){others, events}, false)
+                .value;
+    }
 }
 
 struct fault diagnostics_compute(const struct system *system, const struct reductions *reductions,

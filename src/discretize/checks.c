@@ -144,6 +144,16 @@ static void check_formulas(const struct table_check *check, const struct layer *
     }
 }
 
+// Most series of a long chain call no table themselves, and need no search.
+static void check_program(const struct table_check *check, const struct layer *layer,
+                          const struct program *program, formula root) {
+    bool calls = false;
+    for (int i = 0; i < program->count; i++)
+        calls |= program->instructions[i].node.operation == OP_TABLE;
+    if (calls)
+        check_formulas(check, layer, (struct quantity[KEYS]){{.formula = root}});
+}
+
 void check_tables(struct system *system, const struct schedule *schedule,
                   void (*found)(void *context, int table, double at), void *context) {
     struct table_check check = {&system->formulas, schedule, found, context};
@@ -166,4 +176,11 @@ void check_tables(struct system *system, const struct schedule *schedule,
     }
     for (int k = 0; k < system->model->state_count; k++)
         check_formulas(&check, mesh->layers, (struct quantity[KEYS]){system->states[k].rate});
+    const struct model *model = system->model;
+    for (int i = 0; i < model->series_count - model->first_defined; i++)
+        check_program(&check, mesh->layers, &system->definitions[i],
+                      system->copies[model->series[model->first_defined + i].definition.formula]);
+    for (int i = 0; i < 2 * model->symbols.measure_count; i++)
+        check_formulas(&check, mesh->layers,
+                       (struct quantity[KEYS]){{.formula = system->measure_formulas[i]}});
 }

@@ -368,6 +368,8 @@ static bool integrate_cells(const struct search *search) {
         return false;
     for (const struct marked *marked = search->marked; marked < search->marked + search->count;
          marked++) {
+        if (marked > search->marked && marked[-1].point == marked->point) // Another term's mark.
+            continue;
         struct narrow_cell cell = cell_of(&system->mesh, marked->point);
         struct narrow_cells narrow = {&cell, 1, system->mesh.geometry};
         double mean = refine_source(&(struct functions){programs, .narrow = &narrow},

@@ -228,26 +228,41 @@ void reductions_merge(const struct sampling *sampling, struct reductions *whole,
         reductions_samples(whole)[i] += reductions_samples(part)[i];
 }
 
+enum { STRIPES = 64 };
+
+struct stripes {
+    struct field_view field;
+    const struct zone *zone;
+    struct span points;
+    struct summary summaries[STRIPES];
+};
+
+static void summarise_stripes(void *context, struct span some) {
+    struct stripes *stripes = context;
+    for (int64_t i = some.first; i < some.end; i++) {
+        struct span stripe =
+            span_piece(stripes->points, divide_up(span_size(stripes->points), STRIPES), i);
+        struct summary summary = summary_empty();
+        for (int64_t block = 0; block * SEQUENTIAL_POINTS < span_size(stripe); block++)
+            summary =
+                summary_merge(summary, summarise(stripes->field, stripes->zone,
+                                                 span_piece(stripe, SEQUENTIAL_POINTS, block), 1));
+        stripes->summaries[i] = summary;
+    }
+}
+
 // A long zone is summed in blocks, then in stripes of blocks, so that rounding grows slowly.
 static struct summary summarise_zone(struct field_view field, const struct zone *zone,
                                      struct span points, int threads) {
-    enum { STRIPES = 64 };
     if (span_size(points) <= SEQUENTIAL_POINTS)
         return summarise(field, zone, points, 1);
 
-    struct summary stripes[STRIPES];
-#pragma omp parallel for num_threads(threads_for(threads, span_size(points)))
-    for (int i = 0; i < STRIPES; i++) {
-        struct span stripe = span_piece(points, divide_up(span_size(points), STRIPES), i);
-        struct summary summary = summary_empty();
-        for (int64_t block = 0; block * SEQUENTIAL_POINTS < span_size(stripe); block++)
-            summary = summary_merge(
-                summary, summarise(field, zone, span_piece(stripe, SEQUENTIAL_POINTS, block), 1));
-        stripes[i] = summary;
-    }
+    struct stripes stripes = {field, zone, .points = points};
+    parallel_for(threads_for(threads, span_size(points)), (struct span){0, STRIPES}, 1,
+                 summarise_stripes, &stripes);
     for (int i = 1; i < STRIPES; i++)
-        stripes[0] = summary_merge(stripes[0], stripes[i]);
-    return stripes[0];
+        stripes.summaries[0] = summary_merge(stripes.summaries[0], stripes.summaries[i]);
+    return stripes.summaries[0];
 }
 
 struct summary sampling_summarise(const struct sampling *sampling, struct field_view field,

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "discretize/checks.h"
 #include "discretize/coefficients.h"
+#include "discretize/definitions.h"
 #include "discretize/functions.h"
 #include "discretize/linear.h"
 #include "discretize/operator/assembly.h"
@@ -289,14 +290,9 @@ static bool bind_probes(const struct binder *binder, const struct model *model) 
 
 static bool bind_definitions(const struct binder *binder, const struct model *model) {
     struct system *system = binder->system;
-    int count = model->series_count - model->first_defined;
-    system->definitions = arena_array(&system->arena, (size_t)count, sizeof *system->definitions);
-    for (int i = 0; i < count && !failed(binder->error); i++)
-        if (model->series[model->first_defined + i].definition.formula)
-            program_compile(
-                &system->formulas,
-                binder->copies[model->series[model->first_defined + i].definition.formula],
-                NO_FORMULA, &system->definitions[i]);
+    system->copies = binder->copies;
+    if (!definitions_compile(system))
+        return false;
     const struct symbols *symbols = &model->symbols;
     system->measure_formulas =
         arena_array(&system->arena, 2 * (size_t)symbols->measure_count, sizeof(formula));

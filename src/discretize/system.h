@@ -29,7 +29,10 @@ struct system {
     struct state_definition *states;
     struct sampling sampling;
     struct program *definitions; // Of the model's series from `first_defined` on, the events too.
-    formula *measure_formulas;   // Two for each measure.
+    struct series_reads *reads;  // These two are NULL unless those are many; see definitions.h.
+    int *reading_order;
+    const formula *copies;     // Of the model's formulas, by their numbers there.
+    formula *measure_formulas; // Two for each measure.
     // The events' times as far as they are known, and otherwise infinity. The run keeps them.
     const double *events;
     struct narrow_cells narrow;

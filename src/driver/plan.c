@@ -124,8 +124,10 @@ bool plan_build(const struct plan *plan, const struct state *state, struct syste
     system->events = member_events(state, member);
     built = built && coefficients_fill(system) &&
             system_finish(system, &plan->settings, coefficients_largest_mass(system));
-    if (system->scratch)
+    if (system->scratch) {
         forest_drop_trees(&system->formulas);
+        system->copies = NULL;
+    }
     system->scratch = NULL;
     arena_free(&scratch);
     return built;

@@ -13,8 +13,9 @@ static const double WEIGHT_FACTOR = 8;
 
 // What lasts of a residual is a drift if it is over so many tolerances. Less is the steps' error.
 // It gives up once a drift has gone on for so many periods, in each of which the range may double.
+// The count begins again if the drift has halved, since it is then only a very slow decay.
 static const double DRIFT_TOLERANCES = 10;
-enum { DRIFTING_PERIODS = 30 };
+enum { DRIFTING_PERIODS = 40 };
 
 // After so many periods with no progress it is at the noise of the steps, if the residual is within
 // so many tolerances and the state within this part of its scale.
@@ -46,6 +47,7 @@ struct shooting {
     double scales[MAX_UNKNOWNS];      // About each unknown's range in a period.
     double first_step, period_steps;
     int periods, drifts;
+    double drift;      // The size that the count of drifts began with.
     bool was_unstable; // Some state that was found.
     int restless;      // The unknown with the largest residual.
     struct fault fault;
@@ -180,6 +182,10 @@ static void find_correction(struct shooting *self) {
                   DRIFT_TOLERANCES * self->search->control.tolerance;
     self->drifts = drifts ? self->drifts + 1 : 0;
     self->restless = find_restless(self, drifts ? lasting : self->residual);
+    struct bounds range = range_in(system, lasting, self->restless);
+    double size = fmax(-range.low, range.high);
+    self->drifts = drifts && size < 0.5 * self->drift ? 1 : self->drifts;
+    self->drift = self->drifts == 1 ? size : self->drift;
     if (!drifts)
         add_change(system, self->residual, -1, lasting);
     choose_weight(self, self->correction);

@@ -71,7 +71,7 @@ struct reader_of_tables {
 
 static void note_overrun(void *context, int table, double at) {
     const struct reader_of_tables *reader = context;
-#pragma omp critical
+#pragma omp critical(diff1d_validate)
     if ((double)reader->member < reader->overruns[table].member)
         reader->overruns[table] = (struct overrun){(double)reader->member, at};
 }
@@ -191,7 +191,7 @@ static void validate_some(void *context, struct span members) {
          index++)
         if (!validate_swept(validation, index, &findings, &error))
             atomic_min_index(&validation->first_invalid, index);
-#pragma omp critical
+#pragma omp critical(diff1d_validate)
     merge(&validation->findings, &findings);
 }
 

@@ -15,6 +15,15 @@ bool view_describe(const struct saved *saved, const struct config *config, struc
                              arena);
 }
 
+static char *swept_names(const struct document *document, struct arena *arena) {
+    char *names = NULL;
+    for (const struct entry *entry = document->unlabelled[SECTION_SWEEP]->entries; entry;
+         entry = entry->next)
+        if (entry->value && !entry->key->name)
+            names = arena_print(arena, "%s%s%s", names ? names : "", names ? " " : "", entry->name);
+    return names;
+}
+
 bool view_open(struct view *view, const char *path) {
     static const struct messenger SILENCE = {0};
     *view = (struct view){.arena.error = &view->error, .first.arena.error = &view->error};
@@ -27,10 +36,17 @@ bool view_open(struct view *view, const char *path) {
     struct datasets datasets;
     if (!saved_read(&view->saved, path, &view->arena) ||
         !document_parse(&document, path, (char *)view->saved.provenance.config, &view->arena) ||
+        (view->saved.is_copy &&
+         !saved_read_sweep(&view->saved, swept_names(&document, &view->arena), &view->arena)) ||
         !config_read(&document, &view->saved.inputs, &SILENCE, &view->config))
         return false;
-    return view_describe(&view->saved, &view->config, &view->first, &datasets, &view->arena) &&
-           result_open(&view->result, &datasets, path, false, &view->arena);
+    if (!view_describe(&view->saved, &view->config, &view->first, &datasets, &view->arena))
+        return false;
+    bool is_open = result_open(&view->result, &datasets, path, false, &view->arena);
+    if (is_open || !view->saved.is_copy)
+        return is_open;
+    view->error = (struct error){0}; // A part of it was left out, which is no damage.
+    return saved_refuse_copy(&view->saved, &view->error);
 }
 
 void view_close(struct view *view) {

@@ -69,7 +69,7 @@ static void record_failure(struct delivery *delivery, int64_t row, struct failur
                          row > writer->first_row ? writer_time(writer, row - 1) : -INFINITY);
     member_state(writer->state, failure.member)->status = failure.fault.kind;
     atomic_min_index(&delivery->first_faulty_row, row);
-#pragma omp critical
+#pragma omp critical(diff1d_writer)
     if (failure.member < writer->failure.member)
         writer->failure = failure;
 }
@@ -157,7 +157,8 @@ static void diagnose_cell(struct delivery *delivery, int64_t index, int64_t row,
                                         .largest = largest_of(system, fault, values, pitch)});
     if (writer->state->results && !member->status &&
         (system->is_steady || has_happened(fmin(until, system->time.high), time)))
-        keep_results(delivery, index, reductions, time, values);
+        keep_results(delivery, index, reductions,
+                     has_happened(until, time) ? fmax(until, time) : time, values);
     for (int series = 0; member->status && series < system->sampling.series_count; series++)
         values[series * pitch] = NAN;
 }

@@ -64,7 +64,7 @@ static bool list_stops(struct fit_batch *batch) {
     if (!times)
         return false;
     for (int64_t i = 0; i < count; i++)
-        times[i] = stops[i];
+        times[i] = batch_time(batch, stops[i]);
     for (int64_t i = 0; i < batch->found_count; i++)
         times[count++] = batch->found_stops[i];
     for (int i = 0; experiment->finds_times && i < FIRST_STOPS; i++)

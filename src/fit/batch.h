@@ -29,6 +29,14 @@ struct fit_batch {
     struct memory_sink memory;
 };
 
+// When a measured time comes in the run. Data of a periodic state may span many periods.
+static inline double batch_time(const struct fit_batch *batch, double time) {
+    double start = batch->experiment->config.options.schedule.start;
+    return batch->config.options.is_periodic
+               ? start + floored_remainder(time - start, batch->observer->end - start)
+               : time;
+}
+
 // Prepares to stop at the measured times, and at the profiles' times. A batch must not move once it
 // is open. Failures go to its own environment; close it in any case.
 bool batch_open(struct fit_batch *batch, const struct predictor *predictor,

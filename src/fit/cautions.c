@@ -85,6 +85,33 @@ static void check_parameter(const struct cautioner *self, int i) {
              parameter->name, value, error);
 }
 
+// Smoothing favours a small curve. So if the data say nothing of its size, it shrinks, and its
+// errors with it.
+static void check_curve(const struct cautioner *self, int c) {
+    const struct fit *fit = self->fit;
+    const struct fitted_curve *curve = &fit->data.definition->curves[c];
+    struct predictor predictor = fit->predictor;
+    struct point larger = fit->best.point;
+    double *values = fit->jacobian.room;
+    double size = 0;
+    double least_error = INFINITY;
+    for (int j = curve->first; j < curve->first + curve->count; j++) {
+        size = fmax(size, fabs(larger.values[j]));
+        least_error = fmin(least_error, fit_error(fit, j));
+        larger.values[j] *= 1 + LARGEST_ERROR;
+    }
+    double response = predict(&predictor, &larger, 1, values) ? 0 : NAN;
+    for (int64_t row = 0; row < fit->data.observed; row++)
+        response = hypot(response, fit->data.weights[row] * (values[row] - fit->best.values[row]));
+    if (response < fit->scatter || !(least_error <= LARGEST_ERROR * size))
+        warn(&self->messenger,
+             "the data do not determine the size of the curve %s, so its values and errors do not "
+             "hold. "
+             "Try another guess, fix one of its values in the formula, or add data that depend on "
+             "it",
+             curve->name);
+}
+
 // Of each weighted residual with the next, in the order of the argument. Returns their mean square.
 static double correlate(const struct fit *fit, int s, double *correlation) {
     const struct data_set *set = &fit->outcome.sets[s];
@@ -267,6 +294,8 @@ void fit_caution(struct fit *fit) {
         return;
     for (int i = 0; i < fit->outcome.count; i++)
         check_parameter(&self, i);
+    for (int c = 0; c < fit->outcome.curve_count; c++)
+        check_curve(&self, c);
     check_residuals(&self);
     check_scatter(&self);
     for (int s = 0; s < fit->outcome.set_count; s++) {

@@ -29,6 +29,44 @@ static bool check_goals(const struct fit_definition *fit, struct error *error) {
                            fit->set_count, fit->set_count > 1 ? "s" : "", fit->count);
 }
 
+// The curve that a formula is proportional to, if that is 0 everywhere at its guess. Otherwise
+// NULL.
+static const struct fitted_curve *vanishing_factor(const struct model *model, formula root) {
+    const struct node *node = &model->formulas.nodes[root];
+    for (const struct fitted_curve *curve = model->fit.curves;
+         root && curve < model->fit.curves + model->fit.curve_count; curve++) {
+        bool vanishes = node->operation == OP_TABLE && node->index == curve->table;
+        for (int k = 0; k < curve->count; k++)
+            vanishes &= model->fit.parameters[curve->first + k].guess == 0;
+        if (vanishes)
+            return curve;
+    }
+    const struct fitted_curve *found = NULL;
+    for (int i = 0;
+         root && !found && i < (node->operation == OP_MULTIPLY ? 2 : node->operation == OP_DIVIDE);
+         i++)
+        found = vanishing_factor(model, node->operands[i]);
+    return found;
+}
+
+// Where nothing diffuses, the derivatives are no guide.
+static bool check_curves(const struct model *model, struct error *error) {
+    for (int i = 0; model->fit.curve_count > 0 && i < model->layer_count * model->field_count;
+         i++) {
+        const struct material *material =
+            &model->layers[i / model->field_count].materials[i % model->field_count];
+        for (int n = 0; n < 2; n++) {
+            const struct quantity *key = n ? &material->capacity : &material->conductivity;
+            const struct fitted_curve *curve = vanishing_factor(model, key->formula);
+            if (curve)
+                return refuse_quantity(error, key,
+                                       "a fit cannot start where this is 0. Give [fit.%s] a guess",
+                                       curve->name);
+        }
+    }
+    return true;
+}
+
 static bool check_config(const struct config *config, struct error *error) {
     const struct model *model = &config->model;
     if (!descend_is_available())
@@ -40,7 +78,8 @@ static bool check_config(const struct config *config, struct error *error) {
     if (model->fit.set_count == 0)
         return refuse(error, "there are no measurements to fit. Add [data.NAME], with a file and a "
                              "series or a profile, or add [goal]");
-    if (fit_has_goals(&model->fit) && !check_goals(&model->fit, error))
+    if ((fit_has_goals(&model->fit) && !check_goals(&model->fit, error)) ||
+        !check_curves(model, error))
         return false;
     for (int s = 0; fit_ends_at_event(model, &model->fit) && s < model->fit.set_count; s++)
         if (model->fit.sets[s].kind == SET_SERIES || model->fit.sets[s].time.formula)
@@ -174,7 +213,11 @@ static bool polish(struct fit *fit) {
             digest_open(&digest, &fit->predictor.environment->messenger);
         bool has_chosen = predictor_choose_grids(&fit->predictor, &fit->best.point, &gathering);
         digest_close(&digest);
-        if (!has_chosen || !settle_again(fit))
+        // A layer may have become too thin for a finer grid, on the way to 0.
+        fit->keeps_grid = !has_chosen && fit->predictor.arena->error->status == DIFF1D_BAD_INPUT;
+        if (fit->keeps_grid)
+            *fit->predictor.arena->error = (struct error){0};
+        else if (!has_chosen || !settle_again(fit))
             return false;
     }
     if (!panels_are_too_coarse(fit))
@@ -262,6 +305,7 @@ static bool minimise(struct fit *fit) {
         return false;
     if (fit_has_goals(definition))
         fit->log.ending = meets_goals(fit) ? AT_MINIMUM : UNMET;
+    fit->keeps_grid |= fit->log.ending >= FIRST_FAILURE;
     return true;
 }
 
@@ -294,6 +338,7 @@ bool fit_find(struct fit *fit, const struct config *config, struct environment *
         *error = (struct error){0};
         environment->stops--;
         fit->log.ending = INTERRUPTED;
+        fit->keeps_grid = true;
         fit_conclude(fit);
     }
     fit->seconds = clock_seconds() - began;

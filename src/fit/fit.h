@@ -34,6 +34,7 @@ struct fit {
     struct jacobian jacobian;
     struct position best;
     struct descent_log log;
+    bool keeps_grid; // It was stopped, or its point may be too extreme to choose another for.
 
     // Set by fit_weigh(), at the best position:
     struct normal normal;

@@ -131,6 +131,8 @@ static bool find_times(struct set_reader *reader, const struct config *config,
                      depends_on_fitted(&config->model, definition, argument->formula)))
         return check_rows(reader, (struct bounds){-INFINITY, INFINITY});
 
+    struct bounds allowed =
+        config->options.is_periodic ? (struct bounds){-INFINITY, INFINITY} : run;
     int64_t count = reader->table.rows;
     double *times = arena_array(reader->arena, (size_t)count, sizeof *times);
     struct program program;
@@ -140,13 +142,15 @@ static bool find_times(struct set_reader *reader, const struct config *config,
          !(program_compile(&reader->forest, reader->copies[argument->formula], NO_FORMULA,
                            &program) &&
            course_of_formula(&course, &program, run, argument, &reader->system.arena))) ||
-        !check_rows(reader, argument ? course_range(&course) : run))
+        !check_rows(reader, argument ? course_range(&course) : allowed))
         return false;
     for (int64_t row = 0; row < count; row++)
         times[row] = argument ? course_invert(&course, &program, reader->table.columns[0][row])
                               : reader->table.columns[0][row];
     *found = times;
-    return part_jumps(times, count, run, reader->arena);
+    return part_jumps(times, count,
+                      config->options.is_periodic ? (struct bounds){run.low, INFINITY} : run,
+                      reader->arena);
 }
 
 static bool read_set(struct measurements *data, int s, const struct config *config,
@@ -163,8 +167,8 @@ static bool read_set(struct measurements *data, int s, const struct config *conf
                                    &reader.forest, &reader.system.arena);
     if (reader.copies && table_file_read(definition->table, arena, &reader.table)) {
         table_warn(table, definition->table, messenger);
-        if (!definition->table.date_origin)
-            warn_of_other_origin(definition->name, table->date_origin, &model->formulas, messenger);
+        warn_of_other_origin(definition->name, table, definition->table.date_origin,
+                             &model->formulas, messenger);
         if (definition->kind == SET_PROFILE)
             check_rows(&reader, system_body(&reader.system));
         else

@@ -25,7 +25,7 @@ static bool observe_series(const struct fit_batch *batch, int member, int set, d
         panel_transform(polynomials[k], panels->is_truncated);
     }
     for (int64_t i = 0; i < data->count; i++) {
-        double time = batch->predictor->data->times[set][i];
+        double time = batch_time(batch, batch->predictor->data->times[set][i]);
         const struct bounds *panel = panel_at(panels, time);
         values[i] = panel ? panel_value(*panel, polynomials[panel - panels->list], time)
                           : *line_at(batch, id, member, time);

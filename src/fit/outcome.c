@@ -112,6 +112,11 @@ static bool open_results(struct result_predictor *self, const struct fit *fit, s
         !predictor_open(&self->predictor, fit->config, &self->data, fit->predictor.environment,
                         fit->predictor.arena))
         return false;
+    if (fit->keeps_grid) {
+        self->predictor.experiments->config.options.grids =
+            fit->predictor.experiments->config.options.grids;
+        return true;
+    }
     self->predictor.experiments->config.options.grid_tolerance = tolerance_for_results(fit);
     return predictor_choose_grids(&self->predictor, &fit->best.point, &SILENCE);
 }

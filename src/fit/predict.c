@@ -97,7 +97,7 @@ static bool open_experiment(struct experiment *experiment, const struct predicto
         depends_on_fitted(model, experiment->like, options->timing.end.formula) ||
         (options->output.stores_field && (model->until != NO_NAME || model->periodic));
     return list_times(experiment, data, predictor->arena) &&
-           (experiment->finds_times ||
+           (experiment->finds_times || options->is_periodic ||
             panels_find(&experiment->panels, model, options->schedule.start, experiment->times,
                         experiment->time_count, predictor->arena));
 }
@@ -218,14 +218,22 @@ static void solve_apart(void *context, struct span points) {
         solve_together(request_from(*all, i), 1, false);
 }
 
+bool experiment_bind(const struct experiment *experiment, const double *values,
+                     struct system *system) {
+    struct options options = experiment->config.options;
+    options.is_periodic = false; // Their period is that of the guess.
+    return values && system_bind(system, &experiment->config.model, &options, values, 0);
+}
+
 static int largest_batch(const struct experiment *experiment, const struct point *point) {
     struct error ignored = {0};
     struct system system = {.arena.error = &ignored, .threads = 1};
     const struct config *config = &experiment->config;
     double each = 1;
     if (config->options.output.stores_field &&
-        system_bind(&system, &config->model, &config->options,
-                    point_parameters(point, &config->model, experiment->like, &system.arena), 0))
+        experiment_bind(experiment,
+                        point_parameters(point, &config->model, experiment->like, &system.arena),
+                        &system))
         each = (double)system.mesh.stored_points * config->model.field_count;
     arena_free(&system.arena);
     each = (each + config->model.series_count) *
@@ -409,12 +417,13 @@ bool predictor_choose_grids(struct predictor *predictor, const struct point *poi
             batch.config.options.grids = NULL;
             batch.config.options.tolerance = predictor->config->options.tolerance;
             aim_grid(&batch);
-            choose_grid(&batch.config, batch.parameters, predictor->environment, predictor->arena,
-                        &expected);
-            options->grids = batch.config.options.grids;
-            options->tolerance = step_tolerance(&batch.config.options, predictor->data);
-            options->method = batch.config.options.method;
-            each->most_steps = INFINITY;
+            if (choose_grid(&batch.config, batch.parameters, predictor->environment,
+                            predictor->arena, &expected)) {
+                options->grids = batch.config.options.grids;
+                options->tolerance = step_tolerance(&batch.config.options, predictor->data);
+                options->method = batch.config.options.method;
+                each->most_steps = INFINITY;
+            }
         } else {
             *error = batch.environment.error;
         }

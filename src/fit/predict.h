@@ -5,6 +5,7 @@
 // because their times differ or one of them is invalid, each is a run of its own on one core.
 #pragma once
 
+#include "discretize/system.h"
 #include "driver/environment.h"
 #include "fit/measurements.h"
 #include "fit/panels.h"
@@ -82,6 +83,10 @@ bool predictor_has_twins(const struct predictor *predictor);
 // change from the leader's, and begins with NaN if the twin is lost.
 bool predict_changes(struct predictor *predictor, const struct point *leader,
                      const struct point *twins, int count, double *changes);
+
+// Binds a system only to look at its mesh. `values` may be NULL, and then it fails.
+bool experiment_bind(const struct experiment *experiment, const double *values,
+                     struct system *system);
 
 // Whether the model can be built there. It does not solve.
 bool predictor_accepts(const struct predictor *predictor, const struct point *point);

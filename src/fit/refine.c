@@ -68,7 +68,7 @@ static bool refine_grid(const struct fit *fit, struct experiment *experiment, in
     const double *values =
         point_parameters(&fit->best.point, &config->model, experiment->like, &system.arena);
     bool refines = grids && values && !config->model.has_stored_start &&
-                   system_bind(&system, &config->model, &config->options, values, 0);
+                   experiment_bind(experiment, values, &system);
     const struct mesh *mesh = &system.mesh;
     while (refines && !is_trial && parts > 1 &&
            (experiment->seconds * (double)parts > MOST_SECONDS ||

@@ -22,8 +22,9 @@ static const double LEAST_SCATTER = 1e-5;
 static const double SETTLED_CHANGE = 0.01;
 enum { MOST_ROUNDS = 100 };
 
-// A curve that has less than so many degrees of freedom beside its level and slope is straight.
-static const double LEAST_BENDING = 0.05;
+// A curve keeps at least so many degrees of freedom beside its level and slope. Data that cannot
+// show a bend would otherwise make it straight, with errors that leave no room for one.
+static const double LEAST_BENDING = 1;
 
 static double noise_of(const struct fit *fit) {
     return fmax(fit->scatter, LEAST_SCATTER * fit->data.spread / sqrt((double)fit->data.observed));
@@ -161,7 +162,9 @@ static double weigh_smoothing(struct fit *fit, int c, const double *residuals) {
         squares += residuals[row] * residuals[row];
     double bending = (double)span_size(rows) - leverage_of(fit, rows);
     double factor = pow(noise_of(fit), 2) * bending / squares / fit->smoothings[c];
-    if (!(factor > 0) || (bending < LEAST_BENDING && factor > 1))
+    double least = fmin(LEAST_BENDING, 0.5 * (double)span_size(rows));
+    factor = fmin(factor, fmax(bending, 0) / least * fmax(1, bending / least));
+    if (!(factor >= 0) || span_size(rows) == 0)
         return 0;
     return set_smoothing(fit, c, fit->smoothings[c] * fmin(100, fmax(0.01, factor)));
 }

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "formula/excerpt.h"
+
 // What is known of a node while its program is laid out.
 struct slot {
     int readers; // Operands that still have to read it.
@@ -155,8 +157,16 @@ static bool compile(const struct forest *forest, struct output *outputs, int val
 
 bool program_compile(const struct forest *forest, formula root, formula derivative,
                      struct program *program) {
-    struct output outputs[] = {{.root = root}, {.root = derivative}};
-    return compile(forest, outputs, 1, derivative ? 2 : 1, program);
+    enum { LARGE_FOREST = 1024 }; // In a smaller one, an excerpt would cost more than it saves.
+    formula roots[] = {root, derivative};
+    struct forest excerpt = {.nodes = NULL};
+    if (root > LARGE_FOREST && !forest_excerpt(&excerpt, forest, roots, 2, NULL))
+        return false;
+    struct output outputs[] = {{.root = roots[0]}, {.root = roots[1]}};
+    bool is_compiled =
+        compile(excerpt.nodes ? &excerpt : forest, outputs, 1, derivative ? 2 : 1, program);
+    free(excerpt.nodes);
+    return is_compiled;
 }
 
 bool program_compile_fused(const struct forest *forest, struct output *outputs, int value_count,

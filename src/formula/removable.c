@@ -1,7 +1,5 @@
 #include "formula/removable.h"
 
-#include <stdlib.h>
-
 // Products are taken apart no deeper than this, which bounds the stack and the time.
 enum { PRODUCT_DEPTH = 8 };
 
@@ -25,13 +23,13 @@ static formula factors_of_x(struct forest *forest, formula root, int depth) {
     return b ? formula_binary(forest, node.operation, a, b) : NO_FORMULA;
 }
 
+static bool is_quotient(const struct forest *forest, const struct node *node, int unused) {
+    (void)unused;
+    return divides_by_x(forest, node);
+}
+
 formula quotient_in_x(struct forest *forest, formula root) {
-    bool *reached = formula_reach(forest, root);
-    bool divides = false;
-    for (formula at = 1; reached && at <= root; at++)
-        divides |= reached[at] && divides_by_x(forest, &forest->nodes[at]);
-    free(reached);
-    return divides ? factors_of_x(forest, root, 0) : NO_FORMULA;
+    return formula_has(forest, root, is_quotient, 0) ? factors_of_x(forest, root, 0) : NO_FORMULA;
 }
 
 static bool may_vanish(const struct enclosure *a) {

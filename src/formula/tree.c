@@ -320,25 +320,44 @@ int formula_variables(const struct forest *forest, formula root) {
     return forest->nodes[root].variables;
 }
 
+bool formula_has(const struct forest *forest, formula root, node_test *test, int argument) {
+    bool *is_listed = calloc((size_t)root + 1, sizeof *is_listed);
+    formula *list = malloc(((size_t)root + 1) * sizeof *list);
+    int count = root != NO_FORMULA && ((is_listed && list) || out_of_memory(forest->arena->error));
+    bool has = false;
+    if (count > 0)
+        list[0] = root;
+    for (int i = 0; i < count && !has; i++) {
+        const struct node *node = &forest->nodes[list[i]];
+        has = test(forest, node, argument);
+        for (int n = 0; n < 3; n++)
+            if (node->operands[n] && !is_listed[node->operands[n]]) {
+                is_listed[node->operands[n]] = true;
+                list[count++] = node->operands[n];
+            }
+    }
+    free(list);
+    free(is_listed);
+    return has;
+}
+
+static bool is_variable(const struct forest *forest, const struct node *node, int variable) {
+    (void)forest;
+    return node->operation == OP_VARIABLE && node->index == variable;
+}
+
+static bool is_operation(const struct forest *forest, const struct node *node, int operation) {
+    (void)forest;
+    return (int)node->operation == operation;
+}
+
 bool formula_uses(const struct forest *forest, formula root, int variable) {
-    if (!(formula_variables(forest, root) & variable_kinds(variable)))
-        return false;
-    bool *reached = formula_reach(forest, root);
-    bool uses = false;
-    for (formula at = 1; reached && at <= root && !uses; at++)
-        uses = reached[at] && forest->nodes[at].operation == OP_VARIABLE &&
-               forest->nodes[at].index == variable;
-    free(reached);
-    return uses;
+    return (formula_variables(forest, root) & variable_kinds(variable)) &&
+           formula_has(forest, root, is_variable, variable);
 }
 
 bool formula_uses_event(const struct forest *forest, formula root) {
-    bool *reached = formula_reach(forest, root);
-    bool uses = false;
-    for (formula at = 1; reached && at <= root && !uses; at++)
-        uses = reached[at] && forest->nodes[at].operation == OP_EVENT;
-    free(reached);
-    return uses;
+    return formula_has(forest, root, is_operation, OP_EVENT);
 }
 
 bool formula_is(const struct forest *forest, formula root, double value) {

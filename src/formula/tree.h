@@ -30,6 +30,8 @@ struct table {
     bool is_fitted;    // Its values are then the parameters from `first_slot` on.
     int first_slot;
     double date_origin; // The date at which its argument is 0, as in config/dates.h; or NaN.
+    double
+        origin_zone; // Which that is taken to be in. NaN for none; infinite if the config names it.
 };
 
 struct forest {
@@ -111,6 +113,10 @@ static inline int variable_kinds(int variable) {
 int formula_variables(const struct forest *forest, formula root);
 bool formula_uses(const struct forest *forest, formula root, int variable);
 bool formula_uses_event(const struct forest *forest, formula root);
+
+// Whether any node of a formula passes a test. It visits no others, however large the forest is.
+typedef bool node_test(const struct forest *forest, const struct node *node, int argument);
+bool formula_has(const struct forest *forest, formula root, node_test *test, int argument);
 bool formula_is(const struct forest *forest, formula root, double value);
 
 // Whether the formula is only what formula_event() gives, or a parameter for that.

@@ -1,16 +1,23 @@
 #include "job/job.h"
 
-#include "accuracy/choose.h"
 #include <locale.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "accuracy/choose.h"
+#include "base/files.h"
+#include "base/parallel.h"
 #include "config/decode.h"
 #include "job/result_name.h"
 #include "job/run.h"
 #include "job/same_input.h"
 
+const char *diff1d_version(void) {
+    return DIFF1D_VERSION;
+}
+
 diff1d_job *diff1d_create(void) {
+    parallel_allow_fork();
     diff1d_job *job = calloc(1, sizeof *job);
     if (job)
         job->arena.error = job->config_arena.error = job->input.arena.error =
@@ -52,14 +59,14 @@ diff1d_status job_perform(diff1d_job *job, enum job_stage stage, job_action *act
         job->error_lasts = FOR_GOOD;
     }
     locale_t c_locale = newlocale(LC_ALL_MASK, "C", (locale_t)0);
-    locale_t before = uselocale(c_locale);
+    const struct thread_modes before = modes_enter(c_locale);
     job->loaded = true;
     job->spent |= stage == FINAL;
     job->busy = true;
     if (!failed(error))
         act(job, argument);
     job->busy = false;
-    uselocale(before);
+    modes_leave(&before);
     if (c_locale)
         freelocale(c_locale);
 
@@ -88,6 +95,7 @@ bool job_parse(diff1d_job *job) {
 bool job_make_document(diff1d_job *job) {
     char *text = arena_copy(&job->config_arena, job->input.text, strlen(job->input.text));
     bool parsed = text && document_parse(&job->document, job->input.path, text, &job->config_arena);
+    job->document.folder = job->input.folder;
     job->document.given = job->input.given;
     for (size_t i = 0; parsed && i < job->input.override_count; i++)
         parsed = document_override(&job->document, job->input.overrides[i]);
@@ -115,16 +123,19 @@ bool job_create_simulation(diff1d_job *job) {
                                            &job->simulation->arena, &job->estimate));
 }
 
-static bool load_file(diff1d_job *job, const void *path) {
-    job->input.path = arena_print(&job->arena, "%s", (const char *)path);
-    job->input.text =
-        job->input.path ? decode_file(path, "the config", LARGEST_CONFIG, &job->arena) : NULL;
-    return job->input.text && job_parse(job);
-}
+struct source {
+    const char *path, *text; // With no text, the file is read.
+};
 
-static bool load_text(diff1d_job *job, const void *config) {
-    job->input.path = "config";
-    job->input.text = decode_bytes(config, strlen(config), "config", &job->arena);
+static bool load_config(diff1d_job *job, const void *argument) {
+    const struct source *source = argument;
+    job->input.path = arena_print(&job->arena, "%s", source->path);
+    job->input.folder = arena_print(&job->arena, "%s", path_absolute_folder(source->path).text);
+    if (failed(job->arena.error))
+        return false;
+    job->input.text =
+        source->text ? decode_bytes(source->text, strlen(source->text), source->path, &job->arena)
+                     : decode_file(source->path, "the config", LARGEST_CONFIG, &job->arena);
     return job->input.text && job_parse(job);
 }
 
@@ -190,11 +201,19 @@ static bool finish(diff1d_job *job, const void *unused) {
 }
 
 diff1d_status diff1d_load_file(diff1d_job *job, const char *path) {
-    return job_perform(job, LOADING, load_file, path);
+    return job_perform(job, LOADING, load_config, &(struct source){path, NULL});
 }
 
 diff1d_status diff1d_load_text(diff1d_job *job, const char *config) {
-    return job_perform(job, LOADING, load_text, config);
+    return diff1d_load_text_as(job, config, "config");
+}
+
+diff1d_status diff1d_load_text_as(diff1d_job *job, const char *config, const char *path) {
+    return job_perform(job, LOADING, load_config, &(struct source){path, config});
+}
+
+const char *diff1d_config_text(const diff1d_job *job) {
+    return job->input.text;
 }
 
 diff1d_status diff1d_load_result(diff1d_job *job, const char *path) {

@@ -11,6 +11,7 @@
 // What the user has given, from which the document can be made again.
 struct job_input {
     const char *path, *text;
+    const char *folder; // That of the path at the time of loading. The program may move to another.
     char **overrides;
     size_t override_count;
     const struct given_array *given; // The latest.

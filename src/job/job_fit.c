@@ -36,8 +36,8 @@ static const char *assignment_of_curve(const struct found_curve *curve, struct a
 }
 
 // The config is read again with the fitted values as its guesses, since its end may depend on them.
-// The run chooses its own grid, since its snapshots are not the measured times. After a stop it
-// takes one of the fit's, which lies in the first config's memory, and is not checked.
+// The run chooses its own grid if it can, since its snapshots are not the measured times. Otherwise
+// it takes one of the fit's, which lies in the first config's memory, and is not checked.
 static bool adopt_outcome(diff1d_job *job, const struct fit *fit) {
     static const struct messenger SILENCE = {0};
     struct arena *arena = &job->config_arena;
@@ -55,7 +55,7 @@ static bool adopt_outcome(diff1d_job *job, const struct fit *fit) {
     job->config = arena_array(arena, 1, sizeof *job->config);
     if (failed(arena->error) || !config_read(&job->document, NULL, &SILENCE, job->config))
         return false;
-    if (fit->log.ending != INTERRUPTED)
+    if (!fit->keeps_grid)
         return job_create_simulation(job);
     struct options *options = &job->config->options;
     const struct options *fitted = &fit->predictor.experiments->config.options;

@@ -118,10 +118,14 @@ struct gift {
     int64_t count;
 };
 
+static bool has_arguments(enum given_kind kind) {
+    return kind == GIVEN_TABLE || kind == GIVEN_PROFILE;
+}
+
 static bool check_gift(const struct gift *gift, enum given_kind kind, struct error *error) {
     if (kind == GIVEN_PARAMETER && gift->count != 1)
         return refuse(error, "%s takes one number", gift->key);
-    if (kind == GIVEN_TABLE && (gift->count < 4 || gift->count % 2))
+    if (has_arguments(kind) && (gift->count < 4 || gift->count % 2))
         return refuse(error, "%s takes two or more arguments, and as many values", gift->key);
     if (gift->count < 1 || gift->count > MAX_MEMBERS)
         return refuse(error, "%s takes from 1 to %d numbers", gift->key, MAX_MEMBERS);
@@ -129,7 +133,7 @@ static bool check_gift(const struct gift *gift, enum given_kind kind, struct err
         if (!isfinite(gift->values[i]))
             return refuse(error, "%s has %g at index %lld. Give finite numbers", gift->key,
                           gift->values[i],
-                          (long long)(kind == GIVEN_TABLE ? i % (gift->count / 2) : i));
+                          (long long)(has_arguments(kind) ? i % (gift->count / 2) : i));
     return true;
 }
 
@@ -140,7 +144,7 @@ static bool override_key(diff1d_job *job, const char *section, const char *name,
 
 // The numbers need an entry in the document to stand for them. Its own value is not read.
 static bool add_entry(diff1d_job *job, const struct given_array *given) {
-    if (given->kind == GIVEN_START)
+    if (given->kind == GIVEN_START || given->kind == GIVEN_PROFILE)
         return override_key(job, "initial", given->name, "=0");
     if (given->kind == GIVEN_TABLE)
         return document_section(&job->document, SECTION_TABLE, given->name, NULL) ||
@@ -154,7 +158,7 @@ static bool add_entry(diff1d_job *job, const struct given_array *given) {
 }
 
 static bool give(diff1d_job *job, const void *argument) {
-    static const char *const PREFIXES[GIVEN_KINDS] = {"table.", "initial.", "sweep.",
+    static const char *const PREFIXES[GIVEN_KINDS] = {"table.", "profile.", "initial.", "sweep.",
                                                       "parameters."};
     const struct gift *gift = argument;
     struct job_input *input = &job->input;
@@ -165,8 +169,9 @@ static bool give(diff1d_job *job, const void *argument) {
     const char *name = kind < GIVEN_KINDS ? gift->key + strlen(PREFIXES[kind]) : "";
     if (job->resumption)
         return job_refuse_resumed(job);
-    const struct key *key =
-        kind == GIVEN_START ? key_find(SECTION_INITIAL, name) : key_find(SECTION_SWEEP, name);
+    const struct key *key = kind == GIVEN_START || kind == GIVEN_PROFILE
+                                ? key_find(SECTION_INITIAL, name)
+                                : key_find(SECTION_SWEEP, name);
     bool is_setting = kind != GIVEN_TABLE && key && key->name && strcmp(name, "u") != 0;
     if (!is_name(name) || strlen(name) > LONGEST_LABEL || is_setting)
         return refuse(
@@ -183,7 +188,7 @@ static bool give(diff1d_job *job, const void *argument) {
         return false;
     memcpy(values, gift->values, (size_t)gift->count * sizeof *values);
     *given = (struct given_array){
-        kind, name, values, kind == GIVEN_TABLE ? gift->count / 2 : gift->count, input->given};
+        kind, name, values, has_arguments(kind) ? gift->count / 2 : gift->count, input->given};
     input->given = given;
     return add_entry(job, given) && job_parse(job);
 }

@@ -36,7 +36,7 @@ bool is_other_than_result(const char *path) {
     struct error error = {0};
     struct arena arena = {.error = &error};
     struct saved saved;
-    bool is_other = path_exists(path) && !saved_read(&saved, path, &arena);
+    bool is_other = path_exists(path) && (!saved_read(&saved, path, &arena) || saved.is_copy);
     arena_free(&arena);
     return is_other;
 }

@@ -55,6 +55,7 @@ bool resume_load(struct resumption *resumption, const char *path, struct environ
     // The lock comes first: while another run lives, the rows are still changing.
     if ((ranks_lead(environment->ranks) && !lock_take(lock, arena->error)) ||
         !ranks_agree(environment->ranks, arena->error) || !saved_read(saved, path, arena) ||
+        (saved->is_copy && !saved_refuse_copy(saved, arena->error)) ||
         !check_inputs(saved, arena->error))
         return false;
     lock->overwrite = !resumption->is_part || saved->provenance.replaces;

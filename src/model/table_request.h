@@ -17,6 +17,7 @@ struct table_request {
     const char *columns;
     const char *date_format, *date_origin, *missing;
     bool sorts;
+    bool has_skip;
     int64_t skip;        // Lines to pass over first.
     const double *scale; // The factors of the first so many columns.
     int64_t scale_count;

@@ -109,18 +109,26 @@ static bool check_same_body(const struct initial_file *initial, const struct mes
                   initial->model->initial_file, first, last, left, right);
 }
 
+// Each array has room for one more.
+static bool read_profile(struct initial_file *initial, double **x, double **u) {
+    int64_t count = initial->count;
+    *x = arena_array(initial->arena, (size_t)count + 1, sizeof **x);
+    *u = arena_array(initial->arena, (size_t)count + 1, sizeof **u);
+    if (!*x || !*u || !read_values(initial, 0, count, *u))
+        return false;
+    bool rises = packed_read(&initial->x, 0, count, *x);
+    for (int64_t i = 1; rises && i < count; i++)
+        rises = (*x)[i] >= (*x)[i - 1];
+    return rises || refuse(initial->arena->error, "the x of %s does not increase. Sort it",
+                           initial->model->initial_file);
+}
+
 static bool carry_over(struct initial_file *initial, const struct mesh *mesh) {
     int64_t count = initial->count;
-    double *x = arena_array(initial->arena, (size_t)count + 1, sizeof *x);
-    double *u = arena_array(initial->arena, (size_t)count + 1, sizeof *u);
-    if (!x || !u || !check_same_body(initial, mesh) || !read_values(initial, 0, count, u))
+    double *x = NULL;
+    double *u = NULL;
+    if (!check_same_body(initial, mesh) || !read_profile(initial, &x, &u))
         return false;
-    bool rises = packed_read(&initial->x, 0, count, x);
-    for (int64_t i = 1; rises && i < count; i++)
-        rises = x[i] >= x[i - 1];
-    if (!rises)
-        return refuse(initial->arena->error, "the x of %s does not increase. Sort it",
-                      initial->model->initial_file);
     x[count] = mesh_boundary(mesh, RIGHT);
     u[count] = u[0];
     initial->remap =
@@ -145,6 +153,35 @@ static bool open_field(struct initial_file *initial, const struct mesh *mesh) {
     return !model_is_sweep(initial->model) || read_all(initial);
 }
 
+static void open_datasets(struct initial_file *initial) {
+    initial->file = h5_open_to_read(initial->model->initial_file);
+    initial->u = packed_open(initial->file, initial->name);
+    initial->x = packed_open(initial->file, "x");
+}
+
+bool initial_file_profile(const struct model *model, int field, struct arena *arena,
+                          struct profile *profile) {
+    enum { MOST_POINTS = 1 << 22 };
+    struct initial_file initial = {
+        .model = model, .name = model->fields[field].dataset, .arena = arena};
+    double *x = NULL;
+    double *u = NULL;
+    h5_enter();
+    open_datasets(&initial);
+    bool is_read = find_row(&initial) &&
+                   ((has_positions(&initial) && initial.count <= MOST_POINTS) ||
+                    refuse(arena->error,
+                           "diff1d can choose a grid for initial.file only if that has an /x, with "
+                           "a position for each of at most "
+                           "%d values. Give the points of the grid of %s",
+                           MOST_POINTS, model->initial_file)) &&
+                   read_profile(&initial, &x, &u);
+    h5_leave();
+    initial_file_close(&initial);
+    *profile = (struct profile){x, u, initial.count};
+    return is_read;
+}
+
 bool initial_file_open(struct initial_file *initial, const struct model *model, int field,
                        const struct mesh *mesh, struct arena *arena) {
     const struct field_definition *own = &model->fields[field];
@@ -161,9 +198,7 @@ bool initial_file_open(struct initial_file *initial, const struct model *model, 
                    "the start of %s has %lld values, and the grid has %lld points. Make them agree",
                    own->name, (long long)own->start_count, (long long)mesh->stored_points);
     h5_enter();
-    initial->file = h5_open_to_read(model->initial_file);
-    initial->u = packed_open(initial->file, initial->name);
-    initial->x = packed_open(initial->file, "x");
+    open_datasets(initial);
     bool opened = open_field(initial, mesh);
     h5_leave();
     return opened;

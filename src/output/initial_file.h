@@ -24,4 +24,9 @@ struct initial_file {
 // initial_file_close() afterwards, even on failure.
 bool initial_file_open(struct initial_file *initial, const struct model *model, int field,
                        const struct mesh *mesh, struct arena *arena);
+
+// The same row with its positions, for a grid that is still to be chosen. It lives in the arena.
+bool initial_file_profile(const struct model *model, int field, struct arena *arena,
+                          struct profile *profile);
+
 void initial_file_close(struct initial_file *initial);

@@ -39,8 +39,7 @@ static bool read_tables(struct saved *saved, hid_t restart, struct arena *arena)
     return true;
 }
 
-static bool read_sweep(struct sweep *sweep, hid_t file, hid_t restart, struct arena *arena) {
-    char *names = h5_get_string(restart, "swept", arena);
+static bool read_sweep(struct sweep *sweep, hid_t file, char *names, struct arena *arena) {
     if (!names)
         return H5Lexists(file, "member", H5P_DEFAULT) == 0;
 
@@ -79,6 +78,7 @@ static bool read_contents(struct saved *saved, hid_t file, hid_t restart, struct
         return refuse(arena->error,
                       "%s was not written by diff1d. To start from its data, use initial.file",
                       path);
+    saved->is_copy = restart < 0;
     struct provenance *provenance = &saved->provenance;
     *provenance = (struct provenance){.config = h5_get_string(file, "config", arena),
                                       .first_config = h5_get_string(restart, "first_config", arena),
@@ -98,15 +98,22 @@ static bool read_contents(struct saved *saved, hid_t file, hid_t restart, struct
     saved->solve_seconds = fmax(0, h5_get_number(file, "solve_seconds"));
     saved->rows = result_whole_rows(file);
     saved->times = saved->rows > 0 ? read_vector(file, "time", &saved->capacity, arena) : NULL;
-    bool described = provenance->config && provenance->first_config && provenance->method &&
-                     provenance->device && provenance->unit_step > 0 && saved->times;
+    bool described = provenance->config && provenance->method && provenance->device && saved->times;
+    if (saved->is_copy)
+        return (described && forest_open(&saved->inputs.tables, arena)) ||
+               refuse(arena->error,
+                      "%s has been saved again by another program, without its times or its "
+                      "attributes. Use the file that diff1d wrote",
+                      path);
+    described &= provenance->first_config && provenance->unit_step > 0;
     if (H5Lexists(file, "fit", H5P_DEFAULT) > 0 &&
         H5Aexists_by_name(file, "fit", "data_sets", H5P_DEFAULT) > 0) {
         provenance->fit = fit_group_read(file, arena);
         described &= provenance->fit != NULL;
     }
     return (described && read_tables(saved, restart, arena) &&
-            read_sweep(&saved->inputs.sweep, file, restart, arena)) ||
+            read_sweep(&saved->inputs.sweep, file, h5_get_string(restart, "swept", arena),
+                       arena)) ||
            refuse(arena->error, "%s is damaged: parts of it cannot be read. Run its config again",
                   path);
 }
@@ -121,6 +128,24 @@ bool saved_read(struct saved *saved, const char *path, struct arena *arena) {
     h5_close(file);
     h5_leave();
     return read;
+}
+
+bool saved_read_sweep(struct saved *saved, char *names, struct arena *arena) {
+    h5_enter();
+    hid_t file = h5_open_to_read(saved->path);
+    bool read = read_sweep(&saved->inputs.sweep, file, names, arena);
+    h5_close(file);
+    h5_leave();
+    return read || saved_refuse_copy(saved, arena->error);
+}
+
+bool saved_refuse_copy(const struct saved *saved, struct error *error) {
+    return refuse(
+        error,
+        "%s has been saved again by another program, such as xarray, and lacks what diff1d needs "
+        "for "
+        "this. Use the file that diff1d wrote. The copy can still start a run, as initial.file",
+        saved->path);
 }
 
 const double *saved_event_times(const struct saved *saved, const struct model *model, double end,

@@ -15,10 +15,16 @@ struct saved {
     int64_t rows;     // Those that are complete.
     int64_t capacity; // The rows that it has room for.
     double *times;
+    bool is_copy; // Another program has saved it again, without its groups. It can only be viewed.
 };
 
 // Refuses a file that is foreign, damaged, or of a newer format.
 bool saved_read(struct saved *saved, const char *path, struct arena *arena);
+
+// A copy does not say which parameters were swept. These are their names, with spaces between, or
+// NULL.
+bool saved_read_sweep(struct saved *saved, char *names, struct arena *arena);
+bool saved_refuse_copy(const struct saved *saved, struct error *error);
 
 // For each member in turn: those up to `end`, and otherwise infinity. NULL on failure.
 const double *saved_event_times(const struct saved *saved, const struct model *model, double end,

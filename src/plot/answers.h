@@ -10,6 +10,6 @@ bool reduce_fit(struct view *view, struct figure *figure);
 // that have met it by each time.
 bool reduce_events(struct view *view, int64_t member, struct figure *figure);
 
-// For a sweep that is drawn as bands, it adds an overview of each result: its value in each member,
+// For a sweep that is drawn as bands, it adds a graph of each result: its value in each member,
 // against the first swept parameter.
 bool reduce_results(struct view *view, struct figure *figure);

@@ -11,6 +11,7 @@ enum {
     MAP_COLUMNS = 560,
     MAP_ROWS = 400,
     MAX_CURVES = 11,
+    MAX_LINES = 14,
     MAX_MARKED_LAYERS = 24,
     MAX_MARKED_EVENTS = 12
 };
@@ -47,8 +48,8 @@ static inline double scale_place(const struct scale *scale, double value) {
     if (scale->stretch)
         return stretch_place(scale->stretch, value);
     if (scale->logarithmic)
-        return log((value - scale->origin) / (scale->low - scale->origin)) /
-               log((scale->high - scale->origin) / (scale->low - scale->origin));
+        return (log(value - scale->origin) - log(scale->low - scale->origin)) /
+               (log(scale->high - scale->origin) - log(scale->low - scale->origin));
     return (0.5 * value - 0.5 * scale->low) / (0.5 * scale->high - 0.5 * scale->low);
 }
 
@@ -96,13 +97,33 @@ struct event_mark {
     double time;
 };
 
-// A data set of a fit.
-struct comparison {
-    const char *name;
-    bool is_of_time; // Otherwise its argument is x, or has a name.
-    const char *argument_name;
-    struct scale argument;
-    struct chart values, residuals;
+// Points in the order in which they are joined, which may turn back.
+struct line {
+    char name[112];
+    int colour;
+    double time;    // Of a profile.
+    bool is_dotted; // Its range is then drawn as error bars, and otherwise as a band.
+    bool has_range;
+    int count;
+    struct line_point {
+        double across, value, low, high;
+    } *points;
+};
+
+struct graph_axis {
+    const char *name, *unit;
+    bool is_time;
+    struct scale scale;
+};
+
+// A panel with axes of its own: what the user names, a fit, or a sweep's result.
+struct graph {
+    char title[64];
+    struct graph_axis across, up;
+    bool is_of_profiles; // Its lines are coloured by their times.
+    bool is_minor;       // It gives way if there are too many panels.
+    int count;
+    struct line lines[MAX_LINES];
 };
 
 // The charts of a field. One with no curves is left out. Anything else has only `values`.
@@ -123,7 +144,7 @@ struct swept_axis {
 // One quantity of all members of a sweep: a line each over x or time, a dot each, or a map over two
 // parameters.
 struct overview {
-    enum { OVER_X, OVER_TIME, OVER_MEMBERS, OVER_FIRST_PARAMETER, OVER_PARAMETERS } kind;
+    enum { OVER_X, OVER_TIME, OVER_MEMBERS, OVER_PARAMETERS } kind;
     const char *name, *unit;
     bool is_time; // The quantity is the time of an event.
     struct chart chart;
@@ -141,19 +162,18 @@ struct figure {
     int layer_count;
     struct event_mark events[MAX_MARKED_EVENTS]; // Of a single run.
     int event_count;
-    struct comparison *comparisons;
-    int comparison_count;
+    struct graph *graphs;
+    int graph_count;
+    bool is_named; // It has one graph, and nothing else.
 
     // Of the fields, and then of the states, the series that the config defines, and a sweep's
     // events.
     struct portrait *portraits;
     int portrait_count;
-    // In their place for a sweep of few members, or of all combinations of two parameters. Any
-    // other sweep has them for its results.
+    // In their place for a sweep of few members, or of all combinations of two parameters.
     struct overview *overviews;
     int overview_count;
     struct swept_axis across, up;
-    struct scale first_parameter;
 
     bool is_steady; // So only profiles are drawn.
 };

@@ -130,7 +130,7 @@ void frame_title(const struct scanner *scanner, struct figure *figure) {
         fprintf(title, "; member %lld: ", (long long)scanner->member);
         print_member(title, &view->config.model.sweep, scanner->member);
     }
-    if (figure->overview_count > 0 && !figure->has_bands)
+    if (figure->overview_count > 0)
         fprintf(title, "; %lld members", (long long)view->config.model.sweep.members);
     if (figure->has_bands)
         fprintf(title, "; median and 5 to 95%% of %lld members",

@@ -261,7 +261,27 @@ static bool reduce_run(struct reducer *reducer) {
            (!figure->has_bands || reduce_results(view, figure)) && reduce_fit(view, figure);
 }
 
-const struct figure *figure_of(struct view *view, int64_t member) {
+// If all of them are flat, they stay, unless there is something else to show.
+static void drop_flat_lines(struct figure *figure) {
+    bool has_other = figure->graph_count > 0;
+    for (struct portrait *portrait = figure->portraits;
+         portrait < figure->portraits + figure->portrait_count; portrait++)
+        has_other |= portrait->profiles.count > 0 || chart_varies(&portrait->values) ||
+                     chart_varies(&portrait->fluxes);
+    for (struct portrait *portrait = figure->portraits;
+         has_other && portrait < figure->portraits + figure->portrait_count; portrait++) {
+        chart_drop_flat(&portrait->values);
+        chart_drop_flat(&portrait->fluxes);
+    }
+    for (int i = 1; i < figure->overview_count;
+         i++) // The members' lines may be flat, and yet differ.
+        if (figure->overviews[i].kind == OVER_TIME &&
+            scale_is_flat(figure->overviews[i].chart.values, 0))
+            figure->overviews[i].chart.count = 0;
+}
+
+const struct figure *figure_of(struct view *view, const struct plot_request *request) {
+    int64_t member = request->member;
     const struct output_options *output = &view->config.options.output;
     struct reducer reducer = {view, .figure = arena_array(&view->arena, 1, sizeof(struct figure))};
     struct figure *figure = reducer.figure;
@@ -271,9 +291,12 @@ const struct figure *figure_of(struct view *view, int64_t member) {
     figure->x_unit = output->x_unit;
     figure->is_steady = view->config.options.is_steady && output->stores_field;
     frame_time(view, figure);
+    if (request->name_count > 0)
+        return reduce_named(&reducer.scanner, request, figure) ? figure : NULL;
     bool reduced = member == ALL_MEMBERS && has_overview(&view->config.model.sweep)
                        ? reduce_overview(&reducer.scanner, figure)
                        : reduce_run(&reducer);
+    drop_flat_lines(figure);
     frame_title(&reducer.scanner, figure);
     return reduced && !failed(&view->error) ? figure : NULL;
 }

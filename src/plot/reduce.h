@@ -2,7 +2,7 @@
 #pragma once
 
 #include "driver/view.h"
-#include "plot/scan.h"
+#include "plot/named.h"
 
-// Of one member of a sweep, or of ALL_MEMBERS. It lives in the view's arena. NULL on failure.
-const struct figure *figure_of(struct view *view, int64_t member);
+// It lives in the view's arena. NULL on failure.
+const struct figure *figure_of(struct view *view, const struct plot_request *request);

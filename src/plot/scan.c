@@ -65,14 +65,15 @@ static void take_quantiles(struct scanner *scanner, const double *values, int64_
     scanner->fewest_members = min64(scanner->fewest_members, members);
 }
 
-bool scan_rows(struct scanner *scanner, int id, int64_t columns, struct span entries,
-               void (*take)(void *context, const struct strip *strip), void *context) {
+bool scan_some_rows(struct scanner *scanner, int id, int64_t columns, struct span rows,
+                    struct span entries, void (*take)(void *context, const struct strip *strip),
+                    void *context) {
     struct view *view = scanner->view;
     bool is_sweep = model_is_sweep(&view->config.model) && scanner->member == ALL_MEMBERS;
     int64_t members = members_taken(scanner, columns);
     int64_t row_values = members * span_size(entries);
-    for (int64_t row = 0; row < view->saved.rows; row += BLOCK_VALUES / row_values) {
-        struct block block = {{row, min64(row + BLOCK_VALUES / row_values, view->saved.rows)},
+    for (int64_t row = rows.first; row < rows.end; row += BLOCK_VALUES / row_values) {
+        struct block block = {{row, min64(row + BLOCK_VALUES / row_values, rows.end)},
                               first_members(scanner, members),
                               entries};
         if (!view_read(view, id, block, member_spacing(scanner, columns), scanner->block))
@@ -85,6 +86,12 @@ bool scan_rows(struct scanner *scanner, int id, int64_t columns, struct span ent
         }
     }
     return true;
+}
+
+bool scan_rows(struct scanner *scanner, int id, int64_t columns, struct span entries,
+               void (*take)(void *context, const struct strip *strip), void *context) {
+    return scan_some_rows(scanner, id, columns, (struct span){0, scanner->view->saved.rows},
+                          entries, take, context);
 }
 
 bool scan_positions(struct scanner *scanner, int64_t row, struct span entries, double *x) {

@@ -28,6 +28,9 @@ int64_t scan_width(const struct scanner *scanner, int64_t columns);
 // Gives these entries of every complete row to `take`, in order.
 bool scan_rows(struct scanner *scanner, int id, int64_t columns, struct span entries,
                void (*take)(void *context, const struct strip *strip), void *context);
+bool scan_some_rows(struct scanner *scanner, int id, int64_t columns, struct span rows,
+                    struct span entries, void (*take)(void *context, const struct strip *strip),
+                    void *context);
 
 // Of those entries at a row; their medians, if the sweep moves the grid. It must not be called on a
 // scanner that is giving rows.

@@ -155,3 +155,36 @@ def test_a_sweep_is_right_in_members_that_its_grid_was_not_made_for(diff1d):
     distances = data["x"] - np.linspace(0.1, 0.9, 40)[:, None]
     close(data["u"][1:], np.sqrt(1e-6 / squares) * np.exp(-(distances**2) / squares), 1e-4)
     assert "warning" not in diff1d.messages
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        {"initial.u": "exp(-((x - 0.3) / 1e-3)^2)"},
+        {"initial.u": "2 + sin(2 * pi * x)", "grid.periodic": "true"},
+        {
+            "initial.u": "x",
+            "grid.length": None,
+            "layer.a.thickness": 0.5,
+            "layer.b.thickness": 0.5,
+            "layer.b.partition": 3,
+        },
+    ],
+    ids=["narrow", "ring", "partition"],
+)
+def test_a_run_goes_on_from_a_file_on_a_chosen_grid(diff1d, body):
+    settings = {"grid.length": 1, "material.diffusivity": 1e-6, "output.times": "1, 2, 3"} | body
+    whole = diff1d.solve(settings | {"time.end": 3})
+    diff1d.solve(settings | {"time.end": 1, "output.times": None})
+    diff1d.result.rename(diff1d.folder / "first.h5")
+    later = {"initial.u": None, "initial.file": "first.h5", "time.start": 1, "time.end": 2}
+    diff1d.solve(settings | later | {"output.times": None, "output.interval": 1})
+    assert "warning" not in diff1d.messages
+    messages = diff1d.call("run", "case.ini", "-f", "grid.origin=0.5", status=2)
+    assert "Make them agree" in messages
+    (diff1d.folder / "first.h5").unlink()
+    diff1d.call("resume", diff1d.result, "time.end=3")
+    data = read(diff1d.result)
+    close(
+        np.interp(whole["x"], data["x"], data["u"][-1]), whole["u"][-1], 1e-3 * np.ptp(whole["u"])
+    )

@@ -18,7 +18,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 SHELL = f"""
 make() {{ grep -q "^$1:.*##" {ROOT}/Makefile {ROOT}/*/*.mk; }}
 mpirun() {{ command {" ".join(MPIRUN)} "$@"; }}
-srun() {{ shift; mpirun -n 2 "$@"; }}
+srun() {{ [[ $2 == --cpus-per-task=* ]]; shift 2; mpirun -n 2 "$@"; }}
 """
 
 

@@ -340,3 +340,28 @@ def test_a_spreadsheet_error_does_not_pass_for_a_comment(diff1d, cell):
     (diff1d.folder / "f.csv").write_text(f"#TITLE\n0,1\n{cell},2\n9,3\n")
     table = {"table.f.file": "f.csv", "initial.u": "f(x)"}
     assert f"f.csv:3: '{cell}'" in diff1d.call(diff1d.write(SLAB | table), status=2)
+
+
+@pytest.mark.unsanitized
+def test_a_long_chain_of_series_takes_little_memory(diff1d):
+    chain = {f"series.s{i}": f"s{i - 1} + mean" for i in range(1, 3000)}
+    chain |= {
+        "series.s0": "late",
+        "series.late": "t",
+        "results.r": "s2999 - s1",
+        "results.q": "2 * r",
+    }
+    assert diff1d.peak_bytes("run", diff1d.write(SLAB | chain), "-q")[0] < 250e6
+    data = read(diff1d.result)
+    for i in (1, 70, 2999):
+        close(data[f"s{i}"], data["time"] + i * data["mean"], 1e-8)
+    close(data["q"], 2 * 2998 * data["mean"][-1], 1e-8)
+
+
+@pytest.mark.unsanitized
+def test_a_source_of_many_sines(diff1d):
+    waves = np.arange(1, 2001)
+    source = " + ".join(f"sin({n} * x / 2000)" for n in waves)
+    data = diff1d.solve(SLAB | {"material.source": source, "initial.u": 0, "run.verify": "false"})
+    expected = 20 * np.sum(2000 / waves * (1 - np.cos(waves / 20)))
+    close(data["total"][-1], expected, 0.02 * expected)

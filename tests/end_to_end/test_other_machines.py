@@ -256,3 +256,16 @@ def test_an_hdf5_of_ones_own_is_used_and_found_again(tmp_path):
 def test_only_a_system_prefix_runs_ldconfig(tmp_path, prefix, refreshes):
     commands = planned_commands(tmp_path, "NVCC=", "SUBMAKE=:", f"PREFIX={prefix}", "install")
     assert ("ldconfig" in commands.replace(str(tmp_path), "")) == refreshes
+
+
+@pytest.mark.parametrize(
+    "given, level", [("-march=nocona -O2 -pipe", "-O3"), ("-g", "-O3"), ("-O0", "-O0")]
+)
+def test_a_package_managers_environment_keeps_the_build(given, level):
+    env = {name: value for name, value in os.environ.items() if not name.startswith("MAKE")}
+    env |= {"CFLAGS": given, "BUILD": "x86_64-conda-linux-gnu"}
+    command = ["make", "--dry-run", "--always-make", "build/src/base/text.c.o"]
+    shown = subprocess.run(command, cwd=ROOT, env=env, capture_output=True, text=True).stdout
+    flags = shown[shown.index("-std=c11") :].split()
+    assert [flag for flag in flags if flag.startswith("-O")] == [level]
+    assert set(given.split()) - {"-O2"} <= set(flags)

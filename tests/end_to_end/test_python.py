@@ -8,8 +8,10 @@ import shutil
 import signal
 import subprocess
 import sys
+import tarfile
 import threading
 import time
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -149,7 +151,10 @@ def test_starts_and_tables_as_arrays(package):
         ({"table.k": [0, 1, 2, 3]}, {}, "two arrays"),
         ({"table.k": ([1, 0], [1, 1])}, {}, "must increase"),
         ({"parameters.D": [1, 2]}, {}, "D=array"),
-        ({"data.j": ([0, 1], [1, 2])}, {}, "in a file"),
+        ({"data.j": [0, 1]}, {}, "two arrays"),
+        ({}, {"x": [0, 1.1]}, "within the stored points"),
+        ({"state.s.rate": 1, "initial.u": np.zeros(201)}, {}, "state.s.initial"),
+        ({"state.s.rate": 1, "initial.u": ([0, 1], [1, 1])}, {}, "state.s.initial"),
         ({"time.end": "1\0 0"}, {}, "null character"),
     ],
 )
@@ -266,7 +271,7 @@ def test_calls_leak_nothing(package, calls):
 
 
 @pytest.mark.slow
-def test_pip_installs_a_wheel_of_a_git_repository(tmp_path):
+def test_pip_installs_from_git_an_sdist_a_wheel_and_in_place(tmp_path):
     source = tmp_path / "source"
     ignored = shutil.ignore_patterns(".*", "build", "*.h5*", "__pycache__")
     shutil.copytree(ROOT, source, ignore=ignored)
@@ -274,13 +279,33 @@ def test_pip_installs_a_wheel_of_a_git_repository(tmp_path):
     subprocess.run(commit, shell=True, cwd=source, check=True)
     env = os.environ | {"NVCC": "", "CFLAGS": "-O0", "PYTHONPATH": "", "MAKEFLAGS": ""}
 
-    def python(*arguments):
-        subprocess.run([tmp_path / "env/bin/python", *arguments], cwd=tmp_path, env=env, check=True)
+    def call(program, *arguments, cwd=tmp_path, **more):
+        command = [tmp_path / "env/bin" / program, *arguments]
+        return subprocess.run(command, cwd=cwd, env=env | more, capture_output=True, text=True)
+
+    def pip(*arguments, **more):
+        return call("python", "-m", "pip", *arguments, "--no-deps", "--no-build-isolation", **more)
+
+    def works(done):
+        assert done.returncode == 0, done.stdout + done.stderr
+        check = f"abs(diff1d.solve({TEXT!r})['u_middle'][-1] - {decay(1)}) < 1e-4"
+        script = f"import h5py, diff1d; assert {check}; print('diff1d', diff1d.__version__)"
+        assert call("python", "-c", script).stdout == call("diff1d", "--version").stdout != ""
+        assert call("python", "-m", "pip", "uninstall", "-y", "diff1d").returncode == 0
 
     venv = [sys.executable, "-m", "venv", "--system-site-packages", tmp_path / "env"]
     subprocess.run(venv, check=True)
-    python("-m", "pip", "wheel", "--no-deps", "--no-build-isolation", f"git+file://{source}")
+    assert pip("wheel", f"git+file://{source}").returncode == 0
+    wheel = next(tmp_path.glob("diff1d-*-py3-none-linux_*.whl"))
+    assert any(name.endswith("/NOTICE") for name in zipfile.ZipFile(wheel).namelist())
+    works(pip("install", "--no-index", wheel))
+
+    call("python", "-c", "import setuptools.build_meta as m; m.build_sdist('..')", cwd=source)
     shutil.rmtree(source)
-    python("-m", "pip", "install", "--no-index", *tmp_path.glob("diff1d-*-linux_*.whl"))
-    check = f"abs(diff1d.solve({TEXT!r})['u_middle'][-1] - {decay(1)}) < 1e-4"
-    python("-c", f"import h5py, diff1d; assert {check}")
+    with tarfile.open(next(tmp_path.glob("diff1d-*.tar.gz"))) as archive:
+        archive.extractall(source)
+    unpacked = next(source.iterdir())
+    assert (unpacked / "docs/tutorial.md").exists()
+    assert pip("install", "-e", unpacked, CC="false").returncode != 0
+    works(pip("install", "-e", unpacked))
+    works(pip("install", unpacked))

@@ -248,6 +248,31 @@ def test_a_result_with_a_curve_is_repeated_extended_and_exported(diff1d, heated)
     close(diff1d.solve(best["config"])["mean"], best["mean"], 1e-12)
 
 
+def test_a_curve_whose_size_the_data_cannot_show(diff1d):
+    x = np.linspace(0.02, 0.98, 30)
+    save(diff1d, "mass", x, np.log(np.e + (1 - np.e) * x) + noise(30, 2e-3))
+    steady = {
+        "fit.q.knots": "0, 0.25, 0.5, 0.75, 1",
+        "fit.q.guess": 1,
+        "material.diffusivity": "q(u)",
+    }
+    steady |= {"left.flux": None, "left.value": 1, "right.value": 0, "time.method": "steady"}
+    steady |= {"time.end": None, "data.mass.series": None, "data.mass.profile": "u"}
+    messages = diff1d.start("fit", diff1d.write(CURVE | steady)).communicate()[1]
+    assert "do not determine the size of the curve q" in messages
+
+
+@pytest.mark.parametrize("guess", [{"parameters.P": 4}, {"fit.P": 4.1}])
+def test_many_periods_of_data_fit_a_periodic_state(diff1d, guess):
+    times = np.linspace(-5, 15, 80)
+    root = np.sqrt(2j * np.pi / 4 / 0.7)
+    wave = 3 * np.tanh(root) / root * np.exp(2j * np.pi * times / 4)
+    save(diff1d, "mass", times, wave.real + noise(80))
+    periodic = {"left.value": "level * cos(2 * pi * t / P)", "time.end": None, "time.period": "P"}
+    found = fit(diff1d, SLAB | periodic | guess | {"time.method": "periodic"})
+    covers(found, D=0.7, level=3, **({"P": 4} if "fit.P" in guess else {}))
+
+
 def test_goals_of_a_series_an_event_and_a_result(diff1d):
     found = fit(diff1d, GOAL)
     close(uptake(np.ones(1), found["D"]), 2, 3e-4)
@@ -264,6 +289,18 @@ def test_a_goal_that_cannot_be_met_gives_the_nearest_point(diff1d):
     assert found["D"] == 0.2 and found["converged"] == 0 and "nearest point" in diff1d.messages
     fit(diff1d, GOAL | {"goal.mean": 4}, status=1)
     close(read(diff1d.result)["mean"][-1], 3, 0.01)
+
+
+def test_a_goal_beyond_a_thickness_of_zero(diff1d):
+    wall = {
+        "fit.L": 0.05,
+        "layer.a.thickness": 0.2,
+        "layer.a.conductivity": 1,
+        "goal.inflow_left": 6,
+    }
+    wall |= {"layer.b.thickness": "L", "layer.b.conductivity": 0.04, "time.method": "steady"}
+    assert fit(diff1d, wall | {"left.value": 1, "right.value": 0}, status=1)["L"] < 1e-5
+    assert "nearest point" in diff1d.messages
 
 
 def test_warnings_of_one_kind_are_one(diff1d, weighed):
@@ -299,6 +336,7 @@ def test_xarray_reads_the_covariance(diff1d, weighed):
         (GOAL, "goal.max", 3, "more goals than parameters"),
         (GOAL | {"goal.mean": None}, "goal.maen", 3, "maen"),
         (GOAL | {"fit.k": 1, "initial.u": "k"}, "goal.mean", 2, "cannot determine 2"),
+        (CURVE, "material.diffusivity", "2 * q(u)", "Give [fit.q] a guess"),
         (CURVE, "fit.q.knots", "0, 2, 1", "increasing"),
         (CURVE, "fit.q.knots", "linspace(0, 1, 501)", "500"),
         (CURVE, "fit.q.guess", "1, 2", "each of the 21"),

@@ -110,6 +110,19 @@ def test_measures_over_t_with_given_steps(diff1d):
     has_results(diff1d.solve(PULSE | {"grid.points": 21, "time.dt": 0.01}), of_pulse())
 
 
+@pytest.mark.parametrize("device", [CPU, GPU])
+def test_the_extremes_of_a_crossing_that_ceases(diff1d, device):
+    settings = {"series.place": "crossing(u - 0.5)", "results.least": "lowest(place)"}
+    settings |= {"results.last": "at_lowest(place, t)", "results.most": "highest(place)"}
+    expected = {"least": 0, "last": np.log(2) / RATE, "most": 1 / 3}
+    has_results(diff1d.solve(COSINE | settings | device), expected)
+
+
+def test_a_result_may_use_the_end_of_the_cycles(diff1d):
+    stages = {"stages.on": "stage_time >= 0.1", "stages.off": "stage_time >= 0.2", "time.cycles": 2}
+    close(diff1d.solve(COSINE | stages | {"results.each": "cycles_end / 2"})["each"], 0.3, 1e-9)
+
+
 def test_an_extreme_at_a_jump_or_an_end(diff1d):
     extremes = {"results.top": "highest(if(t < 0.3, t, 0))", "results.first": "highest(max)"}
     extremes |= {"results.late": "at_lowest(max, t)"}
@@ -126,6 +139,9 @@ def test_each_member_has_its_own_end(diff1d, count):
     close(data["mean"], data["member_time"] * np.exp(-data["k"] * data["member_time"]), 1e-4)
     assert "peak" in diff1d.messages
     opens_everywhere(diff1d.result)
+    for name in ("mean", "u"):
+        line = diff1d.call("export", diff1d.result, name).splitlines()[-1]
+        assert line.startswith(f"0.75,{count - 1},4,")
 
 
 @pytest.mark.mpi

@@ -6,6 +6,16 @@ from harness import ROOT, close, meets_expectations, read
 
 CASES = sorted((ROOT / "tests/data/tables").glob("*.ini"))
 WITH_GAPS = {"event_rows": "2 rows with a gap", "missing_code": "1 row with a gap"}
+WITH_GAPS["code_minus_200"] = "3 rows with a gap"
+
+# These can be read in two ways. Each has the key that its message names, and the value that settles it.
+IN_DOUBT = {
+    "code_minus_200": ("missing", "-200"),
+    "compact_days": ("date_format", "%Y%m%d"),
+    "date_month_first_dots": ("date_format", "%m.%d.%y %H:%M"),
+    "hourly_day": ("period", "24"),
+    "numeric_title": ("skip", "1"),
+}
 
 BODY = {"grid.length": 1, "grid.points": 3, "material.diffusivity": 1, "run.verify": "false"}
 BODY |= {"table.f.file": "f.csv", "table.f.beyond": "hold", "series.read": "f(t)"}
@@ -24,8 +34,13 @@ def reads(diff1d, text, keys, arguments, encoding="utf-8"):
 )
 def test_each_form(diff1d, path):
     gaps = WITH_GAPS.get(path.stem)
+    overrides = ["run.verify=false", "--force"]
+    if path.stem in IN_DOUBT:
+        key, value = IN_DOUBT[path.stem]
+        assert key in diff1d.call(path, status=0 if key == "missing" else 2)
+        overrides.append(f"table.T.{key}={value}")
     meets_expectations(
-        diff1d, path, "run.verify=false", warning=gaps and f"{path.with_suffix('.csv')}: {gaps}"
+        diff1d, path, *overrides, warning=gaps and f"{path.with_suffix('.csv')}: {gaps}"
     )
 
 
@@ -91,6 +106,7 @@ mode\ttime/s\tEwe/V\tI/mA
 2\t3,6000E+003\t2,0000E+000\t5,0E-003
 2\t7,2000E+003\t4,0000E+000\t5,0E-003
 """
+SUMMER_TIME = "2030-03-31 01:00 CET,1\n2030-03-31 03:00 CEST,2\n2030-03-31 04:00 CEST,4\n"
 HOURS = [0, 3600, 7200]
 
 FILES = {
@@ -136,6 +152,81 @@ FILES = {
     "an empty cell": ("a,b\n0,\n1,1\n2,nan\n3,2\n4,4\n", {}, [1, 3, 4]),
     "codes": ("0,1\n1,--\n2,2\n3,-99.0\n4,4\n", {"missing": "-99, --"}, [0, 2, 4]),
     "a repeated row": ("0,1\n1,2\n1,2\n2,4\n", {}, [0, 1, 2]),
+    "three rows with one argument": ("0,1\n1,1\n1,9\n1,8\n1,2\n2,4\n", {}, [0, 1, 2]),
+    "depths under an empty header": (
+        ",0.5,1\n2030-01-01,1,0\n2030-01-02,2,0\n2030-01-03,4,0\n",
+        {},
+        [0, 86400, 172800],
+    ),
+    "depths under a title": (
+        "Site 7\nt,1,2\n0,9,1\n1,9,2\n2,9,4\n",
+        {"columns": "1, 3"},
+        [0, 1, 2],
+    ),
+    "two quoted numbers": ("2,1\n0,1\n1,2\n2,4\n", {"columns": '"2", "1"'}, [0, 1, 2]),
+    "a header after %": ("%t v\n0 1\n1 2\n2 4\n", {"columns": "t, v"}, [0, 1, 2]),
+    "a total at the end": ("t,v\n0,1\n1,2\n2,4\nTotal,7\n", {}, [0, 1, 2]),
+    "dots, day 13 second": ("06.12.2030,1\n06.13.2030,2\n06.14.2030,4\n", {}, [0, 86400, 172800]),
+    "clocks with seconds": (
+        "20300301,0,1\n20300301,3000,2\n20300301,10000,4\n",
+        {"columns": "1 + 2, 3"},
+        [0, 1800, 3600],
+    ),
+    "clocks to 2400": (
+        "2030-03-01,2330,1\n2030-03-01,2400,2\n2030-03-02,30,4\n",
+        {"columns": "1 + 2, 3"},
+        [0, 1800, 3600],
+    ),
+    "clocks in a format": (
+        "60,0,1\n60,100,2\n61,100,4\n",
+        {"columns": "1 + 2, 3", "date_format": "%j %H%M"},
+        [0, 3600, 90000],
+    ),
+    "hours in a format": (
+        "2030-03-01,0,1\n2030-03-01,1,2\n2030-03-01,2,4\n",
+        {"columns": "1 + 2, 3", "date_format": "%Y-%m-%d %H"},
+        HOURS,
+    ),
+    "days of the year": ("1,1\n60,2\n366,4\n", {"date_format": "%j"}, [0, 59 * 86400, 365 * 86400]),
+    "years and days": (
+        "2030365,1\n2031001,2\n2031002,4\n",
+        {"date_format": "%Y%j"},
+        [0, 86400, 172800],
+    ),
+    "elapsed days": (
+        "0 days 23:00:00,1\n1 days 00:00:00,2\n1 days 01:00:00.5,4\n",
+        {},
+        [0, 3600, 7200.5],
+    ),
+    "elapsed days with a dot": ("23:00:00,1\n1.00:00:00,2\n1.01:00:00,4\n", {}, HOURS),
+    "numbers that look like dates": (
+        "20300130,1\n20300131,2\n20300201,4\n",
+        {"scale": "1, 1"},
+        [20300130, 20300131, 20300201],
+    ),
+    "Unix times": ("1900000000,1\n1900003600,2\n1900007200,4\n", {"date_format": "%s"}, HOURS),
+    "named zones": (SUMMER_TIME, {}, HOURS),
+    "named zones in a format": (SUMMER_TIME, {"date_format": "%Y-%m-%d %H:%M %Z"}, HOURS),
+    "an origin with a zone": (
+        SUMMER_TIME,
+        {"date_origin": "2030-03-31 00:00+01:00"},
+        [3600, 7200, 10800],
+    ),
+    "HOBO's zone": (
+        HOBO,
+        {"columns": "2, 3", "date_origin": "2030-06-15T09:00Z"},
+        [3600, 7200, 10800],
+    ),
+    "HOBO's own clock": (
+        HOBO,
+        {"columns": "2, 3", "date_origin": "2030-06-15 10:00"},
+        [3600, 7200, 10800],
+    ),
+    "scale, range and skip": (
+        "9,9\n0,5\n1,10\n2,20\n3,7\n",
+        {"skip": 1, "scale": "60, 0.2", "range": "0, 120"},
+        [0, 60, 120],
+    ),
     "a repeated header": ("t,v\n0,1\nt,v\n1,2\n2,4\n", {}, [0, 1, 2]),
 }
 
@@ -144,6 +235,7 @@ FILES = {
 def test_real_forms(diff1d, name):
     text, keys, arguments = FILES[name]
     close(reads(diff1d, text, keys, arguments, "cp1252"), [1, 2, 4], 1e-6)
+    close(diff1d.solve(read(diff1d.result)["config"])["read"], [1, 2, 4], 1e-6)
 
 
 @pytest.mark.parametrize(
@@ -166,7 +258,37 @@ def test_real_forms(diff1d, name):
         (TMY3, {"columns": "1 + 2, 4"}, "use `row`"),
         ("1/2/30 1:00 PM,1\n1/2/30 2:00 PM,2\n", {"date_format": "%m/%d/%y %H:%M %p"}, "%I"),
         ("0,1\n2,2\n1,3\n", {}, "sort = true"),
-        ("0,1\n1,2\n1,3\n1,4\n2,5\n", {}, "f.csv:4: this is the third row"),
+        ("01.01.2030,1\n01.02.2030,2\n01.03.2030,2\n", {}, "could be 2030-02-01 or 2030-01-02"),
+        ("30.06.05,1\n30.06.06,2\n30.06.07,2\n", {}, "date_format"),
+        ("203001312300,1\n203002010000,2\n", {}, "date_format = %Y%m%d%H%M."),
+        ("300131,1\n300201,2\n", {}, "date_format = %y%m%d."),
+        ("2030-03-01,0,1\n2030-03-01,1,2\n", {"columns": "1 + 2, 3"}, "could be hours"),
+        ("2030-03-01,100,1\n2030-03-01,175,2\n", {"columns": "1 + 2, 3"}, "f.csv:2: 175"),
+        ("2030-03-01 100;1\n2030-03-01 200;2\n", {}, "date_format"),
+        (
+            "2030-03-01 00:00Z,1\n2030-03-01 05:00,2\n",
+            {},
+            "f.csv:2: '2030-03-01 05:00' has no zone",
+        ),
+        (SUMMER_TIME, {"date_origin": "2030-03-31"}, "as in 2030-03-31 00:00:00+01:00"),
+        ("2030-03-01,1\n2030-03-02,2\n", {"date_origin": "2030-03-01 00:00Z"}, "have no zone"),
+        ("1 CST,1\n2 CST,2\n", {"date_format": "%H %Z"}, "in place of %Z"),
+        ("23:00:00,1\n23:30:00,2\n00:00:00,3\n", {}, "pass midnight"),
+        ("2030-01-03,4\n2030-01-02,2\n2030-01-01,1\n", {}, "sort = true"),
+        ("7 2030\n1 2 3\n1 3 4\n", {"columns": "row, 2"}, "`skip`"),
+        ("7;1\n1;2;3\n1;3;4\n1;4;4\n", {"columns": "row, 2"}, "skip = 1"),
+        (TOA5, {"columns": "TIMESTAMP, Air"}, "The file has 'TIMESTAMP', 'RECORD', 'AirT'"),
+        (IBUTTON, {"columns": "when, what"}, "The file has 'Date/Time', 'Unit', 'Value'"),
+        ("t,v\n0,1\n1,2\n", {"columns": '"1", "7"'}, "with no quotes"),
+        ("PK\3\4\0\0", {}, "pandas.read_excel"),
+        ("0,1\n1,2\n", {"period": 2}, "beyond = repeat"),
+        ("0,1\n3,2\n", {"period": 2, "beyond": "repeat"}, "more than period = 2"),
+        (
+            "".join(f"{h},{int(5 < h < 19)}\n" for h in range(24)),
+            {"beyond": "repeat"},
+            "period = 24",
+        ),
+        ("0,1\n1,2\n2,5\n3,3\n", {"beyond": "repeat"}, "period = 3 if"),
         ("0,1\nsensor,off\n2,3\n", {}, "f.csv:2: 'sensor'"),
         ("0,1\n1,2\n2,err\n", {}, "list it in `missing`"),
         ("1\n2\n3x\n4\n", {"columns": "row, 1"}, "f.csv:3: '3x'"),
@@ -237,3 +359,65 @@ def test_a_hole_in_a_log_and_a_call_in_hours_are_warned_of(diff1d):
     assert "f.csv:9: there are no rows for the 8 hours" in diff1d.messages
     diff1d.solve(BODY | {"parameters.hour": 3600, "series.read": "f(t / hour + 1)", "time.end": 1})
     assert "write f(t)" in diff1d.messages
+
+
+def test_misread_dates_get_no_advice_to_sort(diff1d):
+    (diff1d.folder / "f.csv").write_text(
+        "2030-01-01 11:00,1\n2030-01-01 12:00,2\n2030-01-01 01:00,3\n"
+    )
+    messages = diff1d.call(diff1d.write(BODY | {"time.end": 1}), status=2)
+    assert "AM and PM" in messages and "sort" not in messages
+
+
+@pytest.mark.parametrize(
+    "first, count, keys",
+    [
+        (1, 24, {"columns": "row, 2"}),
+        (1, 30, {"columns": "row, 2", "range": "1, 24"}),
+        (0, 24, {"period": 24}),
+        (0, 25, {}),
+        (0, 25, {"period": 24}),
+    ],
+)
+def test_a_day_repeats_for_years(diff1d, first, count, keys):
+    text = "".join(f"{hour},{hour % 24}\n" for hour in range(first, first + count))
+    hours = 13 * 8760 + np.array([0, 5, 23, 23.5])
+    close(reads(diff1d, text, keys | {"beyond": "repeat"}, hours), [0, 5, 23, 11.5], 1e-9)
+    diff1d.call("resume", diff1d.result, f"time.end={hours[0] + 36}")
+    close(read(diff1d.result)["read"][-1], 12, 1e-9)
+
+
+@pytest.mark.parametrize("code", [99.9, -200, -9999, -555, 850])
+def test_a_code_among_the_weather(diff1d, code):
+    values = np.round(5 + 30 * np.sin(np.arange(100) / 9), 1)
+    values[40:43] = code
+    text = "".join(f"{hour},{value}\n" for hour, value in enumerate(values))
+    reads(diff1d, text, {}, [0, 1])
+    assert f"f.csv:41: {code} in column 2" in diff1d.messages
+    reads(diff1d, text, {"missing": "none"}, [0, 1])
+    assert "warning" not in diff1d.messages
+
+
+def test_a_pulse_is_no_code(diff1d):
+    reads(diff1d, "".join(f"{t},{800 * (t % 7 == 3)}\n" for t in range(100)), {}, [0, 1])
+    assert "warning" not in diff1d.messages
+
+
+def test_one_origin_in_two_zones_is_warned_of(diff1d):
+    (diff1d.folder / "g.csv").write_text("2030-06-15 10:00Z,2\n2030-06-15 13:00Z,3\n")
+    (diff1d.folder / "f.csv").write_text(HOBO)
+    both = BODY | {
+        "table.f.columns": "2, 3",
+        "table.g.file": "g.csv",
+        "series.other": "g(t)",
+        "time.end": 1,
+    }
+    for origin, warns in (("2030-06-15 11:00", True), ("2030-06-15 11:00+01:00", False)):
+        diff1d.solve(both | {f"table.{name}.date_origin": origin for name in "fg"})
+        assert ("in different zones" in diff1d.messages) == warns
+
+
+def test_a_resumed_run_warns_beyond_a_table(diff1d):
+    reads(diff1d, "0,1\n1,2\n", {"beyond": None}, [0, 1])
+    assert "warning" not in diff1d.messages
+    assert "set table.f.beyond" in diff1d.call("resume", diff1d.result, "time.end=2")

@@ -12,7 +12,7 @@ import zlib
 import h5py
 import numpy as np
 import pytest
-from harness import BUILD, ROOT, SLAB, close, read
+from harness import BUILD, ROOT, SLAB, close, has_reader, read
 
 SVG = "{http://www.w3.org/2000/svg}"
 SWEEP = SLAB | {"sweep.a": "linspace(0, 100, 101)", "initial.u": "a", "output.snapshots": 2}
@@ -132,7 +132,8 @@ def test_the_examples_are_drawn(diff1d, name):
     diff1d.call(ROOT / f"configs/{name}.ini", "-o", diff1d.result)
     assert "wrote" in diff1d.call("plot", diff1d.result)
     png = diff1d.result.with_suffix(".png").read_bytes()
-    assert png[1:4] == b"PNG" and struct.unpack(">II", png[16:24]) == (1720, 1180)
+    width, height = struct.unpack(">II", png[16:24])
+    assert png[1:4] == b"PNG" and 1000 < width <= 1920 and 600 < height <= 1080
     labels = texts(picture(diff1d))
     assert {"Profiles", "brick", "wool", "x (m)", "u (degC)", "outside"} < set(
         labels
@@ -309,3 +310,119 @@ def test_a_thin_layer_stays_visible(diff1d):
 def test_the_mean_does_not_squeeze_the_probes(diff1d, far, has_mean):
     diff1d.solve(SLAB | {"initial.u": f"if(x > 80, {far}, 0)", "left.value": 1, "probes.p": 2})
     assert ("mean" in texts(picture(diff1d))) == has_mean
+
+
+def named(diff1d, *arguments):
+    diff1d.call("plot", diff1d.result, "-o", "a.svg", *arguments)
+    return tree.parse(diff1d.folder / "a.svg").getroot()
+
+
+def unit_range(values):
+    return (values - values.min()) / np.ptp(values)
+
+
+CYCLE = SLAB | {"series.a": "2 + cos(t / 3)", "series.b": "exp(3 * sin(t / 3))", "units.b": "V"}
+
+
+@draws
+@pytest.mark.parametrize("log", ["", "x", "y", "xy"])
+def test_one_series_against_another(diff1d, log):
+    data = diff1d.solve(CYCLE | {"output.snapshots": 20})
+    svg = named(diff1d, "b", "--against", "a", *(["--log", log] if log else []))
+    (line,) = vertices(svg, stroke_width=1.3)
+    for drawn, name, axis in zip(line.T * [[1], [-1]], "ab", "xy", strict=True):
+        close(
+            unit_range(drawn), unit_range(np.log(data[name]) if axis in log else data[name]), 1e-3
+        )
+    assert {"a", "b (V)"} < set(texts(svg)) and "Profiles" not in texts(svg)
+
+
+@draws
+def test_a_named_series_keeps_a_peak_among_many_rows(diff1d):
+    diff1d.solve(
+        SLAB
+        | {
+            "time.steps": 50000,
+            "output.every": 1,
+            "output.keep": "s",
+            "series.s": "abs(t - 7000.2) < 0.1",
+        }
+    )
+    (line,) = vertices(named(diff1d, "s"), stroke_width=1.3)
+    assert len(line) <= 4000
+    close(unit_range(line[:, 0])[line[:, 1].argmin()], 0.7, 1e-3)
+
+
+@draws
+def test_named_fields_members_and_results(diff1d):
+    diff1d.solve(SLAB)
+    assert len(list(vertices(named(diff1d, "u"), stroke_width=1.3))) == 11
+    few = SWEEP | {"sweep.a": "1, 2, 4", "results.r": "mean^2", "results.s": "mean"}
+    diff1d.solve(few | {"time.dt": None, "time.steps": None, "time.end": "a"})
+    lines = list(vertices(named(diff1d, "mean"), stroke_width=1.3))
+    close([np.ptp(line[:, 0]) / np.ptp(lines[-1][:, 0]) for line in lines], [0.25, 0.5, 1], 1e-3)
+    assert {"a = 1", "a = 4"} < set(texts(named(diff1d, "u")))
+    assert len(list(vertices(named(diff1d, "mean", "--member", "1"), stroke_width=1.3))) == 1
+    dots = next(vertices(named(diff1d, "r", "--against", "s"), stroke_width=6))[::2]
+    close(unit_range(-dots[:, 1]), [0, 0.2, 1], 1e-3)
+    diff1d.solve(SWEEP)
+    assert next(vertices(named(diff1d, "mean"), fill_opacity=0.22)).size > 0
+
+
+@draws
+@pytest.mark.fit
+def test_a_fit_has_error_bars_and_a_curve_its_band(diff1d):
+    cases = ROOT / "tests/data/fitting"
+    diff1d.call("fit", cases / "depth_profile.ini", "-o", diff1d.result)
+    for svg in (named(diff1d, "depth", "--log", "y"), picture(diff1d)):
+        assert next(vertices(svg, stroke_opacity=0.7)).shape == (80, 2)
+        assert {"measured", "fitted"} < set(texts(svg))
+    diff1d.call("fit", cases / "unknown_flux.ini", "-f", "-o", diff1d.result)
+    for svg in (named(diff1d, "q"), picture(diff1d)):
+        assert len(next(vertices(svg, fill_opacity=0.22))) > 100
+        assert {"q, with its 95% band", "t"} < set(texts(svg))
+
+
+@draws
+@pytest.mark.parametrize(
+    "arguments, cause",
+    [
+        (["meen"], "Did you mean 'mean'"),
+        (["u", "mean"], "a picture of its own"),
+        (["mean", "--against", "u"], "cannot be drawn against"),
+        (["r"], "nothing to be drawn against"),
+        (["--log", "y"], "goes with the names"),
+        (["mean", "--log", "z"], "x, y or xy"),
+        (["below", "--log", "y"], "no positive values"),
+    ],
+)
+def test_what_cannot_be_drawn(diff1d, arguments, cause):
+    diff1d.solve(SLAB | {"results.r": "mean", "series.below": "-1 - t"})
+    assert cause in diff1d.call("plot", diff1d.result, *arguments, status=2)
+
+
+@draws
+def test_the_usual_picture_leaves_out_flat_lines_and_fits_a_screen(diff1d):
+    diff1d.solve(SLAB | {"series.level": "2 + 0 * t", "series.rises": "t"})
+    labels = texts(picture(diff1d))
+    assert "rises" in labels and "level" not in labels and "mean" not in labels
+    diff1d.solve(SLAB | {f"state.s{i}.rate": i + 1 for i in range(16)})
+    svg = picture(diff1d)
+    assert "panels left out" in texts(svg)[0] and svg.get("viewBox") == "0 0 1290 870"
+
+
+@pytest.mark.skipif(not has_reader("h5netcdf"), reason="needs xarray and h5netcdf")
+@pytest.mark.parametrize("settings", [SLAB, SWEEP], ids=["run", "sweep"])
+def test_a_result_that_xarray_has_saved_again(diff1d, settings):
+    import xarray
+
+    diff1d.solve(settings)
+    with xarray.open_dataset(diff1d.result, engine="h5netcdf") as dataset:
+        dataset.to_netcdf(diff1d.folder / "all.h5", engine="h5netcdf")
+        dataset.drop_vars("u").to_netcdf(diff1d.folder / "part.h5", engine="h5netcdf")
+    for names in ([], ["u"]):
+        assert diff1d.call("export", "all.h5", *names) == diff1d.call(
+            "export", diff1d.result, *names
+        )
+    for arguments in (["resume", "all.h5", "time.end=99"], ["export", "part.h5"]):
+        assert "saved again by another program" in diff1d.call(*arguments, status=2)

@@ -2,9 +2,8 @@
 // for this instruction set.
 #include "backend/cpu/implicit.h"
 
-#include <omp.h>
-
 #include "backend/cost.h"
+#include "base/parallel.h"
 #include "numerics/group/sizes.h"
 
 // With fewer values of the fields, a thread would mostly wait for the others.
@@ -93,19 +92,23 @@ static struct solver_job with_memory(struct solver_job job, const struct memory 
     return job;
 }
 
-static bool run_part(struct solver_job job, const struct memory *memory, int part, int parts) {
-    job = with_memory(job, memory, part, parts);
-    return FOR_SIMD[job.system->formulas.simd](&job);
+struct shared_job {
+    struct solver_job job;
+    const struct memory *memory;
+    atomic_bool has_stopped;
+};
+
+static void run_part(void *context, int part, int parts) {
+    struct shared_job *shared = context;
+    struct solver_job job = with_memory(shared->job, shared->memory, part, parts);
+    if (!FOR_SIMD[job.system->formulas.simd](&job))
+        shared->has_stopped = true;
 }
 
 static bool run(struct solver_job job, const struct memory *memory, int threads) {
-    threads = most_threads(job.system, threads);
-    if (threads == 1)
-        return run_part(job, memory, 0, 1);
-    bool going = true;
-#pragma omp parallel num_threads(threads) reduction(&& : going)
-    going = run_part(job, memory, omp_get_thread_num(), omp_get_num_threads());
-    return going;
+    struct shared_job shared = {job, memory, false};
+    parallel_team(most_threads(job.system, threads), run_part, &shared);
+    return !shared.has_stopped;
 }
 
 bool implicit_begin(const struct system *system, const struct step_control *control, double *vector,

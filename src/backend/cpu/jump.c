@@ -25,6 +25,7 @@ struct jumper {
     int threads;
     int64_t width; // Of a branch, in tiles.
     atomic_bool stopped;
+    bool is_shared; // Otherwise a thread's number may be that in a team of the program's own.
 };
 
 static size_t lay_out(struct jumper *jumper, const struct workload *workload, int threads,
@@ -73,7 +74,7 @@ static void take_from_tree(struct jump_nodes own, int64_t stretch, struct tile_n
 static void pass_branch(const struct jumper *jumper, struct span stretches, bool solves) {
     struct branch branch = {stretches.first, 1, jumper->width};
     int64_t shift = jumper->job.jump->own.first;
-    int thread = jumper->threads > 1 ? omp_get_thread_num() : 0;
+    int thread = jumper->is_shared ? omp_get_thread_num() : 0;
     void *workspace = jumper->workspaces + (size_t)thread * jumper->engine->workspace_bytes;
     if (solves)
         jump_tree_substitute(jumper->own, branch);
@@ -119,6 +120,7 @@ static bool take_jump(void *context, const struct jump *jump, const struct stenc
     while (jumper->width > TILES_TOGETHER &&
            jumper->width * BRANCHES_PER_THREAD * jumper->threads > all.end)
         jumper->width /= 2;
+    jumper->is_shared = jumper->threads > 1 && all.end > jumper->width;
     jump_make_tables(jump, stencil, jumper->own.simd, jumper->job.tables);
 
     parallel_for(jumper->threads, all, jumper->width, reduce_branches, jumper);

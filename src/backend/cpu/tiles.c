@@ -1,8 +1,8 @@
 // The CPU's stencil kernel: cuts a field into tiles, and shares them among the threads.
-#include <omp.h>
 
 #include "backend/cost.h"
 #include "backend/cpu/tile.h"
+#include "base/parallel.h"
 #include "base/simd.h"
 
 // A tile fills half of a first-level cache, which two hardware threads may share. One with many
@@ -70,9 +70,36 @@ static void run_tile(const struct tiles *tiles, const struct steps *steps, struc
     }
     tiles->engine->run(&job);
     if (fault.kind != FAULT_NONE) {
-#pragma omp critical
+#pragma omp critical(diff1d_tiles)
         note_fault(&tiles->task->state->fault, fault.time, fault.point, fault.kind);
     }
+}
+
+struct tile_group {
+    struct tiles *tiles;
+    const struct steps *steps;
+    int64_t kept; // The points that each tile gives.
+    struct span numbers;
+};
+
+static void run_one(const struct tile_group *group, int64_t tile, int thread) {
+    const struct stencil *stencil = &group->tiles->task->system->stencil;
+    struct span keep = span_piece((struct span){0, stencil->points}, group->kept, tile);
+    run_tile(group->tiles, group->steps, keep, span_widen(stencil, keep, group->steps->count),
+             !group->tiles->current, thread);
+}
+
+// A single thread may be in a team of the program's own, which must not share this loop.
+static void run_group(void *context, int thread, int threads) {
+    const struct tile_group *group = context;
+    if (threads == 1) {
+        for (int64_t tile = group->numbers.first; tile < group->numbers.end; tile++)
+            run_one(group, tile, 0);
+        return;
+    }
+#pragma omp for schedule(guided) nowait
+    for (int64_t tile = group->numbers.first; tile < group->numbers.end; tile++)
+        run_one(group, tile, thread);
 }
 
 // A pass over a large field is cut into groups of tiles, with a report after each.
@@ -87,12 +114,8 @@ static bool run_pass(struct tiles *tiles, const struct steps *steps) {
 
     for (int64_t first = 0; first < count; first += group) {
         int64_t end = min64(first + group, count);
-#pragma omp parallel for num_threads(tiles->threads) schedule(guided)
-        for (int64_t tile = first; tile < end; tile++) {
-            struct span keep = span_piece(all, kept, tile);
-            run_tile(tiles, steps, keep, span_widen(stencil, keep, steps->count), !tiles->current,
-                     omp_get_thread_num());
-        }
+        parallel_team(tiles->threads, run_group,
+                      &(struct tile_group){tiles, steps, kept, {first, end}});
         if (end < count &&
             !task_report(tiles->task, step_time(steps, steps->count * end / count), 0))
             return false;

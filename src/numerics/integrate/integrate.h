@@ -86,20 +86,31 @@ STEP_CODE void measure_all(struct solver *solver, double t, double values[INPUT_
     }
 }
 
-// Adds a step to some tallies, up to a time within it. It moves what is observed.
+// Adds a step to some tallies, up to a time within it. It moves what is observed. A crossing may
+// come or go within the step, and moves fastest just then. So the pieces shrink toward that time.
 STEP_CODE void tally_step(struct solver *solver, const struct trial_step *trial, double until,
                           struct tally *tallies) {
-    struct bounds time = {trial->from, until};
+    const double FINEST = 0x1p-30;
+    const struct bounds whole = {trial->from, until};
     double samples[LOBATTO_POINTS][INPUT_ROOM];
-    if (!(until > trial->from))
-        return;
+    struct path_piece piece = {0, 1, 0, 0};
     ROLLED
-    for (int n = 0; n < LOBATTO_POINTS; n++) {
-        double t = part_way(time, lobatto_place(n));
-        observe(solver, trial, t);
-        measure_all(solver, time_inside(trial, t), samples[n]);
+    while (until > trial->from && piece.from < 1) {
+        struct bounds time = {part_way(whole, piece.from),
+                              part_way(whole, piece.from + piece.width)};
+        ROLLED
+        for (int n = 0; n < LOBATTO_POINTS; n++) {
+            double t = part_way(time, lobatto_place(n));
+            observe(solver, trial, t);
+            measure_all(solver, time_inside(trial, t), samples[n]);
+        }
+        if (piece.width > FINEST && comes_or_goes(operator_of(integration_of(solver)), samples)) {
+            piece.width /= 2;
+            continue;
+        }
+        tallies_add(integration_of(solver), time, samples, tallies);
+        pass_piece(&piece);
     }
-    tallies_add(integration_of(solver), time, samples, tallies);
 }
 
 // Writes the measures, last of all in a row. Only the row at the end of the run needs the tallies.

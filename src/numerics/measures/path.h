@@ -147,13 +147,18 @@ PORTABLE struct path_piece before_first_piece(void) {
     return piece;
 }
 
+// The piece after it is as wide as halving allows.
+PORTABLE void pass_piece(struct path_piece *piece) {
+    piece->from += piece->width;
+    while (piece->width < 1 && fmod(piece->from, 2 * piece->width) == 0)
+        piece->width *= 2;
+}
+
 // Goes on to the next piece on which the formula is smooth, or stays at or below `floor`. False at
 // the end of the path.
 OUT_OF_LINE bool path_next(struct path *path, struct path_piece *piece, double floor) {
     const double FINEST = 0x1p-40;
-    piece->from += piece->width;
-    while (piece->width < 1 && fmod(piece->from, 2 * piece->width) == 0)
-        piece->width *= 2;
+    pass_piece(piece);
     while (piece->from < 1 && !path_enclose(path, piece) && !(piece->highest <= floor) &&
            piece->width > FINEST && path->patience > 0)
         piece->width /= 2;

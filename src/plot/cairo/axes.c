@@ -12,6 +12,12 @@ static const struct colour INK = {0.25, 0.25, 0.25};
 struct scale scale_padded(struct scale scale, double margin) {
     if (!(scale.low <= scale.high))
         return (struct scale){.low = 0, .high = 1};
+    if (scale.logarithmic) {
+        double factor =
+            scale.high > 1.001 * scale.low ? exp(margin * (log(scale.high) - log(scale.low))) : 2;
+        return (struct scale){fmax(scale.low / factor, DBL_MIN), fmin(scale.high * factor, DBL_MAX),
+                              .logarithmic = true};
+    }
     double size = fmax(fabs(scale.low), fabs(scale.high));
     double half_span = 0.5 * scale.high - 0.5 * scale.low;
     double pad = half_span > 1e-12 * size && half_span > 1e-300 ? 2 * margin * half_span
@@ -59,8 +65,10 @@ static void draw_name(struct canvas *canvas, struct label label, double room,
         return;
     snprintf(digits, sizeof digits, "%d", exponent);
     fputs(axis->name, stream);
-    if (axis->scale.logarithmic ? axis->scale.origin != 0 : ticks->offset != 0)
-        fprintf(stream, " %+.15g", -(axis->scale.logarithmic ? axis->scale.origin : ticks->offset));
+    double offset =
+        axis->scale.logarithmic && axis->scale.origin != 0 ? axis->scale.origin : ticks->offset;
+    if (offset != 0)
+        fprintf(stream, " %+.15g", -offset);
     fprintf(stream, "%s%s", axis->unit || exponent ? " (" : "", exponent ? "×10" : "");
     for (const char *digit = digits; exponent && *digit; digit++)
         fputs(*digit == '-' ? "⁻" : RAISED[*digit - '0'], stream);

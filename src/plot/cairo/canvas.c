@@ -5,7 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const double PIXELS_PER_POINT = 2;
+// A PNG fits a screen of so many pixels, and has at most three to a point.
+static const double SCREEN_WIDTH = 1920, SCREEN_HEIGHT = 1080, MOST_PIXELS = 3;
 static const char FONT[] = "DejaVu Sans";
 enum { LONGEST_TEXT = 400 };
 
@@ -23,9 +24,10 @@ void canvas_open(struct canvas *canvas, double width, double height, bool as_svg
         surface = cairo_svg_surface_create_for_stream(
             write_bytes, canvas->texts ? canvas->shapes : NULL, width, height);
     } else {
-        surface = cairo_image_surface_create(CAIRO_FORMAT_RGB24, (int)(PIXELS_PER_POINT * width),
-                                             (int)(PIXELS_PER_POINT * height));
-        cairo_surface_set_device_scale(surface, PIXELS_PER_POINT, PIXELS_PER_POINT);
+        double pixels = fmin(MOST_PIXELS, fmin(SCREEN_WIDTH / width, SCREEN_HEIGHT / height));
+        surface = cairo_image_surface_create(CAIRO_FORMAT_RGB24, (int)(pixels * width),
+                                             (int)(pixels * height));
+        cairo_surface_set_device_scale(surface, pixels, pixels);
     }
     canvas->pen = cairo_create(surface);
     cairo_surface_destroy(surface);
@@ -174,5 +176,5 @@ struct colour colour_of_series(int index) {
     static const struct colour COLOURS[] = {{0, 0.45, 0.70},    {0.84, 0.37, 0}, {0, 0.62, 0.45},
                                             {0.80, 0.47, 0.65}, {0.90, 0.62, 0}, {0.34, 0.71, 0.91},
                                             {0, 0, 0}};
-    return COLOURS[index % 7];
+    return COLOURS[index % SERIES_COLOURS];
 }

@@ -47,4 +47,5 @@ void canvas_line(struct canvas *canvas, double x0, double y0, double x1, double 
 struct colour colour_of_value(double place);
 
 // Apart for readers with any common colour blindness too.
+enum { SERIES_COLOURS = 7 };
 struct colour colour_of_series(int index);

@@ -1,13 +1,16 @@
-// Lays a figure out. A fit's data sets come first. Each field has its profiles and its map, and its
-// time series below them. States and other series come last. A sweep may instead have only
-// overviews, two to a row.
-#include "plot/cairo/axes.h"
+// Lays a figure out, and draws its charts. A fit or a sweep's results come first. Each field has
+// its profiles and its map, and then its time series. States and other series come last. A sweep
+// may instead have only overviews. If that is more than a screen holds, the panels that say least
+// are left out.
+#include "plot/cairo/legend.h"
+#include "plot/cairo/lines.h"
 
-static const double WIDTH = 860, HEADING = 30, ROW_HEIGHT = 280;
-static const double LEFT_MARGIN = 68, PANEL_WIDTH = 284, PANEL_HEIGHT = 200, SMALL_SIZE = 8.5;
+static const double COLUMN_WIDTH = 430, HEADING = 30, ROW_HEIGHT = 280;
+static const double LEFT_MARGIN = 68, TOP_MARGIN = 36, PANEL_WIDTH = 284, PANEL_HEIGHT = 200;
+enum { MOST_PANELS = 9 };
 
-// The end of the colour map is too pale for a line on white.
-static const double LAST_LINE_COLOUR = 0.88;
+// Results that differ by less than this part are drawn as equal.
+static const double SOLVER_NOISE = 1e-3;
 
 static const double DASHES[] = {3, 2};
 static const struct colour GREY = {0.4, 0.4, 0.4};
@@ -128,50 +131,14 @@ static void draw_layers(struct canvas *canvas, const struct panel *panel,
     }
 }
 
-// Above so many lines of legend.
-static void draw_title(struct canvas *canvas, const struct panel *panel, int lines,
-                       const char *title) {
-    canvas_text(canvas,
-                (struct label){panel->box.left, panel->box.top - 11 - 11 * lines, FROM_START, 10.5,
-                               .bold = true},
-                panel->box.width, title);
-}
-
-enum { SWATCH = 14, GAP = 9 };
-
-// Of the entries `first` to `end` - 1, with no name longer than `longest`.
-static double legend_width(struct canvas *canvas, const struct chart *chart, int first, int end,
-                           double longest) {
-    double width = 0;
-    for (int i = first; i < end; i++)
-        width += SWATCH + GAP +
-                 fmin(longest, canvas_text_width(canvas, SMALL_SIZE, chart->curves[i].name));
-    return width;
-}
-
-// On one line or two, which it returns. Only the longest names are cut, if any must be.
-static int draw_legend(struct canvas *canvas, const struct panel *panel,
-                       const struct chart *chart) {
-    double room = panel->box.width + 60;
-    int lines =
-        legend_width(canvas, chart, 0, chart->count, INFINITY) > room && chart->count > 1 ? 2 : 1;
-    cairo_set_line_width(canvas->pen, 2);
-    for (int line = 0; line < lines; line++) {
-        int first = (line * chart->count + lines - 1) / lines;
-        int end = ((line + 1) * chart->count + lines - 1) / lines;
-        double longest = room;
-        while (legend_width(canvas, chart, first, end, longest) > room)
-            longest *= 0.95;
-        for (int i = first; i < end; i++) {
-            double x = panel->box.left + legend_width(canvas, chart, first, i, longest);
-            double y = panel->box.top - 8 - 11 * (lines - 1 - line);
-            canvas_colour(canvas, colour_of_series(chart->curves[i].colour), 1);
-            canvas_line(canvas, x, y, x + SWATCH - 3, y);
-            canvas_text(canvas, (struct label){x + SWATCH, y, FROM_START, .size = SMALL_SIZE},
-                        longest, chart->curves[i].name);
-        }
+static int draw_names(struct canvas *canvas, const struct panel *panel, const struct chart *chart) {
+    struct legend legend = {.count = chart->count};
+    for (int i = 0; i < chart->count; i++) {
+        const struct curve *curve = &chart->curves[i];
+        legend.entries[i] =
+            (struct legend_entry){curve->name, curve->colour, curve->is_dotted, curve->is_dashed};
     }
-    return lines;
+    return draw_legend(canvas, panel, &legend, 2);
 }
 
 static void draw_chart(struct canvas *canvas, const struct panel *panel,
@@ -179,32 +146,28 @@ static void draw_chart(struct canvas *canvas, const struct panel *panel,
     draw_grid(canvas, panel);
     draw_curves(canvas, panel, figure, chart);
     draw_frame(canvas, panel);
-    draw_title(canvas, panel, chart->is_of_profiles ? 1 : draw_legend(canvas, panel, chart),
+    draw_title(canvas, panel, chart->is_of_profiles ? 1 : draw_names(canvas, panel, chart),
                chart->title);
-}
-
-static struct box panel_box(int row, int column) {
-    return (struct box){LEFT_MARGIN + column * WIDTH / 2, HEADING + row * ROW_HEIGHT + 36,
-                        PANEL_WIDTH, PANEL_HEIGHT};
 }
 
 static struct axis axis_of(const struct portrait *portrait, const struct chart *chart) {
     return (struct axis){scale_padded(chart->values, 0.05), portrait->name, .unit = portrait->unit};
 }
 
-static void draw_field(struct canvas *canvas, const struct figure *figure,
-                       const struct portrait *portrait, int row) {
-    struct axis x = {figure->x, "x", .unit = figure->x_unit};
-    struct axis time = time_axis(figure, figure->time, "t");
-    struct panel profiles = {panel_box(row, 0), x, axis_of(portrait, &portrait->profiles)};
-    profiles.box.width += figure->is_steady ? WIDTH / 2 : 0;
-    draw_layers(canvas, &profiles, figure, GREY);
-    draw_chart(canvas, &profiles, figure, &portrait->profiles);
-    if (figure->is_steady)
-        return;
-    draw_colour_bar(canvas, &profiles, time, LAST_LINE_COLOUR);
+static void draw_profiles(struct canvas *canvas, const struct figure *figure,
+                          const struct portrait *portrait, struct box box) {
+    struct panel panel = {
+        box, {figure->x, "x", .unit = figure->x_unit}, axis_of(portrait, &portrait->profiles)};
+    draw_layers(canvas, &panel, figure, GREY);
+    draw_chart(canvas, &panel, figure, &portrait->profiles);
+    if (!figure->is_steady)
+        draw_colour_bar(canvas, &panel, time_axis(figure, figure->time, "t"), LAST_LINE_COLOUR);
+}
 
-    struct panel map = {panel_box(row, 1), x, time};
+static void draw_map(struct canvas *canvas, const struct figure *figure,
+                     const struct portrait *portrait, struct box box) {
+    struct panel map = {
+        box, {figure->x, "x", .unit = figure->x_unit}, time_axis(figure, figure->time, "t")};
     struct axis u = {scale_padded(portrait->map_values, 0), portrait->name, .unit = portrait->unit};
     draw_pixels(canvas, map.box, MAP_COLUMNS, MAP_ROWS, (const double *)portrait->map, &u.scale);
     draw_layers(canvas, &map, figure, (struct colour){1, 1, 1});
@@ -216,35 +179,13 @@ static void draw_field(struct canvas *canvas, const struct figure *figure,
 
 // The unit of capacity is not known, so neither is that of a flux.
 static void draw_series(struct canvas *canvas, const struct figure *figure,
-                        const struct portrait *portrait, int row) {
-    struct axis time = time_axis(figure, figure->time, "t");
-    struct panel values = {panel_box(row, 0), time, axis_of(portrait, &portrait->values)};
-    struct panel fluxes = {panel_box(row, 1),
-                           time,
-                           {scale_padded(portrait->fluxes.values, 0.05), .name = "flux per area"}};
-    values.box.width += portrait->fluxes.count ? 0 : WIDTH / 2;
-    draw_chart(canvas, &values, figure, &portrait->values);
-    draw_events(canvas, &values, figure);
-    if (!portrait->fluxes.count)
-        return;
-    draw_chart(canvas, &fluxes, figure, &portrait->fluxes);
-    draw_events(canvas, &fluxes, figure);
-}
-
-static void draw_comparison(struct canvas *canvas, const struct figure *figure,
-                            const struct comparison *comparison, int row) {
-    struct axis across = {comparison->argument, "x", .unit = figure->x_unit};
-    if (comparison->argument_name)
-        across = (struct axis){comparison->argument, .name = comparison->argument_name};
-    if (comparison->is_of_time)
-        across = time_axis(figure, comparison->argument, "t");
-    const struct chart *charts[] = {&comparison->values, &comparison->residuals};
-    for (int column = 0; column < 2; column++) {
-        struct axis up = {scale_padded(charts[column]->values, 0.05),
-                          .name = column ? "measured - fitted" : comparison->name};
-        draw_chart(canvas, &(struct panel){panel_box(row, column), across, up}, figure,
-                   charts[column]);
-    }
+                        const struct portrait *portrait, const struct chart *chart,
+                        struct box box) {
+    struct panel panel = {box, time_axis(figure, figure->time, "t"), axis_of(portrait, chart)};
+    if (chart == &portrait->fluxes)
+        panel.up = (struct axis){panel.up.scale, .name = "flux per area"};
+    draw_chart(canvas, &panel, figure, chart);
+    draw_events(canvas, &panel, figure);
 }
 
 // The axis of an event's time is in other units than its chart, so the dots are placed by the
@@ -252,7 +193,12 @@ static void draw_comparison(struct canvas *canvas, const struct figure *figure,
 static void draw_overview(struct canvas *canvas, const struct figure *figure,
                           const struct overview *overview, struct box box) {
     const struct chart *chart = &overview->chart;
-    struct scale values = scale_padded(chart->values, overview->map ? 0 : 0.05);
+    struct scale values = chart->values;
+    if (overview->kind == OVER_MEMBERS &&
+        values.high - values.low < SOLVER_NOISE * fabs(values.high))
+        values = (struct scale){.low = values.low - SOLVER_NOISE * fabs(values.low),
+                                .high = values.high + SOLVER_NOISE * fabs(values.high)};
+    values = scale_padded(values, overview->map ? 0 : 0.05);
     struct axis quantity = overview->is_time
                                ? time_axis(figure, values, "t")
                                : (struct axis){values, overview->name, .unit = overview->unit};
@@ -267,8 +213,6 @@ static void draw_overview(struct canvas *canvas, const struct figure *figure,
     }
     if (overview->kind == OVER_TIME)
         panel.across = time_axis(figure, figure->time, "t");
-    if (overview->kind == OVER_FIRST_PARAMETER)
-        panel.across = (struct axis){figure->first_parameter, .name = figure->across.name};
     if (overview->kind == OVER_X)
         panel.across = (struct axis){figure->x, "x", .unit = figure->x_unit};
     for (int i = 1; overview->kind == OVER_X && i < figure->layer_count; i++)
@@ -277,29 +221,111 @@ static void draw_overview(struct canvas *canvas, const struct figure *figure,
     draw_grid(canvas, &panel);
     draw_curves(canvas, &(struct panel){box, .up.scale = values}, figure, chart);
     draw_frame(canvas, &panel);
-    draw_title(canvas, &panel, draw_legend(canvas, &panel, chart), chart->title);
+    draw_title(canvas, &panel, draw_names(canvas, &panel, chart), chart->title);
+}
+
+// The panels that a figure has room for, in their order.
+struct layout {
+    struct place {
+        enum { GRAPH, OVERVIEW, PROFILES, MAP, VALUES, FLUXES } kind;
+        int index;
+        int rank; // The highest gives way first.
+    } places[MOST_PANELS + 1];
+    int count, left_out;
+};
+
+static void offer(struct layout *layout, struct place place) {
+    int worst = 0;
+    layout->places[layout->count++] = place;
+    if (layout->count <= MOST_PANELS)
+        return;
+    for (int i = 0; i < layout->count; i++)
+        worst = layout->places[i].rank >= layout->places[worst].rank ? i : worst;
+    for (layout->count--; worst < layout->count; worst++)
+        layout->places[worst] = layout->places[worst + 1];
+    layout->left_out++;
+}
+
+// What the user has asked for comes first, then profiles, and last the further fields' other
+// panels.
+static struct layout lay_out(const struct figure *figure) {
+    enum { ASKED, OF_PROFILES, OF_FIRST_FIELD, OF_OTHER_FIELDS, OF_OTHER_MAPS };
+    struct layout layout = {.count = 0};
+    for (int i = 0; i < figure->graph_count; i++)
+        offer(&layout, (struct place){GRAPH, i, figure->graphs[i].is_minor ? OF_PROFILES : ASKED});
+    for (int i = 0; i < figure->overview_count; i++)
+        if (figure->overviews[i].map || figure->overviews[i].chart.count > 0)
+            offer(&layout, (struct place){OVERVIEW, i, ASKED});
+    for (int i = 0; i < figure->portrait_count; i++) {
+        const struct portrait *portrait = &figure->portraits[i];
+        bool is_field = portrait->profiles.count > 0;
+        int rank = i == 0 ? OF_FIRST_FIELD : OF_OTHER_FIELDS;
+        if (is_field)
+            offer(&layout, (struct place){PROFILES, i, OF_PROFILES});
+        if (is_field && !figure->is_steady)
+            offer(&layout, (struct place){MAP, i, i == 0 ? rank : OF_OTHER_MAPS});
+        if (portrait->values.count > 0 && !figure->is_steady)
+            offer(&layout, (struct place){VALUES, i, is_field ? rank : ASKED});
+        if (portrait->fluxes.count > 0 && !figure->is_steady)
+            offer(&layout, (struct place){FLUXES, i, rank});
+    }
+    return layout;
+}
+
+static void draw_place(struct canvas *canvas, const struct figure *figure, struct place place,
+                       struct box box) {
+    if (place.kind == GRAPH) {
+        draw_graph(canvas, figure, &figure->graphs[place.index], box);
+    } else if (place.kind == OVERVIEW) {
+        draw_overview(canvas, figure, &figure->overviews[place.index], box);
+    } else {
+        const struct portrait *portrait = &figure->portraits[place.index];
+        if (place.kind == PROFILES || place.kind == MAP)
+            (place.kind == MAP ? draw_map : draw_profiles)(canvas, figure, portrait, box);
+        else
+            draw_series(canvas, figure, portrait,
+                        place.kind == VALUES ? &portrait->values : &portrait->fluxes, box);
+    }
+}
+
+// It has no title, and is about as wide as a report's text.
+static void draw_named(struct canvas *canvas, const struct figure *figure, bool as_svg,
+                       FILE *stream) {
+    int named = 0;
+    for (int i = 0; i < figure->graphs->count; i++)
+        named += *figure->graphs->lines[i].name != '\0';
+    const struct box box = {LEFT_MARGIN, named > 3 ? 52 : (named > 0 ? 30 : 12), 360, 250};
+    canvas_open(canvas, box.left + box.width + (figure->graphs->is_of_profiles ? 78 : 20),
+                box.top + box.height + 40, as_svg, stream);
+    draw_graph(canvas, figure, figure->graphs, box);
+}
+
+// A panel that is alone in its row is wider.
+static void draw_all(struct canvas *canvas, const struct figure *figure, bool as_svg,
+                     FILE *stream) {
+    const struct layout layout = lay_out(figure);
+    int columns = layout.count > 4 ? 3 : 2;
+    int rows = (layout.count + columns - 1) / columns;
+    double width = columns * COLUMN_WIDTH;
+    char title[sizeof figure->title + 80];
+    snprintf(title, sizeof title, layout.left_out ? "%s; panels left out: %d" : "%s", figure->title,
+             layout.left_out);
+    canvas_open(canvas, width, HEADING + rows * ROW_HEIGHT, as_svg, stream);
+    canvas_text(canvas, (struct label){width / 2, HEADING / 2 + 2, CENTRED, .size = 12}, width - 20,
+                title);
+    for (int i = 0; i < layout.count; i++) {
+        int row = i / columns;
+        bool is_alone = i % columns == 0 && i == layout.count - 1;
+        draw_place(canvas, figure, layout.places[i],
+                   (struct box){LEFT_MARGIN + i % columns * COLUMN_WIDTH,
+                                HEADING + row * ROW_HEIGHT + TOP_MARGIN,
+                                PANEL_WIDTH + (is_alone ? COLUMN_WIDTH : 0), PANEL_HEIGHT});
+    }
 }
 
 __attribute__((visibility("default"))) const char *diff1d_draw(const struct figure *figure,
                                                                bool as_svg, FILE *stream) {
-    int rows = figure->comparison_count + (figure->overview_count + 1) / 2;
-    for (int i = 0; i < figure->portrait_count; i++)
-        rows += (figure->portraits[i].profiles.count > 0) +
-                (!figure->is_steady && figure->portraits[i].values.count > 0);
     struct canvas canvas;
-    canvas_open(&canvas, WIDTH, HEADING + rows * ROW_HEIGHT, as_svg, stream);
-    canvas_text(&canvas, (struct label){WIDTH / 2, HEADING / 2 + 2, CENTRED, .size = 12},
-                WIDTH - 20, figure->title);
-    for (int i = 0; i < figure->overview_count; i++)
-        draw_overview(&canvas, figure, &figure->overviews[i], panel_box(i / 2, i % 2));
-    int row = (figure->overview_count + 1) / 2;
-    for (int i = 0; i < figure->comparison_count; i++)
-        draw_comparison(&canvas, figure, &figure->comparisons[i], row++);
-    for (int i = 0; i < figure->portrait_count; i++) {
-        if (figure->portraits[i].profiles.count > 0)
-            draw_field(&canvas, figure, &figure->portraits[i], row++);
-        if (!figure->is_steady && figure->portraits[i].values.count > 0)
-            draw_series(&canvas, figure, &figure->portraits[i], row++);
-    }
+    (figure->is_named ? draw_named : draw_all)(&canvas, figure, as_svg, stream);
     return canvas_close(&canvas);
 }

@@ -95,5 +95,7 @@ struct ticks choose_ticks(const struct axis *axis) {
         return cell_ticks(axis->cells);
     if (axis->is_dated)
         return date_ticks(&axis->scale);
-    return axis->scale.logarithmic ? logarithmic_ticks(&axis->scale) : linear_ticks(&axis->scale);
+    const struct scale *scale = &axis->scale;
+    bool spans_decade = scale->logarithmic && (scale->origin != 0 || scale->high > 5 * scale->low);
+    return spans_decade ? logarithmic_ticks(scale) : linear_ticks(scale);
 }

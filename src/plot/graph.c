@@ -1,0 +1,198 @@
+#include "plot/graph.h"
+
+#include <stdarg.h>
+#include <string.h>
+
+#include "base/sorting.h"
+
+enum { MOST_GROUPS = 2000 };
+
+static const double ERRORS_IN_BAND = 1.96;
+
+struct graph *graph_add(struct figure *figure, struct graph_axis across, struct graph_axis up,
+                        const char *format, ...) {
+    struct graph *graph = &figure->graphs[figure->graph_count++];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(graph->title, sizeof graph->title, format, arguments);
+    va_end(arguments);
+    graph->across = across;
+    graph->up = up;
+    graph->across.scale = graph->up.scale = scale_empty();
+    return graph;
+}
+
+bool pen_open(struct pen *pen, struct graph *graph, const char *name, int64_t count,
+              struct arena *arena) {
+    if (graph->count == MAX_LINES)
+        return refuse(arena->error,
+                      "a panel has room for %d lines. Name fewer, or choose a --member", MAX_LINES);
+    *pen = (struct pen){graph, &graph->lines[graph->count],
+                        .group = max64(1, divide_up(count, MOST_GROUPS))};
+    snprintf(pen->line->name, sizeof pen->line->name, "%s", name);
+    pen->line->colour = graph->count++;
+    pen->line->points =
+        arena_array(arena, 2 * (size_t)min64(count, MOST_GROUPS), sizeof(struct line_point));
+    return pen->line->points != NULL;
+}
+
+static bool can_show(const struct scale *scale, double value) {
+    return isfinite(value) && (value > 0 || !scale->logarithmic);
+}
+
+static void widen(struct scale *scale, double value) {
+    if (can_show(scale, value)) {
+        scale->low = fmin(scale->low, value);
+        scale->high = fmax(scale->high, value);
+    }
+}
+
+void pen_close(struct pen *pen) {
+    struct line *line = pen->line;
+    if (pen->taken > 0)
+        line->points[line->count++] = pen->dips_first ? pen->lowest : pen->highest;
+    if (pen->taken > 0 && pen->lowest.value != pen->highest.value)
+        line->points[line->count++] = pen->dips_first ? pen->highest : pen->lowest;
+    pen->taken = 0;
+}
+
+void pen_add(struct pen *pen, struct line_point point) {
+    struct graph *graph = pen->graph;
+    if (!can_show(&graph->across.scale, point.across) || !can_show(&graph->up.scale, point.value))
+        return;
+    widen(&graph->across.scale, point.across);
+    widen(&graph->up.scale, point.value);
+    widen(&graph->up.scale, pen->line->has_range ? point.low : NAN);
+    widen(&graph->up.scale, pen->line->has_range ? point.high : NAN);
+    if (pen->taken == 0 || point.value < pen->lowest.value) {
+        pen->lowest = point;
+        pen->dips_first = false;
+    }
+    if (pen->taken == 0 || point.value > pen->highest.value) {
+        pen->highest = point;
+        pen->dips_first = true;
+    }
+    if (++pen->taken == pen->group)
+        pen_close(pen);
+}
+
+struct graph_axis axis_of_set(const struct view *view, int set) {
+    const struct model *model = &view->config.model;
+    const struct output_options *output = &view->config.options.output;
+    const struct data_definition *definition =
+        set < model->fit.set_count ? &model->fit.sets[set] : NULL;
+    if (definition && definition->kind == SET_PROFILE)
+        return (struct graph_axis){"x", .unit = output->x_unit};
+    if (definition && definition->argument != NO_NAME)
+        return (struct graph_axis){.name = model->series[definition->argument].definition.text};
+    return (struct graph_axis){"t", output->time_unit, .is_time = true};
+}
+
+struct graph_axis axis_of_measured(const struct view *view, int set) {
+    const struct model *model = &view->config.model;
+    const struct data_definition *definition =
+        set < model->fit.set_count ? &model->fit.sets[set] : NULL;
+    if (!definition)
+        return (struct graph_axis){.name = "measured"};
+    const char *text = definition->kind == SET_PROFILE
+                           ? definition->profile.text
+                           : model->series[definition->series].definition.text;
+    int id = dataset_find(&view->result.datasets, text);
+    return (struct graph_axis){text, .unit = id >= 0 ? view->result.datasets.list[id].unit : NULL};
+}
+
+// It is named for the variable that formulas call the curve with, if there is one.
+struct graph_axis axis_of_curve(const struct view *view, const char *name) {
+    const struct model *model = &view->config.model;
+    const struct output_options *output = &view->config.options.output;
+    const struct graph_axis axes[VARIABLE_COUNT] = {
+        [VARIABLE_X] = {"x", .unit = output->x_unit},
+        [VARIABLE_U] = {model->fields->name, .unit = model->fields->unit},
+        [VARIABLE_T] = {"t", output->time_unit, .is_time = true}};
+    const struct forest *formulas = &model->formulas;
+    for (const struct node *node = formulas->nodes + 1;
+         node < formulas->nodes + formulas->node_count; node++) {
+        const struct node *sum = &formulas->nodes[node->operands[0]]; // See await_values().
+        const struct node *argument = &formulas->nodes[sum->operands[0]];
+        if (node->operation == OP_TABLE && strcmp(formulas->tables[node->index].name, name) == 0 &&
+            argument->operation == OP_VARIABLE && argument->index < VARIABLE_COUNT)
+            return axes[argument->index];
+    }
+    return (struct graph_axis){.name = "argument"};
+}
+
+// The columns are the arguments in any order, the values, and their errors or NULL.
+static struct line *add_sorted(struct graph *graph, const char *name,
+                               const double *const columns[3], int64_t count,
+                               double errors_in_range, struct arena *arena) {
+    struct numbered_pair *rows = arena_array(arena, (size_t)count, sizeof *rows);
+    struct pen pen;
+    if (!rows || !pen_open(&pen, graph, name, count, arena))
+        return NULL;
+    for (int64_t i = 0; i < count; i++)
+        rows[i] = (struct numbered_pair){columns[0][i], columns[1][i], i};
+    sort_pairs(rows, count);
+    pen.line->has_range = columns[2] != NULL;
+    for (const struct numbered_pair *row = rows; row < rows + count; row++) {
+        double reach = columns[2] ? errors_in_range * columns[2][row->number] : 0;
+        pen_add(&pen, (struct line_point){row->argument, row->value, row->value - reach,
+                                          row->value + reach});
+    }
+    pen_close(&pen);
+    arena_release(arena, rows);
+    return pen.line;
+}
+
+struct line *graph_column(struct graph *graph, const char *name, const struct data_set *set,
+                          enum data_column column, struct arena *arena) {
+    const double *const columns[] = {set->columns[DATA_ARGUMENT], set->columns[column],
+                                     column == DATA_FITTED ? NULL : set->columns[DATA_DEVIATION]};
+    struct line *line = add_sorted(graph, name, columns, set->count, 1, arena);
+    if (line)
+        line->is_dotted = column != DATA_FITTED;
+    return line;
+}
+
+// Among other sets, its dots and its line share a colour and one entry of the legend.
+bool graph_set(struct graph *graph, const struct data_set *set, bool is_alone,
+               struct arena *arena) {
+    struct line *measured =
+        graph_column(graph, is_alone ? "measured" : set->name, set, DATA_MEASURED, arena);
+    struct line *fitted =
+        measured ? graph_column(graph, is_alone ? "fitted" : "", set, DATA_FITTED, arena) : NULL;
+    if (fitted && !is_alone)
+        measured->colour = fitted->colour = measured->colour / 2;
+    return fitted != NULL;
+}
+
+bool graph_curve(struct graph *graph, const struct found_curve *curve, struct arena *arena) {
+    return add_sorted(graph, arena_print(arena, "%s, with its 95%% band", curve->name),
+                      (const double *const *)curve->columns, curve->count, ERRORS_IN_BAND, arena);
+}
+
+// A sweep of one parameter, in order, gives a line. Any other gives dots.
+bool graph_members(struct graph *graph, struct view *view, int id, int against) {
+    enum { FEWEST_FOR_LINE = 20 };
+    const struct sweep *sweep = &view->config.model.sweep;
+    struct span members = {0, sweep->members};
+    struct pen pen;
+    if (!pen_open(&pen, graph, view->result.datasets.list[id].name, members.end, &view->arena))
+        return false;
+    pen.line->is_dotted = sweep->count > 1 || members.end < FEWEST_FOR_LINE;
+    double direction = members.end > 1 ? sweep_value(sweep, 0, 1) - sweep_value(sweep, 0, 0) : 0;
+    for (int64_t i = 1; i < members.end; i++)
+        pen.line->is_dotted |=
+            !((sweep_value(sweep, 0, i) - sweep_value(sweep, 0, i - 1)) / direction > 0);
+    for (int64_t index = 0; index * MEMBERS_AT_ONCE < members.end; index++) {
+        double values[2][MEMBERS_AT_ONCE];
+        struct span some = span_piece(members, MEMBERS_AT_ONCE, index);
+        const struct block block = {{0, 1}, some, {0, 1}};
+        if (!view_read(view, against, block, 1, values[0]) ||
+            !view_read(view, id, block, 1, values[1]))
+            return false;
+        for (int64_t i = 0; i < span_size(some); i++)
+            pen_add(&pen, (struct line_point){values[0][i], .value = values[1][i]});
+    }
+    pen_close(&pen);
+    return true;
+}
