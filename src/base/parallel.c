@@ -92,3 +92,13 @@ void atomic_min_index(_Atomic int64_t *result, int64_t index) {
          index < seen && !atomic_compare_exchange_weak(result, &seen, index);)
         continue;
 }
+
+static pthread_mutex_t critical_lock = PTHREAD_MUTEX_INITIALIZER;
+
+void critical_enter(void) {
+    pthread_mutex_lock(&critical_lock);
+}
+
+void critical_leave(void) {
+    pthread_mutex_unlock(&critical_lock);
+}

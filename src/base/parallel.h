@@ -44,3 +44,8 @@ void parallel_points(int threads, struct span points, loop_body *body, void *con
 void atomic_min(_Atomic double *result, double value);
 void atomic_max(_Atomic double *result, double value);
 void atomic_min_index(_Atomic int64_t *result, int64_t index);
+
+// One thread at a time is between these two, briefly. OpenMP's critical sections would not do: one
+// with no name is shared with the program, and a name is exported from the library.
+void critical_enter(void);
+void critical_leave(void);

@@ -53,8 +53,9 @@ static void build_systems(void *context, struct span indices) {
         system->arena.buffer = buffer->memory + (size_t)i * arena_bytes(workload);
         system->threads = batches->size == 1 ? workload->threads : 1;
         if (!plan_build(batches->plan, batches->state, system, buffer->batch.members.first + i)) {
-#pragma omp critical(diff1d_batches)
+            critical_enter();
             (void)fail(&batches->error, "%s", error.message);
+            critical_leave();
         }
         system->arena.error = NULL; // Nothing is allocated later.
     }

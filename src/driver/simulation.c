@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/parallel.h"
 #include "diagnostics/midpoint.h"
 #include "diagnostics/precision.h"
 #include "driver/events.h"
@@ -153,9 +154,10 @@ enum outcome simulation_visit(struct simulation *simulation, const struct batch 
 
 void simulation_note_unsettled(struct simulation *simulation, int64_t member,
                                const struct error *reason) {
-#pragma omp critical(diff1d_unsettled)
+    critical_enter();
     if (member < simulation->unsettled.member)
         simulation->unsettled = (struct unsettled){member, *reason};
+    critical_leave();
 }
 
 enum outcome simulation_search(struct simulation *simulation, const struct batch *batch) {

@@ -71,9 +71,10 @@ struct reader_of_tables {
 
 static void note_overrun(void *context, int table, double at) {
     const struct reader_of_tables *reader = context;
-#pragma omp critical(diff1d_validate)
+    critical_enter();
     if ((double)reader->member < reader->overruns[table].member)
         reader->overruns[table] = (struct overrun){(double)reader->member, at};
+    critical_leave();
 }
 
 // Implicit steps can start from a singularity in t, which is then judged a moment later.
@@ -191,8 +192,9 @@ static void validate_some(void *context, struct span members) {
          index++)
         if (!validate_swept(validation, index, &findings, &error))
             atomic_min_index(&validation->first_invalid, index);
-#pragma omp critical(diff1d_validate)
+    critical_enter();
     merge(&validation->findings, &findings);
+    critical_leave();
 }
 
 // The first invalid member is checked again, for its message.

@@ -69,9 +69,10 @@ static void record_failure(struct delivery *delivery, int64_t row, struct failur
                          row > writer->first_row ? writer_time(writer, row - 1) : -INFINITY);
     member_state(writer->state, failure.member)->status = failure.fault.kind;
     atomic_min_index(&delivery->first_faulty_row, row);
-#pragma omp critical(diff1d_writer)
+    critical_enter();
     if (failure.member < writer->failure.member)
         writer->failure = failure;
+    critical_leave();
 }
 
 // |u| of the field in which the diagnostics have found a fault.

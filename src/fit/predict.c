@@ -156,9 +156,10 @@ static struct request request_from(struct request request, int64_t first) {
 
 static void note_failure(const struct request *request, int member, const struct error *reason) {
     request->has_failed[member] = true;
-#pragma omp critical(diff1d_fit)
+    critical_enter();
     if (!request->batch->config.options.has_twins)
         request->predictor->failure = *reason;
+    critical_leave();
 }
 
 static void observe(void *context, struct span members) {
@@ -176,19 +177,18 @@ static void observe(void *context, struct span members) {
 static void learn_from(struct experiment *experiment, const struct simulation *simulation) {
     const struct plan *plan = &simulation->plan;
     const struct method *method = plan->stepping.method;
-#pragma omp critical(diff1d_fit)
-    {
-        if (isinf(experiment->most_steps)) {
-            experiment->most_steps = STEP_FACTOR * simulation->statistics.steps + SPARE_STEPS;
-            experiment->is_exact =
-                method->is_exact && !plan->config->model.symbols.uses_events &&
-                !(experiment->like->kind == SET_OUTCOME && event_count(&plan->config->model) > 0);
-            experiment->has_twins =
-                method->control && !method_searches(method) && plan->device != DEVICE_REFERENCE;
-        }
-        if (!plan->workload.is_sweep)
-            experiment->seconds = modelled_cost(plan, simulation->statistics.steps, 0);
+    critical_enter();
+    if (isinf(experiment->most_steps)) {
+        experiment->most_steps = STEP_FACTOR * simulation->statistics.steps + SPARE_STEPS;
+        experiment->is_exact =
+            method->is_exact && !plan->config->model.symbols.uses_events &&
+            !(experiment->like->kind == SET_OUTCOME && event_count(&plan->config->model) > 0);
+        experiment->has_twins =
+            method->control && !method_searches(method) && plan->device != DEVICE_REFERENCE;
     }
+    if (!plan->workload.is_sweep)
+        experiment->seconds = modelled_cost(plan, simulation->statistics.steps, 0);
+    critical_leave();
 }
 
 static bool solve_together(struct request request, int count, bool are_twins) {

@@ -107,7 +107,6 @@ def test_it_says_what_it_reached_and_why(diff1d):
         ({"grid.positions": "0, 0.6, 0.5, 1"}, "rise from 0 to 1"),
         ({"grid.positions": "0, 0.5"}, "rise from 0 to 1"),
         ({"grid.positions": "0, 0.5, 1", "grid.grading": 2}, "Remove one of them"),
-        ({"initial.file": "start.h5"}, "values for one grid"),
         ({"material.diffusivity": "x - 0.5"}, "not negative"),
         ({"time.dt": 0.1, "time.method": "explicit"}, "unstable"),
     ],

@@ -7,7 +7,7 @@ import re
 
 import numpy as np
 import pytest
-from harness import SLAB, close, ini, same_rows
+from harness import SLAB, close, ini, read, same_rows
 
 END_ALONE = {"time.dt": None, "time.steps": None, "time.end": 1}
 LAYER = {"grid.points": None, "layer.a.thickness": 9}

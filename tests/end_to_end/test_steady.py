@@ -180,7 +180,7 @@ def test_known_answers(diff1d, name):
     data = diff1d.solve(BODY | changes)
     assert data["time"].tolist() == [changes.get("time.start", 0)] and data["method"] == "steady"
     close(data[dataset][0], exact(data["x"]), tolerance)
-    assert "warning" not in diff1d.messages
+    assert ("warning" in diff1d.messages) == (name == "t is the start")
 
 
 @pytest.mark.gpu

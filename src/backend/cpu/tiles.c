@@ -70,8 +70,9 @@ static void run_tile(const struct tiles *tiles, const struct steps *steps, struc
     }
     tiles->engine->run(&job);
     if (fault.kind != FAULT_NONE) {
-#pragma omp critical(diff1d_tiles)
+        critical_enter();
         note_fault(&tiles->task->state->fault, fault.time, fault.point, fault.kind);
+        critical_leave();
     }
 }
 
