@@ -2,6 +2,8 @@
 
 import ctypes
 import os
+import re
+import tempfile
 import threading
 import weakref
 from collections.abc import Callable
@@ -11,6 +13,8 @@ import numpy as np
 from ._errors import InputError, SolveError
 from ._library import BAD_INPUT, OK, Array, Dataset, MessageHandler, library
 from ._values import Numbers, Variable
+
+ARRAYS_FOLDER = "diff1d-arrays-"  # How the name of a temporary folder for tables begins.
 
 
 def c_text(text: str | os.PathLike[str]) -> bytes:
@@ -22,6 +26,12 @@ def c_text(text: str | os.PathLike[str]) -> bytes:
 
 def python_text(text: bytes) -> str:
     return text.decode(errors="replace")
+
+
+def message_text(text: bytes) -> str:
+    """A table that was passed as arrays goes by its key, and not by its temporary file."""
+    folder = re.escape(os.path.join(tempfile.gettempdir(), ARRAYS_FOLDER))
+    return re.sub(rf"{folder}\w+/(\d+/)?", "", python_text(text))
 
 
 def copy_of(array: Array) -> Numbers:
@@ -40,14 +50,14 @@ class Job:
         messages: list[tuple[int, str]] = []
         self.messages = messages
         self._handler = MessageHandler(
-            lambda _, topic, text: messages.append((topic, python_text(text)))
+            lambda _, topic, text: messages.append((topic, message_text(text)))
         )
         library.diff1d_on_message(self.handle, self._handler, None)
 
     def check(self, status: int) -> None:
         if status != OK:
             kind = InputError if status == BAD_INPUT else SolveError
-            raise kind(python_text(library.diff1d_error(self.handle)))
+            raise kind(message_text(library.diff1d_error(self.handle)))
 
     def call(self, function: Callable[..., int], *arguments: object) -> None:
         self.check(function(self.handle, *arguments))

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ._errors import Diff1dWarning, InputError, SolveError
-from ._job import Job, c_text
+from ._job import ARRAYS_FOLDER, Job, c_text
 from ._library import REPORT, WARNING, library
 from ._recipe import Recipe, Source
 from ._result import Fit, Result
@@ -116,7 +116,11 @@ class Model:
         if wanted[0] is not None:
             settings.add_override("output.times", np.unique(wanted[0]).tolist())
 
-        files = tempfile.TemporaryDirectory() if settings.tables else contextlib.nullcontext("")
+        files = (
+            tempfile.TemporaryDirectory(prefix=ARRAYS_FOLDER)
+            if settings.tables
+            else contextlib.nullcontext("")
+        )
         with self._lock, files as folder:
             job = self._job
             job.messages.clear()

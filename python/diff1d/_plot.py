@@ -26,8 +26,11 @@ class Painter:
             raise InputError(f"there is no dataset {name!r}. The result has {known}")
         return self.variables[name]
 
+    def unit(self, name: str) -> str | None:
+        return self.variables[name].unit if name in self.variables else None
+
     def title(self, names: Sequence[str]) -> str:
-        units = {self.variables[name].unit if name in self.variables else None for name in names}
+        units = {self.unit(name) for name in names}
         unit = units.pop() if len(units) == 1 else None
         return (", ".join(names) + (f" ({unit})" if unit else "")).replace("$", r"\$")
 
@@ -58,8 +61,10 @@ class Painter:
         across = columns["argument"]
         if "measured" in columns:
             deviations = columns.get("deviation")
-            dots = self.axes.errorbar(across, columns["measured"], deviations, fmt=".", label=label)
-            self.axes.plot(across, columns["fitted"], color=dots[0].get_color())
+            own = label or "measured"
+            dots = self.axes.errorbar(across, columns["measured"], deviations, fmt=".", label=own)
+            colour, own = (dots[0].get_color(), "") if label else (None, "fitted")
+            self.axes.plot(across, columns["fitted"], color=colour, label=own)
             return
         values, reach = columns["value"], ERRORS_IN_BAND * columns["error"]
         (line,) = self.axes.plot(across, values, label=label)
@@ -123,16 +128,25 @@ def plot(
     is_new = axes is None
     axes = pyplot.subplots(layout="constrained")[1] if is_new else axes
     painter = Painter(variables, axes)
+    left = [name for name in names if painter.unit(name) == painter.unit(names[0])]
+    sides = [(axes, left)]
+    if len(left) < len(names):  # What has another unit is read on the right, in other colours.
+        sides += [(axes.twinx(), [name for name in names if name not in left])]
+        sides[1][0].set_prop_cycle(pyplot.rcParams["axes.prop_cycle"][::-1])
+    across = set()
     try:
-        across = {painter.draw(name, against, name if len(names) > 1 else "") for name in names}
+        for side, own in sides:
+            painter.axes = side
+            across |= {painter.draw(name, against, name if len(names) > 1 else "") for name in own}
+            side.set(ylabel=painter.title(own), **{f"{axis}scale": "log" for axis in log})
         if len(across) > 1:
             raise InputError(f"{', '.join(names)} do not share an axis. Draw each by itself")
     except InputError:
         if is_new:
             pyplot.close(axes.figure)
         raise
-    axes.set(xlabel=painter.title(list(across)), ylabel=painter.title(names))
-    axes.set(**{f"{axis}scale": "log" for axis in log})
-    if axes.get_legend_handles_labels()[0]:
-        axes.legend()
+    axes.set(xlabel=painter.title(list(across)))
+    handles = [handle for side, _ in sides for handle in side.get_legend_handles_labels()[0]]
+    if handles:
+        painter.axes.legend(handles=handles)
     return axes.figure

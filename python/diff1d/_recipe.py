@@ -5,7 +5,7 @@ import tempfile
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ._job import Job, c_text
+from ._job import ARRAYS_FOLDER, Job, c_text
 from ._library import library
 from ._settings import Settings
 from ._values import Columns, Numbers, config_text
@@ -33,7 +33,7 @@ class Recipe:
     swept: dict[str, Numbers]
 
     def save(self, path: str | os.PathLike[str], force: bool) -> None:
-        with tempfile.TemporaryDirectory() as folder:
+        with tempfile.TemporaryDirectory(prefix=ARRAYS_FOLDER) as folder:
             overrides = self._as_overrides(Path(folder))
             overrides += [f'output.file="{os.fspath(path)}"', f"output.overwrite={force}"]
             job = self.source.load()

@@ -10,7 +10,7 @@ struct arguments {
     const char *subject; // The config or the file.
     char **overrides;    // Or the names to export or to draw.
     int override_count;
-    const char *output, *member, *against, *log;
+    const char *output, *member, *against, *log, *from, *to;
     bool force, quiet;
     const struct transport *transport; // NULL for a process that is alone.
 };

@@ -73,7 +73,8 @@ static int print_help(const struct command *command) {
     if (command->takes & DRAWS)
         puts("      --member N      draw only that member of a sweep, counted from 0\n"
              "      --against NAME  put that series or result on the horizontal axis\n"
-             "      --log x|y|xy    make those axes logarithmic");
+             "      --log x|y|xy    make those axes logarithmic\n"
+             "      --from A --to B draw only that part of the horizontal axis");
     if (command->takes & TAKES_FORCE)
         puts("  -f, --force         replace an existing file");
     puts("  -q, --quiet         print no progress or news, only output and errors\n  -h, --help    "
@@ -145,6 +146,10 @@ static int perform(const struct command *command, char **words) {
             arguments.against = at[1] ? *++at : "";
         else if (strcmp(word, "--log") == 0 && (command->takes & DRAWS))
             arguments.log = at[1] ? *++at : "";
+        else if (strcmp(word, "--from") == 0 && (command->takes & DRAWS))
+            arguments.from = at[1] ? *++at : "";
+        else if (strcmp(word, "--to") == 0 && (command->takes & DRAWS))
+            arguments.to = at[1] ? *++at : "";
         else if (word[0] == '-')
             return refuse_usage(command, "unknown option", word);
         else if (!arguments.subject && (command->takes & (TAKES_SUBJECT | MAY_TAKE_SUBJECT)))

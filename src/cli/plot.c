@@ -25,6 +25,14 @@ static const char *picture_beside(const char *result, struct arena *arena) {
                        (int)(dot && dot > name ? (size_t)(dot - result) : length), result);
 }
 
+static bool read_limit(struct view *view, const char *text, double *limit) {
+    char *end = NULL;
+    *limit = text ? strtod(text, &end) : *limit;
+    return !text || (end > text && !*end && isfinite(*limit)) ||
+           refuse(&view->error, "--from and --to take numbers in the config's units, not '%.40s'",
+                  text);
+}
+
 static bool choose_member(struct view *view, const char *text, int64_t *member) {
     int64_t members = view->config.model.sweep.members;
     char *end = NULL;
@@ -78,16 +86,23 @@ static bool plot(struct view *view, const struct arguments *arguments) {
         return refuse(&view->error, "'%s' cannot be the picture. Name a .png or .svg file with -o",
                       picture);
     const char *log = arguments->log ? arguments->log : "";
-    struct plot_request request = {
-        ALL_MEMBERS,        arguments->overrides, arguments->override_count,
-        arguments->against, strchr(log, 'x'),     strchr(log, 'y')};
+    struct plot_request request = {ALL_MEMBERS,
+                                   arguments->overrides,
+                                   arguments->override_count,
+                                   arguments->against,
+                                   strchr(log, 'x'),
+                                   strchr(log, 'y'),
+                                   -INFINITY,
+                                   INFINITY};
     if (arguments->log && !(*log && is_one_of(log, "x y xy yx")))
         return refuse(&view->error, "--log takes x, y or xy");
-    if ((arguments->log || arguments->against) && request.name_count == 0)
-        return refuse(&view->error,
-                      "%s goes with the names of what to draw, as in 'diff1d plot FILE mean'",
-                      arguments->log ? "--log" : "--against");
-    if (!choose_member(view, arguments->member, &request.member) ||
+    if ((arguments->log || arguments->against || arguments->from || arguments->to) &&
+        request.name_count == 0)
+        return refuse(&view->error, "each of --against, --log, --from and --to goes with the names "
+                                    "of what to draw, as in 'diff1d plot FILE mean'");
+    if (!read_limit(view, arguments->from, &request.from) ||
+        !read_limit(view, arguments->to, &request.to) ||
+        !choose_member(view, arguments->member, &request.member) ||
         !draw_file(view, draw, picture, &request, arguments->force))
         return false;
     if (!arguments->quiet)

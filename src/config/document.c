@@ -175,6 +175,8 @@ static bool refuse_key(struct document *document, const struct section *section,
     if (has_field_keys(section))
         error_append(error, "%s If it is a field, declare it with [material.%.40s]",
                      advice || (guess && !key_home(name)) ? "" : ".", name);
+    if (section->kind == SECTION_UNITS)
+        error_append(error, ". To label a flux or a total, give it a name in [series]");
     return false;
 }
 

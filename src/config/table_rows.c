@@ -245,9 +245,9 @@ static int64_t find_code(const struct table_columns *table) {
     return -1;
 }
 
-// A logger that was off leaves no rows. This returns the row after the longest such hole, or 0 if
-// there is none. A hole is over 5 times the usual interval, in a table whose intervals are nearly
-// all alike. Rows that were left out for a gap do not make one.
+// A logger that was off leaves no rows, or rows with gaps. This returns the row after the longest
+// such hole, or 0 if there is none. A hole is over 5 times the usual interval, in a table whose
+// intervals are nearly all alike.
 static int64_t find_hole(const struct table_columns *table) {
     const double *dates = table->columns[0];
     double usual = isnan(table->date_origin) || table->rows < 10 ? 0 : usual_interval(table);
@@ -255,8 +255,7 @@ static int64_t find_hole(const struct table_columns *table) {
     double longest = 5 * usual;
     for (int64_t i = 1; usual > 0 && i < table->rows; i++) {
         double interval = dates[i] - dates[i - 1];
-        if (interval > longest &&
-            interval > 2 * usual * abs(table->lines[i] - table->lines[i - 1])) {
+        if (interval > longest) {
             longest = interval;
             hole = i;
         }
@@ -273,11 +272,12 @@ void table_warn(const struct table_columns *table, struct table_request request,
              table->first_gap_line);
     int64_t hole = request.kind == TABLE_FUNCTION ? find_hole(table) : 0;
     if (hole > 0)
-        warn(messenger,
-             "%s:%d: there are no rows for the %.3g hours before this one, so the table is only a "
-             "guess there",
-             request.path, table->lines[hole],
-             (table->columns[0][hole] - table->columns[0][hole - 1]) / 3600);
+        warn(
+            messenger,
+            "%s:%d: there are no values for the %.3g hours before this row, so the table is only a "
+            "guess there",
+            request.path, table->lines[hole],
+            (table->columns[0][hole] - table->columns[0][hole - 1]) / 3600);
     if (coded >= 0 && !(request.missing && strcmp(request.missing, "none") == 0))
         warn(messenger,
              "%s:%d: %g in column %s is taken as a value, but looks like a code for a missing one. "

@@ -15,15 +15,6 @@ bool view_describe(const struct saved *saved, const struct config *config, struc
                              arena);
 }
 
-static char *swept_names(const struct document *document, struct arena *arena) {
-    char *names = NULL;
-    for (const struct entry *entry = document->unlabelled[SECTION_SWEEP]->entries; entry;
-         entry = entry->next)
-        if (entry->value && !entry->key->name)
-            names = arena_print(arena, "%s%s%s", names ? names : "", names ? " " : "", entry->name);
-    return names;
-}
-
 bool view_open(struct view *view, const char *path) {
     static const struct messenger SILENCE = {0};
     *view = (struct view){.arena.error = &view->error, .first.arena.error = &view->error};
@@ -36,8 +27,6 @@ bool view_open(struct view *view, const char *path) {
     struct datasets datasets;
     if (!saved_read(&view->saved, path, &view->arena) ||
         !document_parse(&document, path, (char *)view->saved.provenance.config, &view->arena) ||
-        (view->saved.is_copy &&
-         !saved_read_sweep(&view->saved, swept_names(&document, &view->arena), &view->arena)) ||
         !config_read(&document, &view->saved.inputs, &SILENCE, &view->config))
         return false;
     if (!view_describe(&view->saved, &view->config, &view->first, &datasets, &view->arena))

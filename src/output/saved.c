@@ -55,6 +55,20 @@ static bool read_sweep(struct sweep *sweep, hid_t file, char *names, struct aren
     return !names && sweep->members > 0;
 }
 
+// A copy has no /restart, but xarray keeps the swept parameters' names with the datasets.
+static char *coordinates_in(hid_t file, struct arena *arena) {
+    char name[NAME_MAX];
+    char *names = NULL;
+    for (hsize_t i = 0; !names && H5Lget_name_by_idx(file, ".", H5_INDEX_NAME, H5_ITER_INC, i, name,
+                                                     sizeof name, H5P_DEFAULT) > 0;
+         i++) {
+        hid_t dataset = H5Dopen2(file, name, H5P_DEFAULT);
+        names = h5_get_string(dataset, "coordinates", arena);
+        h5_close(dataset);
+    }
+    return names;
+}
+
 // 0 if there is no such dataset.
 static int64_t last_axis(hid_t place, const char *name) {
     hid_t dataset = H5Dopen2(place, name, H5P_DEFAULT);
@@ -100,11 +114,9 @@ static bool read_contents(struct saved *saved, hid_t file, hid_t restart, struct
     saved->times = saved->rows > 0 ? read_vector(file, "time", &saved->capacity, arena) : NULL;
     bool described = provenance->config && provenance->method && provenance->device && saved->times;
     if (saved->is_copy)
-        return (described && forest_open(&saved->inputs.tables, arena)) ||
-               refuse(arena->error,
-                      "%s has been saved again by another program, without its times or its "
-                      "attributes. Use the file that diff1d wrote",
-                      path);
+        return (described && forest_open(&saved->inputs.tables, arena) &&
+                read_sweep(&saved->inputs.sweep, file, coordinates_in(file, arena), arena)) ||
+               saved_refuse_copy(saved, arena->error);
     described &= provenance->first_config && provenance->unit_step > 0;
     if (H5Lexists(file, "fit", H5P_DEFAULT) > 0 &&
         H5Aexists_by_name(file, "fit", "data_sets", H5P_DEFAULT) > 0) {
@@ -130,21 +142,11 @@ bool saved_read(struct saved *saved, const char *path, struct arena *arena) {
     return read;
 }
 
-bool saved_read_sweep(struct saved *saved, char *names, struct arena *arena) {
-    h5_enter();
-    hid_t file = h5_open_to_read(saved->path);
-    bool read = read_sweep(&saved->inputs.sweep, file, names, arena);
-    h5_close(file);
-    h5_leave();
-    return read || saved_refuse_copy(saved, arena->error);
-}
-
 bool saved_refuse_copy(const struct saved *saved, struct error *error) {
     return refuse(
         error,
         "%s has been saved again by another program, such as xarray, and lacks what diff1d needs "
-        "for "
-        "this. Use the file that diff1d wrote. The copy can still start a run, as initial.file",
+        "for this. Use the file that diff1d wrote. The copy can still start a run, as initial.file",
         saved->path);
 }
 

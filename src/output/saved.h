@@ -21,9 +21,6 @@ struct saved {
 // Refuses a file that is foreign, damaged, or of a newer format.
 bool saved_read(struct saved *saved, const char *path, struct arena *arena);
 
-// A copy does not say which parameters were swept. These are their names, with spaces between, or
-// NULL.
-bool saved_read_sweep(struct saved *saved, char *names, struct arena *arena);
 bool saved_refuse_copy(const struct saved *saved, struct error *error);
 
 // For each member in turn: those up to `end`, and otherwise infinity. NULL on failure.

@@ -37,7 +37,7 @@ bool reduce_fit(struct view *view, struct figure *figure) {
         const struct data_set *set = &fit->sets[s];
         going = graph_set(graph_add(figure, axis_of_set(view, s), axis_of_measured(view, s),
                                     "%.30s: data and fit", set->name),
-                          set, true, &view->arena) &&
+                          view, s, true) &&
                 add_residuals(view, figure, s);
     }
     return going;

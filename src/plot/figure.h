@@ -104,6 +104,7 @@ struct line {
     double time;    // Of a profile.
     bool is_dotted; // Its range is then drawn as error bars, and otherwise as a band.
     bool has_range;
+    bool is_right; // It is read on the graph's right axis.
     int count;
     struct line_point {
         double across, value, low, high;
@@ -120,8 +121,11 @@ struct graph_axis {
 struct graph {
     char title[64];
     struct graph_axis across, up;
-    bool is_of_profiles; // Its lines are coloured by their times.
-    bool is_minor;       // It gives way if there are too many panels.
+    struct graph_axis right; // For lines in a second unit. It has no name if there are none.
+    bool fills_right;        // The lines that are being added belong to it.
+    double from, to;         // Points outside these, on the horizontal axis, are left out.
+    bool is_of_profiles;     // Its lines are coloured by their times.
+    bool is_minor;           // It gives way if there are too many panels.
     int count;
     struct line lines[MAX_LINES];
 };

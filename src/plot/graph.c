@@ -18,7 +18,9 @@ struct graph *graph_add(struct figure *figure, struct graph_axis across, struct 
     va_end(arguments);
     graph->across = across;
     graph->up = up;
-    graph->across.scale = graph->up.scale = scale_empty();
+    graph->across.scale = graph->up.scale = graph->right.scale = scale_empty();
+    graph->from = -INFINITY;
+    graph->to = INFINITY;
     return graph;
 }
 
@@ -31,6 +33,7 @@ bool pen_open(struct pen *pen, struct graph *graph, const char *name, int64_t co
                         .group = max64(1, divide_up(count, MOST_GROUPS))};
     snprintf(pen->line->name, sizeof pen->line->name, "%s", name);
     pen->line->colour = graph->count++;
+    pen->line->is_right = graph->fills_right;
     pen->line->points =
         arena_array(arena, 2 * (size_t)min64(count, MOST_GROUPS), sizeof(struct line_point));
     return pen->line->points != NULL;
@@ -58,12 +61,14 @@ void pen_close(struct pen *pen) {
 
 void pen_add(struct pen *pen, struct line_point point) {
     struct graph *graph = pen->graph;
-    if (!can_show(&graph->across.scale, point.across) || !can_show(&graph->up.scale, point.value))
+    struct scale *up = pen->line->is_right ? &graph->right.scale : &graph->up.scale;
+    if (!can_show(&graph->across.scale, point.across) || !can_show(up, point.value) ||
+        point.across < graph->from || point.across > graph->to)
         return;
     widen(&graph->across.scale, point.across);
-    widen(&graph->up.scale, point.value);
-    widen(&graph->up.scale, pen->line->has_range ? point.low : NAN);
-    widen(&graph->up.scale, pen->line->has_range ? point.high : NAN);
+    widen(up, point.value);
+    widen(up, pen->line->has_range ? point.low : NAN);
+    widen(up, pen->line->has_range ? point.high : NAN);
     if (pen->taken == 0 || point.value < pen->lowest.value) {
         pen->lowest = point;
         pen->dips_first = false;
@@ -146,20 +151,60 @@ static struct line *add_sorted(struct graph *graph, const char *name,
 struct line *graph_column(struct graph *graph, const char *name, const struct data_set *set,
                           enum data_column column, struct arena *arena) {
     const double *const columns[] = {set->columns[DATA_ARGUMENT], set->columns[column],
-                                     column == DATA_FITTED ? NULL : set->columns[DATA_DEVIATION]};
+                                     set->columns[DATA_DEVIATION]};
     struct line *line = add_sorted(graph, name, columns, set->count, 1, arena);
     if (line)
-        line->is_dotted = column != DATA_FITTED;
+        line->is_dotted = true;
     return line;
 }
 
+// The dataset that has the set's fitted values at the times of the snapshots, or -1.
+static int stored_series_of(const struct view *view, int set) {
+    const struct model *model = &view->config.model;
+    const struct data_definition *definition =
+        set < model->fit.set_count ? &model->fit.sets[set] : NULL;
+    if (!definition || definition->kind != SET_SERIES || definition->argument != NO_NAME ||
+        definition->condition_count > 0 || view->config.options.is_steady)
+        return -1;
+    int id =
+        dataset_find(&view->result.datasets, model->series[definition->series].definition.text);
+    const struct dataset *dataset = id >= 0 ? &view->result.datasets.list[id] : NULL;
+    return dataset && dataset->per_row && !dataset->per_member && dataset->entries == 0 ? id : -1;
+}
+
+// Snapshots between the measurements make the line smooth.
+static struct line *add_fitted(struct graph *graph, const char *name, struct view *view,
+                               int number) {
+    const struct data_set *set = &view->saved.provenance.fit->sets[number];
+    int id = stored_series_of(view, number);
+    int64_t first = 0, end = 0;
+    while (id >= 0 && first < view->saved.rows &&
+           view->saved.times[first] < graph->across.scale.low)
+        end = ++first;
+    while (id >= 0 && end < view->saved.rows && view->saved.times[end] < graph->across.scale.high)
+        end++;
+    int64_t count = set->count + end - first;
+    double *times = arena_array(&view->arena, 2 * (size_t)count, sizeof *times);
+    if (!times)
+        return NULL;
+    double *values = times + count;
+    memcpy(times, set->columns[DATA_ARGUMENT], (size_t)set->count * sizeof *times);
+    memcpy(values, set->columns[DATA_FITTED], (size_t)set->count * sizeof *values);
+    memcpy(times + set->count, view->saved.times + first, (size_t)(end - first) * sizeof *times);
+    if (end > first &&
+        !view_read(view, id, (struct block){{first, end}, {0, 1}, {0, 1}}, 1, values + set->count))
+        return NULL;
+    return add_sorted(graph, name, (const double *const[]){times, values, NULL}, count, 0,
+                      &view->arena);
+}
+
 // Among other sets, its dots and its line share a colour and one entry of the legend.
-bool graph_set(struct graph *graph, const struct data_set *set, bool is_alone,
-               struct arena *arena) {
+bool graph_set(struct graph *graph, struct view *view, int number, bool is_alone) {
+    const struct data_set *set = &view->saved.provenance.fit->sets[number];
     struct line *measured =
-        graph_column(graph, is_alone ? "measured" : set->name, set, DATA_MEASURED, arena);
+        graph_column(graph, is_alone ? "measured" : set->name, set, DATA_MEASURED, &view->arena);
     struct line *fitted =
-        measured ? graph_column(graph, is_alone ? "fitted" : "", set, DATA_FITTED, arena) : NULL;
+        measured ? add_fitted(graph, is_alone ? "fitted" : "", view, number) : NULL;
     if (fitted && !is_alone)
         measured->colour = fitted->colour = measured->colour / 2;
     return fitted != NULL;

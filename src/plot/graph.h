@@ -32,7 +32,7 @@ struct graph_axis axis_of_measured(const struct view *view, int set);
 struct graph_axis axis_of_curve(const struct view *view, const char *name);
 struct line *graph_column(struct graph *graph, const char *name, const struct data_set *set,
                           enum data_column column, struct arena *arena);
-bool graph_set(struct graph *graph, const struct data_set *set, bool is_alone, struct arena *arena);
+bool graph_set(struct graph *graph, struct view *view, int number, bool is_alone);
 bool graph_curve(struct graph *graph, const struct found_curve *curve, struct arena *arena);
 
 // A value of each member of a sweep, against another. These are ids of datasets.

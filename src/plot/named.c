@@ -128,15 +128,30 @@ static bool starts_with_jump(const struct view *view, int id) {
                .value.formula;
 }
 
+// The start is always stored. If the other snapshots all come late, no line is drawn from it.
+static bool starts_apart(const struct saved *saved) {
+    const double *times = saved->times;
+    return saved->rows > MAX_CURVES && times[1] - times[0] > times[saved->rows - 1] - times[1];
+}
+
+static int64_t rows_in_window(const struct saved *saved, const struct graph *graph) {
+    int64_t count = 0;
+    for (int64_t row = 0; row < saved->rows; row++)
+        count += saved->times[row] >= graph->from && saved->times[row] <= graph->to;
+    return count;
+}
+
 static bool add_series(struct namer *self, const struct subject *subject, int64_t member) {
     struct view *view = self->view;
     const struct span only = {0, 1};
     bool is_time = self->against == DATASET_TIME;
-    if (!begin_line(self, subject, member, view->saved.rows))
+    if (!begin_line(self, subject, member,
+                    is_time ? rows_in_window(&view->saved, self->graph) : view->saved.rows))
         return false;
-    self->across = is_time ? (double *)view->saved.times
+    self->across = is_time ? view->saved.times
                            : arena_array(&view->arena, (size_t)view->saved.rows, sizeof(double));
-    self->row = starts_with_jump(view, subject->number) || starts_with_jump(view, self->against);
+    self->row = starts_apart(&view->saved) || starts_with_jump(view, subject->number) ||
+                starts_with_jump(view, self->against);
     bool read = self->across &&
                 (is_time || scan_rows(self->scanner, self->against, 1, only, take_across, self)) &&
                 scan_rows(self->scanner, subject->number, 1, only, take_series, self);
@@ -187,8 +202,7 @@ static bool add_subject(struct namer *self, const struct subject *subject) {
     struct view *view = self->view;
     const struct fit_outcome *fit = view->saved.provenance.fit;
     if (subject->kind == OF_SET)
-        return graph_set(self->graph, &fit->sets[subject->number], self->request->name_count == 1,
-                         &view->arena);
+        return graph_set(self->graph, view, subject->number, self->request->name_count == 1);
     if (subject->kind == OF_CURVE)
         return graph_curve(self->graph, &fit->curves[subject->number], &view->arena);
     if (subject->kind == OF_MEMBER)
@@ -240,10 +254,8 @@ static struct graph_axis choose_across(struct namer *self, const struct subject 
     return (struct graph_axis){"t", output->time_unit, .is_time = true};
 }
 
-// The axis has their unit if they share one.
 static bool find_subjects(struct view *view, const struct plot_request *request,
-                          struct subject *subjects, struct graph_axis *up) {
-    struct text_buffer names = {0};
+                          struct subject *subjects) {
     for (int i = 0; i < request->name_count && !failed(&view->error); i++) {
         const struct subject *subject = &subjects[i];
         subjects[i] = find_subject(view, request->names[i]);
@@ -252,13 +264,38 @@ static bool find_subjects(struct view *view, const struct plot_request *request,
                           "'%s' is %s, and '%s' is %s. Draw each in a picture of its own",
                           subjects->name, KIND_NOUNS[subjects->kind], subject->name,
                           KIND_NOUNS[subject->kind]);
-        up->unit = i == 0 || (up->unit && subject->unit && strcmp(up->unit, subject->unit) == 0)
-                       ? subject->unit
-                       : NULL;
-        text_add(&names, "%s%s", i > 0 ? ", " : "", subject->name);
     }
-    up->name = arena_print(&view->arena, "%s", names.text);
     return !failed(&view->error);
+}
+
+// What has another unit than the first subject, or none where that has one, is read on the right.
+static bool goes_right(const struct subject *subject, const struct subject *first) {
+    return strcmp(subject->unit ? subject->unit : "", first->unit ? first->unit : "") != 0;
+}
+
+// It has the unit of its subjects if they share one.
+static struct graph_axis upright_axis(const struct subject *subjects, int count, bool is_right,
+                                      struct arena *arena) {
+    struct graph_axis axis = {.scale = scale_empty()};
+    const struct subject *first = NULL;
+    for (const struct subject *subject = subjects; subject < subjects + count; subject++) {
+        if (goes_right(subject, subjects) != is_right)
+            continue;
+        axis.name = first ? arena_print(arena, "%s, %s", axis.name, subject->name) : subject->name;
+        axis.unit = first ? (goes_right(subject, first) ? NULL : axis.unit) : subject->unit;
+        first = first ? first : subject;
+    }
+    return axis;
+}
+
+static bool check_drawn(struct view *view, const struct plot_request *request,
+                        const struct graph_axis *axis) {
+    return !axis->name || axis->scale.low <= axis->scale.high ||
+           refuse(&view->error, "%s has no %s values to draw%s%s", axis->name,
+                  request->is_log_up || request->is_log_across ? "positive" : "finite",
+                  isfinite(request->from) || isfinite(request->to) ? " within --from and --to" : "",
+                  request->is_log_up ? ". For a logarithmic axis, store its negative in [series]"
+                                     : "");
 }
 
 bool reduce_named(struct scanner *scanner, const struct plot_request *request,
@@ -269,25 +306,27 @@ bool reduce_named(struct scanner *scanner, const struct plot_request *request,
     struct namer self = {view, scanner, request, .members = {request->member, request->member + 1}};
     struct subject *subjects =
         arena_array(&view->arena, (size_t)request->name_count, sizeof *subjects);
-    struct graph_axis up = {0};
     figure->is_named = true;
     figure->graphs = arena_array(&view->arena, 1, sizeof *figure->graphs);
-    if (failed(&view->error) || !find_subjects(view, request, subjects, &up))
+    if (failed(&view->error) || !find_subjects(view, request, subjects))
         return false;
     if (request->member == ALL_MEMBERS && members > 0 && members <= MOST_MEMBERS)
         self.members = (struct span){0, members};
-    up = subjects->kind == OF_SET ? axis_of_measured(view, subjects->number) : up;
+    struct graph_axis up = subjects->kind == OF_SET
+                               ? axis_of_measured(view, subjects->number)
+                               : upright_axis(subjects, request->name_count, false, &view->arena);
     self.graph = graph_add(figure, choose_across(&self, subjects), up, "%s", "");
     self.graph->across.scale.logarithmic = request->is_log_across;
-    self.graph->up.scale.logarithmic = request->is_log_up;
-    for (int i = 0; i < request->name_count && !failed(&view->error); i++)
+    self.graph->right = upright_axis(subjects, request->name_count, true, &view->arena);
+    self.graph->up.scale.logarithmic = self.graph->right.scale.logarithmic = request->is_log_up;
+    self.graph->from = request->from;
+    self.graph->to = request->to;
+    for (int i = 0; i < request->name_count && !failed(&view->error); i++) {
+        self.graph->fills_right = goes_right(&subjects[i], subjects);
         add_subject(&self, &subjects[i]);
+    }
     if (self.graph->count == 1 && !self.graph->lines->has_range)
         *self.graph->lines->name = '\0'; // The axis names it.
-    return !failed(&view->error) &&
-           (self.graph->up.scale.low <= self.graph->up.scale.high ||
-            refuse(&view->error, "%s has no %s values to draw%s", up.name,
-                   request->is_log_up || request->is_log_across ? "positive" : "finite",
-                   request->is_log_up ? ". For a logarithmic axis, store its negative in [series]"
-                                      : ""));
+    return !failed(&view->error) && check_drawn(view, request, &self.graph->up) &&
+           check_drawn(view, request, &self.graph->right);
 }

@@ -165,10 +165,12 @@ def test_derivatives_are_returned(package):
 
 
 def test_plots(package, pyplot):
-    result = package.solve(TEXT, {"units.time": "s"})
+    result = package.solve(TEXT, {"units.time": "s", "units.u": "K"})
     axes = result.plot("inflow_left").axes[0]
     close(axes.lines[0].get_xydata(), np.column_stack([result["time"], result["inflow_left"]]), 0)
     assert (axes.get_xlabel(), axes.get_ylabel()) == ("time (s)", "inflow_left")
+    left, right = result.plot("inflow_left", "mean").axes
+    assert (left.get_ylabel(), right.get_ylabel()) == ("inflow_left", "mean (K)")
     assert len(result.plot().axes[0].lines) == 11
     few = package.solve(TEXT, {"results.last": "mean"}, D=[1, 2])
     axes = few.plot("mean", against="u_middle", log="xy").axes[0]

@@ -356,7 +356,10 @@ def test_a_hole_in_a_log_and_a_call_in_hours_are_warned_of(diff1d):
     reads(diff1d, "".join(rows[:8] + rows[10:]), {}, [0, 1])
     assert "warning" not in diff1d.messages
     reads(diff1d, "".join(rows[:8] + rows[15:]), {}, [0, 1])
-    assert "f.csv:9: there are no rows for the 8 hours" in diff1d.messages
+    assert "f.csv:9: there are no values for the 8 hours" in diff1d.messages
+    coded = [f"2030-01-01 {hour:02}:00,-999\n" for hour in range(8, 15)]
+    reads(diff1d, "".join(rows[:8] + coded + rows[15:]), {"missing": -999}, [0, 1])
+    assert "f.csv:16: there are no values for the 8 hours" in diff1d.messages
     diff1d.solve(BODY | {"parameters.hour": 3600, "series.read": "f(t / hour + 1)", "time.end": 1})
     assert "write f(t)" in diff1d.messages
 

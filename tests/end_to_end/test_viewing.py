@@ -354,6 +354,42 @@ def test_a_named_series_keeps_a_peak_among_many_rows(diff1d):
 
 
 @draws
+def test_a_second_unit_has_a_second_axis(diff1d):
+    diff1d.solve(CYCLE | {"series.b": "1000 * exp(sin(t / 3))", "units.a": "K"})
+    svg = named(diff1d, "a", "b")
+    assert {"a (K)", "b (V)"} < set(texts(svg))
+    heights = [np.ptp(line[:, 1]) for line in vertices(svg, stroke_width=1.3)]
+    close(heights[0], heights[1], 1e-3)
+
+
+@draws
+def test_a_part_of_the_run_fills_the_picture(diff1d):
+    rising = SLAB | {"series.s": "t^2", "time.dt": None, "time.steps": None, "time.end": 100}
+    times = np.linspace(80, 100, 21)
+    for output, window in [
+        ({"output.interval": 1}, ["--from", "80", "--to", "100"]),
+        ({"output.times": "linspace(80, 100, 21)"}, []),
+    ]:
+        diff1d.solve(rising | output)
+        (line,) = vertices(named(diff1d, "s", *window), stroke_width=1.3)
+        drawn = np.interp(unit_range(times), unit_range(line[:, 0]), unit_range(-line[:, 1]))
+        close(drawn, unit_range(times**2), 2e-3)
+
+
+@draws
+@pytest.mark.fit
+def test_a_fitted_line_is_smooth_between_few_measurements(diff1d):
+    (diff1d.folder / "few.csv").write_text("".join(f"{t},{np.exp(-t)}\n" for t in (0, 1, 2, 4)))
+    settings = {"grid.length": 1, "material.diffusivity": 1, "material.source": "-k * u"}
+    settings |= {"initial.u": 1, "time.end": 4, "fit.k": 0.5}
+    settings |= {"data.few.file": "few.csv", "data.few.series": "mean"}
+    diff1d.call("fit", diff1d.write(settings), "-o", diff1d.result)
+    (line,) = vertices(named(diff1d, "few"), stroke_width=1.3)
+    assert len(line) > 20
+    close(unit_range(-line[:, 1]), unit_range(np.exp(-4 * unit_range(line[:, 0]))), 2e-3)
+
+
+@draws
 def test_named_fields_members_and_results(diff1d):
     diff1d.solve(SLAB)
     assert len(list(vertices(named(diff1d, "u"), stroke_width=1.3))) == 11
@@ -392,6 +428,9 @@ def test_a_fit_has_error_bars_and_a_curve_its_band(diff1d):
         (["mean", "--against", "u"], "cannot be drawn against"),
         (["r"], "nothing to be drawn against"),
         (["--log", "y"], "goes with the names"),
+        (["--from", "1"], "goes with the names"),
+        (["mean", "--to", "noon"], "take numbers"),
+        (["mean", "--from", "1e9"], "within --from and --to"),
         (["mean", "--log", "z"], "x, y or xy"),
         (["below", "--log", "y"], "no positive values"),
     ],
@@ -412,10 +451,15 @@ def test_the_usual_picture_leaves_out_flat_lines_and_fits_a_screen(diff1d):
 
 
 @pytest.mark.skipif(not has_reader("h5netcdf"), reason="needs xarray and h5netcdf")
-@pytest.mark.parametrize("settings", [SLAB, SWEEP], ids=["run", "sweep"])
+@pytest.mark.parametrize(
+    "settings",
+    [SLAB, SWEEP, SWEEP | {"sweep.a": None, "sweep.file": "members.csv"}],
+    ids=["run", "sweep", "listed"],
+)
 def test_a_result_that_xarray_has_saved_again(diff1d, settings):
     import xarray
 
+    (diff1d.folder / "members.csv").write_text("a\n1\n3\n")
     diff1d.solve(settings)
     with xarray.open_dataset(diff1d.result, engine="h5netcdf") as dataset:
         dataset.to_netcdf(diff1d.folder / "all.h5", engine="h5netcdf")

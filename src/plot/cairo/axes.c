@@ -98,8 +98,8 @@ static void draw_outline(struct canvas *canvas, struct box box) {
 }
 
 // `outward` is -1 on the box's left, and 1 on its right.
-static void draw_upright_axis(struct canvas *canvas, struct box box, const struct axis *axis,
-                              int outward) {
+void draw_upright_axis(struct canvas *canvas, struct box box, const struct axis *axis,
+                       int outward) {
     struct ticks ticks = choose_ticks(axis);
     double x = box.left + (outward > 0) * box.width;
     double widest = 0;

@@ -34,6 +34,9 @@ static inline double panel_y(const struct panel *panel, double value) {
 void draw_grid(struct canvas *canvas, const struct panel *panel);
 void draw_frame(struct canvas *canvas, const struct panel *panel);
 
+// `outward` is -1 on the left of the box, and 1 on its right.
+void draw_upright_axis(struct canvas *canvas, struct box box, const struct axis *axis, int outward);
+
 // To the right of the panel. The axis takes the colours up to `last_colour`.
 void draw_colour_bar(struct canvas *canvas, const struct panel *panel, struct axis axis,
                      double last_colour);

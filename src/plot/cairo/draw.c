@@ -295,7 +295,9 @@ static void draw_named(struct canvas *canvas, const struct figure *figure, bool 
     for (int i = 0; i < figure->graphs->count; i++)
         named += *figure->graphs->lines[i].name != '\0';
     const struct box box = {LEFT_MARGIN, named > 3 ? 52 : (named > 0 ? 30 : 12), 360, 250};
-    canvas_open(canvas, box.left + box.width + (figure->graphs->is_of_profiles ? 78 : 20),
+    canvas_open(canvas,
+                box.left + box.width +
+                    (figure->graphs->is_of_profiles || figure->graphs->right.name ? 78 : 20),
                 box.top + box.height + 40, as_svg, stream);
     draw_graph(canvas, figure, figure->graphs, box);
 }

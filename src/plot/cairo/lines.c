@@ -70,6 +70,10 @@ void draw_graph(struct canvas *canvas, const struct figure *figure, const struct
         {.scale = scale_padded(graph->up.scale, 0.05)}};
     const struct panel shown = {box, shown_axis(figure, &graph->across, own.across.scale),
                                 shown_axis(figure, &graph->up, own.up.scale)};
+    const struct panel right = {
+        box,
+        own.across,
+        {scale_padded(graph->right.scale, 0.05), graph->right.name, .unit = graph->right.unit}};
     struct legend legend = {0};
     draw_grid(canvas, &shown);
     for (const struct line *line = graph->lines; line < graph->lines + graph->count; line++) {
@@ -77,19 +81,22 @@ void draw_graph(struct canvas *canvas, const struct figure *figure, const struct
             graph->is_of_profiles ? colour_of_value(LAST_LINE_COLOUR *
                                                     fmax(0, scale_place(&figure->time, line->time)))
                                   : colour_of_series(line->colour);
+        const struct panel *panel = line->is_right ? &right : &own;
         if (line->has_range)
-            draw_range(canvas, &own, line, colour);
+            draw_range(canvas, panel, line, colour);
         cairo_save(canvas->pen);
         cairo_set_line_cap(canvas->pen, CAIRO_LINE_CAP_ROUND);
         cairo_set_dash(canvas->pen, (double[]){4, 3}, is_dashed(graph, line) ? 2 : 0, 0);
         canvas_colour(canvas, colour, 1);
-        draw_line(canvas, &own, line);
+        draw_line(canvas, panel, line);
         cairo_restore(canvas->pen);
         if (*line->name && !graph->is_of_profiles)
             legend.entries[legend.count++] = (struct legend_entry){
                 line->name, line->colour, line->is_dotted, is_dashed(graph, line)};
     }
     draw_frame(canvas, &shown);
+    if (graph->right.name)
+        draw_upright_axis(canvas, box, &right.up, 1);
     if (graph->is_of_profiles)
         draw_colour_bar(canvas, &shown, time_axis(figure, figure->time, "t"), LAST_LINE_COLOUR);
     int lines = draw_legend(canvas, &shown, &legend, figure->is_named ? 4 : 2);
