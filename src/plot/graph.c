@@ -177,7 +177,8 @@ static struct line *add_fitted(struct graph *graph, const char *name, struct vie
                                int number) {
     const struct data_set *set = &view->saved.provenance.fit->sets[number];
     int id = stored_series_of(view, number);
-    int64_t first = 0, end = 0;
+    int64_t first = 0;
+    int64_t end = 0;
     while (id >= 0 && first < view->saved.rows &&
            view->saved.times[first] < graph->across.scale.low)
         end = ++first;
