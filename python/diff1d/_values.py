@@ -109,7 +109,7 @@ class Columns:
             return cls([str(name) for name, _ in named], [np.array(c) for _, c in named], True)
         if hasattr(value, "iloc") or labels is not None:
             value = (value.index if labels is None else labels, value)
-        columns = [np.ma.array(column) for column in value] if is_array(value) else []
+        columns = [np.asanyarray(column) for column in value] if is_array(value) else []
         if not 2 <= len(columns) <= 3 or any(column.ndim != 1 for column in columns):
             raise InputError(f"{key} needs two arrays: the arguments and the values")
         if len({len(column) for column in columns}) > 1:

@@ -8,7 +8,7 @@ CASES = sorted((ROOT / "tests/data/tables").glob("*.ini"))
 WITH_GAPS = {"event_rows": "2 rows with a gap", "missing_code": "1 row with a gap"}
 WITH_GAPS["code_minus_200"] = "3 rows with a gap"
 
-# These can be read in two ways. Each has the key that its message names, and the value that settles it.
+# These can be read in two ways. Each has the key that its message names, and a value to settle it.
 IN_DOUBT = {
     "code_minus_200": ("missing", "-200"),
     "compact_days": ("date_format", "%Y%m%d"),
