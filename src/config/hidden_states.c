@@ -158,8 +158,8 @@ static void insert_series(struct model *model, int added) {
                       &model->first_event, &model->series_count};
     for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++)
         *numbers[i] += added;
-    for (struct data_definition *set = model->fit.sets;
-         set < model->fit.sets + model->fit.set_count; set++) {
+    for (int s = 0; s < model->fit.set_count; s++) {
+        struct data_definition *set = &model->fit.sets[s];
         set->series += set->series == NO_NAME ? 0 : added;
         set->argument += set->argument == NO_NAME ? 0 : added;
     }
