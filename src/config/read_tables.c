@@ -42,8 +42,8 @@ struct table_request read_table_request(struct reader *reader, struct section *s
 
 void warn_of_other_origin(const char *name, const struct table_columns *data, bool is_given,
                           const struct forest *formulas, const struct messenger *messenger) {
-    for (const struct table *other = formulas->tables;
-         other < formulas->tables + formulas->table_count; other++) {
+    for (int i = 0; i < formulas->table_count; i++) {
+        const struct table *other = &formulas->tables[i];
         double zones[] = {data->origin_zone, other->origin_zone};
         bool is_apart = fabs(other->date_origin - data->date_origin) > 0;
         if (other->date_origin == data->date_origin && !isinf(zones[0]) && !isinf(zones[1]) &&
