@@ -75,7 +75,7 @@ def test_the_installed_program_compiles_formulas(tmp_path, installed):
         ("diff1d run a.ini time.to", "time.tolerance="),
         ("diff1d run --f", "--force"),
         ("diff1d export a.h5 --f", "--force"),
-        ("diff1d plot a.h5 --f", "--force"),
+        ("diff1d plot a.h5 --f", "--from --force"),
         ("diff1d run -f r", ""),
         ("diff1d run a.ini output.file = o", ""),
         ("diff1d a.ini grid.poi", "grid.points="),
