@@ -104,6 +104,21 @@ static int refuse_usage(const struct command *command, const char *problem, cons
     return DIFF1D_BAD_INPUT;
 }
 
+// Where the value of one of plot's options goes. NULL for any other word.
+static const char **drawing_option(struct arguments *arguments, const char *word) {
+    const struct {
+        const char *name, **value;
+    } options[] = {{"--member", &arguments->member},
+                   {"--against", &arguments->against},
+                   {"--log", &arguments->log},
+                   {"--from", &arguments->from},
+                   {"--to", &arguments->to}};
+    for (size_t i = 0; i < sizeof options / sizeof *options; i++)
+        if (strcmp(word, options[i].name) == 0)
+            return options[i].value;
+    return NULL;
+}
+
 // A command that has no use for other ranks never starts MPI, so it cannot know what they were
 // given. Pictures and CSV files are replaced whole, so every rank makes its own. Anything else
 // would be printed or written several times, so the first rank alone performs it.
@@ -132,6 +147,7 @@ static int perform(const struct command *command, char **words) {
     struct arguments arguments = {.overrides = words};
     for (char **at = words; *at; at++) {
         char *word = *at;
+        const char **drawing = drawing_option(&arguments, word);
         if (is_option(word, "-h", "--help"))
             return print_help(command);
         if (is_option(word, "-q", "--quiet"))
@@ -140,16 +156,8 @@ static int perform(const struct command *command, char **words) {
             arguments.force = true;
         else if (is_option(word, "-o", "--output") && (command->takes & TAKES_OUTPUT))
             arguments.output = at[1] ? *++at : "";
-        else if (strcmp(word, "--member") == 0 && (command->takes & DRAWS))
-            arguments.member = at[1] ? *++at : "";
-        else if (strcmp(word, "--against") == 0 && (command->takes & DRAWS))
-            arguments.against = at[1] ? *++at : "";
-        else if (strcmp(word, "--log") == 0 && (command->takes & DRAWS))
-            arguments.log = at[1] ? *++at : "";
-        else if (strcmp(word, "--from") == 0 && (command->takes & DRAWS))
-            arguments.from = at[1] ? *++at : "";
-        else if (strcmp(word, "--to") == 0 && (command->takes & DRAWS))
-            arguments.to = at[1] ? *++at : "";
+        else if (drawing && (command->takes & DRAWS))
+            *drawing = at[1] ? *++at : "";
         else if (word[0] == '-')
             return refuse_usage(command, "unknown option", word);
         else if (!arguments.subject && (command->takes & (TAKES_SUBJECT | MAY_TAKE_SUBJECT)))

@@ -81,11 +81,15 @@ void pen_add(struct pen *pen, struct line_point point) {
         pen_close(pen);
 }
 
+// NULL if the file has a set that its config does not define.
+static const struct data_definition *definition_of(const struct model *model, int set) {
+    return set < model->fit.set_count ? &model->fit.sets[set] : NULL;
+}
+
 struct graph_axis axis_of_set(const struct view *view, int set) {
     const struct model *model = &view->config.model;
     const struct output_options *output = &view->config.options.output;
-    const struct data_definition *definition =
-        set < model->fit.set_count ? &model->fit.sets[set] : NULL;
+    const struct data_definition *definition = definition_of(model, set);
     if (definition && definition->kind == SET_PROFILE)
         return (struct graph_axis){"x", .unit = output->x_unit};
     if (definition && definition->argument != NO_NAME)
@@ -95,8 +99,7 @@ struct graph_axis axis_of_set(const struct view *view, int set) {
 
 struct graph_axis axis_of_measured(const struct view *view, int set) {
     const struct model *model = &view->config.model;
-    const struct data_definition *definition =
-        set < model->fit.set_count ? &model->fit.sets[set] : NULL;
+    const struct data_definition *definition = definition_of(model, set);
     if (!definition)
         return (struct graph_axis){.name = "measured"};
     const char *text = definition->kind == SET_PROFILE
@@ -161,8 +164,7 @@ struct line *graph_column(struct graph *graph, const char *name, const struct da
 // The dataset that has the set's fitted values at the times of the snapshots, or -1.
 static int stored_series_of(const struct view *view, int set) {
     const struct model *model = &view->config.model;
-    const struct data_definition *definition =
-        set < model->fit.set_count ? &model->fit.sets[set] : NULL;
+    const struct data_definition *definition = definition_of(model, set);
     if (!definition || definition->kind != SET_SERIES || definition->argument != NO_NAME ||
         definition->condition_count > 0 || view->config.options.is_steady)
         return -1;
