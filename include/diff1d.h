@@ -145,6 +145,15 @@ typedef struct diff1d_dataset {
 // Returns the number of datasets of the last solve or advance, and describes the first `room`.
 int diff1d_list(const diff1d_job *job, diff1d_dataset *datasets, int room);
 
+// What a column of a fit holds: the name of a dataset, or a formula of the config. That may be
+// "time" for "fit/SET/argument", and "mean" for "fit/SET/measured". "fit/SET/fitted" has one only
+// if its values are those of the last solve. NULL if there is none.
+const char *diff1d_formula(const diff1d_job *job, const char *name);
+
+// The path of each file that the last solve depends on, besides the config, such as a table's. NULL
+// after the last.
+const char *diff1d_input_file(const diff1d_job *job, int index);
+
 // Ends a run early; a second call also drops the snapshots that wait to be written. Safe in a
 // signal handler and from any thread.
 void diff1d_stop(diff1d_job *job);

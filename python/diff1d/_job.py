@@ -28,10 +28,13 @@ def python_text(text: bytes) -> str:
     return text.decode(errors="replace")
 
 
+def arrays_prefix() -> str:
+    return os.path.join(tempfile.gettempdir(), ARRAYS_FOLDER)
+
+
 def message_text(text: bytes) -> str:
     """A table that was passed as arrays goes by its key, and not by its temporary file."""
-    folder = re.escape(os.path.join(tempfile.gettempdir(), ARRAYS_FOLDER))
-    return re.sub(rf"{folder}\w+/(\d+/)?", "", python_text(text))
+    return re.sub(rf"{re.escape(arrays_prefix())}\w+/(\d+/)?", "", python_text(text))
 
 
 def copy_of(array: Array) -> Numbers:
@@ -97,9 +100,17 @@ class Job:
                 python_text(dataset.axes).split(),
                 dataset.unit and python_text(dataset.unit),
                 bool(dataset.is_swept),
+                python_text(library.diff1d_formula(self.handle, dataset.name) or b""),
             )
             for dataset in datasets
         }
+
+    def input_files(self) -> list[str]:
+        """Those that the last solve depends on, less the ones that stood for arrays."""
+        paths: list[str] = []
+        while path := library.diff1d_input_file(self.handle, len(paths)):
+            paths.append(os.fsdecode(path))
+        return [path for path in paths if not path.startswith(arrays_prefix())]
 
     def estimated_error(self) -> float:
         array = Array()

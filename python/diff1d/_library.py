@@ -27,8 +27,8 @@ MessageHandler = ctypes.CFUNCTYPE(None, c_void_p, c_int, c_char_p)
 
 library = ctypes.CDLL(str(Path(__file__).with_name("libdiff1d.so")))
 library.diff1d_create.restype = c_void_p
-for _call in (library.diff1d_error, library.diff1d_version, library.diff1d_config_text):
-    _call.restype = c_char_p
+for _name in ("error", "version", "config_text", "formula", "input_file"):
+    getattr(library, f"diff1d_{_name}").restype = c_char_p
 
 # The arguments of each call that follow the job.
 _ARGUMENTS: dict[str, list[type]] = {
@@ -49,6 +49,8 @@ _ARGUMENTS: dict[str, list[type]] = {
     "error": [],
     "list": [POINTER(Dataset), c_int],
     "get": [c_char_p, POINTER(Array)],
+    "formula": [c_char_p],
+    "input_file": [c_int],
 }
 for _name, _types in _ARGUMENTS.items():
     getattr(library, f"diff1d_{_name}").argtypes = [c_void_p, *_types]

@@ -13,13 +13,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ._errors import Diff1dWarning, InputError, SolveError
+from ._inputs import InputFiles
 from ._job import ARRAYS_FOLDER, Job, c_text
 from ._library import REPORT, WARNING, library
 from ._recipe import Recipe, Source
 from ._result import Fit, Result
 from ._sampling import at_positions, at_times
 from ._settings import Settings, stands_for_file
-from ._values import Numbers, config_text, flattened, ini_text, is_array, numbers
+from ._values import Numbers, flattened, ini_text, is_array, key_text, numbers
 
 Config = str | os.PathLike[str] | Mapping[str, object]
 Overrides = Mapping[str, object] | None
@@ -39,7 +40,7 @@ def split_config(config: Mapping[str, object]) -> tuple[str, dict[str, object]]:
         if stands_for_file(key) or (key.startswith("initial.") and is_array(value)):
             arrays[key] = value
         elif value is not None:
-            texts[key] = config_text(value)
+            texts[key] = key_text(key, value)
     return ini_text(texts) + "\n", arrays
 
 
@@ -63,7 +64,7 @@ class Model:
             path = "config"
             job.call(library.diff1d_load_text_as, c_text(config), c_text(path))
         else:
-            path = os.fspath(config)
+            path = os.path.expanduser(config)
             job.call(library.diff1d_load_file, c_text(path))
         source = Source(library.diff1d_config_text(job.handle), str(Path(path).absolute()))
         self._open(job, source, arrays | dict(flattened(overrides or {})))
@@ -74,6 +75,7 @@ class Model:
         self._overrides = overrides
         self._lock = threading.Lock()
         self._applied: Settings | None = None
+        self._inputs = InputFiles()
 
     def __getstate__(self) -> tuple[Source, dict[str, object]]:
         return self._source, self._overrides
@@ -144,7 +146,7 @@ class Model:
         """New values alone spare the library from reading the config and its tables again."""
         job = self._job
         applied, self._applied = self._applied, None
-        if applied and settings.differs_only_in_values_from(applied):
+        if applied and settings.differs_only_in_values_from(applied) and not self._inputs.changed():
             for name, value in settings.parameters.items():
                 job.call(library.diff1d_set_parameter, c_text(name), value)
             return
@@ -162,7 +164,10 @@ class Model:
         job = self._job
         variables = job.variables()
         swept = {name: v.values for name, v in variables.items() if v.is_swept}
-        recipe = Recipe(self._source, settings, kind is Fit, variables["x"].values, swept)
+        self._inputs = InputFiles(job.input_files())
+        recipe = Recipe(
+            self._source, settings, self._inputs, kind is Fit, variables["x"].values, swept
+        )
         variables = variables if times is None else at_times(variables, times)
         variables = variables if x is None else at_positions(variables, x)
         if kind is Result:

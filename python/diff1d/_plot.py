@@ -26,13 +26,28 @@ class Painter:
             raise InputError(f"there is no dataset {name!r}. The result has {known}")
         return self.variables[name]
 
+    def quantity(self, name: str) -> str:
+        """A data set's values are those of what was measured."""
+        measured = self.variables.get(f"fit/{name}/measured")
+        return measured.formula if measured and name not in self.variables else name
+
     def unit(self, name: str) -> str | None:
+        name = self.quantity(name)
         return self.variables[name].unit if name in self.variables else None
 
     def title(self, names: Sequence[str]) -> str:
         units = {self.unit(name) for name in names}
         unit = units.pop() if len(units) == 1 else None
-        return (", ".join(names) + (f" ({unit})" if unit else "")).replace("$", r"\$")
+        quantities = dict.fromkeys(self.quantity(name) for name in names)
+        return (", ".join(quantities) + (f" ({unit})" if unit else "")).replace("$", r"\$")
+
+    def starts_with_jump(self, name: str) -> bool:
+        """An end that is held jumps to its value at the start. The first inflow there depends
+        mostly on dx, and the first uptake is not 0.
+        """
+        head, kind, side = name.rpartition("inflow_")
+        uptake = self.variables.get(f"{head}uptake_{side}") if kind else None
+        return bool(uptake and uptake.has_start and np.any(uptake.values[0] != 0))
 
     def draw_members(self, across: Numbers, values: Numbers, label: str) -> None:
         """A sweep has a column for each member."""
@@ -50,9 +65,18 @@ class Painter:
             own = [f"{name} = {self.variables[name].values[i]:.4g}" for name in self.swept]
             self.axes.plot(across[:, i], values[:, i], label=", ".join(filter(None, [label, *own])))
 
+    def fitted_line(self, across: Numbers, fitted: Numbers, formula: str) -> Numbers:
+        """Snapshots between the measurements make the line smooth, if they hold that series."""
+        points = np.column_stack([across, fitted])
+        if formula in self.variables and self.variables[formula].axes == ["time"]:
+            stored = np.column_stack([self.find("time").values, self.find(formula).values])
+            is_between = (stored[:, 0] > across[0]) & (stored[:, 0] < across[-1])
+            points = np.concatenate([points, stored[is_between]])
+        return points[np.argsort(points[:, 0], kind="stable")].T
+
     def draw_fitted(self, name: str, label: str) -> None:
         prefix = f"fit/{name}/"
-        order = np.argsort(self.variables[prefix + "argument"].values)
+        order = np.argsort(self.variables[prefix + "argument"].values, kind="stable")
         columns = {
             key.removeprefix(prefix): variable.values[order]
             for key, variable in self.variables.items()
@@ -64,11 +88,12 @@ class Painter:
             own = label or "measured"
             dots = self.axes.errorbar(across, columns["measured"], deviations, fmt=".", label=own)
             colour, own = (dots[0].get_color(), "") if label else (None, "fitted")
-            self.axes.plot(across, columns["fitted"], color=colour, label=own)
+            line = self.fitted_line(across, columns["fitted"], self.find(prefix + "fitted").formula)
+            self.axes.plot(*line, color=colour, label=own)
             return
         values, reach = columns["value"], ERRORS_IN_BAND * columns["error"]
-        (line,) = self.axes.plot(across, values, label=label)
-        colour = line.get_color()
+        (drawn,) = self.axes.plot(across, values, label=f"{name}, with its 95% band")
+        colour = drawn.get_color()
         self.axes.fill_between(
             across, values - reach, values + reach, color=colour, alpha=0.22, lw=0
         )
@@ -80,7 +105,9 @@ class Painter:
             self.variables.get("position", self.variables["x"]).values, values.shape
         )
         if label or values.ndim == 3 or len(times) == 1:
-            self.draw_members(x[-1].T, values[-1].T, label)
+            last = np.isfinite(values[..., 0]).cumsum(axis=0).argmax(axis=0)  # Members end apart.
+            rows = (last, np.arange(len(last))) if values.ndim == 3 else last
+            self.draw_members(x[rows].T, values[rows].T, label)
             return
         shades = cm.ScalarMappable(colors.Normalize(np.nanmin(times), np.nanmax(times)), "viridis")
         for row in np.unique(np.linspace(0, len(times) - 1, MOST_PROFILES).astype(int)):
@@ -91,7 +118,7 @@ class Painter:
         """Returns what it is drawn against."""
         if name not in self.variables and f"fit/{name}/argument" in self.variables:
             self.draw_fitted(name, label)
-            return "argument"
+            return self.find(f"fit/{name}/argument").formula
         variable = self.find(name)
         if variable.axes[-1:] == ["x"] and against in (None, "x"):
             self.draw_profiles(name, label)
@@ -112,7 +139,8 @@ class Painter:
             or "x" in variable.axes + other.axes
         ):
             raise InputError(f"{name!r} cannot be drawn against {against!r}. Name two of one kind")
-        self.draw_members(other.values, variable.values, label)
+        first = int(self.starts_with_jump(name) or self.starts_with_jump(against or ""))
+        self.draw_members(other.values[first:], variable.values[first:], label)
         return against or ""
 
 
@@ -138,7 +166,11 @@ def plot(
         for side, own in sides:
             painter.axes = side
             across |= {painter.draw(name, against, name if len(names) > 1 else "") for name in own}
-            side.set(ylabel=painter.title(own), **{f"{axis}scale": "log" for axis in log})
+            side.set(
+                ylabel=painter.title(own),
+            )
+            for axis in log:
+                getattr(side, f"set_{axis}scale")("log", nonpositive="mask")
         if len(across) > 1:
             raise InputError(f"{', '.join(names)} do not share an axis. Draw each by itself")
     except InputError:

@@ -5,6 +5,8 @@ import tempfile
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from ._errors import InputError
+from ._inputs import InputFiles
 from ._job import ARRAYS_FOLDER, Job, c_text
 from ._library import library
 from ._settings import Settings
@@ -28,14 +30,21 @@ class Source:
 class Recipe:
     source: Source
     settings: Settings
+    inputs: InputFiles
     is_fit: bool
     x: Numbers
     swept: dict[str, Numbers]
 
     def save(self, path: str | os.PathLike[str], force: bool) -> None:
+        if changed := self.inputs.changed():
+            raise InputError(
+                f"{changed[0]} has changed since this result was solved, so saving would store "
+                "another result. Solve again, or keep this one with pickle or to_xarray()"
+            )
+        file = Path(path).expanduser().absolute()
         with tempfile.TemporaryDirectory(prefix=ARRAYS_FOLDER) as folder:
             overrides = self._as_overrides(Path(folder))
-            overrides += [f'output.file="{os.fspath(path)}"', f"output.overwrite={force}"]
+            overrides += [f"output.file={file}", f"output.overwrite={force}"]
             job = self.source.load()
             for assignment in overrides:
                 job.call(library.diff1d_override, c_text(assignment))

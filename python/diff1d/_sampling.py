@@ -19,7 +19,8 @@ def at_times(variables: dict[str, Variable], times: Numbers) -> dict[str, Variab
         if variable.axes[:1] == ["time"]:
             values = variable.values[rows]
             values[~reached] = np.nan
-            kept[name] = variable._replace(values=times if name == "time" else values)
+            values = times if name == "time" else values
+            kept[name] = variable._replace(values=values, has_start=rows[0] == 0)
     return kept
 
 

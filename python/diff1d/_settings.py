@@ -3,11 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from ._errors import InputError
-from ._values import Columns, Numbers, config_text, is_array, labels_of, numbers
+from ._values import Columns, Numbers, is_array, key_text, labels_of, numbers
 
 # These say how to read a file's text.
 KEYS_OF_TEXT = ("skip", "date_format")
@@ -32,17 +33,26 @@ class Settings:
         elif section == "initial" and is_array(value):
             labels = labels_of(value)
             start = numbers(key, value if labels is None else (labels, value))
-            if start.ndim > 1 and start.shape[:-1] != (2,):
-                raise InputError(f"{key} needs one array, or two: the positions and the values")
+            is_pair = labels is not None or isinstance(value, tuple | list)
+            if start.ndim > 1 and not (is_pair and start.shape[:-1] == (2,)):
+                raise InputError(
+                    f"{key} needs one array, or a tuple of two: the positions and the values. "
+                    "All members of a sweep share it"
+                )
             self.arrays[key if start.ndim == 1 else f"profile.{name}"] = start
         elif section == "parameters" and is_array(value):
             raise InputError(f"{key} takes one value. To sweep it, pass the keyword {name}=array")
         else:
-            self.overrides.append(f"{key}={config_text(value)}")
+            if key.endswith(".file") and value is not None:
+                self.arrays.pop(key.removesuffix(".file"), None)
+                self.tables.pop(key.removesuffix(".file"), None)
+            self.overrides.append(f"{key}={key_text(key, value)}")
 
-    def _add_table(self, key: str, value: object) -> None:
+    def _add_table(self, key: str, value: Any) -> None:
         table = Columns.of(key, value)
-        is_plain = not table.is_frame and table.columns[0].dtype.kind in "iuf"
+        is_plain = not table.is_frame and all(c.dtype.kind in "biuf" for c in table.columns)
+        if is_plain and hasattr(value, "isnull"):  # In a Series or a DataArray, NaN is a gap.
+            is_plain = not value.isnull().any()
         if key.startswith("table.") and is_plain and len(table.columns) == 2:
             self.arrays[key] = np.array([numbers(key, column) for column in table.columns])
         else:

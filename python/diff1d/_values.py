@@ -1,6 +1,8 @@
 """Turns Python's values into the numbers, text and tables that a config holds."""
 
 import csv
+import datetime
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +21,8 @@ class Variable(NamedTuple):
     axes: list[str]
     unit: str | None
     is_swept: bool
+    formula: str  # What a column of a fit holds, or "".
+    has_start: bool = True  # Its first row is that of the start time.
 
 
 def is_array(value: object) -> bool:
@@ -36,9 +40,17 @@ def numbers(name: str, value: object) -> Numbers:
     return np.where(is_masked, np.nan, array.astype(float))
 
 
+def in_seconds(value: object) -> object:
+    """A span of time is in seconds. Anything else stays as it is."""
+    if isinstance(value, datetime.timedelta):
+        return value.total_seconds()
+    is_span = getattr(getattr(value, "dtype", None), "kind", None) == "m"
+    return np.asarray(value) / np.timedelta64(1, "s") if is_span else value
+
+
 def config_text(value: object) -> str:
     """None removes the key."""
-    items = np.array(value, object)
+    items = np.array(in_seconds(value), object)
     if items.ndim > 0:
         return ", ".join(config_text(item) for item in items)
     item = items.item()
@@ -46,6 +58,16 @@ def config_text(value: object) -> str:
     if isinstance(item, bool):
         return str(item).lower()
     return "" if item is None else str(item)
+
+
+def key_text(key: str, value: object) -> str:
+    """In a list of headers, one with a comma, a # or a quote needs quotes."""
+    if key.endswith(".columns") and isinstance(value, list | tuple):
+        value = [
+            '"' + name.replace('"', '""') + '"' if re.search(r'[,#;"]', name) else name
+            for name in map(str, value)
+        ]
+    return config_text(value)
 
 
 def flattened(settings: Mapping[str, object], prefix: str = "") -> Iterator[tuple[str, object]]:
@@ -80,16 +102,15 @@ def labels_of(value: Any) -> Any:
         return value.coords[value.dims[0]]
     if not hasattr(value, "iloc"):
         return None
-    is_plain = np.array_equal(value.index, np.arange(len(value)))
-    is_row_number = value.index.name is None and value.index.dtype.kind == "i"
-    return None if is_row_number and (is_plain or np.ndim(value) == 2) else value.index
+    if value.index.name is not None or value.index.dtype.kind != "i":
+        return value.index
+    only_counts = np.ndim(value) == 2 or np.array_equal(value.index, np.arange(len(value)))
+    return None if only_counts else value.index
 
 
 def cell_text(cell: object) -> object:
-    """A span of time is in seconds."""
-    if isinstance(cell, np.timedelta64):
-        return cell / np.timedelta64(1, "s")
-    return "" if cell is np.ma.masked or str(cell) in ("NaT", "<NA>") else cell
+    is_gap = cell is None or cell is np.ma.masked or str(cell) in ("NaT", "<NA>")
+    return "NaN" if is_gap else in_seconds(cell)
 
 
 @dataclass
@@ -109,6 +130,8 @@ class Columns:
             return cls([str(name) for name, _ in named], [np.array(c) for _, c in named], True)
         if hasattr(value, "iloc") or labels is not None:
             value = (value.index if labels is None else labels, value)
+        if isinstance(value, list) and any(isinstance(row, tuple) for row in value):
+            raise InputError(f"{key} takes columns. For a list of rows, pass tuple(zip(*rows))")
         columns = [np.asanyarray(column) for column in value] if is_array(value) else []
         if not 2 <= len(columns) <= 3 or any(column.ndim != 1 for column in columns):
             raise InputError(f"{key} needs two arrays: the arguments and the values")
@@ -118,6 +141,7 @@ class Columns:
 
     def write(self, path: Path) -> None:
         with path.open("w", newline="", encoding="utf-8") as file:
+            file.write("#")  # As a comment, headers that are numbers cannot pass for a row.
             table = csv.writer(file, quoting=csv.QUOTE_ALL)
             table.writerow(self.headers)
             table.writerows(map(cell_text, row) for row in zip(*self.columns, strict=True))

@@ -22,13 +22,10 @@ static void end_idle_threads(void) {
     omp_pause_resource_all(omp_pause_soft);
 }
 
-static void watch_forks(void) {
+// OpenMP's idle threads do not pass into a child, which would wait for them. They may be the host
+// program's, so this cannot wait for diff1d's first call.
+__attribute__((constructor)) static void watch_forks(void) {
     pthread_atfork(end_idle_threads, NULL, NULL);
-}
-
-void parallel_allow_fork(void) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, watch_forks);
 }
 
 void parallel_team(int threads, void (*body)(void *context, int thread, int count), void *context) {

@@ -19,10 +19,6 @@ struct thread_modes {
 struct thread_modes modes_enter(locale_t locale);
 void modes_leave(const struct thread_modes *before);
 
-// A child of fork() has none of OpenMP's idle threads, and would wait for them for ever. After this
-// call they are ended before each fork.
-void parallel_allow_fork(void);
-
 // Calls the body on each of at most so many threads, which may meet at barriers.
 void parallel_team(int threads, void (*body)(void *context, int thread, int count), void *context);
 

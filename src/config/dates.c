@@ -24,11 +24,33 @@ enum { TIMES_WITH_SECONDS = 2, TIMES_WITH_COLONS = 4 };
 static const struct {
     const char *name;
     int hours;
-} ZONES[] = {{"UTC", 0},  {"GMT", 0},  {"WET", 0},  {"WEST", 1}, {"BST", 1},  {"CET", 1},
-             {"CEST", 2}, {"EET", 2},  {"EEST", 3}, {"EST", -5}, {"EDT", -4}, {"CDT", -5},
-             {"MST", -7}, {"MDT", -6}, {"PST", -8}, {"PDT", -7}};
+} ZONES[] = {{"Z", 0},    {"UTC", 0},  {"GMT", 0},  {"WET", 0},  {"WEST", 1}, {"BST", 1},
+             {"CET", 1},  {"CEST", 2}, {"EET", 2},  {"EEST", 3}, {"EST", -5}, {"EDT", -4},
+             {"CDT", -5}, {"MST", -7}, {"MDT", -6}, {"PST", -8}, {"PDT", -7}};
 
 static const struct date NO_DATE = {NAN, NAN};
+
+// Takes +1, +01, +0530, +5:30 or +5.5, with any spaces around the sign. Returns the rest of the
+// text, or NULL.
+static const char *read_offset(const char *text, double *seconds) {
+    static const char TYPESET_MINUS[] = "\u2212";
+    text += strspn(text, " ");
+    size_t sign = strncmp(text, TYPESET_MINUS, strlen(TYPESET_MINUS)) == 0
+                      ? strlen(TYPESET_MINUS)
+                      : *text == '+' || *text == '-';
+    const char *digits = text + sign + strspn(text + sign, " ");
+    size_t count = strspn(digits, "0123456789");
+    if (sign == 0 || count == 0 || count > 4)
+        return NULL;
+    char *end = NULL;
+    double number = strtod(digits, &end);
+    double hours = count > 2 ? floor(number / 100) : number;
+    double minutes = count > 2 ? number - 100 * hours : 0;
+    if (*end == ':' && isdigit((unsigned char)end[1]))
+        minutes = (double)strtol(end + 1, &end, 10);
+    *seconds = (*text == '+' ? 60 : -60) * (60 * hours + minutes);
+    return hours <= 24 && minutes < 60 ? end : NULL;
+}
 
 // Takes Z, +01:00, CET or GMT+1. Returns the rest of the text, or NULL.
 static const char *read_zone(const char *text, double *zone) {
@@ -41,40 +63,59 @@ static const char *read_zone(const char *text, double *zone) {
             rest = text + length;
         }
     }
-    struct tm parts = {0};
-    const char *after = strptime(rest, "%z", &parts);
-    if (!after && rest > text && (*rest == '+' || *rest == '-') &&
-        isdigit((unsigned char)rest[1])) {
-        parts.tm_gmtoff = (*rest == '+' ? 3600L : -3600L) * (rest[1] - '0');
-        after = rest + 2;
-    }
-    *zone += after ? (double)parts.tm_gmtoff : 0;
+    double offset = 0;
+    const char *after = read_offset(rest, &offset);
+    *zone += after ? offset : 0;
     return after ? after : (rest > text ? rest : NULL);
 }
 
 double date_zone_in(const char *header) {
     const char *name = strstr(header, "GMT") ? strstr(header, "GMT") : strstr(header, "UTC");
-    char joined[16];
     double zone = NAN;
-    snprintf(joined, sizeof joined, "UTC%s", name ? name + 3 + strspn(name + 3, " ") : "");
-    return name && !isalpha((unsigned char)name[3]) &&
-                   (read_zone(joined, &zone) || read_zone("UTC", &zone))
-               ? zone
-               : NAN;
+    return name && read_zone(name, &zone) ? zone : NAN;
+}
+
+static bool has_code(const char *format, const char *letters) {
+    for (const char *at = strchr(format, '%'); at && at[1]; at = strchr(at + 2, '%'))
+        if (strchr(letters, at[1]))
+            return true;
+    return false;
+}
+
+// The hour in 24:00, or in a 24 or a 2400 that ends the text as %H or %H%M ends its format.
+static char *find_hour_24(char *text, const char *format) {
+    char *colon = strchr(text, ':');
+    char *space = strrchr(text, ' ');
+    const char *code = format ? strrchr(format, ' ') : NULL;
+    if (!colon)
+        return space && code &&
+                       ((strcmp(code, " %H") == 0 && strcmp(space, " 24") == 0) ||
+                        (strcmp(code, " %H%M") == 0 && strcmp(space, " 2400") == 0))
+                   ? space + 1
+                   : NULL;
+    return (!format || has_code(format, "HTRkX")) && colon - text >= 2 &&
+                   strncmp(colon - 2, "24:00", 5) == 0 &&
+                   (colon - text == 2 || !isdigit((unsigned char)colon[-3]))
+               ? colon - 2
+               : NULL;
+}
+
+// What follows the seconds. They come after the second colon, unless the format has no hours.
+static char *after_seconds(char *text, const char *format) {
+    char *colon = strchr(text, ':');
+    if (!format || has_code(format, "HITRrklX"))
+        colon = colon && colon[1] && colon[2] && colon[3] == ':' ? colon + 3 : NULL;
+    return colon && colon[1] && colon[2] ? colon + 3 : NULL;
 }
 
 // strptime() knows neither parts of a second nor the hour 24, so this takes those out of the text,
 // and returns the seconds that they stand for.
-static double simplify(char *text) {
-    double seconds = 0;
-    char *colon = strchr(text, ':');
-    if (colon && colon - text >= 2 && strncmp(colon - 2, "24:00", 5) == 0 &&
-        (colon - text == 2 || !isdigit((unsigned char)colon[-3]))) {
-        colon[-2] = colon[-1] = '0';
-        seconds = DAY;
-    }
-    char *mark =
-        colon && colon[1] && colon[2] && colon[3] == ':' && colon[4] && colon[5] ? colon + 6 : NULL;
+static double simplify(char *text, const char *format) {
+    char *hour = find_hour_24(text, format);
+    double seconds = hour ? DAY : 0;
+    if (hour)
+        hour[0] = hour[1] = '0';
+    char *mark = after_seconds(text, format);
     size_t digits = mark && (*mark == '.' || *mark == ',') ? strspn(mark + 1, "0123456789") : 0;
     for (size_t i = 1; i <= digits; i++)
         seconds += (mark[i] - '0') * pow(10, -(double)i);
@@ -138,13 +179,6 @@ static struct date in_form(const char *text, int form) {
     return form == TIME_ALONE ? elapsed_time(text) : NO_DATE;
 }
 
-static bool has_code(const char *format, const char *letters) {
-    for (const char *at = strchr(format, '%'); at && at[1]; at = strchr(at + 2, '%'))
-        if (strchr(letters, at[1]))
-            return true;
-    return false;
-}
-
 // Python's %f follows the seconds, whose parts are read anyway. strptime() would ignore %Z, and %j
 // with no year. It would read %s in this machine's zone.
 static struct date in_format(const char *text, const char *format) {
@@ -179,7 +213,7 @@ static struct date in_format(const char *text, const char *format) {
 static void read_forms(const struct date_forms *forms, const char *text, struct date dates[FORMS]) {
     char plain[LONGEST_DATE];
     bool fits = snprintf(plain, sizeof plain, "%s", text) < LONGEST_DATE;
-    double more = simplify(plain);
+    double more = simplify(plain, forms->format);
     for (int form = 0; form < FORMS; form++) {
         dates[form] = NO_DATE;
         if (fits && !(forms->ruled_out >> form & 1) && (!forms->format || form == 0))
@@ -236,8 +270,9 @@ bool dates_are_times(const struct date_forms *forms) {
 }
 
 const char *date_compact_format(double number) {
-    static const char *const FORMATS[] = {"%Y%m%d", "%Y%m%d%H", "%Y%m%d%H%M", "%Y%m%d%H%M%S",
-                                          "%Y%j",   "%y%m%d",   "%Y%m"};
+    static const char *const FORMATS[] = {"%Y%m%d",       "%Y%m%d%H", "%Y%m%d%H%M",
+                                          "%Y%m%d%H%M%S", "%Y%j",     "%y%m%d",
+                                          "%Y%m",         "%y%m%d%H", "%y%m%d%H%M"};
     char text[LONGEST_DATE];
     if (!(number >= 1e5 && number < 1e14) || number != floor(number))
         return NULL;

@@ -207,11 +207,15 @@ static struct entry *put(struct document *document, struct section *section, con
     return entry;
 }
 
+const struct entry *section_input_file(const struct section *section) {
+    const struct entry *file = section_find(section, "file");
+    return file && file->key->name && section->kind != SECTION_OUTPUT ? file : NULL;
+}
+
 const struct section *document_reader_of(const struct document *document, const char *path) {
     for (const struct section *section = document->sections; section; section = section->next) {
-        const struct entry *file = section_find(section, "file");
-        if (file && file->key->name && section->kind != SECTION_OUTPUT &&
-            paths_same_file(path, file->value))
+        const struct entry *file = section_input_file(section);
+        if (file && paths_same_file(path, file->value))
             return section;
     }
     return NULL;

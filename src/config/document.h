@@ -78,6 +78,9 @@ const struct given_array *document_given(const struct document *document, enum g
 // NULL if the key or the section is absent.
 struct entry *section_find(const struct section *section, const char *name);
 
+// The key that names the file which the section reads, or NULL.
+const struct entry *section_input_file(const struct section *section);
+
 // The first section that has this file as its input, under any name. NULL if there is none. Paths
 // are taken as they stand, so the config must have been read, or be that of a result.
 const struct section *document_reader_of(const struct document *document, const char *path);

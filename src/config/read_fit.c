@@ -21,8 +21,7 @@ bool fit_has_name(const struct reader *reader, const char *name, enum section_ki
     size_t stem = length > strlen("_error") ? length - strlen("_error") : 0;
     const char *of_error =
         strcmp(name + stem, "_error") == 0 ? arena_copy(reader->arena, name, stem) : NULL;
-    bool has = strcmp(name, "covariance") == 0 || strcmp(name, "parameter") == 0 ||
-               strcmp(name, "other_parameter") == 0;
+    bool has = strcmp(name, "covariance") == 0 || strcmp(name, "parameter") == 0;
     for (int i = 0; i < 2; i++)
         has |= (of_error && section_find(unlabelled(reader, SCALARS[i]), of_error)) ||
                (SCALARS[i] != asker && section_find(unlabelled(reader, SCALARS[i]), name)) ||

@@ -3,6 +3,8 @@
 
 #include "config/config.h"
 #include "config/dates.h"
+#include "config/table_cells.h"
+#include "config/table_rows.h"
 
 static const char *read_text(struct reader *reader, struct section *section, const char *name) {
     const struct entry *entry = take_entry(reader, section, name);
@@ -23,6 +25,8 @@ struct table_request read_table_request(struct reader *reader, struct section *s
                                     .sorts = entry_flag(reader, section_find(section, "sort")),
                                     .has_skip = section_find(section, "skip"),
                                     .skip = entry_count(reader, section_find(section, "skip"), 0)};
+    request.has_no_dates = request.date_format && strcmp(request.date_format, "none") == 0;
+    request.date_format = request.has_no_dates ? NULL : request.date_format;
     if (scale)
         request.scale = entry_list(reader, scale, scale->value, &request.scale_count);
     for (int64_t i = 0; i < request.scale_count; i++)
@@ -83,23 +87,38 @@ static bool read_file(struct reader *reader, struct section *section, struct tab
 }
 
 // Its rows count as lines from 1.
-static bool table_of_arrays(const struct given_array *given, struct table_request request,
-                            struct arena *arena, struct table_columns *data) {
-    size_t rows = (size_t)given->count;
-    double *values = arena_array(arena, 2 * rows, sizeof *values);
-    *data = (struct table_columns){given->count,
-                                   2,
-                                   {"1", "2"},
-                                   {values, values + rows},
-                                   arena_array(arena, rows, sizeof(int)),
+static bool table_of_arrays(struct reader *reader, const struct given_array *given,
+                            struct table_request request, struct table_columns *data) {
+    struct arena *arena = reader->arena;
+    int64_t rows = given->count;
+    double *values = arena_array(arena, 2 * (size_t)rows, sizeof *values);
+    struct cells missing;
+    *data = (struct table_columns){.count = 2,
+                                   .names = {"1", "2"},
+                                   .columns = {values, values + rows},
+                                   .lines = arena_array(arena, (size_t)rows, sizeof(int)),
                                    .date_origin = NAN};
     request.path = arena_print(arena, "the arrays of table.%s", given->name);
+    cells_of_list(&missing, request.missing, arena);
     if (failed(arena->error))
         return false;
-    memcpy(values, given->values, 2 * rows * sizeof *values);
-    for (size_t i = 0; i < rows; i++)
-        data->lines[i] = (int)i + 1;
-    return table_cut(data, request, arena->error) && table_order(data, request, arena);
+    for (int64_t i = 0; i < rows; i++) {
+        const double row[] = {given->values[i], given->values[rows + i]};
+        if (cells_have_number(&missing, row[0]) || cells_have_number(&missing, row[1])) {
+            table_note_gap(data, (int)i + 1);
+            continue;
+        }
+        data->columns[0][data->rows] = row[0];
+        data->columns[1][data->rows] = row[1];
+        data->lines[data->rows++] = (int)i + 1;
+    }
+    if (data->rows < 2)
+        return refuse(arena->error, "%s have fewer than two rows that are not missing",
+                      request.path);
+    if (!table_cut(data, request, arena->error) || !table_order(data, request, arena))
+        return false;
+    table_warn(data, request, reader->messenger);
+    return true;
 }
 
 static bool read_table(struct reader *reader, struct section *section, const struct forest *saved) {
@@ -135,12 +154,13 @@ static bool read_table(struct reader *reader, struct section *section, const str
                                       .columns = {arguments, arguments + lookup.rows}};
         if (request.date_origin)
             table.date_origin = date_read_iso(request.date_origin).seconds;
-    } else if (given ? !table_of_arrays(given, request, reader->arena, &data)
+    } else if (given ? !table_of_arrays(reader, given, request, &data)
                      : !read_file(reader, section, request, &table, &data)) {
         return false;
     }
     if (kept == NO_NAME && table.lookup.repeats &&
-        !table_close(&data, given ? section->title : request.path, length, reader->arena))
+        !table_close(&data, given ? section->title : request.path,
+                     (struct repetition){length, table.lookup.steps}, reader->arena))
         return false;
     table.lookup.rows = data.rows;
     return forest_add_table(&reader->model->formulas, table, data.columns[0], data.columns[1]);

@@ -1,15 +1,19 @@
 #include "config/table_cells.h"
 
 #include <ctype.h>
+#include <limits.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "config/decode.h"
 
-// A spreadsheet's error, such as #DIV/0! or #N/A, is a cell, and must not hide its row.
+// A spreadsheet's error, such as #DIV/0! or #N/A, is a cell, and must not hide its row. So is the
+// ##### of a column that is too narrow.
 bool starts_comment(const char *text) {
-    if (*text != '#')
+    size_t signs = strspn(text, "#");
+    if (signs == 0 ||
+        (signs > 2 && strspn(text + signs, ",;\t") == 1 && starts_number(text + signs + 1)))
         return false;
     size_t length = 1 + strspn(text + 1, "ABCDEFGHIJKLMNOPQRSTUVWXYZ/0");
     bool is_error = length > 2 && (text[length] == '!' || text[length] == '?');
@@ -22,13 +26,20 @@ bool starts_number(const char *text) {
     return isdigit((unsigned char)text[*text == '.' || *text == ',']);
 }
 
+// A tab may also indent a line, pad a cell after its comma, or end a line.
+static bool is_tab_between_cells(const char *line, const char *at) {
+    char next = at[strspn(at, " \t")];
+    return *at == '\t' && at > line + strspn(line, " \t") && at[-1] != ',' && next > ' ' &&
+           !strchr("#,;", next);
+}
+
 static char separator_of(const char *line) {
     bool quoted = false;
     bool has_comma = false;
     bool parted_by_space = false;
     for (const char *at = line; *at && *at != '\n' && (quoted || *at != '#'); at++) {
         quoted ^= *at == '"';
-        if (!quoted && (*at == ';' || (*at == '\t' && at > line && at[-1] != ',' && at[1] > ' ')))
+        if (!quoted && (*at == ';' || is_tab_between_cells(line, at)))
             return *at;
         has_comma |= !quoted && *at == ',';
         parted_by_space |= !quoted && *at == ' ' && at > line && isdigit((unsigned char)at[-1]) &&
@@ -48,14 +59,25 @@ const char *last_line_of_numbers(const char *text) {
     return last;
 }
 
-// The data decide, since a title may hold anything. With no numbers, the last line of text does.
+// The last few lines of numbers vote, since a title or one row's note may hold anything. With no
+// numbers, the last line of text decides.
 char find_separator(const char *text) {
-    const char *sample = last_line_of_numbers(text);
+    enum { VOTERS = 5 };
+    const char *voters[VOTERS];
     const char *last = text;
-    for (const char *line = text; !sample && *line;
-         line += strcspn(line, "\n"), line += *line == '\n')
+    int64_t count = 0;
+    for (const char *line = text; *line; line += strcspn(line, "\n"), line += *line == '\n') {
+        if (starts_number(line))
+            voters[count++ % VOTERS] = line;
         last = *line != '\n' && *line != '#' ? line : last;
-    return separator_of(sample ? sample : last);
+    }
+    int votes[UCHAR_MAX] = {0};
+    char winner = separator_of(last);
+    for (int64_t i = count > VOTERS ? count - VOTERS : 0; i < count; i++) {
+        char own = separator_of(voters[i % VOTERS]);
+        winner = ++votes[(int)own] >= votes[(int)winner] ? own : winner;
+    }
+    return winner;
 }
 
 int usual_indent(const char *text, char separator) {
@@ -71,58 +93,69 @@ int usual_indent(const char *text, char separator) {
     return usual;
 }
 
+// Takes the text after an opening quote, in which "" stands for a quote. Ends it at its closing
+// quote, and returns what follows that. NULL if there is none.
+static char *unquote(char *text) {
+    char *closing = strchr(text, '"');
+    while (closing && closing[1] == '"')
+        closing = strchr(closing + 2, '"');
+    if (!closing)
+        return NULL;
+    char *to = text;
+    for (const char *from = text; from < closing; from += 1 + (*from == '"'))
+        *to++ = *from;
+    *to = '\0';
+    return closing + 1;
+}
+
 void cells_split(struct cells *cells, char *line, char separator) {
     const char *separators = separator == ' ' ? " \t" : (char[]){separator, '\0'};
     cells->count = 0;
     for (cells->width = 0; line && cells->width < MAX_TABLE_COLUMNS; cells->width++) {
         line += strspn(line, separator == '\t' ? " " : " \t");
-        if (starts_comment(line))
+        bool is_label = separator != ' ' && *line == '#' && isdigit((unsigned char)line[1]);
+        if (starts_comment(line) && !is_label)
             break;
-        char *closing = *line == '"' ? strchr(line + 1, '"') : NULL;
-        char *text = line + (closing != NULL);
-        line = closing ? closing + 1 : line;
+        char *rest = *line == '"' ? unquote(line + 1) : NULL;
+        char *text = line + (rest != NULL);
+        line = rest ? rest : line;
         strsep(&line, separators);
-        if (closing)
-            *closing = '\0';
-        char *comment = closing ? NULL : strstr(text, " #");
+        char *comment = rest ? NULL : strstr(text, " #");
         if (comment && starts_number(text)) {
             *comment = '\0';
             line = NULL;
         }
         text = cells->texts[cells->width] = trim(text);
-        cells->is_quoted[cells->width] = closing != NULL;
+        cells->is_quoted[cells->width] = rest != NULL;
         cells->count = *text ? cells->width + 1 : cells->count;
     }
 }
 
-bool cell_number(const char *cell, double *number, struct decimal_marks *marks, int line) {
+void cells_of_list(struct cells *cells, const char *list, struct arena *arena) {
+    cells_split(cells, list ? arena_copy(arena, list, strlen(list)) : NULL, ',');
+}
+
+bool cells_have_number(const struct cells *cells, double number) {
+    double own = NAN;
+    for (int i = 0; i < cells->count; i++)
+        if (cell_number(cells->texts[i], &own) && own == number)
+            return true;
+    return false;
+}
+
+bool cell_number(const char *cell, double *number) {
     char text[64];
     size_t length = strlen(cell);
     if (length >= sizeof text || !starts_number(cell) || strpbrk(cell, "xX"))
         return false;
     memcpy(text, cell, length + 1);
     char *comma = strchr(text, ',');
+    char *fortran_exponent = strchr(text, 'D');
     if (comma)
         *comma = '.';
+    if (fortran_exponent)
+        *fortran_exponent = 'e';
     char *end = NULL;
     *number = strtod(text, &end);
-    if (*end || !isfinite(*number) || !marks)
-        return !*end && isfinite(*number);
-    const char *digits = text + strspn(text, "+-");
-    bool may_group = comma && strlen(comma) == 4 && !strpbrk(comma, "eE") && comma - digits <= 3 &&
-                     *digits != '0';
-    marks->grouping_line = may_group && !marks->grouping_line ? line : marks->grouping_line;
-    marks->surely_comma |= comma && !may_group;
-    marks->has_point |= strchr(cell, '.') != NULL;
-    return true;
-}
-
-bool check_marks(const struct decimal_marks *marks, const char *path, struct error *error) {
-    if (marks->grouping_line && (marks->has_point || !marks->surely_comma))
-        return refuse(error,
-                      "%s:%d: a comma before three digits may mark decimals or thousands. Save the "
-                      "numbers with a decimal point and no grouping",
-                      path, marks->grouping_line);
-    return !(marks->surely_comma && marks->has_point) ||
-           refuse(error, "%s: the numbers mix decimal commas and points. Use one of them", path);
+    return !*end && isfinite(*number);
 }

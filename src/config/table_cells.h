@@ -29,14 +29,9 @@ static inline const char *cell_at(const struct cells *cells, int place) {
 bool starts_comment(const char *text);
 bool starts_number(const char *text);
 
-// What the numbers so far show of their decimal mark.
-struct decimal_marks {
-    int grouping_line; // Has a number such as 1,234, whose comma might group thousands.
-    bool surely_comma, has_point;
-};
+// Takes a finite number with a decimal point or comma.
+bool cell_number(const char *cell, double *number);
 
-// Takes a finite number with a decimal point or comma. `marks` may be NULL.
-bool cell_number(const char *cell, double *number, struct decimal_marks *marks, int line);
-
-// Refuses numbers whose marks could be read in two ways.
-bool check_marks(const struct decimal_marks *marks, const char *path, struct error *error);
+// The items of a key's list, which may be NULL.
+void cells_of_list(struct cells *cells, const char *list, struct arena *arena);
+bool cells_have_number(const struct cells *cells, double number);

@@ -82,6 +82,21 @@ static bool read_origin(const struct dated_column *column, struct table_request 
     return true;
 }
 
+// Times of day count from the first row, but elapsed times count from 0. They look elapsed if they
+// begin in the first hour, or go on beyond a day.
+static bool check_not_elapsed(const struct table_columns *table, const char *path, double first,
+                              struct error *error) {
+    bool looks_elapsed = first < 3600;
+    for (int64_t i = 0; i < table->rows; i++)
+        looks_elapsed |= table->columns[0][i] > 86400;
+    return first == 0 || !looks_elapsed ||
+           refuse(
+               error,
+               "%s: the times in column %s may count from 0, or from the first row. Give the one "
+               "that is t = 0, as in date_origin = 00:00:00",
+               path, table->names[0]);
+}
+
 bool dates_convert(struct dated_column *column, struct table_request request,
                    struct table_columns *table, struct error *error) {
     date_prefer_usual(&column->forms, column->texts, table->rows);
@@ -98,6 +113,9 @@ bool dates_convert(struct dated_column *column, struct table_request request,
     table->origin_zone = table->has_zones ? 0 : column->header_zone;
     if (request.date_origin && !read_origin(column, request, first.zone, table, &origin, error))
         return false;
+    if (!request.date_origin && !request.date_format && dates_are_times(&column->forms) &&
+        !check_not_elapsed(table, request.path, origin, error))
+        return false;
     for (int64_t i = 0; i < table->rows; i++)
         table->columns[0][i] -= origin;
     table->date_origin = dates_are_times(&column->forms) ? NAN : origin;
@@ -106,12 +124,13 @@ bool dates_convert(struct dated_column *column, struct table_request request,
 
 bool check_not_compact(const struct table_columns *table, struct table_request request,
                        struct error *error) {
-    const char *format = request.scale ? NULL : date_compact_format(table->columns[0][0]);
+    bool are_numbers = request.has_no_dates || (request.scale && request.scale[0] != 1);
+    const char *format = are_numbers ? NULL : date_compact_format(table->columns[0][0]);
     for (int64_t i = 1; format && i < table->rows; i++)
         format = date_compact_format(table->columns[0][i]) ? format : NULL;
     return !format ||
            refuse(error,
                   "%s:%d: %.0f and the rest of column %s look like dates. If they are, give "
-                  "date_format = %s. If they are plain numbers, give scale = 1, 1",
+                  "date_format = %s. If they are plain numbers, give date_format = none",
                   request.path, table->lines[0], table->columns[0][0], table->names[0], format);
 }

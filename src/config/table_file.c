@@ -8,6 +8,8 @@
 #include "base/cache.h"
 #include "config/decode.h"
 #include "config/table_dates.h"
+#include "config/table_marks.h"
+#include "config/table_rows.h"
 #include "config/table_selection.h"
 #include "config/table_title.h"
 
@@ -33,7 +35,7 @@ struct parser {
     int width;          // Cells in the header, or else in the first row.
     int named_width;    // Cells in the line that named the columns, or 0.
     bool has_plain_header;
-    struct decimal_marks marks;
+    struct column_marks marks[MAX_TABLE_COLUMNS];
 
     // The error for a line that is not a row. It is reported when the next row comes, unless a
     // header has come between: a file may repeat its header, and a title may hold numbers.
@@ -50,13 +52,16 @@ static bool selects(const struct parser *parser) {
     return parser->request.kind != TABLE_WHOLE;
 }
 
+static bool numbers_rows(const struct parser *parser) {
+    return selects(parser) && parser->selection.columns[0].places[0] == ROW_NUMBER;
+}
+
 static bool is_gap(const struct parser *parser, const char *cell) {
     double number = NAN;
-    double code = NAN;
-    bool is_number = parser->missing.count > 0 && cell_number(cell, &number, NULL, 0);
+    if (parser->missing.count > 0 && cell_number(cell, &number))
+        return cells_have_number(&parser->missing, number);
     for (int i = 0; i < parser->missing.count; i++)
-        if (is_number ? cell_number(parser->missing.texts[i], &code, NULL, 0) && code == number
-                      : strcmp(cell, parser->missing.texts[i]) == 0)
+        if (strcmp(cell, parser->missing.texts[i]) == 0)
             return true;
     return !*cell || strcasecmp(cell, "NaN") == 0 || strcmp(cell, "NA") == 0;
 }
@@ -102,14 +107,16 @@ static enum cell_kind classify(struct parser *parser, int column, const char *ce
         column == 0 && (parser->dates.first || parser->request.date_format || clock_cell(parser));
     if (selects(parser) && is_gap(parser, cell))
         return IS_GAP;
-    if (!must_be_date && cell_number(cell, number, &parser->marks, parser->line))
+    if (!must_be_date && cell_number(cell, number)) {
+        marks_note(&parser->marks[column], cell, parser->line);
         return IS_NUMBER;
+    }
     return may_be_date && date_is_possible(&parser->dates.forms, cell) ? IS_DATE : IS_TEXT;
 }
 
 static enum cell_kind kind_of_first(const struct cells *cells) {
     const char *cell = cell_at(cells, !*cell_at(cells, 0));
-    if (cell_number(cell, &(double){0}, NULL, 0))
+    if (cell_number(cell, &(double){0}))
         return IS_NUMBER;
     return starts_number(cell) ? IS_DATE : IS_TEXT;
 }
@@ -134,15 +141,18 @@ static bool refuse_cell(const struct parser *parser, int column, struct error *e
                       "date_format",
                       path, parser->line, cell, name,
                       parser->request.date_format ? "in the date_format" : "like those before it");
+    if (failed(error)) // The first such cell is the one that is reported.
+        return false;
     (void)refuse(error, "%s:%d: '%.40s' in column %s is not a number. ", path, parser->line, cell,
                  name);
     if (parser->row_number > 0)
         error_append(error, "Correct it, or remove the row%s",
                      selects(parser) ? ". If it marks a gap, list it in `missing`" : "");
     else
-        error_append(
-            error, "Correct it. To pass over a title, give `skip`%s",
-            selects(parser) && column == 0 ? ", and a date of this form needs a date_format" : "");
+        error_append(error, "Correct it. To pass over a title, give `skip`%s",
+                     !selects(parser) ? ""
+                     : column == 0    ? ", and a date of this form needs a date_format"
+                                      : ". If it marks a gap, list it in `missing`");
     return false;
 }
 
@@ -174,16 +184,22 @@ static bool check_width(struct parser *parser) {
     struct error *error = parser->arena->error;
     const char *path = parser->request.path;
     int count = parser->cells.count;
-    if (parser->separator == ' ' && parser->named_width && parser->named_width != count)
+    bool is_spaced = parser->separator == ' ';
+    bool is_first = parser->row_number == 0;
+    if (parser->named_width &&
+        (is_spaced ? count != parser->named_width
+                   : is_first && parser->separator != ',' && count > parser->width))
         return refuse(error,
-                      "%s:%d: this row has %d cells and the header %d words, so its names cannot "
+                      "%s:%d: this row has %d cells and the header %d %s, so its names cannot "
                       "be matched to columns. Give the columns by number",
-                      path, parser->line, count, parser->named_width);
-    // Spaces leave no trace of an empty cell, and may part the words of a header.
-    if (parser->row_number == 0 && selects(parser) &&
-        (parser->width < 2 || parser->separator == ' '))
-        parser->width = parser->separator == ' ' ? count : parser->cells.width;
-    if (parser->separator == ' ' && count != parser->width)
+                      path, parser->line, count, parser->named_width,
+                      is_spaced ? "words" : "names");
+    // Spaces leave no trace of an empty cell, and may part the words of a header. A line of one
+    // cell is a title, unless only the first column is read.
+    bool reads_one_column = numbers_rows(parser) && parser->selection.columns[1].places[0] == 0;
+    if (is_first && selects(parser) && (parser->width < 2 - reads_one_column || is_spaced))
+        parser->width = is_spaced ? count : parser->cells.width;
+    if (is_spaced && count != parser->width)
         return refuse(error,
                       "%s:%d: this row has %d cells and the first has %d. Fill the gap, or remove "
                       "the row. If the first is a title, give `skip`",
@@ -276,10 +292,6 @@ static struct reading read_cells(struct parser *parser, double *numbers) {
     return reading;
 }
 
-static bool numbers_rows(const struct parser *parser) {
-    return selects(parser) && parser->selection.columns[0].places[0] == ROW_NUMBER;
-}
-
 static bool take_row(struct parser *parser, struct reading reading, double *numbers) {
     char joined[128];
     const char *date = NULL;
@@ -292,7 +304,7 @@ static bool take_row(struct parser *parser, struct reading reading, double *numb
     parser->stray_text.status = DIFF1D_OK;
     parser->is_between_blocks = false;
     parser->row_number++;
-    if (numbers_rows(parser) && !parser->has_plain_header)
+    if (selects(parser) && !parser->has_plain_header)
         title_note(&parser->title, &parser->cells, parser->line);
     if (reading.has_date) {
         date = column_text(parser, 0, joined);
@@ -303,15 +315,14 @@ static bool take_row(struct parser *parser, struct reading reading, double *numb
         numbers[0] = 0;
         if (clock_cell(parser) && !parser->request.date_format) {
             parser->dates.has_clocks = true;
-            cell_number(clock_cell(parser), numbers, NULL, 0);
+            cell_number(clock_cell(parser), numbers);
         }
         parser->dates.first_clock = parser->dates.first ? parser->dates.first_clock : numbers[0];
         parser->dates.first = parser->dates.first ? parser->dates.first : date;
     }
     if (reading.counts[IS_GAP] == 0)
         return add_row(parser, numbers, date);
-    parser->table->first_gap_line =
-        parser->table->gaps++ ? parser->table->first_gap_line : parser->line;
+    table_note_gap(parser->table, parser->line);
     return true;
 }
 
@@ -329,6 +340,32 @@ static bool is_of_outer_list(const struct parser *parser) {
     return is_less && *cell && !starts_number(cell) && !is_gap(parser, cell);
 }
 
+// Where rows are counted, passing over a spoilt one would move all others. So a line is taken for a
+// row if it has their width and begins as they do. A lone cell may also be <0.1 or #N/A.
+static bool begins_like_row(const struct parser *parser) {
+    const char *first = cell_at(&parser->cells, 0);
+    return parser->cells.count == parser->last_width && parser->leading != IS_TEXT &&
+           (kind_of_first(&parser->cells) == parser->leading ||
+            (parser->last_width == 1 &&
+             (*first == '#' || starts_number(first + strspn(first, "<>")))));
+}
+
+// Where rows are counted, an empty one may be a missing reading or only a space. pandas writes a
+// missing reading as "" in a file of one column.
+static void take_empty_line(struct parser *parser, const char *line) {
+    if (!numbers_rows(parser) || parser->row_number == 0)
+        return;
+    if (strcmp(line, "\"\"") == 0 && parser->last_width == 1) {
+        parser->row_number++;
+        table_note_gap(parser->table, parser->line);
+    } else if (parser->last_width == 1 || strpbrk(line, ",;")) {
+        (void)refuse(&parser->stray_text,
+                     "%s:%d: this row is empty, and rows are counted. If a reading is missing, "
+                     "write NaN in its cells. Otherwise remove the row",
+                     parser->request.path, parser->line);
+    }
+}
+
 // Where the rows are only counted, a header's numbers would pass for data. So a line that does not
 // begin as the last row does is no row there.
 static bool read_line(struct parser *parser) {
@@ -340,9 +377,10 @@ static bool read_line(struct parser *parser) {
     if ((selects(parser) && !selection_is_complete(&parser->selection)) || is_outer ||
         (is_first && numbers_rows(parser) && parser->leading != IS_TEXT &&
          kind_of_first(&parser->cells) != parser->leading &&
-         !is_gap(parser, cell_at(&parser->cells, 0)))) {
+         !is_gap(parser, cell_at(&parser->cells, 0)) && !begins_like_row(parser))) {
         take_text(parser, 0);
-        parser->width = parser->named_width || !numbers_rows(parser) ? parser->width : 0;
+        parser->width =
+            parser->named_width || !numbers_rows(parser) || parser->width == 1 ? parser->width : 0;
         return true;
     }
     struct reading reading = read_cells(parser, numbers);
@@ -357,10 +395,10 @@ static bool read_line(struct parser *parser) {
         take_text(parser, 0); // The other headers are numbers, such as depths.
         return true;
     }
-    if (is_first && selects(parser) && values > 0 && reading.counts[IS_TEXT] > 0 &&
-        reading.first_text == 0) {
+    if (is_first && selects(parser) && reading.counts[IS_TEXT] > 0 &&
+        (numbers_rows(parser) ? begins_like_row(parser) : values > 0 && reading.first_text == 0)) {
         if (!failed(&parser->stray_text) || parser->is_between_blocks)
-            refuse_cell(parser, 0, &parser->stray_text);
+            refuse_cell(parser, reading.first_text, &parser->stray_text);
         parser->is_between_blocks = false;
         return true;
     }
@@ -394,8 +432,10 @@ static bool read_lines(struct parser *parser, char *text) {
         parser->line++;
         if (starts_comment(line) && parser->row_number == 0) {
             read_comment(parser, line + 1);
-        } else if (*first && (!starts_comment(first) ||
-                              (first > line && first[-1] == '"' && first[1] == '"'))) {
+        } else if (!*first) {
+            take_empty_line(parser, line);
+        } else if (!starts_comment(first) ||
+                   (first > line && first[-1] == '"' && first[1] == '"')) {
             cells_split(&parser->cells, line, parser->separator);
             if (!read_line(parser))
                 return false;
@@ -420,7 +460,7 @@ static bool finish(struct parser *parser) {
     bool is_function = request.kind == TABLE_FUNCTION;
     if (selects(parser) && !selection_is_complete(&parser->selection))
         return selection_refuse(&parser->selection, request.path, error);
-    if (!check_marks(&parser->marks, request.path, error))
+    if (!marks_check(parser->marks, table->count, request.path, parser->separator, error))
         return false;
     if (!selects(parser))
         return table->rows > 0 || refuse(error,
@@ -440,7 +480,8 @@ static bool finish(struct parser *parser) {
             error, "%s: column %s holds no dates, so date_origin would have no effect. Remove it",
             request.path, table->names[0]);
     table->row_period = numbers_rows(parser) ? (double)parser->row_number : 0;
-    return (request.has_skip || title_check(&parser->title, request.path, error)) &&
+    return (request.has_skip ||
+            title_check(&parser->title, numbers_rows(parser), request.path, error)) &&
            (parser->dates.first ? dates_convert(&parser->dates, request, table, error)
                                 : check_not_compact(table, request, error)) &&
            table_cut(table, request, error) &&
@@ -470,9 +511,7 @@ bool table_text_read(char *text, struct table_request request, struct arena *are
     table->count = parser.selection.count;
     for (int i = 0; i < table->count; i++)
         table->names[i] = parser.selection.columns[i].name;
-    if (request.missing)
-        cells_split(&parser.missing, arena_copy(arena, request.missing, strlen(request.missing)),
-                    ',');
+    cells_of_list(&parser.missing, request.missing, arena);
     parser.leading = find_leading(&parser, text);
     parser.indent = usual_indent(text, parser.separator);
     return !failed(arena->error) && read_lines(&parser, text) && finish(&parser);

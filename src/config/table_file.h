@@ -4,7 +4,6 @@
 #include <stdint.h>
 
 #include "base/arena.h"
-#include "base/messenger.h"
 #include "model/table_request.h"
 
 enum { LARGEST_TABLE = 256 << 20, MAX_TABLE_COLUMNS = 1024 };
@@ -23,7 +22,7 @@ struct table_columns {
     bool has_zones;     // In its cells.
     double row_period;  // If the argument is the row's number, that of the rows; otherwise 0.
     int64_t gaps;       // Rows that were left out.
-    int first_gap_line;
+    int first_gap_line, last_gap_line;
 };
 
 // A function's arguments rise strictly: the two sides of a jump lie a rounding error apart.
@@ -33,13 +32,3 @@ bool table_file_read(struct table_request request, struct arena *arena,
 // The same for decoded text, which it cuts up in place.
 bool table_text_read(char *text, struct table_request request, struct arena *arena,
                      struct table_columns *table);
-
-// These four are in table_rows.c. The first scales the columns, and keeps the rows within the
-// range. The second sorts a function's rows if that is asked for, and refuses any that are out of
-// order. The third gives a table that repeats a last row, one period after its first; `period` is
-// NaN if none is given. The last warns of gaps, and of a value that looks like a code for one.
-bool table_cut(struct table_columns *table, struct table_request request, struct error *error);
-bool table_order(struct table_columns *table, struct table_request request, struct arena *arena);
-bool table_close(struct table_columns *table, const char *path, double period, struct arena *arena);
-void table_warn(const struct table_columns *table, struct table_request request,
-                const struct messenger *messenger);

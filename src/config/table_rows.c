@@ -1,11 +1,11 @@
-// What is done with a table's rows once they have been read.
+#include "config/table_rows.h"
+
 #include <float.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/sorting.h"
-#include "config/table_file.h"
 
 static void set_row(struct table_columns *table, int64_t index, struct numbered_pair row) {
     table->columns[0][index] = row.argument;
@@ -31,7 +31,27 @@ static bool sort_rows(struct table_columns *table, struct arena *arena) {
     return true;
 }
 
+void table_note_gap(struct table_columns *table, int line) {
+    table->first_gap_line = table->gaps++ ? table->first_gap_line : line;
+    table->last_gap_line = line;
+}
+
 // A scaled argument may miss a bound by rounding.
+static bool is_in_range(const struct table_request *request, double argument) {
+    double slack = 4 * DBL_EPSILON * fabs(argument);
+    return !request->range ||
+           (argument >= request->range[0] - slack && argument <= request->range[1] + slack);
+}
+
+// Rows with a gap count too.
+static double period_in_range(const struct table_request *request, int64_t rows) {
+    double factor = request->scale ? request->scale[0] : 1;
+    int64_t count = 0;
+    for (int64_t row = 1; row <= rows; row++)
+        count += is_in_range(request, (double)row * factor);
+    return (double)count * fabs(factor);
+}
+
 bool table_cut(struct table_columns *table, struct table_request request, struct error *error) {
     if (request.scale_count > table->count)
         return refuse(error, "%s: scale has more factors than there are columns. Give two",
@@ -46,19 +66,11 @@ bool table_cut(struct table_columns *table, struct table_request request, struct
                               "%s:%d: with its scale, column %s is too large. Check the factor",
                               request.path, table->lines[row], table->names[i]);
         }
-        double argument = table->columns[0][kept];
-        double slack = 4 * DBL_EPSILON * fabs(argument);
         table->lines[kept] = table->lines[row];
-        kept += !request.range ||
-                (argument >= request.range[0] - slack && argument <= request.range[1] + slack);
+        kept += is_in_range(&request, table->columns[0][kept]);
     }
     table->rows = kept;
-    if (table->row_period > 0 && kept > 0) {
-        double step = request.scale ? fabs(request.scale[0]) : 1;
-        table->row_period = request.range
-                                ? fabs(table->columns[0][kept - 1] - table->columns[0][0]) + step
-                                : table->row_period * step;
-    }
+    table->row_period = period_in_range(&request, (int64_t)table->row_period);
     return !request.range || kept > (request.kind == TABLE_FUNCTION) ||
            refuse(error,
                   "%s: %s of its rows lies in the range from %g to %g. That range applies after "
@@ -95,10 +107,39 @@ static bool refuse_order(const struct table_columns *table, struct table_request
     return false;
 }
 
+// Rows may share an argument because it is too coarse, as a date without its time is, or because
+// they are of several sensors. Then most rows lie inside a group with one argument, or every
+// argument has a jump although the table is no staircase.
+static bool check_shared_arguments(const struct table_columns *table, const char *path,
+                                   struct error *error) {
+    const double *arguments = table->columns[0];
+    const double *values = table->columns[1];
+    int64_t groups = 0;
+    int64_t jumps = 0;
+    int64_t slopes = 0;
+    int64_t inner = 0;
+    int64_t shared = 0; // A row that has the argument of the one before.
+    for (int64_t first = 0, end = 0; first < table->rows; first = end, groups++) {
+        for (end = first + 1; end < table->rows && arguments[end] == arguments[first]; end++) {
+            inner += end - first > 1 && values[end - 1] != values[end - 2];
+            shared = shared ? shared : end;
+        }
+        jumps += values[end - 1] != values[first];
+        slopes += first > 0 && values[first] != values[first - 1];
+    }
+    return (2 * inner <= table->rows && !(groups > 2 && jumps == groups && slopes > 0)) ||
+           refuse(error,
+                  "%s:%d: this row and most others share their argument in column %s with another "
+                  "row. Join a date to its time, as in 'columns = Date + Time, 3'; or use `row` "
+                  "with a scale. If the rows are of several sensors, give each its own file",
+                  path, table->lines[shared], table->names[0]);
+}
+
 // A row that only repeats the one before is dropped. Of several with one argument, the first and
 // the last mark a jump, at which the later value holds.
 bool table_order(struct table_columns *table, struct table_request request, struct arena *arena) {
-    if (request.sorts && !sort_rows(table, arena))
+    if ((request.sorts && !sort_rows(table, arena)) ||
+        !check_shared_arguments(table, request.path, arena->error))
         return false;
     double *arguments = table->columns[0];
     double span = arguments[table->rows - 1] - arguments[0];
@@ -130,11 +171,10 @@ bool table_order(struct table_columns *table, struct table_request request, stru
                   table->names[0]);
 }
 
-// The interval that nearly all rows have, or 0.
-static double usual_interval(const struct table_columns *table) {
+double table_usual_interval(const struct table_columns *table) {
     const double *arguments = table->columns[0];
     int64_t middle = table->rows / 2;
-    if (table->rows < 4)
+    if (table->rows < 3)
         return 0;
     double usual =
         fmin(arguments[middle] - arguments[middle - 1], arguments[middle + 1] - arguments[middle]);
@@ -142,146 +182,4 @@ static double usual_interval(const struct table_columns *table) {
     for (int64_t i = 1; i < table->rows; i++)
         alike += fabs(arguments[i] - arguments[i - 1] - usual) <= 0.2 * usual;
     return 10 * alike >= 8 * (table->rows - 1) ? usual : 0;
-}
-
-// As many as a day has hours, or a year months or days.
-static bool fills_calendar(double count) {
-    return fmod(count, 12) == 0 || fmod(count, 365) == 0 || count == 366;
-}
-
-// The last of evenly spaced rows may close the period, or lie one interval before its end.
-static bool period_is_in_doubt(const struct table_columns *table, double span, double interval) {
-    double count = round(span / interval);
-    bool closes = table->columns[1][0] == table->columns[1][table->rows - 1];
-    return interval > 0 && (fills_calendar(count + 1) ||
-                            !(closes || fills_calendar(count) || fmod(count, 10) == 0));
-}
-
-bool table_close(struct table_columns *table, const char *path, double period,
-                 struct arena *arena) {
-    size_t rows = (size_t)table->rows;
-    double span = table->columns[0][rows - 1] - table->columns[0][0];
-    double interval = usual_interval(table);
-    period = isnan(period) && table->row_period > 0 ? table->row_period : period;
-    if (isnan(period) && period_is_in_doubt(table, span, interval))
-        return refuse(
-            arena->error,
-            "%s: it is not clear when this table repeats. Give period = %.10g if its last row "
-            "begins the next period, or period = %.10g if one more interval follows",
-            path, span, span + interval);
-    if (period < (1 - 1e-9) * span)
-        return refuse(
-            arena->error,
-            "%s: its rows span %.10g, which is more than period = %.10g. Give the period in the "
-            "argument's units, or a range",
-            path, span, period);
-    for (int i = 0; period > (1 + 1e-9) * span && i < 2; i++) {
-        double *longer = arena_array(arena, rows + 1, sizeof *longer);
-        if (!longer)
-            return false;
-        memcpy(longer, table->columns[i], rows * sizeof *longer);
-        longer[rows] = longer[0] + (i == 0 ? period : 0);
-        table->columns[i] = longer;
-        table->rows = (int64_t)rows + 1;
-    }
-    return true;
-}
-
-// Loggers write these for a reading that is missing.
-static bool is_usual_code(double value) {
-    static const double CODES[] = {99,   99.9, 99.99,  999,     999.9, 999.99, 6999,  7999,
-                                   9900, 9999, 9999.9, 9999.99, 99999, 999999, 32767, 32768};
-    bool is_code = value == -200 || value == -127;
-    for (size_t i = 0; fabs(value) >= CODES[0] && i < sizeof CODES / sizeof *CODES; i++)
-        is_code |= fabs(value) == CODES[i];
-    return is_code;
-}
-
-// Of the values that are neither a usual code nor the suspect.
-struct readings {
-    double low, high;
-    double longest_step; // From one row to the next.
-    int64_t changes;
-};
-
-static struct readings readings_beside(const struct table_columns *table, double suspect) {
-    const double *values = table->columns[1];
-    struct readings readings = {INFINITY, -INFINITY, 0, 0};
-    double before = NAN;
-    for (int64_t i = 0; i < table->rows; i++) {
-        double value = values[i] == suspect || is_usual_code(values[i]) ? NAN : values[i];
-        readings.low = fmin(readings.low, value);
-        readings.high = fmax(readings.high, value);
-        readings.longest_step = fmax(readings.longest_step, fabs(value - before));
-        readings.changes += fabs(value - before) > 0;
-        before = value;
-    }
-    return readings;
-}
-
-// The first row that seems to hold a code, or -1. A usual one lies well outside the other values.
-// Any other is a large whole number that lies far outside values which keep changing, as readings
-// do.
-static int64_t find_code(const struct table_columns *table) {
-    enum { FEWEST_CHANGES = 10, LEAST_CODE = 50, FAR_RANGES = 3 };
-    const double *values = table->columns[1];
-    const struct readings all = readings_beside(table, NAN);
-    const struct readings others[] = {readings_beside(table, all.low),
-                                      readings_beside(table, all.high)};
-    double margin =
-        all.changes >= FEWEST_CHANGES
-            ? fmin(all.high - all.low, fmax(0.25 * (all.high - all.low), all.longest_step))
-            : all.high - all.low;
-    for (int64_t i = 0; i < table->rows; i++) {
-        const struct readings *rest = &others[values[i] == all.high];
-        if (is_usual_code(values[i])
-                ? fmax(all.low - values[i], values[i] - all.high) > margin
-                : rest->changes >= FEWEST_CHANGES && fabs(values[i]) >= LEAST_CODE &&
-                      values[i] == round(values[i]) &&
-                      fmax(rest->low - values[i], values[i] - rest->high) >
-                          FAR_RANGES * (rest->high - rest->low))
-            return i;
-    }
-    return -1;
-}
-
-// A logger that was off leaves no rows, or rows with gaps. This returns the row after the longest
-// such hole, or 0 if there is none. A hole is over 5 times the usual interval, in a table whose
-// intervals are nearly all alike.
-static int64_t find_hole(const struct table_columns *table) {
-    const double *dates = table->columns[0];
-    double usual = isnan(table->date_origin) || table->rows < 10 ? 0 : usual_interval(table);
-    int64_t hole = 0;
-    double longest = 5 * usual;
-    for (int64_t i = 1; usual > 0 && i < table->rows; i++) {
-        double interval = dates[i] - dates[i - 1];
-        if (interval > longest) {
-            longest = interval;
-            hole = i;
-        }
-    }
-    return hole;
-}
-
-void table_warn(const struct table_columns *table, struct table_request request,
-                const struct messenger *messenger) {
-    int64_t coded = find_code(table);
-    if (table->gaps > 0)
-        warn(messenger, "%s: %lld row%s with a gap %s left out, the first on line %d", request.path,
-             (long long)table->gaps, table->gaps > 1 ? "s" : "", table->gaps > 1 ? "are" : "is",
-             table->first_gap_line);
-    int64_t hole = request.kind == TABLE_FUNCTION ? find_hole(table) : 0;
-    if (hole > 0)
-        warn(
-            messenger,
-            "%s:%d: there are no values for the %.3g hours before this row, so the table is only a "
-            "guess there",
-            request.path, table->lines[hole],
-            (table->columns[0][hole] - table->columns[0][hole - 1]) / 3600);
-    if (coded >= 0 && !(request.missing && strcmp(request.missing, "none") == 0))
-        warn(messenger,
-             "%s:%d: %g in column %s is taken as a value, but looks like a code for a missing one. "
-             "If it is, set missing = %g, and otherwise missing = none",
-             request.path, table->lines[coded], table->columns[1][coded], table->names[1],
-             table->columns[1][coded]);
 }

@@ -1,18 +1,36 @@
 #include "config/table_title.h"
 
 #include <math.h>
+#include <string.h>
 
-enum { FEWEST_ROWS = 3, MOST_ROWS = 1000 };
+// A few rows that were typed by hand may look as if pandas wrote them.
+enum { FEWEST_ROWS = 3, FEWEST_ROWS_OF_PANDAS = 6, MOST_ROWS = 1000 };
 
 // A cell is unlike the others of its column if it is so many times as large.
 static const double UNLIKE = 10;
 
+// pandas names columns 0, 1 and so on by default, and gives every other number a point.
+static void note_pandas_forms(struct title_test *test, const struct cells *row) {
+    test->counts_columns |= test->rows == 0 && row->count > 1;
+    for (int i = 0; i < row->count && i < TITLE_CELLS; i++) {
+        const char *point = strchr(row->texts[i], '.');
+        double number = NAN;
+        bool is_number = cell_number(row->texts[i], &number);
+        if (test->rows == 0)
+            test->counts_columns &= is_number && number == i && !point;
+        else
+            test->has_integer |= is_number && !strpbrk(row->texts[i], ".e");
+        test->has_point_zero |= point && strcmp(point, ".0") == 0;
+    }
+}
+
 void title_note(struct title_test *test, const struct cells *row, int line) {
     if (test->rows == MOST_ROWS)
         return;
+    note_pandas_forms(test, row);
     for (int i = 0; i < TITLE_CELLS; i++) {
         double number = NAN;
-        double size = cell_number(cell_at(row, i), &number, NULL, 0) ? fabs(number) : NAN;
+        double size = cell_number(cell_at(row, i), &number) ? fabs(number) : NAN;
         if (test->rows == 0)
             test->first[i] = size;
         else
@@ -25,14 +43,21 @@ void title_note(struct title_test *test, const struct cells *row, int line) {
     }
 }
 
-bool title_check(const struct title_test *test, const char *path, struct error *error) {
+static bool is_unlike_rows(const struct title_test *test) {
     int unlike = 0;
     for (int i = 0; i < TITLE_CELLS; i++)
         unlike += test->first[i] > UNLIKE * fmax(1, test->largest[i]);
-    return test->rows < FEWEST_ROWS || (test->alike > 0 && unlike < (test->width > 2 ? 1 : 2)) ||
-           refuse(error,
-                  "%s:%d: this line is unlike the rows after it. If it is a title, give skip = %d. "
-                  "If it "
-                  "is row 1, give skip = 0",
-                  path, test->line, test->line);
+    return test->rows >= FEWEST_ROWS && (test->alike == 0 || unlike >= (test->width > 2 ? 1 : 2));
+}
+
+bool title_check(const struct title_test *test, bool counts_rows, const char *path,
+                 struct error *error) {
+    bool is_of_pandas = test->rows >= FEWEST_ROWS_OF_PANDAS && test->counts_columns &&
+                        test->has_point_zero && !test->has_integer;
+    return !(is_of_pandas || (counts_rows && is_unlike_rows(test))) ||
+           refuse(
+               error,
+               "%s:%d: this line is unlike the rows after it. If it is a title or a header, give "
+               "skip = %d. If it is the first row, give skip = 0",
+               path, test->line, test->line);
 }

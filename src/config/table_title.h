@@ -1,5 +1,4 @@
-// Where rows are only counted, a title that is all numbers would pass for row 1. It gives itself
-// away by its number of cells, or by their sizes.
+// A first line that is all numbers may be a title or a header, and would pass for a row.
 #pragma once
 
 #include "config/table_cells.h"
@@ -12,9 +11,15 @@ struct title_test {
     int alike;       // Later rows with that width.
     double first[TITLE_CELLS],
         largest[TITLE_CELLS]; // The sizes of its cells, and of the later rows'.
+
+    bool counts_columns; // The first row is 0, 1 and so on.
+    bool has_integer;    // A later cell has no point.
+    bool has_point_zero; // A later cell is like 2.0.
 };
 
 void title_note(struct title_test *test, const struct cells *row, int line);
 
-// Refuses a first row that is unlike the others.
-bool title_check(const struct title_test *test, const char *path, struct error *error);
+// Refuses a first row that is unlike the others. Where rows are only counted, no argument would
+// give a title away, so its number of cells and their sizes are tested too.
+bool title_check(const struct title_test *test, bool counts_rows, const char *path,
+                 struct error *error);

@@ -78,6 +78,38 @@ static void store_nodes(void *context, int64_t first, int count, const double *u
     atomic_max(&filling->highest, highest);
 }
 
+// The start may jump at an interface, as the end of an earlier run does at a partition. The layer's
+// node there then takes the value from its own side of the jump.
+static void take_own_side(struct filling *filling, int side) {
+    const double JUMP_OVER_SLOPE = 1e3; // A jump is so many times the change just beside it.
+    struct system *system = filling->system;
+    const struct layer *layer = filling->layer;
+    formula start = layer->materials[filling->number].initial.formula;
+    int64_t node = side == LEFT ? 0 : layer->points - 1;
+    struct program program;
+    if (layer == boundary_layer(&system->mesh, side) || start_place(system) == AROUND_NODES ||
+        !formula_variables(&system->formulas, start) ||
+        !subdomain_touches(system, span_shift((struct span){node, node + 1}, layer->first_point)) ||
+        !program_compile(&system->formulas, start, NO_FORMULA, &program))
+        return;
+    double x = layer->degree > 1 ? layer_point_position(layer, node) : node_position(layer, node);
+    double step = (side == LEFT ? 16 : -16) * DBL_EPSILON * (fabs(layer->left) + layer->thickness);
+    double inside = program_value(&program, x + step, 0, 0);
+    double beside = fabs(program_value(&program, x + 2 * step, 0, 0) - inside);
+    if (fabs(inside) <= largest_value(system) &&
+        fabs(inside - filling->faces[side]) >
+            JUMP_OVER_SLOPE * (beside + DBL_EPSILON * fabs(inside)))
+        store_nodes(filling, node, 1, &inside);
+}
+
+static bool evaluate_layer(struct filling *filling) {
+    if (!evaluate_initial(filling, 0, store_nodes))
+        return false;
+    take_own_side(filling, LEFT);
+    take_own_side(filling, RIGHT);
+    return true;
+}
+
 static bool read_stored(const struct filling *filling, struct span nodes,
                         const struct initial_source *source, double *u) {
     const struct system *system = filling->system;
@@ -178,8 +210,7 @@ static bool fill_layers(struct filling *filling, const struct initial_source *so
     for (int i = 0; i < mesh->layer_count; i++) {
         double last_face = filling->faces[RIGHT];
         filling->layer = &mesh->layers[i];
-        if (!(source->read ? read_layer(filling, source)
-                           : evaluate_initial(filling, 0, store_nodes)))
+        if (!(source->read ? read_layer(filling, source) : evaluate_layer(filling)))
             return false;
         if (i == 0)
             first_face = filling->faces[LEFT];

@@ -197,12 +197,13 @@ static bool release(struct descender *self, const double *gradient) {
     return has_released;
 }
 
-static enum ending judge(const struct descender *self, double distance, const double *gradient) {
+static enum ending judge(const struct descender *self, double distance) {
     const struct jacobian *jacobian = self->jacobian;
     bool has_effect = self->best->chi_square == 0;
     bool meets_failure = self->failures > 0;
     for (int j = 0; j < jacobian->count; j++) {
-        has_effect |= gradient[j] != 0;
+        for (int64_t i = 0; !has_effect && i < jacobian->predictor->data->count; i++)
+            has_effect = jacobian_column(jacobian, j)[i] != 0;
         meets_failure |= jacobian->is_one_sided[j];
     }
     if (!has_effect)
@@ -235,7 +236,7 @@ bool descend(struct jacobian *jacobian, struct position *position, int most_iter
             break;
         double gradient[MAX_FITTED];
         double distance = distance_left(&self, gradient);
-        log->ending = judge(&self, distance, gradient);
+        log->ending = judge(&self, distance);
         if (log->ending == OUT_OF_ITERATIONS || !(position->chi_square < released_at) ||
             !release(&self, gradient))
             break;

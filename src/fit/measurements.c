@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/sorting.h"
+#include "config/table_rows.h"
 #include "discretize/system.h"
 #include "fit/arguments.h"
 

@@ -17,7 +17,6 @@ const char *diff1d_version(void) {
 }
 
 diff1d_job *diff1d_create(void) {
-    parallel_allow_fork();
     diff1d_job *job = calloc(1, sizeof *job);
     if (job)
         job->arena.error = job->config_arena.error = job->input.arena.error =

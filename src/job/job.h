@@ -18,6 +18,12 @@ struct job_input {
     struct arena arena;              // Holds the overrides and the given numbers.
 };
 
+// A dataset of the group /fit, in memory.
+struct fit_dataset {
+    diff1d_dataset listed;
+    const char *formula; // For diff1d_formula().
+};
+
 struct diff1d_job {
     struct environment environment;
     struct arena arena;
@@ -40,7 +46,7 @@ struct diff1d_job {
     struct memory_sink results;    // These two have their arrays in the simulation's arena.
     struct callback_sink callback;
 
-    diff1d_dataset *fit_datasets; // Of a fit in memory. They too are in the simulation's arena.
+    struct fit_dataset *fit_datasets; // They too are in the simulation's arena.
     int fit_dataset_count;
 
     struct estimate estimate; // What the choice of a grid expects, and then what a check has found.

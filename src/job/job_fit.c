@@ -3,6 +3,7 @@
 #include "fit/fit.h"
 #include "job/job.h"
 #include "job/run.h"
+#include "model/fit_columns.h"
 
 static struct phrase bound_text(double bound) {
     if (isinf(bound))
@@ -123,12 +124,39 @@ diff1d_status diff1d_fit(diff1d_job *job) {
 }
 
 // Each of its `rank` axes has `size` entries.
-static void add_dataset(diff1d_job *job, const char *name, const char *axes, int rank, int64_t size,
-                        const double *values) {
+static struct fit_dataset *add_dataset(diff1d_job *job, const char *name, const char *axes,
+                                       int rank, int64_t size, const double *values) {
     diff1d_array array = {
         values, rank == 2 ? size * size : size, rank, {rank > 0 ? size : 0, rank > 1 ? size : 0}};
-    job->fit_datasets[job->fit_dataset_count++] =
-        (diff1d_dataset){.name = name, .axes = axes, .type = "float64", .array = array};
+    struct fit_dataset *added = &job->fit_datasets[job->fit_dataset_count++];
+    added->listed = (diff1d_dataset){.name = name, .axes = axes, .type = "float64", .array = array};
+    return added;
+}
+
+static void add_column(diff1d_job *job, const char *group, const char *column, int64_t count,
+                       const double *values, const char *text) {
+    const char *name = arena_print(&job->simulation->arena, "fit/%s/%s", group, column);
+    if (values)
+        add_dataset(job, name, "argument", 1, count, values)->formula = text;
+}
+
+static void add_curve(diff1d_job *job, const struct found_curve *curve) {
+    const char *const formulas[CURVE_COLUMNS] = {
+        [CURVE_ARGUMENT] = curve_argument(&job->config->model, curve->name)};
+    for (int i = 0; i < CURVE_COLUMNS; i++)
+        add_column(job, curve->name, CURVE_COLUMN_NAMES[i], curve->count, curve->columns[i],
+                   formulas[i]);
+}
+
+static void add_set(diff1d_job *job, const struct data_set *set,
+                    const struct data_definition *definition) {
+    const struct model *model = &job->config->model;
+    const char *const formulas[DATA_COLUMNS] = {
+        [DATA_ARGUMENT] = set_argument(model, definition),
+        [DATA_MEASURED] = set_measured(model, definition),
+        [DATA_FITTED] = set_follows_run(definition) ? set_measured(model, definition) : NULL};
+    for (int i = 0; i < DATA_COLUMNS; i++)
+        add_column(job, set->name, DATA_COLUMN_NAMES[i], set->count, set->columns[i], formulas[i]);
 }
 
 static void add_numbers(diff1d_job *job, const struct found_number *numbers, int count) {
@@ -152,18 +180,12 @@ static bool list_outcome(diff1d_job *job, const struct fit_outcome *fit) {
     add_numbers(job, fit->parameters, fit->count);
     add_numbers(job, fit->results, fit->result_count);
     if (fit->count > 0)
-        add_dataset(job, "fit/covariance", "parameter other_parameter", 2, fit->count,
+        add_dataset(job, "fit/covariance", "parameter other-parameter", 2, fit->count,
                     fit->covariance);
-    for (const struct found_curve *curve = fit->curves; curve < fit->curves + fit->curve_count;
-         curve++)
-        for (int i = 0; i < CURVE_COLUMNS; i++)
-            add_dataset(job, arena_print(arena, "fit/%s/%s", curve->name, CURVE_COLUMN_NAMES[i]),
-                        "argument", 1, curve->count, curve->columns[i]);
-    for (const struct data_set *set = fit->sets; set < fit->sets + fit->set_count; set++)
-        for (int i = 0; i < DATA_COLUMNS; i++)
-            if (set->columns[i])
-                add_dataset(job, arena_print(arena, "fit/%s/%s", set->name, DATA_COLUMN_NAMES[i]),
-                            "argument", 1, set->count, set->columns[i]);
+    for (int i = 0; i < fit->curve_count; i++)
+        add_curve(job, &fit->curves[i]);
+    for (int i = 0; i < fit->set_count; i++)
+        add_set(job, &fit->sets[i], &job->config->model.fit.sets[i]);
     if (failed(arena->error))
         job->fit_dataset_count = 0;
     return !failed(arena->error);

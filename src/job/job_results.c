@@ -29,8 +29,15 @@ int diff1d_list(const diff1d_job *job, diff1d_dataset *datasets, int room) {
             datasets[count - 1] = describe(memory, id);
     for (int i = 0; i < job->fit_dataset_count; i++)
         if (count++ < room)
-            datasets[count - 1] = job->fit_datasets[i];
+            datasets[count - 1] = job->fit_datasets[i].listed;
     return count;
+}
+
+static const struct fit_dataset *find_fit_dataset(const diff1d_job *job, const char *name) {
+    for (int i = 0; name && i < job->fit_dataset_count; i++)
+        if (strcmp(name, job->fit_datasets[i].listed.name) == 0)
+            return &job->fit_datasets[i];
+    return NULL;
 }
 
 diff1d_status diff1d_get(const diff1d_job *job, const char *name, diff1d_array *array) {
@@ -38,11 +45,25 @@ diff1d_status diff1d_get(const diff1d_job *job, const char *name, diff1d_array *
         *array = (diff1d_array){&job->estimate.error, .size = 1};
         return DIFF1D_OK;
     }
-    for (int i = 0; name && i < job->fit_dataset_count; i++) {
-        if (strcmp(name, job->fit_datasets[i].name) == 0) {
-            *array = job->fit_datasets[i].array;
-            return DIFF1D_OK;
-        }
+    const struct fit_dataset *of_fit = find_fit_dataset(job, name);
+    if (of_fit) {
+        *array = of_fit->listed.array;
+        return DIFF1D_OK;
     }
     return memory_sink_get(&job->results, name, array) ? DIFF1D_OK : DIFF1D_BAD_INPUT;
+}
+
+const char *diff1d_formula(const diff1d_job *job, const char *name) {
+    const struct fit_dataset *of_fit = find_fit_dataset(job, name);
+    return of_fit ? of_fit->formula : NULL;
+}
+
+const char *diff1d_input_file(const diff1d_job *job, int index) {
+    for (const struct section *section = job->results.arrays ? job->document.sections : NULL;
+         section; section = section->next) {
+        const struct entry *file = section_input_file(section);
+        if (file && file->used && index-- == 0)
+            return file->value;
+    }
+    return NULL;
 }

@@ -16,6 +16,7 @@ struct table_request {
     const char *path;
     const char *columns;
     const char *date_format, *date_origin, *missing;
+    bool has_no_dates; // By date_format = none.
     bool sorts;
     bool has_skip;
     int64_t skip;        // Lines to pass over first.

@@ -63,13 +63,14 @@ static bool write_numbers(hid_t group, const char *attribute, const struct found
     return written && names && h5_put_string(group, attribute, names, 0);
 }
 
-// xarray needs a dimension of its own for each axis.
+// xarray needs a dimension of its own for each axis. With its hyphen, the second cannot be the name
+// of a parameter.
 static bool write_covariance(hid_t group, const struct fit_outcome *fit) {
     double numbers[MAX_NAMED];
     for (int i = 0; i < fit->count; i++)
         numbers[i] = i;
     const hid_t scales[] = {put_array(group, "parameter", 1, fit->count, numbers, NULL),
-                            put_array(group, "other_parameter", 1, fit->count, numbers, NULL)};
+                            put_array(group, "other-parameter", 1, fit->count, numbers, NULL)};
     bool written = closed(put_array(group, "covariance", 2, fit->count, fit->covariance, scales));
     written &= closed(scales[0]);
     return closed(scales[1]) && written;

@@ -108,6 +108,7 @@ struct line {
     int count;
     struct line_point {
         double across, value, low, high;
+        bool follows_gap; // Points before it were left out, so no line leads to it.
     } *points;
 };
 

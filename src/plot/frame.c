@@ -148,7 +148,7 @@ void frame_title(const struct scanner *scanner, struct figure *figure) {
                 fit->parameters[i].value, fit->parameters[i].error);
     if (fit && !fit->converged)
         fprintf(title, "; not converged");
-    if (view->config.model.times_vary)
+    if (view->config.model.times_vary && scanner->member == ALL_MEMBERS)
         fprintf(title, "; the times are those of member 0");
     if (view->config.options.is_steady)
         fprintf(title, "; steady state");

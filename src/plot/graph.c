@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/sorting.h"
+#include "model/fit_columns.h"
 
 enum { MOST_GROUPS = 2000 };
 
@@ -52,19 +53,26 @@ static void widen(struct scale *scale, double value) {
 
 void pen_close(struct pen *pen) {
     struct line *line = pen->line;
-    if (pen->taken > 0)
-        line->points[line->count++] = pen->dips_first ? pen->lowest : pen->highest;
+    if (pen->taken > 0) {
+        line->points[line->count] = pen->dips_first ? pen->lowest : pen->highest;
+        line->points[line->count++].follows_gap = pen->group_follows_gap;
+    }
     if (pen->taken > 0 && pen->lowest.value != pen->highest.value)
         line->points[line->count++] = pen->dips_first ? pen->highest : pen->lowest;
     pen->taken = 0;
+    pen->group_follows_gap = false;
 }
 
 void pen_add(struct pen *pen, struct line_point point) {
     struct graph *graph = pen->graph;
     struct scale *up = pen->line->is_right ? &graph->right.scale : &graph->up.scale;
     if (!can_show(&graph->across.scale, point.across) || !can_show(up, point.value) ||
-        point.across < graph->from || point.across > graph->to)
+        point.across < graph->from || point.across > graph->to) {
+        pen->is_in_gap = true;
         return;
+    }
+    pen->group_follows_gap |= pen->is_in_gap;
+    pen->is_in_gap = false;
     widen(&graph->across.scale, point.across);
     widen(up, point.value);
     widen(up, pen->line->has_range ? point.low : NAN);
@@ -86,47 +94,29 @@ static const struct data_definition *definition_of(const struct model *model, in
     return set < model->fit.set_count ? &model->fit.sets[set] : NULL;
 }
 
+// It has a unit if the formula is the name of a dataset.
+static struct graph_axis axis_of_formula(const struct view *view, const char *text) {
+    const struct datasets *datasets = &view->result.datasets;
+    int id = dataset_find(datasets, text);
+    return (struct graph_axis){id == DATASET_TIME ? "t" : text,
+                               id >= 0 ? datasets->list[id].unit : NULL,
+                               .is_time = id == DATASET_TIME};
+}
+
 struct graph_axis axis_of_set(const struct view *view, int set) {
     const struct model *model = &view->config.model;
-    const struct output_options *output = &view->config.options.output;
     const struct data_definition *definition = definition_of(model, set);
-    if (definition && definition->kind == SET_PROFILE)
-        return (struct graph_axis){"x", .unit = output->x_unit};
-    if (definition && definition->argument != NO_NAME)
-        return (struct graph_axis){.name = model->series[definition->argument].definition.text};
-    return (struct graph_axis){"t", output->time_unit, .is_time = true};
+    return axis_of_formula(view, definition ? set_argument(model, definition) : "argument");
 }
 
 struct graph_axis axis_of_measured(const struct view *view, int set) {
     const struct model *model = &view->config.model;
     const struct data_definition *definition = definition_of(model, set);
-    if (!definition)
-        return (struct graph_axis){.name = "measured"};
-    const char *text = definition->kind == SET_PROFILE
-                           ? definition->profile.text
-                           : model->series[definition->series].definition.text;
-    int id = dataset_find(&view->result.datasets, text);
-    return (struct graph_axis){text, .unit = id >= 0 ? view->result.datasets.list[id].unit : NULL};
+    return axis_of_formula(view, definition ? set_measured(model, definition) : "measured");
 }
 
-// It is named for the variable that formulas call the curve with, if there is one.
 struct graph_axis axis_of_curve(const struct view *view, const char *name) {
-    const struct model *model = &view->config.model;
-    const struct output_options *output = &view->config.options.output;
-    const struct graph_axis axes[VARIABLE_COUNT] = {
-        [VARIABLE_X] = {"x", .unit = output->x_unit},
-        [VARIABLE_U] = {model->fields->name, .unit = model->fields->unit},
-        [VARIABLE_T] = {"t", output->time_unit, .is_time = true}};
-    const struct forest *formulas = &model->formulas;
-    for (const struct node *node = formulas->nodes + 1;
-         node < formulas->nodes + formulas->node_count; node++) {
-        const struct node *sum = &formulas->nodes[node->operands[0]]; // See await_values().
-        const struct node *argument = &formulas->nodes[sum->operands[0]];
-        if (node->operation == OP_TABLE && strcmp(formulas->tables[node->index].name, name) == 0 &&
-            argument->operation == OP_VARIABLE && argument->index < VARIABLE_COUNT)
-            return axes[argument->index];
-    }
-    return (struct graph_axis){.name = "argument"};
+    return axis_of_formula(view, curve_argument(&view->config.model, name));
 }
 
 // The columns are the arguments in any order, the values, and their errors or NULL.
@@ -143,8 +133,8 @@ static struct line *add_sorted(struct graph *graph, const char *name,
     pen.line->has_range = columns[2] != NULL;
     for (const struct numbered_pair *row = rows; row < rows + count; row++) {
         double reach = columns[2] ? errors_in_range * columns[2][row->number] : 0;
-        pen_add(&pen, (struct line_point){row->argument, row->value, row->value - reach,
-                                          row->value + reach});
+        pen_add(&pen, (struct line_point){row->argument, row->value, .low = row->value - reach,
+                                          .high = row->value + reach});
     }
     pen_close(&pen);
     arena_release(arena, rows);
@@ -165,11 +155,9 @@ struct line *graph_column(struct graph *graph, const char *name, const struct da
 static int stored_series_of(const struct view *view, int set) {
     const struct model *model = &view->config.model;
     const struct data_definition *definition = definition_of(model, set);
-    if (!definition || definition->kind != SET_SERIES || definition->argument != NO_NAME ||
-        definition->condition_count > 0 || view->config.options.is_steady)
+    if (!definition || !set_follows_run(definition) || view->config.options.is_steady)
         return -1;
-    int id =
-        dataset_find(&view->result.datasets, model->series[definition->series].definition.text);
+    int id = dataset_find(&view->result.datasets, set_measured(model, definition));
     const struct dataset *dataset = id >= 0 ? &view->result.datasets.list[id] : NULL;
     return dataset && dataset->per_row && !dataset->per_member && dataset->entries == 0 ? id : -1;
 }

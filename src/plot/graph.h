@@ -16,13 +16,14 @@ struct pen {
     int64_t group, taken; // So many points make a group; and so many of the present one have come.
     struct line_point lowest, highest;
     bool dips_first;
+    bool is_in_gap, group_follows_gap;
 };
 
 // Begins a line of at most `count` points.
 bool pen_open(struct pen *pen, struct graph *graph, const char *name, int64_t count,
               struct arena *arena);
 
-// Leaves out a point that is not finite, or that a logarithmic scale cannot show.
+// Leaves out a point that is not finite, or that the axes cannot show, and breaks the line there.
 void pen_add(struct pen *pen, struct line_point point);
 void pen_close(struct pen *pen);
 

@@ -79,8 +79,8 @@ static struct subject find_subject(struct view *view, const char *name) {
 static struct line_point point_of(const struct strip *strip, int64_t entry, double across) {
     bool has_band = strip->values[QUANTILE_5] != NULL;
     return (struct line_point){across, strip->values[MEDIAN][entry],
-                               has_band ? strip->values[QUANTILE_5][entry] : NAN,
-                               has_band ? strip->values[QUANTILE_95][entry] : NAN};
+                               .low = has_band ? strip->values[QUANTILE_5][entry] : NAN,
+                               .high = has_band ? strip->values[QUANTILE_95][entry] : NAN};
 }
 
 static bool begin_line(struct namer *self, const struct subject *subject, int64_t member,

@@ -280,6 +280,21 @@ static void drop_flat_lines(struct figure *figure) {
             figure->overviews[i].chart.count = 0;
 }
 
+// Where a sweep moves the end or the period, each member has times of its own. One that has failed
+// lacks the later ones, and has nothing to draw there.
+static bool take_times_of(struct view *view, int64_t member) {
+    const struct model *model = &view->config.model;
+    const struct block block = {{0, view->saved.rows}, {member, member + 1}, {0, 1}};
+    double *times = view->saved.times;
+    if (!model->times_vary)
+        return true;
+    if (!view_read(view, DATASET_SERIES + member_time_series(model), block, 1, times))
+        return false;
+    for (int64_t row = 0; row < view->saved.rows; row++)
+        times[row] = isnan(times[row]) ? (row > 0 ? times[row - 1] : 0) : times[row];
+    return true;
+}
+
 const struct figure *figure_of(struct view *view, const struct plot_request *request) {
     int64_t member = request->member;
     const struct output_options *output = &view->config.options.output;
@@ -290,6 +305,8 @@ const struct figure *figure_of(struct view *view, const struct plot_request *req
         return NULL;
     figure->x_unit = output->x_unit;
     figure->is_steady = view->config.options.is_steady && output->stores_field;
+    if (member != ALL_MEMBERS && !take_times_of(view, member))
+        return NULL;
     frame_time(view, figure);
     if (request->name_count > 0)
         return reduce_named(&reducer.scanner, request, figure) ? figure : NULL;

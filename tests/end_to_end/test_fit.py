@@ -50,6 +50,15 @@ def covers(found, **truths):
         assert found[f"{name}_error"] < 0.2 * abs(truth)
 
 
+def test_a_fit_that_lands_exactly_on_its_minimum(diff1d):
+    save(diff1d, "held", [0.25, 0.5, 0.75], [5, 5.5, 4.5])
+    settings = {"fit.other_parameter": 5, "data.held.file": "held.csv", "data.held.series": "u_p"}
+    settings |= {"grid.length": 1, "grid.points": 11, "material.diffusivity": 1, "time.end": 1}
+    found = fit(diff1d, settings | {"left.value": "other_parameter", "probes.p": 0})
+    close(found["other_parameter"], 5, 1e-9)
+    close(found["other_parameter_error"], 0.5 / np.sqrt(3), 1e-6)
+
+
 @pytest.fixture
 def weighed(diff1d):
     measured = uptake(TIMES) + noise(50)

@@ -1,5 +1,6 @@
 """The Python package with dicts, pandas, xarray, matplotlib and other processes."""
 
+import datetime
 import importlib
 import multiprocessing
 import pickle
@@ -159,6 +160,82 @@ def test_a_saved_result_is_a_result_file(package, diff1d, overrides, parameters)
     assert "mean" in diff1d.call("export", path)
 
 
+def test_a_file_that_changes_is_read_again_and_is_not_saved_with_an_older_result(package, diff1d):
+    table = diff1d.folder / "k.csv"
+    table.write_text("0,1\n1,1\n")
+    (diff1d.folder / "ramp.ini").write_text(ini(RAMP))
+    model = package.Model(diff1d.folder / "ramp.ini")
+    old = model.solve(D=1)
+    table.write_text("0,2.0\n1,2.0\n")
+    new = model.solve(D=1)
+    close(new["u_middle"][-1], decay(2), 1e-4)
+    with pytest.raises(package.InputError, match=r"k\.csv has changed"):
+        old.save(diff1d.folder / "run.h5")
+    new.save(diff1d.folder / "run.h5")
+    close(read(diff1d.folder / "run.h5")["u"], new["u"], 1e-12)
+
+
+def test_a_restart_keeps_both_sides_of_a_partition(package, diff1d):
+    layers = {"a": {"thickness": 1}, "b": {"thickness": 1, "partition": 5}}
+    config = {"layer": layers, "grid.dx": 0.025, "material.diffusivity": 1, "time.end": 1}
+    first = package.solve(config | {"initial.u": "exp(-x)"})
+    for start in (first["u"][-1], (first["x"], first["u"][-1])):
+        second = package.solve(config, {"initial.u": start})
+        second.save(diff1d.result, force=True)
+        close(second["u"][0], first["u"][-1], 1e-12)
+        close(read(diff1d.result)["u"][0], first["u"][-1], 1e-12)
+
+
+def value_at(package, argument, table, **keys):
+    overrides = {f"table.f.{key}": value for key, value in (keys | {"beyond": "hold"}).items()}
+    return package.solve(TEXT, {"table.f": table, "results.v": f"f({argument})"} | overrides)["v"]
+
+
+def test_arrays_are_read_as_a_file_is(package, pandas):
+    minutes = [datetime.timedelta(minutes=count) for count in (5, 10, 20)]
+    assert value_at(package, 600, (minutes, [5, 6, 7])) == 6
+    assert value_at(package, 1, pandas.Series([5, 6, 7], dtype="Float64")) == 6
+    assert value_at(package, 5, pandas.DataFrame(np.array([[10, 6], [20, 7]]))) == 6
+    frame = pandas.DataFrame({'t, "s"': [0, 2], "#": [0, 0], "T, C": [5, 7]})
+    assert value_at(package, 1, frame, columns=['t, "s"', "T, C"]) == 6
+    with_gap = pandas.DataFrame({"v": pandas.array([5, None, 6, 8], "Float64")})
+    for argument, table, keys in [
+        (1, ([0, 1, 2], [5, -9999, 7]), {"missing": -9999}),
+        (1, pandas.Series([5, np.nan, 7]), {}),
+        (3, with_gap, {"columns": "row, v"}),
+    ]:
+        with pytest.warns(package.Diff1dWarning, match="1 row with a gap"):
+            assert value_at(package, argument, table, **keys) == 6
+
+
+def test_arrays_that_could_be_read_two_ways_are_refused(package):
+    with pytest.raises(package.InputError, match="list of rows"):
+        value_at(package, 1, [(0, 5), (10, 6)])
+    with pytest.raises(package.InputError, match="a tuple of two"):
+        package.solve(TEXT, {"initial.u": np.tile(np.linspace(0, 1, 201), (2, 1))} | NO_SINE)
+
+
+def test_a_span_of_time_is_in_seconds(package):
+    span = np.timedelta64(10**8, "ns")
+    assert package.solve(TEXT, {"time.end": span})["time"][-1] == 0.1
+    assert package.solve(TEXT, {"output.times": span * np.arange(2)})["time"][-1] == 0.1
+
+
+def test_a_file_overrides_a_models_arrays_and_paths_stay_paths(package, diff1d, monkeypatch):
+    (diff1d.folder / "f.csv").write_text("0,9\n1,9\n")
+    model = package.Model(TEXT, {"table.f": ([0, 1], [1, 1]), "results.v": "f(1)"})
+    result = model.solve({"table.f.file": diff1d.folder / "f.csv"})
+    monkeypatch.setenv("HOME", str(diff1d.folder))
+    result.save('~/2" pipe.h5')
+    assert read(diff1d.folder / '2" pipe.h5')["v"] == result["v"] == 9
+
+
+def test_members_that_end_apart_show_their_last_profiles(package, pyplot):
+    result = package.solve(TEXT, {"events.half": "max < 0.7", "time.until": "half"}, D=[1, 2])
+    for line in result.plot("u").axes[0].lines:
+        assert 0.69 < line.get_ydata().max() < 0.73
+
+
 def test_derivatives_are_returned(package):
     result = package.solve(TEXT, {"output.derivatives": "D"})
     close(result["u_middle_by_D"][-1], -0.1 * np.pi**2 * decay(1), 1e-4)
@@ -183,10 +260,28 @@ def test_plots(package, pyplot):
             result.plot(*names, against=against)
 
 
+@pytest.mark.parametrize("times, first", [(None, 1), ([0, 0.05, 0.1], 1), ([0.05, 0.1], 0)])
+def test_the_inflow_of_a_jump_at_the_start_is_not_drawn(package, pyplot, times, first):
+    result = package.solve(TEXT, {"left.value": 1}, times=times)
+    drawn = result.plot("inflow_left").axes[0].lines[0].get_ydata()
+    close(drawn, result["inflow_left"][first:], 0)
+
+
 @pytest.mark.fit
 def test_a_fit_is_drawn_with_its_error_bars(package, pyplot):
     data = (TIMES, uptake(TIMES) + noise(50), np.full(50, 0.02))
-    found = package.fit(ini(UPTAKE), {"data.mass": data})
+    found = package.fit(ini(UPTAKE), {"data.mass": data, "units": {"time": "s", "u": "%"}})
     axes = found.plot().axes[0]
     assert axes.containers[0].has_yerr
-    close(axes.lines[-1].get_ydata(), found["fit/mass/fitted"], 0)
+    assert (axes.get_xlabel(), axes.get_ylabel()) == ("time (s)", "mean (%)")
+    across, fitted = axes.lines[-1].get_data()
+    close(np.interp(TIMES, across, fitted), found["fit/mass/fitted"], 1e-4)
+    assert len(across) > 2 * len(TIMES) and np.all(np.diff(across) >= 0)
+
+
+@pytest.mark.fit
+def test_a_set_with_its_own_parameters_is_not_mixed_with_the_best_run(package, pyplot):
+    config = UPTAKE | {"parameters.wet": 1, "data.mass.parameters.wet": 2}
+    config["left.value"] += " * wet"
+    found = package.fit(ini(config), {"data.mass": (TIMES, uptake(TIMES) + noise(50))})
+    close(found.plot().axes[0].lines[-1].get_ydata(), found["fit/mass/fitted"], 0)

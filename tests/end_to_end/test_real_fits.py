@@ -315,7 +315,7 @@ def test_xarray_reads_the_covariance(diff1d, weighed):
 
     found = fit(diff1d, SLAB)
     with xarray.open_dataset(diff1d.result, group="fit", engine="h5netcdf") as group:
-        assert group["covariance"].dims == ("parameter", "other_parameter")
+        assert group["covariance"].dims == ("parameter", "other-parameter")
         close(group["covariance"].isel(parameter=0), found["covariance"][0], 0)
 
 

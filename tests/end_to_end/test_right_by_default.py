@@ -84,6 +84,24 @@ def test_an_averaged_start_has_the_right_enthalpy(diff1d, geometry, power, place
     close(diff1d.solve(settings)["mean"], -90 * ice + 120 * (1 - ice), 1e-3)
 
 
+@pytest.mark.parametrize("device", [CPU, GPU])
+@pytest.mark.parametrize("points", [None, 101, 201])
+def test_snapshots_ahead_of_a_front_stay_where_the_capacity_is_defined(diff1d, device, points):
+    settings = {"grid.length": 1, "grid.points": points, "left.value": 1, "time.end": 0.2}
+    settings |= {"material.conductivity": 1} | device
+    data = diff1d.solve(settings | {"material.capacity": "(u + 1e-12)^-0.3"})
+    close(data["total"], data["uptake_left"], 1e-9)
+    stored = diff1d.solve(settings | {"material.storage": "u^0.7 / 0.7"})
+    close(data["mean"], stored["mean"], 1e-3)
+
+
+@pytest.mark.parametrize("start", ["x < 0.5", "x <= 0.5"])
+def test_a_start_that_jumps_at_an_interface(diff1d, start):
+    settings = {"layer.a.thickness": 0.5, "layer.b.thickness": 0.5, "layer.b.partition": 5}
+    settings |= {"grid.dx": 0.05, "material.diffusivity": 1, "time.end": 1e-3}
+    close(diff1d.solve(settings | {"initial.u": start})["total"], 0.5, 1e-12)
+
+
 def test_a_boundary_layer_at_a_high_peclet_number(diff1d):
     settings = {"grid.length": 1, "material.diffusivity": 1e-7, "material.velocity": 1}
     settings |= {"left.value": 0, "right.value": 1, "time.method": "steady"}

@@ -195,13 +195,17 @@ FILES = {
     ),
     "elapsed days": (
         "0 days 23:00:00,1\n1 days 00:00:00,2\n1 days 01:00:00.5,4\n",
-        {},
+        {"date_origin": "23:00:00"},
         [0, 3600, 7200.5],
     ),
-    "elapsed days with a dot": ("23:00:00,1\n1.00:00:00,2\n1.01:00:00,4\n", {}, HOURS),
+    "elapsed days with a dot": (
+        "23:00:00,1\n1.00:00:00,2\n1.01:00:00,4\n",
+        {"date_origin": "23:00:00"},
+        HOURS,
+    ),
     "numbers that look like dates": (
         "20300130,1\n20300131,2\n20300201,4\n",
-        {"scale": "1, 1"},
+        {"date_format": "none"},
         [20300130, 20300131, 20300201],
     ),
     "Unix times": ("1900000000,1\n1900003600,2\n1900007200,4\n", {"date_format": "%s"}, HOURS),
@@ -226,6 +230,41 @@ FILES = {
         "9,9\n0,5\n1,10\n2,20\n3,7\n",
         {"skip": 1, "scale": "60, 0.2", "range": "0, 120"},
         [0, 60, 120],
+    ),
+    "quotes within quotes": (
+        't;"2"" pipe; hot";v\n0;"a""; 7";1\n1;b;2\n2;c;4\n',
+        {"columns": "t, v"},
+        [0, 1, 2],
+    ),
+    "tabs and padding": (
+        "2030-01-01 00:00\t   \t 1\n2030-01-01 01:00\t 7\t 2\n2030-01-01 02:00\t  \t 4\n",
+        {"columns": "1, 3"},
+        HOURS,
+    ),
+    "a semicolon in the last note": ("0,1,on\n1,2,\n2,4,door; fan\n", {}, [0, 1, 2]),
+    "labels with #": ("0,#1,1\n1,#2,2\n2,#3,4\n", {"columns": "1, 3"}, [0, 1, 2]),
+    "a column too narrow": ("0,1\n#####,2\n2,4\n", {"columns": "row, 2"}, [1, 2, 3]),
+    "a gap from pandas": ('v\n1\n2\n""\n4\n', {"columns": "row, v"}, [1, 2, 4]),
+    "Fortran's exponents": ("0D0 1.0D+00\n1D0 0.2D+01\n2D0 4D0\n", {}, [0, 1, 2]),
+    "the hour 24 alone": (
+        "20300101,23,1\n20300101,24,2\n20300102,1,4\n",
+        {"columns": "1 + 2, 3", "date_format": "%Y%m%d %H"},
+        HOURS,
+    ),
+    "the clock 2400": (
+        "60,2300,1\n60,2400,2\n61,100,4\n",
+        {"columns": "1 + 2, 3", "date_format": "%j %H%M"},
+        HOURS,
+    ),
+    "minutes and seconds": (
+        "00:00.0,1\n12:00.5,2\n24:00.0,4\n",
+        {"date_format": "%M:%S.%f"},
+        [0, 720.5, 1440],
+    ),
+    "elapsed times that begin late": (
+        "0:05:00,1\n0:10:00,2\n0:20:00,4\n",
+        {"date_origin": "00:00:00"},
+        [300, 600, 1200],
     ),
     "a repeated header": ("t,v\n0,1\nt,v\n1,2\n2,4\n", {}, [0, 1, 2]),
 }
@@ -289,6 +328,21 @@ def test_real_forms(diff1d, name):
             "period = 24",
         ),
         ("0,1\n1,2\n2,5\n3,3\n", {"beyond": "repeat"}, "period = 3 if"),
+        ("0:05:00,1\n0:10:00,2\n", {}, "date_origin = 00:00:00"),
+        ("2:00:00,1\n48:00:00,2\n", {}, "date_origin = 00:00:00"),
+        ("2030013123,1\n2030020100,2\n", {"scale": "1, 0.1"}, "date_format = %Y%m%d%H."),
+        ("3001312300,1\n3002010000,2\n", {}, "date_format = %y%m%d%H%M."),
+        ("0;850\n1;1.050\n2;980\n", {}, "f.csv:2: a point before three digits"),
+        ("t;a;b\n1;0;5;50\n2;9;6;60\n", {"columns": "t, a"}, "4 cells and the header 3 names"),
+        ("v\n5,5\n6,5\n", {"columns": "row, 1"}, "decimal commas"),
+        ("0,1\n" + "".join(f"{t}.0,2.5\n" for t in range(1, 7)), {}, "skip = 1"),
+        ("".join(f"2030-01-0{1 + i // 4},{i}\n" for i in range(12)), {}, "Date + Time"),
+        ("0,5\n0,50\n1,6\n1,60\n2,7\n2,70\n", {}, "several sensors"),
+        ("d,v\n1/1/88,--\n1/2/88,6\n1/3/88,7\n", {"columns": "row, v"}, "f.csv:2: '--'"),
+        ("v\n<0.1\n6\n7\n", {"columns": "row, v"}, "f.csv:2: '<0.1'"),
+        ("v\n#N/A\n6\n7\n", {"columns": "row, v"}, "f.csv:2: '#N/A'"),
+        ("v\n5\n\n7\n", {"columns": "row, v"}, "f.csv:3: this row is empty"),
+        ("a,v\n1,5\n,\n3,7\n", {"columns": "row, v"}, "f.csv:3: this row is empty"),
         ("0,1\nsensor,off\n2,3\n", {}, "f.csv:2: 'sensor'"),
         ("0,1\n1,2\n2,err\n", {}, "list it in `missing`"),
         ("1\n2\n3x\n4\n", {"columns": "row, 1"}, "f.csv:3: '3x'"),
@@ -388,6 +442,63 @@ def test_a_day_repeats_for_years(diff1d, first, count, keys):
     close(reads(diff1d, text, keys | {"beyond": "repeat"}, hours), [0, 5, 23, 11.5], 1e-9)
     diff1d.call("resume", diff1d.result, f"time.end={hours[0] + 36}")
     close(read(diff1d.result)["read"][-1], 12, 1e-9)
+
+
+def sunshine(hours, unit=1):
+    return "".join(f"{hour * unit},{max(0, 6 - abs(hour % 24 - 12))}\n" for hour in hours)
+
+
+@pytest.mark.parametrize(
+    "text, keys, period",
+    [
+        *[(sunshine(range(0, 24, step)), {}, 24) for step in (1, 2, 3, 6, 8)],
+        (sunshine(range(0, 24, 3), 3600), {}, 86400),
+        (sunshine(range(0, 168, 3)), {}, 168),
+        (sunshine(range(8759)), {}, 8760),
+        (sunshine(range(49)) + "49,NaN\n", {}, 49),
+        (sunshine([0, 6, 12, 22]), {}, 24),
+        ("".join(f"{week},{int(20 < week < 30)}\n" for week in range(1, 53)), {}, 52),
+        ("".join(f"{i / 100},{int(20 < i < 30)}\n" for i in range(100)), {}, 1),
+        ("0,1\n5,0\n", {"interpolation": "step"}, 10),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_a_period_that_is_in_doubt_is_asked_for(diff1d, text, keys, period):
+    (diff1d.folder / "f.csv").write_text(text)
+    keys = {f"table.f.{key}": value for key, value in (keys | {"beyond": "repeat"}).items()}
+    messages = diff1d.call(diff1d.write(BODY | {"time.end": 1} | keys), status=2)
+    assert f"such as period = {period}\n" in messages
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [[0, 1, 2], [0, 5, 10], [0, 1, 10], [0, 6, 12], [0, 1, 2.5], [0, 7, 24], [0, 1800, 3600]],
+)
+def test_a_last_row_that_closes_the_period(diff1d, arguments):
+    text = "".join(f"{t},{value}\n" for t, value in zip(arguments, [1, 3, 1], strict=True))
+    later = 100 * arguments[2] + np.array(arguments)
+    close(reads(diff1d, text, {"beyond": "repeat"}, later), [1, 3, 1], 1e-9)
+
+
+def test_a_gap_at_the_end_of_a_range_of_rows_counts(diff1d):
+    keys = {"columns": "row, 1", "range": "1, 4", "beyond": "repeat"}
+    close(reads(diff1d, "1\n2\n4\nNaN\n9\n", keys, [41, 42, 43]), [1, 2, 4], 1e-9)
+
+
+@pytest.mark.parametrize(
+    "zone, hours",
+    [
+        ("UTC+5:30", 5.5),
+        ("GMT+0545", 5.75),
+        ("UTC + 1", 1),
+        ("UTC-3.5", -3.5),
+        ("UTC\u221205:00", -5),
+    ],
+)
+def test_a_zone_in_a_header(diff1d, zone, hours):
+    text = f"Time ({zone}),v\n2030-01-01 00:00,0\n2030-01-02 00:00,24\n"
+    found = reads(diff1d, text, {"date_origin": "2030-01-01 12:00Z"}, [0, 3600])
+    close(found, [12 + hours, 13 + hours], 1e-9)
 
 
 @pytest.mark.parametrize("code", [99.9, -200, -9999, -555, 850])

@@ -338,6 +338,25 @@ def test_one_series_against_another(diff1d, log):
 
 
 @draws
+def test_a_line_is_broken_where_points_are_left_out(diff1d):
+    diff1d.solve(SLAB | {"series.s": "cos(t / 3)", "output.snapshots": 100})
+    for arguments, pieces in (([], 1), (["--log", "y"], 2)):
+        paths = named(diff1d, "s", *arguments).iter(f"{SVG}path")
+        (line,) = [
+            path for path in paths if "1.3" in path.get("stroke-width", path.get("style", ""))
+        ]
+        assert line.get("d").count("M") == pieces
+
+
+@draws
+def test_one_member_is_drawn_with_its_own_times(diff1d):
+    diff1d.solve(
+        SWEEP | {"sweep.a": "1, 800", "time.dt": None, "time.steps": None, "time.end": "a"}
+    )
+    assert "800" in texts(named(diff1d, "u", "--member", "1"))
+
+
+@draws
 def test_a_named_series_keeps_a_peak_among_many_rows(diff1d):
     diff1d.solve(
         SLAB

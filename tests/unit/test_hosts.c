@@ -50,16 +50,29 @@ static uint64_t solve_all_configs(void) {
 
 static uint64_t expected;
 
-TEST(a_child_solves_after_its_parent_has) {
-    assert_int_equal(solve_all_configs(), expected);
+static bool child_solves(void) {
     pid_t child = fork();
     if (child == 0) {
         alarm(PATIENCE);
-        _exit(solve_all_configs() != expected);
+        uint64_t found = solve_all_configs();
+        _exit(found == 0 || (expected != 0 && found != expected));
     }
     int status = -1;
-    assert_int_equal(waitpid(child, &status, 0), child);
-    assert_int_equal(status, 0);
+    return waitpid(child, &status, 0) == child && status == 0;
+}
+
+// It runs before this process has called diff1d.
+TEST(a_child_solves_after_its_parent_has_used_openmp) {
+    int threads = 0;
+#pragma omp parallel num_threads(2) reduction(+ : threads)
+    threads++;
+    assert_int_equal(threads, 2);
+    assert_true(child_solves());
+}
+
+TEST(a_child_solves_after_its_parent_has) {
+    assert_int_equal(solve_all_configs(), expected);
+    assert_true(child_solves());
     assert_int_equal(solve_all_configs(), expected);
 }
 
@@ -98,7 +111,11 @@ int main(void) {
         cmocka_unit_test(a_child_solves_after_its_parent_has),
         cmocka_unit_test(the_last_thread_of_a_team_solves_in_its_critical_section),
         cmocka_unit_test(the_programs_modes_change_nothing_and_stay)};
-    alarm(2 * PATIENCE);
+    const struct CMUnitTest first[] = {
+        cmocka_unit_test(a_child_solves_after_its_parent_has_used_openmp)};
+    alarm(3 * PATIENCE);
+    if (cmocka_run_group_tests(first, NULL, NULL) != 0)
+        return EXIT_FAILURE;
     expected = solve_all_configs();
     return expected != 0 ? cmocka_run_group_tests(tests, NULL, NULL) : EXIT_FAILURE;
 }

@@ -56,12 +56,18 @@ static void move_to(struct solver *solver, const double *weights, int stages, do
     const struct integration *run = &solver->run;
     combine(solver, solver->increments, weights, stages, &solver->gained);
     solver->now.t = t;
-    for (int64_t i = 0; i < plain_values(solver); i++)
-        solver->now.u[i] =
-            solver->gained.fields[i] == 0 || run->op->fields[field_at(solver, i)].amounts
-                ? solver->start[i] + solver->gained.values[i]
-                : plain_invert(run, field_at(solver, i), point_at(solver, i), solver->start[i],
-                               solver->gained.fields[i], solver->now.u[i]);
+    for (int64_t i = 0; i < plain_values(solver); i++) {
+        wide gain = solver->gained.fields[i];
+        wide last = solver->now.u[i];
+        wide u = gain == 0 || run->op->fields[field_at(solver, i)].amounts
+                     ? solver->start[i] + solver->gained.values[i]
+                     : plain_invert(run, field_at(solver, i), point_at(solver, i), solver->start[i],
+                                    gain, last);
+        // An enthalpy between the stages may have no u. The nearer of two known values stands in.
+        solver->now.u[i] = isnan(u) && run->op->fields[field_at(solver, i)].enthalpy
+                               ? (gain < 0 ? fminl : fmaxl)(solver->start[i], last)
+                               : u;
+    }
     for (int k = 0; k < run->op->state_count; k++)
         solver->now.states[k] = run->states[k] + solver->gained.states[k];
 }

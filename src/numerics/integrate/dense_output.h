@@ -51,10 +51,16 @@ OUT_OF_LINE void move_enthalpy(struct workspace *work, int f, struct moment mome
         stored[i] = sums[0];
         next[i] = result[i] + (1 - moment.part) * (start[i] - result[i]);
     }
-    if (moment.part < 1) {
-        follow_enthalpy(work, f, 0, true);
-        follow_enthalpy(work, f, 0, true);
-        follow_enthalpy(work, f, 0, true);
+    if (!(moment.part < 1))
+        return;
+    follow_enthalpy(work, f, 0, true);
+    follow_enthalpy(work, f, 0, true);
+    follow_enthalpy(work, f, 0, true);
+    // Ahead of a front, the enthalpy may dip to where the capacity is not defined. Then u is that
+    // at the nearer end of the step.
+    EACH_POINT(work->group, i) {
+        lane_set start_is_nearer = stored[i] * (result[i] - start[i]) < broadcast(0);
+        next[i] = blend(is_finite(next[i]), next[i], blend(start_is_nearer, start[i], result[i]));
     }
 }
 

@@ -40,10 +40,11 @@ static bool is_dashed(const struct graph *graph, const struct line *line) {
 static void draw_line(struct canvas *canvas, const struct panel *panel, const struct line *line) {
     for (const struct line_point *point = line->points; point < line->points + line->count;
          point++) {
-        if (line->is_dotted)
+        bool begins = line->is_dotted || point->follows_gap || point == line->points;
+        if (begins)
             cairo_new_sub_path(canvas->pen);
         line_to(canvas, panel, point->across, point->value);
-        if (line->is_dotted || line->count == 1)
+        if (begins) // A point with no neighbour is a dot.
             cairo_rel_line_to(canvas->pen, 0, 0);
     }
     cairo_set_line_width(
