@@ -3,158 +3,11 @@
 
 #include <math.h>
 #include <string.h>
-#include <strings.h>
 
 #include "base/cache.h"
 #include "config/decode.h"
-#include "config/table_dates.h"
-#include "config/table_marks.h"
+#include "config/table_parser.h"
 #include "config/table_rows.h"
-#include "config/table_selection.h"
-#include "config/table_title.h"
-
-enum cell_kind { IS_TEXT, IS_GAP, IS_NUMBER, IS_DATE };
-
-enum { MOST_REMEMBERED = 64 };
-
-struct parser {
-    struct table_request request;
-    struct arena *arena;
-    struct table_columns *table;
-    struct selection_of_columns selection; // Unless the table is whole.
-    int places[MAX_TABLE_COLUMNS];         // If it is.
-    struct cells missing;
-    char separator;
-    enum cell_kind leading; // Of the first cell of the last line that begins with a digit.
-    int last_width;         // The number of that line's cells.
-    int indent;             // See usual_indent().
-
-    int line;
-    struct cells cells;
-    int64_t row_number; // The rows of data so far, with those that have a gap.
-    int width;          // Cells in the header, or else in the first row.
-    int named_width;    // Cells in the line that named the columns, or 0.
-    bool has_plain_header;
-    struct column_marks marks[MAX_TABLE_COLUMNS];
-
-    // The error for a line that is not a row. It is reported when the next row comes, unless a
-    // header has come between: a file may repeat its header, and a title may hold numbers.
-    struct error stray_text;
-    bool is_between_blocks;
-    uint64_t heading[MOST_REMEMBERED]; // Hashes of the last lines before the rows.
-    int heading_count;
-
-    struct dated_column dates;
-    struct title_test title;
-};
-
-static bool selects(const struct parser *parser) {
-    return parser->request.kind != TABLE_WHOLE;
-}
-
-static bool numbers_rows(const struct parser *parser) {
-    return selects(parser) && parser->selection.columns[0].places[0] == ROW_NUMBER;
-}
-
-static bool is_gap(const struct parser *parser, const char *cell) {
-    double number = NAN;
-    if (parser->missing.count > 0 && cell_number(cell, &number))
-        return cells_have_number(&parser->missing, number);
-    for (int i = 0; i < parser->missing.count; i++)
-        if (strcmp(cell, parser->missing.texts[i]) == 0)
-            return true;
-    return !*cell || strcasecmp(cell, "NaN") == 0 || strcmp(cell, "NA") == 0;
-}
-
-// The argument's second cell, if that is a clock; see table_dates.h. Otherwise NULL.
-static const char *clock_cell(const struct parser *parser) {
-    int place = selects(parser) ? parser->selection.columns[0].places[1] : NO_CELL;
-    const char *cell = place >= 0 ? cell_at(&parser->cells, place) : "";
-    return *cell && strlen(cell) <= 6 && !cell[strspn(cell, "0123456789")] ? cell : NULL;
-}
-
-// A date_format says how many digits a clock has.
-static int missing_zeros(const struct parser *parser) {
-    const char *format = parser->request.date_format;
-    const char *code = format && clock_cell(parser) ? strstr(format, " %H%M") : NULL;
-    return code ? (int)fmax(0, (double)strlen(code + 1) - (double)strlen(clock_cell(parser))) : 0;
-}
-
-// The text of a selected column in the line in hand.
-static const char *column_text(const struct parser *parser, int column, char joined[128]) {
-    if (!selects(parser))
-        return cell_at(&parser->cells, parser->places[column]);
-    const int *places = parser->selection.columns[column].places;
-    const char *first = places[0] >= 0 ? cell_at(&parser->cells, places[0]) : "";
-    const char *second = places[1] >= 0 ? cell_at(&parser->cells, places[1]) : "";
-    if (places[0] == ROW_NUMBER)
-        snprintf(joined, 128, "%lld", (long long)parser->row_number + 1);
-    else if (column == 0 && clock_cell(parser) && !parser->request.date_format)
-        return first;
-    else if (*first && *second)
-        snprintf(joined, 128, "%s %.*s%s", first, missing_zeros(parser), "00000", second);
-    else
-        return places[1] >= 0 ? "" : first;
-    return joined;
-}
-
-// An argument is a number or a date, as the first one was.
-static enum cell_kind classify(struct parser *parser, int column, const char *cell,
-                               double *number) {
-    bool may_be_date =
-        selects(parser) && column == 0 && (parser->dates.first || parser->row_number == 0);
-    bool must_be_date =
-        column == 0 && (parser->dates.first || parser->request.date_format || clock_cell(parser));
-    if (selects(parser) && is_gap(parser, cell))
-        return IS_GAP;
-    if (!must_be_date && cell_number(cell, number)) {
-        marks_note(&parser->marks[column], cell, parser->line);
-        return IS_NUMBER;
-    }
-    return may_be_date && date_is_possible(&parser->dates.forms, cell) ? IS_DATE : IS_TEXT;
-}
-
-static enum cell_kind kind_of_first(const struct cells *cells) {
-    const char *cell = cell_at(cells, !*cell_at(cells, 0));
-    if (cell_number(cell, &(double){0}))
-        return IS_NUMBER;
-    return starts_number(cell) ? IS_DATE : IS_TEXT;
-}
-
-static bool refuse_cell(const struct parser *parser, int column, struct error *error) {
-    char joined[128];
-    const char *cell = column_text(parser, column, joined);
-    const char *name = parser->table->names[column];
-    const char *path = parser->request.path;
-    if (!*cell)
-        return refuse(error, "%s:%d: column %s is empty. Fill the gap, or remove the row", path,
-                      parser->line, name);
-    if (column == 0 && parser->request.date_format && strstr(parser->request.date_format, "%Z"))
-        return refuse(
-            error,
-            "%s:%d: '%.40s' in column %s is not a date in the date_format, with a zone that "
-            "diff1d knows. If the zone never changes, write its name in place of %%Z",
-            path, parser->line, cell, name);
-    if (column == 0 && (parser->dates.first || parser->request.date_format))
-        return refuse(error,
-                      "%s:%d: '%.40s' in column %s is not a date %s. Correct it, or give the right "
-                      "date_format",
-                      path, parser->line, cell, name,
-                      parser->request.date_format ? "in the date_format" : "like those before it");
-    if (failed(error)) // The first such cell is the one that is reported.
-        return false;
-    (void)refuse(error, "%s:%d: '%.40s' in column %s is not a number. ", path, parser->line, cell,
-                 name);
-    if (parser->row_number > 0)
-        error_append(error, "Correct it, or remove the row%s",
-                     selects(parser) ? ". If it marks a gap, list it in `missing`" : "");
-    else
-        error_append(error, "Correct it. To pass over a title, give `skip`%s",
-                     !selects(parser) ? ""
-                     : column == 0    ? ", and a date of this form needs a date_format"
-                                      : ". If it marks a gap, list it in `missing`");
-    return false;
-}
 
 // The last line of text before the numbers is the header.
 static void take_header(struct parser *parser) {
@@ -262,34 +115,7 @@ static void take_text(struct parser *parser, int column) {
     for (int i = 0; i < parser->heading_count && i < MOST_REMEMBERED; i++)
         repeats |= parser->heading[i] == hash;
     parser->is_between_blocks |= repeats;
-    refuse_cell(parser, column, &parser->stray_text);
-}
-
-// What the selected cells of a line hold. A row's number is no evidence that the line is a row.
-struct reading {
-    int counts[IS_DATE + 1];
-    int first_text;
-    bool has_date, has_empty_cells_only;
-};
-
-static struct reading read_cells(struct parser *parser, double *numbers) {
-    struct reading reading = {.has_empty_cells_only = true};
-    for (int i = parser->table->count - 1; i >= 0; i--) {
-        char joined[128];
-        const char *cell = column_text(parser, i, joined);
-        if (selects(parser) && parser->selection.columns[i].places[0] == ROW_NUMBER) {
-            numbers[i] = (double)parser->row_number + 1;
-            reading.has_empty_cells_only &= kind_of_first(&parser->cells) != parser->leading;
-            continue;
-        }
-        numbers[i] = 0;
-        enum cell_kind kind = classify(parser, i, cell, &numbers[i]);
-        reading.counts[kind]++;
-        reading.first_text = kind == IS_TEXT ? i : reading.first_text;
-        reading.has_date |= kind == IS_DATE;
-        reading.has_empty_cells_only &= !*cell;
-    }
-    return reading;
+    refuse_selected(parser, column, &parser->stray_text);
 }
 
 static bool take_row(struct parser *parser, struct reading reading, double *numbers) {
@@ -307,15 +133,15 @@ static bool take_row(struct parser *parser, struct reading reading, double *numb
     if (selects(parser) && !parser->has_plain_header)
         title_note(&parser->title, &parser->cells, parser->line);
     if (reading.has_date) {
-        date = column_text(parser, 0, joined);
+        date = selected_text(parser, 0, joined);
         date = date == joined ? arena_copy(parser->arena, date, strlen(date)) : date;
         if (!date)
             return false;
         date_narrow(&parser->dates.forms, date);
         numbers[0] = 0;
-        if (clock_cell(parser) && !parser->request.date_format) {
+        if (selected_clock(parser) && !parser->request.date_format) {
             parser->dates.has_clocks = true;
-            cell_number(clock_cell(parser), numbers);
+            cell_number(selected_clock(parser), numbers);
         }
         parser->dates.first_clock = parser->dates.first ? parser->dates.first_clock : numbers[0];
         parser->dates.first = parser->dates.first ? parser->dates.first : date;
@@ -337,7 +163,7 @@ static bool is_of_outer_list(const struct parser *parser) {
     for (int i = 0; i < parser->indent; i++)
         is_less |= *cell_at(&parser->cells, i) != '\0';
     const char *cell = cell_at(&parser->cells, parser->indent);
-    return is_less && *cell && !starts_number(cell) && !is_gap(parser, cell);
+    return is_less && *cell && !starts_number(cell) && !cell_is_gap(parser, cell);
 }
 
 // Where rows are counted, passing over a spoilt one would move all others. So a line is taken for a
@@ -345,7 +171,7 @@ static bool is_of_outer_list(const struct parser *parser) {
 static bool begins_like_row(const struct parser *parser) {
     const char *first = cell_at(&parser->cells, 0);
     return parser->cells.count == parser->last_width && parser->leading != IS_TEXT &&
-           (kind_of_first(&parser->cells) == parser->leading ||
+           (kind_of_first_cell(&parser->cells) == parser->leading ||
             (parser->last_width == 1 &&
              (*first == '#' || starts_number(first + strspn(first, "<>")))));
 }
@@ -376,29 +202,29 @@ static bool read_line(struct parser *parser) {
         return true;
     if ((selects(parser) && !selection_is_complete(&parser->selection)) || is_outer ||
         (is_first && numbers_rows(parser) && parser->leading != IS_TEXT &&
-         kind_of_first(&parser->cells) != parser->leading &&
-         !is_gap(parser, cell_at(&parser->cells, 0)) && !begins_like_row(parser))) {
+         kind_of_first_cell(&parser->cells) != parser->leading &&
+         !cell_is_gap(parser, cell_at(&parser->cells, 0)) && !begins_like_row(parser))) {
         take_text(parser, 0);
         parser->width =
             parser->named_width || !numbers_rows(parser) || parser->width == 1 ? parser->width : 0;
         return true;
     }
-    struct reading reading = read_cells(parser, numbers);
+    struct reading reading = read_selected(parser, numbers);
     int values = reading.counts[IS_NUMBER] + reading.counts[IS_DATE];
     bool is_counted =
-        numbers_rows(parser) && !is_first && kind_of_first(&parser->cells) == parser->leading;
+        numbers_rows(parser) && !is_first && kind_of_first_cell(&parser->cells) == parser->leading;
     char joined[128];
-    const char *argument = parser->table->count > 0 ? column_text(parser, 0, joined) : "";
+    const char *argument = parser->table->count > 0 ? selected_text(parser, 0, joined) : "";
     if (is_first && selects(parser) && values > 0 && (is_word(argument) || !*argument) &&
         (strlen(argument) != 1 || parser->cells.count > 2)) { // O,1 is more likely a slip for 0,1.
-        refuse_cell(parser, 0, &parser->stray_text);          // In case no row comes.
+        refuse_selected(parser, 0, &parser->stray_text);      // In case no row comes.
         take_text(parser, 0); // The other headers are numbers, such as depths.
         return true;
     }
     if (is_first && selects(parser) && reading.counts[IS_TEXT] > 0 &&
         (numbers_rows(parser) ? begins_like_row(parser) : values > 0 && reading.first_text == 0)) {
         if (!failed(&parser->stray_text) || parser->is_between_blocks)
-            refuse_cell(parser, reading.first_text, &parser->stray_text);
+            refuse_selected(parser, reading.first_text, &parser->stray_text);
         parser->is_between_blocks = false;
         return true;
     }
@@ -406,7 +232,7 @@ static bool read_line(struct parser *parser) {
                       is_word(cell_at(&parser->cells, 0));
     if (reading.counts[IS_TEXT] > 0 && !is_setting &&
         (values > 0 || is_counted || (!is_first && !selects(parser))))
-        return refuse_cell(parser, reading.first_text, parser->arena->error);
+        return refuse_selected(parser, reading.first_text, parser->arena->error);
     if (reading.counts[IS_TEXT] > 0 || parser->table->count == 0 ||
         (is_first && reading.has_empty_cells_only))
         take_text(parser, reading.first_text);
@@ -450,7 +276,7 @@ static enum cell_kind find_leading(struct parser *parser, const char *text) {
     if (copy)
         cells_split(&parser->cells, copy, parser->separator);
     parser->last_width = parser->cells.count;
-    return copy ? kind_of_first(&parser->cells) : IS_TEXT;
+    return copy ? kind_of_first_cell(&parser->cells) : IS_TEXT;
 }
 
 static bool finish(struct parser *parser) {
