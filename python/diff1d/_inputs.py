@@ -17,4 +17,5 @@ class InputFiles:
         self._stamps = {path: stamp_of(path) for path in paths}
 
     def changed(self) -> list[str]:
-        return [path for path, stamp in self._stamps.items() if stamp_of(path) != stamp]
+        """A file that is gone has no other contents, so it does not count."""
+        return [path for path, stamp in self._stamps.items() if stamp_of(path) not in (stamp, None)]

@@ -10,9 +10,6 @@ import numpy as np
 from ._errors import InputError
 from ._values import Columns, Numbers, is_array, key_text, labels_of, numbers
 
-# These say how to read a file's text.
-KEYS_OF_TEXT = ("skip", "date_format")
-
 
 def stands_for_file(key: str) -> bool:
     section, _, name = key.partition(".")
@@ -33,12 +30,8 @@ class Settings:
         elif section == "initial" and is_array(value):
             labels = labels_of(value)
             start = numbers(key, value if labels is None else (labels, value))
-            is_pair = labels is not None or isinstance(value, tuple | list)
-            if start.ndim > 1 and not (is_pair and start.shape[:-1] == (2,)):
-                raise InputError(
-                    f"{key} needs one array, or a tuple of two: the positions and the values. "
-                    "All members of a sweep share it"
-                )
+            if start.ndim > 1 and start.shape[:-1] != (2,):
+                raise InputError(f"{key} needs one array, or two: the positions and the values")
             self.arrays[key if start.ndim == 1 else f"profile.{name}"] = start
         elif section == "parameters" and is_array(value):
             raise InputError(f"{key} takes one value. To sweep it, pass the keyword {name}=array")
@@ -85,9 +78,12 @@ class Settings:
             path = folder / f"{number}" / (key if key.replace(".", "_").isidentifier() else "table")
             path.parent.mkdir()
             table.write(path)
-            overrides += [f'{key}.file="{path}"', *(f"{key}.{name}=" for name in KEYS_OF_TEXT)]
+            overrides += [f'{key}.file="{path}"', f"{key}.skip=0"]
             if not table.is_frame:
-                overrides.append(f"{key}.columns={', '.join(table.headers)}")
+                overrides += [f"{key}.columns={', '.join(table.headers)}"]
+            # The config's format is that of its file, but an override's is meant for these columns.
+            if not any(given.startswith(f"{key}.date_format=") for given in self.overrides):
+                overrides += [f"{key}.date_format={'' if table.is_frame else 'none'}"]
         return overrides
 
     def differs_only_in_values_from(self, other: "Settings") -> bool:

@@ -21,7 +21,7 @@ class Variable(NamedTuple):
     axes: list[str]
     unit: str | None
     is_swept: bool
-    formula: str  # What a column of a fit holds, or "".
+    formula: str = ""  # What a column of a fit holds.
     has_start: bool = True  # Its first row is that of the start time.
 
 
@@ -61,10 +61,10 @@ def config_text(value: object) -> str:
 
 
 def key_text(key: str, value: object) -> str:
-    """In a list of headers, one with a comma, a # or a quote needs quotes."""
+    """In a list of headers, one with a comma, a # or a quote needs quotes, unless it has them."""
     if key.endswith(".columns") and isinstance(value, list | tuple):
         value = [
-            '"' + name.replace('"', '""') + '"' if re.search(r'[,#;"]', name) else name
+            '"' + name.replace('"', '""') + '"' if re.match(r'(?!").*[,#;"]', name) else name
             for name in map(str, value)
         ]
     return config_text(value)

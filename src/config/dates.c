@@ -30,14 +30,11 @@ static const struct {
 
 static const struct date NO_DATE = {NAN, NAN};
 
-// Takes +1, +01, +0530, +5:30 or +5.5, with any spaces around the sign. Returns the rest of the
-// text, or NULL.
-static const char *read_offset(const char *text, double *seconds) {
-    static const char TYPESET_MINUS[] = "\u2212";
+// Takes +1, +01, +0530, +5:30 or +5.5. Returns the rest of the text, or NULL. A space may follow
+// the sign only as in "(UTC + 1)": in "00:00 - 01:00" and "UTC - 10 min mean" it is a dash.
+static const char *read_offset(const char *text, bool follows_name, double *seconds) {
     text += strspn(text, " ");
-    size_t sign = strncmp(text, TYPESET_MINUS, strlen(TYPESET_MINUS)) == 0
-                      ? strlen(TYPESET_MINUS)
-                      : *text == '+' || *text == '-';
+    size_t sign = *text == '+' || *text == '-';
     const char *digits = text + sign + strspn(text + sign, " ");
     size_t count = strspn(digits, "0123456789");
     if (sign == 0 || count == 0 || count > 4)
@@ -49,7 +46,8 @@ static const char *read_offset(const char *text, double *seconds) {
     if (*end == ':' && isdigit((unsigned char)end[1]))
         minutes = (double)strtol(end + 1, &end, 10);
     *seconds = (*text == '+' ? 60 : -60) * (60 * hours + minutes);
-    return hours <= 24 && minutes < 60 ? end : NULL;
+    bool is_dash = digits > text + sign && !(follows_name && strchr(")]", *end));
+    return hours <= 24 && minutes < 60 && !is_dash ? end : NULL;
 }
 
 // Takes Z, +01:00, CET or GMT+1. Returns the rest of the text, or NULL.
@@ -64,7 +62,7 @@ static const char *read_zone(const char *text, double *zone) {
         }
     }
     double offset = 0;
-    const char *after = read_offset(rest, &offset);
+    const char *after = read_offset(rest, rest > text, &offset);
     *zone += after ? offset : 0;
     return after ? after : (rest > text ? rest : NULL);
 }

@@ -29,10 +29,11 @@ static long convert(const char *encoding, const char *bytes, size_t size, char *
 }
 
 static void simplify(char *text) {
-    static const char *const SWAPS[][2] = {{"\r\n", "\n"},  {"\r", "\n"},     {"\uFEFF", ""},
-                                           {"\u200B", ""},  {"\u00A0", " "},  {"\u202F", " "},
-                                           {"\u2212", "-"}, {"\u201C", "\""}, {"\u201D", "\""},
-                                           {"\x1A", ""},    {NULL, NULL}};
+    // Python's csv module may end its lines with the first of these on Windows.
+    static const char *const SWAPS[][2] = {{"\r\r\n", "\n"}, {"\r\n", "\n"},  {"\r", "\n"},
+                                           {"\uFEFF", ""},   {"\u200B", ""},  {"\u00A0", " "},
+                                           {"\u202F", " "},  {"\u2212", "-"}, {"\u201C", "\""},
+                                           {"\u201D", "\""}, {"\x1A", ""},    {NULL, NULL}};
     char *out = text;
     while (*text) {
         size_t swap = 0;

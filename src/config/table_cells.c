@@ -1,7 +1,6 @@
 #include "config/table_cells.h"
 
 #include <ctype.h>
-#include <limits.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -26,11 +25,14 @@ bool starts_number(const char *text) {
     return isdigit((unsigned char)text[*text == '.' || *text == ',']);
 }
 
-// A tab may also indent a line, pad a cell after its comma, or end a line.
+// A tab may also indent a line, pad a cell after its comma, or end a line. Before a padded cell it
+// can count as white space, unless that would lose an empty cell or part a date from its time.
 static bool is_tab_between_cells(const char *line, const char *at) {
-    char next = at[strspn(at, " \t")];
-    return *at == '\t' && at > line + strspn(line, " \t") && at[-1] != ',' && next > ' ' &&
-           !strchr("#,;", next);
+    if (*at != '\t' || at <= line + strspn(line, " \t") || at[-1] == ',' ||
+        at[strspn(at, " \t")] <= ' ')
+        return false;
+    return at[1] != ' ' || at[1 + strspn(at + 1, " ")] == '\t' ||
+           memchr(line, ':', (size_t)(at - line));
 }
 
 static char separator_of(const char *line) {
@@ -59,25 +61,22 @@ const char *last_line_of_numbers(const char *text) {
     return last;
 }
 
-// The last few lines of numbers vote, since a title or one row's note may hold anything. With no
-// numbers, the last line of text decides.
+// The data decide, since a title may hold anything. With no numbers, the last line of text does. A
+// semicolon that only the last row has is part of a note.
 char find_separator(const char *text) {
-    enum { VOTERS = 5 };
-    const char *voters[VOTERS];
+    const char *samples[2] = {NULL, NULL}; // The last line of numbers, and the one before.
     const char *last = text;
-    int64_t count = 0;
     for (const char *line = text; *line; line += strcspn(line, "\n"), line += *line == '\n') {
-        if (starts_number(line))
-            voters[count++ % VOTERS] = line;
+        if (starts_number(line)) {
+            samples[1] = samples[0];
+            samples[0] = line;
+        }
         last = *line != '\n' && *line != '#' ? line : last;
     }
-    int votes[UCHAR_MAX] = {0};
-    char winner = separator_of(last);
-    for (int64_t i = count > VOTERS ? count - VOTERS : 0; i < count; i++) {
-        char own = separator_of(voters[i % VOTERS]);
-        winner = ++votes[(int)own] >= votes[(int)winner] ? own : winner;
-    }
-    return winner;
+    char separator = separator_of(samples[0] ? samples[0] : last);
+    if (separator == ';' && samples[1] && separator_of(samples[1]) == ',')
+        return ',';
+    return separator;
 }
 
 int usual_indent(const char *text, char separator) {
@@ -113,7 +112,8 @@ void cells_split(struct cells *cells, char *line, char separator) {
     cells->count = 0;
     for (cells->width = 0; line && cells->width < MAX_TABLE_COLUMNS; cells->width++) {
         line += strspn(line, separator == '\t' ? " " : " \t");
-        bool is_label = separator != ' ' && *line == '#' && isdigit((unsigned char)line[1]);
+        bool is_label = separator != ' ' && *line == '#' && isdigit((unsigned char)line[1]) &&
+                        strchr(line, separator);
         if (starts_comment(line) && !is_label)
             break;
         char *rest = *line == '"' ? unquote(line + 1) : NULL;

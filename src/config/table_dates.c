@@ -35,6 +35,8 @@ static bool convert_clocks(struct dated_column *column, struct table_request req
 
 static bool read_dates(const struct dated_column *column, struct table_request request, double zone,
                        struct table_columns *table, struct error *error) {
+    enum { MOST_ZONES_IN_A_ROW = 3 };
+    int64_t changes = 0; // Of the zone, from each row to the next without a break.
     for (int64_t i = 0; i < table->rows; i++) {
         double other = NAN;
         struct date date = date_read(&column->forms, column->texts[i], &other);
@@ -51,6 +53,13 @@ static bool read_dates(const struct dated_column *column, struct table_request r
                           "zone, or none",
                           request.path, table->lines[i], column->texts[i],
                           isnan(zone) ? "a" : "no");
+        changes = fabs(date.zone - zone) > 0 ? changes + 1 : 0;
+        zone = date.zone;
+        if (changes > MOST_ZONES_IN_A_ROW)
+            return refuse(error,
+                          "%s:%d: '%.40s' has yet another zone. If that is the end of an interval, "
+                          "remove it, or use `row` as the argument",
+                          request.path, table->lines[i], column->texts[i]);
         table->columns[0][i] += date.seconds;
     }
     return true;

@@ -41,15 +41,17 @@ static bool check_width(struct parser *parser) {
     bool is_first = parser->row_number == 0;
     if (parser->named_width &&
         (is_spaced ? count != parser->named_width
-                   : is_first && parser->separator != ',' && count > parser->width))
+                   : is_first && parser->separator != ',' && count > parser->width &&
+                         parser->last_width > parser->width))
         return refuse(error,
                       "%s:%d: this row has %d cells and the header %d %s, so its names cannot "
                       "be matched to columns. Give the columns by number",
                       path, parser->line, count, parser->named_width,
                       is_spaced ? "words" : "names");
     // Spaces leave no trace of an empty cell, and may part the words of a header. A line of one
-    // cell is a title, unless only the first column is read.
-    bool reads_one_column = numbers_rows(parser) && parser->selection.columns[1].places[0] == 0;
+    // cell is a title, unless only the first column is read and it may have decimal commas.
+    bool reads_one_column = numbers_rows(parser) && parser->selection.columns[1].places[0] == 0 &&
+                            !strchr(cell_at(&parser->cells, 0), '.');
     if (is_first && selects(parser) && (parser->width < 2 - reads_one_column || is_spaced))
         parser->width = is_spaced ? count : parser->cells.width;
     if (is_spaced && count != parser->width)
@@ -130,7 +132,7 @@ static bool take_row(struct parser *parser, struct reading reading, double *numb
     parser->stray_text.status = DIFF1D_OK;
     parser->is_between_blocks = false;
     parser->row_number++;
-    if (selects(parser) && !parser->has_plain_header)
+    if (selects(parser) && !parser->has_plain_header && !parser->named_width)
         title_note(&parser->title, &parser->cells, parser->line);
     if (reading.has_date) {
         date = selected_text(parser, 0, joined);
@@ -192,8 +194,32 @@ static void take_empty_line(struct parser *parser, const char *line) {
     }
 }
 
-// Where the rows are only counted, a header's numbers would pass for data. So a line that does not
-// begin as the last row does is no row there.
+// Where the rows are only counted, a title's numbers would pass for data. So a line that does not
+// begin as the last row does is not the first row there.
+static bool cannot_be_first_counted_row(const struct parser *parser) {
+    return parser->row_number == 0 && numbers_rows(parser) && parser->leading != IS_TEXT &&
+           kind_of_first_cell(&parser->cells) != parser->leading &&
+           !cell_is_gap(parser, cell_at(&parser->cells, 0)) && !begins_like_row(parser);
+}
+
+// After the header, such a line is in doubt if it has a value.
+static void take_heading(struct parser *parser) {
+    char joined[128];
+    bool has_value = numbers_rows(parser) && parser->named_width &&
+                     parser->cells.count == parser->last_width &&
+                     cell_number(selected_text(parser, 1, joined), &(double){0});
+    take_text(parser, 0);
+    if (numbers_rows(parser) && !parser->named_width && parser->width > 1)
+        parser->width = 0;
+    if (!has_value)
+        return;
+    parser->is_between_blocks = false;
+    (void)refuse(&parser->stray_text,
+                 "%s:%d: this line has a value, but '%.40s' is unlike the first cell of the rows. "
+                 "If it is row 1, correct that. Otherwise give skip = %d, and number the columns",
+                 parser->request.path, parser->line, cell_at(&parser->cells, 0), parser->line);
+}
+
 static bool read_line(struct parser *parser) {
     double numbers[MAX_TABLE_COLUMNS];
     bool is_first = parser->row_number == 0;
@@ -201,12 +227,8 @@ static bool read_line(struct parser *parser) {
     if (is_outer && !is_first)
         return true;
     if ((selects(parser) && !selection_is_complete(&parser->selection)) || is_outer ||
-        (is_first && numbers_rows(parser) && parser->leading != IS_TEXT &&
-         kind_of_first_cell(&parser->cells) != parser->leading &&
-         !cell_is_gap(parser, cell_at(&parser->cells, 0)) && !begins_like_row(parser))) {
-        take_text(parser, 0);
-        parser->width =
-            parser->named_width || !numbers_rows(parser) || parser->width == 1 ? parser->width : 0;
+        cannot_be_first_counted_row(parser)) {
+        take_heading(parser);
         return true;
     }
     struct reading reading = read_selected(parser, numbers);

@@ -29,21 +29,24 @@ static bool refuse_grouping(const char *path, int line, const char *mark, struct
 // Where semicolons part the cells, 1.050 after 920 is likely to be over a thousand.
 static bool points_may_group(const struct column_marks *column, char separator) {
     return separator == ';' && column->grouping_point && column->has_hundreds &&
-           !column->has_thousands && !column->has_decimal_point;
+           !column->has_thousands;
 }
 
 bool marks_check(const struct column_marks *columns, int count, const char *path, char separator,
                  struct error *error) {
     bool has_point = false;
+    bool has_decimal_point = false;
     bool has_decimal_comma = false;
     int grouping_comma = 0;
     for (const struct column_marks *column = columns; column < columns + count; column++) {
-        if (points_may_group(column, separator))
-            return refuse_grouping(path, column->grouping_point, "point", error);
         has_point |= column->has_decimal_point || column->grouping_point;
+        has_decimal_point |= column->has_decimal_point;
         has_decimal_comma |= column->has_decimal_comma;
         grouping_comma = grouping_comma ? grouping_comma : column->grouping_comma;
     }
+    for (int i = 0; i < count && !has_decimal_point; i++)
+        if (points_may_group(&columns[i], separator))
+            return refuse_grouping(path, columns[i].grouping_point, "point", error);
     if (grouping_comma && (has_point || !has_decimal_comma))
         return refuse_grouping(path, grouping_comma, "comma", error);
     return !(has_decimal_comma && has_point) ||

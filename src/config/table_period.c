@@ -9,8 +9,9 @@
 // A day in hours, minutes and seconds; and a year in days, hours and seconds.
 static const double DAYS_AND_YEARS[] = {24, 1440, 86400, 365, 366, 8760, 8784, 31536000, 31622400};
 
-// A week in days, a year in months and in weeks, and an hour in minutes and in seconds.
-static const double OTHER_UNITS[] = {7, 12, 52, 60, 3600};
+// A week in days, a year in months and in weeks, an hour in minutes and in seconds, and a turn in
+// degrees.
+static const double OTHER_UNITS[] = {7, 12, 52, 60, 3600, 360};
 
 static bool is_multiple(double length, double unit) {
     return length > 0.5 * unit && fabs(remainder(length, unit)) <= 1e-9 * length;
@@ -39,41 +40,49 @@ static bool fills_calendar(double count) {
 }
 
 struct extent {
-    double span;
+    double first, span;
     double interval; // That of nearly all rows, or 0.
     double longest_interval;
     bool closes; // The last value is the first again.
+    // That is no evidence of the period if the values stay the same there, as sunshine does at
+    // night.
+    bool surely_closes;
 };
 
 static struct extent extent_of(const struct table_columns *table) {
     const double *arguments = table->columns[0];
+    const double *values = table->columns[1];
     int64_t last = table->rows - 1;
-    struct extent extent = {arguments[last] - arguments[0], table_usual_interval(table),
-                            .closes = table->columns[1][0] == table->columns[1][last]};
+    struct extent extent = {arguments[0], arguments[last] - arguments[0],
+                            table_usual_interval(table), .closes = values[0] == values[last]};
+    extent.surely_closes = extent.closes && values[1] != values[0] && values[last - 1] != values[0];
     for (int64_t i = 0; i < last; i++)
         extent.longest_interval = fmax(extent.longest_interval, arguments[i + 1] - arguments[i]);
     return extent;
 }
 
-// The whole days or years that the rows nearly fill, or 0. Even rows may lack two of them.
-static double nearly_filled(struct extent extent) {
-    double reach = extent.interval > 0 ? 2 * extent.interval : extent.longest_interval;
-    for (size_t i = 0; i < sizeof DAYS_AND_YEARS / sizeof *DAYS_AND_YEARS; i++) {
-        double period = ceil(extent.span / DAYS_AND_YEARS[i]) * DAYS_AND_YEARS[i];
-        double rest = period - extent.span;
-        if (DAYS_AND_YEARS[i] > roundness(extent.span) && rest <= fmin(reach, extent.span / 2) &&
-            (extent.interval == 0 || is_multiple(rest, extent.interval)))
-            return period;
-    }
-    return 0;
+// Whether the rows nearly fill a period of so many days or years. Even rows may lack one or two.
+// Uneven ones are a schedule of one day or year, which with steps ends at its last change.
+static bool nearly_fills(struct extent extent, double unit, bool has_steps) {
+    double count = ceil(extent.span / unit);
+    double rest = count * unit - extent.span;
+    if (unit < 1.1 * roundness(extent.span)) // A leap year is no rounder than another.
+        return false;
+    if (extent.interval > 0)
+        return is_multiple(rest, extent.interval) && rest <= extent.span / 2 &&
+               round(rest / extent.interval) <= (extent.surely_closes ? 1 : 2);
+    return count == 1 && rest <= extent.longest_interval &&
+           (has_steps ? rest <= extent.span / 3 : rest < extent.span / 5);
 }
 
 static bool one_more_interval_is_likely(struct extent extent) {
     double count = round(extent.span / extent.interval);
-    return fills_calendar(count + 1) ||
-           roundness(extent.span + extent.interval) >
-               fmax(roundness(extent.span), extent.interval) ||
-           !(extent.closes || fills_calendar(count) || fmod(count, 10) == 0);
+    bool is_rounder =
+        roundness(extent.span + extent.interval) > fmax(roundness(extent.span), extent.interval);
+    bool counts_from_one = extent.first == extent.interval; // As the days 1 to 31 do.
+    bool has_round_count = !counts_from_one && (fills_calendar(count) || fmod(count, 10) == 0);
+    return fills_calendar(count + 1) || (is_rounder && !extent.surely_closes) ||
+           !(extent.closes || has_round_count);
 }
 
 // A period that is as likely as the span of the rows, or 0.
@@ -85,8 +94,9 @@ static double other_period(const struct table_columns *table, struct extent exte
                                              table->last_gap_line > table->lines[table->rows - 1]);
     double one_more =
         extent.span + (extent.interval > 0 ? extent.interval : extent.longest_interval);
-    if (nearly_filled(extent) > 0)
-        return nearly_filled(extent);
+    for (size_t i = 0; i < sizeof DAYS_AND_YEARS / sizeof *DAYS_AND_YEARS; i++)
+        if (nearly_fills(extent, DAYS_AND_YEARS[i], has_steps))
+            return ceil(extent.span / DAYS_AND_YEARS[i]) * DAYS_AND_YEARS[i];
     return has_outer_gap || last_step_is_lost ||
                    (extent.interval > 0 && one_more_interval_is_likely(extent))
                ? one_more

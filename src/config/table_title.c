@@ -3,24 +3,23 @@
 #include <math.h>
 #include <string.h>
 
-// A few rows that were typed by hand may look as if pandas wrote them.
-enum { FEWEST_ROWS = 3, FEWEST_ROWS_OF_PANDAS = 6, MOST_ROWS = 1000 };
+enum { FEWEST_ROWS = 3, MOST_ROWS = 1000 };
 
 // A cell is unlike the others of its column if it is so many times as large.
 static const double UNLIKE = 10;
 
-// pandas names columns 0, 1 and so on by default, and gives every other number a point.
+// pandas names columns 0, 1 and so on by default, and writes a point in each float. A curve may
+// begin with 0,1 too, so two columns count only if the next row has the argument 0.0.
 static void note_pandas_forms(struct title_test *test, const struct cells *row) {
-    test->counts_columns |= test->rows == 0 && row->count > 1;
+    if (test->rows == 0)
+        test->is_of_pandas = row->count > 1;
+    if (test->rows == 1 && row->count == 2)
+        test->is_of_pandas &= strcmp(row->texts[0], "0.0") == 0;
     for (int i = 0; i < row->count && i < TITLE_CELLS; i++) {
-        const char *point = strchr(row->texts[i], '.');
+        bool is_float = strpbrk(row->texts[i], ".e");
         double number = NAN;
         bool is_number = cell_number(row->texts[i], &number);
-        if (test->rows == 0)
-            test->counts_columns &= is_number && number == i && !point;
-        else
-            test->has_integer |= is_number && !strpbrk(row->texts[i], ".e");
-        test->has_point_zero |= point && strcmp(point, ".0") == 0;
+        test->is_of_pandas &= test->rows == 0 ? number == i && !is_float : is_float || !is_number;
     }
 }
 
@@ -52,8 +51,7 @@ static bool is_unlike_rows(const struct title_test *test) {
 
 bool title_check(const struct title_test *test, bool counts_rows, const char *path,
                  struct error *error) {
-    bool is_of_pandas = test->rows >= FEWEST_ROWS_OF_PANDAS && test->counts_columns &&
-                        test->has_point_zero && !test->has_integer;
+    bool is_of_pandas = test->rows >= FEWEST_ROWS && test->is_of_pandas;
     return !(is_of_pandas || (counts_rows && is_unlike_rows(test))) ||
            refuse(
                error,

@@ -12,9 +12,7 @@ struct title_test {
     double first[TITLE_CELLS],
         largest[TITLE_CELLS]; // The sizes of its cells, and of the later rows'.
 
-    bool counts_columns; // The first row is 0, 1 and so on.
-    bool has_integer;    // A later cell has no point.
-    bool has_point_zero; // A later cell is like 2.0.
+    bool is_of_pandas; // The first row is the header that pandas writes by default.
 };
 
 void title_note(struct title_test *test, const struct cells *row, int line);

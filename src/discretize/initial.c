@@ -96,8 +96,9 @@ static void take_own_side(struct filling *filling, int side) {
     double step = (side == LEFT ? 16 : -16) * DBL_EPSILON * (fabs(layer->left) + layer->thickness);
     double inside = program_value(&program, x + step, 0, 0);
     double beside = fabs(program_value(&program, x + 2 * step, 0, 0) - inside);
+    double across = fabs(program_value(&program, x - step, 0, 0) - inside);
     if (fabs(inside) <= largest_value(system) &&
-        fabs(inside - filling->faces[side]) >
+        fmin(across, fabs(filling->faces[side] - inside)) >
             JUMP_OVER_SLOPE * (beside + DBL_EPSILON * fabs(inside)))
         store_nodes(filling, node, 1, &inside);
 }

@@ -198,6 +198,9 @@ def test_arrays_are_read_as_a_file_is(package, pandas):
     assert value_at(package, 5, pandas.DataFrame(np.array([[10, 6], [20, 7]]))) == 6
     frame = pandas.DataFrame({'t, "s"': [0, 2], "#": [0, 0], "T, C": [5, 7]})
     assert value_at(package, 1, frame, columns=['t, "s"', "T, C"]) == 6
+    assert value_at(package, 1, frame, columns=[1, '"T, C"']) == 6
+    spike = pandas.DataFrame({"I": [500, 20, 10, 5], "V": [5, 6, 7, 8], "T": [2, 2, 2, 2]})
+    assert value_at(package, 2, spike, columns="row, 2") == 6
     with_gap = pandas.DataFrame({"v": pandas.array([5, None, 6, 8], "Float64")})
     for argument, table, keys in [
         (1, ([0, 1, 2], [5, -9999, 7]), {"missing": -9999}),
@@ -208,11 +211,9 @@ def test_arrays_are_read_as_a_file_is(package, pandas):
             assert value_at(package, argument, table, **keys) == 6
 
 
-def test_arrays_that_could_be_read_two_ways_are_refused(package):
+def test_a_list_of_rows_is_refused(package):
     with pytest.raises(package.InputError, match="list of rows"):
         value_at(package, 1, [(0, 5), (10, 6)])
-    with pytest.raises(package.InputError, match="a tuple of two"):
-        package.solve(TEXT, {"initial.u": np.tile(np.linspace(0, 1, 201), (2, 1))} | NO_SINE)
 
 
 def test_a_span_of_time_is_in_seconds(package):

@@ -95,7 +95,7 @@ def test_snapshots_ahead_of_a_front_stay_where_the_capacity_is_defined(diff1d, d
     close(data["mean"], stored["mean"], 1e-3)
 
 
-@pytest.mark.parametrize("start", ["x < 0.5", "x <= 0.5"])
+@pytest.mark.parametrize("start", ["x < 0.5", "x <= 0.5", "10 * (x == 0.5)"])
 def test_a_start_that_jumps_at_an_interface(diff1d, start):
     settings = {"layer.a.thickness": 0.5, "layer.b.thickness": 0.5, "layer.b.partition": 5}
     settings |= {"grid.dx": 0.05, "material.diffusivity": 1, "time.end": 1e-3}

@@ -266,6 +266,21 @@ FILES = {
         {"date_origin": "00:00:00"},
         [300, 600, 1200],
     ),
+    "a curve that begins as pandas' header does": ("0,1\n0.5,2.0\n1.0,4.0\n", {}, [0, 0.5, 1]),
+    "tabs, padding and a header with spaces": (
+        "# t v\n0\t 1\n1\t 2\n2\t 4\n",
+        {"columns": "t, v"},
+        [0, 1, 2],
+    ),
+    "a note beside the first row": ("t;v\n0;1;start\n1;2\n2;4\n", {"columns": "t, v"}, [0, 1, 2]),
+    "a numbered note": ("t,v\n0,1\n1,2,#2 hold\n2,4\n", {}, [0, 1, 2]),
+    "three decimals and semicolons": ("0;1.0\n1.125;2\n100;4\n", {}, [0, 1.125, 100]),
+    "a title over one of two columns": (
+        "Logger 7\n1.0,3\n2.0,3\n4.0,3\n",
+        {"columns": "row, 1"},
+        [1, 2, 3],
+    ),
+    "Python's csv on Windows": ("v\r\r\n1\r\r\n2\r\r\n4\r\r\n", {"columns": "row, v"}, [1, 2, 3]),
     "a repeated header": ("t,v\n0,1\nt,v\n1,2\n2,4\n", {}, [0, 1, 2]),
 }
 
@@ -335,10 +350,14 @@ def test_real_forms(diff1d, name):
         ("0;850\n1;1.050\n2;980\n", {}, "f.csv:2: a point before three digits"),
         ("t;a;b\n1;0;5;50\n2;9;6;60\n", {"columns": "t, a"}, "4 cells and the header 3 names"),
         ("v\n5,5\n6,5\n", {"columns": "row, 1"}, "decimal commas"),
-        ("0,1\n" + "".join(f"{t}.0,2.5\n" for t in range(1, 7)), {}, "skip = 1"),
+        ("0,1\n" + "".join(f"{t}.0,2.5\n" for t in range(6)), {}, "skip = 1"),
+        ("0,1,2\n1.0,2.5,7.0\n2.0,2.5,7.0\n", {}, "skip = 1"),
+        ("2030-01-01 00:00 - 01:00,0\n2030-01-01 01:00 - 02:00,1\n", {}, "f.csv:1"),
+        ("".join(f"2030-01-01 0{h}:00-0{h + 1}:00,1\n" for h in range(6)), {}, "an interval"),
         ("".join(f"2030-01-0{1 + i // 4},{i}\n" for i in range(12)), {}, "Date + Time"),
         ("0,5\n0,50\n1,6\n1,60\n2,7\n2,70\n", {}, "several sensors"),
         ("d,v\n1/1/88,--\n1/2/88,6\n1/3/88,7\n", {"columns": "row, v"}, "f.csv:2: '--'"),
+        ("h,v\nn/a,5\n1,6\n2,7\n", {"columns": "row, v"}, "f.csv:2: this line has a value"),
         ("v\n<0.1\n6\n7\n", {"columns": "row, v"}, "f.csv:2: '<0.1'"),
         ("v\n#N/A\n6\n7\n", {"columns": "row, v"}, "f.csv:2: '#N/A'"),
         ("v\n5\n\n7\n", {"columns": "row, v"}, "f.csv:3: this row is empty"),
@@ -457,6 +476,8 @@ def sunshine(hours, unit=1):
         (sunshine(range(8759)), {}, 8760),
         (sunshine(range(49)) + "49,NaN\n", {}, 49),
         (sunshine([0, 6, 12, 22]), {}, 24),
+        ("".join(f"{day},{day}\n" for day in range(1, 32)), {}, 31),
+        ("0,16\n6,21\n8,16\n18,21\n20,16\n", {"interpolation": "step"}, 24),
         ("".join(f"{week},{int(20 < week < 30)}\n" for week in range(1, 53)), {}, 52),
         ("".join(f"{i / 100},{int(20 < i < 30)}\n" for i in range(100)), {}, 1),
         ("0,1\n5,0\n", {"interpolation": "step"}, 10),
@@ -472,7 +493,8 @@ def test_a_period_that_is_in_doubt_is_asked_for(diff1d, text, keys, period):
 
 @pytest.mark.parametrize(
     "arguments",
-    [[0, 1, 2], [0, 5, 10], [0, 1, 10], [0, 6, 12], [0, 1, 2.5], [0, 7, 24], [0, 1800, 3600]],
+    [[0, 1, 2], [0, 5, 10], [0, 6, 12], [0, 20, 40], [0, 1800, 3600]]
+    + [[0, span / 10, span] for span in (2.5, 10, 20, 24, 300, 360, 365, 600, 900, 1000, 5400)],
 )
 def test_a_last_row_that_closes_the_period(diff1d, arguments):
     text = "".join(f"{t},{value}\n" for t, value in zip(arguments, [1, 3, 1], strict=True))
@@ -491,6 +513,7 @@ def test_a_gap_at_the_end_of_a_range_of_rows_counts(diff1d):
         ("UTC+5:30", 5.5),
         ("GMT+0545", 5.75),
         ("UTC + 1", 1),
+        ("UTC - 10 min mean", 0),
         ("UTC-3.5", -3.5),
         ("UTC\u221205:00", -5),
     ],

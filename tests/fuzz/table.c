@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "config/table_file.h"
+#include "config/table_rows.h"
 
 // The first line selects the columns, of measurements if it begins with a space. If it is empty,
 // all are read. A ! in it sorts, a ^ skips, scales, cuts and repeats, and from a % on it is a
@@ -27,7 +27,7 @@ static bool read_text(char *text, struct arena *arena) {
     struct table_columns table;
     if (!table_text_read(text ? text : arena_copy(arena, "", 0), request, arena, &table) ||
         (is_reshaped && request.kind == TABLE_FUNCTION &&
-         !table_close(&table, "table", NAN, arena)))
+         !table_close(&table, "table", (struct repetition){.period = NAN}, arena)))
         return false;
     for (int64_t row = 0; row < table.rows; row++)
         for (int i = 0; i < table.count; i++)
