@@ -166,9 +166,7 @@ def plot(
         for side, own in sides:
             painter.axes = side
             across |= {painter.draw(name, against, name if len(names) > 1 else "") for name in own}
-            side.set(
-                ylabel=painter.title(own),
-            )
+            side.set(ylabel=painter.title(own))
             for axis in log:
                 getattr(side, f"set_{axis}scale")("log", nonpositive="mask")
         if len(across) > 1:

@@ -13,6 +13,13 @@ static const double DAYS_AND_YEARS[] = {24, 1440, 86400, 365, 366, 8760, 8784, 3
 // degrees.
 static const double OTHER_UNITS[] = {7, 12, 52, 60, 3600, 360};
 
+// A unit must be so many times another to be rounder. A leap year is no rounder than other years.
+static const double ROUNDER = 1.1;
+
+// Rows nearly fill a period if the rest is at most this part of their span. That is so for the
+// hours 0, 8 and 16; for steps of which the last is at 18; and for other rows that end after 20.
+static const double REST_OF_EVEN = 1.0 / 2, REST_OF_STEPS = 1.0 / 3, REST_OF_UNEVEN = 1.0 / 6;
+
 static bool is_multiple(double length, double unit) {
     return length > 0.5 * unit && fabs(remainder(length, unit)) <= 1e-9 * length;
 }
@@ -43,10 +50,8 @@ struct extent {
     double first, span;
     double interval; // That of nearly all rows, or 0.
     double longest_interval;
-    bool closes; // The last value is the first again.
-    // That is no evidence of the period if the values stay the same there, as sunshine does at
-    // night.
-    bool surely_closes;
+    bool closes;        // The last value is the first again.
+    bool surely_closes; // And the values change there, which those of sunshine do not at night.
 };
 
 static struct extent extent_of(const struct table_columns *table) {
@@ -66,13 +71,13 @@ static struct extent extent_of(const struct table_columns *table) {
 static bool nearly_fills(struct extent extent, double unit, bool has_steps) {
     double count = ceil(extent.span / unit);
     double rest = count * unit - extent.span;
-    if (unit < 1.1 * roundness(extent.span)) // A leap year is no rounder than another.
+    if (unit < ROUNDER * roundness(extent.span))
         return false;
     if (extent.interval > 0)
-        return is_multiple(rest, extent.interval) && rest <= extent.span / 2 &&
+        return is_multiple(rest, extent.interval) && rest <= REST_OF_EVEN * extent.span &&
                round(rest / extent.interval) <= (extent.surely_closes ? 1 : 2);
     return count == 1 && rest <= extent.longest_interval &&
-           (has_steps ? rest <= extent.span / 3 : rest < extent.span / 5);
+           rest <= (has_steps ? REST_OF_STEPS : REST_OF_UNEVEN) * extent.span;
 }
 
 static bool one_more_interval_is_likely(struct extent extent) {

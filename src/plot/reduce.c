@@ -281,17 +281,22 @@ static void drop_flat_lines(struct figure *figure) {
 }
 
 // Where a sweep moves the end or the period, each member has times of its own. One that has failed
-// lacks the later ones, and has nothing to draw there.
+// lacks the later ones. Its axis then goes on as that of member 0 does, in proportion.
 static bool take_times_of(struct view *view, int64_t member) {
     const struct model *model = &view->config.model;
     const struct block block = {{0, view->saved.rows}, {member, member + 1}, {0, 1}};
     double *times = view->saved.times;
     if (!model->times_vary)
         return true;
-    if (!view_read(view, DATASET_SERIES + member_time_series(model), block, 1, times))
+    double *own = arena_array(&view->arena, (size_t)view->saved.rows, sizeof *own);
+    if (!own || !view_read(view, DATASET_SERIES + member_time_series(model), block, 1, own))
         return false;
-    for (int64_t row = 0; row < view->saved.rows; row++)
-        times[row] = isnan(times[row]) ? (row > 0 ? times[row - 1] : 0) : times[row];
+    double ratio = 1;
+    for (int64_t row = 1; row < view->saved.rows; row++) {
+        double elapsed = times[row] - times[0];
+        ratio = isnan(own[row]) ? ratio : (own[row] - times[0]) / elapsed;
+        times[row] = times[0] + ratio * elapsed;
+    }
     return true;
 }
 

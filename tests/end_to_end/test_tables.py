@@ -477,6 +477,7 @@ def sunshine(hours, unit=1):
         (sunshine(range(49)) + "49,NaN\n", {}, 49),
         (sunshine([0, 6, 12, 22]), {}, 24),
         ("".join(f"{day},{day}\n" for day in range(1, 32)), {}, 31),
+        ("0,16\n6,21\n18,16\n", {"interpolation": "step"}, 24),
         ("0,16\n6,21\n8,16\n18,21\n20,16\n", {"interpolation": "step"}, 24),
         ("".join(f"{week},{int(20 < week < 30)}\n" for week in range(1, 53)), {}, 52),
         ("".join(f"{i / 100},{int(20 < i < 30)}\n" for i in range(100)), {}, 1),

@@ -357,6 +357,14 @@ def test_one_member_is_drawn_with_its_own_times(diff1d):
 
 
 @draws
+def test_a_member_that_fails_at_once_has_an_axis_of_time(diff1d):
+    settings = {"sweep.a": "0.01, 5000", "grid.length": 1, "grid.points": 11, "initial.u": 1}
+    settings |= {"material.diffusivity": 1, "material.source": "a * u^2", "time.end": "1 + a"}
+    diff1d.call(diff1d.write(settings), "-o", diff1d.result, status=1)
+    assert "t" in texts(named(diff1d, "u", "--member", "1"))
+
+
+@draws
 def test_a_named_series_keeps_a_peak_among_many_rows(diff1d):
     diff1d.solve(
         SLAB
