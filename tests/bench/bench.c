@@ -1,6 +1,7 @@
 // The benchmarks of docs/performance.md. Each validates, then prints diff1d beside its baselines.
 //
 //     bench BUILD_FOLDER SCRATCH_FOLDER [NAME ...]
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -191,10 +192,11 @@ static const struct benchmark {
 };
 
 int main(int count, char **words) {
-    if (count < 3 || !make_folders(words[2]))
+    static char scratch[PATH_MAX]; // Absolute, since a config finds its inputs from its own folder.
+    if (count < 3 || !make_folders(words[2]) || !realpath(words[2], scratch))
         return EXIT_FAILURE;
     build_folder = words[1];
-    scratch_folder = words[2];
+    scratch_folder = scratch;
     setvbuf(stdout, NULL, _IOLBF, 0);
     for (const struct benchmark *benchmark = BENCHMARKS; benchmark->name; benchmark++) {
         bool wanted = count == 3;
