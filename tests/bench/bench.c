@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/files.h"
@@ -191,6 +192,21 @@ static const struct benchmark {
     {NULL, NULL, false},
 };
 
+// In a process of its own, since a child's peak of memory starts from that of its parent.
+static bool run_group(const struct benchmark *benchmark) {
+    pid_t child = fork();
+    int status = 1;
+    if (child != 0)
+        return child > 0 && waitpid(child, &status, 0) == child && status == 0;
+    struct gpu gpu;
+    struct error reason = {0};
+    if (benchmark->needs_gpu && !gpu_probe(0, &gpu, &reason))
+        printf("%s: skipped, since %s\n", benchmark->name, reason.message);
+    else
+        benchmark->run();
+    exit(any_failed ? EXIT_FAILURE : EXIT_SUCCESS);
+}
+
 int main(int count, char **words) {
     static char scratch[PATH_MAX]; // Absolute, since a config finds its inputs from its own folder.
     if (count < 3 || !make_folders(words[2]) || !realpath(words[2], scratch))
@@ -202,12 +218,7 @@ int main(int count, char **words) {
         bool wanted = count == 3;
         for (int i = 3; i < count; i++)
             wanted |= strcmp(words[i], benchmark->name) == 0;
-        struct gpu gpu;
-        struct error reason = {0};
-        if (wanted && benchmark->needs_gpu && !gpu_probe(0, &gpu, &reason))
-            printf("%s: skipped, since %s\n", benchmark->name, reason.message);
-        else if (wanted)
-            benchmark->run();
+        any_failed |= wanted && !run_group(benchmark);
     }
     return any_failed ? EXIT_FAILURE : EXIT_SUCCESS;
 }
