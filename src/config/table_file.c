@@ -202,7 +202,8 @@ static bool cannot_be_first_counted_row(const struct parser *parser) {
            !cell_is_gap(parser, cell_at(&parser->cells, 0)) && !begins_like_row(parser);
 }
 
-// After the header, such a line is in doubt if it has a value.
+// Passes over a line that comes before the rows. If rows are counted, a line that follows the
+// header and has a value may be row 1 with a spoilt first cell, so it is refused.
 static void take_heading(struct parser *parser) {
     char joined[128];
     bool has_value = numbers_rows(parser) && parser->named_width &&

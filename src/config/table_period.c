@@ -50,8 +50,11 @@ struct extent {
     double first, span;
     double interval; // That of nearly all rows, or 0.
     double longest_interval;
-    bool closes;        // The last value is the first again.
-    bool surely_closes; // And the values change there, which those of sunshine do not at night.
+    bool closes; // The last value is the first again.
+
+    // It closes, and the rows next to both ends have other values. A table of sunshine closes
+    // wherever it is cut during the night, so that says nothing of its period.
+    bool surely_closes;
 };
 
 static struct extent extent_of(const struct table_columns *table) {

@@ -192,7 +192,8 @@ static const struct benchmark {
     {NULL, NULL, false},
 };
 
-// In a process of its own, since a child's peak of memory starts from that of its parent.
+// Each group runs in a process of its own. The peak memory that is reported for a command includes
+// the peak of the process that started it, so an earlier group would otherwise inflate it.
 static bool run_group(const struct benchmark *benchmark) {
     pid_t child = fork();
     int status = 1;

@@ -97,7 +97,6 @@ static void draw_outline(struct canvas *canvas, struct box box) {
     cairo_stroke(canvas->pen);
 }
 
-// `outward` is -1 on the box's left, and 1 on its right.
 void draw_upright_axis(struct canvas *canvas, struct box box, const struct axis *axis,
                        int outward) {
     struct ticks ticks = choose_ticks(axis);
